@@ -1,0 +1,30 @@
+//! The record of operators' changes.
+
+use axum::extract::State;
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Query},
+};
+use makegood_shared::{
+    admin_action::{self, ActionFilter, AdminAction},
+    page::{Page, Paging},
+};
+use utoipa_axum::routes;
+
+use crate::{Routes, Shared, caller::Viewer};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_actions))
+}
+
+/// Who changed what, newest first
+#[utoipa::path(get, path = "/admin/actions", tag = "actions", params(ActionFilter, Paging),
+    responses((status = OK, body = Page<AdminAction>)))]
+async fn list_actions(
+    _: Viewer,
+    State(app): Shared,
+    Query(filter): Query<ActionFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<AdminAction>>> {
+    Ok(Json(admin_action::list(&app.db, &filter, &paging).await?))
+}

@@ -1,0 +1,22 @@
+use std::sync::Arc;
+
+use makegood_runtime::{Exit, gateway, serve, start};
+use makegood_shared::{Db, Error, events::EventBridge};
+use serde_json::Value;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Exit {
+    let settings = start().await?;
+    let bus = Arc::new(EventBridge::new(&settings));
+    let router = admin::router(&settings, Db::new(&settings)?, bus)?;
+    serve(async |payload: Value, _| {
+        // API Gateway always adds this field, and its callers cannot take it away.
+        if payload.get("requestContext").is_none() {
+            let reply = admin::direct::answer(&router, payload).await?;
+            return serde_json::to_value(reply).map_err(Error::internal);
+        }
+        let event = serde_json::from_value(payload);
+        gateway::answer(&router, event.map_err(|why| Error::malformed(why.to_string()))?).await
+    })
+    .await
+}

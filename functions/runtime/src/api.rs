@@ -1,0 +1,72 @@
+//! What both APIs add to their routes: the OpenAPI document, fallbacks and the access log.
+
+use std::time::Instant;
+
+use axum::{
+    Router,
+    extract::{MatchedPath, Request},
+    http::{HeaderValue, Method, StatusCode, header},
+    middleware::{self, Next},
+    response::Response,
+};
+use makegood_shared::Error;
+use utoipa::{
+    PartialSchema,
+    openapi::{
+        Content, InfoBuilder, OpenApi, Ref, ResponseBuilder,
+        security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme},
+    },
+};
+
+use crate::{Problem, problem::MEDIA_TYPE};
+
+/// Completes the document that the routes generated. A route needs a bearer token unless it says
+/// otherwise, and any route can answer with a problem.
+pub fn document(title: &str, mut document: OpenApi) -> OpenApi {
+    document.info = InfoBuilder::new().title(title).version(env!("CARGO_PKG_VERSION")).build();
+    let bearer = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).bearer_format("JWT").build();
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("bearer", SecurityScheme::Http(bearer));
+    components.schemas.insert("Problem".into(), Problem::schema());
+    document.security = Some(vec![SecurityRequirement::new("bearer", [""; 0])]);
+
+    let problem = ResponseBuilder::new()
+        .description("A problem")
+        .content(MEDIA_TYPE, Content::new(Some(Ref::from_schema_name("Problem"))))
+        .build();
+    for item in document.paths.paths.values_mut() {
+        let operations = [&mut item.get, &mut item.post, &mut item.put, &mut item.patch];
+        for operation in operations.into_iter().flatten() {
+            operation.responses.responses.insert("default".into(), problem.clone().into());
+        }
+    }
+    document
+}
+
+pub fn finish(routes: Router) -> Router {
+    let no_route = async || Problem::from(Error::not_found("no_route", "there is no such route"));
+    let no_method = async |method: Method| {
+        let detail = format!("this route does not take {method}");
+        Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
+    };
+    routes.fallback(no_route).method_not_allowed_fallback(no_method).layer(middleware::from_fn(log))
+}
+
+async fn log(request: Request, next: Next) -> Response {
+    let started = Instant::now();
+    let method = request.method().clone();
+    // The route's pattern: a real path or query may hold a provider's token.
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let mut response = next.run(request).await;
+    let headers = response.headers_mut();
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    tracing::info!(
+        %method,
+        route = route.as_ref().map(MatchedPath::as_str),
+        status = response.status().as_u16(),
+        elapsed_ms = started.elapsed().as_millis() as u64,
+        "answered"
+    );
+    response
+}

@@ -1,0 +1,111 @@
+//! Bodies, queries and paths. A bad one is a problem document that names the field.
+
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, FromRequestParts, Request},
+    http::{HeaderMap, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use makegood_shared::{Error, Result};
+use serde::{Deserializer, Serialize, de::DeserializeOwned};
+use url::form_urlencoded;
+
+use crate::{Answer, Problem};
+
+pub const MAX_BODY_BYTES: usize = 256 * 1024;
+
+/// The body's bytes, up to a limit.
+pub struct Body<const LIMIT: usize = MAX_BODY_BYTES>(pub Bytes);
+
+/// A JSON body or reply. No body at all reads as `{}`.
+pub struct Json<T>(pub T);
+
+/// The query string. A blank parameter counts as absent, as in an HTML form.
+pub struct Query<T>(pub T);
+
+pub struct Path<T>(pub T);
+
+/// A CSV reply that a browser saves under this name.
+pub struct Download {
+    pub file_name: &'static str,
+    pub csv: String,
+}
+
+impl<S: Sync, const LIMIT: usize> FromRequest<S> for Body<LIMIT> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Answer<Self> {
+        let too_large =
+            |_| Error::too_large(format!("the body is over the limit of {} KB", LIMIT / 1024));
+        Ok(Self(axum::body::to_bytes(request.into_body(), LIMIT).await.map_err(too_large)?))
+    }
+}
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        let Body::<MAX_BODY_BYTES>(bytes) = Body::from_request(request, state).await?;
+        let bytes = if bytes.is_empty() { b"{}" } else { bytes.trim_ascii_start() };
+        // serde would otherwise fill a struct's fields from an array, by position.
+        if !bytes.starts_with(b"{") {
+            return Err(Error::malformed("the body is not a JSON object").into());
+        }
+        let mut json = serde_json::Deserializer::from_slice(bytes);
+        let value = read("the body", &mut json)?;
+        json.end().map_err(|why| Error::malformed(format!("the body is not valid: {why}")))?;
+        Ok(Self(value))
+    }
+}
+
+impl<T: Serialize> IntoResponse for Json<T> {
+    fn into_response(self) -> Response {
+        axum::Json(self.0).into_response()
+    }
+}
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        Ok(Self(read_form("the query", parts.uri.query().unwrap_or_default().as_bytes())?))
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        let malformed = |why: axum::extract::rejection::PathRejection| {
+            Error::malformed(why.body_text().replace("Invalid URL", "the path is not valid"))
+        };
+        Ok(Self(path.map_err(malformed)?.0))
+    }
+}
+
+impl IntoResponse for Download {
+    fn into_response(self) -> Response {
+        let headers = [
+            (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
+            (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", self.file_name)),
+        ];
+        (headers, self.csv).into_response()
+    }
+}
+
+pub fn authorization(headers: &HeaderMap) -> Option<&str> {
+    headers.get(header::AUTHORIZATION)?.to_str().ok()
+}
+
+/// Reads URL-encoded fields, leaving out the blank ones.
+pub fn read_form<T: DeserializeOwned>(what: &str, encoded: &[u8]) -> Result<T> {
+    let filled = form_urlencoded::parse(encoded).filter(|(_, value)| !value.trim().is_empty());
+    let filled = form_urlencoded::Serializer::new(String::new()).extend_pairs(filled).finish();
+    read(what, serde_urlencoded::Deserializer::new(form_urlencoded::parse(filled.as_bytes())))
+}
+
+fn read<'de, T: DeserializeOwned>(what: &str, from: impl Deserializer<'de>) -> Result<T> {
+    serde_path_to_error::deserialize(from)
+        .map_err(|why| Error::malformed(format!("{what} is not valid: {why}")))
+}

@@ -1,0 +1,56 @@
+//! The invocation loop, with JSON logs that carry the request id.
+
+use std::time::{Duration, SystemTime};
+
+use lambda_runtime::{Context, Diagnostic, LambdaEvent, service_fn};
+use makegood_shared::{Error, Result, Settings, time::Deadline};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+use tracing::{Instrument, Level};
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+/// What a function's `main` returns.
+pub type Exit = Result<(), lambda_runtime::Error>;
+
+/// The time allowed where the deadline is already past, as `cargo lambda watch` reports it.
+const LOCAL_TIME_LIMIT: Duration = Duration::from_secs(60);
+
+/// Loads the settings and starts logging.
+pub async fn start() -> Result<Settings> {
+    let settings = Settings::load().await?;
+    let level = settings.parsed("LOG_LEVEL")?.unwrap_or(Level::INFO);
+    // Libraries stay at warnings, because at lower levels they log payloads and credentials.
+    let ours = ["makegood", "admin", "bonus_worker", "collector", "migrate", "sweeper", "verify"];
+    let targets = Targets::new().with_default(Level::WARN).with_targets(ours.map(|to| (to, level)));
+    let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false);
+    tracing_subscriber::registry().with(json).with(targets).init();
+    Ok(settings)
+}
+
+/// Answers invocations until Lambda ends the process.
+pub async fn serve<I, O>(handle: impl AsyncFn(I, Deadline) -> Result<O>) -> Exit
+where
+    I: DeserializeOwned,
+    O: Serialize,
+{
+    let handle = &handle;
+    lambda_runtime::run(service_fn(|event: LambdaEvent<Box<RawValue>>| {
+        let span = tracing::error_span!("invocation", request_id = event.context.request_id);
+        let invocation = async move {
+            let input = serde_json::from_str(event.payload.get())
+                .map_err(|why| Error::malformed(format!("the payload is not valid: {why}")));
+            let output = async { handle(input?, deadline(&event.context)).await };
+            output.await.map_err(|error| {
+                tracing::error!(code = error.code, %error, "the invocation failed");
+                Diagnostic { error_type: error.code.into(), error_message: error.to_string() }
+            })
+        };
+        invocation.instrument(span)
+    }))
+    .await
+}
+
+fn deadline(context: &Context) -> Deadline {
+    let remaining = context.deadline().duration_since(SystemTime::now());
+    Deadline::after(remaining.unwrap_or(LOCAL_TIME_LIMIT))
+}

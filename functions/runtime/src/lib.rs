@@ -1,0 +1,12 @@
+//! The Lambda and HTTP plumbing that the functions share.
+
+pub mod api;
+pub mod extract;
+pub mod gateway;
+mod invocation;
+mod problem;
+
+pub use self::{
+    invocation::{Exit, serve, start},
+    problem::{Answer, Problem},
+};

@@ -1,0 +1,54 @@
+//! Scheduled tasks that finish what the other functions dropped.
+
+use std::{sync::Arc, time::Duration};
+
+use makegood_shared::{
+    Db, Result, Settings,
+    collection::Collection,
+    events::{Bus, outbox},
+    time::Deadline,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// Kept back from the deadline for the piece of work under way.
+const RESERVE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(tag = "task", rename_all = "lowercase")]
+pub enum Task {
+    Wake,
+    Prune,
+}
+
+pub struct Sweeper {
+    db: Db,
+    bus: Arc<dyn Bus>,
+    collection: Collection,
+}
+
+impl Sweeper {
+    pub fn new(settings: &Settings, db: Db, bus: Arc<dyn Bus>) -> Result<Self> {
+        Ok(Self { collection: Collection::new(settings, db.clone(), bus.clone())?, db, bus })
+    }
+
+    pub async fn run(&self, task: Task, deadline: Deadline) -> Result<Value> {
+        let deadline = deadline.leaving(RESERVE);
+        Ok(match task {
+            Task::Wake => {
+                // Runs go first: a backlog of events may use up the time.
+                let requested = self.collection.wake().await;
+                let events = outbox::publish(&self.db, &*self.bus, deadline).await?;
+                json!({
+                    "runsRequested": requested?,
+                    "published": events.published,
+                    "refused": events.refused,
+                })
+            }
+            Task::Prune => json!({
+                "events": outbox::prune(&self.db, deadline).await?,
+                "callLogs": self.collection.prune(deadline).await?,
+            }),
+        })
+    }
+}

@@ -1,0 +1,37 @@
+//! The AWS SDK's configuration, loaded on first use so that most cold starts never pay for it.
+
+use std::time::Duration;
+
+use aws_config::{BehaviorVersion, SdkConfig, timeout::TimeoutConfig};
+use serde_json::{Map, Value};
+use tokio::sync::OnceCell;
+
+use crate::{Result, Settings, settings::bad_setting};
+
+/// The SDK has no operation timeout of its own.
+const OPERATION_LIMIT: Duration = Duration::from_secs(5);
+
+pub async fn config() -> &'static SdkConfig {
+    static CONFIG: OnceCell<SdkConfig> = OnceCell::const_new();
+    let load = || {
+        let timeouts = TimeoutConfig::builder().operation_timeout(OPERATION_LIMIT).build();
+        aws_config::defaults(BehaviorVersion::latest()).timeout_config(timeouts).load()
+    };
+    CONFIG.get_or_init(load).await
+}
+
+/// The keys of the JSON secret that the setting `name` points to. Nested JSON becomes its text.
+pub async fn secret(name: &str, arn: &str) -> Result<Settings> {
+    let client = aws_sdk_secretsmanager::Client::new(config().await);
+    let reply = client.get_secret_value().secret_id(arn).send().await;
+    let reply = reply
+        .map_err(|why| bad_setting(name, "names a secret that cannot be read").caused_by(why))?;
+    let keys: Map<String, Value> = serde_json::from_str(reply.secret_string().unwrap_or_default())
+        .map_err(|_| bad_setting(name, "names a secret that is not a JSON object"))?;
+    let texts = keys.into_iter().filter_map(|(key, value)| match value {
+        Value::Null => None,
+        Value::String(text) => Some((key, text)),
+        other => Some((key, other.to_string())),
+    });
+    Ok(texts.collect())
+}

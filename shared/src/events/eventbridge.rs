@@ -1,0 +1,53 @@
+//! The bus on AWS.
+
+use aws_sdk_eventbridge::{Client, types::PutEventsRequestEntry};
+use futures_util::future::BoxFuture;
+use tokio::sync::OnceCell;
+
+use super::{Bus, Event, SOURCE};
+use crate::{Error, Result, Settings, aws};
+
+pub struct EventBridge {
+    settings: Settings,
+    client: OnceCell<Client>,
+}
+
+impl EventBridge {
+    /// Reads `EVENT_BUS_NAME` and loads the SDK only when there is something to send.
+    pub fn new(settings: &Settings) -> Self {
+        Self { settings: settings.clone(), client: OnceCell::new() }
+    }
+
+    async fn put(&self, events: &[Event]) -> Result<Vec<Result<()>>> {
+        let bus = self.settings.required("EVENT_BUS_NAME")?;
+        let entries = events.iter().map(|event| {
+            PutEventsRequestEntry::builder()
+                .event_bus_name(bus)
+                .source(SOURCE)
+                .detail_type(&event.detail_type)
+                .detail(event.detail.to_string())
+                .build()
+        });
+        let client = self.client.get_or_init(async || Client::new(aws::config().await)).await;
+        let reply = client.put_events().set_entries(Some(entries.collect())).send().await;
+        let reply = reply.map_err(|why| not_taken().caused_by(why))?;
+        // A successful call can hold failed entries, which it reports by position.
+        let outcome = |position| match reply.entries().get(position) {
+            Some(aws_sdk_eventbridge::types::PutEventsResultEntry { error_code: None, .. }) => {
+                Ok(())
+            }
+            entry => Err(not_taken().caused_by(format!("{entry:?}"))),
+        };
+        Ok((0..events.len()).map(outcome).collect())
+    }
+}
+
+impl Bus for EventBridge {
+    fn send<'a>(&'a self, events: &'a [Event]) -> BoxFuture<'a, Result<Vec<Result<()>>>> {
+        Box::pin(self.put(events))
+    }
+}
+
+fn not_taken() -> Error {
+    Error::unavailable("bus_unavailable", "EventBridge did not take the event")
+}

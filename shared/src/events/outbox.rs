@@ -1,0 +1,119 @@
+//! Outbound events: written in the transaction that causes them, and published afterwards.
+//!
+//! Delivery is at least once. Each event keeps its `eventId`, by which a receiver drops repeats.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{BATCH, Bus, Event};
+use crate::{
+    Db, Result,
+    db::Conn,
+    time::{DateTime, Deadline},
+};
+
+const KEEP_PUBLISHED_DAYS: u32 = 30;
+const PRUNE_ROWS: u64 = 1000;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Published {
+    pub published: u64,
+    /// Refused by the bus; the next `wake` sends them again.
+    pub refused: u64,
+}
+
+struct Row {
+    id: i64,
+    event_id: String,
+    detail_type: String,
+    detail: Value,
+    created_at: DateTime,
+}
+
+/// `detail` is a JSON object.
+pub async fn add(conn: &mut Conn, detail_type: &str, detail: Value) -> Result<()> {
+    sqlx::query!(
+        "INSERT INTO outbound_event (event_id, detail_type, detail) VALUES (?, ?, ?)",
+        Uuid::now_v7().to_string(),
+        detail_type,
+        detail
+    )
+    .execute(conn)
+    .await?;
+    Ok(())
+}
+
+/// Publishes what is waiting, oldest first. An event that the bus refuses holds up no other.
+pub async fn publish(db: &Db, bus: &dyn Bus, deadline: Deadline) -> Result<Published> {
+    let mut summary = Published::default();
+    let mut after = 0;
+    while !deadline.has_passed() {
+        let rows = db.read(|conn| Box::pin(unpublished(conn, after))).await?;
+        let Some(last) = rows.last() else { break };
+        after = last.id;
+        let outcomes = bus.send(&rows.iter().map(Row::event).collect::<Vec<_>>()).await?;
+        let mut taken = Vec::new();
+        for (row, outcome) in rows.iter().zip(outcomes) {
+            match outcome {
+                Ok(()) => taken.push(row.id),
+                Err(error) => tracing::error!(event_id = row.event_id, %error, "not published"),
+            }
+        }
+        db.transaction(|tx| Box::pin(mark_published(tx, &taken))).await?;
+        summary.published += taken.len() as u64;
+        summary.refused += (rows.len() - taken.len()) as u64;
+    }
+    Ok(summary)
+}
+
+/// Removes events published long ago, and returns how many.
+pub async fn prune(db: &Db, deadline: Deadline) -> Result<u64> {
+    let mut total = 0;
+    loop {
+        let removed = db.transaction(|tx| Box::pin(delete_old(tx))).await?;
+        total += removed;
+        if removed < PRUNE_ROWS || deadline.has_passed() {
+            return Ok(total);
+        }
+    }
+}
+
+impl Row {
+    fn event(&self) -> Event {
+        let mut detail = self.detail.clone();
+        detail["eventId"] = json!(self.event_id);
+        detail["occurredAt"] = json!(self.created_at);
+        Event { detail_type: self.detail_type.clone(), detail }
+    }
+}
+
+async fn unpublished(conn: &mut Conn, after: i64) -> Result<Vec<Row>> {
+    let query = sqlx::query_as!(
+        Row,
+        "SELECT id, event_id, detail_type, detail, created_at
+         FROM outbound_event FORCE INDEX (by_published_at)
+         WHERE published_at IS NULL AND id > ? ORDER BY id LIMIT ?",
+        after,
+        BATCH as u64
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+async fn mark_published(conn: &mut Conn, ids: &[i64]) -> Result<()> {
+    for id in ids {
+        sqlx::query!("UPDATE outbound_event SET published_at = NOW(6) WHERE id = ?", id)
+            .execute(&mut *conn)
+            .await?;
+    }
+    Ok(())
+}
+
+async fn delete_old(conn: &mut Conn) -> Result<u64> {
+    let query = sqlx::query!(
+        "DELETE FROM outbound_event WHERE published_at < NOW(6) - INTERVAL ? DAY LIMIT ?",
+        KEEP_PUBLISHED_DAYS,
+        PRUNE_ROWS
+    );
+    Ok(query.execute(conn).await?.rows_affected())
+}

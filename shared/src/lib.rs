@@ -1,0 +1,23 @@
+//! Makegood's rules and all its SQL. Nothing here knows Lambda or serves HTTP.
+//!
+//! `money` and `collection` do not import each other; both build on the other modules.
+
+pub mod admin_action;
+pub mod aws;
+pub mod collection;
+pub mod db;
+mod error;
+pub mod events;
+pub mod http;
+pub mod page;
+pub mod settings;
+pub mod spreadsheet;
+pub mod text;
+pub mod time;
+pub mod token;
+
+pub use self::{
+    db::Db,
+    error::{Error, Kind, Result, STORED_ERROR_CHARS},
+    settings::Settings,
+};

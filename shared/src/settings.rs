@@ -1,0 +1,80 @@
+//! Settings by name. A bad or missing one is reported by that name, and never by its value.
+
+use std::{collections::HashMap, fmt::Display, str::FromStr, sync::Arc};
+
+use chrono_tz::Tz;
+use secrecy::SecretString;
+use url::Url;
+
+use crate::{Error, Result, aws, http};
+
+#[derive(Clone, Default)]
+pub struct Settings(Arc<HashMap<String, String>>);
+
+impl Settings {
+    /// The environment, over the keys of the JSON secret that `SECRETS_ARN` names.
+    pub async fn load() -> Result<Self> {
+        let environment = Self::from_iter(std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        }));
+        let Some(arn) = environment.optional("SECRETS_ARN") else { return Ok(environment) };
+        Ok(aws::secret("SECRETS_ARN", arn).await?.with(environment.0.iter()))
+    }
+
+    /// These settings, with `more` over them.
+    pub fn with<N, V>(&self, more: impl IntoIterator<Item = (N, V)>) -> Self
+    where
+        N: Into<String>,
+        V: Into<String>,
+    {
+        let mut values = HashMap::clone(&self.0);
+        let more = more.into_iter().map(|(name, value)| (name.into(), value.into()));
+        // Blank means unset, because CloudFormation passes an unused parameter as "".
+        values.extend(more.filter(|(_, value): &(String, String)| !value.trim().is_empty()));
+        Self(Arc::new(values))
+    }
+
+    pub fn optional(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|value| value.trim())
+    }
+
+    pub fn required(&self, name: &str) -> Result<&str> {
+        self.optional(name).ok_or_else(|| bad_setting(name, "is not set"))
+    }
+
+    pub fn secret(&self, name: &str) -> Result<SecretString> {
+        self.required(name).map(SecretString::from)
+    }
+
+    pub fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+        let parsed = self.optional(name).map(str::parse).transpose();
+        parsed.map_err(|error| bad_setting(name, format!("is not valid: {error}")))
+    }
+
+    /// A comma-separated list; empty when unset.
+    pub fn list(&self, name: &str) -> Vec<String> {
+        let items = self.optional(name).unwrap_or_default().split(',').map(str::trim);
+        items.filter(|item| !item.is_empty()).map(String::from).collect()
+    }
+
+    /// An address that credentials may be sent to: `https`, or plain `http` on loopback.
+    pub fn url(&self, name: &str, default: Option<&str>) -> Result<Url> {
+        let text = self.required(name).or_else(|unset| default.ok_or(unset))?;
+        http::secure_url(text).map_err(|why| bad_setting(name, why))
+    }
+
+    /// The zone in which people type and read days.
+    pub fn zone(&self) -> Result<Tz> {
+        Ok(self.parsed("TIME_ZONE")?.unwrap_or(chrono_tz::Asia::Seoul))
+    }
+}
+
+impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Settings {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(values: I) -> Self {
+        Self::default().with(values)
+    }
+}
+
+pub fn bad_setting(name: &str, why: impl Display) -> Error {
+    Error::unavailable("bad_setting", format!("the setting {name} {why}"))
+}

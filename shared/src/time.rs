@@ -1,0 +1,76 @@
+//! Days as people type them, times as MySQL stores them, and how long an invocation has left.
+
+use std::time::{Duration, Instant};
+
+use chrono::{NaiveDate, NaiveTime, TimeDelta, Utc};
+use chrono_tz::Tz;
+
+use crate::{Error, Result};
+
+/// Named as chrono names it, because that is how utoipa recognizes a time.
+pub type DateTime = chrono::DateTime<Utc>;
+
+/// The range of a `TIMESTAMP` column.
+pub const EARLIEST: DateTime = DateTime::from_timestamp_secs(1).expect("in range");
+pub const LATEST: DateTime = DateTime::from_timestamp_secs(i32::MAX as i64).expect("in range");
+
+pub fn check_storable(field: &str, time: DateTime) -> Result<DateTime> {
+    if (EARLIEST..=LATEST).contains(&time) {
+        return Ok(time);
+    }
+    Err(Error::malformed(format!("{field} must be between 1970-01-02 and 2038-01-18")))
+}
+
+/// From `start`, included, to `end`, excluded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Period {
+    pub start: DateTime,
+    pub end: DateTime,
+}
+
+impl Period {
+    /// The days `from` to `to` in `zone`, both included. A missing end is open.
+    pub fn of_days(from: Option<NaiveDate>, to: Option<NaiveDate>, zone: Tz) -> Result<Self> {
+        if let Some((from, to)) = from.zip(to).filter(|(from, to)| from > to) {
+            return Err(Error::malformed(format!("from ({from}) is after to ({to})")));
+        }
+        let day_after = to.and_then(|day| day.succ_opt());
+        Ok(Self {
+            start: from.map_or(EARLIEST, |day| start_of_day(day, zone)),
+            end: day_after.map_or(LATEST, |day| start_of_day(day, zone)),
+        })
+    }
+}
+
+/// The first instant of `day`, kept within what a column can store.
+pub fn start_of_day(day: NaiveDate, zone: Tz) -> DateTime {
+    let midnight = day.clamp(EARLIEST.date_naive(), LATEST.date_naive()).and_time(NaiveTime::MIN);
+    // Some zones skip midnight when daylight saving begins.
+    let first = (0..=24)
+        .find_map(|hours| (midnight + TimeDelta::hours(hours)).and_local_timezone(zone).earliest());
+    first.map_or(midnight.and_utc(), |time| time.to_utc()).clamp(EARLIEST, LATEST)
+}
+
+/// When the caller stops waiting. Long work checks it between pieces.
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline(Instant);
+
+impl Deadline {
+    pub fn after(time: Duration) -> Self {
+        Self(Instant::now() + time)
+    }
+
+    pub fn remaining(self) -> Duration {
+        self.0.saturating_duration_since(Instant::now())
+    }
+
+    pub fn has_passed(self) -> bool {
+        self.remaining().is_zero()
+    }
+
+    /// A deadline that leaves `reserve` for finishing, or half the time where there is little.
+    pub fn leaving(self, reserve: Duration) -> Self {
+        let remaining = self.remaining();
+        Self::after(remaining - reserve.min(remaining / 2))
+    }
+}

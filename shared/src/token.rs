@@ -1,0 +1,175 @@
+//! Bearer tokens, checked against the issuer's published keys.
+
+use std::time::{Duration, Instant};
+
+use jsonwebtoken::{
+    Algorithm, DecodingKey, Validation,
+    errors::ErrorKind,
+    jwk::{Jwk, JwkSet},
+};
+use serde::Deserialize;
+use tokio::sync::Mutex;
+use url::Url;
+
+use crate::{Error, Kind, Result, Settings, http};
+
+const KEY_SET_LIMITS: http::Limits =
+    http::Limits { time: Duration::from_secs(3), bytes: 256 * 1024 };
+
+/// After this long the keys are read again, so that a withdrawn key stops working.
+const KEYS_FRESH: Duration = Duration::from_secs(10 * 60);
+/// While the issuer is down, the keys last read are trusted for this long.
+const KEYS_USABLE: Duration = Duration::from_secs(6 * 60 * 60);
+/// The pause after a fruitless read, so that invented key ids cannot flood the issuer.
+const REREAD_PAUSE: Duration = Duration::from_secs(5);
+const CLOCK_SKEW_SECONDS: u64 = 30;
+
+/// Public-key algorithms only: with HMAC, the published key would be the secret.
+const ALGORITHMS: [Algorithm; 6] = {
+    use Algorithm::{ES256, ES384, PS256, RS256, RS384, RS512};
+    [RS256, RS384, RS512, PS256, ES256, ES384]
+};
+
+#[derive(Debug, Deserialize)]
+pub struct Claims {
+    pub sub: Option<String>,
+    pub exp: i64,
+    aud: Option<Audience>,
+    /// Cognito's access tokens have this in place of `aud`.
+    client_id: Option<String>,
+    #[serde(default, rename = "cognito:groups")]
+    pub groups: Vec<String>,
+    /// Separated by spaces.
+    #[serde(default)]
+    pub scope: String,
+    /// Every other claim.
+    #[serde(flatten)]
+    pub other: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+enum Audience {
+    One(String),
+    Many(Vec<String>),
+}
+
+pub struct TokenVerifier {
+    issuers: Vec<String>,
+    audiences: Vec<String>,
+    key_set_url: Url,
+    cache: Mutex<Cache>,
+}
+
+#[derive(Default)]
+struct Cache {
+    keys: Vec<Jwk>,
+    read_at: Option<Instant>,
+    paused_until: Option<Instant>,
+}
+
+impl TokenVerifier {
+    pub fn new(issuers: Vec<String>, audiences: Vec<String>, key_set_url: Url) -> Self {
+        Self { issuers, audiences, key_set_url, cache: Mutex::default() }
+    }
+
+    /// From `<prefix>_JWT_ISSUER`, `<prefix>_JWT_AUDIENCE` and `<prefix>_JWKS_URL`.
+    pub fn from_settings(settings: &Settings, prefix: &str) -> Result<Self> {
+        let issuer = settings.required(&format!("{prefix}_JWT_ISSUER"))?;
+        let audience = format!("{prefix}_JWT_AUDIENCE");
+        settings.required(&audience)?;
+        let key_set_url = settings.url(&format!("{prefix}_JWKS_URL"), None)?;
+        Ok(Self::new(vec![issuer.into()], settings.list(&audience), key_set_url))
+    }
+
+    pub async fn verify(&self, token: &str) -> Result<Claims> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| refusal("is not a JWT"))?;
+        if !ALGORITHMS.contains(&header.alg) {
+            return Err(refusal("is not signed with an accepted algorithm"));
+        }
+        let key = self.key(&header.kid.ok_or_else(|| refusal("names no signing key"))?).await?;
+
+        let mut validation = Validation::new(header.alg);
+        validation.set_required_spec_claims(&["exp", "iss"]);
+        validation.set_issuer(&self.issuers);
+        validation.leeway = CLOCK_SKEW_SECONDS;
+        validation.validate_nbf = true;
+        validation.validate_aud = false;
+        let decoded = jsonwebtoken::decode::<Claims>(token, &key, &validation);
+        let claims = decoded.map_err(|error| refusal(explain(error.kind())))?.claims;
+
+        let audiences = match &claims.aud {
+            Some(Audience::Many(audiences)) => audiences.as_slice(),
+            Some(Audience::One(audience)) => std::slice::from_ref(audience),
+            None => claims.client_id.as_slice(),
+        };
+        if !audiences.iter().any(|audience| self.audiences.contains(audience)) {
+            return Err(refusal("is for another audience"));
+        }
+        Ok(claims)
+    }
+
+    async fn key(&self, id: &str) -> Result<DecodingKey> {
+        let mut cache = self.cache.lock().await;
+        let paused = cache.paused_until.is_some_and(|until| Instant::now() < until);
+        if cache.find(id, KEYS_FRESH).is_none() && !paused {
+            match self.read_keys().await {
+                Ok(keys) => (cache.keys, cache.read_at) = (keys, Some(Instant::now())),
+                Err(error) if cache.find(id, KEYS_USABLE).is_none() => return Err(error),
+                Err(error) => tracing::warn!(%error, "using the signing keys last read"),
+            }
+            if cache.find(id, KEYS_FRESH).is_none() {
+                cache.paused_until = Some(Instant::now() + REREAD_PAUSE);
+            }
+        }
+        let key = cache.find(id, KEYS_USABLE).and_then(|key| DecodingKey::from_jwk(key).ok());
+        key.ok_or_else(|| refusal("is signed with a key that the issuer does not publish"))
+    }
+
+    async fn read_keys(&self) -> Result<Vec<Jwk>> {
+        let down =
+            || Error::unavailable("issuer_unavailable", "the token issuer's keys cannot be read");
+        let request = http::client().get(self.key_set_url.clone());
+        let reply =
+            http::send(request, KEY_SET_LIMITS).await.map_err(|why| down().caused_by(why))?;
+        if !reply.status.is_success() {
+            return Err(down().caused_by(format!("HTTP {}", reply.status)));
+        }
+        let set = serde_json::from_slice::<JwkSet>(&reply.body);
+        Ok(set.map_err(|why| down().caused_by(why))?.keys)
+    }
+}
+
+impl Cache {
+    fn find(&self, id: &str, max_age: Duration) -> Option<&Jwk> {
+        self.read_at.filter(|read_at| read_at.elapsed() < max_age)?;
+        self.keys.iter().find(|key| key.common.key_id.as_deref() == Some(id))
+    }
+}
+
+/// The token in an `Authorization` header's value.
+pub fn bearer(authorization: Option<&str>) -> Result<&str> {
+    match authorization.and_then(|value| value.split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
+        _ => Err(Error::new(
+            Kind::Unauthenticated,
+            "missing_token",
+            "send a token in the header `Authorization: Bearer <token>`",
+        )),
+    }
+}
+
+/// `why` completes "the token …".
+pub fn refusal(why: &str) -> Error {
+    Error::new(Kind::Unauthenticated, "invalid_token", format!("the token {why}"))
+}
+
+fn explain(kind: &ErrorKind) -> &'static str {
+    match kind {
+        ErrorKind::ExpiredSignature => "has expired",
+        ErrorKind::ImmatureSignature => "is not valid yet",
+        ErrorKind::InvalidIssuer => "is from another issuer",
+        ErrorKind::InvalidSignature => "has a wrong signature",
+        _ => "is malformed, or lacks `exp` or `iss`",
+    }
+}

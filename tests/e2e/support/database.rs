@@ -1,0 +1,83 @@
+//! A database of a test's own.
+
+use makegood_shared::db::schema;
+use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection, Row};
+use tokio::sync::Mutex;
+use url::Url;
+use uuid::Uuid;
+
+const PASSWORD: &str = "test-password";
+
+pub struct Database {
+    pub name: String,
+    server: Url,
+    root: Mutex<MySqlConnection>,
+}
+
+impl Database {
+    /// On the server that `make test` started, migrated, with the application's user.
+    pub async fn new() -> Self {
+        let database = Self::empty().await;
+        database.migrate().await;
+        database
+    }
+
+    pub async fn empty() -> Self {
+        let server = std::env::var("TEST_MYSQL_URL").expect("run the tests with `make test`");
+        Self::empty_on(&server).await
+    }
+
+    pub async fn empty_on(server: &str) -> Self {
+        let name = format!("t{}", &Uuid::new_v4().simple().to_string()[..16]);
+        let mut root = MySqlConnection::connect(server).await.unwrap();
+        root.execute(AssertSqlSafe(format!("CREATE DATABASE {name}; USE {name}"))).await.unwrap();
+        Self { name, server: server.parse().unwrap(), root: Mutex::new(root) }
+    }
+
+    pub async fn migrate(&self) {
+        let mut root = self.root.lock().await;
+        schema::migrate(&mut root).await.unwrap();
+        schema::grant_application_user(&mut root, &self.name, PASSWORD).await.unwrap();
+    }
+
+    pub fn port(&self) -> u16 {
+        self.server.port().unwrap()
+    }
+
+    /// For the application's user, at `port`: the server's or a proxy's.
+    pub fn url(&self, port: u16) -> String {
+        let name = &self.name;
+        format!("mysql://{name}:{PASSWORD}@127.0.0.1:{port}/{name}?ssl-mode=disabled")
+    }
+
+    pub fn root_url(&self) -> String {
+        self.server.join(&format!("/{}?ssl-mode=disabled", self.name)).unwrap().into()
+    }
+
+    /// Runs statements as root, and returns how many rows they matched.
+    pub async fn execute(&self, sql: &str) -> u64 {
+        let done = self.root.lock().await.execute(AssertSqlSafe(sql)).await;
+        done.unwrap_or_else(|error| panic!("{sql}: {error}")).rows_affected()
+    }
+
+    /// Each row as its values with a space between, and `NULL` for a null.
+    pub async fn rows(&self, sql: &str) -> Vec<String> {
+        let rows = self.root.lock().await.fetch_all(sqlx::raw_sql(AssertSqlSafe(sql))).await;
+        let text = |row: sqlx::mysql::MySqlRow| {
+            let cell = |index| row.get_unchecked::<Option<&str>, _>(index).unwrap_or("NULL");
+            Vec::from_iter((0..row.len()).map(cell)).join(" ")
+        };
+        rows.unwrap_or_else(|error| panic!("{sql}: {error}")).into_iter().map(text).collect()
+    }
+
+    pub async fn row(&self, sql: &str) -> String {
+        let mut rows = self.rows(sql).await;
+        assert_eq!(rows.len(), 1, "{sql}: {rows:?}");
+        rows.remove(0)
+    }
+
+    /// `from` is a table, with a `WHERE` clause if need be.
+    pub async fn count(&self, from: &str) -> u64 {
+        self.row(&format!("SELECT COUNT(*) FROM {from}")).await.parse().unwrap()
+    }
+}
