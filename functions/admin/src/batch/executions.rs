@@ -1,0 +1,83 @@
+//! Runs: their progress and calls, and stopping and resuming them.
+
+use axum::{extract::State, http::StatusCode};
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Path, Query},
+};
+use makegood_shared::{
+    collection::{
+        call_log::{Call, CallFilter},
+        run::{Run, RunFilter},
+    },
+    page::{Page, Paging},
+};
+use utoipa_axum::routes;
+
+use crate::{
+    Routes, Shared,
+    caller::{Operator, Viewer},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_executions))
+        .routes(routes!(get_execution))
+        .routes(routes!(list_calls))
+        .routes(routes!(stop_execution))
+        .routes(routes!(resume_execution))
+}
+
+/// Runs, newest first
+#[utoipa::path(get, path = "/api/batch/executions", tag = "collection", params(RunFilter, Paging),
+    responses((status = OK, body = Page<Run>)))]
+async fn list_executions(
+    _: Viewer,
+    State(app): Shared,
+    Query(filter): Query<RunFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Run>>> {
+    Ok(Json(app.collection.runs(&filter, &paging).await?))
+}
+
+/// One run, with its progress
+#[utoipa::path(get, path = "/api/batch/executions/{id}", tag = "collection",
+    params(("id" = i64, Path)), responses((status = OK, body = Run)))]
+async fn get_execution(_: Viewer, State(app): Shared, Path(id): Path<i64>) -> Answer<Json<Run>> {
+    Ok(Json(app.collection.run(id).await?))
+}
+
+/// A run's calls to its source, newest first
+#[utoipa::path(get, path = "/api/batch/executions/{id}/calls", tag = "collection",
+    params(("id" = i64, Path), CallFilter, Paging), responses((status = OK, body = Page<Call>)))]
+async fn list_calls(
+    _: Viewer,
+    State(app): Shared,
+    Path(id): Path<i64>,
+    Query(filter): Query<CallFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Call>>> {
+    Ok(Json(app.collection.calls(id, &filter, &paging).await?))
+}
+
+/// Stop a run that is waiting or under way
+#[utoipa::path(post, path = "/api/batch/executions/{id}/stop", tag = "collection",
+    params(("id" = i64, Path)), responses((status = OK, body = Run)))]
+async fn stop_execution(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(id): Path<i64>,
+) -> Answer<Json<Run>> {
+    Ok(Json(app.collection.stop(&actor, id).await?))
+}
+
+/// Continue a stopped or failed run from its checkpoint
+#[utoipa::path(post, path = "/api/batch/executions/{id}/resume", tag = "collection",
+    params(("id" = i64, Path)), responses((status = ACCEPTED, body = Run)))]
+async fn resume_execution(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(id): Path<i64>,
+) -> Answer<(StatusCode, Json<Run>)> {
+    Ok((StatusCode::ACCEPTED, Json(app.collection.resume(&actor, id).await?)))
+}

@@ -1,0 +1,71 @@
+//! Keys that could not be collected, and what an operator can do about them.
+
+use axum::extract::State;
+use makegood_runtime::{
+    Answer,
+    extract::{Download, Json, Query},
+};
+use makegood_shared::{
+    collection::failed::{Changed, FailedRecord, FailureFilter, Selection},
+    page::{Page, Paging},
+};
+use utoipa_axum::routes;
+
+use crate::{
+    Routes, Shared,
+    caller::{Operator, Viewer},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_failed_records))
+        .routes(routes!(export_failed_records))
+        .routes(routes!(resolve_failed_records))
+        .routes(routes!(reset_retry_counts))
+}
+
+/// Failed records, newest first
+#[utoipa::path(get, path = "/api/batch/failed-records", tag = "collection",
+    params(FailureFilter, Paging), responses((status = OK, body = Page<FailedRecord>)))]
+async fn list_failed_records(
+    _: Viewer,
+    State(app): Shared,
+    Query(filter): Query<FailureFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<FailedRecord>>> {
+    Ok(Json(app.collection.failed_records(&filter, &paging).await?))
+}
+
+/// Failed records as CSV
+#[utoipa::path(get, path = "/api/batch/failed-records/export", tag = "collection",
+    params(FailureFilter), responses((status = OK, body = String, content_type = "text/csv")))]
+async fn export_failed_records(
+    _: Viewer,
+    State(app): Shared,
+    Query(filter): Query<FailureFilter>,
+) -> Answer<Download> {
+    let csv = app.collection.export_failed_records(&filter).await?;
+    Ok(Download { file_name: "failed-records.csv", csv })
+}
+
+/// Give up on failed records
+#[utoipa::path(post, path = "/api/batch/failed-records/resolve", tag = "collection",
+    request_body = Selection, responses((status = OK, body = Changed)))]
+async fn resolve_failed_records(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Json(selection): Json<Selection>,
+) -> Answer<Json<Changed>> {
+    Ok(Json(app.collection.resolve(&actor, &selection).await?))
+}
+
+/// Return failed records to auto retry, with a count of 0
+#[utoipa::path(post, path = "/api/batch/failed-records/reset-retry", tag = "collection",
+    request_body = Selection, responses((status = OK, body = Changed)))]
+async fn reset_retry_counts(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Json(selection): Json<Selection>,
+) -> Answer<Json<Changed>> {
+    Ok(Json(app.collection.reset_retry(&actor, &selection).await?))
+}

@@ -1,0 +1,118 @@
+//! Jobs: starting their runs, their watermark, and what they have collected.
+
+use axum::{extract::State, http::StatusCode};
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Path, Query},
+};
+use makegood_shared::{
+    collection::{
+        job::Job,
+        launch::{LaunchBody, LaunchQuery, Launched},
+        preview::{Preview, PreviewQuery},
+        record::{CollectedRecord, RecordFilter},
+    },
+    page::{Page, Paging},
+    time::DateTime,
+};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use crate::{
+    Routes, Shared,
+    caller::{Operator, Viewer},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_collection_jobs))
+        .routes(routes!(execute_job))
+        .routes(routes!(preview_range))
+        .routes(routes!(set_watermark))
+        .routes(routes!(list_records))
+        .routes(routes!(get_record))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct NewWatermark {
+    last_success_date: DateTime,
+    reason: String,
+}
+
+/// Every job, with its watermark and open failures
+#[utoipa::path(get, path = "/api/batch/jobs", tag = "collection",
+    responses((status = OK, body = Page<Job>)))]
+async fn list_collection_jobs(_: Viewer, State(app): Shared) -> Answer<Json<Page<Job>>> {
+    Ok(Json(Page { items: app.collection.jobs().await?, next_cursor: None }))
+}
+
+/// Start a normal run, a retry or a range run
+#[utoipa::path(post, path = "/api/batch/jobs/{jobName}/execute", tag = "collection",
+    params(("jobName" = String, Path), LaunchQuery), request_body = Option<LaunchBody>,
+    responses((status = ACCEPTED, body = Launched),
+        (status = OK, body = Launched, description = "There was nothing to retry")))]
+async fn execute_job(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(job): Path<String>,
+    Query(query): Query<LaunchQuery>,
+    Json(body): Json<LaunchBody>,
+) -> Answer<(StatusCode, Json<Launched>)> {
+    let launched = app.collection.launch(&actor, &job, &query, &body).await?;
+    Ok((launched.execution_id.map_or(StatusCode::OK, |_| StatusCode::ACCEPTED), Json(launched)))
+}
+
+/// The keys and overlaps of a range run, without starting it
+///
+/// It is for operators, because it spends calls to the source.
+#[utoipa::path(get, path = "/api/batch/jobs/{jobName}/preview", tag = "collection",
+    params(("jobName" = String, Path), PreviewQuery), responses((status = OK, body = Preview)))]
+async fn preview_range(
+    _: Operator,
+    State(app): Shared,
+    Path(job): Path<String>,
+    Query(query): Query<PreviewQuery>,
+) -> Answer<Json<Preview>> {
+    Ok(Json(app.collection.preview(&job, &query).await?))
+}
+
+/// Set where the next normal run starts
+#[utoipa::path(put, path = "/api/batch/jobs/{jobName}/watermark", tag = "collection",
+    params(("jobName" = String, Path)), request_body = NewWatermark,
+    responses((status = OK, body = Job)))]
+async fn set_watermark(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(job): Path<String>,
+    Json(new): Json<NewWatermark>,
+) -> Answer<Json<Job>> {
+    Ok(Json(app.collection.set_watermark(&actor, &job, new.last_success_date, &new.reason).await?))
+}
+
+/// Collected records, oldest change first
+#[utoipa::path(get, path = "/api/batch/jobs/{jobName}/records", tag = "collection",
+    params(("jobName" = String, Path), RecordFilter, Paging),
+    responses((status = OK, body = Page<CollectedRecord>)))]
+async fn list_records(
+    _: Viewer,
+    State(app): Shared,
+    Path(job): Path<String>,
+    Query(filter): Query<RecordFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<CollectedRecord>>> {
+    Ok(Json(app.collection.records(&job, &filter, &paging).await?))
+}
+
+/// One collected record
+#[utoipa::path(get, path = "/api/batch/jobs/{jobName}/records/{recordKey}", tag = "collection",
+    params(("jobName" = String, Path), ("recordKey" = String, Path)),
+    responses((status = OK, body = CollectedRecord)))]
+async fn get_record(
+    _: Viewer,
+    State(app): Shared,
+    Path((job, key)): Path<(String, String)>,
+) -> Answer<Json<CollectedRecord>> {
+    Ok(Json(app.collection.record(&job, &key).await?))
+}

@@ -1,0 +1,93 @@
+//! The history of recollections, and the periods that range runs default to.
+
+use axum::extract::State;
+use makegood_runtime::{
+    Answer,
+    extract::{Download, Json, Path, Query},
+};
+use makegood_shared::{
+    collection::{
+        history::{Recollection, RecollectionDetail, RecollectionStats},
+        period::{CollectionPeriod, Days},
+        run::RunFilter,
+    },
+    page::{Page, Paging},
+};
+use utoipa_axum::routes;
+
+use crate::{
+    Routes, Shared,
+    caller::{Operator, Viewer},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_recollections))
+        .routes(routes!(get_recollection))
+        .routes(routes!(count_recollections))
+        .routes(routes!(export_recollections))
+        .routes(routes!(list_periods))
+        .routes(routes!(set_period))
+}
+
+/// Recollections, newest first
+#[utoipa::path(get, path = "/api/batch/recollections", tag = "collection",
+    params(RunFilter, Paging), responses((status = OK, body = Page<Recollection>)))]
+async fn list_recollections(
+    _: Viewer,
+    State(app): Shared,
+    Query(filter): Query<RunFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Recollection>>> {
+    Ok(Json(app.collection.recollections(&filter, &paging).await?))
+}
+
+/// One recollection, with the earlier ranges that it overlaps
+#[utoipa::path(get, path = "/api/batch/recollections/{id}", tag = "collection",
+    params(("id" = i64, Path)), responses((status = OK, body = RecollectionDetail)))]
+async fn get_recollection(
+    _: Viewer,
+    State(app): Shared,
+    Path(id): Path<i64>,
+) -> Answer<Json<RecollectionDetail>> {
+    Ok(Json(app.collection.recollection(id).await?))
+}
+
+/// How many recollections there are, by outcome
+#[utoipa::path(get, path = "/api/batch/recollections/stats", tag = "collection",
+    responses((status = OK, body = RecollectionStats)))]
+async fn count_recollections(_: Viewer, State(app): Shared) -> Answer<Json<RecollectionStats>> {
+    Ok(Json(app.collection.recollection_stats().await?))
+}
+
+/// Recollections as CSV
+#[utoipa::path(get, path = "/api/batch/recollections/export", tag = "collection",
+    params(RunFilter), responses((status = OK, body = String, content_type = "text/csv")))]
+async fn export_recollections(
+    _: Viewer,
+    State(app): Shared,
+    Query(filter): Query<RunFilter>,
+) -> Answer<Download> {
+    let csv = app.collection.export_recollections(&filter).await?;
+    Ok(Download { file_name: "recollections.csv", csv })
+}
+
+/// Each source's collection period
+#[utoipa::path(get, path = "/api/batch/collection-periods", tag = "collection",
+    responses((status = OK, body = Page<CollectionPeriod>)))]
+async fn list_periods(_: Viewer, State(app): Shared) -> Answer<Json<Page<CollectionPeriod>>> {
+    Ok(Json(Page { items: app.collection.periods().await?, next_cursor: None }))
+}
+
+/// Set the days that a range run covers when its request names none
+#[utoipa::path(put, path = "/api/batch/collection-periods/{apiKey}", tag = "collection",
+    params(("apiKey" = String, Path)), request_body = Days,
+    responses((status = OK, body = CollectionPeriod)))]
+async fn set_period(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(api_key): Path<String>,
+    Json(days): Json<Days>,
+) -> Answer<Json<CollectionPeriod>> {
+    Ok(Json(app.collection.set_period(&actor, &api_key, days).await?))
+}

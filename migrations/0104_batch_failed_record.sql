@@ -1,0 +1,22 @@
+CREATE TABLE batch_failed_record (
+  id BIGINT NOT NULL AUTO_INCREMENT COMMENT 'Order of first failure',
+  job_name VARCHAR(64) NOT NULL COMMENT 'The job',
+  record_key VARCHAR(191) NOT NULL COMMENT 'The key that failed',
+  status VARCHAR(16) NOT NULL DEFAULT 'FAILED' COMMENT 'FAILED (open) or RESOLVED',
+  retry_count INT NOT NULL DEFAULT 0 COMMENT 'Retry runs in which it failed; from 3 it is not retried automatically',
+  execution_id BIGINT NOT NULL COMMENT 'The run, and so the step, in which it last failed',
+  error_message VARCHAR(1000) NOT NULL COMMENT 'Why it last failed',
+  given_up TINYINT(1) NOT NULL DEFAULT 0 COMMENT 'An operator gave up on the key, which has not been reset or stored since',
+  created_at TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) COMMENT 'When it first failed',
+  failed_at TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) COMMENT 'When it last failed',
+  resolved_at TIMESTAMP(6) NULL COMMENT 'When it was closed',
+  resolved_by VARCHAR(191) NULL COMMENT 'The operator who gave up, or the run that stored the key',
+  resolved_reason VARCHAR(500) NULL COMMENT 'Why it was closed',
+  open_key VARCHAR(191) AS (IF(status = 'FAILED', record_key, NULL)) COMMENT 'Allows a key one open row',
+  PRIMARY KEY (id),
+  UNIQUE KEY one_open_row (open_key, job_name),
+  KEY by_key (record_key, job_name),
+  KEY by_status (status),
+  KEY by_retry_count (status, job_name, retry_count),
+  CONSTRAINT failed_record_status CHECK (status IN ('FAILED', 'RESOLVED'))
+) DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin COMMENT = 'Keys that could not be collected. A key has at most one open row';

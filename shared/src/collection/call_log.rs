@@ -1,0 +1,107 @@
+//! Every attempt at a call to a source, kept with the run that made it. It holds no credentials.
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Collection, json_list};
+use crate::{
+    Result,
+    db::Conn,
+    page::{Page, Paging},
+    time::DateTime,
+};
+
+#[derive(Serialize)]
+pub(super) struct Attempt {
+    pub url: String,
+    pub number: u32,
+    pub status: Option<u16>,
+    pub elapsed_ms: u64,
+    pub bytes: Option<usize>,
+    pub error: Option<String>,
+    /// Microseconds since 1970.
+    pub called_at: i64,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Call {
+    pub id: i64,
+    pub url: String,
+    pub attempt: i32,
+    /// Null when no whole reply came.
+    pub http_status: Option<i32>,
+    pub elapsed_ms: i64,
+    pub reply_bytes: Option<i64>,
+    /// Null when the call succeeded.
+    pub error_message: Option<String>,
+    pub called_at: DateTime,
+}
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct CallFilter {
+    /// Only the calls that failed, or only those that did not.
+    pub failed: Option<bool>,
+}
+
+impl Collection {
+    /// Newest first.
+    pub async fn calls(
+        &self,
+        run: i64,
+        filter: &CallFilter,
+        paging: &Paging,
+    ) -> Result<Page<Call>> {
+        let (before, rows) = (paging.before_id()?, paging.rows()?);
+        self.run(run).await?;
+        let calls = self.db.read(|conn| Box::pin(select(conn, run, filter.failed, before, rows)));
+        Ok(paging.page(calls.await?, |call| call.id))
+    }
+}
+
+async fn select(
+    conn: &mut Conn,
+    run: i64,
+    failed: Option<bool>,
+    before: i64,
+    rows: u32,
+) -> Result<Vec<Call>> {
+    let query = sqlx::query_as!(
+        Call,
+        "SELECT id, url, attempt, http_status, elapsed_ms, reply_bytes, error_message, called_at
+         FROM batch_api_call_log FORCE INDEX (by_execution)
+         WHERE execution_id = ? AND id < ? AND (? IS NULL OR (error_message IS NOT NULL) = ?)
+         ORDER BY id DESC LIMIT ?",
+        run,
+        before,
+        failed,
+        failed,
+        rows
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+pub(super) async fn add(conn: &mut Conn, run: i64, attempts: &[Attempt]) -> Result<()> {
+    for attempts in attempts.chunks(500) {
+        sqlx::query!(
+            "INSERT INTO batch_api_call_log (execution_id, url, attempt, http_status, elapsed_ms,
+                                             reply_bytes, error_message, called_at)
+             SELECT ?, url, number, status, elapsed_ms, bytes, error,
+                    TIMESTAMP '1970-01-01 00:00:00' + INTERVAL called_at MICROSECOND
+             FROM JSON_TABLE(?, '$[*]' COLUMNS (
+                 url VARCHAR(4000) PATH '$.url',
+                 number INT PATH '$.number',
+                 status INT PATH '$.status',
+                 elapsed_ms BIGINT PATH '$.elapsed_ms',
+                 bytes BIGINT PATH '$.bytes',
+                 error VARCHAR(1000) COLLATE utf8mb4_0900_bin PATH '$.error',
+                 called_at BIGINT PATH '$.called_at')) AS attempts",
+            run,
+            json_list(attempts)?
+        )
+        .execute(&mut *conn)
+        .await?;
+    }
+    Ok(())
+}

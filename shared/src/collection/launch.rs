@@ -1,0 +1,241 @@
+//! Starts runs. A request becomes exactly one kind of run, or is refused with the reason.
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::{Value, json};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    Collection,
+    failed::{self, Scope},
+    keys::Keys,
+    period::Days,
+    queue::{self, NewRun},
+    run::{self, ExecutionMode, Executor},
+    source::Source,
+    typed,
+};
+use crate::{
+    Error, Result,
+    admin_action::{self, Actor},
+    db::Conn,
+    text::{self, REASON_CHARS, words},
+};
+
+/// Unknown names are refused, because a misspelt one would start a normal run.
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct LaunchQuery {
+    /// `NORMAL` by default.
+    pub execution_mode: Option<ExecutionMode>,
+    /// With `RECOLLECT`: `MANUAL_RETRY` or `MANUAL`.
+    pub executor: Option<Executor>,
+    /// For `MANUAL_RETRY`: the step whose open failures to retry.
+    pub source_step_execution_id: Option<i64>,
+    pub api_key: Option<String>,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct LaunchBody {
+    /// For `MANUAL_RETRY`: keys as people type them. An entry may hold several.
+    #[serde(default, deserialize_with = "texts")]
+    pub record_keys: Option<Vec<String>>,
+    /// For `MANUAL_RETRY`: the keys of these failed records.
+    pub ids: Option<Vec<i64>>,
+    /// For `MANUAL_RETRY`: every open failure of the job.
+    #[serde(default)]
+    pub all_open: bool,
+    /// For `MANUAL`; the collection period by default.
+    pub from: Option<NaiveDate>,
+    pub to: Option<NaiveDate>,
+}
+
+words! {
+    pub enum LaunchOutcome {
+        Queued = "QUEUED",
+        /// A normal run was already waiting or under way; the id is that run's.
+        AlreadyQueued = "ALREADY_QUEUED",
+        /// A retry with no keys starts no run.
+        NothingToRetry = "NOTHING_TO_RETRY",
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Launched {
+    pub outcome: LaunchOutcome,
+    /// Null when there was nothing to retry.
+    pub execution_id: Option<i64>,
+    pub has_overlap: bool,
+}
+
+impl LaunchQuery {
+    pub fn recollect(executor: Executor) -> Self {
+        Self {
+            execution_mode: Some(ExecutionMode::Recollect),
+            executor: Some(executor),
+            ..Self::default()
+        }
+    }
+
+    fn kind(&self, body: &LaunchBody) -> Result<Executor> {
+        let chosen = [body.record_keys.is_some(), body.ids.is_some(), body.all_open];
+        let choices = chosen.into_iter().filter(|given| *given).count();
+        let has_keys = choices > 0 || self.source_step_execution_id.is_some();
+        let has_days = body.from.is_some() || body.to.is_some();
+        let recollect = self.execution_mode == Some(ExecutionMode::Recollect);
+        let executor = self.executor.unwrap_or(Executor::Normal);
+        let why = match executor {
+            Executor::AutoRetry => {
+                "only a completed normal run starts an AUTO_RETRY; use MANUAL_RETRY"
+            }
+            Executor::Normal if recollect => "RECOLLECT needs the executor MANUAL_RETRY or MANUAL",
+            Executor::Manual | Executor::ManualRetry if !recollect => {
+                "this executor needs executionMode=RECOLLECT"
+            }
+            Executor::Normal | Executor::Manual if has_keys => {
+                "sourceStepExecutionId, recordKeys, ids and allOpen are for MANUAL_RETRY only"
+            }
+            Executor::Normal | Executor::ManualRetry if has_days => {
+                "from and to are for MANUAL only"
+            }
+            Executor::ManualRetry if !has_keys => {
+                "MANUAL_RETRY needs sourceStepExecutionId, recordKeys, ids or allOpen"
+            }
+            _ if choices > 1 => "give only one of recordKeys, ids and allOpen",
+            _ if body.all_open && self.source_step_execution_id.is_some() => {
+                "allOpen takes no sourceStepExecutionId"
+            }
+            _ => return Ok(executor),
+        };
+        Err(Error::malformed(why))
+    }
+}
+
+impl Collection {
+    /// Writes the run and requests it, without waiting for any of its work.
+    pub async fn launch(
+        &self,
+        actor: &Actor,
+        job: &str,
+        query: &LaunchQuery,
+        body: &LaunchBody,
+    ) -> Result<Launched> {
+        let source = self.catalog.job(job)?;
+        let executor = query.kind(body)?;
+        if query.api_key.as_ref().is_some_and(|api_key| *api_key != source.api_key) {
+            return Err(Error::malformed(format!("the apiKey of {job} is {}", source.api_key)));
+        }
+        query
+            .reason
+            .as_ref()
+            .map(|reason| text::check("reason", reason, REASON_CHARS))
+            .transpose()?;
+        let run = || NewRun {
+            actor: Some(actor),
+            reason: query.reason.as_deref(),
+            source_step: query.source_step_execution_id,
+            ..NewRun::of(source, executor)
+        };
+        let launched = self.bulk().transaction(|tx| Box::pin(self.create(tx, run(), body))).await?;
+        self.request_next(job).await;
+        Ok(launched)
+    }
+
+    /// Queues the schedule's normal run, unless one is waiting or under way. Requests nothing.
+    pub async fn schedule(&self, job: &str) -> Result<Launched> {
+        let (source, body) = (self.catalog.job(job)?, LaunchBody::default());
+        let run = || NewRun::of(source, Executor::Normal);
+        self.db.transaction(|tx| Box::pin(self.create(tx, run(), &body))).await
+    }
+
+    async fn create(
+        &self,
+        conn: &mut Conn,
+        run: NewRun<'_>,
+        body: &LaunchBody,
+    ) -> Result<Launched> {
+        let NewRun { source, executor, actor, reason, .. } = run;
+        let not_queued =
+            |outcome, execution_id| Launched { outcome, execution_id, has_overlap: false };
+        queue::register_and_lock(conn, &source.job_name).await?;
+        let id = match executor {
+            Executor::Normal => match queue::unfinished_normal_run(conn, &source.job_name).await? {
+                Some(id) => return Ok(not_queued(LaunchOutcome::AlreadyQueued, Some(id))),
+                None => run.insert(conn).await?,
+            },
+            Executor::Manual => {
+                let days = Days::chosen(conn, source, body.from, body.to).await?;
+                let range = Some((days, days.window(conn, self.zone).await?));
+                NewRun { range, ..run }.insert(conn).await?
+            }
+            Executor::ManualRetry | Executor::AutoRetry => {
+                let keys = chosen_keys(conn, source, run.source_step, body).await?;
+                let keys = keys.distinct();
+                if keys.is_empty() {
+                    return Ok(not_queued(LaunchOutcome::NothingToRetry, None));
+                }
+                let default = format!("실패 건 수동 재수집 ({}건)", keys.len());
+                NewRun { keys: &keys, reason: reason.or(Some(&default)), ..run }
+                    .insert(conn)
+                    .await?
+            }
+        };
+        let run = run::find(conn, id).await?;
+        if let Some(actor) = actor {
+            let detail = json!({
+                "jobName": run.job_name,
+                "executor": executor,
+                "reason": run.reason,
+                "keyCount": run.key_count,
+                "from": run.from,
+                "to": run.to,
+            });
+            admin_action::record(conn, actor, "run.start", &id.to_string(), detail).await?;
+        }
+        Ok(Launched {
+            outcome: LaunchOutcome::Queued,
+            execution_id: Some(id),
+            has_overlap: run.has_overlap,
+        })
+    }
+}
+
+async fn chosen_keys(
+    conn: &mut Conn,
+    source: &Source,
+    step: Option<i64>,
+    body: &LaunchBody,
+) -> Result<Keys> {
+    let job = &source.job_name;
+    if let Some(step) = step
+        && run::find(conn, step).await?.job_name != *job
+    {
+        return Err(Error::malformed(format!("step {step} belongs to another job")));
+    }
+    let scope = match (&body.record_keys, &body.ids, step) {
+        (Some(entries), ..) => {
+            let mut keys = Keys::default();
+            typed::keys(conn, source, entries).await?.iter().for_each(|key| keys.push(key));
+            return Ok(keys);
+        }
+        (_, Some(ids), _) => Scope::ids(ids)?,
+        (.., Some(step)) => Scope::Step(step),
+        _ => Scope::Job(job),
+    };
+    failed::keys_in(conn, job, scope).await
+}
+
+/// A script that read its keys from a spreadsheet sends them as numbers.
+fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
+    let text = |entry| match entry {
+        Value::String(text) => Ok(text),
+        Value::Number(number) => Ok(number.to_string()),
+        _ => Err(de::Error::custom("a key is a string or a number")),
+    };
+    let entries = Option::<Vec<Value>>::deserialize(from)?;
+    entries.map(|entries| entries.into_iter().map(text).collect()).transpose()
+}

@@ -1,0 +1,164 @@
+//! Looks at what a run would collect, and stores nothing.
+
+use std::time::Duration;
+
+use chrono::{NaiveDate, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    Collection,
+    history::{self, Overlap},
+    keys::Keys,
+    period::Days,
+    source::Source,
+    upstream::{ATTEMPTS, Halt, Listing, Position, Upstream},
+};
+use crate::{
+    Error, Result, Settings,
+    db::Conn,
+    time::{Deadline, EARLIEST, Period},
+};
+
+/// Under API Gateway's 30 seconds.
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+const MAX_KEYS: usize = 1_000_000;
+const KEYS_SHOWN: usize = 100;
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct PreviewQuery {
+    /// The collection period by default.
+    pub from: Option<NaiveDate>,
+    pub to: Option<NaiveDate>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    pub from: NaiveDate,
+    pub to: NaiveDate,
+    pub key_count: usize,
+    /// The first 100.
+    pub record_keys: Vec<String>,
+    /// Why the listing ended early, which makes `keyCount` a lower bound.
+    pub incomplete: Option<String>,
+    pub has_overlap: bool,
+    pub overlaps: Vec<Overlap>,
+    pub note: &'static str,
+}
+
+/// The start of what a source's first normal run would collect.
+#[derive(Debug)]
+pub struct Sample {
+    pub window: Period,
+    /// The keys on the first page that has any.
+    pub listed: usize,
+    /// Each key with its record, or with why it would fail.
+    pub records: Vec<(String, Result<String, String>)>,
+    /// The addresses called, without credentials.
+    pub calls: Vec<String>,
+}
+
+impl Collection {
+    /// The overlaps are given even when the source cannot be listed.
+    pub async fn preview(&self, job: &str, query: &PreviewQuery) -> Result<Preview> {
+        let source = self.catalog.job(job)?;
+        let (days, window, overlaps) =
+            self.db.read(|conn| Box::pin(self.plan(conn, source, query))).await?;
+        let mut keys = Keys::default();
+        let listed = async {
+            let upstream = Upstream::new(source, &self.settings, Deadline::after(TIME_LIMIT))?;
+            list(&upstream, window, MAX_KEYS, &mut keys).await
+        };
+        let incomplete = match listed.await {
+            Ok(true) => None,
+            Ok(false) => Some(format!("a preview stops at {MAX_KEYS} keys")),
+            Err(halt) => Some(Error::from(halt).detail),
+        };
+        let keys = keys.distinct();
+        Ok(Preview {
+            from: days.from,
+            to: days.to,
+            key_count: keys.len(),
+            record_keys: keys.iter().take(KEYS_SHOWN).map(|key| key.to_string()).collect(),
+            incomplete,
+            has_overlap: !overlaps.is_empty(),
+            overlaps,
+            note: "The source returns today's record of each key, not the record as it was then.",
+        })
+    }
+
+    async fn plan(
+        &self,
+        conn: &mut Conn,
+        source: &Source,
+        query: &PreviewQuery,
+    ) -> Result<(Days, Period, Vec<Overlap>)> {
+        let days = Days::chosen(conn, source, query.from, query.to).await?;
+        let window = days.window(conn, self.zone).await?;
+        Ok((days, window, history::overlaps(conn, &source.api_key, days, i64::MAX).await?))
+    }
+}
+
+impl Source {
+    /// Calls the source for up to `count` records. Needs no database.
+    pub async fn sample(
+        &self,
+        settings: &Settings,
+        days_back: Option<u16>,
+        count: usize,
+    ) -> Result<Sample> {
+        let upstream = Upstream::new(self, settings, Deadline::after(3 * TIME_LIMIT))?;
+        let days = days_back.map_or(self.window.first_days_back, u32::from);
+        let end = Utc::now();
+        let window = Period { start: (end - TimeDelta::days(days.into())).max(EARLIEST), end };
+        let mut keys = Keys::default();
+        list(&upstream, window, 1, &mut keys).await?;
+        let keys = keys.distinct();
+        let first = Vec::from_iter(keys.iter().take(count).map(|key| key.to_string()));
+        let mut records = Vec::new();
+        for batch in first.chunks(self.detail.batch_size as usize) {
+            let failed = |why| Halt::Fail(format!("the detail call failed: {why}"));
+            let details = upstream.details(batch, ATTEMPTS).await?.map_err(failed)?;
+            records.extend(details.into_iter().map(|detail| match detail {
+                Ok(record) => (record.key, Ok(record.payload)),
+                Err(failure) => (failure.key, Err(failure.why)),
+            }));
+        }
+        let calls = upstream.take_log().into_iter().map(|attempt| attempt.url).collect();
+        Ok(Sample { window, listed: keys.len(), records, calls })
+    }
+}
+
+/// Adds pages to `keys` until there are `enough`, and says whether that was the whole window.
+async fn list(
+    upstream: &Upstream<'_>,
+    mut rest: Period,
+    enough: usize,
+    keys: &mut Keys,
+) -> Result<bool, Halt> {
+    while rest.start < rest.end {
+        let mut listing = Listing::new(upstream, rest, Position::default());
+        while !listing.is_done() {
+            if keys.len() >= enough {
+                return Ok(false);
+            }
+            keys.append(listing.next_page().await?);
+        }
+        rest.start = listing.slice.end;
+    }
+    Ok(true)
+}
+
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Error(error) => error,
+            Halt::Fail(why) => Self::unavailable("source_failed", why),
+            Halt::OutOfTime | Halt::LeaseLost => {
+                Self::unavailable("source_failed", "the source did not finish in the time allowed")
+            }
+        }
+    }
+}

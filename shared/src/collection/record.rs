@@ -1,0 +1,166 @@
+//! Collected records. An older version never replaces a newer one, and an unchanged one stays put.
+//!
+//! A job's writes take its lock in turn, so `changed_at` follows commit order, and a reader that
+//! pages by it misses no change.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use sqlx::QueryBuilder;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Collection, upstream::Record};
+use crate::{
+    Error, Result,
+    db::Conn,
+    page::{Page, Paging},
+    time::{DateTime, EARLIEST, LATEST},
+};
+
+/// A page ends early past this, so that it fits one Lambda reply even when escaped.
+const PAGE_BYTES: i64 = 2 * 1024 * 1024;
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CollectedRecord {
+    pub record_key: String,
+    /// When the stored content last changed.
+    pub changed_at: DateTime,
+    /// The JSON as the source sent it.
+    #[schema(value_type = Object)]
+    pub payload: Box<RawValue>,
+}
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordFilter {
+    /// Only the records that changed at or after this time.
+    pub changed_since: Option<DateTime>,
+}
+
+/// The last record of the page before. The key is in hex, so that a cursor needs no escaping.
+struct After(DateTime, String);
+
+impl std::str::FromStr for After {
+    type Err = ();
+
+    fn from_str(cursor: &str) -> Result<Self, ()> {
+        let read = || {
+            let (micros, key) = cursor.split_once('-')?;
+            let time = DateTime::from_timestamp_micros(micros.parse().ok()?)?.min(LATEST);
+            Some(Self(time, String::from_utf8(hex::decode(key).ok()?).ok()?))
+        };
+        read().ok_or(())
+    }
+}
+
+impl Collection {
+    pub async fn record(&self, job: &str, key: &str) -> Result<CollectedRecord> {
+        self.catalog.job(job)?;
+        let found = self.db.read(|conn| Box::pin(select(conn, job, key))).await?;
+        found.ok_or_else(|| Error::not_found("unknown_record", "no record with this key is stored"))
+    }
+
+    /// Oldest change first.
+    pub async fn records(
+        &self,
+        job: &str,
+        filter: &RecordFilter,
+        paging: &Paging,
+    ) -> Result<Page<CollectedRecord>> {
+        self.catalog.job(job)?;
+        let since = filter.changed_since.unwrap_or(EARLIEST).clamp(EARLIEST, LATEST);
+        let after = paging.position()?.unwrap_or(After(since, String::new()));
+        let limit = paging.rows()? - 1;
+        self.db.snapshot(|conn| Box::pin(page(conn, job, &after, limit as usize))).await
+    }
+}
+
+async fn select(conn: &mut Conn, job: &str, key: &str) -> Result<Option<CollectedRecord>> {
+    let query = sqlx::query!(
+        "SELECT changed_at, payload FROM collected_record WHERE job_name = ? AND record_key = ?",
+        job,
+        key
+    );
+    let row = query.fetch_optional(conn).await?;
+    row.map(|row| collected(key.into(), row.changed_at, row.payload)).transpose()
+}
+
+async fn page(
+    conn: &mut Conn,
+    job: &str,
+    After(time, key): &After,
+    limit: usize,
+) -> Result<Page<CollectedRecord>> {
+    let rows = sqlx::query!(
+        "SELECT record_key, changed_at,
+                IF(SUM(LENGTH(payload)) OVER (ORDER BY changed_at, record_key) <= ?, payload, NULL)
+                    AS `payload?: String`
+         FROM (SELECT record_key, changed_at, payload
+               FROM collected_record FORCE INDEX (by_changed_at)
+               WHERE job_name = ? AND (changed_at > ? OR (changed_at = ? AND record_key > ?))
+               ORDER BY changed_at, record_key LIMIT ?) AS page
+         ORDER BY changed_at, record_key",
+        PAGE_BYTES,
+        job,
+        time,
+        time,
+        key,
+        limit as u64 + 1
+    )
+    .fetch_all(conn)
+    .await?;
+    let found = rows.len();
+    let fitting = rows.into_iter().take(limit);
+    let items =
+        fitting.map_while(|row| Some(collected(row.record_key, row.changed_at, row.payload?)));
+    let items = items.collect::<Result<Vec<_>>>()?;
+    let next_cursor = items.last().filter(|_| items.len() < found).map(|last| {
+        format!("{}-{}", last.changed_at.timestamp_micros(), hex::encode(&last.record_key))
+    });
+    Ok(Page { items, next_cursor })
+}
+
+fn collected(record_key: String, changed_at: DateTime, payload: String) -> Result<CollectedRecord> {
+    let payload = RawValue::from_string(payload).map_err(Error::internal)?;
+    Ok(CollectedRecord { record_key, changed_at, payload })
+}
+
+/// The one unchecked statement: a row of parameters for each record spares MySQL parsing them.
+pub(super) async fn store(conn: &mut Conn, job: &str, records: &[Record]) -> Result<()> {
+    if records.is_empty() {
+        return Ok(());
+    }
+    let mut insert =
+        QueryBuilder::new("INSERT INTO collected_record (job_name, record_key, version, payload) ");
+    insert.push_values(records, |mut row, record| {
+        row.push_bind(job)
+            .push_bind(&record.key)
+            .push_bind(record.version)
+            .push_bind(&record.payload);
+    });
+    // Each assignment sees those before it, so the version follows the payload that won.
+    insert.push(
+        " AS new (job, new_key, new_version, new_payload) ON DUPLICATE KEY UPDATE
+          changed_at = IF(new_version < version OR new_payload = payload, changed_at, NOW(6)),
+          payload = IF(new_version < version, payload, new_payload),
+          version = IF(new_version < version, version, COALESCE(new_version, version))",
+    );
+    insert.build().execute(conn).await?;
+    Ok(())
+}
+
+/// Keys that the source answered for lately, and that have not failed since.
+pub(super) async fn stored_lately(conn: &mut Conn, job: &str, limit: usize) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar!(
+        "SELECT record_key FROM collected_record r FORCE INDEX (by_changed_at)
+         WHERE job_name = ? AND NOT EXISTS (
+             SELECT 1 FROM batch_failed_record f
+             WHERE f.job_name = r.job_name AND f.record_key = r.record_key
+               AND (f.status = 'FAILED' OR f.given_up))
+         ORDER BY changed_at DESC LIMIT ?",
+        job,
+        limit as u64
+    );
+    Ok(query.fetch_all(conn).await?)
+}

@@ -1,0 +1,144 @@
+//! Text with `{name}` or `{name:format}` in it. A window is rendered so that its edges are inside.
+
+use chrono::{Days, TimeDelta, format::StrftimeItems};
+use chrono_tz::Tz;
+use serde::Deserialize;
+
+use crate::time::{DateTime, Period, start_of_day};
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(in crate::collection) struct Template(Vec<Part>);
+
+#[derive(Debug)]
+enum Part {
+    Text(String),
+    /// With a time's format, or the separator of the keys.
+    Value(Name, String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::collection) enum Name {
+    From,
+    To,
+    FirstDay,
+    LastDay,
+    DayAfter,
+    Keys,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::collection) enum Values<'a> {
+    Window(Period, Tz),
+    Keys(&'a [String]),
+}
+
+const INSTANT: &str = "%Y-%m-%dT%H:%M:%S%:z";
+const DAY: &str = "%Y-%m-%d";
+
+impl TryFrom<String> for Template {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let mut parts = Vec::new();
+        let mut rest = text.as_str();
+        while let Some((before, after)) = rest.split_once('{') {
+            let (inside, after) = after.split_once('}').ok_or("a `{` is not closed")?;
+            parts.extend([Part::Text(before.into()), Part::value(inside)?]);
+            rest = after;
+        }
+        parts.push(Part::Text(rest.into()));
+        Ok(Self(parts))
+    }
+}
+
+impl Part {
+    fn value(inside: &str) -> Result<Self, String> {
+        let (word, format) = inside.split_once(':').map_or((inside, None), |(a, b)| (a, Some(b)));
+        let (name, default) = match word {
+            "from" => (Name::From, INSTANT),
+            "to" => (Name::To, INSTANT),
+            "first_day" => (Name::FirstDay, DAY),
+            "last_day" => (Name::LastDay, DAY),
+            "day_after" => (Name::DayAfter, DAY),
+            "keys" => return Ok(Self::Value(Name::Keys, format.unwrap_or(",").into())),
+            _ => {
+                return Err(format!(
+                    "{{{word}}} is not one of from, to, first_day, last_day, day_after and keys"
+                ));
+            }
+        };
+        let format = format.unwrap_or(default);
+        // A format that only parses, such as `%#z`, would panic when rendered.
+        let items = StrftimeItems::new(format);
+        let renders = DateTime::UNIX_EPOCH.format_with_items(items).write_to(&mut String::new());
+        if renders.is_err() || !format.contains('%') {
+            return Err(format!("`{format}` is not a strftime format, such as %Y-%m-%d"));
+        }
+        Ok(Self::Value(name, format.into()))
+    }
+}
+
+impl Template {
+    pub fn names(&self) -> impl Iterator<Item = Name> {
+        self.0.iter().filter_map(|part| match part {
+            Part::Value(name, _) => Some(*name),
+            Part::Text(_) => None,
+        })
+    }
+
+    pub fn has_text(&self, needle: &str) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::Text(text) if text.contains(needle)))
+    }
+
+    pub fn render(&self, values: Values) -> String {
+        self.segments(values).join("/")
+    }
+
+    /// Only the template's own slashes divide a path, never one inside a key.
+    pub fn segments(&self, values: Values) -> Vec<String> {
+        let mut segments = Vec::new();
+        let mut current = String::new();
+        for part in &self.0 {
+            match part {
+                Part::Value(name, format) => current += &values.render(*name, format),
+                Part::Text(text) => {
+                    let mut pieces = text.split('/');
+                    current.extend(pieces.next());
+                    segments
+                        .extend(pieces.map(|next| std::mem::replace(&mut current, next.into())));
+                }
+            }
+        }
+        segments.push(current);
+        segments
+    }
+}
+
+impl Values<'_> {
+    fn render(self, name: Name, format: &str) -> String {
+        let (window, zone) = match self {
+            Self::Keys(keys) => return keys.join(format),
+            Self::Window(window, zone) => (window, zone),
+        };
+        let day = |time: DateTime| time.with_timezone(&zone).date_naive();
+        let last_day = day(window.end - TimeDelta::microseconds(1));
+        let time = match name {
+            // A second early, for a filter that means "after".
+            Name::From => before_repeated_hour(window.start - TimeDelta::seconds(1), zone),
+            Name::To | Name::Keys => window.end,
+            Name::FirstDay => start_of_day(day(window.start), zone),
+            Name::LastDay => start_of_day(last_day, zone),
+            Name::DayAfter => start_of_day(last_day + Days::new(1), zone),
+        };
+        time.with_timezone(&zone).format(format).to_string()
+    }
+}
+
+/// When clocks go back, a local time without an offset could be read as the later of two.
+fn before_repeated_hour(mut time: DateTime, zone: Tz) -> DateTime {
+    while time.with_timezone(&zone).naive_local().and_local_timezone(zone).single().is_none() {
+        time -= TimeDelta::minutes(30);
+    }
+    time
+}

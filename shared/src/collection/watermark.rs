@@ -1,0 +1,113 @@
+//! `last_success_date`. A run moves it only forward, and never over an operator's change.
+
+use chrono::TimeDelta;
+use serde_json::json;
+
+use super::{Collection, job::Job, now, queue, source::Source};
+use crate::{
+    Error, Result,
+    admin_action::{self, Actor},
+    db::Conn,
+    text::{self, REASON_CHARS},
+    time::{DateTime, EARLIEST, check_storable},
+};
+
+pub(super) struct Watermark {
+    pub last_success_date: DateTime,
+    revision: i64,
+}
+
+impl Collection {
+    /// Setting it back makes the next normal run collect from there; forward skips what is between.
+    pub async fn set_watermark(
+        &self,
+        actor: &Actor,
+        job: &str,
+        time: DateTime,
+        reason: &str,
+    ) -> Result<Job> {
+        let source = self.catalog.job(job)?;
+        check_storable("lastSuccessDate", time)?;
+        text::check("reason", reason, REASON_CHARS)?;
+        self.db.transaction(|tx| Box::pin(set(tx, actor, source, time, reason))).await?;
+        self.job(job).await
+    }
+}
+
+pub(super) async fn read(conn: &mut Conn, source: &Source) -> Result<Option<Watermark>> {
+    let query = sqlx::query_as!(
+        Watermark,
+        "SELECT last_success_date, revision FROM batch_last_execution WHERE api_key = ?",
+        source.api_key
+    );
+    Ok(query.fetch_optional(conn).await?)
+}
+
+async fn set(
+    conn: &mut Conn,
+    actor: &Actor,
+    source: &Source,
+    time: DateTime,
+    reason: &str,
+) -> Result<()> {
+    queue::register_and_lock(conn, &source.job_name).await?;
+    if time > now(conn).await? {
+        return Err(Error::malformed("lastSuccessDate is in the future"));
+    }
+    let before = read(conn, source).await?.map(|watermark| watermark.last_success_date);
+    sqlx::query!(
+        "INSERT INTO batch_last_execution (api_key, last_success_date, revision) VALUES (?, ?, 1)
+         ON DUPLICATE KEY UPDATE last_success_date = ?, revision = revision + 1",
+        source.api_key,
+        time,
+        time
+    )
+    .execute(&mut *conn)
+    .await?;
+    let detail = json!({ "before": before, "after": time, "reason": reason });
+    admin_action::record(conn, actor, "watermark.set", &source.job_name, detail).await
+}
+
+/// Fixes the window of a normal run that is starting.
+pub(super) async fn open_window(conn: &mut Conn, source: &Source, run: i64) -> Result<()> {
+    let end = now(conn).await?;
+    let (start, revision) = match read(conn, source).await? {
+        Some(Watermark { last_success_date, revision }) => {
+            (last_success_date - TimeDelta::minutes(source.window.overlap_minutes.into()), revision)
+        }
+        None => {
+            // While the first runs fail, the start must not slide past what they were to collect.
+            let earlier = sqlx::query_scalar!(
+                "SELECT MIN(window_start) FROM batch_job_execution
+                 WHERE job_name = ? AND executor = 'NORMAL'",
+                source.job_name
+            );
+            let first = end - TimeDelta::days(source.window.first_days_back.into());
+            (earlier.fetch_one(&mut *conn).await?.map_or(first, |earlier| earlier.min(first)), 0)
+        }
+    };
+    let start = start.clamp(EARLIEST, end);
+    sqlx::query!(
+        "UPDATE batch_job_execution
+         SET window_start = ?, listed_until = ?, window_end = ?, watermark_revision = ? WHERE id = ?",
+        start, start, end, revision, run
+    )
+    .execute(conn)
+    .await?;
+    Ok(())
+}
+
+/// For a normal run whose every key is stored or recorded as failed.
+pub(super) async fn advance(conn: &mut Conn, run: i64) -> Result<()> {
+    sqlx::query!(
+        "INSERT INTO batch_last_execution (api_key, last_success_date)
+         SELECT api_key, window_end FROM batch_job_execution e WHERE id = ?
+         ON DUPLICATE KEY UPDATE last_success_date =
+             IF(revision = e.watermark_revision AND last_success_date >= e.window_start,
+                GREATEST(last_success_date, e.window_end), last_success_date)",
+        run
+    )
+    .execute(conn)
+    .await?;
+    Ok(())
+}
