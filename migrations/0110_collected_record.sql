@@ -5,5 +5,5 @@ CREATE TABLE collected_record (
   changed_at TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) COMMENT 'When the stored content last changed',
   payload MEDIUMTEXT NOT NULL COMMENT 'The JSON as the source sent it. Text, because a JSON column rounds decimals',
   PRIMARY KEY (job_name, record_key),
-  KEY by_changed_at (job_name, changed_at)
+  KEY by_changed_at (job_name, changed_at, record_key)
 ) DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin COMMENT = 'The newest version of every collected record';

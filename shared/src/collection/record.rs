@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use sqlx::QueryBuilder;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Collection, upstream::Record};
+use super::{Collection, json_list, upstream::Record};
 use crate::{
     Error, Result,
     db::Conn,
@@ -57,7 +57,9 @@ impl std::str::FromStr for After {
 impl Collection {
     pub async fn record(&self, job: &str, key: &str) -> Result<CollectedRecord> {
         self.catalog.job(job)?;
-        let found = self.db.read(|conn| Box::pin(select(conn, job, key))).await?;
+        let keys = [key];
+        let mut found = self.db.read(|conn| Box::pin(select(conn, job, &keys))).await?;
+        let found = found.pop().filter(|record| record.record_key == key);
         found.ok_or_else(|| Error::not_found("unknown_record", "no record with this key is stored"))
     }
 
@@ -76,14 +78,23 @@ impl Collection {
     }
 }
 
-async fn select(conn: &mut Conn, job: &str, key: &str) -> Result<Option<CollectedRecord>> {
+/// In the order of `keys`.
+async fn select(conn: &mut Conn, job: &str, keys: &[&str]) -> Result<Vec<CollectedRecord>> {
     let query = sqlx::query!(
-        "SELECT changed_at, payload FROM collected_record WHERE job_name = ? AND record_key = ?",
-        job,
-        key
+        "SELECT record_key, changed_at, payload
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t
+         STRAIGHT_JOIN collected_record FORCE INDEX (PRIMARY) ON job_name = ? AND record_key = k",
+        json_list(keys)?,
+        job
     );
-    let row = query.fetch_optional(conn).await?;
-    row.map(|row| collected(key.into(), row.changed_at, row.payload)).transpose()
+    let mut rows = query.fetch_all(conn).await?;
+    // Sorted here, because MySQL would put the payloads through its sort buffer.
+    rows.sort_by_cached_key(|row| keys.iter().position(|key| *key == row.record_key));
+    let records = rows.into_iter().map(|row| {
+        let payload = RawValue::from_string(row.payload).map_err(Error::internal)?;
+        Ok(CollectedRecord { record_key: row.record_key, changed_at: row.changed_at, payload })
+    });
+    records.collect()
 }
 
 async fn page(
@@ -92,38 +103,30 @@ async fn page(
     After(time, key): &After,
     limit: usize,
 ) -> Result<Page<CollectedRecord>> {
+    // Sizes first, so that records which would not fit are never loaded.
     let rows = sqlx::query!(
-        "SELECT record_key, changed_at,
-                IF(SUM(LENGTH(payload)) OVER (ORDER BY changed_at, record_key) <= ?, payload, NULL)
-                    AS `payload?: String`
-         FROM (SELECT record_key, changed_at, payload
-               FROM collected_record FORCE INDEX (by_changed_at)
-               WHERE job_name = ? AND (changed_at > ? OR (changed_at = ? AND record_key > ?))
-               ORDER BY changed_at, record_key LIMIT ?) AS page
-         ORDER BY changed_at, record_key",
-        PAGE_BYTES,
+        "SELECT record_key, LENGTH(payload) AS `bytes!` FROM collected_record FORCE INDEX (by_changed_at)
+         WHERE job_name = ? AND (changed_at > ? OR (changed_at = ? AND record_key > ?))
+         ORDER BY changed_at, record_key LIMIT ?",
         job,
         time,
         time,
         key,
         limit as u64 + 1
     )
-    .fetch_all(conn)
+    .fetch_all(&mut *conn)
     .await?;
-    let found = rows.len();
-    let fitting = rows.into_iter().take(limit);
+    let mut room = PAGE_BYTES;
+    let fitting = rows.iter().take(limit).take_while(|row| {
+        room -= row.bytes;
+        room >= 0
+    });
     let items =
-        fitting.map_while(|row| Some(collected(row.record_key, row.changed_at, row.payload?)));
-    let items = items.collect::<Result<Vec<_>>>()?;
-    let next_cursor = items.last().filter(|_| items.len() < found).map(|last| {
+        select(conn, job, &Vec::from_iter(fitting.map(|row| row.record_key.as_str()))).await?;
+    let next_cursor = items.last().filter(|_| items.len() < rows.len()).map(|last| {
         format!("{}-{}", last.changed_at.timestamp_micros(), hex::encode(&last.record_key))
     });
     Ok(Page { items, next_cursor })
-}
-
-fn collected(record_key: String, changed_at: DateTime, payload: String) -> Result<CollectedRecord> {
-    let payload = RawValue::from_string(payload).map_err(Error::internal)?;
-    Ok(CollectedRecord { record_key, changed_at, payload })
 }
 
 /// The one unchecked statement: a row of parameters for each record spares MySQL parsing them.

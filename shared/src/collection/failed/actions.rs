@@ -171,7 +171,7 @@ impl<'a> Scope<'a> {
                     Row,
                     "SELECT id, job_name, record_key FROM batch_execution_failure x
                      STRAIGHT_JOIN batch_failed_record ON id = failed_record_id
-                     WHERE x.execution_id = ? AND failed_record_id > ? AND status = 'FAILED'
+                     WHERE x.execution_id = ? AND is_open = TRUE AND failed_record_id > ?
                      ORDER BY failed_record_id LIMIT ?",
                     step,
                     after,
@@ -180,7 +180,8 @@ impl<'a> Scope<'a> {
                 .fetch_all(conn)
                 .await
             }
-            Self::Job(job) | Self::Eligible(job) => sqlx::query_as!(
+            Self::Job(job) | Self::Eligible(job) => {
+                sqlx::query_as!(
                 Row,
                 "SELECT id, job_name, record_key FROM batch_failed_record FORCE INDEX (by_status)
                      WHERE status = 'FAILED' AND id > ? AND job_name = ?
@@ -192,8 +193,9 @@ impl<'a> Scope<'a> {
                 MAX_AUTO_RETRIES,
                 limit
             )
-            .fetch_all(conn)
-            .await,
+                .fetch_all(conn)
+                .await
+            }
         };
         Ok(rows?)
     }

@@ -95,11 +95,17 @@ pub(super) async fn close(
     sqlx::query!(
         "UPDATE (SELECT x.execution_id, COUNT(*) AS closed
                  FROM JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
-                 STRAIGHT_JOIN batch_failed_record f FORCE INDEX (PRIMARY) ON f.id = chosen
-                 STRAIGHT_JOIN batch_execution_failure x ON x.failed_record_id = f.id
-                 WHERE f.status = 'FAILED' GROUP BY x.execution_id) AS runs
+                 STRAIGHT_JOIN batch_execution_failure x ON failed_record_id = chosen
+                 WHERE is_open GROUP BY x.execution_id) AS runs
          STRAIGHT_JOIN batch_job_execution ON id = runs.execution_id
          SET open_failure_count = open_failure_count - closed",
+        ids
+    )
+    .execute(&mut *conn)
+    .await?;
+    sqlx::query!(
+        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
+         STRAIGHT_JOIN batch_execution_failure ON failed_record_id = chosen SET is_open = FALSE",
         ids
     )
     .execute(&mut *conn)

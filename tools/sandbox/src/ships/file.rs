@@ -36,16 +36,17 @@ pub fn read_csv(file: &[u8]) -> Result<Vec<Ship>> {
         if row.iter().all(str::is_empty) || row == header {
             continue;
         }
-        let line = row.position().map_or(0, csv::Position::line);
+        let line = || line_of(text, &row);
         let fits = row.iter().skip(header.len()).all(str::is_empty);
         ensure!(
             fits,
-            "line {line} has more cells than the header; quote a cell that holds the separator"
+            "line {} has more cells than the header; quote a cell that holds the separator",
+            line()
         );
         let [imo, name, mmsi, flag, kind] =
             columns.map(|at| at.and_then(|at| row.get(at)).unwrap_or_default());
         let Some(imo) = digits(imo) else {
-            bail!("line {line}: the imo `{imo:.40}` is not a whole number")
+            bail!("line {}: the imo `{imo:.40}` is not a whole number", line())
         };
         let mmsi = &digits(mmsi).unwrap_or_else(|| mmsi.into());
         ships.push(Ship::of(
@@ -58,14 +59,24 @@ pub fn read_csv(file: &[u8]) -> Result<Vec<Ship>> {
     Ok(ships)
 }
 
+/// The reader places a row before the line breaks that lead up to it.
+fn line_of(text: &str, row: &StringRecord) -> usize {
+    let from = row.position().map_or(0, |position| position.byte() as usize);
+    let rest = text.get(from..).unwrap_or_default().trim_start_matches(['\r', '\n']);
+    text[..text.len() - rest.len()].matches('\n').count() + 1
+}
+
 /// A number's digits, without the label, thousands marks or zero decimals put around them.
 fn digits(cell: &str) -> Option<String> {
     let number =
         cell.trim_start_matches(|letter| "'=\"IMOimo ".contains(letter)).trim_end_matches('"');
+    // Scientific notation is taken only where it has kept all seven digits.
+    let number = number.strip_suffix("E+06").filter(|digits| digits.len() == 8).unwrap_or(number);
     let whole = [".0", ".00", ",0", ",00"].iter().find_map(|zeros| number.strip_suffix(zeros));
     let mut groups = whole.unwrap_or(number).split([',', '.', ' ', '\'', '\u{a0}', '\u{202f}']);
     let first = groups.next()?;
-    let digits = groups
-        .try_fold(first.to_owned(), |digits, group| (group.len() == 3).then(|| digits + group))?;
+    let digits = groups.try_fold(first.to_owned(), |digits, group| {
+        (group.len() % 3 == 0 && !group.is_empty()).then(|| digits + group)
+    })?;
     (!first.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(digits)
 }

@@ -1,0 +1,67 @@
+//! Source definitions, and the sandbox's ship files: a mistake is named by its line.
+
+use makegood_sandbox::ships::read_csv;
+use makegood_shared::collection::source::Source;
+
+use super::paging::example;
+
+#[test]
+fn a_mistake_in_a_definition_is_reported_with_its_line_and_field() {
+    for (old, new, cause) in [
+        ("batch_size = 25", "batch_size = 0", "detail.batch_size: must be between 1 and 1000"),
+        ("batch_size = 25", "batch_size = 'many'", "detail.batch_size: invalid type"),
+        ("batch_size = 25", "batchsize = 25", "detail.batchsize: unknown field"),
+        ("batch_size = 25", "batch_size 25", "expected `=`"),
+        ("first_days_back = 7", "time_zone = 'Seoul'", "window.time_zone: "),
+        ("\"{from}\"", "'{since}'", "list.query.since: {since} is not one of"),
+        ("\"{from}\"", "'{from:%Q}'", "list.query.since: `%Q` is not a strftime format"),
+        ("\"{from}\"", "'{from:yyyy-MM-dd}'", "is not a strftime format"),
+        ("\"{from}\"", "'{from'", "list.query.since: a `{` is not closed"),
+        ("\"{from}\"", "'{keys}'", "list.query.since: {keys} belongs in [detail]"),
+        ("path = \"changes\"", "path = 'changes?a=1'", "list.path: is a path below base_url"),
+        ("[auth.bearer]", "[auth.oauth]", "unknown variant `oauth`"),
+        ("base_url_setting =", "base_url = 'http://example.invalid' #", "base_url: must use https"),
+        ("\"VesselRegistryJob\"", "'a b'", "job_name: must be 1 to 64 letters"),
+    ] {
+        let line = example(&[]).lines().position(|line| line.contains(old)).unwrap() + 1;
+        let detail = Source::parse("a.toml", &example(&[(old, new)])).unwrap_err().detail;
+        assert!(
+            detail.starts_with(&format!("a.toml:{line}: ")) && detail.contains(cause),
+            "{detail}"
+        );
+    }
+    let detail = Source::parse("a.toml", &example(&[("{keys}", "all")])).unwrap_err().detail;
+    assert!(detail.ends_with("detail: needs {keys} in its path or query"), "{detail}");
+}
+
+#[test]
+fn a_definition_saved_on_windows_is_the_same_definition() {
+    let read = |text: &str| format!("{:?}", Source::parse("a.toml", text).unwrap());
+    assert_eq!(
+        read(&format!("\u{feff}{}", example(&[]).replace('\n', "\r\n"))),
+        read(&example(&[]))
+    );
+}
+
+#[test]
+fn a_ship_file_reads_the_same_however_it_was_saved() {
+    let read = |file: &str| {
+        let ships = read_csv(file.as_bytes()).map_err(|why| why.to_string())?;
+        let undated = |record: &str| record.split("LastUpdateDate").next().unwrap().to_owned();
+        Ok::<_, String>(Vec::from_iter(ships.iter().map(|ship| undated(&ship.record))))
+    };
+    let clean = read("imo,name,flag\n9074729,=SAARGAS=,NA\n0123456,\"A, B\",\n").unwrap();
+    assert!(
+        clean[0].contains(r#""ShipName":"=SAARGAS=""#) && clean[0].contains(r#""FlagCode":"NA""#)
+    );
+    for file in [
+        "\u{feff}IMO;Name;FLAG\r\n9.074729E+06;=SAARGAS=;NA\r\n;;\r\n123456;A, B;\r\n",
+        "Our fleet\n\nflag\t imo \tname\nNA\t9,074,729\t=SAARGAS=\n\t123456.0\tA, B\n",
+    ] {
+        assert_eq!(read(file).unwrap(), clean, "{file}");
+    }
+    assert!(
+        read("imo,name\r\n9074729,A\r\n\r\n9.07E+06,B\r\n").unwrap_err().starts_with("line 4: ")
+    );
+    assert!(read("imo,name\n9074729,A, B\n").unwrap_err().starts_with("line 2 "));
+}
