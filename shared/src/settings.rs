@@ -38,6 +38,10 @@ impl Settings {
         self.0.get(name).map(|value| value.trim())
     }
 
+    pub fn has_any(&self, prefix: &str) -> bool {
+        self.0.keys().any(|name| name.starts_with(prefix))
+    }
+
     pub fn required(&self, name: &str) -> Result<&str> {
         self.optional(name).ok_or_else(|| bad_setting(name, "is not set"))
     }

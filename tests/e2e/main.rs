@@ -1,5 +1,10 @@
 //! Every test of the workspace. `make test` starts the MySQL and moto that they need.
 
 mod collection;
+mod console;
+mod deploy;
+mod providers;
 mod schema;
 mod support;
+mod top_ups;
+mod wallet;

@@ -3,17 +3,23 @@
 mod actions;
 mod batch;
 mod caller;
+mod catalog;
 pub mod direct;
+mod jobs;
+mod unapplied;
+mod wallet;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::Router;
 use chrono_tz::Tz;
 use makegood_runtime::api;
 use makegood_shared::{
-    Db, Result, Settings, collection::Collection, events::Bus, token::TokenVerifier,
+    Db, Result, Settings, collection::Collection, events::Bus, money::Payments, time::Deadline,
+    token::TokenVerifier,
 };
-use utoipa::openapi::OpenApi;
+use serde::Deserialize;
+use utoipa::{ToSchema, openapi::OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 
 type Routes = OpenApiRouter<Arc<App>>;
@@ -23,13 +29,21 @@ struct App {
     db: Db,
     zone: Tz,
     tokens: TokenVerifier,
+    payments: Payments,
     collection: Collection,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct WithReason {
+    /// Up to 500 characters, kept with the change.
+    reason: String,
 }
 
 pub fn router(settings: &Settings, db: Db, bus: Arc<dyn Bus>) -> Result<Router> {
     let app = App {
         zone: settings.zone()?,
         tokens: TokenVerifier::from_settings(settings, "ADMIN")?,
+        payments: Payments::new(settings, db.clone())?,
         collection: Collection::new(settings, db.clone(), bus)?,
         db,
     };
@@ -41,5 +55,15 @@ pub fn openapi() -> OpenApi {
 }
 
 fn routes() -> Routes {
-    Routes::new().merge(actions::routes()).merge(batch::routes())
+    catalog::routes()
+        .merge(jobs::routes())
+        .merge(unapplied::routes())
+        .merge(wallet::routes())
+        .merge(actions::routes())
+        .merge(batch::routes())
+}
+
+/// When long work stops starting new pieces, so that the reply beats API Gateway's 30 seconds.
+fn reply_deadline() -> Deadline {
+    Deadline::after(Duration::from_secs(15))
 }

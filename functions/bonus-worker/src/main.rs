@@ -1,1 +1,14 @@
-fn main() {}
+use std::time::Duration;
+
+use makegood_runtime::{Exit, serve, start};
+use makegood_shared::{Db, money::job::worker};
+use serde::de::IgnoredAny;
+
+/// Kept back from the deadline, to finish the payout under way and give back the other claims.
+const RESERVE: Duration = Duration::from_secs(20);
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Exit {
+    let db = Db::new(&start().await?)?;
+    serve(async |_: IgnoredAny, deadline| worker::run(&db, deadline.leaving(RESERVE)).await).await
+}

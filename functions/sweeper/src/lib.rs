@@ -6,6 +6,10 @@ use makegood_shared::{
     Db, Result, Settings,
     collection::Collection,
     events::{Bus, outbox},
+    money::{
+        Payments, audit,
+        job::{figures, worker},
+    },
     time::Deadline,
 };
 use serde::Deserialize;
@@ -18,18 +22,27 @@ const RESERVE: Duration = Duration::from_secs(20);
 #[serde(tag = "task", rename_all = "lowercase")]
 pub enum Task {
     Wake,
+    Bonus,
+    Providers,
+    Audit,
     Prune,
 }
 
 pub struct Sweeper {
     db: Db,
     bus: Arc<dyn Bus>,
+    payments: Payments,
     collection: Collection,
 }
 
 impl Sweeper {
     pub fn new(settings: &Settings, db: Db, bus: Arc<dyn Bus>) -> Result<Self> {
-        Ok(Self { collection: Collection::new(settings, db.clone(), bus.clone())?, db, bus })
+        Ok(Self {
+            payments: Payments::new(settings, db.clone())?,
+            collection: Collection::new(settings, db.clone(), bus.clone())?,
+            db,
+            bus,
+        })
     }
 
     pub async fn run(&self, task: Task, deadline: Deadline) -> Result<Value> {
@@ -45,6 +58,13 @@ impl Sweeper {
                     "refused": events.refused,
                 })
             }
+            Task::Bonus => {
+                let swept = worker::sweep(&self.db, deadline).await?;
+                figures::refresh(&self.db).await?;
+                json!(swept)
+            }
+            Task::Providers => json!(self.payments.run_provider_tasks(deadline).await?),
+            Task::Audit => json!(audit::sweep(&self.db, deadline).await?),
             Task::Prune => json!({
                 "events": outbox::prune(&self.db, deadline).await?,
                 "callLogs": self.collection.prune(deadline).await?,

@@ -1,1 +1,44 @@
+//! The members' API and the providers' webhooks.
 
+mod charges;
+mod signed_in;
+mod verification;
+mod wallet;
+mod webhooks;
+
+use std::sync::Arc;
+
+use axum::Router;
+use makegood_runtime::api;
+use makegood_shared::{Db, Result, Settings, money::Payments, token::TokenVerifier};
+use utoipa::openapi::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+
+type Routes = OpenApiRouter<Arc<App>>;
+type Shared = axum::extract::State<Arc<App>>;
+
+struct App {
+    db: Db,
+    tokens: TokenVerifier,
+    payments: Payments,
+}
+
+pub fn router(settings: &Settings, db: Db) -> Result<Router> {
+    let app = App {
+        tokens: TokenVerifier::from_settings(settings, "MEMBER")?,
+        payments: Payments::new(settings, db.clone())?,
+        db,
+    };
+    Ok(api::finish(Router::from(routes()).with_state(Arc::new(app))))
+}
+
+pub fn openapi() -> OpenApi {
+    api::document("Makegood member API", routes().into_openapi())
+}
+
+fn routes() -> Routes {
+    charges::routes()
+        .merge(verification::routes())
+        .merge(wallet::routes())
+        .merge(webhooks::routes())
+}

@@ -1,0 +1,98 @@
+//! Products and charge events.
+
+use axum::{extract::State, http::StatusCode};
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Path, Query},
+};
+use makegood_shared::{
+    money::{
+        ProductId,
+        product::{self, Product, ProductTerms},
+        promotion::{self, ChargeEvent, EventTerms},
+    },
+    page::{Page, Paging},
+};
+use utoipa_axum::routes;
+
+use crate::{
+    Routes, Shared,
+    caller::{Operator, Viewer},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_products))
+        .routes(routes!(put_product))
+        .routes(routes!(list_events, create_event))
+        .routes(routes!(get_event, change_event))
+}
+
+/// Every product, on sale or not
+#[utoipa::path(get, path = "/admin/products", tag = "products", params(Paging),
+    responses((status = OK, body = Page<Product>)))]
+async fn list_products(
+    _: Viewer,
+    State(app): Shared,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Product>>> {
+    Ok(Json(product::list(&app.db, &paging).await?))
+}
+
+/// Create or replace a product
+#[utoipa::path(put, path = "/admin/products/{productId}", tag = "products",
+    params(("productId" = String, Path)), request_body = ProductTerms,
+    responses((status = OK, body = Product)))]
+async fn put_product(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(id): Path<ProductId>,
+    Json(terms): Json<ProductTerms>,
+) -> Answer<Json<Product>> {
+    Ok(Json(product::put(&app.db, &actor, id, terms).await?))
+}
+
+/// Every charge event, newest first
+#[utoipa::path(get, path = "/admin/charge/events", tag = "events", params(Paging),
+    responses((status = OK, body = Page<ChargeEvent>)))]
+async fn list_events(
+    _: Viewer,
+    State(app): Shared,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<ChargeEvent>>> {
+    Ok(Json(promotion::list(&app.db, &paging).await?))
+}
+
+/// Create a charge event
+#[utoipa::path(post, path = "/admin/charge/events", tag = "events", request_body = EventTerms,
+    responses((status = CREATED, body = ChargeEvent)))]
+async fn create_event(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Json(terms): Json<EventTerms>,
+) -> Answer<(StatusCode, Json<ChargeEvent>)> {
+    Ok((StatusCode::CREATED, Json(promotion::create(&app.db, &actor, &terms).await?)))
+}
+
+/// One charge event
+#[utoipa::path(get, path = "/admin/charge/events/{id}", tag = "events", params(("id" = i64, Path)),
+    responses((status = OK, body = ChargeEvent)))]
+async fn get_event(
+    _: Viewer,
+    State(app): Shared,
+    Path(id): Path<i64>,
+) -> Answer<Json<ChargeEvent>> {
+    Ok(Json(promotion::get(&app.db, id).await?))
+}
+
+/// Change the fields given. Jobs already created keep their cans
+#[utoipa::path(patch, path = "/admin/charge/events/{id}", tag = "events", params(("id" = i64, Path)),
+    request_body = EventTerms, responses((status = OK, body = ChargeEvent)))]
+async fn change_event(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(id): Path<i64>,
+    Json(terms): Json<EventTerms>,
+) -> Answer<Json<ChargeEvent>> {
+    Ok(Json(promotion::change(&app.db, &actor, id, &terms).await?))
+}

@@ -1,0 +1,94 @@
+//! Payments that wait for an operator, and calls that are owed to providers.
+
+use axum::extract::State;
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Path, Query},
+};
+use makegood_shared::{
+    money::{
+        provider_task::{
+            self,
+            list::{ProviderTask, TaskFilter},
+        },
+        unapplied::{
+            self, Review,
+            list::{self, Unapplied, UnappliedFilter},
+        },
+    },
+    page::{Page, Paging},
+};
+use utoipa_axum::routes;
+
+use crate::{
+    Routes, Shared, WithReason,
+    caller::{Operator, Viewer},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_unapplied))
+        .routes(routes!(get_unapplied))
+        .routes(routes!(apply_unapplied))
+        .routes(routes!(dismiss_unapplied))
+        .routes(routes!(list_provider_tasks))
+}
+
+/// Genuine payments and refunds that could not be applied, newest first
+#[utoipa::path(get, path = "/admin/unapplied-payments", tag = "payments",
+    params(UnappliedFilter, Paging), responses((status = OK, body = Page<Unapplied>)))]
+async fn list_unapplied(
+    _: Viewer,
+    State(app): Shared,
+    Query(filter): Query<UnappliedFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Unapplied>>> {
+    Ok(Json(list::list(&app.db, &filter, &paging).await?))
+}
+
+/// One unapplied payment
+#[utoipa::path(get, path = "/admin/unapplied-payments/{id}", tag = "payments",
+    params(("id" = i64, Path)), responses((status = OK, body = Unapplied)))]
+async fn get_unapplied(
+    _: Viewer,
+    State(app): Shared,
+    Path(id): Path<i64>,
+) -> Answer<Json<Unapplied>> {
+    Ok(Json(list::get(&app.db, id).await?))
+}
+
+/// Apply a payment again, or approve an unconfirmed refund
+#[utoipa::path(post, path = "/admin/unapplied-payments/{id}/apply", tag = "payments",
+    params(("id" = i64, Path)), request_body = Review, responses((status = OK, body = Unapplied)))]
+async fn apply_unapplied(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(id): Path<i64>,
+    Json(review): Json<Review>,
+) -> Answer<Json<Unapplied>> {
+    Ok(Json(app.payments.apply_unapplied(&actor, id, &review).await?))
+}
+
+/// Dismiss it. From then on only an operator can apply it
+#[utoipa::path(post, path = "/admin/unapplied-payments/{id}/dismiss", tag = "payments",
+    params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = Unapplied)))]
+async fn dismiss_unapplied(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(id): Path<i64>,
+    Json(body): Json<WithReason>,
+) -> Answer<Json<Unapplied>> {
+    Ok(Json(unapplied::dismiss(&app.db, &actor, id, &body.reason).await?))
+}
+
+/// Payments to ask about again, and Google purchases to consume
+#[utoipa::path(get, path = "/admin/provider-tasks", tag = "payments", params(TaskFilter, Paging),
+    responses((status = OK, body = Page<ProviderTask>)))]
+async fn list_provider_tasks(
+    _: Viewer,
+    State(app): Shared,
+    Query(filter): Query<TaskFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<ProviderTask>>> {
+    Ok(Json(provider_task::list::list(&app.db, &filter, &paging).await?))
+}

@@ -1,0 +1,58 @@
+//! Choosing a product and starting a charge.
+
+use axum::{extract::State, http::StatusCode};
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Path, Query},
+};
+use makegood_shared::{
+    money::{
+        ChargeId, NewCharge, StartedCharge,
+        charge::{self, Charge},
+        product::{self, OfferedProduct},
+    },
+    page::{Page, Paging},
+};
+use utoipa_axum::routes;
+
+use crate::{Routes, Shared, signed_in::SignedIn};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_products))
+        .routes(routes!(start_charge))
+        .routes(routes!(get_charge))
+}
+
+/// The products on sale, each with the bonus that this member would get now
+#[utoipa::path(get, path = "/products", tag = "charges", params(Paging),
+    responses((status = OK, body = Page<OfferedProduct>)))]
+async fn list_products(
+    SignedIn(member_id): SignedIn,
+    State(app): Shared,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<OfferedProduct>>> {
+    Ok(Json(product::offered(&app.db, &member_id, &paging).await?))
+}
+
+/// Start a charge, freezing its cans and price
+#[utoipa::path(post, path = "/charges", tag = "charges", request_body = NewCharge,
+    responses((status = CREATED, body = StartedCharge)))]
+async fn start_charge(
+    SignedIn(member_id): SignedIn,
+    State(app): Shared,
+    Json(new): Json<NewCharge>,
+) -> Answer<(StatusCode, Json<StartedCharge>)> {
+    Ok((StatusCode::CREATED, Json(app.payments.start_charge(&member_id, &new).await?)))
+}
+
+/// One of the member's charges
+#[utoipa::path(get, path = "/charges/{chargeId}", tag = "charges",
+    params(("chargeId" = String, Path, format = "uuid")), responses((status = OK, body = Charge)))]
+async fn get_charge(
+    SignedIn(member_id): SignedIn,
+    State(app): Shared,
+    Path(id): Path<ChargeId>,
+) -> Answer<Json<Charge>> {
+    Ok(Json(charge::get_own(&app.db, &member_id, &id).await?))
+}

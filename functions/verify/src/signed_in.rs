@@ -1,0 +1,21 @@
+//! The member behind a request's bearer token.
+
+use std::sync::Arc;
+
+use axum::{extract::FromRequestParts, http::request::Parts};
+use makegood_runtime::{Answer, Problem, extract};
+use makegood_shared::{money::MemberId, token};
+
+use crate::App;
+
+pub struct SignedIn(pub MemberId);
+
+impl FromRequestParts<Arc<App>> for SignedIn {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
+        let token = token::bearer(extract::authorization(&parts.headers))?;
+        let id = app.tokens.verify(token).await?.sub.unwrap_or_default().parse();
+        Ok(Self(id.map_err(|why| token::refusal(&format!("has no usable `sub`: {why}")))?))
+    }
+}

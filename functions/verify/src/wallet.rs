@@ -1,0 +1,38 @@
+//! A member's own balance and ledger.
+
+use axum::extract::State;
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Query},
+};
+use makegood_shared::{
+    money::{
+        member::{self, Member},
+        wallet::ledger::{self, Entry},
+    },
+    page::{Page, Paging},
+};
+use utoipa_axum::routes;
+
+use crate::{Routes, Shared, signed_in::SignedIn};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(get_wallet)).routes(routes!(list_entries))
+}
+
+/// The member's cans, and the account token for store purchases
+#[utoipa::path(get, path = "/wallet", tag = "wallet", responses((status = OK, body = Member)))]
+async fn get_wallet(SignedIn(member_id): SignedIn, State(app): Shared) -> Answer<Json<Member>> {
+    Ok(Json(member::enter(&app.db, &member_id).await?))
+}
+
+/// The member's ledger, newest first
+#[utoipa::path(get, path = "/wallet/entries", tag = "wallet", params(Paging),
+    responses((status = OK, body = Page<Entry>)))]
+async fn list_entries(
+    SignedIn(member_id): SignedIn,
+    State(app): Shared,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Entry>>> {
+    Ok(Json(ledger::list(&app.db, &member_id, &paging).await?))
+}

@@ -1,0 +1,22 @@
+CREATE TABLE ledger_entry (
+  id BIGINT NOT NULL AUTO_INCREMENT COMMENT 'For one member, the order in which entries took effect',
+  member_id VARCHAR(128) NOT NULL COMMENT 'Whose wallet',
+  kind VARCHAR(16) NOT NULL COMMENT 'What caused it',
+  reference VARCHAR(255) NOT NULL COMMENT 'What makes it happen once: a charge id or an idempotency key, say',
+  charge_id CHAR(36) NULL COMMENT 'The charge behind a credit, bonus or refund',
+  cans BIGINT NOT NULL COMMENT 'Net effect: paid_change + bonus_change - debt_change',
+  paid_change BIGINT NOT NULL COMMENT 'Change in paid cans',
+  bonus_change BIGINT NOT NULL COMMENT 'Change in bonus cans',
+  debt_change BIGINT NOT NULL COMMENT 'Change in debt',
+  paid_after BIGINT NOT NULL COMMENT 'Paid cans afterwards',
+  bonus_after BIGINT NOT NULL COMMENT 'Bonus cans afterwards',
+  debt_after BIGINT NOT NULL COMMENT 'Debt afterwards',
+  reason VARCHAR(500) NULL COMMENT 'Given by the caller or operator',
+  created_at TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) COMMENT 'When',
+  PRIMARY KEY (id),
+  UNIQUE KEY once (kind, reference),
+  KEY by_member (member_id),
+  KEY by_charge (charge_id),
+  KEY by_created_at (created_at),
+  CONSTRAINT ledger_entry_member FOREIGN KEY (member_id) REFERENCES member (id)
+) DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin COMMENT = 'Every change to a balance. Append-only';

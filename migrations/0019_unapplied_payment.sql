@@ -1,0 +1,20 @@
+CREATE TABLE unapplied_payment (
+  id BIGINT NOT NULL AUTO_INCREMENT COMMENT 'Order of arrival',
+  payment_key VARCHAR(80) NOT NULL COMMENT 'The payment, by the id in the notice',
+  notice VARCHAR(80) NOT NULL COMMENT 'Empty for the payment itself; otherwise tells its refunds apart',
+  gateway VARCHAR(16) NOT NULL COMMENT 'Where it came from',
+  reason VARCHAR(32) NOT NULL COMMENT 'Why it was not applied',
+  detail VARCHAR(1000) NOT NULL COMMENT 'The same, for people',
+  member_id VARCHAR(128) NULL COMMENT 'Whose it is, where known',
+  charge_id CHAR(36) NULL COMMENT 'The charge it names, where known',
+  evidence JSON NOT NULL COMMENT 'What the provider said, enough to apply it later',
+  status VARCHAR(16) NOT NULL COMMENT 'OPEN, APPLIED or DISMISSED',
+  closed_by VARCHAR(191) NULL COMMENT 'The operator; NULL when it closed by itself',
+  closing_note VARCHAR(500) NULL COMMENT 'Why it was dismissed',
+  created_at TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) COMMENT 'Arrival',
+  closed_at TIMESTAMP(6) NULL COMMENT 'When it left OPEN',
+  PRIMARY KEY (id),
+  UNIQUE KEY once (payment_key, notice),
+  KEY by_status (status),
+  KEY by_charge (charge_id)
+) DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin COMMENT = 'Genuine payments and refunds that wait for an operator';

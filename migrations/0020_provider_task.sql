@@ -1,0 +1,21 @@
+CREATE TABLE provider_task (
+  id BIGINT NOT NULL AUTO_INCREMENT COMMENT 'Order of creation',
+  task_key CHAR(64) NOT NULL COMMENT 'Hash of kind, payment, product, member and charge',
+  kind VARCHAR(16) NOT NULL COMMENT 'RECHECK a payment, or CONSUME a Google purchase',
+  gateway VARCHAR(16) NOT NULL COMMENT 'Whom to ask',
+  provider_id TEXT NOT NULL COMMENT 'Receipt id, transaction id or purchase token',
+  product_id VARCHAR(150) NULL COMMENT 'The product, which Google asks for',
+  member_id VARCHAR(128) NULL COMMENT 'Who submitted the id, or whose order it names',
+  charge_id CHAR(36) NULL COMMENT 'The charge it was submitted for',
+  status VARCHAR(16) NOT NULL COMMENT 'OPEN, DONE or EXPIRED',
+  tries INT NOT NULL DEFAULT 0 COMMENT 'Tries that did not finish it',
+  due_at TIMESTAMP(6) NULL COMMENT 'The next try; while claimed, when the claim expires',
+  claim_token CHAR(36) NULL COMMENT 'Owner of the claim',
+  last_result VARCHAR(1000) NULL COMMENT 'What the latest try found',
+  created_at TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) COMMENT 'When it was opened',
+  PRIMARY KEY (id),
+  UNIQUE KEY once (task_key),
+  KEY by_due (status, due_at),
+  KEY by_status (status),
+  KEY by_member (member_id)
+) DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin COMMENT = 'Calls owed to a provider';

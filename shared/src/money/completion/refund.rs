@@ -1,0 +1,52 @@
+//! Makes a credited charge agree with its payment's refunded share.
+//!
+//! The share says what the member should hold, and only the difference is posted, so repeated and
+//! reordered notices are harmless.
+
+use serde_json::json;
+
+use crate::{
+    Error, Result,
+    db::Conn,
+    events::outbox,
+    money::{
+        charge::{self, Charge},
+        job,
+        payment::row::LockedPayment,
+        wallet::{Movement, Posting, Wallet, ledger::EntryKind},
+    },
+};
+
+/// `charge` was read under the payment's lock, which is what guards its refunded cans.
+pub(super) async fn apply(conn: &mut Conn, row: &LockedPayment, charge: &Charge) -> Result<Charge> {
+    let id = &charge.charge_id;
+    let mut wallet = Wallet::lock(conn, &charge.member_id).await?;
+    let refunded_cans = row.refunded.of(charge.cans);
+    sqlx::query!("UPDATE charge SET refunded_cans = ? WHERE id = ?", refunded_cans, id)
+        .execute(&mut *conn)
+        .await?;
+    // One share decides both, so they never differ in sign.
+    let paid = refunded_cans - charge.refunded_cans;
+    let bonus = job::refund::follow(conn, id, row.refunded).await?;
+
+    if (paid, bonus) != (0, 0) {
+        let (kind, movement) = match paid + bonus > 0 {
+            true => (EntryKind::Refund, Movement::TakeBack { paid, bonus }),
+            false => (EntryKind::RefundReversal, Movement::Credit { paid: -paid, bonus: -bonus }),
+        };
+        let reference = &format!("{id}/{}", row.refund_revision);
+        let posting = Posting { kind, reference, movement, charge_id: Some(id), reason: None };
+        wallet.post(conn, posting).await?;
+        let detail = json!({
+            "chargeId": id,
+            "memberId": charge.member_id,
+            "reversal": kind == EntryKind::RefundReversal,
+            "cans": paid.abs(),
+            "bonusCans": bonus.abs(),
+            "refundedCans": refunded_cans,
+            "debtCans": wallet.balance.debt,
+        });
+        outbox::add(conn, "RefundApplied", detail).await?;
+    }
+    charge::find(conn, id).await?.ok_or_else(|| Error::internal("a locked charge is gone"))
+}

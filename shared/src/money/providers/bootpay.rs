@@ -1,0 +1,216 @@
+//! Bootpay's REST API v2. Hecto is a second Bootpay project, with keys of its own.
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use reqwest::{RequestBuilder, StatusCode, header};
+use rust_decimal::Decimal;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{
+    Finding, Notification, Provider, Webhook, access_token::AccessToken, call, read_json,
+    unavailable, unknown_payment,
+};
+use crate::{
+    Error, Result, Settings, http,
+    money::{
+        Currency, Gateway, Price,
+        charge::Charge,
+        member::Member,
+        payment::{Purchase, Reference, Refund, Share, VerifiedPayment},
+    },
+    time::DateTime,
+};
+
+const PRODUCTION: &str = "https://api.bootpay.co.kr/v2";
+
+const PAID: i64 = 1;
+const CANCELLED: i64 = 20;
+/// Waiting for payment or approval, approval under way, and a virtual account with no deposit yet.
+const PENDING: [i64; 5] = [0, 2, 3, 4, 5];
+
+pub struct Bootpay {
+    gateway: Gateway,
+    base_url: Url,
+    keys: Keys,
+}
+
+enum Keys {
+    /// Sent with every call.
+    Client { client_key: String, secret_key: SecretString },
+    /// The older kind, exchanged for a token that lasts half an hour.
+    Application { application_id: String, private_key: SecretString, token: AccessToken },
+}
+
+#[derive(Deserialize)]
+struct Receipt {
+    receipt_id: String,
+    order_id: String,
+    status: i64,
+    price: Decimal,
+    /// A running total.
+    cancelled_price: Option<Decimal>,
+    currency: Option<Currency>,
+    sandbox: Option<bool>,
+    purchased_at: Option<DateTime>,
+}
+
+#[derive(Deserialize)]
+struct Failure {
+    /// Documented as a number, and seen as text.
+    error_code: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Token {
+    access_token: SecretString,
+    expire_in: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Announcement {
+    receipt_id: Option<String>,
+    order_id: Option<String>,
+}
+
+impl Bootpay {
+    pub fn new(settings: &Settings, gateway: Gateway) -> Result<Self> {
+        let name = |suffix| format!("{gateway}_{suffix}");
+        let has = |suffix| settings.optional(&name(suffix)).is_some();
+        let keys = match has("APPLICATION_ID") && !has("CLIENT_KEY") {
+            true => Keys::Application {
+                application_id: settings.required(&name("APPLICATION_ID"))?.into(),
+                private_key: settings.secret(&name("PRIVATE_KEY"))?,
+                token: AccessToken::default(),
+            },
+            false => Keys::Client {
+                client_key: settings.required(&name("CLIENT_KEY"))?.into(),
+                secret_key: settings.secret(&name("SECRET_KEY"))?,
+            },
+        };
+        Ok(Self { gateway, base_url: settings.url(&name("BASE_URL"), Some(PRODUCTION))?, keys })
+    }
+
+    async fn receipt(&self, id: &str) -> Result<Receipt> {
+        let mut reply = self.ask_for_receipt(id).await?;
+        // A kept token can be withdrawn before its time.
+        if let Keys::Application { token, .. } = &self.keys
+            && (reply.status == StatusCode::UNAUTHORIZED
+                || error_code(&reply).is_some_and(|code| code.starts_with("TOKEN_")))
+        {
+            token.forget().await;
+            reply = self.ask_for_receipt(id).await?;
+        }
+        self.read(&reply)
+    }
+
+    async fn ask_for_receipt(&self, id: &str) -> Result<http::Reply> {
+        let request = http::client().get(http::join(&self.base_url, &["receipt", id]));
+        let request = match &self.keys {
+            Keys::Client { client_key, secret_key } => {
+                request.basic_auth(client_key, Some(secret_key.expose_secret()))
+            }
+            Keys::Application { application_id, private_key, token } => {
+                let token = token.get(self.new_token(application_id, private_key)).await?;
+                request.bearer_auth(token.expose_secret())
+            }
+        };
+        self.send(request).await
+    }
+
+    async fn new_token(&self, id: &str, key: &SecretString) -> Result<(SecretString, Duration)> {
+        let keys = json!({ "application_id": id, "private_key": key.expose_secret() });
+        let request = http::client().post(http::join(&self.base_url, &["request", "token"]));
+        let token: Token = self.read(&self.send(request.json(&keys)).await?)?;
+        Ok((token.access_token, Duration::from_secs(token.expire_in.unwrap_or_default())))
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<http::Reply> {
+        let request = request.header(header::ACCEPT, "application/json");
+        call(self.gateway, request.header("BOOTPAY-API-VERSION", "5.0.0")).await
+    }
+
+    /// Only the one code that is known to mean "no such receipt" counts against a payment.
+    fn read<T: DeserializeOwned>(&self, reply: &http::Reply) -> Result<T> {
+        match error_code(reply).as_deref() {
+            None if reply.status.is_success() => read_json(self.gateway, reply),
+            Some("RC_NOT_FOUND") => Err(unknown_payment(self.gateway)),
+            code => {
+                let cause =
+                    format!("HTTP {}, {}", reply.status.as_u16(), code.unwrap_or("no code"));
+                Err(unavailable(self.gateway, "answered with an error").caused_by(cause))
+            }
+        }
+    }
+
+    fn finding(&self, receipt: Receipt) -> Result<Finding> {
+        let cancelled =
+            Share::of_amounts(receipt.cancelled_price.unwrap_or_default(), receipt.price);
+        let refunded = match (receipt.status, cancelled) {
+            (status, _) if PENDING.contains(&status) => {
+                return Ok(Finding::Pending { order_id: Some(receipt.order_id) });
+            }
+            // A partial cancel has this status too, so only the amount tells them apart.
+            (CANCELLED, Some(share)) if share.is_none() => Share::FULL,
+            (PAID | CANCELLED, Some(share)) => share,
+            (status, _) => {
+                return Ok(Finding::Unpaid(format!(
+                    "the receipt is not paid: its status is {status}"
+                )));
+            }
+        };
+        let reference =
+            Reference::new(self.gateway, "receipt_id", &receipt.receipt_id).map_err(|why| {
+                unavailable(self.gateway, "gave a reply that cannot be read").caused_by(why)
+            })?;
+        let price = Price::new(receipt.price, receipt.currency.unwrap_or_default());
+        Ok(Finding::Paid(Box::new(VerifiedPayment {
+            reference,
+            purchase: Purchase::Order { order_id: receipt.order_id, price },
+            paid_at: receipt.purchased_at,
+            test: receipt.sandbox.unwrap_or_default(),
+            refund: (!refunded.is_none()).then_some(Refund::of(refunded)),
+            needs_consuming: false,
+        })))
+    }
+
+    /// Bootpay signs nothing, so the body is only a reason to look the receipt up.
+    fn notification(&self, webhook: Webhook) -> Result<Notification> {
+        let is_form = webhook.content_type.is_some_and(|it| it.contains("x-www-form-urlencoded"));
+        let body: Option<Announcement> = match is_form {
+            true => serde_urlencoded::from_bytes(webhook.body).ok(),
+            false => serde_json::from_slice(webhook.body).ok(),
+        };
+        let body = body.ok_or_else(|| Error::malformed("the body is not a Bootpay webhook"))?;
+        let Some(id) = body.receipt_id else { return Ok(Notification::Nothing) };
+        let reference = Reference::new(self.gateway, "receipt_id", &id)?;
+        Ok(Notification::LookUp { reference, order_id: body.order_id, is_authentic: false })
+    }
+}
+
+impl Provider for Bootpay {
+    fn checkout(&self, charge: &Charge, _: &Member) -> Result<Value> {
+        Ok(json!({
+            "orderId": charge.charge_id,
+            "orderName": charge.product_id,
+            "price": charge.price.amount,
+            "currency": charge.price.currency,
+        }))
+    }
+
+    fn look_up<'a>(&'a self, reference: &'a Reference) -> BoxFuture<'a, Result<Finding>> {
+        Box::pin(async { self.finding(self.receipt(&reference.provider_id).await?) })
+    }
+
+    fn read_webhook<'a>(&'a self, webhook: Webhook<'a>) -> BoxFuture<'a, Result<Notification>> {
+        Box::pin(async move { self.notification(webhook) })
+    }
+}
+
+fn error_code(reply: &http::Reply) -> Option<String> {
+    let code = serde_json::from_slice::<Failure>(&reply.body).ok()?.error_code?;
+    Some(code.as_str().map_or_else(|| code.to_string(), String::from))
+}

@@ -1,0 +1,193 @@
+//! An operator's decision on an unapplied payment. Applying goes through the normal completion, so
+//! a late webhook cannot credit it again.
+
+use rust_decimal::Decimal;
+use serde::Deserialize;
+use serde_json::json;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+
+use super::{
+    Evidence, Reason, UnappliedStatus, UnconfirmedRefund,
+    list::{self, Unapplied},
+};
+use crate::{
+    Db, Error, Result,
+    admin_action::{self, Actor},
+    db::Conn,
+    money::{
+        MemberId, Payments, ProductId,
+        charge::{self, Charge},
+        completion::{self, Approval, Origin},
+        payment::{self, Purchase, Reference, Refund, Share, VerifiedPayment, row::LockedPayment},
+    },
+    text,
+};
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Review {
+    /// Whose it is, where the payment names no known member or order.
+    pub member_id: Option<MemberId>,
+    /// What was bought, where the payment names no known order.
+    pub product_id: Option<ProductId>,
+    /// For an unconfirmed refund: the total refunded so far, as the provider's own records show it.
+    /// By default, this notice's amount plus those of the notices already approved for the charge.
+    pub refunded_total: Option<Decimal>,
+}
+
+impl Payments {
+    /// Applies it again. If something still stands in the way, the error names it.
+    pub async fn apply_unapplied(
+        &self,
+        actor: &Actor,
+        id: i64,
+        review: &Review,
+    ) -> Result<Unapplied> {
+        let item = list::get(&self.db, id).await?;
+        let approval = Approval {
+            actor: actor.clone(),
+            member_id: review.member_id.clone().or(item.member_id.clone()),
+            product_id: review.product_id.clone(),
+            unapplied_id: Some(id),
+        };
+        match &*item.evidence {
+            _ if item.status == UnappliedStatus::Applied => return Ok(item),
+            _ if item.reason == Reason::RefundBeforeGoLive => {
+                return Err(Error::conflict(
+                    "not_credited_here",
+                    "Makegood did not credit this payment, so it cannot tell what to take back; \
+                     adjust the member's balance, then dismiss this",
+                ));
+            }
+            Evidence::Payment(stored) => {
+                let payment = self.refreshed(stored).await?;
+                self.complete(&payment, Origin::Operator(&approval)).await?;
+            }
+            Evidence::UnconfirmedRefund(refund) => {
+                self.approve_refund(&approval, id, refund, review.refunded_total).await?;
+            }
+        }
+        list::get(&self.db, id).await
+    }
+
+    /// It may have been refunded while it waited, so its provider is asked again where it can be.
+    async fn refreshed(&self, stored: &VerifiedPayment) -> Result<VerifiedPayment> {
+        let provider = self.providers.get(stored.reference.gateway)?;
+        match provider.can_look_up() {
+            true => provider.look_up(&stored.reference).await?.into_paid(),
+            false => Ok(stored.clone()),
+        }
+    }
+
+    async fn approve_refund(
+        &self,
+        approval: &Approval,
+        id: i64,
+        refund: &UnconfirmedRefund,
+        total: Option<Decimal>,
+    ) -> Result<()> {
+        let charge =
+            self.db.read(|conn| Box::pin(charge::for_order(conn, &refund.order_id))).await?;
+        let charge = charge.filter(|charge| charge.gateway == refund.reference.gateway);
+        let charge =
+            &charge.ok_or_else(|| Error::refused("unknown_order", "no charge has its order id"))?;
+        let reference = &match &charge.payment_key {
+            Some(key) => Reference {
+                provider_id: self
+                    .db
+                    .read(|conn| Box::pin(payment::row::provider_id(conn, key)))
+                    .await?,
+                ..refund.reference.clone()
+            },
+            None => self.providers.get(charge.gateway)?.find_sale(charge).await?,
+        };
+        self.db
+            .transaction(|tx| {
+                Box::pin(async move {
+                    // First, so that two approvals for one charge add up one after the other.
+                    LockedPayment::lock(tx, reference).await?;
+                    if !close(tx, id, UnappliedStatus::Applied, &approval.actor, None).await? {
+                        return Ok(());
+                    }
+                    let share = approved_share(tx, charge, total).await?;
+                    let payment = VerifiedPayment {
+                        reference: reference.clone(),
+                        purchase: Purchase::Unknown,
+                        paid_at: None,
+                        test: charge.test,
+                        refund: Some(Refund::of(share)),
+                        needs_consuming: false,
+                    };
+                    let origin = Origin::Operator(approval);
+                    completion::settle(tx, &self.policy, &payment, origin).await.map(drop)
+                })
+            })
+            .await
+    }
+}
+
+pub async fn dismiss(db: &Db, actor: &Actor, id: i64, reason: &str) -> Result<Unapplied> {
+    text::check("reason", reason, text::REASON_CHARS)?;
+    db.transaction(|tx| {
+        Box::pin(async move {
+            if close(tx, id, UnappliedStatus::Dismissed, actor, Some(reason)).await? {
+                let detail = json!({ "reason": reason });
+                admin_action::record(tx, actor, "payment.dismiss", &id.to_string(), detail).await?;
+            }
+            let item = list::find(tx, id).await?;
+            if item.status == UnappliedStatus::Applied {
+                return Err(Error::conflict("already_applied", "it has been applied"));
+            }
+            Ok(item)
+        })
+    })
+    .await
+}
+
+/// False when the row is applied, or has this status already.
+async fn close(
+    conn: &mut Conn,
+    id: i64,
+    status: UnappliedStatus,
+    actor: &Actor,
+    note: Option<&str>,
+) -> Result<bool> {
+    let query = sqlx::query!(
+        "UPDATE unapplied_payment SET status = ?, closed_by = ?, closing_note = ?, closed_at = NOW(6)
+         WHERE id = ? AND status NOT IN ('APPLIED', ?)",
+        status,
+        actor.as_str(),
+        note,
+        id,
+        status
+    );
+    Ok(query.execute(conn).await?.rows_affected() == 1)
+}
+
+async fn approved_share(conn: &mut Conn, charge: &Charge, total: Option<Decimal>) -> Result<Share> {
+    let total = match total {
+        Some(total) => Some(total),
+        None => approved_total(conn, charge).await?,
+    };
+    let total = total.filter(|total| *total > Decimal::ZERO && *total <= charge.price.amount);
+    total.and_then(|total| Share::of_amounts(total, charge.price.amount)).ok_or_else(|| {
+        let limits = format!("above 0 and at most the price, {}", charge.price);
+        Error::refused("refund_amount_unclear", format!("give refundedTotal, {limits}"))
+    })
+}
+
+/// `None` when a notice gave no amount in the charge's currency.
+async fn approved_total(conn: &mut Conn, charge: &Charge) -> Result<Option<Decimal>> {
+    let query = sqlx::query_scalar!(
+        "SELECT evidence AS `evidence: Json<UnconfirmedRefund>` FROM unapplied_payment
+         WHERE charge_id = ? AND reason = 'UNCONFIRMED_REFUND' AND status = 'APPLIED'",
+        charge.charge_id
+    );
+    let refunds = query.fetch_all(conn).await?;
+    Ok(refunds.iter().try_fold(Decimal::ZERO, |total, refund| {
+        let price =
+            refund.price.as_ref().filter(|price| price.currency == charge.price.currency)?;
+        total.checked_add(price.amount)
+    }))
+}
