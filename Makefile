@@ -10,11 +10,15 @@ export SAM_CLI_TELEMETRY := 0
 # features, and so only once.
 EVERYTHING := --workspace --lib --bins --tests
 
-.PHONY: run test lint queries tools
+.PHONY: run demo test lint queries tools
 
 run: tools
 	cargo build --workspace --bin makegood
 	$(TARGET)/debug/makegood dev $(ARGS)
+
+demo: tools
+	cargo build --workspace --bin makegood
+	$(TARGET)/debug/makegood demo
 
 # ARGS goes to the test binary: `make test ARGS=refund`.
 test: tools

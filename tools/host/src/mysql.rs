@@ -32,7 +32,7 @@ pub struct MySql {
 }
 
 impl MySql {
-    /// Starts `$MYSQLD`, or the `mysqld` on `PATH`, with its data in `folder`.
+    /// Starts `$MYSQLD`, or the checkout's `mysqld`, or the one on `PATH`, with its data in `folder`.
     pub async fn start(folder: &Path, durability: Durability, options: &[&str]) -> Result<Self> {
         std::fs::create_dir_all(folder)?;
         let folder = folder.canonicalize()?;
@@ -118,11 +118,15 @@ async fn launch(folder: &Path, port: u16, options: &[String]) -> Result<Child> {
     Ok(server)
 }
 
+/// Where `make tools` puts it, from the checkout's root.
+const INSTALLED: &str = ".tools/mysql/bin/mysqld";
+
 const NOT_FOUND: &str = "cannot run mysqld: put MySQL 8.4's on PATH, name it in MYSQLD, \
     or point DATABASE_URL at a server";
 
 fn mysqld(folder: &Path, data: &Path, options: &[String]) -> Command {
-    let mut command = Command::new(std::env::var_os("MYSQLD").unwrap_or("mysqld".into()));
+    let usual = if Path::new(INSTALLED).exists() { INSTALLED } else { "mysqld" };
+    let mut command = Command::new(std::env::var_os("MYSQLD").unwrap_or(usual.into()));
     command
         .arg("--no-defaults")
         .arg(format!("--datadir={}", data.display()))
