@@ -1,1 +1,62 @@
-fn main() {}
+//! The `makegood` command.
+
+mod demo;
+mod dev;
+mod local;
+mod migrate;
+mod operate;
+mod source;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use makegood_shared::Settings;
+use tokio::task::LocalSet;
+
+/// Top-ups whose bonus is paid exactly once, and collection that loses no key
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run everything on this machine, with demo data, until Ctrl-C
+    Dev(dev::Options),
+    /// Show failures being made good, in a throwaway database
+    Demo,
+    /// Apply the missing migrations to the database at DATABASE_URL
+    Migrate,
+    /// Work on a source definition
+    #[command(subcommand)]
+    Source(source::Command),
+    #[command(flatten)]
+    Operate(operate::Command),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    // The collector's work cannot move between threads.
+    LocalSet::new().run_until(run(Arguments::parse().command)).await.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(command: Command) -> Result<ExitCode> {
+    let settings =
+        Settings::from_iter(std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        }));
+    match command {
+        Command::Dev(options) => dev::run(&settings, options).await?,
+        Command::Demo => demo::run(&settings).await?,
+        Command::Migrate => migrate::run(&settings).await?,
+        Command::Source(command) => source::run(&settings, command).await?,
+        Command::Operate(command) => return operate::run(command).await,
+    }
+    Ok(ExitCode::SUCCESS)
+}
