@@ -12,11 +12,13 @@ CREATE TABLE ledger_entry (
   bonus_after BIGINT NOT NULL COMMENT 'Bonus cans afterwards',
   debt_after BIGINT NOT NULL COMMENT 'Debt afterwards',
   reason VARCHAR(500) NULL COMMENT 'Given by the caller or operator',
+  actor VARCHAR(191) NULL COMMENT 'The caller or operator; NULL for what follows from a payment',
+  terms VARCHAR(255) NULL COMMENT 'The figures asked for, which tell a repeat from a conflict',
   created_at TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) COMMENT 'When',
   PRIMARY KEY (id),
   UNIQUE KEY once (kind, reference),
-  KEY by_member (member_id),
-  KEY by_charge (charge_id),
+  KEY by_member (member_id, id, cans, paid_change, bonus_change, debt_change) COMMENT 'Covers the audit',
+  KEY by_charge (charge_id, kind, cans, member_id) COMMENT 'Covers the audit',
   KEY by_created_at (created_at),
   CONSTRAINT ledger_entry_member FOREIGN KEY (member_id) REFERENCES member (id)
 ) DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin COMMENT = 'Every change to a balance. Append-only';

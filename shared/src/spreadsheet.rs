@@ -20,9 +20,13 @@ pub enum Cell<'a> {
     Empty,
 }
 
-impl Cell<'_> {
+impl<'a> Cell<'a> {
     pub fn plain(value: impl ToString) -> Self {
         Self::Plain(value.to_string())
+    }
+
+    pub fn optional(text: &'a Option<String>) -> Self {
+        text.as_deref().map_or(Self::Empty, Self::Text)
     }
 }
 

@@ -15,7 +15,14 @@ use axum::Router;
 use chrono_tz::Tz;
 use makegood_runtime::api;
 use makegood_shared::{
-    Db, Result, Settings, collection::Collection, events::Bus, money::Payments, time::Deadline,
+    Db, Result, Settings,
+    collection::Collection,
+    events::Bus,
+    money::{
+        Payments,
+        wallet::{Account, spend},
+    },
+    time::Deadline,
     token::TokenVerifier,
 };
 use serde::Deserialize;
@@ -30,6 +37,7 @@ struct App {
     zone: Tz,
     tokens: TokenVerifier,
     payments: Payments,
+    spend_first: Account,
     collection: Collection,
 }
 
@@ -44,6 +52,7 @@ pub fn router(settings: &Settings, db: Db, bus: Arc<dyn Bus>) -> Result<Router> 
         zone: settings.zone()?,
         tokens: TokenVerifier::from_settings(settings, "ADMIN")?,
         payments: Payments::new(settings, db.clone())?,
+        spend_first: spend::first_account(settings)?,
         collection: Collection::new(settings, db.clone(), bus)?,
         db,
     };

@@ -1,0 +1,49 @@
+//! The audit.
+
+use axum::{extract::State, http::StatusCode};
+use makegood_runtime::{Answer, extract::Json};
+use makegood_shared::{
+    Error,
+    money::audit::{self, AuditReport},
+};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use crate::{
+    Routes, Shared,
+    caller::{Operator, Viewer},
+    reply_deadline,
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(get_latest_audit, run_audit))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct AuditRequest {
+    /// Go on with the audit that last answered 202.
+    #[serde(default)]
+    resume: bool,
+}
+
+/// The audit that finished last
+#[utoipa::path(get, path = "/admin/audit", tag = "audit", responses((status = OK, body = AuditReport)))]
+async fn get_latest_audit(_: Viewer, State(app): Shared) -> Answer<Json<AuditReport>> {
+    let latest = audit::latest(&app.db).await?;
+    Ok(Json(latest.ok_or_else(|| Error::not_found("no_audit", "no audit has finished yet"))?))
+}
+
+/// Audit now, for up to 15 seconds
+#[utoipa::path(post, path = "/admin/audit", tag = "audit", request_body = AuditRequest, responses(
+    (status = OK, body = AuditReport),
+    (status = ACCEPTED, body = AuditReport, description = "Time ran out; send `resume` to go on")))]
+async fn run_audit(
+    _: Operator,
+    State(app): Shared,
+    Json(request): Json<AuditRequest>,
+) -> Answer<(StatusCode, Json<AuditReport>)> {
+    let report = audit::run(&app.db, request.resume, reply_deadline()).await?;
+    Ok((if report.finished { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(report)))
+}

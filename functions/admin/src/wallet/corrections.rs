@@ -1,0 +1,83 @@
+//! What support staff put right.
+
+use axum::extract::State;
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Path},
+};
+use makegood_shared::money::{
+    ChargeId, MemberId,
+    charge::Charge,
+    support::MissingPayment,
+    wallet::{
+        correction::{self, Adjustment, BalanceReset},
+        ledger::Entry,
+    },
+};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::Key;
+use crate::{Routes, Shared, caller::Operator};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(complete_payment))
+        .routes(routes!(check_charge))
+        .routes(routes!(adjust_balance))
+        .routes(routes!(reset_balance))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ResetRequest {
+    member_id: MemberId,
+    /// Up to 500 characters, kept with the change.
+    reason: String,
+}
+
+/// Complete a payment from its provider's id
+#[utoipa::path(post, path = "/admin/payments/complete", tag = "support",
+    request_body = MissingPayment, responses((status = OK, body = Charge)))]
+async fn complete_payment(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Json(missing): Json<MissingPayment>,
+) -> Answer<Json<Charge>> {
+    Ok(Json(app.payments.complete_missing(&actor, &missing).await?))
+}
+
+/// Ask the provider about a charge again, and apply its answer
+#[utoipa::path(post, path = "/admin/charges/{chargeId}/check", tag = "support",
+    params(("chargeId" = String, Path)), responses((status = OK, body = Charge)))]
+async fn check_charge(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(id): Path<ChargeId>,
+) -> Answer<Json<Charge>> {
+    Ok(Json(app.payments.check_again(&actor, &id).await?))
+}
+
+/// Add or take cans, once for each key
+#[utoipa::path(post, path = "/admin/wallet/adjustments", tag = "support", params(Key),
+    request_body = Adjustment, responses((status = OK, body = Entry)))]
+async fn adjust_balance(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Key(key): Key,
+    Json(adjustment): Json<Adjustment>,
+) -> Answer<Json<Entry>> {
+    Ok(Json(correction::adjust(&app.db, &actor, &key, &adjustment).await?))
+}
+
+/// Reset a wrong balance to its ledger's sum
+#[utoipa::path(post, path = "/admin/wallet/reset", tag = "support", request_body = ResetRequest,
+    responses((status = OK, body = BalanceReset)))]
+async fn reset_balance(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Json(request): Json<ResetRequest>,
+) -> Answer<Json<BalanceReset>> {
+    Ok(Json(correction::reset(&app.db, &actor, &request.member_id, &request.reason).await?))
+}

@@ -1,0 +1,92 @@
+//! Importing balances, and exporting for accounting.
+
+use axum::{
+    extract::State,
+    http::{StatusCode, Uri, header},
+    response::{IntoResponse, Response},
+};
+use makegood_runtime::{
+    Answer,
+    extract::{Body, Download, Json, Query},
+};
+use makegood_shared::{
+    Error,
+    money::{
+        support::export::{self, ExportRange},
+        wallet::import::{self, ImportSummary, MAX_BYTES},
+    },
+};
+use utoipa_axum::routes;
+
+use crate::{
+    Routes, Shared,
+    caller::{Operator, Viewer},
+    reply_deadline,
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(preview_import))
+        .routes(routes!(import_balances))
+        .routes(routes!(export_entries))
+        .routes(routes!(export_charges))
+}
+
+/// Check up to 4 MB of CSV, and say what importing it would do
+#[utoipa::path(post, path = "/admin/wallet/import/preview", tag = "import and export",
+    request_body(content = String, content_type = "text/csv"),
+    responses((status = OK, body = ImportSummary)))]
+async fn preview_import(
+    _: Operator,
+    State(app): Shared,
+    Body(csv): Body<MAX_BYTES>,
+) -> Answer<Json<ImportSummary>> {
+    Ok(Json(import::preview(&app.db, &csv).await?))
+}
+
+/// Import up to 4 MB of CSV. Sending it again credits nobody twice
+#[utoipa::path(post, path = "/admin/wallet/import", tag = "import and export",
+    request_body(content = String, content_type = "text/csv"), responses(
+    (status = OK, body = ImportSummary),
+    (status = ACCEPTED, body = ImportSummary, description = "Time ran out; send it again")))]
+async fn import_balances(
+    Operator(actor): Operator,
+    State(app): Shared,
+    uri: Uri,
+    Body(csv): Body<MAX_BYTES>,
+) -> Answer<(StatusCode, Json<ImportSummary>)> {
+    // Someone who guesses at `?preview` must not import for real.
+    if uri.query().is_some_and(|query| !query.is_empty()) {
+        let detail = "this route takes no query; the preview is /admin/wallet/import/preview";
+        return Err(Error::malformed(detail).into());
+    }
+    let summary = import::apply(&app.db, &actor, &csv, reply_deadline()).await?;
+    Ok((if summary.remaining == 0 { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(summary)))
+}
+
+/// Every member's ledger entries as CSV
+#[utoipa::path(get, path = "/admin/ledger/export", tag = "import and export", params(ExportRange),
+    responses((status = OK, body = String, content_type = "text/csv")))]
+async fn export_entries(
+    _: Viewer,
+    State(app): Shared,
+    Query(range): Query<ExportRange>,
+) -> Answer<Response> {
+    Ok(download("ledger.csv", export::entries(&app.db, app.zone, &range).await?))
+}
+
+/// Completed charges as CSV
+#[utoipa::path(get, path = "/admin/charges/export", tag = "import and export", params(ExportRange),
+    responses((status = OK, body = String, content_type = "text/csv")))]
+async fn export_charges(
+    _: Viewer,
+    State(app): Shared,
+    Query(range): Query<ExportRange>,
+) -> Answer<Response> {
+    Ok(download("charges.csv", export::charges(&app.db, app.zone, &range).await?))
+}
+
+/// lambda_http drops the byte order mark from text, but sends a body with an encoding as it is.
+fn download(file_name: &'static str, csv: String) -> Response {
+    ([(header::CONTENT_ENCODING, "identity")], Download { file_name, csv }).into_response()
+}

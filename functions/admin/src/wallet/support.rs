@@ -1,0 +1,110 @@
+//! What support staff look up.
+
+use axum::extract::State;
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Path, Query},
+};
+use makegood_shared::{
+    money::{
+        ChargeId,
+        charge::{self, Charge},
+        job::list::{self as jobs, Job},
+        member::{self, Member},
+        support::lookup::{self, ChargeRecord, Matches},
+        wallet::ledger::{self, Entry},
+    },
+    page::{Page, Paging},
+};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::OfMember;
+use crate::{Routes, Shared, caller::Viewer};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(search))
+        .routes(routes!(get_wallet))
+        .routes(routes!(list_member_entries))
+        .routes(routes!(list_member_charges))
+        .routes(routes!(list_member_jobs))
+        .routes(routes!(get_charge))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Search {
+    /// A member id, an account token, a charge id, a provider's id or a payment key.
+    q: String,
+}
+
+/// Find members and charges by our id or the provider's
+#[utoipa::path(get, path = "/admin/search", tag = "support", params(Search),
+    responses((status = OK, body = Matches)))]
+async fn search(
+    _: Viewer,
+    State(app): Shared,
+    Query(search): Query<Search>,
+) -> Answer<Json<Matches>> {
+    Ok(Json(lookup::search(&app.db, &search.q).await?))
+}
+
+/// A member and their balance
+#[utoipa::path(get, path = "/admin/wallet", tag = "support", params(OfMember),
+    responses((status = OK, body = Member)))]
+async fn get_wallet(
+    _: Viewer,
+    State(app): Shared,
+    Query(of): Query<OfMember>,
+) -> Answer<Json<Member>> {
+    Ok(Json(member::get(&app.db, &of.member_id).await?))
+}
+
+/// A member's ledger, newest first
+#[utoipa::path(get, path = "/admin/wallet/entries", tag = "support", params(OfMember, Paging),
+    responses((status = OK, body = Page<Entry>)))]
+async fn list_member_entries(
+    _: Viewer,
+    State(app): Shared,
+    Query(of): Query<OfMember>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Entry>>> {
+    Ok(Json(ledger::list(&app.db, &of.member_id, &paging).await?))
+}
+
+/// A member's charges, newest first
+#[utoipa::path(get, path = "/admin/wallet/charges", tag = "support", params(OfMember, Paging),
+    responses((status = OK, body = Page<Charge>)))]
+async fn list_member_charges(
+    _: Viewer,
+    State(app): Shared,
+    Query(of): Query<OfMember>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Charge>>> {
+    Ok(Json(charge::list(&app.db, &of.member_id, &paging).await?))
+}
+
+/// A member's bonus jobs in any status, newest first
+#[utoipa::path(get, path = "/admin/wallet/jobs", tag = "support", params(OfMember, Paging),
+    responses((status = OK, body = Page<Job>)))]
+async fn list_member_jobs(
+    _: Viewer,
+    State(app): Shared,
+    Query(of): Query<OfMember>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<Job>>> {
+    Ok(Json(jobs::of_member(&app.db, &of.member_id, &paging).await?))
+}
+
+/// One charge, with its payment and job
+#[utoipa::path(get, path = "/admin/charges/{chargeId}", tag = "support",
+    params(("chargeId" = String, Path)), responses((status = OK, body = ChargeRecord)))]
+async fn get_charge(
+    _: Viewer,
+    State(app): Shared,
+    Path(id): Path<ChargeId>,
+) -> Answer<Json<ChargeRecord>> {
+    Ok(Json(lookup::charge_record(&app.db, &id).await?))
+}

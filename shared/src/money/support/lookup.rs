@@ -1,0 +1,94 @@
+//! Finding a member or a charge from whichever id a member can quote. Every match is exact.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{
+    Db, Result,
+    db::Conn,
+    money::{
+        ChargeId, Gateway,
+        charge::{self, Charge},
+        member::{self, Member},
+        payment::{PaymentKey, Reference},
+    },
+    text,
+};
+
+const MAX_QUERY_CHARS: usize = 4096;
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Matches {
+    /// By member id or account token.
+    pub members: Vec<Member>,
+    /// By charge id, provider's id or payment key.
+    pub charges: Vec<ChargeRecord>,
+    /// Unapplied payments and refunds with that provider's id.
+    pub unapplied_ids: Vec<i64>,
+}
+
+/// A charge, with what only operators see.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ChargeRecord {
+    #[serde(flatten)]
+    pub charge: Charge,
+    /// The provider and its id for the payment, or a hash where the id is a long token.
+    #[schema(value_type = Option<String>)]
+    pub payment_key: Option<PaymentKey>,
+    pub job_id: Option<i64>,
+}
+
+pub async fn search(db: &Db, query: &str) -> Result<Matches> {
+    text::check("q", query, MAX_QUERY_CHARS)?;
+    db.snapshot(|conn| Box::pin(find_all(conn, query.trim()))).await
+}
+
+pub async fn charge_record(db: &Db, id: &ChargeId) -> Result<ChargeRecord> {
+    db.snapshot(|conn| {
+        Box::pin(async move {
+            let charge = charge::find(conn, id).await?.ok_or_else(|| charge::unknown(id))?;
+            record(conn, charge).await
+        })
+    })
+    .await
+}
+
+async fn find_all(conn: &mut Conn, text: &str) -> Result<Matches> {
+    let mut matches = Matches::default();
+    let mut member_ids = Vec::from_iter(text.parse().ok());
+    member_ids.extend(member::with_account_token(conn, text).await?);
+    member_ids.dedup();
+    for id in &member_ids {
+        matches.members.extend(member::find(conn, id).await?);
+    }
+
+    let mut charges = Vec::from_iter(charge::for_order(conn, text).await?);
+    let references =
+        Gateway::ALL.iter().filter_map(|&gateway| Reference::new(gateway, "q", text).ok());
+    let mut keys = Vec::from_iter(references.map(|it| it.key()).chain(text.parse::<PaymentKey>()));
+    keys.sort();
+    keys.dedup();
+    for key in &keys {
+        charges.extend(charge::paid_by(conn, key).await?);
+        let unapplied = sqlx::query_scalar!(
+            "SELECT id FROM unapplied_payment WHERE payment_key = ? LIMIT 200",
+            key
+        );
+        matches.unapplied_ids.extend(unapplied.fetch_all(&mut *conn).await?);
+    }
+    for charge in charges {
+        matches.charges.push(record(conn, charge).await?);
+    }
+    Ok(matches)
+}
+
+async fn record(conn: &mut Conn, charge: Charge) -> Result<ChargeRecord> {
+    let job = sqlx::query_scalar!(
+        "SELECT id FROM charge_event_job WHERE charge_id = ?",
+        charge.charge_id
+    );
+    let job_id = job.fetch_optional(conn).await?;
+    Ok(ChargeRecord { payment_key: charge.payment_key.clone(), job_id, charge })
+}
