@@ -115,13 +115,20 @@ impl Hold {
     }
 }
 
+impl Trap {
+    fn fits(&self, statement: &str) -> bool {
+        // A new session's `READ COMMITTED` is no `COMMIT`.
+        statement.replace("COMMITTED", "").contains(&self.text)
+    }
+}
+
 impl Shared {
     fn see(&self, statement: String) -> Option<Action> {
         let mut traps = self.traps.lock().unwrap();
-        for trap in traps.iter_mut().filter(|trap| statement.contains(&trap.text)) {
+        for trap in traps.iter_mut().filter(|trap| trap.fits(&statement)) {
             trap.remaining = trap.remaining.saturating_sub(1);
         }
-        let due = |trap: &Trap| trap.remaining == 0 && statement.contains(&trap.text);
+        let due = |trap: &Trap| trap.remaining == 0 && trap.fits(&statement);
         let action = traps.iter().position(due).map(|index| traps.remove(index).action);
         self.statements.lock().unwrap().push(statement);
         action

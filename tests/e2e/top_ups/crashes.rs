@@ -1,0 +1,135 @@
+//! An interruption at each commit, and dependencies that are down.
+
+use super::*;
+
+/// Kills the function just before it sends its `nth` statement with this text.
+async fn kill_before(world: &World, function: &Function, event: Value, text: &str, nth: usize) {
+    let mut statement = world.proxy.hold(text, nth);
+    let kill = async {
+        statement.reached().await;
+        function.kill();
+    };
+    assert!(tokio::join!(function.invoke(&event), kill).0.is_err(), "it was killed");
+}
+
+/// Lets the schedules do their work, with no waiting in between.
+async fn recover(world: &World) {
+    world.expire_claims().await;
+    world.sweep("bonus").await;
+    world.make_jobs_due().await;
+    world.work().await;
+    assert_eq!(world.wallet("member-1").await, [100, 10, 0]);
+    world.assert_books_balance().await;
+}
+
+#[tokio::test]
+async fn a_function_killed_before_its_first_commit_leaves_nothing_and_can_be_asked_again() {
+    let world = World::promotion().await;
+    let paid = world.pay("member-1").await;
+
+    kill_before(&world, &world.verify, world.verify_request(&paid).event(), "COMMIT", 1).await;
+
+    assert_eq!(world.wallet("member-1").await, [0, 0, 0]);
+    world.verify(&paid).await.expect(200);
+    assert_eq!(world.wallet("member-1").await, [100, 10, 0]);
+}
+
+#[tokio::test]
+async fn a_function_killed_between_the_two_commits_ends_with_the_bonus_paid_once() {
+    for statement in ["BEGIN", "COMMIT"] {
+        let world = World::promotion().await;
+        let paid = world.pay("member-1").await;
+
+        kill_before(&world, &world.verify, world.verify_request(&paid).event(), statement, 2).await;
+
+        assert_eq!(world.wallet("member-1").await, [100, 0, 0]);
+        assert_eq!(world.verify(&paid).await.expect(200)["bonus"]["status"], "PROCESSING");
+        recover(&world).await;
+    }
+}
+
+#[tokio::test]
+async fn a_worker_killed_with_its_claim_ends_with_the_bonus_paid_once() {
+    let world = owing(1).await;
+
+    kill_before(&world, &world.worker, json!({}), "COMMIT", 2).await;
+
+    assert_eq!(world.jobs().await, ["PROCESSING 0"]);
+    recover(&world).await;
+}
+
+#[tokio::test]
+async fn a_lost_reply_to_the_first_commit_ends_with_one_credit_and_one_bonus() {
+    let world = World::promotion().await;
+    let paid = world.pay("member-1").await;
+    world.proxy.lose_reply("COMMIT", 1);
+
+    assert_eq!(world.verify(&paid).await.status, 503);
+
+    assert_eq!(world.verify(&paid).await.expect(200)["status"], "COMPLETE");
+    recover(&world).await;
+}
+
+#[tokio::test]
+async fn a_lost_reply_to_the_second_commit_leaves_the_job_done() {
+    let world = World::promotion().await;
+    let paid = world.pay("member-1").await;
+    world.proxy.lose_reply("COMMIT", 2);
+
+    world.verify(&paid).await.expect(200);
+
+    assert_eq!(world.jobs().await, ["DONE 0"]);
+    assert_eq!(world.db.count("charge_event_job_failure").await, 0);
+    recover(&world).await;
+}
+
+#[tokio::test]
+async fn a_lost_reply_to_either_commit_of_a_worker_ends_with_the_bonus_paid_once() {
+    for commit in [1, 2] {
+        let world = owing(1).await;
+        world.proxy.lose_reply("COMMIT", commit);
+
+        let outcome = world.worker.invoke(&json!({})).await;
+
+        assert_eq!(outcome.is_ok(), commit == 2, "{outcome:?}");
+        recover(&world).await;
+    }
+}
+
+#[tokio::test]
+async fn a_connection_cut_inside_the_transaction_starts_it_again() {
+    let world = World::promotion().await;
+    let paid = world.pay("member-1").await;
+    world.proxy.lose_reply("INSERT INTO ledger_entry", 1);
+
+    world.verify(&paid).await.expect(200);
+
+    assert_eq!(world.wallet("member-1").await, [100, 10, 0]);
+}
+
+#[tokio::test]
+async fn with_mysql_down_the_answer_is_503_and_the_same_request_succeeds_later() {
+    let world = World::promotion().await;
+    let paid = world.pay("member-1").await;
+
+    world.proxy.set_reachable(false);
+    world.verify(&paid).await.problem(503, "database_unavailable");
+    world.proxy.set_reachable(true);
+
+    world.verify(&paid).await.expect(200);
+    assert_eq!(world.wallet("member-1").await, [100, 10, 0]);
+}
+
+#[tokio::test]
+async fn a_member_lock_that_is_never_freed_is_a_503_and_leaves_no_transaction_open() {
+    let world = World::promotion().await;
+    let paid = world.pay("member-1").await;
+
+    world.db.execute("BEGIN; SELECT id FROM member FOR UPDATE").await;
+    world.verify(&paid).await.problem(503, "database_unavailable");
+    world.db.execute("ROLLBACK").await;
+
+    assert_eq!(world.db.count("payment FOR UPDATE").await, 0);
+    world.verify(&paid).await.expect(200);
+    assert_eq!(world.wallet("member-1").await, [100, 10, 0]);
+}
