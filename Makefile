@@ -1,7 +1,8 @@
-# `make run` and `make test` install what they need into .tools/, as root or not.
+# Each target installs what it needs into .tools/, as root or not.
 
 TOOLS := $(CURDIR)/.tools
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+SAM := $(TOOLS)/sam/bin/sam
 export PATH := $(TOOLS)/python/bin:$(PATH)
 export MYSQLD ?= $(TOOLS)/mysql/bin/mysqld
 export SAM_CLI_TELEMETRY := 0
@@ -9,14 +10,18 @@ export SAM_CLI_TELEMETRY := 0
 # Every Cargo command takes the whole workspace, so that dependencies are built with one set of
 # features, and so only once.
 EVERYTHING := --workspace --lib --bins --tests
+FUNCTIONS := verify admin bonus-worker collector sweeper migrate
 
-.PHONY: run demo test lint queries tools
+ARCHITECTURE := x86_64
+CONFIG := deploy.toml
 
-run: tools
+.PHONY: run demo test lint queries chaos bench package check-package deploy tools
+
+run: .tools/mysql/installed
 	cargo build --workspace --bin makegood
 	$(TARGET)/debug/makegood dev $(ARGS)
 
-demo: tools
+demo: .tools/mysql/installed
 	cargo build --workspace --bin makegood
 	$(TARGET)/debug/makegood demo
 
@@ -25,13 +30,15 @@ test: tools
 	cargo build --workspace --bins --tests
 	$(TARGET)/debug/with-services cargo test --workspace --tests -- $(ARGS)
 
-lint: tools
+lint: tools .tools/sam/installed .tools/deny/installed
 	cargo fmt --all --check
 	cargo clippy $(EVERYTHING) -- --deny warnings
+	.tools/deny/bin/cargo-deny check licenses
 	ruff check .
 	ruff format --check .
 	mypy --strict tools/*.py
 	cfn-lint infra/*.yaml
+	for template in infra/*.yaml; do $(SAM) validate --lint --template $$template || exit; done
 
 # Checks every query against the migrations, and rewrites .sqlx/. Run it after changing either.
 queries: tools
@@ -40,13 +47,45 @@ queries: tools
 	$(TARGET)/debug/with-services sh -c 'DATABASE_URL=$$SCHEMA_DATABASE_URL SQLX_OFFLINE=false \
 		SQLX_OFFLINE_DIR=$(CURDIR)/.sqlx cargo check --workspace --lib'
 
+chaos bench: tools
+	tools/proof/$@.sh $(ARGS)
+
+# Writes dist/FUNCTION/bootstrap.zip. Zig links them, for a glibc that Lambda has.
+package: tools
+	cargo lambda build --release --locked --workspace $(addprefix --bin ,$(FUNCTIONS)) \
+		$(if $(filter arm64,$(ARCHITECTURE)),--arm64,--x86-64) --output-format zip --lambda-dir dist
+
+check-package: package .tools/sam/installed
+	cargo build --workspace --bins --tests
+	SAM=$(SAM) TARGET=$(abspath $(TARGET)) tools/check_package.sh $(FUNCTIONS)
+
+# ARGS goes to `sam deploy`: `make deploy ARGS=--no-confirm-changeset`.
+deploy: tools .tools/sam/installed
+	SAM=$(SAM) python tools/deploy.py $(CONFIG) $(ARGS)
+
 tools: .tools/python/installed .tools/mysql/installed
 
-.tools/python/installed: tools/requirements.txt
+.tools/python/bin/pip:
 	python3 -m venv .tools/python
+
+.tools/python/installed: tools/requirements.txt | .tools/python/bin/pip
 	.tools/python/bin/pip install --quiet --requirement tools/requirements.txt
 	touch $@
 
-.tools/mysql/installed: | .tools/python/installed
+.tools/python/has-rattler: | .tools/python/bin/pip
+	.tools/python/bin/pip install --quiet $$(grep ^py-rattler tools/requirements.txt)
+	touch $@
+
+.tools/mysql/installed: | .tools/python/has-rattler
 	.tools/python/bin/python tools/install_conda.py .tools/mysql mysql-server=8.4.2 mysql-client=8.4.2
+	touch $@
+
+.tools/deny/installed: | .tools/python/has-rattler
+	.tools/python/bin/python tools/install_conda.py .tools/deny cargo-deny=0.19.0
+	touch $@
+
+# Apart from the other Python tools, because it pins older versions of some.
+.tools/sam/installed:
+	python3 -m venv .tools/sam
+	.tools/sam/bin/pip install --quiet aws-sam-cli==1.170.0
 	touch $@

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use aws_config::{BehaviorVersion, SdkConfig, timeout::TimeoutConfig};
+use aws_sdk_secretsmanager::Client;
+use secrecy::SecretString;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
@@ -22,7 +24,9 @@ pub async fn config() -> &'static SdkConfig {
 
 /// The keys of the JSON secret that the setting `name` points to. Nested JSON becomes its text.
 pub async fn secret(name: &str, arn: &str) -> Result<Settings> {
-    let client = aws_sdk_secretsmanager::Client::new(config().await);
+    // One client, so that a cold start's second secret reuses the first one's connection.
+    static CLIENT: OnceCell<Client> = OnceCell::const_new();
+    let client = CLIENT.get_or_init(async || Client::new(config().await)).await;
     let reply = client.get_secret_value().secret_id(arn).send().await;
     let reply = reply
         .map_err(|why| bad_setting(name, "names a secret that cannot be read").caused_by(why))?;
@@ -34,4 +38,18 @@ pub async fn secret(name: &str, arn: &str) -> Result<Settings> {
         other => Some((key, other.to_string())),
     });
     Ok(texts.collect())
+}
+
+pub struct DatabaseUser {
+    pub name: String,
+    pub password: SecretString,
+}
+
+/// Reads a secret of the form that RDS writes.
+pub async fn database_user(name: &str, arn: &str) -> Result<DatabaseUser> {
+    let keys = secret(name, arn).await?;
+    let user = keys.optional("username").zip(keys.optional("password"));
+    let (user, password) =
+        user.ok_or_else(|| bad_setting(name, "names a secret without `username` and `password`"))?;
+    Ok(DatabaseUser { name: user.into(), password: password.into() })
 }

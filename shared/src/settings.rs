@@ -12,13 +12,16 @@ use crate::{Error, Result, aws, http};
 pub struct Settings(Arc<HashMap<String, String>>);
 
 impl Settings {
-    /// The environment, over the keys of the JSON secret that `SECRETS_ARN` names.
+    /// The environment, over the keys of the JSON secrets that `SECRETS_ARN` lists.
     pub async fn load() -> Result<Self> {
         let environment = Self::from_iter(std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         }));
-        let Some(arn) = environment.optional("SECRETS_ARN") else { return Ok(environment) };
-        Ok(aws::secret("SECRETS_ARN", arn).await?.with(environment.0.iter()))
+        let mut settings = Self::default();
+        for arn in environment.list("SECRETS_ARN") {
+            settings = settings.with(aws::secret("SECRETS_ARN", &arn).await?.0.iter());
+        }
+        Ok(settings.with(environment.0.iter()))
     }
 
     /// These settings, with `more` over them.

@@ -1,6 +1,6 @@
 //! The schema's conventions, the `migrate` function, and the application user's rights.
 
-use sqlx::{Connection, Executor, MySqlConnection};
+use sqlx::{Connection, Executor, MySqlConnection, migrate::Migrator};
 
 use crate::support::*;
 
@@ -60,5 +60,17 @@ async fn the_application_cannot_change_the_schema_or_rewrite_history() {
     ] {
         let refusal = conn.execute(statement).await.unwrap_err().to_string();
         assert!(refusal.contains("command denied"), "{statement}: {refusal}");
+    }
+}
+
+/// A migration that the server refuses is tried again, which is safe only for a single statement.
+#[tokio::test]
+async fn every_migration_is_one_statement() {
+    let db = Database::empty().await;
+    let mut conn = MySqlConnection::connect(&db.root_url()).await.unwrap();
+    for migration in Migrator::new(project("migrations")).await.unwrap().iter() {
+        // Unlike a script, a prepared statement cannot hold a second one.
+        let prepared = sqlx::query(migration.sql.clone()).execute(&mut conn).await;
+        prepared.unwrap_or_else(|why| panic!("{}: {why}", migration.version));
     }
 }

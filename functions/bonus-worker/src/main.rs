@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use makegood_runtime::{Exit, serve, start};
+use makegood_runtime::{Exit, metrics, serve, start};
 use makegood_shared::{Db, money::job::worker};
 use serde::de::IgnoredAny;
 
@@ -10,5 +10,10 @@ const RESERVE: Duration = Duration::from_secs(20);
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Exit {
     let db = Db::new(&start().await?)?;
-    serve(async |_: IgnoredAny, deadline| worker::run(&db, deadline.leaving(RESERVE)).await).await
+    serve(async |_: IgnoredAny, deadline| {
+        let tally = worker::run(&db, deadline.leaving(RESERVE)).await?;
+        metrics::heartbeat("worker");
+        Ok(tally)
+    })
+    .await
 }

@@ -9,13 +9,15 @@ use serde_json::value::RawValue;
 use tracing::{Instrument, Level};
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
+use crate::metrics;
+
 /// What a function's `main` returns.
 pub type Exit = Result<(), lambda_runtime::Error>;
 
 /// The time allowed where the deadline is already past, as `cargo lambda watch` reports it.
 const LOCAL_TIME_LIMIT: Duration = Duration::from_secs(60);
 
-/// Loads the settings and starts logging.
+/// Loads the settings and starts logs and metrics.
 pub async fn start() -> Result<Settings> {
     let settings = Settings::load().await?;
     let level = settings.parsed("LOG_LEVEL")?.unwrap_or(Level::INFO);
@@ -23,7 +25,8 @@ pub async fn start() -> Result<Settings> {
     let ours = ["makegood", "admin", "bonus_worker", "collector", "migrate", "sweeper", "verify"];
     let targets = Targets::new().with_default(Level::WARN).with_targets(ours.map(|to| (to, level)));
     let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false);
-    tracing_subscriber::registry().with(json).with(targets).init();
+    metrics::start(&settings);
+    tracing_subscriber::registry().with(json).with(metrics::ProviderErrors).with(targets).init();
     Ok(settings)
 }
 

@@ -1,5 +1,7 @@
 //! Scheduled tasks that finish what the other functions dropped.
 
+mod levels;
+
 use std::{sync::Arc, time::Duration};
 
 use makegood_shared::{
@@ -26,6 +28,7 @@ pub enum Task {
     Providers,
     Audit,
     Prune,
+    Metrics,
 }
 
 pub struct Sweeper {
@@ -65,6 +68,7 @@ impl Sweeper {
             }
             Task::Providers => json!(self.payments.run_provider_tasks(deadline).await?),
             Task::Audit => json!(audit::sweep(&self.db, deadline).await?),
+            Task::Metrics => levels::publish(&self.db, &self.collection).await?,
             Task::Prune => json!({
                 "events": outbox::prune(&self.db, deadline).await?,
                 "callLogs": self.collection.prune(deadline).await?,

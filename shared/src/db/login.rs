@@ -1,46 +1,103 @@
 //! Where the database is and how to sign in. Off loopback, its certificate and name are verified.
+//!
+//! A password from Secrets Manager is kept until the server refuses it, and then read again.
 
 use std::time::Duration;
 
+use secrecy::ExposeSecret;
 use sqlx::{
     ConnectOptions,
     mysql::{MySqlConnectOptions, MySqlSslMode},
 };
-use tokio::time::timeout;
+use tokio::{sync::Mutex, time::timeout};
 
 use super::Conn;
-use crate::{Error, Result, Settings, http, settings::bad_setting};
+use crate::{Error, Result, Settings, aws, http, settings::bad_setting};
 
+const URL: &str = "DATABASE_URL";
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
+const ACCESS_DENIED: u16 = 1045;
 
 pub struct Login {
     options: MySqlConnectOptions,
+    secret: Option<Secret>,
+}
+
+struct Secret {
+    arn: String,
+    /// The options with the user and password last read.
+    known: Mutex<Option<MySqlConnectOptions>>,
 }
 
 impl Login {
+    /// Reads no secret yet, so a function starts even while Secrets Manager is down.
     pub fn from_settings(settings: &Settings) -> Result<Self> {
-        let name = "DATABASE_URL";
-        let url = settings.required(name)?;
-        let options = url
-            .parse::<MySqlConnectOptions>()
-            .ok()
-            .filter(|options| url.starts_with("mysql://") && options.get_database().is_some());
-        let mut options = options
-            .ok_or_else(|| bad_setting(name, "is not like mysql://user:password@host/database"))?
-            .disable_statement_logging()
-            .statement_cache_capacity(256);
-        if options.get_socket().is_none() && !http::is_loopback(options.get_host()) {
-            options = options.ssl_mode(MySqlSslMode::VerifyIdentity);
-        }
-        Ok(Self { options })
+        let url = settings.required(URL)?;
+        let (options, secret) = match url.starts_with("arn:") {
+            true => (address(settings)?, Some(Secret { arn: url.into(), known: Mutex::default() })),
+            false => (parse(url)?, None),
+        };
+        let options = options.disable_statement_logging().statement_cache_capacity(256);
+        Ok(Self { options: secure(options, settings)?, secret })
     }
 
     pub async fn connect(&self) -> Result<Conn> {
-        let unreachable =
-            || Error::unavailable("database_unavailable", "the database cannot be reached");
-        let connected = timeout(CONNECT_LIMIT, self.options.connect()).await;
-        connected
-            .map_err(|why| unreachable().caused_by(why))?
-            .map_err(|why| unreachable().caused_by(why))
+        let Some(secret) = &self.secret else { return connect(&self.options).await };
+        let known = secret.known.lock().await.clone();
+        if let Some(options) = known {
+            match connect(&options).await {
+                Err(error) if error.mysql_number() == Some(ACCESS_DENIED) => {
+                    tracing::warn!(
+                        "the database refused the password, so its secret is read again"
+                    );
+                }
+                outcome => return outcome,
+            }
+        }
+        let user = aws::database_user(URL, &secret.arn).await?;
+        let options =
+            self.options.clone().username(&user.name).password(user.password.expose_secret());
+        *secret.known.lock().await = Some(options.clone());
+        connect(&options).await
     }
+}
+
+fn parse(url: &str) -> Result<MySqlConnectOptions> {
+    let options = url.parse::<MySqlConnectOptions>().ok();
+    let shape = "is neither like mysql://user:password@host/database nor a secret's ARN";
+    options
+        .filter(|options| url.starts_with("mysql://") && options.get_database().is_some())
+        .ok_or_else(|| bad_setting(URL, shape))
+}
+
+/// From settings, because the secret that RDS manages holds only a user and a password.
+fn address(settings: &Settings) -> Result<MySqlConnectOptions> {
+    Ok(MySqlConnectOptions::new()
+        .host(settings.required("DATABASE_HOST")?)
+        .port(settings.parsed("DATABASE_PORT")?.unwrap_or(3306))
+        .database(settings.required("DATABASE_NAME")?))
+}
+
+/// The file's authorities are trusted as well as the public ones, which sign RDS Proxy's.
+fn secure(options: MySqlConnectOptions, settings: &Settings) -> Result<MySqlConnectOptions> {
+    let name = "DATABASE_CA_FILE";
+    let is_local = options.get_socket().is_some() || http::is_loopback(options.get_host());
+    let options = match settings.optional(name) {
+        None if is_local => return Ok(options),
+        None => options,
+        Some(file) => options.ssl_ca_from_pem(
+            std::fs::read(file)
+                .map_err(|why| bad_setting(name, "cannot be read").caused_by(why))?,
+        ),
+    };
+    Ok(options.ssl_mode(MySqlSslMode::VerifyIdentity))
+}
+
+async fn connect(options: &MySqlConnectOptions) -> Result<Conn> {
+    let unreachable =
+        || Error::unavailable("database_unavailable", "the database cannot be reached");
+    let connected = timeout(CONNECT_LIMIT, options.connect()).await;
+    connected
+        .map_err(|why| unreachable().caused_by(why))?
+        .map_err(|why| unreachable().caused_by(why))
 }

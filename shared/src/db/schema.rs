@@ -1,6 +1,9 @@
 //! The embedded migrations, and the rights of the application's database user.
 
-use sqlx::{AssertSqlSafe, Executor, migrate::Migrator};
+use sqlx::{
+    AssertSqlSafe, Executor,
+    migrate::{MigrateError, Migrator},
+};
 
 use super::Conn;
 use crate::{Error, Result};
@@ -12,18 +15,40 @@ const APPEND_ONLY: [&str; 4] =
 /// Tables whose rows may be removed, by the start of their name. No money record is among them.
 const PRUNABLE: [&str; 2] = ["batch_", "outbound_event"];
 
+/// While a migration waits for a table, every statement on that table waits behind it.
+const SESSION: &str = "SET SESSION lock_wait_timeout = 5";
+
 /// Applies the migrations that are missing, and returns their versions.
 pub async fn migrate(conn: &mut Conn) -> Result<Vec<i64>> {
     let mut migrator: Migrator = sqlx::migrate!("../migrations");
     // Rolling a deployment back runs older code against a newer schema, which must work.
     migrator.set_ignore_missing(true);
     let before = applied(conn).await?;
-    migrator.run_direct(None, &mut *conn, false).await.map_err(|why| {
-        Error::unavailable("migration_failed", "a migration failed").caused_by(why)
-    })?;
+    conn.execute(SESSION).await?;
+    match migrator.run_direct(None, &mut *conn, false).await {
+        Ok(()) => {}
+        // A newer release was cut off mid-migration. Rolling back to this one needs nothing.
+        Err(MigrateError::Dirty(_)) if migrator.iter().all(|it| before.contains(&it.version)) => {}
+        Err(why) => {
+            if let MigrateError::ExecuteMigration(sqlx::Error::Database(_), version) = why
+                && let Err(error) = forget(conn, version).await
+            {
+                tracing::warn!(version, %error, "the migration stays marked as begun");
+            }
+            return Err(Error::unavailable("migration_failed", "a migration failed").caused_by(why));
+        }
+    }
     let mut versions = applied(conn).await?;
     versions.retain(|version| !before.contains(version));
     Ok(versions)
+}
+
+/// Lets the next run try again. A migration is one statement, and MySQL's DDL is atomic, so one
+/// that the server refused has changed nothing.
+async fn forget(conn: &mut Conn, version: i64) -> Result<()> {
+    let query = sqlx::query("DELETE FROM _sqlx_migrations WHERE version = ? AND NOT success");
+    query.bind(version).execute(conn).await?;
+    Ok(())
 }
 
 async fn applied(conn: &mut Conn) -> Result<Vec<i64>> {

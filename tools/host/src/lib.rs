@@ -31,8 +31,12 @@ pub fn free_port() -> Result<u16> {
     Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
 }
 
-/// A binary that Cargo built along with the running program or test.
+/// A binary that Cargo built along with the running program or test. With `UNPACKED_ZIPS`, a
+/// function comes from its release zip, unpacked in that folder under the function's name.
 pub fn built_binary(name: &str) -> Result<PathBuf> {
+    if let Some(folder) = std::env::var_os("UNPACKED_ZIPS") {
+        return Ok(PathBuf::from(folder).join(name).join("bootstrap"));
+    }
     let own = std::env::current_exe()?;
     match own.ancestors().skip(1).take(2).map(|dir| dir.join(name)).find(|path| path.is_file()) {
         Some(path) => Ok(path),

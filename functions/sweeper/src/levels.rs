@@ -1,0 +1,58 @@
+//! The levels that the dashboard shows and the alarms watch. This runs every minute, so what is
+//! slow to measure comes from the `bonus` and `audit` tasks' last results.
+
+use makegood_runtime::metrics::{
+    self, Metric,
+    Unit::{Count, Percent, Seconds},
+};
+use makegood_shared::{
+    Db, Result,
+    collection::Collection,
+    money::{audit, job::figures, provider_task, unapplied},
+};
+use rust_decimal::{Decimal, prelude::ToPrimitive};
+use serde_json::{Value, json};
+
+/// Returns the money levels too, by name.
+pub async fn publish(db: &Db, collection: &Collection) -> Result<Value> {
+    let money = money(db).await?;
+    metrics::publish(&money);
+    for job in collection.jobs().await? {
+        let levels = [
+            ("OpenFailedRecords", Count, json!(job.open_failed_records)),
+            ("RunsFailedLastHour", Count, json!(job.runs_failed_last_hour)),
+            ("WatermarkLagSeconds", Seconds, json!(job.lag_seconds)),
+        ];
+        metrics::publish_for_job(&job.job_name, &levels);
+    }
+    metrics::heartbeat("metrics");
+    Ok(money.into_iter().map(|(name, _, value)| (name, value)).collect())
+}
+
+async fn money(db: &Db) -> Result<Vec<Metric>> {
+    let backlog = figures::backlog(db).await?;
+    let unconsumed = provider_task::list::oldest_unconsumed_seconds(db).await?;
+    // Nothing waiting is an age of 0 and not a gap, since only a value clears an alarm.
+    let mut levels = vec![
+        ("PendingJobs", Count, json!(backlog.pending)),
+        ("FailedJobs", Count, json!(backlog.failed)),
+        ("OldestOwedBonusSeconds", Seconds, json!(backlog.oldest_owed_seconds.unwrap_or(0))),
+        ("OldestUnconsumedSeconds", Seconds, json!(unconsumed.unwrap_or(0))),
+        ("UnappliedPayments", Count, json!(unapplied::list::count_open(db).await?)),
+        ("AuditViolations", Count, json!(audit::latest(db).await?.map(|it| it.violations))),
+    ];
+    if let Some(figures) = figures::latest(db).await? {
+        levels.extend([
+            ("JobCreationSuccessRate", Percent, percent(figures.job_creation_success_rate)),
+            ("PayoutSuccessRate", Percent, percent(figures.payout_success_rate)),
+            ("SucceededAfterRetry", Count, json!(figures.succeeded_after_retry)),
+            ("DuplicatePayoutViolations", Count, json!(figures.duplicate_payout_violations)),
+            ("RetriedByOperator", Count, json!(figures.retried_by_operator)),
+        ]);
+    }
+    Ok(levels)
+}
+
+fn percent(rate: Option<Decimal>) -> Value {
+    json!(rate.and_then(|rate| (rate * Decimal::ONE_HUNDRED).to_f64()))
+}

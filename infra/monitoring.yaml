@@ -1,0 +1,317 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: Part of Makegood's application. The alarms and the dashboard.
+
+Parameters:
+  Name: { Type: String }
+  Namespace: { Type: String }
+  AlarmEmail: { Type: String }
+  WatermarkLagSeconds: { Type: Number }
+  MemberApiId: { Type: String }
+  AdminApiId: { Type: String }
+  CollectorName: { Type: String }
+  DeadLetterQueueName: { Type: String }
+
+Conditions:
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+
+Resources:
+  Topic:
+    Type: AWS::SNS::Topic
+  EmailSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties: { TopicArn: !Ref Topic, Protocol: email, Endpoint: !Ref AlarmEmail }
+
+  # An alarm on a level keeps its state while figures are missing, so an outage cannot clear it.
+
+  VerifyErrors:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-VerifyErrors
+      AlarmDescription: The members' API answers 5xx. docs/runbook.md#verifyerrors
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{ Name: ApiId, Value: !Ref MemberApiId }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  AdminErrors:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-AdminErrors
+      AlarmDescription: The admin API answers 5xx. docs/runbook.md#adminerrors
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{ Name: ApiId, Value: !Ref AdminApiId }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  ProviderErrors:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-ProviderErrors
+      AlarmDescription: Calls to a payment provider keep failing. docs/runbook.md#providererrors
+      Namespace: !Ref Namespace
+      MetricName: ProviderErrors
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  UnappliedPayment:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-UnappliedPayment
+      AlarmDescription: A payment or refund waits for an operator. docs/runbook.md#unappliedpayment
+      Namespace: !Ref Namespace
+      MetricName: UnappliedPayments
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  UnconsumedPurchase:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-UnconsumedPurchase
+      AlarmDescription: A Google purchase is unconsumed after a day. docs/runbook.md#unconsumedpurchase
+      Namespace: !Ref Namespace
+      MetricName: OldestUnconsumedSeconds
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 86400
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  FailedJob:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-FailedJob
+      AlarmDescription: A bonus has used up its retries. docs/runbook.md#failedjob
+      Namespace: !Ref Namespace
+      MetricName: FailedJobs
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  LateBonus:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-LateBonus
+      AlarmDescription: A bonus has been owed for two hours. docs/runbook.md#latebonus
+      Namespace: !Ref Namespace
+      MetricName: OldestOwedBonusSeconds
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 7200
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  DuplicatePayout:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-DuplicatePayout
+      AlarmDescription: The ledger holds a bonus that no job accounts for. docs/runbook.md#duplicatepayout
+      Namespace: !Ref Namespace
+      MetricName: DuplicatePayoutViolations
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  AuditViolation:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-AuditViolation
+      AlarmDescription: The books do not add up. docs/runbook.md#auditviolation
+      Namespace: !Ref Namespace
+      MetricName: AuditViolations
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  SilentWorker:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-SilentWorker
+      AlarmDescription: The bonus worker has not finished a run for 15 minutes. docs/runbook.md#silentworker
+      Namespace: !Ref Namespace
+      MetricName: Heartbeat
+      Dimensions: [{ Name: Task, Value: worker }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Topic]
+
+  SilentSweeper:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-SilentSweeper
+      AlarmDescription: No figures for 10 minutes, so most alarms are blind. docs/runbook.md#silentsweeper
+      Namespace: !Ref Namespace
+      MetricName: Heartbeat
+      Dimensions: [{ Name: Task, Value: metrics }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Topic]
+
+  FailedRun:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-FailedRun
+      AlarmDescription: A collection run failed in the last hour. docs/runbook.md#failedrun
+      Namespace: !Ref Namespace
+      MetricName: RunsFailedLastHour
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  StaleWatermark:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-StaleWatermark
+      AlarmDescription: Collection is behind. docs/runbook.md#stalewatermark
+      Namespace: !Ref Namespace
+      MetricName: WatermarkLagSeconds
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref WatermarkLagSeconds
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  CollectorLoop:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-CollectorLoop
+      AlarmDescription: Lambda took the collector's hand-overs for a loop. docs/runbook.md#collectorloop
+      Namespace: AWS/Lambda
+      MetricName: RecursiveInvocationsDropped
+      Dimensions: [{ Name: FunctionName, Value: !Ref CollectorName }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+
+  DeadLetter:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-DeadLetter
+      AlarmDescription: A schedule or an event was not handled. docs/runbook.md#deadletter
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{ Name: QueueName, Value: !Ref DeadLetterQueueName }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${Name}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "alarm", "width": 24, "height": 4, "properties": {"title": "Alarms", "alarms": [
+            "${VerifyErrors.Arn}", "${AdminErrors.Arn}", "${ProviderErrors.Arn}",
+            "${UnappliedPayment.Arn}", "${UnconsumedPurchase.Arn}", "${FailedJob.Arn}",
+            "${LateBonus.Arn}", "${DuplicatePayout.Arn}", "${AuditViolation.Arn}",
+            "${SilentWorker.Arn}", "${SilentSweeper.Arn}", "${FailedRun.Arn}",
+            "${StaleWatermark.Arn}", "${CollectorLoop.Arn}", "${DeadLetter.Arn}"]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Members' API", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["AWS/ApiGateway", "Count", "ApiId", "${MemberApiId}"],
+              ["AWS/ApiGateway", "4xx", "ApiId", "${MemberApiId}"],
+              ["AWS/ApiGateway", "5xx", "ApiId", "${MemberApiId}"],
+              ["${Namespace}", "ProviderErrors"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Admin API", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+              ["AWS/ApiGateway", "Count", "ApiId", "${AdminApiId}"],
+              ["AWS/ApiGateway", "4xx", "ApiId", "${AdminApiId}"],
+              ["AWS/ApiGateway", "5xx", "ApiId", "${AdminApiId}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Latency (ms)", "region": "${AWS::Region}", "stat": "p99", "metrics": [
+              ["AWS/ApiGateway", "Latency", "ApiId", "${MemberApiId}"],
+              ["AWS/ApiGateway", "Latency", "ApiId", "${AdminApiId}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Bonus rates, 30 days", "region": "${AWS::Region}", "stat": "Minimum", "metrics": [
+              ["${Namespace}", "JobCreationSuccessRate"],
+              ["${Namespace}", "PayoutSuccessRate"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Bonus retries, 30 days", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["${Namespace}", "SucceededAfterRetry"],
+              ["${Namespace}", "RetriedByOperator"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Bonuses owed", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["${Namespace}", "PendingJobs"],
+              ["${Namespace}", "FailedJobs"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Oldest waiting (s)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["${Namespace}", "OldestOwedBonusSeconds"],
+              ["${Namespace}", "OldestUnconsumedSeconds"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Needs an operator", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["${Namespace}", "UnappliedPayments"],
+              ["${Namespace}", "AuditViolations"],
+              ["${Namespace}", "DuplicatePayoutViolations"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Collection failures, worst job", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["${Namespace}", "OpenFailedRecords"],
+              ["${Namespace}", "RunsFailedLastHour"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Watermark lag (s), worst job", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              ["${Namespace}", "WatermarkLagSeconds"]]}}
+        ]}
+
+Outputs:
+  TopicArn:
+    Value: !Ref Topic

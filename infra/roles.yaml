@@ -1,0 +1,146 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: Part of Makegood's application. A role for each function, with only what it calls.
+
+Parameters:
+  LogGroupArn: { Type: String }
+  BusArn: { Type: String }
+  DeadLetterQueueArn: { Type: String }
+  DatabaseMasterSecretArn: { Type: String }
+  DatabaseSecretArn: { Type: String }
+  PaymentSecretArn: { Type: String }
+  SourceSecretArn: { Type: String }
+
+Resources:
+  Run:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !Ref LogGroupArn
+          - Effect: Allow
+            Action: secretsmanager:GetSecretValue
+            Resource: !Ref DatabaseSecretArn
+          # Lambda itself needs these, on every resource, to join the VPC.
+          - Effect: Allow
+            Action:
+              - ec2:AssignPrivateIpAddresses
+              - ec2:CreateNetworkInterface
+              - ec2:DeleteNetworkInterface
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSubnets
+              - ec2:UnassignPrivateIpAddresses
+            Resource: "*"
+          # Only calls from a function's own code carry this key.
+          - Effect: Deny
+            Action: ec2:*
+            Resource: "*"
+            Condition:
+              "Null": { lambda:SourceFunctionArn: "false" }
+  ReadMasterSecret:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: secretsmanager:GetSecretValue
+            Resource: !Ref DatabaseMasterSecretArn
+  ReadPaymentSecret:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: secretsmanager:GetSecretValue
+            Resource: !Ref PaymentSecretArn
+  ReadSourceSecret:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: secretsmanager:GetSecretValue
+            Resource: !Ref SourceSecretArn
+  PublishEvents:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: events:PutEvents
+            Resource: !Ref BusArn
+  SendDeadLetters:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: !Ref DeadLetterQueueArn
+
+  VerifyRole:
+    Type: AWS::IAM::Role
+    Properties:
+      ManagedPolicyArns: [!Ref Run, !Ref ReadPaymentSecret]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+  AdminRole:
+    Type: AWS::IAM::Role
+    Properties:
+      ManagedPolicyArns:
+        [!Ref Run, !Ref ReadPaymentSecret, !Ref ReadSourceSecret, !Ref PublishEvents]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+  BonusWorkerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      ManagedPolicyArns: [!Ref Run, !Ref SendDeadLetters]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+  CollectorRole:
+    Type: AWS::IAM::Role
+    Properties:
+      ManagedPolicyArns:
+        [!Ref Run, !Ref ReadSourceSecret, !Ref PublishEvents, !Ref SendDeadLetters]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+  SweeperRole:
+    Type: AWS::IAM::Role
+    Properties:
+      ManagedPolicyArns:
+        [!Ref Run, !Ref ReadPaymentSecret, !Ref PublishEvents, !Ref SendDeadLetters]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+  MigrateRole:
+    Type: AWS::IAM::Role
+    Properties:
+      ManagedPolicyArns: [!Ref Run, !Ref ReadMasterSecret]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+
+Outputs:
+  Verify: { Value: !GetAtt VerifyRole.Arn }
+  Admin: { Value: !GetAtt AdminRole.Arn }
+  BonusWorker: { Value: !GetAtt BonusWorkerRole.Arn }
+  Collector: { Value: !GetAtt CollectorRole.Arn }
+  Sweeper: { Value: !GetAtt SweeperRole.Arn }
+  Migrate: { Value: !GetAtt MigrateRole.Arn }

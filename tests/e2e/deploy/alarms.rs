@@ -1,0 +1,144 @@
+//! Every alarm and graph watches a metric that the functions really write.
+
+use std::collections::HashMap;
+
+use makegood_sandbox::payments::Fault;
+
+use super::{
+    stack::Stack,
+    template::{Template, items, text},
+};
+use crate::support::*;
+
+/// The metrics that AWS itself publishes, as [`series`] names them.
+const FROM_AWS: [&str; 10] = [
+    "AWS/ApiGateway 4xx ApiId AdminApi",
+    "AWS/ApiGateway 4xx ApiId MemberApi",
+    "AWS/ApiGateway 5xx ApiId AdminApi",
+    "AWS/ApiGateway 5xx ApiId MemberApi",
+    "AWS/ApiGateway Count ApiId AdminApi",
+    "AWS/ApiGateway Count ApiId MemberApi",
+    "AWS/ApiGateway Latency ApiId AdminApi",
+    "AWS/ApiGateway Latency ApiId MemberApi",
+    "AWS/Lambda RecursiveInvocationsDropped FunctionName Collector",
+    "AWS/SQS ApproximateNumberOfMessagesVisible QueueName DeadLetters.QueueName",
+];
+
+/// A namespace, a metric, and each dimension's name and value.
+fn series<'a>(parts: impl IntoIterator<Item = &'a Value>) -> String {
+    Vec::from_iter(parts.into_iter().map(text)).join(" ")
+}
+
+fn watched(alarm: &Value) -> String {
+    let dimensions = items(&alarm["Dimensions"]).flat_map(|it| [&it["Name"], &it["Value"]]);
+    series([&alarm["Namespace"], &alarm["MetricName"]].into_iter().chain(dimensions))
+}
+
+/// The latest value of each series, read from the logs as CloudWatch would.
+fn written(stack: &Stack) -> HashMap<String, f64> {
+    let lines = [&stack.verify, &stack.worker, &stack.sweeper].into_iter().flat_map(Function::log);
+    let mut values = HashMap::new();
+    for line in lines.map(|line| line.parse::<Value>().unwrap()) {
+        for set in items(&line["_aws"]["CloudWatchMetrics"]) {
+            let age =
+                chrono::Utc::now().timestamp_millis() - line["_aws"]["Timestamp"].as_i64().unwrap();
+            assert!((0..3_600_000).contains(&age));
+            for (metric, names) in items(&set["Metrics"])
+                .flat_map(|metric| items(&set["Dimensions"]).map(move |names| (metric, names)))
+            {
+                let dimensions = items(names).flat_map(|name| [name, &line[text(name)]]);
+                let name =
+                    series([&set["Namespace"], &metric["Name"]].into_iter().chain(dimensions));
+                values.insert(name, line[text(&metric["Name"])].as_f64().unwrap());
+            }
+        }
+    }
+    values
+}
+
+/// Measures everything, and returns the alarms on too much of something that would go off.
+async fn ringing(stack: &Stack) -> Vec<String> {
+    let heartbeats =
+        || stack.sweeper.log().iter().filter(|line| line.contains("Heartbeat")).count();
+    let before = heartbeats();
+    for task in ["bonus", "audit", "metrics"] {
+        stack.sweep(task).await;
+    }
+    wait_for("the metrics", async || (heartbeats() > before).then_some(())).await.unwrap();
+    let (values, monitoring) = (written(stack), stack.template.nested("Monitoring"));
+    let alarms = monitoring.all("AWS::CloudWatch::Alarm").into_iter().filter(|(_, alarm)| {
+        let threshold: f64 = text(&alarm["Threshold"]).parse().unwrap();
+        alarm["ComparisonOperator"] == "GreaterThanThreshold"
+            && values.get(&watched(alarm)).is_some_and(|value| *value > threshold)
+    });
+    let mut names = Vec::from_iter(alarms.map(|(id, _)| id.to_owned()));
+    names.sort();
+    names
+}
+
+#[tokio::test]
+async fn alarms_are_quiet_in_health_and_ring_on_their_faults() {
+    let stack = Stack::new().await;
+    stack.top_up("ada").await;
+    stack.work().await;
+    let collect = json!({ "jobName": "ShipDetailUpdateJob" });
+    stack.collector.invoke(&collect).await.unwrap();
+    assert_eq!(ringing(&stack).await, [""; 0]);
+
+    stack.break_payouts().await;
+    stack.top_up("bo").await;
+    for _ in 0..3 {
+        stack.make_jobs_due().await;
+        stack.work().await;
+    }
+    let unreachable = stack.pay("cy").await;
+    stack.sandbox.payments.bootpay.faults.set(Some(Fault::Down));
+    stack.verify(&unreachable).await.problem(503, "provider_unavailable");
+    stack.sandbox.payments.bootpay.faults.set(None);
+    stack
+        .sandbox
+        .payments
+        .bootpay
+        .change(&unreachable.receipt_id, |it| it.order_id = "unknown".into());
+    stack.webhook(&unreachable).await.expect(200);
+    stack
+        .sandbox
+        .ships
+        .set_faults(makegood_sandbox::ships::Faults { status: Some(401), ..Default::default() });
+    assert_eq!(stack.collector.invoke(&collect).await.unwrap()["status"], "FAILED");
+    let damage = "UPDATE charge_event_job SET created_at = NOW(6) - INTERVAL 3 HOUR;
+        UPDATE batch_last_execution SET last_success_date = NOW(6) - INTERVAL 7 HOUR;
+        UPDATE charge_event_job SET status = 'FAILED' WHERE status = 'DONE';
+        INSERT INTO provider_task (task_key, kind, gateway, provider_id, status, due_at, created_at)
+        VALUES ('old', 'CONSUME', 'GOOGLE', 'token', 'OPEN', NOW(6), NOW(6) - INTERVAL 25 HOUR)";
+    stack.db.execute(damage).await;
+    assert_eq!(
+        ringing(&stack).await.join(" "),
+        "AuditViolation DuplicatePayout FailedJob FailedRun LateBonus ProviderErrors StaleWatermark \
+         UnappliedPayment UnconsumedPurchase"
+    );
+
+    let monitoring = stack.template.nested("Monitoring");
+    let dashboard: Value =
+        text(&monitoring.properties("Dashboard")["DashboardBody"]).parse().unwrap();
+    let graphs = items(&dashboard["widgets"]).flat_map(|it| items(&it["properties"]["metrics"]));
+    let alarms = monitoring.all("AWS::CloudWatch::Alarm").into_iter().map(|(_, it)| watched(it));
+    let values = written(&stack);
+    for name in alarms.chain(graphs.map(|graph| series(items(graph)))) {
+        assert!(values.contains_key(&name) || FROM_AWS.contains(&&*name), "nothing writes {name}");
+    }
+}
+
+#[test]
+fn every_alarm_notifies_is_on_the_dashboard_and_has_its_runbook_entry() {
+    let monitoring = Template::application().nested("Monitoring");
+    let runbook = std::fs::read_to_string(project("docs/runbook.md")).unwrap();
+    let dashboard = text(&monitoring.properties("Dashboard")["DashboardBody"]);
+    for (id, alarm) in monitoring.all("AWS::CloudWatch::Alarm") {
+        assert_eq!(alarm["AlarmActions"], json!(["Topic"]), "{id}");
+        assert!(dashboard.contains(&format!("\"{id}.Arn\"")), "{id}");
+        let link = format!("docs/runbook.md#{}", id.to_lowercase());
+        assert!(text(&alarm["AlarmDescription"]).ends_with(&link), "{id}");
+        assert!(runbook.contains(&format!("\n### {id}\n")), "{id}");
+    }
+}

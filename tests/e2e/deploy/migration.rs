@@ -1,0 +1,107 @@
+//! The custom resource: CloudFormation always gets its reply, and a failure says why.
+
+use axum::{Router, http::HeaderMap, routing::put};
+use tokio::{net::TcpListener, sync::mpsc, task::JoinSet};
+
+use super::{
+    stack::{Stack, function},
+    template::text,
+};
+use crate::support::*;
+
+async fn empty_stack() -> Stack {
+    Stack::empty(Database::empty().await, "127.0.0.1", "").await
+}
+
+/// Sends the sample request, and returns what arrives at its `ResponseURL`.
+async fn request(migrate: &Function, kind: &str) -> Value {
+    let (sender, mut replies) = mpsc::unbounded_channel();
+    let receive =
+        async move |headers: HeaderMap, body: String| sender.send((headers, body)).unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let sample = std::fs::read_to_string(project("events/migrate/custom-resource.json")).unwrap();
+    let mut request: Value = sample.parse().unwrap();
+    request["RequestType"] = json!(kind);
+    request["ResponseURL"] = json!(format!("http://{}/reply", listener.local_addr().unwrap()));
+    let mut server = JoinSet::new();
+    server.spawn(axum::serve(listener, Router::new().route("/reply", put(receive))).into_future());
+
+    migrate.invoke(&request).await.unwrap();
+    let (headers, body) = replies.try_recv().unwrap();
+    assert!(body.len() <= 4096 && !headers.contains_key("content-type"));
+    let reply: Value = body.parse().unwrap();
+    for field in ["StackId", "RequestId", "LogicalResourceId"] {
+        assert_eq!(reply[field], request[field]);
+    }
+    assert_eq!(reply["PhysicalResourceId"], "makegood-schema");
+    reply
+}
+
+async fn succeeds(migrate: &Function, kind: &str) {
+    let reply = request(migrate, kind).await;
+    assert_eq!(reply["Status"], "SUCCESS", "{reply}");
+}
+
+async fn fails(migrate: &Function, why: &str) {
+    let reply = request(migrate, "Update").await;
+    assert_eq!(reply["Status"], "FAILED");
+    assert!(text(&reply["Reason"]).contains(why), "{reply}");
+}
+
+#[tokio::test]
+async fn a_deployment_makes_the_schema_and_its_user_and_removing_it_keeps_the_data() {
+    let stack = empty_stack().await;
+    succeeds(&stack.migrate, "Create").await;
+    stack.stock().await;
+    succeeds(&stack.migrate, "Update").await;
+    succeeds(&stack.migrate, "Delete").await;
+    assert_eq!(stack.db.count("product").await, 1);
+}
+
+#[tokio::test]
+async fn a_refused_migration_fails_the_deployment_with_its_reason_and_can_be_tried_again() {
+    let stack = empty_stack().await;
+    stack.db.execute("CREATE TABLE product (other INT)").await;
+    fails(&stack.migrate, "Table 'product' already exists").await;
+    stack.db.execute("DROP TABLE product").await;
+    succeeds(&stack.migrate, "Update").await;
+    stack.stock().await;
+}
+
+#[tokio::test]
+async fn a_wrong_setting_fails_the_deployment_and_never_its_removal() {
+    let stack = empty_stack().await;
+    for (setting, value, why) in [
+        ("DATABASE_NAME", "missing", "missing"),
+        ("DATABASE_HOST", "", "DATABASE_HOST is not set"),
+        ("DATABASE_CA_FILE", "missing.pem", "DATABASE_CA_FILE cannot be read"),
+    ] {
+        let settings = [("DATABASE_CA_FILE", ""), (setting, value)];
+        let migrate = function(&stack.template, "Migrate", &settings);
+        fails(&migrate, why).await;
+        succeeds(&migrate, "Delete").await;
+    }
+}
+
+#[tokio::test]
+async fn a_migration_that_hangs_is_reported_before_the_deadline() {
+    let world = World::on(Database::empty().await, &[]).await;
+    let url =
+        world.db.root_url().replace(&world.db.port().to_string(), &world.proxy.port().to_string());
+    let limit = std::time::Duration::from_secs(8);
+    let _held = world.proxy.hold("CREATE TABLE", 1);
+    fails(&world.function_within("migrate", &[("DATABASE_URL", &url)], limit), "in time").await;
+}
+
+#[tokio::test]
+async fn a_rollback_succeeds_whatever_the_newer_release_left() {
+    let stack = Stack::new().await;
+    let newer =
+        "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)";
+    for (version, finished) in [(9001, true), (9002, false)] {
+        stack.db.execute(&format!("{newer} VALUES ({version}, '', {finished}, '', 0)")).await;
+        succeeds(&stack.migrate, "Update").await;
+    }
+    stack.db.execute("UPDATE _sqlx_migrations SET success = FALSE WHERE version = 1").await;
+    fails(&stack.migrate, "migration 1 is partially applied").await;
+}

@@ -1,0 +1,189 @@
+//! The operating commands, against the real `admin` function behind a local address.
+
+use std::{fs, sync::Arc};
+
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use makegood_host::built_binary;
+use makegood_sandbox::ships::{Faults, generate};
+use tokio::{net::TcpListener, process::Command, task::JoinSet};
+
+use crate::support::*;
+
+struct Terminal {
+    url: String,
+    token: String,
+    _gateway: JoinSet<std::io::Result<()>>,
+}
+
+impl Terminal {
+    async fn new(world: &World) -> Self {
+        let admin = Arc::new(world.function("admin", &[]));
+        let relay = async move |method: Method, uri: Uri, headers: HeaderMap, body: String| {
+            let header = |name| headers.get(name).map_or("", |value| value.to_str().unwrap());
+            let request = Request::new(method.as_str(), &uri.to_string())
+                .header("authorization", header("authorization"))
+                .body(header("content-type"), body);
+            let reply = send(&admin, request).await;
+            (StatusCode::from_u16(reply.status).unwrap(), reply.text)
+        };
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let mut gateway = JoinSet::new();
+        gateway.spawn(axum::serve(listener, axum::Router::new().fallback(relay)).into_future());
+        Self { url, token: world.sandbox.issuer.operator(), _gateway: gateway }
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(built_binary("makegood").unwrap());
+        command.args(line.split(' ')).env_clear().kill_on_drop(true);
+        command.env("MAKEGOOD_URL", &self.url).env("MAKEGOOD_TOKEN", &self.token);
+        command
+    }
+
+    /// Asserts the exit code, and returns standard output and standard error.
+    async fn run(&self, line: &str, code: i32) -> (String, String) {
+        let output = self.command(line).output().await.unwrap();
+        let [out, errors] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        assert_eq!(output.status.code(), Some(code), "{line}\n{out}{errors}");
+        (out, errors)
+    }
+
+    async fn json(&self, line: &str, code: i32) -> Value {
+        self.run(&format!("{line} --json"), code).await.0.parse().unwrap()
+    }
+
+    async fn fails(&self, line: &str, code: i32, why: &str) {
+        let (out, errors) = self.run(line, code).await;
+        assert!(out.is_empty() && errors.contains(why), "{line}\n{out}{errors}");
+    }
+}
+
+#[tokio::test]
+async fn failed_jobs_are_listed_retried_and_paid() {
+    let world = World::promotion().await;
+    let terminal = Terminal::new(&world).await;
+    world.break_payouts().await;
+    for member in ["ada", "bo", "cy"] {
+        world.top_up(member).await;
+    }
+    let fail =
+        "UPDATE charge_event_job SET status = 'FAILED', retry_count = 3, next_retry_at = NULL,
+        last_error = CONCAT('red', CHAR(27), '[31m\\n잔액')";
+    world.db.execute(fail).await;
+
+    let (table, more) = terminal.run("jobs list --status failed --limit 2", 0).await;
+    assert_eq!(
+        table,
+        "id  status  memberId  bonusCans  retryCount  nextRetryAt  lastError\n\
+         3   FAILED  cy        10         3           -            red [31m 잔액\n\
+         2   FAILED  bo        10         3           -            red [31m 잔액\n"
+    );
+    assert!(more.contains("--limit"));
+    assert_eq!(terminal.json("jobs list --member ada --error 잔액", 0).await[0]["id"], 1);
+    assert!(terminal.run("jobs show 1", 0).await.0.contains("bonuses are refused"));
+
+    assert_eq!(terminal.json("jobs retry 1", 0).await["status"], "PENDING");
+    assert_eq!(terminal.json("jobs drain", 3).await, json!({ "paid": 0, "failed": 1 }));
+    world.mend_payouts().await;
+    assert_eq!(terminal.json("jobs retry-all --preview", 0).await["matched"], 2);
+    assert_eq!(terminal.json("jobs retry-all --member bo", 0).await["retried"], 1);
+    assert_eq!(terminal.json("jobs drain", 0).await["paid"], 1);
+    assert_eq!(world.jobs().await, ["PENDING 1", "DONE 0", "FAILED 3"]);
+    terminal.fails("jobs retry 2", 1, "DONE").await;
+}
+
+#[tokio::test]
+async fn a_recollection_is_followed_to_its_end() {
+    let world = World::new().await;
+    let (terminal, collector) = (Terminal::new(&world).await, world.function("collector", &[]));
+    let requested = fs::read_to_string(project("events/collector/run-requested.json")).unwrap();
+    let work = async || {
+        let is_queued =
+            async || world.db.count("batch_job_execution WHERE ended_at IS NULL").await > 0;
+        wait_for("the run", async || is_queued().await.then_some(())).await.unwrap();
+        collector.invoke(&requested.parse().unwrap()).await.unwrap();
+    };
+    let ships = &world.sandbox.ships;
+    ships.replace(generate(3, 0));
+    ships.set_faults(Faults {
+        omitted: ships.keys().into_iter().take(1).collect(),
+        ..Faults::default()
+    });
+
+    let today = chrono::Utc::now().with_timezone(&chrono_tz::Asia::Seoul).date_naive();
+    let recollect = "recollect ShipDetailUpdateJob";
+    let days =
+        format!("{recollect} --from {} --to {today} --reason 재수집", today.pred_opt().unwrap());
+    let (run, ()) = tokio::join!(terminal.json(&days, 3), work());
+    assert_eq!(
+        json!([run["storedCount"], run["failedCount"], run["reason"]]),
+        json!([2, 1, "재수집"])
+    );
+
+    ships.recover();
+    assert_eq!(terminal.json(&format!("{recollect} --run 1 --no-wait"), 0).await["executionId"], 2);
+    let (run, ()) = tokio::join!(terminal.json("runs follow 2", 0), work());
+    assert_eq!(run["storedCount"], 1);
+    assert_eq!(
+        terminal.json(&format!("{recollect} --all-open"), 0).await["outcome"],
+        "NOTHING_TO_RETRY"
+    );
+    assert_eq!(terminal.run("runs list", 0).await.0.matches("COMPLETED").count(), 2);
+    terminal.fails(&format!("{recollect} --keys 9074729 9074720"), 1, "9074720").await;
+    terminal.fails(recollect, 2, "--all-open").await;
+}
+
+#[tokio::test]
+async fn a_file_is_imported_in_pieces_once_and_a_fault_has_the_files_line() {
+    let world = World::new().await;
+    let (terminal, folder) = (Terminal::new(&world).await, tempfile::tempdir().unwrap());
+    let file = folder.path().join("balances.csv");
+    let import = format!("import {}", file.display());
+    // Long ids make two pieces of few rows.
+    let rows = String::from_iter((0..2500).map(|id| format!("{id:0120};2;1;no\r\n")));
+    let header = "Balances\r\n\r\nMember ID;Paid cans;Bonus cans;Has charged\r\n";
+    let write = |rows: &str| fs::write(&file, format!("{header}{rows}")).unwrap();
+
+    write("ada;5;0;yes\r\n");
+    terminal.run(&import, 0).await;
+    for (last, why) in [("bo;many;0;no", "line 2504"), ("ada;6;0;yes", "\nada       2504")] {
+        write(&format!("{rows}{last}"));
+        terminal.fails(&import, 1, why).await;
+    }
+    write(&format!("{rows}ada;5;0;yes"));
+    let preview = terminal.json(&format!("{import} --preview"), 0).await;
+    assert_eq!(world.db.count("member").await, 1);
+
+    let totals = terminal.json(&import, 0).await;
+    assert_eq!(totals, preview);
+    assert_eq!(
+        json!([totals["newMembers"], totals["alreadyImported"], totals["paidCans"]]),
+        json!([2500, 1, 5000])
+    );
+    assert_eq!(terminal.json(&import, 0).await["alreadyImported"], 2501);
+    assert_eq!(
+        world.db.row("SELECT SUM(paid_cans), SUM(bonus_cans) FROM member").await,
+        "5005 2500"
+    );
+}
+
+#[tokio::test]
+async fn the_exit_code_tells_a_violation_from_a_refusal_and_an_outage() {
+    let world = World::promotion().await;
+    let mut terminal = Terminal::new(&world).await;
+    world.top_up("ada").await;
+    assert_eq!(terminal.json("audit", 0).await["violations"], 0);
+    world.db.execute("UPDATE member SET paid_cans = 1").await;
+    assert!(terminal.run("audit", 3).await.0.contains("\nBALANCE  ada"));
+
+    terminal.token = world.sandbox.issuer.viewer();
+    assert_eq!(terminal.json("audit --latest", 3).await["violations"], 1);
+    terminal.fails("audit", 5, "the group `operator`").await;
+    terminal.fails("audit --url ftp://127.0.0.1", 2, "must use https").await;
+    terminal.fails(&format!("audit --url {}", world.sandbox.origin), 1, "check --url").await;
+    world.proxy.set_reachable(false);
+    terminal.token = world.sandbox.issuer.operator();
+    terminal.fails("audit", 4, "the database").await;
+    terminal.token = String::new();
+    terminal.fails("audit", 5, "makegood login").await;
+}

@@ -1,0 +1,89 @@
+//! `makegood import`. The whole file is checked, here and by the deployment, before any of it is
+//! written. Running it again after an interruption credits nobody twice.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use makegood_shared::money::wallet::import::file::{self, Piece};
+use reqwest::{Method, header::CONTENT_TYPE};
+use serde_json::{Value, json};
+
+use super::{Client, Found, client::send_until_answered, output};
+
+/// Well under the route's limit, so that checking a piece leaves a request time to write it.
+const PIECE_BYTES: usize = 256 * 1024;
+
+const TOTALS: &str = "rows newMembers existingMembers alreadyImported paidCans bonusCans";
+
+#[derive(Args)]
+pub struct Options {
+    /// With the columns memberId, paidCans, bonusCans, hasCharged and, if known, accountToken
+    file: PathBuf,
+    /// Say what would be imported, and change nothing
+    #[arg(long)]
+    preview: bool,
+}
+
+pub async fn run(client: &Client, options: Options) -> Result<Found> {
+    let name = options.file.display();
+    let bytes = std::fs::read(&options.file).with_context(|| format!("cannot read {name}"))?;
+    let rows = file::read(&bytes)?;
+    let pieces = Vec::from_iter(file::pieces(&rows, PIECE_BYTES));
+
+    let checked = send_all(client, &pieces, "Checking", &["admin", "wallet", "import", "preview"]);
+    let mut totals = checked.await.context("nothing was imported")?;
+    if !options.preview {
+        let written = send_all(client, &pieces, "Importing", &["admin", "wallet", "import"]);
+        totals = written.await.context("the import stopped part way, and is safe to run again")?;
+    }
+    client.output.record(&totals, TOTALS).map(|()| Found::NoFault)
+}
+
+async fn send_all(
+    client: &Client,
+    pieces: &[Piece<'_>],
+    doing: &str,
+    path: &[&str],
+) -> Result<Value> {
+    let rows: usize = pieces.iter().map(|piece| piece.rows.len()).sum();
+    let bar = output::progress(rows as u64)?.with_message(doing.to_owned());
+    let [mut new, mut existing, mut paid, mut bonus] = [0; 4];
+    for piece in pieces {
+        loop {
+            let reply = send(client, piece, path).await?;
+            let count = |field: &str| reply[field].as_i64().unwrap_or_default();
+            (new, existing) = (new + count("newMembers"), existing + count("existingMembers"));
+            (paid, bonus) = (paid + count("paidCans"), bonus + count("bonusCans"));
+            if count("remaining") == 0 {
+                break;
+            }
+        }
+        bar.inc(piece.rows.len() as u64);
+    }
+    Ok(json!({
+        "rows": rows,
+        "newMembers": new,
+        "existingMembers": existing,
+        "alreadyImported": rows as i64 - new - existing,
+        "paidCans": paid,
+        "bonusCans": bonus,
+    }))
+}
+
+/// A refusal counts lines in the piece; the user needs those of the file.
+async fn send(client: &Client, piece: &Piece<'_>, path: &[&str]) -> Result<Value> {
+    let request = || {
+        client.request(Method::POST, path).header(CONTENT_TYPE, "text/csv").body(piece.csv.clone())
+    };
+    let reply = send_until_answered(request).await.map_err(|mut error| {
+        for fault in &mut error.faults {
+            let index = fault["line"].as_u64().and_then(|line| line.checked_sub(2));
+            let row = index.and_then(|index| piece.rows.get(index as usize));
+            fault["line"] = json!(row.map(|row| row.line));
+            error.detail = "these lines conflict with what is stored".into();
+        }
+        error
+    });
+    Ok(reply?)
+}
