@@ -1,0 +1,117 @@
+//! Each check of the audit, on a database corrupted for it.
+
+use std::time::Duration;
+
+use makegood_shared::{Db, Settings, money::audit, time::Deadline};
+
+use super::till::*;
+
+const TABLES: [&str; 5] = ["member", "payment", "charge", "charge_event_job", "ledger_entry"];
+
+/// Ann's top-up, its bonus and a refund of half, then what each corruption must be reported as.
+const CORRUPTIONS: &[(&str, &[&str])] = &[
+    ("UPDATE member SET paid_cans = 51 WHERE id = 'ann'", &["BALANCE"]),
+    ("UPDATE member SET paid_cans = 49, bonus_cans = 6 WHERE id = 'ann'", &["BALANCE"]),
+    ("UPDATE member SET debt_cans = 1 WHERE id = 'ann'", &["BALANCE"]),
+    ("DELETE FROM ledger_entry WHERE id = 1", &["BALANCE", "CHARGE_CREDIT"]),
+    ("UPDATE ledger_entry SET cans = 101 WHERE id = 1", &["BALANCE", "CHARGE_TOTAL"]),
+    ("UPDATE ledger_entry SET kind = 'CHARGE' WHERE id = 3", &["CHARGE_CREDIT"]),
+    ("UPDATE ledger_entry SET charge_id = NULL WHERE id = 1", &["CHARGE_CREDIT", "CHARGE_CREDIT"]),
+    ("UPDATE ledger_entry SET charge_id = UUID() WHERE id = 1", &["CHARGE_CREDIT", "CHARGE_CREDIT"]),
+    ("UPDATE charge SET status = 'REQUEST', payment_key = NULL WHERE member_id = 'ann'", &["CHARGE_CREDIT"]),
+    ("UPDATE charge SET bonus_cans = 0 WHERE member_id = 'ann'", &["BONUS_JOB"]),
+    ("UPDATE charge_event_job SET bonus_cans = 11 WHERE id = 1", &["BONUS_JOB"]),
+    ("DELETE FROM charge_event_job WHERE id = 1", &["BONUS_JOB", "BONUS_ENTRY"]),
+    ("UPDATE charge_event_job SET status = 'PENDING' WHERE id = 1", &["BONUS_ENTRY"]),
+    ("UPDATE ledger_entry SET kind = 'GRANT' WHERE id = 2", &["BONUS_ENTRY"]),
+    ("UPDATE ledger_entry SET kind = 'BONUS' WHERE id = 3", &["BONUS_ENTRY"]),
+    ("UPDATE charge SET cans = 200 WHERE member_id = 'ann'", &["CHARGE_TOTAL"]),
+    ("UPDATE charge SET refunded_cans = 0 WHERE member_id = 'ann'", &["CHARGE_TOTAL"]),
+    ("UPDATE payment SET refunded_part = refunded_whole WHERE refunded_part > 0", &["CHARGE_TOTAL"]),
+];
+
+fn findings(report: &Value, fields: &str) -> Vec<String> {
+    report["findings"].as_array().unwrap().iter().map(|it| shown(it, fields)).collect()
+}
+
+#[tokio::test]
+async fn each_corruption_is_found_and_named() {
+    let world = World::promotion().await;
+    world.refund(&world.top_up("ann").await, 5000).await;
+    world.top_up("bo").await;
+    world.pay("bo").await;
+    world.db.execute("SET foreign_key_checks = 0").await;
+    for table in TABLES {
+        world.db.execute(&format!("CREATE TEMPORARY TABLE kept_{table} SELECT * FROM {table}")).await;
+    }
+    for (corruption, checks) in CORRUPTIONS {
+        world.assert_audit_passes().await;
+        assert_eq!(world.db.execute(corruption).await, 1, "{corruption}");
+        let report = world.sweep("audit").await;
+        let expected = Vec::from_iter(checks.iter().map(|check| format!("{check} ann")));
+        assert_eq!(findings(&report, "check memberId"), expected, "{corruption}");
+        assert_eq!(report["violations"], checks.len());
+        for table in TABLES {
+            let restore = format!("DELETE FROM {table}; INSERT INTO {table} SELECT * FROM kept_{table}");
+            world.db.execute(&restore).await;
+        }
+    }
+    world.db.execute("UPDATE charge SET member_id = 'bo' WHERE member_id = 'ann'").await;
+    let report = world.sweep("audit").await;
+    assert_eq!(findings(&report, "detail"), ["its BONUS entry is in the ledger of ann"]);
+}
+
+#[tokio::test]
+async fn only_a_claim_that_is_long_overdue_is_a_violation() {
+    let world = World::promotion().await;
+    world.operator(Request::get("/admin/audit")).await.problem(404, "no_audit");
+    world.break_payouts().await;
+    let paid = world.top_up("ann").await;
+    let expire = |minutes| {
+        format!("UPDATE charge_event_job SET status = 'PROCESSING', lease_expires_at = NOW(6) - INTERVAL {minutes} MINUTE")
+    };
+    world.db.execute(&expire(20)).await;
+    world.assert_audit_passes().await;
+    world.db.execute(&expire(61)).await;
+    let report = world.operator(Request::new("POST", "/admin/audit")).await.expect(200);
+    let expected = format!("OVERDUE_CLAIM {} 1", paid.charge_id);
+    assert_eq!(findings(&report, "check chargeId jobId"), [expected]);
+    assert_eq!(world.view("/admin/audit").await, report);
+}
+
+#[tokio::test]
+async fn an_audit_that_keeps_running_out_of_time_reads_everything_once() {
+    let world = World::shop().await;
+    let rows = |count| format!("WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < {count})");
+    // One member's ledger spans three pieces. Every twentieth member's balance is wrong.
+    let seed = format!(
+        "SET cte_max_recursion_depth = 50000;
+         INSERT INTO member (id, account_token, paid_cans) {members}
+           SELECT CONCAT('m', n), UUID(), IF(n = 1001, 45000, n % 20 = 0) FROM s;
+         INSERT INTO ledger_entry (member_id, kind, reference, cans, paid_change, bonus_change,
+           debt_change, paid_after, bonus_after, debt_after) {entries}
+           SELECT 'm1001', 'ADJUSTMENT', n, 1, 1, 0, 0, n, 0, 0 FROM s;
+         INSERT INTO charge (id, member_id, product_id, gateway, status, cans, amount, currency, implicit)
+           {charges} SELECT UUID(), 'm1', 'p', 'BOOTPAY', 'REQUEST', 1, 1, 'KRW', 0 FROM s;
+         UPDATE charge SET bonus_cans = 1 ORDER BY id DESC LIMIT 1",
+        members = rows(4100),
+        entries = rows(45_000),
+        charges = rows(4000),
+    );
+    world.db.execute(&seed).await;
+    let db = Db::new(&Settings::from_iter(world.settings.clone())).unwrap();
+    let late = Deadline::after(Duration::ZERO);
+    let mut pieces = 1;
+    while !audit::sweep(&db, late).await.unwrap().finished {
+        assert!(audit::latest(&db).await.unwrap().is_none());
+        pieces += 1;
+    }
+    let report = world.view("/admin/audit").await;
+    assert_eq!(shown(&report, "members entries charges violations"), "4100 45000 4000 206");
+    assert_eq!((pieces, findings(&report, "check").len()), (8, 100));
+
+    let begun = audit::run(&db, false, late).await.unwrap();
+    let resume = Request::post("/admin/audit", json!({ "resume": true }));
+    let resumed = world.operator(resume).await.expect(200);
+    assert_eq!((&resumed["startedAt"], &resumed["violations"]), (&json!(begun.started_at), &json!(206)));
+}
