@@ -17,8 +17,14 @@ const CORRUPTIONS: &[(&str, &[&str])] = &[
     ("UPDATE ledger_entry SET cans = 101 WHERE id = 1", &["BALANCE", "CHARGE_TOTAL"]),
     ("UPDATE ledger_entry SET kind = 'CHARGE' WHERE id = 3", &["CHARGE_CREDIT"]),
     ("UPDATE ledger_entry SET charge_id = NULL WHERE id = 1", &["CHARGE_CREDIT", "CHARGE_CREDIT"]),
-    ("UPDATE ledger_entry SET charge_id = UUID() WHERE id = 1", &["CHARGE_CREDIT", "CHARGE_CREDIT"]),
-    ("UPDATE charge SET status = 'REQUEST', payment_key = NULL WHERE member_id = 'ann'", &["CHARGE_CREDIT"]),
+    (
+        "UPDATE ledger_entry SET charge_id = UUID() WHERE id = 1",
+        &["CHARGE_CREDIT", "CHARGE_CREDIT"],
+    ),
+    (
+        "UPDATE charge SET status = 'REQUEST', payment_key = NULL WHERE member_id = 'ann'",
+        &["CHARGE_CREDIT"],
+    ),
     ("UPDATE charge SET bonus_cans = 0 WHERE member_id = 'ann'", &["BONUS_JOB"]),
     ("UPDATE charge_event_job SET bonus_cans = 11 WHERE id = 1", &["BONUS_JOB"]),
     ("DELETE FROM charge_event_job WHERE id = 1", &["BONUS_JOB", "BONUS_ENTRY"]),
@@ -27,7 +33,10 @@ const CORRUPTIONS: &[(&str, &[&str])] = &[
     ("UPDATE ledger_entry SET kind = 'BONUS' WHERE id = 3", &["BONUS_ENTRY"]),
     ("UPDATE charge SET cans = 200 WHERE member_id = 'ann'", &["CHARGE_TOTAL"]),
     ("UPDATE charge SET refunded_cans = 0 WHERE member_id = 'ann'", &["CHARGE_TOTAL"]),
-    ("UPDATE payment SET refunded_part = refunded_whole WHERE refunded_part > 0", &["CHARGE_TOTAL"]),
+    (
+        "UPDATE payment SET refunded_part = refunded_whole WHERE refunded_part > 0",
+        &["CHARGE_TOTAL"],
+    ),
 ];
 
 fn findings(report: &Value, fields: &str) -> Vec<String> {
@@ -42,7 +51,10 @@ async fn each_corruption_is_found_and_named() {
     world.pay("bo").await;
     world.db.execute("SET foreign_key_checks = 0").await;
     for table in TABLES {
-        world.db.execute(&format!("CREATE TEMPORARY TABLE kept_{table} SELECT * FROM {table}")).await;
+        world
+            .db
+            .execute(&format!("CREATE TEMPORARY TABLE kept_{table} SELECT * FROM {table}"))
+            .await;
     }
     for (corruption, checks) in CORRUPTIONS {
         world.assert_audit_passes().await;
@@ -52,7 +64,8 @@ async fn each_corruption_is_found_and_named() {
         assert_eq!(findings(&report, "check memberId"), expected, "{corruption}");
         assert_eq!(report["violations"], checks.len());
         for table in TABLES {
-            let restore = format!("DELETE FROM {table}; INSERT INTO {table} SELECT * FROM kept_{table}");
+            let restore =
+                format!("DELETE FROM {table}; INSERT INTO {table} SELECT * FROM kept_{table}");
             world.db.execute(&restore).await;
         }
     }
@@ -68,7 +81,9 @@ async fn only_a_claim_that_is_long_overdue_is_a_violation() {
     world.break_payouts().await;
     let paid = world.top_up("ann").await;
     let expire = |minutes| {
-        format!("UPDATE charge_event_job SET status = 'PROCESSING', lease_expires_at = NOW(6) - INTERVAL {minutes} MINUTE")
+        format!(
+            "UPDATE charge_event_job SET status = 'PROCESSING', lease_expires_at = NOW(6) - INTERVAL {minutes} MINUTE"
+        )
     };
     world.db.execute(&expire(20)).await;
     world.assert_audit_passes().await;
@@ -82,7 +97,11 @@ async fn only_a_claim_that_is_long_overdue_is_a_violation() {
 #[tokio::test]
 async fn an_audit_that_keeps_running_out_of_time_reads_everything_once() {
     let world = World::shop().await;
-    let rows = |count| format!("WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < {count})");
+    let rows = |count| {
+        format!(
+            "WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < {count})"
+        )
+    };
     // One member's ledger spans three pieces. Every twentieth member's balance is wrong.
     let seed = format!(
         "SET cte_max_recursion_depth = 50000;
@@ -113,5 +132,8 @@ async fn an_audit_that_keeps_running_out_of_time_reads_everything_once() {
     let begun = audit::run(&db, false, late).await.unwrap();
     let resume = Request::post("/admin/audit", json!({ "resume": true }));
     let resumed = world.operator(resume).await.expect(200);
-    assert_eq!((&resumed["startedAt"], &resumed["violations"]), (&json!(begun.started_at), &json!(206)));
+    assert_eq!(
+        (&resumed["startedAt"], &resumed["violations"]),
+        (&json!(begun.started_at), &json!(206))
+    );
 }

@@ -10,7 +10,24 @@ use makegood_shared::{
 };
 
 use super::till::*;
-use crate::collection::port::{JOB, moto};
+
+const JOB: &str = "ShipDetailUpdateJob";
+
+/// moto tells its services apart by the signature's scope, and checks no signature.
+async fn moto(service: &str, target: &str, body: Value) -> Value {
+    let reply = reqwest::Client::new()
+        .post(std::env::var("AWS_ENDPOINT_URL").unwrap())
+        .header(
+            "authorization",
+            format!(
+                "AWS4-HMAC-SHA256 Credential=local/20260101/ap-northeast-2/{service}/aws4_request"
+            ),
+        )
+        .header("x-amz-target", target)
+        .header("content-type", "application/x-amz-json-1.0")
+        .body(body.to_string());
+    reply.send().await.unwrap().error_for_status().unwrap().json().await.unwrap_or_default()
+}
 
 /// A queue that gets every outbound event on the deployment's bus.
 async fn subscribe(world: &World) -> Value {
@@ -22,7 +39,10 @@ async fn subscribe(world: &World) -> Value {
     for (action, request) in [
         ("CreateEventBus", json!({ "Name": name })),
         ("PutRule", json!({ "Name": name, "EventBusName": name, "EventPattern": pattern })),
-        ("PutTargets", json!({ "Rule": name, "EventBusName": name, "Targets": [{ "Id": "q", "Arn": arn }] })),
+        (
+            "PutTargets",
+            json!({ "Rule": name, "EventBusName": name, "Targets": [{ "Id": "q", "Arn": arn }] }),
+        ),
     ] {
         moto("events", &format!("AWSEvents.{action}"), request).await;
     }
@@ -60,7 +80,10 @@ async fn each_type_arrives_in_the_shape_that_the_manual_shows() {
     assert_eq!(world.sweep("wake").await["published"], 0);
     let events = received(&queue).await;
     let types = Vec::from_iter(events.iter().map(|(name, _)| name.as_str()));
-    assert_eq!(types.join(" "), "ChargeCompleted BonusPaid RefundApplied ChargeCompleted BonusJobFailed RunFinished");
+    assert_eq!(
+        types.join(" "),
+        "ChargeCompleted BonusPaid RefundApplied ChargeCompleted BonusJobFailed RunFinished"
+    );
     assert_eq!(events[2].1["chargeId"], paid.charge_id);
 
     let manual = std::fs::read_to_string(project("docs/events.md")).unwrap();
@@ -131,11 +154,16 @@ async fn add_events(world: &World, count: u32, published_at: &str) {
 async fn a_refused_event_waits_and_holds_up_no_other() {
     let world = World::new().await;
     add_events(&world, 23, "NULL").await;
-    let (db, bus) = (Db::new(&Settings::from_iter(world.settings.clone())).unwrap(), Choosy::default());
-    let summary = outbox::publish(&db, &bus, Deadline::after(Duration::from_secs(600))).await.unwrap();
+    let (db, bus) =
+        (Db::new(&Settings::from_iter(world.settings.clone())).unwrap(), Choosy::default());
+    let summary =
+        outbox::publish(&db, &bus, Deadline::after(Duration::from_secs(600))).await.unwrap();
     assert_eq!((summary.published, summary.refused), (22, 1));
     assert_eq!(*bus.0.lock().unwrap(), [10, 10, 3]);
-    assert_eq!(world.db.rows("SELECT id FROM outbound_event WHERE published_at IS NULL").await, ["1"]);
+    assert_eq!(
+        world.db.rows("SELECT id FROM outbound_event WHERE published_at IS NULL").await,
+        ["1"]
+    );
 }
 
 #[tokio::test]

@@ -9,10 +9,12 @@ use super::till::*;
 
 const HEADER: &str = "memberId,paidCans,bonusCans,hasCharged,accountToken\n";
 const TOKEN: &str = "7c9e6679-7425-40de-944b-e07fc1f90ae7";
-const SUMMARY: &str = "rows newMembers existingMembers alreadyImported paidCans bonusCans remaining";
+const SUMMARY: &str =
+    "rows newMembers existingMembers alreadyImported paidCans bonusCans remaining";
 
 fn request(route: &str, rows: &str) -> Request {
-    Request::new("POST", &format!("/admin/wallet/{route}")).body("text/csv", format!("{HEADER}{rows}"))
+    Request::new("POST", &format!("/admin/wallet/{route}"))
+        .body("text/csv", format!("{HEADER}{rows}"))
 }
 
 fn faults(reply: Reply, status: u16) -> Vec<String> {
@@ -39,8 +41,12 @@ async fn an_import_is_previewed_adds_to_existing_members_and_counts_once() {
     let payload = json!({ "method": "POST", "path": "/admin/wallet/import", "body": body });
     let again = world.admin.invoke(&payload).await.unwrap();
     assert_eq!(shown(&again["body"], SUMMARY), "4 0 0 4 0 0 0");
-    let members = "SELECT id, paid_cans, bonus_cans, debt_cans, has_charged FROM member ORDER BY id";
-    assert_eq!(world.db.rows(members).await, ["ann 105 11 0 1", "debtor 0 5 0 1", "null 0 0 0 0", "김철수 1000 20 0 1"]);
+    let members =
+        "SELECT id, paid_cans, bonus_cans, debt_cans, has_charged FROM member ORDER BY id";
+    assert_eq!(
+        world.db.rows(members).await,
+        ["ann 105 11 0 1", "debtor 0 5 0 1", "null 0 0 0 0", "김철수 1000 20 0 1"]
+    );
     assert_eq!(world.db.count("admin_action WHERE action = 'wallet.import'").await, 1);
     world.assert_audit_passes().await;
 }
@@ -59,11 +65,19 @@ async fn a_member_who_charged_before_gets_no_first_charge_bonus() {
 #[tokio::test]
 async fn every_token_that_a_store_may_know_still_finds_its_member() {
     let world = World::shop().await;
-    let token_of = async |member| shown(&world.member(member, Request::get("/wallet")).await.expect(200), "accountToken");
+    let token_of = async |member| {
+        shown(&world.member(member, Request::get("/wallet")).await.expect(200), "accountToken")
+    };
     let (ann, bo, di) = (token_of("ann").await, token_of("bo").await, token_of("di").await);
-    let rows = format!("ann,1,0,1,{}\nbo,1,0,1,old-bo\ncy,1,0,1,old-cy\ndi,1,0,1,{di}\n", TOKEN.to_uppercase());
+    let rows = format!(
+        "ann,1,0,1,{}\nbo,1,0,1,old-bo\ncy,1,0,1,old-cy\ndi,1,0,1,{di}\n",
+        TOKEN.to_uppercase()
+    );
     world.operator(request("import", &rows)).await.expect(200);
-    assert_eq!([token_of("ann").await, token_of("bo").await, token_of("di").await], [TOKEN, &bo, &di]);
+    assert_eq!(
+        [token_of("ann").await, token_of("bo").await, token_of("di").await],
+        [TOKEN, &bo, &di]
+    );
     for (token, member) in [(TOKEN, "ann"), (&ann, "ann"), ("old-bo", "bo"), ("old-cy", "cy")] {
         let found = world.view(&format!("/admin/search?q={token}")).await;
         assert_eq!(found["members"][0]["memberId"], member);
@@ -90,9 +104,17 @@ async fn bad_or_conflicting_rows_are_all_listed_and_change_nothing() {
 
     world.operator(request("import", "ann,1,0,true,\n")).await.expect(200);
     for other in ["ann,2,0,true,", "ann,0,1,true,", "ann,1,0,false,", "ann,1,0,true,old-ann"] {
-        let refused = faults(world.operator(request("import", &format!("Ann,1,0,true,\n{other}"))).await, 409);
+        let refused = faults(
+            world.operator(request("import", &format!("Ann,1,0,true,\n{other}"))).await,
+            409,
+        );
         let earlier = "paidCans=1 bonusCans=0 hasCharged=true accountToken=";
-        assert_eq!(refused, [format!("3 the member was imported before, with {earlier}; adjust the balance instead")]);
+        assert_eq!(
+            refused,
+            [format!(
+                "3 the member was imported before, with {earlier}; adjust the balance instead"
+            )]
+        );
     }
     assert_eq!(world.db.rows("SELECT id, paid_cans FROM member").await, ["ann 1"]);
 }
@@ -100,14 +122,21 @@ async fn bad_or_conflicting_rows_are_all_listed_and_change_nothing() {
 #[tokio::test]
 async fn a_body_that_is_too_large_or_not_utf8_is_refused() {
     let world = World::shop().await;
-    let detail = world.operator(request("import", &"x".repeat(import::MAX_BYTES))).await.problem(413, "too_large");
+    let detail = world
+        .operator(request("import", &"x".repeat(import::MAX_BYTES)))
+        .await
+        .problem(413, "too_large");
     assert_eq!(detail, "the body is over the limit of 4096 KB");
 
     let mut event = request("import", "").bearer(&world.sandbox.issuer.operator()).event();
-    event["body"] = json!(BASE64_STANDARD.encode([HEADER.as_bytes(), b"\xb1\xe8,1,0,true,\n"].concat()));
+    event["body"] =
+        json!(BASE64_STANDARD.encode([HEADER.as_bytes(), b"\xb1\xe8,1,0,true,\n"].concat()));
     event["isBase64Encoded"] = json!(true);
     let reply = Reply::from(world.admin.invoke(&event).await.unwrap());
-    assert_eq!(reply.problem(400, "malformed_request"), "line 2 is not UTF-8; save the file as CSV UTF-8");
+    assert_eq!(
+        reply.problem(400, "malformed_request"),
+        "line 2 is not UTF-8; save the file as CSV UTF-8"
+    );
 }
 
 #[tokio::test]

@@ -40,7 +40,10 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
         ("memberId,paidCans,hasCharged\na,1,true".into(), "the column bonusCans is missing"),
         (format!("{HEADER},debtCans\na,1,0,true,,5"), "the column `debtCans` is unknown"),
         (format!("{HEADER},paid cans\na,1,0,true,,5"), "the column `paid cans` is there twice"),
-        (format!("a,1,0,true,\n{HEADER}\nb,1,0,true,"), "line 1: a member's row is above the header"),
+        (
+            format!("a,1,0,true,\n{HEADER}\nb,1,0,true,"),
+            "line 1: a member's row is above the header",
+        ),
         (format!("{HEADER}\r\n\r\na,-1,0,true,"), "line 3: paidCans `-1` is negative"),
         (format!("{HEADER}\r\ra,1,,true,"), "line 3: bonusCans is empty"),
         (format!("{HEADER}\na,1000000001,0,true,"), "over the limit"),
@@ -55,9 +58,15 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
         (format!("{HEADER}\n\u{fffd}\u{fffd},1,0,true,"), "not UTF-8"),
         (format!("{HEADER}\n,1,0,true,"), "memberId is not valid"),
         (format!("{HEADER}\na,1,0,true,\"old\nb,1,0,true,"), "line 2: accountToken is not"),
-        (format!("{HEADER}\na,1,0,true,old\nb,1,0,true,old"), "line 3: the accountToken is also on line 2"),
+        (
+            format!("{HEADER}\na,1,0,true,old\nb,1,0,true,old"),
+            "line 3: the accountToken is also on line 2",
+        ),
         (format!("{HEADER}\na,1,0,true,\nTotal,1,0,,"), "line 3: hasCharged"),
-        (format!("{HEADER}\n{}", "x\n".repeat(1200)), "1200 lines are wrong; the first 1000 are listed"),
+        (
+            format!("{HEADER}\n{}", "x\n".repeat(1200)),
+            "1200 lines are wrong; the first 1000 are listed",
+        ),
     ] {
         let detail = read(&text).unwrap_err();
         assert!(detail.contains(cause), "{text}: {detail}");
@@ -66,7 +75,8 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
 
 #[test]
 fn pieces_fit_their_limit_and_hold_every_row_as_it_was() {
-    let lines = String::from_iter((0..300).map(|n| format!("\"a,\"\"{n};\",{n},1,true,\"t,{n}\"\n")));
+    let lines =
+        String::from_iter((0..300).map(|n| format!("\"a,\"\"{n};\",{n},1,true,\"t,{n}\"\n")));
     let text = format!("{HEADER}\n{lines}");
     let rows = file::read(text.as_bytes()).unwrap();
     let mut again = Vec::new();

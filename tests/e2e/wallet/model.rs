@@ -149,7 +149,8 @@ impl Run {
 async fn the_wallet_agrees_with_a_simple_model() {
     let seed = std::env::var("MODEL_SEED").map_or(1, |seed| seed.parse().unwrap());
     let (world, random) = (World::promotion().await, StdRng::seed_from_u64(seed));
-    let mut run = Run { world, random, purses: Default::default(), purchases: vec![], spends: vec![] };
+    let mut run =
+        Run { world, random, purses: Default::default(), purchases: vec![], spends: vec![] };
     for member in MEMBERS {
         run.world.wallet(member).await;
     }
@@ -166,7 +167,8 @@ async fn the_wallet_agrees_with_a_simple_model() {
             _ => run.repeat().await,
         }
         let stored = "SELECT paid_cans, bonus_cans, debt_cans FROM member ORDER BY id";
-        let modelled = run.purses.map(|Purse([paid, bonus, debt])| format!("{paid} {bonus} {debt}"));
+        let modelled =
+            run.purses.map(|Purse([paid, bonus, debt])| format!("{paid} {bonus} {debt}"));
         assert_eq!(run.world.db.rows(stored).await, modelled, "seed {seed}, step {step}");
     }
     run.world.assert_books_balance().await;

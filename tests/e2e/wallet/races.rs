@@ -98,7 +98,14 @@ async fn refunds_at_once_take_back_the_larger_total_once() {
     let world = World::promotion().await;
     for (member, more, left) in [("ann", 0, [70, 7, 0]), ("bo", 4000, [30, 3, 0])] {
         let paid = world.top_up(member).await;
-        stage(&world, (ENTRY, 1), world.refund(&paid, 3000), PAYMENT_LOCK, world.refund(&paid, more)).await;
+        stage(
+            &world,
+            (ENTRY, 1),
+            world.refund(&paid, 3000),
+            PAYMENT_LOCK,
+            world.refund(&paid, more),
+        )
+        .await;
         assert_eq!(world.wallet(member).await, left);
     }
     let paid = world.top_up("cy").await;
@@ -153,7 +160,8 @@ async fn a_refund_that_overtakes_a_claimed_bonus_voids_or_reduces_it() {
         ("bo", 5000, &["CHARGE 100", "REFUND -50", "BONUS 5"]),
     ] {
         let paid = owed(&world, member).await;
-        let (worked, ()) = overtake(&world, (MEMBER_LOCK, 1), world.work(), world.refund(&paid, won)).await;
+        let (worked, ()) =
+            overtake(&world, (MEMBER_LOCK, 1), world.work(), world.refund(&paid, won)).await;
         assert_eq!(worked["claimed"], 1);
         assert_eq!(world.ledger(member).await, ledger);
     }
@@ -190,12 +198,14 @@ async fn an_import_meets_its_twin_and_a_member_who_arrives_meanwhile() {
         let csv = format!("memberId,paidCans,bonusCans,hasCharged\n{member},5,1,true\n");
         world.operator(Request::new("POST", "/admin/wallet/import").body("text/csv", csv))
     };
-    let (first, twin) = stage(&world, (ENTRY, 1), import("ann"), "INSERT INTO member", import("ann")).await;
+    let (first, twin) =
+        stage(&world, (ENTRY, 1), import("ann"), "FOR UPDATE OF member", import("ann")).await;
     assert_eq!(shown(&first.expect(200), "newMembers alreadyImported"), "1 0");
     assert_eq!(shown(&twin.expect(200), "newMembers alreadyImported"), "0 1");
     assert_eq!(world.wallet("ann").await, [5, 1, 0]);
 
-    let (late, _) = overtake(&world, ("INSERT INTO member", 1), import("bo"), world.top_up("bo")).await;
+    let (late, _) =
+        overtake(&world, ("INSERT INTO member", 1), import("bo"), world.top_up("bo")).await;
     assert_eq!(late.expect(200)["existingMembers"], 1);
     assert_eq!(world.wallet("bo").await, [105, 11, 0]);
     world.assert_audit_passes().await;

@@ -19,7 +19,8 @@ async fn the_same_refund_twice_takes_back_the_charge_and_its_bonus_once() {
 async fn partial_refunds_round_in_the_members_favour_and_add_up_to_the_whole() {
     let world = World::promotion().await;
     let paid = world.top_up("ann").await;
-    for (won, wallet) in [(99, [100, 10, 0]), (3234, [67, 7, 0]), (6666, [1, 1, 0]), (1, [0, 0, 0])] {
+    for (won, wallet) in [(99, [100, 10, 0]), (3234, [67, 7, 0]), (6666, [1, 1, 0]), (1, [0, 0, 0])]
+    {
         world.refund(&paid, won).await;
         assert_eq!(world.wallet("ann").await, wallet, "after {won} more");
         world.assert_audit_passes().await;

@@ -69,7 +69,10 @@ async fn a_reversal_returns_the_cans_to_where_they_came_from_once() {
     let spend = world.spend("1", "ann", 30).await.expect(200);
     let reverse = reverse_request(&spend).json(json!({ "reason": "not delivered" }));
     let reversal = world.app_server(reverse).await.expect(200);
-    assert_eq!(shown(&reversal, "kind paidChange bonusChange reason"), "SPEND_REVERSAL 20 10 not delivered");
+    assert_eq!(
+        shown(&reversal, "kind paidChange bonusChange reason"),
+        "SPEND_REVERSAL 20 10 not delivered"
+    );
     assert_eq!(world.app_server(reverse_request(&spend)).await.expect(200), reversal);
     assert_eq!(world.spend("1", "ann", 30).await.expect(200), spend);
     assert_eq!(world.wallet("ann").await, [100, 10, 0]);
@@ -105,7 +108,8 @@ async fn bad_amounts_keys_and_reasons_are_refused_by_name() {
             let request = request.header("Idempotency-Key", key);
             world.app_server(request).await.problem(400, "malformed_request")
         };
-        for cans in ["0", "-1", "1.5", "\"5\"", "null", "1000000001", "9223372036854775808", "1e30"] {
+        for cans in ["0", "-1", "1.5", "\"5\"", "null", "1000000001", "9223372036854775808", "1e30"]
+        {
             assert!(send("k", cans, "why").await.contains("cans"), "{cans}");
         }
         for key in ["", &"k".repeat(256)] {
@@ -114,7 +118,8 @@ async fn bad_amounts_keys_and_reasons_are_refused_by_name() {
         for reason in [" ", &"가".repeat(501)] {
             assert!(send("k", "1", reason).await.contains("reason"));
         }
-        let keyless = Request::post(route, json!({ "memberId": "ann", "cans": 1, "reason": "why" }));
+        let keyless =
+            Request::post(route, json!({ "memberId": "ann", "cans": 1, "reason": "why" }));
         let detail = world.app_server(keyless).await.problem(400, "malformed_request");
         assert_eq!(detail, "the header Idempotency-Key is required");
     }
@@ -128,8 +133,24 @@ async fn each_route_needs_its_own_right() {
     let (spend, grant) = (issuer.server("makegood/spend"), issuer.server("makegood/grant"));
     let (viewer, operator) = (issuer.viewer(), issuer.operator());
     let charge = "/admin/charges/019b56a0-0000-7000-8000-000000000000";
-    let reads = ["wallet", "wallet/entries", "wallet/charges", "wallet/jobs", "search", "audit", "ledger/export", "charges/export"];
-    let changes = ["wallet/adjustments", "wallet/reset", "wallet/import", "wallet/import/preview", "payments/complete", "audit"];
+    let reads = [
+        "wallet",
+        "wallet/entries",
+        "wallet/charges",
+        "wallet/jobs",
+        "search",
+        "audit",
+        "ledger/export",
+        "charges/export",
+    ];
+    let changes = [
+        "wallet/adjustments",
+        "wallet/reset",
+        "wallet/import",
+        "wallet/import/preview",
+        "payments/complete",
+        "audit",
+    ];
     let mut routes = vec![
         ("GET", "/balance".to_owned(), vec![&spend]),
         ("POST", "/spends".into(), vec![&spend]),

@@ -3,7 +3,10 @@
 use super::till::*;
 
 fn complete(receipt_id: &str) -> Request {
-    Request::post("/admin/payments/complete", json!({ "gateway": "BOOTPAY", "providerId": receipt_id }))
+    Request::post(
+        "/admin/payments/complete",
+        json!({ "gateway": "BOOTPAY", "providerId": receipt_id }),
+    )
 }
 
 fn check(paid: &Paid) -> Request {

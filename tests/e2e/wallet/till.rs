@@ -45,7 +45,8 @@ impl Till for World {
     }
 
     async fn adjust(&self, key: &str, member: &str, account: &str, cans: i64) -> Reply {
-        let body = json!({ "memberId": member, "account": account, "cans": cans, "reason": "sorry" });
+        let body =
+            json!({ "memberId": member, "account": account, "cans": cans, "reason": "sorry" });
         let request = Request::post("/admin/wallet/adjustments", body);
         self.operator(request.header("Idempotency-Key", key)).await
     }
@@ -56,11 +57,14 @@ impl Till for World {
     }
 
     async fn view(&self, target: &str) -> Value {
-        send(&self.admin, Request::get(target).bearer(&self.sandbox.issuer.viewer())).await.expect(200)
+        send(&self.admin, Request::get(target).bearer(&self.sandbox.issuer.viewer()))
+            .await
+            .expect(200)
     }
 
     async fn ledger(&self, member: &str) -> Vec<String> {
-        let sql = format!("SELECT kind, cans FROM ledger_entry WHERE member_id = '{member}' ORDER BY id");
+        let sql =
+            format!("SELECT kind, cans FROM ledger_entry WHERE member_id = '{member}' ORDER BY id");
         self.db.rows(&sql).await
     }
 
