@@ -48,7 +48,7 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
         (format!("{HEADER}\r\ra,1,,true,"), "line 3: bonusCans is empty"),
         (format!("{HEADER}\na,1000000001,0,true,"), "over the limit"),
         (format!("{HEADER}\na,99999999999999999999,0,true,"), "over the limit"),
-        (format!("{HEADER}\na,1E+3,0,true,"), "not a whole number"),
+        (format!("{HEADER}\na,1E+3,0,true,"), "may have been rounded"),
         (format!("{HEADER}\na,\"1,00\",0,true,"), "not a whole number"),
         (format!("{HEADER}\na,1.000,0,true,"), "could be thousands or a fraction"),
         (format!("{semicolons}\na;1,000;0;true;"), "could be thousands or a fraction"),

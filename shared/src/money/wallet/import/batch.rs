@@ -57,23 +57,26 @@ pub async fn commit(db: &Db, actor: &Actor, rows: &[Row]) -> Result<ImportSummar
 pub async fn standings(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Standing>> {
     let asked = Vec::from_iter(rows.iter().map(|row| (&row.member_id, &row.account_token)));
     let query = sqlx::query!(
-        "SELECT (SELECT COUNT(*) FROM member WHERE id = asked.member_id) AS `members!`,
-                (SELECT terms FROM ledger_entry FORCE INDEX (once)
-                 WHERE kind = 'IMPORT' AND reference = asked.member_id) AS imported,
-                COALESCE(
-                  (SELECT id FROM member WHERE account_token = asked.token),
-                  (SELECT id FROM member WHERE other_account_token = asked.token)) AS token_owner
+        "SELECT place AS `place!`, terms AS `imported?`,
+                COALESCE(owner.id, other_owner.id) AS token_owner
          FROM JSON_TABLE(?, '$[*]' COLUMNS (
            place FOR ORDINALITY,
            member_id VARCHAR(128) COLLATE utf8mb4_0900_bin PATH '$[0]',
            token VARCHAR(64) COLLATE utf8mb4_0900_bin PATH '$[1]')) AS asked
-         ORDER BY place",
+         LEFT JOIN member FORCE INDEX (PRIMARY) ON member.id = asked.member_id
+         LEFT JOIN ledger_entry FORCE INDEX (once) ON kind = 'IMPORT' AND reference = member.id
+         LEFT JOIN member AS owner FORCE INDEX (by_account_token) ON owner.account_token = token
+         LEFT JOIN member AS other_owner FORCE INDEX (by_other_account_token)
+           ON other_owner.other_account_token = token
+         WHERE COALESCE(member.id, owner.id, other_owner.id) IS NOT NULL",
         to_json(&asked)?
     );
-    let found = query.fetch_all(conn).await?;
-    let standings = rows.iter().zip(found).map(|(row, found)| {
+    let mut standings = Vec::from_iter(rows.iter().map(|_| Standing::New));
+    for found in query.fetch_all(conn).await? {
+        let index = found.place as usize - 1;
+        let row = &rows[index];
         let other_owner = found.token_owner.filter(|owner| owner != row.member_id.as_str());
-        match (found.imported, other_owner) {
+        standings[index] = match (found.imported, other_owner) {
             (Some(earlier), _) if earlier == terms(row) => Standing::Imported,
             (Some(earlier), _) => Standing::Conflict(format!(
                 "the member was imported before, with {earlier}; adjust the balance instead"
@@ -81,11 +84,10 @@ pub async fn standings(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Standing>> {
             (_, Some(owner)) => {
                 Standing::Conflict(format!("the accountToken belongs to the member {owner}"))
             }
-            _ if found.members > 0 => Standing::Existing,
-            _ => Standing::New,
-        }
-    });
-    Ok(standings.collect())
+            (None, None) => Standing::Existing,
+        };
+    }
+    Ok(standings)
 }
 
 async fn write(conn: &mut Conn, actor: &Actor, rows: &[Row]) -> Result<ImportSummary> {

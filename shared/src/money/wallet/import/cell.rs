@@ -23,7 +23,10 @@ pub fn cans(text: &str, decimal_comma: bool) -> Cell<i64> {
     if text.is_empty() {
         return Err("is empty; write 0 for none".into());
     }
-    if text.starts_with(['-', '−', '(']) {
+    if is_scientific(text) {
+        return refuse("may have been rounded by a spreadsheet; write it with digits only");
+    }
+    if text.starts_with(['-', '−', '(']) && text.contains(char::is_numeric) {
         return refuse("is negative; import 0, then adjust the balance with allowDebt");
     }
     let is_decimal_mark = |mark| mark == '.' || (mark == ',' && decimal_comma);
@@ -54,6 +57,7 @@ pub fn yes_or_no(text: &str) -> Cell<bool> {
     match text.to_lowercase().as_str() {
         "true" | "t" | "yes" | "y" | "1" => Ok(true),
         "false" | "f" | "no" | "n" | "0" => Ok(false),
+        "" => Err("is empty; write true or false".into()),
         _ => Err(format!("{} is neither true nor false", quoted(text))),
     }
 }
@@ -78,11 +82,15 @@ fn check_intact(text: &str) -> Cell<()> {
     if text.contains(char::REPLACEMENT_CHARACTER) {
         return Err("has characters that were not UTF-8; save the file as CSV UTF-8".into());
     }
-    if text.contains("E+") && text.replace(',', ".").parse::<f64>().is_ok() {
+    if is_scientific(text) {
         let why = "is a number that a spreadsheet has rounded; format the column as text";
         return Err(format!("{} {why}", quoted(text)));
     }
     Ok(())
+}
+
+fn is_scientific(text: &str) -> bool {
+    (text.contains("E+") || text.contains("e+")) && text.replace(',', ".").parse::<f64>().is_ok()
 }
 
 pub fn quoted(text: &str) -> String {
