@@ -2,7 +2,10 @@
 
 use makegood_shared::{
     Error, Result,
-    collection::{Collection, RUN_REQUESTED, run::Run},
+    collection::{
+        Collection, RUN_REQUESTED,
+        run::{Run, RunStatus},
+    },
     events::SOURCE,
     time::Deadline,
 };
@@ -13,6 +16,7 @@ use serde_json::Value;
 pub struct Summary {
     /// False when no run was waiting, or another invocation has the job.
     pub worked: bool,
+    /// The last run that was worked on.
     #[serde(flatten)]
     pub run: Option<Run>,
 }
@@ -28,9 +32,16 @@ pub async fn handle(
     let job = fields["jobName"].as_str().ok_or_else(|| {
         Error::malformed("the payload is neither {\"jobName\"} nor a RunRequested event with one")
     })?;
-    if !requested {
-        collection.schedule(job).await?;
+    let scheduled = if requested { None } else { collection.schedule(job).await?.execution_id };
+    let mut run = None;
+    // The schedule works its way to its own run, so collection goes on even if every event is lost.
+    while let Some(next) = collection.work(job, deadline).await? {
+        let is_ahead = scheduled.is_some_and(|id| id != next.execution_id);
+        let is_out_of_time = next.status == RunStatus::Started;
+        run = Some(next);
+        if !is_ahead || is_out_of_time {
+            break;
+        }
     }
-    let run = collection.work(job, deadline).await?;
     Ok(Summary { worked: run.is_some(), run })
 }

@@ -3,10 +3,12 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    Collection, failed::MAX_AUTO_RETRIES, now, source::Source, typed::KeyFormat, watermark,
+use super::{Collection, failed::MAX_AUTO_RETRIES, source::Source, typed::KeyFormat, watermark};
+use crate::{
+    Result,
+    db::{Conn, now},
+    time::DateTime,
 };
-use crate::{Result, db::Conn, time::DateTime};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{Collection, now, source::Source};
+use super::{Collection, source::Source};
 use crate::{
     Error, Result,
     admin_action::{self, Actor},
-    db::Conn,
+    db::{Conn, now},
     time::{DateTime, EARLIEST, Period},
 };
 

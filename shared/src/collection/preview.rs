@@ -1,8 +1,8 @@
-//! Looks at what a run would collect, and stores nothing.
+//! Looks at what a range run would collect, and stores nothing.
 
 use std::time::Duration;
 
-use chrono::{NaiveDate, TimeDelta, Utc};
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -12,12 +12,12 @@ use super::{
     keys::Keys,
     period::Days,
     source::Source,
-    upstream::{ATTEMPTS, Halt, Listing, Position, Upstream},
+    upstream::{Halt, Listing, Position, Upstream},
 };
 use crate::{
-    Error, Result, Settings,
+    Error, Result,
     db::Conn,
-    time::{Deadline, EARLIEST, Period},
+    time::{Deadline, Period},
 };
 
 /// Under API Gateway's 30 seconds.
@@ -48,18 +48,6 @@ pub struct Preview {
     pub note: &'static str,
 }
 
-/// The start of what a source's first normal run would collect.
-#[derive(Debug)]
-pub struct Sample {
-    pub window: Period,
-    /// The keys on the first page that has any.
-    pub listed: usize,
-    /// Each key with its record, or with why it would fail.
-    pub records: Vec<(String, Result<String, String>)>,
-    /// The addresses called, without credentials.
-    pub calls: Vec<String>,
-}
-
 impl Collection {
     /// The overlaps are given even when the source cannot be listed.
     pub async fn preview(&self, job: &str, query: &PreviewQuery) -> Result<Preview> {
@@ -69,7 +57,7 @@ impl Collection {
         let mut keys = Keys::default();
         let listed = async {
             let upstream = Upstream::new(source, &self.settings, Deadline::after(TIME_LIMIT))?;
-            list(&upstream, window, MAX_KEYS, &mut keys).await
+            list(&upstream, window, &mut keys).await
         };
         let incomplete = match listed.await {
             Ok(true) => None,
@@ -101,47 +89,12 @@ impl Collection {
     }
 }
 
-impl Source {
-    /// Calls the source for up to `count` records. Needs no database.
-    pub async fn sample(
-        &self,
-        settings: &Settings,
-        days_back: Option<u16>,
-        count: usize,
-    ) -> Result<Sample> {
-        let upstream = Upstream::new(self, settings, Deadline::after(3 * TIME_LIMIT))?;
-        let days = days_back.map_or(self.window.first_days_back, u32::from);
-        let end = Utc::now();
-        let window = Period { start: (end - TimeDelta::days(days.into())).max(EARLIEST), end };
-        let mut keys = Keys::default();
-        list(&upstream, window, 1, &mut keys).await?;
-        let keys = keys.distinct();
-        let first = Vec::from_iter(keys.iter().take(count).map(|key| key.to_string()));
-        let mut records = Vec::new();
-        for batch in first.chunks(self.detail.batch_size as usize) {
-            let failed = |why| Halt::Fail(format!("the detail call failed: {why}"));
-            let details = upstream.details(batch, ATTEMPTS).await?.map_err(failed)?;
-            records.extend(details.into_iter().map(|detail| match detail {
-                Ok(record) => (record.key, Ok(record.payload)),
-                Err(failure) => (failure.key, Err(failure.why)),
-            }));
-        }
-        let calls = upstream.take_log().into_iter().map(|attempt| attempt.url).collect();
-        Ok(Sample { window, listed: keys.len(), records, calls })
-    }
-}
-
-/// Adds pages to `keys` until there are `enough`, and says whether that was the whole window.
-async fn list(
-    upstream: &Upstream<'_>,
-    mut rest: Period,
-    enough: usize,
-    keys: &mut Keys,
-) -> Result<bool, Halt> {
+/// Adds pages to `keys`, and says whether it reached the end of the window.
+async fn list(upstream: &Upstream<'_>, mut rest: Period, keys: &mut Keys) -> Result<bool, Halt> {
     while rest.start < rest.end {
         let mut listing = Listing::new(upstream, rest, Position::default());
         while !listing.is_done() {
-            if keys.len() >= enough {
+            if keys.len() >= MAX_KEYS {
                 return Ok(false);
             }
             keys.append(listing.next_page().await?);

@@ -18,6 +18,8 @@ use crate::{
 
 /// A page ends early past this, so that it fits one Lambda reply even when escaped.
 const PAGE_BYTES: i64 = 2 * 1024 * 1024;
+/// Well under `max_allowed_packet`, which a batch of the largest records would pass.
+const STATEMENT_BYTES: usize = 8 * 1024 * 1024;
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -129,11 +131,16 @@ async fn page(
     Ok(Page { items, next_cursor })
 }
 
-/// The one unchecked statement: a row of parameters for each record spares MySQL parsing them.
 pub(super) async fn store(conn: &mut Conn, job: &str, records: &[Record]) -> Result<()> {
-    if records.is_empty() {
-        return Ok(());
+    let largest = records.iter().map(|record| record.payload.len()).max().unwrap_or(1);
+    for records in records.chunks(STATEMENT_BYTES.div_ceil(largest)) {
+        upsert(conn, job, records).await?;
     }
+    Ok(())
+}
+
+/// The one unchecked statement: a row of parameters for each record spares MySQL parsing them.
+async fn upsert(conn: &mut Conn, job: &str, records: &[Record]) -> Result<()> {
     let mut insert =
         QueryBuilder::new("INSERT INTO collected_record (job_name, record_key, version, payload) ");
     insert.push_values(records, |mut row, record| {

@@ -129,6 +129,7 @@ impl Collection {
         before: i64,
         rows: u32,
     ) -> Result<Vec<Run>> {
+        filter.job_name.as_deref().map(|job| self.catalog.job(job)).transpose()?;
         let period = Period::of_days(filter.from, filter.to, self.zone)?;
         self.db.read(|conn| Box::pin(select(conn, filter, Some(period), (0, before), rows))).await
     }

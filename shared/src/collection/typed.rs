@@ -11,6 +11,9 @@ use crate::{Error, Kind, Result, db::Conn};
 
 pub const MAX_TYPED_KEYS: usize = 10_000;
 const FAULTS_SHOWN: usize = 100;
+/// Byte order, zero-width and direction marks, which come along unseen when text is copied.
+const INVISIBLE: [char; 7] =
+    ['\u{feff}', '\u{200b}', '\u{200e}', '\u{200f}', '\u{202a}', '\u{202c}', '\u{2060}'];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -32,7 +35,7 @@ pub struct Reading {
 impl KeyFormat {
     /// The keys in `text`, which may be a pasted column or row.
     pub fn read(self, text: &str) -> Vec<Reading> {
-        let text = text.replace('\u{feff}', "");
+        let text = text.replace(INVISIBLE, "");
         match self {
             Self::Text => {
                 let keys = text.split(['\n', '\r']).map(str::trim).filter(|key| !key.is_empty());
@@ -80,8 +83,12 @@ fn numbers_in(cell: &str) -> Vec<String> {
     }
     let mut numbers = Vec::<String>::new();
     for word in bare.split_whitespace() {
-        let word = word.trim_matches([':', '#', '-', '.', '\'', '"', '=', '(', ')']);
-        let (whole, fraction) = word.split_once('.').unwrap_or((word, ""));
+        let word = word.trim_matches(|mark| ":#-–.'\"‘’“”=()[]".contains(mark));
+        // Scientific notation is taken only where it has kept all seven digits.
+        let mantissa =
+            word.strip_suffix("e+06").filter(|it| it.len() == 8 && it.find('.') == Some(1));
+        let word = mantissa.map_or_else(|| word.into(), |it| it.replacen('.', "", 1));
+        let (whole, fraction) = word.split_once('.').unwrap_or((&word, ""));
         if !whole.bytes().all(|byte| byte.is_ascii_digit()) || fraction.bytes().any(|b| b != b'0') {
             return vec![cell.trim().into()];
         }
@@ -101,6 +108,9 @@ fn imo_number(typed: String) -> Reading {
     let check_digit =
         |digits: &[u32]| digits.iter().zip((2..=7).rev()).map(|(d, w)| d * w).sum::<u32>() % 10;
     let doubt = match digits {
+        None if typed.ends_with("E+06") => {
+            "was rounded by a spreadsheet; format its column as text"
+        }
         None => "is not an IMO number",
         Some(digits) if digits.iter().all(|digit| *digit == 0) => "stands for an unknown ship",
         Some(_) if typed.len() == 9 => "has nine digits like an MMSI; an IMO number has seven",

@@ -3,11 +3,11 @@
 use chrono::TimeDelta;
 use serde_json::json;
 
-use super::{Collection, job::Job, now, queue, source::Source};
+use super::{Collection, job::Job, queue, source::Source};
 use crate::{
     Error, Result,
     admin_action::{self, Actor},
-    db::Conn,
+    db::{Conn, now},
     text::{self, REASON_CHARS},
     time::{DateTime, EARLIEST, check_storable},
 };

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use makegood_sandbox::ships::PASSWORD;
 
-use super::port::*;
+use super::{
+    paging::{Registry, example},
+    port::*,
+};
 
 fn details(faults: Faults) -> Faults {
     Faults { only: Some(Operation::Detail), ..faults }
@@ -70,6 +73,7 @@ async fn an_outage_fails_the_run_and_blames_no_key() {
         Faults { error_inside_200: true, ..Faults::default() },
         body(r#"{"message":"Authorization has been denied"}"#),
         body(r#"{"shipCount":5,"ShipResult":[{"APSShipDetail":{"IHSLRorIMO"#),
+        body(r#"{"ShipResult":[{"APSStatus":{"CompletedOK":false,"ErrorMessage":"expired"}}]}"#),
         body("<html>maintenance</html>"),
         body(""),
         body(&format!(r#"{{"shipCount":0,"pad":"{}"}}"#, "x".repeat(8 << 20))),
@@ -80,7 +84,7 @@ async fn an_outage_fails_the_run_and_blames_no_key() {
         assert_says(&run["errorMessage"], "outage");
     }
     assert_eq!((port.open().await.len(), port.watermark().await), (0, watermark));
-    assert_eq!(port.get("jobs").await["items"][0]["runsFailedLastHour"], 7);
+    assert_eq!(port.get("jobs").await["items"][0]["runsFailedLastHour"], 8);
 }
 
 #[tokio::test]
@@ -147,6 +151,70 @@ async fn a_failed_first_listing_creates_no_watermark_and_the_window_does_not_sli
     let run = port.normal_run().await;
     assert_eq!(fields(&run, "status keyCount"), "COMPLETED 0");
     assert_eq!(run["windowStart"], port.get("executions/1").await["windowStart"]);
+}
+
+#[tokio::test]
+async fn a_count_of_zero_is_an_empty_listing_however_the_list_is_spelt() {
+    let port = Port::new(0).await;
+    for list in ["[]", "null", "{}", r#""""#] {
+        port.ships.set_faults(body(&format!(r#"{{"shipCount":"0","Ships":{list}}}"#)));
+        assert_eq!(fields(&port.normal_run().await, "status keyCount"), "COMPLETED 0", "{list}");
+    }
+}
+
+#[tokio::test]
+async fn keys_whose_entries_all_carry_an_error_are_blamed_once_a_good_key_answers() {
+    let port = Port::new(2).await;
+    port.normal_run().await;
+    let entry = json!({
+        "APSShipDetail": { "IHSLRorIMOShipNo": port.keys[0] },
+        "APSStatus": { "CompletedOK": false, "ErrorMessage": "not in your subscription" },
+    });
+    let reply = json!({ "ShipResult": [entry] }).to_string();
+    port.ships.set_faults(Faults { times: Some(1), ..body(&reply) });
+    port.start(RETRY, json!({ "recordKeys": [port.keys[0]] })).await;
+    port.ships.take_calls();
+    assert_eq!(fields(&port.work().await, "status failedCount"), "COMPLETED 1");
+    assert_eq!(asked_keys(&port.ships.take_calls()), port.keys);
+    assert_says(&port.get("failed-records").await["items"][0]["errorMessage"], "subscription");
+}
+
+#[tokio::test]
+async fn a_secret_that_a_reply_quotes_in_json_is_not_stored() {
+    let folder = tempfile::tempdir().unwrap();
+    let unused_key =
+        "[headers]\nX-Api-Key = 'sandbox-registry-token'\n[auth.query]\nname = 'k'\nkey_setting";
+    let definition = example(&[("[auth.bearer]\ntoken_setting", unused_key)]);
+    std::fs::write(folder.path().join("registry.toml"), definition).unwrap();
+    let settings =
+        [("SOURCES_DIR", folder.path().to_str().unwrap()), ("REGISTRY_API_TOKEN", r#"a"b/c"#)];
+    let port = Port::with(0, &settings).await;
+    let echo = Some(r#"["a\"b/c","a\"b\/c","a%22b%2Fc"]"#.into());
+    port.ships.set_faults(Faults { body: echo, ..status(500) });
+    let run = port.collect(json!({ "jobName": "VesselRegistryJob" })).await;
+    assert_says(&run["errorMessage"], r#"["[secret]","[secret]","[secret]"]"#);
+}
+
+#[tokio::test]
+async fn a_call_that_is_not_answered_in_time_is_tried_again() {
+    let registry = Registry::new(3, &[("[calls]", "[calls]\ntimeout_seconds = 1")]).await;
+    registry.port.ships.set_faults(Faults { times: Some(1), ..stall(Operation::Detail, 0) });
+    assert_eq!(fields(&registry.run().await, "status storedCount"), "COMPLETED 3");
+    let failed = registry.port.get("executions/1/calls?failed=true").await;
+    assert_eq!(fields(&failed["items"][0], "httpStatus"), "null");
+    assert_says(&failed["items"][0]["errorMessage"], "no reply in time");
+}
+
+#[tokio::test]
+async fn a_stalled_call_does_not_hold_up_the_other_batches() {
+    let port = Port::new(600).await;
+    port.ships.set_faults(Faults { times: Some(3), ..stall(Operation::Detail, 0) });
+    let (run, ()) = tokio::join!(port.normal_run(), async {
+        port.until_stored(300).await;
+        port.ships.recover();
+    });
+    assert_eq!(fields(&run, "status storedCount"), "COMPLETED 600");
+    assert_eq!(port.db.count("batch_api_call_log WHERE error_message IS NOT NULL").await, 0);
 }
 
 #[tokio::test]

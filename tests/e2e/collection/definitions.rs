@@ -19,6 +19,8 @@ fn a_mistake_in_a_definition_is_reported_with_its_line_and_field() {
         ("\"{from}\"", "'{from'", "list.query.since: a `{` is not closed"),
         ("\"{from}\"", "'{keys}'", "list.query.since: {keys} belongs in [detail]"),
         ("path = \"changes\"", "path = 'changes?a=1'", "list.path: is a path below base_url"),
+        ("limit =", "cursor =", "list.query.cursor: is set by [list.paging]"),
+        ("[list.paging.cursor]", "[list.paging]", "one table, written [list.paging.KIND]"),
         ("[auth.bearer]", "[auth.oauth]", "unknown variant `oauth`"),
         ("base_url_setting =", "base_url = 'http://example.invalid' #", "base_url: must use https"),
         ("\"VesselRegistryJob\"", "'a b'", "job_name: must be 1 to 64 letters"),
@@ -64,4 +66,9 @@ fn a_ship_file_reads_the_same_however_it_was_saved() {
         read("imo,name\r\n9074729,A\r\n\r\n9.07E+06,B\r\n").unwrap_err().starts_with("line 4: ")
     );
     assert!(read("imo,name\n9074729,A, B\n").unwrap_err().starts_with("line 2 "));
+    assert_eq!(
+        read("imo,name\n9074729,\"A\n9319466,B\n").unwrap_err(),
+        "line 2 opens a quote that is never closed"
+    );
+    assert_eq!(read("imo,name\n9074729,5\" GUN\n9319466,\"A\nB\"\n").unwrap().len(), 2);
 }

@@ -112,3 +112,19 @@ async fn a_released_run_is_requested_again_and_still_waits_out_its_retry_after()
     port.db.execute("UPDATE batch_job_execution SET paused_until = NOW(6)").await;
     assert_eq!(rule.deliver(&port).await, ["NORMAL COMPLETED"]);
 }
+
+#[tokio::test]
+async fn the_schedule_reaches_its_own_run_when_the_events_of_those_ahead_were_lost() {
+    let port = Port::new(3).await;
+    port.omit(&[0]);
+    port.normal_run().await;
+    port.start(RANGE, range(20, 1)).await;
+    let run = port.normal_run().await;
+    assert_eq!(fields(&run, "executionId executor status"), "4 NORMAL COMPLETED");
+    assert_eq!(
+        port.db
+            .rows("SELECT executor, status FROM batch_job_execution WHERE id > 1 ORDER BY id")
+            .await,
+        ["AUTO_RETRY COMPLETED", "MANUAL STARTING", "NORMAL COMPLETED", "AUTO_RETRY STARTING"]
+    );
+}

@@ -37,6 +37,11 @@ async fn a_new_failure_updates_the_open_row() {
     let rows =
         port.db.rows("SELECT id, execution_id, error_message FROM batch_failed_record").await;
     assert_eq!(rows, ["1 2 HTTP 500: Request Error"]);
+
+    let step = port.normal_run().await["stepExecutionId"].clone();
+    let open = port.get("failed-records?status=FAILED").await;
+    assert_eq!(column(&open, "stepExecutionId"), [step], "one row, now of the later run");
+    assert_eq!(fields(&port.work().await, "sourceStepExecutionId keyCount"), "3 1");
 }
 
 #[tokio::test]

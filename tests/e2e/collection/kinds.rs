@@ -255,3 +255,36 @@ async fn parameters_that_fit_no_kind_are_refused_with_the_cause() {
     }
     assert_eq!(port.db.count("batch_job_execution").await, 0);
 }
+
+#[tokio::test]
+async fn a_range_run_resolves_what_it_stores_and_a_failed_one_leaves_the_watermark() {
+    let port = Port::new(2).await;
+    port.omit(&[0]);
+    let watermark = port.normal_run().await["windowEnd"].clone();
+    port.drain().await;
+
+    port.ships.set_faults(Faults { status: Some(503), ..Faults::default() });
+    let id = port.start(RANGE, range(1, 0)).await;
+    port.drain().await;
+    assert_eq!(port.get(&format!("recollections/{id}")).await["status"], "FAILED");
+    assert_eq!(port.open().await, ["0:1"]);
+    assert_eq!(port.watermark().await, watermark);
+
+    port.ships.recover();
+    port.post(&format!("executions/{id}/resume"), json!({})).await.expect(202);
+    port.drain().await;
+    assert_eq!(column(&port.get("failed-records").await, "resolvedBy"), [format!("run {id}")]);
+    assert_eq!(port.watermark().await, watermark);
+}
+
+#[tokio::test]
+async fn an_outage_during_a_retry_raises_no_count() {
+    let port = Port::new(3).await;
+    port.omit(&[0]);
+    port.normal_run().await;
+    port.start(RETRY, json!({ "allOpen": true })).await;
+    port.ships.set_faults(Faults { status: Some(503), ..Faults::default() });
+    let runs = Vec::from_iter(port.drain().await.iter().map(|run| fields(run, "executor status")));
+    assert_eq!(runs, ["AUTO_RETRY FAILED", "MANUAL_RETRY FAILED"]);
+    assert_eq!(port.open().await, ["0:0"]);
+}

@@ -40,6 +40,10 @@ async fn runs_are_filtered_searched_paged_and_counted() {
     }
     let stats = json!({ "total": 4, "completed": 2, "failed": 1, "running": 1, "overlapping": 1 });
     assert_eq!(port.get("recollections/stats").await, stats);
+    for list in ["executions", "recollections", "recollections/export", "failed-records"] {
+        let request = Request::get(&format!("/api/batch/{list}?jobName=Other"));
+        port.operator(request).await.problem(404, "unknown_job");
+    }
     for path in ["executions/9", "executions/9/calls", "recollections/1"] {
         port.operator(Request::get(&format!("/api/batch/{path}")))
             .await

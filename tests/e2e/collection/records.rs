@@ -19,7 +19,10 @@ async fn an_older_version_never_replaces_a_newer_and_an_unchanged_record_is_not_
     let port = Port::new(0).await;
     let mut before = Value::Null;
     for (name, version, kept) in [
-        ("A", r#""\/Date(-86400000)\/""#, "A"),
+        ("1960", "-315619200000", "1960"),
+        ("A", r#""\/Date(-86400000000)\/""#, "A"),
+        ("OLDER", r#""-315619200000""#, "A"),
+        ("OLDER", r#""\\/Date(-86400000001+0100)\\/""#, "A"),
         ("B", r#""\/Date(1648540697637+0100)\/""#, "B"),
         ("B", r#""\/Date(1648540697637+0100)\/""#, "B"),
         ("OLDER", r#""1648540697636-0900""#, "B"),
@@ -80,6 +83,15 @@ async fn an_oversized_or_unstorable_record_fails_alone() {
 }
 
 #[tokio::test]
+async fn a_batch_of_large_records_is_stored_though_it_is_more_than_mysql_takes_at_once() {
+    let port = Port::new(70).await;
+    let note = format!(r#""Note":"{}""#, "x".repeat(1_000_000));
+    assert_eq!(port.db.row("SELECT @@max_allowed_packet < 70000000").await, "1");
+    port.keys.iter().for_each(|key| serve(&port, key, &note));
+    assert_eq!(fields(&port.normal_run().await, "status storedCount"), "COMPLETED 70");
+}
+
+#[tokio::test]
 async fn no_listed_key_is_dropped_however_odd() {
     let port = Port::new(1).await;
     let keys = [
@@ -129,14 +141,16 @@ async fn entries_are_matched_by_key_and_each_can_fail_by_itself() {
         { "APSShipDetail": ship(&port.keys[1]), "APSStatus": refused },
         { "APSShipDetail": null },
     ]);
-    for (result, open) in
-        [(entries, ["0:0", "1:0"]), (json!({ "APSShipDetail": ship(&port.keys[0]) }), ["1:1", ""])]
-    {
+    let answer = |result: Value| {
         let body = Some(json!({ "ShipResult": result }).to_string());
         port.ships.set_faults(Faults { only: Some(Operation::Detail), body, ..Faults::default() });
-        port.normal_run().await;
-        assert_eq!(port.open().await.join(" "), open.join(" ").trim());
-    }
+    };
+    answer(entries);
+    port.normal_run().await;
+    assert_eq!(port.open().await, ["0:0", "1:0"]);
+    answer(json!({ "APSShipDetail": ship(&port.keys[0]) }));
+    port.drain().await;
+    assert_eq!(port.open().await, ["1:1"], "one object is a list of one");
     assert_eq!(
         port.db.rows("SELECT record_key FROM collected_record ORDER BY 1").await,
         port.keys_at::<Vec<_>>(&[0, 2])

@@ -22,6 +22,10 @@ fn every_spelling_of_a_number_is_one_key() {
         "IMO number: 9074729",
         "IMO No. 9074729",
         "9074729.0",
+        "9.074729E+06",
+        "\u{202a}9074729\u{202c}\u{200b}",
+        "‘9074729’",
+        "[\"9074729\"]",
         "9,074,729",
         "\"9,074,729.00\"",
         "'9074729",
@@ -56,7 +60,7 @@ fn a_doubtful_number_is_refused_with_the_reason() {
         ("6459297", "check digit"),
         ("373817000", "MMSI"),
         ("9074729.5", "not an IMO number"),
-        ("9.074729E+06", "not an IMO number"),
+        ("9.07473E+06", "rounded by a spreadsheet"),
         ("NORTHERN STAR", "not an IMO number"),
     ] {
         assert!(matches!(read(typed)[..], [Err(why)] if why.contains(reason)), "{typed}");

@@ -35,19 +35,23 @@ pub async fn run(
     for call in &sample.calls {
         println!("GET {call}");
     }
+    let found = sample.found?;
     let since = sample.window.start.format("%F %R UTC");
-    match sample.listed {
+    match found.listed {
         0 => println!("Nothing has changed since {since}. Look further back with --days."),
         keys => println!("The first page of changes since {since} lists {keys} keys."),
     }
-    for (key, record) in &sample.records {
+    for (key, record) in &found.records {
         let text = record.clone().unwrap_or_else(|why| format!("would fail: {why}"));
         let printable = format!("{key}  {text}").replace(char::is_control, " ");
         println!("{printable:.SHOWN_CHARACTERS$}");
     }
+    for warning in &found.warnings {
+        eprintln!("warning: {warning}");
+    }
     let is_stored = |(_, record): &(_, Result<_, _>)| record.is_ok();
     ensure!(
-        sample.records.is_empty() || sample.records.iter().any(is_stored),
+        found.records.is_empty() || found.records.iter().any(is_stored),
         "no record would be stored; check [detail]"
     );
     Ok(())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use reqwest::header::{HeaderName, HeaderValue};
 use toml::de::DeTable;
 
-use super::{Auth, Source, Template, template::Name};
+use super::{Auth, Paging, Source, Template, template::Name};
 use crate::{Error, Kind, Result, http};
 
 const MAX_BYTES: usize = 64 * 1024;
@@ -25,7 +25,13 @@ impl Source {
             Error::new(Kind::Malformed, "bad_source", format!("{file}:{line}: {field}{why}"))
         };
         let refused = |field: &str, why: &toml::de::Error| {
-            mistake(why.span().unwrap_or_default().start, field, why.message())
+            let message = match why.message() {
+                text if text.starts_with("wanted exactly 1 element") => {
+                    &format!("takes exactly one table, written [{field}.KIND]")
+                }
+                text => text,
+            };
+            mistake(why.span().unwrap_or_default().start, field, message)
         };
         let table = DeTable::parse(text).map_err(|why| refused(".", &why))?;
         let source: Self =
@@ -61,6 +67,15 @@ impl Source {
         }
         self.check_address()?;
         self.check_headers()?;
+        if let Some(
+            Paging::Page { parameter, .. }
+            | Paging::Offset { parameter }
+            | Paging::Cursor { parameter, .. },
+        ) = &self.list.paging
+        {
+            let (field, why) = (format!("list.query.{parameter}"), "is set by [list.paging]");
+            require(!self.list.query.contains_key(parameter), &field, why)?;
+        }
         check_names("list", &self.list.path, &self.list.query, |name| name != Name::Keys)?;
         let (path, query) = (&self.detail.path, &self.detail.query);
         check_names("detail", path, query, |name| name == Name::Keys)?;

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::{ATTEMPTS, Failure, Halt, Record, Upstream, listing, lock};
+use super::{ATTEMPTS, Failure, Halt, Record, Upstream, detail::Details, listing, lock};
 use crate::{
     Db,
     collection::{keys::Batch, record},
@@ -71,9 +71,12 @@ impl<'a> Fetcher<'a> {
             {
                 budget = u32::MAX;
             }
+            if let Ok(Details { refusal: Some(why), .. }) = &called {
+                self.rule_out_outage(batch, why).await?;
+            }
             groups.pop();
             match called {
-                Ok(details) => self.keep(details, settled),
+                Ok(details) => self.keep(details.outcomes, settled),
                 Err(why) if is_final => {
                     let blame = |key: &String| Failure { key: key.clone(), why: why.clone() };
                     settled.failures.extend(group.iter().map(blame));
@@ -102,7 +105,8 @@ impl<'a> Fetcher<'a> {
     /// Asks for keys known to be good. False if there is none yet, and a halt if they all fail.
     async fn rule_out_outage(&self, batch: &[String], why: &str) -> Result<bool, Halt> {
         let answers = async |key: &String| {
-            Ok::<_, Halt>(self.upstream.details(std::slice::from_ref(key), ATTEMPTS).await?.is_ok())
+            let called = self.upstream.details(std::slice::from_ref(key), ATTEMPTS).await?;
+            Ok::<_, Halt>(called.is_ok_and(|details| details.refusal.is_none()))
         };
         let latest = lock(&self.last_good_key).clone();
         if let Some(key) = &latest

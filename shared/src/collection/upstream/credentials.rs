@@ -5,6 +5,7 @@ use reqwest::{
     RequestBuilder,
     header::{HeaderMap, HeaderName, HeaderValue},
 };
+use serde_json::json;
 use url::{Url, form_urlencoded};
 
 use crate::{
@@ -57,7 +58,10 @@ impl Credentials {
     fn secret(&mut self, settings: &Settings, name: &str) -> Result<String> {
         let secret = settings.required(name)?;
         self.secrets.push(form_urlencoded::byte_serialize(secret.as_bytes()).collect());
-        self.secrets.push(secret.into());
+        let quoted = json!(secret).to_string();
+        let in_json = &quoted[1..quoted.len() - 1];
+        self.secrets.extend([in_json.replace('/', "\\/"), in_json.into(), secret.into()]);
+        self.secrets.dedup();
         Ok(secret.into())
     }
 

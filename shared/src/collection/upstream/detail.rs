@@ -29,7 +29,12 @@ pub(in crate::collection) struct Failure {
     pub why: String,
 }
 
-type Details = Vec<Result<Record, Failure>>;
+pub(in crate::collection) struct Details {
+    /// One for each key asked for.
+    pub outcomes: Vec<Result<Record, Failure>>,
+    /// Set when every entry fails the success test, which may be no fault of the keys.
+    pub refusal: Option<String>,
+}
 
 impl Upstream<'_> {
     pub async fn details(&self, keys: &[String], attempts: u32) -> Result<Called<Details>, Halt> {
@@ -42,9 +47,24 @@ impl Upstream<'_> {
         let detail = &self.source.detail;
         let reply = Node::of_body(body, self.source.success.as_ref())?;
         let mut found = HashMap::<String, Called<Record>>::with_capacity(keys.len());
-        let mut keyless = None;
+        let (mut keyless, mut refusal, mut all_refused) = (None, None, true);
         reply.each(&detail.records, detail.count.as_ref(), |entry| {
-            match self.read_entry(entry) {
+            let entry = match Node::new(entry) {
+                Ok(entry) => entry,
+                Err(why) => {
+                    keyless = Some(format!("the entry cannot be read: {why}"));
+                    return;
+                }
+            };
+            let status = match &self.source.success {
+                Some(test) if !detail.record.is_empty() => entry.check(test, false),
+                _ => Ok(()),
+            };
+            match &status {
+                Ok(()) => all_refused = false,
+                Err(why) => refusal = Some(self.storable(why)),
+            }
+            match self.read_entry(&entry, status) {
                 (Some(key), new) => {
                     // Of two entries for one key, a good one wins, and then the newer.
                     let rank =
@@ -72,20 +92,13 @@ impl Upstream<'_> {
             let entry = found.remove(key).unwrap_or_else(|| Err(left_out.clone()));
             entry.map_err(|why| Failure { key: key.clone(), why: self.storable(&why) })
         };
-        Ok(keys.iter().map(outcome).collect())
+        let outcomes = keys.iter().map(outcome).collect();
+        Ok(Details { outcomes, refusal: refusal.filter(|_| all_refused) })
     }
 
     /// The entry's key, if it has one, and its record.
-    fn read_entry(&self, entry: &str) -> (Option<String>, Called<Record>) {
+    fn read_entry(&self, entry: &Node, status: Called<()>) -> (Option<String>, Called<Record>) {
         let detail = &self.source.detail;
-        let entry = match Node::new(entry) {
-            Ok(entry) => entry,
-            Err(why) => return (None, Err(format!("the entry cannot be read: {why}"))),
-        };
-        let status = match &self.source.success {
-            Some(test) if !detail.record.is_empty() => entry.check(test, false),
-            _ => Ok(()),
-        };
         let Some(payload) = entry.text(&detail.record) else {
             return (None, status.and(Err(format!("there is no record at {}", detail.record))));
         };
@@ -130,7 +143,10 @@ fn depth(value: &Value) -> usize {
 
 /// A whole number as it is, or a time as microseconds since 1970.
 fn read_version(text: &str) -> Option<i64> {
-    let wcf = text.strip_prefix("/Date(").and_then(|rest| rest.strip_suffix(")/"));
+    let wcf = text
+        .trim_matches(['/', '\\'])
+        .strip_prefix("Date(")
+        .and_then(|rest| rest.strip_suffix(')'));
     let bare = wcf.unwrap_or(text);
     // In a WCF date the milliseconds are already UTC, so its offset is not applied.
     let without_offset =
@@ -141,7 +157,8 @@ fn read_version(text: &str) -> Option<i64> {
     }
     if let Ok(number) = text.parse::<i64>() {
         // From this size it is milliseconds, and must rank with the same source's other spellings.
-        let is_milliseconds = (100_000_000_000..10_000_000_000_000).contains(&number);
+        let is_milliseconds =
+            (100_000_000_000..10_000_000_000_000).contains(&number.unsigned_abs());
         return Some(if is_milliseconds { number * 1000 } else { number });
     }
     let zoned = text.parse::<DateTime<chrono::Utc>>().map(|time| time.naive_utc());

@@ -85,11 +85,11 @@ impl<'a> Node<'a> {
             Some(list) if list.starts_with('[') => serde_json::Deserializer::from_str(list)
                 .deserialize_seq(Each(visit))
                 .map_err(|why| why.to_string()),
+            None | Some("{}" | r#""""#) if self.count(count) == Some(0) => Ok(()),
             Some(one) if one.starts_with('{') => {
                 visit(one);
                 Ok(())
             }
-            None if self.count(count) == Some(0) => Ok(()),
             _ => Err(format!(
                 "the reply has no list at {records}: {}",
                 excerpt(self.whole.as_bytes())

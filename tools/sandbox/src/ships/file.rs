@@ -31,12 +31,18 @@ pub fn read_csv(file: &[u8]) -> Result<Vec<Ship>> {
     let columns = ["imo", "name", "mmsi", "flag", "type"].map(|name| column(&header, name));
     let changed_at = Utc::now() - TimeDelta::minutes(1);
     let mut ships = Vec::new();
-    for row in rows {
+    let mut rows = rows.peekable();
+    while let Some(row) = rows.next() {
         let row = row?;
         if row.iter().all(str::is_empty) || row == header {
             continue;
         }
         let line = || line_of(text, &row);
+        // The reader lets a quote that is never closed swallow the rest of the file.
+        let is_open = rows.peek().is_none()
+            && row.iter().any(|cell| cell.contains('\n'))
+            && rest_from(text, &row).matches('"').count() % 2 == 1;
+        ensure!(!is_open, "line {} opens a quote that is never closed", line());
         let fits = row.iter().skip(header.len()).all(str::is_empty);
         ensure!(
             fits,
@@ -59,11 +65,14 @@ pub fn read_csv(file: &[u8]) -> Result<Vec<Ship>> {
     Ok(ships)
 }
 
-/// The reader places a row before the line breaks that lead up to it.
 fn line_of(text: &str, row: &StringRecord) -> usize {
+    text[..text.len() - rest_from(text, row).len()].matches('\n').count() + 1
+}
+
+/// The reader places a row before the line breaks that lead up to it.
+fn rest_from<'t>(text: &'t str, row: &StringRecord) -> &'t str {
     let from = row.position().map_or(0, |position| position.byte() as usize);
-    let rest = text.get(from..).unwrap_or_default().trim_start_matches(['\r', '\n']);
-    text[..text.len() - rest.len()].matches('\n').count() + 1
+    text.get(from..).unwrap_or_default().trim_start_matches(['\r', '\n'])
 }
 
 /// A number's digits, without the label, thousands marks or zero decimals put around them.
