@@ -167,7 +167,8 @@ async fn known(conn: &mut Conn, job: &str, keys: String) -> Result<HashSet<Strin
     let query = sqlx::query_scalar!(
         "SELECT k AS `k!: String`
          FROM JSON_TABLE(?, '$[*]' COLUMNS (k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t
-         WHERE EXISTS (SELECT 1 FROM batch_failed_record WHERE job_name = ? AND record_key = k)
+         WHERE EXISTS (SELECT 1 FROM batch_failed_record FORCE INDEX (by_key)
+                       WHERE job_name = ? AND record_key = k)
             OR EXISTS (SELECT 1 FROM collected_record WHERE job_name = ? AND record_key = k)",
         keys,
         job,

@@ -111,12 +111,20 @@ async fn a_reset_returns_a_key_over_the_limit_to_auto_retry() {
 #[tokio::test]
 async fn a_whole_job_is_resolved_in_pieces() {
     let port = Port::new(2100).await;
+    for table in ["batch_failed_record", "batch_execution_failure"] {
+        port.db.execute(&format!("ALTER TABLE {table} STATS_AUTO_RECALC = 0")).await;
+    }
     port.omit(&Vec::from_iter(0..2100));
     port.normal_run().await;
     assert_eq!(port.get("executions/2").await["keyCount"], 2100);
     let resolved = port.post("failed-records/resolve", json!({ "jobName": JOB })).await;
     assert_eq!(resolved.expect(200)["changed"], 2100);
     assert_eq!(port.get("executions/1").await["failedRecordCount"], 0);
+    let rows_read =
+        "SELECT MAX(count_fetch) FROM performance_schema.table_io_waits_summary_by_table
+                     WHERE object_schema = DATABASE()";
+    let rows_read: u64 = port.db.row(rows_read).await.parse().unwrap();
+    assert!((2100..50 * 2100).contains(&rows_read), "{rows_read} rows, with stale statistics");
 
     for body in [json!({}), json!({ "ids": [1], "jobName": JOB })] {
         port.post("failed-records/resolve", body).await.problem(400, "malformed_request");

@@ -110,9 +110,8 @@ async fn a_failed_write_holds_the_watermark_and_a_run_without_progress_ends_fail
 
 #[tokio::test]
 async fn a_commit_whose_reply_is_lost_is_safe_at_every_step() {
-    // Queueing, claiming, fixing the window, freezing, a batch, and completing. The first match is
-    // the session's READ-COMMITTED.
-    for commit in 2..=7 {
+    // Queueing, claiming, fixing the window, freezing, a batch, and completing.
+    for commit in 1..=6 {
         let port = Port::new(3).await;
         port.omit(&[1]);
         port.proxy.lose_reply("COMMIT", commit);

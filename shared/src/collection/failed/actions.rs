@@ -157,7 +157,7 @@ impl<'a> Scope<'a> {
                     Row,
                     "SELECT DISTINCT id, job_name, record_key
                      FROM JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
-                     STRAIGHT_JOIN batch_failed_record ON id = chosen
+                     STRAIGHT_JOIN batch_failed_record FORCE INDEX (PRIMARY) ON id = chosen
                      WHERE chosen > ? ORDER BY id LIMIT ?",
                     json_list(ids)?,
                     after,
@@ -170,7 +170,7 @@ impl<'a> Scope<'a> {
                 sqlx::query_as!(
                     Row,
                     "SELECT id, job_name, record_key FROM batch_execution_failure x
-                     STRAIGHT_JOIN batch_failed_record ON id = failed_record_id
+                     STRAIGHT_JOIN batch_failed_record FORCE INDEX (PRIMARY) ON id = failed_record_id
                      WHERE x.execution_id = ? AND is_open = TRUE AND failed_record_id > ?
                      ORDER BY failed_record_id LIMIT ?",
                     step,

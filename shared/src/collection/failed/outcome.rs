@@ -22,7 +22,7 @@ pub(in crate::collection) async fn record(
         "INSERT INTO batch_failed_record
              (job_name, record_key, execution_id, error_message, retry_count, given_up)
          SELECT ?, k, ?, why, ?, was_given_up FROM (
-             SELECT k, why, EXISTS (SELECT 1 FROM batch_failed_record f
+             SELECT k, why, EXISTS (SELECT 1 FROM batch_failed_record f FORCE INDEX (by_key)
                                     WHERE f.record_key = k AND f.job_name = ? AND f.given_up)
                                 AS was_given_up
              FROM JSON_TABLE(?, '$[*]' COLUMNS (
@@ -95,7 +95,8 @@ pub(super) async fn close(
     sqlx::query!(
         "UPDATE (SELECT x.execution_id, COUNT(*) AS closed
                  FROM JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
-                 STRAIGHT_JOIN batch_execution_failure x ON failed_record_id = chosen
+                 STRAIGHT_JOIN batch_execution_failure x FORCE INDEX (by_failed_record)
+                     ON failed_record_id = chosen
                  WHERE is_open GROUP BY x.execution_id) AS runs
          STRAIGHT_JOIN batch_job_execution ON id = runs.execution_id
          SET open_failure_count = open_failure_count - closed",
@@ -105,7 +106,9 @@ pub(super) async fn close(
     .await?;
     sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
-         STRAIGHT_JOIN batch_execution_failure ON failed_record_id = chosen SET is_open = FALSE",
+         STRAIGHT_JOIN batch_execution_failure FORCE INDEX (by_failed_record)
+             ON failed_record_id = chosen
+         SET is_open = FALSE",
         ids
     )
     .execute(&mut *conn)
@@ -128,7 +131,7 @@ pub(super) async fn close(
 pub(super) async fn forgive(conn: &mut Conn, ids: &[i64]) -> Result<()> {
     sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
-         STRAIGHT_JOIN batch_failed_record f ON f.id = chosen
+         STRAIGHT_JOIN batch_failed_record f FORCE INDEX (PRIMARY) ON f.id = chosen
          STRAIGHT_JOIN batch_failed_record same FORCE INDEX (by_key)
              ON same.record_key = f.record_key AND same.job_name = f.job_name
          SET same.given_up = FALSE WHERE same.given_up",
