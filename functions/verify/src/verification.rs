@@ -7,7 +7,8 @@ use axum::{
 };
 use makegood_runtime::{Answer, extract::Json};
 use makegood_shared::money::{
-    ChargeId, Gateway, MemberId, Verified, charge::Charge, payment::Reference,
+    ChargeId, Gateway, MemberId, ProductId, Verified, charge::Charge, payment::Reference,
+    providers::AppleProof,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -17,7 +18,12 @@ use utoipa_axum::routes;
 use crate::{App, Routes, Shared, signed_in::SignedIn};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(verify_bootpay)).routes(routes!(verify_hecto))
+    Routes::new()
+        .routes(routes!(verify_bootpay))
+        .routes(routes!(verify_hecto))
+        .routes(routes!(verify_payverse))
+        .routes(routes!(verify_apple))
+        .routes(routes!(verify_google))
 }
 
 #[derive(IntoResponses)]
@@ -83,4 +89,67 @@ impl Receipt {
         let reference = Reference::new(gateway, "receiptId", &self.receipt_id)?;
         Ok(app.payments.verify(member_id, Some(&self.charge_id), reference).await?.into())
     }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct PayverseSale {
+    charge_id: ChargeId,
+    tid: String,
+}
+
+/// Complete a charge paid through Payverse
+#[utoipa::path(post, path = "/charges/verify/payverse", tag = "verify", request_body = PayverseSale,
+    responses(Outcome))]
+async fn verify_payverse(
+    SignedIn(member_id): SignedIn,
+    State(app): Shared,
+    Json(sale): Json<PayverseSale>,
+) -> Answer<Outcome> {
+    let reference = Reference::new(Gateway::Payverse, "tid", &sale.tid)?;
+    Ok(app.payments.verify(&member_id, Some(&sale.charge_id), reference).await?.into())
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ApplePurchase {
+    /// Without one, the purchase gets a charge of its own.
+    charge_id: Option<ChargeId>,
+    #[serde(flatten)]
+    proof: AppleProof,
+}
+
+/// Credit an App Store purchase
+#[utoipa::path(post, path = "/charges/verify/apple", tag = "verify", request_body = ApplePurchase,
+    responses(Outcome))]
+async fn verify_apple(
+    SignedIn(member_id): SignedIn,
+    State(app): Shared,
+    Json(ApplePurchase { charge_id, proof }): Json<ApplePurchase>,
+) -> Answer<Outcome> {
+    Ok(app.payments.verify_apple(&member_id, charge_id.as_ref(), &proof).await?.into())
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct GooglePurchase {
+    /// Without one, the purchase gets a charge of its own.
+    charge_id: Option<ChargeId>,
+    product_id: ProductId,
+    purchase_token: String,
+}
+
+/// Credit a Google Play purchase, and consume it
+#[utoipa::path(post, path = "/charges/verify/google", tag = "verify", request_body = GooglePurchase,
+    responses(Outcome))]
+async fn verify_google(
+    SignedIn(member_id): SignedIn,
+    State(app): Shared,
+    Json(purchase): Json<GooglePurchase>,
+) -> Answer<Outcome> {
+    let reference = Reference {
+        product_id: Some(purchase.product_id),
+        ..Reference::new(Gateway::Google, "purchaseToken", &purchase.purchase_token)?
+    };
+    Ok(app.payments.verify(&member_id, purchase.charge_id.as_ref(), reference).await?.into())
 }

@@ -17,7 +17,7 @@ use super::{
     payment::{Reference, VerifiedPayment},
     product,
     provider_task::{self, Subject},
-    providers::{Finding, Notification, Providers, Webhook},
+    providers::{AppleProof, Finding, Notification, Providers, UNKNOWN_PAYMENT, Webhook},
     unapplied,
 };
 use crate::{
@@ -69,9 +69,7 @@ impl Payments {
         member_id: &MemberId,
         new: &NewCharge,
     ) -> Result<StartedCharge> {
-        if !self.providers.is_on(new.gateway) {
-            return Err(Error::refused("gateway_off", format!("{} is not set up", new.gateway)));
-        }
+        self.providers.check_on(new.gateway)?;
         let member = member::enter(&self.db, member_id).await?;
         let charge = self.db.read(|conn| Box::pin(draft(conn, member_id, new))).await?;
         let checkout = self.providers.get(new.gateway)?.checkout(&charge, &member)?;
@@ -109,19 +107,35 @@ impl Payments {
         match outcome {
             Ok(Some(charge)) => Ok(Verified::Complete(charge)),
             Ok(None) => self.keep(&subject).await.map(|()| Verified::Pending(named)),
-            Err(error) => Err(self.keep_after(error, &subject).await),
+            Err(error) if matches!(error.kind, Kind::Unavailable | Kind::Internal) => {
+                Err(self.keep_despite(error, &subject).await)
+            }
+            Err(error) => Err(error),
         }
     }
 
-    /// Completes a member's payment that needed no look-up, because its signature is the proof.
-    pub(super) async fn verify_signed(
+    /// A copy signed before a refund still verifies after it, so Apple is asked where it can be.
+    pub async fn verify_apple(
         &self,
         member_id: &MemberId,
         charge_id: Option<&ChargeId>,
-        payment: &VerifiedPayment,
-    ) -> Result<Charge> {
-        let named = self.named_charge(member_id, charge_id, payment.reference.gateway).await?;
-        self.complete(payment, Origin::Member(member_id, named.as_ref())).await
+        proof: &AppleProof,
+    ) -> Result<Verified> {
+        self.providers.check_on(Gateway::Apple)?;
+        let (reference, signed) = self.providers.apple()?.read_proof(proof)?;
+        let Some(signed) = signed else {
+            return self.verify(member_id, charge_id, reference).await;
+        };
+        if self.providers.get(Gateway::Apple)?.can_look_up() {
+            match self.verify(member_id, charge_id, reference).await {
+                // Too new for Apple's API to know, and so too new to have been refunded.
+                Err(error) if error.code == UNKNOWN_PAYMENT => {}
+                outcome => return outcome,
+            }
+        }
+        let named = self.named_charge(member_id, charge_id, Gateway::Apple).await?;
+        let origin = Origin::Member(member_id, named.as_ref());
+        self.complete(&signed, origin).await.map(Verified::Complete)
     }
 
     /// Completes a payment from its id for an operator, or applies any refund it has had since.
@@ -132,6 +146,7 @@ impl Payments {
 
     /// Returns only once whatever the webhook announced is committed; an error asks for a resend.
     pub async fn receive(&self, gateway: Gateway, webhook: Webhook<'_>) -> Result<()> {
+        self.providers.check_on(gateway)?;
         self.accept(self.providers.get(gateway)?.read_webhook(webhook).await?).await
     }
 
@@ -156,7 +171,8 @@ impl Payments {
         order_id: Option<String>,
         is_authentic: bool,
     ) -> Result<()> {
-        let finding = self.providers.get(reference.gateway)?.look_up(&reference).await;
+        let provider = self.providers.get(reference.gateway)?;
+        let finding = provider.look_up(&reference).await;
         let mut subject = Subject { reference, member_id: None, charge_id: None };
         let error = match finding {
             Ok(Finding::Paid(payment)) => {
@@ -164,6 +180,9 @@ impl Payments {
             }
             Ok(Finding::Unpaid(_)) => return Ok(()),
             Ok(Finding::Pending { .. }) => return self.keep(&subject).await,
+            Err(error) if error.kind == Kind::Refused && provider.refusals_are_final() => {
+                return Err(error);
+            }
             Err(error) => error,
         };
         // Providers stop resending after a while, so the id is kept through an outage. Anyone can
@@ -178,7 +197,7 @@ impl Payments {
             (subject.member_id, subject.charge_id) =
                 (Some(charge.member_id), Some(charge.charge_id));
         }
-        Err(self.keep_after(error, &subject).await)
+        Err(self.keep_despite(error, &subject).await)
     }
 
     /// For a caller who is owed an answer: the charge, or why there is none.
@@ -231,6 +250,7 @@ impl Payments {
         gateway: Gateway,
     ) -> Result<Option<Charge>> {
         let Some(id) = charge_id else {
+            self.providers.check_on(gateway)?;
             return member::enter(&self.db, member_id).await.map(|_| None);
         };
         let charge = charge::get_own(&self.db, member_id, id).await?;
@@ -261,11 +281,9 @@ impl Payments {
         self.db.transaction(|tx| Box::pin(provider_task::keep(tx, subject))).await
     }
 
-    /// Keeps the id if the error may pass, and hands the error back.
-    async fn keep_after(&self, error: Error, subject: &Subject) -> Error {
-        if matches!(error.kind, Kind::Unavailable | Kind::Internal)
-            && let Err(why) = self.keep(subject).await
-        {
+    /// Keeps the id through an error that may pass, and hands the error back.
+    async fn keep_despite(&self, error: Error, subject: &Subject) -> Error {
+        if let Err(why) = self.keep(subject).await {
             tracing::error!(error = %why, "the payment's id is not kept, so it has to be sent again");
         }
         error

@@ -44,6 +44,10 @@ impl Share {
         i64::try_from(share).unwrap_or(cans)
     }
 
+    pub fn of_amount(self, amount: Decimal) -> Option<Decimal> {
+        amount.checked_mul(self.part.into())?.checked_div(self.whole.into())
+    }
+
     pub fn is_none(self) -> bool {
         self.part == 0
     }

@@ -3,10 +3,15 @@
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::{ClaimedTask, Subject, TaskKind, claim_due};
+use super::{ClaimedTask, Subject, TaskKind, claim_due, missed::MissedTally};
 use crate::{
     Kind, Result, db,
-    money::{Payments, charge, completion::Origin, providers::Finding},
+    money::{
+        Payments,
+        charge::{self, Charge},
+        completion::Origin,
+        providers::Finding,
+    },
     time::Deadline,
 };
 
@@ -17,6 +22,7 @@ const AT_ONCE: u32 = 8;
 pub struct TaskTally {
     pub finished: u32,
     pub postponed: u32,
+    pub missed: MissedTally,
 }
 
 enum Progress {
@@ -25,8 +31,14 @@ enum Progress {
 }
 
 impl Payments {
-    /// Tries each task that is due, once.
+    /// Tries each task that is due, once, and reads the stores' records. The two go side by side,
+    /// so that a backlog of one never starves the other.
     pub async fn run_provider_tasks(&self, deadline: Deadline) -> Result<TaskTally> {
+        let (tally, missed) = tokio::join!(self.try_due(deadline), self.read_missed(deadline));
+        Ok(TaskTally { missed, ..tally? })
+    }
+
+    async fn try_due(&self, deadline: Deadline) -> Result<TaskTally> {
         let started = self.db.read(|conn| Box::pin(db::now(conn))).await?;
         let mut tally = TaskTally::default();
         while !deadline.has_passed() {
@@ -42,45 +54,68 @@ impl Payments {
     }
 
     async fn try_task(&self, task: &ClaimedTask) -> bool {
-        match task.kind {
-            TaskKind::Consume => self.try_consume(task).await,
-            TaskKind::Recheck => self.record(task, self.recheck(&task.subject).await).await,
-        }
+        let progress = match task.kind {
+            TaskKind::Consume => self.consume_unless_refunded(&task.subject).await,
+            TaskKind::Recheck => self.recheck(&task.subject).await,
+        };
+        self.record(task, progress).await
     }
 
     /// Whether it now holds. If not, the row remains for the sweeper.
     pub(in crate::money) async fn try_consume(&self, task: &ClaimedTask) -> bool {
-        let reference = &task.subject.reference;
-        let consumed = async { self.providers.get(reference.gateway)?.consume(reference).await };
-        self.record(task, consumed.await.map(|()| Progress::Finished("consumed".into()))).await
+        self.record(task, self.consume(&task.subject).await).await
+    }
+
+    async fn consume(&self, Subject { reference, .. }: &Subject) -> Result<Progress> {
+        self.providers.get(reference.gateway)?.consume(reference).await?;
+        Ok(Progress::Finished("consumed".into()))
+    }
+
+    /// Google never lets a refunded purchase be consumed, though it may still show it as bought.
+    async fn consume_unless_refunded(&self, subject: &Subject) -> Result<Progress> {
+        match self.charge_of(subject).await? {
+            Some(charge) if charge.refunded_cans == charge.cans => {
+                Ok(Progress::Finished("refunded in full".into()))
+            }
+            _ => self.consume(subject).await,
+        }
     }
 
     async fn recheck(&self, subject: &Subject) -> Result<Progress> {
-        let outcome = async {
-            let reference = &subject.reference;
-            let payment = match self.providers.get(reference.gateway)?.look_up(reference).await? {
-                Finding::Pending { .. } => return Ok(Progress::Postponed("still pending".into())),
-                finding => finding.into_paid()?,
-            };
-            let named = match &subject.charge_id {
-                Some(id) => Some(charge::get(&self.db, id).await?),
-                None => None,
-            };
-            let origin = match &subject.member_id {
-                Some(member_id) => Origin::Member(member_id, named.as_ref()),
-                None => Origin::Provider,
-            };
-            let charge = self.complete(&payment, origin).await?;
-            Ok(Progress::Finished(format!("credited to charge {}", charge.charge_id)))
+        let provider = self.providers.get(subject.reference.gateway)?;
+        let outcome = match provider.look_up(&subject.reference).await {
+            Ok(Finding::Pending { .. }) => return Ok(Progress::Postponed("still pending".into())),
+            Ok(finding) => self.complete_kept(subject, finding).await,
+            Err(error) if error.kind == Kind::Refused && !provider.refusals_are_final() => {
+                return Ok(Progress::Postponed(error.stored()));
+            }
+            Err(error) => Err(error),
         };
-        match outcome.await {
+        match outcome {
+            Ok(charge) => {
+                Ok(Progress::Finished(format!("credited to charge {}", charge.charge_id)))
+            }
             // A final no: unpaid, not this member's, or now listed for an operator.
-            Err::<_, crate::Error>(error)
-                if matches!(error.kind, Kind::Refused | Kind::Conflict) =>
-            {
+            Err(error) if matches!(error.kind, Kind::Refused | Kind::Conflict) => {
                 Ok(Progress::Finished(error.stored()))
             }
-            outcome => outcome,
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn complete_kept(&self, subject: &Subject, finding: Finding) -> Result<Charge> {
+        let named = self.charge_of(subject).await?;
+        let origin = match &subject.member_id {
+            Some(member_id) => Origin::Member(member_id, named.as_ref()),
+            None => Origin::Provider,
+        };
+        self.complete(&finding.into_paid()?, origin).await
+    }
+
+    async fn charge_of(&self, subject: &Subject) -> Result<Option<Charge>> {
+        match &subject.charge_id {
+            Some(id) => charge::get(&self.db, id).await.map(Some),
+            None => Ok(None),
         }
     }
 

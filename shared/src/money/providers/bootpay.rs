@@ -12,7 +12,7 @@ use url::Url;
 
 use super::{
     Finding, Notification, Provider, Webhook, access_token::AccessToken, call, read_json,
-    unavailable, unknown_payment,
+    refused_us, unavailable, unknown_payment,
 };
 use crate::{
     Error, Result, Settings, http,
@@ -138,11 +138,7 @@ impl Bootpay {
         match error_code(reply).as_deref() {
             None if reply.status.is_success() => read_json(self.gateway, reply),
             Some("RC_NOT_FOUND") => Err(unknown_payment(self.gateway)),
-            code => {
-                let cause =
-                    format!("HTTP {}, {}", reply.status.as_u16(), code.unwrap_or("no code"));
-                Err(unavailable(self.gateway, "answered with an error").caused_by(cause))
-            }
+            code => Err(refused_us(self.gateway, reply, code)),
         }
     }
 

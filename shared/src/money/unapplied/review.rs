@@ -4,7 +4,6 @@
 use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde_json::json;
-use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use super::{
@@ -16,10 +15,10 @@ use crate::{
     admin_action::{self, Actor},
     db::Conn,
     money::{
-        MemberId, Payments, ProductId,
+        ChargeId, MemberId, Payments, ProductId,
         charge::{self, Charge},
         completion::{self, Approval, Origin},
-        payment::{self, Purchase, Reference, Refund, Share, VerifiedPayment, row::LockedPayment},
+        payment::{self, PaymentKey, Reference, Share, VerifiedPayment, row::LockedPayment},
     },
     text,
 };
@@ -32,7 +31,7 @@ pub struct Review {
     /// What was bought, where the payment names no known order.
     pub product_id: Option<ProductId>,
     /// For an unconfirmed refund: the total refunded so far, as the provider's own records show it.
-    /// By default, this notice's amount plus those of the notices already approved for the charge.
+    /// By default, the total approved so far plus this notice's amount.
     pub refunded_total: Option<Decimal>,
 }
 
@@ -92,39 +91,52 @@ impl Payments {
         let charge = charge.filter(|charge| charge.gateway == refund.reference.gateway);
         let charge =
             &charge.ok_or_else(|| Error::refused("unknown_order", "no charge has its order id"))?;
-        let reference = &match &charge.payment_key {
-            Some(key) => Reference {
-                provider_id: self
-                    .db
-                    .read(|conn| Box::pin(payment::row::provider_id(conn, key)))
-                    .await?,
-                ..refund.reference.clone()
-            },
-            None => self.providers.get(charge.gateway)?.find_sale(charge).await?,
-        };
+        let reference = &self.refunded_sale(charge, refund).await?;
         self.db
             .transaction(|tx| {
                 Box::pin(async move {
                     // First, so that two approvals for one charge add up one after the other.
-                    LockedPayment::lock(tx, reference).await?;
+                    let row = LockedPayment::lock(tx, reference).await?;
                     if !close(tx, id, UnappliedStatus::Applied, &approval.actor, None).await? {
                         return Ok(());
                     }
-                    let share = approved_share(tx, charge, total).await?;
-                    let payment = VerifiedPayment {
-                        reference: reference.clone(),
-                        purchase: Purchase::Unknown,
-                        paid_at: None,
-                        test: charge.test,
-                        refund: Some(Refund::of(share)),
-                        needs_consuming: false,
-                    };
+                    let total = total.or_else(|| total_with(refund, charge, row.refunded));
+                    let share = approved_share(charge, total)?;
+                    let payment = VerifiedPayment::refund_alone(reference.clone(), share);
                     let origin = Origin::Operator(approval);
                     completion::settle(tx, &self.policy, &payment, origin).await.map(drop)
                 })
             })
             .await
     }
+
+    /// The notice's id is unsigned, and may be the refund's own. It is believed only where it is a
+    /// listed payment of this order, such as a second one. Otherwise the order decides.
+    async fn refunded_sale(
+        &self,
+        charge: &Charge,
+        refund: &UnconfirmedRefund,
+    ) -> Result<Reference> {
+        let (named, id) = (&refund.reference.key(), &charge.charge_id);
+        if self.db.read(|conn| Box::pin(is_listed_for(conn, named, id))).await? {
+            return Ok(refund.reference.clone());
+        }
+        let Some(key) = &charge.payment_key else {
+            return self.providers.get(charge.gateway)?.find_sale(charge).await;
+        };
+        let provider_id =
+            self.db.read(|conn| Box::pin(payment::row::provider_id(conn, key))).await?;
+        Ok(Reference { provider_id, ..refund.reference.clone() })
+    }
+}
+
+async fn is_listed_for(conn: &mut Conn, key: &PaymentKey, charge_id: &ChargeId) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM unapplied_payment WHERE payment_key = ? AND notice = '' AND charge_id = ?",
+        key,
+        charge_id
+    );
+    Ok(query.fetch_optional(conn).await?.is_some())
 }
 
 pub async fn dismiss(db: &Db, actor: &Actor, id: i64, reason: &str) -> Result<Unapplied> {
@@ -165,11 +177,7 @@ async fn close(
     Ok(query.execute(conn).await?.rows_affected() == 1)
 }
 
-async fn approved_share(conn: &mut Conn, charge: &Charge, total: Option<Decimal>) -> Result<Share> {
-    let total = match total {
-        Some(total) => Some(total),
-        None => approved_total(conn, charge).await?,
-    };
+fn approved_share(charge: &Charge, total: Option<Decimal>) -> Result<Share> {
     let total = total.filter(|total| *total > Decimal::ZERO && *total <= charge.price.amount);
     total.and_then(|total| Share::of_amounts(total, charge.price.amount)).ok_or_else(|| {
         let limits = format!("above 0 and at most the price, {}", charge.price);
@@ -177,17 +185,9 @@ async fn approved_share(conn: &mut Conn, charge: &Charge, total: Option<Decimal>
     })
 }
 
-/// `None` when a notice gave no amount in the charge's currency.
-async fn approved_total(conn: &mut Conn, charge: &Charge) -> Result<Option<Decimal>> {
-    let query = sqlx::query_scalar!(
-        "SELECT evidence AS `evidence: Json<UnconfirmedRefund>` FROM unapplied_payment
-         WHERE charge_id = ? AND reason = 'UNCONFIRMED_REFUND' AND status = 'APPLIED'",
-        charge.charge_id
-    );
-    let refunds = query.fetch_all(conn).await?;
-    Ok(refunds.iter().try_fold(Decimal::ZERO, |total, refund| {
-        let price =
-            refund.price.as_ref().filter(|price| price.currency == charge.price.currency)?;
-        total.checked_add(price.amount)
-    }))
+/// `None` when the notice gives no amount in the charge's currency.
+fn total_with(refund: &UnconfirmedRefund, charge: &Charge, before: Share) -> Option<Decimal> {
+    let price = refund.price.as_ref().filter(|price| price.currency == charge.price.currency)?;
+    let amount = Some(price.amount).filter(|amount| *amount > Decimal::ZERO)?;
+    before.of_amount(charge.price.amount)?.checked_add(amount)
 }

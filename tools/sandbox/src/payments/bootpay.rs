@@ -14,15 +14,16 @@ use axum::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::{DateTime, SecondsFormat, Utc};
 use chrono_tz::Asia::Seoul;
-use rust_decimal::Decimal;
+use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde::Deserialize;
 use serde_json::{Number, Value, json};
 
-use super::Faults;
+use super::{Faults, Item, Provider, Sale, SaleState, Terms, Webhook};
 
 pub const PAID: i64 = 1;
 pub const AWAITING_DEPOSIT: i64 = 5;
 pub const CANCELLED: i64 = 20;
+const APPROVAL_FAILED: i64 = -2;
 
 type Answer = Result<Json<Value>, (StatusCode, Json<Value>)>;
 
@@ -59,11 +60,6 @@ pub struct Receipt {
 
 fn paid() -> i64 {
     PAID
-}
-
-#[derive(Deserialize)]
-struct Cancellation {
-    price: Option<Decimal>,
 }
 
 impl Bootpay {
@@ -121,12 +117,7 @@ impl Bootpay {
         let api = Router::new()
             .route(&path("/v2/request/token"), post(issue_token))
             .route(&path("/v2/receipt/{id}"), get(look_up));
-        let checkout = Router::new()
-            .route(&path("/pay"), post(pay))
-            .route(&path("/receipts/{id}/deposit"), post(deposit))
-            .route(&path("/receipts/{id}/cancel"), post(cancel));
-        let api = self.faults.guard(self.name, api.with_state(self.clone()));
-        api.merge(checkout.with_state(self.clone()))
+        self.faults.guard(self.name, api.with_state(self.clone()))
     }
 
     fn add(&self, receipt: Receipt) -> String {
@@ -150,6 +141,73 @@ impl Bootpay {
     }
 }
 
+impl Provider for Bootpay {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn faults(&self) -> &Faults {
+        &self.faults
+    }
+
+    fn sell(&self, checkout: &Value, terms: &Terms) -> anyhow::Result<String> {
+        let receipt = Receipt::deserialize(checkout)?;
+        Ok(self.add(Receipt {
+            price: terms.price.unwrap_or(receipt.price),
+            status: match terms.state {
+                SaleState::Paid => PAID,
+                SaleState::Pending => AWAITING_DEPOSIT,
+                SaleState::Failed => APPROVAL_FAILED,
+            },
+            sandbox: terms.test,
+            purchased_at: terms.paid_at.unwrap_or(receipt.purchased_at),
+            ..receipt
+        }))
+    }
+
+    fn proof(&self, id: &str) -> Value {
+        json!({ "receiptId": id })
+    }
+
+    fn settle(&self, id: &str) {
+        self.change(id, |receipt| (receipt.status, receipt.purchased_at) = (PAID, Utc::now()));
+    }
+
+    fn refund(&self, id: &str, percent: i64) {
+        let price = self.find(id).expect("a known receipt").price;
+        self.cancel(id, Some((price * Decimal::new(percent.clamp(1, 100), 2)).normalize()));
+    }
+
+    fn announce(&self, id: &str) -> Webhook {
+        Webhook::of(self, self.webhook(id))
+    }
+
+    fn sales(&self) -> Vec<Sale> {
+        let thousandths = |amount: Decimal| (amount * Decimal::ONE_THOUSAND).to_i64().unwrap_or(0);
+        let sale = |(id, receipt): (String, Receipt)| Sale {
+            id,
+            state: match receipt.status {
+                PAID | CANCELLED => SaleState::Paid,
+                0.. => SaleState::Pending,
+                _ => SaleState::Failed,
+            },
+            test: receipt.sandbox,
+            paid_at: receipt.purchased_at,
+            refunded: (thousandths(receipt.cancelled_price), thousandths(receipt.price)),
+            item: Item::Order {
+                order_id: receipt.order_id,
+                price: receipt.price,
+                currency: receipt.currency.unwrap_or("KRW".into()),
+            },
+        };
+        self.receipts().into_iter().map(sale).collect()
+    }
+
+    fn verify_path(&self) -> String {
+        format!("/charges/verify/{}", self.name).replace("/bootpay", "")
+    }
+}
+
 async fn issue_token(State(bootpay): State<Bootpay>, Json(keys): Json<Value>) -> Answer {
     let [_, id, secret] = bootpay.url_and_keys();
     if keys["application_id"] != id || keys["private_key"] != secret {
@@ -170,29 +228,6 @@ async fn look_up(
         return Err(failure(StatusCode::UNAUTHORIZED, "TOKEN_KEY_INVALID"));
     }
     Ok(Json(on_the_wire(&id, &bootpay.find(&id)?)))
-}
-
-/// Takes a charge as `POST /charges` gave it, and answers with the body for its verify.
-async fn pay(State(bootpay): State<Bootpay>, Json(charge): Json<Value>) -> Answer {
-    let receipt = Receipt::deserialize(charge.get("checkout").unwrap_or(&charge));
-    let receipt = receipt.map_err(|why| failure(StatusCode::BAD_REQUEST, &why.to_string()))?;
-    Ok(Json(json!({ "chargeId": receipt.order_id, "receiptId": bootpay.add(receipt.clone()) })))
-}
-
-async fn deposit(State(bootpay): State<Bootpay>, Path(id): Path<String>) -> Answer {
-    bootpay.find(&id)?;
-    bootpay.change(&id, |receipt| (receipt.status, receipt.purchased_at) = (PAID, Utc::now()));
-    Ok(Json(bootpay.webhook(&id)))
-}
-
-async fn cancel(
-    State(bootpay): State<Bootpay>,
-    Path(id): Path<String>,
-    body: Option<Json<Cancellation>>,
-) -> Answer {
-    bootpay.find(&id)?;
-    bootpay.cancel(&id, body.and_then(|body| body.price));
-    Ok(Json(bootpay.webhook(&id)))
 }
 
 fn on_the_wire(id: &str, receipt: &Receipt) -> Value {

@@ -1,0 +1,93 @@
+//! What a signed transaction says was bought, and how much of it has been refunded.
+
+use rust_decimal::Decimal;
+use serde::Deserialize;
+
+use crate::{
+    Error, Result,
+    money::{
+        Currency, Gateway, Price,
+        payment::{Purchase, Reference, Refund, Share, VerifiedPayment},
+        providers::from_millis,
+    },
+};
+
+/// `revocationPercentage` counts thousandths of a percent.
+const WHOLE: i64 = 100_000;
+
+/// Apple's model makes every field optional.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Transaction {
+    pub bundle_id: Option<String>,
+    environment: Option<String>,
+    transaction_id: Option<String>,
+    product_id: Option<String>,
+    r#type: Option<String>,
+    in_app_ownership_type: Option<String>,
+    quantity: Option<i64>,
+    app_account_token: Option<String>,
+    purchase_date: Option<Decimal>,
+    /// In thousandths of a unit, for the whole quantity.
+    price: Option<i64>,
+    currency: Option<Currency>,
+    revocation_date: Option<Decimal>,
+    revocation_type: Option<String>,
+    revocation_percentage: Option<i64>,
+}
+
+impl Transaction {
+    /// False for a subscription, a non-consumable, or what a family member shared.
+    pub fn is_top_up(&self) -> bool {
+        self.r#type.as_deref().is_none_or(|kind| kind == "Consumable")
+            && self.in_app_ownership_type.as_deref().is_none_or(|owner| owner == "PURCHASED")
+    }
+
+    /// The share that a refund of this transaction covers. Never nothing, which means a reversal.
+    pub fn revoked_share(&self) -> Share {
+        let is_full = self.revocation_type.as_deref() == Some("REFUND_FULL");
+        let part = self.revocation_percentage.filter(|_| !is_full);
+        part.and_then(|part| Share::new(part.max(1), WHOLE)).unwrap_or(Share::FULL)
+    }
+
+    pub fn into_payment(self) -> Result<VerifiedPayment> {
+        let test = match self.environment.as_deref() {
+            Some("Production") => false,
+            Some("Sandbox") => true,
+            _ => {
+                let detail = "this is from neither Apple's production nor its sandbox";
+                return Err(Error::refused("wrong_environment", detail));
+            }
+        };
+        if !self.is_top_up() {
+            return Err(Error::refused("not_consumable", "this is no purchase of a consumable"));
+        }
+        // Dated by the refund and not by the signing, which is new at every look-up and would
+        // outrank a reversal.
+        let refund = self
+            .revocation_date
+            .map(|date| Refund { share: self.revoked_share(), signed_at: from_millis(date) });
+        let quantity = self.quantity.unwrap_or(1);
+        let (Some(id), Some(product_id), 1..) = (self.transaction_id, self.product_id, quantity)
+        else {
+            return Err(Error::refused(
+                "no_purchase",
+                "Apple signed this, but it holds no purchase",
+            ));
+        };
+        let price = self.price.zip(self.currency);
+        Ok(VerifiedPayment {
+            reference: Reference::new(Gateway::Apple, "transactionId", &id)?,
+            purchase: Purchase::Store {
+                product_id,
+                quantity,
+                account_token: self.app_account_token.filter(|token| !token.is_empty()),
+                price: price.map(|(amount, unit)| Price::new(Decimal::new(amount, 3), unit)),
+            },
+            paid_at: self.purchase_date.and_then(from_millis),
+            test,
+            refund,
+            needs_consuming: false,
+        })
+    }
+}

@@ -1,0 +1,209 @@
+//! Google's token endpoint and the Play Developer API.
+
+use std::collections::HashMap;
+
+use axum::{
+    Form, Json, Router,
+    extract::{Path, Query, State},
+    http::{HeaderMap, StatusCode, header},
+    routing::{get, post},
+};
+use chrono::{TimeDelta, Utc};
+use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{ACCOUNT, Google, KEY, PACKAGE_NAME, Record};
+use crate::payments::{Sale, SaleState, bearer};
+
+/// Far fewer than Google's, so that a handful of refunds fills several pages.
+const VOIDED_PAGE: usize = 2;
+
+type Failure = (StatusCode, Json<Value>);
+type Answer<T = Json<Value>> = Result<T, Failure>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct VoidedQuery {
+    start_time: i64,
+    token: Option<usize>,
+    #[serde(default)]
+    include_quantity_based_partial_refund: bool,
+}
+
+/// At the root, because `GOOGLE_BASE_URL` is an origin.
+pub(super) fn router(google: &Google) -> Router {
+    let path = |rest| format!("/androidpublisher/v3/applications/{{package}}/purchases/{rest}");
+    Router::new()
+        .route("/sandbox/google/token", post(issue_token))
+        .route(&path("products/{product}/tokens/{token}"), get(v1).post(consume))
+        .route(&path("productsv2/tokens/{token}"), get(v2))
+        .route(&path("voidedpurchases"), get(voided))
+        .with_state(google.clone())
+}
+
+impl Google {
+    fn admit(&self, headers: &HeaderMap, package: &str) -> Answer<()> {
+        if !self.server.lock().unwrap().tokens.contains(bearer(headers)) {
+            return Err(failure(StatusCode::UNAUTHORIZED, "authError"));
+        }
+        (package == PACKAGE_NAME)
+            .then_some(())
+            .ok_or(failure(StatusCode::NOT_FOUND, "applicationNotFound"))
+    }
+
+    fn purchase(&self, product: Option<&str>, token: &str) -> Answer<(Sale, Record)> {
+        let (sale, record) =
+            self.book.find(token).ok_or(failure(StatusCode::BAD_REQUEST, "invalid"))?;
+        if product.is_some_and(|product| product != sale.product().0) {
+            return Err(failure(StatusCode::BAD_REQUEST, "purchaseTokenDoesNotMatchProductId"));
+        }
+        Ok((sale, record))
+    }
+
+    /// 0 bought, 1 cancelled or 2 pending, and how many items are not refunded.
+    fn standing(&self, sale: &Sale) -> (usize, i64) {
+        let hides_refunds = self.server.lock().unwrap().hides_refunds;
+        match sale.state {
+            SaleState::Pending => (2, 0),
+            SaleState::Failed => (1, 0),
+            SaleState::Paid if hides_refunds => (0, sale.product().1),
+            SaleState::Paid => {
+                (sale.is_refunded_in_full().into(), (sale.refunded.1 - sale.refunded.0) / 100)
+            }
+        }
+    }
+}
+
+async fn issue_token(
+    State(google): State<Google>,
+    Form(form): Form<HashMap<String, String>>,
+) -> Answer {
+    let field = |name| form.get(name).map_or("", String::as_str);
+    let mut rules = Validation::new(Algorithm::RS256);
+    rules.set_required_spec_claims(&["exp", "aud", "iss"]);
+    rules.set_audience(&[google.token_url()]);
+    rules.set_issuer(&[ACCOUNT]);
+    let key = DecodingKey::from_jwk(&KEY.public).expect("the key is RSA");
+    let is_granted = field("grant_type") == "urn:ietf:params:oauth:grant-type:jwt-bearer"
+        && jsonwebtoken::decode::<Value>(field("assertion"), &key, &rules).is_ok_and(|it| {
+            it.claims["scope"] == "https://www.googleapis.com/auth/androidpublisher"
+        });
+    if !is_granted {
+        return Err((StatusCode::BAD_REQUEST, Json(json!({ "error": "invalid_grant" }))));
+    }
+    let token = hex::encode(rand::random::<[u8; 32]>());
+    google.server.lock().unwrap().tokens.insert(token.clone());
+    Ok(Json(json!({ "access_token": token, "expires_in": 3599, "token_type": "Bearer" })))
+}
+
+async fn v1(
+    State(google): State<Google>,
+    Path((package, product, token)): Path<(String, String, String)>,
+    headers: HeaderMap,
+) -> Answer {
+    google.admit(&headers, &package)?;
+    let (sale, record) = google.purchase(Some(&product), &token)?;
+    let ((_, quantity, account_token), (state, kept)) = (sale.product(), google.standing(&sale));
+    Ok(without_nulls(json!({
+        "kind": "androidpublisher#productPurchase",
+        "purchaseState": state,
+        "purchaseType": record.purchase_type.or(sale.test.then_some(0)),
+        "purchaseTimeMillis": sale.paid_at.timestamp_millis().to_string(),
+        "consumptionState": u8::from(record.consumed),
+        "quantity": (quantity > 1).then_some(quantity),
+        "refundableQuantity": kept,
+        "obfuscatedExternalAccountId": account_token,
+    })))
+}
+
+async fn v2(
+    State(google): State<Google>,
+    Path((package, token)): Path<(String, String)>,
+    headers: HeaderMap,
+) -> Answer {
+    google.admit(&headers, &package)?;
+    let (sale, record) = google.purchase(None, &token)?;
+    let ((product_id, quantity, account_token), (state, kept)) =
+        (sale.product(), google.standing(&sale));
+    let state = ["PURCHASED", "CANCELLED", "PENDING"][state];
+    let consumption = if record.consumed { "CONSUMED" } else { "YET_TO_BE_CONSUMED" };
+    Ok(without_nulls(json!({
+        "kind": "androidpublisher#productPurchaseV2",
+        "purchaseStateContext": { "purchaseState": state },
+        "testPurchaseContext": sale.test.then(|| json!({ "fopType": "TEST" })),
+        "purchaseCompletionTime": (sale.state == SaleState::Paid).then_some(sale.paid_at),
+        "obfuscatedExternalAccountId": account_token,
+        "productLineItem": [{
+            "productId": product_id,
+            "productOfferDetails": {
+                "quantity": quantity,
+                "refundableQuantity": kept,
+                "consumptionState": format!("CONSUMPTION_STATE_{consumption}"),
+            },
+        }],
+    })))
+}
+
+async fn consume(
+    State(google): State<Google>,
+    Path((package, product, action)): Path<(String, String, String)>,
+    headers: HeaderMap,
+) -> Answer<StatusCode> {
+    google.admit(&headers, &package)?;
+    let token =
+        action.strip_suffix(":consume").ok_or(failure(StatusCode::NOT_FOUND, "notFound"))?;
+    if !headers.contains_key(header::CONTENT_LENGTH) {
+        return Ok(StatusCode::LENGTH_REQUIRED);
+    }
+    if google.server.lock().unwrap().fails_consumes {
+        return Err(failure(StatusCode::SERVICE_UNAVAILABLE, "backendError"));
+    }
+    google.purchase(Some(&product), token)?;
+    google.book.change(token, |sale, record| {
+        if record.consumed || sale.state != SaleState::Paid || sale.is_refunded_in_full() {
+            return Err(failure(StatusCode::BAD_REQUEST, "productNotOwnedByUser"));
+        }
+        record.consumed = true;
+        Ok(StatusCode::NO_CONTENT)
+    })
+}
+
+async fn voided(
+    State(google): State<Google>,
+    Path(package): Path<String>,
+    Query(query): Query<VoidedQuery>,
+    headers: HeaderMap,
+) -> Answer {
+    google.admit(&headers, &package)?;
+    if query.start_time < (Utc::now() - TimeDelta::days(30)).timestamp_millis() {
+        return Err(failure(StatusCode::BAD_REQUEST, "invalid"));
+    }
+    let mut rows = google.server.lock().unwrap().voided.clone();
+    rows.retain(|(recorded_at, row)| {
+        *recorded_at >= query.start_time
+            && (query.include_quantity_based_partial_refund || row["voidedQuantity"].is_null())
+    });
+    let first = query.token.unwrap_or(0);
+    let page =
+        rows.iter().skip(first).take(VOIDED_PAGE).map(|(_, row)| without_nulls(row.clone()).0);
+    let next = Some(first + VOIDED_PAGE).filter(|next| *next < rows.len());
+    Ok(without_nulls(json!({
+        "voidedPurchases": Some(Vec::from_iter(page)).filter(|page| !page.is_empty()),
+        "tokenPagination": next.map(|next| json!({ "nextPageToken": next.to_string() })),
+    })))
+}
+
+/// Google leaves out what is not set.
+fn without_nulls(mut object: Value) -> Json<Value> {
+    object.as_object_mut().expect("an object").retain(|_, value| !value.is_null());
+    Json(object)
+}
+
+fn failure(status: StatusCode, reason: &str) -> Failure {
+    let errors = [json!({ "domain": "androidpublisher", "reason": reason, "message": reason })];
+    (
+        status,
+        Json(json!({ "error": { "code": status.as_u16(), "message": reason, "errors": errors } })),
+    )
+}
