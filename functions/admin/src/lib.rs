@@ -1,9 +1,10 @@
-//! The operators' API, and the routes of the app's server.
+//! The operators' API and console, and the routes of the app's server.
 
 mod actions;
 mod batch;
 mod caller;
 mod catalog;
+mod console;
 pub mod direct;
 mod jobs;
 mod unapplied;
@@ -39,6 +40,7 @@ struct App {
     payments: Payments,
     spend_first: Account,
     collection: Collection,
+    console: console::Config,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -48,15 +50,16 @@ struct WithReason {
 }
 
 pub fn router(settings: &Settings, db: Db, bus: Arc<dyn Bus>) -> Result<Router> {
-    let app = App {
+    let app = Arc::new(App {
         zone: settings.zone()?,
         tokens: TokenVerifier::from_settings(settings, "ADMIN")?,
         payments: Payments::new(settings, db.clone())?,
         spend_first: spend::first_account(settings)?,
         collection: Collection::new(settings, db.clone(), bus)?,
+        console: console::Config::new(settings)?,
         db,
-    };
-    Ok(api::finish(Router::from(routes()).with_state(Arc::new(app))))
+    });
+    Ok(api::finish(Router::from(routes()).merge(console::routes(&app)).with_state(app)))
 }
 
 pub fn openapi() -> OpenApi {

@@ -1,0 +1,40 @@
+//! The stylesheet, script and icon, which are part of the binary.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::LazyLock,
+};
+
+use axum::{http::header, response::IntoResponse};
+use makegood_runtime::{Answer, extract::Path};
+use makegood_shared::Error;
+
+const STYLE: &str = concat!(
+    include_str!("assets/base.css"),
+    include_str!("assets/parts.css"),
+    include_str!("assets/phone.css")
+);
+
+const FILES: [(&str, &str, &str); 3] = [
+    ("console.css", "text/css; charset=utf-8", STYLE),
+    ("console.js", "text/javascript; charset=utf-8", include_str!("assets/console.js")),
+    ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+];
+
+/// Changes with the contents, so that browsers can keep a file for good.
+pub fn address(name: &str) -> String {
+    static VERSION: LazyLock<u64> = LazyLock::new(|| {
+        let mut hasher = DefaultHasher::new();
+        FILES.hash(&mut hasher);
+        hasher.finish()
+    });
+    format!("/console/assets/{name}?v={:x}", *VERSION)
+}
+
+pub async fn serve(Path(wanted): Path<String>) -> Answer<impl IntoResponse> {
+    let file = FILES.into_iter().find(|(name, ..)| *name == wanted);
+    let (_, media_type, text) =
+        file.ok_or_else(|| Error::not_found("no_route", "there is no such file"))?;
+    let keep = "public, max-age=31536000, immutable";
+    Ok(([(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, keep)], text))
+}

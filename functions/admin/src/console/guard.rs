@@ -1,0 +1,109 @@
+//! What every console request passes: no other site can post to a page, frame it or add to it, and
+//! only viewers and operators see one.
+
+use axum::{
+    body::to_bytes,
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use makegood_runtime::{Answer, Problem, extract};
+use makegood_shared::{Error, Kind, Result, token};
+use serde_json::Value;
+
+use super::{Visit, cookie::SESSION};
+use crate::{
+    App, Shared,
+    caller::{Caller, Right},
+};
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub async fn protect(State(app): Shared, mut request: Request, next: Next) -> Response {
+    let visit = Visit::new(&app, &request);
+    let is_read = request.method().is_safe();
+    request.extensions_mut().insert(visit.clone());
+    let mut response = if is_read {
+        as_page(&visit, next.run(request).await).await
+    } else if is_from_here(&visit, request.headers()) {
+        next.run(request).await
+    } else {
+        let detail = "the console takes changes only from its own pages";
+        Problem::from(Error::new(Kind::Forbidden, "cross_site", detail)).into_response()
+    };
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
+    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("same-origin"));
+    response
+}
+
+pub async fn admit(
+    State(app): Shared,
+    mut visit: Visit,
+    mut request: Request,
+    next: Next,
+) -> Answer<Response> {
+    let is_read = request.method().is_safe();
+    let headers = request.headers();
+    let caller = match request.extensions().get::<Caller>().cloned() {
+        Some(direct) => Ok(direct),
+        None => identify(&app, &visit, headers).await,
+    };
+    let caller = match (caller, &app.console.sign_in) {
+        (Err(error), Some(sign_in))
+            if error.kind == Kind::Unauthenticated && is_read && is_person_browsing(headers) =>
+        {
+            return Ok(sign_in.begin(&visit)?);
+        }
+        (caller, _) => caller?,
+    };
+    visit.caller = Some(caller.clone());
+    request.extensions_mut().insert(visit.clone());
+    request.extensions_mut().insert(caller.clone());
+    let response = match caller.require(if is_read { Right::View } else { Right::Operate }) {
+        Ok(_) => next.run(request).await,
+        Err(error) => Problem::from(error).into_response(),
+    };
+    Ok(if is_read { as_page(&visit, response).await } else { response })
+}
+
+async fn identify(app: &App, visit: &Visit, headers: &HeaderMap) -> Result<Caller> {
+    let token = match (extract::authorization(headers), SESSION.read(visit.origin(), headers)) {
+        (None, Some(session)) => session,
+        (authorization, _) => token::bearer(authorization)?,
+    };
+    Caller::from_claims(&app.tokens.verify(token).await?)
+}
+
+/// A page's own refresh must not begin a sign-in, which would replace one under way in another tab.
+fn is_person_browsing(headers: &HeaderMap) -> bool {
+    !headers.contains_key(header::AUTHORIZATION)
+        && headers.get("sec-fetch-mode").is_none_or(|mode| mode == "navigate")
+}
+
+/// Browsers send these headers, and no page can forge them. A request with neither is no browser's,
+/// and so has no business with the cookie.
+fn is_from_here(visit: &Visit, headers: &HeaderMap) -> bool {
+    match (headers.get("sec-fetch-site"), headers.get(header::ORIGIN)) {
+        (Some(site), _) => site == "same-origin",
+        (None, Some(origin)) => visit.origin().is_some_and(|own| origin == own),
+        (None, None) => SESSION.read(visit.origin(), headers).is_none(),
+    }
+}
+
+/// Turns a problem document into a page, with the same status.
+async fn as_page(visit: &Visit, response: Response) -> Response {
+    let media_type = response.headers().get(header::CONTENT_TYPE);
+    if media_type.is_none_or(|media_type| media_type != "application/problem+json") {
+        return response;
+    }
+    let (mut head, body) = response.into_parts();
+    let bytes = to_bytes(body, usize::MAX).await.unwrap_or_default();
+    let problem: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    head.headers.remove(header::CONTENT_TYPE);
+    head.headers.remove(header::CONTENT_LENGTH);
+    let page = visit.problem_page(head.status, problem["detail"].as_str().unwrap_or_default());
+    (head, page).into_response()
+}

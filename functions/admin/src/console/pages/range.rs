@@ -1,0 +1,152 @@
+//! Starting a range run. The button comes only with a preview, and starts the days previewed.
+
+use axum::{extract::State, routing::get};
+use chrono::{NaiveDate, Utc};
+use makegood_runtime::{Answer, extract::Query};
+use makegood_shared::collection::{
+    history::Overlap,
+    launch::{LaunchBody, LaunchQuery},
+    preview::{Preview, PreviewQuery},
+    run::Executor,
+};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::{ListPage, chosen_job, job_names, runs};
+use crate::{
+    Shared,
+    caller::Operator,
+    console::{
+        Done, Form, Routes, Visit,
+        language::say,
+        view::{Screen, Section, Tone, callout, empty, fact, number, panel},
+    },
+};
+
+pub const PATH: &str = "/console/recollections/new";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Range {
+    job_name: String,
+    from: NaiveDate,
+    to: NaiveDate,
+    reason: Option<String>,
+}
+
+pub fn routes() -> Routes {
+    Routes::new().route(PATH, get(plan).post(start))
+}
+
+/// For operators, because a preview spends calls to the source.
+async fn plan(
+    v: Visit,
+    _: Operator,
+    State(app): Shared,
+    Query(asked): Query<PreviewQuery>,
+) -> Answer<ListPage> {
+    let job = app.collection.job(chosen_job(&app.collection, v.parameter("jobName"))).await?;
+    let periods = app.collection.periods().await?;
+    let period = periods.iter().find(|period| period.api_key == job.api_key);
+    let from = asked.from.or(period.and_then(|period| period.from));
+    let to = asked.to.or(period.and_then(|period| period.to));
+    let mut tools = html! {};
+    let (status, preview) = v.or_problem(match asked.from.or(asked.to) {
+        Some(_) => app.collection.preview(&job.job_name, &asked).await.map(|preview| {
+            tools = start_button(&v, &job.job_name, &preview);
+            describe(&v, &preview)
+        }),
+        None => Ok(empty(v.t(
+            "Choose the days and preview them. A preview stores nothing.",
+            "기간을 고른 뒤 미리보기를 누르세요. 미리보기는 아무것도 저장하지 않습니다.",
+        ))),
+    });
+    let body = html! {
+        form.filters action=(PATH) {
+            (v.select("jobName", v.t("Source", "수집 대상"), &job_names(&app.collection)))
+            (day_fields(&v, from, to))
+            div.tools { button.button { (v.t("Preview", "미리보기")) } }
+        }
+        (panel("preview", v.t("What it would collect", "수집 예정 내역"), tools, preview))
+    };
+    let title = Some(v.t("New range run", "기간 재수집"));
+    Ok((status, v.page(Screen { title, ..Section::Recollections.screen() }, body)))
+}
+
+async fn start(
+    v: Visit,
+    Operator(actor): Operator,
+    State(app): Shared,
+    Form(range): Form<Range>,
+) -> Answer<Done> {
+    let query = LaunchQuery { reason: range.reason, ..LaunchQuery::recollect(Executor::Manual) };
+    let body = LaunchBody { from: Some(range.from), to: Some(range.to), ..LaunchBody::default() };
+    let launched = app.collection.launch(&actor, &range.job_name, &query, &body).await?;
+    Ok(runs::open(&v, Section::Recollections, launched))
+}
+
+fn describe(v: &Visit, preview: &Preview) -> Markup {
+    let count = number(preview.key_count as i64);
+    let unlisted = preview.key_count - preview.record_keys.len();
+    html! {
+        @if let Some(why) = &preview.incomplete {
+            (callout(Tone::Amber, v.t("The listing is incomplete", "목록을 끝까지 조회하지 못했습니다"), why))
+        }
+        (overlap_warning(v, &preview.overlaps))
+        dl.facts {
+            (fact(v.t("Days", "수집 기간"), days(preview.from, preview.to)))
+            (fact(v.t("Keys", "대상"), html! { (count) @if preview.incomplete.is_some() { "+" } }))
+        }
+        div.padded {
+            p.keys {
+                @for key in &preview.record_keys { code { (key) } " " }
+                @if unlisted > 0 { span.none { "+" (number(unlisted as i64)) } }
+            }
+            small { (v.t(preview.note, "당시의 레코드가 아니라, 각 키의 현재 레코드를 가져옵니다.")) }
+        }
+    }
+}
+
+fn start_button(v: &Visit, job: &str, preview: &Preview) -> Markup {
+    let Preview { from, to, .. } = preview;
+    let body = html! {
+        input type="hidden" name="jobName" value=(job);
+        input type="hidden" name="from" value=(from);
+        input type="hidden" name="to" value=(to);
+        (overlap_warning(v, &preview.overlaps))
+        (v.reason_field(false))
+    };
+    let question = say!(v, "Recollect {from} to {to}?", "{from} ~ {to} 기간을 재수집할까요?");
+    html! { (v.action(v.t("Start the run", "재수집 실행"), PATH).primary().asking(question, body)) }
+}
+
+pub fn overlap_warning(v: &Visit, overlaps: &[Overlap]) -> Markup {
+    let title = v.t("Earlier range runs share days with this", "이전 재수집과 기간이 겹칩니다");
+    html! {
+        @if !overlaps.is_empty() {
+            (callout(Tone::Amber, title, html! { ul {
+                @for overlap in overlaps {
+                    li {
+                        (runs::link(Section::Recollections, overlap.execution_id)) " · "
+                        (days(overlap.from, overlap.to)) " · " (v.name(overlap.status))
+                    }
+                }
+            } }))
+        }
+    }
+}
+
+pub fn days(from: NaiveDate, to: NaiveDate) -> String {
+    format!("{from} – {to}")
+}
+
+pub fn day_fields(v: &Visit, from: Option<NaiveDate>, to: Option<NaiveDate>) -> Markup {
+    let today = Utc::now().with_timezone(&v.zone).date_naive();
+    let fields =
+        [("from", v.t("First day", "시작일"), from), ("to", v.t("Last day", "종료일"), to)];
+    html! {
+        @for (name, label, day) in fields {
+            label.field { span { (label) } input type="date" name=(name) value=[day] max=(today) required; }
+        }
+    }
+}

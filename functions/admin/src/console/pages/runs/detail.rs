@@ -1,0 +1,169 @@
+//! One run. A recollection's page is the same, under its own section.
+
+use axum::{extract::State, response::Html};
+use makegood_runtime::{Answer, extract::Path};
+use makegood_shared::collection::{
+    history::Overlap,
+    run::{Executor, Run, RunStatus},
+};
+use maud::{Markup, html};
+
+use super::{badges, calls, link, refresh_for, source_name, took};
+use crate::{
+    App, Shared,
+    caller::Operator,
+    console::{
+        Done, Visit,
+        language::say,
+        pages::{failures, range},
+        view::{Screen, Section, Tone, callout, card, fact, number, or_dash},
+    },
+};
+
+pub async fn execution(v: Visit, State(app): Shared, Path(id): Path<i64>) -> Answer<Html<String>> {
+    show(&v, &app, Section::Executions, &app.collection.run(id).await?, &[]).await
+}
+
+pub async fn recollection(
+    v: Visit,
+    State(app): Shared,
+    Path(id): Path<i64>,
+) -> Answer<Html<String>> {
+    let detail = app.collection.recollection(id).await?;
+    show(&v, &app, Section::Recollections, &detail.recollection.run, &detail.overlaps).await
+}
+
+pub async fn stop(
+    v: Visit,
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(id): Path<i64>,
+) -> Answer<Done> {
+    app.collection.stop(&actor, id).await?;
+    Ok(Done::here(v.t("The run has stopped.", "실행을 중지했습니다.")))
+}
+
+pub async fn resume(
+    v: Visit,
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(id): Path<i64>,
+) -> Answer<Done> {
+    app.collection.resume(&actor, id).await?;
+    Ok(Done::here(v.t("The run is queued again.", "실행을 다시 대기열에 넣었습니다.")))
+}
+
+async fn show(
+    v: &Visit,
+    app: &App,
+    section: Section,
+    run: &Run,
+    overlaps: &[Overlap],
+) -> Answer<Html<String>> {
+    let body = html! {
+        div #summary .stack data-live {
+            @if let Some(error) = &run.error_message {
+                @if run.status == RunStatus::Failed {
+                    (callout(Tone::Red, v.t("Why it failed", "실패 원인"), error))
+                } @else {
+                    (callout(Tone::Amber, v.t("Last interruption", "마지막 중단 원인"), error))
+                }
+            }
+            (range::overlap_warning(v, overlaps))
+            (figures(v, run))
+            section.panel { (progress(v, run)) (facts(v, source_name(&app.collection, run), run)) }
+        }
+        (failures::of_run(v, app, run).await?)
+        (calls::of_run(v, app, run).await?)
+    };
+    let title = format!("{} #{}", v.name(run.executor), run.execution_id);
+    let screen = Screen {
+        section,
+        title: Some(&title),
+        badges: badges(v, run),
+        tools: controls(v, run),
+        refresh_seconds: refresh_for([run]),
+    };
+    Ok(v.page(screen, body))
+}
+
+fn controls(v: &Visit, run: &Run) -> Markup {
+    let id = run.execution_id;
+    let (verb, label, question, effect) = match run.status {
+        status if status.can_stop() => (
+            "stop",
+            v.t("Stop", "중지"),
+            say!(v, "Stop run #{id}?", "#{id} 실행을 중지할까요?"),
+            v.t(
+                "What it has stored is kept, and it can be resumed.",
+                "이미 저장한 레코드는 유지되며, 나중에 재개할 수 있습니다.",
+            ),
+        ),
+        status if status.can_resume() => (
+            "resume",
+            v.t("Resume", "재개"),
+            say!(v, "Resume run #{id}?", "#{id} 실행을 재개할까요?"),
+            v.t("It goes on from where it left off.", "중단된 지점부터 이어서 수집합니다."),
+        ),
+        _ => return html! {},
+    };
+    let action = v.action(label, format!("/console/executions/{id}/{verb}"));
+    html! { (action.primary().asking(question, html! { p { (effect) } })) }
+}
+
+fn figures(v: &Visit, run: &Run) -> Markup {
+    let count = |name, count, tone: Tone| card(name, number(count), tone.unless_zero(count), None);
+    html! {
+        div.cards {
+            (count(v.t("Keys", "대상"), run.key_count, Tone::Plain))
+            (count(v.t("Stored", "저장"), run.stored_count, Tone::Green))
+            (count(v.t("Failed", "실패"), run.failed_count, Tone::Plain))
+            (count(v.t("Still failing", "미해결"), run.failed_record_count, Tone::Amber))
+            (card(v.t("Took", "소요 시간"), took(v, run), Tone::Plain, None))
+        }
+    }
+}
+
+fn progress(v: &Visit, run: &Run) -> Markup {
+    let done = run.stored_count + run.failed_count;
+    let (so_far, all) = (number(done), number(run.key_count));
+    html! {
+        @if run.status != RunStatus::Completed {
+            label.progress {
+                span {
+                    (say!(v, "{so_far} of {all} keys", "{all}건 중 {so_far}건 처리"))
+                    @if run.listed_until < run.window_end {
+                        (v.t(", with more to list", " (목록 조회가 남아 있음)"))
+                    }
+                }
+                progress value=(done) max=(run.key_count.max(1)) {}
+            }
+        }
+    }
+}
+
+fn facts(v: &Visit, source: &str, run: &Run) -> Markup {
+    let automatic = match run.executor {
+        Executor::Normal => v.t("The schedule", "스케줄"),
+        _ => v.t("Automatic", "자동"),
+    };
+    let time = |time: Option<_>| or_dash(time.map(|time| v.exact_time(time)));
+    html! {
+        dl.facts {
+            (fact(v.t("Source", "수집 대상"), html! { (source) small { (run.job_name) } }))
+            (fact(v.t("Requested by", "요청자"), run.requested_by.as_deref().unwrap_or(automatic)))
+            @if let Some((from, to)) = run.from.zip(run.to) {
+                (fact(v.t("Days", "수집 기간"), range::days(from, to)))
+            } @else if let Some((start, end)) = run.window_start.zip(run.window_end) {
+                (fact(v.t("Changes between", "변경 조회 구간"), html! { (v.time(start)) " – " (v.time(end)) }))
+            }
+            @if let Some(step) = run.source_step_execution_id {
+                (fact(v.t("Started from", "원본 실행"), link(Section::Executions, step)))
+            }
+            @if let Some(reason) = &run.reason { (fact(v.t("Reason", "사유"), reason)) }
+            (fact(v.t("Requested", "요청 시각"), v.exact_time(run.created_at)))
+            (fact(v.t("Started", "시작 시각"), time(run.started_at)))
+            (fact(v.t("Ended", "종료 시각"), time(run.ended_at)))
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Numbers and times, as people read them. Times are in the configured zone.
+
+use chrono::{TimeDelta, Utc};
+use makegood_shared::time::DateTime;
+use maud::{Markup, Render, html};
+
+use crate::console::{Visit, language::say};
+
+/// With a comma between thousands, as both languages write it.
+pub fn number(value: i64) -> String {
+    let mut text = value.unsigned_abs().to_string();
+    for place in (1..text.len()).rev().skip(2).step_by(3) {
+        text.insert(place, ',');
+    }
+    if value < 0 { format!("−{text}") } else { text }
+}
+
+pub fn signed(value: i64) -> String {
+    format!("{}{}", if value > 0 { "+" } else { "" }, number(value))
+}
+
+pub fn or_dash(value: Option<impl Render>) -> Markup {
+    value.map_or_else(|| html! { span.none { "–" } }, |value| value.render())
+}
+
+impl Visit {
+    pub fn time(&self, time: DateTime) -> Markup {
+        self.formatted(time, "%Y-%m-%d %H:%M")
+    }
+
+    pub fn exact_time(&self, time: DateTime) -> Markup {
+        self.formatted(time, "%Y-%m-%d %H:%M:%S")
+    }
+
+    /// In its largest unit, which is never a lone hour or day.
+    pub fn duration(&self, span: TimeDelta) -> String {
+        match span.num_seconds() {
+            ..1 => self.t("<1 s", "1초 미만").into(),
+            n @ ..120 => say!(self, "{n} s", "{n}초"),
+            ..7200 => format!("{}{}", span.num_minutes(), self.t(" min", "분")),
+            ..172_800 => format!("{}{}", span.num_hours(), self.t(" hours", "시간")),
+            _ => format!("{}{}", span.num_days(), self.t(" days", "일")),
+        }
+    }
+
+    pub fn ago(&self, time: DateTime) -> String {
+        let span = Utc::now() - time;
+        let length = self.duration(span);
+        match span.num_minutes() {
+            ..2 => self.t("just now", "방금").into(),
+            _ => say!(self, "{length} ago", "{length} 전"),
+        }
+    }
+
+    fn formatted(&self, time: DateTime, pattern: &str) -> Markup {
+        let local = time.with_timezone(&self.zone);
+        html! { time datetime=(local.format("%Y-%m-%dT%H:%M:%S%:z")) { (local.format(pattern)) } }
+    }
+}

@@ -1,0 +1,140 @@
+//! The name and colour of every state. Colour never carries a meaning that the words do not.
+
+use makegood_shared::{
+    collection::run::{Executor, RunStatus},
+    money::{
+        Gateway,
+        charge::ChargeStatus,
+        job::JobStatus,
+        provider_task::TaskKind,
+        unapplied::{Reason, UnappliedStatus},
+        wallet::ledger::EntryKind,
+    },
+};
+use maud::Markup;
+
+use self::Tone::{Amber, Blue, Green, Plain, Red};
+use crate::console::Visit;
+
+/// From the least urgent to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tone {
+    Plain,
+    Green,
+    Blue,
+    Amber,
+    Red,
+}
+
+pub trait Label: Copy {
+    /// With its English and Korean names.
+    fn label(self) -> (Tone, &'static str, &'static str);
+
+    fn tone(self) -> Tone {
+        self.label().0
+    }
+}
+
+impl Tone {
+    pub fn class(self) -> &'static str {
+        match self {
+            Plain => "plain",
+            Green => "green",
+            Blue => "blue",
+            Amber => "amber",
+            Red => "red",
+        }
+    }
+
+    /// A count of nothing needs no colour.
+    pub fn unless_zero(self, count: i64) -> Self {
+        if count == 0 { Plain } else { self }
+    }
+}
+
+impl Visit {
+    pub fn name(&self, word: impl Label) -> &'static str {
+        let (_, english, korean) = word.label();
+        self.t(english, korean)
+    }
+
+    pub fn badge(&self, word: impl Label) -> Markup {
+        super::badge(word.tone(), self.name(word))
+    }
+}
+
+macro_rules! labels {
+    ($($word:ty { $($variant:ident => $label:expr,)+ })+) => {$(
+        impl Label for $word {
+            fn label(self) -> (Tone, &'static str, &'static str) {
+                match self { $(Self::$variant => $label),+ }
+            }
+        }
+    )+};
+}
+
+labels! {
+    RunStatus {
+        Starting => (Plain, "Queued", "대기 중"),
+        Started => (Blue, "Running", "실행 중"),
+        Completed => (Green, "Completed", "완료"),
+        Failed => (Red, "Failed", "실패"),
+        Stopped => (Plain, "Stopped", "중지됨"),
+    }
+    Executor {
+        Normal => (Plain, "Normal run", "정기 수집"),
+        AutoRetry => (Plain, "Auto retry", "자동 재수집"),
+        ManualRetry => (Plain, "Manual retry", "수동 재수집"),
+        Manual => (Plain, "Range run", "기간 재수집"),
+    }
+    JobStatus {
+        Pending => (Blue, "Pending", "대기"),
+        Processing => (Blue, "Paying", "지급 중"),
+        Done => (Green, "Paid", "지급 완료"),
+        Failed => (Red, "Failed", "실패"),
+        Cancelled => (Plain, "Cancelled", "취소됨"),
+    }
+    ChargeStatus {
+        Request => (Plain, "Not paid", "결제 전"),
+        Complete => (Green, "Complete", "완료"),
+    }
+    UnappliedStatus {
+        Open => (Amber, "Open", "확인 필요"),
+        Applied => (Green, "Applied", "반영됨"),
+        Dismissed => (Plain, "Dismissed", "제외됨"),
+    }
+    Reason {
+        UnknownProduct => (Amber, "Unknown product", "알 수 없는 상품"),
+        UnknownOrder => (Amber, "Unknown order", "알 수 없는 주문"),
+        NoMember => (Amber, "No member", "회원 미확인"),
+        SecondPayment => (Amber, "Paid twice", "중복 결제"),
+        AmountMismatch => (Amber, "Wrong amount", "금액 불일치"),
+        TestPayment => (Amber, "Test payment", "테스트 결제"),
+        BeforeGoLive => (Amber, "Paid before go-live", "전환 이전 결제"),
+        RefundBeforeGoLive => (Amber, "Refund of a payment before go-live", "전환 이전 결제의 환불"),
+        UnconfirmedRefund => (Amber, "Unconfirmed refund", "미확인 환불"),
+        Dismissed => (Plain, "Dismissed earlier", "이전에 제외됨"),
+    }
+    Gateway {
+        Bootpay => (Plain, "Bootpay", "부트페이"),
+        Hecto => (Plain, "Hecto", "헥토"),
+        Payverse => (Plain, "Payverse", "페이버스"),
+        Apple => (Plain, "App Store", "App Store"),
+        Google => (Plain, "Google Play", "Google Play"),
+    }
+    TaskKind {
+        Recheck => (Blue, "Ask again", "결제 재확인"),
+        Consume => (Blue, "Consume", "구매 소비 처리"),
+    }
+    EntryKind {
+        Charge => (Green, "Top-up", "충전"),
+        Bonus => (Green, "Bonus", "보너스"),
+        Refund => (Amber, "Refund", "환불"),
+        RefundReversal => (Blue, "Refund reversed", "환불 취소"),
+        Spend => (Plain, "Spend", "사용"),
+        SpendReversal => (Blue, "Spend reversed", "사용 취소"),
+        Grant => (Green, "Grant", "지급"),
+        Adjustment => (Blue, "Adjustment", "조정"),
+        Import => (Plain, "Import", "이관"),
+    }
+}

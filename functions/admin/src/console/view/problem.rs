@@ -1,0 +1,43 @@
+//! Errors as people see them: what it means in their language, then the cause as the API words it.
+
+use axum::{http::StatusCode, response::Html};
+use makegood_runtime::Problem;
+use makegood_shared::Result;
+use maud::{Markup, html};
+
+use super::{Tone, callout};
+use crate::console::{HOME, Visit};
+
+impl Visit {
+    pub fn problem_page(&self, status: StatusCode, detail: &str) -> Html<String> {
+        let (address, way_on) = match status {
+            StatusCode::UNAUTHORIZED => (HOME.into(), self.t("Sign in", "로그인")),
+            _ if status.is_server_error() => (self.here(), self.t("Try again", "다시 시도")),
+            _ => (HOME.into(), self.t("Go to the dashboard", "대시보드로 이동")),
+        };
+        let body = html! { p.cause lang="en" { (detail) } a.button href=(address) { (way_on) } };
+        self.message_page(self.meaning(status), body)
+    }
+
+    /// A list, or why there is none. The form above it stays, so that a bad filter can be mended.
+    pub fn or_problem(&self, list: Result<Markup>) -> (StatusCode, Markup) {
+        match list.map_err(Problem::from) {
+            Ok(list) => (StatusCode::OK, list),
+            Err(problem) => {
+                let cause = html! { p.cause lang="en" { (problem.detail) } };
+                (problem.status(), callout(Tone::Red, self.meaning(problem.status()), cause))
+            }
+        }
+    }
+
+    fn meaning(&self, status: StatusCode) -> &'static str {
+        match status.as_u16() {
+            401 => self.t("You are not signed in", "로그인이 필요합니다"),
+            403 => self.t("Your account may not do this", "권한이 없습니다"),
+            404 => self.t("Not found", "찾을 수 없습니다"),
+            413 => self.t("That is too much at once", "한 번에 처리하기에는 너무 많습니다"),
+            ..500 => self.t("Check what you entered", "입력한 값을 확인하세요"),
+            _ => self.t("This cannot be shown just now", "지금은 표시할 수 없습니다"),
+        }
+    }
+}

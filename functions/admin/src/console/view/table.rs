@@ -1,0 +1,80 @@
+//! Tables, written a column at a time. Each cell carries its heading, so that a phone can show a
+//! row as a card.
+
+use maud::{Markup, Render, html};
+
+pub struct Table<'a, T> {
+    rows: &'a [T],
+    columns: Vec<Column>,
+}
+
+struct Column {
+    class: &'static str,
+    heading: Markup,
+    label: Option<&'static str>,
+    cells: Vec<Markup>,
+}
+
+impl<'a, T> Table<'a, T> {
+    pub fn of(rows: &'a [T]) -> Self {
+        Self { rows, columns: Vec::new() }
+    }
+
+    /// Short values, which never wrap.
+    pub fn column<R: Render>(self, label: &'static str, cell: impl Fn(&'a T) -> R) -> Self {
+        self.add("", label, cell)
+    }
+
+    pub fn figures<R: Render>(self, label: &'static str, cell: impl Fn(&'a T) -> R) -> Self {
+        self.add("figure", label, cell)
+    }
+
+    /// Text that wraps, and takes the width that is left.
+    pub fn prose<R: Render>(self, label: &'static str, cell: impl Fn(&'a T) -> R) -> Self {
+        self.add("prose", label, cell)
+    }
+
+    /// Buttons or boxes to tick, whose heading is no label.
+    pub fn controls(
+        mut self,
+        class: &'static str,
+        heading: Markup,
+        cell: impl Fn(&'a T) -> Markup,
+    ) -> Self {
+        let cells = Vec::from_iter(self.rows.iter().map(cell));
+        if cells.iter().any(|cell| !cell.0.is_empty()) {
+            self.columns.push(Column { class, heading, label: None, cells });
+        }
+        self
+    }
+
+    fn add<R: Render>(
+        mut self,
+        class: &'static str,
+        label: &'static str,
+        cell: impl Fn(&'a T) -> R,
+    ) -> Self {
+        let cells = self.rows.iter().map(|row| cell(row).render()).collect();
+        self.columns.push(Column { class, heading: label.render(), label: Some(label), cells });
+        self
+    }
+
+    pub fn finish(self) -> Markup {
+        html! {
+            div.rows { table {
+                thead { tr {
+                    @for column in &self.columns { th.(column.class) { (column.heading) } }
+                } }
+                tbody {
+                    @for row in 0..self.rows.len() {
+                        tr {
+                            @for column in &self.columns {
+                                td.(column.class) data-label=[column.label] { (column.cells[row]) }
+                            }
+                        }
+                    }
+                }
+            } }
+        }
+    }
+}

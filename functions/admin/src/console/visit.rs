@@ -1,0 +1,103 @@
+//! Who is looking at which address, in which language. Every part of a page is drawn from this.
+
+use axum::{
+    extract::{FromRequestParts, Request},
+    http::request::Parts,
+};
+use chrono_tz::Tz;
+use makegood_runtime::{Answer, Problem};
+use makegood_shared::{Error, page::Paging};
+use url::form_urlencoded;
+
+use super::{address, cookie::SESSION, language::Language};
+use crate::{
+    App,
+    caller::{Caller, Right},
+};
+
+#[derive(Clone)]
+pub struct Visit {
+    pub language: Language,
+    pub zone: Tz,
+    pub path: String,
+    /// `None` on the pages that need no sign-in.
+    pub caller: Option<Caller>,
+    pub has_session: bool,
+    /// Without the blank parameters that a form leaves.
+    query: Vec<(String, String)>,
+    origin: Option<String>,
+}
+
+impl Visit {
+    pub fn new(app: &App, request: &Request) -> Self {
+        let (headers, uri) = (request.headers(), request.uri());
+        let origin = app.console.origin(headers);
+        let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        Self {
+            language: Language::of(origin.as_deref(), headers),
+            zone: app.zone,
+            path: uri.path().into(),
+            caller: None,
+            has_session: SESSION.read(origin.as_deref(), headers).is_some(),
+            query: query.into_owned().filter(|(_, value)| !value.trim().is_empty()).collect(),
+            origin,
+        }
+    }
+
+    /// The text in the visitor's language.
+    pub fn t<T>(&self, english: T, korean: T) -> T {
+        match self.language {
+            Language::English => english,
+            Language::Korean => korean,
+        }
+    }
+
+    pub fn may(&self, right: Right) -> bool {
+        self.caller.as_ref().is_some_and(|caller| caller.may(right))
+    }
+
+    pub fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
+    }
+
+    /// Empty when the address lacks it.
+    pub fn parameter(&self, wanted: &str) -> &str {
+        self.query.iter().find(|(name, _)| name == wanted).map_or("", |(_, value)| value)
+    }
+
+    pub fn has_query(&self) -> bool {
+        !self.query.is_empty()
+    }
+
+    /// For a page with several lists, each of which keeps its cursor under its own name.
+    pub fn paging(&self, cursor: &str, limit: u32) -> Paging {
+        let cursor = Some(self.parameter(cursor)).filter(|cursor| !cursor.is_empty());
+        Paging { cursor: cursor.map(String::from), ..Paging::first(limit) }
+    }
+
+    pub fn here(&self) -> String {
+        self.with(&[])
+    }
+
+    /// This address with some parameters changed. An empty value removes one.
+    pub fn with(&self, changes: &[(&str, &str)]) -> String {
+        self.at(&self.path, changes)
+    }
+
+    /// Another path, with this address's parameters but for `changes`.
+    pub fn at(&self, path: &str, changes: &[(&str, &str)]) -> String {
+        let kept = self.query.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let kept = kept.filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
+        let added = changes.iter().copied().filter(|(_, value)| !value.is_empty());
+        address(path, &Vec::from_iter(kept.chain(added)))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Visit {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        let visit = parts.extensions.get::<Self>().cloned();
+        Ok(visit.ok_or_else(|| Error::internal("a console route lacks its guard"))?)
+    }
+}

@@ -1,0 +1,108 @@
+//! Who may see and change what, and from where.
+
+use super::*;
+
+const HOST: &str = "admin.example.com";
+
+const ACTIONS: [&str; 15] = [
+    "executions",
+    "executions/1/stop",
+    "executions/1/resume",
+    "recollections/new",
+    "collection-periods/SHIP_DETAIL_UPDATE_API",
+    "failed-records/recollect",
+    "failed-records/resolve",
+    "failed-records/reset",
+    "failed-records/keys",
+    "bonus-jobs/retry",
+    "bonus-jobs/drain",
+    "bonus-jobs/1/retry",
+    "bonus-jobs/1/give-up",
+    "payments/1/apply",
+    "payments/1/dismiss",
+];
+
+fn signed_in(request: Request, token: &str) -> Request {
+    request.header("host", HOST).header("cookie", &format!("a=b; __Host-makegood-session={token}"))
+}
+
+#[tokio::test]
+async fn viewers_and_strangers_are_refused_every_action() {
+    let world = World::new().await;
+    for action in ACTIONS {
+        let post = form(&format!("/console/{action}"), &[]).header("sec-fetch-site", "same-origin");
+        let as_viewer = signed_in(post.clone(), &world.sandbox.issuer.viewer());
+        send(&world.admin, as_viewer).await.problem(403, "forbidden");
+        send(&world.admin, post.clone()).await.problem(401, "missing_token");
+        assert_ne!(world.operator(post).await.json["code"], "no_route", "{action}");
+    }
+}
+
+#[tokio::test]
+async fn only_the_consoles_own_pages_can_post_with_the_cookie() {
+    let world = World::new().await;
+    let drain = signed_in(form("/console/bonus-jobs/drain", &[]), &world.sandbox.issuer.operator());
+    for (name, value) in [
+        ("sec-fetch-site", "cross-site"),
+        ("sec-fetch-site", "same-site"),
+        ("origin", "https://other.example.com"),
+        ("origin", "http://admin.example.com"),
+        ("origin", "null"),
+        ("accept", "*/*"),
+    ] {
+        send(&world.admin, drain.clone().header(name, value)).await.problem(403, "cross_site");
+    }
+    assert_eq!(world.db.count("admin_action").await, 0);
+
+    send(&world.admin, drain.clone().header("sec-fetch-site", "same-origin")).await.expect(200);
+    send(&world.admin, drain.header("origin", "https://admin.example.com")).await.expect(200);
+}
+
+#[tokio::test]
+async fn the_cookie_opens_the_console_and_not_the_api() {
+    let world = World::new().await;
+    let get = |path| signed_in(Request::get(path), &world.sandbox.issuer.operator());
+
+    let page = send(&world.admin, get("/console")).await;
+
+    assert_eq!((page.status, page.headers["cache-control"].as_str()), (200, Some("no-store")));
+    let policy = page.headers["content-security-policy"].as_str().unwrap();
+    assert!(policy.starts_with("default-src 'none'") && policy.contains("frame-ancestors 'none'"));
+    assert!(!policy.contains("unsafe") && !policy.contains('*'), "{policy}");
+    send(&world.admin, get("/api/batch/executions")).await.problem(401, "missing_token");
+}
+
+#[tokio::test]
+async fn without_sign_in_the_console_takes_only_a_staff_bearer_token() {
+    let unset = ["CONSOLE_CLIENT_ID", "CONSOLE_AUTHORIZE_URL", "CONSOLE_TOKEN_URL"];
+    let world = World::with(&unset.map(|name| (name, ""))).await;
+    let (issuer, get) = (&world.sandbox.issuer, Request::get("/console").header("host", HOST));
+    for (request, status) in [
+        (get.clone(), 401),
+        (get.clone().bearer(&issuer.member("m")), 401),
+        (get.clone().bearer(&issuer.server("makegood/spend")), 403),
+        (get.bearer(&issuer.viewer()), 200),
+    ] {
+        let page = send(&world.admin, request).await;
+        assert_eq!(page.status, status, "{}", page.text);
+        assert_eq!(page.text.contains("Needs attention"), status == 200);
+    }
+    let direct = world.admin.invoke(&json!({ "method": "GET", "path": "/console" })).await.unwrap();
+    assert_says(&direct["body"], "Needs attention");
+}
+
+#[tokio::test]
+async fn the_language_switch_leads_nowhere_but_the_console() {
+    let world = World::new().await;
+    for (next, wanted) in [
+        ("/console/members%3Fq%3Da", "/console/members?q=a"),
+        ("https://other.example.com/console", "/console"),
+        ("//other.example.com", "/console"),
+        ("/console.example.com", "/console"),
+        ("/console/%0D%0Aa:%20b", "/console"),
+    ] {
+        let reply =
+            send(&world.admin, Request::get(&format!("/console/language/ko?next={next}"))).await;
+        assert_eq!(reply.headers["location"], wanted);
+    }
+}
