@@ -1,0 +1,98 @@
+//! A fleet loaded into an empty database, by `collector` and by dlt; then ten times the ships.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use makegood_sandbox::ships::{self, Ship};
+use serde_json::json;
+use tokio::process::Command;
+
+use crate::{
+    peers::{self, number},
+    report::{Line, Target},
+    rig::{Rig, invoke, peak_memory_mb},
+    timing::{median, timed},
+};
+
+const SHIPS: usize = 58_665;
+const ROUNDS: usize = 3;
+const MEMORY: Target = Target::Under(64.0);
+
+struct Load {
+    per_second: f64,
+    memory_mb: f64,
+}
+
+pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
+    let (kind, mut fleet) = match std::env::var_os("TEST_DATA") {
+        Some(folder) => ("real", real_ships(Path::new(&folder))?),
+        None => ("generated", generated(SHIPS)?),
+    };
+    fleet.truncate(rig.sized(fleet.len()));
+    let count = serve(rig, fleet);
+    let (mut ours, mut dlt) = (Vec::new(), Vec::new());
+    for _ in 0..rig.sized(ROUNDS) {
+        dlt.push(load_with_dlt(rig, count).await?);
+        ours.push(collect(rig, count).await?);
+    }
+    let [ours, dlt] = [ours, dlt].map(|loads| Load {
+        per_second: median(loads.iter().map(|load| load.per_second)),
+        memory_mb: median(loads.iter().map(|load| load.memory_mb)),
+    });
+    let more = serve(rig, generated(10 * count)?);
+    let tenfold = collect(rig, more).await?;
+    serve(rig, Vec::new());
+    Ok(vec![
+        Line::new(format!("{count} {kind} ships"), ours.per_second, "/s")
+            .beside("dlt", dlt.per_second)
+            .target(Target::AtLeast(1.5)),
+        Line::new("peak memory", ours.memory_mb, "MB").target(MEMORY),
+        Line::new("  dlt's", dlt.memory_mb, "MB"),
+        Line::new(format!("{more} generated ships"), more as f64 / tenfold.per_second, "s")
+            .beside(format!("{count} ships"), count as f64 / ours.per_second)
+            .target(Target::AtMost(12.0)),
+        Line::new("peak memory", tenfold.memory_mb, "MB").target(MEMORY),
+    ])
+}
+
+fn real_ships(folder: &Path) -> Result<Vec<Ship>> {
+    let path = folder.join("ships/imo-vessel-codes.csv");
+    let file = std::fs::read(&path).with_context(|| format!("TEST_DATA: {}", path.display()))?;
+    ships::read_csv(&file)
+}
+
+/// All have just changed, so one listing holds them all.
+fn generated(count: usize) -> Result<Vec<Ship>> {
+    Ok(ships::generate(count.try_into()?, 0).collect())
+}
+
+/// Returns how many distinct ships the sandbox now has.
+fn serve(rig: &Rig, fleet: Vec<Ship>) -> usize {
+    rig.sandbox.ships.replace(fleet);
+    rig.sandbox.ships.keys().len()
+}
+
+async fn collect(rig: &Rig, count: usize) -> Result<Load> {
+    let database = rig.database().await?;
+    let collector = rig.function("collector", &database)?;
+    let schedule = json!({ "jobName": "ShipDetailUpdateJob" });
+    let (summary, ms) = timed(invoke(&collector, &schedule)).await?;
+    database.expect_count("collected_record", count).await.with_context(|| summary.to_string())?;
+    Ok(Load { per_second: count as f64 * 1000.0 / ms, memory_mb: peak_memory_mb(&collector)? })
+}
+
+async fn load_with_dlt(rig: &Rig, count: usize) -> Result<Load> {
+    let database = rig.empty_database().await?;
+    let mut command = Command::new(peers::PYTHON);
+    command
+        .arg(peers::script("dlt_load.py"))
+        .args(["--url", &format!("{}/ships", rig.sandbox.origin)])
+        .args(["--username", ships::USERNAME, "--password", ships::PASSWORD])
+        .args(["--mysql-url", &database.root_url]);
+    let result = peers::run(&mut command).await?;
+    database.expect_count("ships", count).await?;
+    Ok(Load {
+        per_second: count as f64 / number(&result, "seconds")?,
+        memory_mb: number(&result, "peakMemoryKb")? / 1024.0,
+    })
+}

@@ -1,0 +1,116 @@
+//! What every measure shares: one durable MySQL, the sandbox, and the function binaries.
+
+use std::{cell::Cell, path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use makegood_host::{
+    Durability, Function, MySql, built_binary,
+    gateway::{Reply, Request},
+};
+use makegood_sandbox::Sandbox;
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::task::JoinSet;
+
+use crate::{database::Database, seed::History, tls};
+
+/// Lambda's longest.
+pub const TIME_LIMIT: Duration = Duration::from_secs(900);
+
+/// The largest database fits in the pool, so that no figure is a measure of the disk's reads.
+const MYSQL_OPTIONS: [&str; 2] = ["--innodb-buffer-pool-size=3G", "--innodb-redo-log-capacity=1G"];
+
+pub struct Rig {
+    pub sandbox: Sandbox,
+    /// The file with the authority that signed MySQL's certificate.
+    pub authority: PathBuf,
+    /// Kept between measures, because filling it takes minutes.
+    pub history: Option<History>,
+    pub mysql: MySql,
+    shrink: u32,
+    databases: Cell<u32>,
+    _sandbox_server: JoinSet<()>,
+    _folder: TempDir,
+}
+
+impl Rig {
+    pub async fn start(shrink: u32) -> Result<Self> {
+        // Beside the binaries, since the temporary folder may be in memory, where a commit is free.
+        let binary = std::env::current_exe()?;
+        let folder = tempfile::tempdir_in(binary.parent().context("a binary is in a folder")?)?;
+        let tls::Certificates { authority, mysqld_options } = tls::issue(folder.path())?;
+        let options = [MYSQL_OPTIONS, mysqld_options.each_ref().map(String::as_str)].concat();
+        let mysql = MySql::start(folder.path(), Durability::Full, &options).await?;
+        let (sandbox, server) = Sandbox::start().await?;
+        Ok(Self {
+            sandbox,
+            authority,
+            history: None,
+            mysql,
+            shrink,
+            databases: Cell::new(0),
+            _sandbox_server: server,
+            _folder: folder,
+        })
+    }
+
+    /// Waits for MySQL to die, so that its folder can be removed.
+    pub async fn stop(mut self) -> Result<()> {
+        self.mysql.crash().await
+    }
+
+    pub async fn describe(&self) -> Result<String> {
+        let settings = "SELECT CONCAT('MySQL ', @@version, ', log_bin=', @@log_bin, ', sync_binlog=',
+            @@sync_binlog, ', innodb_flush_log_at_trx_commit=', @@innodb_flush_log_at_trx_commit)";
+        let mysql = self.empty_database().await?.value(settings).await?.unwrap_or_default();
+        let processors = std::fs::read_to_string("/proc/cpuinfo")?;
+        let model = processors.lines().find_map(|line| line.strip_prefix("model name\t: "));
+        let cores = std::thread::available_parallelism()?;
+        Ok(format!("{cores} cores of {}; {mysql}", model.unwrap_or(std::env::consts::ARCH)))
+    }
+
+    pub fn sized(&self, full: usize) -> usize {
+        full.div_ceil(self.shrink as usize)
+    }
+
+    pub async fn empty_database(&self) -> Result<Database> {
+        self.databases.update(|count| count + 1);
+        Database::empty(&self.mysql, format!("bench{}", self.databases.get())).await
+    }
+
+    /// Migrated, with `cans_100` on sale and an event that adds 10%.
+    pub async fn database(&self) -> Result<Database> {
+        let database = self.empty_database().await?;
+        database.migrate().await?;
+        database.execute(include_str!("seed/shop.sql")).await?;
+        Ok(database)
+    }
+
+    pub fn function(&self, name: &str, database: &Database) -> Result<Function> {
+        let mut settings = self.sandbox.settings();
+        settings.push(("DATABASE_URL".into(), database.url("ssl-mode=disabled")));
+        // No measure sends an event. If one did, the sandbox would refuse it.
+        settings.push(("AWS_ENDPOINT_URL".into(), self.sandbox.origin.clone()));
+        Ok(Function::new(built_binary(name)?, settings, TIME_LIMIT))
+    }
+}
+
+pub async fn invoke(function: &Function, payload: &Value) -> Result<Value> {
+    function.invoke(payload).await.map_err(|why| {
+        let log = function.log();
+        anyhow!("an invocation failed: {why:?}\n{}", log[log.len().saturating_sub(5)..].join("\n"))
+    })
+}
+
+/// Anything but a success is an error.
+pub async fn send(function: &Function, request: &Request) -> Result<Reply> {
+    let event = request.event();
+    let reply = Reply::from(invoke(function, &event).await?);
+    let (path, status) = (&event["rawPath"], reply.status);
+    ensure!(matches!(status, 200 | 201), "{path} answered {status}: {:.300}", reply.text);
+    Ok(reply)
+}
+
+pub fn peak_memory_mb(function: &Function) -> Result<f64> {
+    Ok(function.peak_memory_kb().context("/proc shows no peak memory")? as f64 / 1024.0)
+}

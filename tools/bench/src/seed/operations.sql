@@ -1,0 +1,59 @@
+-- Adds @failures failed records, and a tenth as many of everything else that operators list.
+-- Every fifth run is a range recollection. The last run holds half of the failures and every call;
+-- the other half are spread over the earlier runs, and half of those are resolved.
+
+SET @rows = @failures DIV 10;
+INSERT INTO batch_job (job_name) VALUES ('ShipDetailUpdateJob');
+
+INSERT INTO batch_job_execution (id, job_name, api_key, executor, status, reason, requested_by,
+  key_count, stored_count, created_at, started_at, ended_at)
+SELECT i + 1, 'ShipDetailUpdateJob', 'SHIP_DETAIL_UPDATE_API', IF(i % 5 = 4, 'MANUAL', 'NORMAL'),
+  IF(i % 50 = 0, 'FAILED', 'COMPLETED'), IF(i % 5 = 4, CONCAT('Correction ', i), NULL),
+  IF(i % 5 = 4, 'operator', NULL), 500, 500, at, at, at + INTERVAL 1 MINUTE
+FROM (SELECT i, NOW(6) - INTERVAL @rows - i HOUR AS at FROM counter WHERE i < @rows) AS run;
+
+INSERT INTO batch_recollection_history (id, api_key, api_key_name, executor, range_from, range_to,
+  has_overlap)
+SELECT id, api_key, 'Ship details', executor, DATE(created_at), DATE(created_at), id % 25 <> 5
+FROM batch_job_execution WHERE executor = 'MANUAL';
+
+INSERT INTO batch_failed_record (id, job_name, record_key, status, retry_count, execution_id,
+  error_message, resolved_at, resolved_by)
+SELECT i + 1, 'ShipDetailUpdateJob', 1000000 + i, IF(resolved, 'RESOLVED', 'FAILED'), i % 5,
+  LEAST(1 + i DIV 5, @rows), 'the reply did not contain this key', IF(resolved, NOW(6), NULL),
+  IF(resolved, 'operator', NULL)
+FROM (SELECT i, i < @failures / 2 AND i % 2 AS resolved FROM counter WHERE i < @failures) AS failure;
+
+INSERT INTO batch_execution_failure (execution_id, failed_record_id, is_open)
+SELECT execution_id, id, status = 'FAILED' FROM batch_failed_record;
+
+UPDATE batch_job_execution
+JOIN (SELECT execution_id AS id, COUNT(*) AS failed, SUM(is_open) AS still_open
+      FROM batch_execution_failure GROUP BY execution_id) AS failures USING (id)
+SET key_count = key_count + failed, failed_count = failed, open_failure_count = still_open;
+
+INSERT INTO batch_api_call_log (execution_id, url, attempt, http_status, elapsed_ms, reply_bytes,
+  called_at)
+SELECT @rows, CONCAT('https://ships.example/details?imoNumbers=', REPEAT('1000000,', 99), i), 1, 200,
+  120, 20000, NOW(6)
+FROM counter WHERE i < @rows;
+
+INSERT INTO collected_record (job_name, record_key, payload)
+SELECT 'ShipDetailUpdateJob', 2000000 + i, JSON_OBJECT('ShipName', CONCAT('SHIP ', i))
+FROM counter WHERE i < @rows;
+
+INSERT INTO admin_action (actor, action, target, detail)
+SELECT 'operator', 'job.retry', i + 1, JSON_OBJECT() FROM counter WHERE i < @rows;
+
+INSERT INTO unapplied_payment (payment_key, notice, gateway, reason, detail, evidence, status)
+SELECT CONCAT('BOOTPAY:stray-', i), '', 'BOOTPAY', 'UNKNOWN_ORDER', 'no charge has this order id',
+  JSON_OBJECT('kind', 'PAYMENT', 'test', FALSE, 'needsConsuming', FALSE,
+    'reference', JSON_OBJECT('gateway', 'BOOTPAY', 'providerId', CONCAT('stray-', i)),
+    'purchase', JSON_OBJECT('type', 'ORDER', 'orderId', CONCAT('order-', i),
+      'price', JSON_OBJECT('amount', '10000', 'currency', 'KRW'))),
+  'OPEN'
+FROM counter WHERE i < @rows;
+
+INSERT INTO provider_task (task_key, kind, gateway, provider_id, status, due_at)
+SELECT SHA2(i, 256), 'RECHECK', 'BOOTPAY', CONCAT('pending-', i), 'OPEN', NOW(6) + INTERVAL 1 DAY
+FROM counter WHERE i < @rows;
