@@ -1,0 +1,64 @@
+//! A drain shares a commit among many payouts, and still treats each job as its own.
+
+use sqlx::{Connection, Executor, MySqlConnection};
+
+use super::*;
+
+async fn drain(world: &World) -> Value {
+    world.operator(Request::new("POST", &format!("{JOBS}/drain"))).await.expect(200)
+}
+
+#[tokio::test]
+async fn a_job_that_cannot_be_paid_fails_alone_in_a_drain() {
+    let world = owing(3).await;
+    let refusal = "ALTER TABLE ledger_entry ADD CHECK (kind <> 'BONUS' OR member_id <> 'member-2')";
+    world.db.execute(refusal).await;
+
+    assert_eq!(drain(&world).await, json!({ "claimed": 3, "paid": 2, "failed": 1, "more": false }));
+    assert_eq!(world.jobs().await, ["DONE 0", "PENDING 1", "DONE 0"]);
+    assert_eq!(world.db.count("outbound_event WHERE detail_type = 'BonusPaid'").await, 2);
+    world.assert_books_balance().await;
+}
+
+#[tokio::test]
+async fn a_locked_member_holds_up_no_other_bonus_in_a_drain() {
+    let world = owing(3).await;
+    let mut holder = MySqlConnection::connect(&world.db.root_url()).await.unwrap();
+    holder.execute("BEGIN; SELECT id FROM member WHERE id = 'member-1' FOR UPDATE").await.unwrap();
+
+    let (drained, ()) = tokio::join!(drain(&world), async {
+        let others_paid = async || {
+            (world.jobs().await == ["PROCESSING 0", "DONE 0", "DONE 0"]).then_some(())
+        };
+        wait_for("the other bonuses", others_paid).await.unwrap();
+        holder.execute("ROLLBACK").await.unwrap();
+    });
+    assert_eq!(drained["paid"], 3);
+    world.assert_books_balance().await;
+}
+
+#[tokio::test]
+async fn a_members_bonuses_in_one_batch_all_add_up() {
+    let world = World::promotion().await;
+    world.break_payouts().await;
+    for _ in 0..3 {
+        world.top_up("회원").await;
+    }
+    world.mend_payouts().await;
+    world.make_jobs_due().await;
+
+    assert_eq!(drain(&world).await["paid"], 3);
+    assert_eq!(world.wallet("회원").await, [300, 30, 0]);
+    world.assert_books_balance().await;
+}
+
+#[tokio::test]
+async fn a_lost_reply_to_a_batchs_commit_pays_nobody_twice() {
+    let world = owing(2).await;
+    // The first two commits record the drain and claim the jobs.
+    world.proxy.lose_reply("COMMIT", 3);
+
+    assert_eq!(drain(&world).await, json!({ "claimed": 2, "paid": 0, "failed": 0, "more": false }));
+    assert_eq!(world.jobs().await, ["DONE 0", "DONE 0"]);
+    world.assert_books_balance().await;
+}
