@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """A bare Python Lambda function that does what `verify` does for its first `GET /wallet`.
 
-It reads its settings from Secrets Manager, checks the token against the issuer's keys, and reads
+It reads two secrets from Secrets Manager, checks the token against the issuer's keys, and reads
 the member from MySQL over verified TLS. It has no framework, and speaks the Runtime API itself.
 """
 
@@ -9,7 +9,6 @@ import json
 import os
 from http.client import HTTPConnection
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
 
 import boto3
 import jwt
@@ -21,16 +20,18 @@ INVOCATION = "/2018-06-01/runtime/invocation"
 class Wallets:
     def __init__(self) -> None:
         secrets = boto3.client("secretsmanager", region_name=os.environ["AWS_REGION"])
-        secret = secrets.get_secret_value(SecretId=os.environ["SECRETS_ARN"])
-        url = urlsplit(json.loads(secret["SecretString"])["DATABASE_URL"])
-        self.keys = jwt.PyJWKClient(os.environ["MEMBER_JWKS_URL"])
+        settings = dict(os.environ)
+        for name in ["SECRETS_ARN", "DATABASE_URL"]:
+            secret = secrets.get_secret_value(SecretId=settings[name])
+            settings.update(json.loads(secret["SecretString"]))
+        self.keys = jwt.PyJWKClient(settings["MEMBER_JWKS_URL"])
         self.database = pymysql.connect(
-            host=url.hostname,
-            port=url.port or 3306,
-            user=url.username,
-            password=url.password or "",
-            database=url.path.lstrip("/"),
-            ssl_ca=parse_qs(url.query)["ssl-ca"][0],
+            host=settings["DATABASE_HOST"],
+            port=int(settings["DATABASE_PORT"]),
+            user=settings["username"],
+            password=settings["password"],
+            database=settings["DATABASE_NAME"],
+            ssl_ca=settings["DATABASE_CA_FILE"],
             ssl_verify_cert=True,
             ssl_verify_identity=True,
             autocommit=True,

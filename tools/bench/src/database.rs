@@ -6,7 +6,7 @@ use makegood_shared::db::schema;
 use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection, Row};
 use tokio::sync::Mutex;
 
-const PASSWORD: &str = "bench-password";
+pub const PASSWORD: &str = "bench-password";
 
 pub struct Database {
     pub name: String,
@@ -30,9 +30,9 @@ impl Database {
     }
 
     /// For the application's user.
-    pub fn url(&self, query: &str) -> String {
+    pub fn url(&self) -> String {
         let Self { name, port, .. } = self;
-        format!("mysql://{name}:{PASSWORD}@127.0.0.1:{port}/{name}?{query}")
+        format!("mysql://{name}:{PASSWORD}@127.0.0.1:{port}/{name}?ssl-mode=disabled")
     }
 
     pub async fn execute(&self, sql: &str) -> Result<()> {

@@ -88,7 +88,7 @@ impl Rig {
 
     pub fn function(&self, name: &str, database: &Database) -> Result<Function> {
         let mut settings = self.sandbox.settings();
-        settings.push(("DATABASE_URL".into(), database.url("ssl-mode=disabled")));
+        settings.push(("DATABASE_URL".into(), database.url()));
         // No measure sends an event. If one did, the sandbox would refuse it.
         settings.push(("AWS_ENDPOINT_URL".into(), self.sandbox.origin.clone()));
         Ok(Function::new(built_binary(name)?, settings, TIME_LIMIT))

@@ -19,7 +19,8 @@ pub async fn measure(rig: &mut Rig) -> Result<Vec<Line>> {
     let sweeper = rig.function("sweeper", &history.database)?;
     rig.history = Some(history);
     let (report, ms) = timed(invoke(&sweeper, &json!({ "task": "audit" }))).await?;
-    ensure!(report.is_null(), "the audit did not end clean: {report}");
+    let read_all = report["finished"] == true && report["entries"] == entries;
+    ensure!(read_all && report["violations"] == 0, "the audit did not end clean: {report}");
     Ok(vec![
         Line::new(format!("the audit of {entries} ledger entries"), ms / 1000.0, "s")
             .target(Target::Under(30.0)),

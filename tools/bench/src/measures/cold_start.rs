@@ -9,6 +9,7 @@ use serde_json::json;
 use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{
+    database::PASSWORD,
     peers,
     report::{Line, Target},
     rig::{Rig, TIME_LIMIT, peak_memory_mb, send},
@@ -26,13 +27,17 @@ struct Start {
 pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
     let database = History::new(rig, 1, false).await?.database;
     database.execute(&format!("ALTER USER {} REQUIRE SSL", database.name)).await?;
-    let url = database.url(&format!("ssl-mode=verify_identity&ssl-ca={}", rig.authority.display()));
-    let (endpoint, _server) = serve_secret(&url).await?;
+    let (endpoint, _server) = serve_secret(&database.name).await?;
     let python_folder = Path::new(peers::PYTHON).parent().context("Python is in a folder")?;
     let mut settings = rig.sandbox.settings();
     settings.extend([
         ("AWS_ENDPOINT_URL".into(), endpoint),
-        ("SECRETS_ARN".into(), "bench".into()),
+        ("SECRETS_ARN".into(), "arn:settings".into()),
+        ("DATABASE_URL".into(), "arn:database-user".into()),
+        ("DATABASE_HOST".into(), "127.0.0.1".into()),
+        ("DATABASE_PORT".into(), rig.mysql.port().to_string()),
+        ("DATABASE_NAME".into(), database.name.clone()),
+        ("DATABASE_CA_FILE".into(), rig.authority.display().to_string()),
         ("PATH".into(), std::path::absolute(python_folder)?.display().to_string()),
     ]);
 
@@ -59,9 +64,9 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
     ])
 }
 
-/// Stands in for Secrets Manager, and answers at once. Returns its address.
-async fn serve_secret(database_url: &str) -> Result<(String, JoinSet<std::io::Result<()>>)> {
-    let secret = json!({ "DATABASE_URL": database_url }).to_string();
+/// Stands in for Secrets Manager, where every secret is the database user's. Returns its address.
+async fn serve_secret(user: &str) -> Result<(String, JoinSet<std::io::Result<()>>)> {
+    let secret = json!({ "username": user, "password": PASSWORD }).to_string();
     let reply = json!({ "SecretString": secret }).to_string();
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let address = format!("http://{}", listener.local_addr()?);
