@@ -6,6 +6,7 @@ SAM := $(TOOLS)/sam/bin/sam
 export PATH := $(TOOLS)/python/bin:$(PATH)
 export MYSQLD ?= $(TOOLS)/mysql/bin/mysqld
 export SAM_CLI_TELEMETRY := 0
+export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 
 # Every Cargo command takes the whole workspace, so that dependencies are built with one set of
 # features, and so only once.
@@ -27,6 +28,7 @@ demo: .tools/mysql/installed
 
 # ARGS goes to the test binary: `make test ARGS=refund`.
 test: tools
+	tools/install_browser.sh
 	cargo build --workspace --bins --tests
 	$(TARGET)/debug/with-services cargo test --workspace --tests -- $(ARGS)
 
@@ -84,8 +86,10 @@ tools: .tools/python/installed .tools/mysql/installed
 	.tools/python/bin/python tools/install_conda.py .tools/deny cargo-deny=0.19.0
 	touch $@
 
-# Apart from the other Python tools, because it pins older versions of some.
+# Apart from the other Python tools, because it pins older versions of some. A last check in the far
+# future keeps it from asking the internet for a newer version of itself.
 .tools/sam/installed:
 	python3 -m venv .tools/sam
 	.tools/sam/bin/pip install --quiet aws-sam-cli==1.170.0
+	echo '{"lastVersionCheck": 4000000000.0}' > .tools/sam/metadata.json
 	touch $@

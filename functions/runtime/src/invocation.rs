@@ -24,7 +24,8 @@ pub async fn start() -> Result<Settings> {
     // Libraries stay at warnings, because at lower levels they log payloads and credentials.
     let ours = ["makegood", "admin", "bonus_worker", "collector", "migrate", "sweeper", "verify"];
     let targets = Targets::new().with_default(Level::WARN).with_targets(ours.map(|to| (to, level)));
-    let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false);
+    // Every span is listed, so that a line inside a job's span still has the request id.
+    let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_current_span(false);
     metrics::start(&settings);
     tracing_subscriber::registry().with(json).with(metrics::ProviderErrors).with(targets).init();
     Ok(settings)

@@ -19,7 +19,8 @@ pub async fn run(command: &mut Command) -> Result<Value> {
     let program = command.as_std().get_program().display().to_string();
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
     let output = output.with_context(|| format!("cannot run {program}; use `make bench`"))?;
-    let [printed, complaint] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    let [printed, complaint] =
+        [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     ensure!(output.status.success(), "{program} failed:\n{printed}{complaint}");
     Ok(serde_json::from_str(printed.lines().last().unwrap_or_default()).unwrap_or_default())
 }

@@ -60,7 +60,8 @@ impl Rig {
     }
 
     pub async fn describe(&self) -> Result<String> {
-        let settings = "SELECT CONCAT('MySQL ', @@version, ', log_bin=', @@log_bin, ', sync_binlog=',
+        let settings =
+            "SELECT CONCAT('MySQL ', @@version, ', log_bin=', @@log_bin, ', sync_binlog=',
             @@sync_binlog, ', innodb_flush_log_at_trx_commit=', @@innodb_flush_log_at_trx_commit)";
         let mysql = self.empty_database().await?.value(settings).await?.unwrap_or_default();
         let processors = std::fs::read_to_string("/proc/cpuinfo")?;

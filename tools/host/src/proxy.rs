@@ -94,6 +94,11 @@ impl Proxy {
         self.trap(text, nth, Action::LoseReply);
     }
 
+    /// Withdraws the holds and losses that no statement has met, and says whether there were any.
+    pub fn disarm(&self) -> bool {
+        !std::mem::take(&mut *self.shared.traps.lock().unwrap()).is_empty()
+    }
+
     /// Cuts every open connection, and accepts or refuses new ones.
     pub fn set_reachable(&self, reachable: bool) {
         self.shared.reachable.send_replace(reachable);

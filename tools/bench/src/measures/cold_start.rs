@@ -54,12 +54,14 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
         ours.push(start(built_binary("verify")?).await?);
         python.push(start(peers::script("wallet_function.py")).await?);
     }
-    let typical = |starts: &[Start], figure: fn(&Start) -> f64| median(starts[1..].iter().map(figure));
+    let typical =
+        |starts: &[Start], figure: fn(&Start) -> f64| median(starts[1..].iter().map(figure));
     Ok(vec![
         Line::new("verify, from its start to its first reply", typical(&ours, |it| it.ms), "ms")
             .beside("Python", typical(&python, |it| it.ms))
             .target(Target::AtMost(0.1)),
-        Line::new("peak memory", typical(&ours, |it| it.memory_mb), "MB").target(Target::Under(32.0)),
+        Line::new("peak memory", typical(&ours, |it| it.memory_mb), "MB")
+            .target(Target::Under(32.0)),
         Line::new("  Python's", typical(&python, |it| it.memory_mb), "MB"),
     ])
 }

@@ -42,7 +42,8 @@ pub async fn measure(rig: &Rig, members: usize) -> Result<Vec<Line>> {
     let (mut ours, mut floor, mut processor) = (Vec::new(), Vec::new(), ProcessorTime::default());
     for _ in 0..ROUNDS {
         let result = sysbench(rig, &bare, members, "run").await?;
-        let (per_second, p99_ms) = (number(&result, "perSecond")?, number(&result, "percentileMs")?);
+        let (per_second, p99_ms) =
+            (number(&result, "perSecond")?, number(&result, "percentileMs")?);
         floor.push(Round { per_second, p99_ms });
 
         let paid = pay_next(count).await?;

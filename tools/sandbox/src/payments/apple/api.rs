@@ -107,7 +107,7 @@ async fn history(
     let first = paging.pagination_token.unwrap_or(0);
     let page = sent.iter().skip(first).take(HISTORY_PAGE);
     Json(json!({
-        "notificationHistory": Vec::from_iter(page.map(|(_, signed)| json!({ "signedPayload": signed }))),
+        "notificationHistory": Vec::from_iter(page.map(|(_, signed)| json!({ "signedPayload": **signed }))),
         "hasMore": first + HISTORY_PAGE < sent.len(),
         "paginationToken": (first + HISTORY_PAGE).to_string(),
     }))
