@@ -16,7 +16,7 @@ FUNCTIONS := verify admin bonus-worker collector sweeper migrate
 ARCHITECTURE := x86_64
 CONFIG := deploy.toml
 
-.PHONY: run demo test lint queries chaos bench package check-package deploy tools
+.PHONY: run demo test lint queries chaos mutants bench package check-package deploy tools
 
 run: .tools/mysql/installed
 	cargo build --workspace --bin makegood
@@ -49,8 +49,18 @@ queries: tools
 	$(TARGET)/debug/with-services sh -c 'DATABASE_URL=$$SCHEMA_DATABASE_URL SQLX_OFFLINE=false \
 		SQLX_OFFLINE_DIR=$(CURDIR)/.sqlx cargo check --workspace --lib'
 
-chaos bench: tools
-	tools/proof/$@.sh $(ARGS)
+# ARGS goes to the program: `make chaos ARGS="--seed 7"`.
+chaos: .tools/mysql/installed
+	cargo build --workspace --bins --release
+	$(TARGET)/release/makegood-chaos $(ARGS)
+
+# Shows that the campaign's checker fails once a defence is taken out.
+mutants: tools
+	cargo build --workspace --bin with-services
+	TARGET=$(abspath $(TARGET)) $(TARGET)/debug/with-services tools/chaos/mutants/run.sh
+
+bench: .tools/mysql/installed
+	tools/bench/run.sh $(ARGS)
 
 # Writes dist/FUNCTION/bootstrap.zip. Zig links them, for a glibc that Lambda has.
 package: tools

@@ -10,16 +10,16 @@ struct Rule {
 impl Rule {
     async fn new(port: &Port, detail_type: &str) -> Self {
         let name = &port.db.name;
-        let queue = moto("sqs", "AmazonSQS.CreateQueue", json!({ "QueueName": name })).await;
+        let queue = moto::call("sqs", "AmazonSQS.CreateQueue", json!({ "QueueName": name })).await;
         let pattern = json!({ "source": ["makegood"], "detail-type": [detail_type] }).to_string();
-        moto(
+        moto::call(
             "events",
             "AWSEvents.PutRule",
             json!({ "Name": name, "EventBusName": name, "EventPattern": pattern }),
         )
         .await;
         let targets = json!([{ "Id": "queue", "Arn": format!("arn:aws:sqs:ap-northeast-2:123456789012:{name}") }]);
-        moto(
+        moto::call(
             "events",
             "AWSEvents.PutTargets",
             json!({ "Rule": name, "EventBusName": name, "Targets": targets }),
@@ -30,7 +30,7 @@ impl Rule {
 
     async fn next(&self) -> Option<Value> {
         let request = json!({ "QueueUrl": self.queue, "VisibilityTimeout": 3600 });
-        let reply = moto("sqs", "AmazonSQS.ReceiveMessage", request).await;
+        let reply = moto::call("sqs", "AmazonSQS.ReceiveMessage", request).await;
         Some(serde_json::from_str(reply["Messages"][0]["Body"].as_str()?).unwrap())
     }
 

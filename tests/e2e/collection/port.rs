@@ -36,7 +36,7 @@ impl Port {
 
     pub async fn with(count: u32, more: &[(&str, &str)]) -> Self {
         let world = World::with(&[&[("COLLECTION_RETRY_PAUSE_MS", "0")], more].concat()).await;
-        moto("events", "AWSEvents.CreateEventBus", json!({ "Name": world.db.name })).await;
+        moto::create_bus(&world.db.name).await;
         let ships = world.sandbox.ships.clone();
         ships.replace(generate(count, 0));
         Self { collector: world.function("collector", &[]), keys: ships.keys(), ships, world }
@@ -188,17 +188,4 @@ pub fn assert_says(message: &Value, text: &str) {
         message.as_str().is_some_and(|message| message.contains(text)),
         "{message} lacks {text:?}"
     );
-}
-
-pub async fn moto(service: &str, target: &str, body: Value) -> Value {
-    let scope =
-        format!("AWS4-HMAC-SHA256 Credential=local/20260101/ap-northeast-2/{service}/aws4_request");
-    let request = reqwest::Client::new().post(std::env::var("AWS_ENDPOINT_URL").unwrap());
-    let request = request.header("authorization", scope).header("x-amz-target", target);
-    let reply = request
-        .header("content-type", "application/x-amz-json-1.0")
-        .body(body.to_string())
-        .send()
-        .await;
-    reply.unwrap().error_for_status().unwrap().json().await.unwrap_or_default()
 }

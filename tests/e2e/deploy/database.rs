@@ -6,10 +6,7 @@ use makegood_host::{Durability, MySql};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use sqlx::{Connection, Executor, MySqlConnection};
 
-use super::{
-    moto,
-    stack::{Stack, function, user},
-};
+use super::stack::{Stack, function, user};
 use crate::support::*;
 
 /// Writes an authority to `NAME-ca.pem`, and its certificate for `localhost` to `NAME.pem`.

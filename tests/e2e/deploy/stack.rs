@@ -6,10 +6,7 @@ use std::{collections::HashMap, ops::Deref, time::Duration};
 use makegood_host::built_binary;
 use makegood_sandbox::ships::generate;
 
-use super::{
-    moto,
-    template::{Template, entries, text},
-};
+use super::template::{Template, entries, text};
 use crate::support::*;
 
 pub struct Stack {
@@ -45,7 +42,7 @@ impl Stack {
              GRANT ALL ON {name}.* TO {master} WITH GRANT OPTION"
         );
         world.db.execute(&create).await;
-        moto::call("events", "AWSEvents.CreateEventBus", json!({ "Name": name })).await;
+        moto::create_bus(&name).await;
 
         let sandbox = HashMap::<_, _>::from_iter(world.sandbox.settings());
         let secret = |starts: &[&str]| {

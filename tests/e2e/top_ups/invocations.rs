@@ -11,6 +11,7 @@ fn files_in(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
 #[tokio::test]
 async fn every_sample_is_accepted_by_its_function() {
     let world = World::promotion().await;
+    moto::create_bus(&world.db.name).await;
     let (issuer, root_url) = (&world.sandbox.issuer, world.db.root_url());
     for name in ["verify", "admin", "bonus-worker", "collector", "sweeper", "migrate"] {
         let as_root =

@@ -14,28 +14,13 @@ use super::till::*;
 const JOB: &str = "ShipDetailUpdateJob";
 
 /// moto tells its services apart by the signature's scope, and checks no signature.
-async fn moto(service: &str, target: &str, body: Value) -> Value {
-    let reply = reqwest::Client::new()
-        .post(std::env::var("AWS_ENDPOINT_URL").unwrap())
-        .header(
-            "authorization",
-            format!(
-                "AWS4-HMAC-SHA256 Credential=local/20260101/ap-northeast-2/{service}/aws4_request"
-            ),
-        )
-        .header("x-amz-target", target)
-        .header("content-type", "application/x-amz-json-1.0")
-        .body(body.to_string());
-    reply.send().await.unwrap().error_for_status().unwrap().json().await.unwrap_or_default()
-}
-
 /// A queue that gets every outbound event on the deployment's bus.
 async fn subscribe(world: &World) -> Value {
     let name = &world.db.name;
     let types = ["ChargeCompleted", "BonusPaid", "BonusJobFailed", "RefundApplied", "RunFinished"];
     let pattern = json!({ "source": ["makegood"], "detail-type": types }).to_string();
     let arn = format!("arn:aws:sqs:ap-northeast-2:123456789012:{name}");
-    let queue = moto("sqs", "AmazonSQS.CreateQueue", json!({ "QueueName": name })).await;
+    let queue = moto::call("sqs", "AmazonSQS.CreateQueue", json!({ "QueueName": name })).await;
     for (action, request) in [
         ("CreateEventBus", json!({ "Name": name })),
         ("PutRule", json!({ "Name": name, "EventBusName": name, "EventPattern": pattern })),
@@ -44,7 +29,7 @@ async fn subscribe(world: &World) -> Value {
             json!({ "Rule": name, "EventBusName": name, "Targets": [{ "Id": "q", "Arn": arn }] }),
         ),
     ] {
-        moto("events", &format!("AWSEvents.{action}"), request).await;
+        moto::call("events", &format!("AWSEvents.{action}"), request).await;
     }
     json!({ "QueueUrl": queue["QueueUrl"], "VisibilityTimeout": 3600 })
 }
@@ -53,7 +38,7 @@ async fn subscribe(world: &World) -> Value {
 async fn received(queue: &Value) -> Vec<(String, Value)> {
     let mut events = Vec::new();
     loop {
-        let reply = moto("sqs", "AmazonSQS.ReceiveMessage", queue.clone()).await;
+        let reply = moto::call("sqs", "AmazonSQS.ReceiveMessage", queue.clone()).await;
         let Some(body) = reply["Messages"][0]["Body"].as_str() else { return events };
         let event: Value = serde_json::from_str(body).unwrap();
         events.push((shown(&event, "detail-type"), event["detail"].clone()));

@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use crate::support::*;
+use super::{Value, json};
 
 /// `target` is like `AWSEvents.PutRule`.
 pub async fn call(service: &str, target: &str, body: Value) -> Value {
@@ -16,6 +16,10 @@ pub async fn call(service: &str, target: &str, body: Value) -> Value {
         .header("authorization", scope);
     let reply = request.body(body.to_string()).send().await.unwrap().error_for_status().unwrap();
     reply.json().await.unwrap_or_default()
+}
+
+pub async fn create_bus(name: &str) {
+    call("events", "AWSEvents.CreateEventBus", json!({ "Name": name })).await;
 }
 
 /// Returns the new secret's ARN.

@@ -1,0 +1,32 @@
+//! A short campaign of faults. `make chaos` runs the long one.
+
+use std::fs;
+
+use makegood_host::built_binary;
+use tokio::process::Command;
+
+use crate::support::project;
+
+#[tokio::test]
+async fn nothing_is_lost_or_doubled_under_faults() {
+    let mut campaign = Command::new(built_binary("makegood-chaos").unwrap());
+    campaign.args(["--operations", "2000", "--faults", "25"]).kill_on_drop(true);
+
+    let output = campaign.output().await.unwrap();
+
+    let [report, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    assert!(output.status.success(), "{report}{errors}");
+    assert!(report.contains("\n25 faults\n") && report.contains("Nothing lost"), "{report}");
+}
+
+#[tokio::test]
+async fn the_patches_that_take_defences_out_still_fit_the_code() {
+    let files = fs::read_dir(project("tools/chaos/mutants")).unwrap().map(|it| it.unwrap().path());
+    let patches = Vec::from_iter(files.filter(|it| it.extension().is_some_and(|it| it == "patch")));
+    assert_eq!(patches.len(), 5);
+    for patch in patches {
+        let mut check = Command::new("git");
+        check.args(["apply", "--check"]).arg(&patch).current_dir(project(""));
+        assert!(check.status().await.unwrap().success(), "{patch:?}");
+    }
+}

@@ -1,0 +1,145 @@
+//! Every call to a function goes through here, to be counted, and every violation ends up here.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    ops::Deref,
+    process::ExitCode,
+    time::Duration,
+};
+
+use makegood_host::{
+    Failure,
+    gateway::{Reply, Request},
+};
+use serde_json::Value;
+use tokio::time::sleep;
+
+use crate::{
+    deployment::{Deployment, Node},
+    fleet::Fleet,
+};
+
+/// A client's pause after a call that had no answer.
+const PAUSE: Duration = Duration::from_millis(50);
+const SHOWN_VIOLATIONS: usize = 5;
+
+/// The errors that an invocation may end with while things are broken.
+const OUTAGES: [&str; 2] = ["database_unavailable", "bus_unavailable"];
+
+pub struct Campaign {
+    deployment: Deployment,
+    pub fleet: Fleet,
+    pub is_over: Cell<bool>,
+    answered: Cell<u64>,
+    /// Those answered and those not, by kind.
+    operations: RefCell<BTreeMap<&'static str, [u64; 2]>>,
+    violations: RefCell<BTreeMap<&'static str, Vec<String>>>,
+}
+
+impl Deref for Campaign {
+    type Target = Deployment;
+
+    fn deref(&self) -> &Deployment {
+        &self.deployment
+    }
+}
+
+impl Campaign {
+    pub fn new(deployment: Deployment) -> Self {
+        let (is_over, answered, operations, violations) = Default::default();
+        let fleet = Fleet::new(deployment.sandbox.ships.clone());
+        Self { deployment, fleet, is_over, answered, operations, violations }
+    }
+
+    /// The campaign's measure of time, so that a slower machine runs the same mix.
+    pub fn answered(&self) -> u64 {
+        self.answered.get()
+    }
+
+    /// Waits until so many operations have been answered, or the faults are over.
+    pub async fn until(&self, answered: u64) {
+        while self.answered() < answered && !self.is_over.get() {
+            sleep(Duration::from_millis(5)).await;
+        }
+    }
+
+    pub async fn after(&self, operations: u64) {
+        self.until(self.answered() + operations).await;
+    }
+
+    /// `None` when the client cannot tell what happened: a 503, or a function that died.
+    pub async fn send(&self, kind: &'static str, node: &Node, request: &Request) -> Option<Reply> {
+        let reply = self.outcome(kind, node, &request.event()).await.map(Reply::from);
+        if let Some(reply) = reply.as_ref().filter(|it| it.status >= 500 && it.status != 503) {
+            self.surprise(kind, reply);
+        }
+        self.count(kind, reply.filter(|reply| reply.status < 500)).await
+    }
+
+    pub async fn operate(&self, kind: &'static str, request: Request) -> Option<Reply> {
+        self.send(kind, &self.admin, &request.bearer(&self.sandbox.issuer.operator())).await
+    }
+
+    pub async fn invoke(&self, node: &Node, payload: Value) -> Option<Value> {
+        self.count(node.name, self.outcome(node.name, node, &payload).await).await
+    }
+
+    pub fn violation(&self, kind: &'static str, detail: String) {
+        self.violations.borrow_mut().entry(kind).or_default().push(detail);
+    }
+
+    pub fn surprise(&self, kind: &str, reply: &Reply) {
+        self.violation("wrong answer", format!("{kind}: {} {}", reply.status, reply.text));
+    }
+
+    pub fn print_operations(&self) {
+        let operations = self.operations.borrow();
+        let unanswered: u64 = operations.values().map(|[_, unanswered]| unanswered).sum();
+        println!("\n{} operations answered, and {unanswered} not", self.answered());
+        for (kind, [answered, unanswered]) in operations.iter() {
+            println!("{answered:>8} {unanswered:>6}  {kind}");
+        }
+    }
+
+    pub fn verdict(&self) -> ExitCode {
+        let violations = self.violations.borrow();
+        if violations.is_empty() {
+            println!("\nNothing lost, nothing doubled.");
+            return ExitCode::SUCCESS;
+        }
+        for (kind, details) in violations.iter() {
+            println!("\nVIOLATION, {} times: {kind}", details.len());
+            details.iter().take(SHOWN_VIOLATIONS).for_each(|detail| println!("  {detail}"));
+        }
+        for node in self.nodes() {
+            let log = node.function.log();
+            let internal = log.iter().filter(|line| line.contains(r#""code":"internal"#));
+            internal.take(SHOWN_VIOLATIONS).for_each(|line| println!("{}: {line}", node.name));
+        }
+        ExitCode::FAILURE
+    }
+
+    async fn outcome(&self, kind: &str, node: &Node, payload: &Value) -> Option<Value> {
+        let outcome = node.function.invoke(payload).await;
+        // The proxy keeps every statement until it is asked for them.
+        node.proxy.take_statements();
+        match &outcome {
+            Err(Failure::Error(error)) if !OUTAGES.iter().any(|it| error["errorType"] == *it) => {
+                self.violation("wrong answer", format!("{kind}: {error}"));
+            }
+            Err(Failure::TimedOut) => self.violation("wrong answer", format!("{kind} hung")),
+            _ => {}
+        }
+        outcome.ok()
+    }
+
+    async fn count<T>(&self, kind: &'static str, answer: Option<T>) -> Option<T> {
+        self.operations.borrow_mut().entry(kind).or_default()[usize::from(answer.is_none())] += 1;
+        match answer {
+            Some(_) => self.answered.update(|answered| answered + 1),
+            None => sleep(PAUSE).await,
+        }
+        answer
+    }
+}

@@ -1,0 +1,34 @@
+//! Makes minutes pass, by moving rows' times. No other column is written.
+
+use anyhow::Result;
+use sqlx::{AssertSqlSafe, Executor, MySqlPool};
+
+pub async fn make_due(db: &MySqlPool) -> Result<()> {
+    bring_forward(db, "charge_event_job", "next_retry_at", "status = 'PENDING'").await?;
+    bring_forward(db, "provider_task", "due_at", "status = 'OPEN' AND claim_token IS NULL").await
+}
+
+/// Also those whose owners are alive and about to finish.
+pub async fn expire_leases(db: &MySqlPool) -> Result<()> {
+    bring_forward(db, "charge_event_job", "lease_expires_at", "status = 'PROCESSING'").await?;
+    bring_forward(db, "provider_task", "due_at", "status = 'OPEN'").await?;
+    bring_forward(db, "batch_job_execution", "lease_expires_at", "status = 'STARTED'").await
+}
+
+/// Passes over locked rows, whose owner may be frozen.
+async fn bring_forward(db: &MySqlPool, table: &str, time: &str, chosen: &str) -> Result<()> {
+    let chosen = format!("{chosen} AND {time} > NOW(6)");
+    let candidates = AssertSqlSafe(format!("SELECT id FROM {table} WHERE {chosen}"));
+    let ids: Vec<i64> = sqlx::query_scalar(candidates).fetch_all(db).await?;
+    for id in ids {
+        let mut tx = db.begin().await?;
+        let lock = format!("SELECT {chosen} FROM {table} WHERE id = {id} FOR UPDATE SKIP LOCKED");
+        let still = sqlx::query_scalar(AssertSqlSafe(lock)).fetch_optional(&mut *tx).await?;
+        if still == Some(Some(true)) {
+            let update = format!("UPDATE {table} SET {time} = NOW(6) WHERE id = {id}");
+            tx.execute(AssertSqlSafe(update)).await?;
+        }
+        tx.commit().await?;
+    }
+    Ok(())
+}

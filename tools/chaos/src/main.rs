@@ -1,0 +1,76 @@
+//! A campaign of faults against the function binaries that were built with it.
+//!
+//! Members shop and operators work while things break. Then the faults stop, the schedules catch
+//! up, and the database is compared with what the sandbox was paid and what clients were told.
+
+mod bus;
+mod campaign;
+mod check;
+mod clock;
+mod deployment;
+mod faults;
+mod fleet;
+mod recovery;
+mod routine;
+mod shopper;
+
+use std::{process::ExitCode, time::Instant};
+
+use anyhow::{Result, bail};
+use clap::Parser;
+use futures_util::future::join_all;
+
+use self::{campaign::Campaign, deployment::Deployment, shopper::Shopper};
+
+const SHOPPERS: u64 = 8;
+
+/// Run it with `make chaos`, which builds for release.
+#[derive(Parser)]
+struct Arguments {
+    /// At least this many requests and invocations are answered while faults strike
+    #[arg(long, default_value_t = 100_000)]
+    operations: u64,
+    /// At least this many faults hit work that is under way
+    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..))]
+    faults: u64,
+    /// Fixes each client's and each fault's choices. How they interleave is up to the machine
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<ExitCode> {
+    let arguments = Arguments::parse();
+    println!("Seed {}", arguments.seed);
+    let (deployment, requested_runs) = Deployment::start().await?;
+    let campaign = Campaign::new(deployment);
+    let outcome = tokio::select! {
+        outcome = run(&campaign, &arguments) => outcome,
+        () = routine::deliver(&campaign, requested_runs) => bail!("the bus has stopped"),
+        _ = tokio::signal::ctrl_c() => bail!("interrupted"),
+    };
+    campaign.mysql.lock().await.crash().await?;
+    outcome
+}
+
+async fn run(campaign: &Campaign, arguments: &Arguments) -> Result<ExitCode> {
+    let started = Instant::now();
+    routine::open_shop(campaign).await?;
+    let seeds = (1..=SHOPPERS).map(|number| arguments.seed.rotate_left(8) ^ number);
+    let mut shoppers = Vec::from_iter(seeds.map(|seed| Shopper::new(campaign, seed)));
+    let (struck, ..) = tokio::join!(
+        faults::strike(campaign, arguments.seed, arguments.operations, arguments.faults),
+        join_all(shoppers.iter_mut().map(Shopper::shop)),
+        routine::keep(campaign),
+    );
+    let struck = struck?;
+    campaign.print_operations();
+    println!("\n{} faults", struck.values().sum::<u64>());
+    struck.iter().for_each(|(fault, count)| println!("{count:>8}  {fault}"));
+
+    let storm = started.elapsed();
+    recovery::catch_up(campaign, &mut shoppers).await?;
+    println!("\nFaults for {storm:.0?}, then {:.0?} to catch up", started.elapsed() - storm);
+    check::everything(campaign, &shoppers).await?;
+    Ok(campaign.verdict())
+}

@@ -1,0 +1,135 @@
+//! Requests that can be delayed, doubled and sent again, and what each answer commits Makegood to.
+
+use futures_util::future::join_all;
+use makegood_host::gateway::{Reply, Request};
+use makegood_sandbox::payments::{SaleState, Webhook};
+use rand::Rng;
+use serde_json::json;
+
+use super::{RECENT, Shopper};
+
+/// Each holds the index of a purchase or a spend.
+#[derive(Clone)]
+pub enum Errand {
+    Verify(usize),
+    /// With whether it announces the payment itself.
+    Webhook(usize, Webhook, bool),
+    /// Another member submits the purchase.
+    Steal(usize),
+    Spend(usize),
+    Reverse(usize),
+}
+
+impl Shopper<'_> {
+    pub(super) fn announce(&self, index: usize) -> Errand {
+        let purchase = &self.purchases[index];
+        Errand::Webhook(index, purchase.provider.announce(&purchase.id), purchase.is_good())
+    }
+
+    /// Sends them all at once.
+    pub(super) async fn run(&mut self, errands: Vec<Errand>) {
+        let replies = join_all(errands.iter().map(|errand| self.send(errand))).await;
+        for (errand, reply) in errands.into_iter().zip(replies) {
+            match reply {
+                Some(reply) => {
+                    if !self.note(&errand, &reply) {
+                        self.campaign.surprise(self.kind(&errand), &reply);
+                    }
+                    self.answered.push_back(errand);
+                    self.answered.drain(..self.answered.len().saturating_sub(RECENT));
+                }
+                // Providers and the app's server insist. An app gives up half the time.
+                None if matches!(errand, Errand::Verify(_)) && self.random.random_bool(0.5) => {}
+                None => self.owed.push(errand),
+            }
+        }
+    }
+
+    fn kind(&self, errand: &Errand) -> &'static str {
+        match errand {
+            Errand::Verify(index) => match self.purchases[*index].provider.name() {
+                "bootpay" => "verify: Bootpay",
+                "hecto" => "verify: Hecto",
+                "payverse" => "verify: Payverse",
+                "apple" => "verify: Apple",
+                _ => "verify: Google",
+            },
+            Errand::Webhook(_, _, true) => "webhook: payment",
+            Errand::Webhook(_, _, false) => "webhook: refund, or unpaid",
+            Errand::Steal(_) => "verify: another member's",
+            Errand::Spend(_) => "spend",
+            Errand::Reverse(_) => "reverse a spend",
+        }
+    }
+
+    async fn send(&self, errand: &Errand) -> Option<Reply> {
+        let campaign = self.campaign;
+        let server = || campaign.sandbox.issuer.server("makegood/spend");
+        let (node, request) = match errand {
+            Errand::Verify(index) | Errand::Steal(index) => {
+                let purchase = &self.purchases[*index];
+                let mut proof = purchase.provider.proof(&purchase.id);
+                let mut member = "another-member";
+                if matches!(errand, Errand::Verify(_)) {
+                    (member, proof["chargeId"]) = (&purchase.member, purchase.named_charge.clone());
+                }
+                let request = Request::post(&purchase.provider.verify_path(), proof);
+                (&campaign.verify, request.bearer(&self.token(member)))
+            }
+            Errand::Webhook(_, Webhook { path, bearer, body }, _) => {
+                let request = Request::post(path, body.clone());
+                (&campaign.verify, bearer.iter().fold(request, |it, token| it.bearer(token)))
+            }
+            Errand::Spend(index) => {
+                let spend = &self.spends[*index];
+                let body =
+                    json!({ "memberId": spend.member, "cans": spend.cans, "reason": spend.key });
+                let request = Request::post("/spends", body).header("Idempotency-Key", &spend.key);
+                (&campaign.admin, request.bearer(&server()))
+            }
+            Errand::Reverse(index) => {
+                let spend = &self.spends[*index];
+                let path = format!("/spends/{}/reverse", spend.id?);
+                let request = Request::post(&path, json!({ "reason": spend.key }));
+                (&campaign.admin, request.bearer(&server()))
+            }
+        };
+        campaign.send(self.kind(errand), node, &request).await
+    }
+
+    /// False for an answer that cannot be right.
+    fn note(&mut self, errand: &Errand, reply: &Reply) -> bool {
+        let (status, body) = (reply.status, &reply.json);
+        match *errand {
+            Errand::Verify(index) => {
+                let purchase = &mut self.purchases[index];
+                purchase.is_acknowledged |= status < 300;
+                if status == 200 {
+                    let [cans, bonus] = [&body["cans"], &body["bonus"]["cans"]]
+                        .map(|cans| cans.as_i64().unwrap_or_default());
+                    let charge_id = body["chargeId"].as_str().unwrap_or_default();
+                    purchase.told.push((charge_id.into(), cans, bonus));
+                }
+                match status {
+                    200 => purchase.state == SaleState::Paid,
+                    202 => purchase.state == SaleState::Pending,
+                    _ => status == 422 && !purchase.is_good(),
+                }
+            }
+            Errand::Webhook(index, _, announces_payment) => {
+                self.purchases[index].is_acknowledged |= announces_payment && status == 200;
+                status == 200
+            }
+            Errand::Steal(_) => matches!(status, 202 | 409 | 422),
+            Errand::Spend(index) if status < 300 => {
+                let id = body["id"].as_i64();
+                id.is_some() && *self.spends[index].id.get_or_insert(id.unwrap_or(0)) == body["id"]
+            }
+            Errand::Spend(_) => body["code"] == "too_few_cans",
+            Errand::Reverse(index) => {
+                self.spends[index].is_reversed |= status < 300;
+                status < 300
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a shopper did and was told, for the checker.
+
+use std::sync::Arc;
+
+use makegood_sandbox::payments::{Provider, SaleState};
+use serde_json::Value;
+
+pub struct Purchase {
+    pub provider: Arc<dyn Provider>,
+    /// The provider's.
+    pub id: String,
+    pub member: String,
+    /// The `chargeId` that the app sends, or null.
+    pub named_charge: Value,
+    pub cans: i64,
+    pub state: SaleState,
+    pub refunded_percent: i64,
+    /// Even if that has been reversed.
+    pub was_refunded: bool,
+    /// A verify had a 200 or a 202, or a webhook that told of the payment had a 200.
+    pub is_acknowledged: bool,
+    /// The charge id, cans and bonus cans in each 200 of a verify.
+    pub told: Vec<(String, i64, i64)>,
+}
+
+pub struct Spend {
+    /// Also its reason, by which the checker finds its entries.
+    pub key: String,
+    pub member: String,
+    pub cans: i64,
+    /// Set by the first success.
+    pub id: Option<i64>,
+    pub is_reversed: bool,
+}
+
+impl Purchase {
+    pub fn is_from_store(&self) -> bool {
+        matches!(self.provider.name(), "apple" | "google")
+    }
+
+    /// Whether its member's verify has to succeed.
+    pub fn is_good(&self) -> bool {
+        self.state == SaleState::Paid && !self.was_refunded
+    }
+}
