@@ -1,6 +1,6 @@
 //! `makegood demo`, `dev` and `migrate`.
 
-use std::process::Stdio;
+use std::{process::Stdio, time::Duration};
 
 use makegood_host::built_binary;
 use tokio::{
@@ -40,6 +40,11 @@ async fn start_and_paste(data: &str) -> (Child, String) {
     (dev, pasted)
 }
 
+async fn interrupt(dev: &mut Child) {
+    output(Command::new("sh").args(["-c", &format!("kill -INT {}", dev.id().unwrap())])).await;
+    assert!(dev.wait().await.unwrap().success());
+}
+
 #[tokio::test]
 async fn the_demo_tells_its_story_and_leaves_the_given_database_alone() {
     let db = Database::empty().await;
@@ -57,12 +62,31 @@ async fn dev_credits_the_pasted_lines_keeps_its_data_and_stops_everything() {
     let folder = tempfile::tempdir().unwrap();
     for wallet in [r#""paidCans":100,"bonusCans":10,"#, r#""paidCans":200,"bonusCans":20,"#] {
         let (mut dev, pasted) = start_and_paste(folder.path().to_str().unwrap()).await;
-        output(Command::new("sh").args(["-c", &format!("kill -INT {}", dev.id().unwrap())])).await;
+        interrupt(&mut dev).await;
 
-        assert!(dev.wait().await.unwrap().success());
         assert!(pasted.contains(wallet), "{pasted}");
         assert!(!folder.path().join("data/mysql.sock").exists(), "MySQL has shut down");
     }
+}
+
+#[tokio::test]
+async fn the_settings_that_dev_writes_let_a_function_run_beside_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut dev, _) = start_and_paste(folder.path().to_str().unwrap()).await;
+    let mut shell = Command::new("sh");
+    shell.args(["-c", ". ./settings.sh; env -0"]).current_dir(folder.path());
+    let exported = output(&mut shell).await;
+    let settings = exported.split('\0').filter_map(|line| line.split_once('='));
+    let settings = settings.map(|(name, value)| (name.into(), value.into())).collect();
+    let sweeper =
+        Function::new(built_binary("sweeper").unwrap(), settings, Duration::from_secs(60));
+
+    let published = sweeper.invoke(&json!({ "task": "wake" })).await;
+    let read = sweeper.invoke(&json!({ "task": "providers" })).await;
+
+    interrupt(&mut dev).await;
+    assert_eq!(published.unwrap()["refused"], 0);
+    assert_eq!(read.unwrap()["missed"]["failed"], json!([]));
 }
 
 #[tokio::test]

@@ -1,12 +1,15 @@
 //! Stands in for EventBridge: `RunRequested` goes to the collector, and every event to the log.
 
+use std::sync::Arc;
+
+use axum::{Json, Router, routing::post};
 use futures_util::future::BoxFuture;
 use makegood_shared::{
     Result,
     collection::{Collection, RUN_REQUESTED},
     events::{Bus, Event, SOURCE},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 pub struct LocalBus(UnboundedSender<Event>);
@@ -17,19 +20,34 @@ impl LocalBus {
         (Self(sender), receiver)
     }
 
-    fn take(&self, event: &Event) -> Result<()> {
+    /// EventBridge's `PutEvents`, for a function that runs in a process of its own.
+    pub fn router(self: Arc<Self>) -> Router {
+        let put_events = async move |body: String| {
+            let request: Value = body.parse().unwrap_or_default();
+            let entries = request["Entries"].as_array().into_iter().flatten().map(|entry| {
+                let text = |field: &str| entry[field].as_str().unwrap_or_default();
+                let detail = text("Detail").parse().unwrap_or_default();
+                self.take(&Event { detail_type: text("DetailType").into(), detail });
+                json!({ "EventId": "local" })
+            });
+            Json(json!({ "Entries": Vec::from_iter(entries) }))
+        };
+        Router::new().route("/", post(put_events))
+    }
+
+    fn take(&self, event: &Event) {
         tracing::info!(detail = %event.detail, "event {}", event.detail_type);
         if event.detail_type == RUN_REQUESTED {
             // With the receiver gone the process is ending, and the run's row remains.
             self.0.send(event.clone()).ok();
         }
-        Ok(())
     }
 }
 
 impl Bus for LocalBus {
     fn send<'a>(&'a self, events: &'a [Event]) -> BoxFuture<'a, Result<Vec<Result<()>>>> {
-        Box::pin(async { Ok(events.iter().map(|event| self.take(event)).collect()) })
+        events.iter().for_each(|event| self.take(event));
+        Box::pin(async { Ok(events.iter().map(|_| Ok(())).collect()) })
     }
 }
 
