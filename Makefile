@@ -16,7 +16,7 @@ FUNCTIONS := verify admin bonus-worker collector sweeper migrate
 ARCHITECTURE := x86_64
 CONFIG := deploy.toml
 
-.PHONY: run demo test lint queries chaos mutants bench package check-package deploy tools
+.PHONY: run demo test lint queries chaos schemathesis mutants bench package check-package deploy tools
 
 run: .tools/mysql/installed
 	cargo build --workspace --bin makegood
@@ -50,9 +50,14 @@ queries: tools
 		SQLX_OFFLINE_DIR=$(CURDIR)/.sqlx cargo check --workspace --lib'
 
 # ARGS goes to the program: `make chaos ARGS="--seed 7"`.
-chaos: .tools/mysql/installed
+chaos: schemathesis
 	cargo build --workspace --bins --release
 	$(TARGET)/release/makegood-chaos $(ARGS)
+
+# A debug build, in which an arithmetic overflow panics.
+schemathesis: .tools/mysql/installed .tools/schemathesis/installed
+	cargo build --workspace --bin makegood
+	tools/chaos/schemathesis.sh $(TARGET)/debug/makegood
 
 # Shows that the campaign's checker fails once a defence is taken out.
 mutants: tools
@@ -94,6 +99,11 @@ tools: .tools/python/installed .tools/mysql/installed
 
 .tools/deny/installed: | .tools/python/has-rattler
 	.tools/python/bin/python tools/install_conda.py .tools/deny cargo-deny=0.19.0
+	touch $@
+
+.tools/schemathesis/installed:
+	python3 -m venv .tools/schemathesis
+	.tools/schemathesis/bin/pip install --quiet schemathesis==4.32.5
 	touch $@
 
 # Apart from the other Python tools, because it pins older versions of some. A last check in the far
