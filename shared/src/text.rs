@@ -22,8 +22,10 @@ pub fn containing(text: &str) -> String {
 }
 
 /// Declares an enum that is the same word in JSON, in a text column and in a message.
+///
+/// The word is a `tt`, because utoipa overlooks a `rename` that was captured as a `literal`.
 macro_rules! words {
-    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:tt),+ $(,)? }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]

@@ -16,6 +16,16 @@ done
 eval "$(grep -E '^(API|MEMBER|OPERATOR)=' welcome)"
 SERVER=$(curl -sS "$API/sandbox/tokens/server")
 
+# Names that exist, so that requests get past a 404.
+charge=$(curl -sS "$API/charges" --header "Authorization: Bearer $MEMBER" \
+  --header 'Content-Type: application/json' --data '{"productId": "cans_100", "gateway": "BOOTPAY"}')
+cat >schemathesis.toml <<TOML
+[parameters]
+"path.chargeId" = $(grep -oP '"chargeId":\K"[^"]+"' <<<"$charge")
+"path.jobName" = "ShipDetailUpdateJob"
+"path.apiKey" = "SHIP_DETAIL_UPDATE_API"
+TOML
+
 failed=0
 # Takes a document and a token, then more options.
 run() {
