@@ -84,7 +84,7 @@ async fn an_outage_fails_the_run_and_blames_no_key() {
         assert_says(&run["errorMessage"], "outage");
     }
     assert_eq!((port.open().await.len(), port.watermark().await), (0, watermark));
-    assert_eq!(port.get("jobs").await["items"][0]["runsFailedLastHour"], 8);
+    assert_eq!(port.ship_source_in("jobs").await["runsFailedLastHour"], 8);
 }
 
 #[tokio::test]

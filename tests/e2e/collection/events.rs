@@ -1,5 +1,8 @@
 //! `RunRequested` and `RunFinished`, through moto's EventBridge and a rule.
 
+use axum::{Json, Router, routing::post};
+use tokio::{net::TcpListener, task::JoinSet};
+
 use super::port::*;
 
 /// A rule on the deployment's bus. moto cannot invoke a function, so its target is a queue.
@@ -70,6 +73,25 @@ async fn a_request_that_cannot_be_sent_is_made_up_for_by_wake() {
     assert_eq!(port.sweep("wake").await["runsRequested"], 1);
     assert_eq!(rule.deliver(&port).await, ["NORMAL COMPLETED"]);
     assert_eq!(port.sweep("wake").await["runsRequested"], 0);
+}
+
+/// moto takes every entry, so a stub gives EventBridge's answer for one that it refuses.
+#[tokio::test]
+async fn an_entry_that_is_refused_inside_a_200_does_not_count_as_sent() {
+    let port = Port::new(1).await;
+    port.start("", json!({})).await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    let refuse = async || {
+        Json(json!({ "FailedEntryCount": 1, "Entries": [{ "ErrorCode": "InternalFailure" }] }))
+    };
+    let mut server = JoinSet::new();
+    server.spawn(axum::serve(listener, Router::new().route("/", post(refuse))).into_future());
+
+    let sweeper = port.function("sweeper", &[("AWS_ENDPOINT_URL", &origin)]);
+    let failure = sweeper.invoke(&json!({ "task": "wake" })).await.unwrap_err();
+    assert!(format!("{failure:?}").contains("InternalFailure"), "{failure:?}");
+    assert_eq!(port.sweep("wake").await["runsRequested"], 1);
 }
 
 #[tokio::test]

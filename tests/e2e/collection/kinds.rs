@@ -83,7 +83,7 @@ async fn three_normal_runs_use_up_the_retries_and_the_fourth_starts_none() {
         column(&port.get("failed-records?overLimit=true").await, "recordKey"),
         [&*port.keys[0]]
     );
-    let job = &port.get("jobs").await["items"][0];
+    let job = &port.ship_source_in("jobs").await;
     assert_eq!(fields(job, "openFailedRecords overLimitFailedRecords unfinishedRuns"), "2 1 0");
 }
 
@@ -191,7 +191,7 @@ async fn a_range_run_lists_its_days_records_its_failures_and_leaves_the_watermar
     assert_eq!(port.watermark().await, before["lastSuccessDate"]);
     let history = port.get(&format!("recollections/{id}")).await;
     assert_eq!(fields(&history, "from to"), fields(&range(20, 5), "from to"));
-    assert_eq!(port.get("collection-periods").await["items"][0]["from"], range(50, 30)["from"]);
+    assert_eq!(port.ship_source_in("collection-periods").await["from"], range(50, 30)["from"]);
 }
 
 #[tokio::test]

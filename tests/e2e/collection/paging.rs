@@ -45,9 +45,10 @@ impl Registry {
 
 #[tokio::test]
 async fn the_example_is_not_live_until_it_is_added() {
-    assert_eq!(column(&Port::new(0).await.get("jobs").await, "jobName"), [JOB]);
+    let mut jobs = column(&Port::new(0).await.get("jobs").await, "jobName");
     let registry = Registry::new(0, &[]).await;
-    assert_eq!(column(&registry.port.get("jobs").await, "jobName"), [JOB, "VesselRegistryJob"]);
+    jobs.push("VesselRegistryJob".into());
+    assert_eq!(column(&registry.port.get("jobs").await, "jobName"), jobs);
 }
 
 #[tokio::test]

@@ -98,7 +98,14 @@ impl Port {
     }
 
     pub async fn watermark(&self) -> Value {
-        self.get("jobs").await["items"][0]["lastSuccessDate"].clone()
+        self.ship_source_in("jobs").await["lastSuccessDate"].clone()
+    }
+
+    /// Found by name, so that adding a definition to `infra/sources/` breaks no test.
+    pub async fn ship_source_in(&self, list: &str) -> Value {
+        let page = self.get(list).await;
+        let mut items = page["items"].as_array().unwrap().iter();
+        items.find(|item| item["apiKey"] == API_KEY).unwrap().clone()
     }
 
     /// Makes the source leave out the ships at these places in the fleet.
