@@ -44,6 +44,11 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
             format!("a,1,0,true,\n{HEADER}\nb,1,0,true,"),
             "line 1: a member's row is above the header",
         ),
+        (
+            format!("a,1.5,0,true,\n{HEADER}\nb,1,0,true,"),
+            "line 1: a member's row is above the header",
+        ),
+        (format!("{HEADER}\na, 1, 0, true, \"old\""), "accountToken `\"old\"` has quotes"),
         (format!("{HEADER}\r\n\r\na,-1,0,true,"), "line 3: paidCans `-1` is negative"),
         (format!("{HEADER}\r\ra,1,,true,"), "line 3: bonusCans is empty"),
         (format!("{HEADER}\na,1000000001,0,true,"), "over the limit"),
@@ -54,8 +59,6 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
         (format!("{semicolons}\na;1,000;0;true;"), "could be thousands or a fraction"),
         (format!("{HEADER}\na,1,500,0,true,"), "put 1,000 in quotes"),
         (format!("{HEADER}\na,1,500,0,true"), "put 1,000 in quotes"),
-        (format!("{HEADER}\n1.23457E+15,1,0,true,"), "a spreadsheet has rounded"),
-        (format!("{HEADER}\n\u{fffd}\u{fffd},1,0,true,"), "not UTF-8"),
         (format!("{HEADER}\n,1,0,true,"), "memberId is not valid"),
         (format!("{HEADER}\na,1,0,true,\"old\nb,1,0,true,"), "line 2: accountToken is not"),
         (
@@ -70,6 +73,27 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
     ] {
         let detail = read(&text).unwrap_err();
         assert!(detail.contains(cause), "{text}: {detail}");
+    }
+}
+
+#[test]
+fn a_damaged_id_is_refused_and_one_that_only_looks_odd_is_kept() {
+    let with_id = |id: &str| read(&format!("{HEADER}\n{id},1,0,true,"));
+    for (ids, cause) in [
+        (&["1.23457E+15", "1.23457E15", "1E+15"][..], "a spreadsheet has rounded"),
+        (&["1234.0", "\"1,234\"", "\"1,234.00\""], "was formatted as a number"),
+        (&[" \"ann\"", "'ann'", "'007", "=\"007\""], "has quotes"),
+        (&["NULL", "\\N", "#N/A"], "stands for a missing value"),
+        (&["\u{feff}ann", "ann\u{200b}"], "has an invisible character"),
+        (&["\u{fffd}\u{fffd}"], "not UTF-8"),
+    ] {
+        for id in ids {
+            let detail = with_id(id).unwrap_err();
+            assert!(detail.contains("line 2: memberId") && detail.contains(cause), "{detail}");
+        }
+    }
+    for id in ["12345e78", "001234.5e6f.0712", "12.34", "o'hara", "auth|7", "#12", "NA", "+8210"] {
+        assert_eq!(with_id(id), Ok(vec![format!("{id} 1 0 true None")]));
     }
 }
 

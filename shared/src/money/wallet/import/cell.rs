@@ -8,6 +8,10 @@ use crate::money::{MemberId, wallet::MAX_CANS};
 /// Google's limit for an obfuscated account id.
 const MAX_TOKEN_CHARS: usize = 64;
 const GROUP_MARKS: [char; 7] = [',', '.', ' ', '\u{a0}', '\u{202f}', '\'', '’'];
+const QUOTES: [char; 2] = ['"', '\''];
+const INVISIBLE: [char; 2] = ['\u{feff}', '\u{200b}'];
+/// What database tools and spreadsheets write in place of a value.
+const NO_VALUE: [&str; 6] = ["NULL", "\\N", "#N/A", "#NAME?", "#REF!", "#VALUE!"];
 
 /// Completes "`<column>` …".
 type Cell<T> = Result<T, String>;
@@ -36,12 +40,11 @@ pub fn cans(text: &str, decimal_comma: bool) -> Cell<i64> {
     };
     let groups = Vec::from_iter(whole.split(GROUP_MARKS));
     let marks = Vec::from_iter(whole.chars().filter(|mark| GROUP_MARKS.contains(mark)));
-    let is_digits = |group: &&str| !group.is_empty() && group.bytes().all(|it| it.is_ascii_digit());
     let is_grouped = groups[0].len() <= 3
         && !groups[0].starts_with('0')
         && groups[1..].iter().all(|group| group.len() == 3)
         && marks.iter().all(|mark| *mark == marks[0]);
-    if !groups.iter().all(is_digits) || !(marks.is_empty() || is_grouped) {
+    if !groups.iter().copied().all(is_digits) || !(marks.is_empty() || is_grouped) {
         return refuse("is not a whole number");
     }
     if whole == text && matches!(marks[..], [mark] if is_decimal_mark(mark)) {
@@ -79,18 +82,38 @@ pub fn account_token(text: &str) -> Cell<Option<String>> {
 
 /// Refuses an id that was damaged on its way here, and would credit a member who does not exist.
 fn check_intact(text: &str) -> Cell<()> {
-    if text.contains(char::REPLACEMENT_CHARACTER) {
-        return Err("has characters that were not UTF-8; save the file as CSV UTF-8".into());
-    }
-    if is_scientific(text) {
-        let why = "is a number that a spreadsheet has rounded; format the column as text";
-        return Err(format!("{} {why}", quoted(text)));
-    }
-    Ok(())
+    let why = if text.contains(char::REPLACEMENT_CHARACTER) {
+        "has characters that were not UTF-8; save the file as CSV UTF-8"
+    } else if text.contains(INVISIBLE) {
+        "has an invisible character; type it again"
+    } else if text.starts_with(QUOTES) || text.ends_with(QUOTES) {
+        "has quotes that are not CSV's; remove them, or what stands before them"
+    } else if NO_VALUE.contains(&text) {
+        "stands for a missing value"
+    } else if is_scientific(text) {
+        "is a number that a spreadsheet has rounded; format the column as text"
+    } else if is_formatted_number(text) {
+        "was formatted as a number; format the column as text"
+    } else {
+        return Ok(());
+    };
+    Err(format!("{} {why}", quoted(text)))
 }
 
+/// Such as `1,234` or `1234.0`.
+fn is_formatted_number(text: &str) -> bool {
+    let whole = text.strip_suffix(".0").or(text.strip_suffix(".00")).unwrap_or(text);
+    text.contains([',', '.']) && whole.split(',').all(is_digits)
+}
+
+/// Hexadecimal ids such as `12345e78` are not.
 fn is_scientific(text: &str) -> bool {
-    (text.contains("E+") || text.contains("e+")) && text.replace(',', ".").parse::<f64>().is_ok()
+    let text = text.to_lowercase().replace(',', ".");
+    text.contains('e') && text.contains(['.', '+']) && text.parse::<f64>().is_ok()
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 pub fn quoted(text: &str) -> String {

@@ -52,11 +52,11 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Row>> {
         let (line, record) = record?;
         let id = header.cell(&record, 0).parse::<MemberId>().ok();
         let mut fault = |cause| faults.add(line, id.as_ref().map(MemberId::as_str), cause);
-        match header.row(line, &record) {
-            Ok(row) if line > header.line => rows.push(row),
-            Ok(_) => fault("a member's row is above the header".into()),
-            Err(cause) if line > header.line => fault(cause),
-            Err(_) => {}
+        if line > header.line {
+            header.row(line, &record).map_or_else(fault, |row| rows.push(row));
+        } else if cell::yes_or_no(header.cell(&record, 3)).is_ok() {
+            // No title says true or false there, so this is a member, even if another cell is bad.
+            fault("a member's row is above the header".into());
         }
     }
     find_repeats(&rows, &mut faults);
