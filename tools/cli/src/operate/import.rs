@@ -5,7 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use makegood_shared::money::wallet::import::file::{self, Piece};
+use makegood_shared::{
+    Error,
+    money::wallet::import::file::{self, Piece},
+};
 use reqwest::{Method, header::CONTENT_TYPE};
 use serde_json::{Value, json};
 
@@ -49,9 +52,15 @@ async fn send_all(
     let rows: usize = pieces.iter().map(|piece| piece.rows.len()).sum();
     let bar = output::progress(rows as u64)?.with_message(doing.to_owned());
     let [mut new, mut existing, mut paid, mut bonus] = [0; 4];
+    let mut conflicts = Vec::new();
     for piece in pieces {
         loop {
-            let reply = send(client, piece, path).await?;
+            let reply = match send(client, piece, path).await {
+                Ok(reply) => reply,
+                Err(error) if error.faults.is_empty() => return Err(error.into()),
+                // The other pieces are still sent, so that one run lists every conflict.
+                Err(error) => break conflicts.extend(error.faults),
+            };
             let count = |field: &str| reply[field].as_i64().unwrap_or_default();
             (new, existing) = (new + count("newMembers"), existing + count("existingMembers"));
             (paid, bonus) = (paid + count("paidCans"), bonus + count("bonusCans"));
@@ -60,6 +69,11 @@ async fn send_all(
             }
         }
         bar.inc(piece.rows.len() as u64);
+    }
+    if !conflicts.is_empty() {
+        let mut error = Error::refused("refused", "these lines conflict with what is stored");
+        error.faults = conflicts;
+        return Err(error.into());
     }
     Ok(json!({
         "rows": rows,
@@ -72,18 +86,16 @@ async fn send_all(
 }
 
 /// A refusal counts lines in the piece; the user needs those of the file.
-async fn send(client: &Client, piece: &Piece<'_>, path: &[&str]) -> Result<Value> {
+async fn send(client: &Client, piece: &Piece<'_>, path: &[&str]) -> Result<Value, Error> {
     let request = || {
         client.request(Method::POST, path).header(CONTENT_TYPE, "text/csv").body(piece.csv.clone())
     };
-    let reply = send_until_answered(request).await.map_err(|mut error| {
+    send_until_answered(request).await.map_err(|mut error| {
         for fault in &mut error.faults {
             let index = fault["line"].as_u64().and_then(|line| line.checked_sub(2));
             let row = index.and_then(|index| piece.rows.get(index as usize));
             fault["line"] = json!(row.map(|row| row.line));
-            error.detail = "these lines conflict with what is stored".into();
         }
         error
-    });
-    Ok(reply?)
+    })
 }
