@@ -46,6 +46,27 @@ async fn any_id_finds_its_member_or_charge() {
 }
 
 #[tokio::test]
+async fn a_payment_that_is_still_pending_finds_its_charge_or_else_its_member() {
+    let world = World::shop().await;
+    let bootpay = &world.sandbox.payments.bootpay;
+    let paid = world.pay("ann").await;
+    let search = async || world.view(&format!("/admin/search?q={}", paid.receipt_id)).await;
+    bootpay.change(&paid.receipt_id, |receipt| receipt.status = 5);
+    world.verify(&paid).await.expect(202);
+    let charge = format!("{} REQUEST", paid.charge_id);
+    assert_eq!(shown(&search().await["charges"][0], "chargeId status"), charge);
+
+    // As a store purchase that was submitted with no charge is kept.
+    world.db.execute("UPDATE provider_task SET charge_id = NULL").await;
+    assert_eq!(search().await["members"][0]["memberId"], "ann");
+
+    world.db.execute(&format!("UPDATE provider_task SET charge_id = '{}'", paid.charge_id)).await;
+    bootpay.change(&paid.receipt_id, |receipt| receipt.status = 1);
+    world.verify(&paid).await.expect(200);
+    assert_eq!(search().await["charges"].as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
 async fn a_payment_completed_by_an_operator_is_not_credited_again() {
     let world = World::promotion().await;
     let paid = world.pay("ann").await;

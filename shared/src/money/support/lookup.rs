@@ -7,7 +7,7 @@ use crate::{
     Db, Result,
     db::Conn,
     money::{
-        ChargeId, Gateway,
+        ChargeId, Gateway, MemberId,
         charge::{self, Charge},
         member::{self, Member},
         payment::{PaymentKey, Reference},
@@ -59,12 +59,19 @@ async fn find_all(conn: &mut Conn, text: &str) -> Result<Matches> {
     let mut matches = Matches::default();
     let mut member_ids = Vec::from_iter(text.parse().ok());
     member_ids.extend(member::with_account_token(conn, text).await?);
+    let mut charges = Vec::from_iter(charge::for_order(conn, text).await?);
+    for (member_id, charge_id) in waiting(conn, text).await? {
+        match charge_id {
+            Some(id) => charges.extend(charge::find(conn, &id).await?),
+            None => member_ids.extend(member_id),
+        }
+    }
+    member_ids.sort();
     member_ids.dedup();
     for id in &member_ids {
         matches.members.extend(member::find(conn, id).await?);
     }
 
-    let mut charges = Vec::from_iter(charge::for_order(conn, text).await?);
     let references =
         Gateway::ALL.iter().filter_map(|&gateway| Reference::new(gateway, "q", text).ok());
     let mut keys = Vec::from_iter(references.map(|it| it.key()).chain(text.parse::<PaymentKey>()));
@@ -78,10 +85,26 @@ async fn find_all(conn: &mut Conn, text: &str) -> Result<Matches> {
         );
         matches.unapplied_ids.extend(unapplied.fetch_all(&mut *conn).await?);
     }
+    charges.sort_by(|one, other| one.charge_id.cmp(&other.charge_id));
+    charges.dedup_by(|one, other| one.charge_id == other.charge_id);
     for charge in charges {
         matches.charges.push(record(conn, charge).await?);
     }
     Ok(matches)
+}
+
+/// Who submitted a payment that its provider has not confirmed yet, and for which charge.
+async fn waiting(
+    conn: &mut Conn,
+    provider_id: &str,
+) -> Result<Vec<(Option<MemberId>, Option<ChargeId>)>> {
+    let query = sqlx::query!(
+        "SELECT member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`
+         FROM provider_task FORCE INDEX (by_status)
+         WHERE status = 'OPEN' AND kind = 'RECHECK' AND provider_id = ? LIMIT 200",
+        provider_id
+    );
+    Ok(query.map(|row| (row.member_id, row.charge_id)).fetch_all(conn).await?)
 }
 
 async fn record(conn: &mut Conn, charge: Charge) -> Result<ChargeRecord> {
