@@ -75,6 +75,23 @@ async fn each_corruption_is_found_and_named() {
 }
 
 #[tokio::test]
+async fn cans_beside_a_debt_are_a_violation_even_where_the_ledger_agrees() {
+    let world = World::shop().await;
+    world.app_server(grant_request("1", "ann", 5)).await.expect(200);
+    let corrupt =
+        "UPDATE member SET debt_cans = 2; UPDATE ledger_entry SET debt_change = 2, cans = 3";
+    world.db.execute(corrupt).await;
+    assert_eq!(
+        findings(&world.sweep("audit").await, "check detail"),
+        ["BALANCE the balance is 0 paid, 5 bonus and 2 debt: cans beside a debt"]
+    );
+    let reset = json!({ "memberId": "ann", "reason": "audit" });
+    world.operator(Request::post("/admin/wallet/reset", reset)).await.expect(200);
+    assert_eq!(world.wallet("ann").await, [0, 3, 0]);
+    world.assert_audit_passes().await;
+}
+
+#[tokio::test]
 async fn only_a_claim_that_is_long_overdue_is_a_violation() {
     let world = World::promotion().await;
     world.operator(Request::get("/admin/audit")).await.problem(404, "no_audit");
