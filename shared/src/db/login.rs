@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use sqlx::{
-    ConnectOptions,
+    ConnectOptions, Executor,
     mysql::{MySqlConnectOptions, MySqlSslMode},
 };
 use tokio::{sync::Mutex, time::timeout};
@@ -17,6 +17,9 @@ use crate::{Error, Result, Settings, aws, http, settings::bad_setting};
 const URL: &str = "DATABASE_URL";
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 const ACCESS_DENIED: u16 = 1045;
+
+/// RDS's default mode is not strict, as MySQL's own is: it cuts a value to fit, without an error.
+const SQL_MODE: &str = "SET SESSION sql_mode = 'TRADITIONAL,ONLY_FULL_GROUP_BY'";
 
 pub struct Login {
     options: MySqlConnectOptions,
@@ -96,8 +99,13 @@ fn secure(options: MySqlConnectOptions, settings: &Settings) -> Result<MySqlConn
 async fn connect(options: &MySqlConnectOptions) -> Result<Conn> {
     let unreachable =
         || Error::unavailable("database_unavailable", "the database cannot be reached");
-    let connected = timeout(CONNECT_LIMIT, options.connect()).await;
-    connected
+    // Boxed, or the callers' futures nest past the compiler's depth limit.
+    let session = Box::pin(async {
+        let mut conn = options.connect().await?;
+        conn.execute(SQL_MODE).await.map(|_| conn)
+    });
+    timeout(CONNECT_LIMIT, session)
+        .await
         .map_err(|why| unreachable().caused_by(why))?
         .map_err(|why| unreachable().caused_by(why))
 }

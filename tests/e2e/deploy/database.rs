@@ -1,4 +1,4 @@
-//! What RDS does to a warm function: TLS, a new password, a restart and a failover.
+//! What RDS does to a function: TLS, a lax SQL mode, a new password, a restart and a failover.
 
 use std::path::Path;
 
@@ -53,6 +53,21 @@ async fn the_servers_certificate_and_name_are_verified() {
         send(&verify, wallet.clone()).await.problem(503, "database_unavailable");
         logged(&verify, why).await;
     }
+}
+
+#[tokio::test]
+async fn a_value_that_does_not_fit_is_refused_under_the_sql_mode_of_rds() {
+    let folder = tempfile::tempdir().unwrap();
+    let options = ["--sql-mode=NO_ENGINE_SUBSTITUTION"];
+    let mysql = MySql::start(folder.path(), Durability::None, &options).await.unwrap();
+    let db = Database::empty_on(&mysql.url()).await;
+    let stack = Stack::empty(db, "127.0.0.1", "").await.open().await;
+    stack.db.execute("ALTER TABLE payment MODIFY provider_id VARCHAR(3) NOT NULL").await;
+
+    let paid = stack.pay("ada").await;
+    stack.verify(&paid).await.problem(503, "database_unavailable");
+    logged(&stack.verify, "Data too long for column 'provider_id'").await;
+    assert_eq!(stack.db.count("payment").await, 0);
 }
 
 #[tokio::test]
