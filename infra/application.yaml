@@ -80,7 +80,7 @@ Parameters:
     Type: Number
     Default: 50
     MinValue: 1
-    Description: For each route of either API.
+    Description: For each of members' reads, members' writes, webhooks, spends and the rest of admin.
   RequestBurst:
     Type: Number
     Default: 25

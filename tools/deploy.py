@@ -73,12 +73,27 @@ def parameters(name: str, given: dict[str, Any], supplied: set[str]) -> Paramete
             continue
         if key not in given and "Default" not in rules:
             raise ValueError(f"[{name}] needs {key}. {rules.get('Description', '')}")
-        values[key] = value = text(given.get(key, rules.get("Default")))
-        if value not in rules.get("AllowedValues", [value]):
-            raise ValueError(f"[{name}] {key} must be one of {', '.join(rules['AllowedValues'])}")
-        if not re.fullmatch(rules.get("AllowedPattern", ".*"), value):
-            raise ValueError(f"[{name}] {key} must match {rules.get('AllowedPattern', 'one line')}")
+        values[key] = text(given.get(key, rules.get("Default")))
+        check(f"[{name}] {key}", values[key], rules)
     return values
+
+
+def check(what: str, value: str, rules: dict[str, Any]) -> None:
+    """CloudFormation checks the same, but only after the build and the foundation."""
+    if not value.strip() and rules.get("Default") != "":
+        raise ValueError(f"{what} must not be empty")
+    if value not in rules.get("AllowedValues", [value]):
+        raise ValueError(f"{what} must be one of {', '.join(rules['AllowedValues'])}")
+    if not re.fullmatch(rules.get("AllowedPattern", ".*"), value):
+        raise ValueError(f"{what} must match {rules.get('AllowedPattern', 'one line')}")
+    if rules["Type"] != "Number":
+        return
+    if not re.fullmatch("[0-9]+", value):
+        raise ValueError(f"{what} must be a whole number")
+    if int(value) < int(rules.get("MinValue", value)):
+        raise ValueError(f"{what} must be at least {rules['MinValue']}")
+    if int(value) > int(rules.get("MaxValue", value)):
+        raise ValueError(f"{what} must be at most {rules['MaxValue']}")
 
 
 def text(value: object) -> str:

@@ -2,7 +2,10 @@
 
 use std::{fs, sync::Arc};
 
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::{
+    Router,
+    http::{HeaderMap, Method, StatusCode, Uri},
+};
 use makegood_host::built_binary;
 use makegood_sandbox::ships::{Faults, generate};
 use tokio::{net::TcpListener, process::Command, task::JoinSet};
@@ -12,7 +15,15 @@ use crate::support::*;
 struct Terminal {
     url: String,
     token: String,
-    _gateway: JoinSet<std::io::Result<()>>,
+    servers: JoinSet<std::io::Result<()>>,
+}
+
+/// Returns the address.
+async fn serve(servers: &mut JoinSet<std::io::Result<()>>, router: Router) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    servers.spawn(axum::serve(listener, router).into_future());
+    url
 }
 
 impl Terminal {
@@ -26,11 +37,9 @@ impl Terminal {
             let reply = send(&admin, request).await;
             (StatusCode::from_u16(reply.status).unwrap(), reply.text)
         };
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let mut gateway = JoinSet::new();
-        gateway.spawn(axum::serve(listener, axum::Router::new().fallback(relay)).into_future());
-        Self { url, token: world.sandbox.issuer.operator(), _gateway: gateway }
+        let mut servers = JoinSet::new();
+        let url = serve(&mut servers, Router::new().fallback(relay)).await;
+        Self { url, token: world.sandbox.issuer.operator(), servers }
     }
 
     fn command(&self, line: &str) -> Command {
@@ -86,7 +95,10 @@ async fn failed_jobs_are_listed_retried_and_paid() {
     assert_eq!(terminal.json("jobs drain", 3).await, json!({ "paid": 0, "failed": 1 }));
     world.mend_payouts().await;
     assert_eq!(terminal.json("jobs retry-all --preview", 0).await["matched"], 2);
-    assert_eq!(terminal.json("jobs retry-all --member bo", 0).await["retried"], 1);
+    assert_eq!(
+        terminal.run("jobs retry-all --member bo", 0).await.0,
+        "matched    1\nbonusCans  10\nretried    1\nmore       false\n"
+    );
     assert_eq!(terminal.json("jobs drain", 0).await["paid"], 1);
     assert_eq!(world.jobs().await, ["PENDING 1", "DONE 0", "FAILED 3"]);
     terminal.fails("jobs retry 2", 1, "DONE").await;
@@ -184,6 +196,9 @@ async fn the_exit_code_tells_a_violation_from_a_refusal_and_an_outage() {
     world.proxy.set_reachable(false);
     terminal.token = world.sandbox.issuer.operator();
     terminal.fails("audit", 4, "the database").await;
+    let crashed = async || (StatusCode::INTERNAL_SERVER_ERROR, r#"{"message": "It crashed"}"#);
+    let url = serve(&mut terminal.servers, Router::new().fallback(crashed)).await;
+    terminal.fails(&format!("audit --url {url}"), 4, "It crashed (HTTP 500)").await;
     terminal.token = String::new();
     terminal.fails("audit", 5, "makegood login").await;
 }

@@ -100,7 +100,8 @@ pub async fn send(request: RequestBuilder) -> Result<Value> {
         200..300 if body.is_object() => return Ok(body),
         401 => Kind::Unauthenticated,
         403 => Kind::Forbidden,
-        429 | 502..=504 => Kind::Unavailable,
+        // API Gateway answers 500 for a function that timed out or did not start.
+        429 | 500.. => Kind::Unavailable,
         _ => Kind::Refused,
     };
     // API Gateway's own refusals have a `message`.

@@ -26,7 +26,7 @@ pub enum Command {
     Show { id: i64 },
     /// Make a FAILED job due now
     Retry { id: i64 },
-    /// Make the FAILED jobs that match due now, 1,000 at a time
+    /// Make up to 1,000 FAILED jobs due now; `more` says whether to run it again
     RetryAll {
         #[command(flatten)]
         filter: Filter,
@@ -85,7 +85,10 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
             selection["preview"] = json!(preview);
             let retry = client.post(&path(&["retry"]), &selection).await?;
             output.record(&retry, "matched bonusCans retried more")?;
-            output.details(&retry["sample"], COLUMNS)?;
+            // The sample is from before the change, and would read as a retry that failed.
+            if preview {
+                output.details(&retry["sample"], COLUMNS)?;
+            }
         }
         Command::Drain => return drain(client).await,
     }
