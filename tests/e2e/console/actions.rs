@@ -33,7 +33,8 @@ async fn an_operator_deals_with_failed_records_in_korean() {
     assert_eq!(op.browser.evaluate("navigator.clipboard.readText()").await, port.db.row(url).await);
 
     op.click("=일괄 RESOLVED").await;
-    op.click("=취소").await;
+    op.press("Enter").await;
+    assert_eq!(op.texts("dialog").await, [""; 0], "Enter alone cancels");
     op.click(&tick(&port.keys[3])).await;
     op.act("재시도 초기화").await;
     op.sees("1건의 재시도 횟수를 초기화했습니다").await;
@@ -200,7 +201,24 @@ async fn an_operator_makes_members_whole_by_keyboard_and_on_a_phone() {
     op.follow("=Search").await;
     assert_eq!(op.texts("#wallet .card strong").await, ["200", "20", "0"]);
     assert_eq!(op.texts("#ledger .badge").await, ["Bonus", "Top-up", "Bonus", "Top-up"]);
-    let fits = "[...document.querySelectorAll('html, .rows')].every(it => it.scrollWidth <= it.clientWidth)";
+    let fits = "[...document.querySelectorAll('html, .rows, .panel')].every(it => it.scrollWidth <= it.clientWidth)";
     assert_eq!(op.browser.evaluate(fits).await, true);
     world.assert_books_balance().await;
+}
+
+#[tokio::test]
+async fn the_dashboards_next_refresh_shows_what_has_come_to_need_a_person() {
+    let world = World::new().await;
+    let mut op = Operator::sign_in(&world, "en", "viewer", "/console").await;
+    let held_timer = json!({ "source": "setTimeout = (resume) => { window.refresh = resume; }" });
+    op.browser.call("Page.enable", json!({})).await;
+    op.browser.call("Page.addScriptToEvaluateOnNewDocument", held_timer).await;
+    op.open("/console").await;
+    op.sees("Nothing needs a person").await;
+
+    stray_payment(&world, "old-1").await;
+    op.until("refresh(), true").await;
+
+    op.until("!document.body.innerText.includes('Nothing needs a person')").await;
+    assert_eq!(op.texts(".needs strong").await, ["Unapplied payments"]);
 }

@@ -43,8 +43,8 @@ function ask(dialog) {
   }
   dialog.querySelector("[role=alert]").hidden = true;
   dialog.showModal();
-  // Otherwise the keyboard starts on the choice that is not made.
-  dialog.querySelector("[type=radio]:checked")?.focus();
+  // On a field that must be filled, or else on Cancel, so that Enter pressed twice confirms nothing.
+  dialog.querySelector(":is(input, textarea):invalid, [data-close]").focus();
 }
 
 async function post(form, button) {
@@ -85,7 +85,8 @@ function isInUse(part) {
 
 /** Returns whether every part is now up to date. */
 function update(page) {
-  const changed = all("[data-live]")
+  // Only the outermost: replacing one inside another would take it back out of the page.
+  const changed = all("[data-live]:not([data-live] *)")
     .map((part) => [part, page.getElementById(part.id)])
     .filter(([part, fresh]) => fresh && !part.isEqualNode(fresh));
   const free = changed.filter(([part]) => !isInUse(part));

@@ -54,7 +54,7 @@ async fn show(v: Visit, State(app): Shared, Query(filter): Query<JobFilter>) -> 
         v.paged(CURSOR, &page, table(&v, &page.items), v.nothing(nothing))
     }));
     let statuses = [JobStatus::Failed, JobStatus::Pending, JobStatus::Cancelled];
-    let mut options = vec![("", v.t("Failed or pending", "실패 및 대기"))];
+    let mut options = vec![("", v.t("Unpaid", "미지급"))];
     options.extend(statuses.map(|status| (status.as_str(), v.name(status))));
     let body = html! {
         (v.filters(html! {
@@ -154,14 +154,7 @@ async fn bulk_button(v: &Visit, app: &App, filter: &JobFilter) -> Result<Markup>
 fn table(v: &Visit, jobs: &[Job]) -> Markup {
     Table::of(jobs)
         .column(v.t("Job", "번호"), |job| format!("#{}", job.id))
-        .column(v.t("Status", "상태"), |job| {
-            html! {
-                (v.badge(job.status))
-                @if let (JobStatus::Pending, Some(due)) = (job.status, job.next_retry_at) {
-                    small { (v.t("due ", "예정 ")) (v.time(due)) }
-                }
-            }
-        })
+        .column(v.t("Status", "상태"), |job| v.badge(job.status))
         .column(v.t("Member", "회원"), |job| members::link(&job.member_id))
         .figures(v.t("Cans", "캔"), |job| number(job.bonus_cans - job.refunded_cans))
         .figures(v.t("Retries", "재시도"), |job| job.retry_count)
@@ -173,7 +166,14 @@ fn table(v: &Visit, jobs: &[Job]) -> Markup {
                 }
             }
         })
-        .column(v.t("Owed since", "발생 시각"), |job| v.time(job.created_at))
+        .column(v.t("Owed since", "발생 시각"), |job| {
+            html! {
+                (v.time(job.created_at))
+                @if let (JobStatus::Pending, Some(due)) = (job.status, job.next_retry_at) {
+                    small { (v.t("due ", "예정 ")) (v.time(due)) }
+                }
+            }
+        })
         .controls("buttons", html! {}, |job| {
             html! { @if job.status == JobStatus::Failed { (row_buttons(v, job)) } }
         })

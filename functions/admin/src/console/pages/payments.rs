@@ -146,7 +146,9 @@ fn buttons(v: &Visit, item: &Unapplied) -> Markup {
 
 /// Asks only for what the payment does not say.
 fn review(v: &Visit, item: &Unapplied) -> Markup {
-    let field = |name, label| html! { label.field { span { (label) } input name=(name) autocomplete="off"; } };
+    let field = |name, label, required: bool| {
+        html! { label.field { span { (label) } input name=(name) required[required] autocomplete="off"; } }
+    };
     html! {
         @match &*item.evidence {
             Evidence::UnconfirmedRefund(_) => {
@@ -154,17 +156,18 @@ fn review(v: &Visit, item: &Unapplied) -> Markup {
                     "Check the refund in the provider's own records first. Applying it takes cans back.",
                     "먼저 결제사 내역에서 환불을 확인하세요. 반영하면 캔을 회수합니다.",
                 )) }
-                (field("refundedTotal", v.t("Total refunded so far (optional)", "누적 환불 금액 (선택)")))
+                (field("refundedTotal", v.t("Total refunded so far (optional)", "누적 환불 금액 (선택)"), false))
             }
             Evidence::Payment(payment) => {
                 p { (v.t(
                     "If nothing stands in its way now, the member is credited, once.",
                     "문제가 해소되었다면 회원에게 한 번만 충전됩니다.",
                 )) }
-                @if item.member_id.is_none() { (field("memberId", v.t("Member", "회원 ID"))) }
-                @if item.charge_id.is_none() && matches!(payment.purchase, Purchase::Order { .. }) {
-                    (field("productId", v.t("Product", "상품 ID")))
+                @let is_stray = item.charge_id.is_none() && matches!(payment.purchase, Purchase::Order { .. });
+                @if item.member_id.is_none() {
+                    (field("memberId", v.t("Id of the member who paid", "결제한 회원 ID"), is_stray))
                 }
+                @if is_stray { (field("productId", v.t("Id of the product bought", "구매한 상품 ID"), true)) }
             }
         }
     }

@@ -136,8 +136,8 @@ pub fn overlap_warning(v: &Visit, overlaps: &[Overlap]) -> Markup {
     }
 }
 
-pub fn days(from: NaiveDate, to: NaiveDate) -> String {
-    format!("{from} – {to}")
+pub fn days(from: NaiveDate, to: NaiveDate) -> Markup {
+    html! { time { (from) } " – " time { (to) } }
 }
 
 pub fn day_fields(v: &Visit, from: Option<NaiveDate>, to: Option<NaiveDate>) -> Markup {
@@ -145,8 +145,10 @@ pub fn day_fields(v: &Visit, from: Option<NaiveDate>, to: Option<NaiveDate>) -> 
     let fields =
         [("from", v.t("First day", "시작일"), from), ("to", v.t("Last day", "종료일"), to)];
     html! {
-        @for (name, label, day) in fields {
-            label.field { span { (label) } input type="date" name=(name) value=[day] max=(today) required; }
+        div.pair {
+            @for (name, label, day) in fields {
+                label.field { span { (label) } input type="date" name=(name) value=[day] max=(today) required; }
+            }
         }
     }
 }

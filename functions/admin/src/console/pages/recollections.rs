@@ -122,7 +122,7 @@ fn period_table(v: &Visit, periods: &[CollectionPeriod]) -> Markup {
             let address = format!("/console/collection-periods/{}", period.api_key);
             let body = html! {
                 p { (period.api_key_name) }
-                div.pair { (range::day_fields(v, period.from, period.to)) }
+                (range::day_fields(v, period.from, period.to))
             };
             let question = v.t("Change the collection period", "수집 기간 변경");
             html! { (v.action(v.t("Change", "변경"), address).asking(question, body)) }

@@ -33,8 +33,10 @@ impl Visit {
 
     pub fn days(&self) -> Markup {
         html! {
-            (self.input("date", "from", self.t("From", "시작일")))
-            (self.input("date", "to", self.t("To", "종료일")))
+            div.pair {
+                (self.input("date", "from", self.t("From", "시작일")))
+                (self.input("date", "to", self.t("To", "종료일")))
+            }
         }
     }
 

@@ -1,5 +1,5 @@
 //! The latest runs as bars, oldest on the left. Failures have a scale of their own, as three in a
-//! thousand would not show beside the keys.
+//! thousand would not show beside the keys. A failed run often has no keys, so its lane is tinted.
 
 use makegood_shared::collection::run::{Run, RunStatus};
 use maud::{Markup, html};
@@ -49,7 +49,9 @@ fn bars(v: &Visit, title: &str, runs: &[Run], bar: impl Fn(&Run) -> Option<(i64,
                                 (v.name(run.executor)) " #" (run.execution_id) " · "
                                 (v.name(run.status)) " · " (number(count))
                             }
-                            rect.(tone.class()) x=((slots - place) * 10 - 9) y=(100 - height) width="8" height=(height) {}
+                            @let x = (slots - place) * 10 - 9;
+                            rect.lane.(tone.class()) x=(x) width="8" height="100" {}
+                            rect.(tone.class()) x=(x) y=(100 - height) width="8" height=(height) {}
                         }
                     }
                 }

@@ -63,7 +63,7 @@ pub fn for_rows(v: &Visit, shown: &[FailedRecord], offer: &Offer) -> Markup {
 /// The script gives the first choice its ids and their number as the dialog opens.
 fn which_rows(v: &Visit, offer: &Offer) -> Markup {
     let all = match offer.open.map(number) {
-        Some(n) => say!(v, "All that are still failing ({n})", "미해결 전체 ({n}건)"),
+        Some(n) => say!(v, "All still failing in this list ({n})", "이 목록의 미해결 전체 ({n}건)"),
         None => v.t("All that match the filters", "조건에 맞는 미해결 전체").into(),
     };
     html! {

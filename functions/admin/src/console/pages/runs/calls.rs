@@ -54,7 +54,7 @@ fn reply(v: &Visit, call: &Call) -> Markup {
 
 fn request(v: &Visit, call: &Call) -> Markup {
     html! {
-        (v.copyable(&call.url))
+        div.copyable { div.url { (long_text(&call.url)) } (v.copy_button(&call.url)) }
         @if let Some(error) = &call.error_message {
             div.copyable { div.error { (long_text(error)) } (v.copy_button(error)) }
         }
