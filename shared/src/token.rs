@@ -34,14 +34,13 @@ const ALGORITHMS: [Algorithm; 6] = {
 pub struct Claims {
     pub sub: Option<String>,
     pub exp: i64,
-    aud: Option<Audience>,
+    aud: Option<OneOrMany>,
     /// Cognito's access tokens have this in place of `aud`.
     client_id: Option<String>,
     #[serde(default, rename = "cognito:groups")]
     pub groups: Vec<String>,
-    /// Separated by spaces.
-    #[serde(default)]
-    pub scope: String,
+    /// Separated by spaces, or a list, as the issuer prefers.
+    scope: Option<OneOrMany>,
     /// Every other claim.
     #[serde(flatten)]
     pub other: serde_json::Map<String, serde_json::Value>,
@@ -49,7 +48,7 @@ pub struct Claims {
 
 #[derive(Debug, Deserialize)]
 #[serde(untagged)]
-enum Audience {
+enum OneOrMany {
     One(String),
     Many(Vec<String>),
 }
@@ -66,6 +65,22 @@ struct Cache {
     keys: Vec<Jwk>,
     read_at: Option<Instant>,
     paused_until: Option<Instant>,
+}
+
+impl Claims {
+    pub fn has_scope(&self, name: &str) -> bool {
+        let lists = self.scope.iter().flat_map(OneOrMany::all);
+        lists.flat_map(|list| list.split(' ')).any(|scope| scope == name)
+    }
+}
+
+impl OneOrMany {
+    fn all(&self) -> &[String] {
+        match self {
+            Self::One(text) => std::slice::from_ref(text),
+            Self::Many(texts) => texts,
+        }
+    }
 }
 
 impl TokenVerifier {
@@ -98,11 +113,7 @@ impl TokenVerifier {
         let decoded = jsonwebtoken::decode::<Claims>(token, &key, &validation);
         let claims = decoded.map_err(|error| refusal(explain(error.kind())))?.claims;
 
-        let audiences = match &claims.aud {
-            Some(Audience::Many(audiences)) => audiences.as_slice(),
-            Some(Audience::One(audience)) => std::slice::from_ref(audience),
-            None => claims.client_id.as_slice(),
-        };
+        let audiences = claims.aud.as_ref().map_or(claims.client_id.as_slice(), OneOrMany::all);
         if !audiences.iter().any(|audience| self.audiences.contains(audience)) {
             return Err(refusal("is for another audience"));
         }

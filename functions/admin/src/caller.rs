@@ -42,12 +42,11 @@ impl Caller {
 
     pub fn from_claims(claims: &Claims) -> Result<Self> {
         let in_group = |name| claims.groups.iter().any(|group| group == name);
-        let has_scope = |name| claims.scope.split(' ').any(|scope| scope == name);
         let rights = [
             (Right::View, in_group("viewer") || in_group("operator")),
             (Right::Operate, in_group("operator")),
-            (Right::Spend, has_scope("makegood/spend")),
-            (Right::Grant, has_scope("makegood/grant")),
+            (Right::Spend, claims.has_scope("makegood/spend")),
+            (Right::Grant, claims.has_scope("makegood/grant")),
         ];
         let names = ["username", "cognito:username"];
         let name = names.iter().find_map(|claim| claims.other.get(*claim)?.as_str());

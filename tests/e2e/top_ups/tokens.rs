@@ -1,7 +1,7 @@
 //! Who may call what.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use makegood_sandbox::issuer::MEMBER_AUDIENCE;
+use makegood_sandbox::issuer::{ADMIN_AUDIENCE, MEMBER_AUDIENCE};
 
 use super::*;
 
@@ -50,6 +50,26 @@ async fn a_bad_token_is_a_401_that_says_why() {
         assert!(detail.contains(cause), "{detail}");
     }
     assert_eq!(world.db.count("member").await, 0);
+}
+
+#[tokio::test]
+async fn scopes_and_audiences_may_be_lists() {
+    let world = World::new().await;
+    let token = |audience: &str, scope: &str| {
+        let (aud, scope) = (["another", audience], ["openid", scope]);
+        world.sandbox.issuer.sign(json!({ "sub": "member-1", "aud": aud, "scope": scope }))
+    };
+    wallet(&world, &token(MEMBER_AUDIENCE, "profile")).await.expect(200);
+
+    let spend = json!({ "memberId": "member-1", "cans": 1, "reason": "a gift" });
+    for (scope, status, code) in
+        [("makegood/spend", 422, "too_few_cans"), ("makegood/spender", 403, "forbidden")]
+    {
+        let request = Request::post("/spends", spend.clone()).header("Idempotency-Key", "1");
+        send(&world.admin, request.bearer(&token(ADMIN_AUDIENCE, scope)))
+            .await
+            .problem(status, code);
+    }
 }
 
 #[tokio::test]
