@@ -89,28 +89,28 @@ impl Payments {
         if let Some(charge) = self.already_paid(member_id, named.as_ref(), &reference).await? {
             return Ok(Verified::Complete(charge));
         }
-        let outcome: Result<_> = async {
-            match self.providers.get(reference.gateway)?.look_up(&reference).await? {
-                Finding::Pending { order_id: Some(order_id) } => {
-                    completion::named_by(named.as_ref(), &order_id).map(|_| None)
+        let gateway = reference.gateway;
+        let subject = Subject {
+            reference,
+            member_id: Some(member_id.clone()),
+            charge_id: charge_id.cloned(),
+        };
+        let payment = match self.providers.look_up(&subject.reference).await {
+            Ok(Finding::Pending { order_id }) => {
+                if let Some(order_id) = order_id {
+                    completion::named_by(named.as_ref(), &order_id)?;
                 }
-                Finding::Pending { order_id: None } => Ok(None),
-                finding => {
-                    let origin = Origin::Member(member_id, named.as_ref());
-                    self.complete(&finding.into_paid()?, origin).await.map(Some)
-                }
+                return self.keep(&subject).await.map(|()| Verified::Pending(named));
             }
-        }
-        .await;
-        let (member_id, charge_id) = (Some(member_id.clone()), charge_id.cloned());
-        let subject = Subject { reference, member_id, charge_id };
-        match outcome {
-            Ok(Some(charge)) => Ok(Verified::Complete(charge)),
-            Ok(None) => self.keep(&subject).await.map(|()| Verified::Pending(named)),
+            Ok(finding) => finding.into_paid()?,
+            Err(error) if self.providers.is_final(gateway, &error) => return Err(error),
+            Err(error) => return Err(self.keep_despite(error, &subject).await),
+        };
+        match self.complete(&payment, Origin::Member(member_id, named.as_ref())).await {
             Err(error) if matches!(error.kind, Kind::Unavailable | Kind::Internal) => {
                 Err(self.keep_despite(error, &subject).await)
             }
-            Err(error) => Err(error),
+            outcome => outcome.map(Verified::Complete),
         }
     }
 
@@ -140,7 +140,7 @@ impl Payments {
 
     /// Completes a payment from its id for an operator, or applies any refund it has had since.
     pub async fn apply(&self, approval: &Approval, reference: &Reference) -> Result<Charge> {
-        let finding = self.providers.get(reference.gateway)?.look_up(reference).await?;
+        let finding = self.providers.look_up(reference).await?;
         self.complete(&finding.into_paid()?, Origin::Operator(approval)).await
     }
 
@@ -171,27 +171,25 @@ impl Payments {
         order_id: Option<String>,
         is_authentic: bool,
     ) -> Result<()> {
-        let provider = self.providers.get(reference.gateway)?;
-        let finding = provider.look_up(&reference).await;
+        let (gateway, finding) = (reference.gateway, self.providers.look_up(&reference).await);
         let mut subject = Subject { reference, member_id: None, charge_id: None };
-        let error = match finding {
+        let mut error = match finding {
             Ok(Finding::Paid(payment)) => {
                 return self.settle(&payment, Origin::Provider).await.map(drop);
             }
             Ok(Finding::Unpaid(_)) => return Ok(()),
             Ok(Finding::Pending { .. }) => return self.keep(&subject).await,
-            Err(error) if error.kind == Kind::Refused && provider.refusals_are_final() => {
-                return Err(error);
-            }
+            Err(error) if self.providers.is_final(gateway, &error) => return Err(error),
             Err(error) => error,
         };
+        // Only a 5xx is known to bring a resend.
+        error.kind = Kind::Unavailable;
         // Providers stop resending after a while, so the id is kept through an outage. Anyone can
         // post an unproven one, which is kept only as if the order's own member had submitted it.
         if !is_authentic {
             let order_id = &order_id.unwrap_or_default();
             let charge = self.db.read(|conn| Box::pin(charge::for_order(conn, order_id))).await?;
-            let Some(charge) = charge.filter(|charge| charge.gateway == subject.reference.gateway)
-            else {
+            let Some(charge) = charge.filter(|charge| charge.gateway == gateway) else {
                 return Err(error);
             };
             (subject.member_id, subject.charge_id) =

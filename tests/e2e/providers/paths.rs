@@ -193,6 +193,26 @@ async fn a_pending_payment_is_a_202_and_completes_without_the_app() {
 }
 
 #[tokio::test]
+async fn after_a_202_or_a_503_the_webhook_completes_the_charge_that_the_app_waits_for() {
+    let world = World::promotion().await;
+    for gateway in GATEWAYS {
+        let bought = start(&world, gateway, in_state(SaleState::Pending)).await;
+        let is_apple = gateway == "APPLE";
+        bought.provider.faults().set(is_apple.then_some(Fault::Down));
+        bought.verify().await.expect(if is_apple { 503 } else { 202 });
+        bought.provider.faults().set(None);
+        bought.provider.settle(&bought.id);
+
+        bought.announce().await.expect(200);
+
+        assert_eq!(charge_now(&bought).await["status"], "COMPLETE", "{gateway}");
+        assert_eq!(sweep(&world).await["finished"], 1, "{gateway}");
+        assert_eq!(bought.wallet().await, CREDITED, "{gateway}");
+    }
+    assert_eq!(world.db.count("charge").await, 5);
+}
+
+#[tokio::test]
 async fn a_payment_that_stays_pending_is_asked_about_less_often_and_at_last_given_up() {
     let world = World::shop().await;
     buy_on(&world, "member-1", "BOOTPAY", in_state(SaleState::Pending))

@@ -88,10 +88,25 @@ async fn a_sale_that_the_look_up_denies_stays_in_an_operators_sight() {
     let mut webhook = buy(&world, "member-1", "PAYVERSE").await.webhook();
     webhook.body["tid"] = "not-there-yet".into();
 
-    deliver(&world, &webhook).await.problem(422, "unknown_payment");
+    deliver(&world, &webhook).await.problem(503, "unknown_payment");
 
     assert_eq!(sweep(&world).await["postponed"], 1);
     assert_eq!(open_tasks(&world).await, ["RECHECK"]);
+}
+
+#[tokio::test]
+async fn a_verify_that_the_look_up_denies_is_asked_about_again() {
+    let world = World::promotion().await;
+    let bought = buy(&world, "member-1", "PAYVERSE").await;
+    // The keys are valid, and those of a merchant who never made this sale.
+    let keys = [("PAYVERSE_MID", "SANDBOXUSD"), ("PAYVERSE_CLIENT_KEY", "payverse-usd-client")];
+    let misconfigured = world.function("verify", &keys);
+
+    let reply = send(&misconfigured, bought.request(bought.provider.proof(&bought.id))).await;
+
+    reply.problem(422, "unknown_payment");
+    assert_eq!(sweep(&world).await["finished"], 1);
+    assert_eq!(bought.wallet().await, CREDITED);
 }
 
 #[tokio::test]
@@ -178,6 +193,26 @@ async fn refunding_a_second_payment_leaves_the_first_ones_cans() {
 }
 
 #[tokio::test]
+async fn a_refund_that_names_neither_of_an_orders_two_payments_takes_nothing_by_default() {
+    let world = World::promotion().await;
+    let first = buy(&world, "member-1", "PAYVERSE").await;
+    let second = pay_for(&world, first.charge.clone(), Terms::default());
+    first.verify().await.expect(200);
+    second.announce().await.expect(200);
+    deliver(&world, &second.refund(100)).await.expect(200);
+
+    for item in unapplied(&world).await {
+        approve(&world, json!({})).await.problem(409, "refunded_payment_unclear");
+        review(&world, &item, "dismiss", json!({ "reason": "paid twice" })).await.expect(200);
+    }
+    assert_eq!(first.wallet().await, CREDITED);
+
+    deliver(&world, &first.refund(30)).await.expect(200);
+    approve(&world, json!({ "refundedTotal": "3000" })).await.expect(200);
+    assert_eq!(first.wallet().await, [70, 7, 0]);
+}
+
+#[tokio::test]
 async fn only_twenty_refunds_of_one_order_wait_at_a_time() {
     let world = World::promotion().await;
     let bought = buy(&world, "member-1", "PAYVERSE").await;
@@ -187,6 +222,6 @@ async fn only_twenty_refunds_of_one_order_wait_at_a_time() {
         deliver(&world, notice).await.expect(200);
     }
 
-    deliver(&world, &notices[20]).await.problem(409, "too_many_refunds");
+    deliver(&world, &notices[20]).await.problem(503, "too_many_refunds");
     deliver(&world, &notices[0]).await.expect(200);
 }

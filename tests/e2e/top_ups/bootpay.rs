@@ -65,3 +65,31 @@ async fn a_provider_with_no_settings_is_switched_off() {
 
     world.start_charge("member-1", "HECTO").await;
 }
+
+#[tokio::test]
+async fn a_webhook_may_be_a_form() {
+    let world = World::promotion().await;
+    let form = format!("status=1&receipt_id={}", world.pay("member-1").await.receipt_id);
+
+    let request = Request::new("POST", "/webhooks/bootpay");
+    let request = request.body("application/x-www-form-urlencoded; charset=utf-8", form);
+    send(&world.verify, request).await.expect(200);
+
+    assert_eq!(world.wallet("member-1").await, [100, 10, 0]);
+}
+
+#[tokio::test]
+async fn an_outage_keeps_fifty_ids_of_one_member_and_still_keeps_anothers() {
+    let world = World::promotion().await;
+    let (paid, other) = (world.pay("member-1").await, world.pay("member-2").await);
+    world.sandbox.payments.bootpay.faults.set(Some(Fault::Down));
+
+    for invented in 0..=50 {
+        world.verify(&Paid { receipt_id: invented.to_string(), ..paid.clone() }).await.expect(503);
+    }
+    world.verify(&other).await.expect(503);
+
+    let kept =
+        "SELECT member_id, COUNT(*) FROM provider_task GROUP BY member_id ORDER BY member_id";
+    assert_eq!(world.db.rows(kept).await, ["member-1 50", "member-2 1"]);
+}

@@ -8,8 +8,8 @@ use crate::{
         ChargeId, Gateway, MemberId, Price,
         charge::{self, Charge, ChargeStatus},
         member,
-        payment::{Purchase, VerifiedPayment},
-        product,
+        payment::{Purchase, Reference, VerifiedPayment},
+        product, provider_task,
         unapplied::{Obstacle, Reason},
     },
     time::DateTime,
@@ -25,7 +25,7 @@ pub(super) enum Match {
 }
 
 struct StorePurchase<'a> {
-    gateway: Gateway,
+    reference: &'a Reference,
     product_id: &'a str,
     quantity: i64,
     price: Option<&'a Price>,
@@ -37,10 +37,10 @@ pub(super) async fn find(
     payment: &VerifiedPayment,
     origin: Origin<'_>,
 ) -> Result<Match> {
-    let gateway = payment.reference.gateway;
+    let reference = &payment.reference;
     match &payment.purchase {
         Purchase::Order { order_id, price } => {
-            for_order(conn, gateway, order_id, price, origin).await
+            for_order(conn, reference.gateway, order_id, price, origin).await
         }
         Purchase::Store { product_id, quantity, account_token, price } => {
             let Some(buyer) = buyer(conn, account_token.as_deref(), origin).await? else {
@@ -48,7 +48,7 @@ pub(super) async fn find(
                 return Ok(Match::blocked(Obstacle::new(Reason::NoMember, detail), None));
             };
             let (quantity, price) = (*quantity, price.as_ref());
-            let purchase = StorePurchase { gateway, product_id, quantity, price };
+            let purchase = StorePurchase { reference, product_id, quantity, price };
             for_store(conn, purchase, buyer, origin).await
         }
         Purchase::Unknown => Ok(Match::Nothing),
@@ -140,24 +140,28 @@ async fn for_store(
     buyer: MemberId,
     origin: Origin<'_>,
 ) -> Result<Match> {
-    let (mut charge, is_stored) = match origin {
-        Origin::Member(_, Some(named)) if named.product_id.as_str() != purchase.product_id => {
+    let named = match origin {
+        Origin::Member(_, Some(named)) => Some(named.clone()),
+        _ => awaiting(conn, &purchase, &buyer).await?,
+    };
+    let (mut charge, is_stored) = match named {
+        Some(named) if named.product_id.as_str() != purchase.product_id => {
             let (bought, charged) = (purchase.product_id, &named.product_id);
             let detail = format!("this purchase is of {bought}, and the charge is for {charged}");
             return Err(Error::refused("product_mismatch", detail));
         }
-        Origin::Member(_, Some(named)) if named.status == ChargeStatus::Complete => {
-            return Ok(Match::blocked(second_payment(), Some(named)));
+        Some(named) if named.status == ChargeStatus::Complete => {
+            return Ok(Match::blocked(second_payment(), Some(&named)));
         }
-        Origin::Member(_, Some(named)) => (named.clone(), true),
-        _ => {
+        Some(named) => (named, true),
+        None => {
             // On sale or not: it has been paid for.
             let product = product::find(conn, purchase.product_id).await?;
             let Some(product) = product else {
                 return Ok(unknown_product(purchase.product_id, &buyer));
             };
             let (price, now) = (product.list_price()?, db::now(conn).await?);
-            let gateway = purchase.gateway;
+            let gateway = purchase.reference.gateway;
             (Charge::new(buyer, product.product_id, gateway, product.cans, price, now), false)
         }
     };
@@ -166,6 +170,20 @@ async fn for_store(
     charge.price.amount *= rust_decimal::Decimal::from(purchase.quantity);
     charge.price = purchase.price.cloned().unwrap_or(charge.price);
     Ok(Match::Charge { charge: Box::new(charge), is_stored })
+}
+
+/// The charge that the buyer was told this purchase would complete, after a 202 or a 503.
+async fn awaiting(
+    conn: &mut Conn,
+    purchase: &StorePurchase<'_>,
+    buyer: &MemberId,
+) -> Result<Option<Charge>> {
+    let Some(id) = provider_task::kept_for(conn, buyer, purchase.reference).await? else {
+        return Ok(None);
+    };
+    Ok(charge::find(conn, &id).await?.filter(|charge| {
+        charge.status == ChargeStatus::Request && charge.product_id.as_str() == purchase.product_id
+    }))
 }
 
 /// A typo must not create a member and credit them.

@@ -82,11 +82,13 @@ impl Payments {
     }
 
     async fn recheck(&self, subject: &Subject) -> Result<Progress> {
-        let provider = self.providers.get(subject.reference.gateway)?;
-        let outcome = match provider.look_up(&subject.reference).await {
+        let gateway = subject.reference.gateway;
+        let outcome = match self.providers.look_up(&subject.reference).await {
             Ok(Finding::Pending { .. }) => return Ok(Progress::Postponed("still pending".into())),
             Ok(finding) => self.complete_kept(subject, finding).await,
-            Err(error) if error.kind == Kind::Refused && !provider.refusals_are_final() => {
+            Err(error)
+                if error.kind == Kind::Refused && !self.providers.is_final(gateway, &error) =>
+            {
                 return Ok(Progress::Postponed(error.stored()));
             }
             Err(error) => Err(error),

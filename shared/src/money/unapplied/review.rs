@@ -91,7 +91,7 @@ impl Payments {
         let charge = charge.filter(|charge| charge.gateway == refund.reference.gateway);
         let charge =
             &charge.ok_or_else(|| Error::refused("unknown_order", "no charge has its order id"))?;
-        let reference = &self.refunded_sale(charge, refund).await?;
+        let reference = &self.refunded_sale(charge, refund, total).await?;
         self.db
             .transaction(|tx| {
                 Box::pin(async move {
@@ -111,11 +111,13 @@ impl Payments {
     }
 
     /// The notice's id is unsigned, and may be the refund's own. It is believed only where it is a
-    /// listed payment of this order, such as a second one. Otherwise the order decides.
+    /// listed payment of this order, such as a second one. Otherwise the order decides, unless it
+    /// also has a payment that was never credited, whose refund must take no cans.
     async fn refunded_sale(
         &self,
         charge: &Charge,
         refund: &UnconfirmedRefund,
+        total: Option<Decimal>,
     ) -> Result<Reference> {
         let (named, id) = (&refund.reference.key(), &charge.charge_id);
         if self.db.read(|conn| Box::pin(is_listed_for(conn, named, id))).await? {
@@ -124,6 +126,14 @@ impl Payments {
         let Some(key) = &charge.payment_key else {
             return self.providers.get(charge.gateway)?.find_sale(charge).await;
         };
+        let is_clear = named == key || total.is_some();
+        if !is_clear && self.db.read(|conn| Box::pin(has_uncredited(conn, id))).await? {
+            return Err(Error::conflict(
+                "refunded_payment_unclear",
+                "this order also has a payment that was not credited. If the refund is of that one, \
+                 dismiss both; if it is of the credited one, give refundedTotal",
+            ));
+        }
         let provider_id =
             self.db.read(|conn| Box::pin(payment::row::provider_id(conn, key))).await?;
         Ok(Reference { provider_id, ..refund.reference.clone() })
@@ -134,6 +144,16 @@ async fn is_listed_for(conn: &mut Conn, key: &PaymentKey, charge_id: &ChargeId) 
     let query = sqlx::query_scalar!(
         "SELECT id FROM unapplied_payment WHERE payment_key = ? AND notice = '' AND charge_id = ?",
         key,
+        charge_id
+    );
+    Ok(query.fetch_optional(conn).await?.is_some())
+}
+
+/// One that closed by itself is refunded in full already, so no new refund can be its.
+async fn has_uncredited(conn: &mut Conn, charge_id: &ChargeId) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM unapplied_payment WHERE charge_id = ? AND notice = ''
+           AND (status = 'OPEN' OR (status = 'DISMISSED' AND closed_by IS NOT NULL)) LIMIT 1",
         charge_id
     );
     Ok(query.fetch_optional(conn).await?.is_some())
