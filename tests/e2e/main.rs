@@ -4,6 +4,7 @@ mod chaos;
 mod collection;
 mod console;
 mod deploy;
+mod parsers;
 mod providers;
 mod schema;
 mod support;

@@ -15,6 +15,9 @@ use crate::{
     time::DateTime,
 };
 
+/// Far above what either store sells at once, and low enough for any total to be stored.
+const MAX_QUANTITY: i64 = 100_000;
+
 pub(super) enum Match {
     /// The charge to complete, with the cans and price that were really bought.
     Charge { charge: Box<Charge>, is_stored: bool },
@@ -165,10 +168,14 @@ async fn for_store(
             (Charge::new(buyer, product.product_id, gateway, product.cans, price, now), false)
         }
     };
-    let cans = charge.cans.checked_mul(purchase.quantity).filter(|cans| *cans > 0);
-    charge.cans = cans.ok_or_else(|| Error::internal("a purchase's quantity is out of range"))?;
+    let quantity = Some(purchase.quantity).filter(|items| (1..=MAX_QUANTITY).contains(items));
+    let cans = quantity.and_then(|items| charge.cans.checked_mul(items));
+    charge.cans = cans.ok_or_else(|| {
+        Error::refused("no_purchase", format!("the quantity is not from 1 to {MAX_QUANTITY}"))
+    })?;
     charge.price.amount *= rust_decimal::Decimal::from(purchase.quantity);
-    charge.price = purchase.price.cloned().unwrap_or(charge.price);
+    // The store's price is only a record, so one that cannot be stored must not stop the credit.
+    charge.price = purchase.price.filter(|it| it.is_storable()).cloned().unwrap_or(charge.price);
     Ok(Match::Charge { charge: Box::new(charge), is_stored })
 }
 
