@@ -89,6 +89,8 @@ impl IntoResponse for Download {
         let headers = [
             (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
             (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", self.file_name)),
+            // lambda_http drops the byte order mark from text, but not from a body with an encoding.
+            (header::CONTENT_ENCODING, "identity".to_owned()),
         ];
         (headers, self.csv).into_response()
     }

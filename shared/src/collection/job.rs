@@ -12,6 +12,7 @@ use crate::{
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[schema(as = CollectionJob)]
 pub struct Job {
     pub job_name: String,
     pub api_key: String,

@@ -156,15 +156,19 @@ async fn a_file_is_imported_in_pieces_once_and_a_fault_has_the_files_line() {
     let header = "Balances\r\n\r\nMember ID;Paid cans;Bonus cans;Has charged\r\n";
     let write = |rows: &str| fs::write(&file, format!("{header}{rows}")).unwrap();
 
-    write("ada;5;0;yes\r\n");
+    write("ada;5;0;yes\r\ncy;1;0;yes\r\n");
     terminal.run(&import, 0).await;
     for (last, why) in [("bo;many;0;no", "line 2504"), ("ada;6;0;yes", "\nada       2504")] {
         write(&format!("{rows}{last}"));
         terminal.fails(&import, 1, why).await;
     }
+    write(&format!("ada;6;0;yes\r\n{rows}cy;2;0;yes"));
+    for conflict in ["\nada ", "\ncy "] {
+        terminal.fails(&import, 1, conflict).await;
+    }
     write(&format!("{rows}ada;5;0;yes"));
     let preview = terminal.json(&format!("{import} --preview"), 0).await;
-    assert_eq!(world.db.count("member").await, 1);
+    assert_eq!(world.db.count("member").await, 2);
 
     let totals = terminal.json(&import, 0).await;
     assert_eq!(totals, preview);
@@ -175,7 +179,7 @@ async fn a_file_is_imported_in_pieces_once_and_a_fault_has_the_files_line() {
     assert_eq!(terminal.json(&import, 0).await["alreadyImported"], 2501);
     assert_eq!(
         world.db.row("SELECT SUM(paid_cans), SUM(bonus_cans) FROM member").await,
-        "5005 2500"
+        "5006 2500"
     );
 }
 

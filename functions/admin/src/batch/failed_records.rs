@@ -1,9 +1,9 @@
 //! Keys that could not be collected, and what an operator can do about them.
 
-use axum::{extract::State, response::Response};
+use axum::extract::State;
 use makegood_runtime::{
     Answer,
-    extract::{Json, Query},
+    extract::{Download, Json, Query},
 };
 use makegood_shared::{
     collection::failed::{Changed, FailedRecord, FailureFilter, Selection},
@@ -43,9 +43,9 @@ async fn export_failed_records(
     _: Viewer,
     State(app): Shared,
     Query(filter): Query<FailureFilter>,
-) -> Answer<Response> {
+) -> Answer<Download> {
     let csv = app.collection.export_failed_records(&filter).await?;
-    Ok(super::download("failed-records.csv", csv))
+    Ok(Download { file_name: "failed-records.csv", csv })
 }
 
 /// Give up on failed records

@@ -1,9 +1,9 @@
 //! The history of recollections, and the periods that range runs default to.
 
-use axum::{extract::State, response::Response};
+use axum::extract::State;
 use makegood_runtime::{
     Answer,
-    extract::{Json, Path, Query},
+    extract::{Download, Json, Path, Query},
 };
 use makegood_shared::{
     collection::{
@@ -67,9 +67,9 @@ async fn export_recollections(
     _: Viewer,
     State(app): Shared,
     Query(filter): Query<RunFilter>,
-) -> Answer<Response> {
+) -> Answer<Download> {
     let csv = app.collection.export_recollections(&filter).await?;
-    Ok(super::download("recollections.csv", csv))
+    Ok(Download { file_name: "recollections.csv", csv })
 }
 
 /// Each source's collection period

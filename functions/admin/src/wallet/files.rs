@@ -2,8 +2,7 @@
 
 use axum::{
     extract::State,
-    http::{StatusCode, Uri, header},
-    response::{IntoResponse, Response},
+    http::{StatusCode, Uri},
 };
 use makegood_runtime::{
     Answer,
@@ -71,8 +70,8 @@ async fn export_entries(
     _: Viewer,
     State(app): Shared,
     Query(range): Query<ExportRange>,
-) -> Answer<Response> {
-    Ok(download("ledger.csv", export::entries(&app.db, app.zone, &range).await?))
+) -> Answer<Download> {
+    Ok(Download { file_name: "ledger.csv", csv: export::entries(&app.db, app.zone, &range).await? })
 }
 
 /// Completed charges as CSV
@@ -82,11 +81,9 @@ async fn export_charges(
     _: Viewer,
     State(app): Shared,
     Query(range): Query<ExportRange>,
-) -> Answer<Response> {
-    Ok(download("charges.csv", export::charges(&app.db, app.zone, &range).await?))
-}
-
-/// lambda_http drops the byte order mark from text, but sends a body with an encoding as it is.
-fn download(file_name: &'static str, csv: String) -> Response {
-    ([(header::CONTENT_ENCODING, "identity")], Download { file_name, csv }).into_response()
+) -> Answer<Download> {
+    Ok(Download {
+        file_name: "charges.csv",
+        csv: export::charges(&app.db, app.zone, &range).await?,
+    })
 }

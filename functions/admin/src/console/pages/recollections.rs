@@ -2,12 +2,11 @@
 
 use axum::{
     extract::State,
-    response::Response,
     routing::{get, post},
 };
 use makegood_runtime::{
     Answer,
-    extract::{Path, Query},
+    extract::{Download, Path, Query},
 };
 use makegood_shared::collection::{
     history::Recollection,
@@ -18,7 +17,7 @@ use maud::{Markup, html};
 
 use super::{CURSOR, ListPage, PAGE_ROWS, range, runs};
 use crate::{
-    Shared, batch,
+    Shared,
     caller::{Operator, Right},
     console::{
         Done, Form, Routes, Visit,
@@ -68,8 +67,11 @@ async fn list(v: Visit, State(app): Shared, Query(filter): Query<RunFilter>) -> 
     Ok((status, v.page(Screen { tools, refresh_seconds, ..Section::Recollections.screen() }, body)))
 }
 
-async fn export(State(app): Shared, Query(filter): Query<RunFilter>) -> Answer<Response> {
-    Ok(batch::download("recollections.csv", app.collection.export_recollections(&filter).await?))
+async fn export(State(app): Shared, Query(filter): Query<RunFilter>) -> Answer<Download> {
+    Ok(Download {
+        file_name: "recollections.csv",
+        csv: app.collection.export_recollections(&filter).await?,
+    })
 }
 
 async fn set_period(
