@@ -3,11 +3,13 @@
 
 use anyhow::Result;
 use futures_util::future::join_all;
+use serde_json::json;
 use sqlx::AssertSqlSafe;
 
 use crate::{campaign::Campaign, clock, routine, shopper::Shopper};
 
-const MOST_ROUNDS: usize = 100;
+/// Rounds in a row that may change nothing, before what is left counts as stuck.
+const IDLE_ROUNDS: usize = 5;
 
 /// Rows that still wait for something, or are still claimed.
 const UNFINISHED: [&str; 6] = [
@@ -32,8 +34,8 @@ pub async fn catch_up(campaign: &Campaign, shoppers: &mut [Shopper<'_>]) -> Resu
 
 pub async fn until_quiet(campaign: &Campaign) -> Result<()> {
     let scheduled = &campaign.scheduled;
-    let mut left = Vec::new();
-    for _ in 0..MOST_ROUNDS {
+    let (mut left, mut idle_rounds) = (Vec::new(), 0);
+    while idle_rounds < IDLE_ROUNDS {
         clock::expire_leases(&campaign.db).await?;
         routine::sweep(campaign, scheduled, "bonus").await;
         routine::pay_due(campaign, scheduled).await;
@@ -43,7 +45,7 @@ pub async fn until_quiet(campaign: &Campaign) -> Result<()> {
         routine::mend(campaign).await;
         routine::continue_run(campaign, scheduled).await;
         routine::sweep(campaign, scheduled, "wake").await;
-        left.clear();
+        let before = std::mem::take(&mut left);
         for rows in UNFINISHED {
             let count = count(campaign, rows).await?;
             left.extend((count > 0).then(|| format!("{count} in {rows}")));
@@ -51,6 +53,7 @@ pub async fn until_quiet(campaign: &Campaign) -> Result<()> {
         if left.is_empty() {
             break;
         }
+        idle_rounds = if left == before { idle_rounds + 1 } else { 0 };
     }
     left.into_iter().for_each(|rows| campaign.violation("never finished", rows));
     Ok(())
@@ -63,13 +66,16 @@ async fn read_stores_records(campaign: &Campaign) -> Result<()> {
         "sweeper_state WHERE name LIKE 'missed.%'
            AND CAST(TRIM('Z' FROM value->>'$.readUntil') AS DATETIME(6)) >= '{now}'"
     );
-    for _ in 0..MOST_ROUNDS {
-        routine::sweep(campaign, &campaign.scheduled, "providers").await;
-        if count(campaign, &read).await? == 2 {
-            return Ok(());
+    let mut failures = 0;
+    while count(campaign, &read).await? < 2 {
+        let task = json!({ "task": "providers" });
+        let summary = campaign.invoke(&campaign.scheduled.sweeper, task).await;
+        failures += usize::from(summary.is_none_or(|it| it["missed"]["failed"] != json!([])));
+        if failures == IDLE_ROUNDS {
+            campaign.violation("never finished", "reading the stores' records".into());
+            break;
         }
     }
-    campaign.violation("never finished", "reading the stores' records".into());
     Ok(())
 }
 
