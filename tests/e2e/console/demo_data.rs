@@ -11,7 +11,7 @@ use tokio::{
 use super::*;
 
 /// Each page, and the badges on it. Queued and running runs end by themselves, so are left out.
-const BADGES: [(&str, &str); 10] = [
+const BADGES: [(&str, &str); 11] = [
     ("executions", "Completed, 2 still failing, Failed, Stopped, Overlaps"),
     (
         "failed-records?show=all",
@@ -22,7 +22,7 @@ const BADGES: [(&str, &str); 10] = [
     (
         "payments",
         "Wrong amount, Unknown order, Paid twice, Unknown product, No member, Unconfirmed refund, \
-         Ask again, Consume",
+         Paid before go-live, Refund of a payment before go-live, Ask again, Consume",
     ),
     ("payments?status=APPLIED", "Applied"),
     ("payments?status=DISMISSED", "Dismissed, Test payment"),
@@ -32,6 +32,7 @@ const BADGES: [(&str, &str); 10] = [
     ),
     ("members?q=member-3", "Complete, 100 refunded"),
     ("members?q=member-9", "Not paid, Paid"),
+    ("members?q=tester", "Test, Paying"),
 ];
 
 #[tokio::test]

@@ -12,6 +12,7 @@ pub async fn add(local: &Local) -> Result<()> {
     wallet_in_debt(local).await?;
     bonus_jobs(local).await?;
     unapplied_payments(local).await?;
+    tester(local).await?;
     unconsumed_purchase(local).await
 }
 
@@ -104,9 +105,26 @@ async fn unapplied_payments(local: &Local) -> Result<()> {
     sell(local, &payments.bootpay, &stray("old-shop-20417"), Terms::default()).await?;
     sell(local, &payments.apple, &json!({ "productId": "cans_100" }), Terms::default()).await?;
 
+    let old = Terms { paid_at: "2020-12-31T00:00:00Z".parse().ok(), ..Terms::default() };
+    let sale = buy(local, member, &payments.bootpay, old).await?;
+    payments.bootpay.refund(&sale, 50);
+    deliver(local, payments.bootpay.announce(&sale)).await?;
+
     let sale = buy(local, member, &payments.payverse, Terms::default()).await?;
     payments.payverse.refund(&sale, 50);
     deliver(local, payments.payverse.announce(&sale)).await
+}
+
+/// A test payment, whose bonus is left claimed as if its worker had died.
+async fn tester(local: &Local) -> Result<()> {
+    let test = Terms { test: true, ..Terms::default() };
+    local.break_payouts("tester").await?;
+    buy(local, "tester", &local.sandbox.payments.bootpay, test).await?;
+    local.mend_payouts().await?;
+    let strand = "UPDATE charge_event_job
+                  SET status = 'PROCESSING', lease_expires_at = NOW(6) + INTERVAL 5 MINUTE
+                  WHERE member_id = 'tester'";
+    local.execute(strand).await
 }
 
 /// Its next try is put off, as the sweeper would otherwise finish it at once.

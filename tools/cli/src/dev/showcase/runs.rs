@@ -35,8 +35,7 @@ const SPREAD_RUNS: &str = "
 pub async fn add(local: &Local) -> Result<()> {
     normal_runs(local).await?;
     recollections(local).await?;
-    local.execute(SPREAD_RUNS).await?;
-    runs_under_way(local).await
+    local.execute(SPREAD_RUNS).await
 }
 
 /// Ships that stay missing go over the retry limit, and the later ones get to 2 and 1.
@@ -95,7 +94,7 @@ async fn recollections(local: &Local) -> Result<()> {
 }
 
 /// Leaves a slow run going for 25 seconds, with one stopped and another slow one queued behind it.
-async fn runs_under_way(local: &Local) -> Result<()> {
+pub async fn leave_under_way(local: &Local) -> Result<()> {
     let slow = Faults { delay_ms: 25_000, times: Some(2), ..Faults::default() };
     let slow = Faults { only: Some(Operation::Detail), after_calls: 1, ..slow };
     local.sandbox.ships.set_faults(slow);
