@@ -79,19 +79,19 @@ async fn ringing(stack: &Stack) -> Vec<String> {
 #[tokio::test]
 async fn alarms_are_quiet_in_health_and_ring_on_their_faults() {
     let stack = Stack::new().await;
-    stack.top_up("ada").await;
+    stack.top_up("a01").await;
     stack.work().await;
     let collect = json!({ "jobName": "ShipDetailUpdateJob" });
     stack.collector.invoke(&collect).await.unwrap();
     assert_eq!(ringing(&stack).await, [""; 0]);
 
     stack.break_payouts().await;
-    stack.top_up("bo").await;
+    stack.top_up("b2").await;
     for _ in 0..3 {
         stack.make_jobs_due().await;
         stack.work().await;
     }
-    let unreachable = stack.pay("cy").await;
+    let unreachable = stack.pay("c3").await;
     stack.sandbox.payments.bootpay.faults.set(Some(Fault::Down));
     stack.verify(&unreachable).await.problem(503, "provider_unavailable");
     stack.sandbox.payments.bootpay.faults.set(None);

@@ -41,10 +41,10 @@ async fn the_servers_certificate_and_name_are_verified() {
     let db = Database::empty_on(&mysql.url()).await;
     db.execute("SET GLOBAL require_secure_transport = ON").await;
     let stack = Stack::empty(db, "localhost", &ours).await.open().await;
-    stack.top_up("ada").await;
-    assert_eq!(stack.wallet("ada").await, [100, 10, 0]);
+    stack.top_up("a01").await;
+    assert_eq!(stack.wallet("a01").await, [100, 10, 0]);
 
-    let wallet = Request::get("/wallet").bearer(&stack.sandbox.issuer.member("ada"));
+    let wallet = Request::get("/wallet").bearer(&stack.sandbox.issuer.member("a01"));
     for (host, ca_file, why) in
         [("localhost", &other, "UnknownIssuer"), ("127.0.0.1", &ours, "not valid for name")]
     {
@@ -64,7 +64,7 @@ async fn a_value_that_does_not_fit_is_refused_under_the_sql_mode_of_rds() {
     let stack = Stack::empty(db, "127.0.0.1", "").await.open().await;
     stack.db.execute("ALTER TABLE payment MODIFY provider_id VARCHAR(3) NOT NULL").await;
 
-    let paid = stack.pay("ada").await;
+    let paid = stack.pay("a01").await;
     stack.verify(&paid).await.problem(503, "database_unavailable");
     logged(&stack.verify, "Data too long for column 'provider_id'").await;
     assert_eq!(stack.db.count("payment").await, 0);
@@ -73,7 +73,7 @@ async fn a_value_that_does_not_fit_is_refused_under_the_sql_mode_of_rds() {
 #[tokio::test]
 async fn a_warm_function_follows_a_rotated_password() {
     let stack = Stack::new().await;
-    stack.top_up("ada").await;
+    stack.top_up("a01").await;
     let name = &stack.db.name;
     let disconnect = async || {
         let sessions =
@@ -87,12 +87,12 @@ async fn a_warm_function_follows_a_rotated_password() {
 
     // The secret is ahead of the server, and the password that works is kept.
     disconnect().await;
-    stack.top_up("ada").await;
+    stack.top_up("a01").await;
 
     stack.migrate.invoke(&json!({})).await.unwrap();
     disconnect().await;
-    stack.top_up("ada").await;
-    assert_eq!(stack.wallet("ada").await, [300, 30, 0]);
+    stack.top_up("a01").await;
+    assert_eq!(stack.wallet("a01").await, [300, 30, 0]);
     logged(&stack.verify, "its secret is read again").await;
     assert!(!stack.verify.log().concat().contains("first-password"));
 }
@@ -103,7 +103,7 @@ async fn a_warm_function_outlives_a_restart_and_a_read_only_spell() {
     let mut mysql = MySql::start(folder.path(), Durability::None, &[]).await.unwrap();
     let db = Database::empty_on(&mysql.url()).await;
     let stack = Stack::empty(db, "127.0.0.1", "").await.open().await;
-    let [first, second] = [stack.pay("ada").await, stack.pay("ada").await];
+    let [first, second] = [stack.pay("a01").await, stack.pay("a01").await];
 
     mysql.stop().await.unwrap();
     stack.verify(&first).await.problem(503, "database_unavailable");
@@ -113,10 +113,10 @@ async fn a_warm_function_outlives_a_restart_and_a_read_only_spell() {
     let mut root = MySqlConnection::connect(&mysql.url()).await.unwrap();
     root.execute("SET GLOBAL read_only = ON").await.unwrap();
     stack.verify(&second).await.problem(503, "database_unavailable");
-    assert_eq!(stack.wallet("ada").await, [100, 10, 0]);
+    assert_eq!(stack.wallet("a01").await, [100, 10, 0]);
     root.execute("SET GLOBAL read_only = OFF").await.unwrap();
     stack.verify(&second).await.expect(200);
-    assert_eq!(stack.wallet("ada").await, [200, 20, 0]);
+    assert_eq!(stack.wallet("a01").await, [200, 20, 0]);
 }
 
 #[tokio::test]

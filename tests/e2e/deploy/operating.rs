@@ -72,7 +72,7 @@ async fn failed_jobs_are_listed_retried_and_paid() {
     let world = World::promotion().await;
     let terminal = Terminal::new(&world).await;
     world.break_payouts().await;
-    for member in ["ada", "bo", "cy"] {
+    for member in ["a01", "b2", "c3"] {
         world.top_up(member).await;
     }
     let fail =
@@ -84,11 +84,11 @@ async fn failed_jobs_are_listed_retried_and_paid() {
     assert_eq!(
         table,
         "id  status  memberId  bonusCans  retryCount  nextRetryAt  lastError\n\
-         3   FAILED  cy        10         3           -            red [31m 잔액\n\
-         2   FAILED  bo        10         3           -            red [31m 잔액\n"
+         3   FAILED  c3        10         3           -            red [31m 잔액\n\
+         2   FAILED  b2        10         3           -            red [31m 잔액\n"
     );
     assert!(more.contains("--limit"));
-    assert_eq!(terminal.json("jobs list --member ada --error 잔액", 0).await[0]["id"], 1);
+    assert_eq!(terminal.json("jobs list --member a01 --error 잔액", 0).await[0]["id"], 1);
     assert!(terminal.run("jobs show 1", 0).await.0.contains("bonuses are refused"));
 
     assert_eq!(terminal.json("jobs retry 1", 0).await["status"], "PENDING");
@@ -96,7 +96,7 @@ async fn failed_jobs_are_listed_retried_and_paid() {
     world.mend_payouts().await;
     assert_eq!(terminal.json("jobs retry-all --preview", 0).await["matched"], 2);
     assert_eq!(
-        terminal.run("jobs retry-all --member bo", 0).await.0,
+        terminal.run("jobs retry-all --member b2", 0).await.0,
         "matched    1\nbonusCans  10\nretried    1\nmore       false\n"
     );
     assert_eq!(terminal.json("jobs drain", 0).await["paid"], 1);
@@ -156,17 +156,17 @@ async fn a_file_is_imported_in_pieces_once_and_a_fault_has_the_files_line() {
     let header = "Balances\r\n\r\nMember ID;Paid cans;Bonus cans;Has charged\r\n";
     let write = |rows: &str| fs::write(&file, format!("{header}{rows}")).unwrap();
 
-    write("ada;5;0;yes\r\ncy;1;0;yes\r\n");
+    write("a01;5;0;yes\r\nc3;1;0;yes\r\n");
     terminal.run(&import, 0).await;
-    for (last, why) in [("bo;many;0;no", "line 2504"), ("ada;6;0;yes", "\nada       2504")] {
+    for (last, why) in [("b2;many;0;no", "line 2504"), ("a01;6;0;yes", "\na01       2504")] {
         write(&format!("{rows}{last}"));
         terminal.fails(&import, 1, why).await;
     }
-    write(&format!("ada;6;0;yes\r\n{rows}cy;2;0;yes"));
-    for conflict in ["\nada ", "\ncy "] {
+    write(&format!("a01;6;0;yes\r\n{rows}c3;2;0;yes"));
+    for conflict in ["\na01 ", "\nc3 "] {
         terminal.fails(&import, 1, conflict).await;
     }
-    write(&format!("{rows}ada;5;0;yes"));
+    write(&format!("{rows}a01;5;0;yes"));
     let preview = terminal.json(&format!("{import} --preview"), 0).await;
     assert_eq!(world.db.count("member").await, 2);
 
@@ -187,10 +187,10 @@ async fn a_file_is_imported_in_pieces_once_and_a_fault_has_the_files_line() {
 async fn the_exit_code_tells_a_violation_from_a_refusal_and_an_outage() {
     let world = World::promotion().await;
     let mut terminal = Terminal::new(&world).await;
-    world.top_up("ada").await;
+    world.top_up("a01").await;
     assert_eq!(terminal.json("audit", 0).await["violations"], 0);
     world.db.execute("UPDATE member SET paid_cans = 1").await;
-    assert!(terminal.run("audit", 3).await.0.contains("\nBALANCE  ada"));
+    assert!(terminal.run("audit", 3).await.0.contains("\nBALANCE  a01"));
 
     terminal.token = world.sandbox.issuer.viewer();
     assert_eq!(terminal.json("audit --latest", 3).await["violations"], 1);

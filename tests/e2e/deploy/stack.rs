@@ -128,8 +128,8 @@ pub fn function(template: &Template, id: &str, more: &[(&str, &str)]) -> Functio
 #[tokio::test]
 async fn the_templates_settings_are_enough_for_a_top_up_and_every_schedule() {
     let stack = Stack::new().await;
-    stack.top_up("ada").await;
-    assert_eq!(stack.wallet("ada").await, [100, 10, 0]);
+    stack.top_up("a01").await;
+    assert_eq!(stack.wallet("a01").await, [100, 10, 0]);
 
     let replies = stack.fire_schedules().await;
     let mut fired = Vec::from_iter(replies.keys().copied());

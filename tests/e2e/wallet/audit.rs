@@ -8,11 +8,11 @@ use super::till::*;
 
 const TABLES: [&str; 5] = ["member", "payment", "charge", "charge_event_job", "ledger_entry"];
 
-/// Ann's top-up, its bonus and a refund of half, then what each corruption must be reported as.
+/// A member's top-up, its bonus and a refund of half, then what each corruption must be reported as.
 const CORRUPTIONS: &[(&str, &[&str])] = &[
-    ("UPDATE member SET paid_cans = 51 WHERE id = 'ann'", &["BALANCE"]),
-    ("UPDATE member SET paid_cans = 49, bonus_cans = 6 WHERE id = 'ann'", &["BALANCE"]),
-    ("UPDATE member SET debt_cans = 1 WHERE id = 'ann'", &["BALANCE"]),
+    ("UPDATE member SET paid_cans = 51 WHERE id = 'a01'", &["BALANCE"]),
+    ("UPDATE member SET paid_cans = 49, bonus_cans = 6 WHERE id = 'a01'", &["BALANCE"]),
+    ("UPDATE member SET debt_cans = 1 WHERE id = 'a01'", &["BALANCE"]),
     ("DELETE FROM ledger_entry WHERE id = 1", &["BALANCE", "CHARGE_CREDIT"]),
     ("UPDATE ledger_entry SET cans = 101 WHERE id = 1", &["BALANCE", "CHARGE_TOTAL"]),
     ("UPDATE ledger_entry SET kind = 'CHARGE' WHERE id = 3", &["CHARGE_CREDIT"]),
@@ -22,17 +22,17 @@ const CORRUPTIONS: &[(&str, &[&str])] = &[
         &["CHARGE_CREDIT", "CHARGE_CREDIT"],
     ),
     (
-        "UPDATE charge SET status = 'REQUEST', payment_key = NULL WHERE member_id = 'ann'",
+        "UPDATE charge SET status = 'REQUEST', payment_key = NULL WHERE member_id = 'a01'",
         &["CHARGE_CREDIT"],
     ),
-    ("UPDATE charge SET bonus_cans = 0 WHERE member_id = 'ann'", &["BONUS_JOB"]),
+    ("UPDATE charge SET bonus_cans = 0 WHERE member_id = 'a01'", &["BONUS_JOB"]),
     ("UPDATE charge_event_job SET bonus_cans = 11 WHERE id = 1", &["BONUS_JOB"]),
     ("DELETE FROM charge_event_job WHERE id = 1", &["BONUS_JOB", "BONUS_ENTRY"]),
     ("UPDATE charge_event_job SET status = 'PENDING' WHERE id = 1", &["BONUS_ENTRY"]),
     ("UPDATE ledger_entry SET kind = 'GRANT' WHERE id = 2", &["BONUS_ENTRY"]),
     ("UPDATE ledger_entry SET kind = 'BONUS' WHERE id = 3", &["BONUS_ENTRY"]),
-    ("UPDATE charge SET cans = 200 WHERE member_id = 'ann'", &["CHARGE_TOTAL"]),
-    ("UPDATE charge SET refunded_cans = 0 WHERE member_id = 'ann'", &["CHARGE_TOTAL"]),
+    ("UPDATE charge SET cans = 200 WHERE member_id = 'a01'", &["CHARGE_TOTAL"]),
+    ("UPDATE charge SET refunded_cans = 0 WHERE member_id = 'a01'", &["CHARGE_TOTAL"]),
     (
         "UPDATE payment SET refunded_part = refunded_whole WHERE refunded_part > 0",
         &["CHARGE_TOTAL"],
@@ -46,9 +46,9 @@ fn findings(report: &Value, fields: &str) -> Vec<String> {
 #[tokio::test]
 async fn each_corruption_is_found_and_named() {
     let world = World::promotion().await;
-    world.refund(&world.top_up("ann").await, 5000).await;
-    world.top_up("bo").await;
-    world.pay("bo").await;
+    world.refund(&world.top_up("a01").await, 5000).await;
+    world.top_up("b2").await;
+    world.pay("b2").await;
     world.db.execute("SET foreign_key_checks = 0").await;
     for table in TABLES {
         world
@@ -60,7 +60,7 @@ async fn each_corruption_is_found_and_named() {
         world.assert_audit_passes().await;
         assert_eq!(world.db.execute(corruption).await, 1, "{corruption}");
         let report = world.sweep("audit").await;
-        let expected = Vec::from_iter(checks.iter().map(|check| format!("{check} ann")));
+        let expected = Vec::from_iter(checks.iter().map(|check| format!("{check} a01")));
         assert_eq!(findings(&report, "check memberId"), expected, "{corruption}");
         assert_eq!(report["violations"], checks.len());
         for table in TABLES {
@@ -69,15 +69,15 @@ async fn each_corruption_is_found_and_named() {
             world.db.execute(&restore).await;
         }
     }
-    world.db.execute("UPDATE charge SET member_id = 'bo' WHERE member_id = 'ann'").await;
+    world.db.execute("UPDATE charge SET member_id = 'b2' WHERE member_id = 'a01'").await;
     let report = world.sweep("audit").await;
-    assert_eq!(findings(&report, "detail"), ["its BONUS entry is in the ledger of ann"]);
+    assert_eq!(findings(&report, "detail"), ["its BONUS entry is in the ledger of a01"]);
 }
 
 #[tokio::test]
 async fn cans_beside_a_debt_are_a_violation_even_where_the_ledger_agrees() {
     let world = World::shop().await;
-    world.app_server(grant_request("1", "ann", 5)).await.expect(200);
+    world.app_server(grant_request("1", "a01", 5)).await.expect(200);
     let corrupt =
         "UPDATE member SET debt_cans = 2; UPDATE ledger_entry SET debt_change = 2, cans = 3";
     world.db.execute(corrupt).await;
@@ -85,9 +85,9 @@ async fn cans_beside_a_debt_are_a_violation_even_where_the_ledger_agrees() {
         findings(&world.sweep("audit").await, "check detail"),
         ["BALANCE the balance is 0 paid, 5 bonus and 2 debt: cans beside a debt"]
     );
-    let reset = json!({ "memberId": "ann", "reason": "audit" });
+    let reset = json!({ "memberId": "a01", "reason": "audit" });
     world.operator(Request::post("/admin/wallet/reset", reset)).await.expect(200);
-    assert_eq!(world.wallet("ann").await, [0, 3, 0]);
+    assert_eq!(world.wallet("a01").await, [0, 3, 0]);
     world.assert_audit_passes().await;
 }
 
@@ -96,7 +96,7 @@ async fn only_a_claim_that_is_long_overdue_is_a_violation() {
     let world = World::promotion().await;
     world.operator(Request::get("/admin/audit")).await.problem(404, "no_audit");
     world.break_payouts().await;
-    let paid = world.top_up("ann").await;
+    let paid = world.top_up("a01").await;
     let expire = |minutes| {
         format!(
             "UPDATE charge_event_job SET status = 'PROCESSING', lease_expires_at = NOW(6) - INTERVAL {minutes} MINUTE"

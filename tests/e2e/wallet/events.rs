@@ -89,7 +89,7 @@ async fn each_type_arrives_in_the_shape_that_the_manual_shows() {
 async fn an_event_sent_again_keeps_its_id() {
     let world = World::shop().await;
     let queue = subscribe(&world).await;
-    world.top_up("ann").await;
+    world.top_up("a01").await;
     let cut_off = world.function("sweeper", &[("EVENT_BUS_NAME", "")]);
     cut_off.invoke(&json!({ "task": "wake" })).await.unwrap_err();
     assert_eq!(world.sweep("wake").await["published"], 1);
@@ -103,11 +103,11 @@ async fn an_event_sent_again_keeps_its_id() {
 #[tokio::test]
 async fn a_change_whose_event_cannot_be_written_does_not_happen() {
     let world = World::shop().await;
-    let paid = world.pay("ann").await;
+    let paid = world.pay("a01").await;
     let refuse = "CREATE TRIGGER refuse BEFORE INSERT ON outbound_event FOR EACH ROW SIGNAL SQLSTATE '45000'";
     world.db.execute(refuse).await;
     world.verify(&paid).await.problem(503, "database_unavailable");
-    assert_eq!(world.wallet("ann").await, [0, 0, 0]);
+    assert_eq!(world.wallet("a01").await, [0, 0, 0]);
 }
 
 /// Refuses the first event of all, as EventBridge can within a call that succeeds.
@@ -155,7 +155,7 @@ async fn a_refused_event_waits_and_holds_up_no_other() {
 async fn prune_removes_old_published_events_and_call_logs_and_no_money_record() {
     let world = World::promotion().await;
     subscribe(&world).await;
-    world.refund(&world.top_up("ann").await, 5000).await;
+    world.refund(&world.top_up("a01").await, 5000).await;
     world.function("collector", &[]).invoke(&json!({ "jobName": JOB })).await.unwrap();
     world.db.execute("DELETE FROM outbound_event").await;
     add_events(&world, 1100, "NOW(6) - INTERVAL 31 DAY").await;

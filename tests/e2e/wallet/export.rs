@@ -16,8 +16,8 @@ async fn export(world: &World, target: &str) -> Vec<String> {
 #[tokio::test]
 async fn the_ledger_is_exported_by_local_day_and_text_stays_text() {
     let world = World::promotion().await;
-    world.top_up("ann").await;
-    let body = json!({ "memberId": "ann", "cans": 30, "reason": "=스티커, \"big\"" });
+    world.top_up("a01").await;
+    let body = json!({ "memberId": "a01", "cans": 30, "reason": "=스티커, \"big\"" });
     let headers = json!({ "Idempotency-Key": "+1" });
     let spend = json!({ "method": "POST", "path": "/spends", "body": body, "headers": headers });
     world.admin.invoke(&spend).await.unwrap();
@@ -27,7 +27,7 @@ async fn the_ledger_is_exported_by_local_day_and_text_stays_text() {
     assert_eq!(
         export(&world, "ledger/export?from=2026-03-01&to=2026-03-01").await,
         [
-            "3,2026-03-01 00:00:00,ann,SPEND,-30,-20,-10,0,80,0,0,,'+1,direct-invoke,\"'=스티커, \"\"big\"\"\""
+            "3,2026-03-01 00:00:00,a01,SPEND,-30,-20,-10,0,80,0,0,,'+1,direct-invoke,\"'=스티커, \"\"big\"\"\""
         ]
     );
     for query in ["form=2026-03-01", "from=2026-03-02&to=2026-03-01", "limit=0", "after=9"] {
@@ -39,13 +39,13 @@ async fn the_ledger_is_exported_by_local_day_and_text_stays_text() {
 #[tokio::test]
 async fn completed_charges_are_exported_with_their_refunds() {
     let world = World::promotion().await;
-    let (paid, next) = (world.top_up("ann").await, world.top_up("bo").await);
-    world.pay("ann").await;
+    let (paid, next) = (world.top_up("a01").await, world.top_up("b2").await);
+    world.pay("a01").await;
     world.refund(&paid, 3333).await;
     world.db.execute("UPDATE charge SET completed_at = '2026-03-01', paid_at = completed_at WHERE status = 'COMPLETE'").await;
     let (Paid { charge_id, receipt_id, .. }, time) = (paid, "2026-03-01 09:00:00");
     let first = format!(
-        "{charge_id},{time},{time},ann,cans_100,BOOTPAY,BOOTPAY:{receipt_id},false,10000,KRW,3333,100,33,10"
+        "{charge_id},{time},{time},a01,cans_100,BOOTPAY,BOOTPAY:{receipt_id},false,10000,KRW,3333,100,33,10"
     );
     assert_eq!(export(&world, "charges/export?limit=1").await, [first]);
     let rest = export(&world, &format!("charges/export?after={charge_id}")).await;
@@ -55,12 +55,12 @@ async fn completed_charges_are_exported_with_their_refunds() {
 #[tokio::test]
 async fn a_day_too_large_for_one_reply_is_refused_and_comes_in_parts() {
     let world = World::shop().await;
-    world.wallet("ann").await;
+    world.wallet("a01").await;
     let seed = "SET cte_max_recursion_depth = 10000;
         INSERT INTO ledger_entry (member_id, kind, reference, reason, cans, paid_change,
           bonus_change, debt_change, paid_after, bonus_after, debt_after)
         WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 4500)
-        SELECT 'ann', 'GRANT', n, REPEAT('가', 320), 0, 0, 0, 0, 0, 0, 0 FROM s";
+        SELECT 'a01', 'GRANT', n, REPEAT('가', 320), 0, 0, 0, 0, 0, 0, 0 FROM s";
     world.db.execute(seed).await;
     let detail =
         world.operator(Request::get("/admin/ledger/export")).await.problem(413, "too_large");

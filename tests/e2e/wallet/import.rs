@@ -25,11 +25,11 @@ fn faults(reply: Reply, status: u16) -> Vec<String> {
 #[tokio::test]
 async fn an_import_is_previewed_adds_to_existing_members_and_counts_once() {
     let world = World::promotion().await;
-    world.top_up("ann").await;
+    world.top_up("a01").await;
     let paid = world.top_up("debtor").await;
     world.spend("1", "debtor", 30).await.expect(200);
     world.refund(&paid, 10_000).await;
-    let rows = "ann,5,1,false,\n김철수,1000,20,true,\ndebtor,20,15,true,\nnull,0,0,false,\n";
+    let rows = "a01,5,1,false,\n회원 하나,1000,20,true,\ndebtor,20,15,true,\nnull,0,0,false,\n";
 
     let preview = world.operator(request("import/preview", rows)).await.expect(200);
     assert_eq!(shown(&preview, SUMMARY), "4 2 2 0 1025 36 0");
@@ -45,7 +45,7 @@ async fn an_import_is_previewed_adds_to_existing_members_and_counts_once() {
         "SELECT id, paid_cans, bonus_cans, debt_cans, has_charged FROM member ORDER BY id";
     assert_eq!(
         world.db.rows(members).await,
-        ["ann 105 11 0 1", "debtor 0 5 0 1", "null 0 0 0 0", "김철수 1000 20 0 1"]
+        ["a01 105 11 0 1", "debtor 0 5 0 1", "null 0 0 0 0", "회원 하나 1000 20 0 1"]
     );
     assert_eq!(world.db.count("admin_action WHERE action = 'wallet.import'").await, 1);
     world.assert_audit_passes().await;
@@ -55,8 +55,8 @@ async fn an_import_is_previewed_adds_to_existing_members_and_counts_once() {
 async fn a_member_who_charged_before_gets_no_first_charge_bonus() {
     let world = World::shop().await;
     world.event(json!({ "kind": "FIRST_CHARGE" })).await;
-    world.operator(request("import", "ann,0,0,true,\nbo,0,0,false,\n")).await.expect(200);
-    for (member, bonus) in [("ann", 0), ("bo", 10)] {
+    world.operator(request("import", "a01,0,0,true,\nb2,0,0,false,\n")).await.expect(200);
+    for (member, bonus) in [("a01", 0), ("b2", 10)] {
         world.top_up(member).await;
         assert_eq!(world.wallet(member).await, [100, bonus, 0]);
     }
@@ -68,30 +68,30 @@ async fn every_token_that_a_store_may_know_still_finds_its_member() {
     let token_of = async |member| {
         shown(&world.member(member, Request::get("/wallet")).await.expect(200), "accountToken")
     };
-    let (ann, bo, di) = (token_of("ann").await, token_of("bo").await, token_of("di").await);
+    let (a01, b2, d4) = (token_of("a01").await, token_of("b2").await, token_of("d4").await);
     let rows = format!(
-        "ann,1,0,1,{}\nbo,1,0,1,old-bo\ncy,1,0,1,old-cy\ndi,1,0,1,{di}\n",
+        "a01,1,0,1,{}\nb2,1,0,1,old-b2\nc3,1,0,1,old-c3\nd4,1,0,1,{d4}\n",
         TOKEN.to_uppercase()
     );
     world.operator(request("import", &rows)).await.expect(200);
     assert_eq!(
-        [token_of("ann").await, token_of("bo").await, token_of("di").await],
-        [TOKEN, &bo, &di]
+        [token_of("a01").await, token_of("b2").await, token_of("d4").await],
+        [TOKEN, &b2, &d4]
     );
-    for (token, member) in [(TOKEN, "ann"), (&ann, "ann"), ("old-bo", "bo"), ("old-cy", "cy")] {
+    for (token, member) in [(TOKEN, "a01"), (&a01, "a01"), ("old-b2", "b2"), ("old-c3", "c3")] {
         let found = world.view(&format!("/admin/search?q={token}")).await;
         assert_eq!(found["members"][0]["memberId"], member);
     }
-    let taken = format!("eve,1,0,1,{ann}\nfay,1,0,1,{TOKEN}\ngus,1,0,1,old-cy\n");
+    let taken = format!("e05,1,0,1,{a01}\nf06,1,0,1,{TOKEN}\ng07,1,0,1,old-c3\n");
     let owned = |line, owner| format!("{line} the accountToken belongs to the member {owner}");
     let refused = faults(world.operator(request("import", &taken)).await, 409);
-    assert_eq!(refused, [owned(2, "ann"), owned(3, "ann"), owned(4, "cy")]);
+    assert_eq!(refused, [owned(2, "a01"), owned(3, "a01"), owned(4, "c3")]);
 }
 
 #[tokio::test]
 async fn bad_or_conflicting_rows_are_all_listed_and_change_nothing() {
     let world = World::shop().await;
-    let bad = "ann,1,0,true,\nbo,1.5,x,true,\n\nann,2,0,true,\ncy,1,0,maybe,\n";
+    let bad = "a01,1,0,true,\nb2,1.5,x,true,\n\na01,2,0,true,\nc3,1,0,maybe,\n";
     assert_eq!(
         faults(world.operator(request("import", bad)).await, 400),
         [
@@ -102,10 +102,10 @@ async fn bad_or_conflicting_rows_are_all_listed_and_change_nothing() {
     );
     assert_eq!(world.db.count("member").await, 0);
 
-    world.operator(request("import", "ann,1,0,true,\n")).await.expect(200);
-    for other in ["ann,2,0,true,", "ann,0,1,true,", "ann,1,0,false,", "ann,1,0,true,old-ann"] {
+    world.operator(request("import", "a01,1,0,true,\n")).await.expect(200);
+    for other in ["a01,2,0,true,", "a01,0,1,true,", "a01,1,0,false,", "a01,1,0,true,old-a01"] {
         let refused = faults(
-            world.operator(request("import", &format!("Ann,1,0,true,\n{other}"))).await,
+            world.operator(request("import", &format!("A01,1,0,true,\n{other}"))).await,
             409,
         );
         let earlier = "paidCans=1 bonusCans=0 hasCharged=true accountToken=";
@@ -116,7 +116,7 @@ async fn bad_or_conflicting_rows_are_all_listed_and_change_nothing() {
             )]
         );
     }
-    assert_eq!(world.db.rows("SELECT id, paid_cans FROM member").await, ["ann 1"]);
+    assert_eq!(world.db.rows("SELECT id, paid_cans FROM member").await, ["a01 1"]);
 }
 
 #[tokio::test]

@@ -82,9 +82,9 @@ fn a_damaged_id_is_refused_and_one_that_only_looks_odd_is_kept() {
     for (ids, cause) in [
         (&["1.23457E+15", "1.23457E15", "1E+15"][..], "a spreadsheet has rounded"),
         (&["1234.0", "\"1,234\"", "\"1,234.00\""], "was formatted as a number"),
-        (&[" \"ann\"", "'ann'", "'007", "=\"007\""], "has quotes"),
+        (&[" \"a01\"", "'a01'", "'007", "=\"007\""], "has quotes"),
         (&["NULL", "\\N", "#N/A"], "stands for a missing value"),
-        (&["\u{feff}ann", "ann\u{200b}"], "has an invisible character"),
+        (&["\u{feff}a01", "a01\u{200b}"], "has an invisible character"),
         (&["\u{fffd}\u{fffd}"], "not UTF-8"),
     ] {
         for id in ids {

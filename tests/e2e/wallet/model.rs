@@ -5,7 +5,7 @@ use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedMutRandom};
 
 use super::till::*;
 
-const MEMBERS: [&str; 3] = ["ann", "bo", "cy"];
+const MEMBERS: [&str; 3] = ["a01", "b2", "c3"];
 const STEPS: usize = 300;
 const PAID: usize = 0;
 const BONUS: usize = 1;

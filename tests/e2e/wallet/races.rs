@@ -52,51 +52,51 @@ async fn overtake<A, B>(
 #[tokio::test]
 async fn of_two_spends_for_the_same_cans_one_is_refused() {
     let world = World::promotion().await;
-    world.top_up("ann").await;
-    let (first, second) = (world.spend("1", "ann", 60), world.spend("2", "ann", 60));
+    world.top_up("a01").await;
+    let (first, second) = (world.spend("1", "a01", 60), world.spend("2", "a01", 60));
     let (first, second) = stage(&world, (ENTRY, 1), first, MEMBER_LOCK, second).await;
     first.expect(200);
     second.problem(422, "too_few_cans");
 
     let keys = Vec::from_iter((0..8).map(|n| format!("crowd-{n}")));
-    let replies = join_all(keys.iter().map(|key| world.spend(key, "ann", 15))).await;
+    let replies = join_all(keys.iter().map(|key| world.spend(key, "a01", 15))).await;
     let mut statuses = Vec::from_iter(replies.iter().map(|reply| reply.status));
     statuses.sort();
     assert_eq!(statuses, [200, 200, 200, 422, 422, 422, 422, 422]);
-    assert_eq!(world.wallet("ann").await, [5, 0, 0]);
+    assert_eq!(world.wallet("a01").await, [5, 0, 0]);
     world.assert_audit_passes().await;
 }
 
 #[tokio::test]
 async fn twins_spend_once_and_reverse_once() {
     let world = World::promotion().await;
-    world.top_up("ann").await;
-    let spend = || world.spend("1", "ann", 60);
+    world.top_up("a01").await;
+    let spend = || world.spend("1", "a01", 60);
     let (first, second) = stage(&world, (ENTRY, 1), spend(), MEMBER_LOCK, spend()).await;
     let spend = first.expect(200);
     assert_eq!(second.expect(200), spend);
     let reverse = || world.app_server(reverse_request(&spend));
     let (first, second) = stage(&world, (ENTRY, 1), reverse(), MEMBER_LOCK, reverse()).await;
     assert_eq!(first.expect(200), second.expect(200));
-    assert_eq!(world.ledger("ann").await[2..], ["SPEND -60", "SPEND_REVERSAL 60"]);
+    assert_eq!(world.ledger("a01").await[2..], ["SPEND -60", "SPEND_REVERSAL 60"]);
 }
 
 #[tokio::test]
 async fn one_key_sent_for_two_members_at_once_spends_for_one() {
     let world = World::promotion().await;
-    world.top_up("ann").await;
-    world.top_up("bo").await;
-    let (ann, bo) = (world.spend("1", "ann", 10), world.spend("1", "bo", 10));
-    let (ann, bo) = stage(&world, (SAVE, 1), ann, ENTRY, bo).await;
-    ann.expect(200);
-    bo.problem(409, "idempotency_key_reused");
-    assert_eq!(world.wallet("bo").await, [100, 10, 0]);
+    world.top_up("a01").await;
+    world.top_up("b2").await;
+    let (a01, b2) = (world.spend("1", "a01", 10), world.spend("1", "b2", 10));
+    let (a01, b2) = stage(&world, (SAVE, 1), a01, ENTRY, b2).await;
+    a01.expect(200);
+    b2.problem(409, "idempotency_key_reused");
+    assert_eq!(world.wallet("b2").await, [100, 10, 0]);
 }
 
 #[tokio::test]
 async fn refunds_at_once_take_back_the_larger_total_once() {
     let world = World::promotion().await;
-    for (member, more, left) in [("ann", 0, [70, 7, 0]), ("bo", 4000, [30, 3, 0])] {
+    for (member, more, left) in [("a01", 0, [70, 7, 0]), ("b2", 4000, [30, 3, 0])] {
         let paid = world.top_up(member).await;
         stage(
             &world,
@@ -108,37 +108,37 @@ async fn refunds_at_once_take_back_the_larger_total_once() {
         .await;
         assert_eq!(world.wallet(member).await, left);
     }
-    let paid = world.top_up("cy").await;
+    let paid = world.top_up("c3").await;
     overtake(&world, (PAYMENT_LOCK, 1), world.refund(&paid, 3000), world.refund(&paid, 4000)).await;
-    assert_eq!(world.ledger("cy").await[2..], ["REFUND -77"]);
+    assert_eq!(world.ledger("c3").await[2..], ["REFUND -77"]);
     world.assert_audit_passes().await;
 }
 
 #[tokio::test]
 async fn a_refund_that_waits_for_a_spend_leaves_debt() {
     let world = World::promotion().await;
-    let paid = world.top_up("ann").await;
-    let (spend, refund) = (world.spend("1", "ann", 60), world.refund(&paid, 10_000));
+    let paid = world.top_up("a01").await;
+    let (spend, refund) = (world.spend("1", "a01", 60), world.refund(&paid, 10_000));
     stage(&world, (ENTRY, 1), spend, MEMBER_LOCK, refund).await.0.expect(200);
-    assert_eq!(world.wallet("ann").await, [0, 0, 60]);
+    assert_eq!(world.wallet("a01").await, [0, 0, 60]);
 }
 
 #[tokio::test]
 async fn a_refund_that_overtakes_a_verify_which_saw_the_payment_paid_stops_it() {
     let world = World::promotion().await;
-    let paid = world.pay("ann").await;
+    let paid = world.pay("a01").await;
     let (verify, refund) = (world.verify(&paid), world.refund(&paid, 10_000));
     overtake(&world, (PAYMENT_LOCK, 1), verify, refund).await.0.problem(422, "payment_refunded");
-    assert_eq!(world.ledger("ann").await, [""; 0]);
+    assert_eq!(world.ledger("a01").await, [""; 0]);
 }
 
 #[tokio::test]
 async fn a_refund_that_waits_for_a_verify_takes_everything_back() {
     let world = World::promotion().await;
-    let paid = world.pay("ann").await;
+    let paid = world.pay("a01").await;
     let (verify, refund) = (world.verify(&paid), world.refund(&paid, 10_000));
     stage(&world, (ENTRY, 1), verify, PAYMENT_LOCK, refund).await.0.expect(200);
-    assert_eq!(world.wallet("ann").await, [0, 0, 0]);
+    assert_eq!(world.wallet("a01").await, [0, 0, 0]);
     world.assert_books_balance().await;
     world.assert_audit_passes().await;
 }
@@ -156,8 +156,8 @@ async fn owed(world: &World, member: &str) -> Paid {
 async fn a_refund_that_overtakes_a_claimed_bonus_voids_or_reduces_it() {
     let world = World::promotion().await;
     for (member, won, ledger) in [
-        ("ann", 10_000, &["CHARGE 100", "REFUND -100"][..]),
-        ("bo", 5000, &["CHARGE 100", "REFUND -50", "BONUS 5"]),
+        ("a01", 10_000, &["CHARGE 100", "REFUND -100"][..]),
+        ("b2", 5000, &["CHARGE 100", "REFUND -50", "BONUS 5"]),
     ] {
         let paid = owed(&world, member).await;
         let (worked, ()) =
@@ -172,9 +172,9 @@ async fn a_refund_that_overtakes_a_claimed_bonus_voids_or_reduces_it() {
 #[tokio::test]
 async fn a_refund_that_waits_for_a_payout_takes_the_bonus_back() {
     let world = World::promotion().await;
-    let paid = owed(&world, "ann").await;
+    let paid = owed(&world, "a01").await;
     stage(&world, (ENTRY, 1), world.work(), MEMBER_LOCK, world.refund(&paid, 10_000)).await;
-    assert_eq!(world.ledger("ann").await, ["CHARGE 100", "BONUS 10", "REFUND -110"]);
+    assert_eq!(world.ledger("a01").await, ["CHARGE 100", "BONUS 10", "REFUND -110"]);
     world.assert_audit_passes().await;
 }
 
@@ -182,7 +182,7 @@ async fn a_refund_that_waits_for_a_payout_takes_the_bonus_back() {
 async fn traffic_in_the_middle_of_an_audit_is_neither_blocked_nor_a_violation() {
     let world = World::promotion().await;
     for between_reads in ["FORCE INDEX (by_member)", "FORCE INDEX (by_charge)"] {
-        let (earlier, later) = (world.top_up("ann").await, world.pay("ann").await);
+        let (earlier, later) = (world.top_up("a01").await, world.pay("a01").await);
         let traffic = async {
             world.verify(&later).await.expect(200);
             world.refund(&earlier, 5000).await;
@@ -199,14 +199,14 @@ async fn an_import_meets_its_twin_and_a_member_who_arrives_meanwhile() {
         world.operator(Request::new("POST", "/admin/wallet/import").body("text/csv", csv))
     };
     let (first, twin) =
-        stage(&world, (ENTRY, 1), import("ann"), "FOR UPDATE OF member", import("ann")).await;
+        stage(&world, (ENTRY, 1), import("a01"), "FOR UPDATE OF member", import("a01")).await;
     assert_eq!(shown(&first.expect(200), "newMembers alreadyImported"), "1 0");
     assert_eq!(shown(&twin.expect(200), "newMembers alreadyImported"), "0 1");
-    assert_eq!(world.wallet("ann").await, [5, 1, 0]);
+    assert_eq!(world.wallet("a01").await, [5, 1, 0]);
 
     let (late, _) =
-        overtake(&world, ("INSERT INTO member", 1), import("bo"), world.top_up("bo")).await;
+        overtake(&world, ("INSERT INTO member", 1), import("b2"), world.top_up("b2")).await;
     assert_eq!(late.expect(200)["existingMembers"], 1);
-    assert_eq!(world.wallet("bo").await, [105, 11, 0]);
+    assert_eq!(world.wallet("b2").await, [105, 11, 0]);
     world.assert_audit_passes().await;
 }

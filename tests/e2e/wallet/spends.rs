@@ -5,17 +5,17 @@ use super::till::*;
 #[tokio::test]
 async fn a_spend_takes_bonus_cans_first_and_never_overdraws() {
     let world = World::promotion().await;
-    world.top_up("ann").await;
-    let spend = world.spend("1", "ann", 30).await.expect(200);
-    assert_eq!(shown(&spend, "memberId cans fromBonus fromPaid"), "ann 30 10 20");
-    let balance = world.app_server(Request::get("/balance?memberId=ann")).await.expect(200);
+    world.top_up("a01").await;
+    let spend = world.spend("1", "a01", 30).await.expect(200);
+    assert_eq!(shown(&spend, "memberId cans fromBonus fromPaid"), "a01 30 10 20");
+    let balance = world.app_server(Request::get("/balance?memberId=a01")).await.expect(200);
     assert_eq!(balance, json!({ "paidCans": 80, "bonusCans": 0, "debtCans": 0 }));
     assert_eq!(spend["balance"], balance);
 
-    let refusal = world.spend("2", "ann", 81).await.problem(422, "too_few_cans");
+    let refusal = world.spend("2", "a01", 81).await.problem(422, "too_few_cans");
     assert_eq!(refusal, "the member has 80 cans, not 81");
-    world.spend("2", "ann", 80).await.expect(200);
-    assert_eq!(world.wallet("ann").await, [0, 0, 0]);
+    world.spend("2", "a01", 80).await.expect(200);
+    assert_eq!(world.wallet("a01").await, [0, 0, 0]);
     world.assert_audit_passes().await;
 }
 
@@ -23,50 +23,50 @@ async fn a_spend_takes_bonus_cans_first_and_never_overdraws() {
 async fn a_setting_spends_paid_cans_first() {
     let world = World::shop_with(&[("SPEND_FIRST", "PAID")]).await;
     world.event(json!({})).await;
-    world.top_up("ann").await;
-    world.spend("1", "ann", 103).await.expect(200);
-    assert_eq!(world.wallet("ann").await, [0, 7, 0]);
+    world.top_up("a01").await;
+    world.spend("1", "a01", 103).await.expect(200);
+    assert_eq!(world.wallet("a01").await, [0, 7, 0]);
 }
 
 #[tokio::test]
 async fn a_key_returns_its_first_result_and_refuses_another_body() {
     let world = World::promotion().await;
-    world.top_up("ann").await;
-    world.top_up("bo").await;
-    let first = world.spend("order-1", "ann", 100).await.expect(200);
-    world.spend("ORDER-1", "ann", 10).await.expect(200);
-    assert_eq!(world.spend("order-1", "ann", 100).await.expect(200), first);
+    world.top_up("a01").await;
+    world.top_up("b2").await;
+    let first = world.spend("order-1", "a01", 100).await.expect(200);
+    world.spend("ORDER-1", "a01", 10).await.expect(200);
+    assert_eq!(world.spend("order-1", "a01", 100).await.expect(200), first);
 
-    let other_reason = json!({ "memberId": "ann", "cans": 100, "reason": "a hat" });
+    let other_reason = json!({ "memberId": "a01", "cans": 100, "reason": "a hat" });
     for (request, what) in [
-        (spend_request("order-1", "ann", 99), "amount"),
-        (spend_request("order-1", "bo", 100), "member"),
+        (spend_request("order-1", "a01", 99), "amount"),
+        (spend_request("order-1", "b2", 100), "member"),
         (spend_request("order-1", "nobody", 100), "member"),
-        (spend_request("order-1", "ann", 100).json(other_reason), "reason"),
+        (spend_request("order-1", "a01", 100).json(other_reason), "reason"),
     ] {
         let detail = world.app_server(request).await.problem(409, "idempotency_key_reused");
         assert!(detail.ends_with(what), "{detail}");
     }
-    assert_eq!([world.wallet("ann").await, world.wallet("bo").await], [[0, 0, 0], [100, 10, 0]]);
+    assert_eq!([world.wallet("a01").await, world.wallet("b2").await], [[0, 0, 0], [100, 10, 0]]);
 }
 
 #[tokio::test]
 async fn a_spend_whose_commit_is_not_confirmed_can_be_sent_again() {
     let world = World::promotion().await;
-    world.top_up("ann").await;
+    world.top_up("a01").await;
     // On an open connection, so that the first COMMIT is the spend's.
-    world.spend("first", "ann", 1).await.expect(200);
+    world.spend("first", "a01", 1).await.expect(200);
     world.proxy.lose_reply("COMMIT", 1);
-    world.spend("1", "ann", 60).await.problem(503, "database_unavailable");
-    assert_eq!(world.spend("1", "ann", 60).await.expect(200)["cans"], 60);
+    world.spend("1", "a01", 60).await.problem(503, "database_unavailable");
+    assert_eq!(world.spend("1", "a01", 60).await.expect(200)["cans"], 60);
     assert_eq!(world.db.count("ledger_entry WHERE reference = '1'").await, 1);
 }
 
 #[tokio::test]
 async fn a_reversal_returns_the_cans_to_where_they_came_from_once() {
     let world = World::promotion().await;
-    world.top_up("ann").await;
-    let spend = world.spend("1", "ann", 30).await.expect(200);
+    world.top_up("a01").await;
+    let spend = world.spend("1", "a01", 30).await.expect(200);
     let reverse = reverse_request(&spend).json(json!({ "reason": "not delivered" }));
     let reversal = world.app_server(reverse).await.expect(200);
     assert_eq!(
@@ -74,8 +74,8 @@ async fn a_reversal_returns_the_cans_to_where_they_came_from_once() {
         "SPEND_REVERSAL 20 10 not delivered"
     );
     assert_eq!(world.app_server(reverse_request(&spend)).await.expect(200), reversal);
-    assert_eq!(world.spend("1", "ann", 30).await.expect(200), spend);
-    assert_eq!(world.wallet("ann").await, [100, 10, 0]);
+    assert_eq!(world.spend("1", "a01", 30).await.expect(200), spend);
+    assert_eq!(world.wallet("a01").await, [100, 10, 0]);
 
     for not_a_spend in [json!({ "id": 1 }), reversal, json!({ "id": 999 })] {
         world.app_server(reverse_request(&not_a_spend)).await.problem(404, "unknown_spend");
@@ -100,10 +100,10 @@ async fn a_member_not_seen_yet_has_no_cans_and_can_be_granted_some_once() {
 #[tokio::test]
 async fn bad_amounts_keys_and_reasons_are_refused_by_name() {
     let world = World::promotion().await;
-    world.top_up("ann").await;
+    world.top_up("a01").await;
     for route in ["/spends", "/grants"] {
         let send = async |key: &str, cans: &str, reason: &str| {
-            let body = format!(r#"{{"memberId": "ann", "cans": {cans}, "reason": "{reason}"}}"#);
+            let body = format!(r#"{{"memberId": "a01", "cans": {cans}, "reason": "{reason}"}}"#);
             let request = Request::new("POST", route).body("application/json", body);
             let request = request.header("Idempotency-Key", key);
             world.app_server(request).await.problem(400, "malformed_request")
@@ -119,11 +119,11 @@ async fn bad_amounts_keys_and_reasons_are_refused_by_name() {
             assert!(send("k", "1", reason).await.contains("reason"));
         }
         let keyless =
-            Request::post(route, json!({ "memberId": "ann", "cans": 1, "reason": "why" }));
+            Request::post(route, json!({ "memberId": "a01", "cans": 1, "reason": "why" }));
         let detail = world.app_server(keyless).await.problem(400, "malformed_request");
         assert_eq!(detail, "the header Idempotency-Key is required");
     }
-    assert_eq!(world.wallet("ann").await, [100, 10, 0]);
+    assert_eq!(world.wallet("a01").await, [100, 10, 0]);
 }
 
 #[tokio::test]
