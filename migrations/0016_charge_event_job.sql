@@ -12,7 +12,7 @@ CREATE TABLE charge_event_job (
   claimed_try INT NOT NULL DEFAULT 0 COMMENT 'Which try the latest claim is: 0 immediate, 1 to 3 a retry',
   claim_token CHAR(36) NULL COMMENT 'Owner of the claim',
   lease_expires_at TIMESTAMP(6) NULL COMMENT 'When the sweeper may end the claim',
-  last_error VARCHAR(1000) NULL COMMENT 'Why the latest failed try failed',
+  last_error VARCHAR(700) NULL COMMENT 'Why the latest failed try failed, cut to fit an index',
   operator_retries INT NOT NULL DEFAULT 0 COMMENT 'Times an operator moved it from FAILED to PENDING',
   give_up_reason VARCHAR(500) NULL COMMENT 'Why an operator cancelled it; NULL when a refund did',
   created_at TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) COMMENT 'When the bonus became owed',
@@ -21,7 +21,7 @@ CREATE TABLE charge_event_job (
   UNIQUE KEY by_charge (charge_id),
   KEY by_member (member_id, event_id, is_test),
   KEY by_due (status, next_retry_at),
-  KEY by_status (status),
+  KEY by_status (status, id, event_id, created_at, last_error),
   CONSTRAINT job_charge FOREIGN KEY (charge_id) REFERENCES charge (id),
   CONSTRAINT job_status CHECK (status IN ('PENDING', 'PROCESSING', 'DONE', 'FAILED', 'CANCELLED')),
   CONSTRAINT job_claim_expires CHECK (status <> 'PROCESSING' OR lease_expires_at IS NOT NULL)

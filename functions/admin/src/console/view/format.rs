@@ -36,9 +36,9 @@ impl Visit {
     pub fn duration(&self, span: TimeDelta) -> String {
         match span.num_seconds() {
             ..1 => self.t("<1 s", "1초 미만").into(),
-            n @ ..120 => say!(self, "{n} s", "{n}초"),
-            ..7200 => format!("{}{}", span.num_minutes(), self.t(" min", "분")),
-            ..172_800 => format!("{}{}", span.num_hours(), self.t(" hours", "시간")),
+            n @ 1..120 => say!(self, "{n} s", "{n}초"),
+            120..7200 => format!("{}{}", span.num_minutes(), self.t(" min", "분")),
+            7200..172_800 => format!("{}{}", span.num_hours(), self.t(" hours", "시간")),
             _ => format!("{}{}", span.num_days(), self.t(" days", "일")),
         }
     }
