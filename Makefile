@@ -39,6 +39,7 @@ lint: tools .tools/sam/installed .tools/deny/installed
 	ruff check .
 	ruff format --check .
 	mypy --strict tools/*.py
+	mypy --strict --ignore-missing-imports --allow-untyped-decorators tools/bench/peers/*.py
 	cfn-lint infra/*.yaml
 	for template in infra/*.yaml; do $(SAM) validate --lint --template $$template || exit; done
 
