@@ -1,18 +1,20 @@
 //! A short campaign of faults. `make chaos` runs the long one.
 
-use std::fs;
+use std::{fs, time::Duration};
 
 use makegood_host::built_binary;
-use tokio::process::Command;
+use tokio::{process::Command, time::timeout};
 
 use crate::support::project;
+
+const GIVE_UP: Duration = Duration::from_secs(900);
 
 #[tokio::test]
 async fn nothing_is_lost_or_doubled_under_faults() {
     let mut campaign = Command::new(built_binary("makegood-chaos").unwrap());
     campaign.args(["--operations", "2000", "--faults", "25"]).kill_on_drop(true);
 
-    let output = campaign.output().await.unwrap();
+    let output = timeout(GIVE_UP, campaign.output()).await.expect("the campaign hangs").unwrap();
 
     let [report, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     assert!(output.status.success(), "{report}{errors}");

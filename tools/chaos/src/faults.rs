@@ -1,6 +1,6 @@
 //! The faults. Each waits for work to hit, and is counted only if it did.
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::{cell::Cell, collections::BTreeMap, fmt, time::Duration};
 
 use anyhow::Result;
 use makegood_host::proxy::Hold;
@@ -50,13 +50,13 @@ const DECK: [Fault; 25] = {
     use {Fault::*, Target::*};
     [
         Kill(Verify),
-        Kill(Verify),
         Kill(Admin),
         Kill(Worker),
         Kill(Sweeper),
         Kill(Collector),
         Freeze(Verify),
         Freeze(Worker),
+        Freeze(Sweeper),
         Freeze(Collector),
         CutConnections(Verify),
         CutConnections(Admin),
@@ -80,6 +80,7 @@ const DECK: [Fault; 25] = {
 struct Striker<'a> {
     campaign: &'a Campaign,
     random: StdRng,
+    sweeps: Cell<usize>,
 }
 
 /// Spreads the faults over the operations, then ends the campaign. Returns the count of each kind.
@@ -89,7 +90,8 @@ pub async fn strike(
     operations: u64,
     faults: u64,
 ) -> Result<BTreeMap<String, u64>> {
-    let mut striker = Striker { campaign, random: StdRng::seed_from_u64(seed) };
+    let mut striker =
+        Striker { campaign, random: StdRng::seed_from_u64(seed), sweeps: Cell::new(0) };
     let (mut struck, mut count, mut deck) = (BTreeMap::new(), 0, Vec::new());
     let outcome = async {
         while count < faults {
@@ -215,7 +217,12 @@ impl<'a> Striker<'a> {
             // The shoppers keep them busy.
             Target::Verify | Target::Admin => {}
             Target::Worker => routine::pay_due(campaign, scheduled).await,
-            Target::Sweeper => routine::sweep(campaign, scheduled, "wake").await,
+            Target::Sweeper => {
+                // Reading the stores' records takes seconds, so it comes round least often.
+                let tasks = ["providers", "wake", "bonus", "wake", "wake", "bonus", "wake"];
+                self.sweeps.update(|sweeps| sweeps + 1);
+                routine::sweep(campaign, scheduled, tasks[self.sweeps.get() % tasks.len()]).await;
+            }
             Target::Collector => {
                 // A run whose collector was killed would keep the new one waiting.
                 clock::expire_leases(&campaign.db).await.ok();

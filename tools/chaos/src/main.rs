@@ -18,7 +18,7 @@ use std::{process::ExitCode, time::Instant};
 
 use anyhow::{Result, bail};
 use clap::Parser;
-use futures_util::future::join_all;
+use futures_util::{FutureExt, future::join_all};
 
 use self::{campaign::Campaign, deployment::Deployment, shopper::Shopper};
 
@@ -58,12 +58,11 @@ async fn run(campaign: &Campaign, arguments: &Arguments) -> Result<ExitCode> {
     routine::open_shop(campaign).await?;
     let seeds = (1..=SHOPPERS).map(|number| arguments.seed.rotate_left(8) ^ number);
     let mut shoppers = Vec::from_iter(seeds.map(|seed| Shopper::new(campaign, seed)));
-    let (struck, ..) = tokio::join!(
+    let (struck, ..) = tokio::try_join!(
         faults::strike(campaign, arguments.seed, arguments.operations, arguments.faults),
-        join_all(shoppers.iter_mut().map(Shopper::shop)),
-        routine::keep(campaign),
-    );
-    let struck = struck?;
+        join_all(shoppers.iter_mut().map(Shopper::shop)).map(Ok),
+        routine::keep(campaign).map(Ok),
+    )?;
     campaign.print_operations();
     println!("\n{} faults", struck.values().sum::<u64>());
     struck.iter().for_each(|(fault, count)| println!("{count:>8}  {fault}"));

@@ -22,7 +22,10 @@ const UNFINISHED: [&str; 6] = [
 ];
 
 pub async fn catch_up(campaign: &Campaign, shoppers: &mut [Shopper<'_>]) -> Result<()> {
-    let unanswered: usize = join_all(shoppers.iter_mut().map(Shopper::wind_up)).await.iter().sum();
+    let mut unanswered = 0;
+    for _ in 0..IDLE_ROUNDS {
+        unanswered = join_all(shoppers.iter_mut().map(Shopper::wind_up)).await.iter().sum();
+    }
     if unanswered > 0 {
         campaign.violation("never finished", format!("{unanswered} requests, with no fault on"));
     }

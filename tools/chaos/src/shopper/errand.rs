@@ -23,16 +23,20 @@ pub enum Errand {
 impl Shopper<'_> {
     pub(super) fn announce(&self, index: usize) -> Errand {
         let purchase = &self.purchases[index];
-        Errand::Webhook(index, purchase.provider.announce(&purchase.id), purchase.is_good())
+        let is_payment = purchase.is_good() && !purchase.was_refunded;
+        Errand::Webhook(index, purchase.provider.announce(&purchase.id), is_payment)
     }
 
     /// Sends them all at once.
     pub(super) async fn run(&mut self, errands: Vec<Errand>) {
+        let is_made = |errand: &Errand| matches!(errand, Errand::Spend(index) if self.spends[*index].id.is_some());
+        // Of two first tries at once, one may be refused and the other not. A repeat may not be.
+        let repeats_spend = errands.iter().any(is_made);
         let replies = join_all(errands.iter().map(|errand| self.send(errand))).await;
         for (errand, reply) in errands.into_iter().zip(replies) {
             match reply {
                 Some(reply) => {
-                    if !self.note(&errand, &reply) {
+                    if !self.note(&errand, &reply) || (repeats_spend && reply.status != 200) {
                         self.campaign.surprise(self.kind(&errand), &reply);
                     }
                     self.answered.push_back(errand);

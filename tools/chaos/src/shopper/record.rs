@@ -17,6 +17,7 @@ pub struct Purchase {
     pub refunded_percent: i64,
     /// Even if that has been reversed.
     pub was_refunded: bool,
+    pub was_refunded_in_full: bool,
     /// A verify had a 200 or a 202, or a webhook that told of the payment had a 200.
     pub is_acknowledged: bool,
     /// The charge id, cans and bonus cans in each 200 of a verify.
@@ -40,6 +41,6 @@ impl Purchase {
 
     /// Whether its member's verify has to succeed.
     pub fn is_good(&self) -> bool {
-        self.state == SaleState::Paid && !self.was_refunded
+        self.state == SaleState::Paid && !self.was_refunded_in_full
     }
 }

@@ -43,12 +43,13 @@ pub fn routes() -> Routes {
 }
 
 async fn show(v: Visit, State(app): Shared, Query(filter): Query<JobFilter>) -> Answer<ListPage> {
-    let page = list::waiting(&app.db, app.zone, &filter, &v.paging(CURSOR, PAGE_ROWS)).await;
-    let bulk = if page.is_ok() {
-        bulk_button(&v, &app, &filter).await?
-    } else {
-        html! {}
-    };
+    let paging = v.paging(CURSOR, PAGE_ROWS);
+    // Side by side, since a rare text makes each of them read every waiting job.
+    let (page, bulk) = tokio::join!(
+        list::waiting(&app.db, app.zone, &filter, &paging),
+        bulk_button(&v, &app, &filter)
+    );
+    let bulk = page.as_ref().map_or(Ok(html! {}), |_| bulk)?;
     let (status, rows) = v.or_problem(page.map(|page| {
         let nothing = v.t("No bonus is waiting to be paid.", "지급을 기다리는 보너스가 없습니다.");
         v.paged(CURSOR, &page, table(&v, &page.items), v.nothing(nothing))
