@@ -1,4 +1,5 @@
-# Each target installs what it needs into .tools/, as root or not.
+# Each target installs what it needs into .tools/, as root or not. Only Chromium, for `test`, comes
+# from the system.
 
 TOOLS := $(CURDIR)/.tools
 TARGET := $(or $(CARGO_TARGET_DIR),target)
