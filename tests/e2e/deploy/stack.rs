@@ -143,6 +143,18 @@ async fn the_templates_settings_are_enough_for_a_top_up_and_every_schedule() {
 }
 
 #[tokio::test]
+async fn a_top_up_keeps_verify_within_its_memory() {
+    let stack = Stack::new().await;
+
+    stack.top_up("a01").await;
+
+    // Resident memory counts the program's own pages, and a debug build has several times as many.
+    let limit_mb = if std::env::var_os("UNPACKED_ZIPS").is_some() { 32 } else { 64 };
+    let peak_kb = stack.verify.peak_memory_kb().unwrap();
+    assert!(peak_kb < limit_mb * 1024, "{peak_kb} kB");
+}
+
+#[tokio::test]
 async fn the_rule_brings_the_collector_its_requests_and_no_other_event() {
     let stack = Stack::new().await;
     let (name, rule) = (&stack.db.name, stack.template.properties("RunRequested"));

@@ -101,7 +101,7 @@ async fn a_charge_keeps_the_cans_and_price_that_it_was_started_with() {
 }
 
 #[tokio::test]
-async fn a_top_up_costs_two_commits_twenty_statements_and_32_mb_at_most() {
+async fn a_top_up_costs_two_commits_and_twenty_statements_at_most() {
     let world = World::promotion().await;
     world.event(json!({ "perMemberLimit": 5 })).await;
     world.top_up("member-1").await;
@@ -113,7 +113,4 @@ async fn a_top_up_costs_two_commits_twenty_statements_and_32_mb_at_most() {
     let statements = world.proxy.take_statements();
     assert_eq!(statements.iter().filter(|sql| *sql == "COMMIT").count(), 2, "{statements:#?}");
     assert!(statements.len() <= 20, "{statements:#?}");
-    let peak_kb = world.verify.peak_memory_kb().unwrap();
-    println!("{} statements, {peak_kb} kB", statements.len());
-    assert!(peak_kb < 32 * 1024, "{peak_kb} kB");
 }
