@@ -28,7 +28,7 @@ expect() {
 }
 
 expect 'balance wrong' member-lock
-# In each pair, a second key stops the double, so the first run shows only errors or stuck rows.
+# In each pair, a second key stops the double, so any other violation will do for the first run.
 expect '' payment-key
 expect 'payment doubled' payment-key charge-key
 expect '' lease-check
