@@ -1,5 +1,5 @@
 # Each target installs what it needs into .tools/, as root or not. Only Chromium, for `test`, comes
-# from the system.
+# from the system. `bench` needs apt to download sysbench, unless it is on PATH.
 
 TOOLS := $(CURDIR)/.tools
 TARGET := $(or $(CARGO_TARGET_DIR),target)
