@@ -1,7 +1,7 @@
 //! `apalis-peer DATABASE_URL WORKERS JOBS_PER_WORKER BUFFER`
 //!
 //! Queues a Makegood database's pending bonuses in apalis, pays them with the writes that Makegood
-//! makes, and prints the seconds from the workers' start until apalis has marked every job done.
+//! makes, and prints the seconds from the workers' start until apalis last marked a job done.
 
 use std::{
     error::Error,
@@ -18,6 +18,7 @@ use sqlx::{Executor, FromRow, MySqlPool, mysql::MySqlPoolOptions};
 use uuid::Uuid;
 
 const POLL: Duration = Duration::from_millis(20);
+const SETTLED_AFTER: Duration = Duration::from_secs(5);
 const CONNECTIONS: u32 = 32;
 
 static PAID: AtomicUsize = AtomicUsize::new(0);
@@ -50,11 +51,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
         monitor = monitor.register(worker.backend(queue()).build_fn(pay));
     }
     let started = Instant::now();
-    tokio::select! {
+    let finished = tokio::select! {
         _ = monitor.run() => return Err("the workers stopped early".into()),
         done = all_done(&pool, owed) => done?,
-    }
-    println!("{}", json!({ "seconds": started.elapsed().as_secs_f64() }));
+    };
+    println!("{}", json!({ "seconds": (finished - started).as_secs_f64() }));
     Ok(())
 }
 
@@ -120,11 +121,20 @@ async fn pay(bonus: Bonus, pool: Data<MySqlPool>) -> sqlx::Result<()> {
     Ok(())
 }
 
-/// Asks MySQL only at the end, so that watching does not slow the queue.
-async fn all_done(pool: &MySqlPool, owed: usize) -> sqlx::Result<()> {
-    let open = "SELECT 1 FROM jobs WHERE status IN ('Pending', 'Running', 'Failed') LIMIT 1";
-    while PAID.load(Ordering::Relaxed) < owed || pool.fetch_optional(open).await?.is_some() {
+/// Asks MySQL only at the end, so that watching does not slow the queue. apalis can leave a paid job
+/// `Running` for good, and is not charged for the wait that shows it.
+async fn all_done(pool: &MySqlPool, owed: usize) -> sqlx::Result<Instant> {
+    while PAID.load(Ordering::Relaxed) < owed {
         tokio::time::sleep(POLL).await;
     }
-    Ok(())
+    let count = "SELECT COUNT(*) FROM jobs WHERE status IN ('Pending', 'Running', 'Failed')";
+    let (mut open, mut since) = (i64::MAX, Instant::now());
+    while open > 0 && since.elapsed() < SETTLED_AFTER {
+        let still_open = sqlx::query_scalar(count).fetch_one(pool).await?;
+        if still_open < open {
+            (open, since) = (still_open, Instant::now());
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(since)
 }
