@@ -68,7 +68,7 @@ impl Campaign {
         self.until(self.answered() + operations).await;
     }
 
-    /// `None` when the client cannot tell what happened: a 503, or a function that died.
+    /// `None` when the client cannot tell what happened: a 503, or a function that was killed.
     pub async fn send(&self, kind: &'static str, node: &Node, request: &Request) -> Option<Reply> {
         let reply = self.outcome(kind, node, &request.event()).await.map(Reply::from);
         if let Some(reply) = reply.as_ref().filter(|it| it.status >= 500 && it.status != 503) {
@@ -129,6 +129,7 @@ impl Campaign {
                 self.violation("wrong answer", format!("{kind}: {error}"));
             }
             Err(Failure::TimedOut) => self.violation("wrong answer", format!("{kind} hung")),
+            Err(Failure::Exited) => self.violation("wrong answer", format!("{kind} crashed")),
             _ => {}
         }
         outcome.ok()

@@ -147,8 +147,11 @@ impl<'a> Striker<'a> {
             }
             Fault::LoseCommitReply(target) => self.lose_commit_reply(target).await,
             Fault::CrashMySql => {
+                let head_start = Duration::from_micros(self.random.random_range(100..2000));
                 self.interrupt(Target::Verify, "COMMIT", async |_, hold| {
+                    // The proxy shares this thread, and sends the COMMIT during the sleep.
                     hold.release();
+                    sleep(head_start).await;
                     let mut mysql = campaign.mysql.lock().await;
                     mysql.crash().await?;
                     mysql.restart().await
@@ -307,7 +310,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Kill(_) => "functions killed",
-            Self::Freeze(_) => "functions frozen past their leases",
+            Self::Freeze(_) => "functions frozen",
             Self::CutConnections(_) => "connections cut",
             Self::LoseCommitReply(_) => "COMMIT replies lost",
             Self::CrashMySql => "MySQL crashes",

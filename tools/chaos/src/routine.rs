@@ -45,6 +45,7 @@ pub async fn keep(campaign: &Campaign) {
         every(campaign, 200, async || sweep(campaign, scheduled, "wake").await),
         every(campaign, 1000, async || sweep(campaign, scheduled, "bonus").await),
         every(campaign, 2500, async || sweep(campaign, scheduled, "providers").await),
+        every(campaign, 1500, async || keep_house(campaign).await),
         every(campaign, 1000, async || normal_run(campaign).await),
         every(campaign, 400, async || mend(campaign).await),
         every(campaign, 2000, async || recollect_failures(campaign).await),
@@ -69,6 +70,17 @@ pub async fn pay_due(campaign: &Campaign, scheduled: &Scheduled) {
 
 pub async fn sweep(campaign: &Campaign, scheduled: &Scheduled, task: &str) {
     campaign.invoke(&scheduled.sweeper, json!({ "task": task })).await;
+}
+
+/// The audit reads books that are being written, and has to raise no false alarm.
+async fn keep_house(campaign: &Campaign) {
+    let scheduled = &campaign.scheduled;
+    sweep(campaign, scheduled, "metrics").await;
+    sweep(campaign, scheduled, "prune").await;
+    let report = campaign.invoke(&scheduled.sweeper, json!({ "task": "audit" })).await;
+    if let Some(report) = report.filter(|report| report["violations"] != 0) {
+        campaign.violation("the audit objected", report.to_string());
+    }
 }
 
 pub async fn normal_run(campaign: &Campaign) {

@@ -4,6 +4,7 @@
 use std::{
     collections::HashSet,
     net::Ipv4Addr,
+    os::unix::process::ExitStatusExt,
     path::PathBuf,
     process::Stdio,
     sync::{Arc, Mutex},
@@ -43,6 +44,9 @@ const KEPT_LOG_LINES: usize = 10_000;
 pub enum Failure {
     /// The function's own error document.
     Error(Value),
+    /// By `SIGKILL`.
+    Killed,
+    /// In any other way.
     Exited,
     TimedOut,
 }
@@ -89,7 +93,10 @@ impl Function {
         let outcome = tokio::select! {
             biased;
             Some(outcome) = instance.outcomes.recv() => outcome,
-            _ = instance.process.wait() => return Err(Failure::Exited),
+            status = instance.process.wait() => {
+                let is_killed = status.is_ok_and(|it| it.signal() == Some(Signal::SIGKILL as i32));
+                return Err(if is_killed { Failure::Killed } else { Failure::Exited });
+            }
             () = tokio::time::sleep(self.time_limit) => return Err(Failure::TimedOut),
         };
         self.warm.lock().unwrap().push(instance);
