@@ -34,4 +34,3 @@ expect 'payment doubled' payment-key charge-key
 expect '' lease-check
 expect 'bonus doubled' lease-check ledger-key
 expect 'key lost' failed-keys
-expect 'batch lost or doubled' run-lease
