@@ -6,6 +6,12 @@ set -euo pipefail
 
 root=$PWD
 chosen=" $* "
+for name; do
+  [ -f "tools/chaos/mutants/$name.patch" ] || {
+    echo "There is no mutant '$name'. The names are those of the patches in tools/chaos/mutants." >&2
+    exit 2
+  }
+done
 functions=(verify admin bonus-worker collector sweeper migrate)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -39,10 +45,14 @@ expect() {
   UNPACKED_ZIPS=$scratch/functions "$TARGET/debug/makegood-chaos" --plan "$plan" \
     --operations 4000 --faults 40 >"$scratch/report" || true
   grep ^VIOLATION "$scratch/report" | sed 's/^/  /' || true
-  grep --quiet "^VIOLATION.*: $violation$" "$scratch/report" || {
+  if grep --quiet "^VIOLATION.*: $violation$" "$scratch/report"; then
+    return 0
+  elif grep --quiet --extended-regexp '^(VIOLATION|Nothing lost)' "$scratch/report"; then
     echo "  SURVIVED: the checker did not report '$violation'"
-    failed=1
-  }
+  else
+    echo "  NOT JUDGED: the campaign stopped before its verdict"
+  fi
+  failed=1
 }
 
 # Where a second defence stands behind the first, both go.

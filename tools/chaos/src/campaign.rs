@@ -2,12 +2,13 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ops::Deref,
     process::ExitCode,
     time::Duration,
 };
 
+use chrono::{DateTime, Utc};
 use makegood_host::{
     Failure, Function,
     gateway::{Reply, Request},
@@ -37,6 +38,8 @@ pub struct Campaign {
     pub lag_turns: Cell<u64>,
     /// The orders whose second payment an operator has applied.
     pub credited_twice: RefCell<HashSet<String>>,
+    /// The ends that lots had before the clock brought them forward, by their entries.
+    pub given_ends: RefCell<HashMap<i64, DateTime<Utc>>>,
     answered: Cell<u64>,
     /// Those answered and those not, by kind.
     operations: RefCell<BTreeMap<&'static str, [u64; 2]>>,
@@ -54,7 +57,7 @@ impl Deref for Campaign {
 impl Campaign {
     pub fn new(deployment: Deployment, rollout: Rollout) -> Self {
         let (is_over, wants_withdrawal, lag_turns, credited_twice) = Default::default();
-        let (answered, operations, violations) = Default::default();
+        let (given_ends, answered, operations, violations) = Default::default();
         Self {
             deployment,
             rollout,
@@ -62,6 +65,7 @@ impl Campaign {
             wants_withdrawal,
             lag_turns,
             credited_twice,
+            given_ends,
             answered,
             operations,
             violations,

@@ -1,6 +1,7 @@
-//! Makes minutes pass, by moving rows' times. No other column is written.
+//! Makes time pass, by moving rows' times. No other column is written.
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 use sqlx::{AssertSqlSafe, Executor, MySqlPool};
 
 use crate::campaign::Campaign;
@@ -28,13 +29,19 @@ pub async fn expire_leases(campaign: &Campaign) -> Result<()> {
 }
 
 /// A promotion's cans last a day at least. This ends them now, between two writes of their wallet.
-pub async fn end_bonuses(db: &MySqlPool) -> Result<()> {
+pub async fn end_bonuses(campaign: &Campaign) -> Result<()> {
+    let db = &campaign.db;
     let holders = "SELECT DISTINCT member_id FROM wallet_lot
                    WHERE standing = 'BONUS' AND expires_at > NOW(6) + INTERVAL 1 HOUR";
     for member in sqlx::query_scalar::<_, String>(holders).fetch_all(db).await? {
         let mut tx = db.begin().await?;
         let lock = sqlx::query("SELECT id FROM member WHERE id = ? FOR UPDATE SKIP LOCKED");
         if lock.bind(&member).fetch_optional(&mut *tx).await?.is_some() {
+            let given = "SELECT entry_id, expires_at FROM wallet_lot
+                         WHERE member_id = ? AND expires_at > NOW(6) + INTERVAL 1 HOUR";
+            let given: Vec<(i64, DateTime<Utc>)> =
+                sqlx::query_as(given).bind(&member).fetch_all(&mut *tx).await?;
+            campaign.given_ends.borrow_mut().extend(given);
             let end = "UPDATE wallet_lot SET expires_at = NOW(6)
                        WHERE member_id = ? AND expires_at > NOW(6) + INTERVAL 1 HOUR";
             tx.execute(sqlx::query(end).bind(&member)).await?;
@@ -54,6 +61,23 @@ pub async fn pass_a_day(db: &MySqlPool) -> Result<()> {
     let age = "UPDATE refund_request SET unanswered_at = unanswered_at - INTERVAL 1 DAY
                WHERE status = 'PENDING' AND unanswered_at > NOW(6) - INTERVAL 1 DAY";
     Ok(db.execute(age).await.map(drop)?)
+}
+
+/// Moves what the reports go by into the past: five days for what came before `cut`, and two for the
+/// rest. What was kept of those days no longer holds.
+pub async fn spread_over_days(db: &MySqlPool, cut: DateTime<Utc>) -> Result<()> {
+    for (table, time) in [
+        ("member", "created_at"),
+        ("ledger_entry", "created_at"),
+        ("wallet_lot_move", "created_at"),
+        ("charge", "completed_at"),
+        ("payment_refund", "created_at"),
+        ("store_amount", "created_at"),
+    ] {
+        let age = format!("UPDATE {table} SET {time} = {time} - INTERVAL IF({time} < ?, 5, 2) DAY");
+        db.execute(sqlx::query(AssertSqlSafe(age)).bind(cut)).await?;
+    }
+    Ok(db.execute("DELETE FROM report_day").await.map(drop)?)
 }
 
 /// Passes over locked rows, whose owner may be frozen.

@@ -85,7 +85,7 @@ pub async fn sweep_wallets(campaign: &Campaign) {
 
 pub async fn end_bonuses(campaign: &Campaign) {
     if campaign.rollout.is_done() {
-        clock::end_bonuses(&campaign.db).await.ok();
+        clock::end_bonuses(campaign).await.ok();
     }
 }
 

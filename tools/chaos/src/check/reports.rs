@@ -1,33 +1,64 @@
 //! The month-end reports have the money that the gateways took and gave back, and the cans that the
 //! other checks found.
 
-use std::{collections::BTreeMap, fmt::Debug};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt::Debug,
+};
 
-use anyhow::{Context, Result};
-use chrono::{TimeDelta, Utc};
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, TimeDelta, Utc};
 use makegood_host::gateway::Request;
 use makegood_sandbox::payments::Item;
 use serde_json::{Value, json};
 use sqlx::types::Decimal;
 
 use super::books::{Accounts, Books, Entry, sum};
-use crate::{campaign::Campaign, routine::amount, shopper::Shopper};
+use crate::{campaign::Campaign, clock, routine::amount, shopper::Shopper};
 
 /// The stores set their own prices.
 const GATEWAYS: [&str; 3] = ["BOOTPAY", "HECTO", "PAYVERSE"];
 const ACCOUNTS: [&str; 3] = ["paid", "bonus", "debt"];
 
+/// Once as the reports add up a day that is under way, and once from the days that they keep.
 pub async fn check(campaign: &Campaign, books: &Books, shoppers: &[Shopper<'_>]) -> Result<()> {
-    let [from, to] = [-7, 1].map(|days| Utc::now().date_naive() + TimeDelta::days(days));
-    let days = format!("from={from}&to={to}");
-    sales(campaign, books, &items(campaign, &format!("sales?{days}")).await?);
-    cans(campaign, books, &report(campaign, &format!("cans?{days}")).await?);
-    payees(campaign, books, shoppers, &items(campaign, &format!("payees?{days}")).await?);
-    for member in items(campaign, "balances?limit=5000").await? {
-        let id = member["memberId"].as_str().unwrap_or_default();
-        compare(campaign, id, Some(&accounts(&member)), books.balances.get(id));
-    }
+    let today = Utc::now().date_naive();
+    let [first, between, last] = [-7, -3, 1].map(|days| today + TimeDelta::days(days));
+    let whole = async || {
+        let days = format!("from={first}&to={last}");
+        sales(campaign, books, &items(campaign, &format!("sales?{days}")).await?);
+        let cans_report = report(campaign, &format!("cans?{days}")).await?;
+        cans(campaign, books, DateTime::<Utc>::MIN_UTC, &cans_report);
+        payees(campaign, books, shoppers, &items(campaign, &format!("payees?{days}")).await?);
+        anyhow::Ok(())
+    };
+    whole().await?;
+    balances(campaign, books.balances.clone(), &items(campaign, "balances?limit=50").await?);
+
+    let mut times = Vec::from_iter(books.ledgers.values().flatten().map(|it| it.created_at));
+    times.sort();
+    let cut = *times.get(times.len() / 2).context("the ledger is empty")?;
+    clock::spread_over_days(&campaign.db, cut).await?;
+    let summary = campaign.invoke(&campaign.scheduled.sweeper, json!({ "task": "reports" })).await;
+    let closed = summary.and_then(|it| it["daysClosed"].as_u64()).unwrap_or(0);
+    ensure!(closed >= 4, "the sweeper added up only {closed} days");
+    whole().await?;
+    cans(campaign, books, cut, &report(campaign, &format!("cans?from={between}&to={last}")).await?);
+    let until_cut = |(member, ledger): (&String, &Vec<Entry>)| {
+        (member.clone(), sum(ledger.iter().filter(|it| it.created_at < cut).map(Entry::changes)))
+    };
+    let then = items(campaign, &format!("balances?to={}", between - TimeDelta::days(1))).await?;
+    balances(campaign, books.ledgers.iter().map(until_cut).collect(), &then);
     Ok(())
+}
+
+/// A member who is listed twice, or left out, is compared with no cans.
+fn balances(campaign: &Campaign, mut due: HashMap<String, Accounts>, lines: &[Value]) {
+    for line in lines {
+        let member = line["memberId"].as_str().unwrap_or_default();
+        compare(campaign, member, accounts(line), due.remove(member).unwrap_or_default());
+    }
+    due.into_iter().for_each(|(member, cans)| compare(campaign, &member, [0; 3], cans));
 }
 
 fn sales(campaign: &Campaign, books: &Books, lines: &[Value]) {
@@ -49,15 +80,18 @@ fn sales(campaign: &Campaign, books: &Books, lines: &[Value]) {
     }
 }
 
-fn cans(campaign: &Campaign, books: &Books, report: &Value) {
+fn cans(campaign: &Campaign, books: &Books, since: DateTime<Utc>, report: &Value) {
     let closing = sum(books.balances.values().copied());
     for (index, account) in ACCOUNTS.into_iter().enumerate() {
-        let mut movements = BTreeMap::<&str, i64>::new();
+        let (mut opening, mut movements) = (0, BTreeMap::<&str, i64>::new());
         for entry in books.ledgers.values().flatten() {
-            *movements.entry(&entry.kind).or_default() += entry.changes()[index];
+            let is_before = entry.created_at < since;
+            let figure =
+                if is_before { &mut opening } else { movements.entry(&entry.kind).or_default() };
+            *figure += entry.changes()[index];
         }
         movements.retain(|_, cans| *cans != 0);
-        let due = json!({ "opening": 0, "movements": movements, "closing": closing[index] });
+        let due = json!({ "opening": opening, "movements": movements, "closing": closing[index] });
         compare(campaign, account, &report[account], &due);
     }
     compare(campaign, "unadopted cans", &report["paidParts"]["unadopted"]["closing"], &json!(0));
@@ -104,7 +138,15 @@ async fn report(campaign: &Campaign, target: &str) -> Result<Value> {
     Ok(campaign.operate("finance: report", request).await.context("no report")?.json)
 }
 
+/// Those of every part.
 async fn items(campaign: &Campaign, target: &str) -> Result<Vec<Value>> {
-    let report = report(campaign, target).await?;
-    report["items"].as_array().cloned().with_context(|| format!("{target}: {report}"))
+    let (mut items, mut next) = (Vec::new(), target.to_owned());
+    loop {
+        let part = report(campaign, &next).await?;
+        items.extend_from_slice(
+            part["items"].as_array().with_context(|| format!("{next}: {part}"))?,
+        );
+        let Some(cursor) = part["nextCursor"].as_str() else { return Ok(items) };
+        next = format!("{target}&cursor={cursor}");
+    }
 }

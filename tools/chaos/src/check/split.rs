@@ -146,7 +146,7 @@ impl<'a> Checker<'a> {
                 let mut stored = self.books.lots.get(&entry.member_id).into_iter().flatten();
                 let ends_at =
                     stored.find(|it| it.entry_id == entry.id).and_then(|it| it.expires_at);
-                (ends_at.is_some() == promised_end.is_some()).then_some(())?;
+                self.check_end(entry, ends_at, promised_end);
                 charges.get_mut(charge)?.push((purse.lots.len(), cans));
                 purse.credit(Lot { refunded: cans - entry.cans, ends_at, promised_end, ..lot });
             }
@@ -159,6 +159,22 @@ impl<'a> Checker<'a> {
             _ => *purse = self.refund(purse, entry, charges.get(charge)?)?,
         }
         Some(())
+    }
+
+    /// The product counts a bonus's day from a moment before its entry.
+    fn check_end(
+        &self,
+        entry: &Entry,
+        stored: Option<DateTime<Utc>>,
+        promised: Option<DateTime<Utc>>,
+    ) {
+        let given = self.campaign.given_ends.borrow().get(&entry.id).copied().or(stored);
+        let is_near =
+            |(given, end): (_, DateTime<Utc>)| (end - TimeDelta::minutes(1)..=end).contains(&given);
+        if !given.zip(promised).map_or(given == promised, is_near) {
+            let detail = format!("entry {} ends at {given:?}, not {promised:?}", entry.id);
+            self.campaign.violation("expiry wrong", detail);
+        }
     }
 
     /// Follows the newest notice that explains the entry's net cans. Not every notice counts, since

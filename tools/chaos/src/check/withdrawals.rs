@@ -77,7 +77,7 @@ fn check_record(campaign: &Campaign, withdrawal: &Withdrawal, refund: Option<&Re
     }
 }
 
-/// Each refund that is done was paid out once, less what had gone back by hand. Returns the sum.
+/// Each refund that is done went back, and was paid out at most once. Returns the sum.
 fn check_payouts(
     campaign: &Campaign,
     gateway: &Bootpay,
