@@ -14,7 +14,7 @@ use makegood_host::{
     gateway::{Reply, Request},
 };
 use serde_json::Value;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     deployment::{Deployment, Node},
@@ -23,6 +23,8 @@ use crate::{
 
 /// A client's pause after a call that had no answer.
 const PAUSE: Duration = Duration::from_millis(50);
+/// The longest that a shopper rests, since a fault may be waiting for its work.
+const REST: Duration = Duration::from_secs(2);
 const SHOWN_VIOLATIONS: usize = 5;
 
 /// The errors that an invocation may end with while things are broken.
@@ -34,6 +36,8 @@ pub struct Campaign {
     pub is_over: Cell<bool>,
     /// Set by a fault that waits for one. Every shopper then starts its turn with a withdrawal.
     pub wants_withdrawal: Cell<bool>,
+    /// The count of operations from which shoppers slow down, to let the faults keep up.
+    pub rest_from: Cell<Option<u64>>,
     /// Goes up as a provider starts to lag, and again as it stops.
     pub lag_turns: Cell<u64>,
     /// The orders whose second payment an operator has applied.
@@ -57,12 +61,13 @@ impl Deref for Campaign {
 impl Campaign {
     pub fn new(deployment: Deployment, rollout: Rollout) -> Self {
         let (is_over, wants_withdrawal, lag_turns, credited_twice) = Default::default();
-        let (given_ends, answered, operations, violations) = Default::default();
+        let (rest_from, given_ends, answered, operations, violations) = Default::default();
         Self {
             deployment,
             rollout,
             is_over,
             wants_withdrawal,
+            rest_from,
             lag_turns,
             credited_twice,
             given_ends,
@@ -92,6 +97,16 @@ impl Campaign {
 
     pub async fn after(&self, operations: u64) {
         self.until(self.answered() + operations).await;
+    }
+
+    pub async fn rest_if_ahead(&self) {
+        let is_ahead = || self.rest_from.get().is_some_and(|from| self.answered() >= from);
+        let rest = async {
+            while is_ahead() && !self.wants_withdrawal.get() {
+                sleep(Duration::from_millis(5)).await;
+            }
+        };
+        timeout(REST, rest).await.ok();
     }
 
     /// `None` when the client cannot tell what happened: a 503, or a function that was killed.

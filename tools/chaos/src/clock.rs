@@ -13,14 +13,21 @@ pub async fn make_due(campaign: &Campaign) -> Result<()> {
         let unclaimed = "status = 'PENDING' AND claim_token IS NULL";
         bring_forward(db, "refund_request", "due_at", unclaimed).await?;
     }
-    bring_forward(db, "provider_task", "due_at", "status = 'OPEN' AND claim_token IS NULL").await
+    let unclaimed = format!("{} AND claim_token IS NULL", hurried_tasks(campaign));
+    bring_forward(db, "provider_task", "due_at", &unclaimed).await
+}
+
+/// Some ids are asked about for a day or a month. Hurrying all of them in every sweep would leave a
+/// long campaign time for little else, so they wait for its end.
+fn hurried_tasks(campaign: &Campaign) -> &'static str {
+    if campaign.is_over.get() { "status = 'OPEN'" } else { "status = 'OPEN' AND tries < 5" }
 }
 
 /// Also those whose owners are alive and about to finish, and a run's wait for its quota.
 pub async fn expire_leases(campaign: &Campaign) -> Result<()> {
     let db = &campaign.db;
     bring_forward(db, "charge_event_job", "lease_expires_at", "status = 'PROCESSING'").await?;
-    bring_forward(db, "provider_task", "due_at", "status = 'OPEN'").await?;
+    bring_forward(db, "provider_task", "due_at", hurried_tasks(campaign)).await?;
     if campaign.rollout.is_migrated() {
         bring_forward(db, "refund_request", "due_at", "status = 'PENDING'").await?;
         bring_forward(db, "outbound_event", "claim_expires_at", "published_at IS NULL").await?;

@@ -18,6 +18,10 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const FREEZE: Duration = Duration::from_millis(700);
 /// A fault that missed is tried again, so that a short campaign has every kind.
 const TRIES: usize = 3;
+/// Sweeps grow with the history, and faults wait for sweeps. So shoppers that are this many operations
+/// ahead of the faults keep their full pace only for the first [`BURST`] of each.
+const LEAD: u64 = 10_000;
+const BURST: u64 = 100;
 
 #[derive(Clone, Copy)]
 enum Fault {
@@ -114,17 +118,20 @@ pub async fn strike(
                 deck.shuffle(&mut striker.random);
                 continue;
             };
+            campaign.rest_from.set(None);
             campaign.rollout.advance(campaign, count, faults).await?;
             if !fault.suits(&campaign.rollout) {
                 continue;
             }
-            campaign.until(operations * (count + 1) / faults).await;
+            let due = operations * (count + 1) / faults;
+            campaign.until(due).await;
             for _ in 0..TRIES {
+                campaign.rest_from.set(Some((campaign.answered() + BURST).max(due + LEAD)));
                 if striker.hits(fault).await? {
                     *struck.entry(fault.to_string()).or_default() += 1;
                     count += 1;
-                    if count % 100 == 0 {
-                        eprintln!("{count} faults so far");
+                    if count % 25 == 0 {
+                        eprintln!("{count} faults and {} operations so far", campaign.answered());
                     }
                     break;
                 }
