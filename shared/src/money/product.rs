@@ -99,6 +99,8 @@ pub(super) async fn any_is_priced_in(conn: &mut Conn, currency: &Currency) -> Re
 /// The product as it was at `time`, or as it was first if it is newer than that. The action log is
 /// its history: every release writes it, in the change's own transaction.
 pub(super) async fn as_of(conn: &mut Conn, id: &str, time: DateTime) -> Result<Option<Product>> {
+    // Read first, so that a change between the two statements shows in the history.
+    let present = find(conn, id).await?;
     let query = sqlx::query_scalar!(
         "SELECT detail AS `detail: Json<Product>` FROM admin_action FORCE INDEX (by_target)
          WHERE target = ? AND action = 'product.put'
@@ -109,10 +111,7 @@ pub(super) async fn as_of(conn: &mut Conn, id: &str, time: DateTime) -> Result<O
         time,
         time
     );
-    match query.fetch_optional(&mut *conn).await? {
-        Some(Json(product)) => Ok(Some(product)),
-        None => find(conn, id).await,
-    }
+    Ok(query.fetch_optional(conn).await?.map(|Json(product)| product).or(present))
 }
 
 pub(super) async fn find(conn: &mut Conn, id: &str) -> Result<Option<Product>> {

@@ -111,3 +111,43 @@ async fn a_purchase_that_waited_for_an_operator_gets_the_cans_of_its_own_time() 
         assert_eq!(bought.wallet().await, THOUSAND, "{store}");
     }
 }
+
+/// Both are read before the member is locked, and so can change between any two statements.
+#[tokio::test]
+async fn neither_its_charges_completion_nor_an_edit_in_mid_credit_changes_its_cans() {
+    let world = World::promotion().await;
+    let is_read = |it: &&String| it.contains("SELECT");
+    buy(&world, "first", "APPLE").await.announce().await.expect(200);
+    for is_edit in [false, true] {
+        let mut reads = 1;
+        for nth in 0.. {
+            let member = format!("{is_edit}-{nth}");
+            put_product(&world, PRODUCT, 100, 10_000).await;
+            let two = buy_on(&world, &member, "APPLE", several(2)).await;
+            if is_edit {
+                two.verify().await.expect(200);
+            }
+            let three = pay_for(&world, two.charge.clone(), several(3));
+            let rival = async {
+                two.verify().await.expect(200);
+                put_product(&world, PRODUCT, if is_edit { 1000 } else { 100 }, 10_000).await;
+            };
+
+            if nth == 0 {
+                world.proxy.take_statements();
+                three.announce().await.expect(200);
+                let statements = world.proxy.take_statements();
+                let lock = |it: &String| it.contains("FROM member WHERE id = ? FOR UPDATE");
+                reads += statements.iter().filter(is_read).position(lock).unwrap();
+                rival.await;
+            } else {
+                overtake(&world, ("SELECT", nth), three.announce(), rival).await.0.expect(200);
+            }
+
+            assert_eq!(three.wallet().await, [500, 50, 0], "{member}");
+            if nth == reads {
+                break;
+            }
+        }
+    }
+}

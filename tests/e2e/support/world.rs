@@ -113,3 +113,19 @@ fn extended(settings: &[(String, String)], more: &[(&str, &str)]) -> Vec<(String
     let more = more.iter().map(|(name, value)| (name.to_string(), value.to_string()));
     settings.iter().cloned().chain(more).collect()
 }
+
+/// Runs all of `second` while `first` is held at its `nth` statement with `text`.
+pub async fn overtake<A, B>(
+    world: &World,
+    (text, nth): (&str, usize),
+    first: impl Future<Output = A>,
+    second: impl Future<Output = B>,
+) -> (A, B) {
+    let mut hold = world.proxy.hold(text, nth);
+    tokio::join!(first, async {
+        hold.reached().await;
+        let result = second.await;
+        hold.release();
+        result
+    })
+}

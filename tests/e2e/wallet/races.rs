@@ -33,22 +33,6 @@ async fn stage<A, B>(
     })
 }
 
-/// Runs all of `second` while `first` is held at its `nth` statement with `text`.
-async fn overtake<A, B>(
-    world: &World,
-    (text, nth): (&str, usize),
-    first: impl Future<Output = A>,
-    second: impl Future<Output = B>,
-) -> (A, B) {
-    let mut hold = world.proxy.hold(text, nth);
-    tokio::join!(first, async {
-        hold.reached().await;
-        let result = second.await;
-        hold.release();
-        result
-    })
-}
-
 #[tokio::test]
 async fn of_two_spends_for_the_same_cans_one_is_refused() {
     let world = World::promotion().await;

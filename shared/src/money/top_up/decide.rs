@@ -190,7 +190,7 @@ impl Case<'_> {
         // On sale or not: it has been paid for.
         let Some(product) = &facts.product else { return Ok(unknown_product(product_id)) };
         let (cans, price) = match &facts.started {
-            Some(started) => (started.cans, started.price.clone()),
+            Some(terms) => terms.clone(),
             None => {
                 let in_named_currency =
                     facts.charge.as_ref().and_then(|it| product.price(&it.price.currency));

@@ -144,7 +144,7 @@ const TABLE: &[Line] = &[
     ("undated, with no charge", |it| { it.undated(9, None); it.stray(); it.operator(None) }, "NO_PAYMENT_DATE"),
     ("the same, reviewed", |it| { it.undated(9, None); it.stray(); it.operator(Some(1)) }, "100 at 9"),
     ("a store's, as the product was", |it| it.store(2), "140 at 0"),
-    ("a store's, as it was started", |it| { it.store(2); it.facts.started = it.facts.charge.take() }, "200 at 0"),
+    ("a store's, as it was started", |it| { it.store(2); it.facts.started = it.facts.charge.take().map(|it| (it.cans, it.price)) }, "200 at 0"),
     ("a store's, of nobody", |it| { it.store(1); it.facts.token_owner = None }, "NO_MEMBER"),
     ("a store's, of another", |it| { it.store(1); it.operator(None); it.facts.token_owner = "x".parse().ok() }, "account_mismatch"),
     ("a store's, of no product", |it| { it.store(1); it.facts.product = None }, "UNKNOWN_PRODUCT"),

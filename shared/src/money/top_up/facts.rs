@@ -8,7 +8,7 @@ use crate::{
     admin_action::Actor,
     db::{self, Conn, Tx},
     money::{
-        MemberId, ProductId,
+        MemberId, Price, ProductId,
         charge::{self, Charge, ChargeStatus},
         member,
         payment::{
@@ -66,8 +66,8 @@ pub struct Facts {
     pub token_owner: Option<MemberId>,
     /// A store purchase's product when it was paid. For an order, as it is now.
     pub product: Option<Product>,
-    /// The buyer's charge for that product from the hour before.
-    pub started: Option<Charge>,
+    /// The cans and price of the buyer's unpaid charge for that product from the hour before.
+    pub started: Option<(i64, Price)>,
     /// Whether the member whom an operator named is missing. A typo must not create one.
     pub lacks_member: bool,
     /// Read only for a payment with no usable time.
@@ -236,7 +236,7 @@ impl Facts {
             };
         let before = Period { start: paid_at - CHECKOUT, end: paid_at };
         let gateway = payment.reference.gateway;
-        self.started = charge::started_in(conn, buyer, gateway, product_id, before).await?;
+        self.started = charge::terms_started_in(conn, buyer, gateway, product_id, before).await?;
         self.product = product::as_of(conn, product_id, paid_at).await?;
         Ok(())
     }
