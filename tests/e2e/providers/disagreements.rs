@@ -159,3 +159,47 @@ async fn a_check_that_finds_a_credited_payment_pending_or_withdrawn_lists_it() {
         assert_eq!(bought.wallet().await, CREDITED, "{gateway}");
     }
 }
+
+#[tokio::test]
+async fn a_doubt_from_a_sweeper_that_was_overtaken_still_closes_by_itself() {
+    let world = World::promotion().await;
+    for (percent, cause) in [(0, "NO_LONGER_PAID"), (50, "REFUND_DIFFERS")] {
+        let bought = buy(&world, cause, "BOOTPAY").await.credited().await;
+        if percent > 0 {
+            deliver(&world, &bought.refund(percent)).await.expect(200);
+        }
+        bought.lag(Some(Lag::NotFound));
+        bought.announce().await;
+        assert_eq!(bought.rechecks().await, ["OPEN"], "{cause}");
+        bought.lag(Some(Lag::Stale));
+        let caught_up = async {
+            bought.lag(None);
+            sweep(&world).await;
+            assert_eq!(bought.rechecks().await, ["DONE"], "{cause}");
+        };
+        overtake(&world, ("INSERT INTO payment ", 1), sweep(&world), caught_up).await;
+        assert_eq!(bought.causes().await, [cause]);
+
+        sweep(&world).await;
+
+        assert_eq!(bought.causes().await, NONE, "{cause}");
+        assert_eq!(bought.rechecks().await, ["DONE"], "{cause}");
+    }
+}
+
+#[tokio::test]
+async fn a_doubt_closes_by_itself_though_the_verify_that_raised_it_is_refused() {
+    let world = World::promotion().await;
+    let first = buy(&world, "a01", "BOOTPAY").await.credited().await;
+    let second = pay_for(&world, first.charge.clone(), Terms::default());
+    second.announce().await.expect(200);
+    second.apply(json!({})).await.expect(200);
+    second.lag(Some(Lag::Stale));
+    second.verify().await;
+    assert_eq!(second.causes().await, ["NO_LONGER_PAID"]);
+
+    second.lag(None);
+    sweep(&world).await;
+
+    assert_eq!(second.causes().await, NONE);
+}

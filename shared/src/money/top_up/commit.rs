@@ -325,7 +325,16 @@ pub async fn list_doubt(
         charge_id: credited.as_ref().map(|it| &it.charge_id).or(owner.charge_id.as_ref()),
         evidence: Evidence::Payment(evidence.cloned().unwrap_or_else(unknown)),
     };
-    item.save(tx).await
+    // One stale answer raises these, and only a later one closes them. Whoever asked may never ask
+    // again, or be refused, so the id is kept here, in nobody's name.
+    let needs_another_look = matches!(obstacle.cause, Cause::RefundDiffers | Cause::NoLongerPaid)
+        && !item.is_known(tx).await?;
+    item.save(tx).await?;
+    if needs_another_look {
+        let hearsay = Hearsay { was_known: true, ..Hearsay::default() };
+        provider_task::keep(tx, &Lead::new(reference.clone(), hearsay)).await?;
+    }
+    Ok(())
 }
 
 /// The share says what the member should hold, and only the difference is posted, so repeated and

@@ -46,13 +46,23 @@ pub struct OtherPayment {
 }
 
 impl Item<'_> {
+    /// Whether it is open already, or an operator has closed it. Ask under the payment's lock.
+    pub async fn is_known(&self, conn: &mut Conn) -> Result<bool> {
+        let query = sqlx::query_scalar!(
+            "SELECT COUNT(*) FROM unapplied_payment
+             WHERE payment_key = ? AND notice = ? AND (status = 'OPEN' OR closed_by IS NOT NULL)",
+            self.reference().key(),
+            self.notice
+        );
+        Ok(query.fetch_one(conn).await? > 0)
+    }
+
     /// A row that is still open takes the latest cause. One that an operator closed stays as it is,
     /// and a doubt that closed by itself opens again.
     pub async fn save(&self, tx: &mut Tx) -> Result<()> {
         let Obstacle { cause, detail } = self.obstacle;
         tracing::warn!(%cause, "a payment waits for an operator");
-        let (Evidence::Payment(VerifiedPayment { reference, .. })
-        | Evidence::UnconfirmedRefund(UnconfirmedRefund { reference, .. })) = &self.evidence;
+        let reference = self.reference();
         let query = sqlx::query!(
             "INSERT INTO unapplied_payment
                (payment_key, notice, gateway, reason, cause, detail, member_id, charge_id, evidence, status)
@@ -78,6 +88,12 @@ impl Item<'_> {
             cause.is_doubt() || self.notice.is_empty()
         );
         query.write(tx).await.map(drop)
+    }
+
+    fn reference(&self) -> &Reference {
+        let (Evidence::Payment(VerifiedPayment { reference, .. })
+        | Evidence::UnconfirmedRefund(UnconfirmedRefund { reference, .. })) = &self.evidence;
+        reference
     }
 }
 
