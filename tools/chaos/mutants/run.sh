@@ -34,16 +34,16 @@ build() (
 )
 
 failed=0
-# Takes the campaign's plan, the violation that has to be reported, then the patches.
+# Takes the campaign's plan, its faults, the violation that has to be reported, then the patches.
 expect() {
-  local plan=$1 violation=$2 name is_chosen=${chosen// /}
-  shift 2
+  local plan=$1 faults=$2 violation=$3 name is_chosen=${chosen// /}
+  shift 3
   for name; do [[ $chosen != *" $name "* ]] || is_chosen=; done
   [ -z "$is_chosen" ] || return 0
   echo "Without: $*"
   build "$@"
   UNPACKED_ZIPS=$scratch/functions "$TARGET/debug/makegood-chaos" --plan "$plan" \
-    --operations 4000 --faults 40 >"$scratch/report" || true
+    --operations $((100 * faults)) --faults "$faults" >"$scratch/report" || true
   grep ^VIOLATION "$scratch/report" | sed 's/^/  /' || true
   if grep --quiet "^VIOLATION.*: $violation$" "$scratch/report"; then
     return 0
@@ -55,14 +55,15 @@ expect() {
   failed=1
 }
 
-# Where a second defence stands behind the first, both go.
-expect checkout 'balance wrong' member-lock
-expect checkout 'payment doubled' payment-key charge-key
-expect checkout 'bonus doubled' lease-check ledger-key
-expect checkout 'cap exceeded' cap-lock
-expect checkout 'refund doubled' cancel-look cancel-id
-expect checkout 'id dropped' kept-id
-expect upgrade 'balance differs from the lots' adoption
-expect checkout 'record lost' failed-keys
-expect checkout 'batch lost or doubled' collector-lease
+# Where a second defence stands behind the first, both go. The clients' own races break the locks
+# and keys, so those runs need few faults.
+expect checkout 8 'balance wrong' member-lock
+expect checkout 8 'payment doubled' payment-key charge-key
+expect checkout 40 'bonus doubled' lease-check ledger-key
+expect checkout 16 'cap exceeded' cap-lock
+expect checkout 40 'refund doubled' cancel-look cancel-id
+expect checkout 40 'id dropped' kept-id
+expect upgrade 40 'balance differs from the lots' adoption
+expect checkout 40 'record lost' failed-keys
+expect checkout 40 'batch lost or doubled' collector-lease
 exit $failed
