@@ -188,6 +188,26 @@ async fn a_doubt_from_a_sweeper_that_was_overtaken_still_closes_by_itself() {
 }
 
 #[tokio::test]
+async fn a_last_unclear_answer_that_the_credit_overtook_closes_by_itself() {
+    let world = World::promotion().await;
+    let bought = buy(&world, "a01", "BOOTPAY").await;
+    bought.lag(Some(Lag::UnknownStatus));
+    bought.verify().await;
+    assert_eq!(bought.rechecks().await, ["OPEN"]);
+    let credit = async {
+        bought.lag(None);
+        bought.announce().await.expect(200);
+    };
+    overtake(&world, ("INSERT INTO payment ", 1), sweep_at_age(&world, 25), credit).await;
+    assert_eq!(bought.causes().await, ["UNCLEAR_ANSWER"]);
+
+    sweep(&world).await;
+
+    assert_eq!(bought.causes().await, NONE);
+    assert_eq!(bought.wallet().await, CREDITED);
+}
+
+#[tokio::test]
 async fn a_doubt_closes_by_itself_though_the_verify_that_raised_it_is_refused() {
     let world = World::promotion().await;
     let first = buy(&world, "a01", "BOOTPAY").await.credited().await;

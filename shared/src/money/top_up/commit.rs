@@ -325,10 +325,10 @@ pub async fn list_doubt(
         charge_id: credited.as_ref().map(|it| &it.charge_id).or(owner.charge_id.as_ref()),
         evidence: Evidence::Payment(evidence.cloned().unwrap_or_else(unknown)),
     };
-    // One stale answer raises these, and only a later one closes them. Whoever asked may never ask
-    // again, or be refused, so the id is kept here, in nobody's name.
-    let needs_another_look = matches!(obstacle.cause, Cause::RefundDiffers | Cause::NoLongerPaid)
-        && !item.is_known(tx).await?;
+    // The answer may be older than the credit or refund that it disputes, and only a later one closes
+    // the doubt. Whoever asked may never ask again, or be refused, so the id is kept in nobody's name.
+    let is_dispute = credited.is_some() || obstacle.cause == Cause::RefundDiffers;
+    let needs_another_look = obstacle.cause.is_doubt() && is_dispute && !item.is_known(tx).await?;
     item.save(tx).await?;
     if needs_another_look {
         let hearsay = Hearsay { was_known: true, ..Hearsay::default() };
