@@ -86,6 +86,9 @@ async fn run(campaign: &Campaign, arguments: &Arguments) -> Result<ExitCode> {
     let storm = started.elapsed();
     recovery::catch_up(campaign, &mut shoppers, &mut marketer).await?;
     println!("\nFaults for {storm:.0?}, then {:.0?} to catch up", started.elapsed() - storm);
-    check::everything(campaign, &shoppers, &marketer).await?;
+    // What it has found by then is still worth showing.
+    if let Err(error) = check::everything(campaign, &shoppers, &marketer).await {
+        campaign.violation("the check could not finish", format!("{error:#}"));
+    }
     Ok(campaign.verdict())
 }
