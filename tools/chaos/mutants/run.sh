@@ -47,10 +47,11 @@ expect() {
   grep ^VIOLATION "$scratch/report" | sed 's/^/  /' || true
   if grep --quiet "^VIOLATION.*: $violation$" "$scratch/report"; then
     return 0
-  elif grep --quiet --extended-regexp '^(VIOLATION|Nothing lost)' "$scratch/report"; then
+  elif grep --quiet --extended-regexp '^(VIOLATION|Nothing lost)' "$scratch/report" &&
+    ! grep --quiet ': the check could not finish$' "$scratch/report"; then
     echo "  SURVIVED: the checker did not report '$violation'"
   else
-    echo "  NOT JUDGED: the campaign stopped before its verdict"
+    echo "  NOT JUDGED: the campaign or its check stopped early"
   fi
   failed=1
 }
