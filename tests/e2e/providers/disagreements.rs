@@ -161,6 +161,54 @@ async fn a_check_that_finds_a_credited_payment_pending_or_withdrawn_lists_it() {
 }
 
 #[tokio::test]
+async fn a_doubt_that_was_applied_is_listed_again_and_one_that_was_dismissed_is_not() {
+    let world = World::promotion().await;
+    for (percent, cause, left) in
+        [(0, "NO_LONGER_PAID", CREDITED), (30, "REFUND_DIFFERS", [70, 7, 0])]
+    {
+        let bought = buy(&world, cause, "BOOTPAY").await.credited().await;
+        if percent > 0 {
+            deliver(&world, &bought.refund(percent)).await.expect(200);
+        }
+        let stale_answer = async || {
+            bought.lag(Some(Lag::Stale));
+            bought.complete_by_operator().await;
+            bought.lag(None);
+            bought.causes().await
+        };
+        assert_eq!(stale_answer().await, [cause]);
+        assert_eq!(bought.apply(json!({})).await.expect(200)["status"], "APPLIED");
+        sweep(&world).await;
+
+        assert_eq!(stale_answer().await, [cause]);
+        sweep(&world).await;
+        assert_eq!(bought.causes().await, NONE, "{cause} closes by itself");
+        assert_eq!(stale_answer().await, [cause]);
+
+        let reason = json!({ "reason": "the console shows it as it stands here" });
+        review(&world, &unapplied(&world).await[0], "dismiss", reason).await.expect(200);
+        assert_eq!(stale_answer().await, NONE, "{cause}");
+        assert_eq!(bought.wallet().await, left, "{cause}");
+    }
+}
+
+#[tokio::test]
+async fn an_unclear_answer_that_was_applied_is_listed_again() {
+    let world = World::promotion().await;
+    let bought = buy(&world, "a01", "BOOTPAY").await;
+    for _ in 0..2 {
+        bought.lag(Some(Lag::UnknownStatus));
+        bought.announce().await;
+        sweep_at_age(&world, 25).await;
+        assert_eq!(bought.causes().await, ["UNCLEAR_ANSWER"]);
+
+        bought.lag(None);
+        assert_eq!(bought.apply(json!({})).await.expect(200)["status"], "APPLIED");
+        assert_eq!(bought.wallet().await, CREDITED);
+    }
+}
+
+#[tokio::test]
 async fn a_doubt_from_a_sweeper_that_was_overtaken_still_closes_by_itself() {
     let world = World::promotion().await;
     for (percent, cause) in [(0, "NO_LONGER_PAID"), (50, "REFUND_DIFFERS")] {

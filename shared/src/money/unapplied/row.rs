@@ -46,19 +46,20 @@ pub struct OtherPayment {
 }
 
 impl Item<'_> {
-    /// Whether it is open already, or an operator has closed it. Ask under the payment's lock.
+    /// Whether it is open already, or an operator has dismissed it. Ask under the payment's lock.
     pub async fn is_known(&self, conn: &mut Conn) -> Result<bool> {
         let query = sqlx::query_scalar!(
             "SELECT COUNT(*) FROM unapplied_payment
-             WHERE payment_key = ? AND notice = ? AND (status = 'OPEN' OR closed_by IS NOT NULL)",
+             WHERE payment_key = ? AND notice = ?
+               AND (status = 'OPEN' OR status = 'DISMISSED' AND closed_by IS NOT NULL)",
             self.reference().key(),
             self.notice
         );
         Ok(query.fetch_one(conn).await? > 0)
     }
 
-    /// A row that is still open takes the latest cause. One that an operator closed stays as it is,
-    /// and a doubt that closed by itself opens again.
+    /// A row that is still open takes the latest cause. A doubt opens again unless an operator
+    /// dismissed it, since applying it settled only the answer of that time.
     pub async fn save(&self, tx: &mut Tx) -> Result<()> {
         let Obstacle { cause, detail } = self.obstacle;
         tracing::warn!(%cause, "a payment waits for an operator");
@@ -69,7 +70,8 @@ impl Item<'_> {
              VALUES (?, ?, ?, ?, NULLIF(?, reason), ?, ?, ?, ?, 'OPEN')
                AS new (k, n, g, new_reason, new_cause, new_detail, new_member, new_charge, e, s)
              ON DUPLICATE KEY UPDATE
-               status = IF(closed_by IS NULL AND ?, 'OPEN', status),
+               status = IF(closed_by IS NULL AND ? OR status = 'APPLIED' AND ?, 'OPEN', status),
+               closed_by = IF(status = 'OPEN', NULL, closed_by),
                closed_at = IF(status = 'OPEN', NULL, closed_at),
                closing_note = IF(status = 'OPEN', NULL, closing_note),
                reason = IF(status = 'OPEN', new_reason, reason),
@@ -85,7 +87,8 @@ impl Item<'_> {
             self.member_id,
             self.charge_id,
             Json(&self.evidence),
-            cause.is_doubt() || self.notice.is_empty()
+            cause.is_doubt() || self.notice.is_empty(),
+            cause.is_doubt()
         );
         query.write(tx).await.map(drop)
     }
