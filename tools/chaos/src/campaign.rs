@@ -142,7 +142,9 @@ impl Campaign {
     pub fn print_operations(&self) {
         let operations = self.operations.borrow();
         let unanswered: u64 = operations.values().map(|[_, unanswered]| unanswered).sum();
-        println!("\n{} operations answered, and {unanswered} not", self.answered());
+        let answered = self.answered();
+        println!("\n{answered} operations answered; {unanswered} met a 503 or a killed function");
+        println!("answered    not");
         for (kind, [answered, unanswered]) in operations.iter() {
             println!("{answered:>8} {unanswered:>6}  {kind}");
         }

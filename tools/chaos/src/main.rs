@@ -32,7 +32,8 @@ use self::{
 
 const SHOPPERS: u64 = 8;
 
-/// Run it with `make chaos`, which builds for release.
+/// Breaks things under load, then checks that nothing was lost or doubled. Exits with 1 if anything
+/// was. Run it with `make chaos`.
 #[derive(Parser)]
 struct Arguments {
     /// At least this many requests and invocations are answered while faults strike
@@ -55,7 +56,7 @@ struct Arguments {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<ExitCode> {
     let arguments = Arguments::parse();
-    println!("Seed {}", arguments.seed);
+    println!("Seed {}, plan {:?}", arguments.seed, arguments.plan);
     let (deployment, requested_runs) =
         Deployment::start(arguments.plan, &arguments.release).await?;
     let campaign = Campaign::new(deployment, Rollout::new(arguments.plan));

@@ -9,7 +9,7 @@ use tokio::time::sleep;
 
 use crate::deployment::Deployment;
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Plan {
     /// From the release to the checkout, back, and forward again, in the first third of the faults
     Upgrade,

@@ -60,7 +60,7 @@ pub fn check(
         (paid.count(), "payments made"),
         (owed.count(), "of them acknowledged"),
         (purchases().filter(|it| it.was_doubted).count(), "refused at first, for a provider's lag"),
-        (books.charges.len(), "credited"),
+        (books.charges.len(), "credited (one refunded first, or unacknowledged, need not be)"),
         (campaign.credited_twice.borrow().len(), "second payments applied"),
         (marketer.product.len() - 1, "edits of the product"),
         (purchases().filter(|it| it.was_refunded).count(), "refunded in part or in full"),

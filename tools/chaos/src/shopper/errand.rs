@@ -74,7 +74,7 @@ impl Shopper<'_> {
             Errand::Grant(_) => "grant",
             Errand::Spend(_) => "spend",
             Errand::Reverse(_) => "reverse a spend",
-            Errand::Withdraw(_) => "support: refund",
+            Errand::Withdraw(_) => "support: order a withdrawal",
         }
     }
 
