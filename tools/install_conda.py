@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 from pathlib import Path
 
 from rattler import VirtualPackage, install, solve
@@ -18,6 +19,8 @@ def main() -> None:
     parser.add_argument("specs", nargs="+")
     arguments = parser.parse_args()
     asyncio.run(install_into(arguments.prefix, arguments.specs))
+    # Skips Python's shutdown, during which one of rattler's threads can crash the process.
+    os._exit(0)
 
 
 if __name__ == "__main__":
