@@ -15,19 +15,20 @@ done
 functions=(verify admin bonus-worker collector sweeper migrate)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-git archive HEAD | tar --extract --touch --one-top-level="$scratch/source"
+git archive HEAD >"$scratch/source.tar"
 # As in tools/build_release.sh, the wrapper keeps these crates apart from the checkout's.
 printf '#!/bin/sh\nexec "$@"\n' >"$scratch/wrapper"
 chmod +x "$scratch/wrapper"
 
 # Takes the names of patches.
 build() (
+  # Afresh each time: a patch that is reversed can land on other lines that look the same.
+  tar --extract --touch --file "$scratch/source.tar" --one-top-level="$scratch/source"
   cd "$scratch/source"
   for name; do git apply "$root/tools/chaos/mutants/$name.patch"; done
   DATABASE_URL=$SCHEMA_DATABASE_URL SQLX_OFFLINE=false CARGO_BUILD_BUILD_DIR=$TARGET \
     RUSTC_WORKSPACE_WRAPPER=$scratch/wrapper \
     cargo build --quiet --workspace "${functions[@]/#/--bin=}" --target-dir "$scratch/target"
-  for name; do git apply --reverse "$root/tools/chaos/mutants/$name.patch"; done
   for function in "${functions[@]}"; do
     install -D "$scratch/target/debug/$function" "$scratch/functions/$function/bootstrap"
   done
