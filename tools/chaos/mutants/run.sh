@@ -36,6 +36,7 @@ build() (
 
 failed=0
 # Takes the campaign's plan, its faults, the violation that has to be reported, then the patches.
+# `flag` is one more argument for the campaign.
 expect() {
   local plan=$1 faults=$2 violation=$3 name is_chosen=${chosen// /}
   shift 3
@@ -44,7 +45,7 @@ expect() {
   echo "Without: $*"
   build "$@"
   UNPACKED_ZIPS=$scratch/functions "$TARGET/debug/makegood-chaos" --plan "$plan" \
-    --operations $((100 * faults)) --faults "$faults" >"$scratch/report" || true
+    --operations $((100 * faults)) --faults "$faults" ${flag:+"$flag"} >"$scratch/report" || true
   grep ^VIOLATION "$scratch/report" | sed 's/^/  /' || true
   if grep --quiet "^VIOLATION.*: $violation$" "$scratch/report"; then
     return 0
@@ -61,7 +62,8 @@ expect() {
 # and keys, so those runs need few faults.
 expect checkout 8 'balance wrong' member-lock
 expect checkout 8 'payment doubled' payment-key charge-key
-expect checkout 40 'bonus doubled' lease-check ledger-key
+# Of 40 mixed faults one freezes a worker, and seldom between its claim and its payment.
+flag=--only-frozen-workers expect checkout 30 'bonus doubled' lease-check ledger-key
 expect checkout 16 'cap exceeded' cap-lock
 expect checkout 40 'refund doubled' cancel-look cancel-id
 expect checkout 40 'id dropped' kept-id

@@ -42,6 +42,9 @@ struct Arguments {
     /// At least this many faults hit work that is under way
     #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u64).range(1..))]
     faults: u64,
+    /// Freezes the bonus worker, and strikes with no other fault
+    #[arg(long)]
+    only_frozen_workers: bool,
     /// Fixes each client's and each fault's choices. How they interleave is up to the machine
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -75,7 +78,7 @@ async fn run(campaign: &Campaign, arguments: &Arguments) -> Result<ExitCode> {
     let seeds = (1..=SHOPPERS).map(|number| arguments.seed.rotate_left(8) ^ number);
     let mut shoppers = Vec::from_iter(seeds.map(|seed| Shopper::new(campaign, seed)));
     let (struck, ..) = tokio::try_join!(
-        faults::strike(campaign, arguments.seed, arguments.operations, arguments.faults),
+        faults::strike(campaign, arguments),
         join_all(shoppers.iter_mut().map(Shopper::shop)).map(Ok),
         marketer.promote().map(Ok),
         routine::keep(campaign).map(Ok),

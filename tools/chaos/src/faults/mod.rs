@@ -11,7 +11,7 @@ use makegood_sandbox::payments::{Lag, bootpay::CancelFault};
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use self::functions::Target;
-use crate::{bus::Mishap, campaign::Campaign, rollout::Rollout, routine};
+use crate::{Arguments, bus::Mishap, campaign::Campaign, rollout::Rollout, routine};
 
 /// How long a fault waits for work, and how long a frozen function is waited for.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -102,19 +102,17 @@ struct Striker<'a> {
 }
 
 /// Spreads the faults over the operations, then ends the campaign. Returns the count of each kind.
-pub async fn strike(
-    campaign: &Campaign,
-    seed: u64,
-    operations: u64,
-    faults: u64,
-) -> Result<BTreeMap<String, u64>> {
+pub async fn strike(campaign: &Campaign, arguments: &Arguments) -> Result<BTreeMap<String, u64>> {
+    let &Arguments { seed, operations, faults, only_frozen_workers, .. } = arguments;
+    let dealt: &[Fault] =
+        if only_frozen_workers { &[Fault::Freeze(Target::Worker)] } else { &DECK };
     let mut striker =
         Striker { campaign, random: StdRng::seed_from_u64(seed), sweeps: Cell::new(0) };
     let (mut struck, mut count, mut deck) = (BTreeMap::new(), 0, Vec::new());
     let outcome = async {
         while count < faults {
             let Some(fault) = deck.pop() else {
-                deck.extend(DECK);
+                deck.extend_from_slice(dealt);
                 deck.shuffle(&mut striker.random);
                 continue;
             };
