@@ -34,14 +34,9 @@ build() (
   done
 )
 
-is_caught_by() {
-  UNPACKED_ZIPS=$scratch/functions cargo test --workspace --test e2e -- "$1" >"$scratch/test" 2>&1 || true
-  grep --quiet "^test .*$1 ... FAILED$" "$scratch/test"
-}
-
-failed=0
+failed=0 flag=
 # Takes the campaign's plan, its faults, the violation that has to be reported, then the patches.
-# `flag` is one more argument for the campaign. `cover` is a test that must fail if the mutant survives.
+# `flag` is one more argument for the campaign.
 expect() {
   local plan=$1 faults=$2 violation=$3 name is_chosen=${chosen// /}
   shift 3
@@ -57,10 +52,6 @@ expect() {
   elif grep --quiet --extended-regexp '^(VIOLATION|Nothing lost)' "$scratch/report" &&
     ! grep --quiet ': the check could not finish$' "$scratch/report"; then
     echo "  SURVIVED: the checker did not report '$violation'"
-    if [ -n "${cover:-}" ] && is_caught_by "$cover"; then
-      echo "  CAUGHT by the test $cover"
-      return 0
-    fi
   else
     echo "  NOT JUDGED: the campaign or its check stopped early"
   fi
@@ -78,6 +69,5 @@ expect checkout 40 'refund doubled' cancel-look cancel-id
 expect checkout 40 'id dropped' kept-id
 expect upgrade 40 'balance differs from the lots' adoption
 expect checkout 40 'record lost' failed-keys
-cover=a_collector_whose_run_was_taken_over_writes_nothing_and_no_count_rises_twice \
-  expect checkout 40 'batch lost or doubled' collector-lease
+expect checkout 40 'batch lost or doubled' collector-lease
 exit $failed

@@ -98,10 +98,12 @@ pub async fn normal_run(campaign: &Campaign, fleet: &Fleet) {
     campaign.invoke(&campaign.scheduled.collector, json!({ "jobName": fleet.job })).await;
 }
 
-pub async fn continue_run(campaign: &Campaign, scheduled: &Scheduled, fleet: &Fleet) {
+/// Whether this collector completed a run.
+pub async fn continue_run(campaign: &Campaign, scheduled: &Scheduled, fleet: &Fleet) -> bool {
     let detail = json!({ "jobName": fleet.job });
     let event = json!({ "source": "makegood", "detail-type": "RunRequested", "detail": detail });
-    campaign.invoke(&scheduled.collector, event).await;
+    let run = campaign.invoke(&scheduled.collector, event).await;
+    run.is_some_and(|run| run["status"] == "COMPLETED")
 }
 
 /// Asks until a run is promised. That can make two.

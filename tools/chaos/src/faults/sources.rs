@@ -10,6 +10,9 @@ use tokio::time::{sleep, timeout};
 use super::{PATIENCE, Striker};
 use crate::{clock, deployment::QUOTA_SPENT, fleet::Fleet, routine};
 
+/// Tries at taking a run over. Its other batches go on while one stalls, and renew the lease as they commit.
+const TAKEOVERS: usize = 10;
+
 impl Striker<'_> {
     pub(super) async fn start_run(&self, fleet: &Fleet) {
         let campaign = self.campaign;
@@ -77,9 +80,14 @@ impl Striker<'_> {
     pub(super) async fn overtake_collector(&self) -> bool {
         let (campaign, fleet) = (self.campaign, &self.campaign.ships);
         let overtake = async |_| {
-            let has_expired = clock::expire_leases(campaign).await.is_ok();
-            routine::continue_run(campaign, &campaign.standby, fleet).await;
-            has_expired
+            for _ in 0..TAKEOVERS {
+                clock::expire_leases(campaign).await.ok();
+                if routine::continue_run(campaign, &campaign.standby, fleet).await {
+                    return true;
+                }
+                sleep(Duration::from_millis(50)).await;
+            }
+            false
         };
         during_call(fleet, Operation::Detail, 0, self.start_run(fleet), overtake).await
     }
