@@ -34,9 +34,9 @@ build() (
   done
 )
 
-failed=0 flag=
+failed=0 only=
 # Takes the campaign's plan, its faults, the violation that has to be reported, then the patches.
-# `flag` is one more argument for the campaign.
+# `only` names the one fault to strike with.
 expect() {
   local plan=$1 faults=$2 violation=$3 name is_chosen=${chosen// /}
   shift 3
@@ -45,7 +45,7 @@ expect() {
   echo "Without: $*"
   build "$@"
   UNPACKED_ZIPS=$scratch/functions "$TARGET/debug/makegood-chaos" --plan "$plan" \
-    --operations $((100 * faults)) --faults "$faults" ${flag:+"$flag"} >"$scratch/report" || true
+    --operations $((100 * faults)) --faults "$faults" ${only:+--only "$only"} >"$scratch/report" || true
   grep ^VIOLATION "$scratch/report" | sed 's/^/  /' || true
   if grep --quiet "^VIOLATION.*: $violation$" "$scratch/report"; then
     return 0
@@ -63,11 +63,11 @@ expect() {
 expect checkout 8 'balance wrong' member-lock
 expect checkout 8 'payment doubled' payment-key charge-key
 # Of 40 mixed faults one freezes a worker, and seldom between its claim and its payment.
-flag=--only-frozen-workers expect checkout 30 'bonus doubled' lease-check ledger-key
+only=frozen-workers expect checkout 30 'bonus doubled' lease-check ledger-key
 expect checkout 16 'cap exceeded' cap-lock
 expect checkout 40 'refund doubled' cancel-look cancel-id
 expect checkout 40 'id dropped' kept-id
 expect upgrade 40 'balance differs from the lots' adoption
 expect checkout 40 'record lost' failed-keys
-expect checkout 40 'batch lost or doubled' collector-lease
+only=overtaken-collectors expect checkout 10 'batch lost or doubled' collector-lease
 exit $failed

@@ -42,9 +42,9 @@ struct Arguments {
     /// At least this many faults hit work that is under way
     #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u64).range(1..))]
     faults: u64,
-    /// Freezes the bonus worker, and strikes with no other fault
-    #[arg(long)]
-    only_frozen_workers: bool,
+    /// Strikes with this fault and no other
+    #[arg(long, value_enum)]
+    only: Option<faults::Only>,
     /// Fixes each client's and each fault's choices. How they interleave is up to the machine
     #[arg(long, default_value_t = 1)]
     seed: u64,

@@ -98,7 +98,7 @@ pub async fn normal_run(campaign: &Campaign, fleet: &Fleet) {
     campaign.invoke(&campaign.scheduled.collector, json!({ "jobName": fleet.job })).await;
 }
 
-/// Whether this collector completed a run.
+/// Whether this collector claimed a run, and that run is now completed.
 pub async fn continue_run(campaign: &Campaign, scheduled: &Scheduled, fleet: &Fleet) -> bool {
     let detail = json!({ "jobName": fleet.job });
     let event = json!({ "source": "makegood", "detail-type": "RunRequested", "detail": detail });

@@ -95,6 +95,13 @@ const DECK: [Fault; 40] = {
     ]
 };
 
+/// The faults that try a lease, which a short run of the whole deck deals too seldom.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Only {
+    FrozenWorkers,
+    OvertakenCollectors,
+}
+
 struct Striker<'a> {
     campaign: &'a Campaign,
     random: StdRng,
@@ -103,9 +110,12 @@ struct Striker<'a> {
 
 /// Spreads the faults over the operations, then ends the campaign. Returns the count of each kind.
 pub async fn strike(campaign: &Campaign, arguments: &Arguments) -> Result<BTreeMap<String, u64>> {
-    let &Arguments { seed, operations, faults, only_frozen_workers, .. } = arguments;
-    let dealt: &[Fault] =
-        if only_frozen_workers { &[Fault::Freeze(Target::Worker)] } else { &DECK };
+    let &Arguments { seed, operations, faults, only, .. } = arguments;
+    let dealt: &[Fault] = match only {
+        Some(Only::FrozenWorkers) => &[Fault::Freeze(Target::Worker)],
+        Some(Only::OvertakenCollectors) => &[Fault::OvertakeCollector],
+        None => &DECK,
+    };
     let mut striker =
         Striker { campaign, random: StdRng::seed_from_u64(seed), sweeps: Cell::new(0) };
     let (mut struck, mut count, mut deck) = (BTreeMap::new(), 0, Vec::new());
