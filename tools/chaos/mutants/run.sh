@@ -58,16 +58,17 @@ expect() {
   failed=1
 }
 
-# Where a second defence stands behind the first, both go. The clients' own races break the locks
-# and keys, so those runs need few faults.
+# Where a second defence stands behind the first, both go.
+# Of 40 mixed faults just one would try each of these defences, and it can miss the moment.
+only=lost-cancel-replies expect checkout 16 'refund doubled' cancel-look cancel-id
+only=ship-api-outages expect checkout 10 'record lost' failed-keys
+only=overtaken-collectors expect checkout 10 'batch lost or doubled' collector-lease
+only=frozen-workers expect checkout 30 'bonus doubled' lease-check ledger-key
+# The clients' own races break the locks and keys. Only one for its last bonus exceeds a cap, so
+# that run fills several.
+expect checkout 40 'cap exceeded' cap-lock
 expect checkout 8 'balance wrong' member-lock
 expect checkout 8 'payment doubled' payment-key charge-key
-# Of 40 mixed faults one freezes a worker, and seldom between its claim and its payment.
-only=frozen-workers expect checkout 30 'bonus doubled' lease-check ledger-key
-expect checkout 16 'cap exceeded' cap-lock
-expect checkout 40 'refund doubled' cancel-look cancel-id
 expect checkout 40 'id dropped' kept-id
 expect upgrade 40 'balance differs from the lots' adoption
-expect checkout 40 'record lost' failed-keys
-only=overtaken-collectors expect checkout 10 'batch lost or doubled' collector-lease
 exit $failed

@@ -95,11 +95,13 @@ const DECK: [Fault; 40] = {
     ]
 };
 
-/// The faults that try a lease, which a short run of the whole deck deals too seldom.
+/// Faults that each try one defence, and that a short run of the whole deck deals too seldom.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Only {
     FrozenWorkers,
     OvertakenCollectors,
+    LostCancelReplies,
+    ShipApiOutages,
 }
 
 struct Striker<'a> {
@@ -114,6 +116,8 @@ pub async fn strike(campaign: &Campaign, arguments: &Arguments) -> Result<BTreeM
     let dealt: &[Fault] = match only {
         Some(Only::FrozenWorkers) => &[Fault::Freeze(Target::Worker)],
         Some(Only::OvertakenCollectors) => &[Fault::OvertakeCollector],
+        Some(Only::LostCancelReplies) => &[Fault::FailCancels(CancelFault::LoseReply)],
+        Some(Only::ShipApiOutages) => &[Fault::FailShipApi],
         None => &DECK,
     };
     let mut striker =
