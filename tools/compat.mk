@@ -4,7 +4,7 @@
 
 COMPAT_TESTS = $(TARGET)/debug/with-services cargo test --workspace --test e2e --
 
-# ARGS goes to the test binary: `make compat ARGS="--skip rollback"`.
+# ARGS goes to the test binary: `make compat ARGS="--skip offers"`.
 compat: tools releases
 	cargo build --workspace --bins --tests
 	$(COMPAT_TESTS) compat:: --include-ignored $(ARGS)

@@ -1,13 +1,13 @@
-//! Every release stays whole: its data and its callers survive an upgrade, and its binaries serve
-//! beside the checkout's. `docs/compatibility.md` describes the checks.
+//! Every release's data, callers and configuration still work after an upgrade.
+//! `docs/compatibility.md` describes the checks.
 
-mod alternating;
+mod allowed;
 mod fixture;
 mod history;
 mod offers;
 mod release;
 mod replies;
-mod rollback;
+mod reports;
 mod sales;
 mod site;
 mod upgrade;

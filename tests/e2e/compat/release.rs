@@ -26,7 +26,8 @@ impl Release {
     pub fn all() -> Vec<Self> {
         let folders = fs::read_dir(project("tests/releases")).unwrap();
         let commits = folders.map(|entry| entry.unwrap().file_name().into_string().unwrap());
-        let releases = Vec::from_iter(commits.map(|commit| Self { commit }));
+        let mut releases = Vec::from_iter(commits.map(|commit| Self { commit }));
+        releases.sort_by(|one, other| one.commit.cmp(&other.commit));
         assert!(!releases.is_empty(), "tests/releases/ is empty");
         releases
     }

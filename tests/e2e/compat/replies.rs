@@ -18,12 +18,21 @@ const ANY_TIME: &str = "<any time>";
 const ONCE: &str = "SELECT ''";
 /// Between them, these have every kind of entry and of job.
 const MEMBERS: &str = "SELECT id FROM member
-    WHERE id IN ('regular', 'imported', 'debtor', 'reversed') OR id LIKE 'job-%'";
+    WHERE id IN ('regular', 'imported', 'debtor', 'reversed', 'closed', 'limited', 'blocked')
+       OR id REGEXP '^(job|giver|lot|promo)'";
 const CHARGES: &str = "SELECT id FROM charge";
+/// Each day in Seoul, from the first entry to the day before yesterday, and then all of them.
+const FINISHED_DAYS: &str = "WITH RECURSIVE days (day) AS (
+      SELECT DATE(CONVERT_TZ(MIN(created_at), @@time_zone, '+09:00')) FROM ledger_entry
+      UNION ALL
+      SELECT day + INTERVAL 1 DAY FROM days
+      WHERE day < DATE(UTC_TIMESTAMP() + INTERVAL 9 HOUR) - INTERVAL 2 DAY)
+    SELECT CONCAT('from=', day, '&to=', day) FROM days
+    UNION SELECT CONCAT('from=', MIN(day), '&to=', MAX(day)) FROM days";
 const JOBS: &str = "SELECT job_name FROM batch_job";
 
 /// A request, and a query for what to put in place of its `{}`.
-const READS: [(&str, &str); 38] = [
+const READS: &[(&str, &str)] = &[
     ("{} /products", "SELECT 'regular'"),
     ("{} /wallet", "SELECT id FROM member"),
     ("{} /wallet/entries", MEMBERS),
@@ -33,11 +42,15 @@ const READS: [(&str, &str); 38] = [
          WHERE member_id IN ('regular', 'unverified', 'debtor') OR member_id LIKE 'job-%'",
     ),
     ("/balance?memberId={}", MEMBERS),
+    ("/entries?memberId={}", "SELECT 'giver'"),
+    ("/spends?key={}", "SELECT reference FROM ledger_entry WHERE kind = 'SPEND'"),
     ("/admin/actions?limit=200", ONCE),
     ("/admin/audit", ONCE),
     ("/admin/products", ONCE),
     ("/admin/charge/events", ONCE),
     ("/admin/charge/events/{}", "SELECT id FROM charge_event"),
+    ("/admin/charge/events/{}/audience", "SELECT event_id FROM charge_event_audience"),
+    ("/admin/charge/events/{}/results", "SELECT event_id FROM charge_event_cap"),
     (
         "/admin/charge/event-jobs?status={}",
         "SELECT DISTINCT status FROM charge_event_job WHERE status NOT IN ('DONE', 'PROCESSING')",
@@ -45,8 +58,23 @@ const READS: [(&str, &str); 38] = [
     ("/admin/charge/event-jobs/{}", "SELECT id FROM charge_event_job WHERE member_id LIKE 'job-%'"),
     ("/admin/charge/event-jobs/figures?from=2020-01-01", ONCE),
     ("/admin/charges/{}", CHARGES),
+    (
+        "/admin/charges/{}/refund-quote",
+        "SELECT id FROM charge WHERE member_id IN ('regular', 'part-refunded', 'debtor')",
+    ),
     ("/admin/charges/export?from=2020-01-01&to=2037-01-01", ONCE),
     ("/admin/ledger/export?from=2020-01-01&to=2037-01-01", ONCE),
+    ("/admin/members?concern={}", "SELECT 'BLOCKED' UNION SELECT 'IN_DEBT'"),
+    ("/admin/refunds", ONCE),
+    ("/admin/refunds/{}", "SELECT id FROM refund_request"),
+    ("/admin/reports/sales?{}", FINISHED_DAYS),
+    ("/admin/reports/sales?format=csv&{}", FINISHED_DAYS),
+    ("/admin/reports/sales/rows?{}", FINISHED_DAYS),
+    ("/admin/reports/cans?{}", FINISHED_DAYS),
+    ("/admin/reports/cans?format=csv&{}", FINISHED_DAYS),
+    ("/admin/reports/payees?{}", FINISHED_DAYS),
+    ("/admin/reports/payees?category=live&{}", FINISHED_DAYS),
+    ("/admin/reports/payees?format=csv&{}", FINISHED_DAYS),
     ("/admin/provider-tasks?limit=200&status={}", "SELECT DISTINCT status FROM provider_task"),
     ("/admin/search?q={}", "SELECT provider_id FROM provider_task WHERE member_id = 'pending'"),
     (
@@ -59,6 +87,11 @@ const READS: [(&str, &str); 38] = [
     ("/admin/wallet/charges?memberId={}", MEMBERS),
     ("/admin/wallet/entries?memberId={}", MEMBERS),
     ("/admin/wallet/jobs?memberId={}", MEMBERS),
+    (
+        "/admin/wallet/limits?memberId={}",
+        "SELECT id FROM member WHERE id REGEXP 'limited|blocked|closed'",
+    ),
+    ("/admin/wallet/lots?memberId={}", MEMBERS),
     ("/api/batch/collection-periods", ONCE),
     ("/api/batch/executions", ONCE),
     ("/api/batch/executions/{}", "SELECT id FROM batch_job_execution"),
@@ -80,10 +113,24 @@ const READS: [(&str, &str); 38] = [
 /// The replies to [`keyed_requests`] go under this name.
 const REPEATS: &str = "repeated keys";
 
-/// Reads every list and detail, each of which has to answer 200.
-pub async fn read_all(site: &Site) -> Replies {
-    let mut replies = Replies::from([(REPEATS.into(), keyed_requests(site).await)]);
-    for (pattern, values) in READS {
+/// Whether the request is for a report of finished days.
+pub fn is_report(request: &str) -> bool {
+    request.starts_with("/admin/reports/")
+}
+
+pub async fn read_reports(site: &Site) -> Replies {
+    read(site, is_report).await
+}
+
+async fn read_all(site: &Site) -> Replies {
+    let repeats = (REPEATS.into(), keyed_requests(site).await);
+    read(site, |_| true).await.into_iter().chain([repeats]).collect()
+}
+
+/// Each list and detail has to answer 200.
+async fn read(site: &Site, is_wanted: fn(&str) -> bool) -> Replies {
+    let mut replies = Replies::new();
+    for (pattern, values) in READS.iter().filter(|(pattern, _)| is_wanted(pattern)) {
         let values = site.db.rows(values).await;
         assert!(!values.is_empty(), "there is nothing to ask {pattern} about");
         for request in values.iter().map(|value| pattern.replace("{}", value)) {
@@ -94,7 +141,7 @@ pub async fn read_all(site: &Site) -> Replies {
     replies
 }
 
-/// The same, with a stand-in for each value that changes by itself.
+/// Every reply, with a stand-in for each value that changes by itself.
 pub async fn read_lasting(site: &Site) -> Replies {
     let mut replies = read_all(site).await;
     // Long enough for an age in seconds to change.
@@ -114,15 +161,19 @@ pub async fn changes_since(site: &Site, earlier: &Replies) -> Vec<String> {
             Err(why) => faults.push(format!("{request}: {why}")),
         }
     }
-    compare(REPEATS, &earlier[REPEATS], &keyed_requests(site).await, &mut faults);
+    if let Some(old) = earlier.get(REPEATS) {
+        compare(REPEATS, old, &keyed_requests(site).await, &mut faults);
+    }
     faults
 }
 
 pub async fn ask(site: &Site, request: &str) -> Result<Value, String> {
     let reply = match request.split_once(' ') {
         Some((member, target)) => site.member(member, Request::get(target)).await,
-        None if request.starts_with("/balance") => site.app_server(Request::get(request)).await,
-        None => site.operator(Request::get(request)).await,
+        None if request.starts_with("/admin") || request.starts_with("/api") => {
+            site.operator(Request::get(request)).await
+        }
+        None => site.app_server(Request::get(request)).await,
     };
     match reply.status {
         200 if reply.json.is_null() => Ok(cells(&reply.text)),

@@ -21,6 +21,8 @@ pub struct Sale {
     pub terms: Value,
     pub refunded_percent: i64,
     pub consumed: bool,
+    /// Google's id for the order.
+    pub order_id: Option<String>,
 }
 
 impl Site {
@@ -40,6 +42,7 @@ impl Site {
             terms,
             refunded_percent: 0,
             consumed: false,
+            order_id: None,
         });
         self.sales.push(sale.clone());
         sale
@@ -49,6 +52,9 @@ impl Site {
     pub fn sell_again(&self, sale: &Sale) -> Sale {
         let provider = self.provider(sale);
         let id = provider.sell(&sale.checkout, &Terms::deserialize(&sale.terms).unwrap()).unwrap();
+        if sale.order_id.is_some() {
+            self.sandbox.payments.google.set_order_id(&id, sale.order_id.clone());
+        }
         if sale.consumed {
             self.sandbox.payments.google.consume(&id);
         }
@@ -69,6 +75,9 @@ impl Site {
             sale.consumed = sale.gateway == "GOOGLE"
                 && held.state == SaleState::Paid
                 && self.sandbox.payments.google.is_consumed(&sale.id);
+            if sale.gateway == "GOOGLE" {
+                sale.order_id = self.sandbox.payments.google.order_id(&sale.id);
+            }
             sale
         };
         self.sales.iter().cloned().map(current).collect()
@@ -103,6 +112,13 @@ impl Site {
         let sale = self.buy(member, gateway, json!({})).await;
         self.submit(&sale).await.expect(200);
         sale
+    }
+
+    /// Starts the charge that `new` describes, pays it, and returns the reply to its verify.
+    pub async fn credit_charge(&mut self, member: &str, new: Value) -> Value {
+        let charge = self.member(member, Request::post("/charges", new.clone())).await.expect(201);
+        let sale = self.sell(member, new["gateway"].as_str().unwrap(), &charge, json!({}));
+        self.submit(&sale).await.expect(200)
     }
 
     pub async fn refund(&self, sale: &Sale, percent: i64) {

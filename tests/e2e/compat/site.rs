@@ -8,7 +8,8 @@ use super::{files_in, history, read, release::Build, sales::Sale};
 use crate::support::*;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
-const SETTINGS: [(&str, &str); 3] = [
+const SETTINGS: [(&str, &str); 4] = [
+    ("SUPPORT_DAILY_CANS", "100"),
     ("GO_LIVE_AT", "2021-01-01T00:00:00Z"),
     ("TEST_PAYMENT_MEMBERS", "tester"),
     ("COLLECTION_RETRY_PAUSE_MS", "0"),
@@ -45,7 +46,7 @@ impl Site {
         site
     }
 
-    /// As an upgrade or a rollback does: that build's `migrate`, and then its other functions.
+    /// Runs that build's `migrate`, and then its other functions.
     pub async fn deploy(&mut self, build: &Build) {
         self.serve(build);
         self.migrator().await.invoke(&json!({})).await.unwrap();
@@ -98,6 +99,22 @@ impl Site {
             let sample: Value = read(sample).parse().unwrap();
             self.sweep(sample["task"].as_str().unwrap()).await;
         }
+    }
+
+    /// Makes everything that has happened so many days older. Times in the future stay.
+    pub async fn pass_days(&self, days: u32) {
+        // One statement a table, because setting some columns would touch those with `ON UPDATE`.
+        let moves = format!(
+            "SELECT CONCAT('UPDATE ', table_name, ' SET ', GROUP_CONCAT(REPLACE(
+                      '? = IF(? BETWEEN \"2022-01-01\" AND @now, ? - INTERVAL {days} DAY, ?)',
+                      '?', column_name)), ';')
+             FROM information_schema.columns
+             WHERE table_schema = DATABASE() AND data_type = 'timestamp'
+               AND generation_expression = '' AND table_name <> '_sqlx_migrations'
+             GROUP BY table_name"
+        );
+        self.db.execute("SET group_concat_max_len = 100000, @now = NOW(6)").await;
+        self.db.execute(&(self.db.rows(&moves).await.concat() + "DELETE FROM report_day")).await;
     }
 
     pub async fn assert_audit_is_clean(&self) {

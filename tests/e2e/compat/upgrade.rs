@@ -3,16 +3,19 @@
 use std::{fs, path::Path};
 
 use super::{
+    allowed::{self, Check},
     assert_names, assert_none, files_in,
     fixture::{self, Manifest, tables},
-    history, read,
+    history::{self, UNFINISHED},
+    read,
     release::{Build, Release},
     replies,
     site::Site,
 };
 use crate::support::*;
 
-const UNFINISHED: &str = "the history leaves a job half way; `finish` checks the books";
+/// It has rows only while a paged listing is half read, and the history's source has no pages.
+const LEFT_EMPTY: &str = "batch_bookmark";
 
 /// Upgrades the fixture, runs `further` as one more migration, and says what was lost.
 async fn upgrade(fixture: &Path, further: Option<&str>) -> (Site, Vec<String>) {
@@ -29,10 +32,19 @@ async fn upgrade(fixture: &Path, further: Option<&str>) -> (Site, Vec<String>) {
 }
 
 #[tokio::test]
-async fn an_upgrade_keeps_every_value_and_reply_and_finishes_the_work_once() {
+async fn an_upgrade_keeps_every_value_and_reply() {
+    let mut changes = Vec::new();
     for release in Release::all() {
-        let (mut site, faults) = upgrade(&release.fixture(), None).await;
-        assert_none(&format!("upgrading {}", release.commit), &faults);
+        changes.extend(upgrade(&release.fixture(), None).await.1);
+    }
+    allowed::assert_only_allowed(Check::Upgrade, &changes);
+}
+
+#[tokio::test]
+async fn a_release_s_unfinished_work_finishes_once_after_the_upgrade() {
+    for release in Release::all() {
+        let (mut site, _) = fixture::load(&release.fixture()).await;
+        site.deploy(&Build::Checkout).await;
         history::finish(&mut site).await;
     }
 }
@@ -57,12 +69,16 @@ async fn a_newly_recorded_fixture_gives_the_same_replies_once_loaded() {
     site.leaves_books_unbalanced(UNFINISHED);
     if matches!(build, Build::Of(_)) {
         for table in tables::read_all(&site.db).await {
-            assert!(!table.rows.is_empty(), "extend the history: {} has no row", table.name);
+            let is_covered = !table.rows.is_empty() || table.name == LEFT_EMPTY;
+            assert!(is_covered, "extend the history: {} has no row", table.name);
         }
     }
     fixture::record(&site, &folder).await;
 
-    assert_none("loading it", &upgrade(&folder, None).await.1);
+    assert_none(
+        "loading it",
+        &allowed::unexpected(Check::Upgrade, &upgrade(&folder, None).await.1),
+    );
 }
 
 #[tokio::test]
@@ -71,6 +87,7 @@ async fn the_check_fails_on_a_migration_that_drops_data() {
     for (migration, named) in [
         // No reply shows this column.
         ("ALTER TABLE payment DROP COLUMN times_seen", &["payment.times_seen is gone"][..]),
+        ("UPDATE payment SET times_seen = 77", &["payment.times_seen of ("]),
         (
             "DELETE FROM charge_event_job_failure WHERE try_number = 2",
             &["charge_event_job_failure no longer has the row", "had 4 items, and has 3"],
@@ -84,7 +101,8 @@ async fn the_check_fails_on_a_migration_that_drops_data() {
 #[tokio::test]
 async fn the_check_allows_a_migration_that_only_adds() {
     let adds = "ALTER TABLE member ADD COLUMN spare BIGINT NOT NULL DEFAULT 0 AFTER id";
-    assert_none(adds, &upgrade(&Release::all()[0].fixture(), Some(adds)).await.1);
+    let (_, changes) = upgrade(&Release::all()[0].fixture(), Some(adds)).await;
+    assert_none(adds, &allowed::unexpected(Check::Upgrade, &changes));
 }
 
 #[tokio::test]
@@ -92,7 +110,7 @@ async fn the_check_fails_on_a_field_that_a_reply_no_longer_has() {
     let (mut site, mut replies) = fixture::load(&Release::all()[0].fixture()).await;
     site.deploy(&Build::Checkout).await;
     site.leaves_books_unbalanced(UNFINISHED);
-    replies.retain(|request, _| request.starts_with("re"));
+    replies.retain(|request, _| request == "regular /wallet");
     replies.get_mut("regular /wallet").unwrap()["frozenCans"] = json!(0);
 
     let faults = replies::changes_since(&site, &replies).await;

@@ -56,6 +56,9 @@ pub async fn ended_runs(site: &Site) {
         let body = json!({ "ids": column(&site.get(&failed).await, "id"), "reason": "checked" });
         site.post(&format!("/api/batch/failed-records/{verb}"), body).await.expect(200);
     }
+    let given_up = site.db.row("SELECT id FROM batch_failed_record WHERE given_up").await;
+    let revive = json!({ "ids": [given_up.parse::<i64>().unwrap()], "reason": "it is back" });
+    site.post("/api/batch/failed-records/reset-retry", revive).await.expect(200);
     start(site, RETRY, json!({ "recordKeys": [imo_number(1)] })).await;
     site.put("/api/batch/collection-periods/SHIP_DETAIL_UPDATE_API", days(1, 2)).await;
     start(site, RANGE, json!({})).await;

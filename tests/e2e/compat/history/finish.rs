@@ -2,6 +2,7 @@
 
 use super::{
     collection::{assert_all_is_collected, finish_runs},
+    past_days,
     payments::{GATEWAYS, review},
     wallet::{act_on_job, keyed, keyed_requests, reverse},
 };
@@ -41,7 +42,11 @@ const WALLETS: [(&str, [i64; 3], [i64; 3]); 28] = [
 
 pub async fn finish(site: &mut Site) {
     site.assert_audit_is_clean().await;
-    for (member, left, _) in WALLETS {
+    // The first release's history has no past days.
+    let has_past_days = site.db.count("member WHERE id = 'giver'").await > 0;
+    let past = past_days::WALLETS.into_iter().filter(|_| has_past_days);
+    let wallets = Vec::from_iter(past.map(|(member, cans)| (member, cans, cans)).chain(WALLETS));
+    for &(member, left, _) in &wallets {
         assert_eq!(site.wallet(member).await, left, "{member}, before");
     }
     let tasks = "SELECT id FROM provider_task
@@ -55,12 +60,13 @@ pub async fn finish(site: &mut Site) {
     run_schedules(site).await;
 
     assert_eq!(site.db.count("ledger_entry").await, entries, "a repeat moved cans");
-    for (member, _, finished) in WALLETS {
+    for (member, _, finished) in wallets {
         assert_eq!(site.wallet(member).await, finished, "{member}, after");
     }
     for unfinished in [
         &format!("provider_task WHERE id IN ({tasks}) AND status <> 'DONE'"),
         "provider_task WHERE kind = 'CONSUME' AND status <> 'DONE'",
+        "refund_request WHERE status <> 'DONE'",
         "charge_event_job WHERE status NOT IN ('DONE', 'CANCELLED')",
         "outbound_event WHERE published_at IS NULL",
     ] {
@@ -72,6 +78,11 @@ pub async fn finish(site: &mut Site) {
     }
     assert_all_is_collected(site).await;
     do_new_business(site).await;
+    if has_past_days {
+        let receipt = site.sale("refund-pending", "BOOTPAY").id;
+        assert_eq!(site.sandbox.payments.bootpay.paid_out(&receipt), [3000.into()]);
+        past_days::do_new_business(site).await;
+    }
     site.assert_audit_is_clean().await;
     site.assert_books_balance().await;
 }
@@ -102,6 +113,7 @@ async fn act(site: &Site) {
 async fn run_schedules(site: &Site) {
     site.expire_claims().await;
     site.db.execute("UPDATE provider_task SET due_at = NOW(6) WHERE status = 'OPEN'").await;
+    site.db.execute("UPDATE refund_request SET due_at = NOW(6) WHERE status = 'PENDING'").await;
     site.sweep_everything().await;
     site.make_jobs_due().await;
     site.work().await;

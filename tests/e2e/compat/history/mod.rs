@@ -1,18 +1,22 @@
 //! A short business history that leaves every kind of row in every state, with work unfinished.
 //!
-//! One build writes it and another finishes it. It uses only routes, invocations and SQL on
-//! released columns, so that any build can do either. Each member is named for their case.
+//! A release writes it, and the checkout finishes it. Each member is named for their case.
 
 mod collection;
 mod finish;
+mod past_days;
 mod payments;
+mod promotions;
 pub mod wallet;
 
 pub use self::{collection::fleet, finish::finish};
 use super::site::Site;
 
+/// Why a test that does not finish the history skips the check of the books at its end.
+pub const UNFINISHED: &str = "the history leaves a job half way; `finish` checks the books";
+
 /// Each column, and the words that the history leaves in it.
-const STATES: [(&str, &str, &str); 13] = [
+const STATES: [(&str, &str, &str); 15] = [
     ("charge", "status", "REQUEST COMPLETE"),
     ("charge", "gateway", "BOOTPAY HECTO PAYVERSE APPLE GOOGLE"),
     ("charge_event", "kind", "PERIOD FIRST_CHARGE"),
@@ -20,7 +24,8 @@ const STATES: [(&str, &str, &str); 13] = [
     (
         "ledger_entry",
         "kind",
-        "CHARGE BONUS REFUND REFUND_REVERSAL SPEND SPEND_REVERSAL GRANT ADJUSTMENT IMPORT",
+        "CHARGE BONUS REFUND REFUND_REVERSAL SPEND SPEND_REVERSAL GRANT ADJUSTMENT IMPORT
+         EXPIRY FORFEIT",
     ),
     ("unapplied_payment", "status", "OPEN APPLIED DISMISSED"),
     (
@@ -29,6 +34,8 @@ const STATES: [(&str, &str, &str); 13] = [
         "UNKNOWN_PRODUCT NO_MEMBER UNKNOWN_ORDER SECOND_PAYMENT AMOUNT_MISMATCH TEST_PAYMENT
          BEFORE_GO_LIVE REFUND_BEFORE_GO_LIVE UNCONFIRMED_REFUND",
     ),
+    ("unapplied_payment", "cause", "REFUND_DIFFERS"),
+    ("refund_request", "status", "PENDING DONE"),
     ("provider_task", "kind", "RECHECK CONSUME"),
     ("provider_task", "status", "OPEN DONE EXPIRED"),
     (
@@ -43,6 +50,7 @@ const STATES: [(&str, &str, &str); 13] = [
 
 pub async fn write(site: &mut Site) {
     wallet::stock(site).await;
+    past_days::write(site).await;
     payments::top_ups_and_refunds(site).await;
     wallet::spends_and_corrections(site).await;
     payments::closed_rechecks(site).await;

@@ -2,6 +2,7 @@
 
 use makegood_sandbox::payments::Fault;
 
+use super::past_days::refund_here;
 use crate::{compat::site::Site, support::*};
 
 pub const GATEWAYS: [&str; 5] = ["BOOTPAY", "HECTO", "PAYVERSE", "APPLE", "GOOGLE"];
@@ -53,6 +54,16 @@ pub async fn open_tasks(site: &mut Site) {
     site.sandbox.payments.google.fail_consumes(true);
     site.credit("unconsumed", "GOOGLE").await;
     site.sandbox.payments.google.fail_consumes(false);
+
+    let sale = site.credit("refund-pending", "BOOTPAY").await;
+    site.provider(&sale).faults().set(Some(Fault::Down));
+    assert_eq!(refund_here(site, "refund-pending", "3000").await["status"], "PENDING");
+    site.provider(&sale).faults().set(None);
+
+    let sale = site.credit("refund-in-doubt", "BOOTPAY").await;
+    site.refund(&sale, 100).await;
+    site.sandbox.payments.bootpay.reverse_refund(&sale.id);
+    site.announce(&sale).await.expect(200);
 }
 
 pub async fn unapplied(site: &mut Site) {
@@ -94,9 +105,11 @@ pub async fn unapplied(site: &mut Site) {
     site.refund(&sale, 20).await;
 }
 
-/// Applies or dismisses the oldest open item with this reason.
+/// Applies or dismisses the oldest open item with this reason. The refund in doubt stays open.
 pub async fn review(site: &Site, reason: &str, verb: &str, body: Value) {
     let open = site.get(&format!("/admin/unapplied-payments?reason={reason}")).await;
-    let id = column(&open, "id").pop().unwrap_or_else(|| panic!("no {reason} is open"));
+    let mut open = open["items"].as_array().unwrap().iter().rev();
+    let oldest = open.find(|item| item["memberId"] != "refund-in-doubt");
+    let id = &oldest.unwrap_or_else(|| panic!("no {reason} is open"))["id"];
     site.post(&format!("/admin/unapplied-payments/{id}/{verb}"), body).await.expect(200);
 }

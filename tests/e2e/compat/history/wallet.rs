@@ -16,9 +16,21 @@ pub async fn stock(site: &Site) {
 
 /// A spend or a grant.
 pub async fn keyed(site: &Site, path: &str, key: &str, member: &str, cans: i64) -> Value {
-    let body =
-        json!({ "memberId": member, "cans": cans, "reason": "it's a \"sticker\" \\ 스티커" });
-    succeeded(site.app_server(Request::post(path, body).header("Idempotency-Key", key)).await)
+    succeeded(keyed_with(site, path, key, member, cans, json!({})).await)
+}
+
+/// The same with more fields in the body. It may be refused.
+pub async fn keyed_with(
+    site: &Site,
+    path: &str,
+    key: &str,
+    member: &str,
+    cans: i64,
+    mut body: Value,
+) -> Reply {
+    (body["memberId"], body["cans"]) = (member.into(), cans.into());
+    body["reason"] = "it's a \"sticker\" \\ 스티커".into();
+    site.app_server(Request::post(path, body).header("Idempotency-Key", key)).await
 }
 
 pub async fn reverse(site: &Site, spend: &Value) -> Value {
@@ -26,7 +38,7 @@ pub async fn reverse(site: &Site, spend: &Value) -> Value {
     succeeded(site.app_server(Request::new("POST", &path)).await)
 }
 
-pub async fn adjust(site: &Site, key: &str, member: &str, account: &str, cans: i64) -> Value {
+async fn adjust(site: &Site, key: &str, member: &str, account: &str, cans: i64) -> Value {
     let body = json!({ "memberId": member, "account": account, "cans": cans, "reason": "sorry" });
     let request = Request::post("/admin/wallet/adjustments", body);
     succeeded(site.operator(request.header("Idempotency-Key", key)).await)
@@ -49,11 +61,17 @@ fn succeeded(reply: Reply) -> Value {
 /// Everything that has an idempotency key. Sent again, it changes nothing and has the same replies.
 pub async fn keyed_requests(site: &Site) -> Value {
     let spend = keyed(site, "/spends", "spend-1", "regular", 70).await;
-    let undone = keyed(site, "/spends", "spend-2", "regular", 30).await;
+    let undone = keyed_with(site, "/spends", "spend-2", "regular", 30, json!({})).await;
+    let undone = match undone.json["code"].as_str() {
+        Some(code) => format!("{} {code}", undone.status).into(),
+        None => undone.json,
+    };
+    let id = "SELECT id FROM ledger_entry WHERE kind = 'SPEND' AND reference = 'spend-2'";
+    let to_reverse = json!({ "id": site.db.row(id).await.parse::<i64>().unwrap() });
     json!({
         "spend": spend,
         "reversedSpend": undone,
-        "reversal": reverse(site, &undone).await,
+        "reversal": reverse(site, &to_reverse).await,
         "grant": keyed(site, "/grants", "grant-1", "regular", 25).await,
         "addition": adjust(site, "adjustment-1", "regular", "PAID", 5).await,
         "deduction": adjust(site, "adjustment-2", "regular", "BONUS", -5).await,

@@ -7,6 +7,7 @@ use std::{collections::BTreeSet, path::Path, process::Command};
 use super::schema::list;
 use crate::{
     compat::{
+        allowed::{self, Check},
         assert_none, files_in,
         history::wallet::{keyed, stock},
         read,
@@ -90,18 +91,15 @@ async fn optional_settings_mean_what_they_meant_to_a_release() {
     }
 }
 
-#[test]
-#[ignore = "needs the release's source; `make compat` runs it"]
-fn a_release_s_deploy_toml_gives_every_parameter_the_value_that_it_gave() {
-    for release in Release::all() {
-        let file = release.source("infra/deploy.example.toml");
-        let [old, new] = [release.source("tools"), project("tools")]
-            .map(|tools| python(&tools, READ_DEPLOYMENT, &file));
-        let mut faults = Vec::new();
-        replies::compare("deploy.toml", &old, &new, &mut faults);
-        assert_eq!(old["application"]["MemberJwtAudience"], "my-app");
-        assert_none(&release.commit, &faults);
-    }
+/// Names each parameter to which the release's example `deploy.toml` now gives another value.
+fn deploy_toml_changes(release: &Release) -> Vec<String> {
+    let file = release.source("infra/deploy.example.toml");
+    let [old, new] = [release.source("tools"), project("tools")]
+        .map(|tools| python(&tools, READ_DEPLOYMENT, &file));
+    assert_eq!(old["application"]["MemberJwtAudience"], "my-app");
+    let mut faults = Vec::new();
+    replies::compare("deploy.toml", &old, &new, &mut faults);
+    faults
 }
 
 fn template_breaks(old: &Value, new: &Value) -> Vec<String> {
@@ -135,14 +133,17 @@ fn template_breaks(old: &Value, new: &Value) -> Vec<String> {
 
 #[test]
 #[ignore = "needs the release's source; `make compat` runs it"]
-fn a_release_s_template_parameters_and_outputs_still_hold() {
+fn a_release_s_deploy_toml_and_its_templates_parameters_and_outputs_still_hold() {
+    let mut changes = Vec::new();
     for release in Release::all() {
+        changes.extend(deploy_toml_changes(&release));
         for file in ["infra/foundation.yaml", "infra/application.yaml"] {
             let [old, new] = [release.source(file), project(file)]
                 .map(|template| python(&project(""), READ_TEMPLATE, &template));
-            assert_none(&format!("{file} since {}", release.commit), &template_breaks(&old, &new));
+            changes.extend(template_breaks(&old, &new));
         }
     }
+    allowed::assert_only_allowed(Check::Configuration, &changes);
 }
 
 #[test]

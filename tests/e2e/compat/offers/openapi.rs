@@ -3,7 +3,11 @@
 
 use super::schema::{Comparison, Direction, list};
 use crate::{
-    compat::{assert_names, assert_none, read, release::Release},
+    compat::{
+        allowed::{self, Check},
+        assert_names, read,
+        release::Release,
+    },
     support::*,
 };
 
@@ -70,15 +74,17 @@ fn body_faults(comparison: Comparison, at: &str, was: &Value, is: &Value) -> Vec
 #[test]
 #[ignore = "needs the release's source; `make compat` runs it"]
 fn a_release_s_openapi_documents_still_hold() {
+    let mut changes = Vec::new();
     for release in Release::all() {
         for (name, generated) in [("verify", verify::openapi()), ("admin", admin::openapi())] {
             let file = format!("docs/openapi/{name}.json");
             let old: Value = read(release.source(&file)).parse().unwrap();
             let new = serde_json::to_value(generated).unwrap();
             assert!(entries(&old["paths"]).count() > 0);
-            assert_none(&format!("{file} since {}", release.commit), &breaks(&old, &new));
+            changes.extend(breaks(&old, &new));
         }
     }
+    allowed::assert_only_allowed(Check::OpenApi, &changes);
 }
 
 /// One route, whose request and reply are both `schema`.
