@@ -5,6 +5,9 @@ use makegood_shared::{Db, doctor::Exam};
 async fn main() -> Exit {
     let settings = start().await?;
     let router = verify::router(&settings, Db::new(&settings)?)?;
-    let examine = async |exam: &mut Exam| exam.issuer("MEMBER").await;
+    let examine = async |exam: &mut Exam| {
+        exam.issuer("MEMBER").await;
+        exam.limits().await;
+    };
     serve(&settings, examine, async |event, _| gateway::answer(&router, event).await).await
 }

@@ -9,11 +9,12 @@ use super::Conn;
 use crate::{Error, Result};
 
 /// Rows that nobody may change or remove.
-const APPEND_ONLY: [&str; 8] = [
+const APPEND_ONLY: [&str; 9] = [
     "admin_action",
     "charge_event_job_failure",
     "gift",
     "ledger_entry",
+    "member_import",
     "payment_refund",
     "report_day",
     "store_amount",
@@ -109,7 +110,7 @@ pub async fn grant_application_user(conn: &mut Conn, name: &str, password: &str)
     Ok(())
 }
 
-/// None on the list of migrations.
+/// The list of migrations can only be read.
 pub(super) fn rights_on(table: &str) -> Option<&'static str> {
     let rights = if APPEND_ONLY.contains(&table) {
         "SELECT, INSERT"
@@ -118,5 +119,5 @@ pub(super) fn rights_on(table: &str) -> Option<&'static str> {
     } else {
         "SELECT, INSERT, UPDATE"
     };
-    (table != "_sqlx_migrations").then_some(rights)
+    Some(if table == "_sqlx_migrations" { "SELECT" } else { rights })
 }

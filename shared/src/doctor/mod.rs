@@ -5,6 +5,7 @@
 
 mod bus;
 mod database;
+mod limits;
 mod outside;
 pub mod schedules;
 

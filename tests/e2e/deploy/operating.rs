@@ -177,7 +177,8 @@ async fn a_file_is_imported_in_pieces_once_and_a_fault_has_the_files_line() {
     let write = |rows: &str| fs::write(&file, format!("{header}{rows}")).unwrap();
 
     write("a01;5;0;yes\r\nc3;1;0;yes\r\n");
-    terminal.run(&import, 0).await;
+    terminal.run(&format!("{import} --as-of 2026-03-01T09:00:00+09:00"), 0).await;
+    assert_eq!(world.db.count("member_import WHERE UNIX_TIMESTAMP(as_of) = 1772323200").await, 2);
     for (last, why) in [("b2;many;0;no", "line 2504"), ("a01;6;0;yes", "\na01       2504")] {
         write(&format!("{rows}{last}"));
         terminal.fails(&import, 1, why).await;

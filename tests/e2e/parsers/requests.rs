@@ -43,13 +43,14 @@ async fn proofs_and_webhooks_never_break_verify() {
 
 #[tokio::test]
 async fn what_the_stores_sign_or_wrap_never_breaks_verify() {
-    let no_key = ["APPLE_ISSUER_ID", "APPLE_KEY_ID", "APPLE_PRIVATE_KEY"].map(|name| (name, ""));
     let (world, mut mangler) = (World::promotion().await, Mangler::new());
-    let (unasking, token) = (world.function("verify", &no_key), world.sandbox.issuer.member("m"));
+    let token = world.sandbox.issuer.member("m");
     let (apple, google) = (&world.sandbox.payments.apple, &world.sandbox.payments.google);
     let (store, checkout) =
         (world.sandbox.payments.provider("APPLE"), json!({ "productId": PRODUCT }));
     let verify = |proof| Request::post("/charges/verify/apple", proof).bearer(&token).event();
+    // While Apple does not know a purchase, its signed copy is what gets credited.
+    store.faults().lag(Some(makegood_sandbox::payments::Lag::NotFound));
     let mut statuses = Vec::new();
     for turn in 0..2 * TURNS {
         let id = store.sell(&checkout, &Terms::default()).unwrap();
@@ -57,8 +58,9 @@ async fn what_the_stores_sign_or_wrap_never_breaks_verify() {
             store.refund(&id, 50);
         }
         let signed = apple.chain().sign(&mangler.json(apple.transaction(&id)));
-        statuses
-            .push(assert_survives(&unasking, verify(json!({ "signedTransaction": signed }))).await);
+        statuses.push(
+            assert_survives(&world.verify, verify(json!({ "signedTransaction": signed }))).await,
+        );
 
         let receipt = mangler.bytes(&BASE64_STANDARD.decode(apple.receipt(&id)).unwrap());
         let receipt = json!({ "receiptData": BASE64_STANDARD.encode(receipt) });

@@ -84,7 +84,7 @@ async fn what_apple_signed_for_something_else_is_refused() {
 
 #[tokio::test]
 async fn what_apple_did_not_sign_changes_nothing() {
-    let world = promotion_with(&NO_KEY).await;
+    let world = World::promotion().await;
     let (apple, bought) = (&world.sandbox.payments.apple, buy(&world, "member-1", "APPLE").await);
     let mut transaction = apple.transaction(&bought.id);
     let genuine = apple.chain().sign(&transaction);
@@ -157,17 +157,35 @@ async fn a_signed_copy_is_enough_while_apples_api_does_not_know_the_transaction_
 }
 
 #[tokio::test]
-async fn without_a_key_only_signed_proofs_work_and_apple_is_never_called() {
-    let world = promotion_with(&NO_KEY).await;
-    let bought = buy(&world, "member-1", "APPLE").await;
+async fn without_a_key_a_purchase_is_kept_until_there_is_one_and_notifications_still_apply() {
+    let world = World::promotion().await;
+    let keyless = world.function("verify", &NO_KEY);
+    let kept = buy(&world, "kept", "APPLE").await.unrecorded();
+    let announced = buy(&world, "announced", "APPLE").await;
 
-    let by_id = bought.verify_with(json!({ "transactionId": bought.id })).await;
-    assert!(by_id.problem(503, "provider_unavailable").contains("APPLE_PRIVATE_KEY"));
-    bought.verify().await.expect(200);
+    let reply = send(&keyless, kept.request(kept.provider.proof(&kept.id))).await;
+
+    assert!(reply.problem(503, "provider_unavailable").contains("APPLE_PRIVATE_KEY"));
+    assert_eq!(kept.wallet().await, NOTHING);
+    send(&keyless, posted(&announced.webhook())).await.expect(200);
+    assert_eq!(announced.wallet().await, CREDITED);
+    send(&keyless, posted(&announced.refund(100))).await.expect(200);
+    assert_eq!(announced.wallet().await, NOTHING);
     sweep(&world).await;
+    assert_eq!(kept.wallet().await, CREDITED);
+}
 
-    assert_eq!(bought.wallet().await, CREDITED);
-    assert_eq!(bought.provider.faults().calls(), 0);
+#[tokio::test]
+async fn without_a_key_the_doctor_fails_and_the_sweeper_reports_apple_as_unread() {
+    let world = promotion_with(&NO_KEY).await;
+
+    let report = world.sweeper.invoke(&json!({ "doctor": { "waitSeconds": 0 } })).await.unwrap();
+
+    let checks = report["checks"].as_array().unwrap();
+    let found = checks.iter().find(|check| check["name"] == "provider APPLE").unwrap();
+    assert_eq!(found["outcome"], "failed");
+    assert!(found["detail"].as_str().unwrap().contains("APPLE_PRIVATE_KEY"), "{found}");
+    assert_eq!(sweep(&world).await["missed"]["failed"], json!(["APPLE"]));
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use super::*;
 const CAP: &str = "MAX_UNPAID_CHARGES_PER_DAY";
 
 #[tokio::test]
-async fn unpaid_charges_are_capped_for_each_member_and_day_where_a_setting_asks() {
+async fn unpaid_charges_are_capped_for_each_member_and_day() {
     let world = World::shop_with(&[(CAP, "3")]).await;
     let new = |gateway: &str| {
         let new = Request::post("/charges", json!({ "productId": PRODUCT, "gateway": gateway }));

@@ -280,9 +280,6 @@ async fn the_required_settings_alone_complete_and_refund_a_payment() {
         "PAYVERSE_USD_MID",
         "PAYVERSE_USD_CLIENT_KEY",
         "PAYVERSE_USD_SECRET_KEY",
-        "APPLE_ISSUER_ID",
-        "APPLE_KEY_ID",
-        "APPLE_PRIVATE_KEY",
         "GOOGLE_PUSH_AUDIENCE",
         "GOOGLE_PUSH_EMAIL",
     ];

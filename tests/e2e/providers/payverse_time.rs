@@ -99,7 +99,7 @@ async fn a_payment_of_2020_is_from_before_go_live_for_an_operator_and_a_webhook(
 
 #[tokio::test]
 async fn with_no_charge_and_no_day_only_a_review_credits_a_payment() {
-    let world = World::promotion().await;
+    let world = promotion_with(&[("GO_LIVE_AT", "")]).await;
     let bought = from_the_old_system(&world, "member-1").await;
 
     for _ in 0..2 {

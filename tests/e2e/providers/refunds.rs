@@ -72,12 +72,15 @@ async fn a_refund_before_the_verify_stops_or_reduces_the_credit() {
 async fn a_refund_racing_the_verify_leaves_nothing() {
     let world = World::promotion().await;
     world.sandbox.payments.google.hide_refunds(true);
-    // Neither look-up shows the refund, so only the payment's lock brings the two together.
-    let no_key = ["APPLE_ISSUER_ID", "APPLE_KEY_ID", "APPLE_PRIVATE_KEY"].map(|name| (name, ""));
-    let other = world.function("verify", &no_key);
+    // Neither Google's look-up nor Apple's notification of the sale shows the refund, so only the
+    // payment's lock brings the two together.
+    let other = world.function("verify", &[]);
     for store in STORES.into_iter().cycle().take(12) {
         let bought = buy(&world, store, store).await;
-        let verify = bought.request(bought.provider.proof(&bought.id));
+        let verify = match store {
+            "APPLE" => posted(&bought.webhook()),
+            _ => bought.request(bought.provider.proof(&bought.id)),
+        };
         let refund = bought.refund(100);
 
         let (verified, refunded) = tokio::join!(send(&other, verify), deliver(&world, &refund));

@@ -1,5 +1,5 @@
-//! A copy signed before a refund still verifies after it, so where Apple can be asked a copy counts
-//! alone only within ten minutes of its signing.
+//! A copy signed before a refund still verifies after it, so a copy counts alone only
+//! within ten minutes of its signing.
 
 use chrono::{TimeDelta, Utc};
 
@@ -16,20 +16,17 @@ async fn unknown_purchase<'a>(world: &'a World, member: &str, minutes: i64) -> (
 }
 
 #[tokio::test]
-async fn an_old_copy_waits_until_apple_knows_it_unless_there_is_no_key_to_ask_with() {
+async fn an_old_copy_waits_until_apple_knows_it() {
     let world = World::promotion().await;
-    let no_key = ["APPLE_ISSUER_ID", "APPLE_KEY_ID", "APPLE_PRIVATE_KEY"].map(|name| (name, ""));
-    let keyless = world.function("verify", &no_key);
     let month = 30 * 24 * 60;
-    for (member, function, minutes, status, at_once) in [
-        ("fresh", &world.verify, 5, 200, CREDITED),
-        ("keyless", &keyless, month, 200, CREDITED),
-        ("month-old", &world.verify, month, 202, NOTHING),
-        ("just-too-old", &world.verify, 11, 202, NOTHING),
+    for (member, minutes, status, at_once) in [
+        ("fresh", 5, 200, CREDITED),
+        ("month-old", month, 202, NOTHING),
+        ("just-too-old", 11, 202, NOTHING),
     ] {
         let (bought, copy) = unknown_purchase(&world, member, minutes).await;
 
-        let reply = send(function, bought.request(copy)).await;
+        let reply = bought.verify_with(copy).await;
 
         sweep(&world).await;
         assert_eq!((reply.status, bought.wallet().await), (status, at_once), "{member}");

@@ -1,4 +1,4 @@
-//! Under `STALE_CHARGE_DAYS`, a late payment for a product since changed or off sale waits for review.
+//! A late payment for a product since changed or off sale waits for review.
 
 use chrono::TimeDelta;
 
@@ -26,7 +26,7 @@ fn dearer() -> Value {
 
 #[tokio::test]
 async fn a_payment_weeks_after_its_charge_waits_if_the_product_has_changed() {
-    let world = promotion_with(&[(SETTING, "7")]).await;
+    let world = World::promotion().await;
     let fewer = json!({ "cans": 50, "prices": { "KRW": "10000" } });
     let off = json!({ "cans": 100, "prices": { "KRW": "10000" }, "active": false });
     for gateway in ORDER_GATEWAYS {
@@ -47,13 +47,13 @@ async fn a_payment_weeks_after_its_charge_waits_if_the_product_has_changed() {
 }
 
 #[tokio::test]
-async fn a_payment_waits_only_if_it_is_late_the_product_has_changed_and_the_setting_is_on() {
-    let world = promotion_with(&[(SETTING, "7")]).await;
-    let unset = world.function("verify", &[(SETTING, "")]);
+async fn a_payment_waits_only_if_it_is_late_and_the_product_has_changed() {
+    let world = World::promotion().await;
+    let loosened = world.function("verify", &[(SETTING, "30")]);
     for (member, function, days, is_changed, wallet) in [
         ("in-time", &world.verify, 6, true, CREDITED),
         ("unchanged", &world.verify, 21, false, CREDITED),
-        ("unset", &unset, 21, true, CREDITED),
+        ("loosened", &loosened, 21, true, CREDITED),
         ("late", &world.verify, 8, true, NOTHING),
     ] {
         let bought = paid_after(&world, member, "BOOTPAY", days).await;
@@ -69,4 +69,24 @@ async fn a_payment_waits_only_if_it_is_late_the_product_has_changed_and_the_sett
     pass(&world, TimeDelta::days(21)).await;
     world.stock().await;
     pay_for(&world, charge, paid_ago(TimeDelta::days(20))).verify().await.expect(200);
+}
+
+#[tokio::test]
+async fn by_default_charges_cannot_be_hoarded_at_a_launch_price() {
+    let world = World::shop().await;
+    let mut charges = Vec::new();
+    for _ in 0..100 {
+        charges.push(world.start_charge("hoarder", "BOOTPAY").await);
+    }
+    let one_more = Request::post("/charges", json!({ "productId": PRODUCT, "gateway": "BOOTPAY" }));
+    world.member("hoarder", one_more).await.problem(429, "too_many_charges");
+    change_product(&world, dearer()).await;
+    pass(&world, TimeDelta::days(200)).await;
+
+    for charge in charges.into_iter().take(30) {
+        pay_for(&world, charge, Terms::default()).verify().await.problem(422, "stale_charge");
+    }
+
+    assert_eq!(causes(&world).await, ["STALE_CHARGE"; 30]);
+    assert_eq!(world.wallet("hoarder").await, NOTHING);
 }

@@ -42,6 +42,8 @@ impl World {
         settings.push(("DATABASE_URL".into(), db.url(proxy.port())));
         settings.push(("AWS_ENDPOINT_URL".into(), moto));
         settings.push(("EVENT_BUS_NAME".into(), db.name.clone()));
+        // Many tests date their payments before the database was created.
+        settings.push(("GO_LIVE_AT".into(), "2000-01-01T00:00:00Z".into()));
         let settings = extended(&settings, more);
         let [verify, admin, worker, sweeper] = ["verify", "admin", "bonus-worker", "sweeper"]
             .map(|name| Function::new(built_binary(name).unwrap(), settings.clone(), TIME_LIMIT));

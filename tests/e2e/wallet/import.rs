@@ -154,7 +154,7 @@ async fn an_import_cut_short_by_time_or_a_lost_commit_goes_on_when_sent_again() 
         &db,
         &actor,
         csv.as_bytes(),
-        Others::Refused,
+        import::Options { others: Others::Refused, as_of: None },
         Deadline::after(Duration::ZERO),
     )
     .await;

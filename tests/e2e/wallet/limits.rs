@@ -66,11 +66,21 @@ async fn a_member_s_own_limits_replace_the_default_and_what_is_left_out_stays() 
 
     let limits = world.view("/admin/wallet/limits?memberId=a01").await;
     assert_eq!(shown(&limits, "monthlyLimit defaultMonthlyLimit"), r#"null {"KRW":"10000"}"#);
-    limit(&world, "a02", json!({ "blocked": true })).await.problem(404, "unknown_member");
     let bad = limit(&world, "a01", json!({ "dailyLimit": { "KRW": "-1" } })).await;
     assert!(bad.problem(400, "malformed_request").contains("dailyLimit.KRW"));
     let unsold = limit(&world, "a01", json!({ "dailyLimit": { "WON": "15000" } })).await;
     assert!(unsold.problem(400, "malformed_request").contains("no product has a price in WON"));
+}
+
+#[tokio::test]
+async fn a_limit_or_a_block_can_be_set_before_the_members_first_visit() {
+    let world = World::shop().await;
+
+    limit(&world, "minor", json!({ "dailyLimit": { "KRW": "5000" } })).await.expect(200);
+    limit(&world, "barred", json!({ "blocked": true })).await.expect(200);
+
+    start(&world, "minor", "KRW").await.problem(422, "limit_reached");
+    start(&world, "barred", "KRW").await.problem(422, "member_blocked");
 }
 
 #[tokio::test]

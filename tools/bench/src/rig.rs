@@ -104,6 +104,8 @@ impl Rig {
     pub fn settings(&self, database_url: String) -> Vec<(String, String)> {
         let mut settings = self.sandbox.settings();
         settings.push(("DATABASE_URL".into(), database_url));
+        // A measure starts all of a round's charges before it verifies any.
+        settings.push(("MAX_UNPAID_CHARGES_PER_DAY".into(), "1000000".into()));
         // No measure sends an event. If one did, the sandbox would refuse it.
         settings.push(("AWS_ENDPOINT_URL".into(), self.sandbox.origin.clone()));
         settings

@@ -15,6 +15,7 @@ use makegood_shared::{
         support::export::{self, ExportRange},
         wallet::import::{self, ImportSummary, MAX_BYTES},
     },
+    time::DateTime,
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -41,6 +42,15 @@ struct Reading {
     /// Leaves out the columns that the import does not know, instead of refusing the file.
     #[serde(default)]
     ignore_columns: bool,
+    /// When the balances were exported; now by default. These members' earlier store purchases are
+    /// listed for an operator instead of being credited again.
+    as_of: Option<DateTime>,
+}
+
+impl Reading {
+    fn options(&self) -> import::Options {
+        import::Options { others: Others::ignored_if(self.ignore_columns), as_of: self.as_of }
+    }
 }
 
 /// Check up to 4 MB of CSV, and say what importing it would do
@@ -53,7 +63,7 @@ async fn preview_import(
     Query(reading): Query<Reading>,
     Body(csv): Body<MAX_BYTES>,
 ) -> Answer<Json<ImportSummary>> {
-    Ok(Json(import::preview(&app.db, &csv, Others::ignored_if(reading.ignore_columns)).await?))
+    Ok(Json(import::preview(&app.db, &csv, reading.options()).await?))
 }
 
 /// Import up to 4 MB of CSV. Sending it again credits nobody twice
@@ -70,12 +80,11 @@ async fn import_balances(
 ) -> Answer<(StatusCode, Json<ImportSummary>)> {
     // Someone who guesses at `?preview` must not import for real.
     let mut asked = uri.query().unwrap_or_default().split_terminator('&');
-    if asked.any(|pair| !pair.starts_with("ignoreColumns=")) {
-        let detail = "this route takes no query but ignoreColumns; the preview is /admin/wallet/import/preview";
+    if asked.any(|pair| !pair.starts_with("ignoreColumns=") && !pair.starts_with("asOf=")) {
+        let detail = "this route takes no query but ignoreColumns and asOf; the preview is /admin/wallet/import/preview";
         return Err(Error::malformed(detail).into());
     }
-    let others = Others::ignored_if(reading.ignore_columns);
-    let summary = import::apply(&app.db, &actor, &csv, others, reply_deadline()).await?;
+    let summary = import::apply(&app.db, &actor, &csv, reading.options(), reply_deadline()).await?;
     Ok((if summary.remaining == 0 { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(summary)))
 }
 

@@ -31,10 +31,6 @@ pub async fn try_keys(settings: &Settings) -> Vec<Check> {
 
 /// Only a caller whose keys are good is told that a payment does not exist.
 async fn ask(name: &str, gateway: Gateway, provider: &dyn Provider) -> Result<Check> {
-    if !provider.can_look_up() {
-        let detail = "there is no API key, so missed refunds are not read";
-        return Ok(Check::warning(name, detail, "Add one: see docs/providers.md."));
-    }
     provider.try_webhook_keys().await?;
     let now = Utc::now();
     let query = Query { from: now - TimeDelta::hours(1), until: now, page: None };

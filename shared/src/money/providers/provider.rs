@@ -91,11 +91,6 @@ pub trait Provider: Send + Sync {
         false
     }
 
-    /// False where only signed proofs can be checked, for want of an API key.
-    fn can_look_up(&self) -> bool {
-        true
-    }
-
     /// Whether a look-up that fails may as well be about our keys or settings.
     fn has_vague_refusals(&self) -> bool {
         false

@@ -69,10 +69,6 @@ impl Providers {
         })
     }
 
-    pub fn can_look_up(&self, gateway: Gateway) -> Result<bool> {
-        Ok(self.get(gateway)?.can_look_up())
-    }
-
     pub fn needs_later_looks(&self, gateway: Gateway) -> bool {
         self.is_on(gateway) && self.get(gateway).map_or(true, Provider::has_silent_refunds)
     }

@@ -83,8 +83,8 @@ pub async fn get(db: &Db, defaults: &Allowance, id: &MemberId) -> Result<Limits>
     Ok(Limits::new(db.read(async |conn| member::standing(conn, id).await).await?, defaults))
 }
 
-/// The member must exist, so that a typo does not leave the real one unblocked. Lifting a block also
-/// opens a closed wallet again.
+/// Creates a member who has not visited yet, so that a limit holds from their first top-up. Lifting a
+/// block also opens a closed wallet again.
 pub async fn put(
     db: &Db,
     defaults: &Allowance,
@@ -99,7 +99,7 @@ pub async fn put(
     }
     reason.iter().try_for_each(|reason| text::check("reason", reason, text::REASON_CHARS))?;
     let standing = db.transaction(async |tx| {
-        member::lock(tx, member_id).await?;
+        member::ensure(tx, member_id).await?;
         let before = member::standing(tx, member_id).await?;
         let mut after = before.clone();
         after.blocked = blocked.unwrap_or(after.blocked);
@@ -115,7 +115,7 @@ pub async fn put(
     Ok(Limits::new(standing.await?, defaults))
 }
 
-/// A limit in `WON` would be saved, and would hold nothing back.
+/// A limit in a currency that no product is priced in is most likely a typo.
 async fn check_limit(db: &Db, field: &str, amounts: &Amounts) -> Result<()> {
     price::check_amounts(field, amounts, 0)?;
     for currency in amounts.keys() {

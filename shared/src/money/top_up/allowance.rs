@@ -1,4 +1,7 @@
-//! Whether a member may start a charge. Nothing here stands between a payment and its cans.
+//! A member's top-up limits.
+//!
+//! They are checked when a charge starts, and the unpaid charge then holds its share for an hour. A
+//! gateway payment for a charge that no longer holds it is checked again.
 
 use std::num::NonZeroU32;
 
@@ -9,62 +12,160 @@ use serde_json::json;
 
 use super::facts::CHECKOUT;
 use crate::{
-    Error, Kind, Result, Settings,
-    db::Tx,
+    Db, Error, Kind, Result, Settings,
+    db::{Conn, Tx},
     money::{
-        Amounts, Price,
-        charge::{self, Charge, ToppedUp},
-        member, price,
+        Amounts, Currency, Price,
+        charge::{self, Charge, ChargeGroup},
+        member::{self, Standing},
+        price,
+        product::{self, Product},
     },
+    page::{MAX_LIMIT, Paging},
     settings::bad_setting,
     time::{self, DateTime, Period},
 };
 
-/// What holds for a member with no limits of their own.
+const DEFAULT_MAX_UNPAID: u32 = 100;
+
+/// The limits of a member who has none of their own.
 pub struct Allowance {
     pub daily: Amounts,
     pub monthly: Amounts,
-    max_unpaid: Option<NonZeroU32>,
+    max_unpaid: u32,
     zone: Tz,
 }
 
 impl Allowance {
     pub fn from_settings(settings: &Settings) -> Result<Self> {
+        let max_unpaid = settings.parsed("MAX_UNPAID_CHARGES_PER_DAY")?;
         Ok(Self {
             daily: amounts(settings, "TOP_UP_DAILY_LIMIT")?,
             monthly: amounts(settings, "TOP_UP_MONTHLY_LIMIT")?,
-            max_unpaid: settings.parsed("MAX_UNPAID_CHARGES_PER_DAY")?,
+            max_unpaid: max_unpaid.map_or(DEFAULT_MAX_UNPAID, NonZeroU32::get),
             zone: settings.zone()?,
         })
     }
 
-    /// Under the member's lock, so that requests sent together cannot all fit.
+    /// Locks the member, so that requests sent together cannot all fit.
     pub(super) async fn check(&self, tx: &mut Tx, new: &Charge) -> Result<()> {
         member::lock(tx, &new.member_id).await?;
         let standing = member::standing(tx, &new.member_id).await?;
         member::refuse_blocked(standing.blocked)?;
-        if let Some(most) = self.max_unpaid
-            && charge::unpaid_today(tx, &new.member_id).await? >= most.get().into()
-        {
+        let most = self.max_unpaid;
+        if charge::unpaid_today(tx, &new.member_id).await? >= most.into() {
             let detail =
                 format!("{most} charges from the last 24 hours are unpaid; pay one, or try later");
             return Err(Error::new(Kind::TooMany, "too_many_charges", detail));
         }
-        let [day, month] = day_and_month(new.created_at, self.zone);
+        self.refusal(tx, &standing, new, new.created_at).await?.map_or(Ok(()), Err)
+    }
+
+    /// Whether a charge that was started earlier fits the limits now. The caller holds the member's lock.
+    pub(super) async fn fits(&self, tx: &mut Tx, charge: &Charge, now: DateTime) -> Result<bool> {
+        let standing = member::standing(tx, &charge.member_id).await?;
+        Ok(self.refusal(tx, &standing, charge, now).await?.is_none())
+    }
+
+    /// The products on sale that the default limits always refuse, each like `cans_100 in USD`.
+    pub async fn unsellable(&self, db: &Db) -> Result<Vec<String>> {
+        let (mut found, mut paging) = (Vec::new(), Paging::first(MAX_LIMIT));
+        loop {
+            let page = product::list(db, &paging).await?;
+            for product in page.items.iter().filter(|product| product.active) {
+                let refused = product.prices.keys().filter(|it| !self.can_sell(product, it));
+                found.extend(refused.map(|it| format!("{} in {it}", product.product_id)));
+            }
+            match page.next_cursor {
+                Some(cursor) => paging.cursor = Some(cursor),
+                None => return Ok(found),
+            }
+        }
+    }
+
+    fn can_sell(&self, product: &Product, currency: &Currency) -> bool {
+        let mut limits =
+            [&self.daily, &self.monthly].into_iter().filter_map(|it| limit_for(it, currency));
+        limits.all(|(unit, limit)| product.prices.get(unit).is_some_and(|price| price <= limit))
+    }
+
+    /// Why the charge does not fit, if it does not.
+    async fn refusal(
+        &self,
+        conn: &mut Conn,
+        standing: &Standing,
+        charge: &Charge,
+        now: DateTime,
+    ) -> Result<Option<Error>> {
+        let [day, month] = day_and_month(now, self.zone);
         let mut reached = Vec::new();
         for (name, period, own, default) in [
             ("daily", day, &standing.daily_limit, &self.daily),
             ("monthly", month, &standing.monthly_limit, &self.monthly),
         ] {
-            if let Some(&limit) = own.as_deref().unwrap_or(default).get(&new.price.currency) {
-                let used =
-                    charge::topped_up(tx, new, period.start, new.created_at - CHECKOUT).await?;
-                reached.extend(Reached::by(new.price.amount, name, limit, &used, period));
+            let limits = own.as_deref().unwrap_or(default);
+            let Some((unit, &limit)) = limit_for(limits, &charge.price.currency) else { continue };
+            let Some(price) = price_in(conn, charge, unit).await? else {
+                let id = &charge.product_id;
+                let detail = format!("the {name} limit is in {unit}, and {id} has no price in it");
+                return Ok(Some(Error::refused("no_price_for_limit", detail)));
+            };
+            let others = charge::counted_beside(conn, charge, period.start, now - CHECKOUT).await?;
+            let used = Used::of(&others, limits, unit);
+            reached.extend(
+                Reached::by(price.amount, name, limit, &used, period).map(|it| (it, price)),
+            );
+        }
+        // The limit that leaves the smallest part of the price is the one to tell the member about.
+        let tightest = reached.into_iter().min_by_key(|(it, price)| {
+            (it.left.checked_div(price.amount), std::cmp::Reverse(it.until))
+        });
+        Ok(tightest.map(|(reached, price)| reached.refusal(&price, self.zone)))
+    }
+}
+
+/// The limit that a payment in `currency` counts against: its own, or else the one in won, or else
+/// the first. `None` only where there is no limit at all.
+fn limit_for<'a>(limits: &'a Amounts, currency: &Currency) -> Option<(&'a Currency, &'a Decimal)> {
+    let in_won = || limits.get_key_value(&Currency::default());
+    limits.get_key_value(currency).or_else(in_won).or_else(|| limits.first_key_value())
+}
+
+/// The charge's own price if it is in `unit`, or else its product's price in `unit`.
+async fn price_in(conn: &mut Conn, charge: &Charge, unit: &Currency) -> Result<Option<Price>> {
+    if charge.price.currency == *unit {
+        return Ok(Some(charge.price.clone()));
+    }
+    Ok(product::find(conn, charge.product_id.as_str()).await?.and_then(|it| it.price(unit)))
+}
+
+/// How much of one limit a member's other charges take.
+#[derive(Default)]
+struct Used {
+    paid: Decimal,
+    unpaid: Decimal,
+    last_unpaid_at: Option<DateTime>,
+}
+
+impl Used {
+    fn of(groups: &[ChargeGroup], limits: &Amounts, unit: &Currency) -> Self {
+        let counts = |group: &&ChargeGroup| {
+            limit_for(limits, &group.currency).is_some_and(|(counted_in, _)| counted_in == unit)
+        };
+        let mut used = Self::default();
+        for group in groups.iter().filter(counts) {
+            let amount = match group.currency == *unit {
+                true => group.amount,
+                false => group.prices.get(unit).map_or(Decimal::ZERO, |price| price * group.units),
+            };
+            if group.is_paid {
+                used.paid += amount;
+            } else {
+                used.unpaid += amount;
+                used.last_unpaid_at = used.last_unpaid_at.max(Some(group.last_started_at));
             }
         }
-        // The one that leaves least is the one that the member has to keep to.
-        let tightest = reached.into_iter().min_by_key(|it| (it.left, std::cmp::Reverse(it.until)));
-        tightest.map_or(Ok(()), |reached| Err(reached.refusal(&new.price, self.zone)))
+        used
     }
 }
 
@@ -82,7 +183,7 @@ impl Reached {
         amount: Decimal,
         name: &'static str,
         limit: Decimal,
-        used: &ToppedUp,
+        used: &Used,
         period: Period,
     ) -> Option<Self> {
         let left = (limit - used.paid - used.unpaid).max(Decimal::ZERO);
@@ -159,7 +260,7 @@ mod tests {
             (150, 0, 1, Some((0, period.end))),
         ] {
             let last_unpaid_at = (unpaid > 0).then_some(started);
-            let used = ToppedUp { paid: paid.into(), unpaid: unpaid.into(), last_unpaid_at };
+            let used = Used { paid: paid.into(), unpaid: unpaid.into(), last_unpaid_at };
             let reached = Reached::by(amount.into(), "daily", 100.into(), &used, period);
             let refused = refused.map(|(left, until)| (Decimal::from(left), until));
             assert_eq!(reached.map(|it| (it.left, it.until)), refused, "{paid} {unpaid} {amount}");

@@ -9,8 +9,9 @@ use backon::Retryable;
 use serde_json::json;
 
 use super::{
+    allowance::Allowance,
     decide::{self, Decision, Owner},
-    facts::{Facts, Origin, Policy},
+    facts::{CHECKOUT, Facts, Origin, Policy},
 };
 use crate::{
     Db, Error, Result, admin_action,
@@ -33,10 +34,12 @@ use crate::{
         },
         wallet::{Covering, Lot, Posting, Refunded, Wallet, ledger::EntryKind},
     },
+    time::DateTime,
 };
 
 pub struct Commit<'a> {
     pub policy: &'a Policy,
+    pub allowance: &'a Allowance,
     pub payment: &'a VerifiedPayment,
     pub origin: Origin<'a>,
     pub refunds: Refunds,
@@ -183,14 +186,14 @@ impl Commit<'_> {
                 .await?;
         let obstacle = match decide::decide(payment, origin, policy, &facts) {
             Decision::Credit(charge) => match self.credit(tx, row, *charge, first_try).await? {
-                Some((charge, consume)) => {
+                Ok((charge, consume)) => {
                     if facts.listed.is_some() {
                         let actor = origin.approval().map(|approval| &approval.actor);
                         unapplied::close_credited(tx, &charge, actor).await?;
                     }
                     return Ok(Settled::Credited(Box::new(charge), consume.map(Box::new)));
                 }
-                None => decide::second_payment(),
+                Err(obstacle) => obstacle,
             },
             // A review that is refused changes nothing.
             Decision::List(obstacle) if origin.is_reviewed() => return Err(obstacle.to_error()),
@@ -207,14 +210,14 @@ impl Commit<'_> {
         Ok(Settled::Listed(obstacle))
     }
 
-    /// `None`, with nothing written, when another payment has completed the charge meanwhile.
+    /// Returns an obstacle, with nothing written, if the charge cannot be completed after all.
     async fn credit(
         &self,
         tx: &mut Tx,
         row: &LockedPayment,
         mut charge: Charge,
         first_try: &FirstTry,
-    ) -> Result<Option<(Charge, Option<ClaimedTask>)>> {
+    ) -> Result<Result<(Charge, Option<ClaimedTask>), Obstacle>> {
         let payment = self.payment;
         let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
         charge.test = payment.test;
@@ -222,14 +225,10 @@ impl Commit<'_> {
         let award = offers.award(&charge.product_id, charge.gateway, charge.cans)?;
         wallet.member.note_charge(payment.test);
 
-        if charge.implicit {
-            charge.created_at = wallet.now();
-            charge.insert(tx).await?;
-        }
         (charge.status, charge.payment_key) = (ChargeStatus::Complete, Some(row.key.clone()));
         let bonus_cans = award.bonus.map_or(0, |bonus| bonus.cans);
-        if !charge.save_completed(tx, bonus_cans).await? {
-            return Ok(None);
+        if let Some(obstacle) = self.complete(tx, &mut charge, bonus_cans, wallet.now()).await? {
+            return Ok(Err(obstacle));
         }
         let lot = Lot::bought(&charge.charge_id, charge.cans, &charge.price, charge.test);
         wallet
@@ -252,7 +251,43 @@ impl Commit<'_> {
         }
         wallet.save(tx).await?;
         award.count(tx).await?;
-        Ok(Some((charge, consume)))
+        Ok(Ok((charge, consume)))
+    }
+
+    /// Stores the charge as complete, or returns why not. It makes the checks that need the member's
+    /// lock, which the caller holds. An ordinary payment passes them in the first statement.
+    async fn complete(
+        &self,
+        tx: &mut Tx,
+        charge: &mut Charge,
+        bonus_cans: i64,
+        now: DateTime,
+    ) -> Result<Option<Obstacle>> {
+        if !charge.implicit {
+            let is_order = matches!(self.payment.purchase, Purchase::Order { .. });
+            let is_exempt = !is_order || charge.test || self.origin.is_reviewed();
+            let is_late = charge.paid_at.is_some_and(|time| time > charge.created_at + CHECKOUT);
+            if (is_exempt || !is_late) && charge.save_completed(tx, bonus_cans, is_exempt).await? {
+                return Ok(None);
+            }
+            let stored = charge::find(tx, &charge.charge_id).await?;
+            match stored.filter(|stored| stored.status == ChargeStatus::Complete) {
+                // It is late or has failed, so it stopped counting against the member's limits.
+                None if self.allowance.fits(tx, charge, now).await? => {}
+                None => return Ok(Some(decide::over_limit())),
+                // Two store purchases met at one charge only because one of them named none.
+                Some(taken) if taken.inferred || charge.inferred => charge.make_implicit(),
+                Some(_) => return Ok(Some(decide::second_payment())),
+            }
+        }
+        if charge.implicit {
+            charge.created_at = now;
+            charge.insert(tx).await?;
+        }
+        match charge.save_completed(tx, bonus_cans, true).await? {
+            true => Ok(None),
+            false => Err(Error::internal("a locked member's charge was completed meanwhile")),
+        }
     }
 
     /// Each refund of an older system's payment is listed in a row of its own.
@@ -266,7 +301,7 @@ impl Commit<'_> {
         let refund =
             (obstacle.cause == Cause::BeforeGoLive && self.payment.refund.is_some()).then(|| {
                 let detail = format!(
-                    "{}% of a payment from before GO_LIVE_AT is refunded",
+                    "{}% of a payment from the earlier system is refunded",
                     row.refunded.of(100)
                 );
                 Obstacle::new(Cause::RefundBeforeGoLive, &detail)

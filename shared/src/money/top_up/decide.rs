@@ -1,6 +1,6 @@
 //! What a payment that has not been credited comes to. A pure function of the facts.
 
-use chrono::TimeDelta;
+use chrono::{SubsecRound, TimeDelta};
 use chrono_tz::Asia::Seoul;
 use rust_decimal::Decimal;
 
@@ -65,11 +65,20 @@ pub fn decide(
         Purchase::Unknown => Ok(Decision::NothingOwed),
     };
     let is_reviewed = origin.is_reviewed();
-    let is_early = policy.go_live_at.zip(case.paid_at()).is_some_and(|(live, paid)| paid < live);
+    let is_early = |limit: Option<DateTime>| {
+        !is_reviewed && limit.zip(case.paid_at()).is_some_and(|(limit, paid)| paid < limit)
+    };
     match matched {
         Err(refusal) => Decision::Refuse(refusal),
-        Ok(_) if is_early && !is_reviewed => {
+        Ok(_) if is_early(facts.go_live_at) => {
             list(Cause::BeforeGoLive, "it was paid before GO_LIVE_AT")
+        }
+        // The stores count whole milliseconds.
+        Ok(_) if is_early(facts.imported_as_of.map(|time| time.trunc_subsecs(3))) => {
+            list(Cause::BeforeGoLive, "it was paid before its member's balance was imported")
+        }
+        Ok(_) if facts.was_listed_early && !is_reviewed => {
+            list(Cause::BeforeGoLive, "it was paid before GO_LIVE_AT or its member's import")
         }
         Ok(_) if facts.is_refunded_in_full => Decision::NothingOwed,
         // The operator may have made up for it by hand, so only an operator can take that back.
@@ -95,7 +104,11 @@ pub fn owner(payment: &VerifiedPayment, origin: Origin, facts: &Facts) -> Owner 
     };
     let buyer = facts.charge.as_ref().map(|charge| &charge.member_id);
     Owner {
-        member_id: buyer.or(facts.token_owner.as_ref()).or(submitter).cloned(),
+        member_id: buyer
+            .or(facts.token_owner.as_ref())
+            .or(facts.listed_member.as_ref())
+            .or(submitter)
+            .cloned(),
         charge_id: facts.charge.as_ref().map(|charge| charge.charge_id.clone()),
     }
 }
@@ -103,10 +116,12 @@ pub fn owner(payment: &VerifiedPayment, origin: Origin, facts: &Facts) -> Owner 
 /// Whether a member who sends a credited payment again gets its charge, or a conflict.
 pub fn check_repeat(credited: &Charge, member_id: &MemberId, named: Option<&Charge>) -> Result<()> {
     let is_same_purchase = |named: &Charge| {
-        // It got a charge of its own: its notification outran the app, or it is of another product.
-        let is_apart = credited.implicit
-            && (named.status == ChargeStatus::Request || named.product_id != credited.product_id)
-            && named.created_at <= credited.created_at;
+        // It completed another charge: its notification came first, or it is of another product.
+        let is_apart = (credited.implicit || credited.inferred)
+            && (named.status == ChargeStatus::Request
+                || named.inferred
+                || named.product_id != credited.product_id)
+            && Some(named.created_at) <= credited.completed_at;
         named.charge_id == credited.charge_id || is_apart
     };
     if credited.member_id == *member_id && named.is_none_or(is_same_purchase) {
@@ -125,6 +140,11 @@ pub fn check_order(named: Option<&Charge>, order_id: &str) -> Result<()> {
 
 pub fn second_payment() -> Obstacle {
     Obstacle::new(Cause::SecondPayment, "another payment has already completed this charge")
+}
+
+pub fn over_limit() -> Obstacle {
+    let detail = "it was paid late or after a failure, and no longer fits the member's limit";
+    Obstacle::new(Cause::OverLimit, detail)
 }
 
 impl Case<'_> {
@@ -190,7 +210,7 @@ impl Case<'_> {
         // On sale or not: it has been paid for.
         let Some(product) = &facts.product else { return Ok(unknown_product(product_id)) };
         let (cans, price) = match &facts.started {
-            Some(terms) => terms.clone(),
+            Some(started) => (started.cans, started.price.clone()),
             None => {
                 let in_named_currency =
                     facts.charge.as_ref().and_then(|it| product.price(&it.price.currency));
@@ -207,9 +227,10 @@ impl Case<'_> {
         // The store's price is only a record, so one that cannot be stored must not stop the credit.
         let (cans, price) =
             (cans * quantity, paid.filter(|it| it.is_storable()).cloned().unwrap_or(listed));
-        Ok(Decision::Credit(Box::new(match facts.charge.clone() {
-            Some(named) => Charge { cans, price, ..named },
-            None => Charge::implicit(
+        Ok(Decision::Credit(Box::new(match (facts.charge.clone(), facts.started.clone()) {
+            (Some(named), _) => Charge { cans, price, ..named },
+            (None, Some(started)) => Charge { cans, price, inferred: true, ..started },
+            (None, None) => Charge::implicit(
                 buyer,
                 product.product_id.clone(),
                 payment.reference.gateway,

@@ -86,7 +86,7 @@ impl Row {
     }
 
     fn late(&mut self, cans_now: i64) {
-        (self.policy.stale_charge_days, self.payment.paid_at) = (Some(7), Some(at(200)));
+        (self.policy.stale_charge_days, self.payment.paid_at) = (7, Some(at(200)));
         self.facts.product = product(cans_now);
     }
 
@@ -129,7 +129,10 @@ const TABLE: &[Line] = &[
     ("another amount", |it| it.facts.charge.as_mut().unwrap().price = won(1), "AMOUNT_MISMATCH"),
     ("refunded", |it| it.facts.is_refunded_in_full = true, "nothing"),
     ("dismissed", |it| it.facts.listed = Some(UnappliedStatus::Dismissed), "payment_dismissed"),
-    ("before go-live", |it| it.policy.go_live_at = Some(at(1)), "BEFORE_GO_LIVE"),
+    ("before go-live", |it| it.facts.go_live_at = Some(at(1)), "BEFORE_GO_LIVE"),
+    ("before the import", |it| { it.store(1); it.facts.imported_as_of = Some(at(1)) }, "BEFORE_GO_LIVE"),
+    ("in the import's millisecond", |it| { it.store(1); it.facts.imported_as_of = Some(at(0) + TimeDelta::microseconds(900)) }, "70 at 0"),
+    ("before the import, reviewed", |it| { it.store(1); it.facts.imported_as_of = Some(at(1)); it.operator(Some(1)) }, "70 at 0"),
     ("a test", |it| it.payment.test = true, "TEST_PAYMENT"),
     ("another test", |it| { it.payment.test = true; it.facts.has_test_listed = true }, "test_payment"),
     ("dated 2039", |it| it.payment.paid_at = Some(at(120_000)), "BAD_DATE"),
@@ -144,7 +147,7 @@ const TABLE: &[Line] = &[
     ("undated, with no charge", |it| { it.undated(9, None); it.stray(); it.operator(None) }, "NO_PAYMENT_DATE"),
     ("the same, reviewed", |it| { it.undated(9, None); it.stray(); it.operator(Some(1)) }, "100 at 9"),
     ("a store's, as the product was", |it| it.store(2), "140 at 0"),
-    ("a store's, as it was started", |it| { it.store(2); it.facts.started = it.facts.charge.take().map(|it| (it.cans, it.price)) }, "200 at 0"),
+    ("a store's, as it was started", |it| { it.store(2); it.facts.started = it.facts.charge.take() }, "200 at 0"),
     ("a store's, of nobody", |it| { it.store(1); it.facts.token_owner = None }, "NO_MEMBER"),
     ("a store's, of another", |it| { it.store(1); it.operator(None); it.facts.token_owner = "x".parse().ok() }, "account_mismatch"),
     ("a store's, of no product", |it| { it.store(1); it.facts.product = None }, "UNKNOWN_PRODUCT"),

@@ -1,6 +1,8 @@
 //! Everything that the decision on an uncredited payment rests on, read under the payment's lock.
 //! Each fact is read only where it can matter, so an ordinary verify reads none.
 
+use std::sync::OnceLock;
+
 use chrono::TimeDelta;
 
 use crate::{
@@ -8,7 +10,7 @@ use crate::{
     admin_action::Actor,
     db::{self, Conn, Tx},
     money::{
-        MemberId, Price, ProductId,
+        MemberId, ProductId,
         charge::{self, Charge, ChargeStatus},
         member,
         payment::{
@@ -18,19 +20,24 @@ use crate::{
         product::{self, Product},
         provider_task,
         unapplied::{Cause, UnappliedStatus, row as unapplied},
+        wallet::import,
     },
     time::{self, DateTime, Period},
 };
 
-/// How long a charge holds its terms for a store purchase, or dates a payment that has no time.
+/// How long an unpaid charge counts against a limit, holds its terms for a store purchase, or dates
+/// a payment that has no time.
 pub const CHECKOUT: TimeDelta = TimeDelta::hours(1);
+
+const DEFAULT_STALE_CHARGE_DAYS: u16 = 7;
 
 #[derive(Default)]
 pub struct Policy {
     pub test_members: Vec<String>,
-    /// Earlier payments belong to the system that Makegood replaced.
+    /// The setting `GO_LIVE_AT`. [`Self::go_live`] adds its default.
     pub go_live_at: Option<DateTime>,
-    pub stale_charge_days: Option<u16>,
+    pub stale_charge_days: u16,
+    first_migrated_at: OnceLock<DateTime>,
 }
 
 /// Who brought the payment.
@@ -66,8 +73,17 @@ pub struct Facts {
     pub token_owner: Option<MemberId>,
     /// A store purchase's product when it was paid. For an order, as it is now.
     pub product: Option<Product>,
-    /// The cans and price of the buyer's unpaid charge for that product from the hour before.
-    pub started: Option<(i64, Price)>,
+    /// The buyer's unpaid charge for that product from the hour before.
+    pub started: Option<Charge>,
+    pub go_live_at: Option<DateTime>,
+    /// For a store, the time of the buyer's imported balance. For a refund that names no buyer, the
+    /// time of the latest import, since the buyer may be in any.
+    pub imported_as_of: Option<DateTime>,
+    /// Whether a store purchase is listed as the earlier system's. A later notice of it may lack the
+    /// buyer or the time that showed this.
+    pub was_listed_early: bool,
+    /// Under whom a store purchase is listed.
+    pub listed_member: Option<MemberId>,
     /// Whether the member whom an operator named is missing. A typo must not create one.
     pub lacks_member: bool,
     /// Read only for a payment with no usable time.
@@ -88,8 +104,23 @@ impl Policy {
         Ok(Self {
             test_members: settings.list("TEST_PAYMENT_MEMBERS"),
             go_live_at: settings.parsed("GO_LIVE_AT")?,
-            stale_charge_days: settings.parsed("STALE_CHARGE_DAYS")?,
+            stale_charge_days: settings
+                .parsed("STALE_CHARGE_DAYS")?
+                .unwrap_or(DEFAULT_STALE_CHARGE_DAYS),
+            first_migrated_at: OnceLock::new(),
         })
+    }
+
+    /// Earlier payments belong to the system that Makegood replaced. By default it is the time of the
+    /// first migration, which is stored in whole seconds and read once in a process.
+    pub async fn go_live(&self, conn: &mut Conn) -> Result<DateTime> {
+        if let Some(time) = self.go_live_at.or(self.first_migrated_at.get().copied()) {
+            return Ok(time);
+        }
+        // Not checked at compile time, because no migration creates this table.
+        let query = sqlx::query_scalar("SELECT MIN(installed_on) FROM _sqlx_migrations");
+        let time = query.fetch_one(conn).await?;
+        Ok(*self.first_migrated_at.get_or_init(|| time))
     }
 }
 
@@ -141,6 +172,7 @@ impl Facts {
     ) -> Result<Self> {
         let mut facts =
             Self { is_refunded_in_full: row.refunded == Share::FULL, ..Self::default() };
+        facts.go_live_at = Some(policy.go_live(tx).await?);
         if !row.is_new {
             facts.listed = unapplied::status_of(tx, &row.key).await?;
             facts.was_dismissed_unclear = unapplied::was_dismissed_unclear(tx, &row.key).await?;
@@ -167,6 +199,19 @@ impl Facts {
                 facts.of_store(tx, payment, product_id, origin).await?;
             }
             Purchase::Unknown => {}
+        }
+        let is_order = matches!(payment.purchase, Purchase::Order { .. });
+        if !is_order
+            && facts.listed.is_some()
+            && let Some((cause, member_id)) = unapplied::cause_and_member(tx, &row.key).await?
+        {
+            (facts.was_listed_early, facts.listed_member) =
+                (cause == Cause::BeforeGoLive, member_id);
+        }
+        let known = facts.token_owner.as_ref().or(facts.listed_member.as_ref());
+        let has_buyer = known.or(origin.claimant()).is_some();
+        if payment.refund.is_some() && !is_order && !has_buyer {
+            facts.imported_as_of = import::latest_as_of(tx).await?;
         }
         if let Some(charge) = facts.charge.as_ref().filter(|_| awaits_refunds) {
             let notices = unapplied::refund_notices(tx, &charge.charge_id).await?.into_iter();
@@ -227,7 +272,8 @@ impl Facts {
                 None => None,
             },
         };
-        self.charge.take_if(|charge| charge.product_id.as_str() != product_id);
+        // An inferred charge may have been taken by another of the buyer's purchases.
+        self.charge.take_if(|charge| charge.product_id.as_str() != product_id || charge.inferred);
         let paid_at =
             match payment.paid_at.filter(|it| time::is_storable(*it)).or(self.first_heard_at) {
                 // The stores count whole milliseconds.
@@ -236,7 +282,8 @@ impl Facts {
             };
         let before = Period { start: paid_at - CHECKOUT, end: paid_at };
         let gateway = payment.reference.gateway;
-        self.started = charge::terms_started_in(conn, buyer, gateway, product_id, before).await?;
+        let found = charge::store_buyer(conn, buyer, gateway, product_id, before).await?;
+        (self.started, self.imported_as_of) = (found.started, found.imported_as_of);
         self.product = product::as_of(conn, product_id, paid_at).await?;
         Ok(())
     }
@@ -244,7 +291,6 @@ impl Facts {
 
 /// Whether a charge was paid so long after it began that its product has to be looked at.
 pub fn is_late(policy: &Policy, charge: &Charge, paid_at: Option<DateTime>) -> bool {
-    let limit =
-        policy.stale_charge_days.map(|days| charge.created_at + TimeDelta::days(days.into()));
-    limit.zip(paid_at).is_some_and(|(limit, paid_at)| paid_at > limit)
+    let limit = charge.created_at + TimeDelta::days(policy.stale_charge_days.into());
+    paid_at.is_some_and(|paid_at| paid_at > limit)
 }

@@ -114,7 +114,8 @@ async fn next_reading(
     if last.is_some_and(|last| last < earliest) {
         tracing::error!(%earliest, "the store no longer lists all that has not been read");
     }
-    let from = last.or(top_ups.policy.go_live_at).map_or(earliest, |from| from.min(now) - OVERLAP);
+    let go_live = top_ups.db.read(async |conn| top_ups.policy.go_live(conn).await).await?;
+    let from = last.unwrap_or(go_live).min(now) - OVERLAP;
     Ok(Query { from: from.max(earliest), until: now, page: None })
 }
 

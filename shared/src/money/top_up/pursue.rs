@@ -69,16 +69,11 @@ impl TopUps {
         origin: Origin<'_>,
         age: TimeDelta,
     ) -> Result<Pursued> {
-        let (answer, is_current) = match &lead.hearsay.copy {
-            Some(copy) if !self.providers.can_look_up(copy.reference.gateway)? => {
-                (Ok(Finding::Paid(copy.clone())), false)
-            }
-            _ => {
-                let answer = self.providers.look_up(&lead.reference).await;
-                let is_current = matches!(answer, Ok(Finding::Paid(_)));
-                (answer, is_current)
-            }
-        };
+        let answer = self.providers.look_up(&lead.reference).await;
+        let is_current = matches!(answer, Ok(Finding::Paid(_)));
+        if matches!(answer, Ok(Finding::Unpaid(_))) {
+            self.note_failure(lead).await?;
+        }
         if let (Ok(Finding::Pending { order_id: Some(order_id) }), Origin::Member(_, named)) =
             (&answer, origin)
             && let Err(refusal) = decide::check_order(named, order_id)
@@ -126,7 +121,14 @@ impl TopUps {
     ) -> BoxFuture<'a, Result<Committed>> {
         Box::pin(async move {
             let refunds = self.providers.get(payment.reference.gateway)?.refunds();
-            let commit = Commit { policy: &self.policy, payment, origin, refunds, is_current };
+            let commit = Commit {
+                policy: &self.policy,
+                allowance: &self.allowance,
+                payment,
+                origin,
+                refunds,
+                is_current,
+            };
             let committed = commit.run(&self.db).await?;
             if let Settled::Credited(charge, consume) = &committed.settled {
                 let bonus = charge.bonus.as_ref().map(|bonus| bonus.status.as_str());

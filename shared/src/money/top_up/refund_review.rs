@@ -106,6 +106,7 @@ pub async fn approve(
                 let (policy, origin) = (&top_ups.policy, Origin::Operator(approval));
                 let commit = Commit {
                     policy,
+                    allowance: &top_ups.allowance,
                     payment,
                     origin,
                     refunds: Refunds::ShownInFull,

@@ -1,4 +1,4 @@
-//! Starting a charge, which freezes its cans and price.
+//! Starting a charge, which freezes its cans and price, and noting that its payment failed.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -8,7 +8,10 @@ use crate::{
     Error, Result,
     db::{self, Conn},
     money::{
-        Currency, Gateway, MemberId, ProductId, charge::Charge, member, product,
+        Currency, Gateway, MemberId, ProductId,
+        charge::{self, Charge},
+        member, product,
+        provider_task::Lead,
         providers::checkout::Checkout,
     },
 };
@@ -46,6 +49,15 @@ impl TopUps {
         insert.await?;
         tracing::info!(charge_id = %charge.charge_id, "charge started");
         Ok(StartedCharge { charge, checkout })
+    }
+
+    /// Stops counting the charge against its member's limits. Only the member or an unsigned webhook
+    /// says which charge it is. That is enough, because a payment for it is then checked again.
+    pub(super) async fn note_failure(&self, lead: &Lead) -> Result<()> {
+        let announced = || lead.hearsay.order_id.as_ref()?.parse().ok();
+        let Some(id) = &lead.charge_id.clone().or_else(announced) else { return Ok(()) };
+        let gateway = lead.reference.gateway;
+        self.db.transaction(async |tx| charge::save_failed(tx, id, gateway).await).await
     }
 }
 

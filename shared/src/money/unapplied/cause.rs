@@ -10,7 +10,7 @@ use crate::{
 };
 
 words! {
-    /// Earlier releases read these strictly, so the list is closed. A new word is a `Cause`.
+    /// A coarser word for the cause. Clients rely on this list, so a new word is a `Cause`.
     pub enum Reason {
         UnknownProduct = "UNKNOWN_PRODUCT",
         UnknownOrder = "UNKNOWN_ORDER",
@@ -37,6 +37,7 @@ words! {
         SameOrder = "SAME_ORDER",
         AmountMismatch = "AMOUNT_MISMATCH",
         StaleCharge = "STALE_CHARGE",
+        OverLimit = "OVER_LIMIT",
         TestPayment = "TEST_PAYMENT",
         BeforeGoLive = "BEFORE_GO_LIVE",
         NoPaymentDate = "NO_PAYMENT_DATE",
@@ -82,7 +83,7 @@ impl Cause {
             }
             Self::NoMember => Reason::NoMember,
             Self::SecondPayment | Self::SameOrder => Reason::SecondPayment,
-            Self::AmountMismatch | Self::StaleCharge => Reason::AmountMismatch,
+            Self::AmountMismatch | Self::StaleCharge | Self::OverLimit => Reason::AmountMismatch,
             Self::TestPayment => Reason::TestPayment,
             Self::BeforeGoLive | Self::NoPaymentDate | Self::BadDate => Reason::BeforeGoLive,
             Self::RefundBeforeGoLive => Reason::RefundBeforeGoLive,
@@ -120,6 +121,7 @@ impl Obstacle {
             Cause::NoMember => "no_member",
             Cause::AmountMismatch => "amount_mismatch",
             Cause::StaleCharge => "stale_charge",
+            Cause::OverLimit => "over_limit",
             Cause::TestPayment => "test_payment",
             Cause::BeforeGoLive => "before_go_live",
             Cause::NoPaymentDate => "no_payment_date",

@@ -111,6 +111,19 @@ pub async fn status_of(tx: &mut Tx, key: &PaymentKey) -> Result<Option<Unapplied
     Ok(query.fetch_optional(tx.conn()).await?)
 }
 
+/// Why the payment itself was listed, and whose it is if that is known.
+pub async fn cause_and_member(
+    conn: &mut Conn,
+    key: &PaymentKey,
+) -> Result<Option<(Cause, Option<MemberId>)>> {
+    let query = sqlx::query!(
+        "SELECT COALESCE(cause, reason) AS `cause!: Cause`, member_id AS `member_id: MemberId`
+         FROM unapplied_payment WHERE payment_key = ? AND notice = '' AND reason <> 'DISMISSED'",
+        key
+    );
+    Ok(query.map(|row| (row.cause, row.member_id)).fetch_optional(conn).await?)
+}
+
 /// Whether an operator dismissed the payment while it was unclear, and so may have made up for it.
 pub async fn was_dismissed_unclear(conn: &mut Conn, key: &PaymentKey) -> Result<bool> {
     let query = sqlx::query_scalar!(

@@ -11,6 +11,7 @@ use makegood_shared::{
         csv_file::Others,
         wallet::import::file::{self, Piece},
     },
+    time::DateTime,
 };
 use reqwest::{Method, header::CONTENT_TYPE};
 use serde_json::{Value, json};
@@ -32,6 +33,10 @@ pub struct Options {
     /// Leave out any other column, instead of refusing the file
     #[arg(long)]
     ignore_columns: bool,
+    /// When the balances were exported, such as 2026-03-01T00:00:00+09:00; now by default.
+    /// Earlier store purchases are not credited again
+    #[arg(long, value_name = "TIME")]
+    as_of: Option<DateTime>,
 }
 
 pub async fn run(client: &Client, options: Options) -> Result<Found> {
@@ -40,10 +45,11 @@ pub async fn run(client: &Client, options: Options) -> Result<Found> {
     let rows = file::read(&bytes, Others::ignored_if(options.ignore_columns))?;
     let pieces = Vec::from_iter(file::pieces(&rows, PIECE_BYTES));
 
-    let checked = send_all(client, &pieces, "Checking", &["admin", "wallet", "import", "preview"]);
+    let send = |doing, path| send_all(client, &pieces, options.as_of, doing, path);
+    let checked = send("Checking", &["admin", "wallet", "import", "preview"]);
     let mut totals = checked.await.context("nothing was imported")?;
     if !options.preview {
-        let written = send_all(client, &pieces, "Importing", &["admin", "wallet", "import"]);
+        let written = send("Importing", &["admin", "wallet", "import"]);
         totals = written.await.context("the import stopped part way, and is safe to run again")?;
     }
     client.output.record(&totals, TOTALS).map(|()| Found::NoFault)
@@ -52,6 +58,7 @@ pub async fn run(client: &Client, options: Options) -> Result<Found> {
 async fn send_all(
     client: &Client,
     pieces: &[Piece<'_>],
+    as_of: Option<DateTime>,
     doing: &str,
     path: &[&str],
 ) -> Result<Value> {
@@ -61,7 +68,7 @@ async fn send_all(
     let mut conflicts = Vec::new();
     for piece in pieces {
         loop {
-            let reply = match send(client, piece, path).await {
+            let reply = match send(client, piece, as_of, path).await {
                 Ok(reply) => reply,
                 Err(error) if error.faults.is_empty() => return Err(error.into()),
                 // The other pieces are still sent, so that one run lists every conflict.
@@ -92,9 +99,18 @@ async fn send_all(
 }
 
 /// A refusal counts lines in the piece; the user needs those of the file.
-async fn send(client: &Client, piece: &Piece<'_>, path: &[&str]) -> Result<Value, Error> {
+async fn send(
+    client: &Client,
+    piece: &Piece<'_>,
+    as_of: Option<DateTime>,
+    path: &[&str],
+) -> Result<Value, Error> {
     let request = || {
-        client.request(Method::POST, path).header(CONTENT_TYPE, "text/csv").body(piece.csv.clone())
+        client
+            .request(Method::POST, path)
+            .query(&[("asOf", as_of)])
+            .header(CONTENT_TYPE, "text/csv")
+            .body(piece.csv.clone())
     };
     send_until_answered(request).await.map_err(|mut error| {
         for fault in &mut error.faults {

@@ -75,6 +75,7 @@ pub fn advice(v: &Visit, cause: Cause) -> &'static str {
         Cause::SameOrder => ("Another purchase has this order number. If the two are one, applying credits it twice.", "같은 주문번호의 구매가 있습니다. 같은 구매라면 반영 시 이중 충전됩니다."),
         Cause::AmountMismatch => ("It cannot be credited. Refund it at the provider, or adjust the balance and dismiss it.", "충전할 수 없습니다. 결제사에서 환불하거나, 잔액을 조정한 뒤 제외하세요."),
         Cause::StaleCharge => ("Applying gives the cans of the old offer, at its old price.", "반영하면 변경 전 가격과 캔 수로 충전됩니다."),
+        Cause::OverLimit => ("Applying credits it beyond the member's limit. Otherwise refund it at the provider.", "반영하면 회원의 충전 한도를 넘겨 충전됩니다. 원치 않으면 결제사에서 환불하세요."),
         Cause::TestPayment => ("No money was paid. Only a member in TEST_PAYMENT_MEMBERS can be credited.", "실제 결제가 아닙니다. TEST_PAYMENT_MEMBERS에 있는 회원만 충전할 수 있습니다."),
         Cause::BeforeGoLive | Cause::NoPaymentDate | Cause::BadDate => ("The earlier system may have credited it. If it did, applying credits it twice.", "이전 시스템에서 충전했을 수 있습니다. 그렇다면 반영 시 이중 충전됩니다."),
         Cause::RefundBeforeGoLive => ("Take its cans by an adjustment, then dismiss it.", "잔액 조정으로 캔을 회수한 뒤 제외하세요."),

@@ -116,6 +116,7 @@ labels! {
         UnclearAnswer => (Amber, "Unclear answer", "결제사 응답 불명확"),
         SameOrder => (Amber, "Order number used twice", "주문번호 중복"),
         StaleCharge => (Amber, "Paid late, product changed", "상품 변경 후 늦은 결제"),
+        OverLimit => (Amber, "Over the limit", "충전 한도 초과"),
         NoPaymentDate => (Amber, "No payment date", "결제일 미확인"),
         BadDate => (Amber, "Impossible date", "잘못된 결제일"),
         RefundWaits => (Amber, "Its refund is waiting", "환불 확인 대기"),

@@ -33,6 +33,7 @@ pub const KOREAN: &[(&str, &str)] = &[
     ("nothing_to_apply", "결제사에 환불 내역이 없어 반영할 것이 없습니다. 안내대로 처리한 뒤 제외하세요."),
     ("nothing_to_refund", "환불할 금액이 남아 있지 않습니다."),
     ("order_mismatch", "다른 주문의 결제입니다."),
+    ("over_limit", "회원의 충전 한도를 넘어 충전하지 않았습니다. 미반영 결제에서 확인하세요."),
     ("payment_already_used", "이미 다른 충전에 반영된 결제입니다."),
     ("payment_dismissed", "운영자가 제외한 결제입니다. 미반영 결제에서 반영할 수 있습니다."),
     ("payment_pending", "결제사에서 아직 결제가 끝나지 않았습니다. 자동으로 다시 확인합니다."),

@@ -10,6 +10,10 @@ pub const ALL: &[(&str, &str, &str)] = &[
     // Unapplied payments.
     ("it was paid before GO_LIVE_AT", "", "시스템 전환(GO_LIVE_AT) 이전의 결제입니다"),
     ("{}% of a payment from before GO_LIVE_AT is refunded", "", "시스템 전환(GO_LIVE_AT) 이전 결제의 {0}%가 환불되었습니다"),
+    ("it was paid before its member's balance was imported", "", "회원의 잔액을 이관하기 전의 결제입니다"),
+    ("it was paid before GO_LIVE_AT or its member's import", "", "시스템 전환 또는 잔액 이관 이전의 결제입니다"),
+    ("{}% of a payment from the earlier system is refunded", "", "이전 시스템 결제의 {0}%가 환불되었습니다"),
+    ("it was paid late or after a failure{}", "", "늦게 또는 실패 후에 결제되어, 회원의 충전 한도를 넘습니다"),
     ("an operator dismissed it while it was unclear{}", "", "응답이 불명확해 제외한 뒤 결제가 확인되었습니다"),
     ("another payment has already completed this charge", "", "다른 결제로 이미 완료된 충전입니다"),
     ("no {} charge has the order id {}", "", "주문 ID가 {1}인 {0} 충전이 없습니다"),

@@ -24,12 +24,18 @@ use crate::{
             writer::{Posting, Wallet},
         },
     },
+    time::DateTime,
 };
 
 /// A member created by someone else meanwhile is a duplicate key, and is found on the next try.
-pub async fn commit(db: &Db, actor: &Actor, rows: &[Row]) -> Result<ImportSummary> {
+pub async fn commit(
+    db: &Db,
+    actor: &Actor,
+    rows: &[Row],
+    as_of: Option<DateTime>,
+) -> Result<ImportSummary> {
     let tries = ConstantBuilder::new().with_delay(Duration::from_millis(10)).with_max_times(5);
-    let once = || db.transaction(async |tx| write(tx, actor, rows).await);
+    let once = || db.transaction(async |tx| write(tx, actor, rows, as_of).await);
     once.retry(tries).when(Error::is_duplicate_key).await
 }
 
@@ -70,7 +76,17 @@ pub async fn standings(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Standing>> {
     Ok(standings)
 }
 
-async fn write(tx: &mut Tx, actor: &Actor, rows: &[Row]) -> Result<ImportSummary> {
+pub async fn latest_as_of(conn: &mut Conn) -> Result<Option<DateTime>> {
+    let query = sqlx::query_scalar!("SELECT MAX(as_of) AS `latest: DateTime` FROM member_import");
+    Ok(query.fetch_one(conn).await?)
+}
+
+async fn write(
+    tx: &mut Tx,
+    actor: &Actor,
+    rows: &[Row],
+    as_of: Option<DateTime>,
+) -> Result<ImportSummary> {
     let locked =
         member::lock_all(tx, &Vec::from_iter(rows.iter().map(|row| &row.member_id))).await?;
     let mut locked: HashMap<_, _> = locked.into_iter().map(|it| (it.id.clone(), it)).collect();
@@ -106,7 +122,14 @@ async fn write(tx: &mut Tx, actor: &Actor, rows: &[Row]) -> Result<ImportSummary
     }
     member::create_all(tx, &created).await?;
     Wallet::save_all(tx, wallets).await?;
+    let as_of = as_of.map_or(now, |given| given.min(now));
+    let insert =
+        tx.insert("INSERT INTO member_import (member_id, as_of)", &left, "", |values, row| {
+            values.push_bind(&row.member_id).push_bind(as_of);
+        });
+    insert.await?;
     let detail = json!({
+        "asOf": as_of,
         "members": left.len(),
         "lastMemberId": last.member_id,
         "paidCans": summary.paid_cans,

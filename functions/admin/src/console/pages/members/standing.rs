@@ -114,8 +114,8 @@ pub async fn limit_button(v: &Visit, app: &App, limits: &Limits) -> Result<Marku
     let id = &limits.standing.member_id;
     let body = html! {
         p { (v.t(
-            "A limit stops a top-up from starting; money already paid is always credited. Once any currency is filled in, a blank one has no limit.",
-            "한도를 넘으면 충전을 시작할 수 없습니다. 이미 결제된 금액은 항상 충전됩니다. 한 통화라도 입력하면, 비워 둔 통화는 제한이 없습니다.",
+            "A limit stops a top-up from starting. A currency left blank counts against the limit in won, at the product's price in won.",
+            "한도를 넘으면 충전을 시작할 수 없습니다. 비워 둔 통화는 상품의 원화 가격으로 원화 한도에 합산됩니다.",
         )) }
         (hidden("memberId", id))
         (only_edits())
