@@ -94,17 +94,17 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: ^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(Z|[+-]\d\d:\d\d))?$
-    Description: Payments before this time belong to the system that Makegood replaced.
+    Description: Payments before this time belong to the system that Makegood replaced. Blank means the time of the database's first migration.
   StaleChargeDays:
     Type: String
     Default: ""
     AllowedPattern: ^\d{0,4}$
-    Description: A gateway payment this many days after its charge, for a product since changed, waits for review.
+    Description: A gateway payment this many days after its charge, for a product since changed, waits for review. Blank means 7.
   MaxUnpaidChargesPerDay:
     Type: String
     Default: ""
     AllowedPattern: ^([1-9]\d{0,5})?$
-    Description: The most unpaid charges that one member may start in 24 hours.
+    Description: The most unpaid charges that one member may start in 24 hours. Blank means 100.
   TimeZone:
     Type: String
     Default: Asia/Seoul
@@ -191,6 +191,7 @@ Globals:
       Variables:
         RELEASE: !Ref Release
         DATABASE_URL: !Ref DatabaseSecret
+        DATABASE_USER: !Sub ${DatabaseName}_fn
         DATABASE_HOST: !Ref DatabaseHost
         DATABASE_PORT: !Ref DatabasePort
         DATABASE_NAME: !Ref DatabaseName
@@ -203,7 +204,8 @@ Globals:
         MAX_UNPAID_CHARGES_PER_DAY: !Ref MaxUnpaidChargesPerDay
 
 Resources:
-  # Every other function depends on the migration, so new code never meets an old schema.
+  # Every other function depends on Migration, which applies the migrations that only add. The rest
+  # run when CloudFormation cleans up that resource's old id, after which the stack cannot roll back.
 
   Migrate:
     Type: AWS::Serverless::Function
@@ -215,6 +217,8 @@ Resources:
       Environment:
         Variables:
           DATABASE_URL: !Ref DatabaseMasterSecretArn
+          DATABASE_USER: ""
+          APPLICATION_USER: !Sub ${DatabaseName}_fn
           APPLICATION_USER_SECRET_ARN: !Ref DatabaseSecret
   Migration:
     Type: AWS::CloudFormation::CustomResource
@@ -450,7 +454,7 @@ Resources:
       ProtocolType: HTTP
       CorsConfiguration: !If
         - HasMemberOrigins
-        - AllowOrigins: !Split [",", !Ref MemberOrigins]
+        - AllowOrigins: !Split [",", !Join ["", !Split [" ", !Ref MemberOrigins]]]
           AllowMethods: [GET, POST]
           AllowHeaders: [authorization, content-type]
           MaxAge: 3600
@@ -572,6 +576,8 @@ Resources:
         CertificateArn: !Ref CertificateArn
         HostedZoneId: !Ref HostedZoneId
 
+  # Its username is that of releases 607d541 and d9b5737, which an upgrade locks. The functions use
+  # DATABASE_USER with this password. Changing the name here would shut the old ones out too early.
   DatabaseSecret:
     Type: AWS::SecretsManager::Secret
     Properties:

@@ -79,10 +79,12 @@ def doctor(account: Account, file: Path, *options: str) -> int:
     return subprocess.run(command, env=account.environment(), check=False).returncode
 
 
-def release(deployment: Deployment, account: Account, more: list[str]) -> None:
+def release(deployment: Deployment, account: Account, more: list[str], snapshots: bool) -> None:
     name, values = deployment.name, deployment.application
     foundation = f"{name}-foundation"
-    if deployment.foundation is not None and (live := account.stack(foundation)):
+    is_upgrade = account.stack(name) is not None
+    live = None if deployment.foundation is None else account.stack(foundation)
+    if deployment.foundation is not None and live:
         check_foundation(foundation, live.parameters, deployment.foundation)
     subprocess.run(["make", "package", f"ARCHITECTURE={values['Architecture']}"], check=True)
 
@@ -93,9 +95,17 @@ def release(deployment: Deployment, account: Account, more: list[str]) -> None:
         outputs["OutboundAddresses"] = account.addresses(outputs["OutboundAddresses"])
         wanted = template("application")["Parameters"].keys() & outputs.keys()
         values |= {key: outputs.pop(key) for key in wanted}
-    values["Release"] = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = datetime.now(UTC)
+    # Only a database that this run has created is known to be empty.
+    if snapshots and (is_upgrade or live or deployment.foundation is None):
+        snapshot = f"{name}-before-{now:%Y-%m-%d-%H-%M-%S}"
+        print(f"Taking the snapshot {snapshot}, which can take minutes", flush=True)
+        account.snapshot(values["DatabaseHost"], snapshot)
+    values["Release"] = now.strftime("%Y-%m-%dT%H:%M:%SZ")
     outputs |= deploy(account, "application", name, values, more)
     account.protect(name, deployment.protects_stacks)
+    if is_upgrade:
+        account.finish_upgrade(name)
     print("".join(f"\n{key:20} {value}" for key, value in sorted(outputs.items())), flush=True)
 
 
@@ -115,8 +125,8 @@ def run(options: argparse.Namespace, more: list[str]) -> int:
     if options.doctor:
         return doctor(account, options.file, *more)
     if not options.skip_doctor and doctor(account, options.file, "--before"):
-        raise Stop("nothing was deployed; mend what failed, or pass ARGS=--skip-doctor")
-    release(deployment, account, more)
+        raise Stop("nothing was deployed; fix what failed, or pass ARGS=--skip-doctor")
+    release(deployment, account, more, not options.skip_snapshot)
     if not options.skip_doctor:
         print("\nDeployed. `make doctor` repeats these checks.\n", flush=True)
         try:
@@ -134,6 +144,7 @@ def main() -> None:
     parser.add_argument("--profile")
     parser.add_argument("--doctor", action="store_true", help="only run `makegood doctor`")
     parser.add_argument("--skip-doctor", action="store_true")
+    parser.add_argument("--skip-snapshot", action="store_true")
     parser.add_argument("--config-file", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--region", help=argparse.SUPPRESS)
     parser.add_argument("--stack-name", help=argparse.SUPPRESS)

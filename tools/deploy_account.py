@@ -1,9 +1,11 @@
 """The one AWS account that a deployment reads from, and that SAM and the doctor are sent to."""
 
+import json
 import os
 from dataclasses import dataclass
 
 import boto3  # type: ignore[import-untyped]
+from botocore.config import Config  # type: ignore[import-untyped]
 from botocore.exceptions import ClientError  # type: ignore[import-untyped]
 from deploy_config import Deployment, Parameters
 
@@ -75,6 +77,53 @@ class Account:
         if protects is not None:
             self.stacks.update_termination_protection(
                 StackName=name, EnableTerminationProtection=protects
+            )
+
+    def snapshot(self, host: str, name: str) -> None:
+        """Takes a snapshot of the RDS instance or Aurora cluster at `host`, and waits for it."""
+        rds = self.session.client("rds")
+        patiently = {"Delay": 10, "MaxAttempts": 360}
+        for instance in rds.get_paginator("describe_db_instances").paginate().search("DBInstances"):
+            if instance.get("Endpoint", {}).get("Address") != host:
+                continue
+            if "DBClusterIdentifier" in instance:
+                host = rds.describe_db_clusters(
+                    DBClusterIdentifier=instance["DBClusterIdentifier"]
+                )["DBClusters"][0]["Endpoint"]
+                break
+            database = {"DBInstanceIdentifier": instance["DBInstanceIdentifier"]}
+            # RDS refuses a snapshot while it is changing the instance, or backing it up.
+            rds.get_waiter("db_instance_available").wait(**database, WaiterConfig=patiently)
+            rds.create_db_snapshot(**database, DBSnapshotIdentifier=name)
+            waiter = rds.get_waiter("db_snapshot_available")
+            waiter.wait(DBSnapshotIdentifier=name, WaiterConfig=patiently)
+            return
+        for cluster in rds.get_paginator("describe_db_clusters").paginate().search("DBClusters"):
+            if cluster.get("Endpoint") == host:
+                rds.create_db_cluster_snapshot(
+                    DBClusterIdentifier=cluster["DBClusterIdentifier"],
+                    DBClusterSnapshotIdentifier=name,
+                )
+                waiter = rds.get_waiter("db_cluster_snapshot_available")
+                waiter.wait(DBClusterSnapshotIdentifier=name, WaiterConfig=patiently)
+                return
+        raise Stop(
+            f"{host} is not an RDS database of this account, so no snapshot was taken; "
+            "back it up yourself, and pass ARGS=--skip-snapshot"
+        )
+
+    def finish_upgrade(self, name: str) -> None:
+        """The stack has run the cutover already, but reports success even if that failed."""
+        functions = self.session.client("lambda", config=Config(read_timeout=910))
+        try:
+            reply = functions.invoke(FunctionName=f"{name}-migrate", Payload=b"{}")
+            failure = "FunctionError" in reply and json.load(reply["Payload"])
+        except ClientError as error:
+            failure = error
+        if failure:
+            raise Stop(
+                f"the stack is deployed, but the cutover did not finish, or could not be "
+                f"confirmed: {failure}. See docs/runbook.md#a-failed-deployment"
             )
 
     def addresses(self, listed: str) -> str:

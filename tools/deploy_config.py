@@ -80,7 +80,7 @@ def parameters(name: str, given: object, supplied: set[str]) -> Parameters:
             raise ValueError(f"[{name}] needs {key}. {rules.get('Description', '')}")
         if type(given.get(key)) is dict:
             raise ValueError(f"[{name}] {key} must be a value, not a table")
-        values[key] = text(given.get(key, rules.get("Default")))
+        values[key] = text(given.get(key, rules.get("Default"))).strip(" ")
         check(f"[{name}] {key}", values[key], rules)
     return values
 

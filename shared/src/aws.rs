@@ -33,16 +33,20 @@ pub fn secret<'a>(name: &'a str, arn: &'a str) -> BoxFuture<'a, Result<Settings>
         let reply = reply.map_err(|why| {
             bad_setting(name, "names a secret that cannot be read").caused_by(why)
         })?;
-        let keys: Map<String, Value> =
-            serde_json::from_str(reply.secret_string().unwrap_or_default())
-                .map_err(|_| bad_setting(name, "names a secret that is not a JSON object"))?;
-        let texts = keys.into_iter().filter_map(|(key, value)| match value {
-            Value::Null => None,
-            Value::String(text) => Some((key, text)),
-            other => Some((key, other.to_string())),
-        });
-        Ok(texts.collect())
+        keys_of_secret(reply.secret_string().unwrap_or_default())
+            .ok_or_else(|| bad_setting(name, "names a secret that is not a JSON object"))
     })
+}
+
+/// None unless `text` is a JSON object.
+pub fn keys_of_secret(text: &str) -> Option<Settings> {
+    let keys: Map<String, Value> = serde_json::from_str(text).ok()?;
+    let texts = keys.into_iter().filter_map(|(key, value)| match value {
+        Value::Null => None,
+        Value::String(text) => Some((key, text)),
+        other => Some((key, other.to_string())),
+    });
+    Some(texts.collect())
 }
 
 pub struct DatabaseUser {

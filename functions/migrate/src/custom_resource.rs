@@ -1,13 +1,16 @@
 //! CloudFormation's request, and the reply that its deployment waits for.
+//!
+//! The cutover must wait until the stack can no longer roll back. So the resource's id names the
+//! release, and an update gives it a new one. CloudFormation then sends a `Delete` for the old id in
+//! its cleanup phase, which begins only once every resource has been updated.
 
 use std::time::Duration;
 
-use makegood_shared::{Error, Result, http};
+use makegood_shared::{Error, Result, db::upgrade::Step, http};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-/// Always the same, since a new id would make CloudFormation send a `Delete` for the old one.
-const PHYSICAL_ID: &str = "makegood-schema";
+const ID_PREFIX: &str = "makegood-schema";
 
 /// A reply may hold 4,096 bytes, and JSON can spend 6 on a character.
 const REASON_CHARS: usize = 500;
@@ -26,26 +29,27 @@ pub struct Request {
 }
 
 impl Request {
-    /// None when the payload is a plain invocation.
-    pub fn within(payload: Value) -> Result<Option<Self>> {
-        let request = payload.get("RequestType").is_some().then(|| serde_json::from_value(payload));
-        let malformed = |why| Error::malformed(format!("the custom resource's request has {why}"));
-        request.transpose().map_err(malformed)
-    }
-
-    pub fn is_delete(&self) -> bool {
-        self.request_type == "Delete"
+    /// None when the stack is being removed, which leaves the data and must work without a database.
+    pub fn step(&self, release: &str) -> Option<Step> {
+        let is_replaced = |id: &String| id.starts_with(ID_PREFIX) && *id != own_id(release);
+        match self.request_type.as_str() {
+            "Create" => Some(Step::Finish),
+            "Delete" => self.physical_resource_id.iter().any(is_replaced).then_some(Step::Finish),
+            _ => Some(Step::Prepare),
+        }
     }
 
     /// If this fails, Lambda repeats the invocation, which is safe.
-    pub async fn reply(&self, failure: Option<&Error>) -> Result<()> {
+    pub async fn reply(&self, release: &str, failure: Option<&Error>) -> Result<()> {
+        let keeps_id = failure.is_some() || self.request_type == "Delete";
+        let id = self.physical_resource_id.clone().filter(|_| keeps_id);
         let url = http::secure_url(&self.response_url)
             .map_err(|why| Error::malformed(format!("ResponseURL {why}")))?;
         let reason = failure.map(Error::to_string).unwrap_or_default();
         let body = json!({
             "Status": if failure.is_some() { "FAILED" } else { "SUCCESS" },
             "Reason": String::from_iter(reason.chars().take(REASON_CHARS)),
-            "PhysicalResourceId": self.physical_resource_id.as_deref().unwrap_or(PHYSICAL_ID),
+            "PhysicalResourceId": id.unwrap_or_else(|| own_id(release)),
             "StackId": self.stack_id,
             "RequestId": self.request_id,
             "LogicalResourceId": self.logical_resource_id,
@@ -59,4 +63,8 @@ impl Request {
         }
         Ok(())
     }
+}
+
+fn own_id(release: &str) -> String {
+    format!("{ID_PREFIX}-{release}")
 }

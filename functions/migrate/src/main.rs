@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use makegood_runtime::{Exit, serve, start};
 use makegood_shared::{
-    Error, Result, Settings, aws,
-    db::{Login, schema},
+    Error, Result, Settings,
+    db::upgrade::{self, Outcome, Step},
     doctor::Exam,
     time::Deadline,
 };
-use secrecy::ExposeSecret;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -20,6 +20,14 @@ use self::custom_resource::Request;
 
 /// Kept back from the deadline, for the reply to CloudFormation.
 const RESERVE: Duration = Duration::from_secs(15);
+
+/// The payload of a direct invocation.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Direct {
+    #[serde(default)]
+    step: Step,
+}
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Exit {
@@ -30,34 +38,29 @@ async fn main() -> Exit {
 }
 
 async fn handle(settings: &Settings, payload: Value, deadline: Deadline) -> Result<Value> {
-    let Some(request) = Request::within(payload)? else { return apply(settings, deadline).await };
-    // Removing the stack leaves the data, and must work when the database is already gone.
-    let outcome = match request.is_delete() {
-        true => Ok(json!({ "applied": [] })),
-        false => apply(settings, deadline).await,
+    let malformed = |why| Error::malformed(format!("the payload is not valid: {why}"));
+    if payload.get("RequestType").is_none() {
+        let Direct { step } = serde_json::from_value(payload).map_err(malformed)?;
+        return Ok(json!(apply(settings, step, deadline).await?));
+    }
+    let request: Request = serde_json::from_value(payload).map_err(malformed)?;
+    let release = settings.optional("RELEASE").unwrap_or_default();
+    let outcome = match request.step(release) {
+        Some(step) => apply(settings, step, deadline).await,
+        None => Ok(Outcome::default()),
     };
-    request.reply(outcome.as_ref().err()).await?;
+    request.reply(release, outcome.as_ref().err()).await?;
     // An error would make Lambda try again, in the middle of CloudFormation's rollback.
-    Ok(outcome.unwrap_or_else(|error| {
+    Ok(outcome.map(|outcome| json!(outcome)).unwrap_or_else(|error| {
         tracing::error!(code = error.code, %error, "the deployment fails");
         json!({ "failed": error.to_string() })
     }))
 }
 
-async fn apply(settings: &Settings, deadline: Deadline) -> Result<Value> {
-    let work = async {
-        let mut conn = Login::from_settings(settings)?.kept_alive().connect().await?;
-        let applied = schema::migrate(&mut conn).await?;
-        let name = "APPLICATION_USER_SECRET_ARN";
-        if let Some(arn) = settings.optional(name) {
-            let user = aws::database_user(name, arn).await?;
-            let password = user.password.expose_secret();
-            schema::grant_application_user(&mut conn, &user.name, password).await?;
-        }
-        tracing::info!(?applied, "the schema is up to date");
-        Ok(json!({ "applied": applied }))
-    };
-    let late = "the migrations did not finish in time; a statement may still be running";
-    let finished = timeout(deadline.leaving(RESERVE).remaining(), work).await;
-    finished.map_err(|_| Error::unavailable("migration_failed", late))?
+async fn apply(settings: &Settings, step: Step, deadline: Deadline) -> Result<Outcome> {
+    let late = "the migrations did not finish in time; run them again, and they go on";
+    let finished = timeout(deadline.leaving(RESERVE).remaining(), upgrade::run(settings, step));
+    let outcome = finished.await.map_err(|_| Error::unavailable("migration_failed", late))??;
+    tracing::info!(applied = ?outcome.applied, pending = ?outcome.pending, "the migrations ran");
+    Ok(outcome)
 }

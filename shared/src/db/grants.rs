@@ -21,8 +21,7 @@ pub async fn compare(conn: &mut Conn, tables: &[String]) -> Result<Difference> {
           FROM information_schema.user_privileges WHERE privilege_type <> 'USAGE'";
     let held = BTreeSet::<String>::from_iter(sqlx::query_scalar(query).fetch_all(conn).await?);
     let due = BTreeSet::from_iter(tables.iter().flat_map(|table| {
-        let rights = schema::rights_on(table).into_iter().flat_map(|rights| rights.split(", "));
-        rights.map(move |right| format!("{right} ON {table}"))
+        schema::rights_on(table).split(", ").map(move |right| format!("{right} ON {table}"))
     }));
     Ok(Difference { lacking: Vec::from_iter(&due - &held), extra: Vec::from_iter(&held - &due) })
 }

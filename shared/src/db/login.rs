@@ -29,6 +29,8 @@ pub struct Login {
 
 struct Secret {
     arn: String,
+    /// In place of the secret's own `username`.
+    user: Option<String>,
     /// The options with the user and password last read.
     known: Mutex<Option<MySqlConnectOptions>>,
 }
@@ -38,7 +40,13 @@ impl Login {
     pub fn from_settings(settings: &Settings) -> Result<Self> {
         let url = settings.required(URL)?;
         let (options, secret) = match url.starts_with("arn:") {
-            true => (address(settings)?, Some(Secret { arn: url.into(), known: Mutex::default() })),
+            true => {
+                let user = settings.optional("DATABASE_USER").map(String::from);
+                (
+                    address(settings)?,
+                    Some(Secret { arn: url.into(), user, known: Mutex::default() }),
+                )
+            }
             false => (parse(url)?, None),
         };
         let options = options.disable_statement_logging().statement_cache_capacity(256);
@@ -66,10 +74,16 @@ impl Login {
             }
         }
         let user = aws::database_user(URL, &secret.arn).await?;
-        let options =
-            self.options.clone().username(&user.name).password(user.password.expose_secret());
+        let name = secret.user.as_ref().unwrap_or(&user.name);
+        let options = self.options.clone().username(name).password(user.password.expose_secret());
         *secret.known.lock().await = Some(options.clone());
         connect(&options, self.keeps_alive).await
+    }
+
+    /// To the same server, as a user who need have no right on the database.
+    pub(super) async fn connect_as(&self, name: &str, password: &str) -> Result<Conn> {
+        let options = self.options.clone().username(name).password(password);
+        connect(&options.database("information_schema"), self.keeps_alive).await
     }
 }
 

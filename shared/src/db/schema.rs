@@ -1,20 +1,20 @@
-//! The embedded migrations, and the rights of the application's database user.
+//! The tables, and the rights that the application's database user has on each.
 
-use sqlx::{
-    AssertSqlSafe, Executor,
-    migrate::{MigrateError, Migrator},
+use sqlx::{AssertSqlSafe, Executor};
+
+use super::{
+    Conn,
+    upgrade::{self, Step},
 };
-
-use super::Conn;
-use crate::{Error, Result};
+use crate::Result;
 
 /// Rows that nobody may change or remove.
-const APPEND_ONLY: [&str; 9] = [
+const APPEND_ONLY: &[&str] = &[
     "admin_action",
     "charge_event_job_failure",
     "gift",
     "ledger_entry",
-    "member_import",
+    "payee_booking",
     "payment_refund",
     "report_day",
     "store_amount",
@@ -24,60 +24,10 @@ const APPEND_ONLY: [&str; 9] = [
 /// Tables whose rows may be removed, by the start of their name. No money record is among them.
 const PRUNABLE: [&str; 3] = ["batch_", "charge_event_audience_member", "outbound_event"];
 
-/// While a migration waits for a table, every statement on that table waits behind it. One of those
-/// may hold a row that the table's holder needs, and MySQL does not see that deadlock. So this
-/// outlasts a transaction's time limit, and the holder is the one to give way.
-const SESSION: &str = "SET SESSION lock_wait_timeout = 10";
-
-fn migrator() -> Migrator {
-    sqlx::migrate!("../migrations")
-}
-
-/// The versions that this release has, and that the database has not finished.
-pub async fn missing(conn: &mut Conn) -> Result<Vec<i64>> {
-    let applied = applied(conn).await?;
-    Ok(migrator().iter().map(|it| it.version).filter(|it| !applied.contains(it)).collect())
-}
-
-/// Applies the migrations that are missing, and returns their versions.
+/// Applies every migration that is missing to a database that no function uses, and returns their
+/// versions. [`upgrade::run`] is for one that is in use.
 pub async fn migrate(conn: &mut Conn) -> Result<Vec<i64>> {
-    let mut migrator = migrator();
-    // Rolling a deployment back runs older code against a newer schema, which must work.
-    migrator.set_ignore_missing(true);
-    let before = applied(conn).await?;
-    conn.execute(SESSION).await?;
-    match migrator.run_direct(None, &mut *conn, false).await {
-        Ok(()) => {}
-        // A newer release was cut off mid-migration. Rolling back to this one needs nothing.
-        Err(MigrateError::Dirty(_)) if migrator.iter().all(|it| before.contains(&it.version)) => {}
-        Err(why) => {
-            if let MigrateError::ExecuteMigration(sqlx::Error::Database(_), version) = why
-                && let Err(error) = forget(conn, version).await
-            {
-                tracing::warn!(version, %error, "the migration stays marked as begun");
-            }
-            return Err(Error::unavailable("migration_failed", "a migration failed").caused_by(why));
-        }
-    }
-    let mut versions = applied(conn).await?;
-    versions.retain(|version| !before.contains(version));
-    Ok(versions)
-}
-
-/// Lets the next run try again. A migration is one statement, and MySQL's DDL is atomic, so one
-/// that the server refused has changed nothing.
-async fn forget(conn: &mut Conn, version: i64) -> Result<()> {
-    let query = sqlx::query("DELETE FROM _sqlx_migrations WHERE version = ? AND NOT success");
-    conn.execute(query.bind(version)).await?;
-    Ok(())
-}
-
-async fn applied(conn: &mut Conn) -> Result<Vec<i64>> {
-    if !tables(conn).await?.iter().any(|table| table == "_sqlx_migrations") {
-        return Ok(Vec::new());
-    }
-    let query = "SELECT version FROM _sqlx_migrations WHERE success ORDER BY version";
-    Ok(sqlx::query_scalar(query).fetch_all(conn).await?)
+    Ok(upgrade::migrate(conn, Step::Finish, None).await?.applied)
 }
 
 pub(crate) async fn tables(conn: &mut Conn) -> Result<Vec<String>> {
@@ -88,36 +38,38 @@ pub(crate) async fn tables(conn: &mut Conn) -> Result<Vec<String>> {
 
 /// Creates or updates a user who can run Makegood, but cannot change the schema or rewrite history.
 pub async fn grant_application_user(conn: &mut Conn, name: &str, password: &str) -> Result<()> {
+    let user = set_password(conn, name, password).await?;
+    let grants = tables(conn).await?.into_iter().map(|table| {
+        format!("GRANT {} ON `{}` TO {user};", rights_on(&table), table.replace('`', "``"))
+    });
+    conn.execute(sqlx::raw_sql(AssertSqlSafe(String::from_iter(grants)))).await?;
+    Ok(())
+}
+
+/// Creates the user if need be, and returns its name, quoted.
+pub(super) async fn set_password(conn: &mut Conn, name: &str, password: &str) -> Result<String> {
     // Account statements take no parameters, so the server quotes the values.
     let (name, password): (String, String) = sqlx::query_as("SELECT QUOTE(?), QUOTE(?)")
         .bind(name)
         .bind(password)
         .fetch_one(&mut *conn)
         .await?;
-    let mut script = format!(
+    let script = format!(
         "CREATE USER IF NOT EXISTS {name} IDENTIFIED BY {password};
          ALTER USER {name} IDENTIFIED BY {password};"
     );
-    for table in tables(conn).await? {
-        let Some(rights) = rights_on(&table) else { continue };
-        script += &format!("GRANT {rights} ON `{}` TO {name};", table.replace('`', "``"));
-        // Going back to a release that does not know the table grants more.
-        if APPEND_ONLY.contains(&table.as_str()) {
-            script += &format!("REVOKE IF EXISTS UPDATE, DELETE ON `{table}` FROM {name};");
-        }
-    }
     conn.execute(sqlx::raw_sql(AssertSqlSafe(script))).await?;
-    Ok(())
+    Ok(name)
 }
 
-/// The list of migrations can only be read.
-pub(super) fn rights_on(table: &str) -> Option<&'static str> {
-    let rights = if APPEND_ONLY.contains(&table) {
+pub(super) fn rights_on(table: &str) -> &'static str {
+    if table == "_sqlx_migrations" {
+        "SELECT"
+    } else if APPEND_ONLY.contains(&table) {
         "SELECT, INSERT"
     } else if PRUNABLE.iter().any(|start| table.starts_with(start)) {
         "SELECT, INSERT, UPDATE, DELETE"
     } else {
         "SELECT, INSERT, UPDATE"
-    };
-    Some(if table == "_sqlx_migrations" { "SELECT" } else { rights })
+    }
 }

@@ -5,18 +5,20 @@ use crate::{
     Db, Error, Result,
     check::Check,
     db::{
-        grants, schema,
+        grants,
+        history::History,
+        schema,
         server::{self, Server},
+        users,
     },
 };
 
-const USER_SECRET: &str = "APPLICATION_USER_SECRET_ARN";
 const MIGRATE_AGAIN: &str = "Run `make deploy`, or invoke the migrate function with {}.";
 
 impl Exam {
     pub(super) async fn database(&mut self) {
         let reached = async {
-            let db = Db::new(&self.settings)?;
+            let db = Db::on_any_schema(&self.settings)?;
             let server = server::describe(&db).await?;
             Ok::<_, Error>((db, server))
         };
@@ -30,16 +32,11 @@ impl Exam {
         }
     }
 
-    /// For the master user, who alone sees the list of migrations and every table.
+    /// For the master user, who alone sees every table.
     pub async fn schema_and_grants(&mut self) {
         let Some(db) = self.db.clone() else { return };
-        self.note(match db.read(async |conn| schema::missing(conn).await).await {
-            Ok(missing) if missing.is_empty() => Check::ok("schema", "every migration is applied"),
-            Ok(missing) => Check::failed(
-                "schema",
-                format!("migrations not applied: {}", first_few(&missing)),
-                &format!("{MIGRATE_AGAIN} If that fails, see docs/runbook.md#a-failed-deployment."),
-            ),
+        self.note(match db.read(async |conn| History::read(conn).await).await {
+            Ok(history) => judge_schema(&history),
             Err(error) => Check::failed("schema", &error, advice_on(&error)),
         });
         let check = self.grants(&db).await;
@@ -47,12 +44,13 @@ impl Exam {
     }
 
     async fn grants(&self, master: &Db) -> Result<Check> {
-        let Some(arn) = self.settings.optional(USER_SECRET) else {
-            let advice = format!("Set {USER_SECRET}, so that the functions get a restricted user.");
+        let Some(settings) = users::application_settings(&self.settings) else {
+            let advice =
+                format!("Set {}, so that the functions get a restricted user.", users::SECRET);
             return Ok(Check::warning("grants", "not configured", &advice));
         };
         let tables = master.read(async |conn| schema::tables(conn).await).await?;
-        let user = Db::new(&self.settings.with([("DATABASE_URL", arn)]))?;
+        let user = Db::on_any_schema(&settings)?;
         let grants::Difference { lacking, extra } =
             user.read(async |conn| grants::compare(conn, &tables).await).await?;
         Ok(if !lacking.is_empty() {
@@ -63,12 +61,28 @@ impl Exam {
             Check::failed(
                 "grants",
                 detail,
-                "Invoke the migrate function with {}, which takes back what an earlier release \
-                 granted. REVOKE any that remain: see docs/runbook.md#a-way-into-the-database.",
+                "REVOKE them: see docs/runbook.md#a-way-into-the-database.",
             )
         } else {
             Check::ok("grants", "the application's user has its rights, and no others")
         })
+    }
+}
+
+fn judge_schema(history: &History) -> Check {
+    let pending = Vec::from_iter(history.pending().iter().map(|it| it.version));
+    if history.is_newer() {
+        let advice =
+            "Deploy that release, or see docs/runbook.md#going-back-to-an-earlier-release.";
+        Check::failed("schema", "a newer release has upgraded the database", advice)
+    } else if pending.is_empty() {
+        Check::ok("schema", "every migration is applied")
+    } else {
+        Check::failed(
+            "schema",
+            format!("migrations not applied: {}", first_few(&pending)),
+            &format!("{MIGRATE_AGAIN} If that fails, see docs/runbook.md#a-failed-deployment."),
+        )
     }
 }
 

@@ -10,6 +10,7 @@ mod replies;
 mod reports;
 mod sales;
 mod site;
+mod under_load;
 mod upgrade;
 
 use std::{

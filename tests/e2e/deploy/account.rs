@@ -39,6 +39,8 @@ pub struct State {
     pub rewrites: Vec<(String, String)>,
     pub functions: HashMap<String, Arc<Function>>,
     pub protections: Vec<String>,
+    /// How many of the next calls are throttled.
+    pub throttled: usize,
 }
 
 /// What `makegood doctor` found, by the check's name.
@@ -136,6 +138,9 @@ async fn answer(
     headers: HeaderMap,
     body: String,
 ) -> Response {
+    if let Some(reply) = throttle(&mut state.lock().unwrap(), &body) {
+        return reply;
+    }
     if let Some(rest) = uri.path().strip_prefix("/2015-03-31/functions/") {
         let function =
             state.lock().unwrap().functions.get(rest.trim_end_matches("/invocations")).cloned();
@@ -155,6 +160,17 @@ async fn answer(
     let (status, text) = (reply.status(), reply.text().await.unwrap());
     let rewrites = &state.lock().unwrap().rewrites;
     (status, rewrites.iter().fold(text, |text, (from, to)| text.replace(from, to))).into_response()
+}
+
+/// In turn, as the query protocol and as Lambda's API say it.
+fn throttle(state: &mut State, body: &str) -> Option<Response> {
+    state.throttled = state.throttled.checked_sub(1)?;
+    let xml = "<ErrorResponse><Error><Code>Throttling</Code><Message>Rate exceeded</Message></Error>\
+        </ErrorResponse>";
+    Some(match body.starts_with("Action=") && state.throttled.is_multiple_of(2) {
+        true => (StatusCode::BAD_REQUEST, xml).into_response(),
+        false => (StatusCode::TOO_MANY_REQUESTS, "{}").into_response(),
+    })
 }
 
 fn lacking(state: &mut State, uri: &Uri, headers: &HeaderMap, body: &str) -> Option<Response> {

@@ -100,7 +100,7 @@ async fn a_warm_function_follows_a_rotated_password() {
     let name = &stack.db.name;
     let disconnect = async || {
         let sessions =
-            format!("SELECT id FROM information_schema.processlist WHERE user = '{name}'");
+            format!("SELECT id FROM information_schema.processlist WHERE user = '{name}_fn'");
         for id in stack.db.rows(&sessions).await {
             stack.db.execute(&format!("KILL {id}")).await;
         }

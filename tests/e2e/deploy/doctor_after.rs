@@ -243,7 +243,8 @@ async fn what_only_the_account_shows_fails_with_its_cause() {
 #[tokio::test]
 async fn the_database_its_schema_and_its_grants_each_fail_with_their_cause() {
     let site = Site::new(json!({})).await;
-    let (db, user) = (&site.stack.db, &site.stack.db.name);
+    let (db, name) = (&site.stack.db, &site.stack.db.name);
+    let user = format!("{name}_fn");
     let stranger = moto::create_secret(json!({ "username": user, "password": WRONG })).await;
     let closed = makegood_host::free_port().unwrap().to_string();
     for (setting, value, words) in [
@@ -254,17 +255,13 @@ async fn the_database_its_schema_and_its_grants_each_fail_with_their_cause() {
         site.examine("BonusWorker", &[(setting, value)]).await.has("database", "failed", words);
     }
 
-    // What an earlier release's `migrate` grants on a table that it does not know.
-    db.execute(&format!("GRANT UPDATE ON gift TO {user}")).await;
-    site.examine("Migrate", &[]).await.has("grants", "failed", "also has UPDATE ON gift");
-    site.stack.migrate.invoke(&json!({})).await.unwrap();
     site.examine("Migrate", &[]).await.has("grants", "ok", "");
 
     db.execute(&format!(
-        "GRANT DELETE ON ledger_entry TO {user}; GRANT DROP ON {user}.* TO {user}"
+        "GRANT DELETE ON ledger_entry TO {user}; GRANT DROP ON {name}.* TO {user}"
     ))
     .await;
-    let words = format!("also has DELETE ON ledger_entry, DROP ON {user}.*");
+    let words = format!("also has DELETE ON ledger_entry, DROP ON {name}.*");
     site.examine("Migrate", &[]).await.has("grants", "failed", &words);
 
     let damage = format!(

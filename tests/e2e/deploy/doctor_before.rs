@@ -158,3 +158,13 @@ async fn a_mistake_in_the_doctors_configuration_is_named() {
         assert!(output.status.code() == Some(1) && said.contains(why), "{said}");
     }
 }
+
+#[tokio::test]
+async fn a_throttled_call_is_tried_again() {
+    let account = Account::new().await;
+    account.change(|state| state.throttled = 2);
+    assert_eq!(account.doctor("", "--before").await.names("failed"), [""; 0]);
+
+    account.change(|state| state.throttled = usize::MAX);
+    account.doctor("", "--before").await.has("credentials", "failed", "in a few minutes");
+}

@@ -13,8 +13,12 @@ async fn empty_stack() -> Stack {
     Stack::empty(Database::empty().await, "127.0.0.1", "").await
 }
 
+/// The resource's id in a stack of release d9b5737 or earlier, and in one of the test's release.
+const OLD_ID: &str = "makegood-schema";
+const OWN_ID: &str = "makegood-schema-Release";
+
 /// Sends the sample request, and returns what arrives at its `ResponseURL`.
-async fn request(migrate: &Function, kind: &str) -> Value {
+pub async fn send_request(migrate: &Function, kind: &str, id: &str) -> Value {
     let (sender, mut replies) = mpsc::unbounded_channel();
     let receive =
         async move |headers: HeaderMap, body: String| sender.send((headers, body)).unwrap();
@@ -22,6 +26,9 @@ async fn request(migrate: &Function, kind: &str) -> Value {
     let sample = std::fs::read_to_string(project("events/migrate/custom-resource.json")).unwrap();
     let mut request: Value = sample.parse().unwrap();
     request["RequestType"] = json!(kind);
+    if kind != "Create" {
+        request["PhysicalResourceId"] = json!(id);
+    }
     request["ResponseURL"] = json!(format!("http://{}/reply", listener.local_addr().unwrap()));
     let mut server = JoinSet::new();
     server.spawn(axum::serve(listener, Router::new().route("/reply", put(receive))).into_future());
@@ -33,27 +40,31 @@ async fn request(migrate: &Function, kind: &str) -> Value {
     for field in ["StackId", "RequestId", "LogicalResourceId"] {
         assert_eq!(reply[field], request[field]);
     }
-    assert_eq!(reply["PhysicalResourceId"], "makegood-schema");
     reply
 }
 
-async fn succeeds(migrate: &Function, kind: &str) {
-    let reply = request(migrate, kind).await;
+/// An update of an older stack, or the creation or removal of this one. Returns the resource's id.
+pub async fn succeeds(migrate: &Function, kind: &str) -> String {
+    let reply = send_request(migrate, kind, if kind == "Update" { OLD_ID } else { OWN_ID }).await;
     assert_eq!(reply["Status"], "SUCCESS", "{reply}");
+    text(&reply["PhysicalResourceId"])
 }
 
-async fn fails(migrate: &Function, why: &str) {
-    let reply = request(migrate, "Update").await;
-    assert_eq!(reply["Status"], "FAILED");
+pub async fn fails(migrate: &Function, why: &str) {
+    let reply = send_request(migrate, "Update", OLD_ID).await;
+    assert_eq!(
+        (&reply["Status"], &reply["PhysicalResourceId"]),
+        (&json!("FAILED"), &json!(OLD_ID))
+    );
     assert!(text(&reply["Reason"]).contains(why), "{reply}");
 }
 
 #[tokio::test]
 async fn a_deployment_makes_the_schema_and_its_user_and_removing_it_keeps_the_data() {
     let stack = empty_stack().await;
-    succeeds(&stack.migrate, "Create").await;
+    assert_eq!(succeeds(&stack.migrate, "Create").await, OWN_ID);
     stack.stock().await;
-    succeeds(&stack.migrate, "Update").await;
+    assert_eq!(succeeds(&stack.migrate, "Update").await, OWN_ID);
     succeeds(&stack.migrate, "Delete").await;
     assert_eq!(stack.db.count("product").await, 1);
 }
@@ -116,17 +127,4 @@ async fn a_silent_migrations_connection_is_kept_alive() {
         ended = migrate.invoke(&payload) => panic!("{ended:?}"),
         due = wait_for("a keepalive", timer) => assert!(due.unwrap() <= 60 * 100),
     }
-}
-
-#[tokio::test]
-async fn a_rollback_succeeds_whatever_the_newer_release_left() {
-    let stack = Stack::new().await;
-    let newer =
-        "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)";
-    for (version, finished) in [(9001, true), (9002, false)] {
-        stack.db.execute(&format!("{newer} VALUES ({version}, '', {finished}, '', 0)")).await;
-        succeeds(&stack.migrate, "Update").await;
-    }
-    stack.db.execute("UPDATE _sqlx_migrations SET success = FALSE WHERE version = 1").await;
-    fails(&stack.migrate, "migration 1 is partially applied").await;
 }

@@ -143,6 +143,61 @@ async fn a_failed_check_or_a_declined_change_set_stops_the_deployment() {
 }
 
 #[tokio::test]
+async fn apple_without_an_api_key_stops_the_deployment_before_anything_changes() {
+    let checkout = Checkout::new().await;
+    let mut apple =
+        json!({ "APPLE_BUNDLE_ID": "com.example", "APPLE_APP_ID": 1, "APPLE_KEY_ID": " " });
+    let arn = moto::create_secret(apple.clone()).await;
+    checkout.account.create_stack("", json!({}), json!({ "PaymentSecretArn": arn })).await;
+
+    let stopped = checkout.deploy(AS_IT_IS, "").await;
+
+    let lacking = "APPLE_ISSUER_ID, APPLE_KEY_ID, APPLE_PRIVATE_KEY";
+    assert!(
+        stopped.out.contains("FAILED   Apple") && stopped.out.contains(lacking),
+        "{stopped:#?}"
+    );
+    assert_eq!(stopped.calls, ["make command"]);
+    lacking.split(", ").for_each(|name| apple[name] = json!("set"));
+    moto::put_secret(&arn, apple).await;
+    checkout.account.doctor("", "--before").await.has("Apple", "ok", "");
+}
+
+#[tokio::test]
+async fn an_upgrade_takes_a_snapshot_first_and_then_confirms_the_cutover() {
+    let checkout = Checkout::new().await;
+    let name = &checkout.account.name;
+    checkout.account.create_stack("", json!({}), json!({})).await;
+    let stopped = checkout.deploy(AS_IT_IS, "--skip-doctor").await;
+    assert!(stopped.errors.contains("--skip-snapshot"), "{stopped:#?}");
+    assert_eq!(stopped.calls, [PACKAGE, "sam shop-foundation"]);
+
+    let instance = [
+        ("Action", "CreateDBInstance"),
+        ("DBInstanceIdentifier", name),
+        ("DBInstanceClass", "db.t4g.small"),
+        ("Engine", "mysql"),
+    ];
+    let created = moto::query("rds", &instance).await;
+    let host = created.split(['<', '>']).find(|it| it.ends_with(".rds.amazonaws.com")).unwrap();
+    checkout.give_outputs(&[("Database.Endpoint.Address", host)]);
+    let deployed = checkout.deploy(AS_IT_IS, "--skip-doctor").await;
+
+    assert!(deployed.out.contains("snapshot shop-before-"), "{deployed:#?}");
+    let listed = [("Action", "DescribeDBSnapshots"), ("DBInstanceIdentifier", name)];
+    assert!(moto::query("rds", &listed).await.contains(&format!("{name}-before-")));
+    assert!(deployed.errors.contains("the cutover did not finish"), "{deployed:#?}");
+
+    let world = World::on(Database::empty().await, &[]).await;
+    let migrate = world.function("migrate", &[("DATABASE_URL", &world.db.root_url())]);
+    checkout
+        .account
+        .change(|it| drop(it.functions.insert(format!("{name}-migrate"), migrate.into())));
+    assert_eq!(checkout.deploy(AS_IT_IS, "--skip-doctor --skip-snapshot").await.errors, "");
+    assert_eq!(world.db.count("member").await, 0);
+}
+
+#[tokio::test]
 async fn every_step_uses_the_one_account() {
     let checkout = Checkout::new().await;
     let pinned = ("# account = \"123456789012\"", "account = '111111111111'");
@@ -170,7 +225,8 @@ async fn every_step_uses_the_one_account() {
         .account
         .create_stack("-foundation", json!({}), json!({ "DatabaseHost": "the wrong one" }))
         .await;
-    let Outcome { out, errors, .. } = checkout.deploy(pinned, "--profile other").await;
+    let Outcome { out, errors, .. } =
+        checkout.deploy(pinned, "--profile other --skip-snapshot").await;
     assert_eq!((errors.as_str(), out.matches("of account 111111111111").count()), ("", 2), "{out}");
     assert!(
         checkout.read("dist/application-parameters.yaml").contains("Database.Endpoint.Address")

@@ -152,3 +152,11 @@ async fn a_record_key_that_the_gateway_decodes_in_a_path_is_read_by_the_query() 
     }
     assert!(get("record".into()).await.problem(400, "malformed_request").contains("key"));
 }
+
+#[test]
+fn spaces_around_member_origins_are_dropped() {
+    let template =
+        Template::new("application", &[("MemberOrigins", "https://a.test, https://b.test ")]);
+    let origins = &template.properties("MemberApi")["CorsConfiguration"]["AllowOrigins"];
+    assert_eq!(origins, &json!(["https://a.test", "https://b.test"]));
+}

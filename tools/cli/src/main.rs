@@ -30,7 +30,7 @@ enum Command {
     /// Show failures being made good, in a throwaway database
     Demo,
     /// Apply the missing migrations to the database at DATABASE_URL
-    Migrate,
+    Migrate(migrate::Options),
     /// Try what a deployment depends on, and say what to do about each failure
     #[command(after_help = "Exit codes: 0 nothing failed; 1 bad configuration; 3 a check failed")]
     Doctor(doctor::Options),
@@ -58,7 +58,7 @@ async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Dev(options) => dev::run(&settings, options).await?,
         Command::Demo => demo::run(&settings).await?,
-        Command::Migrate => migrate::run(&settings).await?,
+        Command::Migrate(options) => migrate::run(&settings, options).await?,
         Command::Doctor(options) => return doctor::run(&settings, options).await,
         Command::Source(command) => source::run(&settings, command).await?,
         Command::Operate(command) => return operate::run(command).await,

@@ -1,20 +1,32 @@
 //! `makegood migrate`.
 
 use anyhow::Result;
+use clap::Args;
 use makegood_shared::{
     Settings,
-    db::{Login, schema},
+    db::upgrade::{self, Outcome, Step},
 };
 
-pub async fn run(settings: &Settings) -> Result<()> {
-    match apply(settings).await?.as_slice() {
-        [] => println!("The schema is up to date."),
-        versions => println!("Applied {versions:?}."),
-    }
-    Ok(())
+#[derive(Args)]
+pub struct Options {
+    /// Also apply those that an earlier release cannot work after. Stop its functions first
+    #[arg(long)]
+    cutover: bool,
 }
 
-pub async fn apply(settings: &Settings) -> Result<Vec<i64>> {
-    let mut conn = Login::from_settings(settings)?.kept_alive().connect().await?;
-    Ok(schema::migrate(&mut conn).await?)
+pub async fn run(settings: &Settings, options: Options) -> Result<()> {
+    let step = if options.cutover { Step::Finish } else { Step::Prepare };
+    let Outcome { applied, pending } = upgrade::run(settings, step).await?;
+    if !applied.is_empty() {
+        println!("Applied {applied:?}.");
+    }
+    if !pending.is_empty() {
+        println!(
+            "{pending:?} must wait until no earlier release is running. `make deploy` applies them \
+             at the right time. If none is running, run `makegood migrate --cutover`."
+        );
+    } else if applied.is_empty() {
+        println!("The schema is up to date.");
+    }
+    Ok(())
 }

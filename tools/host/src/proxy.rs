@@ -41,14 +41,21 @@ struct Trap {
 }
 
 enum Action {
-    Hold { reached: oneshot::Sender<()>, released: oneshot::Receiver<()> },
+    Hold { reached: oneshot::Sender<()>, released: oneshot::Receiver<Reply> },
     LoseReply,
+}
+
+/// What becomes of a held statement's reply.
+#[derive(PartialEq)]
+enum Reply {
+    Passed,
+    Lost,
 }
 
 /// A statement kept from the server. Dropping this cuts its connection instead of sending it.
 pub struct Hold {
     reached: oneshot::Receiver<()>,
-    release: oneshot::Sender<()>,
+    release: oneshot::Sender<Reply>,
 }
 
 /// What the two directions of one connection tell each other.
@@ -119,7 +126,12 @@ impl Hold {
 
     pub fn release(self) {
         // The client may have gone away while it was held.
-        self.release.send(()).ok();
+        self.release.send(Reply::Passed).ok();
+    }
+
+    /// Lets the statement run, then cuts the connection in place of its reply.
+    pub fn release_and_lose_reply(self) {
+        self.release.send(Reply::Lost).ok();
     }
 }
 
@@ -164,7 +176,8 @@ async fn relay(mut client: TcpStream, server_port: u16, shared: Arc<Shared>) -> 
             match statement.and_then(|statement| shared.see(statement)) {
                 Some(Action::Hold { reached, released }) => {
                     reached.send(()).ok();
-                    released.await.map_err(io::Error::other)?;
+                    let reply = released.await.map_err(io::Error::other)?;
+                    session.lock().unwrap().lose_reply = reply == Reply::Lost;
                 }
                 Some(Action::LoseReply) => session.lock().unwrap().lose_reply = true,
                 None => {}

@@ -21,7 +21,21 @@ pub struct History {
 impl History {
     /// With `with_failed`, half of the bonuses owed are `FAILED` instead of `PENDING`.
     pub async fn new(rig: &Rig, members: usize, with_failed: bool) -> Result<Self> {
-        let database = rig.database().await?;
+        Self::on(rig.database().await?, members, with_failed).await
+    }
+
+    /// Fills a database that has release d9b5737's schema.
+    pub async fn released(database: Database, members: usize) -> Result<Database> {
+        let history = Self::on(database, 0, false).await?;
+        let steps = (0..members).step_by(COUNTER_ROWS).map(|first| {
+            let script = include_str!("released.sql");
+            format!("SET @first = {first}, @members = {}; {script}", members - first)
+        });
+        history.load(&String::from_iter(steps)).await?;
+        Ok(history.database)
+    }
+
+    async fn on(database: Database, members: usize, with_failed: bool) -> Result<Self> {
         let counter = format!(
             "SET @start = NOW() - INTERVAL 348 DAY, cte_max_recursion_depth = {COUNTER_ROWS};
              CREATE TEMPORARY TABLE counter (PRIMARY KEY (i))

@@ -2,12 +2,11 @@
 
 use anyhow::{Context, Result};
 use makegood_shared::check::Check;
-use reqwest::Method;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::json;
 
 use super::{
-    aws::Aws,
+    aws::{Aws, Refusal, advice_on, failed},
     config::{Ceilings, Config, Foundation},
     findings::Findings,
     stack::Stack,
@@ -47,7 +46,7 @@ pub async fn credentials(
         Err(error) => {
             let advice = "Sign in, or give --profile. For single sign-on, use `make doctor`, or \
                 first run: eval \"$(aws configure export-credentials --format env)\"";
-            (None, Check::failed(name, format!("{error:#}"), advice))
+            (None, failed(name, &error, advice))
         }
         Ok((aws, Caller { account, arn })) => {
             let detail = format!("{arn}, of account {account}, in {}", config.region);
@@ -87,19 +86,17 @@ pub async fn plan(aws: &Aws, foundation: &Foundation) -> Check {
             "Upgrade the account before real money.",
         ),
         Ok(true) => Check::failed(name, "the Free plan refuses this database", advice),
-        Err(error) => Check::warning(name, format!("unknown: {error:#}"), advice),
+        Err(error) => {
+            Check::warning(name, format!("unknown: {error:#}"), advice_on(&error, advice))
+        }
     }
 }
 
 async fn is_on_free_plan(aws: &Aws) -> Result<bool> {
-    let headers = [
-        ("content-type", "application/x-amz-json-1.0"),
-        ("x-amz-target", "AWSFreeTierService.GetAccountPlanState"),
-    ];
-    match aws.send("freetier", Method::POST, "/", &headers, "{}".into()).await {
-        Ok(reply) => Ok(serde_json::from_slice::<Value>(&reply.body)?["accountPlanType"] == "FREE"),
-        // The account has no plan.
-        Err(error) if error.to_string().contains("ResourceNotFoundException") => Ok(false),
+    let has_no_plan = |it: &Refusal| it.code == "ResourceNotFoundException";
+    match aws.call("freetier", "1.0", "AWSFreeTierService.GetAccountPlanState", &json!({})).await {
+        Ok(reply) => Ok(reply["accountPlanType"] == "FREE"),
+        Err(error) if error.downcast_ref().is_some_and(has_no_plan) => Ok(false),
         Err(error) => Err(error),
     }
 }
@@ -112,7 +109,7 @@ pub async fn concurrency(aws: &Aws, wanted: Ceilings, live: Option<&Stack>) -> C
             return Check::warning(
                 name,
                 format!("unknown: {error:#}"),
-                "Allow lambda:GetAccountSettings.",
+                advice_on(&error, "Allow lambda:GetAccountSettings."),
             );
         }
     };

@@ -37,7 +37,7 @@ pub async fn subscribers(aws: &Aws, stack: &Stack) -> Check {
         Ok(Response { result }) => result.subscriptions.member,
         Err(error) => {
             let advice = "The topic must exist, and you need sns:ListSubscriptionsByTopic.";
-            return Check::failed(name, format!("{error:#}"), advice);
+            return super::aws::failed(name, &error, advice);
         }
     };
     // Not the endpoints: a pager's address holds its key.

@@ -1,16 +1,20 @@
 //! Signed calls to AWS. An SDK crate for each of six services would cost minutes of every build, for
 //! one or two calls each; the credential chain and the signer are the SDK's own.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    fmt,
+    time::{Duration, SystemTime},
+};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use aws_config::{BehaviorVersion, Region};
 use aws_credential_types::{Credentials, provider::ProvideCredentials};
 use aws_sigv4::{
     http_request::{SignableBody, SignableRequest, SigningSettings, sign},
     sign::v4,
 };
-use makegood_shared::{Settings, http};
+use backon::{ExponentialBuilder, Retryable};
+use makegood_shared::{Settings, check::Check, http};
 use reqwest::Method;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -20,10 +24,23 @@ use url::{Url, form_urlencoded};
 const LIMITS: http::Limits =
     http::Limits { time: Duration::from_secs(150), bytes: 8 * 1024 * 1024 };
 
+/// Besides the status 429.
+const THROTTLING_CODES: [&str; 4] =
+    ["Throttling", "ThrottlingException", "Throttled", "TooManyRequestsException"];
+
 pub struct Aws {
     settings: Settings,
     pub region: String,
     credentials: Credentials,
+}
+
+/// An answer other than success.
+#[derive(Debug)]
+pub struct Refusal {
+    service: String,
+    status: u16,
+    pub code: String,
+    message: String,
 }
 
 /// A list in the XML of the query protocol.
@@ -71,13 +88,37 @@ impl Aws {
     }
 
     pub async fn get(&self, service: &str, target: &str) -> Result<Value> {
-        let reply = self.send(service, Method::GET, target, &[], String::new()).await?;
-        serde_json::from_slice(&reply.body)
-            .with_context(|| format!("{service}'s reply cannot be read"))
+        json(service, &self.send(service, Method::GET, target, &[], String::new()).await?)
     }
 
-    /// A refusal is an error with AWS's own code and message.
+    /// An action in that version of the JSON protocol.
+    pub async fn call(
+        &self,
+        service: &str,
+        version: &str,
+        action: &str,
+        request: &Value,
+    ) -> Result<Value> {
+        let content_type = format!("application/x-amz-json-{version}");
+        let headers = [("content-type", content_type.as_str()), ("x-amz-target", action)];
+        json(service, &self.send(service, Method::POST, "/", &headers, request.to_string()).await?)
+    }
+
+    /// Tries again for several seconds while AWS throttles or fails. Every call is safe to repeat.
     pub async fn send(
+        &self,
+        service: &str,
+        method: Method,
+        target: &str,
+        headers: &[(&str, &str)],
+        body: String,
+    ) -> Result<http::Reply> {
+        let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200));
+        let send = || self.send_once(service, method.clone(), target, headers, body.clone());
+        send.retry(pauses.with_jitter().with_max_times(5)).when(is_temporary).await
+    }
+
+    async fn send_once(
         &self,
         service: &str,
         method: Method,
@@ -103,7 +144,7 @@ impl Aws {
             .await
             .with_context(|| format!("{service} was not reached"))?;
         if !reply.status.is_success() {
-            bail!("{service} answered {}: {}", reply.status.as_u16(), refusal(&reply));
+            return Err(Refusal::new(service, &reply).into());
         }
         Ok(reply)
     }
@@ -118,20 +159,62 @@ impl Aws {
     }
 }
 
-fn refusal(reply: &http::Reply) -> String {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "PascalCase")]
-    struct Response {
-        error: Fault,
-    }
-    #[derive(Deserialize)]
-    #[serde(rename_all = "PascalCase")]
-    struct Fault {
-        code: String,
-        message: String,
-    }
-    match quick_xml::de::from_reader(reply.body.as_slice()) {
-        Ok(Response { error }) => format!("{}: {}", error.code, error.message),
-        Err(_) => format!("{:.300}", String::from_utf8_lossy(&reply.body)),
+fn json(service: &str, reply: &http::Reply) -> Result<Value> {
+    serde_json::from_slice(&reply.body).with_context(|| format!("{service}'s reply cannot be read"))
+}
+
+fn is_temporary(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Refusal>().is_some_and(|refusal| {
+        matches!(refusal.status, 429 | 500..) || THROTTLING_CODES.contains(&refusal.code.as_str())
+    })
+}
+
+/// `advice`, unless AWS was only busy.
+pub fn advice_on<'a>(error: &anyhow::Error, advice: &'a str) -> &'a str {
+    match is_temporary(error) {
+        true => "AWS is throttling or failing. Try again in a few minutes.",
+        false => advice,
     }
 }
+
+/// For a check that a failed call has ended.
+pub fn failed(name: &str, error: &anyhow::Error, advice: &str) -> Check {
+    Check::failed(name, format!("{error:#}"), advice_on(error, advice))
+}
+
+impl Refusal {
+    fn new(service: &str, reply: &http::Reply) -> Self {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "PascalCase")]
+        struct Response {
+            error: Fault,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "PascalCase")]
+        struct Fault {
+            code: String,
+            message: String,
+        }
+        let (code, message) = match quick_xml::de::from_reader(reply.body.as_slice()) {
+            Ok(Response { error }) => {
+                (error.code.clone(), format!("{}: {}", error.code, error.message))
+            }
+            Err(_) => {
+                // The JSON protocol's type may be like `com.amazon.coral#ThrottlingException`.
+                let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+                let code = body["__type"].as_str().and_then(|it| it.rsplit('#').next());
+                let text = format!("{:.300}", String::from_utf8_lossy(&reply.body));
+                (code.unwrap_or_default().into(), text)
+            }
+        };
+        Self { service: service.into(), status: reply.status.as_u16(), code, message }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} answered {}: {}", self.service, self.status, self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}

@@ -9,7 +9,11 @@ use makegood_shared::{
 };
 use reqwest::Method;
 
-use super::{aws::Aws, findings::Findings, stack::Stack};
+use super::{
+    aws::{Aws, failed},
+    findings::Findings,
+    stack::Stack,
+};
 
 const FUNCTIONS: [&str; 6] = ["migrate", "verify", "admin", "bonus-worker", "sweeper", "collector"];
 const ADVICE: &str = "If a setting or a secret is named, mend it and run `make deploy`. If the call \
@@ -39,10 +43,7 @@ pub async fn examine(
                 learnt.last_runs = learnt.last_runs.or(last_runs);
             }
             Err(error) => {
-                findings.add_from(
-                    Some(function),
-                    Check::failed("function", format!("{error:#}"), ADVICE),
-                );
+                findings.add_from(Some(function), failed("function", &error, ADVICE));
             }
         }
     }

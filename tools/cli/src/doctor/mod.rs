@@ -2,6 +2,7 @@
 
 mod account;
 mod alarms;
+mod apple;
 mod aws;
 mod budget;
 mod config;
@@ -73,6 +74,11 @@ async fn before(
     findings.add(stack::judge(&config.name, &aws.region, application));
     findings.add(account::concurrency(aws, config.ceilings(), live).await);
     findings.add(budget::planned(config, live));
+    if let Some(arn) = live.map(|it| it.output("PaymentSecretArn")).filter(|it| !it.is_empty())
+        && let Some(check) = apple::api_key(aws, arn).await
+    {
+        findings.add(check);
+    }
 }
 
 async fn after(

@@ -26,7 +26,7 @@ pub async fn examine(
         Ok(schedules) => schedules,
         Err(error) => {
             let advice = "Allow scheduler:ListSchedules and scheduler:GetSchedule.";
-            return findings.add(Check::failed("schedules", format!("{error:#}"), advice));
+            return findings.add(super::aws::failed("schedules", &error, advice));
         }
     };
     for schedule in &schedules {

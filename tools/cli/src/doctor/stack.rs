@@ -6,7 +6,7 @@ use makegood_shared::check::Check;
 use serde::Deserialize;
 
 use super::{
-    aws::{Aws, Members},
+    aws::{Aws, Members, failed},
     config::Ceilings,
 };
 
@@ -90,11 +90,7 @@ pub fn judge(stack: &str, region: &str, found: &Result<Option<Stack>>) -> Check 
         Ok(Some(found)) => found.stack_status.as_str(),
         Ok(None) => return Check::ok(name, "it will be created"),
         Err(error) => {
-            return Check::failed(
-                name,
-                format!("{error:#}"),
-                "Allow cloudformation:DescribeStacks.",
-            );
+            return failed(name, error, "Allow cloudformation:DescribeStacks.");
         }
     };
     // With its region, or the command could reach a stack of the same name in the default one.

@@ -1,0 +1,61 @@
+//! Applies one migration so that an interruption at any point is safe.
+//!
+//! A migration is one statement. It is recorded as begun, run, and recorded as finished. A change of
+//! data commits together with that last record, so it happens once. A change of schema is atomic but
+//! commits alone, so after an interruption it may or may not have happened. It is then run again,
+//! and MySQL's answer that the change is there already counts as success.
+
+use std::time::Instant;
+
+use sqlx::{Executor, migrate::Migration};
+
+use super::{Conn, is_session_useless};
+use crate::{Error, Result};
+
+/// What the statement adds exists, or what it drops or renames is gone: a table, a column, an index,
+/// a constraint or a trigger.
+const ALREADY_APPLIED: [u16; 15] =
+    [1050, 1051, 1146, 1054, 1060, 1061, 1068, 1091, 1176, 1826, 3821, 3822, 3940, 1359, 1360];
+const QUERY_INTERRUPTED: u16 = 1317;
+
+pub(super) async fn begin(conn: &mut Conn, migration: &Migration) -> Result<()> {
+    let insert =
+        "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
+                  VALUES (?, ?, FALSE, '', -1)";
+    conn.execute(sqlx::query(insert).bind(migration.version).bind(&*migration.description)).await?;
+    Ok(())
+}
+
+/// `is_resumed` says that an earlier run began it.
+pub(super) async fn finish(conn: &mut Conn, migration: &Migration, is_resumed: bool) -> Result<()> {
+    let started = Instant::now();
+    conn.execute("BEGIN").await?;
+    if let Err(error) = conn.execute(migration.sql.clone()).await.map_err(Error::from) {
+        let refusal = error
+            .mysql_number()
+            .filter(|it| *it != QUERY_INTERRUPTED && !is_session_useless(&error));
+        let Some(refusal) = refusal else { return Err(error) };
+        if !(is_resumed && changes_schema(migration) && ALREADY_APPLIED.contains(&refusal)) {
+            conn.execute("ROLLBACK").await?;
+            // It changed nothing, so the next run must not take the same refusal for success.
+            if !is_resumed {
+                let forget = sqlx::query("DELETE FROM _sqlx_migrations WHERE version = ?");
+                conn.execute(forget.bind(migration.version)).await?;
+            }
+            return Err(error);
+        }
+    }
+    let update = "UPDATE _sqlx_migrations SET success = TRUE, checksum = ?, execution_time = ?
+                  WHERE version = ?";
+    let nanoseconds = i64::try_from(started.elapsed().as_nanos()).unwrap_or(i64::MAX);
+    let update = sqlx::query(update).bind(&*migration.checksum).bind(nanoseconds);
+    conn.execute(update.bind(migration.version)).await?;
+    conn.execute("COMMIT").await?;
+    Ok(())
+}
+
+fn changes_schema(migration: &Migration) -> bool {
+    let lines = migration.sql.as_str().lines().filter(|line| !line.trim_start().starts_with("--"));
+    let verb = lines.flat_map(str::split_whitespace).next().unwrap_or_default();
+    ["CREATE", "ALTER", "DROP", "RENAME"].iter().any(|it| verb.eq_ignore_ascii_case(it))
+}

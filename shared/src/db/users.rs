@@ -1,0 +1,101 @@
+//! The functions' database users: letting this release's in, and shutting earlier releases out.
+//!
+//! A function checks the schema when it connects, so ending its connections is enough to stop it.
+//! Releases 607d541 and d9b5737 do not check. They sign in as the secret's `username`, so later
+//! releases sign in under another name, and that user is locked.
+
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::{AssertSqlSafe, Connection, Executor};
+use uuid::Uuid;
+
+use super::{Conn, Login, schema};
+use crate::{Error, Result, Settings, aws};
+
+pub const SECRET: &str = "APPLICATION_USER_SECRET_ARN";
+const NAME: &str = "APPLICATION_USER";
+const UNKNOWN_THREAD: u16 = 1094;
+
+pub(super) struct Users {
+    login: Login,
+    name: String,
+    password: SecretString,
+    retired_name: Option<String>,
+}
+
+/// From `migrate`'s settings, those that sign in as the application's user, if it has one.
+pub fn application_settings(settings: &Settings) -> Option<Settings> {
+    let name = settings.optional(NAME).unwrap_or_default();
+    Some(settings.with([("DATABASE_URL", settings.optional(SECRET)?), ("DATABASE_USER", name)]))
+}
+
+impl Users {
+    pub async fn from_settings(settings: &Settings) -> Result<Option<Self>> {
+        let Some(arn) = settings.optional(SECRET) else { return Ok(None) };
+        let secret = aws::database_user(SECRET, arn).await?;
+        let name = settings.optional(NAME).unwrap_or(&secret.name).to_owned();
+        Ok(Some(Self {
+            login: Login::from_settings(settings)?,
+            retired_name: Some(secret.name).filter(|it| *it != name),
+            name,
+            password: secret.password,
+        }))
+    }
+
+    pub async fn admit(&self, conn: &mut Conn) -> Result<()> {
+        schema::grant_application_user(conn, &self.name, self.password.expose_secret()).await
+    }
+
+    /// When this returns, no function has a right to write or an open transaction. Taking every
+    /// right also removes those on tables that the cutover drops, which MySQL would keep.
+    pub async fn shut_out(&self, conn: &mut Conn) -> Result<()> {
+        if let Some(name) = &self.retired_name {
+            let user = self.revoke_and_disconnect(conn, name, &Uuid::new_v4().to_string()).await?;
+            // An old release's `migrate` would restore the password and the rights, but not unlock it.
+            execute(conn, format!("ALTER USER {user} ACCOUNT LOCK")).await?;
+        }
+        let password = self.password.expose_secret();
+        let user = self.revoke_and_disconnect(conn, &self.name, password).await?;
+        // So that the new functions can say why they answer 503.
+        execute(conn, format!("GRANT SELECT ON _sqlx_migrations TO {user}")).await
+    }
+
+    /// Returns the user's name, quoted.
+    async fn revoke_and_disconnect(
+        &self,
+        conn: &mut Conn,
+        name: &str,
+        password: &str,
+    ) -> Result<String> {
+        let user = schema::set_password(conn, name, password).await?;
+        let revoke = format!(
+            "REVOKE ALL PRIVILEGES, GRANT OPTION FROM {user}; ALTER USER {user} ACCOUNT UNLOCK"
+        );
+        execute(conn, revoke).await?;
+        // RDS's master may lack the right to end others' connections, but any user may end its own.
+        let mut own = self.login.connect_as(name, password).await?;
+        let open = other_connections(&mut own).await?;
+        for id in &open {
+            match execute(&mut own, format!("KILL {id}")).await {
+                Err(error) if error.mysql_number() != Some(UNKNOWN_THREAD) => return Err(error),
+                _ => {}
+            }
+        }
+        // A connection is listed until its transaction has committed or rolled back.
+        while other_connections(&mut own).await?.iter().any(|id| open.contains(id)) {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        own.close().await?;
+        Ok(user)
+    }
+}
+
+async fn other_connections(conn: &mut Conn) -> Result<Vec<u64>> {
+    let query = "SELECT id FROM information_schema.processlist WHERE id <> CONNECTION_ID()";
+    Ok(sqlx::query_scalar(query).fetch_all(conn).await?)
+}
+
+async fn execute(conn: &mut Conn, script: String) -> Result<()> {
+    conn.execute(sqlx::raw_sql(AssertSqlSafe(script))).await.map(drop).map_err(Error::from)
+}
