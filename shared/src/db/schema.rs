@@ -14,6 +14,7 @@ const APPEND_ONLY: &[&str] = &[
     "charge_event_job_failure",
     "gift",
     "ledger_entry",
+    "member_import",
     "payee_booking",
     "payment_refund",
     "report_day",
