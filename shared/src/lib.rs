@@ -6,8 +6,10 @@
 //! An `async fn` is compiled in each crate that awaits it. The large ones that several functions
 //! share therefore return a `BoxFuture`, which is compiled here, once.
 
+pub mod access_token;
 pub mod admin_action;
 pub mod aws;
+pub mod charset;
 pub mod check;
 pub mod collection;
 #[allow(clippy::disallowed_methods, reason = "it is what runs transactions and migrations")]

@@ -42,7 +42,7 @@ pub struct Quota {
 }
 
 impl Collection {
-    /// `None` for a source whose definition sets none.
+    /// `None` if the definition sets no quota.
     pub async fn quota(&self, source: &Source) -> Result<Option<Quota>> {
         let Some(per_day) = source.calls.per_day else { return Ok(None) };
         let (day, used) = self.db.read(async |conn| today(conn, source).await).await?;
@@ -109,7 +109,7 @@ pub(super) async fn add(tx: &mut Tx, run: i64, attempts: &[Attempt]) -> Result<(
     Ok(())
 }
 
-/// The source's day, and the calls made in it if the source has a quota to count them against.
+/// Today in the source's time zone, and today's calls if the source has a daily quota.
 pub(super) async fn today(conn: &mut Conn, source: &Source) -> Result<(Period, u32)> {
     let zone = source.window.time_zone;
     let date = Some(now(conn).await?.with_timezone(&zone).date_naive());

@@ -28,7 +28,7 @@ pub struct CollectionJob {
     pub last_success_date: Option<DateTime>,
     /// The age of `lastSuccessDate`.
     pub lag_seconds: Option<i64>,
-    /// The same, but for a source with its own schedule, counted from the first turn since.
+    /// Like `lagSeconds`, but counted from when the source's own schedule was next due.
     pub overdue_seconds: Option<i64>,
     /// Null unless the definition has a schedule.
     pub next_run_at: Option<DateTime>,
@@ -113,7 +113,7 @@ async fn describe(
         last_success_date,
         lag_seconds: last_success_date.map(|time| (now - time).num_seconds()),
         overdue_seconds: due_since.map(|time| (now - time).num_seconds().max(0)),
-        next_run_at: collection.next_turn(conn, source).await?,
+        next_run_at: collection.next_due(conn, source).await?,
         open_failed_records: failures.open,
         over_limit_failed_records: failures.over_limit,
         runs_failed_last_hour: runs.hour,

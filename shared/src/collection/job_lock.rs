@@ -29,13 +29,13 @@ pub(super) async fn lock_every_job(tx: &mut Tx) -> Result<()> {
     Ok(())
 }
 
-/// When the job's schedule last had a turn.
-pub(super) async fn last_turn(conn: &mut Conn, job: &str) -> Result<Option<DateTime>> {
+/// When the job's schedule was last due.
+pub(super) async fn last_scheduled(conn: &mut Conn, job: &str) -> Result<Option<DateTime>> {
     let query = sqlx::query_scalar!("SELECT scheduled_at FROM batch_job WHERE job_name = ?", job);
     Ok(query.fetch_optional(conn).await?.flatten())
 }
 
-pub(super) async fn take_turn(tx: &mut Tx, job: &str) -> Result<()> {
+pub(super) async fn mark_scheduled(tx: &mut Tx, job: &str) -> Result<()> {
     sqlx::query!("UPDATE batch_job SET scheduled_at = NOW(6) WHERE job_name = ?", job)
         .write(tx)
         .await?;

@@ -1,5 +1,7 @@
 //! Keys in memory. A listing may hold a million.
 
+use super::cause::{Cause, Failure};
+
 /// The width of the `record_key` columns.
 pub(super) const KEY_CHARS: usize = 191;
 
@@ -60,11 +62,11 @@ pub(super) fn storable(key: String) -> String {
     if key.chars().count() > KEY_CHARS { super::cut(&key, KEY_CHARS - 1) + "…" } else { key }
 }
 
-/// Why a listed key cannot be collected, if it cannot.
-pub(super) fn unusable(key: &str) -> Option<&'static str> {
+/// Returns the failure for a key that cannot be collected.
+pub(super) fn unusable(key: &str) -> Option<Failure> {
     if key.is_empty() {
-        return Some("the source listed an entry without a key");
+        return Some(Cause::BadKey.with("the source listed an entry without a key"));
     }
     let was_cut = key.ends_with('…') && key.chars().count() == KEY_CHARS;
-    was_cut.then_some("the source listed a key of over 191 characters")
+    was_cut.then(|| Cause::BadKey.with("the source listed a key of over 191 characters"))
 }

@@ -14,7 +14,7 @@ use super::{
     queue::{self, Target},
     run::{self, Executor, NewRun, RunMode},
     source::Source,
-    typed,
+    typed_keys,
 };
 use crate::{
     Error, Result,
@@ -62,7 +62,7 @@ pub struct LaunchBody {
     /// For `MANUAL`; the collection period by default.
     pub from: Option<NaiveDate>,
     pub to: Option<NaiveDate>,
-    /// These two narrow a retry as they do a [`failed::Selection`].
+    /// This and `failed_by` narrow a retry, as in [`failed::Selection`].
     #[serde(skip)]
     pub over_limit: bool,
     #[serde(skip)]
@@ -168,7 +168,7 @@ impl Collection {
         Ok(launched)
     }
 
-    /// Queues the schedule's normal run, unless one is waiting or under way. Requests nothing.
+    /// Queues a scheduled normal run, unless one is unfinished. It sends no `RunRequested`.
     pub async fn schedule(&self, job: &str) -> Result<Launched> {
         let (source, body) = (self.catalog.job(job)?, LaunchBody::default());
         let run = || NewRun::of(source, Executor::Normal);
@@ -246,7 +246,7 @@ async fn chosen_keys(
     }
     let scope = match (&body.record_keys, &body.ids, step) {
         (Some(entries), ..) => {
-            return typed::keys(conn, source, entries).await.map(Keys::from_iter);
+            return typed_keys::keys(conn, source, entries).await.map(Keys::from_iter);
         }
         (_, Some(ids), _) => Scope::ids(ids)?,
         (.., Some(step)) => Scope::Run(step),
@@ -259,7 +259,7 @@ async fn chosen_keys(
 fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
     let text = |entry| match entry {
         Value::String(text) => Ok(text),
-        // A float has already lost the last digits of a longer one.
+        // A number this large was parsed as a float, and has lost its last digits.
         Value::Number(number) if number.is_f64() && number.as_f64().map(f64::abs) >= Some(1e15) => {
             Err(de::Error::custom("a key with this many digits must be sent as a string"))
         }

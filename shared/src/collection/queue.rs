@@ -26,7 +26,7 @@ pub const RUN_REQUESTED: &str = "RunRequested";
 /// What a new run is to collect.
 #[derive(Clone, Copy)]
 pub(super) enum Target<'a> {
-    /// Whatever has changed since the watermark, by the time that it starts.
+    /// The changes between the watermark and the run's start.
     Changes,
     Range(Days, Period),
     Keys(&'a Keys),
@@ -46,7 +46,7 @@ pub(super) async fn add(tx: &mut Tx, run: NewRun<'_>, target: Target<'_>) -> Res
     };
     let id = state::insert(tx, run, window).await?;
     if let Target::Keys(keys) = target {
-        let keys = pending::freeze(tx, id, keys, run.source.batch_size()).await?;
+        let keys = pending::enqueue(tx, id, keys, run.source.batch_size()).await?;
         progress::count(tx, id, Counts { keys, ..Counts::default() }).await?;
     }
     if run.executor != Executor::Normal {
@@ -70,7 +70,7 @@ impl Collection {
         Ok(run)
     }
 
-    /// Never fails its caller, whose work is committed: `wake` makes up for a lost request.
+    /// Only logs a failure: the caller's work is committed, and `wake` repeats a lost request.
     pub(super) async fn request_next(&self, job: &str) {
         if let Err(error) = self.request(Some(job)).await {
             tracing::warn!(job, %error, "the next run was not requested");
@@ -92,7 +92,7 @@ impl Collection {
     }
 }
 
-/// For each job, its run under way, or else the one that has waited longest; unless it is leased.
+/// Each job's started run, or else its oldest waiting one. Leased runs are left out.
 pub(super) async fn claimable(conn: &mut Conn, job: Option<&str>) -> Result<Vec<Next>> {
     let query = sqlx::query_as!(
         Next,

@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 
 use super::{
     source::{Source, Template},
-    upstream::{ATTEMPTS, Fate, Halt, Listed, Lister, SourceEntry, Upstream},
+    upstream::{ATTEMPTS, Content, Halt, Listed, Lister, SourceEntry, Upstream},
 };
 use crate::{
     Error, Result, Settings,
@@ -17,7 +17,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 const ALL_PAGES_TIME_LIMIT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Trial {
+pub struct SampleOptions {
     /// The definition's first window by default.
     pub days_back: Option<u16>,
     pub records: usize,
@@ -31,9 +31,9 @@ pub struct Sample {
     pub window: Period,
     /// Each call's method and address, without credentials.
     pub calls: Vec<String>,
-    /// Or why a run would fail.
+    /// What was found, or why a run would fail.
     pub found: Result<Found>,
-    /// Likely mistakes that a run cannot tell from an answer, and so would not complain of.
+    /// Likely mistakes in the definition that would not make a run fail.
     pub warnings: Vec<String>,
 }
 
@@ -47,15 +47,15 @@ pub struct Found {
     pub records: Vec<(String, Result<String, String>)>,
 }
 
-/// They are kept when the listing fails, since one of them may be why.
+/// Warnings are shown even if the listing fails, because one of them may explain why.
 #[derive(Default)]
 struct Warnings {
-    /// A source may leave a member out of an empty page, so a later page's replace these.
+    /// A source may leave members out of an empty page, so a page with entries replaces these.
     lacking_paths: Vec<String>,
     others: Vec<String>,
 }
 
-/// Of the last pass over each slice.
+/// Summed over the last pass of each slice.
 #[derive(Debug, Default)]
 pub struct Totals {
     pub pages: u64,
@@ -67,14 +67,14 @@ pub struct Totals {
 }
 
 impl Source {
-    pub async fn sample(&self, settings: &Settings, trial: Trial) -> Result<Sample> {
-        let time = if trial.all_pages { ALL_PAGES_TIME_LIMIT } else { TIME_LIMIT };
+    pub async fn sample(&self, settings: &Settings, options: SampleOptions) -> Result<Sample> {
+        let time = if options.all_pages { ALL_PAGES_TIME_LIMIT } else { TIME_LIMIT };
         let upstream = Upstream::new(self, settings, Deadline::after(time))?;
-        let days = trial.days_back.map_or(self.window.first_days_back, u32::from);
+        let days = options.days_back.map_or(self.window.first_days_back, u32::from);
         let end = Utc::now();
         let window = Period { start: (end - TimeDelta::days(days.into())).max(EARLIEST), end };
         let mut warnings = Warnings::default();
-        let found = find(&upstream, window, trial, &mut warnings).await.map_err(Error::from);
+        let found = find(&upstream, window, options, &mut warnings).await.map_err(Error::from);
         warnings.others.dedup();
         let warnings = [warnings.lacking_paths, warnings.others].concat();
         let attempts = upstream.take_log().into_iter().filter(|attempt| attempt.number == 1);
@@ -92,7 +92,7 @@ impl Source {
 async fn find(
     upstream: &Upstream<'_>,
     mut rest: Period,
-    trial: Trial,
+    options: SampleOptions,
     warnings: &mut Warnings,
 ) -> Result<Found, Halt> {
     let mut found = Found::default();
@@ -102,7 +102,7 @@ async fn find(
     }
     while rest.start < rest.end {
         let mut lister = Lister::new(upstream, rest);
-        lister.is_first_look = !trial.all_pages;
+        lister.is_first_page_only = !options.all_pages;
         while !lister.is_done() {
             let page = lister.next_page().await;
             warnings.others.append(&mut lister.warnings);
@@ -110,14 +110,16 @@ async fn find(
                 warnings.lacking_paths.clone_from(&lister.lacking_paths);
             }
             let mut page = page?;
-            page.settle_failures();
-            let failures =
-                page.entries.iter().filter_map(|it| Some((it.key.clone(), it.failure()?.into())));
+            page.merge_failures();
+            let failures = page
+                .entries
+                .iter()
+                .filter_map(|it| Some((it.key.clone(), it.failure()?.to_string())));
             found.totals.failures.extend(failures);
             if found.listed == 0 {
-                show(upstream, page, trial.records, &mut found, &mut warnings.others).await?;
+                show(upstream, page, options.records, &mut found, &mut warnings.others).await?;
             }
-            if found.listed > 0 && !trial.all_pages {
+            if found.listed > 0 && !options.all_pages {
                 return Ok(found);
             }
         }
@@ -155,10 +157,12 @@ async fn show(
         let why = "an older record could replace a newer one";
         warnings.push(format!("the record of {:?} has nothing at {path}; {why}", entry.key));
     }
-    found.records.extend(entries.into_iter().map(|SourceEntry { key, fate, .. }| match fate {
-        Fate::Record(payload) => (key, Ok(payload)),
-        Fate::Gone(_) => (key, Ok("is gone".into())),
-        Fate::Failed(why) => (key, Err(why)),
-    }));
+    found.records.extend(entries.into_iter().map(
+        |SourceEntry { key, content, .. }| match content {
+            Content::Record(payload) => (key, Ok(payload)),
+            Content::Gone(_) => (key, Ok("is gone".into())),
+            Content::Failed(why) => (key, Err(why.message)),
+        },
+    ));
     Ok(())
 }

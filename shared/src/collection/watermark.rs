@@ -58,7 +58,7 @@ pub(super) async fn open_window(tx: &mut Tx, source: &Source, run: i64) -> Resul
             (last_success_date - TimeDelta::minutes(source.window.overlap_minutes.into()), revision)
         }
         None => {
-            // While the first runs fail, the start must not slide past what they were to collect.
+            // If earlier runs failed, start where they did, so that their window is not skipped.
             let earlier = progress::earliest_start(tx, &source.job_name, true).await?;
             let first = end - TimeDelta::days(source.window.first_days_back.into());
             (earlier.map_or(first, |earlier| earlier.min(first)), 0)
@@ -68,7 +68,7 @@ pub(super) async fn open_window(tx: &mut Tx, source: &Source, run: i64) -> Resul
         .await
 }
 
-/// For a normal run whose every key is stored or recorded as failed.
+/// Moves the watermark to the end of a completed normal run's window.
 pub(super) async fn advance(tx: &mut Tx, run: i64) -> Result<()> {
     sqlx::query!(
         "INSERT INTO batch_last_execution (api_key, last_success_date)

@@ -8,7 +8,7 @@ use super::Exam;
 use crate::{
     Settings, aws,
     check::Check,
-    collection::{Collection, sample::Trial, source::Source},
+    collection::{Collection, sample::SampleOptions, source::Source},
     events::EventBridge,
     money::providers,
     token::TokenVerifier,
@@ -80,7 +80,7 @@ async fn try_source(source: &Source, settings: &Settings) -> Check {
     let name = format!("source {}", source.job_name);
     let advice = "Check its settings in the source secret and its allow-list, and try them with \
         `makegood source check`.";
-    let trial = Trial { days_back: Some(1), records: 1, all_pages: false };
+    let trial = SampleOptions { days_back: Some(1), records: 1, all_pages: false };
     match source.sample(settings, trial).await.and_then(|sample| sample.found) {
         Ok(_) => Check::ok(&name, "it answers, and takes the credentials"),
         Err(error) if error.is_unset_setting() => Check::warning(

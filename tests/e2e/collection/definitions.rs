@@ -60,14 +60,14 @@ fn a_definition_saved_on_windows_is_the_same_definition() {
 }
 
 #[test]
-fn a_definition_in_another_encoding_is_refused_with_its_line_and_the_remedy() {
-    let utf_16 = Vec::from_iter("\u{feff}name = 'a'".encode_utf16().flat_map(u16::to_le_bytes));
-    for (bytes, line) in [(&b"job_name = 'a'\nname = '\xbc\xb1'"[..], 2), (&utf_16[..], 1)] {
-        assert_eq!(
-            Source::read("a.toml", bytes).unwrap_err().detail,
-            format!("a.toml:{line}: this line is not UTF-8; save the file as UTF-8")
-        );
-    }
+fn a_definition_is_read_by_its_byte_order_mark_or_else_must_be_utf_8() {
+    let marked = format!("\u{feff}{}", example(&[]));
+    let utf_16 = Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(Source::read("a.toml", &utf_16).unwrap().name, "Vessel registry");
+    assert_eq!(
+        Source::read("a.toml", b"job_name = 'a'\nname = '\xbc\xb1'").unwrap_err().detail,
+        "a.toml:2: this line is not UTF-8; save the file as UTF-8"
+    );
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! Keys as people type them.
 
-use makegood_shared::collection::typed::KeyFormat;
+use makegood_shared::collection::source::KeyFormat;
 
 use super::port::*;
 
 fn read(text: &str) -> Vec<Result<String, &'static str>> {
-    KeyFormat::Imo.read(text).into_iter().map(|it| it.doubt.map_or(Ok(it.key), Err)).collect()
+    KeyFormat::Imo.read(text).into_iter().map(|it| it.problem.map_or(Ok(it.key), Err)).collect()
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use makegood_sandbox::ships::read_csv;
 use makegood_shared::{
     Kind,
-    collection::{source::Source, typed::KeyFormat},
+    collection::{source::KeyFormat, source::Source},
     money::csv_file::Others,
     money::wallet::{
         MAX_CANS,
@@ -47,7 +47,7 @@ fn an_import_file_is_refused_or_gives_rows_that_survive_being_sent_in_pieces() {
 fn a_typed_imo_number_is_doubted_or_has_its_check_digit() {
     let believed = Cell::new(0);
     for_mangled("IMO No. 9074729, 9,319,466\n9074729.0; 9.074729E+06", 5000, |text| {
-        for reading in KeyFormat::Imo.read(text).iter().filter(|it| it.doubt.is_none()) {
+        for reading in KeyFormat::Imo.read(text).iter().filter(|it| it.problem.is_none()) {
             let digits = Vec::from_iter(reading.key.chars().map(|it| it.to_digit(10).unwrap()));
             let sum: u32 = digits.iter().zip((2..=7).rev()).map(|(digit, by)| digit * by).sum();
             assert_eq!((digits.len(), sum % 10), (7, digits[6]), "{text:?}");

@@ -7,7 +7,7 @@ use clap::Subcommand;
 use makegood_shared::{
     Settings,
     collection::{
-        sample::{Totals, Trial},
+        sample::{SampleOptions, Totals},
         source::Source,
     },
 };
@@ -42,7 +42,7 @@ pub async fn run(
     println!("{name} is a valid definition of {}.", source.job_name);
 
     let sample = source
-        .sample(settings, Trial { days_back: days, records: records.into(), all_pages })
+        .sample(settings, SampleOptions { days_back: days, records: records.into(), all_pages })
         .await?;
     let skipped = SHOWN_CALLS..sample.calls.len().saturating_sub(1);
     for (index, call) in sample.calls.iter().enumerate() {

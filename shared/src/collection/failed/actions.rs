@@ -34,7 +34,7 @@ pub struct Selection {
     #[serde(default)]
     pub over_limit: bool,
     pub reason: Option<String>,
-    /// Only those that a [`super::Tally`] with this time counted.
+    /// Only the rows that last failed at or before this time; see [`super::FailureCount`].
     #[serde(skip)]
     pub failed_by: Option<DateTime>,
 }

@@ -1,17 +1,15 @@
-//! Every change to a failed record. A run's are in the transaction of the batch that caused them.
+//! Every write to a failed record. A run's writes commit with the batch that caused them.
 
 use std::collections::{BTreeSet, HashSet};
 
 use super::MAX_AUTO_RETRIES;
 use crate::{
     Result,
-    collection::{json_list, run::progress},
+    collection::{cause::Failure, json_list, run::progress},
     db::{Conn, Tx, Write},
     time::DateTime,
 };
 
-/// Each failure is a key and why it failed.
-///
 /// A retry's keys are distinct and its batches commit once, so a count rises at most once a run.
 pub(in crate::collection) async fn record(
     tx: &mut Tx,
@@ -19,26 +17,27 @@ pub(in crate::collection) async fn record(
     run: i64,
     is_retry: bool,
     listed_from: Option<DateTime>,
-    failures: &[(&str, &str)],
+    failures: &[(&str, &Failure)],
 ) -> Result<()> {
     if failures.is_empty() {
         return Ok(());
     }
-    let failures = json_list(failures)?;
+    let failures = failures.iter().map(|(key, it)| (key, &it.message, it.cause.code()));
+    let failures = json_list(Vec::from_iter(failures))?;
     sqlx::query!(
         "INSERT INTO batch_failed_record
-             (job_name, record_key, execution_id, error_message, retry_count, listed_from, given_up)
-         SELECT ?, k, ?, why, ?, ?, was_given_up FROM (
-             SELECT k, why, EXISTS (SELECT 1 FROM batch_failed_record f FORCE INDEX (by_key)
-                                    WHERE f.record_key = k AND f.job_name = ? AND f.given_up
-                                      AND f.id NOT IN (SELECT failed_record_id
-                                                       FROM batch_revived_failure))
-                                AS was_given_up
+             (job_name, record_key, execution_id, error_message, cause, retry_count, listed_from, given_up)
+         SELECT ?, k, ?, why, code, ?, ?, was_given_up FROM (
+             SELECT k, why, code, EXISTS (
+                 SELECT 1 FROM batch_failed_record f FORCE INDEX (by_key)
+                 WHERE f.record_key = k AND f.job_name = ? AND f.given_up
+                   AND f.id NOT IN (SELECT failed_record_id FROM batch_revived_failure)) AS was_given_up
              FROM JSON_TABLE(?, '$[*]' COLUMNS (
                  k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$[0]',
-                 why VARCHAR(1000) COLLATE utf8mb4_0900_bin PATH '$[1]')) AS t) AS new
+                 why VARCHAR(1000) COLLATE utf8mb4_0900_bin PATH '$[1]',
+                 code VARCHAR(16) COLLATE utf8mb4_0900_bin PATH '$[2]')) AS t) AS new
          ON DUPLICATE KEY UPDATE execution_id = ?, error_message = new.why, failed_at = NOW(6),
-                                 retry_count = retry_count + ?,
+                                 cause = new.code, retry_count = retry_count + ?,
                                  listed_from = COALESCE(?, listed_from)",
         job,
         run,
@@ -64,7 +63,7 @@ pub(in crate::collection) async fn record(
     progress::count_opened_failures(tx, run, linked.rows_affected()).await
 }
 
-/// Closes the open rows of keys that were stored, and forgets that anyone gave up on them.
+/// Resolves the open failures of keys that were stored, and clears any "given up" mark.
 pub(in crate::collection) async fn resolve_stored(
     tx: &mut Tx,
     job: &str,
@@ -72,7 +71,7 @@ pub(in crate::collection) async fn resolve_stored(
     keys: &[&str],
 ) -> Result<()> {
     let Some((least, most)) = keys.iter().min().zip(keys.iter().max()) else { return Ok(()) };
-    // Few keys ever fail, and keys come sorted, so one look usually shows that none of these has.
+    // Failures are rare and keys come sorted, so one range check usually rules them all out.
     let any = sqlx::query!(
         "SELECT id FROM batch_failed_record FORCE INDEX (by_key)
          WHERE record_key BETWEEN ? AND ? LIMIT 1",
@@ -133,7 +132,7 @@ pub(super) async fn close(
     Ok(query.write(tx).await?.rows_affected())
 }
 
-/// Sets the open rows' counts to 0. Keys that were given up on are passed over, unless it `revives`.
+/// Sets the open rows' retry counts to 0. It skips given-up keys, unless `revives` is set.
 pub(super) async fn reset(tx: &mut Tx, ids: &[i64], revives: bool) -> Result<u64> {
     let done = sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
@@ -152,8 +151,8 @@ pub(super) async fn reset(tx: &mut Tx, ids: &[i64], revives: bool) -> Result<u64
     Ok(done.rows_affected())
 }
 
-/// Lets the keys of these rows be retried automatically again, whichever row was given up on. A
-/// closed row stays as it is, and is noted as no longer holding its key back.
+/// Returns these rows' keys to auto retry. A closed row never changes, so it is listed in
+/// `batch_revived_failure` instead.
 async fn revive(tx: &mut Tx, ids: &[i64]) -> Result<()> {
     let ids = distinct(ids)?;
     sqlx::query!(

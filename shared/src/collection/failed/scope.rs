@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 use super::MAX_AUTO_RETRIES;
 use crate::{
     Error, Result,
-    collection::{json_list, keys::Keys},
+    collection::{cause::Cause, json_list, keys::Keys},
     db::Conn,
     time::{DateTime, Period},
 };
@@ -14,9 +14,6 @@ use crate::{
 pub const MAX_IDS: usize = 10_000;
 /// Few enough that a run never waits long for its job's lock.
 const PIECE_ROWS: usize = 2000;
-/// With `HTTP_404` and its like, what the column `cause` makes of an error's text.
-const CAUSES: [&str; 7] =
-    ["LEFT_OUT", "NO_REPLY", "SOURCE_ERROR", "BAD_REPLY", "BAD_RECORD", "BAD_KEY", "TWO_RECORDS"];
 
 #[derive(Clone, Copy)]
 pub(in crate::collection) enum Scope<'a> {
@@ -54,7 +51,7 @@ impl<'a> Criteria<'a> {
         zone: Tz,
     ) -> Result<Self> {
         if cause.is_some_and(|cause| !is_cause(cause)) {
-            let known = CAUSES.join(", ");
+            let known = Vec::from_iter(Cause::CODES.iter().map(|it| it.1)).join(", ");
             return Err(Error::malformed(format!(
                 "cause is HTTP_ and a status, or one of {known}"
             )));
@@ -73,7 +70,7 @@ impl<'a> Criteria<'a> {
 
 fn is_cause(word: &str) -> bool {
     let status = word.strip_prefix("HTTP_").and_then(|status| status.parse::<u16>().ok());
-    CAUSES.contains(&word) || matches!(status, Some(100..=999))
+    Cause::CODES.iter().any(|it| it.1 == word) || matches!(status, Some(100..=999))
 }
 
 impl<'a> Scope<'a> {
@@ -84,14 +81,14 @@ impl<'a> Scope<'a> {
         Ok(Self::Ids(ids))
     }
 
-    /// The next piece, in the order of the ids.
+    /// The next page of rows after the id `after`.
     pub(super) async fn rows(self, conn: &mut Conn, after: i64) -> Result<Vec<FailureRow>> {
         let limit = PIECE_ROWS as u64;
         let rows = match self {
             Self::Ids(ids) => {
                 sqlx::query_as!(
                     FailureRow,
-                    "SELECT DISTINCT id, job_name, record_key, cause AS `cause!`, failed_at, retry_count
+                    "SELECT DISTINCT id, job_name, record_key, cause, failed_at, retry_count
                      FROM JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
                      STRAIGHT_JOIN batch_failed_record FORCE INDEX (PRIMARY) ON id = chosen
                      WHERE chosen > ? ORDER BY id LIMIT ?",
@@ -105,7 +102,7 @@ impl<'a> Scope<'a> {
             Self::Run(step) => {
                 sqlx::query_as!(
                     FailureRow,
-                    "SELECT id, job_name, record_key, cause AS `cause!`, failed_at, retry_count
+                    "SELECT id, job_name, record_key, cause, failed_at, retry_count
                      FROM batch_execution_failure x
                      STRAIGHT_JOIN batch_failed_record FORCE INDEX (PRIMARY) ON id = failed_record_id
                      WHERE x.execution_id = ? AND is_open = TRUE AND failed_record_id > ?
@@ -120,7 +117,7 @@ impl<'a> Scope<'a> {
             Self::Job(job) | Self::Eligible(job) => {
                 sqlx::query_as!(
                 FailureRow,
-                "SELECT id, job_name, record_key, cause AS `cause!`, failed_at, retry_count
+                "SELECT id, job_name, record_key, cause, failed_at, retry_count
                      FROM batch_failed_record FORCE INDEX (by_status)
                      WHERE status = 'FAILED' AND id > ? AND job_name = ?
                        AND (? OR (retry_count < ? AND NOT given_up))

@@ -1,4 +1,4 @@
-//! Collected records. An older version never replaces a newer one, and an unchanged one stays put.
+//! Collected records. An older version never replaces a newer one.
 //!
 //! A job's writes take its lock in turn, so `changed_at` follows commit order, and a reader that
 //! pages by it misses no change.
@@ -82,7 +82,7 @@ impl Collection {
     }
 }
 
-/// Even if it is marked as gone.
+/// True if the key has a record, even one that is marked as deleted.
 pub(super) async fn was_ever_stored(conn: &mut Conn, job: &str, key: &str) -> Result<bool> {
     Ok(!select(conn, job, &[key]).await?.is_empty())
 }

@@ -125,8 +125,8 @@ pub struct RunFilter {
 }
 
 impl Run {
-    /// It completed and collected nothing, and some of its failures are still open. That is common
-    /// in a retry, which is given only keys that have failed.
+    /// True if the run completed with only failures, some still open. Retries are exempt, because
+    /// they get only keys that failed before.
     pub fn failed_every_key(&self) -> bool {
         self.status == RunStatus::Completed
             && !self.executor.is_retry()
@@ -134,7 +134,7 @@ impl Run {
             && self.failed_count == self.done_count()
     }
 
-    /// The keys that are settled, one way or another.
+    /// How many keys have an outcome.
     pub fn done_count(&self) -> i64 {
         self.stored_count + self.failed_count + self.ignored_count + self.deleted_count
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Source;
-use crate::{Error, Result, Settings};
+use crate::{Error, Result, Settings, charset::Charset};
 
 const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
 
@@ -47,13 +47,13 @@ impl Catalog {
         Ok(())
     }
 
-    /// Of two of these files with one name, neither is used: the wrong one would move the other's
-    /// watermark. A source that was added before keeps its names.
+    /// If two of these files share a name, neither is used, because the wrong one could move the
+    /// other's watermark. A source from an earlier call keeps its names.
     fn add(&mut self, files: impl Iterator<Item = (String, io::Result<Vec<u8>>)>) {
         let files = Vec::from_iter(files.map(|(file, bytes)| match bytes {
             Ok(bytes) => {
                 let parsed = Source::read(&file, &bytes).map_err(|error| error.detail);
-                (parsed, file, String::from_utf8_lossy(&bytes).into_owned())
+                (parsed, file, Charset::UTF_8.decode(&bytes).text.into_owned())
             }
             Err(why) => (Err(format!("{file}: cannot be read: {why}")), file, String::new()),
         }));

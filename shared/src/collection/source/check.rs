@@ -1,11 +1,13 @@
 //! Reads a definition, and finds the mistakes that its types cannot.
 
-use encoding_rs::Encoding;
 use reqwest::header::{HeaderName, HeaderValue};
 use toml::de::DeTable;
 
 use super::{Auth, Name, Pager, RequestTemplate, Sign, Source};
-use crate::{Error, Kind, Result};
+use crate::{
+    Error, Kind, Result,
+    charset::{Charset, Decoded},
+};
 
 const MAX_BYTES: usize = 64 * 1024;
 
@@ -13,14 +15,13 @@ const MAX_BYTES: usize = 64 * 1024;
 type Checked = Result<(), (String, String)>;
 
 impl Source {
-    /// As [`Self::parse`], of a file in any encoding.
+    /// Like [`Self::parse`], for a file's bytes.
     pub fn read(file: &str, bytes: &[u8]) -> Result<Self> {
-        let text = str::from_utf8(bytes).map_err(|why| {
-            let line = line_at(bytes, why.valid_up_to());
-            let detail = format!("{file}:{line}: this line is not UTF-8; save the file as UTF-8");
-            Error::new(Kind::Malformed, "bad_source", detail)
-        })?;
-        Self::parse(file, text)
+        let Decoded { text, first_error, .. } = Charset::UTF_8.decode(bytes);
+        let Some(offset) = first_error else { return Self::parse(file, &text) };
+        let line = line_at(text.as_bytes(), offset);
+        let detail = format!("{file}:{line}: this line is not UTF-8; save the file as UTF-8");
+        Err(Error::new(Kind::Malformed, "bad_source", detail))
     }
 
     /// `file` is only for the error, which reads `file:line: field: what is wrong`.
@@ -128,7 +129,7 @@ impl Source {
 
     fn check_replies(&self) -> Checked {
         let replies = &self.replies;
-        let is_known = |label: &String| Encoding::for_label(label.as_bytes()).is_some();
+        let is_known = |label: &String| Charset::named(label).is_some();
         require(replies.charset.iter().all(is_known), "replies.charset", "is not a known charset")?;
         let is_whole = |sign: &Sign| {
             sign.path.is_some() == sign.equals.is_some()

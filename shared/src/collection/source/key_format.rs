@@ -1,4 +1,4 @@
-//! Keys as people type and paste them. A doubtful one comes with the reason, and is never guessed.
+//! Parses keys that people type or paste. An invalid key is reported, and never corrected.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -20,22 +20,22 @@ pub enum KeyFormat {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Reading {
+pub struct ParsedKey {
     pub key: String,
-    /// Why it should not be believed, unless the source itself has used this key.
-    pub doubt: Option<&'static str>,
+    /// Why the key looks invalid. It is still accepted if the source itself has used it.
+    pub problem: Option<&'static str>,
 }
 
 impl KeyFormat {
     /// The keys in `text`, which may be a pasted column or row.
-    pub fn read(self, text: &str) -> Vec<Reading> {
+    pub fn read(self, text: &str) -> Vec<ParsedKey> {
         let text = text.replace(INVISIBLE, "");
         match self {
             Self::Text => {
                 let keys = text.split(['\n', '\r']).map(str::trim).filter(|key| !key.is_empty());
                 let too_long = |key: &str| key.chars().count() > KEY_CHARS;
-                let doubt = |key| too_long(key).then_some("is over 191 characters");
-                keys.map(|key| Reading { key: key.into(), doubt: doubt(key) }).collect()
+                let problem = |key| too_long(key).then_some("is over 191 characters");
+                keys.map(|key| ParsedKey { key: key.into(), problem: problem(key) }).collect()
             }
             Self::Imo => {
                 let text = without_thousands_marks(&String::from_iter(text.chars().map(narrow)));
@@ -56,7 +56,7 @@ fn narrow(character: char) -> char {
     }
 }
 
-/// A comma between a digit and exactly three more groups thousands; any other divides keys.
+/// Removes thousands separators. Any other comma separates keys.
 fn without_thousands_marks(text: &str) -> String {
     let mut pieces = text.split(',');
     let mut joined = String::from_iter(pieces.next());
@@ -109,11 +109,11 @@ fn numbers_in(cell: &str) -> Vec<String> {
     numbers
 }
 
-fn imo_number(typed: String) -> Reading {
+fn imo_number(typed: String) -> ParsedKey {
     let digits: Option<Vec<u32>> = typed.chars().map(|digit| digit.to_digit(10)).collect();
     let check_digit =
         |digits: &[u32]| digits.iter().zip((2..=7).rev()).map(|(d, w)| d * w).sum::<u32>() % 10;
-    let doubt = match digits {
+    let problem = match digits {
         None if typed.ends_with("E+06") => {
             "was rounded by a spreadsheet; format its column as text"
         }
@@ -121,12 +121,12 @@ fn imo_number(typed: String) -> Reading {
         Some(digits) if digits.iter().all(|digit| *digit == 0) => "stands for an unknown ship",
         Some(_) if typed.len() == 9 => "has nine digits like an MMSI; an IMO number has seven",
         Some(digits) if typed.len() == 7 && check_digit(&digits) == digits[6] => {
-            return Reading { key: typed, doubt: None };
+            return ParsedKey { key: typed, problem: None };
         }
-        // Padding it would pass one in ten numbers that have lost any one digit.
+        // Do not add a leading zero: one in ten mistyped numbers would then pass the check digit.
         Some(_) if typed.len() == 6 => "has six digits; an IMO number has seven",
         Some(_) if typed.len() == 7 => "has a wrong check digit",
         Some(_) => "does not have the seven digits of an IMO number",
     };
-    Reading { key: typed, doubt: Some(doubt) }
+    ParsedKey { key: typed, problem: Some(problem) }
 }

@@ -74,7 +74,7 @@ impl KeyPaths {
         self.0.len()
     }
 
-    /// Joins the fields so that no two lists of them make one key. It needs every field.
+    /// Joins the fields, escaped so that different fields never give the same key.
     pub fn key(&self, field: impl Fn(&Path) -> Option<String>) -> Option<String> {
         if let [only] = &self.0[..] {
             return field(only);

@@ -1,4 +1,4 @@
-//! Text with `{name}` or `{name:format}` in it. A window is rendered so that its edges are inside.
+//! Text with `{name}` or `{name:format}` in it. A rendered window includes both of its ends.
 
 use chrono::{Days, TimeDelta, format::StrftimeItems};
 use chrono_tz::Tz;

@@ -1,4 +1,4 @@
-//! One call: its attempts, and what each kind of setback leads to.
+//! One call to a source, with its retries.
 
 use std::time::{Duration, Instant};
 
@@ -6,24 +6,29 @@ use chrono::Utc;
 use reqwest::StatusCode;
 use tokio::time::{sleep, timeout};
 
-use super::{Attempt, Called, Halt, Request, Upstream, Wait, lock, pace, reply::SourceReply};
-use crate::{collection::cut, http::Limits};
+use super::{
+    Attempt, CallResult, Halt, Request, Upstream, Wait, lock, rate_limit, reply::SourceReply,
+};
+use crate::{
+    collection::{cause::Failure, cut},
+    http::Limits,
+};
 
-/// Being told to slow down says nothing about a key, so it uses up no attempt.
+/// A throttled call is not a key's fault, so it has its own limit and uses up no attempt.
 const MAX_THROTTLES: u32 = 10;
-/// A source that goes on throttling has most likely spent a quota that its definition does not name.
+/// A source that keeps throttling has probably hit a quota that its definition does not name.
 const THROTTLED_WAIT: Duration = Duration::from_secs(15 * 60);
 const LOGGED_URL_CHARS: usize = 4000;
 
 /// A failed attempt.
-struct Setback {
-    kind: SetbackKind,
-    why: String,
+struct AttemptError {
+    kind: ErrorKind,
+    failure: Failure,
     retry_after: Option<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum SetbackKind {
+enum ErrorKind {
     Failed,
     Unauthorized,
     Throttled,
@@ -31,55 +36,57 @@ enum SetbackKind {
 }
 
 impl Upstream<'_> {
-    /// A reply that `read` rejects is a failed attempt like any other.
+    /// If `read` rejects a reply, that counts as a failed attempt.
     pub(super) async fn call<T>(
         &self,
         request: &Request,
         attempts: u32,
         max_bytes: usize,
-        read: impl Fn(&mut SourceReply) -> Called<T>,
-    ) -> Result<Called<T>, Halt> {
+        read: impl Fn(&mut SourceReply) -> CallResult<T>,
+    ) -> Result<CallResult<T>, Halt> {
         let time = Duration::from_secs(self.source.calls.timeout_seconds.into());
         let limits = Limits { time, bytes: max_bytes };
         let tries = async {
             let (mut failures, mut throttles, mut refused) = (0, 0, None::<String>);
+            let mut is_renewed = false;
             loop {
-                let number = 1 + failures + throttles + u32::from(refused.is_some());
-                self.pace.turn().await?;
-                let token = self.token(refused.as_deref()).await?;
+                let number = 1 + failures + throttles + u32::from(is_renewed);
+                self.rate_limit.acquire().await?;
+                let token = self.token(refused.take().as_deref()).await?;
                 let signed = self.credentials.sign(request, token.as_deref());
                 let sent = SourceReply::to(signed, limits, &self.source.replies);
-                let Setback { kind, why, retry_after } =
+                let AttemptError { kind, failure: why, retry_after } =
                     match self.attempt(request, number, sent, &read).await {
                         Ok(answer) => return Ok(Ok(answer)),
-                        Err(setback) => setback,
+                        Err(error) => error,
                     };
-                if let Some(time) = retry_after.filter(|_| kind != SetbackKind::Unauthorized) {
-                    self.pace.obey(time, &why)?;
+                if let Some(time) = retry_after.filter(|_| kind != ErrorKind::Unauthorized) {
+                    self.rate_limit.honor_retry_after(time, &why.message)?;
                 }
-                let wait =
-                    |time, what| self.pace.begin(Wait { time, why: format!("{what}: {why}") });
+                let wait = |time, what| {
+                    self.rate_limit.begin(Wait { time, why: format!("{what}: {why}") })
+                };
                 match kind {
-                    SetbackKind::Unauthorized if token.is_some() && refused.is_none() => {
-                        refused = token
+                    ErrorKind::Unauthorized if token.is_some() && !is_renewed => {
+                        (refused, is_renewed) = (token, true);
                     }
-                    SetbackKind::Unauthorized => {
+                    ErrorKind::Unauthorized => {
                         return Err(Halt::Fail(format!(
                             "the source refused the credentials that [auth] names: {why}"
                         )));
                     }
-                    SetbackKind::QuotaSpent => {
+                    ErrorKind::QuotaSpent => {
                         return Err(wait(None, "the source's quota is spent"));
                     }
-                    SetbackKind::Throttled if throttles == MAX_THROTTLES => {
+                    ErrorKind::Throttled if throttles == MAX_THROTTLES => {
                         return Err(wait(Some(THROTTLED_WAIT), "the source keeps throttling"));
                     }
-                    SetbackKind::Throttled => {
-                        self.pace.pause(self.retry_pause * 2u32.pow(throttles.min(7)));
+                    ErrorKind::Throttled => {
+                        self.rate_limit.pause(self.retry_pause * 2u32.pow(throttles.min(7)));
                         throttles += 1;
                     }
-                    SetbackKind::Failed if failures + 1 >= attempts => return Ok(Err(why)),
-                    SetbackKind::Failed => {
+                    ErrorKind::Failed if failures + 1 >= attempts => return Ok(Err(why)),
+                    ErrorKind::Failed => {
                         sleep(self.retry_pause * 2u32.pow(failures)).await;
                         failures += 1;
                     }
@@ -92,7 +99,10 @@ impl Upstream<'_> {
 
     async fn token(&self, refused: Option<&str>) -> Result<Option<String>, Halt> {
         let Some(tokens) = &self.credentials.tokens else { return Ok(None) };
-        let token = tokens.get(refused, self.retry_pause).await.map_err(|why| {
+        if let Some(refused) = refused {
+            tokens.cache.forget_if(refused).await;
+        }
+        let token = tokens.get(self.retry_pause).await.map_err(|why| {
             Halt::Fail(self.storable(&format!("the source gave no access token: {why}")))
         })?;
         self.credentials.hide(&token);
@@ -103,19 +113,23 @@ impl Upstream<'_> {
         &self,
         request: &Request,
         number: u32,
-        sent: impl Future<Output = Called<SourceReply>>,
-        read: impl Fn(&mut SourceReply) -> Called<T>,
-    ) -> Result<T, Setback> {
+        sent: impl Future<Output = CallResult<SourceReply>>,
+        read: impl Fn(&mut SourceReply) -> CallResult<T>,
+    ) -> Result<T, AttemptError> {
         let (called_at, started) = (Utc::now(), Instant::now());
         let mut reply = sent.await;
         let elapsed_ms = started.elapsed().as_millis() as u64;
-        let result = match &mut reply {
-            Ok(reply) => self.judge(reply, read),
-            Err(why) => {
-                Err(Setback { kind: SetbackKind::Failed, why: why.clone(), retry_after: None })
-            }
+        let mut result = match &mut reply {
+            Ok(reply) => self.classify(reply, read),
+            Err(why) => Err(AttemptError {
+                kind: ErrorKind::Failed,
+                failure: why.clone(),
+                retry_after: None,
+            }),
         };
-        let result = result.map_err(|it| Setback { why: self.storable(&it.why), ..it });
+        if let Err(AttemptError { failure, .. }) = &mut result {
+            failure.message = self.storable(&failure.message);
+        }
         let reply = reply.ok();
         lock(&self.log).push(Attempt {
             url: cut(&self.credentials.redact(request.url.as_str()), LOGGED_URL_CHARS),
@@ -124,34 +138,33 @@ impl Upstream<'_> {
             status: reply.as_ref().map(|reply| reply.status.as_u16()),
             elapsed_ms,
             bytes: reply.map(|reply| reply.bytes),
-            error: result.as_ref().err().map(|setback| setback.why.clone()),
+            error: result.as_ref().err().map(|error| error.failure.to_string()),
             called_at: called_at.timestamp_micros(),
         });
         result
     }
 
-    fn judge<T>(
+    fn classify<T>(
         &self,
         reply: &mut SourceReply,
-        read: impl Fn(&mut SourceReply) -> Called<T>,
-    ) -> Result<T, Setback> {
+        read: impl Fn(&mut SourceReply) -> CallResult<T>,
+    ) -> Result<T, AttemptError> {
         let signs = &self.source.replies;
         let read = reply.unless(&signs.quota_spent, |reply| reply.unless(&signs.throttled, read));
-        let retry_after = pace::retry_after(&reply.headers);
-        let quoted = || format!("HTTP {}: {}", reply.status.as_u16(), reply.excerpt());
-        let (kind, why) = match (read, reply.status) {
+        let retry_after = rate_limit::retry_after(&reply.headers);
+        let (kind, failure) = match (read, reply.status) {
             (Ok(Some(Some(answer))), _) => return Ok(answer),
-            (Ok(None), _) => (SetbackKind::QuotaSpent, quoted()),
-            (Ok(Some(None)), _) => (SetbackKind::Throttled, quoted()),
-            (Err(why), StatusCode::TOO_MANY_REQUESTS) => (SetbackKind::Throttled, why),
+            (Ok(None), _) => (ErrorKind::QuotaSpent, reply.status_failure()),
+            (Ok(Some(None)), _) => (ErrorKind::Throttled, reply.status_failure()),
+            (Err(why), StatusCode::TOO_MANY_REQUESTS) => (ErrorKind::Throttled, why),
             (Err(why), StatusCode::FORBIDDEN) if retry_after.is_some() => {
-                (SetbackKind::Throttled, why)
+                (ErrorKind::Throttled, why)
             }
             (Err(why), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                (SetbackKind::Unauthorized, why)
+                (ErrorKind::Unauthorized, why)
             }
-            (Err(why), _) => (SetbackKind::Failed, why),
+            (Err(why), _) => (ErrorKind::Failed, why),
         };
-        Err(Setback { kind, why, retry_after })
+        Err(AttemptError { kind, failure, retry_after })
     }
 }

@@ -1,4 +1,4 @@
-//! A source's credentials. They join a request as it is sent, so no stored address holds them.
+//! A source's credentials. They are added as a request is sent, so no stored URL holds them.
 
 use std::sync::Mutex;
 
@@ -19,9 +19,9 @@ use crate::{
     settings::bad_setting,
 };
 
-/// Stands for a key in the path, until the request is sent.
+/// The placeholder for an API key in the path, until the request is sent.
 pub(super) const KEY_SEGMENT: &str = "_secret_";
-/// A shorter secret could be a page number by chance.
+/// Shorter secrets are not looked for in links, where they could equal a page number.
 const SHORTEST_SOUGHT: usize = 8;
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -29,7 +29,7 @@ const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 pub(super) struct Credentials {
     headers: HeaderMap,
     parameter: Option<(String, String)>,
-    /// A key in the path, and which segment it is.
+    /// For an API key in the path: the segment's index, and the key.
     segment: Option<(usize, String)>,
     pub tokens: Option<OAuthTokens>,
     /// Every form in which a reply could quote a secret.
@@ -103,7 +103,7 @@ impl Credentials {
             secret.into(),
         ]);
         secrets.retain(|form| !form.is_empty());
-        // The longest first, so that one which holds another is still whole when its turn comes.
+        // Longest first, so that a secret which contains another is redacted whole.
         secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
         secrets.dedup();
     }
@@ -130,7 +130,7 @@ impl Credentials {
         token.into_iter().fold(builder, RequestBuilder::bearer_auth)
     }
 
-    /// Takes secrets out of a link that the source made, under whatever name it repeats them.
+    /// Removes secrets from a link that the source sent, whatever their parameters are called.
     pub fn strip(&self, url: &mut Url) {
         url.set_password(None).ok();
         url.set_username("").ok();

@@ -1,12 +1,15 @@
-//! One detail call. Every key asked for comes back with its fate, matched by key.
+//! One detail call. It returns an entry for every key that was requested, matched by key.
 
 use std::collections::HashMap;
 
 use super::{
-    Called, Fate, Halt, SourceEntry, Upstream,
+    CallResult, Content, Halt, SourceEntry, Upstream,
     reply::{Node, SourceReply},
 };
-use crate::collection::source::{Detail, Values};
+use crate::collection::{
+    cause::Cause,
+    source::{Detail, Values},
+};
 
 const MAX_REPLY_BYTES: usize = 8 * 1024 * 1024;
 const LEFT_OUT: &str = "the reply left this key out";
@@ -14,8 +17,8 @@ const LEFT_OUT: &str = "the reply left this key out";
 pub(in crate::collection) struct Details {
     /// One for each key asked for.
     pub entries: Vec<SourceEntry>,
-    /// Set when the reply has nothing good for any key, which may be no fault of the keys.
-    pub doubt: Option<String>,
+    /// Set if no key got a record. The cause may then be an outage, and not the keys.
+    pub problem: Option<String>,
 }
 
 impl Upstream<'_> {
@@ -24,7 +27,7 @@ impl Upstream<'_> {
         detail: &Detail,
         keys: &[String],
         attempts: u32,
-    ) -> Result<Called<Details>, Halt> {
+    ) -> Result<CallResult<Details>, Halt> {
         let request = self.request(detail.request(), Values::Keys(keys));
         let read = |reply: &mut SourceReply| self.read_reply(detail, reply, keys);
         self.call(&request, attempts, MAX_REPLY_BYTES, read).await
@@ -35,7 +38,7 @@ impl Upstream<'_> {
         detail: &Detail,
         reply: &mut SourceReply,
         keys: &[String],
-    ) -> Called<Details> {
+    ) -> CallResult<Details> {
         let signs = &self.source.replies;
         let read = reply.unless(&signs.gone, |reply| {
             reply.unless(&signs.empty, |it| it.whole(|node| self.read_entries(detail, node, keys)))
@@ -43,28 +46,32 @@ impl Upstream<'_> {
         match (read, keys) {
             (Some(Some(details)), _) => Ok(details),
             (Some(None), _) => Ok(Details {
-                entries: keys.iter().map(|key| SourceEntry::failed(key, LEFT_OUT)).collect(),
-                doubt: Some("the reply is empty".into()),
+                entries: keys
+                    .iter()
+                    .map(|key| SourceEntry::failed(key, Cause::LeftOut.with(LEFT_OUT)))
+                    .collect(),
+                problem: Some("the reply is empty".into()),
             }),
             (None, [key]) => Ok(Details {
                 entries: vec![SourceEntry {
                     key: key.clone(),
                     version: None,
-                    fate: Fate::Gone(None),
+                    content: Content::Gone(None),
                 }],
-                doubt: Some("the reply says that the record is gone".into()),
+                problem: Some("the reply says that the record is gone".into()),
             }),
-            (None, _) => Err("the reply says that one of these keys is gone, but not which".into()),
+            (None, _) => Err(Cause::BadReply
+                .with("the reply says that one of these keys is gone, but not which")),
         }
     }
 
-    fn read_entries(&self, detail: &Detail, reply: &Node, keys: &[String]) -> Called<Details> {
+    fn read_entries(&self, detail: &Detail, reply: &Node, keys: &[String]) -> CallResult<Details> {
         let success = self.source.success.as_ref();
         success.map_or(Ok(()), |test| reply.check(test, test.required))?;
         let mut found = HashMap::<String, Vec<SourceEntry>>::with_capacity(keys.len());
         let (mut keyless, mut refusal, mut is_answered) = (None, None, false);
         for text in reply.entries(&detail.records, detail.count.as_ref())? {
-            let unreadable = |why| format!("the entry cannot be read: {why}");
+            let unreadable = |why| Cause::BadReply.with(format!("the entry cannot be read: {why}"));
             let entry = Node::new(text).map_err(unreadable).and_then(|node| {
                 let test = success.filter(|_| !detail.record.is_empty());
                 let status = test.map_or(Ok(()), |test| node.check(test, false));
@@ -78,31 +85,41 @@ impl Upstream<'_> {
                 Err(why) => keyless = Some(why),
             }
         }
-        let left_out = match keyless {
+        let left_out = Cause::LeftOut.with(match keyless {
             // A reply that is itself the record, but has no key, is most likely an error document.
             Some(why) if detail.records.is_empty() && found.is_empty() => {
-                return Err(format!("{why}: {:.8192}", reply.whole));
+                return Err(why.cause.with(format!("{why}: {:.8192}", reply.whole)));
             }
             Some(why) => format!("{LEFT_OUT}, and of an entry without a key: {why}"),
             None => LEFT_OUT.into(),
-        };
+        });
         let entries = keys.iter().map(|key| {
             let entry = found.remove(key).and_then(SourceEntry::best);
-            self.without_secrets(entry.unwrap_or_else(|| SourceEntry::failed(key, &left_out)))
+            self.without_secrets(
+                entry.unwrap_or_else(|| SourceEntry::failed(key, left_out.clone())),
+            )
         });
-        let doubt =
-            || self.storable(refusal.as_deref().unwrap_or("the reply has none of its keys"));
-        Ok(Details { entries: entries.collect(), doubt: (!is_answered).then(doubt) })
+        let problem = || {
+            self.storable(
+                refusal.as_ref().map_or("the reply has none of its keys", |it| &it.message),
+            )
+        };
+        Ok(Details { entries: entries.collect(), problem: (!is_answered).then(problem) })
     }
 
-    /// An error if the entry has no key.
-    fn read_entry(&self, detail: &Detail, entry: &Node, status: Called<()>) -> Called<SourceEntry> {
-        let lack = |what: String| status.clone().err().unwrap_or(what);
+    /// Fails if the entry has no key.
+    fn read_entry(
+        &self,
+        detail: &Detail,
+        entry: &Node,
+        status: CallResult<()>,
+    ) -> CallResult<SourceEntry> {
+        let lack = |what: String| status.clone().err().unwrap_or(what.into());
         let payload = entry.text(&detail.record);
         let payload =
             payload.ok_or_else(|| lack(format!("there is no record at {}", detail.record)))?;
-        let record =
-            Node::new(payload).map_err(|why| format!("the record cannot be stored: {why}"))?;
+        let record = Node::new(payload)
+            .map_err(|why| Cause::BadRecord.with(format!("the record cannot be stored: {why}")))?;
         let key = record.key(&detail.key);
         let key = key.ok_or_else(|| lack(format!("there is no key at {}", detail.key)))?;
         Ok(match status {

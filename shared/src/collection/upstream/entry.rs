@@ -1,34 +1,38 @@
-//! What a source says of one key: its record, that it is gone, or something that cannot be stored.
+//! What a source returned for one key: a record, a deletion, or something unusable.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
-use super::{
-    Called,
-    reply::{Depth, MAX_DEPTH, Node},
+use super::reply::{Depth, MAX_DEPTH, Node};
+use crate::collection::{
+    cause::{Cause, Failure},
+    source::{Path, Sign},
 };
-use crate::collection::source::{Path, Sign};
 
 const MAX_RECORD_BYTES: usize = 1024 * 1024;
-pub(super) const TWO_RECORDS: &str = "the source gave two different records under this key";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::collection) struct SourceEntry {
     pub key: String,
     pub version: Option<i64>,
-    pub fate: Fate,
+    pub content: Content,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(in crate::collection) enum Fate {
+pub(in crate::collection) enum Content {
     Record(String),
-    /// With the record that says so, if a record does.
+    /// Deleted. It holds the source's deletion notice, if that was a record.
     Gone(Option<String>),
-    Failed(String),
+    Failed(Failure),
 }
 
 impl SourceEntry {
-    pub fn failed(key: impl Into<String>, why: impl Into<String>) -> Self {
-        Self { key: key.into(), version: None, fate: Fate::Failed(why.into()) }
+    pub fn failed(key: impl Into<String>, why: Failure) -> Self {
+        Self { key: key.into(), version: None, content: Content::Failed(why) }
+    }
+
+    pub(super) fn conflict(key: &str) -> Self {
+        let why = "the source gave two different records under this key";
+        Self::failed(key, Cause::TwoRecords.with(why))
     }
 
     pub(super) fn of(key: String, record: &Node, version: Option<&Path>, gone: &[Sign]) -> Self {
@@ -44,41 +48,41 @@ impl SourceEntry {
         let payload = record.whole.into();
         match version {
             Ok(version) if gone.iter().any(is_gone) => {
-                Self { key, version, fate: Fate::Gone(Some(payload)) }
+                Self { key, version, content: Content::Gone(Some(payload)) }
             }
-            Ok(version) => Self { key, version, fate: Fate::Record(payload) },
-            Err(why) => Self::failed(key, why),
+            Ok(version) => Self { key, version, content: Content::Record(payload) },
+            Err(why) => Self::failed(key, Cause::BadRecord.with(why)),
         }
     }
 
-    pub fn failure(&self) -> Option<&str> {
-        match &self.fate {
-            Fate::Failed(why) => Some(why),
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.content {
+            Content::Failed(why) => Some(why),
             _ => None,
         }
     }
 
     pub fn record(&self) -> Option<&str> {
-        match &self.fate {
-            Fate::Record(payload) => Some(payload),
+        match &self.content {
+            Content::Record(payload) => Some(payload),
             _ => None,
         }
     }
 
-    /// What a reply says of a key that it has several entries for. A good entry wins, and then the
-    /// newest. If that leaves two that differ, keeping either would lose the other.
+    /// Chooses among a reply's entries for one key: a usable one, and then the newest. If two
+    /// different ones tie, the key fails, because keeping either would lose the other.
     pub(super) fn best(entries: Vec<Self>) -> Option<Self> {
         let rank = |entry: &Self| (entry.failure().is_none(), entry.version);
         let best = entries.iter().max_by_key(|entry| rank(entry))?;
-        let is_rival = |it: &Self| rank(it) == rank(best) && it != best;
-        if best.failure().is_none() && entries.iter().any(is_rival) {
-            return Some(Self::failed(&best.key, TWO_RECORDS));
+        let conflicts = |it: &Self| rank(it) == rank(best) && it != best;
+        if best.failure().is_none() && entries.iter().any(conflicts) {
+            return Some(Self::conflict(&best.key));
         }
         entries.into_iter().max_by_key(rank)
     }
 }
 
-fn check_storable(payload: &str) -> Called<()> {
+fn check_storable(payload: &str) -> Result<(), String> {
     if payload.len() > MAX_RECORD_BYTES {
         return Err(format!("the record has {} bytes, over the limit of 1 MB", payload.len()));
     }
@@ -104,7 +108,7 @@ pub(super) fn read_version(text: &str) -> Option<i64> {
         return milliseconds.checked_mul(1000);
     }
     if let Ok(number) = text.parse::<i64>() {
-        // From this size it is milliseconds, and must rank with the same source's other spellings.
+        // 12 or 13 digits are milliseconds. Scale them to compare with times that are sent as text.
         let is_milliseconds =
             (100_000_000_000..10_000_000_000_000).contains(&number.unsigned_abs());
         return Some(if is_milliseconds { number * 1000 } else { number });
@@ -125,9 +129,10 @@ mod tests {
         let record = |text: &str, version| SourceEntry {
             key: "k".into(),
             version,
-            fate: Fate::Record(text.into()),
+            content: Content::Record(text.into()),
         };
-        let (bad, two) = (SourceEntry::failed("k", "bad"), SourceEntry::failed("k", TWO_RECORDS));
+        let (bad, two) =
+            (SourceEntry::failed("k", Cause::BadRecord.with("bad")), SourceEntry::conflict("k"));
         for (entries, best) in [
             (vec![record("a", None), record("a", None)], record("a", None)),
             (vec![record("a", None), record("b", None)], two.clone()),

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
-use tokio::sync::Mutex;
 use url::{Url, form_urlencoded};
 
-use super::{ATTEMPTS, Called};
+use super::ATTEMPTS;
 use crate::{
     Error, Kind, Result,
+    access_token::AccessToken,
     collection::source::{OAuthClient, Source},
     http::{self, Limits},
 };
@@ -20,7 +21,7 @@ pub(super) struct OAuthTokens {
     url: Url,
     form: Vec<(String, String)>,
     basic: Option<[String; 2]>,
-    current: Mutex<Option<String>>,
+    pub cache: AccessToken,
 }
 
 impl OAuthTokens {
@@ -42,21 +43,16 @@ impl OAuthTokens {
         // RFC 6749 has both form-encoded before they are put in the header.
         let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect();
         let basic = (!client.in_form).then(|| [id, secret].map(encoded));
-        Ok(Self { url: url.map_err(bad)?, form, basic, current: Mutex::default() })
+        Ok(Self { url: url.map_err(bad)?, form, basic, cache: AccessToken::default() })
     }
 
-    /// A token other than the `refused` one, unless the server gives that again.
-    pub async fn get(&self, refused: Option<&str>, pause: Duration) -> Called<String> {
-        let mut current = self.current.lock().await;
-        if let Some(token) = current.as_deref().filter(|token| Some(*token) != refused) {
-            return Ok(token.into());
-        }
+    pub async fn get(&self, pause: Duration) -> Result<String, String> {
         let pauses = ExponentialBuilder::new().with_min_delay(pause);
-        let token = (|| self.ask()).retry(pauses.with_max_times(ATTEMPTS as usize - 1)).await?;
-        Ok(current.insert(token).clone())
+        let fetch = (|| self.fetch()).retry(pauses.with_max_times(ATTEMPTS as usize - 1));
+        Ok(self.cache.get(fetch).await?.expose_secret().into())
     }
 
-    async fn ask(&self) -> Called<String> {
+    async fn fetch(&self) -> Result<(SecretString, Duration), String> {
         let mut request = http::client().post(self.url.clone()).form(&self.form);
         if let Some([id, secret]) = &self.basic {
             request = request.basic_auth(id, Some(secret));
@@ -64,7 +60,9 @@ impl OAuthTokens {
         let reply = http::send(request, LIMITS).await.map_err(|error| error.to_string())?;
         let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         match body["access_token"].as_str() {
-            Some(token) if reply.status.is_success() && !token.is_empty() => Ok(token.into()),
+            Some(token) if reply.status.is_success() && !token.is_empty() => {
+                Ok((token.into(), Duration::MAX))
+            }
             // Only the error's code is quoted: the rest of such a reply could hold a token.
             _ => {
                 let code = body["error"].as_str().unwrap_or("no access_token");

@@ -1,12 +1,12 @@
 //! One invocation's work on one run. All progress is in the database, so any invocation can go on.
 
+mod batch;
 mod fetch;
 mod lease;
 mod list;
 mod list_only;
-mod settle;
+mod outage;
 mod steps;
-mod witness;
 mod worker;
 
 use std::time::Duration;
@@ -26,12 +26,12 @@ use crate::{
     time::{DateTime, Deadline, LATEST},
 };
 
-/// Kept back from the deadline for the last writes and for requesting the next invocation.
+/// Time reserved before the deadline for the last writes and for requesting the next invocation.
 const RESERVE: Duration = Duration::from_secs(30);
 const MAX_IDLE_CLAIMS: i32 = 5;
 
-/// What an invocation has left to write when its steps are over.
-struct Leaving {
+/// What an invocation must still write when it stops working on a run.
+struct Exit {
     outcome: Result<Finish, Halt>,
     calls: Vec<Attempt>,
     pause: Duration,
@@ -47,18 +47,18 @@ impl Collection {
         let Some(lease) = self.db.transaction(async |tx| Lease::claim(tx, job).await).await? else {
             return Ok(None);
         };
-        let mut leaving = Leaving {
+        let mut exit = Exit {
             outcome: Ok(Finish::Done),
             calls: Vec::new(),
             pause: Duration::ZERO,
             next_day: LATEST,
         };
-        leaving.outcome = self.take_steps(&lease, deadline.leaving(RESERVE), &mut leaving).await;
-        let leave = async |tx: &mut Tx| self.leave(tx, &lease, &leaving).await;
-        let left = lease.write(&self.bulk(), &leaving.calls, leave).await;
-        // After an error of our own, the sweeper's next request gives it time to pass.
-        if let (Err(Halt::Error(error)), _) | (_, Err(Halt::Error(error))) = (leaving.outcome, left)
-        {
+        exit.outcome = self.take_steps(&lease, deadline.leaving(RESERVE), &mut exit).await;
+        let leave = async |tx: &mut Tx| self.leave(tx, &lease, &exit).await;
+        let left = lease.write(&self.bulk(), &exit.calls, leave).await;
+        // After an internal error, leave the run to the sweeper, so that the fault has time to
+        // clear.
+        if let (Err(Halt::Error(error)), _) | (_, Err(Halt::Error(error))) = (exit.outcome, left) {
             return Err(error);
         }
         self.request_next(job).await;
@@ -80,7 +80,7 @@ impl Collection {
         &self,
         lease: &Lease,
         deadline: Deadline,
-        leaving: &mut Leaving,
+        exit: &mut Exit,
     ) -> Result<Finish, Halt> {
         if lease.claimed.idle_claims >= MAX_IDLE_CLAIMS {
             let why =
@@ -92,30 +92,30 @@ impl Collection {
         let upstream = upstream.map_err(|error| Halt::Fail(error.detail))?;
         let (today, calls) =
             self.bulk().read(async |conn| call_log::today(conn, upstream.source).await).await?;
-        upstream.pace.count_calls(calls);
-        upstream.pace.pause(lease.claimed.pause);
+        upstream.rate_limit.count_calls(calls);
+        upstream.rate_limit.pause(lease.claimed.pause);
 
         let worker = Worker { db: self.bulk(), lease, upstream: &upstream };
         let outcome = tokio::select! {
             outcome = worker.run() => outcome,
             lost = lease.keep(&self.db) => Err(lost),
         };
-        (leaving.calls, leaving.pause, leaving.next_day) =
-            (upstream.take_log(), upstream.pace.pause_left(), today.end);
+        (exit.calls, exit.pause, exit.next_day) =
+            (upstream.take_log(), upstream.rate_limit.pause_left(), today.end);
         outcome
     }
 
-    async fn leave(&self, tx: &mut Tx, lease: &Lease, leaving: &Leaving) -> Result<()> {
-        let (run, pause) = (lease.run, leaving.pause);
-        match &leaving.outcome {
+    async fn leave(&self, tx: &mut Tx, lease: &Lease, exit: &Exit) -> Result<()> {
+        let (run, pause) = (lease.run, exit.pause);
+        match &exit.outcome {
             Ok(Finish::Done) => self.complete(tx, lease).await,
-            Ok(Finish::GivesWay) => state::give_way(tx, run).await,
+            Ok(Finish::Yielded) => state::yield_to_next(tx, run).await,
             Err(Halt::Fail(why)) => {
                 queue::end(tx, run, RunStatus::Failed, Some(why)).await.map(drop)
             }
             Err(Halt::Wait(Wait { time, why })) => {
                 let now = now(tx).await?;
-                state::wait(tx, run, time.map_or(leaving.next_day, |time| now + time), why).await
+                state::wait(tx, run, time.map_or(exit.next_day, |time| now + time), why).await
             }
             Err(Halt::Error(error)) => state::release(tx, run, pause, Some(&error.stored())).await,
             Err(Halt::OutOfTime | Halt::LeaseLost) => state::release(tx, run, pause, None).await,

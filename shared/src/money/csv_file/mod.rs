@@ -17,7 +17,10 @@ pub use self::{
     members::member_ids,
 };
 use self::{header::Header, records::Record};
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    charset::{Charset, Decoded},
+};
 
 pub struct CsvFile<'a> {
     text: Cow<'a, str>,
@@ -32,9 +35,8 @@ pub struct Line<'a> {
 
 impl<'a> CsvFile<'a> {
     pub fn open(bytes: &'a [u8], columns: Columns<'a>) -> Result<Self> {
-        // This follows a byte order mark, so it reads UTF-16 too.
-        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
-        if let Some(at) = text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_damaged) {
+        let Decoded { text, first_error, .. } = Charset::UTF_8.decode(bytes);
+        if let Some(at) = first_error {
             let line = 1 + records::line_ends(text[..at].as_bytes());
             let detail = format!("line {line} is not UTF-8; save the file as CSV UTF-8");
             return Err(Error::malformed(detail));

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use super::{Lister, hints::Claim, page::ListPage};
+use super::{Lister, page::ListPage, signs::Claim};
 use crate::collection::source::Pager;
 
 /// How paging came to its end.
@@ -19,7 +19,7 @@ struct End {
 }
 
 impl End {
-    fn is_belied_by(self, claim: Claim) -> bool {
+    fn is_contradicted_by(self, claim: Claim) -> bool {
         match claim {
             Claim::More => self.is_empty || !self.is_counted,
             _ if self.is_past_the_end || self.is_counted => false,
@@ -46,11 +46,11 @@ impl Lister<'_> {
         let (place, remedy) = match page.more {
             Some(true) => ("`list.more`".into(), ""),
             Some(false) => return None,
-            None if page.link.is_some() && end.is_belied_by(Claim::Next) => {
+            None if page.link.is_some() && end.is_contradicted_by(Claim::Next) => {
                 ("its Link header".into(), ", or leave it out to follow the header")
             }
             None => {
-                let sign = page.unheeded.iter().find(|it| end.is_belied_by(it.claim))?;
+                let sign = page.unused_signs.iter().find(|it| end.is_contradicted_by(it.claim))?;
                 let remedy = match sign.claim {
                     Claim::More => " and `list.more`, or name a false sign in `list.ignore`",
                     _ => ", or name a false sign in `list.ignore`",
@@ -67,7 +67,7 @@ impl Lister<'_> {
 
     /// For a page that is believed to be the last: a total that a run does not hold it to.
     pub(super) fn unmet_total(&self, page: &ListPage) -> Option<String> {
-        let sign = page.unheeded.iter().find(|it| it.claim == Claim::Entries)?;
+        let sign = page.unused_signs.iter().find(|it| it.claim == Claim::Entries)?;
         page.count.is_none().then(|| {
             format!(
                 "`{:.100}` counts more entries than paging leads to; a run takes it for an \
@@ -79,11 +79,11 @@ impl Lister<'_> {
 
     /// A page that comes again past the count ends the listing, unless it says that more follows.
     /// A source that starts over says so of its first page, so that holds only of the page before.
-    pub(super) fn is_echo_of_the_end(&self, page: &ListPage) -> bool {
+    pub(super) fn repeats_the_end(&self, page: &ListPage) -> bool {
         let keys = self.hasher.hash_one(&page.listed.keys);
         let announces = page.more.unwrap_or_else(|| match self.bookmark.pass.has_reached_count() {
             true => page.claims(Claim::More),
-            false => !page.unheeded.is_empty(),
+            false => !page.unused_signs.is_empty(),
         });
         self.met.contains(&keys) && !(announces && self.last_keys == Some(keys))
     }
@@ -114,7 +114,7 @@ mod tests {
         let later = End::default();
         let first = End { is_first_page: true, ..later };
         let empty = End { is_empty: true, is_past_the_end: true, ..later };
-        for (case, end, belying) in [
+        for (case, end, contradicting) in [
             ("no paging", End { has_no_way_on: true, ..first }, &[More, Next, Pages, Entries][..]),
             ("a first page with no cursor", first, &[More, Next, Pages]),
             ("a later one", later, &[More, Next]),
@@ -122,8 +122,9 @@ mod tests {
             ("an empty page at a capped count", End { is_counted: true, ..empty }, &[More]),
             ("a short page at the count", End { is_counted: true, ..later }, &[]),
         ] {
-            let found = [More, Next, Pages, Entries].into_iter().filter(|it| end.is_belied_by(*it));
-            assert_eq!(Vec::from_iter(found), belying, "{case}");
+            let found =
+                [More, Next, Pages, Entries].into_iter().filter(|it| end.is_contradicted_by(*it));
+            assert_eq!(Vec::from_iter(found), contradicting, "{case}");
         }
     }
 }

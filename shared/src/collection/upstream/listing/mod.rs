@@ -1,12 +1,12 @@
 //! Lists what changed in a slice of a window. No listed key is dropped, paging ends, and a slice is
 //! done only when nothing casts doubt on its listing.
 
-mod census;
 mod end;
-mod hints;
+mod next_page;
 mod page;
 mod pass;
-mod turn;
+mod seen;
+mod signs;
 
 use std::{
     collections::HashSet,
@@ -16,15 +16,15 @@ use std::{
 use chrono::Days;
 use serde::{Deserialize, Serialize};
 
-pub(in crate::collection) use self::census::Census;
+pub(in crate::collection) use self::seen::SeenKeys;
 use self::{
-    census::Sighting,
-    page::{ListPage, SEEMS_AN_ERROR},
+    page::ListPage,
     pass::{Pass, PassVerdict},
+    seen::Occurrence,
 };
-use super::{ATTEMPTS, Called, Halt, Request, SourceEntry, Upstream, entry::TWO_RECORDS};
+use super::{ATTEMPTS, Halt, Request, SourceEntry, Upstream};
 use crate::{
-    collection::{keys::Keys, source::Pager},
+    collection::{cause::Cause, keys::Keys, source::Pager},
     time::{Period, start_of_day},
 };
 
@@ -34,7 +34,7 @@ const MAX_REPLY_BYTES: usize = 64 * 1024 * 1024;
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(in crate::collection) struct Bookmark {
     /// A page number, offset, cursor or address. `None` before a pass's first page.
-    pub next_page: Option<String>,
+    next_page: Option<String>,
     pass: Pass,
 }
 
@@ -55,9 +55,9 @@ pub(in crate::collection) struct Lister<'a> {
     upstream: &'a Upstream<'a>,
     pub slice: Period,
     pub bookmark: Bookmark,
-    pub census: Census,
+    pub seen: SeenKeys,
     /// A look at the first page alone only warns of a page that paging does not lead to.
-    pub is_first_look: bool,
+    pub is_first_page_only: bool,
     /// Likely mistakes in the definition.
     pub warnings: Vec<String>,
     /// Of its paths that the first page with entries lacks, or until there is one, the first page.
@@ -80,8 +80,8 @@ impl<'a> Lister<'a> {
             upstream,
             slice: Period { start: rest.start, end: end.min(rest.end) },
             bookmark: Bookmark::default(),
-            census: Census::default(),
-            is_first_look: false,
+            seen: SeenKeys::default(),
+            is_first_page_only: false,
             warnings: Vec::new(),
             lacking_paths: Vec::new(),
             is_done: false,
@@ -112,20 +112,20 @@ impl<'a> Lister<'a> {
         let is_at_count = pass.count() == Some(pass.entries);
         let is_past_count = pass.has_reached_count();
         let may_be_past = is_past_count || is_at_count && upstream.source.list.guesses_pages();
-        let is_refusal = |why: &str| why.starts_with("HTTP 4") || why.starts_with(SEEMS_AN_ERROR);
+        let is_refusal = |cause| matches!(cause, Cause::Http(400..500) | Cause::SourceError);
         let page = match upstream.call(&request, ATTEMPTS, MAX_REPLY_BYTES, read).await? {
-            Err(why) if is_at_count && (is_past_count || may_be_past && is_refusal(&why)) => {
+            Err(why) if is_at_count && (is_past_count || may_be_past && is_refusal(why.cause)) => {
                 ListPage::default()
             }
-            Ok(page) if may_be_past && self.is_echo_of_the_end(&page) => ListPage::default(),
-            called => called.map_err(failed_page)?,
+            Ok(page) if may_be_past && self.repeats_the_end(&page) => ListPage::default(),
+            called => called.map_err(|why| failed_page(why.message))?,
         };
         self.take(&request, page).map_err(|why| failed("", why))
     }
 
-    fn take(&mut self, request: &Request, page: ListPage) -> Called<Listed> {
+    fn take(&mut self, request: &Request, page: ListPage) -> Result<Listed, String> {
         let source = self.upstream.source;
-        if self.census.keys() == 0 && (page.len() > 0 || self.bookmark.pages() == 0) {
+        if self.seen.keys() == 0 && (page.len() > 0 || self.bookmark.pages() == 0) {
             self.lacking_paths = self.lacking_paths(&page);
         }
         self.bookmark.pass.add_page(page.len(), page.count);
@@ -137,7 +137,7 @@ impl<'a> Lister<'a> {
         let is_last = self.bookmark.next_page.is_none();
         if is_last {
             match self.unfollowed(&page) {
-                Some(why) if self.is_first_look => self.warnings.push(why),
+                Some(why) if self.is_first_page_only => self.warnings.push(why),
                 Some(why) => return Err(why),
                 None => self.warnings.extend(self.unmet_total(&page)),
             }
@@ -146,19 +146,19 @@ impl<'a> Lister<'a> {
         if is_last
             && source.list.paging.is_none()
             && source.detail.is_some()
-            && self.census.keys() == 0
+            && self.seen.keys() == 0
             && page.count <= Some(page.len())
         {
             self.is_done = true;
             return Ok(page.listed);
         }
-        self.bookmark.pass.has_twins |= page.has_twins();
+        self.bookmark.pass.has_duplicates |= page.has_duplicates();
         let news =
             if source.detail.is_some() { self.new_keys(page) } else { self.new_entries(page) };
         if is_last {
             let (list, pass) = (&source.list, &self.bookmark.pass);
             let can_shift = list.can_shift(pass.has_counting_cursor);
-            match pass.verdict(self.census.keys(), can_shift, list.is_confirmed(can_shift)) {
+            match pass.verdict(self.seen.keys(), can_shift, list.is_confirmed(can_shift)) {
                 PassVerdict::Whole => self.is_done = true,
                 PassVerdict::ListAgain => self.bookmark.pass = pass.next(),
                 PassVerdict::Fail(why) => return Err(why),
@@ -168,12 +168,12 @@ impl<'a> Lister<'a> {
         Ok(news)
     }
 
-    fn new_keys(&mut self, ListPage { listed, prints, .. }: ListPage) -> Listed {
+    fn new_keys(&mut self, ListPage { listed, fingerprints, .. }: ListPage) -> Listed {
         let (mut news, pass) = (Listed::default(), &mut self.bookmark.pass);
         for (index, key) in listed.keys.iter().enumerate() {
             let version = listed.versions.get(index).copied();
-            let print = prints.get(index).copied().unwrap_or_default();
-            let met = self.census.meet(pass.place(), key, print, version.flatten(), false);
+            let fingerprint = fingerprints.get(index).copied().unwrap_or_default();
+            let met = self.seen.record(pass.place(), key, fingerprint, version.flatten(), false);
             pass.add_entry(met);
             if !met.is_same_version {
                 news.keys.push(key);
@@ -183,23 +183,23 @@ impl<'a> Lister<'a> {
         news
     }
 
-    fn new_entries(&mut self, ListPage { listed, prints, .. }: ListPage) -> Listed {
+    fn new_entries(&mut self, ListPage { listed, fingerprints, .. }: ListPage) -> Listed {
         let (mut news, pass) = (Listed::default(), &mut self.bookmark.pass);
-        for (entry, print) in listed.entries.into_iter().zip(prints) {
+        for (entry, fingerprint) in listed.entries.into_iter().zip(fingerprints) {
             let (key, is_failed) = (&entry.key, entry.failure().is_some());
-            let met = self.census.meet(pass.place(), key, print, entry.version, is_failed);
+            let met = self.seen.record(pass.place(), key, fingerprint, entry.version, is_failed);
             pass.add_entry(met);
-            match met.sighting {
-                Sighting::First => news.entries.push(self.upstream.without_secrets(entry)),
-                Sighting::Changed => news.revisions.push(self.upstream.without_secrets(entry)),
-                Sighting::Rival => news.revisions.push(SourceEntry::failed(key, TWO_RECORDS)),
-                Sighting::Same => {}
+            match met.occurrence {
+                Occurrence::First => news.entries.push(self.upstream.without_secrets(entry)),
+                Occurrence::Changed => news.revisions.push(self.upstream.without_secrets(entry)),
+                Occurrence::Conflict => news.revisions.push(SourceEntry::conflict(key)),
+                Occurrence::Same => {}
             }
         }
         news
     }
 
-    fn check_for_loop(&mut self, keys: &Keys) -> Called<()> {
+    fn check_for_loop(&mut self, keys: &Keys) -> Result<(), String> {
         let Some(next) = &self.bookmark.next_page else { return Ok(()) };
         let (pages, max_pages) = (self.bookmark.pages(), self.upstream.source.list.max_pages);
         let page = self.hasher.hash_one(keys);
@@ -256,7 +256,7 @@ impl Listed {
     }
 
     /// Leaves a key that a revision failed with that failure alone.
-    pub fn settle_failures(&mut self) {
+    pub fn merge_failures(&mut self) {
         let failures = self.revisions.iter().filter(|entry| entry.failure().is_some());
         let failed = HashSet::<String>::from_iter(failures.map(|entry| entry.key.clone()));
         if !failed.is_empty() {

@@ -8,28 +8,27 @@ use url::Url;
 
 use super::{
     Listed,
-    census::{Print, print},
-    hints::{self, Announcement, Claim, Hints},
     pass::Pass,
+    seen::{Fingerprint, fingerprint},
+    signs::{self, Announcement, Claim, Signs},
 };
 use crate::collection::{
+    cause::Cause,
     keys,
     source::{Pager, Source},
     upstream::{
-        Called, SourceEntry,
+        CallResult, SourceEntry,
         entry::read_version,
-        reply::{Held, Node, SourceReply, scalar},
+        reply::{ListShape, Node, SourceReply, scalar},
     },
 };
-
-pub(super) const SEEMS_AN_ERROR: &str = "the page is empty, and seems to report an error";
 
 #[derive(Default)]
 pub(super) struct ListPage {
     /// `keys` has every entry's, even where `entries` has the records.
     pub listed: Listed,
     /// One for each key, unless the page is a whole listing of keys, which may be very long.
-    pub prints: Vec<Print>,
+    pub fingerprints: Vec<Fingerprint>,
     pub count: Option<u64>,
     pub more: Option<bool>,
     /// The JSON at the definition's `next`, or the last entry's key.
@@ -39,7 +38,7 @@ pub(super) struct ListPage {
     /// From the `Link` header.
     pub link: Option<Url>,
     /// What the definition does not name, and seems to announce another page.
-    pub unheeded: Vec<Announcement>,
+    pub unused_signs: Vec<Announcement>,
     /// It has nothing at `next`, and something like a cursor elsewhere.
     pub has_cursor_elsewhere: bool,
     /// False for a refusal that stands for an empty page.
@@ -51,7 +50,12 @@ impl ListPage {
         self.listed.keys.len() as u64
     }
 
-    pub fn read(source: &Source, reply: &mut SourceReply, url: &Url, pass: &Pass) -> Called<Self> {
+    pub fn read(
+        source: &Source,
+        reply: &mut SourceReply,
+        url: &Url,
+        pass: &Pass,
+    ) -> CallResult<Self> {
         let statuses = [StatusCode::NOT_FOUND, StatusCode::RANGE_NOT_SATISFIABLE];
         if may_be_past_the_end(source, pass) && statuses.contains(&reply.status) {
             return Ok(Self::default());
@@ -61,12 +65,17 @@ impl ListPage {
         Ok(read?.unwrap_or_default())
     }
 
-    fn answer(source: &Source, reply: &mut SourceReply, url: &Url, pass: &Pass) -> Called<Self> {
+    fn answer(
+        source: &Source,
+        reply: &mut SourceReply,
+        url: &Url,
+        pass: &Pass,
+    ) -> CallResult<Self> {
         let (list, mut page) = (&source.list, Self { is_answer: true, ..Self::default() });
         let is_paged = list.paging.is_some() || pass.pages > 0;
         let is_compared = is_paged || source.detail.is_none() || reply.headers.contains_key(LINK);
         let (held, rest) = reply.each(&list.records, |entry| {
-            page.prints.extend(is_compared.then(|| print(entry)));
+            page.fingerprints.extend(is_compared.then(|| fingerprint(entry)));
             page.add(source, entry);
         })?;
         let rest = Node::new(&rest).map_err(|why| why.to_string())?;
@@ -80,20 +89,21 @@ impl ListPage {
             page.next = written.filter(|it| !["true", "false"].contains(it)).map(String::from);
         }
         let others: Value = serde_json::from_str(rest.whole).unwrap_or_default();
-        let hints = Hints::new(&others, &reply.headers, list.records.names(), &list.ignore);
-        page.unheeded = hints.announcements(u64::from(pass.pages) + 1, pass.entries + page.len());
-        page.has_cursor_elsewhere = !page.names_next && hints.may_have_cursor();
+        let signs = Signs::new(&others, &reply.headers, list.records.names(), &list.ignore);
+        page.unused_signs =
+            signs.announcements(u64::from(pass.pages) + 1, pass.entries + page.len());
+        page.has_cursor_elsewhere = !page.names_next && signs.may_have_cursor();
 
         let says_it_is_well = source.success.iter().any(|test| rest.text(&test.path).is_some());
         if page.len() == 0
             && !says_it_is_well
-            && let Some(path) = hints.error()
+            && let Some(path) = signs.error()
         {
-            return Err(format!(
-                "{SEEMS_AN_ERROR} in `{path:.100}`; if it is none, describe the reply in \
+            return Err(Cause::SourceError.with(format!(
+                "the page is empty, and seems to report an error in `{path:.100}`; if it is none, describe the reply in \
                  `replies.empty` or [success]: {}",
                 reply.excerpt()
-            ));
+            )));
         }
         let says_it_is_last =
             page.more == Some(false) || page.names_next && page.cursor().is_none();
@@ -103,42 +113,44 @@ impl ListPage {
             {
                 true
             }
-            Held::Blank if hints.error().is_some() => false,
-            Held::Blank if says_it_is_last => true,
-            Held::Blank => {
-                is_paged && (says_it_is_well || rest.whole != "{}" && !hints::has_text(&others))
+            ListShape::Blank if signs.error().is_some() => false,
+            ListShape::Blank if says_it_is_last => true,
+            ListShape::Blank => {
+                is_paged && (says_it_is_well || rest.whole != "{}" && !signs::has_text(&others))
             }
             _ => false,
         };
-        if held != Held::Entries && !is_empty {
+        if held != ListShape::Entries && !is_empty {
             return Err(format!(
                 "the reply has no list at {}; correct `list.records`, or if the reply means \
                  \"no data\", describe it in `replies.empty`: {}",
                 list.records,
                 reply.excerpt()
-            ));
+            )
+            .into());
         }
         if page.len() > 0 && page.listed.keys.iter().all(str::is_empty) {
-            return Err(format!("no entry has a key at {}; correct `list.key`", list.key));
+            return Err(format!("no entry has a key at {}; correct `list.key`", list.key).into());
         }
         match page.count {
             Some(count) if !is_paged && page.link.is_none() && count > page.len() => Err(format!(
                 "the reply counts {count} entries but holds {}; add [list.paging], or correct \
                      `list.count`",
                 page.len()
-            )),
+            )
+            .into()),
             _ => Ok(page),
         }
     }
 
     /// Whether an entry is on it twice.
-    pub fn has_twins(&self) -> bool {
-        let mut met = HashSet::with_capacity(self.prints.len());
-        !self.listed.keys.iter().zip(&self.prints).all(|entry| met.insert(entry))
+    pub fn has_duplicates(&self) -> bool {
+        let mut met = HashSet::with_capacity(self.fingerprints.len());
+        !self.listed.keys.iter().zip(&self.fingerprints).all(|entry| met.insert(entry))
     }
 
     pub fn claims(&self, claim: Claim) -> bool {
-        self.unheeded.iter().any(|it| it.claim == claim)
+        self.unused_signs.iter().any(|it| it.claim == claim)
     }
 
     pub fn cursor(&self) -> Option<String> {
@@ -158,7 +170,7 @@ impl ListPage {
                 (Some(node), None) => {
                     SourceEntry::of(key, &node, list.version.as_ref(), &source.replies.gone)
                 }
-                (_, why) => SourceEntry::failed(key, why.unwrap_or_default()),
+                (_, why) => SourceEntry::failed(key, why.unwrap_or(String::new().into())),
             });
         } else if let Some(path) = &list.version {
             self.listed.versions.push(node.and_then(|node| read_version(&node.scalar(path)?)));
@@ -180,7 +192,7 @@ fn flag(text: &str) -> Option<bool> {
     }
 }
 
-fn next_link(reply: &SourceReply, url: &Url) -> Called<Option<Url>> {
+fn next_link(reply: &SourceReply, url: &Url) -> CallResult<Option<Url>> {
     for header in reply.headers.get_all(LINK) {
         let text = String::from_utf8_lossy(header.as_bytes());
         // A header about something else, such as a style sheet, is not ours to judge.

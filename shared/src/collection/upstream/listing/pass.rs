@@ -1,51 +1,49 @@
-//! One reading of a slice from its first page to its last, and whether it can be believed.
+//! One pass over a slice's pages, from first to last, and the check that it missed nothing.
 //!
-//! When a row leaves a page that has been read, every later row moves up, and one slips across the
-//! edge of a page unseen. No reply need show it. So pages that can shift are read again, until a pass
-//! gives no reason to think that the one before it skipped a row.
+//! When a row leaves a page that was already read, later rows move up, and one crosses a page
+//! boundary unseen. So the pages are read again, until a pass shows no sign of a skipped row.
 
 use serde::{Deserialize, Serialize};
 
-use super::census::{Met, PAGE_CYCLE, Place};
+use super::seen::{Comparison, PAGE_CYCLE, SeenAt};
 
 const MAX_PASSES: u8 = 5;
-const ECHO_HINT: &str = "; some are on two pages, so ask the source to sort by a unique field";
+const REPEAT_HINT: &str = "; some are on two pages, so ask the source to sort by a unique field";
 const SHORT_HINT: &str = "; check [list.paging], lower `window.slice_days` if the source caps a \
                           listing, or remove a `list.count` that is only an estimate";
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(super) struct Pass {
     earlier_passes: u8,
-    /// How many keys the pass before met.
+    /// How many keys the previous pass saw.
     earlier_keys: u64,
     pub pages: u32,
     pub entries: u64,
     pub first_page: u64,
     fullest_page: u64,
     keys: u64,
-    /// Keys that the pass before met too.
+    /// How many keys both this pass and the previous one saw.
     shared_keys: u64,
     has_new_key: bool,
-    /// Of the last such key, its page in the pass before.
+    /// The page on which the previous pass saw the latest shared key.
     earlier_page: Option<u8>,
     has_new_after_known: bool,
-    /// A row is skipped at the edge of a page. One that is new inside a page has just arrived, and
-    /// so most likely has one at either end of the listing.
+    /// A new key at a page boundary may be a row that the previous pass skipped. One inside a page,
+    /// or at either end of the listing, has probably just been added.
     has_new_at_edge: bool,
     has_new_inside: bool,
     /// Rows come in another order than in the pass before, so one can be skipped anywhere.
     is_shuffled: bool,
-    /// An entry came again, to the letter.
-    has_echo: bool,
-    /// It did so within one page, so the source really has it twice.
-    pub has_twins: bool,
+    /// An identical entry was listed twice.
+    has_repeat: bool,
+    /// That happened within one page, so the source really has the entry twice.
+    pub has_duplicates: bool,
     first_count: Option<u64>,
     highest_count: u64,
     /// Some sources count the page, and not the listing.
     counts_listing: bool,
     count_fell: bool,
     /// A cursor was the number of rows or pages so far, and so is an offset by another name.
-    #[serde(default)]
     pub has_counting_cursor: bool,
 }
 
@@ -61,9 +59,9 @@ impl Pass {
         self.earlier_passes + 1
     }
 
-    /// Of the page that was added last.
-    pub fn place(&self) -> Place {
-        Place { pass: self.number(), page: self.pages as u8 % PAGE_CYCLE }
+    /// The position of the latest page.
+    pub fn place(&self) -> SeenAt {
+        SeenAt { pass: self.number(), page: self.pages as u8 % PAGE_CYCLE }
     }
 
     pub fn next(&self) -> Self {
@@ -84,16 +82,16 @@ impl Pass {
         }
     }
 
-    /// Of the page that was added last. Rows and pages may be counted from 0 or from 1.
+    /// Notes the latest page's cursor. Rows and pages may be counted from 0 or from 1.
     pub fn add_cursor(&mut self, cursor: &str) {
         self.has_counting_cursor |= cursor.parse::<u64>().is_ok_and(|number| {
             number.abs_diff(self.entries) <= 1 || number.abs_diff(self.pages.into()) <= 1
         });
     }
 
-    pub fn add_entry(&mut self, met: Met) {
+    pub fn add_entry(&mut self, met: Comparison) {
         if met.last.is_some_and(|last| last.pass == self.number()) {
-            self.has_echo |= met.is_same_entry;
+            self.has_repeat |= met.is_same_entry;
             return;
         }
         self.keys += 1;
@@ -104,7 +102,7 @@ impl Pass {
             }
             Some(last) if last.pass == self.earlier_passes => {
                 self.shared_keys += 1;
-                // A row that has changed may have moved, and says nothing of those around it.
+                // A changed row may have moved, so it is no evidence about its neighbors.
                 if met.is_same_version {
                     self.follow(last.page);
                 }
@@ -133,14 +131,14 @@ impl Pass {
         self.counts_listing && self.entries >= self.highest_count
     }
 
-    /// After a full page one more is asked for, since some sources cap their count.
+    /// True if a short page meets the count. After a full page the count may be capped.
     pub fn ends_at_count(&self, page_entries: u64) -> bool {
         self.counts_listing
             && self.entries == self.highest_count
             && page_entries < self.fullest_page
     }
 
-    /// For a pass that has ended. `keys` is how many all the passes have met.
+    /// Judges a finished pass. `keys` is the number of keys that all passes together have seen.
     pub fn verdict(&self, keys: u64, can_shift: bool, is_confirmed: bool) -> PassVerdict {
         let count = self.first_count.unwrap_or(0);
         let is_first = self.earlier_passes == 0;
@@ -150,14 +148,14 @@ impl Pass {
         let is_steady = lost_none && !self.has_new_key;
         // A feed of changes counts a key each time that it lists it. But pages that are sorted by a
         // field with ties repeat one row in place of another, and may do so in every pass.
-        let counts_echoes = is_steady && (self.has_twins || !can_shift);
-        let repeats_keys =
-            self.entries >= count && (is_one_reply || lost_none && !self.has_echo || counts_echoes);
+        let counts_repeats = is_steady && (self.has_duplicates || !can_shift);
+        let repeats_keys = self.entries >= count
+            && (is_one_reply || lost_none && !self.has_repeat || counts_repeats);
         let is_short = keys < count && !repeats_keys;
         let is_last = self.number() == MAX_PASSES;
         let found_skipped = match self.has_new_inside {
             true if self.is_shuffled => true,
-            // Rows do arrive, so some will at an edge. No row is at an edge in every pass.
+            // Rows are being added, so some land on a boundary by chance. Stop at the last pass.
             true if is_last => false,
             _ => self.has_new_at_edge,
         };
@@ -166,7 +164,7 @@ impl Pass {
             false => !is_one_reply && found_skipped && !lost_none,
         };
         let is_stuck = is_steady || is_last;
-        let hint = if self.has_echo { ECHO_HINT } else { SHORT_HINT };
+        let hint = if self.has_repeat { REPEAT_HINT } else { SHORT_HINT };
         let passes = self.number();
         match (is_short, may_have_skipped, is_stuck) {
             (false, false, _) => PassVerdict::Whole,
@@ -186,25 +184,31 @@ impl Pass {
 #[cfg(test)]
 mod tests {
     use super::{
-        super::census::{Census, print},
+        super::seen::{SeenKeys, fingerprint},
         *,
     };
 
     /// Each pass is its pages with spaces between. A page is a key a letter, and then any count.
     /// A capital is another entry for the same key.
     fn outcome(passes: &[&str], is_confirmed: bool) -> String {
-        let (mut census, mut pass) = (Census::default(), Pass::default());
+        let (mut seen, mut pass) = (SeenKeys::default(), Pass::default());
         for pages in passes {
             for page in pages.split(' ') {
                 let (keys, count) = page.split_once(':').unwrap_or((page, ""));
                 pass.add_page(keys.len() as u64, count.parse().ok());
                 for entry in keys.chars().map(String::from) {
                     let key = entry.to_lowercase();
-                    pass.has_twins |= keys.matches(&entry).count() > 1;
-                    pass.add_entry(census.meet(pass.place(), &key, print(&entry), None, false));
+                    pass.has_duplicates |= keys.matches(&entry).count() > 1;
+                    pass.add_entry(seen.record(
+                        pass.place(),
+                        &key,
+                        fingerprint(&entry),
+                        None,
+                        false,
+                    ));
                 }
             }
-            match pass.verdict(census.keys(), true, is_confirmed) {
+            match pass.verdict(seen.keys(), true, is_confirmed) {
                 PassVerdict::Whole => return format!("whole after {}", pass.number()),
                 PassVerdict::ListAgain => pass = pass.next(),
                 PassVerdict::Fail(why) => return why,

@@ -1,4 +1,4 @@
-//! Two readings of JSON that every record goes through, and that so copy none of it.
+//! Two JSON visitors that run on every record, and therefore avoid copying it.
 
 use std::{borrow::Cow, fmt};
 
@@ -15,11 +15,11 @@ pub(super) struct Members<'a>(Vec<(Name<'a>, &'a RawValue)>);
 #[derive(Deserialize)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// How deep a value nests. Reading it checks every string and number, as skipping it would not.
+/// A value's nesting depth. Measuring it also validates every string and number.
 pub(in crate::collection::upstream) struct Depth(pub usize);
 
 impl<'a> Members<'a> {
-    /// Of two with one name, the later, as in MySQL.
+    /// If a name occurs twice, the later member wins, as it does in MySQL.
     pub fn get(&self, name: &str) -> Option<&'a RawValue> {
         self.0.iter().rev().find(|(found, _)| found.0 == name).map(|(_, value)| *value)
     }

@@ -1,4 +1,4 @@
-//! A source's reply, as JSON in UTF-8 whatever it came as. A large one waits in a temporary file.
+//! A source's reply, converted to JSON in UTF-8. A large one is kept in a temporary file.
 
 mod members;
 mod node;
@@ -7,7 +7,6 @@ mod xml;
 
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 
-use encoding_rs::{Encoding, UTF_8};
 use reqwest::{
     RequestBuilder, StatusCode,
     header::{CONTENT_TYPE, HeaderMap},
@@ -17,18 +16,22 @@ use tempfile::SpooledTempFile;
 pub(super) use self::{
     members::Depth,
     node::{Node, scalar},
-    stream::Held,
+    stream::ListShape,
 };
-use super::Called;
+use super::CallResult;
 use crate::{
-    collection::source::{Format, Path, Replies, Sign},
+    charset::{Charset, Decoded},
+    collection::{
+        cause::{Cause, Failure},
+        source::{Format, Path, Replies, Sign},
+    },
     http::{self, Limits},
 };
 
 const IN_MEMORY_BYTES: usize = 2 * 1024 * 1024;
-/// A reply that is a sign of something is short, so a longer one is not searched for signs.
+/// The signs in `[replies]` describe short replies, so only this much is searched for them.
 const START_BYTES: usize = 64 * 1024;
-/// More than a row keeps, so that a secret is still whole when it is redacted.
+/// Longer than a stored error, so that redaction sees each secret whole before the text is cut.
 const EXCERPT_BYTES: usize = 8192;
 /// MySQL's JSON functions fail on anything deeper, and would fail a query over the whole table.
 pub(super) const MAX_DEPTH: usize = 100;
@@ -41,34 +44,37 @@ pub(super) struct SourceReply {
     pub bytes: usize,
     /// How the body begins, as text.
     start: String,
-    json: Called<SpooledTempFile>,
+    json: CallResult<SpooledTempFile>,
 }
 
 impl SourceReply {
-    pub async fn to(request: RequestBuilder, limits: Limits, rules: &Replies) -> Called<Self> {
+    pub async fn to(request: RequestBuilder, limits: Limits, rules: &Replies) -> CallResult<Self> {
         let mut body = SpooledTempFile::new(IN_MEMORY_BYTES);
         let sent = http::send_into(request, limits, &mut body).await;
-        let (status, headers) = sent.map_err(|error| error.to_string())?;
-        let bytes = body.stream_position().map_err(unkept)? as usize;
+        let (status, headers) = sent.map_err(|error| {
+            let cause = if error.code == "call_failed" { Cause::NoReply } else { Cause::BadReply };
+            cause.with(error.to_string())
+        })?;
+        let bytes = body.stream_position().map_err(temp_file_error)? as usize;
         let start = read(&mut body, START_BYTES)?;
         let declared = || match rules.format {
             Format::Json => charset_in(&headers),
             Format::Xml => charset_in(&headers).or_else(|| xml::declared_charset(&start)),
         };
-        let label = rules.charset.clone().or_else(declared);
-        let charset = label.and_then(|it| Encoding::for_label(it.as_bytes())).unwrap_or(UTF_8);
-        let start = charset.decode(&start).0.into_owned();
+        let charset = rules.charset.as_deref().and_then(Charset::named);
+        let charset = charset.or_else(|| Charset::declared(&declared()?)).unwrap_or(Charset::UTF_8);
+        let start = charset.decode(&start).text.into_owned();
         let json = as_json(body, charset, rules);
-        let json = json.map_err(|why| format!("{why}: {}", excerpt(&start)));
+        let json = json.map_err(|why| format!("{why}: {}", excerpt(&start)).into());
         Ok(Self { status, headers, bytes, start, json })
     }
 
-    /// What `read` makes of the reply, or `None` if the reply shows one of `signs`.
+    /// Returns `None` if the reply matches one of `signs`, and otherwise the result of `read`.
     pub fn unless<T>(
         &mut self,
         signs: &[Sign],
-        read: impl FnOnce(&mut Self) -> Called<T>,
-    ) -> Called<Option<T>> {
+        read: impl FnOnce(&mut Self) -> CallResult<T>,
+    ) -> CallResult<Option<T>> {
         if self.shows(signs, false) {
             return Ok(None);
         }
@@ -92,39 +98,48 @@ impl SourceReply {
     }
 
     /// Gives the whole reply to `visit`.
-    pub fn whole<T>(&mut self, visit: impl FnOnce(&Node) -> Called<T>) -> Called<T> {
+    pub fn whole<T>(&mut self, visit: impl FnOnce(&Node) -> CallResult<T>) -> CallResult<T> {
         let json = read(self.answer()?, usize::MAX)?;
-        visit(&Node::of_bytes(&json).map_err(|why| self.garbled(why))?)
+        visit(&Node::of_bytes(&json).map_err(|why| self.not_json(why))?)
     }
 
     /// Visits the entries at `records` without holding them. Returns the rest of the reply.
-    pub fn each(&mut self, records: &Path, visit: impl FnMut(&str)) -> Called<(Held, String)> {
+    pub fn each(
+        &mut self,
+        records: &Path,
+        visit: impl FnMut(&str),
+    ) -> CallResult<(ListShape, String)> {
         let mut json = BufReader::with_capacity(START_BYTES, self.answer()?);
-        json.rewind().map_err(unkept)?;
-        if json.fill_buf().map_err(unkept)?.starts_with(BYTE_ORDER_MARK) {
+        json.rewind().map_err(temp_file_error)?;
+        if json.fill_buf().map_err(temp_file_error)?.starts_with(BYTE_ORDER_MARK) {
             json.consume(BYTE_ORDER_MARK.len());
         }
-        stream::entries(json, records.names(), visit).map_err(|why| self.garbled(why))
+        stream::entries(json, records.names(), visit).map_err(|why| self.not_json(why))
     }
 
     pub fn excerpt(&self) -> &str {
         excerpt(&self.start)
     }
 
-    fn answer(&mut self) -> Called<&mut SpooledTempFile> {
+    pub fn status_failure(&self) -> Failure {
+        let status = self.status.as_u16();
+        Cause::Http(status).with(format!("HTTP {status}: {}", self.excerpt()))
+    }
+
+    fn answer(&mut self) -> CallResult<&mut SpooledTempFile> {
         if !self.status.is_success() {
-            return Err(format!("HTTP {}: {}", self.status.as_u16(), self.excerpt()));
+            return Err(self.status_failure());
         }
         self.json.as_mut().map_err(|why| why.clone())
     }
 
-    fn garbled(&self, why: serde_json::Error) -> String {
+    fn not_json(&self, why: serde_json::Error) -> Failure {
         let remedy = match self.excerpt() {
             text if text.starts_with("<?xml") => "; if it is always XML, set `replies.format`",
             text if text.contains(char::REPLACEMENT_CHARACTER) => CHARSET_REMEDY,
             _ => "",
         };
-        format!("the reply is not JSON ({why}){remedy}: {}", self.excerpt())
+        format!("the reply is not JSON ({why}){remedy}: {}", self.excerpt()).into()
     }
 }
 
@@ -135,19 +150,16 @@ fn charset_in(headers: &HeaderMap) -> Option<String> {
 
 fn as_json(
     mut body: SpooledTempFile,
-    charset: &'static Encoding,
+    charset: Charset,
     rules: &Replies,
-) -> Called<SpooledTempFile> {
-    if charset == UTF_8 && rules.format == Format::Json {
+) -> CallResult<SpooledTempFile> {
+    if charset == Charset::UTF_8 && rules.format == Format::Json {
         return Ok(body);
     }
     let bytes = read(&mut body, usize::MAX)?;
-    // Servers declare Latin-1 by default, and text in it is all but never valid UTF-8.
-    let is_misdeclared =
-        rules.charset.is_none() && charset.is_single_byte() && str::from_utf8(&bytes).is_ok();
-    let (text, charset, is_garbled) = if is_misdeclared { UTF_8 } else { charset }.decode(&bytes);
-    if is_garbled {
-        return Err(format!("the reply is not {}{CHARSET_REMEDY}", charset.name()));
+    let Decoded { text, charset, first_error } = charset.decode(&bytes);
+    if first_error.is_some() {
+        return Err(format!("the reply is not {charset}{CHARSET_REMEDY}").into());
     }
     let text = match rules.format {
         Format::Json => text,
@@ -156,19 +168,19 @@ fn as_json(
         }
     };
     let mut json = SpooledTempFile::new(IN_MEMORY_BYTES);
-    json.write_all(text.as_bytes()).map_err(unkept)?;
+    json.write_all(text.as_bytes()).map_err(temp_file_error)?;
     Ok(json)
 }
 
-fn read(file: &mut SpooledTempFile, most_bytes: usize) -> Called<Vec<u8>> {
+fn read(file: &mut SpooledTempFile, most_bytes: usize) -> CallResult<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()
         .and_then(|()| file.take(most_bytes as u64).read_to_end(&mut bytes))
-        .map_err(unkept)?;
+        .map_err(temp_file_error)?;
     Ok(bytes)
 }
 
-fn unkept(why: io::Error) -> String {
+fn temp_file_error(why: io::Error) -> String {
     format!("the reply could not be kept in a temporary file: {why}")
 }
 

@@ -4,11 +4,12 @@ use serde_json::{Value, value::RawValue};
 
 use super::{excerpt, members::Members};
 use crate::collection::{
+    cause::Cause,
     source::{KeyPaths, Path, Sign, Success},
-    upstream::Called,
+    upstream::CallResult,
 };
 
-/// A float keeps this many digits, and no more.
+/// A longer number would lose digits if it were parsed as a float.
 const FLOAT_DIGITS: usize = 15;
 
 /// A value whose members have been found, but not parsed.
@@ -73,31 +74,31 @@ impl<'a> Node<'a> {
         test.is_some_and(|(path, expected)| self.has(path, expected))
     }
 
-    /// A list of values stands for any one of them.
+    /// If `expected` is a list, any one of its values matches.
     fn has(&self, path: &Path, expected: &Value) -> bool {
         let choices = expected.as_array().map_or(std::slice::from_ref(expected), Vec::as_slice);
         let found = self.text(path).map(scalar);
         found.is_some_and(|found| choices.iter().any(|it| scalar(&it.to_string()) == found))
     }
 
-    pub fn check(&self, test: &Success, required: bool) -> Called<()> {
+    pub fn check(&self, test: &Success, required: bool) -> CallResult<()> {
         if self.has(&test.path, &test.equals) || !required && self.text(&test.path).is_none() {
             return Ok(());
         }
         let message = test.message.as_ref().and_then(|path| self.scalar(path));
         let message = message.as_deref().unwrap_or(excerpt(self.whole));
-        Err(format!("the source reports an error: {message}"))
+        Err(Cause::SourceError.with(format!("the source reports an error: {message}")))
     }
 
     /// The entries at `records`. One object counts as a list of one.
-    pub fn entries(&self, records: &Path, count: Option<&Path>) -> Called<Vec<&'a str>> {
+    pub fn entries(&self, records: &Path, count: Option<&Path>) -> CallResult<Vec<&'a str>> {
         match self.text(records) {
             Some(list) if list.starts_with('[') => serde_json::from_str::<Vec<&RawValue>>(list)
                 .map(|entries| entries.into_iter().map(RawValue::get).collect())
-                .map_err(|why| why.to_string()),
+                .map_err(|why| why.to_string().into()),
             None | Some("{}" | r#""""#) if self.count(count) == Some(0) => Ok(Vec::new()),
             Some(one) if one.starts_with('{') => Ok(vec![one]),
-            _ => Err(format!("the reply has no list at {records}: {}", excerpt(self.whole))),
+            _ => Err(format!("the reply has no list at {records}: {}", excerpt(self.whole)).into()),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Walks a list reply once, and hands over each entry as it passes, so that none has to be kept.
+//! Streams a list reply's entries one at a time, so that they need not all be in memory.
 
 use std::{fmt, io::Read};
 
@@ -7,10 +7,10 @@ use serde_json::{Value, value::RawValue};
 
 /// What a reply holds where its entries should be.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::collection::upstream) enum Held {
+pub(in crate::collection::upstream) enum ListShape {
     /// A list, or one object, which counts as a list of one.
     Entries,
-    /// `null`, `""` or `{}`, there or on the way there. It may mean none, or an error.
+    /// `null`, `""` or `{}` at the path or at one of its parents. It may mean no data, or an error.
     Blank,
     Nothing,
 }
@@ -20,23 +20,24 @@ pub(super) fn entries(
     json: impl Read,
     path: &[String],
     mut visit: impl FnMut(&str),
-) -> serde_json::Result<(Held, String)> {
+) -> serde_json::Result<(ListShape, String)> {
     let mut json = serde_json::Deserializer::from_reader(json);
-    let (held, rest) = Descent { path, is_root: true, visit: &mut visit }.deserialize(&mut json)?;
+    let (held, rest) =
+        PathVisitor { path, is_root: true, visit: &mut visit }.deserialize(&mut json)?;
     json.end()?;
-    Ok((if rest == "null" && held == Held::Blank { Held::Nothing } else { held }, rest))
+    Ok((if rest == "null" && held == ListShape::Blank { ListShape::Nothing } else { held }, rest))
 }
 
-struct Descent<'a> {
+struct PathVisitor<'a> {
     path: &'a [String],
     is_root: bool,
     visit: &'a mut dyn FnMut(&str),
 }
 
-/// What was found further down, and this value's JSON without it.
-type Found = (Held, String);
+/// What the path led to, and this value's JSON without the entries.
+type Found = (ListShape, String);
 
-impl<'de> DeserializeSeed<'de> for Descent<'_> {
+impl<'de> DeserializeSeed<'de> for PathVisitor<'_> {
     type Value = Found;
 
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<Found, D::Error> {
@@ -44,7 +45,7 @@ impl<'de> DeserializeSeed<'de> for Descent<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Descent<'_> {
+impl<'de> Visitor<'de> for PathVisitor<'_> {
     type Value = Found;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -52,13 +53,16 @@ impl<'de> Visitor<'de> for Descent<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Found, A::Error> {
-        let (mut held, mut members) = (Held::Nothing, Vec::new());
+        let (mut held, mut members) = (ListShape::Nothing, Vec::new());
         while let Some(name) = map.next_key::<String>()? {
             let text;
             match self.path {
                 [next, path @ ..] if *next == name => {
-                    (held, text) =
-                        map.next_value_seed(Descent { path, is_root: false, visit: self.visit })?;
+                    (held, text) = map.next_value_seed(PathVisitor {
+                        path,
+                        is_root: false,
+                        visit: self.visit,
+                    })?;
                 }
                 _ => text = map.next_value::<Box<RawValue>>()?.to_string(),
             }
@@ -66,11 +70,12 @@ impl<'de> Visitor<'de> for Descent<'_> {
         }
         let object = format!("{{{}}}", members.join(","));
         if members.is_empty() {
-            held = Held::Blank;
+            held = ListShape::Blank;
         } else if self.path.is_empty() {
             (self.visit)(&object);
-            // A whole reply that is one object may be an error, which its reader has to see.
-            return Ok((Held::Entries, if self.is_root { object } else { "null".into() }));
+            // A reply that is a single object may be an error, so the caller gets to inspect it
+            // too.
+            return Ok((ListShape::Entries, if self.is_root { object } else { "null".into() }));
         }
         Ok((held, object))
     }
@@ -80,13 +85,16 @@ impl<'de> Visitor<'de> for Descent<'_> {
             while let Some(entry) = list.next_element::<Box<RawValue>>()? {
                 (self.visit)(entry.get());
             }
-            return Ok((Held::Entries, "null".into()));
+            return Ok((ListShape::Entries, "null".into()));
         };
-        let (mut held, mut items) = (Held::Nothing, Vec::new());
+        let (mut held, mut items) = (ListShape::Nothing, Vec::new());
         loop {
             let item = if next.parse() == Ok(items.len()) {
-                let found =
-                    list.next_element_seed(Descent { path, is_root: false, visit: self.visit })?;
+                let found = list.next_element_seed(PathVisitor {
+                    path,
+                    is_root: false,
+                    visit: self.visit,
+                })?;
                 found.inspect(|found| held = found.0).map(|found| found.1)
             } else {
                 list.next_element::<Box<RawValue>>()?.map(|item| item.to_string())
@@ -97,34 +105,34 @@ impl<'de> Visitor<'de> for Descent<'_> {
     }
 
     fn visit_unit<E>(self) -> Result<Found, E> {
-        Ok((Held::Blank, "null".into()))
+        Ok((ListShape::Blank, "null".into()))
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Found, E> {
-        let held = if text.trim().is_empty() { Held::Blank } else { Held::Nothing };
+        let held = if text.trim().is_empty() { ListShape::Blank } else { ListShape::Nothing };
         Ok((held, Value::from(text).to_string()))
     }
 
     fn visit_bool<E>(self, value: bool) -> Result<Found, E> {
-        Ok((Held::Nothing, value.to_string()))
+        Ok((ListShape::Nothing, value.to_string()))
     }
 
     fn visit_i64<E>(self, value: i64) -> Result<Found, E> {
-        Ok((Held::Nothing, value.to_string()))
+        Ok((ListShape::Nothing, value.to_string()))
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Found, E> {
-        Ok((Held::Nothing, value.to_string()))
+        Ok((ListShape::Nothing, value.to_string()))
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Found, E> {
-        Ok((Held::Nothing, value.to_string()))
+        Ok((ListShape::Nothing, value.to_string()))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Held::*, *};
+    use super::{ListShape::*, *};
 
     #[test]
     fn entries_are_visited_and_the_rest_is_kept() {

@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{
-    access_token::AccessToken,
     cancel::{Cancel, Cancelled},
     checkout::{BootpayCheckout, Checkout},
     notification::Notification,
@@ -22,7 +21,9 @@ use super::{
     wire::{call, not_found, read_json, refused_us, unavailable, unknown_status},
 };
 use crate::{
-    Result, Settings, http,
+    Result, Settings,
+    access_token::AccessToken,
+    http,
     money::{
         Currency, Gateway, Price,
         charge::Charge,

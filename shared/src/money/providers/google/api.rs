@@ -11,13 +11,12 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::{
-    Error, Result, Settings, http,
+    Error, Result, Settings,
+    access_token::AccessToken,
+    http,
     money::{
         Gateway::Google,
-        providers::{
-            access_token::AccessToken,
-            wire::{call, read_json, refused_us},
-        },
+        providers::wire::{call, read_json, refused_us},
     },
     settings::bad_setting,
 };

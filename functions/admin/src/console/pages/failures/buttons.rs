@@ -5,7 +5,7 @@ use makegood_runtime::Answer;
 use makegood_shared::collection::{
     failed::{FailedRecord, FailureStatus},
     job::CollectionJob,
-    typed::KeyFormat,
+    source::KeyFormat,
 };
 use maud::{Markup, html};
 
@@ -82,8 +82,8 @@ pub async fn which_rows(
     Query(view): Query<View>,
 ) -> Answer<Drawn> {
     let filter = view.open(&app.collection);
-    let tally = app.collection.tally_failures(&filter).await?;
-    let Some(last_failed_at) = tally.last_failed_at else {
+    let matching = app.collection.count_failures(&filter).await?;
+    let Some(last_failed_at) = matching.last_failed_at else {
         return Ok(Drawn(blocked(
             v.t("None of these is failing now.", "미해결 건이 더는 없습니다."),
         )));
@@ -93,7 +93,7 @@ pub async fn which_rows(
     let mut filters = vec![(v.label("jobName"), source), (v.label("show"), status)];
     let typed = ["stepExecutionId", "recordKey", "cause", "failedFrom", "failedTo"];
     filters.extend(typed.map(|name| (v.label(name), v.parameter(name))));
-    let n = number(tally.rows);
+    let n = number(matching.rows);
     Ok(Drawn(html! {
         (v.in_force(&filters))
         (hidden("failedBy", last_failed_at.to_rfc3339()))

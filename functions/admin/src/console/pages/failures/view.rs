@@ -45,7 +45,7 @@ impl View {
         let source = collection.sources().iter().find(|source| source.job_name == job);
         // So that `IMO 9074729` finds what it would recollect.
         let read = |typed: &String| match source.map(|it| it.key_format.read(typed)).as_deref() {
-            Some([reading]) if reading.doubt.is_none() => reading.key.clone(),
+            Some([reading]) if reading.problem.is_none() => reading.key.clone(),
             _ => typed.trim().into(),
         };
         FailureFilter {

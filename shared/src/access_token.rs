@@ -1,11 +1,9 @@
-//! A provider's access token, kept until shortly before it expires.
+//! Caches an OAuth access token, for a provider or a source, until shortly before it expires.
 
 use std::time::{Duration, SystemTime};
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
-
-use crate::Result;
 
 const MARGIN: Duration = Duration::from_secs(60);
 const LONGEST_KEPT: Duration = Duration::from_secs(60 * 60);
@@ -14,11 +12,11 @@ const LONGEST_KEPT: Duration = Duration::from_secs(60 * 60);
 pub struct AccessToken(Mutex<Option<(SecretString, SystemTime)>>);
 
 impl AccessToken {
-    /// `fetch` yields a new token and its life, and is awaited only when there is none to use.
-    pub async fn get(
+    /// `fetch` returns a new token and its lifetime. It runs only if no cached token is valid.
+    pub async fn get<E>(
         &self,
-        fetch: impl Future<Output = Result<(SecretString, Duration)>>,
-    ) -> Result<SecretString> {
+        fetch: impl Future<Output = Result<(SecretString, Duration), E>>,
+    ) -> Result<SecretString, E> {
         let mut kept = self.0.lock().await;
         if let Some((token, _)) = kept.as_ref().filter(|(_, until)| SystemTime::now() < *until) {
             return Ok(token.clone());
@@ -29,8 +27,13 @@ impl AccessToken {
         Ok(token)
     }
 
-    /// After the provider has refused it.
+    /// Drops the token after the server has refused it.
     pub async fn forget(&self) {
         *self.0.lock().await = None;
+    }
+
+    /// The same for concurrent calls, one of which may already have replaced the `refused` token.
+    pub async fn forget_if(&self, refused: &str) {
+        self.0.lock().await.take_if(|(token, _)| token.expose_secret() == refused);
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Hints, Member, Place, has_text, is_set};
+use super::{Member, Place, Signs, has_text, is_set};
 
 /// Beside one of these, a bare `total` counts entries, and not money.
 const OF_PAGING: [&str; 10] = [
@@ -36,7 +36,7 @@ pub(in crate::collection::upstream::listing) enum Claim {
     Entries,
 }
 
-impl Hints<'_> {
+impl Signs<'_> {
     /// The firmest first. `pages` and `entries` are those read so far, this page's included.
     pub fn announcements(&self, pages: u64, entries: u64) -> Vec<Announcement> {
         if self.0.iter().any(|it| it.says_more() == Some(false)) {
@@ -138,8 +138,8 @@ mod tests {
     /// Of a first page of ten entries.
     fn firmest(reply: &Value, headers: &HeaderMap, records: &str) -> Option<(String, Claim)> {
         let records = Vec::from_iter(records.split_terminator('.').map(String::from));
-        let hints = Hints::new(reply, headers, &records, &["Meta.Total_Items".into()]);
-        hints.announcements(1, 10).into_iter().next().map(|it| (it.path, it.claim))
+        let signs = Signs::new(reply, headers, &records, &["Meta.Total_Items".into()]);
+        signs.announcements(1, 10).into_iter().next().map(|it| (it.path, it.claim))
     }
 
     #[test]

@@ -1,5 +1,4 @@
-//! When the next call may go: within the rate and the day's quota, and after any `Retry-After`
-//! that one call was given.
+//! Decides when the next call may start, from the rate, the daily quota and any `Retry-After`.
 
 use std::{
     num::NonZeroU32,
@@ -17,25 +16,25 @@ use crate::{Result, Settings, collection::source::Calls};
 
 /// Pausing longer would only spend Lambda time, so the run waits in the database instead.
 const MAX_PAUSE: Duration = Duration::from_secs(300);
-/// A source that asks for more is asked again after this.
+/// The longest `Retry-After` that is honored. After this the source is tried again.
 const MAX_WAIT: Duration = Duration::from_secs(25 * 3600);
 
 /// Why the source cannot be called for a long while.
 #[derive(Clone, Debug)]
 pub(in crate::collection) struct Wait {
-    /// `None` is until the source's next day.
+    /// `None` means until midnight in the source's time zone.
     pub time: Option<Duration>,
     pub why: String,
 }
 
-pub(in crate::collection) struct Pace {
+pub(in crate::collection) struct RateLimit {
     limiter: DefaultDirectRateLimiter,
     paused_until: Mutex<Instant>,
     calls_left: Mutex<Option<u32>>,
     wait: Mutex<Option<Wait>>,
 }
 
-impl Pace {
+impl RateLimit {
     pub(super) fn new(calls: &Calls, settings: &Settings) -> Result<Self> {
         let setting = settings.parsed(calls.per_second_setting.as_deref().unwrap_or_default())?;
         let rate = setting.or(NonZeroU32::new(calls.per_second)).unwrap_or(NonZeroU32::MIN);
@@ -56,7 +55,7 @@ impl Pace {
         *left = left.map(|left| left.saturating_sub(calls));
     }
 
-    pub(super) async fn turn(&self) -> Result<(), Halt> {
+    pub(super) async fn acquire(&self) -> Result<(), Halt> {
         loop {
             self.check_wait()?;
             let mut wait = self.pause_left();
@@ -74,7 +73,7 @@ impl Pace {
         Ok(())
     }
 
-    /// No call starts after this, though those in flight finish.
+    /// Starts a long wait. Calls in flight finish, and no new one starts.
     pub(super) fn begin(&self, wait: Wait) -> Halt {
         Halt::Wait(lock(&self.wait).get_or_insert(wait).clone())
     }
@@ -92,7 +91,7 @@ impl Pace {
         lock(&self.paused_until).saturating_duration_since(Instant::now())
     }
 
-    pub(super) fn obey(&self, retry_after: Duration, why: &str) -> Result<(), Halt> {
+    pub(super) fn honor_retry_after(&self, retry_after: Duration, why: &str) -> Result<(), Halt> {
         if retry_after > MAX_PAUSE {
             let why = format!("the source asks for a wait: {why}");
             return Err(self.begin(Wait { time: Some(retry_after.min(MAX_WAIT)), why }));
@@ -102,7 +101,7 @@ impl Pace {
     }
 }
 
-/// It is a number of seconds or a date.
+/// The header holds a number of seconds or a date.
 pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
     let until_date = || {

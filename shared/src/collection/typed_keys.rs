@@ -1,14 +1,13 @@
-//! The keys that an operator typed. A doubtful one is refused, unless the job already knows it.
+//! Parses keys that an operator typed. An invalid one is refused, unless the job already has it.
 
 use std::collections::HashSet;
 
 use serde_json::json;
 
-pub use super::source::KeyFormat;
 use super::{
     json_list,
     keys::KEY_CHARS,
-    source::{Reading, Source},
+    source::{ParsedKey, Source},
 };
 use crate::{Error, Kind, Result, db::Conn};
 
@@ -21,37 +20,37 @@ pub(super) async fn keys(
     source: &Source,
     entries: &[String],
 ) -> Result<Vec<String>> {
-    let readings = Vec::from_iter(entries.iter().map(|entry| source.key_format.read(entry)));
-    if entries.len().max(readings.iter().map(Vec::len).sum()) > MAX_TYPED_KEYS {
+    let parsed = Vec::from_iter(entries.iter().map(|entry| source.key_format.read(entry)));
+    if entries.len().max(parsed.iter().map(Vec::len).sum()) > MAX_TYPED_KEYS {
         return Err(Error::too_large(format!("recordKeys is over {MAX_TYPED_KEYS} keys")));
     }
-    let doubted = readings.iter().flatten().filter(|reading| reading.doubt.is_some());
-    let asked = entries.iter().chain(doubted.map(|reading| &reading.key));
+    let suspect = parsed.iter().flatten().filter(|key| key.problem.is_some());
+    let asked = entries.iter().chain(suspect.map(|key| &key.key));
     let asked = json_list(Vec::from_iter(asked.filter(|key| key.chars().count() <= KEY_CHARS)))?;
     let known = known(conn, &source.job_name, asked).await?;
 
     let (mut keys, mut faults) = (Vec::new(), Vec::new());
-    for (entry, readings) in entries.iter().zip(readings) {
+    for (entry, parsed) in entries.iter().zip(parsed) {
         if known.contains(entry) {
             keys.push(entry.clone());
             continue;
         }
-        for Reading { key, doubt } in readings {
-            match doubt.filter(|_| !known.contains(&key)) {
-                Some(doubt) => faults.push((super::cut(&key, 40), doubt)),
+        for ParsedKey { key, problem } in parsed {
+            match problem.filter(|_| !known.contains(&key)) {
+                Some(problem) => faults.push((super::cut(&key, 40), problem)),
                 None => keys.push(key),
             }
         }
     }
-    let Some((key, doubt)) = faults.first() else { return Ok(keys) };
+    let Some((key, problem)) = faults.first() else { return Ok(keys) };
     let others = match faults.len() - 1 {
         0 => String::new(),
         more => format!(", and {more} more cannot be read"),
     };
     let mut error =
-        Error::new(Kind::Malformed, "bad_record_key", format!("`{key}` {doubt}{others}"));
+        Error::new(Kind::Malformed, "bad_record_key", format!("`{key}` {problem}{others}"));
     let shown = faults.iter().take(FAULTS_SHOWN);
-    error.faults.extend(shown.map(|(key, doubt)| json!({ "recordKey": key, "detail": doubt })));
+    error.faults.extend(shown.map(|(key, problem)| json!({ "recordKey": key, "detail": problem })));
     Err(error)
 }
 

@@ -26,7 +26,7 @@ const ENVELOPES: [&str; 12] = [
     "status",
 ];
 
-pub(super) struct Hints<'a>(Vec<Member<'a>>);
+pub(super) struct Signs<'a>(Vec<Member<'a>>);
 
 struct Member<'a> {
     /// Its names with dots between, as errors show it and `list.ignore` takes it.
@@ -46,7 +46,7 @@ enum Place {
     Elsewhere,
 }
 
-impl<'a> Hints<'a> {
+impl<'a> Signs<'a> {
     /// `reply` is without its entries, which were at `records`.
     pub fn new(
         reply: &'a Value,
@@ -54,21 +54,21 @@ impl<'a> Hints<'a> {
         records: &[String],
         ignored: &[String],
     ) -> Self {
-        let mut hints = Self(Vec::new());
+        let mut signs = Self(Vec::new());
         let place = if records.is_empty() { Place::Elsewhere } else { Place::Envelope };
-        hints.add(reply, "", records, place);
+        signs.add(reply, "", records, place);
         for (name, value) in headers {
             let prefixes = ["x-", "wp-", "pagination-"];
             let bare = prefixes.iter().fold(name.as_str(), |name, it| name.trim_start_matches(it));
-            hints.0.push(Member {
+            signs.0.push(Member {
                 path: name.to_string(),
                 word: letters(bare),
                 value: Cow::Owned(value.to_str().unwrap_or_default().into()),
                 place: Place::Header,
             });
         }
-        hints.0.retain(|member| !ignored.iter().any(|it| it.eq_ignore_ascii_case(&member.path)));
-        hints
+        signs.0.retain(|member| !ignored.iter().any(|it| it.eq_ignore_ascii_case(&member.path)));
+        signs
     }
 
     fn add(&mut self, parent: &'a Value, prefix: &str, way: &[String], place: Place) {

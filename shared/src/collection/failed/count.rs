@@ -1,30 +1,34 @@
-//! Counting what a bulk action would take, so that it can later take those rows and no others.
+//! Counts the rows of a bulk action, so that the confirmed action takes only those rows.
 
 use super::{Criteria, FailureFilter, MAX_AUTO_RETRIES};
 use crate::{Result, collection::Collection, db::Conn, time::DateTime};
 
 #[derive(Debug)]
-pub struct Tally {
+pub struct FailureCount {
     pub rows: i64,
-    /// A row comes to match a filter only by failing, and a job's failures are written in turn,
-    /// under its lock. So any row that was not counted has failed after this.
+    /// A row starts to match a filter only by failing, and a job's failures are written one after
+    /// another. So every row that was not counted fails later than this.
     pub last_failed_at: Option<DateTime>,
 }
 
 impl Collection {
     /// The open rows that match.
-    pub async fn tally_failures(&self, filter: &FailureFilter) -> Result<Tally> {
+    pub async fn count_failures(&self, filter: &FailureFilter) -> Result<FailureCount> {
         let FailureFilter { cause, failed_from, failed_to, .. } = filter;
         let criteria = Criteria::new(cause.as_deref(), *failed_from, *failed_to, self.zone)?;
         self.db.read(async |conn| count(conn, filter, criteria).await).await
     }
 }
 
-async fn count(conn: &mut Conn, filter: &FailureFilter, criteria: Criteria<'_>) -> Result<Tally> {
+async fn count(
+    conn: &mut Conn,
+    filter: &FailureFilter,
+    criteria: Criteria<'_>,
+) -> Result<FailureCount> {
     let FailureFilter { job_name: job, step_execution_id: step, record_key: key, .. } = filter;
     let (start, end) = criteria.failed_in.map(|days| (days.start, days.end)).unzip();
     let query = sqlx::query_as!(
-        Tally,
+        FailureCount,
         "SELECT COUNT(*) AS `rows`, MAX(failed_at) AS last_failed_at FROM batch_failed_record
          WHERE status = 'FAILED' AND (? IS NULL OR job_name = ?) AND (? IS NULL OR record_key = ?)
            AND (? = 0 OR retry_count >= ?) AND (? IS NULL OR cause = ?)

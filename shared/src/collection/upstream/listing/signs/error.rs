@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{Hints, Member, Place, has, is_set, letters};
+use super::{Member, Place, Signs, has, is_set, letters};
 
-impl Hints<'_> {
+impl Signs<'_> {
     /// The path of a member such as `error` that is set, or `ok` that is false.
     pub fn error(&self) -> Option<&str> {
         let members = || self.0.iter().filter(|it| it.place == Place::Envelope);
@@ -74,8 +74,8 @@ mod tests {
             (json!({ "error_rate": 0.5 }), None),
         ] {
             let (records, ignored) = (["data", "items"].map(String::from), ["error_rate".into()]);
-            let hints = Hints::new(&reply, &HeaderMap::new(), &records, &ignored);
-            assert_eq!(hints.error(), path, "{reply}");
+            let signs = Signs::new(&reply, &HeaderMap::new(), &records, &ignored);
+            assert_eq!(signs.error(), path, "{reply}");
         }
     }
 }

@@ -1,95 +1,95 @@
-//! Every key that the passes over one slice have met, in 14 bytes a key.
+//! The keys seen so far while listing one slice, as hashes of 14 bytes a key.
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-/// Small sorted buckets grow a little at a time. A hash table would double, and hold both halves.
+/// Sorted buckets grow gradually. A hash table would need three times its size while it doubles.
 const BUCKETS: usize = 4096;
 const FAILED: u8 = 0x80;
-/// Page numbers start again after this many, which is enough to compare neighbours.
+/// Page numbers are stored modulo this, which is enough to compare neighboring pages.
 pub(super) const PAGE_CYCLE: u8 = 16;
 
-/// 8 bytes of the key's hash, 3 of the entry's, 2 of the version's, and where it was last met.
-type Mark = [u8; 14];
-/// Of an entry's text.
-pub(super) type Print = [u8; 3];
+/// 8 bytes of the key's hash, 3 of the entry's, 2 of the version's, and 1 for its pass and page.
+type Slot = [u8; 14];
+/// A short hash of an entry's text.
+pub(super) type Fingerprint = [u8; 3];
 
 #[derive(Default)]
-pub(in crate::collection) struct Census {
-    buckets: Vec<Vec<Mark>>,
+pub(in crate::collection) struct SeenKeys {
+    buckets: Vec<Vec<Slot>>,
     keys: u64,
     unsaved: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Place {
+pub(super) struct SeenAt {
     /// Under 8.
     pub pass: u8,
     /// Under [`PAGE_CYCLE`].
     pub page: u8,
 }
 
-/// How an entry compares with the last that was met under its key.
+/// How an entry compares with the previous entry that had the same key.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Met {
-    pub last: Option<Place>,
+pub(super) struct Comparison {
+    pub last: Option<SeenAt>,
     pub is_same_entry: bool,
     pub is_same_version: bool,
-    pub sighting: Sighting,
+    pub occurrence: Occurrence,
 }
 
-/// What that means for an entry that is the record.
+/// What to do with an entry, for a source whose entries are the records.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Sighting {
+pub(super) enum Occurrence {
     First,
     /// Nothing new, or the key has already failed.
     Same,
     Changed,
     /// One pass has two records under the key, and no version puts them in order.
-    Rival,
+    Conflict,
 }
 
-impl Census {
+impl SeenKeys {
     pub fn keys(&self) -> u64 {
         self.keys
     }
 
-    pub(super) fn meet(
+    pub(super) fn record(
         &mut self,
-        place: Place,
+        place: SeenAt,
         key: &str,
-        print: Print,
+        fingerprint: Fingerprint,
         version: Option<i64>,
         is_failed: bool,
-    ) -> Met {
-        let mut new = Mark::default();
+    ) -> Comparison {
+        let mut new = Slot::default();
         new[..8].copy_from_slice(&hash(key));
-        new[8..11].copy_from_slice(&print);
+        new[8..11].copy_from_slice(&fingerprint);
         let folded = version.map_or(0, |version| version.rem_euclid(65_521) as u16 + 1);
         new[11..13].copy_from_slice(&folded.to_le_bytes());
         let old = self.find(&new[..8]);
-        let last = old.map(|old| Place { pass: old[13] & 7, page: (old[13] & !FAILED) >> 3 });
+        let last = old.map(|old| SeenAt { pass: old[13] & 7, page: (old[13] & !FAILED) >> 3 });
         let had_failed = old.is_some_and(|old| old[13] & FAILED != 0);
         let is_same_version = old.is_some_and(|old| old[11..13] == new[11..13]);
         let is_same_entry = old.is_some_and(|old| old[8..13] == new[8..13]);
-        let sighting = match last {
-            None => Sighting::First,
-            Some(_) if had_failed || is_same_entry => Sighting::Same,
-            Some(last) if last.pass == place.pass && is_same_version => Sighting::Rival,
-            Some(_) => Sighting::Changed,
+        let occurrence = match last {
+            None => Occurrence::First,
+            Some(_) if had_failed || is_same_entry => Occurrence::Same,
+            Some(last) if last.pass == place.pass && is_same_version => Occurrence::Conflict,
+            Some(_) => Occurrence::Changed,
         };
-        let has_failed = had_failed || is_failed || sighting == Sighting::Rival;
+        let has_failed = had_failed || is_failed || occurrence == Occurrence::Conflict;
         new[13] = place.pass | place.page << 3 | if has_failed { FAILED } else { 0 };
         self.put(new);
         self.unsaved.extend(new);
-        Met { last, is_same_entry, is_same_version, sighting }
+        Comparison { last, is_same_entry, is_same_version, occurrence }
     }
 
-    /// Whether the key was met with a record that could be stored.
+    /// True if the key was seen with a record that could be stored.
     pub fn has_good(&self, key: &str) -> bool {
         self.find(&hash(key)).is_some_and(|mark| mark[13] & FAILED == 0)
     }
 
-    /// What [`Self::restore`] needs, beyond what this gave before.
+    /// Returns the changes since the last call, for [`Self::restore`] to replay.
     pub fn take_unsaved(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.unsaved)
     }
@@ -98,12 +98,12 @@ impl Census {
         saved.as_chunks().0.iter().for_each(|mark| self.put(*mark));
     }
 
-    fn find(&self, key: &[u8]) -> Option<Mark> {
+    fn find(&self, key: &[u8]) -> Option<Slot> {
         let bucket = self.buckets.get(bucket_of(key))?;
         Some(bucket[bucket.binary_search_by(|mark| mark[..8].cmp(key)).ok()?])
     }
 
-    fn put(&mut self, new: Mark) {
+    fn put(&mut self, new: Slot) {
         self.buckets.resize_with(BUCKETS, Vec::new);
         let bucket = &mut self.buckets[bucket_of(&new)];
         match bucket.binary_search_by(|mark| mark[..8].cmp(&new[..8])) {
@@ -119,7 +119,7 @@ impl Census {
     }
 }
 
-pub(super) fn print(entry: &str) -> Print {
+pub(super) fn fingerprint(entry: &str) -> Fingerprint {
     let [a, b, c, ..] = hash(entry);
     [a, b, c]
 }
@@ -128,35 +128,36 @@ fn bucket_of(key: &[u8]) -> usize {
     usize::from(u16::from_le_bytes([key[0], key[1]])) % BUCKETS
 }
 
-/// The same in every process, since another invocation may go on with the listing.
+/// The hash must be stable, because another invocation may continue the listing.
 fn hash(text: &str) -> [u8; 8] {
     *digest(&SHA256, text.as_bytes()).as_ref().first_chunk().expect("SHA-256 has 32 bytes")
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Sighting::*, *};
+    use super::{Occurrence::*, *};
 
     #[test]
     fn an_entry_is_compared_with_the_last_under_its_key_even_by_another_invocation() {
-        let (mut census, mut saved) = (Census::default(), Vec::new());
+        let (mut seen, mut saved) = (SeenKeys::default(), Vec::new());
         for (pass, key, record, version, expected) in [
             (1, "a", "1", None, (First, None)),
             (1, "a", "1", None, (Same, Some(1))),
             (2, "a", "2", None, (Changed, Some(1))),
-            (2, "a", "3", None, (Rival, Some(2))),
+            (2, "a", "3", None, (Conflict, Some(2))),
             (3, "a", "4", None, (Same, Some(2))),
             (3, "b", "1", Some(1), (First, None)),
             (3, "b", "2", Some(2), (Changed, Some(3))),
         ] {
-            let met = census.meet(Place { pass, page: 15 }, key, print(record), version, false);
-            assert_eq!((met.sighting, met.last.map(|it| it.pass)), expected, "{key} {record}");
+            let met =
+                seen.record(SeenAt { pass, page: 15 }, key, fingerprint(record), version, false);
+            assert_eq!((met.occurrence, met.last.map(|it| it.pass)), expected, "{key} {record}");
             assert!(met.last.is_none_or(|last| last.page == 15));
-            saved.extend(census.take_unsaved());
-            census = Census::default();
-            census.restore(&saved);
+            saved.extend(seen.take_unsaved());
+            seen = SeenKeys::default();
+            seen.restore(&saved);
         }
-        assert_eq!(["a", "b", "c"].map(|key| census.has_good(key)), [false, true, false]);
-        assert_eq!(census.keys(), 2);
+        assert_eq!(["a", "b", "c"].map(|key| seen.has_good(key)), [false, true, false]);
+        assert_eq!(seen.keys(), 2);
     }
 }

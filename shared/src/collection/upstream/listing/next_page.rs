@@ -1,18 +1,18 @@
-//! Turns pages: the request for one, and where the next one is.
+//! Builds the request for a page, and finds the position of the next page.
 
 use serde_json::Value;
 use url::Url;
 
-use super::{Lister, hints::Claim, page::ListPage};
+use super::{Lister, page::ListPage, signs::Claim};
 use crate::collection::{
     source::{Pager, Values},
-    upstream::{Called, Request},
+    upstream::Request,
 };
 
 const MAX_POSITION_BYTES: usize = 8192;
 
 impl Lister<'_> {
-    pub(super) fn request(&self) -> Called<Request> {
+    pub(super) fn request(&self) -> Result<Request, String> {
         let source = self.upstream.source;
         let (pager, number) = (source.list.paging.as_ref(), self.number());
         let size = if let Some(Pager::Rows { size, .. }) = pager { u64::from(*size) } else { 1 };
@@ -49,7 +49,7 @@ impl Lister<'_> {
     }
 
     /// Credentials go to the base URL's origin only, and so does every call.
-    fn link(&self, from: &Url, link: &str) -> Called<Url> {
+    fn link(&self, from: &Url, link: &str) -> Result<Url, String> {
         let mut url = from.join(link).map_err(|why| format!("the next-page link is bad: {why}"))?;
         if url.origin() != self.upstream.base.origin() {
             let origin = url.origin().ascii_serialization();
@@ -62,10 +62,10 @@ impl Lister<'_> {
         Ok(url)
     }
 
-    /// Where the page after this one is, unless this is the last. The pass has counted the page.
+    /// The next page's position, or `None` after the last. The pass must have counted `page`.
     ///
     /// A short page is not the last, because a source may send fewer than it was asked for.
-    pub(super) fn following(&self, url: &Url, page: &ListPage) -> Called<Option<String>> {
+    pub(super) fn following(&self, url: &Url, page: &ListPage) -> Result<Option<String>, String> {
         let (pager, pass) = (self.upstream.source.list.paging.as_ref(), &self.bookmark.pass);
         if page.more.map_or(pass.ends_at_count(page.len()), |more| !more) {
             return Ok(None);
@@ -78,7 +78,7 @@ impl Lister<'_> {
             }
             Some(Pager::Page { .. }) => after(1),
             Some(Pager::Offset { .. } | Pager::Rows { .. }) => after(page.len()),
-            // A body takes the cursor back as the JSON that it came as.
+            // In a body, the cursor is sent back as the same JSON value.
             Some(pager) if pager.member().is_some() => {
                 page.next.clone().filter(|json| !["null", "\"\"", "[]"].contains(&json.as_str()))
             }
@@ -91,7 +91,7 @@ impl Lister<'_> {
         if next.as_ref().is_some_and(|next| next.len() > MAX_POSITION_BYTES) {
             return Err(format!("the next-page link is over {MAX_POSITION_BYTES} bytes"));
         }
-        // A feed that has nothing more yet points back to where its reader is.
+        // A feed with nothing new returns an empty page and the same cursor.
         let is_caught_up =
             page.len() == 0 && page.more.is_none() && next == self.bookmark.next_page;
         Ok(next.filter(|_| !is_caught_up))

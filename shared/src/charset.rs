@@ -1,0 +1,46 @@
+//! The one place where bytes become text, for files and replies alike. `encoding_rs` does the work.
+//!
+//! No charset is guessed: bytes that are not valid in the expected one are reported.
+
+use std::borrow::Cow;
+
+use encoding_rs::Encoding;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Charset {
+    encoding: &'static Encoding,
+    /// False if only a server's label says so.
+    is_certain: bool,
+}
+
+pub struct Decoded<'a> {
+    /// Invalid bytes appear as U+FFFD.
+    pub text: Cow<'a, str>,
+    /// The name of the charset that was used. A byte order mark overrides the expected one.
+    pub charset: &'static str,
+    /// The offset in `text` of the first invalid bytes, if there are any.
+    pub first_error: Option<usize>,
+}
+
+impl Charset {
+    pub const UTF_8: Self = Self { encoding: encoding_rs::UTF_8, is_certain: true };
+
+    /// The charset that a user names. `None` if the name is unknown.
+    pub fn named(label: &str) -> Option<Self> {
+        Some(Self { encoding: Encoding::for_label(label.as_bytes())?, is_certain: true })
+    }
+
+    /// The charset that a server declares. Many servers label everything ISO-8859-1, and any bytes
+    /// are valid in a single-byte charset, so such a label does not apply to valid UTF-8.
+    pub fn declared(label: &str) -> Option<Self> {
+        Self::named(label).map(|it| Self { is_certain: !it.encoding.is_single_byte(), ..it })
+    }
+
+    pub fn decode(self, bytes: &[u8]) -> Decoded<'_> {
+        let is_utf_8 = !self.is_certain && Encoding::utf8_valid_up_to(bytes) == bytes.len();
+        let encoding = if is_utf_8 { encoding_rs::UTF_8 } else { self.encoding };
+        let (text, used, has_errors) = encoding.decode(bytes);
+        let first_error = has_errors.then(|| text.find(char::REPLACEMENT_CHARACTER)).flatten();
+        Decoded { text, charset: used.name(), first_error }
+    }
+}

@@ -1,0 +1,57 @@
+//! Why a call or a key failed. Filters and rules read the cause; the message is only for people.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Cause {
+    Http(u16),
+    LeftOut,
+    NoReply,
+    SourceError,
+    BadReply,
+    BadRecord,
+    BadKey,
+    TwoRecords,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Failure {
+    pub cause: Cause,
+    pub message: String,
+}
+
+impl Cause {
+    /// The stored code of every cause except `Http`, whose code is like `HTTP_404`.
+    pub const CODES: &[(Self, &str)] = &[
+        (Self::LeftOut, "LEFT_OUT"),
+        (Self::NoReply, "NO_REPLY"),
+        (Self::SourceError, "SOURCE_ERROR"),
+        (Self::BadReply, "BAD_REPLY"),
+        (Self::BadRecord, "BAD_RECORD"),
+        (Self::BadKey, "BAD_KEY"),
+        (Self::TwoRecords, "TWO_RECORDS"),
+    ];
+
+    pub fn code(self) -> String {
+        match self {
+            Self::Http(status) => format!("HTTP_{status}"),
+            _ => Self::CODES.iter().filter(|it| it.0 == self).map(|it| it.1).collect(),
+        }
+    }
+
+    pub fn with(self, message: impl Into<String>) -> Failure {
+        Failure { cause: self, message: message.into() }
+    }
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Cause::BadReply.with(message)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
