@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use chrono::{NaiveDate, NaiveTime, TimeDelta, Utc};
+use chrono::{NaiveDate, NaiveTime, TimeDelta, Timelike, Utc};
 use chrono_tz::Tz;
 
 use crate::{Error, Result};
@@ -15,12 +15,20 @@ pub const EARLIEST: DateTime = DateTime::from_timestamp_secs(1).expect("in range
 pub const LATEST: DateTime = DateTime::from_timestamp_secs(i32::MAX as i64).expect("in range");
 
 pub fn is_storable(time: DateTime) -> bool {
-    (EARLIEST..=LATEST).contains(&time)
+    (EARLIEST..=LATEST).contains(&time) && !is_leap_second(time)
+}
+
+/// RFC 3339 allows `23:59:60`, and chrono reads it, but MySQL has no such second.
+fn is_leap_second(time: DateTime) -> bool {
+    time.nanosecond() >= 1_000_000_000
 }
 
 pub fn check_storable(field: &str, time: DateTime) -> Result<DateTime> {
     if is_storable(time) {
         return Ok(time);
+    }
+    if is_leap_second(time) {
+        return Err(Error::malformed(format!("{field} must not be a leap second (:60)")));
     }
     Err(Error::malformed(format!("{field} must be between 1970-01-02 and 2038-01-18")))
 }

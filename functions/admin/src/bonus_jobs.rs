@@ -107,13 +107,8 @@ async fn make_job_due(
 async fn retry_matching_jobs(
     Operator(actor): Operator,
     State(app): Shared,
-    uri: axum::http::Uri,
     Json(selection): Json<JobSelection>,
 ) -> Answer<Json<BulkRetry>> {
-    if uri.query().is_some() {
-        let detail = "the filter and `preview` go in the JSON body, not in the query";
-        return Err(makegood_shared::Error::malformed(detail).into());
-    }
     let JobSelection { preview, status, member_id, promotion_id, from, to, error } = selection;
     let filter = BonusJobFilter { status, member_id, promotion_id, from, to, error };
     Ok(Json(match preview {

@@ -15,9 +15,14 @@ mod wallet;
 
 use std::{sync::Arc, time::Duration};
 
-use axum::Router;
+use axum::{
+    Router,
+    extract::{FromRequestParts, Request, State},
+    middleware::{self, Next},
+    response::Response,
+};
 use chrono_tz::Tz;
-use makegood_runtime::api;
+use makegood_runtime::{Answer, api, declared::Declared};
 use makegood_shared::{
     Db, Result, Settings,
     collection::Collection,
@@ -34,8 +39,10 @@ use serde::Deserialize;
 use utoipa::{ToSchema, openapi::OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 
+use self::caller::Caller;
+
 type Routes = OpenApiRouter<Arc<App>>;
-type Shared = axum::extract::State<Arc<App>>;
+type Shared = State<Arc<App>>;
 
 struct App {
     db: Db,
@@ -49,6 +56,7 @@ struct App {
 }
 
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 struct WithReason {
     /// Up to 500 characters, kept with the change.
     reason: String,
@@ -65,7 +73,26 @@ pub fn router(settings: &Settings, db: Db, bus: Arc<dyn Bus>) -> Result<Router> 
         console: console::Config::new(settings)?,
         db,
     });
-    Ok(api::finish(Router::from(routes()).merge(console::routes(&app)).with_state(app)))
+    let (routes, document) = routes().split_for_parts();
+    let state = (app.clone(), Arc::new(Declared::new(&document)));
+    let routes = routes.route_layer(middleware::from_fn_with_state(state, refuse_undeclared_input));
+    Ok(api::finish(routes.merge(console::routes(&app)).with_state(app)))
+}
+
+async fn refuse_undeclared_input(
+    State((app, declared)): State<(Arc<App>, Arc<Declared>)>,
+    request: Request,
+    next: Next,
+) -> Answer<Response> {
+    let (mut head, body) = request.into_parts();
+    match declared.check(&head, body).await {
+        Ok(body) => Ok(next.run(Request::from_parts(head, body)).await),
+        Err(refusal) => {
+            // A caller without a valid token gets 401, as for any other request.
+            Caller::from_request_parts(&mut head, &app).await?;
+            Err(refusal.into())
+        }
+    }
 }
 
 pub fn openapi() -> OpenApi {

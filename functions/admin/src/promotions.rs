@@ -1,21 +1,15 @@
 //! Running a promotion: its audience, its backfill and its results.
 
-use axum::{
-    extract::State,
-    http::{StatusCode, Uri},
-};
+use axum::{extract::State, http::StatusCode};
 use makegood_runtime::{
     Answer,
     extract::{Body, Json, Path},
 };
-use makegood_shared::{
-    Error,
-    money::{
-        bonus::backfill::{self, Backfill, BackfillRequest},
-        promotion::{
-            audience::{self, Audience, MAX_BYTES},
-            results::{self, Results},
-        },
+use makegood_shared::money::{
+    bonus::backfill::{self, Backfill, BackfillRequest},
+    promotion::{
+        audience::{self, Audience, MAX_BYTES},
+        results::{self, Results},
     },
 };
 use serde::Deserialize;
@@ -115,14 +109,8 @@ async fn backfill_event(
     Marketer(actor): Marketer,
     State(app): Shared,
     Path(id): Path<i64>,
-    uri: Uri,
     Json(BackfillRequest { preview, from }): Json<BackfillRequest>,
 ) -> Answer<Json<Backfill>> {
-    // Someone who guesses at `?preview` must not pay for real.
-    if uri.query().is_some_and(|query| !query.is_empty()) {
-        let detail = "`preview` and `from` go in the JSON body, not in the query";
-        return Err(Error::malformed(detail).into());
-    }
     Ok(Json(match preview {
         true => backfill::preview(&app.db, id, from, reply_deadline()).await?,
         false => backfill::run(&app.db, &actor, id, from, None, reply_deadline()).await?,

@@ -20,7 +20,8 @@ pub struct Body<const LIMIT: usize = MAX_BODY_BYTES>(pub Bytes);
 /// A JSON body or reply. No body at all reads as `{}`.
 pub struct Json<T>(pub T);
 
-/// The query string. A blank parameter counts as absent, as in an HTML form.
+/// The query string. A blank parameter counts as absent, as in an HTML form, unless
+/// [`Declared`](crate::declared::Declared) has already refused it.
 pub struct Query<T>(pub T);
 
 pub struct Path<T>(pub T);

@@ -1,6 +1,7 @@
 //! The Lambda and HTTP plumbing that the functions share.
 
 pub mod api;
+pub mod declared;
 pub mod extract;
 pub mod gateway;
 mod invocation;

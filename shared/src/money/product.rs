@@ -39,9 +39,10 @@ pub struct Product {
 pub struct ProductTerms {
     pub cans: i64,
     /// Decimal text by currency, such as `{"KRW": "10000"}`.
+    #[serde(deserialize_with = "price::read_amounts")]
     #[schema(value_type = BTreeMap<String, String>)]
     pub prices: Amounts,
-    /// Whether it is on sale; true by default.
+    /// Whether it is on sale. Left out, it stays as it is, or is true for a new product.
     pub active: Option<bool>,
     /// Up to 100 characters. Left out, it stays as it is; null removes it.
     #[serde(default, deserialize_with = "text::given")]
@@ -67,7 +68,6 @@ impl Product {
 /// Creates or replaces a product.
 pub async fn put(db: &Db, actor: &Actor, id: ProductId, terms: ProductTerms) -> Result<Product> {
     wallet::check_cans("cans", terms.cans)?;
-    price::check_amounts("prices", &terms.prices, 1)?;
     if let Some(Some(name)) = &terms.name {
         text::check("name", name, NAME_CHARS)?;
         if name.contains(char::is_control) {
@@ -159,11 +159,14 @@ async fn save(tx: &mut Tx, actor: &Actor, id: &ProductId, terms: &ProductTerms) 
         id
     );
     let before = before.fetch_optional(tx.conn()).await?;
+    let stored = before.as_ref().map(|product| product.prices.0.clone()).unwrap_or_default();
+    price::check_changed_amounts("prices", &terms.prices, 1, &stored)?;
     sqlx::query!(
         "INSERT INTO product (id, cans, prices, active, name, sort_order)
          VALUES (?, ?, ?, ?, ?, ?) AS new
          ON DUPLICATE KEY UPDATE
-           cans = new.cans, prices = new.prices, active = new.active, updated_at = NOW(6),
+           cans = new.cans, prices = new.prices, updated_at = NOW(6),
+           active = IF(?, new.active, product.active),
            name = IF(?, new.name, product.name),
            sort_order = IF(?, new.sort_order, product.sort_order)",
         id,
@@ -172,6 +175,7 @@ async fn save(tx: &mut Tx, actor: &Actor, id: &ProductId, terms: &ProductTerms) 
         terms.active.unwrap_or(true),
         terms.name.clone().flatten(),
         terms.sort_order.unwrap_or(0),
+        terms.active.is_some(),
         terms.name.is_some(),
         terms.sort_order.is_some()
     )

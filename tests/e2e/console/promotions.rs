@@ -69,6 +69,31 @@ async fn marketing_uploads_an_audience_and_backfills_what_was_counted() {
 }
 
 #[tokio::test]
+async fn a_promotion_for_a_list_pays_nobody_until_the_list_is_uploaded() {
+    let world = World::shop().await;
+    let mut op = Operator::sign_in(&world, "en", "marketing", "/console/promotions").await;
+    op.click("=New promotion").await;
+    op.fill("title", "Welcome back").await;
+    op.fill("bonusPercent", "5").await;
+    op.click("dialog[open] [name=awaitsAudience]").await;
+    op.confirm().await;
+    op.sees("Nobody, until a list is uploaded").await;
+    world.top_up("a").await;
+    assert_eq!(world.wallet("a").await, [100, 0, 0]);
+
+    op.click("=Upload a list").await;
+    op.choose_file("memberId\na\n").await;
+    op.sees("Members in this file: 1").await;
+    op.confirm().await;
+    op.click("=Backfill").await;
+    op.sees("Top-ups at +5%").await;
+    op.confirm().await;
+
+    op.sees("Bonuses paid: 1.").await;
+    assert_eq!(world.wallet("a").await, [100, 5, 0]);
+}
+
+#[tokio::test]
 async fn a_backfill_shows_its_progress_and_stops_at_what_was_confirmed() {
     let world = World::shop().await;
     for member in ["a", "b", "c"] {

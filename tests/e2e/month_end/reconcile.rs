@@ -114,10 +114,8 @@ async fn pieces_of_a_file_and_parts_of_the_result_give_what_the_whole_does() {
     for piece in &pieces {
         let mut cursor = Some(piece.after.unwrap_or_default().to_owned());
         while let Some(after) = cursor {
-            let range = format!(
-                "{query}&limit=2&cursor={after}&through={}",
-                piece.through.unwrap_or_default()
-            );
+            let through = piece.through.map(|id| format!("&through={id}")).unwrap_or_default();
+            let range = format!("{query}&limit=2&cursor={after}{through}");
             let part = compare(&books, &range, &piece.csv).await.expect(200);
             ids.extend(column(&part, "id"));
             cursor = part["nextCursor"].as_str().map(String::from);

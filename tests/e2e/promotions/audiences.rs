@@ -32,7 +32,6 @@ async fn only_the_audience_earns_it_and_a_bad_file_leaves_the_old_one() {
         assert_eq!(buy(&world, member).await, bonus, "{member}");
     }
     assert_eq!(world.view(&format!("{EVENTS}/1/audience")).await["members"], 2);
-    assert_eq!(world.db.row("SELECT per_member_limit FROM charge_event").await, "0");
 }
 
 #[tokio::test]

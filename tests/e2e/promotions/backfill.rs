@@ -70,7 +70,7 @@ async fn the_oldest_payments_get_what_the_caps_and_the_members_limit_leave() {
 }
 
 #[tokio::test]
-async fn it_keeps_to_first_payments_the_audience_and_the_first_terms() {
+async fn it_keeps_to_first_payments_the_audience_and_today_s_terms() {
     let world = World::shop().await;
     let import = Request::new("POST", "/admin/wallet/import");
     let file = "memberId,paidCans,bonusCans,hasCharged\nold,0,0,true\n";
@@ -84,7 +84,7 @@ async fn it_keeps_to_first_payments_the_audience_and_the_first_terms() {
     put_audience(&world, 1, "memberId\na01\na02\nold").await.expect(200);
     change(&world, 1, json!({ "bonusPercent": "90" })).await.expect(200);
 
-    assert_eq!(make_good(&world, 1, json!({})).await, "1 1 10 0 false");
+    assert_eq!(make_good(&world, 1, json!({})).await, "1 1 90 0 false");
 
     let paid = "SELECT member_id, DAY(paid_at) FROM charge WHERE bonus_cans > 0";
     assert_eq!(world.db.row(paid).await, "a01 11");

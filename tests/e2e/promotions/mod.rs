@@ -5,7 +5,9 @@ mod backfill;
 mod backfill_races;
 mod caps;
 mod edits;
+mod launch;
 mod recipes;
+mod refunds;
 mod results;
 mod terms;
 

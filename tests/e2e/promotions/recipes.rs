@@ -109,6 +109,27 @@ async fn a_promotion_switched_on_late_and_an_idea() {
 }
 
 #[tokio::test]
+async fn the_command_line_creates_a_promotion_for_a_list_and_previews_its_rate() {
+    let world = World::shop().await;
+    for member in ["listed", "other"] {
+        world.top_up(member).await;
+    }
+    let script = r#"printf 'memberId\nlisted\n' > list.csv
+        terms='{"title": "Back", "kind": "PERIOD", "bonusPercent": "30"}'
+        makegood promotions create "$terms" --audience missing.csv && exit 1
+        makegood promotions create "$terms" --audience list.csv
+        makegood promotions backfill 1 --from 2020-01-01T00:00:00Z --preview"#;
+
+    let printed = run(&world, script).await;
+
+    assert!(printed.ends_with("bonusPercent bonusCans charges cans 30 - 1 30"), "{printed}");
+    let created =
+        "SELECT detail->'$.awaitsAudience' FROM admin_action WHERE action = 'event.create'";
+    assert_eq!(world.db.rows(created).await, ["true"]);
+    assert_eq!([buy(&world, "listed").await, buy(&world, "other").await], [30, 0]);
+}
+
+#[tokio::test]
 async fn the_command_line_sends_a_large_audience_in_pieces() {
     let world = World::promotion().await;
     let script = r#"(echo memberId; seq -f 'member-%g' 20000; echo '"a,""b""c"') > large.csv

@@ -108,21 +108,15 @@ async fn a_key_creates_one_promotion() {
     assert_eq!(world.db.count("charge_event").await, 1);
 }
 
-/// Release 607d541 offers a promotion while the member has fewer jobs than `per_member_limit`.
 #[tokio::test]
-async fn new_terms_are_stored_with_a_limit_that_hides_them_from_the_first_release() {
+async fn a_member_s_limit_is_stored_as_it_is_beside_other_terms() {
     let world = World::shop().await;
-    world.event(json!({ "perMemberLimit": 2 })).await;
-    let stored = async || world.db.row("SELECT per_member_limit FROM charge_event").await;
-    assert_eq!(stored().await, "2");
+    world.event(json!({ "perMemberLimit": 2, "minCans": 5 })).await;
 
-    assert_eq!(change(&world, 1, json!({ "minCans": 5 })).await.expect(200)["perMemberLimit"], 2);
-    assert_eq!(stored().await, "0");
+    assert_eq!(world.db.row("SELECT per_member_limit FROM charge_event").await, "2");
     for bonus in [10, 10, 0] {
         assert_eq!(buy(&world, "a01").await, bonus);
     }
-    change(&world, 1, json!({ "minCans": null })).await.expect(200);
-    assert_eq!(stored().await, "2");
 }
 
 #[tokio::test]

@@ -97,6 +97,7 @@ const FIELDS: &[(&str, Kind, &str, &str)] = &[
     ("refundId", Whole, "Refund", "환불 번호"),
     ("quote", Amount, "The unused part", "미사용분"),
     ("audienceId", Whole, "Audience", "대상 명단"),
+    ("awaitsAudience", Text, "Waiting for its list", "명단 대기"),
     ("was", Text, "Was", "이전 값"),
 ];
 

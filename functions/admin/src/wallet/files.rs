@@ -1,15 +1,11 @@
 //! Importing balances, and exporting for accounting.
 
-use axum::{
-    extract::State,
-    http::{StatusCode, Uri},
-};
+use axum::{extract::State, http::StatusCode};
 use makegood_runtime::{
     Answer,
     extract::{Body, Download, Json, Query},
 };
 use makegood_shared::{
-    Error,
     money::{
         csv_file::Others,
         support::export::{self, ExportRange},
@@ -74,16 +70,9 @@ async fn preview_import(
 async fn import_balances(
     Operator(actor): Operator,
     State(app): Shared,
-    uri: Uri,
     Query(reading): Query<Reading>,
     Body(csv): Body<MAX_BYTES>,
 ) -> Answer<(StatusCode, Json<ImportSummary>)> {
-    // Someone who guesses at `?preview` must not import for real.
-    let mut asked = uri.query().unwrap_or_default().split_terminator('&');
-    if asked.any(|pair| !pair.starts_with("ignoreColumns=") && !pair.starts_with("asOf=")) {
-        let detail = "this route takes no query but ignoreColumns and asOf; the preview is /admin/wallet/import/preview";
-        return Err(Error::malformed(detail).into());
-    }
     let summary = import::apply(&app.db, &actor, &csv, reading.options(), reply_deadline()).await?;
     Ok((if summary.remaining == 0 { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(summary)))
 }

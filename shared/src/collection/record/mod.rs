@@ -15,7 +15,7 @@ use crate::{
     Error, Result,
     db::Conn,
     page::{Page, Paging},
-    time::{DateTime, EARLIEST, LATEST},
+    time::{DateTime, EARLIEST, LATEST, check_storable},
 };
 
 /// A page ends early past this, so that it fits one Lambda reply even when escaped.
@@ -76,6 +76,7 @@ impl Collection {
     ) -> Result<Page<CollectedRecord>> {
         self.catalog.job(job)?;
         let since = filter.changed_since.unwrap_or(EARLIEST).clamp(EARLIEST, LATEST);
+        check_storable("changedSince", since)?;
         let after = paging.position()?.unwrap_or(After(since, String::new()));
         let limit = paging.rows()? - 1;
         self.db.snapshot(async |conn| page(conn, job, &after, limit as usize).await).await

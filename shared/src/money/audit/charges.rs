@@ -2,11 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use sqlx::types::Json;
+
 use super::report::{AuditCheck, AuditFinding, AuditReport};
 use crate::{
     Result,
     db::Conn,
-    money::{BonusJobStatus, ChargeId, MemberId, payment::Share, wallet::ledger::EntryKind},
+    money::{
+        BonusJobStatus, ChargeId, MemberId,
+        payment::Share,
+        promotion::tiers::{self, Tiers},
+        wallet::ledger::EntryKind,
+    },
 };
 
 const PIECE_CHARGES: u32 = 2000;
@@ -29,6 +36,7 @@ struct Audited {
     job_id: Option<i64>,
     job_status: Option<BonusJobStatus>,
     job_cans: Option<i64>,
+    tiers: Option<Json<Tiers>>,
     is_overdue: Option<bool>,
 }
 
@@ -130,10 +138,12 @@ impl Audited {
         let refunded = self.refunded_part.zip(self.refunded_whole);
         let refunded =
             refunded.and_then(|(part, whole)| Share::new(part, whole)).unwrap_or(Share::NONE);
-        let kept =
-            |cans: i64, is_paid| if is_paid { i128::from(cans - refunded.of(cans)) } else { 0 };
+        let lost_bonus = tiers::refunded_bonus(self.bonus_cans, self.tiers.as_deref(), refunded);
+        let kept = |cans: i64, is_paid| if is_paid { i128::from(cans) } else { 0 };
         let waived: i128 = entries.iter().filter_map(|entry| entry.waived).map(i128::from).sum();
-        let due = kept(self.cans, self.is_complete) + kept(self.bonus_cans, is_done) + waived;
+        let due = kept(self.cans - refunded.of(self.cans), self.is_complete)
+            + kept(self.bonus_cans - lost_bonus, is_done)
+            + waived;
         let total: i128 = entries.iter().map(|entry| i128::from(entry.cans)).sum();
         if total != due {
             return Some(format!(
@@ -153,6 +163,7 @@ async fn charges(conn: &mut Conn, after: &str) -> Result<Vec<Audited>> {
                 c.status = 'COMPLETE' AS `is_complete!: _`, c.cans, c.bonus_cans, c.refunded_cans,
                 payment.refunded_part AS `refunded_part?`, payment.refunded_whole AS `refunded_whole?`,
                 job.id AS `job_id?`, job.status AS `job_status?: _`, job.bonus_cans AS `job_cans?`,
+                job.tiers AS `tiers?: _`,
                 job.status = 'PROCESSING' AND job.lease_expires_at < NOW(6) - INTERVAL ? MINUTE
                   AS `is_overdue?: _`
          FROM charge AS c FORCE INDEX (PRIMARY)

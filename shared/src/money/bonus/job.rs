@@ -2,17 +2,22 @@
 //! finish it.
 
 use serde_json::json;
+use sqlx::types::Json;
 use uuid::Uuid;
 
 use crate::{
     Error, Result,
-    db::{self, Tx, Write},
+    db::{self, Conn, Tx, Write},
     events::outbox,
     money::{
         BonusJobStatus, ChargeId, MemberId,
         charge::Charge,
         payment::Share,
-        promotion::{award::Bonus, cap},
+        promotion::{
+            award::Bonus,
+            cap,
+            tiers::{self, Tiers},
+        },
         wallet::Refunded,
     },
 };
@@ -67,21 +72,34 @@ impl Earned {
         let (charge_id, member_id) = (charge.charge_id.clone(), charge.member_id.clone());
         Self { charge_id, member_id, is_test: charge.test, bonus, refunded }
     }
+
+    /// The cans to pay, which is the bonus less what refunds withhold.
+    pub fn cans(&self) -> i64 {
+        self.bonus.cans - self.bonus.refunded(self.refunded)
+    }
+
+    /// A new job's status, where `error` is how its first try ended.
+    pub(super) fn status(&self, error: Option<&str>) -> BonusJobStatus {
+        match error {
+            _ if self.cans() == 0 => BonusJobStatus::Cancelled,
+            Some(_) => BonusJobStatus::Pending,
+            None => BonusJobStatus::Done,
+        }
+    }
 }
 
-/// With no `error` the job is `DONE`, and the caller pays it in this transaction. With one, that is
-/// how the first try ended.
+/// Makes the job with [`Earned::status`]. If that is `DONE`, the caller pays it in this transaction.
 ///
 /// The shared lock makes an edit that adds a cap wait for this job, and count it. Where the edit
 /// came first, the bonus is decided again.
 pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) -> Result<Owed> {
     let Earned { charge_id, member_id, is_test, bonus, refunded } = earned;
-    let status = error.map_or(BonusJobStatus::Done, |_| BonusJobStatus::Pending);
-    let refunded_cans = refunded.of(bonus.cans);
+    let status = earned.status(error);
+    let refunded_cans = bonus.refunded(*refunded);
     let query = sqlx::query!(
         "INSERT INTO charge_event_job (charge_id, member_id, event_id, is_test, bonus_cans,
-           refunded_cans, expires_in_days, is_first_charge, status, done_at)
-         SELECT ?, ?, id, ?, ?, ?, ?, ?, ?, IF(?, NOW(6), NULL)
+           refunded_cans, expires_in_days, is_first_charge, tiers, status, done_at)
+         SELECT ?, ?, id, ?, ?, ?, ?, ?, ?, ?, IF(?, NOW(6), NULL)
          FROM charge_event FORCE INDEX (by_cap) WHERE id = ? AND is_capped = ? FOR SHARE",
         charge_id,
         member_id,
@@ -90,8 +108,9 @@ pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) ->
         refunded_cans,
         bonus.expires_in_days,
         bonus.is_first_charge,
+        bonus.tiers.as_ref().map(Json),
         status,
-        error.is_none(),
+        status == BonusJobStatus::Done,
         bonus.promotion_id,
         bonus.is_capped
     );
@@ -110,7 +129,7 @@ pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) ->
         expires_in_days: bonus.expires_in_days,
         claimed_try: 0,
     };
-    if let Some(error) = error {
+    if let Some(error) = error.filter(|_| status == BonusJobStatus::Pending) {
         owed.fail(tx, error).await?;
     }
     Ok(owed)
@@ -270,25 +289,35 @@ pub async fn follow_refund(tx: &mut Tx, charge_id: &ChargeId, share: Share) -> R
         sqlx::query_scalar!("SELECT id FROM charge_event_job WHERE charge_id = ?", charge_id);
     let Some(id) = query.fetch_optional(tx.conn()).await? else { return Ok(Refunded::default()) };
     let job = sqlx::query!(
-        "SELECT status AS `status: BonusJobStatus`, bonus_cans, refunded_cans, give_up_reason
+        "SELECT status AS `status: BonusJobStatus`, bonus_cans, refunded_cans, give_up_reason,
+                tiers AS `tiers: Json<Tiers>`
          FROM charge_event_job WHERE id = ? FOR UPDATE",
         id
     )
     .fetch_one(tx.conn())
     .await?;
 
-    let after = share.of(job.bonus_cans);
+    let after = tiers::refunded_bonus(job.bonus_cans, job.tiers.as_deref(), share);
     sqlx::query!("UPDATE charge_event_job SET refunded_cans = ? WHERE id = ?", after, id)
         .write(tx)
         .await?;
     match job.status {
         BonusJobStatus::Done => return Ok(Refunded { before: job.refunded_cans, after }),
         _ if job.give_up_reason.is_some() => {}
-        _ if share.is_full() => cancel(tx, id, None).await?,
+        _ if after == job.bonus_cans => cancel(tx, id, None).await?,
         BonusJobStatus::Cancelled => revive(tx, id).await?,
         _ => {}
     }
     Ok(Refunded::default())
+}
+
+/// The tiers that the charge's job recorded, if any.
+pub async fn tiers_of(conn: &mut Conn, charge_id: &ChargeId) -> Result<Option<Tiers>> {
+    let query = sqlx::query_scalar!(
+        "SELECT tiers AS `tiers: Json<Tiers>` FROM charge_event_job WHERE charge_id = ?",
+        charge_id
+    );
+    Ok(query.fetch_optional(conn).await?.flatten().map(|Json(tiers)| tiers))
 }
 
 /// `FAILED → PENDING`, due now. False for any other job.

@@ -8,8 +8,8 @@
 //! ```
 //!
 //! The first try is part of the commit that makes the job, so a job is first seen as `DONE` or `PENDING`.
-//! An expired lease counts as a failed try. A full refund cancels any job that is not `DONE`, and
-//! its reversal makes the job `PENDING` again.
+//! An expired lease counts as a failed try. A refund that leaves no bonus cancels a job that is not
+//! `DONE`, and its reversal makes the job `PENDING` again.
 
 pub mod backfill;
 pub mod figures;

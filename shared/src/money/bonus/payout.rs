@@ -32,10 +32,11 @@ pub async fn first_try(
     error: Option<&str>,
 ) -> Result<BonusJobStatus> {
     let owed = job::create(tx, earned, error).await?;
-    match error {
-        None => pay(tx, wallet, &owed).await.map(|()| BonusJobStatus::Done),
-        Some(_) => Ok(BonusJobStatus::Pending),
+    let status = earned.status(error);
+    if status == BonusJobStatus::Done {
+        pay(tx, wallet, &owed).await?;
     }
+    Ok(status)
 }
 
 /// Never an error: whatever happens, the job's row still says what is owed.

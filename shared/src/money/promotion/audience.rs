@@ -44,12 +44,16 @@ pub fn pieces(members: &[MemberId]) -> impl ExactSizeIterator<Item = String> {
 }
 
 pub async fn get(db: &Db, id: i64) -> Result<Audience> {
-    let audience = db.read(async |conn| match row::find(conn, id).await?.promotion.audience_id {
-        Some(audience_id) => audience_row::committed(conn, audience_id).await,
-        None => Ok(None),
-    });
-    let none = || Error::not_found("no_audience", format!("event {id} is open to every member"));
-    audience.await?.ok_or_else(none)
+    let promotion = row::get(db, id).await?;
+    let none = |state| Error::not_found("no_audience", format!("event {id} is {state}"));
+    if promotion.awaits_audience {
+        return Err(none("waiting for its audience"));
+    }
+    let audience = match promotion.audience_id {
+        Some(id) => db.read(async |conn| audience_row::committed(conn, id).await).await?,
+        None => None,
+    };
+    audience.ok_or_else(|| none("open to every member"))
 }
 
 pub async fn replace(db: &Db, actor: &Actor, id: i64, csv: &[u8]) -> Result<Audience> {

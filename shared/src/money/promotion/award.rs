@@ -8,11 +8,12 @@ use super::{
     row,
     sale::{self, Buyer},
     terms::{Promotion, PromotionKind},
+    tiers::{self, Tiers},
 };
 use crate::{
     Result,
     db::{Conn, Tx},
-    money::{Gateway, ProductId},
+    money::{Gateway, ProductId, payment::Share},
 };
 
 pub struct Offers<'a> {
@@ -22,7 +23,7 @@ pub struct Offers<'a> {
 }
 
 /// What a bonus job is made from.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Bonus {
     pub promotion_id: i64,
     pub cans: i64,
@@ -30,6 +31,7 @@ pub struct Bonus {
     pub is_first_charge: bool,
     /// Whether the promotion had a cap when this was decided.
     pub is_capped: bool,
+    pub tiers: Option<Tiers>,
 }
 
 #[derive(Debug, Default)]
@@ -48,7 +50,13 @@ impl Bonus {
             expires_in_days: terms.bonus_expires_in_days,
             is_first_charge: terms.kind == PromotionKind::FirstCharge,
             is_capped: cap.is_some(),
+            tiers: None,
         }
+    }
+
+    /// The cans that are withheld when `share` of the charge is refunded.
+    pub fn refunded(&self, share: Share) -> i64 {
+        tiers::refunded_bonus(self.cans, self.tiers.as_ref(), share)
     }
 }
 
@@ -84,17 +92,39 @@ impl<'a> Offers<'a> {
         }
         ranked.sort_by_key(|(terms, cans, _)| (Reverse((terms.priority, *cans)), terms.id));
         let mut award = Award::default();
-        for (terms, cans, cap) in ranked {
-            let bonus = Bonus::new(terms, cans, cap);
+        for (terms, bonus_cans, cap) in ranked {
+            let mut bonus = Bonus::new(terms, bonus_cans, cap);
             // A test payment uses no cap, and none holds it back.
             match cap.filter(|_| !self.buyer.is_test) {
-                Some(cap) if !cap.fits(Use::one(cans)) => {
+                Some(cap) if !cap.fits(Use::one(bonus_cans)) => {
                     award.refused.extend((!cap.is_announced).then_some(bonus));
                 }
-                cap => return Ok(Award { bonus: Some(bonus), uses_cap: cap.is_some(), ..award }),
+                cap => {
+                    bonus.tiers = self.tiers(terms, product_id, gateway, cans)?;
+                    return Ok(Award { bonus: Some(bonus), uses_cap: cap.is_some(), ..award });
+                }
             }
         }
         Ok(award)
+    }
+
+    /// What a bonus from `winner` falls back to after a refund. A promotion whose cap has no room
+    /// is not a tier, because a smaller purchase would not have earned it either.
+    pub fn tiers(
+        &self,
+        winner: &Promotion,
+        product_id: &ProductId,
+        gateway: Gateway,
+        cans: i64,
+    ) -> Result<Option<Tiers>> {
+        let Some(min_cans) = winner.min_cans else { return Ok(None) };
+        let mut qualified = Vec::new();
+        for (terms, cap) in &self.open {
+            let bonus = self.buyer.earns(terms, product_id, gateway, min_cans - 1)?;
+            let fits = |cans| self.buyer.is_test || cap.is_none_or(|it| it.fits(Use::one(cans)));
+            qualified.extend(bonus.is_some_and(fits).then_some(terms));
+        }
+        Ok(Tiers::new(cans, winner, qualified.into_iter()))
     }
 
     pub(super) fn terms_of(&self, bonus: &Bonus) -> Option<&Promotion> {
@@ -105,7 +135,7 @@ impl<'a> Offers<'a> {
 impl Award {
     /// The last step of the transaction that has completed the charge. See [`cap::has_moved`].
     pub async fn count(&self, tx: &mut Tx) -> Result<()> {
-        if let Some(bonus) = self.bonus.filter(|_| self.uses_cap) {
+        if let Some(bonus) = self.bonus.as_ref().filter(|_| self.uses_cap) {
             cap::take(tx, bonus.promotion_id, Use::one(bonus.cans)).await?;
         }
         for bonus in &self.refused {

@@ -62,6 +62,9 @@ pub struct PromotionTerms {
     #[serde(deserialize_with = "given")]
     #[schema(value_type = Option<i64>)]
     pub(super) audience_id: Option<Option<i64>>,
+    /// Says that an audience will follow. Nobody qualifies until it is uploaded or `audienceId` is
+    /// given.
+    pub(super) awaits_audience: Option<bool>,
 }
 
 impl Promotion {
@@ -87,6 +90,7 @@ impl Promotion {
             budget_cans: None,
             bonus_expires_in_days: None,
             audience_id: None,
+            awaits_audience: false,
         };
         if terms.bonus_percent.is_none() && terms.bonus_cans.flatten().is_none() {
             return Err(missing("bonusPercent or bonusCans"));
@@ -117,7 +121,12 @@ impl Promotion {
             bonus_expires_in_days: (terms.bonus_expires_in_days)
                 .unwrap_or(self.bonus_expires_in_days),
             audience_id: terms.audience_id.unwrap_or(self.audience_id),
+            awaits_audience: (terms.awaits_audience)
+                .unwrap_or(self.awaits_audience && terms.audience_id.flatten().is_none()),
         };
+        if promotion.awaits_audience && terms.audience_id.flatten().is_some() {
+            return Err(Error::malformed("give audienceId or awaitsAudience, not both"));
+        }
         text::check("title", &promotion.title, 200)?;
         promotion.check_limits()?;
         promotion.check_bonus()?;

@@ -28,20 +28,21 @@ impl History {
         Ok(Self { created_at: stored.created_at, replaced, current: stored.promotion.clone() })
     }
 
-    /// The terms in force at `time`, or else the first that were in force after it. Terms that are
-    /// switched off are not in force, so a slip that is mended before the launch pays nobody.
-    ///
-    /// An audience can be uploaded only after its promotion exists. So a payment from when the
-    /// promotion was not on offer, and promised nothing, is held to the audience as it stands now.
+    /// The terms that were on offer at `time`. A payment from before the promotion, or from while it
+    /// was switched off or had no audience yet, was promised nothing and gets today's terms. So a
+    /// mistake that has been corrected does not reach it.
     pub fn at(&self, time: DateTime) -> Promotion {
-        let since = self.replaced.iter().filter(|(until, _)| time < *until).map(|(_, terms)| terms);
-        let mut since = since.chain([&self.current]).peekable();
-        let was_on_offer = time >= self.created_at && since.peek().is_some_and(|it| it.active);
-        let mut terms = since.find(|terms| terms.active).unwrap_or(&self.current).clone();
-        if !was_on_offer {
-            terms.audience_id = self.current.audience_id;
-        }
-        terms
+        let replaced = self.replaced.iter().find(|(until, _)| time < *until);
+        let was_on_offer =
+            |terms: &&Promotion| time >= self.created_at && terms.active && !terms.awaits_audience;
+        replaced.map(|(_, terms)| terms).filter(was_on_offer).unwrap_or(&self.current).clone()
+    }
+
+    /// A backfill also reaches payments that were outside the window when they were made. They too
+    /// were promised nothing.
+    pub fn for_backfill(&self, made_at: DateTime, paid_at: DateTime) -> Promotion {
+        let terms = self.at(made_at);
+        if terms.is_open_at(paid_at) { terms } else { self.current.clone() }
     }
 }
 
@@ -52,7 +53,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_payment_gets_the_terms_of_its_time_and_any_audience_that_was_on_offer() {
+    fn a_payment_gets_the_terms_that_were_on_offer_or_else_today_s() {
         let at = |second| DateTime::from_timestamp_secs(second).unwrap();
         let terms = |cans: i64, active: bool, audience: Option<i64>| {
             let terms = json!({ "bonusCans": cans, "active": active, "audienceId": audience });
@@ -67,13 +68,9 @@ mod tests {
             ],
             current: terms(5, true, Some(2)),
         };
-        for (second, cans, audience) in [
-            (9, 50, Some(2)),
-            (19, 50, None),
-            (20, 40, Some(1)),
-            (30, 5, Some(2)),
-            (40, 5, Some(2)),
-        ] {
+        for (second, cans, audience) in
+            [(9, 5, Some(2)), (19, 50, None), (20, 40, Some(1)), (30, 5, Some(2)), (40, 5, Some(2))]
+        {
             let terms = history.at(at(second));
             assert_eq!((terms.bonus_cans, terms.audience_id), (Some(cans), audience), "{second}");
         }

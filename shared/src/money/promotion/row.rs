@@ -1,8 +1,4 @@
 //! The promotions' own table.
-//!
-//! Release 607d541 would ignore most terms, and pay everyone. So a promotion that has any of them is
-//! stored as *guarded*: with a `per_member_limit` of 0, which that release lists, offers to nobody
-//! and refuses to edit.
 
 use rust_decimal::Decimal;
 use serde_json::Value;
@@ -38,7 +34,7 @@ struct Row {
     bonus_cans: Option<i64>,
     starts_at: DateTime,
     ends_at: Option<DateTime>,
-    member_limit: Option<i32>,
+    per_member_limit: Option<i32>,
     priority: i32,
     active: bool,
     product_ids: Option<Json<Vec<ProductId>>>,
@@ -46,6 +42,7 @@ struct Row {
     min_cans: Option<i64>,
     bonus_expires_in_days: Option<i32>,
     audience_id: Option<i64>,
+    awaits_audience: bool,
     total_limit: Option<i64>,
     budget_cans: Option<i64>,
     used_bonuses: Option<i64>,
@@ -61,7 +58,7 @@ macro_rules! rows {
         sqlx::query_as!(
             Row,
             "SELECT id, title, kind AS `kind: _`, bonus_percent, bonus_cans, starts_at, ends_at,
-                    IF(is_guarded, guarded_member_limit, per_member_limit) AS `member_limit?: i32`,
+                    per_member_limit, awaits_audience AS `awaits_audience: _`,
                     priority, active AS `active: _`, product_ids AS `product_ids: _`,
                     gateways AS `gateways: _`, min_cans, bonus_expires_in_days, audience_id,
                     total_limit, budget_cans, used_bonuses AS `used_bonuses?`,
@@ -125,8 +122,7 @@ pub(super) async fn candidates(conn: &mut Conn, buyer: &Buyer<'_>) -> Result<Vec
            AND (kind = 'PERIOD' OR NOT ? OR (? IS NOT NULL AND NOT EXISTS (
              SELECT 1 FROM charge FORCE INDEX (by_member)
              WHERE member_id = ? AND is_test = ? AND paid_at <= ? AND charge.id < ?)))
-           AND (IF(is_guarded, guarded_member_limit, per_member_limit) IS NULL
-             OR IF(is_guarded, guarded_member_limit, per_member_limit) > (
+           AND (per_member_limit IS NULL OR per_member_limit > (
                SELECT COUNT(*) FROM charge_event_job AS job FORCE INDEX (by_member)
                WHERE member_id = ? AND job.event_id = promotion.id AND is_test = ?))
            AND (audience_id IS NULL OR (
@@ -166,20 +162,19 @@ pub(super) async fn lock(tx: &mut Tx, id: i64) -> Result<Stored> {
 
 /// Inserts a promotion whose id is 0, and updates any other. Returns its id.
 pub(super) async fn save(tx: &mut Tx, promotion: &Promotion) -> Result<i64> {
-    let is_guarded = promotion.is_guarded();
     let query = sqlx::query!(
         "INSERT INTO charge_event
            (id, title, kind, bonus_percent, bonus_cans, starts_at, ends_at, per_member_limit, priority,
             active, product_ids, gateways, min_cans, bonus_expires_in_days, audience_id, is_capped,
-            is_guarded, guarded_member_limit)
-         VALUES (NULLIF(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) AS new
+            awaits_audience)
+         VALUES (NULLIF(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) AS new
          ON DUPLICATE KEY UPDATE title = new.title, kind = new.kind,
            bonus_percent = new.bonus_percent, bonus_cans = new.bonus_cans, starts_at = new.starts_at,
            ends_at = new.ends_at, per_member_limit = new.per_member_limit, priority = new.priority,
            active = new.active, product_ids = new.product_ids, gateways = new.gateways,
            min_cans = new.min_cans, bonus_expires_in_days = new.bonus_expires_in_days,
-           audience_id = new.audience_id, is_capped = new.is_capped, is_guarded = new.is_guarded,
-           guarded_member_limit = new.guarded_member_limit",
+           audience_id = new.audience_id, is_capped = new.is_capped,
+           awaits_audience = new.awaits_audience",
         promotion.id,
         promotion.title,
         promotion.kind,
@@ -187,7 +182,7 @@ pub(super) async fn save(tx: &mut Tx, promotion: &Promotion) -> Result<i64> {
         promotion.bonus_cans,
         promotion.starts_at,
         promotion.ends_at,
-        if is_guarded { Some(0) } else { promotion.per_member_limit },
+        promotion.per_member_limit,
         promotion.priority,
         promotion.active,
         promotion.product_ids.as_ref().map(Json),
@@ -196,8 +191,7 @@ pub(super) async fn save(tx: &mut Tx, promotion: &Promotion) -> Result<i64> {
         promotion.bonus_expires_in_days,
         promotion.audience_id,
         promotion.is_capped(),
-        is_guarded,
-        promotion.per_member_limit.filter(|_| is_guarded)
+        promotion.awaits_audience
     );
     let done = query.write(tx).await?;
     Ok(if promotion.id == 0 { db::inserted_id(&done) } else { promotion.id })
@@ -243,7 +237,7 @@ impl From<Row> for Stored {
             bonus_cans: row.bonus_cans,
             starts_at: row.starts_at,
             ends_at: row.ends_at,
-            per_member_limit: row.member_limit,
+            per_member_limit: row.per_member_limit,
             priority: row.priority,
             active: row.active,
             product_ids: row.product_ids.map(|ids| ids.0),
@@ -253,6 +247,7 @@ impl From<Row> for Stored {
             budget_cans,
             bonus_expires_in_days: row.bonus_expires_in_days,
             audience_id: row.audience_id,
+            awaits_audience: row.awaits_audience,
         };
         Self { promotion, cap, created_at, changed_at }
     }

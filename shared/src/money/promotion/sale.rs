@@ -61,7 +61,8 @@ impl<'a> Buyer<'a> {
         gateway: Gateway,
         cans: i64,
     ) -> Result<Option<i64>> {
-        Ok(terms.bonus_on(product_id, gateway, cans)?.filter(|_| !self.member.is_blocked))
+        let is_excluded = self.member.is_blocked || terms.awaits_audience;
+        Ok(terms.bonus_on(product_id, gateway, cans)?.filter(|_| !is_excluded))
     }
 }
 

@@ -52,6 +52,30 @@ pub struct Promotion {
     pub bonus_expires_in_days: Option<i32>,
     /// Null for every member.
     pub audience_id: Option<i64>,
+    /// While true, nobody qualifies. Uploading an audience makes it false.
+    #[serde(default)]
+    #[schema(required)]
+    pub awaits_audience: bool,
+}
+
+/// A percentage or a fixed bonus.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = BonusRate)]
+pub struct Rate {
+    /// 0 with `bonusCans`.
+    pub bonus_percent: Decimal,
+    pub bonus_cans: Option<i64>,
+}
+
+impl Rate {
+    /// A percentage is rounded up, so that a promised bonus is never zero. `None` on overflow.
+    pub(super) fn on(self, cans: i64) -> Option<i64> {
+        self.bonus_cans.or_else(|| {
+            let hundredfold = Decimal::from(cans).checked_mul(self.bonus_percent)?;
+            (hundredfold / Decimal::ONE_HUNDRED).ceil().to_i64()
+        })
+    }
 }
 
 impl Promotion {
@@ -59,23 +83,15 @@ impl Promotion {
         self.total_limit.is_some() || self.budget_cans.is_some()
     }
 
-    /// Whether release 607d541, which knows none of these terms, has to be kept from offering it.
-    pub(super) fn is_guarded(&self) -> bool {
-        self.is_capped()
-            || self.bonus_cans.is_some()
-            || self.product_ids.is_some()
-            || self.gateways.is_some()
-            || self.min_cans.is_some()
-            || self.bonus_expires_in_days.is_some()
-            || self.audience_id.is_some()
+    pub fn rate(&self) -> Rate {
+        Rate { bonus_percent: self.bonus_percent, bonus_cans: self.bonus_cans }
     }
 
     pub(super) fn is_open_at(&self, time: DateTime) -> bool {
         self.starts_at <= time && self.ends_at.is_none_or(|end| time < end)
     }
 
-    /// `None` for a purchase that the terms leave out. A percentage is rounded up, so that a
-    /// promised bonus is never zero.
+    /// `None` for a purchase that the terms leave out.
     pub(super) fn bonus_on(
         &self,
         product_id: &ProductId,
@@ -88,12 +104,8 @@ impl Promotion {
         if !is_covered {
             return Ok(None);
         }
-        let share = || {
-            let hundredfold = Decimal::from(cans).checked_mul(self.bonus_percent)?;
-            (hundredfold / Decimal::ONE_HUNDRED).ceil().to_i64()
-        };
         let overflow = || Error::internal(format!("promotion {}'s bonus overflows", self.id));
-        self.bonus_cans.or_else(share).ok_or_else(overflow).map(Some)
+        self.rate().on(cans).ok_or_else(overflow).map(Some)
     }
 }
 
@@ -115,25 +127,25 @@ mod tests {
 
     #[test]
     fn terms_decide_the_bonus_on_100_cans_through_bootpay() {
-        for (terms, bonus, is_guarded) in [
-            (json!({}), Some(10), false),
-            (json!({ "bonusPercent": "0.0001", "perMemberLimit": 1 }), Some(1), false),
-            (json!({ "bonusCans": 7 }), Some(7), true),
-            (json!({ "bonusCans": 7, "bonusPercent": "0" }), Some(7), true),
-            (json!({ "minCans": 100 }), Some(10), true),
-            (json!({ "minCans": 101 }), None, true),
-            (json!({ "productIds": ["other", "cans_100"] }), Some(10), true),
-            (json!({ "productIds": ["other"] }), None, true),
-            (json!({ "gateways": ["BOOTPAY"] }), Some(10), true),
-            (json!({ "gateways": ["HECTO", "APPLE"] }), None, true),
-            (json!({ "totalLimit": 1 }), Some(10), true),
-            (json!({ "budgetCans": 1 }), Some(10), true),
-            (json!({ "bonusExpiresInDays": 1 }), Some(10), true),
-            (json!({ "audienceId": 1 }), Some(10), true),
+        for (terms, bonus) in [
+            (json!({}), Some(10)),
+            (json!({ "bonusPercent": "0.0001", "perMemberLimit": 1 }), Some(1)),
+            (json!({ "bonusCans": 7 }), Some(7)),
+            (json!({ "bonusCans": 7, "bonusPercent": "0" }), Some(7)),
+            (json!({ "minCans": 100 }), Some(10)),
+            (json!({ "minCans": 101 }), None),
+            (json!({ "productIds": ["other", "cans_100"] }), Some(10)),
+            (json!({ "productIds": ["other"] }), None),
+            (json!({ "gateways": ["BOOTPAY"] }), Some(10)),
+            (json!({ "gateways": ["HECTO", "APPLE"] }), None),
+            (json!({ "totalLimit": 1 }), Some(10)),
+            (json!({ "budgetCans": 1 }), Some(10)),
+            (json!({ "bonusExpiresInDays": 1 }), Some(10)),
+            (json!({ "audienceId": 1 }), Some(10)),
         ] {
             let promotion = Promotion::example(1, terms.clone());
             let given = promotion.bonus_on(&"cans_100".parse().unwrap(), Gateway::Bootpay, 100);
-            assert_eq!((given.unwrap(), promotion.is_guarded()), (bonus, is_guarded), "{terms}");
+            assert_eq!(given.unwrap(), bonus, "{terms}");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Blocks and limits as operators set them, and the members who are worth a look.
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sqlx::types::Json;
 use utoipa::{IntoParams, ToSchema};
@@ -27,10 +27,10 @@ pub struct StandingChange {
     pub member_id: MemberId,
     pub blocked: Option<bool>,
     /// By currency, such as `{"KRW": "100000"}`. Null for the default, and `{}` for no limit.
-    #[serde(default, deserialize_with = "given")]
+    #[serde(default, deserialize_with = "price::given_amounts")]
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub daily_limit: Option<Option<Amounts>>,
-    #[serde(default, deserialize_with = "given")]
+    #[serde(default, deserialize_with = "price::given_amounts")]
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub monthly_limit: Option<Option<Amounts>>,
     /// Up to 500 characters, kept with the change.
@@ -197,9 +197,4 @@ async fn describe(conn: &mut Conn, ids: &[String]) -> Result<Vec<MemberOfConcern
         json!(ids).to_string()
     );
     Ok(query.fetch_all(conn).await?)
-}
-
-/// Tells a null from a field that is left out.
-fn given<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<Amounts>>, D::Error> {
-    Option::deserialize(field).map(Some)
 }

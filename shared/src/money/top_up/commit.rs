@@ -226,7 +226,7 @@ impl Commit<'_> {
         wallet.member.note_charge(payment.test);
 
         (charge.status, charge.payment_key) = (ChargeStatus::Complete, Some(row.key.clone()));
-        let bonus_cans = award.bonus.map_or(0, |bonus| bonus.cans);
+        let bonus_cans = award.bonus.as_ref().map_or(0, |bonus| bonus.cans);
         if let Some(obstacle) = self.complete(tx, &mut charge, bonus_cans, wallet.now()).await? {
             return Ok(Err(obstacle));
         }
@@ -242,10 +242,10 @@ impl Commit<'_> {
             true => Some(provider_task::owe_consume(tx, &payment.reference, &charge).await?),
             false => None,
         };
-        if let Some(bonus) = award.bonus {
+        if let Some(bonus) = &award.bonus {
             first_try.has_begun.store(true, Relaxed);
             let error = first_try.error.as_deref();
-            let earned = Earned::by(&charge, bonus, row.refunded);
+            let earned = Earned::by(&charge, bonus.clone(), row.refunded);
             let status = payout::first_try(tx, &mut wallet, &earned, error).await?;
             charge.bonus = Some(ChargeBonus { cans: bonus.cans, status });
         }

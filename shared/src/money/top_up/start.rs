@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(Debug, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewCharge {
     pub product_id: ProductId,
     pub gateway: Gateway,

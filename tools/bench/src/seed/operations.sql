@@ -63,9 +63,9 @@ SELECT CONCAT('pack_', i), 200 + i, '{"KRW": "20000", "USD": "19.99"}', TRUE FRO
 
 -- As many as the timeline holds, all capped and all on it. Promotion 3 has paid bonuses.
 INSERT INTO charge_event (id, title, kind, bonus_percent, starts_at, ends_at, per_member_limit,
-  priority, active, is_capped, is_guarded)
+  priority, active, is_capped)
 SELECT i + 2, CONCAT('Promotion ', i + 2), 'PERIOD', 10, NOW(6) - INTERVAL i HOUR,
-  NOW(6) + INTERVAL i + 1 HOUR, 0, 0, TRUE, TRUE, TRUE
+  NOW(6) + INTERVAL i + 1 HOUR, NULL, 0, TRUE, TRUE
 FROM counter WHERE i < 199;
 
 UPDATE charge_event_job SET event_id = 3 WHERE id <= @rows AND status = 'DONE';

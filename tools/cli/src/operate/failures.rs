@@ -3,10 +3,11 @@
 use anyhow::Result;
 use chrono::NaiveDate;
 use clap::{ArgGroup, Args, Subcommand, value_parser};
+use reqwest::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Client, Found};
+use super::{Client, Found, client::send_until_answered, report};
 
 const COLUMNS: &str = "id jobName recordKey retryCount givenUp failedAt cause errorMessage";
 
@@ -103,8 +104,11 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
     match command {
         Command::Causes { job, days } => {
             let filter = given([json!(days), json!({ "jobName": job })]);
-            let causes = client.list(&path("causes"), &filter, u32::MAX).await?;
-            client.output.table(&causes, "jobName cause count lastFailedAt example")?;
+            let request = || client.request(Method::GET, &path("causes")).query(&filter);
+            let mut causes = send_until_answered(request).await?;
+            client
+                .output
+                .table(report::items(&mut causes)?, "jobName cause count lastFailedAt example")?;
         }
         Command::List { job, run, criteria, limit } => {
             let filter = criteria

@@ -8,15 +8,15 @@ use std::{
 use anyhow::{Context, Result};
 use clap::{Subcommand, value_parser};
 use makegood_shared::{
-    money::{bonus::backfill::Backfill, promotion::audience},
+    money::{MemberId, bonus::backfill::Backfill, promotion::audience},
     time::DateTime,
 };
 use reqwest::{Method, header::CONTENT_TYPE};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Client, Found, client::send_until_answered, output};
 
-const COLUMNS: &str = "id active kind bonusPercent bonusCans startsAt endsAt title";
+const COLUMNS: &str = "id active awaitsAudience kind bonusPercent bonusCans startsAt endsAt title";
 const OUTCOME: &str = "bonuses members bonusCans owedCans paidCans withheldCans spentCans \
     expiredCans takenBackCans heldCans";
 
@@ -29,6 +29,15 @@ pub enum Command {
     List {
         #[arg(long, default_value_t = 50, value_parser = value_parser!(u32).range(1..))]
         limit: u32,
+    },
+    /// Create a promotion
+    Create {
+        /// Its terms as JSON, such as '{"title": "Spring", "kind": "PERIOD", "bonusPercent": "10"}'
+        #[arg(value_parser = terms)]
+        terms: Map<String, Value>,
+        /// Limit it to the members in this CSV file. Nobody qualifies until the upload has finished
+        #[arg(long, value_name = "FILE")]
+        audience: Option<PathBuf>,
     },
     /// Replace a promotion's audience, whole or not at all
     Audience {
@@ -56,8 +65,13 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
             let promotions = client.list(&["admin", "charge", "events"], &(), limit).await?;
             client.output.table(&promotions, COLUMNS)?;
         }
+        Command::Create { terms, audience } => {
+            let created = create(client, terms, audience.as_deref()).await?;
+            client.output.record(&created, &format!("{COLUMNS} audienceId"))?;
+        }
         Command::Audience { id, file } => {
-            client.output.record(&upload(client, id, &file).await?, "audienceId members")?;
+            let audience = upload(client, id, &read_members(&file)?).await?;
+            client.output.record(&audience, "audienceId members")?;
         }
         Command::Backfill { id, from, preview: true } => {
             let body = json!({ "preview": true, "from": from });
@@ -65,6 +79,7 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
             client
                 .output
                 .record(&found, "charges members cans overCap smallerBonuses more nextFrom")?;
+            client.output.details(&found["rates"], "bonusPercent bonusCans charges cans")?;
         }
         Command::Backfill { id, from, preview: false } => return backfill(client, id, from).await,
         Command::Results { id } => {
@@ -82,14 +97,38 @@ fn time(typed: &str) -> Result<DateTime> {
     typed.parse().context("give a time with its offset, such as 2026-03-01T00:00:00+09:00")
 }
 
-/// The whole file is checked here first, so a fault is reported with its line in that file.
-async fn upload(client: &Client, id: i64, file: &Path) -> Result<Value> {
+fn terms(typed: &str) -> serde_json::Result<Map<String, Value>> {
+    serde_json::from_str(typed)
+}
+
+async fn create(
+    client: &Client,
+    mut terms: Map<String, Value>,
+    file: Option<&Path>,
+) -> Result<Value> {
+    let Some(members) = file.map(read_members).transpose()? else {
+        return Ok(client.post(&["admin", "charge", "events"], &terms).await?);
+    };
+    terms.insert("awaitsAudience".into(), true.into());
+    let created = client.post(&["admin", "charge", "events"], &terms).await?;
+    let id = created["id"].as_i64().context("the reply has no id; check --url")?;
+    upload(client, id, &members).await.with_context(|| {
+        format!("promotion {id} is waiting for its audience; run: makegood promotions audience {id} FILE")
+    })?;
+    Ok(client.get(&["admin", "charge", "events", &id.to_string()]).await?)
+}
+
+/// The whole file is checked before anything is sent, so an error gives its line in that file.
+fn read_members(file: &Path) -> Result<Vec<MemberId>> {
     let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let members = audience::read(&bytes)?;
+    Ok(audience::read(&bytes)?)
+}
+
+async fn upload(client: &Client, id: i64, members: &[MemberId]) -> Result<Value> {
     let opened = post(client, id, &["audience", "uploads"], &json!({})).await?;
     let (event, upload) = (id.to_string(), opened["audienceId"].to_string());
     let path = ["admin", "charge", "events", &event, "audience", "uploads", &upload];
-    let pieces = audience::pieces(&members);
+    let pieces = audience::pieces(members);
     let bar = output::progress(pieces.len() as u64)?.with_message("Uploading");
     for piece in pieces {
         let request = || {

@@ -81,7 +81,7 @@ async fn save(
     let terms = ProductTerms {
         cans: kept("cans").map_or(cans, |it| it.cans),
         prices,
-        active: Some(kept("active").map_or(active, |it| it.active)),
+        active: form.is_edited("active").then_some(active),
         name: form.is_edited("name").then_some(name),
         sort_order: form.is_edited("sortOrder").then_some(sort_order),
     };

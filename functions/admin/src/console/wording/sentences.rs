@@ -16,6 +16,7 @@ pub const ALL: &[(&str, &str, &str)] = &[
     ("{} must be a whole number from {} to {}, and not 0", "[0]: type a whole number from 1 to {2}.", "[0]: 1부터 {2}까지의 정수를 입력하세요."),
     ("{} must be a whole number from {} to {}", "[0]: type a whole number from {1} to {2}.", "[0]: {1}부터 {2}까지의 정수를 입력하세요."),
     ("{} must be between 1970-01-02 and 2038-01-18", "[0]: choose a time from 1970 to 2037.", "[0]: 1970년부터 2037년 사이로 고르세요."),
+    ("{} must not be a leap second{}", "[0]: the seconds must be from 00 to 59.", "[0]: 초는 00부터 59까지 입력하세요."),
     ("from ({}) is after to ({})", "The first day, {0}, is after the last, {1}.", "시작일({0})이 종료일({1})보다 늦습니다."),
     ("to ({}) is in the future; today is {} in {}", "The last day, {0}, is in the future. Today is {1}.", "종료일({0})이 미래입니다. 오늘은 {1}입니다."),
     ("from ({}) is before 1970", "The first day, {0}, is before 1970.", "시작일({0})이 1970년 이전입니다."),
@@ -50,6 +51,7 @@ pub const ALL: &[(&str, &str, &str)] = &[
     ("refundAccount.accountNumber {}", "An account number has 6 to 30 digits.", "계좌번호는 숫자 6~30자리입니다."),
 
     // Products.
+    ("{}: {} is not an ISO 4217 currency{}", "[0]: {1} is not a currency code. Use one such as KRW or USD.", "[0]: {1}은(는) 통화 코드가 아닙니다. KRW, USD처럼 입력하세요."),
     ("prices needs 1 to {} currencies", "Give a price in 1 to {0} currencies.", "1개 이상 {0}개 이하의 통화로 가격을 입력하세요."),
     ("{} must be above 0 and at most {}, with up to {} decimal places{}", "[0]: type a number above 0 and at most {1}, with up to {2} decimal places.", "[0]: 0 초과 {1} 이하로, 소수 {2}자리까지 입력하세요."),
     ("{} must be above 0 and at most {}", "[0]: type a number above 0 and at most {1}.", "[0]: 0 초과 {1} 이하로 입력하세요."),

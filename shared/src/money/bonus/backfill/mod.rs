@@ -21,7 +21,7 @@ use crate::{
     admin_action::{self, Actor},
     money::{
         MemberId,
-        promotion::{cap, row},
+        promotion::{Rate, cap, row},
     },
     time::{self, DateTime, Deadline},
 };
@@ -47,6 +47,8 @@ pub struct Backfill {
     pub members: i64,
     /// Less what refunds withhold.
     pub cans: i64,
+    /// `charges` and `cans` at each rate. There are several if the event was edited while on offer.
+    pub rates: Vec<RateTotal>,
     /// Of `charges`, those whose payout failed. The worker retries them.
     pub failed: i64,
     /// Charges left for the next call, because their member was busy.
@@ -62,6 +64,15 @@ pub struct Backfill {
     /// It stopped because more is due than was [`Confirmed`].
     #[serde(skip)]
     pub has_grown: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = BackfillRate)]
+pub struct RateTotal {
+    #[serde(flatten)]
+    pub rate: Rate,
+    pub charges: i64,
+    pub cans: i64,
 }
 
 /// After a batch fails, its charges go one at a time, so that a failure counts against its own job.
@@ -165,10 +176,15 @@ impl Progress {
     }
 
     fn count(&mut self, due: &Due) {
+        let (rate, cans, rates) = (due.rate, due.earned.cans(), &mut self.summary.rates);
+        match rates.iter_mut().find(|total| total.rate == rate) {
+            Some(total) => (total.charges, total.cans) = (total.charges + 1, total.cans + cans),
+            None => rates.push(RateTotal { rate, charges: 1, cans }),
+        }
         self.summary.charges += 1;
-        self.summary.cans += due.cans();
+        self.summary.cans += cans;
         self.members.insert(due.earned.member_id.clone());
-        self.walk.confirmed = self.walk.confirmed.map(|left| left.less(1, due.cans()));
+        self.walk.confirmed = self.walk.confirmed.map(|left| left.less(1, cans));
     }
 
     /// A busy member's bonus keeps its place ahead of later ones.

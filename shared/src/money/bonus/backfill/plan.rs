@@ -1,7 +1,7 @@
 //! Which of the next charges would have earned the bonus. It only reads.
 //!
 //! The window, the switch and the caps count as they stand now. Every other term is the one that
-//! was in force when the payment was made, as it is for a top-up.
+//! was on offer when the payment was made, or today's if none was.
 
 use std::collections::HashMap;
 
@@ -16,8 +16,8 @@ use crate::{
         member,
         payment::Share,
         promotion::{
-            Promotion,
-            award::Bonus,
+            Promotion, Rate,
+            award::{Bonus, Offers},
             cap::{Cap, Use},
             history::History,
             row,
@@ -53,6 +53,7 @@ pub struct Place {
 
 pub struct Due {
     pub earned: Earned,
+    pub rate: Rate,
     pub paid_at: DateTime,
 }
 
@@ -97,11 +98,6 @@ impl Confirmed {
 }
 
 impl Due {
-    /// Less what refunds withhold.
-    pub fn cans(&self) -> i64 {
-        self.earned.bonus.cans - self.earned.refunded.of(self.earned.bonus.cans)
-    }
-
     /// What it takes of a cap.
     pub fn cap_use(&self) -> Use {
         if self.earned.is_test { Use::default() } else { Use::one(self.earned.bonus.cans) }
@@ -147,15 +143,26 @@ impl Walk {
                 sale::made_at(paid_at, (!charge.is_implicit).then_some(charge.started_at));
             let member = members[&charge.member_id];
             let buyer = Buyer { member, charge_id: Some(&charge.id), is_test, paid_at, made_at };
-            let terms = history.at(made_at);
+            let terms = history.for_backfill(made_at, paid_at);
             let cans = buyer.earns(&terms, &charge.product_id, charge.gateway, charge.cans)?;
             if let Some(cans) = cans.filter(|cans| *cans > charge.bonus_cans) {
-                covered.push((charge, Bonus::new(&terms, cans, stored.cap.as_ref()), buyer, terms));
+                let mut bonus = Bonus::new(&terms, cans, stored.cap.as_ref());
+                // Tiers cost a statement for each charge, and change a preview only after a refund.
+                if terms.min_cans.is_some() && !(self.is_preview && charge.refunded().is_none()) {
+                    let Completed { ref product_id, gateway, cans, .. } = *charge;
+                    let offers = Offers::open_to(conn, buyer).await?;
+                    bonus.tiers = offers.tiers(&terms, product_id, gateway, cans)?;
+                }
+                if bonus.refunded(charge.refunded()) < bonus.cans {
+                    covered.push((charge, bonus, buyer, terms));
+                }
             }
         }
         let asked = Vec::from_iter(covered.iter().map(|(.., buyer, terms)| (*buyer, terms)));
         let standings = sale::standings(conn, &asked).await?;
-        let judged = covered.iter().zip(standings).map(|(it, standing)| (it.0, it.1, standing));
+        let judged = covered.into_iter().zip(standings);
+        let judged =
+            judged.map(|((charge, bonus, _, terms), it)| (charge, bonus, terms.rate(), it));
         let last = charges.get(size as usize - 1);
         let next = last.map(|it| Place { paid_at: it.paid_at, charge_id: it.id.to_string() });
         Ok(Plan { next, ..self.allot(judged, stored.cap) })
@@ -164,12 +171,12 @@ impl Walk {
     /// Hands out what the caps and the members' limits leave, in order.
     fn allot<'a>(
         &self,
-        judged: impl Iterator<Item = (&'a Completed, Bonus, sale::Standing)>,
+        judged: impl Iterator<Item = (&'a Completed, Bonus, Rate, sale::Standing)>,
         cap: Option<Cap>,
     ) -> Plan {
         let (mut plan, mut used, mut given) = (Plan::default(), self.set_aside, HashMap::new());
         let mut left = self.confirmed;
-        for (charge, bonus, standing) in judged {
+        for (charge, bonus, rate, standing) in judged {
             let Completed { is_test, paid_at, ref member_id, .. } = *charge;
             let earlier = self.set_aside_for.get(member_id).filter(|_| !is_test);
             let unsaved = given.entry((member_id, is_test)).or_insert(earlier.map_or(0, |it| *it));
@@ -179,18 +186,18 @@ impl Walk {
             let (charge_id, member_id) = (charge.id.clone(), member_id.clone());
             let earned =
                 Earned { charge_id, member_id, is_test, bonus, refunded: charge.refunded() };
-            let due = Due { earned, paid_at };
+            let due = Due { earned, rate, paid_at };
             if charge.bonus_cans > 0 {
                 plan.smaller += 1;
             } else if is_test || cap.is_none_or(|cap| cap.fits(used + due.cap_use())) {
-                left = left.map(|left| left.less(1, due.cans()));
+                left = left.map(|left| left.less(1, due.earned.cans()));
                 if left.is_some_and(|left| left.charges < 0 || left.cans < 0) {
                     return Plan { has_grown: true, ..plan };
                 }
                 (*unsaved, used) = (*unsaved + 1, used + due.cap_use());
                 plan.due.push(due);
             } else {
-                plan.over_cap.push(bonus.cans);
+                plan.over_cap.push(due.earned.bonus.cans);
             }
         }
         plan

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::{
     Error, Result,
     money::{
-        Currency, Gateway, Price,
+        Gateway, Price,
         payment::{Purchase, Reference, Refund, Share, VerifiedPayment},
         providers::wire::{from_millis, storable_from_millis},
     },
@@ -31,7 +31,8 @@ pub struct Transaction {
     pub signed_date: Option<Decimal>,
     /// In thousandths of a unit, for the whole quantity.
     price: Option<i64>,
-    currency: Option<Currency>,
+    /// Text, because a code that cannot be read must not stop the credit.
+    currency: Option<String>,
     revocation_date: Option<Decimal>,
     revocation_type: Option<String>,
     revocation_percentage: Option<i64>,
@@ -77,7 +78,7 @@ impl Transaction {
                 "Apple signed this, but it holds no purchase",
             ));
         };
-        let price = self.price.zip(self.currency);
+        let price = self.price.zip(self.currency.and_then(|code| code.parse().ok()));
         let purchase = Purchase::Store {
             product_id,
             quantity,

@@ -15,6 +15,7 @@ use crate::{
     db::{Conn, Tx},
     money::{
         ChargeId, Price,
+        bonus::job,
         charge::{self, Charge},
         payment::{
             Reference, Refund, Share,
@@ -213,7 +214,8 @@ async fn quote(tx: &mut Tx, wallet: &mut Wallet, charge: &Charge) -> Result<Quot
     let key = charge.payment_key.as_ref().ok_or_else(|| Error::internal("no payment"))?;
     let share = payment::find(tx, key).await?.map_or(Share::NONE, |stored| stored.refunded);
     let lots = wallet.lots_of(tx, &charge.charge_id).await?;
-    let refundable = Refundable::new(&charge.price, share, &lots);
+    let tiers = job::tiers_of(tx, &charge.charge_id).await?;
+    let refundable = Refundable::new(&charge.price, share, &lots, tiers.as_ref());
     let (amount, [cans, bonus_cans]) =
         refundable.as_ref().map(Refundable::unused).unwrap_or_default();
     let paid_at = charge.paid_at.unwrap_or(charge.created_at);

@@ -14,7 +14,7 @@ use makegood_shared::{
 use maud::{Markup, Render, html};
 use serde::Deserialize;
 
-use super::standing::address;
+use super::standing::{address, rate};
 use crate::{
     Shared,
     caller::{Marketer, Right},
@@ -63,6 +63,10 @@ pub async fn preview(
         dl.facts {
             (fact(v.t("Top-ups to pay", "지급할 충전"), html! { strong { (figure(found.charges)) } }))
             (fact(v.t("Cans", "캔"), html! { strong { (figure(found.cans)) } }))
+            @for total in &found.rates {
+                @let rate = rate(&v, total.rate);
+                (fact(&say!(v, "Top-ups at {rate}", "{rate} 적용 충전"), figure(total.charges)))
+            }
             (fact(v.t("Members", "회원"), figure(found.members)))
             (fact(v.t("Left out by the caps", "한도로 제외"), figure(found.over_cap)))
             (fact(v.t("Keep a smaller bonus", "더 작은 보너스를 받아 제외"), figure(found.smaller_bonuses.unwrap_or(0))))

@@ -109,7 +109,7 @@ pub async fn remove_audience(
     State(app): Shared,
     Path(id): Path<i64>,
 ) -> Answer<Done> {
-    set(&app, &actor, id, json!({ "audienceId": null })).await?;
+    set(&app, &actor, id, json!({ "audienceId": null, "awaitsAudience": false })).await?;
     Ok(Done::here(v.t("It is open to every member.", "모든 회원이 대상입니다.")))
 }
 

@@ -102,6 +102,9 @@ fn switch(v: &Visit, promotion: &Promotion, who: &str) -> Markup {
 
 async fn audience_in_words(v: &Visit, app: &App, promotion: &Promotion) -> Result<String> {
     Ok(match promotion.audience_id {
+        _ if promotion.awaits_audience => {
+            v.t("Nobody, until a list is uploaded", "명단을 올리기 전까지 대상 없음").into()
+        }
         None => v.t("Every member", "모든 회원").into(),
         Some(_) => {
             let n = number(audience::get(&app.db, promotion.id).await?.members);
@@ -118,7 +121,7 @@ fn audience_panel(v: &Visit, promotion: &Promotion, who: &str) -> Markup {
         (drawn(&format!("{path}/count")))
     };
     let tools = html! {
-        @if promotion.audience_id.is_some() {
+        @if promotion.audience_id.is_some() || promotion.awaits_audience {
             (v.action(v.t("Open to all", "명단 해제"), format!("{path}/remove")).needing(Right::Promote).danger().asking(
                 v.t("Open it to every member?", "모든 회원을 대상으로 할까요?"),
                 html! { p { (v.t("Members who are not on the list will earn it too.", "명단에 없는 회원에게도 적용됩니다.")) } },

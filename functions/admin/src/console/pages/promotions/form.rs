@@ -61,6 +61,7 @@ pub fn terms(v: &Visit, form: &Typed, before: Option<&Promotion>) -> Result<Prom
     }
     if before.is_none() {
         terms["active"] = json!(form.get("active").is_some());
+        terms["awaitsAudience"] = json!(form.get("awaitsAudience").is_some());
     }
     if let Some(terms) = terms.as_object_mut().filter(|_| before.is_some()) {
         // The two are one choice.
@@ -160,10 +161,11 @@ fn fields(v: &Visit, before: Option<&Promotion>, product_ids: &[ProductId]) -> M
         }
         @if before.is_none() {
             (once())
-            (tick("active", "true", v.t(
-                "Switch it on. Leave it off if it is to have an audience first.",
-                "바로 켜기. 대상 회원을 먼저 올리려면 꺼 두세요.",
-            ), true))
+            (tick("awaitsAudience", "true", v.t(
+                "It is for a list of members. Nobody earns it until I upload the list.",
+                "명단의 회원만 대상으로 합니다. 명단을 올리기 전에는 아무에게도 적용되지 않습니다.",
+            ), false))
+            (tick("active", "true", v.t("Switch it on now", "바로 켜기"), true))
         }
     }
 }

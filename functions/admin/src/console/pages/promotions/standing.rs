@@ -1,7 +1,7 @@
 //! A promotion with how it stands now, and the few ways in which every page shows it.
 
 use chrono::Utc;
-use makegood_shared::money::promotion::{CapUse, Promotion, PromotionKind};
+use makegood_shared::money::promotion::{CapUse, Promotion, PromotionKind, Rate};
 use maud::{Markup, html};
 
 use crate::console::{
@@ -17,6 +17,7 @@ pub struct Shown {
 
 #[derive(Clone, Copy)]
 pub enum Standing {
+    AwaitsAudience,
     Scheduled,
     Running,
     Capped,
@@ -27,6 +28,7 @@ pub enum Standing {
 impl Label for Standing {
     fn label(self) -> (Tone, &'static str, &'static str) {
         match self {
+            Self::AwaitsAudience => (Tone::Plain, "Waiting for its list", "명단 대기"),
             Self::Scheduled => (Tone::Blue, "Scheduled", "예정"),
             Self::Running => (Tone::Green, "Running", "진행 중"),
             Self::Capped => (Tone::Amber, "Cap reached", "한도 도달"),
@@ -49,6 +51,13 @@ pub fn address(id: i64) -> String {
     format!("{}/{id}", Section::Promotions.path())
 }
 
+pub fn rate(v: &Visit, rate: Rate) -> String {
+    match rate.bonus_cans.map(number) {
+        Some(cans) => say!(v, "+{cans} cans", "+{cans}캔"),
+        None => format!("+{}%", rate.bonus_percent),
+    }
+}
+
 impl From<(Promotion, Option<CapUse>)> for Shown {
     fn from((promotion, cap): (Promotion, Option<CapUse>)) -> Self {
         Self { promotion, cap }
@@ -61,6 +70,7 @@ impl Shown {
         match self.cap {
             _ if !active => Standing::Off,
             _ if ends_at.is_some_and(|end| end <= now) => Standing::Ended,
+            _ if self.promotion.awaits_audience => Standing::AwaitsAudience,
             Some(CapUse { reached: true, .. }) => Standing::Capped,
             _ if *starts_at > now => Standing::Scheduled,
             _ => Standing::Running,
@@ -72,16 +82,14 @@ impl Shown {
     }
 
     pub fn bonus(&self, v: &Visit) -> String {
-        match self.promotion.bonus_cans.map(number) {
-            Some(cans) => say!(v, "+{cans} cans", "+{cans}캔"),
-            None => format!("+{}%", self.promotion.bonus_percent),
-        }
+        rate(v, self.promotion.rate())
     }
 
     /// Which top-ups earn it, and whose.
     pub fn reach(&self, v: &Visit) -> &'static str {
-        match (self.promotion.audience_id, self.promotion.kind) {
-            (None, kind) => v.name(kind),
+        let has_list = self.promotion.audience_id.is_some() || self.promotion.awaits_audience;
+        match (has_list, self.promotion.kind) {
+            (false, kind) => v.name(kind),
             (_, PromotionKind::Period) => v.t("Top-ups of listed members", "명단 회원의 충전"),
             (_, PromotionKind::FirstCharge) => {
                 v.t("A listed member's first top-up", "명단 회원의 첫 충전")
