@@ -45,7 +45,7 @@ struct Posted {
     member_id: MemberId,
     kind: EntryKind,
     cans: i64,
-    /// Of a bonus: its expired cans that a refund counted.
+    /// Of a credit or a bonus: its expired or forfeited cans that a refund counted.
     waived: Option<i64>,
 }
 
@@ -181,8 +181,9 @@ async fn entries(conn: &mut Conn, after: &str, last: &str) -> Result<Vec<Posted>
     let query = sqlx::query_as!(
         Posted,
         "SELECT charge_id AS `charge_id!: _`, member_id AS `member_id: _`, kind AS `kind: _`, cans,
-                IF(kind = 'BONUS', (SELECT waived FROM wallet_lot AS lot
-                  WHERE lot.member_id = entry.member_id AND entry_id = entry.id AND account = 'BONUS'
+                IF(kind IN ('CHARGE', 'BONUS'), (SELECT waived FROM wallet_lot AS lot
+                  WHERE lot.member_id = entry.member_id AND entry_id = entry.id
+                    AND account = IF(entry.kind = 'BONUS', 'BONUS', 'PAID')
                 ), NULL) AS waived
          FROM ledger_entry AS entry FORCE INDEX (by_charge) WHERE charge_id > ? AND charge_id <= ?",
         after,
