@@ -4,8 +4,13 @@
 use makegood_shared::{
     Result,
     money::{
-        top_up::Review,
-        unapplied::list::Unapplied,
+        ChargeId,
+        refund_request::list::RefundRequest,
+        top_up::{RefundOrder, Review},
+        unapplied::{
+            Cause,
+            list::{self, Unapplied},
+        },
         wallet::{
             IdempotencyKey,
             correction::{self, Adjustment},
@@ -37,9 +42,32 @@ impl App {
         correction::adjust(&self.db, &actor, key, adjustment, discretion).await
     }
 
+    pub async fn refund(
+        &self,
+        caller: Caller,
+        key: &IdempotencyKey,
+        id: &ChargeId,
+        order: &RefundOrder,
+    ) -> Result<RefundRequest> {
+        self.top_ups.refund(&caller.require(right_to_refund(order))?, key, id, order).await
+    }
+
     /// A lower `refundedTotal` returns cans on nobody's word but the caller's, past any discretion.
     pub async fn apply(&self, caller: Caller, id: i64, review: &Review) -> Result<Unapplied> {
-        let right = if review.refunded_total.is_some() { Right::Operate } else { Right::Support };
+        let right = match review.refunded_total {
+            Some(_) => Right::Operate,
+            None => right_to_apply(list::get(&self.db, id).await?.cause),
+        };
         self.top_ups.apply_unapplied(&caller.require(right)?, id, review).await
     }
+}
+
+/// With `allowDebt`, money goes out for cans that have been spent.
+pub fn right_to_refund(order: &RefundOrder) -> Right {
+    if order.allow_debt { Right::Operate } else { Right::Support }
+}
+
+/// Applying `REFUND_DIFFERS` undoes a refund on a look-up that may be stale.
+pub fn right_to_apply(cause: Cause) -> Right {
+    if cause == Cause::RefundDiffers { Right::Operate } else { Right::Support }
 }

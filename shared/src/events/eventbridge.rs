@@ -18,7 +18,7 @@ impl EventBridge {
         Self { settings: settings.clone(), client: OnceCell::new() }
     }
 
-    pub async fn check_exists(&self) -> Result<()> {
+    async fn describe(&self) -> Result<()> {
         let bus = self.settings.required("EVENT_BUS_NAME")?;
         let reply = self.client().await.describe_event_bus().name(bus).send().await;
         let unknown =
@@ -55,6 +55,10 @@ impl EventBridge {
 }
 
 impl Bus for EventBridge {
+    fn check_exists(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(self.describe())
+    }
+
     fn send<'a>(&'a self, events: &'a [Event]) -> BoxFuture<'a, Result<Vec<Result<()>>>> {
         Box::pin(self.put(events))
     }

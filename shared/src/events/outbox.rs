@@ -60,6 +60,10 @@ impl Gathered for Added {
 /// Rows are claimed first, so sweeps that overlap share the work.
 pub async fn publish(db: &Db, bus: &dyn Bus, deadline: Deadline) -> Result<Published> {
     let mut summary = Published::default();
+    if oldest_unpublished_seconds(db).await?.is_none() {
+        return Ok(summary);
+    }
+    bus.check_exists().await?;
     let (mut after, token) = (0, &Uuid::new_v4().to_string());
     while !deadline.has_passed() {
         let rows = db.transaction(async |tx| claim(tx, after, token).await).await?;

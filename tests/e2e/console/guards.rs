@@ -11,7 +11,7 @@ const ACTIONS: [(&str, &str); 4] = [
         "executions executions/1/stop executions/1/resume recollections/new
          collection-periods/SHIP_DETAIL_UPDATE_API failed-records/count failed-records/recollect
          failed-records/resolve failed-records/reset failed-records/keys bonus-jobs/count
-         bonus-jobs/retry bonus-jobs/drain bonus-jobs/1/give-up products",
+         bonus-jobs/retry bonus-jobs/drain bonus-jobs/1/give-up products refunds/1/resolve",
     ),
     (
         "support",

@@ -180,12 +180,12 @@ async fn the_refund_dialog_promises_no_amount_that_would_be_refused() {
     let world = World::shop().await;
     world.top_up("m").await;
     spend(&world, "m", 30).await;
-    let mut op = Operator::sign_in(&world, "en", "support", MEMBER).await;
+    let mut op = Operator::sign_in(&world, "en", "operator", MEMBER).await;
     op.click("=Refund").await;
     op.click("=Another amount, or a bank account").await;
     for (amount, why) in [
         ("49,000", "of the payment is left, not 49000 KRW"),
-        ("9,000", "To refund 9000 KRW, allow more than that"),
+        ("9,000", "To refund 9000 KRW, an operator must allow more than that"),
         ("1.5", "use at most 0 decimal places"),
     ] {
         op.fill("amount", amount).await;

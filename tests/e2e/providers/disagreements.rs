@@ -33,17 +33,18 @@ async fn look_up(bought: &Bought<'_>) {
 }
 
 #[tokio::test]
-async fn a_check_gives_back_what_a_failed_refund_took_and_the_next_refund_takes_it_again() {
+async fn applying_a_check_gives_back_what_a_failed_refund_took_and_the_next_refund_takes_it_again()
+{
     let world = World::promotion().await;
     for gateway in SHOWING {
         let bought = refunded(&world, gateway).await;
         let old_notice = bought.webhook();
         undo_refund(&bought);
 
-        for _ in 0..2 {
-            bought.check().await.expect(200);
-            assert_eq!(bought.wallet().await, CREDITED, "{gateway}");
-        }
+        bought.check().await.expect(200);
+        bought.apply(json!({})).await.expect(200);
+        bought.check().await.expect(200);
+        assert_eq!(bought.wallet().await, CREDITED, "{gateway}");
 
         deliver(&world, &old_notice).await.expect(200);
         assert_eq!(bought.wallet().await, CREDITED, "{gateway}");
@@ -54,7 +55,7 @@ async fn a_check_gives_back_what_a_failed_refund_took_and_the_next_refund_takes_
 }
 
 #[tokio::test]
-async fn a_check_lowers_a_refund_to_the_total_shown_except_where_look_ups_hide_refunds() {
+async fn applying_a_check_lowers_a_refund_to_the_total_shown_except_where_look_ups_hide_refunds() {
     let world = World::promotion().await;
     world.sandbox.payments.google.hide_refunds(true);
     let google = refunded(&world, "GOOGLE").await;
@@ -71,6 +72,9 @@ async fn a_check_lowers_a_refund_to_the_total_shown_except_where_look_ups_hide_r
 
     for (bought, left) in purchases {
         bought.check().await.expect(200);
+        for item in bought.items().await {
+            review(&world, &item, "apply", json!({})).await.expect(200);
+        }
         assert_eq!(bought.wallet().await, left, "{}", bought.member);
     }
 

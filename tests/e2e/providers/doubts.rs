@@ -99,7 +99,7 @@ async fn a_signed_refund_that_no_look_up_shows_stays_listed_until_one_does() {
 }
 
 #[tokio::test]
-async fn a_check_that_meets_a_stale_answer_is_put_right_or_listed_by_the_sweeper() {
+async fn applying_a_stale_answer_is_put_right_or_listed_by_the_sweeper() {
     let world = World::promotion().await;
     // Apple's refund is dated before the correction, which only an operator can overrule.
     for (gateway, listed) in [("BOOTPAY", &[][..]), ("APPLE", &["REFUND_DIFFERS"])] {
@@ -108,6 +108,7 @@ async fn a_check_that_meets_a_stale_answer_is_put_right_or_listed_by_the_sweeper
         let bought = bought.unrecorded();
         bought.lag(Some(Lag::Stale));
         bought.check().await.expect(200);
+        bought.apply(json!({})).await.expect(200);
         bought.lag(None);
 
         sweep(&world).await;

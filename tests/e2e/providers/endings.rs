@@ -37,10 +37,9 @@ async fn an_id_that_google_announced_or_that_was_credited_is_listed_when_it_is_n
 
         assert_eq!(bought.causes().await, UNCLEAR, "{}", bought.member);
     }
-    // The credited one gets a last look, in case that answer was older than its credit.
     sweep(&world).await;
     assert_eq!(causes(&world).await, ["UNCLEAR_ANSWER"; 2]);
-    assert_eq!(open_tasks(&world).await, NONE);
+    assert_eq!(open_tasks(&world).await, ["RECHECK"; 2]);
 }
 
 /// Apple's transactions have no status.

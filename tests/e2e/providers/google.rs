@@ -166,3 +166,36 @@ async fn a_push_that_arrives_during_an_outage_is_kept() {
     assert_eq!(bought.wallet().await, CREDITED);
     assert!(world.sandbox.payments.google.is_consumed(&bought.id));
 }
+
+#[tokio::test]
+async fn a_410_for_a_new_token_is_asked_about_again() {
+    let world = World::promotion().await;
+    let (google, bought) =
+        (&world.sandbox.payments.google, buy(&world, "member-1", "GOOGLE").await);
+    google.reject_tokens(true);
+    let reply = bought.verify().await;
+    sweep(&world).await;
+    google.reject_tokens(false);
+
+    sweep(&world).await;
+
+    assert_eq!(bought.wallet().await, CREDITED);
+    reply.problem(422, "unknown_payment");
+}
+
+#[tokio::test]
+async fn a_410_for_a_consume_leaves_it_owed() {
+    let world = World::promotion().await;
+    let (google, bought) =
+        (&world.sandbox.payments.google, buy(&world, "member-1", "GOOGLE").await);
+    google.fail_consumes(true);
+    bought.verify().await.expect(200);
+    google.fail_consumes(false);
+    google.reject_tokens(true);
+    sweep(&world).await;
+    google.reject_tokens(false);
+
+    sweep(&world).await;
+
+    assert!(google.is_consumed(&bought.id));
+}

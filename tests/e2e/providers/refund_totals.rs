@@ -137,3 +137,29 @@ async fn apples_refund_of_some_of_the_units_takes_exactly_their_cans() {
     }
     assert_eq!(causes(&world).await, NONE);
 }
+
+#[tokio::test]
+async fn approvals_lock_an_orders_payments_in_the_same_order_whichever_they_name() {
+    let world = World::promotion().await;
+    let first = buy(&world, "member-1", "PAYVERSE").await.credited().await;
+    let second = pay_for(&world, first.charge.clone(), Terms::default());
+    second.announce().await.expect(200);
+    second.apply(json!({})).await.expect(200);
+
+    let mut locked_last = Vec::new();
+    for (bought, percent) in [(&first, 10), (&second, 20)] {
+        let mut webhook = bought.refund(percent);
+        webhook.body["tid"] = bought.id.clone().into();
+        let item = notice(&world, &webhook).await;
+        let unlocked = world.db.rows("SELECT provider_id FROM payment FOR UPDATE SKIP LOCKED");
+        let (reply, unlocked) =
+            overtake(&world, ("INSERT INTO payment ", 2), approve(&world, &item, None), unlocked)
+                .await;
+        reply.expect(200);
+        locked_last.extend(unlocked);
+    }
+
+    let highest = (&first.id).max(&second.id).as_str();
+    assert_eq!(locked_last, [highest; 2]);
+    assert_eq!(first.wallet().await, [170, 17, 0]);
+}

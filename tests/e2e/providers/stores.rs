@@ -1,5 +1,7 @@
 //! What the App Store and Google Play have in common.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+
 use super::*;
 
 #[tokio::test]
@@ -86,4 +88,31 @@ async fn the_time_of_the_purchase_decides_its_bonus() {
         bought.verify().await.expect(200);
         assert_eq!(bought.wallet().await, CREDITED, "{store}");
     }
+}
+
+#[tokio::test]
+async fn the_sales_report_marks_apples_prices_as_indicative_and_names_the_record() {
+    let world = World::shop().await;
+    for gateway in ["APPLE", "BOOTPAY"] {
+        buy(&world, gateway, gateway).await.credited().await;
+    }
+    world.db.execute("UPDATE charge SET completed_at = completed_at - INTERVAL 3 DAY").await;
+    let today = chrono::Utc::now().date_naive();
+    let days = format!("from={}&to={today}", today - chrono::TimeDelta::days(5));
+    let get = async |target: String| world.operator(Request::get(&target)).await;
+    get(format!("/admin/reports/sales?{days}")).await.expect(200);
+    // As an earlier release stored a finished day.
+    let unmark = "UPDATE report_day SET figures = JSON_REMOVE(figures, '$[0].indicative', '$[0].sourceOfRecord')";
+    world.db.execute(unmark).await;
+
+    for report in ["sales", "sales/rows"] {
+        let page = get(format!("/admin/reports/{report}?{days}")).await.expect(200);
+        assert_eq!(column(&page, "indicative"), [true, false], "{report}");
+        assert_eq!(column(&page, "sourceOfRecord"), [json!("App Store Connect"), Value::Null]);
+        let csv = get(format!("/admin/reports/{report}?{days}&format=csv")).await.text;
+        let csv = String::from_utf8(BASE64_STANDARD.decode(csv).unwrap()).unwrap();
+        assert!(csv.contains(",true,App Store Connect"), "{csv}");
+    }
+    let console = get(format!("/console/reports?{days}")).await.text;
+    assert!(console.contains("Indicative") && console.contains("App Store Connect"));
 }

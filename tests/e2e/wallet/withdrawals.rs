@@ -40,6 +40,19 @@ async fn retry(world: &World) -> String {
     shown(&world.view("/admin/refunds/1").await, "status")
 }
 
+fn resolution(paid: bool) -> Request {
+    Request::post("/admin/refunds/1/resolve", json!({ "paid": paid, "reason": "asked Bootpay" }))
+}
+
+/// A refund of `won` that stays pending, because the gateway does not find the payment.
+async fn stuck(won: &str) -> (World, Paid) {
+    let (world, paid) = partly_spent().await;
+    world.sandbox.payments.bootpay.faults.lag(Some(Lag::NotFound));
+    world.operator(order(&paid, "key", json!({ "amount": won }))).await.expect(200);
+    assert_eq!(retry(&world).await, "PENDING");
+    (world, paid)
+}
+
 fn paid_out(world: &World, paid: &Paid) -> String {
     let amounts = world.sandbox.payments.bootpay.paid_out(&paid.receipt_id);
     Vec::from_iter(amounts.iter().map(ToString::to_string)).join(" ")
@@ -226,7 +239,7 @@ async fn a_final_refusal_returns_the_cans_to_their_lots_and_says_why() {
     let refund = withdraw(&world, &paid).await;
 
     assert_eq!(refund["status"], "REFUSED");
-    assert!(shown(&refund, "lastError").contains("RC_CANCEL_SERVER_ERROR 정산"), "{refund}");
+    assert!(shown(&refund, "lastError").contains("ERROR (pg_error_code 2000) 정산"), "{refund}");
     world.webhook(&paid).await.expect(200);
     assert_eq!(lots().await, before);
     world.assert_audit_passes().await;
@@ -368,4 +381,114 @@ async fn hecto_refunds_in_full_and_the_others_say_where_to_refund() {
             assert_eq!(world.wallet(gateway).await, [100, 0, 0]);
         }
     }
+}
+
+#[tokio::test]
+async fn only_an_operator_refunds_spent_cans() {
+    let world = World::shop().await;
+    let paid = world.top_up(MEMBER).await;
+    world.spend("spent", MEMBER, 100).await.expect(200);
+    let refund = order(&paid, "key", json!({ "amount": "10000", "allowDebt": true }));
+
+    let by_support = refund.clone().bearer(&world.sandbox.issuer.staff("support"));
+    send(&world.admin, by_support).await.problem(403, "forbidden");
+
+    assert_eq!((paid_out(&world, &paid), world.wallet(MEMBER).await), (String::new(), [0, 0, 0]));
+    assert_eq!(world.operator(refund).await.expect(200)["status"], "DONE");
+}
+
+#[tokio::test]
+async fn the_action_log_keeps_the_bank_account_masked() {
+    let (world, paid) = partly_spent().await;
+    let account = json!({ "bankCode": "004", "accountNumber": "98765-4321", "holder": "김철수" });
+    let refund = order(&paid, "key", json!({ "refundAccount": account }));
+
+    send(&world.admin, refund.bearer(&world.sandbox.issuer.staff("support"))).await.expect(200);
+
+    assert_eq!(
+        world.view("/admin/actions").await["items"][0]["detail"]["refundAccount"],
+        json!({ "bankCode": "004", "accountNumber": "*****4321", "holder": "김**" })
+    );
+}
+
+#[tokio::test]
+async fn the_card_processors_rate_limit_is_retried_and_its_code_is_kept() {
+    let (world, paid) = partly_spent().await;
+    let bootpay = &world.sandbox.payments.bootpay;
+    bootpay.fail_cancels(Some(CancelFault::RateLimit));
+
+    let refund = withdraw(&world, &paid).await;
+
+    assert_eq!(refund["status"], "PENDING");
+    assert!(shown(&refund, "lastError").contains("pg_error_code 9003"), "{refund}");
+    bootpay.fail_cancels(None);
+    assert_eq!((retry(&world).await, paid_out(&world, &paid)), ("DONE".into(), "7300".into()));
+}
+
+#[tokio::test]
+async fn the_sweeper_and_the_first_try_both_wait_for_a_slow_cancel() {
+    let (world, paid) = partly_spent().await;
+    let (bootpay, other) = (&world.sandbox.payments.bootpay, world.top_up("other").await);
+    bootpay.fail_cancels(Some(CancelFault::LoseRequest));
+    assert_eq!(withdraw(&world, &paid).await["status"], "PENDING");
+    bootpay.fail_cancels(Some(CancelFault::Slow));
+
+    let swept = retry(&world).await;
+    let first_try = world.operator(order(&other, "other", json!({}))).await.expect(200);
+
+    assert_eq!([swept, shown(&first_try, "status")], ["DONE"; 2]);
+    assert_eq!(paid_out(&world, &paid), "7300");
+}
+
+#[tokio::test]
+async fn an_operator_ends_a_refund_that_the_gateway_cannot_find_as_paid_or_as_not_paid() {
+    for (is_paid, status, wallet) in [(true, "DONE", [0, 0, 0]), (false, "REFUSED", [80, 0, 0])] {
+        let (world, paid) = stuck("7300").await;
+
+        let refund = world.operator(resolution(is_paid)).await.expect(200);
+
+        let action = world.view("/admin/actions").await["items"][0].take();
+        assert_eq!(shown(&action, "action target"), format!("refund.resolve {}", paid.charge_id));
+        assert_eq!((&refund["status"], &refund["resolvedBy"]), (&json!(status), &action["actor"]));
+        assert_eq!(world.operator(resolution(is_paid)).await.expect(200), refund);
+        world.operator(resolution(!is_paid)).await.problem(409, "refund_finished");
+        world.sandbox.payments.bootpay.faults.lag(None);
+        assert_eq!((retry(&world).await, paid_out(&world, &paid)), (status.into(), String::new()));
+        assert_eq!(world.wallet(MEMBER).await, wallet);
+        assert_eq!(world.db.count("outbound_event WHERE detail_type = 'RefundFinished'").await, 1);
+        world.assert_audit_passes().await;
+    }
+}
+
+#[tokio::test]
+async fn a_refund_is_not_ended_while_a_cancel_is_being_sent_or_against_the_gateways_record() {
+    let (world, paid) = stuck("7300").await;
+    let bootpay = &world.sandbox.payments.bootpay;
+    bootpay.faults.lag(None);
+    bootpay.fail_cancels(Some(CancelFault::LoseReply));
+
+    let sending = ("SET unanswered_at = NOW(6)", 1);
+    let (status, during) =
+        overtake(&world, sending, retry(&world), world.operator(resolution(false))).await;
+
+    during.problem(409, "refund_in_progress");
+    assert_eq!((status, paid_out(&world, &paid)), ("PENDING".into(), "7300".into()));
+    world.operator(resolution(false)).await.problem(409, "refund_was_paid");
+    assert_eq!(world.wallet(MEMBER).await, [0, 0, 0]);
+}
+
+#[tokio::test]
+async fn no_further_cancel_is_sent_until_the_gateway_shows_a_refund_that_was_marked_as_paid() {
+    let (world, paid) = stuck("3000").await;
+    let bootpay = &world.sandbox.payments.bootpay;
+    world.operator(resolution(true)).await.expect(200);
+    bootpay.faults.lag(None);
+
+    let early = world.operator(order(&paid, "early", json!({}))).await.expect(200);
+
+    assert_eq!((shown(&early, "status"), bootpay.cancel_calls()), ("REFUSED".into(), 0));
+    assert_eq!(world.wallet(MEMBER).await, [47, 0, 0]);
+    bootpay.cancel(&paid.receipt_id, Some(3000.into()));
+    let later = world.operator(order(&paid, "later", json!({}))).await.expect(200);
+    assert_eq!((shown(&later, "status"), paid_out(&world, &paid)), ("DONE".into(), "4300".into()));
 }

@@ -64,6 +64,8 @@ const FIELDS: &[(&str, Kind, &str, &str)] = &[
     ("bankCode", Text, "Bank code", "은행 코드"),
     ("accountNumber", Text, "Account number", "계좌번호"),
     ("holder", Text, "Account holder", "예금주"),
+    ("refundAccount", Text, "Bank account", "환불 계좌"),
+    ("paid", Text, "The money went back", "환불금 지급 여부"),
     ("payeeId", Text, "Payee id", "수취인 ID"),
     ("category", Text, "Category", "분류"),
     ("idColumn", Text, "Column of the receipt or order id", "영수증 또는 주문 ID 열"),

@@ -51,7 +51,7 @@ async fn complete_payment(
     Ok(Json(app.top_ups.complete_missing(&actor, &missing).await?))
 }
 
-/// Ask the provider about a charge again, and apply its answer
+/// Ask the provider about a charge again, and apply a payment or refund that was missed
 #[utoipa::path(post, path = "/admin/charges/{chargeId}/check", tag = "support",
     params(("chargeId" = String, Path)), responses((status = OK, body = Charge)))]
 async fn check_charge(

@@ -9,7 +9,7 @@ use makegood_shared::{
     money::{
         ChargeId,
         refund_request::list::{self, RefundFilter, RefundRequest},
-        top_up::{Quote, RefundOrder},
+        top_up::{Quote, RefundOrder, RefundResolution},
     },
     page::{Page, Paging},
 };
@@ -18,7 +18,7 @@ use utoipa_axum::routes;
 use super::Key;
 use crate::{
     Routes, Shared,
-    caller::{MemberViewer, Supporter},
+    caller::{Caller, MemberViewer, Operator, Supporter},
 };
 
 pub fn routes() -> Routes {
@@ -27,6 +27,7 @@ pub fn routes() -> Routes {
         .routes(routes!(refund_charge))
         .routes(routes!(list_refunds))
         .routes(routes!(get_refund))
+        .routes(routes!(resolve_refund))
 }
 
 /// What a charge's unused cans would be refunded for
@@ -45,13 +46,14 @@ async fn quote_refund(
     params(("chargeId" = String, Path), Key), request_body = RefundOrder,
     responses((status = OK, body = RefundRequest)))]
 async fn refund_charge(
-    Supporter(actor): Supporter,
+    _: Supporter,
+    caller: Caller,
     State(app): Shared,
     Path(id): Path<ChargeId>,
     Key(key): Key,
     Json(order): Json<RefundOrder>,
 ) -> Answer<Json<RefundRequest>> {
-    Ok(Json(app.top_ups.refund(&actor, &key, &id, &order).await?))
+    Ok(Json(app.refund(caller, &key, &id, &order).await?))
 }
 
 /// List the refunds made here, newest first
@@ -75,4 +77,17 @@ async fn get_refund(
     Path(id): Path<i64>,
 ) -> Answer<Json<RefundRequest>> {
     Ok(Json(list::get(&app.db, id).await?))
+}
+
+/// End a pending refund as paid, or as not paid, which returns its cans
+#[utoipa::path(post, path = "/admin/refunds/{id}/resolve", tag = "refunds",
+    params(("id" = i64, Path)), request_body = RefundResolution,
+    responses((status = OK, body = RefundRequest)))]
+async fn resolve_refund(
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(id): Path<i64>,
+    Json(resolution): Json<RefundResolution>,
+) -> Answer<Json<RefundRequest>> {
+    Ok(Json(app.top_ups.resolve_refund(&actor, id, &resolution).await?))
 }

@@ -6,6 +6,7 @@ use super::provider::Finding;
 use crate::{
     Error,
     money::{payment::Reference, refund_request::BankAccount},
+    time::Deadline,
 };
 
 pub struct Cancel<'a> {
@@ -17,6 +18,8 @@ pub struct Cancel<'a> {
     pub reason: &'a str,
     pub actor: &'a str,
     pub account: Option<&'a BankAccount>,
+    /// How long to wait for the answer.
+    pub deadline: Deadline,
 }
 
 /// The provider's answer. An error in its place means that the money may or may not have gone back.
@@ -27,6 +30,6 @@ pub enum Cancelled {
     Refused(String),
     /// It says no, in words that are not known to mean that nothing was done.
     Doubtful(String),
-    /// It did nothing, for a reason of ours that can be mended, such as a wrong key.
+    /// It did nothing, and a later try may work: a rate limit, for example, or a wrong key.
     TurnedAway(Error),
 }

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Error, Result,
     money::{
-        Price,
+        Gateway, Price,
         charge::Charge,
         member::Member,
         payment::{Reference, VerifiedPayment},
@@ -46,6 +46,12 @@ pub enum Refunds {
     MayBeHidden,
     /// Nothing, so each waits for an operator.
     Unconfirmed,
+}
+
+/// Where the amounts to book are found, for a provider whose own prices are only indicative. Apple
+/// says not to use a transaction's price for accounting.
+pub fn source_of_record(gateway: Gateway) -> Option<&'static str> {
+    (gateway == Gateway::Apple).then_some("App Store Connect")
 }
 
 /// A store's answer on what an order cost.

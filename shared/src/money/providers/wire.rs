@@ -10,7 +10,7 @@ use super::provider::Finding;
 use crate::{
     Error, Kind, Result, http,
     money::Gateway,
-    time::{self, DateTime},
+    time::{self, DateTime, Deadline},
 };
 
 pub const INVALID_SIGNATURE: &str = "invalid_signature";
@@ -55,7 +55,17 @@ pub fn storable_from_millis(millis: Decimal) -> Option<DateTime> {
 }
 
 pub async fn call(gateway: Gateway, request: RequestBuilder) -> Result<http::Reply> {
-    let reply = http::send(request, CALL_LIMITS).await;
+    call_until(gateway, request, None).await
+}
+
+/// Waits until `deadline`, if that is later than the usual limit.
+pub async fn call_until(
+    gateway: Gateway,
+    request: RequestBuilder,
+    deadline: Option<Deadline>,
+) -> Result<http::Reply> {
+    let time = deadline.map_or(Duration::ZERO, Deadline::remaining).max(CALL_LIMITS.time);
+    let reply = http::send(request, http::Limits { time, ..CALL_LIMITS }).await;
     reply.map_err(|why| unavailable(gateway, "gave no usable reply").caused_by(why))
 }
 

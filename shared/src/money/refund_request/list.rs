@@ -33,6 +33,8 @@ pub struct RefundRequest {
     pub next_try_at: Option<DateTime>,
     pub created_at: DateTime,
     pub finished_at: Option<DateTime>,
+    /// The operator who ended it, if the gateway did not.
+    pub resolved_by: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -85,7 +87,8 @@ async fn select(
     let query = sqlx::query!(
         "SELECT id, status AS `status: RefundStatus`, charge_id AS `charge_id: ChargeId`,
                 member_id AS `member_id: MemberId`, amount, currency AS `currency: Currency`, cans,
-                bonus_cans, reason, actor, last_error, tries, due_at, created_at, finished_at
+                bonus_cans, reason, actor, last_error, tries, due_at, created_at, finished_at,
+                resolved_by
          FROM refund_request
          WHERE id < ? AND (? IS NULL OR status = ?) AND (? IS NULL OR member_id = ?)
            AND (? IS NULL OR charge_id = ?)
@@ -114,6 +117,7 @@ async fn select(
         next_try_at: row.due_at,
         created_at: row.created_at,
         finished_at: row.finished_at,
+        resolved_by: row.resolved_by,
     });
     Ok(requests.fetch_all(conn).await?)
 }

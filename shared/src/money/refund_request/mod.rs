@@ -2,12 +2,9 @@
 //! commit that takes the cans.
 //!
 //! ```text
-//! PENDING ──► DONE      the gateway shows the money as refunded
-//!    └──────► REFUSED   it will not, so the cans have been returned
+//! PENDING ──► DONE      the gateway shows the money as refunded, or an operator says it was paid
+//!    └──────► REFUSED   the gateway or an operator says it was not, so the cans have been returned
 //! ```
-//!
-//! It is no `provider_task`, since one of a kind that an earlier release does not know would fail
-//! that release's whole claim.
 
 pub mod list;
 pub(super) mod row;
@@ -58,6 +55,18 @@ impl BankAccount {
             return Err(Error::malformed("refundAccount.accountNumber must be 6 to 30 digits"));
         }
         text::check("refundAccount.holder", &self.holder, 100)
+    }
+
+    /// For the action log: the bank, the last four digits and the holder's initial.
+    pub(super) fn masked(&self) -> Self {
+        let digits = self.digits();
+        let last_four = digits.get(digits.len().saturating_sub(4)..).unwrap_or_default();
+        let holder = self.holder.trim();
+        Self {
+            bank_code: self.bank_code.clone(),
+            account_number: format!("{last_four:*>width$}", width = digits.len()),
+            holder: format!("{holder:*<width$.1}", width = holder.chars().count()),
+        }
     }
 
     pub(super) fn digits(&self) -> String {

@@ -21,7 +21,8 @@ use crate::{
     time::DateTime,
 };
 
-/// Several times as long as a try can take, so that two cancels are never under way at once.
+/// Renewed before a cancel is sent, and twice the longest wait for one, so that two cancels are
+/// never under way at once.
 const LEASE_SECONDS: i32 = 120;
 
 pub struct NewRequest<'a> {
@@ -49,6 +50,8 @@ pub struct ClaimedRefund {
     pub account: Option<BankAccount>,
     /// When the last cancel was sent whose outcome is not known.
     pub unanswered_at: Option<DateTime>,
+    /// Whether an operator marked an earlier refund of the charge as paid.
+    pub follows_resolved: bool,
     pub claimed_at: DateTime,
     token: String,
 }
@@ -112,6 +115,28 @@ pub async fn claim_due(tx: &mut Tx, by: DateTime, most: u32) -> Result<Vec<Claim
     Ok(claims)
 }
 
+/// Claims a request for the operator who ends it in this transaction. `None` if it has ended.
+pub async fn claim_to_resolve(
+    tx: &mut Tx,
+    id: i64,
+    actor: &Actor,
+) -> Result<Option<ClaimedRefund>> {
+    let query = sqlx::query_scalar!(
+        "SELECT claim_token IS NOT NULL AND due_at > NOW(6) AS `is_claimed!: bool`
+         FROM refund_request FORCE INDEX (PRIMARY) WHERE id = ? AND status = 'PENDING' FOR UPDATE",
+        id
+    );
+    let Some(is_claimed) = query.fetch_optional(tx.conn()).await? else { return Ok(None) };
+    if is_claimed {
+        let detail = "this refund is being sent to the gateway; try again in two minutes";
+        return Err(Error::conflict("refund_in_progress", detail));
+    }
+    let query =
+        sqlx::query!("UPDATE refund_request SET resolved_by = ? WHERE id = ?", actor.as_str(), id);
+    query.write(tx).await?;
+    claim(tx, id).await.map(Some)
+}
+
 async fn claim(tx: &mut Tx, id: i64) -> Result<ClaimedRefund> {
     let token = Uuid::new_v4().to_string();
     let query = sqlx::query!(
@@ -123,8 +148,11 @@ async fn claim(tx: &mut Tx, id: i64) -> Result<ClaimedRefund> {
     query.write(tx).await?;
     let query = sqlx::query!(
         "SELECT charge_id AS `charge_id: ChargeId`, amount, total, cancel_id, reason, actor,
-                bank_account AS `account: Json<BankAccount>`, unanswered_at, due_at AS `due_at!`
-         FROM refund_request WHERE id = ?",
+                bank_account AS `account: Json<BankAccount>`, unanswered_at, due_at AS `due_at!`,
+                EXISTS (SELECT 1 FROM refund_request AS earlier
+                        WHERE earlier.charge_id = own.charge_id AND earlier.status = 'DONE'
+                          AND earlier.resolved_by IS NOT NULL) AS `follows_resolved!: bool`
+         FROM refund_request AS own WHERE id = ?",
         id
     );
     let row = query.fetch_one(tx.conn()).await?;
@@ -138,6 +166,7 @@ async fn claim(tx: &mut Tx, id: i64) -> Result<ClaimedRefund> {
         actor: row.actor,
         account: row.account.map(|account| account.0),
         unanswered_at: row.unanswered_at,
+        follows_resolved: row.follows_resolved,
         claimed_at: row.due_at - TimeDelta::seconds(LEASE_SECONDS.into()),
         token,
     })
@@ -182,7 +211,7 @@ impl ClaimedRefund {
         still_claimed(query.write(tx).await?.rows_affected())
     }
 
-    /// `DONE`, or with the gateway's reason `REFUSED`. The caller holds the payment's lock.
+    /// `DONE`, or with a reason `REFUSED`. The caller holds the payment's lock.
     pub async fn finish(&self, tx: &mut Tx, refusal: Option<&str>) -> Result<()> {
         let query = sqlx::query!(
             "UPDATE refund_request SET status = ?, last_error = LEFT(?, 1000), finished_at = NOW(6),

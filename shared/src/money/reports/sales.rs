@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Error, Result,
     db::Conn,
-    money::{ChargeId, Currency, Gateway, MemberId, Price, ProductId},
+    money::{ChargeId, Currency, Gateway, MemberId, Price, ProductId, providers},
     time::{DateTime, Period},
 };
 
@@ -41,6 +41,18 @@ pub struct SalesLine {
     pub corrections: Decimal,
     /// `sales - refunds + corrections`
     pub net: Decimal,
+    #[serde(flatten)]
+    pub basis: AmountBasis,
+}
+
+/// Whether amounts can be booked as they are. It follows from the provider alone.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AmountBasis {
+    /// Whether the store gives these amounts only as an indication, and not for accounting.
+    pub indicative: bool,
+    /// If so, where the amounts to book are found.
+    pub source_of_record: Option<String>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -66,6 +78,8 @@ pub struct SalesRow {
     pub charge_id: ChargeId,
     pub member_id: MemberId,
     pub product_id: ProductId,
+    #[serde(flatten)]
+    pub basis: AmountBasis,
 }
 
 /// Always whole.
@@ -100,7 +114,12 @@ pub async fn rows(calendar: &Calendar, days: Days, part: &Part) -> Result<Listin
 pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Vec<SalesLine>> {
     let (period, zone) = (calendar.period(Days { from: day, to: day })?, calendar.zone);
     let add_up = calendar.db.snapshot(async |conn| add_up(conn, period, zone).await);
-    calendar.figures(REPORT, day, add_up).await
+    let mut lines: Vec<SalesLine> = calendar.figures(REPORT, day, add_up).await?;
+    // Set here, so that days that were stored without it have it too.
+    for line in &mut lines {
+        line.basis = AmountBasis::of(line.gateway);
+    }
+    Ok(lines)
 }
 
 async fn add_up(conn: &mut Conn, mut left: Period, zone: Tz) -> Result<Vec<SalesLine>> {
@@ -133,6 +152,13 @@ async fn read_rows(
     Ok(rows)
 }
 
+impl AmountBasis {
+    fn of(gateway: Gateway) -> Self {
+        let source_of_record = providers::source_of_record(gateway).map(String::from);
+        Self { indicative: source_of_record.is_some(), source_of_record }
+    }
+}
+
 impl SalesRow {
     fn of(sold: &Sold, within: Period, zone: Tz) -> impl Iterator<Item = Self> {
         let bookings = sold.story.bookings(zone).into_iter().enumerate();
@@ -152,6 +178,7 @@ impl SalesRow {
             charge_id: sold.charge_id.clone(),
             member_id: sold.member_id.clone(),
             product_id: sold.product_id.clone(),
+            basis: AmountBasis::of(sold.gateway),
         };
         bookings.filter(move |(_, it)| (within.start..within.end).contains(&it.at)).map(row)
     }
@@ -174,6 +201,7 @@ impl SalesLine {
             refunds,
             corrections,
             net,
+            basis: AmountBasis::of(gateway),
         }
     }
 

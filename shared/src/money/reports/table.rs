@@ -52,11 +52,12 @@ impl Table {
         let zone = zone.ok_or_else(|| Error::malformed("the reply is not a report"))?;
         let columns = match report {
             Report::Sales => {
-                "day gateway currency test listPrice charges sales refunds corrections net"
+                "day gateway currency test listPrice charges sales refunds corrections net \
+                 indicative sourceOfRecord"
             }
             Report::SalesRows => {
                 "id day bookedAt kind gateway amount currency test listPrice paidAt providerId \
-                 orderId chargeId memberId productId"
+                 orderId chargeId memberId productId indicative sourceOfRecord"
             }
             Report::Cans => "figure line cans amount currency",
             Report::Payees => "payeeId paidCans bonusCans unvaluedCans testCans",

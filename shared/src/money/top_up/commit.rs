@@ -97,10 +97,11 @@ impl Commit<'_> {
         let mut row = LockedPayment::lock(tx, &self.payment.reference).await?;
         let (before, revision) = (row.refunded, row.refund_revision);
         let is_disputed = self.note_refund(tx, &mut row).await?;
+        let has_new_refund = row.refunded > before && !row.is_new;
         let credited = if row.is_new { None } else { charge::paid_by(tx, &row.key).await? };
         let settled = match credited {
             Some(charge) => self.follow(tx, &row, charge, row.refund_revision != revision).await?,
-            None => self.decide(tx, &row, first_try).await?,
+            None => self.decide(tx, &row, first_try, has_new_refund).await?,
         };
         if is_disputed {
             let (ours, theirs) = (row.refunded.of(100), self.payment.refunded().of(100));
@@ -118,7 +119,7 @@ impl Commit<'_> {
         } else if self.is_current && !row.is_new {
             unapplied::close_doubts(tx, &row.key, Cause::is_doubt).await?;
         }
-        if row.refunded > before && !row.is_new {
+        if has_new_refund {
             unapplied::close_doubts(tx, &row.key, |cause| cause == Cause::RefundNotShown).await?;
         }
         self.record(tx, &row, &settled).await?;
@@ -179,6 +180,7 @@ impl Commit<'_> {
         tx: &mut Tx,
         row: &LockedPayment,
         first_try: &FirstTry,
+        has_new_refund: bool,
     ) -> Result<Settled> {
         let Self { policy, payment, origin, .. } = *self;
         let facts =
@@ -202,7 +204,14 @@ impl Commit<'_> {
                 if row.refunded.is_full() {
                     unapplied::close_refunded(tx, &row.key).await?;
                 }
+                if has_new_refund {
+                    unapplied::list_refund_if_dismissed(tx, payment, row.refunded).await?;
+                }
                 return Ok(Settled::Refunded);
+            }
+            Decision::Refuse(error) if has_new_refund && error.code == "payment_dismissed" => {
+                let listed = unapplied::list_refund_if_dismissed(tx, payment, row.refunded).await?;
+                return listed.map(Settled::Listed).ok_or(error);
             }
             Decision::Refuse(error) => return Err(error),
         };

@@ -26,6 +26,7 @@ impl TopUps {
             Cause::AmountMismatch
             | Cause::SeveralProducts
             | Cause::RefundBeforeGoLive
+            | Cause::RefundAfterDismissal
             | Cause::RefundNotShown
             | Cause::ChargebackReview => false,
             Cause::TestPayment => item.member_id.as_ref().is_none_or(|id| is_tester(id.as_str())),

@@ -17,7 +17,7 @@ use crate::{
         payment::{Hearsay, Rumoured, VerifiedPayment, row},
         provider_task::{self, ClaimedTask, Lead, Progress, TaskStatus},
         providers::{Finding, Providers},
-        unapplied::Obstacle,
+        unapplied::{Cause, Obstacle, row as unapplied},
     },
 };
 
@@ -85,6 +85,7 @@ impl TopUps {
             Ok(Finding::Pending { order_id }) if !is_credited => order_id.clone(),
             _ => None,
         };
+        let has_failed = !is_credited && matches!(answer, Ok(Finding::Unpaid(_)));
         let is_vague = self.providers.get(lead.reference.gateway)?.has_vague_refusals();
         let at = Circumstances { age, is_credited, is_vague, now: Utc::now() };
         let Verdict { payment, doubt, mut asks_again } =
@@ -108,6 +109,12 @@ impl TopUps {
         };
         if let Some(doubt) = doubt.filter(|_| !origin.is_reviewed()) {
             self.list_doubt(lead, &doubt).await?;
+        } else if has_failed && !asks_again && !age.is_zero() {
+            // A recheck has found it unpaid, which settles any earlier unclear answer.
+            let key = &lead.reference.key();
+            self.db
+                .transaction(async |tx| unapplied::close_doubts(tx, key, Cause::is_doubt).await)
+                .await?;
         }
         Ok(Pursued { charge, asks_again, pending_order })
     }

@@ -14,13 +14,16 @@ use crate::{
     Kind, Result, db,
     money::{
         charge::{self, Charge},
-        provider_task::{self, ClaimedTask, Progress, TaskKind, TaskStatus},
+        payment::{Hearsay, PaymentKey},
+        provider_task::{self, ClaimedTask, Lead, Progress, TaskKind, TaskStatus},
+        unapplied::discrepancy,
     },
     time::Deadline,
 };
 
 /// Tried together, so that one slow provider does not use up the sweeper's time.
 const AT_ONCE: u32 = 8;
+const REQUEUED_IN_A_SWEEP: u32 = 200;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,7 +50,31 @@ impl TopUps {
         Ok(TaskTally { missed, looked_up_again: again?, refunds_finished: refunds?, ..tally? })
     }
 
+    /// Whether the provider and our records disagree about the payment that completed this charge.
+    pub async fn is_disputed(&self, charge: &Charge) -> Result<bool> {
+        let Some(key) = &charge.payment_key else { return Ok(false) };
+        self.has_discrepancy(key).await
+    }
+
+    async fn has_discrepancy(&self, key: &PaymentKey) -> Result<bool> {
+        self.db.read(async |conn| discrepancy::is_open(conn, key).await).await
+    }
+
+    /// A recheck stays open as long as its discrepancy does. This covers one that an earlier release
+    /// ended, or that was evicted by its member's limit.
+    async fn requeue_discrepancies(&self) -> Result<()> {
+        let unchecked = self
+            .db
+            .read(async |conn| discrepancy::without_recheck(conn, REQUEUED_IN_A_SWEEP).await);
+        for reference in unchecked.await? {
+            let lead = &Lead::new(reference, Hearsay { was_known: true, ..Hearsay::default() });
+            self.db.transaction(async |tx| provider_task::keep(tx, lead).await).await?;
+        }
+        Ok(())
+    }
+
     async fn try_due(&self, deadline: Deadline) -> Result<TaskTally> {
+        self.requeue_discrepancies().await?;
         let started = self.db.read(async |conn| db::now(conn).await).await?;
         let mut tally = TaskTally::default();
         while !deadline.has_passed() {
@@ -89,6 +116,7 @@ impl TopUps {
             member_id.as_ref().map_or(Origin::Provider, |id| Origin::Member(id, named.as_ref()));
         let Pursued { charge, asks_again, .. } =
             self.pursue(&mut task.lead, origin, task.age).await;
+        let asks_again = asks_again || self.has_discrepancy(&task.lead.reference.key()).await?;
         let status = match &charge {
             _ if asks_again => TaskStatus::Open,
             Err(_) if task.age >= A_MONTH => TaskStatus::Expired,

@@ -82,11 +82,9 @@ pub async fn approve(
         (&sales, &total.map(|total| format!("refundedTotal {}", total.normalize())));
     let approve = top_ups.db.transaction(async |tx| {
         // First, so that two approvals for one order add up one after the other.
-        let mut refunded = Vec::new();
-        for sale in sales {
-            let share = LockedPayment::lock(tx, sale).await?.refunded;
-            refunded.push(share.of_amount(charge.price.amount).unwrap_or_default());
-        }
+        let shares = lock_in_key_order(tx, sales).await?.into_iter();
+        let refunded =
+            Vec::from_iter(shares.map(|it| it.of_amount(charge.price.amount).unwrap_or_default()));
         let notices = unapplied::refund_notices(tx, &charge.charge_id).await?;
         let own = notices.iter().find(|notice| notice.id == item.id);
         let is_applied = own.is_some_and(|own| own.closed_at.is_some());
@@ -118,6 +116,18 @@ pub async fn approve(
         unapplied::close_reviewed(tx, item.id, &approval.actor, note.as_deref()).await
     });
     approve.await
+}
+
+/// Returns each sale's refunded share, in the order given. That order depends on which sale a notice
+/// names, so locking in it could deadlock.
+async fn lock_in_key_order(tx: &mut Tx, sales: &[Reference]) -> Result<Vec<Share>> {
+    let mut places = Vec::from_iter(0..sales.len());
+    places.sort_by_key(|&place| sales[place].key().to_string());
+    let mut shares = vec![Share::NONE; sales.len()];
+    for place in places {
+        shares[place] = LockedPayment::lock(tx, &sales[place]).await?.refunded;
+    }
+    Ok(shares)
 }
 
 async fn order_of(conn: &mut Conn, refund: &UnconfirmedRefund) -> Result<Option<Charge>> {

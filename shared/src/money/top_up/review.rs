@@ -67,7 +67,8 @@ impl TopUps {
         self.apply(Lead::new(reference, Hearsay::default()), &approval).await
     }
 
-    /// Takes the provider's word on a charge's refunds, or completes one whose payment can be found.
+    /// Applies a refund that was missed, or completes a charge whose payment can be found. The answer
+    /// may be stale, so one that shows less refunded than our records is only listed.
     pub async fn check_again(&self, actor: &Actor, id: &ChargeId) -> Result<Charge> {
         let charge = &charge::get(&self.db, id).await?;
 
@@ -75,8 +76,7 @@ impl TopUps {
             Some(reference) => reference,
             None => self.providers.find_sale(charge).await?,
         };
-        let approval = Approval { corrects_refund: true, ..Approval::by(actor) };
-        self.apply(Lead::new(reference, Hearsay::default()), &approval).await
+        self.apply(Lead::new(reference, Hearsay::default()), &Approval::by(actor)).await
     }
 
     /// If something still stands in the way, the error names it and nothing changes.
@@ -101,7 +101,7 @@ impl TopUps {
                     .await?;
             }
             _ if item.status == UnappliedStatus::Applied => return Ok(item),
-            (_, Cause::RefundBeforeGoLive) => {
+            (_, Cause::RefundBeforeGoLive | Cause::RefundAfterDismissal) => {
                 return Err(Error::conflict(
                     "not_credited_here",
                     "Makegood did not credit this payment, so it cannot tell what to take back; \

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Error, STORED_ERROR_CHARS,
-    money::payment::{UnconfirmedRefund, VerifiedPayment},
+    money::payment::{Reference, UnconfirmedRefund, VerifiedPayment},
     text::words,
 };
 
@@ -44,6 +44,7 @@ words! {
         BadDate = "BAD_DATE",
         RefundBeforeGoLive = "REFUND_BEFORE_GO_LIVE",
         UnconfirmedRefund = "UNCONFIRMED_REFUND",
+        RefundAfterDismissal = "REFUND_AFTER_DISMISSAL",
         RefundWaits = "REFUND_WAITS",
         RefundDiffers = "REFUND_DIFFERS",
         RefundNotShown = "REFUND_NOT_SHOWN",
@@ -88,6 +89,7 @@ impl Cause {
             Self::BeforeGoLive | Self::NoPaymentDate | Self::BadDate => Reason::BeforeGoLive,
             Self::RefundBeforeGoLive => Reason::RefundBeforeGoLive,
             Self::UnconfirmedRefund
+            | Self::RefundAfterDismissal
             | Self::RefundWaits
             | Self::RefundDiffers
             | Self::RefundNotShown
@@ -99,6 +101,24 @@ impl Cause {
     /// Whether it is about an answer that may be stale, and so closes once a look-up agrees.
     pub fn is_doubt(self) -> bool {
         matches!(self, Self::UnclearAnswer | Self::RefundDiffers | Self::NoLongerPaid)
+    }
+
+    /// Whether a later look-up can close it, so that the payment is rechecked while it is open.
+    pub fn is_discrepancy(self) -> bool {
+        self.is_doubt() || self == Self::RefundNotShown
+    }
+
+    /// The causes that pass `test`, for `FIND_IN_SET`.
+    pub(super) fn set_of(test: fn(Self) -> bool) -> String {
+        Vec::from_iter(Self::ALL.iter().filter(|it| test(**it)).map(|it| it.as_str())).join(",")
+    }
+}
+
+impl Evidence {
+    pub fn reference(&self) -> &Reference {
+        let (Self::Payment(VerifiedPayment { reference, .. })
+        | Self::UnconfirmedRefund(UnconfirmedRefund { reference, .. })) = self;
+        reference
     }
 }
 
@@ -114,7 +134,9 @@ impl Obstacle {
             Cause::SecondPayment | Cause::SameOrder => {
                 return Error::conflict("second_payment", detail);
             }
-            Cause::PaidAfterDismissal => return Error::conflict("payment_dismissed", detail),
+            Cause::PaidAfterDismissal | Cause::RefundAfterDismissal => {
+                return Error::conflict("payment_dismissed", detail);
+            }
             Cause::UnknownProduct => "unknown_product",
             Cause::SeveralProducts | Cause::UnclearAnswer => "no_purchase",
             Cause::UnknownOrder => "unknown_order",

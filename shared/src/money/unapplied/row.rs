@@ -15,7 +15,7 @@ use crate::{
     money::{
         ChargeId, MemberId,
         charge::Charge,
-        payment::{PaymentKey, Reference, UnconfirmedRefund, VerifiedPayment},
+        payment::{PaymentKey, Reference, Share, UnconfirmedRefund, VerifiedPayment},
     },
     text,
     time::DateTime,
@@ -52,7 +52,7 @@ impl Item<'_> {
             "SELECT COUNT(*) FROM unapplied_payment
              WHERE payment_key = ? AND notice = ?
                AND (status = 'OPEN' OR status = 'DISMISSED' AND closed_by IS NOT NULL)",
-            self.reference().key(),
+            self.evidence.reference().key(),
             self.notice
         );
         Ok(query.fetch_one(conn).await? > 0)
@@ -63,7 +63,7 @@ impl Item<'_> {
     pub async fn save(&self, tx: &mut Tx) -> Result<()> {
         let Obstacle { cause, detail } = self.obstacle;
         tracing::warn!(%cause, "a payment waits for an operator");
-        let reference = self.reference();
+        let reference = self.evidence.reference();
         let query = sqlx::query!(
             "INSERT INTO unapplied_payment
                (payment_key, notice, gateway, reason, cause, detail, member_id, charge_id, evidence, status)
@@ -91,12 +91,6 @@ impl Item<'_> {
             cause.is_doubt()
         );
         query.write(tx).await.map(drop)
-    }
-
-    fn reference(&self) -> &Reference {
-        let (Evidence::Payment(VerifiedPayment { reference, .. })
-        | Evidence::UnconfirmedRefund(UnconfirmedRefund { reference, .. })) = &self.evidence;
-        reference
     }
 }
 
@@ -133,6 +127,36 @@ pub async fn was_dismissed_unclear(conn: &mut Conn, key: &PaymentKey) -> Result<
         Cause::UnclearAnswer
     );
     Ok(query.fetch_one(conn).await? > 0)
+}
+
+/// Lists the refund of a payment that an operator dismissed, since they may have given its cans by
+/// hand. `None` if nobody dismissed it. Call it under the payment's lock.
+pub async fn list_refund_if_dismissed(
+    tx: &mut Tx,
+    payment: &VerifiedPayment,
+    refunded: Share,
+) -> Result<Option<Obstacle>> {
+    let query = sqlx::query!(
+        "SELECT member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`
+         FROM unapplied_payment
+         WHERE payment_key = ? AND (notice = '' OR cause = ?) AND reason <> 'TEST_PAYMENT'
+           AND status = 'DISMISSED' AND closed_by IS NOT NULL
+         ORDER BY id LIMIT 1",
+        payment.reference.key(),
+        Cause::UnclearAnswer
+    );
+    let Some(dismissed) = query.fetch_optional(tx.conn()).await? else { return Ok(None) };
+    let detail = format!("{}% of a dismissed payment is refunded", refunded.of(100));
+    let obstacle = Obstacle::new(Cause::RefundAfterDismissal, &detail);
+    let item = Item {
+        notice: format!("{} {refunded}", obstacle.cause),
+        obstacle: &obstacle,
+        member_id: dismissed.member_id.as_ref(),
+        charge_id: dismissed.charge_id.as_ref(),
+        evidence: Evidence::Payment(payment.clone()),
+    };
+    item.save(tx).await?;
+    Ok(Some(obstacle))
 }
 
 /// How many of the member's rows for other payments have this cause, and are open or dismissed.
@@ -225,13 +249,12 @@ pub async fn close_refunded(tx: &mut Tx, key: &PaymentKey) -> Result<()> {
 
 /// Closes the payment's rows for those causes that the provider's answer has `settled`.
 pub async fn close_doubts(tx: &mut Tx, key: &PaymentKey, settled: fn(Cause) -> bool) -> Result<()> {
-    let doubts = Vec::from_iter(Cause::ALL.iter().filter(|it| settled(**it)).map(|it| it.as_str()));
     let query = sqlx::query!(
         "UPDATE unapplied_payment
          SET status = 'DISMISSED', closing_note = 'the provider now agrees', closed_at = NOW(6)
          WHERE payment_key = ? AND notice <> '' AND status = 'OPEN' AND FIND_IN_SET(cause, ?)",
         key,
-        doubts.join(",")
+        Cause::set_of(settled)
     );
     query.write(tx).await.map(drop)
 }

@@ -37,6 +37,7 @@ const NAMES: &[(&str, &str, &str)] = &[
     ("wallet.reset", "Reset a balance", "잔액 재계산"),
     ("wallet.import", "Imported balances", "잔액 이관"),
     ("charge.refund", "Refunded a top-up", "충전 환불"),
+    ("refund.resolve", "Ended a pending refund", "확인 중인 환불 종결"),
     ("payment.apply", "Applied or checked a payment", "결제 반영 · 재확인"),
     ("payment.dismiss", "Dismissed a payment", "결제 제외"),
     ("product.put", "Saved a product", "상품 저장"),
@@ -121,7 +122,7 @@ fn target(v: &Visit, AdminAction { action, target, .. }: &AdminAction) -> String
         ("run", _) => v.t("Run #", "실행 #"),
         ("failed_record", _) => v.t("First record #", "첫 레코드 #"),
         ("wallet", _) => v.t("Member ", "회원 "),
-        ("charge", _) => v.t("Top-up ", "충전 "),
+        ("charge" | "refund", _) => v.t("Top-up ", "충전 "),
         _ => "",
     };
     format!("{kind}{target}")

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 
 use crate::console::{
     Visit,
+    language::say,
     view::{Label, Table, Tone, long_text, money, number},
 };
 
@@ -25,6 +26,7 @@ pub fn table(v: &Visit, refunds: &[RefundRequest]) -> Markup {
         .prose(v.t("Reason", "사유"), |refund| {
             html! {
                 (long_text(&refund.reason)) small { (refund.actor) " · " code { (refund.charge_id) } }
+                @if let Some(by) = &refund.resolved_by { small { (say!(v, "Resolved by {by}", "{by} 님이 직접 종결")) } }
                 @if let Some(error) = refund.last_error.as_ref().filter(|_| refund.status != RefundStatus::Done) {
                     div.error { (long_text(error)) }
                 }
@@ -35,5 +37,30 @@ pub fn table(v: &Visit, refunds: &[RefundRequest]) -> Markup {
             RefundStatus::Refused => number(0),
             _ => number(refund.cans + refund.bonus_cans),
         })
+        .controls("buttons", html! {}, |refund| resolve_button(v, refund))
         .finish()
+}
+
+fn resolve_button(v: &Visit, refund: &RefundRequest) -> Markup {
+    if refund.status != RefundStatus::Pending {
+        return html! {};
+    }
+    let (id, amount, member) = (refund.id, money(&refund.price), &refund.member_id);
+    let outcomes = [
+        ("", v.t("Choose", "선택")),
+        ("true", v.t("Yes: the cans stay taken", "예: 캔은 회수된 채로 둠")),
+        ("false", v.t("No: return the cans", "아니요: 캔을 돌려줌")),
+    ];
+    let body = html! {
+        p { (say!(
+            v,
+            "First ask the provider whether {member} has got {amount} back. This stops the retries, and cannot be undone.",
+            "{member} 회원에게 {amount}이(가) 지급되었는지 먼저 결제사에 확인하세요. 재시도가 중단되며, 되돌릴 수 없습니다.",
+        )) }
+        (v.menu("paid", &outcomes, ""))
+        (v.reason_field(true))
+    };
+    let question = say!(v, "End refund #{id}?", "환불 #{id}을(를) 종결할까요?");
+    let action = v.action(v.t("Resolve", "종결"), format!("/console/refunds/{id}/resolve"));
+    html! { (action.danger().asking(question, body)) }
 }

@@ -18,12 +18,13 @@ use crate::{
         language::say,
         view::{Table, drawn, long_text, money, or_dash},
     },
+    support::right_to_apply,
 };
 
 pub async fn table(v: &Visit, app: &App, items: &[Unapplied]) -> Result<Markup> {
     let mut rows = Vec::new();
     for item in items {
-        rows.push((item, v.may(Right::Support) && app.top_ups.can_apply(item).await?));
+        rows.push((item, v.may(right_to_apply(item.cause)) && app.top_ups.can_apply(item).await?));
     }
     let table = Table::of(&rows)
         .column(v.t("Payment", "번호"), |(item, _)| html! { "#" (item.id) small { (v.time(item.created_at)) } })
@@ -79,9 +80,10 @@ pub fn advice(v: &Visit, cause: Cause) -> &'static str {
         Cause::TestPayment => ("No money was paid. Only a member in TEST_PAYMENT_MEMBERS can be credited.", "실제 결제가 아닙니다. TEST_PAYMENT_MEMBERS에 있는 회원만 충전할 수 있습니다."),
         Cause::BeforeGoLive | Cause::NoPaymentDate | Cause::BadDate => ("The earlier system may have credited it. If it did, applying credits it twice.", "이전 시스템에서 충전했을 수 있습니다. 그렇다면 반영 시 이중 충전됩니다."),
         Cause::RefundBeforeGoLive => ("Take its cans by an adjustment, then dismiss it.", "잔액 조정으로 캔을 회수한 뒤 제외하세요."),
+        Cause::RefundAfterDismissal => ("If cans were given by hand for this payment, take them back by an adjustment. Then dismiss it.", "이 결제에 수동으로 캔을 지급했다면 잔액 조정으로 회수한 뒤 제외하세요."),
         Cause::UnconfirmedRefund => ("Check the refund in the provider's own records. Applying takes cans back.", "결제사 내역에서 환불을 확인하세요. 반영하면 캔을 회수합니다."),
         Cause::RefundWaits => ("A refund of all of it waits too. If that is real, applying gives cans for nothing.", "전액 환불 알림도 대기 중입니다. 실제 환불이라면 반영 시 무상 충전이 됩니다."),
-        Cause::RefundDiffers => ("Applying takes the provider's total as right, which can return cans or take more.", "반영하면 결제사의 환불 총액을 따르므로, 캔이 돌아가거나 더 회수될 수 있습니다."),
+        Cause::RefundDiffers => ("The provider's answer may be stale, so it is rechecked. If its own records agree with it, an operator can apply it, which can return cans or take more.", "결제사 응답이 늦게 갱신될 수 있어 자동으로 다시 확인합니다. 결제사 내역도 같다면 운영자가 반영할 수 있습니다. 반영하면 결제사의 환불 총액을 따르므로, 캔이 돌아가거나 더 회수될 수 있습니다."),
         Cause::NoLongerPaid => ("It was credited, and the provider now calls it unpaid. Applying asks the provider again.", "충전된 결제를 결제사가 미결제로 답합니다. 반영하면 결제사에 다시 조회합니다."),
         Cause::RefundNotShown => ("A refund was announced, and the provider does not show it. If it is real, take its cans by an adjustment; then dismiss this.", "환불 알림이 왔지만 결제사 조회에는 보이지 않습니다. 실제 환불이면 잔액 조정으로 회수한 뒤 제외하세요."),
         Cause::ChargebackReview => ("Nothing is refunded yet. Answer the store, then dismiss it.", "아직 환불되지 않았습니다. 스토어에 답변한 뒤 제외하세요."),
@@ -94,7 +96,7 @@ fn closing(v: &Visit, item: &Unapplied) -> Markup {
         UnappliedStatus::Applied => {
             v.t("Credited by itself, once it could be", "조건이 갖춰져 자동 충전됨")
         }
-        _ if item.cause.is_doubt() || item.cause == Cause::RefundNotShown => {
+        _ if item.cause.is_discrepancy() => {
             v.t("Closed by itself: the provider now agrees", "자동 종결: 결제사 응답이 일치함")
         }
         _ => v.t("Closed by itself: refunded in full", "자동 종결: 전액 환불됨"),

@@ -111,6 +111,7 @@ labels! {
         TestPayment => (Amber, "Test payment", "테스트 결제"),
         BeforeGoLive => (Amber, "Paid before go-live", "전환 이전 결제"),
         RefundBeforeGoLive => (Amber, "Refund of a payment before go-live", "전환 이전 결제의 환불"),
+        RefundAfterDismissal => (Amber, "Refund of a dismissed payment", "제외한 결제의 환불"),
         UnconfirmedRefund => (Amber, "Unconfirmed refund", "미확인 환불"),
         SeveralProducts => (Amber, "Several products", "여러 상품 동시 구매"),
         UnclearAnswer => (Amber, "Unclear answer", "결제사 응답 불명확"),

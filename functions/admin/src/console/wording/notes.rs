@@ -15,6 +15,7 @@ pub const ALL: &[(&str, &str, &str)] = &[
     ("{}% of a payment from the earlier system is refunded", "", "이전 시스템 결제의 {0}%가 환불되었습니다"),
     ("it was paid late or after a failure{}", "", "늦게 또는 실패 후에 결제되어, 회원의 충전 한도를 넘습니다"),
     ("an operator dismissed it while it was unclear{}", "", "응답이 불명확해 제외한 뒤 결제가 확인되었습니다"),
+    ("{}% of a dismissed payment is refunded", "", "제외한 결제의 {0}%가 환불되었습니다"),
     ("another payment has already completed this charge", "", "다른 결제로 이미 완료된 충전입니다"),
     ("no {} charge has the order id {}", "", "주문 ID가 {1}인 {0} 충전이 없습니다"),
     ("{} was paid, and the price is {}", "", "결제 금액은 {0}, 가격은 {1}입니다"),

@@ -44,7 +44,7 @@ pub const ALL: &[(&str, &str, &str)] = &[
     ("give refundedTotal, above 0 and at most the price, {}", "An operator must give the total refunded so far: above 0, and at most {0}.", "운영자가 누적 환불 금액을 0 초과 {0} 이하로 입력해야 합니다."),
     ("this order also has a payment that was not credited{}", "This order also has a payment that was not credited. If that is the one refunded, dismiss both. If not, an operator must give the total refunded so far.", "이 주문에는 충전되지 않은 결제도 있습니다. 그 결제의 환불이면 둘 다 제외하고, 아니면 운영자가 누적 환불 금액을 입력해야 합니다."),
     ("the member has spent cans since this quote{}", "", "그 사이 회원이 캔을 사용해 환불하지 않았습니다. 새 금액을 확인하세요."),
-    ("the unused part is {}, not {}; allowDebt{}", "The unused part is {0}. To refund {1}, allow more than that.", "미사용분은 {0}입니다. {1}을(를) 환불하려면 초과 환불을 허용하세요."),
+    ("the unused part is {}, not {}; allowDebt{}", "The unused part is {0}. To refund {1}, an operator must allow more than that.", "미사용분은 {0}입니다. {1}을(를) 환불하려면 운영자가 초과 환불을 허용해야 합니다."),
     ("only {} of the payment is left, not {}", "", "환불할 수 있는 금액은 {0}까지입니다."),
     ("{}: no product has a price in {}", "[0]: no product has a price in {1}.", "[0]: {1} 가격이 있는 상품이 없습니다."),
     ("refundAccount.bankCode {}", "A bank code has three digits, such as 004.", "은행 코드는 004처럼 숫자 세 자리입니다."),

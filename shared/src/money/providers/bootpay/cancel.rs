@@ -1,9 +1,9 @@
 //! Bootpay's cancel. Only an answer that is known to mean "nothing was done" counts as one.
 
 use reqwest::StatusCode;
-use serde_json::{Number, Value, json};
+use serde_json::{Number, json};
 
-use super::{Bootpay, error_code, is_turned_away};
+use super::{Bootpay, error_code, error_codes, error_field, is_turned_away, processor_code};
 use crate::{
     Error, Result, http,
     money::providers::{
@@ -16,6 +16,8 @@ use crate::{
 const REFUSED: &str = "RC_CANCEL_SERVER_ERROR";
 /// Bootpay failed after it had asked the card processor.
 const OUTCOME_UNKNOWN: &str = "RC_CANCEL_CRITICAL_ERROR";
+/// The card processor's code for its rate limit, which comes with `REFUSED`.
+const RATE_LIMITED: &str = "9003";
 
 pub async fn send(bootpay: &Bootpay, cancel: &Cancel<'_>) -> Result<Cancelled> {
     let amount: Number = cancel.amount.normalize().to_string().parse().map_err(Error::internal)?;
@@ -35,17 +37,24 @@ pub async fn send(bootpay: &Bootpay, cancel: &Cancel<'_>) -> Result<Cancelled> {
         });
     }
     let url = http::join(&bootpay.base_url, &["cancel"]);
-    let reply = bootpay.call(|| http::client().post(url.clone()).json(&body)).await?;
+    let request = || http::client().post(url.clone()).json(&body);
+    let reply = bootpay.call(request, Some(cancel.deadline)).await?;
     match error_code(&reply) {
-        code if is_turned_away(&reply) || reply.status == StatusCode::TOO_MANY_REQUESTS => {
-            Ok(Cancelled::TurnedAway(refused_us(bootpay.gateway, &reply, code)))
+        _ if is_turned_away(&reply) || is_rate_limited(&reply) => {
+            Ok(Cancelled::TurnedAway(refused_us(bootpay.gateway, &reply, error_codes(&reply))))
         }
         Some(code) if code.starts_with("RC_") && code != OUTCOME_UNKNOWN => {
-            let failure: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-            let message = failure["message"].as_str().unwrap_or_default();
-            let why = format!("{} refused the cancel: {code} {message}", bootpay.gateway);
+            let codes = error_codes(&reply).unwrap_or_default();
+            let message = error_field(&reply, "message").unwrap_or_default();
+            let why = format!("{} refused the cancel: {codes} {message}", bootpay.gateway);
             Ok(if code == REFUSED { Cancelled::Refused(why) } else { Cancelled::Doubtful(why) })
         }
         _ => bootpay.finding(bootpay.read(&reply)?).map(Cancelled::Accepted),
     }
+}
+
+fn is_rate_limited(reply: &http::Reply) -> bool {
+    reply.status == StatusCode::TOO_MANY_REQUESTS
+        || (error_code(reply).as_deref() == Some(REFUSED)
+            && processor_code(reply).as_deref() == Some(RATE_LIMITED))
 }

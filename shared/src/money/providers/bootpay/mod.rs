@@ -18,7 +18,7 @@ use super::{
     checkout::{BootpayCheckout, Checkout},
     notification::Notification,
     provider::{Finding, Provider, Refunds, Webhook},
-    wire::{call, not_found, read_json, refused_us, unavailable, unknown_status},
+    wire::{call_until, not_found, read_json, refused_us, unavailable, unknown_status},
 };
 use crate::{
     Result, Settings,
@@ -30,7 +30,7 @@ use crate::{
         member::Member,
         payment::{Purchase, Reference, Refund, Share, VerifiedPayment},
     },
-    time::DateTime,
+    time::{DateTime, Deadline},
 };
 
 const PRODUCTION: &str = "https://api.bootpay.co.kr/v2";
@@ -71,12 +71,6 @@ struct Receipt {
 }
 
 #[derive(Deserialize)]
-struct Failure {
-    /// Documented as a number, and seen as text.
-    error_code: Option<Value>,
-}
-
-#[derive(Deserialize)]
 struct Token {
     access_token: SecretString,
     expire_in: Option<u64>,
@@ -101,8 +95,8 @@ impl Bootpay {
     }
 
     async fn find(&self, id: &str) -> Result<Finding> {
-        let reply = self.call(|| http::client().get(http::join(&self.base_url, &["receipt", id])));
-        let reply = reply.await?;
+        let url = http::join(&self.base_url, &["receipt", id]);
+        let reply = self.call(|| http::client().get(url.clone()), None).await?;
         // Only the one code that is known to mean "no such receipt" counts against a payment.
         match error_code(&reply).as_deref() {
             Some("RC_NOT_FOUND") => Ok(not_found(self.gateway)),
@@ -111,18 +105,26 @@ impl Bootpay {
     }
 
     /// A kept token can be withdrawn before its time, so a call that is turned away gets a new one.
-    async fn call(&self, request: impl Fn() -> RequestBuilder) -> Result<http::Reply> {
-        let reply = self.send_with_keys(request()).await?;
+    async fn call(
+        &self,
+        request: impl Fn() -> RequestBuilder,
+        deadline: Option<Deadline>,
+    ) -> Result<http::Reply> {
+        let reply = self.send_with_keys(request(), deadline).await?;
         match &self.keys {
             Keys::Application { token, .. } if is_turned_away(&reply) => {
                 token.forget().await;
-                self.send_with_keys(request()).await
+                self.send_with_keys(request(), deadline).await
             }
             _ => Ok(reply),
         }
     }
 
-    async fn send_with_keys(&self, request: RequestBuilder) -> Result<http::Reply> {
+    async fn send_with_keys(
+        &self,
+        request: RequestBuilder,
+        deadline: Option<Deadline>,
+    ) -> Result<http::Reply> {
         let request = match &self.keys {
             Keys::Client { client_key, secret_key } => {
                 request.basic_auth(client_key, Some(secret_key.expose_secret()))
@@ -132,23 +134,27 @@ impl Bootpay {
                 request.bearer_auth(token.expose_secret())
             }
         };
-        self.send(request).await
+        self.send(request, deadline).await
     }
 
     async fn new_token(&self, id: &str, key: &SecretString) -> Result<(SecretString, Duration)> {
         let keys = json!({ "application_id": id, "private_key": key.expose_secret() });
         let request = http::client().post(http::join(&self.base_url, &["request", "token"]));
-        let token: Token = self.read(&self.send(request.json(&keys)).await?)?;
+        let token: Token = self.read(&self.send(request.json(&keys), None).await?)?;
         Ok((token.access_token, Duration::from_secs(token.expire_in.unwrap_or_default())))
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<http::Reply> {
+    async fn send(
+        &self,
+        request: RequestBuilder,
+        deadline: Option<Deadline>,
+    ) -> Result<http::Reply> {
         let request = request.header(header::ACCEPT, "application/json");
-        call(self.gateway, request.header("BOOTPAY-API-VERSION", "5.0.0")).await
+        call_until(self.gateway, request.header("BOOTPAY-API-VERSION", "5.0.0"), deadline).await
     }
 
     fn read<T: DeserializeOwned>(&self, reply: &http::Reply) -> Result<T> {
-        match error_code(reply).as_deref() {
+        match error_codes(reply) {
             None if reply.status.is_success() => read_json(self.gateway, reply),
             code => Err(refused_us(self.gateway, reply, code)),
         }
@@ -230,6 +236,22 @@ fn is_turned_away(reply: &http::Reply) -> bool {
 }
 
 fn error_code(reply: &http::Reply) -> Option<String> {
-    let code = serde_json::from_slice::<Failure>(&reply.body).ok()?.error_code?;
-    Some(code.as_str().map_or_else(|| code.to_string(), String::from))
+    error_field(reply, "error_code")
+}
+
+fn processor_code(reply: &http::Reply) -> Option<String> {
+    error_field(reply, "pg_error_code")
+}
+
+/// Bootpay's code and the card processor's, for an error message.
+fn error_codes(reply: &http::Reply) -> Option<String> {
+    let processor = processor_code(reply).map(|code| format!(" (pg_error_code {code})"));
+    Some(error_code(reply)? + &processor.unwrap_or_default())
+}
+
+/// The codes are documented as numbers, and arrive as text. Either is accepted.
+fn error_field(reply: &http::Reply, name: &str) -> Option<String> {
+    let body: Value = serde_json::from_slice(&reply.body).ok()?;
+    let value = body.get(name).filter(|value| !value.is_null())?;
+    Some(value.as_str().map_or_else(|| value.to_string(), String::from))
 }

@@ -1,6 +1,8 @@
 //! The cancel that a refund owes. Money never goes back twice: every try looks before it cancels,
 //! and every cancel of one refund has the same id, which the gateway refuses to take again.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use rust_decimal::{Decimal, RoundingStrategy};
 
@@ -21,19 +23,21 @@ use crate::{
 };
 
 const AT_ONCE: u32 = 8;
+/// A card processor can be slow, and a cancel that times out has an unknown outcome.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// How a refund ends, with the share that the gateway shows as refunded.
-struct Ending {
-    shown: Share,
-    refusal: Option<String>,
+pub(super) struct Ending {
+    pub shown: Share,
+    pub refusal: Option<String>,
 }
 
 /// A claimed refund, with its charge.
-struct Try<'a> {
-    top_ups: &'a TopUps,
-    refund: &'a ClaimedRefund,
-    charge: Charge,
-    reference: Reference,
+pub(super) struct Try<'a> {
+    pub top_ups: &'a TopUps,
+    pub refund: &'a ClaimedRefund,
+    pub charge: Charge,
+    pub reference: Reference,
 }
 
 impl TopUps {
@@ -43,14 +47,16 @@ impl TopUps {
         deadline: Deadline,
     ) -> Result<usize> {
         let (started, mut ended) = (self.db.read(async |conn| db::now(conn).await).await?, 0);
-        while !deadline.has_passed() {
+        let last_start = deadline.leaving(LONGEST_WAIT);
+        while !last_start.has_passed() {
             let claim =
                 self.db.transaction(async |tx| request::claim_due(tx, started, AT_ONCE).await);
             let refunds = claim.await?;
             if refunds.is_empty() {
                 break;
             }
-            let outcomes = join_all(refunds.iter().map(|refund| self.try_refund(refund))).await;
+            let tries = refunds.iter().map(|refund| self.try_refund(refund, deadline));
+            let outcomes = join_all(tries).await;
             ended += outcomes.into_iter().filter(|has_ended| *has_ended).count();
         }
         Ok(ended)
@@ -58,12 +64,12 @@ impl TopUps {
 
     /// Whether it ended. Never an error: whatever happens, the row still says what is owed.
     #[tracing::instrument(skip_all, fields(refund_id = refund.id, charge_id = %refund.charge_id))]
-    pub(super) async fn try_refund(&self, refund: &ClaimedRefund) -> bool {
+    pub(super) async fn try_refund(&self, refund: &ClaimedRefund, deadline: Deadline) -> bool {
         let tried = async {
             let paid = self.db.read(async |conn| order::paid(conn, &refund.charge_id).await);
             let (charge, reference) = paid.await?;
             let attempt = Try { top_ups: self, refund, charge, reference };
-            let ending = attempt.run().await?;
+            let ending = attempt.run(deadline).await?;
             self.db.transaction(async |tx| attempt.end(tx, &ending).await).await
         };
         let Err(error) = tried.await else { return true };
@@ -78,17 +84,23 @@ impl TopUps {
 
 impl Try<'_> {
     /// An error leaves the refund pending.
-    async fn run(&self) -> Result<Ending> {
+    async fn run(&self, deadline: Deadline) -> Result<Ending> {
         let Self { top_ups: TopUps { db, providers, .. }, refund, .. } = *self;
         let shown = self.look().await?;
         let amount = self.still_owed(shown);
         if amount <= Decimal::ZERO {
             return Ok(Ending { shown, refusal: None });
         }
+        // This cancel could not be confirmed: the gateway's total would never reach ours.
+        if refund.follows_resolved && refund.unanswered_at.is_none() && shown < self.before()? {
+            let why = "the gateway does not show an earlier refund that an operator marked as paid";
+            return Ok(Ending { shown, refusal: Some(why.into()) });
+        }
         db.transaction(async |tx| refund.note_sending(tx).await).await?;
         let (id, reason, actor) = (&*refund.cancel_id, &*refund.reason, &*refund.actor);
         let (reference, account) = (&self.reference, refund.account.as_ref());
-        let cancel = Cancel { reference, amount, id, reason, actor, account };
+        let deadline = Deadline::after(deadline.remaining().min(LONGEST_WAIT));
+        let cancel = Cancel { reference, amount, id, reason, actor, account, deadline };
         let (refusal, in_doubt) = match providers.cancel(&cancel).await? {
             Cancelled::Accepted(finding) => {
                 let shown = refunded(finding)?;
@@ -120,7 +132,7 @@ impl Try<'_> {
     }
 
     /// Less than the refund's amount where some of it has gone back another way, and never more.
-    fn still_owed(&self, shown: Share) -> Decimal {
+    pub fn still_owed(&self, shown: Share) -> Decimal {
         let price = &self.charge.price;
         let gone = shown.of_amount(price.amount).unwrap_or(price.amount);
         // Up, as the quote does.
@@ -130,15 +142,14 @@ impl Try<'_> {
     }
 
     /// A refusal takes the share back to the gateway's own total, which returns the cans.
-    async fn end(&self, tx: &mut Tx, Ending { shown, refusal }: &Ending) -> Result<()> {
+    pub async fn end(&self, tx: &mut Tx, Ending { shown, refusal }: &Ending) -> Result<()> {
         let mut row = LockedPayment::lock(tx, &self.reference).await?;
         let revision = row.refund_revision;
         // A share above this refund's total is news, after the look-up, that the money has gone back.
         let refusal = refusal.as_deref().filter(|_| self.still_owed(row.refunded) >= Decimal::ZERO);
         if refusal.is_some() {
             // A look-up that lags must not undo the refunds before this one.
-            let before = self.share(self.refund.total - self.refund.amount)?;
-            row.correct(tx, before.max(*shown)).await?;
+            row.correct(tx, self.before()?.max(*shown)).await?;
             // Nor may it hide money that went back all the same.
             let refund = Some(Rumoured::AtLeast(self.share(self.refund.total)?));
             let hearsay = Hearsay { refund, was_known: true, ..Hearsay::default() };
@@ -156,6 +167,11 @@ impl Try<'_> {
         self.refund.finish(tx, refusal).await
     }
 
+    /// The share that was refunded before this refund.
+    fn before(&self) -> Result<Share> {
+        self.share(self.refund.total - self.refund.amount)
+    }
+
     fn share(&self, amount: Decimal) -> Result<Share> {
         Share::of_amounts(amount, self.charge.price.amount)
             .ok_or_else(|| Error::internal("no share"))
@@ -163,7 +179,7 @@ impl Try<'_> {
 }
 
 /// Nothing is cancelled, and no refund ends, on any answer but a paid receipt.
-fn refunded(finding: Finding) -> Result<Share> {
+pub(super) fn refunded(finding: Finding) -> Result<Share> {
     let why = match finding {
         Finding::Paid(payment) => return Ok(payment.refunded()),
         Finding::Cancelling => "a cancel of this payment is under way".into(),

@@ -1,8 +1,12 @@
 //! Refunding the unused part of a top-up: the `quote`, the `order` that takes the cans, and the
-//! `cancel` that is then owed at the gateway.
+//! `cancel` that is then owed at the gateway. An operator can `resolve` one that is stuck.
 
 mod cancel;
 mod order;
 mod quote;
+mod resolve;
 
-pub use self::order::{Quote, RefundOrder};
+pub use self::{
+    order::{Quote, RefundOrder},
+    resolve::RefundResolution,
+};

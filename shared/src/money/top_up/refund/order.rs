@@ -2,6 +2,8 @@
 //! the duty to cancel. So the member cannot spend them meanwhile, and the gateway's webhook finds
 //! nothing more to take.
 
+use std::time::Duration;
+
 use chrono::TimeDelta;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -31,8 +33,11 @@ use crate::{
         wallet::{Covering, IdempotencyKey, Wallet},
     },
     text,
-    time::DateTime,
+    time::{DateTime, Deadline},
 };
+
+/// The first try's cancel leaves time to answer within API Gateway's 30 seconds.
+const FIRST_TRY: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -61,6 +66,7 @@ pub struct RefundOrder {
     /// The quote by default.
     pub amount: Option<Decimal>,
     /// Allows more than the quote, which takes the member's other cans and then leaves a debt.
+    /// Only an operator may set it.
     #[serde(default)]
     pub allow_debt: bool,
     /// For a deposit to a virtual account.
@@ -105,7 +111,7 @@ impl TopUps {
         let id = match ordered.await? {
             Ordered::Earlier(id) => id,
             Ordered::Now(claimed) => {
-                self.try_refund(&claimed).await;
+                self.try_refund(&claimed, Deadline::after(FIRST_TRY)).await;
                 claimed.id
             }
         };
@@ -163,6 +169,7 @@ impl RefundOrder {
             "currency": charge.price.currency,
             "quote": quote.price.amount,
             "reason": reason,
+            "refundAccount": account.map(BankAccount::masked),
         });
         admin_action::record(tx, actor, "charge.refund", id.as_str(), detail).await?;
         Ok(Ordered::Now(Box::new(claimed)))

@@ -1,7 +1,7 @@
 //! Bootpay's cancel, which refuses what its documents say that it refuses. They give no codes for
 //! most refusals, so those here are the card processor's.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use axum::{
     Json,
@@ -35,6 +35,10 @@ pub enum CancelFault {
     LoseRequest,
     /// The card processor says no.
     Refuse,
+    /// The card processor's rate limit, with its code 9003.
+    RateLimit,
+    /// The cancel takes seven seconds, and does not happen if the caller hangs up.
+    Slow,
 }
 
 #[derive(Default)]
@@ -84,6 +88,9 @@ pub(super) async fn cancel(
     Json(request): Json<Request>,
 ) -> Answer {
     bootpay.admit(&headers)?;
+    if matches!(bootpay.cancels.lock().unwrap().fault, Some(CancelFault::Slow)) {
+        tokio::time::sleep(Duration::from_secs(7)).await;
+    }
     let (mut cancels, id) = (bootpay.cancels.lock().unwrap(), &request.receipt_id);
     cancels.calls += 1;
     let receipt = bootpay.find(id)?;
@@ -93,6 +100,7 @@ pub(super) async fn cancel(
     let is_repeat = request.cancel_id.as_ref().is_some_and(|id| cancels.used_ids.contains(id));
     let objection = match cancels.fault {
         Some(CancelFault::LoseRequest) => return Err(lost()),
+        Some(CancelFault::RateLimit) => return Err(refusal("9003", "요청이 너무 많습니다.")),
         _ if receipt.status == CANCELLED && left.is_zero() => {
             return Err(failure(StatusCode::BAD_REQUEST, "RC_ALREADY_CANCELLED"));
         }
@@ -101,8 +109,7 @@ pub(super) async fn cancel(
         _ => objection(&bootpay, &receipt, &request, amount),
     };
     if let Some(message) = objection {
-        let body = json!({ "error_code": "RC_CANCEL_SERVER_ERROR", "message": message });
-        return Err((StatusCode::BAD_REQUEST, Json(body)));
+        return Err(refusal("2000", message));
     }
     bootpay.cancel(id, Some(amount));
     cancels.used_ids.extend(request.cancel_id.clone());
@@ -111,6 +118,12 @@ pub(super) async fn cancel(
         Some(CancelFault::LoseReply) => Err(lost()),
         _ => Ok(Json(on_the_wire(id, &bootpay.find(id)?))),
     }
+}
+
+fn refusal(processor_code: &str, message: &str) -> (StatusCode, Json<Value>) {
+    let code = "RC_CANCEL_SERVER_ERROR";
+    let body = json!({ "error_code": code, "pg_error_code": processor_code, "message": message });
+    (StatusCode::BAD_REQUEST, Json(body))
 }
 
 fn objection(

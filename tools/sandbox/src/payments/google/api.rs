@@ -59,6 +59,9 @@ impl Google {
     }
 
     fn purchase(&self, product: Option<&str>, token: &str) -> Answer<(Sale, Record)> {
+        if self.server.lock().unwrap().rejects_tokens {
+            return Err(failure(StatusCode::GONE, "purchaseTokenNoLongerValid"));
+        }
         let (sale, record) =
             self.book.find(token).ok_or(failure(StatusCode::BAD_REQUEST, "invalid"))?;
         let is_bought = |product: &str| {

@@ -64,6 +64,12 @@ pub async fn check(
 ) -> Answer<Done> {
     let before = charge::get(&app.db, &id).await?;
     let after = app.top_ups.check_again(&actor, &id).await?;
+    if app.top_ups.is_disputed(&after).await? {
+        return Ok(Done::here(v.t(
+            "The provider disagrees with our records. The payment is listed for review, and is rechecked automatically.",
+            "결제사 응답이 기록과 다릅니다. 미반영 결제에 등록했으며, 자동으로 다시 확인합니다.",
+        )));
+    }
     let is_same = (before.status, before.refunded_cans) == (after.status, after.refunded_cans);
     let same = v
         .t("The provider agrees. Nothing has changed.", "결제사 내역과 일치해 바뀐 것이 없습니다.");
@@ -127,8 +133,8 @@ pub fn adjust_button(v: &Visit, id: &MemberId) -> Markup {
 
 pub fn check_button(v: &Visit, charge: &Charge) -> Markup {
     let effect = v.t(
-        "The provider's answer counts: a payment that was missed is credited, and a refund that was missed takes its cans.",
-        "결제사의 응답대로 맞춥니다. 누락된 결제는 충전하고, 누락된 환불은 캔을 회수합니다.",
+        "A payment that was missed is credited, and a refund that was missed takes its cans. No refund is undone.",
+        "누락된 결제는 충전하고, 누락된 환불은 캔을 회수합니다. 이미 처리된 환불은 되돌리지 않습니다.",
     );
     let question =
         v.t("Check this top-up with its provider?", "이 충전을 결제사에 다시 확인할까요?");

@@ -43,6 +43,7 @@ pub fn routes() -> Routes {
         .route("/console/charges/{id}/check", post(corrections::check))
         .route("/console/charges/{id}/refund", post(refunds::refund))
         .route("/console/charges/{id}/refund/quote", post(refunds::quote))
+        .route("/console/refunds/{id}/resolve", post(refunds::resolve))
 }
 
 async fn show(v: Visit, State(app): Shared) -> ListPage {

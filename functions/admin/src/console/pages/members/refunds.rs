@@ -11,7 +11,7 @@ use makegood_shared::{
             BankAccount, RefundStatus,
             list::{self, RefundFilter},
         },
-        top_up::RefundOrder,
+        top_up::{RefundOrder, RefundResolution},
         wallet::IdempotencyKey,
     },
 };
@@ -22,13 +22,14 @@ use serde::Deserialize;
 use super::ROWS;
 use crate::{
     App, Shared,
-    caller::{Right, Supporter},
+    caller::{Caller, Operator, Right, Supporter},
     console::{
         Done, Drawn, Form, Visit,
         language::say,
         parts::refunds,
         view::{Tone, blocked, callout, drawn, fact, hidden, money, number, once, panel, tick},
     },
+    support::right_to_refund,
 };
 
 #[derive(Deserialize)]
@@ -69,7 +70,7 @@ pub fn button(v: &Visit, charge: &Charge) -> Markup {
             summary { (v.t("Another amount, or a bank account", "다른 금액 또는 환불 계좌")) }
             div.stack {
                 (v.field("amount").blank(v.t("The unused part", "미사용분 전액")))
-                (tick("allowDebt", "true", debt, false))
+                @if v.may(Right::Operate) { (tick("allowDebt", "true", debt, false)) }
                 p { (v.t("A deposit to a virtual account goes back to a bank account.", "가상계좌 입금 건은 환불 계좌가 필요합니다.")) }
                 div.pair { (v.field("bankCode").blank("004")) (v.field("holder")) }
                 (v.field("accountNumber"))
@@ -84,6 +85,7 @@ pub fn button(v: &Visit, charge: &Charge) -> Markup {
 pub async fn quote(
     v: Visit,
     _: Supporter,
+    caller: Caller,
     State(app): Shared,
     Path(id): Path<ChargeId>,
     Form(fields): Form<Fields>,
@@ -103,6 +105,7 @@ pub async fn quote(
         allow_debt: fields.allow_debt,
         refund_account: None,
     };
+    caller.require(right_to_refund(&order))?;
     Ok(Drawn(html! {
         (hidden("quoted", quote.price.amount))
         dl.facts {
@@ -135,7 +138,8 @@ pub async fn quote(
 
 pub async fn refund(
     v: Visit,
-    Supporter(actor): Supporter,
+    _: Supporter,
+    caller: Caller,
     State(app): Shared,
     Path(id): Path<ChargeId>,
     Form(fields): Form<Fields>,
@@ -149,7 +153,7 @@ pub async fn refund(
         allow_debt: allow_debt && amount.is_some(),
         refund_account: has_account.then_some(BankAccount { bank_code, account_number, holder }),
     };
-    let request = match app.top_ups.refund(&actor, &key, &id, &order).await {
+    let request = match app.refund(caller, &key, &id, &order).await {
         Err(error) if error.code == "more_than_unused" && amount.is_none() => {
             let detail = "the member has spent cans since this quote, so nothing was refunded; read the new one";
             Err(Error::conflict("quote_changed", detail))
@@ -168,6 +172,26 @@ pub async fn refund(
             v,
             "Nothing was refunded, and the cans are back. The provider refused: {why}",
             "결제사가 거절해 환불되지 않았고, 캔은 돌려주었습니다: {why}",
+        ),
+    }))
+}
+
+pub async fn resolve(
+    v: Visit,
+    Operator(actor): Operator,
+    State(app): Shared,
+    Path(id): Path<i64>,
+    Form(resolution): Form<RefundResolution>,
+) -> Answer<Done> {
+    app.top_ups.resolve_refund(&actor, id, &resolution).await?;
+    Ok(Done::here(match resolution.paid {
+        true => {
+            say!(v, "Refund #{id} is marked as paid.", "환불 #{id}을(를) 지급 완료로 처리했습니다.")
+        }
+        false => say!(
+            v,
+            "Refund #{id} is marked as not paid. Its cans are back.",
+            "환불 #{id}을(를) 미지급으로 처리하고 캔을 돌려주었습니다.",
         ),
     }))
 }

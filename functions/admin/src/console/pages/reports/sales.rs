@@ -88,6 +88,10 @@ fn with_figures<'a>(v: &Visit, table: Table<'a, Group<'a>>) -> Markup {
                 (v.name(group[0].gateway)) " · " (group[0].currency) " "
                 @if group[0].test { (badge(Tone::Plain, v.t("Test", "테스트"))) }
                 @if group[0].list_price { (badge(Tone::Amber, v.t("List prices", "정가 기준"))) }
+                @if let Some(record) = &group[0].basis.source_of_record {
+                    (badge(Tone::Amber, v.t("Indicative", "참고용")))
+                    small { (say!(v, "For accounting, use {record}.", "회계에는 {record}의 금액을 사용하세요.")) }
+                }
             }
         })
         .figures(v.t("Top-ups", "건수"), |group| number(group.iter().map(|it| it.charges).sum()))
