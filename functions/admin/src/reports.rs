@@ -16,6 +16,7 @@ use makegood_shared::{
         Calendar, Days, Format, Listing, Part, actions,
         balances::{self, BalancesAt, MemberBalance},
         cans::{self, CansReport},
+        payee_rows::{self, PayeeRow},
         payees::{self, Payee, PayeeFilter},
         reconcile::{
             self, Against, Reconciliation,
@@ -38,6 +39,7 @@ pub fn routes() -> Routes {
         .routes(routes!(report_sales_rows))
         .routes(routes!(report_cans))
         .routes(routes!(report_payees))
+        .routes(routes!(report_payee_rows))
         .routes(routes!(report_balances))
         .routes(routes!(report_actions))
         .routes(routes!(reconcile_file))
@@ -88,7 +90,7 @@ async fn report_cans(
     reply(Report::Cans, whole.format, cans::report(&calendar(&app).await?, days).await?)
 }
 
-/// The cans spent on each payee, and what the paid ones cost
+/// The cans given to each payee, and the money kept for them after refunds
 #[utoipa::path(get, path = "/admin/reports/payees", tag = "reports", params(Days, PayeeFilter, Part),
     responses((status = OK, content((Listing<Payee> = "application/json"), (String = "text/csv")))))]
 async fn report_payees(
@@ -100,6 +102,20 @@ async fn report_payees(
 ) -> Answer<Response> {
     let payees = payees::report(&calendar(&app).await?, days, &filter, &part).await?;
     reply(Report::Payees, part.format, payees)
+}
+
+/// Each booking behind the payees report, with its spend and the charge that paid for it
+#[utoipa::path(get, path = "/admin/reports/payees/rows", tag = "reports", params(Days, PayeeFilter, Part),
+    responses((status = OK, content((Listing<PayeeRow> = "application/json"), (String = "text/csv")))))]
+async fn report_payee_rows(
+    _: ReportViewer,
+    State(app): Shared,
+    Query(days): Query<Days>,
+    Query(filter): Query<PayeeFilter>,
+    Query(part): Query<Part>,
+) -> Answer<Response> {
+    let rows = payee_rows::report(&calendar(&app).await?, days, &filter, &part).await?;
+    reply(Report::PayeeRows, part.format, rows)
 }
 
 /// Every member's balance. The CSV is in the import's format

@@ -12,7 +12,7 @@ use makegood_shared::{
             list::{self, Unapplied},
         },
         wallet::{
-            IdempotencyKey,
+            IdempotencyKey, Once,
             correction::{self, Adjustment},
             discretion::Discretion,
             ledger::Entry,
@@ -36,7 +36,7 @@ impl App {
         caller: Caller,
         key: &IdempotencyKey,
         adjustment: &Adjustment,
-    ) -> Result<Entry> {
+    ) -> Result<Once<Entry>> {
         let discretion = self.discretion_of(&caller);
         let actor = caller.require(Right::Support)?;
         correction::adjust(&self.db, &actor, key, adjustment, discretion).await
@@ -48,7 +48,7 @@ impl App {
         key: &IdempotencyKey,
         id: &ChargeId,
         order: &RefundOrder,
-    ) -> Result<RefundRequest> {
+    ) -> Result<Once<RefundRequest>> {
         self.top_ups.refund(&caller.require(right_to_refund(order))?, key, id, order).await
     }
 

@@ -40,7 +40,7 @@ const BADGES: [(&str, &str); 14] = [
 ];
 
 /// Each page, and the buttons whose dialogs are looked at too.
-const PAGES: [(&str, &[&str]); 22] = [
+const PAGES: [(&str, &[&str]); 23] = [
     ("", &[]),
     ("sources", &[]),
     ("executions", &[]),
@@ -61,6 +61,7 @@ const PAGES: [(&str, &[&str]); 22] = [
     ("reports", &[]),
     ("reports/cans", &[]),
     ("reports/payees", &[]),
+    ("reports/payees/rows", &[]),
     ("reports/reconciliation", &[]),
     ("actions", &[]),
 ];

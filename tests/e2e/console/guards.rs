@@ -37,7 +37,10 @@ const PAGES: [(&str, &str); 5] = [
          /failed-records /failed-records/export",
     ),
     ("viewer support", "/members /payments /bonus-jobs"),
-    ("viewer finance", "/reports /reports/cans /reports/payees /reports/reconciliation /actions"),
+    (
+        "viewer finance",
+        "/reports /reports/cans /reports/payees /reports/payees/rows /reports/reconciliation /actions",
+    ),
     (
         "viewer marketing support finance",
         "? / /products /promotions /promotions/1 /promotions/1/results",

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const LISTS: [&str; 13] = [
+const LISTS: [&str; 14] = [
     "",
     "sources",
     "executions",
@@ -15,6 +15,7 @@ const LISTS: [&str; 13] = [
     "products",
     "reports",
     "reports/payees",
+    "reports/payees/rows",
     "actions",
 ];
 

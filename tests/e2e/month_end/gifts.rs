@@ -25,9 +25,10 @@ async fn a_payee_is_counted_each_kind_of_can_and_what_the_paid_ones_cost() {
     let today = &books.days(0, 0);
     assert_eq!(
         books.csv("payees", today).await,
-        "payeeId,paidCans,bonusCans,unvaluedCans,testCans,valueKRW,valueUSD\n\
-         '=kim,200,10,7,100,3300,359.88\n\
-         이,100,0,0,0,6700,197.93\n"
+        "payeeId,paidCans,bonusCans,unvaluedCans,testCans,valueKRW,valueUSD,grossValueKRW,\
+         grossValueUSD,listPriceValueKRW,listPriceValueUSD,netPaidCans\n\
+         '=kim,200,10,7,100,3300,359.88,3300,359.88,0,0.00,100\n\
+         이,100,0,0,0,6700,197.93,6700,197.93,0,0.00,100\n"
     );
     let live = books.report("payees", &format!("{today}&category=live")).await;
     assert_eq!(lines(&live["items"], PAYEE), [r#"=kim 33 10 0 0 {"KRW":"3300"}"#]);
@@ -40,12 +41,12 @@ async fn a_payee_is_counted_each_kind_of_can_and_what_the_paid_ones_cost() {
         books
             .csv("payees", &format!("{today}&cursor='%3Dkim"))
             .await
-            .ends_with("USD\n이,100,0,0,0,6700,197.93\n")
+            .ends_with("Cans\n이,100,0,0,0,6700,197.93,6700,197.93,0,0.00,100\n")
     );
 }
 
 #[tokio::test]
-async fn a_reversal_counts_as_minus_what_its_spend_counted_and_a_refund_not_at_all() {
+async fn a_reversal_takes_only_what_a_refund_has_left_of_a_gift() {
     let books = Books::open().await;
     let paid = books.top_up("a01").await;
     let spend = books.give("1", "a01", 30, to("kim")).await.expect(200);
@@ -58,8 +59,8 @@ async fn a_reversal_counts_as_minus_what_its_spend_counted_and_a_refund_not_at_a
 
     for (first, last, expected) in [
         (1, 1, &[r#"kim 30 0 0 0 {"KRW":"3000"}"#, r#"lee 20 0 0 0 {"KRW":"2000"}"#][..]),
-        (0, 0, &[r#"kim -30 0 0 0 {"KRW":"-3000"}"#]),
-        (1, 0, &[r#"kim 0 0 0 0 {"KRW":"0"}"#, r#"lee 20 0 0 0 {"KRW":"2000"}"#]),
+        (0, 0, &[r#"kim -30 0 0 0 {"KRW":"-3000"}"#, r#"lee 0 0 0 0 {"KRW":"-2000"}"#]),
+        (1, 0, &[r#"kim 0 0 0 0 {"KRW":"0"}"#, r#"lee 20 0 0 0 {"KRW":"0"}"#]),
     ] {
         let report = books.report("payees", &books.days(first, last)).await;
         assert_eq!(lines(&report["items"], PAYEE), expected);

@@ -1,5 +1,5 @@
 //! For random histories in two currencies, the money taken is the value outstanding plus the value
-//! that has left lots. `IDENTITY_SEED` runs another history.
+//! that has left lots, and payees are credited no more than the money kept. `IDENTITY_SEED` runs another history.
 
 use std::collections::BTreeMap;
 
@@ -53,19 +53,26 @@ impl History {
         let charge = format!(
             "SELECT charge.id FROM charge JOIN payment USING (payment_key) WHERE provider_id = '{receipt}'"
         );
-        let path = format!("/admin/charges/{}/refunds", self.books.db.row(&charge).await);
+        let charge = self.books.db.row(&charge).await;
+        let others = format!(
+            "SELECT entry_id, remaining, debt FROM wallet_lot WHERE NOT charge_id <=> '{charge}'
+             UNION ALL SELECT id, 0, debt_cans FROM member ORDER BY 1, 2"
+        );
+        let before = self.books.db.rows(&others).await;
+        let path = format!("/admin/charges/{charge}/refunds");
         let order = Request::post(&path, json!({ "reason": "withdrawal" }));
         let reply = self.books.operator(order.header("Idempotency-Key", key)).await;
         let ending = if is_refused { "REFUSED" } else { "DONE" };
         let has_ended = reply.json["status"] == ending || reply.json["code"] == "nothing_to_refund";
         assert!(has_ended, "{}", reply.text);
+        assert_eq!(self.books.db.rows(&others).await, before, "a quote took other cans");
     }
 
     async fn step(&mut self, key: &str) {
         let member = *MEMBERS.choose(&mut self.random).unwrap();
         let (books, cans) = (&self.books, self.random.random_range(1..60));
         let sale = self.sales.choose(&mut self.random).unwrap().clone();
-        match self.random.random_range(0..16) {
+        match self.random.random_range(0..17) {
             0..4 => self.buy(member).await,
             4..8 => {
                 let reply = books
@@ -89,13 +96,16 @@ impl History {
                 books.operator(adjust.header("Idempotency-Key", key)).await.expect(200);
             }
             13 | 14 if sale.0 == "BOOTPAY" => self.withdraw(key, &sale.1, cans % 3 == 0).await,
-            // As if a release that knows no lots had written last.
-            _ => drop(
+            15 => {
+                let close = json!({ "memberId": member, "reason": "left" });
+                books.operator(Request::post("/admin/wallet/close", close)).await.expect(200);
+                let back = json!({ "memberId": member, "blocked": false });
                 books
-                    .db
-                    .execute(&format!("UPDATE member SET lots_entry_id = 1 WHERE id = '{member}'"))
-                    .await,
-            ),
+                    .operator(Request::new("PUT", "/admin/wallet/limits").json(back))
+                    .await
+                    .expect(200);
+            }
+            _ => self.buy(member).await,
         }
     }
 }
@@ -134,12 +144,41 @@ async fn money_taken_is_the_value_outstanding_and_the_value_that_left_to_the_las
             for step in 0..STEPS_A_DAY {
                 history.step(&format!("{day}.{step}")).await;
             }
+            check_payees(&history.books).await;
             history.books.next_day().await;
         }
         let close = json!({ "memberId": MEMBERS[0], "reason": "left" });
         history.books.operator(Request::post("/admin/wallet/close", close)).await.expect(200);
         check(&history).await;
     }
+}
+
+/// Compares two reports that share no arithmetic: the payees' rows and the sales' rows.
+async fn check_payees(books: &Books) {
+    let mut left = BTreeMap::<String, Decimal>::new();
+    for sale in books.report("sales/rows", &books.days(DAYS, 0)).await["items"].as_array().unwrap()
+    {
+        let can = format!("SELECT amount / cans FROM charge WHERE id = {}", sale["chargeId"]);
+        let rounding = match sale["kind"] == "SALE" {
+            true => books.db.row(&can).await.parse().unwrap(),
+            false => Decimal::ZERO,
+        };
+        if sale["test"] == false {
+            *left.entry(shown(sale, "memberId currency")).or_default() +=
+                number(&sale["amount"]) + rounding;
+        }
+    }
+    let mut gifts = BTreeMap::<String, Decimal>::new();
+    for row in books.report("payees/rows", &books.days(DAYS, 0)).await["items"].as_array().unwrap()
+    {
+        *left.entry(shown(row, "memberId currency")).or_default() -= number(&row["value"]);
+        *gifts.entry(shown(row, "spendId currency")).or_default() += number(&row["value"]);
+    }
+    assert!(
+        left.values().chain(gifts.values()).all(|sum| *sum >= Decimal::ZERO),
+        "{left:?} {gifts:?}"
+    );
+    books.assert_audit_passes().await;
 }
 
 async fn check(History { books, taken, .. }: &History) {
@@ -195,8 +234,8 @@ async fn check(History { books, taken, .. }: &History) {
             "SELECT -SUM(amount) FROM wallet_lot_move JOIN gift USING (entry_id) WHERE currency = '{currency}'
              AND entry_id NOT IN (SELECT reference FROM ledger_entry WHERE kind = 'SPEND_REVERSAL')"
         );
-        let paid_out =
-            column(&payees, "value").iter().map(|it| number(&it[*currency])).sum::<Decimal>();
-        assert_eq!(paid_out, books.db.row(&given).await.parse().unwrap());
+        let gross =
+            column(&payees, "grossValue").iter().map(|it| number(&it[*currency])).sum::<Decimal>();
+        assert_eq!(gross, books.db.row(&given).await.parse().unwrap());
     }
 }

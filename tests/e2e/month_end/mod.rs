@@ -6,6 +6,7 @@ mod cans;
 mod command;
 mod gifts;
 mod identity;
+mod payee_value;
 mod reconcile;
 mod sales;
 
@@ -16,10 +17,11 @@ use makegood_sandbox::payments::Terms;
 use crate::wallet::till::*;
 
 /// Every time that a report goes by.
-const TIMES: [(&str, &str); 7] = [
+const TIMES: [(&str, &str); 8] = [
     ("member", "created_at"),
     ("ledger_entry", "created_at"),
     ("wallet_lot_move", "created_at"),
+    ("payee_booking", "created_at"),
     ("charge", "completed_at"),
     ("payment_refund", "created_at"),
     ("store_amount", "created_at"),

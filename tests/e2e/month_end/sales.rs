@@ -130,3 +130,19 @@ async fn a_bad_query_is_refused_with_its_cause() {
         assert!(detail.contains(cause), "{name}?{query}: {detail}");
     }
 }
+
+#[tokio::test]
+async fn a_refund_that_was_reported_with_two_places_keeps_them() {
+    let books = Books::open().await;
+    let put = Request::new("PUT", &format!("/admin/products/{PRODUCT}"));
+    books.operator(put.json(json!({ "cans": 100, "prices": { "CLP": "1001" } }))).await.expect(200);
+    let sale = books.buy("a01", "BOOTPAY", "CLP", Terms::default()).await;
+    books.refund_percent("BOOTPAY", &sale, 50).await;
+    let earlier = "UPDATE payment_refund SET has_iso_places = FALSE, part = 2, whole = 3";
+    books.db.execute(earlier).await;
+
+    books.refund_percent("BOOTPAY", &sale, 100).await;
+
+    let rows = books.report("sales/rows", &books.days(0, 0)).await;
+    assert_eq!(column(&rows, "amount"), ["1001", "-667.33", "-333.67"]);
+}

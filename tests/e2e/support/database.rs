@@ -2,7 +2,7 @@
 
 use makegood_shared::db::schema;
 use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection, Row};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use url::Url;
 use uuid::Uuid;
 
@@ -17,9 +17,27 @@ pub struct Database {
 impl Database {
     /// On the server that `make test` started, migrated, with the application's user.
     pub async fn new() -> Self {
+        static MIGRATED: OnceCell<String> = OnceCell::const_new();
+        let script = MIGRATED.get_or_init(Self::script_of_migrated).await;
         let database = Self::empty().await;
-        database.migrate().await;
+        database.execute(script).await;
+        database.grant().await;
         database
+    }
+
+    /// Statements that copy a migrated database, which is much quicker than migrating each one.
+    async fn script_of_migrated() -> String {
+        let model = Self::empty().await;
+        schema::migrate(&mut *model.root.lock().await).await.unwrap();
+        let mut script = String::from("SET foreign_key_checks = 0;");
+        for table in model.rows("SHOW TABLES").await {
+            script += &model.row(&format!("SHOW CREATE TABLE {table}")).await[table.len()..];
+            script += ";";
+            if model.count(&table).await > 0 {
+                script += &format!("INSERT INTO {table} SELECT * FROM {}.{table};", model.name);
+            }
+        }
+        script + "SET foreign_key_checks = 1"
     }
 
     pub async fn empty() -> Self {
@@ -34,9 +52,8 @@ impl Database {
         Self { name, server: server.parse().unwrap(), root: Mutex::new(root) }
     }
 
-    pub async fn migrate(&self) {
+    async fn grant(&self) {
         let mut root = self.root.lock().await;
-        schema::migrate(&mut root).await.unwrap();
         schema::grant_application_user(&mut root, &self.name, PASSWORD).await.unwrap();
     }
 

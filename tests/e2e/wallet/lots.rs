@@ -47,6 +47,7 @@ async fn a_reversed_refund_does_not_either() {
         .operator(Request::new("POST", &format!("/admin/charges/{}/check", paid.charge_id)))
         .await
         .expect(200);
+    world.operator(Request::post("/admin/unapplied-payments/1/apply", json!({}))).await.expect(200);
 
     assert_eq!(world.wallet("a01").await, [0, 500, 0]);
     world.assert_audit_passes().await;
@@ -112,7 +113,9 @@ async fn the_audit_finds_a_wrong_lot_and_a_reset_mends_it() {
     ] {
         world.db.execute(corruption).await;
         let report = world.sweep("audit").await;
-        assert!(shown(&report["findings"][0], "check detail").contains(detail), "{report}");
+        let last = report["findings"].as_array().unwrap().last().unwrap();
+        assert!(shown(last, "check detail").starts_with("LOT the "), "{report}");
+        assert!(shown(last, "detail").contains(detail), "{report}");
 
         let reset = json!({ "memberId": "a01", "reason": "audit" });
         world.operator(Request::post("/admin/wallet/reset", reset)).await.expect(200);
@@ -120,4 +123,20 @@ async fn the_audit_finds_a_wrong_lot_and_a_reset_mends_it() {
         assert_eq!(lots(&world, "a01").await, ["CHARGE PAID 100", "BONUS BONUS 10"]);
         world.assert_audit_passes().await;
     }
+}
+
+#[tokio::test]
+async fn an_adjustment_takes_the_newest_cans_so_it_undoes_a_mistaken_grant() {
+    let world = World::promotion().await;
+    let paid = world.top_up("a01").await;
+    world.app_server(grant_request("1", "a01", 500)).await.expect(200);
+
+    world.adjust("1", "a01", "BONUS", -500).await.expect(200);
+
+    assert_eq!(
+        lots(&world, "a01").await[..3],
+        ["CHARGE PAID 100", "BONUS BONUS 10", "GRANT BONUS 0"]
+    );
+    let quote = world.view(&format!("/admin/charges/{}/refund-quote", paid.charge_id)).await;
+    assert_eq!(quote["amount"], "10000");
 }

@@ -147,9 +147,13 @@ impl Run {
     }
 
     async fn repeat(&mut self) {
-        if let Some(Spent { member, key, reply, .. }) = self.spends.choose_mut(&mut self.random) {
+        if let Some(Spent { member, key, reply, taken }) = self.spends.choose_mut(&mut self.random)
+        {
             let again = self.world.spend(key, MEMBERS[*member], reply["cans"].as_i64().unwrap());
-            assert_eq!(again.await.expect(200), *reply);
+            match taken {
+                [0, 0] => drop(again.await.problem(409, "spend_reversed")),
+                _ => assert_eq!(again.await.expect(200), *reply),
+            }
         }
         if let Some(Purchase { paid, .. }) = self.purchases.choose_mut(&mut self.random) {
             self.world.webhook(paid).await.expect(200);

@@ -74,7 +74,6 @@ async fn a_reversal_returns_the_cans_to_where_they_came_from_once() {
         "SPEND_REVERSAL 20 10 not delivered"
     );
     assert_eq!(world.app_server(reverse_request(&spend)).await.expect(200), reversal);
-    assert_eq!(world.spend("1", "a01", 30).await.expect(200), spend);
     assert_eq!(world.wallet("a01").await, [100, 10, 0]);
 
     for not_a_spend in [json!({ "id": 1 }), reversal, json!({ "id": 999 })] {

@@ -1,6 +1,6 @@
 //! What support staff put right.
 
-use axum::extract::State;
+use axum::{extract::State, response::Response};
 use makegood_runtime::{
     Answer,
     extract::{Json, Path},
@@ -18,7 +18,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::Key;
+use super::{Key, once};
 use crate::{
     Routes, Shared,
     caller::{Caller, Operator, Supporter},
@@ -71,8 +71,8 @@ async fn adjust_balance(
     State(app): Shared,
     Key(key): Key,
     Json(adjustment): Json<Adjustment>,
-) -> Answer<Json<Entry>> {
-    Ok(Json(app.adjust(caller, &key, &adjustment).await?))
+) -> Answer<Response> {
+    Ok(once(app.adjust(caller, &key, &adjustment).await?))
 }
 
 /// Reset a wrong balance to its ledger's sum

@@ -1,6 +1,6 @@
 //! Refunds that support makes here.
 
-use axum::extract::State;
+use axum::{extract::State, response::Response};
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
@@ -15,7 +15,7 @@ use makegood_shared::{
 };
 use utoipa_axum::routes;
 
-use super::Key;
+use super::{Key, once};
 use crate::{
     Routes, Shared,
     caller::{Caller, MemberViewer, Operator, Supporter},
@@ -52,8 +52,8 @@ async fn refund_charge(
     Path(id): Path<ChargeId>,
     Key(key): Key,
     Json(order): Json<RefundOrder>,
-) -> Answer<Json<RefundRequest>> {
-    Ok(Json(app.refund(caller, &key, &id, &order).await?))
+) -> Answer<Response> {
+    Ok(once(app.refund(caller, &key, &id, &order).await?))
 }
 
 /// List the refunds made here, newest first

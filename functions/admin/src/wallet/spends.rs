@@ -1,6 +1,6 @@
 //! The routes of the app's server.
 
-use axum::extract::State;
+use axum::{extract::State, response::Response};
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
@@ -21,7 +21,7 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Key, OfMember};
+use super::{Key, OfMember, once};
 use crate::{
     Routes, Shared,
     caller::{Caller, Right},
@@ -96,9 +96,9 @@ async fn create_spend(
     State(app): Shared,
     key: Answer<Key>,
     request: Answer<Json<SpendRequest>>,
-) -> Answer<Json<Spend>> {
+) -> Answer<Response> {
     let actor = caller.require(Right::Spend)?;
-    Ok(Json(spend::spend(&app.db, &actor, &key?.0, &request?.0, app.spend_first).await?))
+    Ok(once(spend::spend(&app.db, &actor, &key?.0, &request?.0, app.spend_first).await?))
 }
 
 /// Give a spend's cans back, once. Needs the scope `makegood/spend`
@@ -109,9 +109,9 @@ async fn reverse_spend(
     State(app): Shared,
     id: Answer<Path<i64>>,
     reversal: Answer<Json<Reversal>>,
-) -> Answer<Json<Entry>> {
+) -> Answer<Response> {
     let actor = caller.require(Right::Spend)?;
-    Ok(Json(spend::reverse(&app.db, &actor, id?.0, reversal?.0.reason.as_deref()).await?))
+    Ok(once(spend::reverse(&app.db, &actor, id?.0, reversal?.0.reason.as_deref()).await?))
 }
 
 /// Give bonus cans, once for each key. Needs the scope `makegood/grant`
@@ -122,7 +122,7 @@ async fn create_grant(
     State(app): Shared,
     key: Answer<Key>,
     request: Answer<Json<GrantRequest>>,
-) -> Answer<Json<Entry>> {
+) -> Answer<Response> {
     let actor = caller.require(Right::Grant)?;
-    Ok(Json(grant::grant(&app.db, &actor, &key?.0, &request?.0).await?))
+    Ok(once(grant::grant(&app.db, &actor, &key?.0, &request?.0).await?))
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     lots,
     report::{AuditCheck, AuditFinding, AuditReport},
+    values,
 };
 use crate::{
     Result,
@@ -48,10 +49,11 @@ pub async fn check(
     let cut_short = sums.keys().max().filter(|_| entries == PIECE_ENTRIES);
 
     let finished = members.iter().map(|(id, ..)| id).take_while(|id| cut_short != Some(id));
-    let mut lots = match finished.last() {
-        Some(last) => lots::sums(conn, &from.member_id, last).await?,
-        None => HashMap::new(),
-    };
+    let mut lots = HashMap::new();
+    if let Some(last) = finished.last() {
+        lots = lots::sums(conn, &from.member_id, last).await?;
+        values::check(conn, &from.member_id, last, report).await?;
+    }
 
     for (member_id, balance, lots_entry_id) in members {
         let mut sum = sums.get(&member_id).copied().unwrap_or_default();
@@ -65,8 +67,10 @@ pub async fn check(
         let is_behind = sum.last_entry_id > lots_entry_id;
         report.awaiting_adoption += u64::from(is_behind);
         let lots = Some(lots.remove(&member_id).unwrap_or_default()).filter(|_| !is_behind);
-        if let Some(detail) = sum.fault_in(balance).or_else(|| lots?.fault_in(balance)) {
-            let check = AuditCheck::Balance;
+        let fault = sum.fault_in(balance).map(|detail| (AuditCheck::Balance, detail));
+        if let Some((check, detail)) =
+            fault.or_else(|| Some((AuditCheck::Lot, lots?.fault_in(balance)?)))
+        {
             report.add(AuditFinding { check, member_id, charge_id: None, job_id: None, detail });
         }
     }

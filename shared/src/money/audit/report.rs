@@ -1,4 +1,4 @@
-//! What an audit found. It is stored as JSON, which earlier releases read strictly.
+//! What an audit found. It is stored as JSON.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -13,9 +13,14 @@ const MAX_FINDINGS: usize = 100;
 
 words! {
     pub enum AuditCheck {
-        /// A member's balances are the sums of their ledger and of their lots, and there
-        /// are no cans beside a debt.
+        /// A member's balances are the sums of their ledger, and there are no cans beside a debt.
         Balance = "BALANCE",
+        /// A member's lots add up to their balances, and each lot is the sum of its moves.
+        Lot = "LOT",
+        /// What was paid for a lot equals the value of its unused cans plus the value that has left it.
+        LotValue = "LOT_VALUE",
+        /// In each currency, a member's gifts are worth no more than the money kept from them.
+        PayeeValue = "PAYEE_VALUE",
         /// A completed charge is credited once, to its member, and no other charge is credited.
         ChargeCredit = "CHARGE_CREDIT",
         /// Every bonus decided has its job, and every job its decided bonus.
@@ -23,7 +28,7 @@ words! {
         /// A `DONE` job has one entry, and no other job has any.
         BonusEntry = "BONUS_ENTRY",
         /// A charge's entries add up to its cans and bonus, less the share refunded that had
-        /// not expired.
+        /// not expired or been forfeited.
         ChargeTotal = "CHARGE_TOTAL",
         /// No claim has outlived its lease by an hour.
         OverdueClaim = "OVERDUE_CLAIM",

@@ -51,7 +51,8 @@ impl LockedPayment {
             return Ok(());
         }
         sqlx::query!(
-            "INSERT INTO payment_refund (payment_key, part, whole, signed_at) VALUES (?, ?, ?, ?)",
+            "INSERT INTO payment_refund (payment_key, part, whole, signed_at, has_iso_places)
+             VALUES (?, ?, ?, ?, TRUE)",
             self.key,
             refund.share.part,
             refund.share.whole,
@@ -66,8 +67,9 @@ impl LockedPayment {
     /// An operator's word that `share` is the total now, whatever earlier notices said.
     pub async fn correct(&mut self, tx: &mut Tx, share: Share) -> Result<()> {
         sqlx::query!(
-            "INSERT INTO payment_refund (payment_key, part, whole, signed_at, is_correction)
-             VALUES (?, ?, ?, NOW(6), TRUE)",
+            "INSERT INTO payment_refund (payment_key, part, whole, signed_at, is_correction,
+               has_iso_places)
+             VALUES (?, ?, ?, NOW(6), TRUE, TRUE)",
             self.key,
             share.part,
             share.whole

@@ -40,6 +40,14 @@ pub struct Notice {
     pub at: DateTime,
     pub refund: Refund,
     pub is_correction: bool,
+    pub has_iso_places: bool,
+}
+
+/// The share that is refunded, and how the notice that set it is rounded.
+#[derive(Clone, Copy)]
+struct Refunded {
+    share: Share,
+    has_iso_places: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,21 +85,27 @@ impl Story {
         }
         let mut bookings =
             vec![now.booking(self.completed_at, BookingKind::Sale, now.price.amount)];
-        let mut share = Share::NONE;
+        let mut before = Refunded { share: Share::NONE, has_iso_places: true };
         for (at, after) in self.shares() {
-            now.correct(Some(at), share, &mut bookings);
-            let change = now.refunded(share) - now.refunded(after);
-            let kind =
-                if after > share { BookingKind::Refund } else { BookingKind::RefundReversal };
+            if after.share == before.share {
+                continue;
+            }
+            now.correct(Some(at), before, &mut bookings);
+            let change = now.refunded(before) - now.refunded(after);
+            let kind = if after.share > before.share {
+                BookingKind::Refund
+            } else {
+                BookingKind::RefundReversal
+            };
             bookings.extend((!change.is_zero()).then(|| now.booking(at, kind, change)));
-            share = after;
+            before = after;
         }
-        now.correct(None, share, &mut bookings);
+        now.correct(None, before, &mut bookings);
         bookings
     }
 
     /// The share that stood after each notice. One that came before the credit counts with it.
-    fn shares(&self) -> Vec<(DateTime, Share)> {
+    fn shares(&self) -> Vec<(DateTime, Refunded)> {
         let (mut standing, mut at) = (Vec::new(), self.completed_at);
         let after = |notice: &Notice| {
             if notice.is_correction {
@@ -99,32 +113,44 @@ impl Story {
             }
             standing.push(notice.refund);
             at = at.max(notice.at);
-            (at, Share::standing(&standing))
+            (
+                at,
+                Refunded {
+                    share: Share::standing(&standing),
+                    has_iso_places: notice.has_iso_places,
+                },
+            )
         };
         self.notices.iter().map(after).collect()
     }
 
     /// Swaps what is left of the list price for the real amount, if that was known `by` then.
-    fn correct(&mut self, by: Option<DateTime>, share: Share, bookings: &mut Vec<Booking>) {
+    fn correct(&mut self, by: Option<DateTime>, so_far: Refunded, bookings: &mut Vec<Booking>) {
         let Some((at, _)) = self.real else { return };
         if by.is_some_and(|by| by < at) {
             return;
         }
         let out =
-            self.booking(at, BookingKind::Correction, self.refunded(share) - self.price.amount);
+            self.booking(at, BookingKind::Correction, self.refunded(so_far) - self.price.amount);
         self.use_real_amount();
         let real =
-            self.booking(at, BookingKind::Correction, self.price.amount - self.refunded(share));
+            self.booking(at, BookingKind::Correction, self.price.amount - self.refunded(so_far));
         bookings.extend([out, real].into_iter().filter(|it| !it.price.amount.is_zero()));
     }
 
     /// The running total is rounded, so a payment's refunds add up to exactly what was paid.
-    fn refunded(&self, share: Share) -> Decimal {
+    fn refunded(&self, Refunded { share, has_iso_places }: Refunded) -> Decimal {
         let paid = self.price.amount;
         let exact = share
             .of_amount(paid)
             .unwrap_or_else(|| paid * share.of_amount(1.into()).unwrap_or_default());
-        exact.round_dp_with_strategy(paid.scale(), RoundingStrategy::MidpointAwayFromZero)
+        let places = match self.price.currency.as_str() {
+            _ if has_iso_places => paid.scale(),
+            // A finished day never changes, so earlier refunds keep the places they were reported with.
+            "KRW" | "JPY" | "VND" => paid.normalize().scale(),
+            _ => paid.normalize().scale().max(2),
+        };
+        exact.round_dp_with_strategy(places, RoundingStrategy::MidpointAwayFromZero)
     }
 
     fn booking(&self, at: DateTime, kind: BookingKind, amount: Decimal) -> Booking {
@@ -144,7 +170,7 @@ mod tests {
             |amount: &str, unit: &str| Price::new(amount.parse().unwrap(), unit.parse().unwrap());
         let thirds = |at, part, signed: Option<i64>, is_correction| {
             let refund = Refund { share: Share::new(part, 3).unwrap(), signed_at: signed.map(day) };
-            Notice { at: day(at), refund, is_correction }
+            Notice { at: day(at), refund, is_correction, has_iso_places: true }
         };
         let refund = |at, part| thirds(at, part, None, false);
         for (notices, real_on, booked) in [

@@ -123,13 +123,16 @@ impl Calendar {
         Ok(figures)
     }
 
-    /// The days that are over and lack the figures of any of so many `reports`.
-    pub(super) async fn unkept(&self, reports: usize) -> Result<Vec<NaiveDate>> {
+    /// The days that are over and lack the figures of any of `reports`.
+    pub(super) async fn unkept(&self, reports: [&str; 3]) -> Result<Vec<NaiveDate>> {
         let kept = self.db.read(async |conn| {
             let query = sqlx::query_scalar!(
-                "SELECT day FROM report_day WHERE time_zone = ? GROUP BY day HAVING COUNT(*) >= ?",
+                "SELECT day FROM report_day WHERE time_zone = ? AND report IN (?, ?, ?)
+                 GROUP BY day HAVING COUNT(*) = 3",
                 self.zone.name(),
-                reports as u64
+                reports[0],
+                reports[1],
+                reports[2]
             );
             Ok(query.fetch_all(conn).await?)
         });

@@ -16,7 +16,7 @@ use crate::{
     money::{Currency, Price},
 };
 
-const REPORT: &str = "cans";
+pub(super) const REPORT: &str = "cans";
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -57,7 +57,8 @@ pub struct PaidParts {
 pub struct ValueStatement {
     pub currency: Currency,
     pub opening: Decimal,
-    /// `CHARGE` is the money taken, and `DEBT_PAYMENT` the part whose cans at once paid a debt.
+    /// `CHARGE` and `CORRECTION` are the money taken. `DEBT_PAYMENT` is the part whose cans at once
+    /// paid a debt, and `USED_CORRECTION` the part of a correction whose cans had already left.
     #[schema(value_type = BTreeMap<String, String>)]
     pub movements: BTreeMap<String, Decimal>,
     pub closing: Decimal,

@@ -1,7 +1,7 @@
 //! What moved in a day: cans from the ledger, and the paid cans' worth from their lots.
 //!
 //! A lot and its moves are booked with their entry, so that cans and money fall on the same day. An
-//! adoption has no entry, and is booked when its moves were written.
+//! adoption or a correction has no entry, and is booked when its moves were written.
 
 use std::collections::BTreeMap;
 
@@ -71,18 +71,19 @@ impl Figures {
 /// With no opening.
 pub async fn movements(conn: &mut Conn, Period { start, end }: Period) -> Result<Figures> {
     let mut figures = Figures::default();
-    // A lot that its credit made opens full, and one made later opens empty.
+    // A lot that its credit made opens full, and one made later opens empty. It opens at the
+    // price that it was credited at, whatever the store said later.
     let entries = sqlx::query!(
-        "SELECT kind AS `kind!: String`, lot.currency AS `currency?: String`,
+        "SELECT kind AS `kind!: String`, IFNULL(list_currency, lot.currency) AS `currency?: String`,
                 lot.is_test AS `is_test?: bool`, SUM(paid_change) AS `paid!`,
                 SUM(bonus_change) AS `bonus!`, SUM(debt_change) AS `debt!`,
-                SUM(lot.opening) AS opened, SUM(lot.amount) AS amount
+                SUM(lot.opening) AS opened, SUM(IFNULL(list_amount, lot.amount)) AS amount
          FROM ledger_entry AS entry FORCE INDEX (by_created_at)
          LEFT JOIN wallet_lot AS lot FORCE INDEX (PRIMARY)
            ON entry.cans > 0 AND lot.member_id = entry.member_id AND lot.entry_id = entry.id
           AND lot.account = 'PAID' AND lot.opening > 0
          WHERE entry.created_at >= ? AND entry.created_at < ?
-         GROUP BY kind, lot.currency, lot.is_test",
+         GROUP BY 1, 2, lot.is_test",
         start,
         end
     );
@@ -104,13 +105,13 @@ pub async fn movements(conn: &mut Conn, Period { start, end }: Period) -> Result
                 lot.is_test AS `is_test?: bool`, SUM(moved.cans) AS `cans!`,
                 SUM(moved.amount) AS amount
          FROM (
-           SELECT kind, lot_entry_id = entry.id AS pays_debt, m.member_id, lot_entry_id, m.cans,
+           SELECT entry.kind, lot_entry_id = entry.id AS pays_debt, m.member_id, lot_entry_id, m.cans,
                   amount, currency
            FROM ledger_entry AS entry FORCE INDEX (by_created_at)
            STRAIGHT_JOIN wallet_lot_move AS m FORCE INDEX (by_entry) ON m.entry_id = entry.id
            WHERE entry.created_at >= ? AND entry.created_at < ? AND account = 'PAID'
            UNION ALL
-           SELECT 'ADOPTION', FALSE, member_id, lot_entry_id, cans, amount, currency
+           SELECT IFNULL(kind, 'ADOPTION'), FALSE, member_id, lot_entry_id, cans, amount, currency
            FROM wallet_lot_move FORCE INDEX (by_entry)
            WHERE entry_id IS NULL AND created_at >= ? AND created_at < ? AND account = 'PAID'
          ) AS moved

@@ -9,6 +9,7 @@ mod calendar;
 pub mod cans;
 mod cans_day;
 mod part;
+pub mod payee_rows;
 pub mod payees;
 pub mod reconcile;
 pub mod sales;
@@ -24,8 +25,7 @@ pub use self::{
 };
 use crate::{Db, Result, time::Deadline};
 
-/// Cans, sales and payees.
-const KEPT_REPORTS: usize = 3;
+const KEPT_REPORTS: [&str; 3] = [cans::REPORT, sales::REPORT, payees::REPORT];
 
 /// Adds up the days that are over, ahead of whoever asks for them, and returns how many. A report
 /// does the same for any day that it lacks, so this only saves its reader the wait.

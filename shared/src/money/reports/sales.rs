@@ -21,7 +21,7 @@ use crate::{
     time::{DateTime, Period},
 };
 
-const REPORT: &str = "sales";
+pub(super) const REPORT: &str = "sales";
 const MAX_LINES: usize = 20_000;
 
 /// Kept as JSON, so fields can be added but never renamed.

@@ -81,7 +81,8 @@ async fn select(conn: &mut Conn, stretch: Period, gateway: Option<Gateway>) -> R
                 paid.amount AS `real_amount?`, paid.currency AS `real_currency?: Currency`,
                 paid.created_at AS `real_at?`, notice.id AS `notice_id?`, notice.part AS `part?`,
                 notice.whole AS `whole?`, notice.signed_at, notice.created_at AS `notice_at?`,
-                notice.is_correction AS `is_correction?: bool`
+                notice.is_correction AS `is_correction?: bool`,
+                notice.has_iso_places AS `has_iso_places?: bool`
          FROM (
            SELECT id FROM charge FORCE INDEX (by_completed_at)
            WHERE completed_at >= ? AND completed_at < ?
@@ -139,7 +140,8 @@ async fn select(conn: &mut Conn, stretch: Period, gateway: Option<Gateway>) -> R
             let share = share.ok_or_else(|| Error::internal("a refund is not a share"))?;
             let refund = Refund { share, signed_at: row.signed_at };
             let is_correction = row.is_correction == Some(true);
-            sold.story.notices.push(Notice { at, refund, is_correction });
+            let has_iso_places = row.has_iso_places == Some(true);
+            sold.story.notices.push(Notice { at, refund, is_correction, has_iso_places });
         }
     }
     Ok(all)

@@ -13,6 +13,8 @@ use crate::{
 /// Money is text in JSON, and a number in a spreadsheet.
 const MONEY: [&str; 7] = ["amount", "sales", "refunds", "corrections", "net", "theirs", "ours"];
 const VALUE: &str = "value";
+/// Money too. In the payees report each has a column for every currency, such as `valueKRW`.
+const VALUES: [&str; 3] = [VALUE, "grossValue", "listPriceValue"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Report {
@@ -20,6 +22,7 @@ pub enum Report {
     SalesRows,
     Cans,
     Payees,
+    PayeeRows,
     Balances,
     Reconciliation,
     Actions,
@@ -39,6 +42,7 @@ impl Report {
             Self::SalesRows => "sales-rows.csv",
             Self::Cans => "cans.csv",
             Self::Payees => "payees.csv",
+            Self::PayeeRows => "payee-rows.csv",
             Self::Balances => "balances.csv",
             Self::Reconciliation => "reconciliation.csv",
             Self::Actions => "actions.csv",
@@ -61,6 +65,10 @@ impl Table {
             }
             Report::Cans => "figure line cans amount currency",
             Report::Payees => "payeeId paidCans bonusCans unvaluedCans testCans",
+            Report::PayeeRows => {
+                "id day bookedAt kind payeeId category memberId spendId chargeId gateway account \
+                 cans value grossValue currency test listPrice"
+            }
             Report::Balances => &file::COLUMNS.join(" "),
             Report::Actions => "id createdAt actor action target detail",
             Report::Reconciliation => {
@@ -72,13 +80,16 @@ impl Table {
             Value::Array(items) => items,
             _ => statements(&json),
         };
-        for row in &mut rows {
-            for (currency, amount) in row[VALUE].as_object().cloned().unwrap_or_default() {
-                let column = format!("{VALUE}{currency}");
-                row[&column] = amount;
-                columns.extend((!columns.contains(&column)).then_some(column));
+        for name in VALUES {
+            for row in &mut rows {
+                for (currency, amount) in row[name].as_object().cloned().unwrap_or_default() {
+                    let column = format!("{name}{currency}");
+                    row[&column] = amount;
+                    columns.extend((!columns.contains(&column)).then_some(column));
+                }
             }
         }
+        columns.extend((report == Report::Payees).then(|| "netPaidCans".into()));
         Ok(Self { columns, rows, zone })
     }
 
@@ -94,7 +105,7 @@ impl Table {
 }
 
 fn cell<'a>(column: &str, value: &'a Value) -> Cell<'a> {
-    let is_money = MONEY.contains(&column) || column.starts_with(VALUE);
+    let is_money = MONEY.contains(&column) || VALUES.iter().any(|it| column.starts_with(it));
     match value {
         Value::Null => Cell::Empty,
         Value::String(text) if is_money && text.parse::<Decimal>().is_ok() => Cell::plain(text),

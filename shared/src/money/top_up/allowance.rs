@@ -229,8 +229,11 @@ fn amounts(settings: &Settings, name: &str) -> Result<Amounts> {
         Some((currency.trim().parse().ok()?, amount.trim().parse().ok()?))
     };
     let amounts: Option<Amounts> = settings.list(name).into_iter().map(pair).collect();
-    let amounts = amounts.filter(|amounts| price::check_amounts(name, amounts, 0).is_ok());
-    amounts.ok_or_else(|| bad_setting(name, "must be like KRW=100000,USD=80"))
+    let has_each_once = |amounts: &Amounts| amounts.len() == settings.list(name).len();
+    let amounts =
+        amounts.filter(|it| has_each_once(it) && price::check_amounts(name, it, 0).is_ok());
+    amounts
+        .ok_or_else(|| bad_setting(name, "must be like KRW=100000,USD=80, with each currency once"))
 }
 
 #[cfg(test)]

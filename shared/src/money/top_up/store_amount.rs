@@ -1,9 +1,10 @@
 //! Asking a store what was really paid for the charges that were credited at their list price.
 //!
-//! It walks the completed charges, so a top-up writes and waits for nothing. The charge and its lot
-//! keep the list price, and the sales report books the real amount when it was learnt.
+//! It walks the completed charges, so a top-up writes and waits for nothing. The charge keeps the
+//! list price. Its lot takes the real amount, and the reports book the difference on that day.
 
 use futures_util::future::join_all;
+use rust_decimal::Decimal;
 use serde::Serialize;
 
 use super::pursue::TopUps;
@@ -11,14 +12,15 @@ use crate::{
     Result,
     db::{Conn, Tx, Write},
     money::{
-        Gateway, Price,
+        ChargeId, Currency, Gateway, MemberId, Price,
         providers::{OrderAmount, Providers, count_failure},
+        wallet::Wallet,
     },
     sweeper_state,
     time::{DateTime, Deadline, EARLIEST},
 };
 
-const POSITION: &str = "store_amounts";
+const POSITION: &str = "repricing";
 const ROWS_AT_ONCE: u32 = 1000;
 const AT_ONCE: usize = 8;
 /// The position stays this far behind, so that an order which is slow to show is asked for again.
@@ -38,11 +40,15 @@ pub struct AmountTally {
 }
 
 struct Completed {
-    id: String,
+    id: ChargeId,
+    member_id: MemberId,
     completed_at: DateTime,
     gateway: Gateway,
-    /// None unless real money was paid, and the amount is still to be asked for.
+    /// None unless real money was paid, and the lot is still at its list price.
     order_id: Option<String>,
+    /// The real amount, if it has been stored already.
+    amount: Option<Decimal>,
+    currency: Option<Currency>,
     is_settled: bool,
 }
 
@@ -69,7 +75,7 @@ impl TopUps {
                 sweeper_state::put(db, POSITION, &(settled.completed_at, &settled.id)).await?;
             }
             let Some(last) = charges.into_iter().nth(ROWS_AT_ONCE as usize - 1) else { break };
-            at = (last.completed_at, last.id);
+            at = (last.completed_at, last.id.to_string());
         }
         Ok(tally)
     }
@@ -79,13 +85,13 @@ impl TopUps {
         for (charge, answer) in charges.iter().zip(answers) {
             match answer {
                 Ok(OrderAmount::Paid(price)) => {
-                    self.db.transaction(async |tx| save(tx, &charge.id, &price).await).await?;
+                    self.db.transaction(async |tx| save(tx, charge, &price).await).await?;
                     tally.learnt += 1;
                 }
                 Ok(OrderAmount::Unknown) => {}
                 Ok(OrderAmount::NotAllowed) => tally.not_allowed = true,
                 Err(error) => {
-                    tracing::error!(charge_id = charge.id, %error, "an order's amount was not read");
+                    tracing::error!(charge_id = %charge.id, %error, "an order's amount was not read");
                     count_failure(&error);
                     tally.failed = true;
                 }
@@ -95,6 +101,9 @@ impl TopUps {
     }
 
     async fn amount_of(&self, charge: &Completed) -> Result<OrderAmount> {
+        if let Some((amount, currency)) = charge.amount.zip(charge.currency.clone()) {
+            return Ok(OrderAmount::Paid(Price::new(amount, currency)));
+        }
         let order_id = charge.order_id.as_deref().unwrap_or_default();
         self.providers.get(charge.gateway)?.order_amount(order_id).await
     }
@@ -103,11 +112,18 @@ impl TopUps {
 async fn after(conn: &mut Conn, (time, id): &Position) -> Result<Vec<Completed>> {
     let query = sqlx::query_as!(
         Completed,
-        "SELECT c.id AS `id!`, completed_at AS `completed_at!`, gateway AS `gateway!: _`,
+        "SELECT c.id AS `id!: _`, c.member_id AS `member_id!: _`, paid.amount AS `amount?`,
+                paid.currency AS `currency?: _`, completed_at AS `completed_at!`, gateway AS `gateway!: _`,
                 (SELECT MIN(id) FROM store_order WHERE payment_key = c.payment_key AND NOT c.is_test
-                   AND NOT EXISTS (SELECT 1 FROM store_amount WHERE charge_id = c.id)) AS `order_id?`,
+                   AND NOT EXISTS (
+                     SELECT 1 FROM ledger_entry AS entry FORCE INDEX (by_charge)
+                     STRAIGHT_JOIN wallet_lot AS lot FORCE INDEX (PRIMARY)
+                       ON lot.member_id = entry.member_id AND entry_id = entry.id
+                     WHERE entry.charge_id = c.id AND kind = 'CHARGE' AND list_amount IS NOT NULL)
+                ) AS `order_id?`,
                 completed_at < NOW(6) - INTERVAL ? MINUTE AS `is_settled!: _`
          FROM charge AS c FORCE INDEX (by_completed_at)
+         LEFT JOIN store_amount AS paid ON paid.charge_id = c.id
          WHERE completed_at > ? OR (completed_at = ? AND c.id > ?)
          ORDER BY completed_at, c.id LIMIT ?",
         PATIENCE_MINUTES,
@@ -120,10 +136,13 @@ async fn after(conn: &mut Conn, (time, id): &Position) -> Result<Vec<Completed>>
 }
 
 /// Of two sweeps that overlap, the first one's stands.
-async fn save(tx: &mut Tx, charge_id: &str, price: &Price) -> Result<()> {
+async fn save(tx: &mut Tx, charge: &Completed, price: &Price) -> Result<()> {
+    let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
+    wallet.reprice(tx, &charge.id, price).await?;
+    wallet.save(tx).await?;
     let query = sqlx::query!(
         "INSERT INTO store_amount (charge_id, amount, currency) VALUES (?, ?, ?)",
-        charge_id,
+        charge.id,
         price.amount,
         price.currency
     );

@@ -6,12 +6,10 @@
 
 use std::collections::BTreeMap;
 
-use rust_decimal::Decimal;
-
 use super::lot::{Cover, Lot, LotId, LotOrigin};
 use crate::{
     Error, Result,
-    money::{Account, Balance},
+    money::{Account, Balance, Price},
     time::DateTime,
 };
 
@@ -21,17 +19,33 @@ pub struct Purse {
     pub balance: Balance,
     pub lots: BTreeMap<LotId, Lot>,
     pub now: DateTime,
-    /// What each lot that the movement under way has touched held before it: cans and debt.
-    before: BTreeMap<LotId, (i64, i64)>,
+    /// Each lot that the movement under way has touched, as it was before.
+    before: BTreeMap<LotId, Before>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Before {
+    cans: i64,
+    debt: i64,
+    displaced: i64,
+}
+
+/// The order in which an account's lots are taken.
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    OfUse,
+    NewestFirst,
 }
 
 /// What one movement did to one lot.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Move {
     pub lot: LotId,
     pub cans: i64,
     pub debt: i64,
-    pub worth: Option<Decimal>,
+    pub worth: Option<Price>,
+    /// Whether the lot has or had displaced cans, so that the move can change a gift's value.
+    pub revalues_gifts: bool,
 }
 
 /// So many cans of a lot.
@@ -51,10 +65,20 @@ impl Purse {
 
     /// Ends a movement, with a move for each lot that it touched.
     pub fn take_moves(&mut self) -> Vec<Move> {
-        let moved = |(id, (cans, debt)): (LotId, (i64, i64))| {
+        let moved = |(id, before): (LotId, Before)| {
             let lot = &self.lots[&id];
-            let worth = lot.worth(lot.remaining).zip(lot.worth(cans)).map(|(is, was)| is - was);
-            Move { lot: id, cans: lot.remaining - cans, debt: lot.debt - debt, worth }
+            let worth = lot.price.as_ref().and_then(|price| {
+                let amount = lot.worth(lot.remaining)? - lot.worth(before.cans)?;
+                Some(Price { amount, currency: price.currency.clone() })
+            });
+            let (cans, debt) = (lot.remaining - before.cans, lot.debt - before.debt);
+            Move {
+                lot: id,
+                cans,
+                debt,
+                worth,
+                revalues_gifts: lot.displaced + before.displaced > 0,
+            }
         };
         std::mem::take(&mut self.before).into_iter().map(moved).collect()
     }
@@ -65,7 +89,7 @@ impl Purse {
             (lot.id.entry, lot.opening) = (entry, lot.cans - lot.refunded);
             lot.remaining = lot.opening;
             self.balance.add(lot.id.account, lot.opening)?;
-            self.before.insert(lot.id, (lot.opening, 0));
+            self.before.insert(lot.id, Before::of(&lot));
             self.lots.insert(lot.id, lot);
         }
         self.pay_debt()
@@ -79,19 +103,30 @@ impl Purse {
             return Err(Error::refused("too_few_cans", detail));
         }
         let from_first = cans.min(self.balance.of(first));
-        self.take(first, from_first)?;
-        self.take(first.other(), cans - from_first).map(drop)
+        self.take(first, from_first, Order::OfUse)?;
+        self.take(first.other(), cans - from_first, Order::OfUse).map(drop)
     }
 
-    /// A refund of each part. Cans of the lot that have expired count first, each once.
+    /// Takes every can.
+    pub fn forfeit(&mut self) -> Result<()> {
+        for account in [Account::Bonus, Account::Paid] {
+            for Cover { lot, cans } in self.take(account, self.balance.of(account), Order::OfUse)? {
+                self.lot(lot)?.forfeited += cans;
+            }
+        }
+        Ok(())
+    }
+
+    /// A refund of each part. Cans of the lot that expired or were forfeited count first, each once.
     /// What a lot lacks is covered by the `spare` lots before any other.
     pub fn refund(&mut self, entry: i64, parts: &[Part], spare: &[LotId]) -> Result<()> {
         let mut lacking = Vec::new();
         for &(id, cans) in parts {
             let lot = self.lot(id)?;
-            let waived = cans.min(lot.expired - lot.waived);
+            let waived = cans.min(lot.unused_and_gone());
             let own = lot.remaining.min(cans - waived);
             (lot.refunded, lot.waived) = (lot.refunded + cans, lot.waived + waived);
+            lot.displaced += cans - waived - own;
             self.shift(id, -own)?;
             lacking.push((id, cans - waived - own));
         }
@@ -105,14 +140,15 @@ impl Purse {
                 }
             }
         }
-        self.make_up(entry, lacking)
+        self.make_up(entry, lacking, Order::OfUse)
     }
 
-    /// An adjustment that takes: a shortfall on an empty lot of its own.
+    /// An adjustment that takes cans is a shortfall on an empty lot of its own. It takes the newest
+    /// cans, because it usually undoes a recent mistake.
     pub fn deduct(&mut self, entry: i64, account: Account, cans: i64) -> Result<()> {
         let id = LotId { entry, account };
         self.load([Lot { id, ..Lot::new(LotOrigin::Adjustment, account, 0) }]);
-        self.make_up(entry, vec![(id, cans)])
+        self.make_up(entry, vec![(id, cans)], Order::NewestFirst)
     }
 
     /// Undoes a refund of each part, in the opposite order to [`Self::refund`].
@@ -131,7 +167,9 @@ impl Purse {
     /// and then go to the lots that covered it.
     pub fn give_back(&mut self, mut parts: Vec<Part>) -> Result<()> {
         while let Some((id, mut cans)) = parts.pop() {
-            let cancelled = cans.min(self.lot(id)?.debt);
+            let lot = self.lot(id)?;
+            lot.displaced -= cans.min(lot.shortfall()).min(lot.displaced);
+            let cancelled = cans.min(lot.debt);
             self.owe(id, -cancelled, None)?;
             cans -= cancelled;
             let covers = &mut self.lot(id)?.covers;
@@ -178,13 +216,13 @@ impl Purse {
 
     /// Has the next move of a lot start from these figures, and not from the lot's own.
     pub fn recount(&mut self, id: LotId, cans: i64, debt: i64) {
-        self.before.insert(id, (cans, debt));
+        self.before.insert(id, Before { cans, debt, displaced: 0 });
     }
 
     /// Starts adoption: empties every lot and forgets its shortfall, leaving a balance of nothing.
     pub fn empty(&mut self) {
         for lot in self.lots.values_mut() {
-            self.before.entry(lot.id).or_insert((lot.remaining, lot.debt));
+            self.before.entry(lot.id).or_insert(Before::of(lot));
             (lot.remaining, lot.debt, lot.debt_entry, lot.covers) = (0, 0, None, Vec::new());
         }
         self.balance = Balance::default();
@@ -197,7 +235,7 @@ impl Purse {
         let mut room = lot.cans - refunded;
         if lot.expires_at.is_some() {
             // These were spent first, and cans that last must never be given an end.
-            room = room.min(self.before.get(&id).map_or(0, |&(held, _)| held));
+            room = room.min(self.before.get(&id).map_or(0, |before| before.cans));
         }
         let cans = room.min(unplaced.of(id.account));
         if cans > 0 {
@@ -235,12 +273,12 @@ impl Purse {
     }
 
     /// Covers each shortfall from its own account, then from the other. The rest becomes debt.
-    fn make_up(&mut self, entry: i64, mut lacking: Vec<Part>) -> Result<()> {
+    fn make_up(&mut self, entry: i64, mut lacking: Vec<Part>, order: Order) -> Result<()> {
         for side in [|account| account, Account::other] {
             for (id, cans) in &mut lacking {
                 let account = side(id.account);
                 let covered = self.balance.of(account).min(*cans);
-                let covers = self.take(account, covered)?;
+                let covers = self.take(account, covered, order)?;
                 self.note_covers(*id, covers)?;
                 *cans -= covered;
             }
@@ -249,8 +287,12 @@ impl Purse {
     }
 
     /// Takes cans that the account has, and says from which lots.
-    fn take(&mut self, account: Account, mut cans: i64) -> Result<Vec<Cover>> {
-        let (mut taken, mut usable) = (Vec::new(), self.usable(account).into_iter());
+    fn take(&mut self, account: Account, mut cans: i64, order: Order) -> Result<Vec<Cover>> {
+        let mut usable = self.usable(account);
+        if order == Order::NewestFirst {
+            usable.sort_by_key(|(id, _)| std::cmp::Reverse(*id));
+        }
+        let (mut taken, mut usable) = (Vec::new(), usable.into_iter());
         while cans > 0 {
             let (lot, held) = usable.next().ok_or_else(disagreement)?;
             let part = held.min(cans);
@@ -294,8 +336,14 @@ impl Purse {
 
     fn lot(&mut self, id: LotId) -> Result<&mut Lot> {
         let lot = self.lots.get_mut(&id).ok_or_else(disagreement)?;
-        self.before.entry(id).or_insert((lot.remaining, lot.debt));
+        self.before.entry(id).or_insert(Before::of(lot));
         Ok(lot)
+    }
+}
+
+impl Before {
+    fn of(lot: &Lot) -> Self {
+        Self { cans: lot.remaining, debt: lot.debt, displaced: lot.displaced }
     }
 }
 

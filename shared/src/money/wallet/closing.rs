@@ -10,10 +10,11 @@ use super::{
     writer::{Posting, Wallet},
 };
 use crate::{
-    Db, Result,
+    Db, Error, Result,
     admin_action::{self, Actor},
+    db::{Conn, Tx},
     money::{
-        Account, Balance, MemberId,
+        Balance, MemberId,
         member::{self, Standing},
     },
     text,
@@ -44,6 +45,7 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
     text::check("reason", reason, text::REASON_CHARS)?;
     db.transaction(async |tx| {
         let mut wallet = Wallet::lock(tx, member_id).await?;
+        refuse_pending_refund(tx, member_id).await?;
         let (Balance { paid, bonus, debt }, was) =
             (wallet.balance(), member::standing(tx, member_id).await?);
         let closed = Closed {
@@ -53,12 +55,11 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
             forfeited_bonus_cans: bonus,
             debt_cans: debt,
         };
-        let cans = paid.saturating_add(bonus);
-        if cans > 0 {
+        if paid > 0 || bonus > 0 {
             let (reason, actor) = (Some(reason.clone()), Some(actor.clone()));
             let posting =
                 Posting { reason, actor, ..Posting::new(EntryKind::Forfeit, Uuid::now_v7()) };
-            wallet.spend(tx, posting, cans, Account::Bonus).await?;
+            wallet.forfeit(tx, posting).await?;
         } else if was.closed_at.is_some() {
             return Ok(closed);
         }
@@ -71,4 +72,25 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
         Ok(closed)
     })
     .await
+}
+
+/// Refuses to give cans to a member who has left. Cans that they paid for are always credited.
+pub(super) async fn refuse_closed(tx: &mut Tx, wallet: &Wallet) -> Result<()> {
+    let member = &wallet.member;
+    // Every closed member is blocked, so others need no further read.
+    if member.is_blocked && member::standing(tx, &member.id).await?.closed_at.is_some() {
+        return Err(Error::refused("member_closed", "this member's wallet is closed"));
+    }
+    Ok(())
+}
+
+/// If the gateway refused that refund, its cans would come back to a closed wallet.
+async fn refuse_pending_refund(conn: &mut Conn, member_id: &MemberId) -> Result<()> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM refund_request FORCE INDEX (by_member)
+         WHERE member_id = ? AND status = 'PENDING' LIMIT 1",
+        member_id
+    );
+    let Some(id) = query.fetch_optional(conn).await? else { return Ok(()) };
+    Err(Error::conflict("refund_pending", format!("refund {id} of this member has not finished")))
 }

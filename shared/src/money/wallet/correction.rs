@@ -8,8 +8,9 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{
+    closing,
     discretion::Discretion,
-    keyed::{IdempotencyKey, Keyed},
+    keyed::{IdempotencyKey, Keyed, Once},
     ledger::{self, Entry, EntryKind},
     lot::{Lot, LotOrigin, MAX_CANS},
     writer::{Posting, Wallet},
@@ -30,10 +31,10 @@ const RESET_LIMIT: Duration = Duration::from_secs(20);
 pub struct Adjustment {
     pub member_id: MemberId,
     pub account: Account,
-    /// Above zero to add, below zero to take.
+    /// Above zero to add. Below zero takes the newest cans.
     #[schema(minimum = -1_000_000_000, maximum = 1_000_000_000)]
     pub cans: i64,
-    /// Take what the account lacks as a refund would: from the other account, and then as debt.
+    /// Take what the account lacks from the other account, and then as debt.
     #[serde(default)]
     pub allow_debt: bool,
     /// Up to 500 characters. The member sees it in their ledger.
@@ -53,7 +54,7 @@ pub async fn adjust(
     key: &IdempotencyKey,
     adjustment: &Adjustment,
     discretion: Option<Discretion>,
-) -> Result<Entry> {
+) -> Result<Once<Entry>> {
     let Adjustment { member_id, account, cans, allow_debt, reason } = adjustment;
     if *cans == 0 || !(-MAX_CANS..=MAX_CANS).contains(cans) {
         let rule = format!("a whole number from -{MAX_CANS} to {MAX_CANS}, and not 0");
@@ -65,7 +66,11 @@ pub async fn adjust(
     db.transaction(async |tx| {
         let mut wallet = Wallet::lock(tx, member_id).await?;
         if let Some(entry) = keyed.earlier(tx, &wallet).await? {
-            return Ok(entry);
+            return Ok(Once::replay(entry));
+        }
+        // A closed wallet's debt can still be written off.
+        if *cans > wallet.balance().debt {
+            closing::refuse_closed(tx, &wallet).await?;
         }
         if let Some(discretion) = discretion.filter(|_| *cans > 0) {
             discretion.draw(tx, actor, *cans).await?;
@@ -75,7 +80,7 @@ pub async fn adjust(
         let mut detail = json!(adjustment);
         detail["entryId"] = json!(entry.id);
         admin_action::record(tx, actor, "wallet.adjust", member_id.as_str(), detail).await?;
-        Ok(entry)
+        Ok(Once::first(entry))
     })
     .await
 }

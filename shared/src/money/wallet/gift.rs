@@ -1,5 +1,6 @@
 //! Who a spend was for, and of what sort. It is written with the spend, and moves no cans.
 
+use super::payee;
 use crate::{
     Result,
     db::{Conn, Tx, Write},
@@ -47,7 +48,11 @@ impl Gift {
             self.payee_id,
             self.category
         );
-        query.write(tx).await.map(drop)
+        query.write(tx).await?;
+        if self.payee_id.is_some() {
+            payee::book_spend(tx, entry_id).await?;
+        }
+        Ok(())
     }
 }
 

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{
-    keyed::{IdempotencyKey, Keyed},
+    closing,
+    keyed::{IdempotencyKey, Keyed, Once},
     ledger::{Entry, EntryKind},
     lot::{Lot, LotOrigin, check_cans},
     writer::Wallet,
@@ -36,7 +37,7 @@ pub async fn grant(
     actor: &Actor,
     key: &IdempotencyKey,
     request: &GrantRequest,
-) -> Result<Entry> {
+) -> Result<Once<Entry>> {
     let GrantRequest { member_id, cans, reason, expires_at } = request;
     check_cans("cans", *cans)?;
     text::check("reason", reason, text::REASON_CHARS)?;
@@ -49,14 +50,15 @@ pub async fn grant(
         let mut wallet = Wallet::open(tx, member_id).await?;
         // First, so that a repeat gets its answer even after the cans have expired.
         if let Some(entry) = keyed.earlier(tx, &wallet).await? {
-            return Ok(entry);
+            return Ok(Once::replay(entry));
         }
+        closing::refuse_closed(tx, &wallet).await?;
         if expires_at.is_some_and(|end| end <= wallet.now()) {
             return Err(Error::malformed("expiresAt must be in the future"));
         }
         let lot = Lot { expires_at, ..Lot::new(LotOrigin::Grant, Account::Bonus, *cans) };
         wallet.credit(tx, keyed.posting(), vec![lot]).await?;
-        keyed.save(tx, wallet).await
+        keyed.save(tx, wallet).await.map(Once::first)
     })
     .await
 }

@@ -18,6 +18,23 @@ checked_text!(
     }
 );
 
+/// The answer to a request that takes effect only once.
+pub struct Once<T> {
+    pub value: T,
+    /// Whether an earlier request had the effect, and this one changed nothing.
+    pub is_replay: bool,
+}
+
+impl<T> Once<T> {
+    pub fn first(value: T) -> Self {
+        Self { value, is_replay: false }
+    }
+
+    pub fn replay(value: T) -> Self {
+        Self { value, is_replay: true }
+    }
+}
+
 pub(super) struct Keyed<'a> {
     pub kind: EntryKind,
     pub key: &'a IdempotencyKey,

@@ -51,11 +51,14 @@ pub struct Lot {
     pub remaining: i64,
     pub refunded: i64,
     pub expired: i64,
+    pub forfeited: i64,
     pub waived: i64,
+    pub displaced: i64,
     pub debt: i64,
     pub debt_entry: Option<i64>,
     pub covers: Vec<Cover>,
     pub price: Option<Price>,
+    pub list_price: Option<Price>,
     pub is_test: bool,
     pub expires_at: Option<DateTime>,
 }
@@ -72,11 +75,14 @@ impl Lot {
             remaining: 0,
             refunded: 0,
             expired: 0,
+            forfeited: 0,
             waived: 0,
+            displaced: 0,
             debt: 0,
             debt_entry: None,
             covers: Vec::new(),
             price: None,
+            list_price: None,
             is_test: false,
             expires_at: None,
         }
@@ -99,6 +105,11 @@ impl Lot {
         self.debt + self.covers.iter().map(|cover| cover.cans).sum::<i64>()
     }
 
+    /// Cans that expired or were forfeited, and that no refund has counted yet.
+    pub fn unused_and_gone(&self) -> i64 {
+        self.expired + self.forfeited - self.waived
+    }
+
     pub(super) fn has_ended(&self, now: DateTime) -> bool {
         self.expires_at.is_some_and(|end| end <= now)
     }
@@ -110,12 +121,16 @@ impl Lot {
 
     /// What so many remaining cans are worth. A move's value is the difference of two of these, so
     /// the moves of a lot add up to exactly what was paid.
-    pub(super) fn worth(&self, remaining: i64) -> Option<Decimal> {
-        let amount = self.price.as_ref()?.amount;
-        let (units, cans) = (amount.mantissa() * i128::from(remaining), i128::from(self.cans));
-        let rounded = (2 * units + cans).checked_div(2 * cans)?;
-        Decimal::try_from_i128_with_scale(rounded, amount.scale()).ok()
+    pub fn worth(&self, remaining: i64) -> Option<Decimal> {
+        share_of(self.price.as_ref()?, remaining, self.cans)
     }
+}
+
+/// `part / whole` of a price, to the nearest of the currency's smallest units.
+pub fn share_of(Price { amount, .. }: &Price, part: i64, whole: i64) -> Option<Decimal> {
+    let (units, whole) = (amount.mantissa() * i128::from(part), i128::from(whole));
+    let rounded = (2 * units + whole).checked_div(2 * whole)?;
+    Decimal::try_from_i128_with_scale(rounded, amount.scale()).ok()
 }
 
 pub fn check_cans(field: &str, cans: i64) -> Result<()> {

@@ -1,5 +1,7 @@
 //! What must always hold of lots, over random histories. `LOTS_SEED` runs others.
 
+use std::collections::BTreeMap;
+
 use chrono::TimeDelta;
 use proptest::{
     prelude::*,
@@ -9,7 +11,9 @@ use rust_decimal::Decimal;
 
 use super::{
     allocation::{Move, Part, Purse},
+    funding::Spent,
     lot::{Lot, LotId, LotOrigin},
+    valuation::{self, Figures, Line, Lines},
 };
 use crate::{
     money::{
@@ -23,6 +27,7 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 enum Step {
     Buy { cans: i64, bonus: i64, days: Option<i64> },
+    Close,
     Grant { cans: i64, days: Option<i64> },
     Adjust { account: Account, cans: i64 },
     Spend { cans: i64, first: Account },
@@ -36,7 +41,8 @@ struct History {
     purse: Purse,
     entry: i64,
     charges: Vec<[LotId; 2]>,
-    spends: Vec<Vec<Part>>,
+    /// Those that are not reversed, with their entries. Every one is a gift.
+    spends: Vec<(i64, Vec<Move>)>,
     moves: Vec<Move>,
     /// The same history in a wallet of three numbers that moves one can at a time.
     plain: [i64; 3],
@@ -57,7 +63,7 @@ impl History {
         match step {
             Step::Buy { cans, bonus, days } => {
                 let (id, expires_at) = (ChargeId::generate(), ends(days));
-                let price = Price::new(Decimal::new(999, 2), "USD".parse().unwrap());
+                let price = price(self.charges.len());
                 let paid = self.credit(Lot::bought(&id, cans, &price, false));
                 let bonus = self.credit(Lot { expires_at, ..Lot::earned(&id, bonus, 0, false) });
                 self.charges.push([paid, bonus]);
@@ -79,12 +85,13 @@ impl History {
                 if cans <= self.purse.balance.paid + self.purse.balance.bonus =>
             {
                 let moves = self.post(|purse, _| purse.spend(cans, first).unwrap());
-                self.spends.push(moves.iter().map(|it| (it.lot, -it.cans)).collect());
+                self.spends.push((self.entry, moves));
                 self.plain_take(&[(first, cans)]);
             }
             Step::Spend { cans, first } => assert!(self.purse.spend(cans, first).is_err()),
             Step::Reverse { which } if !self.spends.is_empty() => {
-                let parts = self.spends.remove(which % self.spends.len());
+                let (_, moves) = self.spends.remove(which % self.spends.len());
+                let parts = Vec::from_iter(moves.iter().map(|it| (it.lot, -it.cans)));
                 self.post(|purse, _| purse.give_back(parts.clone()).unwrap());
                 self.plain_return(&parts);
             }
@@ -92,6 +99,7 @@ impl History {
                 let lots = self.charges[which % self.charges.len()].map(|id| &self.purse.lots[&id]);
                 self.refund(lots.map(|lot| (lot.id, lot.cans * percent / 100 - lot.refunded)));
             }
+            Step::Close => drop(self.post(|purse, _| purse.forfeit().unwrap())),
             Step::Wait { days } => {
                 self.purse.now += TimeDelta::days(days);
                 self.post(|_, _| {});
@@ -124,7 +132,7 @@ impl History {
         movement(&mut self.purse, self.entry);
         let moves = self.purse.take_moves();
         self.purse.expire().unwrap();
-        self.moves.extend(moves.iter().copied().chain(self.purse.take_moves()));
+        self.moves.extend(moves.iter().cloned().chain(self.purse.take_moves()));
         moves
     }
 
@@ -151,11 +159,32 @@ impl History {
         self.plain[2] += owed as i64;
     }
 
+    /// What each gift is worth now.
+    fn gifts(&self) -> Lines {
+        let (mut given, mut spends) = (Lines::new(), BTreeMap::<_, Vec<Spent>>::new());
+        for (spend, moves) in &self.spends {
+            for Move { lot, cans, worth, .. } in moves {
+                let gross_amount = worth.as_ref().map_or(Decimal::ZERO, |worth| -worth.amount);
+                let figures = Figures { gross_cans: -cans, gross_amount, ..Figures::default() };
+                given.insert(Line::of(*spend, &self.purse.lots[lot]), figures);
+                spends.entry(*lot).or_default().push((*spend, -cans));
+            }
+        }
+        valuation::lines(&given, &self.purse.lots, &spends)
+    }
+
     fn balance(&self) -> [i64; 3] {
         [self.purse.balance.paid, self.purse.balance.bonus, self.purse.balance.debt]
     }
 }
 
+/// The nth charge's. They take turns in two currencies.
+fn price(nth: usize) -> Price {
+    let (amount, currency) = [("9.99", "USD"), ("10000", "KRW")][nth % 2];
+    Price::new(amount.parse().unwrap(), currency.parse().unwrap())
+}
+
+/// With `expiring`, cans can also expire or be forfeited.
 fn steps(expiring: bool) -> impl Strategy<Value = Vec<Step>> {
     let days = move || prop::option::of(1..5_i64).prop_map(move |days| days.filter(|_| expiring));
     let account = || prop::sample::select(Account::ALL);
@@ -167,7 +196,7 @@ fn steps(expiring: bool) -> impl Strategy<Value = Vec<Step>> {
         3 => (1..90_i64, account()).prop_map(|(cans, first)| Step::Spend { cans, first }),
         1 => (0..50_usize).prop_map(|which| Step::Reverse { which }),
         3 => (0..50_usize, percent).prop_map(|(which, percent)| Step::Refund { which, percent }),
-        1 => (1..3_i64).prop_map(|days| Step::Wait { days }),
+        1 => (1..5_i64).prop_map(move |days| if expiring && days == 4 { Step::Close } else { Step::Wait { days } }),
     ];
     prop::collection::vec(step, 0..40)
 }
@@ -204,7 +233,7 @@ proptest! {
     }
 
     #[test]
-    fn what_is_reversed_at_once_leaves_every_lot_as_it_was(
+    fn what_is_reversed_at_once_leaves_every_lot_and_payee_as_it_was(
         steps in steps(true),
         (which, percent, cans) in (0..50_usize, 0..=100_i64, 1..90_i64),
     ) {
@@ -222,6 +251,7 @@ proptest! {
             refunded.refund(more);
             refunded.refund(more.map(|(id, cans)| (id, -cans)));
             prop_assert_eq!(&refunded.purse, &before.purse);
+            prop_assert_eq!(refunded.gifts(), before.gifts());
         }
     }
 
@@ -239,10 +269,41 @@ proptest! {
     #[test]
     fn money_taken_is_what_is_outstanding_plus_what_has_left(steps in steps(true)) {
         let history = History::of(&steps);
-        let taken = Decimal::new(999, 2) * Decimal::from(history.charges.len());
-        let left: Decimal = history.moves.iter().filter_map(|it| it.worth).map(|it| -it).sum();
-        let lots = history.purse.lots.values();
-        prop_assert_eq!(taken, left + lots.filter_map(|lot| lot.worth(lot.remaining)).sum::<Decimal>());
+        for currency in [price(0).currency, price(1).currency] {
+            let sum = |prices: Vec<Price>| -> Decimal {
+                prices.iter().filter(|it| it.currency == currency).map(|it| it.amount).sum()
+            };
+            let unused = |lot: &Lot| Some(Price { amount: lot.worth(lot.remaining)?, ..lot.price.clone()? });
+            let taken = sum((0..history.charges.len()).map(price).collect());
+            let moved = sum(history.moves.iter().filter_map(|it| it.worth.clone()).collect());
+            prop_assert_eq!(taken + moved, sum(history.purse.lots.values().filter_map(unused).collect()));
+        }
+    }
+
+    #[test]
+    fn gifts_are_worth_no_more_than_the_money_kept_and_lose_no_more_than_was_refunded(steps in steps(true)) {
+        let mut history = History::of(&[]);
+        for step in steps {
+            history.take(step);
+            let gifts = history.gifts();
+            for lot in history.purse.lots.values() {
+                let of_lot = gifts.iter().filter(|(line, _)| line.lot == lot.id);
+                let sum = of_lot.fold(Figures::default(), |sum, (_, figures)| sum + *figures);
+                let used_and_kept = lot.cans - lot.refunded - lot.remaining - lot.unused_and_gone();
+                prop_assert!(sum.cans <= used_and_kept, "{sum:?} of {lot:?}");
+                prop_assert!(sum.gross_cans - sum.cans <= lot.refunded, "{sum:?} of {lot:?}");
+                if let Some(Price { amount, .. }) = &lot.price {
+                    let kept_and_a_can = amount * Decimal::from(lot.cans - lot.refunded + 1);
+                    prop_assert!(sum.amount * Decimal::from(lot.cans) <= kept_and_a_can, "{sum:?} of {lot:?}");
+                }
+            }
+            for (spend, moves) in &history.spends {
+                let of_spend = gifts.iter().filter(|(line, _)| line.spend_id == *spend);
+                let cans: i64 = of_spend.map(|(_, figures)| figures.cans).sum();
+                let spent: i64 = moves.iter().map(|it| -it.cans).sum();
+                prop_assert!((spent - history.purse.balance.debt..=spent).contains(&cans), "spend {spend}");
+            }
+        }
     }
 }
 
@@ -285,6 +346,8 @@ fn a_long_chain_of_shortfalls_is_followed_to_its_end() {
         history.take(buy);
         history.take(Step::Refund { which, percent: 100 });
     }
+    let paying = Vec::from_iter(history.gifts().into_iter().filter(|(_, it)| it.cans == 1));
+    assert_eq!(Vec::from_iter(paying.iter().map(|(line, _)| line.lot)), [history.charges[1000][0]]);
     history.take(Step::Reverse { which: 0 });
     assert_eq!(history.purse.lots[&history.charges[1000][0]].remaining, 1);
 }

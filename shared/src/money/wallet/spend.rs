@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::{
     gift::{Category, Gift, PayeeId},
-    keyed::{self, IdempotencyKey, Keyed},
+    keyed::{self, IdempotencyKey, Keyed, Once},
     ledger::{self, Entry, EntryKind},
     lot::check_cans,
     writer::{Posting, Wallet},
@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Db, Error, Result, Settings,
     admin_action::Actor,
-    db::Tx,
+    db::{Conn, Tx},
     money::{Account, Balance, MemberId, member},
     text,
     time::DateTime,
@@ -81,7 +81,7 @@ pub async fn spend(
     key: &IdempotencyKey,
     request: &SpendRequest,
     first: Account,
-) -> Result<Spend> {
+) -> Result<Once<Spend>> {
     let SpendRequest { member_id, cans, reason, payee_id, category } = request;
     check_cans("cans", *cans)?;
     text::check("reason", reason, text::REASON_CHARS)?;
@@ -90,19 +90,24 @@ pub async fn spend(
     let entry = db.transaction(async |tx| {
         let mut wallet = Wallet::open(tx, member_id).await?;
         if let Some(entry) = keyed.earlier(tx, &wallet).await? {
-            return match Gift::of(tx, entry.id).await? == gift {
-                true => Ok(entry),
-                false => Err(keyed::key_reused("payee or category")),
-            };
+            if Gift::of(tx, entry.id).await? != gift {
+                return Err(keyed::key_reused("payee or category"));
+            }
+            // A 200 would tell the caller that the member has paid, when the cans have come back.
+            if reversal_of(tx, entry.id).await?.is_some() {
+                let detail = "the spend with this key was reversed; use a new key to spend again";
+                return Err(Error::conflict("spend_reversed", detail));
+            }
+            return Ok(Once::replay(entry));
         }
         member::refuse_blocked(wallet.member.is_blocked)?;
         wallet.spend(tx, keyed.posting(), *cans, first).await?;
         let entry = keyed.save(tx, wallet).await?;
         gift.save(tx, entry.id).await?;
-        Ok(entry)
+        Ok(Once::first(entry))
     });
-    let entry = entry.await?;
-    Ok(Spend::new(entry, gift))
+    let Once { value: entry, is_replay } = entry.await?;
+    Ok(Once { value: Spend::new(entry, gift), is_replay })
 }
 
 /// The spend that was made with this key.
@@ -112,8 +117,7 @@ pub async fn find(db: &Db, key: &IdempotencyKey) -> Result<FoundSpend> {
         let unknown = || Error::not_found("unknown_spend", "no spend has been made with this key");
         let entry = entry.ok_or_else(unknown)?;
         let gift = Gift::of(conn, entry.id).await?;
-        let reversal =
-            ledger::posted(conn, EntryKind::SpendReversal, &entry.id.to_string()).await?;
+        let reversal = reversal_of(conn, entry.id).await?;
         Ok(FoundSpend {
             spend: Spend::new(entry, gift),
             reversed_at: reversal.map(|it| it.created_at),
@@ -123,25 +127,34 @@ pub async fn find(db: &Db, key: &IdempotencyKey) -> Result<FoundSpend> {
 }
 
 /// Returns the cans to the lots they came from. A repeat returns the first reversal.
-pub async fn reverse(db: &Db, actor: &Actor, id: i64, reason: Option<&str>) -> Result<Entry> {
+pub async fn reverse(db: &Db, actor: &Actor, id: i64, reason: Option<&str>) -> Result<Once<Entry>> {
     reason.map_or(Ok(()), |reason| text::check("reason", reason, text::REASON_CHARS))?;
     db.transaction(async |tx| post_reversal(tx, actor, id, reason).await).await
 }
 
-async fn post_reversal(tx: &mut Tx, actor: &Actor, id: i64, reason: Option<&str>) -> Result<Entry> {
+async fn post_reversal(
+    tx: &mut Tx,
+    actor: &Actor,
+    id: i64,
+    reason: Option<&str>,
+) -> Result<Once<Entry>> {
     let spend = ledger::find(tx, id).await?.filter(|entry| entry.kind == EntryKind::Spend);
     let spend = spend
         .ok_or_else(|| Error::not_found("unknown_spend", format!("there is no spend {id}")))?;
     let mut wallet = Wallet::lock(tx, &spend.member_id).await?;
     let (kind, reference) = (EntryKind::SpendReversal, &id.to_string());
-    if let Some(earlier) = ledger::posted(tx, kind, reference).await? {
-        return Ok(earlier);
+    if let Some(earlier) = reversal_of(tx, id).await? {
+        return Ok(Once::replay(earlier));
     }
     let (reason, actor) = (reason.map(String::from), Some(actor.clone()));
     let posting = Posting { reason, actor, ..Posting::new(kind, reference) };
     wallet.reverse_spend(tx, posting, &spend).await?;
     wallet.save(tx).await?;
-    ledger::saved(tx, kind, reference).await
+    ledger::saved(tx, kind, reference).await.map(Once::first)
+}
+
+async fn reversal_of(conn: &mut Conn, spend_id: i64) -> Result<Option<Entry>> {
+    ledger::posted(conn, EntryKind::SpendReversal, &spend_id.to_string()).await
 }
 
 impl Spend {

@@ -31,12 +31,16 @@ struct Row {
     remaining: i64,
     refunded: i64,
     expired: i64,
+    forfeited: i64,
     waived: i64,
+    displaced: i64,
     debt: i64,
     debt_entry_id: Option<i64>,
     covers: Option<Json<Vec<Cover>>>,
     amount: Option<Decimal>,
     currency: Option<Currency>,
+    list_amount: Option<Decimal>,
+    list_currency: Option<Currency>,
     is_test: bool,
     expires_at: Option<DateTime>,
 }
@@ -110,7 +114,8 @@ impl Stock<'_> {
             "SELECT entry_id, account AS `account: _`, origin AS `origin: _`,
                     charge_id AS `charge_id: _`, cans, opening, remaining, refunded, expired, waived,
                     debt, debt_entry_id, covers AS `covers: _`, amount, currency AS `currency: _`,
-                    is_test AS `is_test: _`, expires_at
+                    is_test AS `is_test: _`, expires_at, forfeited, displaced, list_amount,
+                    list_currency AS `list_currency: _`
              FROM JSON_TABLE(?, '$[*]' COLUMNS (asked BIGINT PATH '$')) AS chosen
              STRAIGHT_JOIN wallet_lot FORCE INDEX (PRIMARY) ON member_id = ? AND entry_id = asked",
             json!(entries).to_string(),
@@ -118,6 +123,20 @@ impl Stock<'_> {
         );
         self.purse.load(query.map(Lot::from).fetch_all(&mut *self.conn).await?);
         Ok(())
+    }
+
+    /// The lots with displaced cans. No index finds them, because only a refund of spent cans, and
+    /// what follows from one, asks for them.
+    pub async fn displaced(&mut self) -> Result<Vec<LotId>> {
+        let query = sqlx::query!(
+            "SELECT entry_id, account AS `account: Account` FROM wallet_lot FORCE INDEX (PRIMARY)
+             WHERE member_id = ? AND displaced > 0",
+            self.member_id
+        );
+        let ids = query.map(|row| LotId { entry: row.entry_id, account: row.account });
+        let ids = ids.fetch_all(&mut *self.conn).await?;
+        self.of_entries(Vec::from_iter(ids.iter().map(|id| id.entry))).await?;
+        Ok(ids)
     }
 
     /// The lots that are not the sum of their moves, each as those moves have it. It reads all that
@@ -169,7 +188,8 @@ impl Stock<'_> {
             "SELECT entry_id, account AS `account: _`, origin AS `origin: _`,
                     charge_id AS `charge_id: _`, cans, opening, remaining, refunded, expired, waived,
                     debt, debt_entry_id, covers AS `covers: _`, amount, currency AS `currency: _`,
-                    is_test AS `is_test: _`, expires_at
+                    is_test AS `is_test: _`, expires_at, forfeited, displaced, list_amount,
+                    list_currency AS `list_currency: _`
              FROM wallet_lot FORCE INDEX (by_use)
              WHERE member_id = ? AND standing = ? AND (? IS NULL OR (lasts = 0 AND expires_at <= ?))
              ORDER BY lasts, expires_at, entry_id LIMIT ?",
@@ -188,6 +208,7 @@ impl Stock<'_> {
 
 impl From<Row> for Lot {
     fn from(row: Row) -> Self {
+        let price = |(amount, currency)| Price::new(amount, currency);
         Self {
             id: LotId { entry: row.entry_id, account: row.account },
             origin: row.origin,
@@ -197,11 +218,14 @@ impl From<Row> for Lot {
             remaining: row.remaining,
             refunded: row.refunded,
             expired: row.expired,
+            forfeited: row.forfeited,
             waived: row.waived,
+            displaced: row.displaced,
             debt: row.debt,
             debt_entry: row.debt_entry_id,
             covers: row.covers.map(|covers| covers.0).unwrap_or_default(),
-            price: row.amount.zip(row.currency).map(|(amount, unit)| Price::new(amount, unit)),
+            price: row.amount.zip(row.currency).map(price),
+            list_price: row.list_amount.zip(row.list_currency).map(price),
             is_test: row.is_test,
             expires_at: row.expires_at,
         }

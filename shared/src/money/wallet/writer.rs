@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use rust_decimal::Decimal;
 use serde_json::json;
 use sqlx::types::Json;
 use uuid::Uuid;
@@ -13,7 +14,8 @@ use super::{
     adoption,
     allocation::{Move, Part, Purse},
     ledger::{self, Entry, EntryKind},
-    lot::{Lot, LotId},
+    lot::{Lot, LotId, share_of},
+    payee::{self, Revaluation},
     stock::Stock,
 };
 use crate::{
@@ -22,7 +24,7 @@ use crate::{
     db::{Tx, Write},
     events::outbox,
     money::{
-        Account, Balance, ChargeId, MemberId,
+        Account, Balance, ChargeId, MemberId, Price,
         member::{self, LockedMember},
     },
     time::DateTime,
@@ -37,8 +39,17 @@ pub struct Wallet {
     purse: Purse,
     /// Each posting, with the balance before and after it.
     entries: Vec<(Posting, Balance, Balance)>,
-    /// Each with its entry. An adoption has none.
-    moves: Vec<(Option<i64>, Move)>,
+    moves: Vec<(Cause, Move)>,
+    reversed_spend: Option<i64>,
+}
+
+/// Why a lot moved.
+#[derive(Clone, Copy)]
+enum Cause {
+    Entry(i64),
+    Adoption,
+    /// A new price, under its line's name in the cans report.
+    Repricing(&'static str),
 }
 
 /// What an entry says besides its figures.
@@ -115,7 +126,7 @@ impl Wallet {
     /// For a member who has just been created, or is about to be reset.
     pub(super) fn as_stored(member: LockedMember, now: DateTime) -> Self {
         let purse = Purse::new(member.balance(), now);
-        Self { member, purse, entries: Vec::new(), moves: Vec::new() }
+        Self { member, purse, entries: Vec::new(), moves: Vec::new(), reversed_spend: None }
     }
 
     pub fn balance(&self) -> Balance {
@@ -148,6 +159,31 @@ impl Wallet {
         self.post(posting, |purse, _| purse.spend(cans, first))
     }
 
+    pub(super) async fn forfeit(&mut self, tx: &mut Tx, posting: Posting) -> Result<()> {
+        self.load_to_cover(tx, i64::MAX).await?;
+        self.post(posting, |purse, _| purse.forfeit())
+    }
+
+    /// Gives a charge's lot the amount that its store says was really paid. Only the first counts.
+    pub async fn reprice(&mut self, tx: &mut Tx, charge_id: &ChargeId, real: &Price) -> Result<()> {
+        self.lots_of(tx, charge_id).await?;
+        let lot = self.lot_of(charge_id, Account::Paid).filter(|lot| lot.list_price.is_none());
+        let Some(lot) = lot else { return Ok(()) };
+        let Some(list) = lot.price.take() else { return Ok(()) };
+        (lot.price, lot.list_price) = (Some(real.clone()), Some(list.clone()));
+        let (id, remaining, cans) = (lot.id, lot.remaining, lot.cans);
+        // The whole price changes, and so does the value of the cans that have left the lot.
+        for (price, sign) in [(&list, -Decimal::ONE), (real, Decimal::ONE)] {
+            let used = price.amount - share_of(price, remaining, cans).unwrap_or_default();
+            for (line, amount) in [("CORRECTION", price.amount), ("USED_CORRECTION", -used)] {
+                let worth = Some(Price { amount: sign * amount, currency: price.currency.clone() });
+                let moved = Move { lot: id, cans: 0, debt: 0, worth, revalues_gifts: true };
+                self.moves.push((Cause::Repricing(line), moved));
+            }
+        }
+        Ok(())
+    }
+
     /// A spend from before the latest adoption no longer knows its lots.
     pub(super) async fn reverse_spend(
         &mut self,
@@ -155,6 +191,7 @@ impl Wallet {
         posting: Posting,
         spend: &Entry,
     ) -> Result<()> {
+        self.reversed_spend = Some(spend.id);
         if spend.id > self.member.adopted_entry_id {
             let parts = self.stock(tx).taken_by(spend.id).await?;
             self.stock(tx).reachable_from(&parts).await?;
@@ -174,7 +211,7 @@ impl Wallet {
     }
 
     /// Takes back, or returns, the change in what is refunded of a charge's paid and bonus cans.
-    /// Returns how many of each moved, which leaves out those that had expired.
+    /// Returns how many of each moved, which leaves out those that had expired or been forfeited.
     pub async fn follow_refund(
         &mut self,
         tx: &mut Tx,
@@ -199,7 +236,8 @@ impl Wallet {
             }
         }
         let waived = |wallet: &mut Self| {
-            wallet.lot_of(&charge_id, Account::Bonus).map_or(0, |lot| lot.waived)
+            [Account::Paid, Account::Bonus]
+                .map(|account| wallet.lot_of(&charge_id, account).map_or(0, |lot| lot.waived))
         };
         let waived_before = waived(self);
         if posting.kind == EntryKind::Refund {
@@ -211,11 +249,14 @@ impl Wallet {
             self.stock(tx).reachable_from(&parts).await?;
             self.post(posting, |purse, _| purse.reverse_refund(&parts))?;
         }
-        let [paid, bonus] = changes.map(|change| (change.after - change.before).abs());
-        Ok([paid, bonus - (waived(self) - waived_before).abs()])
+        let waived_after = waived(self);
+        Ok([0, 1].map(|side| {
+            let Refunded { before, after } = changes[side];
+            (after - before).abs() - (waived_after[side] - waived_before[side]).abs()
+        }))
     }
 
-    /// Takes cans as a refund would.
+    /// Takes the newest cans of the account, then of the other. The rest becomes debt.
     pub(super) async fn deduct(
         &mut self,
         tx: &mut Tx,
@@ -223,7 +264,7 @@ impl Wallet {
         account: Account,
         cans: i64,
     ) -> Result<()> {
-        self.load_to_cover(tx, cans).await?;
+        self.load_to_cover(tx, i64::MAX).await?;
         self.post(posting, |purse, entry| purse.deduct(entry, account, cans))
     }
 
@@ -258,12 +299,18 @@ impl Wallet {
 
     pub async fn save_all(tx: &mut Tx, mut wallets: Vec<Self>) -> Result<()> {
         let mut ids = insert_entries(tx, &wallets).await?.into_iter();
+        let mut revaluations = Vec::new();
         for wallet in &mut wallets {
-            wallet.number(&Vec::from_iter(ids.by_ref().take(wallet.entries.len())));
+            let ids = Vec::from_iter(ids.by_ref().take(wallet.entries.len()));
+            wallet.number(&ids);
+            revaluations.push(wallet.revaluation(&ids));
             wallet.announce_expiries(tx);
         }
         save_lots(tx, &wallets).await?;
         insert_moves(tx, &wallets).await?;
+        for (wallet, revaluation) in wallets.iter().zip(&revaluations) {
+            payee::rebook(tx, &wallet.member.id, wallet.now(), revaluation).await?;
+        }
         let members = wallets.into_iter().map(|Self { member, purse, .. }| {
             let Balance { paid, bonus, debt } = purse.balance;
             LockedMember { paid, bonus, debt, ..member }
@@ -294,14 +341,14 @@ impl Wallet {
     fn record(&mut self, posting: Posting, before: Balance) {
         let entry = UNSAVED + self.entries.len() as i64;
         self.entries.push((posting, before, self.balance()));
-        self.moves.extend(self.purse.take_moves().into_iter().map(|it| (Some(entry), it)));
+        self.moves.extend(self.purse.take_moves().into_iter().map(|it| (Cause::Entry(entry), it)));
         self.member.lots_entry_id = entry;
     }
 
     async fn adopt(&mut self, tx: &mut Tx, newest_entry: i64) -> Result<()> {
         let has_lots = self.member.lots_entry_id != 0 || newest_entry == 0;
         adoption::adopt(self.stock(tx), has_lots).await?;
-        self.moves.extend(self.purse.take_moves().into_iter().map(|it| (None, it)));
+        self.moves.extend(self.purse.take_moves().into_iter().map(|it| (Cause::Adoption, it)));
         (self.member.lots_entry_id, self.member.adopted_entry_id) = (newest_entry, newest_entry);
         Ok(())
     }
@@ -334,12 +381,27 @@ impl Wallet {
         };
         self.purse.lots =
             std::mem::take(&mut self.purse.lots).into_iter().map(renumbered).collect();
-        for (entry, moved) in &mut self.moves {
-            entry.iter_mut().chain([&mut moved.lot.entry]).for_each(real);
+        for (cause, moved) in &mut self.moves {
+            real(&mut moved.lot.entry);
+            if let Cause::Entry(entry) = cause {
+                real(entry);
+            }
         }
         [&mut self.member.lots_entry_id, &mut self.member.adopted_entry_id]
             .into_iter()
             .for_each(real);
+    }
+
+    /// `ids` are those of the entries.
+    fn revaluation(&self, ids: &[i64]) -> Revaluation {
+        let moves = self.moves.iter().filter(|(_, moved)| moved.revalues_gifts);
+        let mut entries =
+            ids.iter().zip(&self.entries).map(|(id, (posting, ..))| (*id, posting.kind));
+        Revaluation {
+            entry: entries.find(|(_, kind)| *kind != EntryKind::Expiry),
+            lots: moves.map(|(_, moved)| moved.lot).collect(),
+            reversed_gift: self.reversed_spend,
+        }
     }
 
     fn announce_expiries(&self, tx: &mut Tx) {
@@ -392,10 +454,12 @@ async fn save_lots(tx: &mut Tx, wallets: &[Wallet]) -> Result<()> {
     }
     let head = "INSERT INTO wallet_lot (member_id, entry_id, account, origin, charge_id, cans, opening,
         remaining, refunded, expired, waived, debt, debt_entry_id, covers, amount, currency, is_test,
-        expires_at)";
+        expires_at, forfeited, displaced, list_amount, list_currency)";
     let tail = "AS new ON DUPLICATE KEY UPDATE cans = new.cans, remaining = new.remaining,
         refunded = new.refunded, expired = new.expired, waived = new.waived, debt = new.debt,
-        debt_entry_id = new.debt_entry_id, covers = new.covers";
+        debt_entry_id = new.debt_entry_id, covers = new.covers, amount = new.amount,
+        currency = new.currency, forfeited = new.forfeited, displaced = new.displaced,
+        list_amount = new.list_amount, list_currency = new.list_currency";
     let insert = tx.insert(head, &lots, tail, |row, (member_id, lot)| {
         row.push_bind(member_id).push_bind(lot.id.entry).push_bind(lot.id.account);
         row.push_bind(lot.origin).push_bind(&lot.charge_id);
@@ -409,6 +473,9 @@ async fn save_lots(tx: &mut Tx, wallets: &[Wallet]) -> Result<()> {
         row.push_bind(lot.price.as_ref().map(|price| price.amount));
         row.push_bind(lot.price.as_ref().map(|price| &price.currency));
         row.push_bind(lot.is_test).push_bind(lot.expires_at);
+        row.push_bind(lot.forfeited).push_bind(lot.displaced);
+        row.push_bind(lot.list_price.as_ref().map(|price| price.amount));
+        row.push_bind(lot.list_price.as_ref().map(|price| &price.currency));
     });
     insert.await.map(drop)
 }
@@ -416,17 +483,24 @@ async fn save_lots(tx: &mut Tx, wallets: &[Wallet]) -> Result<()> {
 async fn insert_moves(tx: &mut Tx, wallets: &[Wallet]) -> Result<()> {
     let mut moves = Vec::new();
     for wallet in wallets {
-        let changes = wallet.moves.iter().filter(|(_, moved)| (moved.cans, moved.debt) != (0, 0));
-        moves.extend(changes.map(|(entry, moved)| (wallet, entry, moved)));
+        let changes = wallet.moves.iter().filter(|(cause, moved)| {
+            (moved.cans, moved.debt) != (0, 0) || matches!(cause, Cause::Repricing(_))
+        });
+        moves.extend(changes.map(|(cause, moved)| (&wallet.member.id, *cause, moved)));
     }
     let head = "INSERT INTO wallet_lot_move
-        (member_id, entry_id, lot_entry_id, account, cans, debt, amount, currency)";
-    let insert = tx.insert(head, &moves, "", |row, (wallet, entry, moved)| {
-        let price = wallet.purse.lots[&moved.lot].price.as_ref();
-        row.push_bind(&wallet.member.id).push_bind(entry);
+        (member_id, entry_id, kind, lot_entry_id, account, cans, debt, amount, currency)";
+    let insert = tx.insert(head, &moves, "", |row, (member_id, cause, moved)| {
+        let (entry, kind) = match *cause {
+            Cause::Entry(entry) => (Some(entry), None),
+            Cause::Adoption => (None, None),
+            Cause::Repricing(line) => (None, Some(line)),
+        };
+        row.push_bind(member_id).push_bind(entry).push_bind(kind);
         row.push_bind(moved.lot.entry).push_bind(moved.lot.account);
-        row.push_bind(moved.cans).push_bind(moved.debt).push_bind(moved.worth);
-        row.push_bind(price.map(|price| &price.currency));
+        row.push_bind(moved.cans).push_bind(moved.debt);
+        row.push_bind(moved.worth.as_ref().map(|worth| worth.amount));
+        row.push_bind(moved.worth.as_ref().map(|worth| &worth.currency));
     });
     insert.await.map(drop)
 }

@@ -38,4 +38,10 @@ SELECT member_id, entry_id + 1, entry_id, 'PAID', -100, 0, -10000, 'KRW', at FRO
 
 INSERT INTO gift (entry_id, payee_id) SELECT entry_id + 1, payee_id FROM top_up;
 
+INSERT INTO payee_booking (kind, entry_id, spend_id, member_id, payee_id, lot_entry_id, account, charge_id,
+  is_test, gross_cans, cans, gross_amount, amount, currency, is_repriced, created_at)
+SELECT 'SPEND', entry_id + 1, entry_id + 1, member_id, payee_id, entry_id, 'PAID', charge_id, FALSE, 100, 100,
+  10000, 10000, 'KRW', FALSE, at
+FROM top_up;
+
 DROP TEMPORARY TABLE top_up;

@@ -27,7 +27,7 @@ pub enum Command {
     },
     /// Opening, movements and closing of paid cans, bonus cans and debt
     Cans(Options),
-    /// The cans spent on each payee, and what the paid ones cost
+    /// The cans given to each payee, and the money kept for them after refunds
     Payees {
         #[command(flatten)]
         options: Options,
@@ -35,6 +35,12 @@ pub enum Command {
         payee: Option<String>,
         #[arg(long)]
         category: Option<String>,
+        /// Count only the cans from this gateway's top-ups, such as APPLE
+        #[arg(long)]
+        gateway: Option<String>,
+        /// List each booking, with its spend and the charge that paid for it
+        #[arg(long)]
+        rows: bool,
     },
     /// Every member's balance, in the import's format
     Balances {
@@ -92,9 +98,13 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
             (Report::SalesRows, "sales/rows", with(options, vec![limit]))
         }
         Command::Cans(options) => (Report::Cans, "cans", with(options, vec![])),
-        Command::Payees { options, payee, category } => {
-            let more = vec![("payeeId", payee), ("category", category)];
-            (Report::Payees, "payees", with(options, more))
+        Command::Payees { options, payee, category, gateway, rows } => {
+            let gateway = ("gateway", gateway.map(|name| name.to_uppercase()));
+            let mut more = vec![("payeeId", payee), ("category", category), gateway];
+            more.extend(rows.then(|| ("limit", Some(WIDE_ROWS.into()))));
+            let (report, path) =
+                if rows { (Report::PayeeRows, "payees/rows") } else { (Report::Payees, "payees") };
+            (report, path, with(options, more))
         }
         Command::Balances { to, csv } => {
             (Report::Balances, "balances", (vec![("to", to.map(|day| day.to_string()))], csv))

@@ -3,6 +3,7 @@
 pub mod causes;
 pub mod completion;
 pub mod downloads;
+pub mod gifts;
 pub mod refunds;
 pub mod runs;
 pub mod unapplied;

@@ -7,7 +7,7 @@ use makegood_shared::{
         charge::ChargeStatus,
         provider_task::TaskKind,
         unapplied::{Cause, UnappliedStatus},
-        wallet::{LotOrigin, ledger::EntryKind},
+        wallet::{LotOrigin, ledger::EntryKind, payee::PayeeBookingKind},
     },
 };
 use maud::Markup;
@@ -149,6 +149,14 @@ labels! {
         Import => (Plain, "Import", "이관"),
         Adjustment => (Blue, "Adjustment", "조정"),
         CarriedOver => (Plain, "Carried over", "이월"),
+    }
+    PayeeBookingKind {
+        Spend => (Green, "Gift", "선물"),
+        SpendReversal => (Blue, "Gift reversed", "선물 취소"),
+        Refund => (Amber, "Refund", "환불"),
+        RefundReversal => (Blue, "Refund reversed", "환불 취소"),
+        Replacement => (Blue, "Other cans replace refunded ones", "다른 캔으로 대체"),
+        Correction => (Blue, "Correction", "금액 정정"),
     }
     EntryKind {
         Charge => (Green, "Top-up", "충전"),

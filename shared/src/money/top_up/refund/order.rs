@@ -30,7 +30,7 @@ use crate::{
             row::{self as request, ClaimedRefund, NewRequest},
         },
         top_up::{TopUps, commit, review},
-        wallet::{Covering, IdempotencyKey, Wallet},
+        wallet::{Covering, IdempotencyKey, Once, Wallet},
     },
     text,
     time::{DateTime, Deadline},
@@ -97,7 +97,7 @@ impl TopUps {
         key: &IdempotencyKey,
         id: &ChargeId,
         order: &RefundOrder,
-    ) -> Result<RefundRequest> {
+    ) -> Result<Once<RefundRequest>> {
         text::check("reason", &order.reason, text::REASON_CHARS)?;
         order.refund_account.as_ref().map(BankAccount::check).transpose()?;
         let (charge, reference) = self.db.read(async |conn| paid(conn, id).await).await?;
@@ -108,14 +108,13 @@ impl TopUps {
         order.amount.map(|amount| charge.price.currency.check("amount", amount)).transpose()?;
         let ordered =
             self.db.transaction(async |tx| order.commit(tx, actor, key, id, &reference).await);
-        let id = match ordered.await? {
-            Ordered::Earlier(id) => id,
+        match ordered.await? {
+            Ordered::Earlier(id) => list::get(&self.db, id).await.map(Once::replay),
             Ordered::Now(claimed) => {
                 self.try_refund(&claimed, Deadline::after(FIRST_TRY)).await;
-                claimed.id
+                list::get(&self.db, claimed.id).await.map(Once::first)
             }
-        };
-        list::get(&self.db, id).await
+        }
     }
 
     fn refund_place(&self, charge: &Charge) -> Result<Option<&'static str>> {

@@ -56,7 +56,7 @@ impl<'a> Refundable<'a> {
     /// A refund counts forfeited cans before any that the member holds. While the charge has such
     /// paid cans, any refund would pay for them, so there is nothing to quote.
     fn paid_cans_for_cash(&self) -> i64 {
-        let has_forfeited = self.lots(Account::Paid).any(|lot| lot.expired > lot.waived);
+        let has_forfeited = self.lots(Account::Paid).any(|lot| lot.unused_and_gone() > 0);
         if has_forfeited { 0 } else { self.left(Account::Paid) }
     }
 
@@ -78,7 +78,7 @@ impl<'a> Refundable<'a> {
         let paid = |lot: &Lot| after.of(lot.cans) - before.of(lot.cans);
         let bonus = |lot: &Lot| {
             let lost = |share| tiers::refunded_bonus(lot.cans, self.tiers, share);
-            (lost(after) - lost(before) - (lot.expired - lot.waived)).max(0)
+            (lost(after) - lost(before) - lot.unused_and_gone()).max(0)
         };
         [self.lots(Account::Paid).map(paid).sum(), self.lots(Account::Bonus).map(bonus).sum()]
     }

@@ -86,7 +86,7 @@ pub async fn adjust(
     let cans = change.signed_cans();
     let Change { key, member_id, account, allow_debt, reason, .. } = change;
     let adjustment = Adjustment { member_id, account, cans, allow_debt, reason };
-    let cans = signed(app.adjust(caller, &key, &adjustment).await?.cans);
+    let cans = signed(app.adjust(caller, &key, &adjustment).await?.value.cans);
     Ok(Done::here(say!(v, "The balance is adjusted by {cans}.", "잔액을 {cans}캔 조정했습니다.")))
 }
 

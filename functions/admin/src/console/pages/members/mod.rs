@@ -111,6 +111,7 @@ async fn of_member(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
         (top_ups::waiting(v, app, "waiting", v.t("Payments that wait", "대기 중인 결제"), &waiting).await?)
         (panel("charges", v.t("Top-ups", "충전 내역"), complete, v.paged("charges", &charges, rows, none_yet(v))))
         (refunds::of_member(v, app, id).await?)
+        (wallet::gifts(v, app, id).await?)
         (wallet::lots(v, app, id).await?)
         (wallet::ledger(v, app, id).await?)
     })

@@ -153,7 +153,7 @@ pub async fn refund(
         allow_debt: allow_debt && amount.is_some(),
         refund_account: has_account.then_some(BankAccount { bank_code, account_number, holder }),
     };
-    let request = match app.refund(caller, &key, &id, &order).await {
+    let request = match app.refund(caller, &key, &id, &order).await.map(|once| once.value) {
         Err(error) if error.code == "more_than_unused" && amount.is_none() => {
             let detail = "the member has spent cans since this quote, so nothing was refunded; read the new one";
             Err(Error::conflict("quote_changed", detail))

@@ -4,6 +4,7 @@ use makegood_shared::{
     Result,
     money::{
         MemberId,
+        reports::payee_rows,
         wallet::{
             ledger,
             view::{self, Holdings},
@@ -18,6 +19,7 @@ use crate::{
     console::{
         Visit,
         language::say,
+        parts::gifts,
         view::{Table, Tone, card, fact, money, number, or_dash, panel, signed},
     },
 };
@@ -43,6 +45,15 @@ pub fn summary(v: &Visit, Holdings { member, expiring, .. }: &Holdings, more: Ma
     }
 }
 
+/// Nothing for a member who has given no gift.
+pub async fn gifts(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
+    let page = payee_rows::of_member(&app.db, app.zone, id, &v.paging("gifts", ROWS)).await?;
+    let body = v.paged("gifts", &page, gifts::table(v, &page.items), none_yet(v));
+    Ok(
+        html! { @if !page.items.is_empty() { (panel("gifts", v.t("Gifts", "선물 내역"), html! {}, body)) } },
+    )
+}
+
 pub async fn lots(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
     let lots = view::lots(&app.db, id, &v.paging("lots", ROWS)).await?;
     let rows = Table::of(&lots.page.items)
@@ -51,10 +62,11 @@ pub async fn lots(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
             html! { (v.name(lot.account)) @if let Some(id) = &lot.charge_id { small { code { (id) } } } }
         })
         .figures(v.t("Left", "남은 캔"), |lot| {
-            let (expired, debt) = (number(lot.expired), number(lot.debt));
+            let [expired, forfeited, debt] = [lot.expired, lot.forfeited, lot.debt].map(number);
             html! {
                 strong { (number(lot.remaining)) } " / " (number(lot.cans))
                 @if lot.expired > 0 { small { (say!(v, "{expired} expired", "{expired}캔 소멸")) } }
+                @if lot.forfeited > 0 { small { (say!(v, "{forfeited} forfeited", "{forfeited}캔 탈퇴 소멸")) } }
                 @if lot.debt > 0 { small.error { (say!(v, "{debt} in debt", "{debt}캔 미회수")) } }
             }
         })

@@ -109,6 +109,8 @@ fn name<'a>(v: &Visit, line: &'a str) -> &'a str {
         OPENING => v.t("Opening", "기초"),
         CLOSING => v.t("Closing", "기말"),
         "ADOPTION" => v.t("Taken into lots", "묶음 편입"),
+        "CORRECTION" => v.t("Real amount in place of list price", "실결제 금액 정정"),
+        "USED_CORRECTION" => v.t("That correction, of used cans", "사용분 금액 정정"),
         "DEBT_PAYMENT" => v.t("Paid a debt at once", "미회수분 상계"),
         kind => kind.parse().map_or(kind, |kind: EntryKind| v.name(kind)),
     }

@@ -21,7 +21,10 @@ use serde::Deserialize;
 
 use crate::{
     Shared,
-    console::{Routes, Visit, parts::downloads},
+    console::{
+        Routes, Visit,
+        parts::{downloads, gifts},
+    },
 };
 
 #[derive(Deserialize)]
@@ -32,6 +35,7 @@ enum File {
     Cans,
     Balances,
     Payees,
+    PayeeRows,
 }
 
 pub fn routes() -> Routes {
@@ -39,6 +43,7 @@ pub fn routes() -> Routes {
         .route(frame::SALES, get(sales::show))
         .route(frame::CANS, get(cans::show))
         .route(frame::PAYEES, get(payees::show))
+        .route(gifts::ROWS_PAGE, get(payees::show_rows))
         .route(frame::RECONCILIATION, get(reconciliation::show).post(reconciliation::compare))
         .route(reconciliation::DOWNLOAD, post(reconciliation::download))
         .route("/console/reports/files/{file}", post(download))
@@ -66,6 +71,10 @@ async fn download(v: Visit, State(app): Shared, Path(file): Path<File>) -> Answe
         File::Payees => {
             let payees = reports::payees::report(calendar, days, &v.query()?, part).await?;
             downloads::reply(&v, Report::Payees, payees)
+        }
+        File::PayeeRows => {
+            let rows = reports::payee_rows::report(calendar, days, &v.query()?, part).await?;
+            downloads::reply(&v, Report::PayeeRows, rows)
         }
     }?)
 }

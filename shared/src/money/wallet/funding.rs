@@ -1,0 +1,91 @@
+//! Which lots pay for a spend once refunds have taken cans back. It uses no database.
+//!
+//! A refund of cans that are already spent displaces them, latest spend first. The lots that cover
+//! the refunded lot's shortfall then pay for those spends, oldest spend first, and debt pays for
+//! nothing. The answer depends only on the lots as they are now, so undoing a refund restores it.
+
+use std::collections::BTreeMap;
+
+use super::{
+    allocation::Part,
+    lot::{Lot, LotId},
+};
+
+/// So many cans of the spend with this entry id.
+pub type Spent = (i64, i64);
+
+/// How refunds have changed what one lot gives to one spend.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Change {
+    /// Cans that the spend took from the lot, and that a refund has taken back.
+    pub lost: i64,
+    /// Cans of the lot that replace those which the spend lost elsewhere.
+    pub gained: i64,
+}
+
+/// The changes by lot and spend. `spends` has the unreversed spends of each lot with displaced cans.
+pub fn changes(
+    lots: &BTreeMap<LotId, Lot>,
+    spends: &BTreeMap<LotId, Vec<Spent>>,
+) -> BTreeMap<LotId, BTreeMap<i64, Change>> {
+    let mut changes = BTreeMap::<_, BTreeMap<_, Change>>::new();
+    for lot in before_their_covers(lots) {
+        let uses = changes.entry(lot.id).or_default();
+        let own = BTreeMap::from_iter(spends.get(&lot.id).into_iter().flatten().copied());
+        own.keys().for_each(|spend| _ = uses.entry(*spend).or_default());
+
+        let (mut left, mut displaced) = (lot.displaced, Vec::new());
+        for (spend, change) in uses.iter_mut().rev() {
+            let passed_on = change.gained.min(left);
+            change.gained -= passed_on;
+            change.lost = own.get(spend).map_or(0, |cans| *cans.min(&(left - passed_on)));
+            left -= passed_on + change.lost;
+            displaced.push((*spend, passed_on + change.lost));
+        }
+
+        // Covers go first to a shortfall that displaced nothing, and to cans used by no known spend.
+        let mut covers = Vec::from_iter(lot.covers.iter().rev().map(|it| (it.lot, it.cans)));
+        take_covers(&mut covers, (lot.shortfall() - lot.displaced).max(0) + left);
+        for (spend, cans) in displaced.into_iter().rev() {
+            for (cover, cans) in take_covers(&mut covers, cans) {
+                changes.entry(cover).or_default().entry(spend).or_default().gained += cans;
+            }
+        }
+    }
+    changes
+}
+
+/// Takes up to so many cans off the end of `covers`.
+fn take_covers(covers: &mut Vec<Part>, mut cans: i64) -> Vec<Part> {
+    let mut taken = Vec::new();
+    while cans > 0
+        && let Some((lot, held)) = covers.last_mut()
+    {
+        let part = cans.min(*held);
+        taken.push((*lot, part));
+        (cans, *held) = (cans - part, *held - part);
+        covers.pop_if(|(_, held)| *held == 0);
+    }
+    taken
+}
+
+/// The lots with displaced cans, each before any lot that covers it. Covers form no cycle, because
+/// a lot with a shortfall has no cans to cover another with.
+fn before_their_covers(lots: &BTreeMap<LotId, Lot>) -> Vec<&Lot> {
+    let refunded = || lots.values().filter(|lot| lot.displaced > 0);
+    let mut waiting = BTreeMap::<LotId, usize>::new();
+    for cover in refunded().flat_map(|lot| &lot.covers) {
+        *waiting.entry(cover.lot).or_default() += 1;
+    }
+    let mut ready = Vec::from_iter(refunded().filter(|lot| !waiting.contains_key(&lot.id)));
+    let mut ordered = Vec::new();
+    while let Some(lot) = ready.pop() {
+        ordered.push(lot);
+        for cover in &lot.covers {
+            let count = waiting.entry(cover.lot).or_default();
+            *count -= 1;
+            ready.extend(lots.get(&cover.lot).filter(|lot| *count == 0 && lot.displaced > 0));
+        }
+    }
+    ordered
+}

@@ -1,0 +1,243 @@
+//! A payee is never shown more money than the business kept.
+
+use super::*;
+
+const MEMBER: &str = "a01";
+
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    /// 100 cans for ₩11,000 at Apple.
+    Buy,
+    Give(&'static str, i64),
+    /// A spend with no payee.
+    Spend(i64),
+    Grant(i64),
+    /// Apple refunds this percentage of the nth purchase.
+    Refund(usize, i64),
+    ReverseRefund(usize),
+    /// Reverses the nth spend.
+    Reverse(usize),
+}
+
+use Step::*;
+
+async fn play(books: &Books, member: &str, steps: &[Step]) {
+    let (mut sales, mut spends) = (Vec::new(), Vec::new());
+    for (place, step) in steps.iter().enumerate() {
+        let key = &format!("{member}/{place}");
+        match *step {
+            Buy => sales.push(books.buy(member, "APPLE", "KRW", Terms::default()).await),
+            Give(payee, cans) => {
+                let gift = json!({ "payeeId": payee, "category": member });
+                spends.push(books.give(key, member, cans, gift).await.expect(200));
+            }
+            Spend(cans) => spends.push(books.spend(key, member, cans).await.expect(200)),
+            Grant(cans) => {
+                drop(books.app_server(grant_request(key, member, cans)).await.expect(200))
+            }
+            Refund(sale, percent) => books.refund_percent("APPLE", &sales[sale], percent).await,
+            ReverseRefund(sale) => {
+                books.sandbox.payments.apple.reverse_refund(&sales[sale]);
+                books.announce("APPLE", &sales[sale]).await;
+            }
+            Reverse(spend) => {
+                drop(books.app_server(reverse_request(&spends[spend])).await.expect(200))
+            }
+        }
+    }
+}
+
+/// Each payee with their value in won.
+async fn values(books: &Books, query: &str) -> String {
+    let report = books.report("payees", query).await;
+    let value = |it: &Value| format!("{} {}", shown(it, "payeeId"), shown(&it["value"], "KRW"));
+    Vec::from_iter(report["items"].as_array().unwrap().iter().map(value)).join(", ")
+}
+
+#[tokio::test]
+async fn a_refund_takes_its_value_from_the_latest_spends_and_other_cans_bring_their_own() {
+    let books = Books::open().await;
+    let (all, sixty, forty) = (Give("A", 100), Give("A", 60), Give("B", 40));
+    let mut wrong = Vec::new();
+    for (case, (steps, expected)) in [
+        (&[Buy, all, Refund(0, 100)][..], "A 0"),
+        (&[Buy, all, Refund(0, 100), Grant(100)], "A 0"),
+        (&[Buy, all, Refund(0, 100), Buy], "A 11000"),
+        (&[Buy, all, Buy, Refund(0, 100)], "A 11000"),
+        (&[Buy, sixty, forty, Refund(0, 50)], "A 5500, B 0"),
+        (&[Buy, all, Refund(0, 100), ReverseRefund(0)], "A 11000"),
+        (&[Buy, Give("A", 30), Refund(0, 70)], "A 3300"),
+        (&[Buy, sixty, Spend(40), Refund(0, 50)], "A 5500"),
+        (&[Buy, all, Buy, Refund(0, 100), Refund(1, 100)], "A 0"),
+        (&[Buy, all, Buy, Refund(0, 100), Refund(1, 100), ReverseRefund(0)], "A 11000"),
+        (&[Buy, sixty, forty, Refund(0, 100), Buy, Refund(1, 50)], "A 5500, B 0"),
+        (&[Buy, sixty, forty, Refund(0, 50), Reverse(0)], "A 0, B 4400"),
+        (&[Buy, all, Refund(0, 100), Reverse(0)], "A 0"),
+        (&[Buy, all, Grant(100), Refund(0, 100), ReverseRefund(0)], "A 11000"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let member = &format!("member-{case}");
+        play(&books, member, steps).await;
+        let value = values(&books, &format!("{}&category={member}", books.days(0, 0))).await;
+        wrong.extend((value != expected).then(|| format!("{steps:?}: {value}, not {expected}")));
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+    books.assert_audit_passes().await;
+}
+
+#[tokio::test]
+async fn paid_cans_that_make_up_for_a_given_bonus_count_for_the_payee() {
+    let books = Books::open().await;
+    books.event(json!({})).await;
+    let paid = books.top_up(MEMBER).await;
+    books.give("1", MEMBER, 30, json!({ "payeeId": "A" })).await.expect(200);
+
+    let path = format!("/admin/charges/{}/refunds", paid.charge_id);
+    let order = Request::post(&path, json!({ "reason": "unused" })).header("Idempotency-Key", "1");
+    assert_eq!(books.operator(order).await.expect(200)["amount"], "7300");
+
+    assert_eq!(values(&books, &books.days(0, 0)).await, "A 2700");
+}
+
+#[tokio::test]
+async fn rows_lead_from_a_payee_to_each_spend_and_charge_and_a_finished_day_stays() {
+    let books = Books::open().await;
+    let first = books.top_up(MEMBER).await;
+    let spend = books.give("1", MEMBER, 100, json!({ "payeeId": "=A" })).await.expect(200);
+    books.next_day().await;
+    let finished = books.report("payees", &books.days(1, 1)).await;
+
+    books.refund(&first, 10_000).await;
+    books.buy(MEMBER, "APPLE", "KRW", Terms::default()).await;
+
+    books.db.execute("DELETE FROM report_day").await;
+    assert_eq!(books.report("payees", &books.days(1, 1)).await, finished);
+    let both = &books.days(1, 0);
+    for (gateway, expected) in [
+        ("", r#"100 100 {"KRW":"10000"} {"KRW":"11000"}"#),
+        ("&gateway=BOOTPAY", r#"100 0 {"KRW":"10000"} {"KRW":"0"}"#),
+        ("&gateway=APPLE", r#"0 100 {"KRW":"0"} {"KRW":"11000"}"#),
+    ] {
+        let report = books.report("payees", &format!("{both}{gateway}")).await;
+        assert_eq!(lines(&report["items"], "paidCans netPaidCans grossValue value"), [expected]);
+    }
+    let rows = books.report("payees/rows", &format!("{both}&payeeId=%3DA")).await;
+    assert_eq!(
+        lines(&rows["items"], "kind gateway cans value grossValue currency"),
+        [
+            "SPEND BOOTPAY 100 10000 10000 KRW",
+            "REFUND BOOTPAY -100 -10000 0 KRW",
+            "REPLACEMENT APPLE 100 11000 0 KRW",
+        ]
+    );
+    assert_eq!(column(&rows, "spendId"), [0; 3].map(|_| spend["id"].clone()));
+    assert_eq!(column(&rows, "chargeId")[..2], [first.charge_id.as_str(); 2]);
+    let after = format!("{both}&limit=1&cursor={}", shown(&rows["items"][0], "id"));
+    let second = books.csv("payees/rows", &after).await;
+    assert!(second.lines().count() == 2 && second.contains(",REFUND,'=A,"), "{second}");
+    let apple = books.report("payees/rows", &format!("{both}&gateway=APPLE")).await;
+    assert_eq!(column(&apple, "kind"), ["REPLACEMENT"]);
+}
+
+#[tokio::test]
+async fn googles_real_amount_replaces_the_list_price_on_the_day_it_is_learnt() {
+    let books = Books::open().await;
+    let prices = json!({ "cans": 100, "prices": { "KRW": "50000" } });
+    let put = Request::new("PUT", &format!("/admin/products/{PRODUCT}"));
+    books.operator(put.json(prices)).await.expect(200);
+    let purchase = books.buy(MEMBER, "GOOGLE", "KRW", Terms::default()).await;
+    books.sandbox.payments.google.set_total(&purchase, 11_000.into(), "KRW");
+    books.give("1", MEMBER, 40, json!({ "payeeId": "A" })).await.expect(200);
+    books.next_day().await;
+
+    books.sweep("reports").await;
+    books.give("2", MEMBER, 50, json!({ "payeeId": "A" })).await.expect(200);
+
+    books.db.execute("DELETE FROM report_day").await;
+    for (first, last, expected) in [
+        (1, 0, r#"{"KRW":"9900"} {"KRW":"9900"} {"KRW":"0"}"#),
+        (1, 1, r#"{"KRW":"20000"} {"KRW":"20000"} {"KRW":"20000"}"#),
+    ] {
+        let report = books.report("payees", &books.days(first, last)).await;
+        assert_eq!(lines(&report["items"], "value grossValue listPriceValue"), [expected]);
+    }
+    let cans = |report: Value| shown(&report["value"][0], "movements closing");
+    assert_eq!(
+        cans(books.report("cans", &books.days(1, 1)).await),
+        r#"{"CHARGE":"50000","SPEND":"-20000"} 30000"#
+    );
+    assert_eq!(
+        cans(books.report("cans", &books.days(0, 0)).await),
+        r#"{"CORRECTION":"-39000","SPEND":"-5500","USED_CORRECTION":"15600"} 1100"#
+    );
+    let lots = books.view("/admin/wallet/lots?memberId=a01").await;
+    assert_eq!(lots["items"][0]["value"]["amount"], "1100");
+    books.refund_percent("GOOGLE", &purchase, 100).await;
+    assert_eq!(values(&books, &books.days(1, 0)).await, "A 0");
+    books.assert_audit_passes().await;
+}
+
+#[tokio::test]
+async fn googles_real_amount_may_be_in_another_currency() {
+    let books = Books::open().await;
+    let purchase = books.buy(MEMBER, "GOOGLE", "KRW", Terms::default()).await;
+    books.sandbox.payments.google.set_total(&purchase, "0.99".parse().unwrap(), "USD");
+    for key in ["1", "2", "3"] {
+        books.give(key, MEMBER, 33, json!({ "payeeId": "A" })).await.expect(200);
+    }
+    let last = books.give("4", MEMBER, 1, json!({ "payeeId": "B" })).await.expect(200);
+
+    books.sweep("reports").await;
+    books.app_server(reverse_request(&last)).await.expect(200);
+
+    let report = books.report("payees", &books.days(0, 0)).await;
+    assert_eq!(
+        lines(&report["items"], "payeeId value"),
+        [r#"A {"KRW":"0","USD":"0.98"}"#, r#"B {"KRW":"0","USD":"0.00"}"#]
+    );
+    books.assert_audit_passes().await;
+}
+
+#[tokio::test]
+async fn the_audit_reports_a_gift_that_is_worth_more_than_the_money_kept() {
+    let books = Books::open().await;
+    play(&books, MEMBER, &[Buy, Give("A", 100), Refund(0, 50)]).await;
+    let findings = async || lines(&books.sweep("audit").await["findings"], "check memberId detail");
+
+    books.db.execute("DELETE FROM payee_booking WHERE kind = 'REFUND'").await;
+    assert_eq!(
+        findings().await,
+        ["PAYEE_VALUE a01 payees are credited 11000 KRW, and the money kept is 5500 KRW"]
+    );
+
+    // The same books are right if the refund came before refunds counted against payees.
+    let earlier =
+        "UPDATE sweeper_state SET value = CAST(3 AS JSON) WHERE name = 'payee_refunds_after'";
+    books.db.execute(earlier).await;
+    assert_eq!(findings().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn the_audit_reports_a_lot_whose_value_is_not_the_money_taken() {
+    let books = Books::open().await;
+    play(&books, MEMBER, &[Buy, Spend(30)]).await;
+    for (corruption, repair, detail) in [
+        (
+            "UPDATE wallet_lot_move SET amount = -2000",
+            "UPDATE wallet_lot_move SET amount = -3300",
+            "its unused cans are worth 7700 KRW, and its moves leave 9000 KRW",
+        ),
+        (
+            "UPDATE charge SET amount = 9000",
+            "UPDATE charge SET amount = 11000",
+            "its lot cost 11000 KRW, and 9000 KRW was paid",
+        ),
+    ] {
+        books.db.execute(corruption).await;
+        let report = books.sweep("audit").await;
+        assert_eq!(lines(&report["findings"], "check detail"), [format!("LOT_VALUE {detail}")]);
+        books.db.execute(repair).await;
+    }
+}
