@@ -22,11 +22,21 @@ pub struct Decoded<'a> {
     pub first_error: Option<usize>,
 }
 
+/// Names of Windows code pages that Java and .NET servers send, each with its standard name.
+const ALIASES: [(&[&str], &str); 4] = [
+    (&["ms949", "cp949", "x-windows-949", "uhc"], "euc-kr"),
+    (&["cp932"], "shift_jis"),
+    (&["ms936", "cp936", "windows-936"], "gbk"),
+    (&["ms950", "cp950", "x-windows-950"], "big5"),
+];
+
 impl Charset {
     pub const UTF_8: Self = Self { encoding: encoding_rs::UTF_8, is_certain: true };
 
     /// The charset that a user names. `None` if the name is unknown.
     pub fn named(label: &str) -> Option<Self> {
+        let alias = ALIASES.iter().find(|it| it.0.contains(&&*label.to_lowercase()));
+        let label = alias.map_or(label, |it| it.1);
         Some(Self { encoding: Encoding::for_label(label.as_bytes())?, is_certain: true })
     }
 

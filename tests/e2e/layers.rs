@@ -111,7 +111,7 @@ fn each_table_has_one_writer() {
 #[test]
 fn collection_imports_one_way() {
     let layers = "work launch job schedule preview sample export prune queue typed_keys history period \
-                  watermark failed record call_log pending bookmark run job_lock upstream source keys cause";
+                  watermark failed record call_log run_keys pending bookmark run job_lock upstream source keys cause";
     let place = |name: &str| layers.split(' ').position(|layer| layer == name);
     let mut imports = 0;
     for (path, code) in sources("shared/src/collection").iter().filter(|it| it.0 != "mod.rs") {

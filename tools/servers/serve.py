@@ -1,7 +1,8 @@
 """Serves 25 made-up vessels from servers that others wrote, for trying source definitions on them.
 
-Datasette and Django REST framework each listen on a free loopback port, the latter with Django
-OAuth Toolkit. It prints their addresses as one line of JSON, and ends when its input is closed.
+Datasette, Django REST framework with Django OAuth Toolkit, Ariadne, Kinto and pygeoapi each listen
+on a free loopback port. It prints their addresses as one line of JSON, and ends when its input is
+closed.
 """
 
 import json
@@ -10,11 +11,12 @@ import sqlite3
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
-from wsgiref.simple_server import WSGIRequestHandler, make_server
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
 import django
 import uvicorn
@@ -22,6 +24,7 @@ from datasette.app import Datasette
 from django.conf import settings
 from django.core.management import call_command
 from django.core.wsgi import get_wsgi_application
+from more_servers import ariadne_app, kinto_app, pygeoapi_app
 
 HOST = "127.0.0.1"
 VESSELS = 25
@@ -74,7 +77,13 @@ def start_django(database: Path) -> int:
     django.setup()
     call_command("migrate", verbosity=0)
     add_routes()
-    server = make_server(HOST, 0, get_wsgi_application(), handler_class=QuietHandler)
+    return start_wsgi(lambda _: get_wsgi_application())
+
+
+def start_wsgi(make_app: Callable[[str], Any]) -> int:
+    """`make_app` is given the server's URL."""
+    server = WSGIServer((HOST, 0), QuietHandler)
+    server.set_app(make_app(f"http://{HOST}:{server.server_port}"))
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server.server_port
 
@@ -139,7 +148,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         database = Path(folder, "fleet.db")
         fill(database)
-        ports = {"django": start_django(database), "datasette": start_datasette(database)}
+        with closing(sqlite3.connect(database)) as connection:
+            connection.row_factory = sqlite3.Row
+            vessels = [dict(row) for row in connection.execute("SELECT * FROM vessels")]
+        ports = {
+            "django": start_django(database),
+            "datasette": start_datasette(database),
+            "ariadne": start_wsgi(lambda _: ariadne_app(vessels)),
+            "kinto": start_wsgi(lambda _: kinto_app(vessels)),
+            "pygeoapi": start_wsgi(lambda url: pygeoapi_app(vessels, Path(folder), url)),
+        }
         print(json.dumps({name: f"http://{HOST}:{port}" for name, port in ports.items()}))
         sys.stdout.flush()
         sys.stdin.read()

@@ -12,6 +12,8 @@ pub(super) enum Cause {
     BadRecord,
     BadKey,
     TwoRecords,
+    PartialReply,
+    BadVersion,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +32,8 @@ impl Cause {
         (Self::BadRecord, "BAD_RECORD"),
         (Self::BadKey, "BAD_KEY"),
         (Self::TwoRecords, "TWO_RECORDS"),
+        (Self::PartialReply, "PARTIAL_REPLY"),
+        (Self::BadVersion, "BAD_VERSION"),
     ];
 
     pub fn code(self) -> String {

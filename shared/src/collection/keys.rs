@@ -4,6 +4,7 @@ use super::cause::{Cause, Failure};
 
 /// The width of the `record_key` columns.
 pub(super) const KEY_CHARS: usize = 191;
+const NO_KEY: &str = "(no key) ";
 
 /// Many keys in one allocation: a `String` each would take five times the memory.
 #[derive(Default, Hash)]
@@ -36,11 +37,22 @@ impl Keys {
 
     /// Sorted, so that records are later written in the order of their index.
     pub fn distinct(&self) -> impl ExactSizeIterator<Item = &str> + Send {
-        let key = |index: &u32| self.get(*index as usize);
-        let mut order = Vec::from_iter(0..self.len() as u32);
-        order.sort_unstable_by_key(key);
-        order.dedup_by_key(|index| key(index));
+        let mut order = self.sorted_indexes();
+        order.dedup_by_key(|index| self.get(*index as usize));
         order.into_iter().map(|index| self.get(index as usize))
+    }
+
+    /// Every occurrence of a key after its first.
+    pub fn repeats(&self) -> Self {
+        let order = self.sorted_indexes();
+        let pairs = order.windows(2).map(|it| (self.get(it[0] as usize), self.get(it[1] as usize)));
+        pairs.filter(|(a, b)| a == b).map(|pair| pair.0).collect()
+    }
+
+    fn sorted_indexes(&self) -> Vec<u32> {
+        let mut order = Vec::from_iter(0..self.len() as u32);
+        order.sort_unstable_by_key(|index| self.get(*index as usize));
+        order
     }
 
     fn get(&self, index: usize) -> &str {
@@ -62,10 +74,20 @@ pub(super) fn storable(key: String) -> String {
     if key.chars().count() > KEY_CHARS { super::cut(&key, KEY_CHARS - 1) + "…" } else { key }
 }
 
+/// A stand-in key for an entry that has none, so that each such entry gets a failed record of its
+/// own. `id` tells apart entries that begin alike.
+pub(super) fn placeholder(id: &str, entry: &str) -> String {
+    let excerpt = Vec::from_iter(entry.split_whitespace().take(KEY_CHARS)).join(" ");
+    super::cut(&format!("{NO_KEY}{id} {excerpt}"), KEY_CHARS)
+}
+
 /// Returns the failure for a key that cannot be collected.
 pub(super) fn unusable(key: &str) -> Option<Failure> {
-    if key.is_empty() {
-        return Some(Cause::BadKey.with("the source listed an entry without a key"));
+    if key.is_empty() || key.starts_with(NO_KEY) {
+        let excerpt = key.splitn(4, ' ').nth(3).unwrap_or_default();
+        return Some(
+            Cause::BadKey.with(format!("the source listed an entry without a key: {excerpt}")),
+        );
     }
     let was_cut = key.ends_with('…') && key.chars().count() == KEY_CHARS;
     was_cut.then(|| Cause::BadKey.with("the source listed a key of over 191 characters"))

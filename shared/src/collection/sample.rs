@@ -1,11 +1,12 @@
 //! Tries a definition on its source, for the mistakes that only a reply can show. Needs no database.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use chrono::{TimeDelta, Utc};
+use serde_json::Value;
 
 use super::{
-    source::{Source, Template},
+    source::{Format, Path, Source, Template},
     upstream::{ATTEMPTS, Content, Halt, Listed, Lister, SourceEntry, Upstream},
 };
 use crate::{
@@ -51,7 +52,7 @@ pub struct Found {
 #[derive(Default)]
 struct Warnings {
     /// A source may leave members out of an empty page, so a page with entries replaces these.
-    lacking_paths: Vec<String>,
+    of_page: Vec<String>,
     others: Vec<String>,
 }
 
@@ -73,14 +74,25 @@ impl Source {
         let days = options.days_back.map_or(self.window.first_days_back, u32::from);
         let end = Utc::now();
         let window = Period { start: (end - TimeDelta::days(days.into())).max(EARLIEST), end };
-        let mut warnings = Warnings::default();
+        let mut warnings = Warnings { others: self.brace_warnings(), ..Warnings::default() };
         let found = find(&upstream, window, options, &mut warnings).await.map_err(Error::from);
         warnings.others.dedup();
-        let warnings = [warnings.lacking_paths, warnings.others].concat();
+        let warnings = [warnings.of_page, warnings.others].concat();
         let attempts = upstream.take_log().into_iter().filter(|attempt| attempt.number == 1);
         let calls =
             attempts.map(|it| format!("{} {}", if it.is_post { "POST" } else { "GET" }, it.url));
         Ok(Sample { window, calls: calls.collect(), found, warnings })
+    }
+
+    fn brace_warnings(&self) -> Vec<String> {
+        let detail = self.detail.as_ref().map(|detail| ("detail", detail.request()));
+        let requests = [("list", self.list.request())].into_iter().chain(detail);
+        let fields = requests.flat_map(|(table, request)| {
+            let unbalanced = request.templates().into_iter().filter(|it| it.1.is_unbalanced());
+            unbalanced.map(move |(field, _)| format!("{table}.{field}"))
+        });
+        let advice = "write `{{` for an opening brace, but a single `}` for a closing one";
+        fields.map(|field| format!("`{field}` has unbalanced braces; {advice}")).collect()
     }
 
     fn asks_for_dates(&self) -> bool {
@@ -107,10 +119,10 @@ async fn find(
             let page = lister.next_page().await;
             warnings.others.append(&mut lister.warnings);
             if found.listed == 0 {
-                warnings.lacking_paths.clone_from(&lister.lacking_paths);
+                warnings.of_page.clone_from(&lister.page_warnings);
             }
             let mut page = page?;
-            page.merge_failures();
+            page.merge_revisions();
             let failures = page
                 .entries
                 .iter()
@@ -123,10 +135,12 @@ async fn find(
                 return Ok(found);
             }
         }
-        let (totals, last_pass) = (&mut found.totals, &lister.bookmark);
-        totals.pages += u64::from(last_pass.pages());
-        totals.entries += last_pass.entries();
-        totals.count = totals.count.into_iter().chain(last_pass.count()).reduce(|a, b| a + b);
+        for pass in &lister.finished {
+            let totals = &mut found.totals;
+            totals.pages += u64::from(pass.pages);
+            totals.entries += pass.entries;
+            totals.count = totals.count.into_iter().chain(pass.count).reduce(|a, b| a + b);
+        }
         rest.start = lister.slice.end;
     }
     Ok(found)
@@ -141,7 +155,13 @@ async fn show(
 ) -> Result<(), Halt> {
     let (source, mut entries) = (upstream.source, page.entries);
     found.listed = entries.len() + page.keys.distinct().len();
-    entries.truncate(count);
+    if let Some(key) = page.replaced.iter().next() {
+        warnings.push(format!(
+            "{} entries repeat a key, such as {key:?}, and only one record is kept for each key; \
+             if they are different records, add a field to `list.key`",
+            page.replaced.len()
+        ));
+    }
     if let Some(detail) = &source.detail {
         let first = Vec::from_iter(page.keys.distinct().take(count).map(String::from));
         for batch in first.chunks(detail.batch_size as usize) {
@@ -150,6 +170,8 @@ async fn show(
                 .extend(upstream.details(detail, batch, ATTEMPTS).await?.map_err(failed)?.entries);
         }
     }
+    warnings.extend(xml_lists_warning(source, &entries));
+    entries.truncate(count);
     let version = source.detail.as_ref().map_or(&source.list.version, |detail| &detail.version);
     if let Some(path) = version
         && let Some(entry) = entries.iter().find(|it| it.record().is_some() && it.version.is_none())
@@ -165,4 +187,31 @@ async fn show(
         },
     ));
     Ok(())
+}
+
+/// An XML element that repeats in one record is stored as an object wherever it occurs only once.
+fn xml_lists_warning(source: &Source, entries: &[SourceEntry]) -> Option<String> {
+    let (replies, mut lists) = (&source.replies, BTreeSet::new());
+    for record in
+        entries.iter().filter(|_| replies.format == Format::Xml).filter_map(SourceEntry::record)
+    {
+        find_lists(&serde_json::from_str(record).ok()?, &[], &mut lists);
+    }
+    // A path in `replies.lists` may start above the record, or inside it.
+    let is_named = |names: &[String]| {
+        replies.lists.iter().any(|it| it.is_suffix_of(names.iter()) || it.names().ends_with(names))
+    };
+    let paths = Vec::from_iter(lists.iter().filter(|it| !is_named(it)).map(|it| Path::spell(it)));
+    let why = "some XML elements repeat, and would not be a list in a record that has only one";
+    (!paths.is_empty()).then(|| format!("{why}; add to [replies]: lists = {paths:?}"))
+}
+
+fn find_lists(value: &Value, names: &[String], lists: &mut BTreeSet<Vec<String>>) {
+    for item in value.as_array().into_iter().flatten() {
+        lists.insert(names.to_vec());
+        find_lists(item, names, lists);
+    }
+    for (name, member) in value.as_object().into_iter().flatten() {
+        find_lists(member, &[names, std::slice::from_ref(name)].concat(), lists);
+    }
 }

@@ -118,5 +118,5 @@ async fn a_listing_longer_than_an_invocation_continues_from_its_last_page() {
     port.ships.recover();
     port.ships.take_calls();
     assert_eq!(fields(&registry.run().await, "status keyCount storedCount"), "COMPLETED 200 200");
-    assert_eq!(listings(&port.ships.take_calls()), 2);
+    assert_eq!(listings(&port.ships.take_calls()), 2 + 4, "the rest, and the second pass");
 }

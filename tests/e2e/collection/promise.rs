@@ -310,14 +310,15 @@ async fn a_listing_that_spans_invocations_is_judged_as_one() {
 #[tokio::test]
 async fn an_older_version_is_counted_as_ignored_until_an_operator_forces_it() {
     let source = Scripted::new(&format!("{LIST}{DETAIL}version = 'at'")).await;
-    let serve =
-        |at: u64| source.answer(move |_| Json(json!({ "items": items([1]), "id": 1, "at": at })));
+    let serve = |at: &'static str| {
+        source.answer(move |_| Json(json!({ "items": items([1]), "id": 1, "at": at })))
+    };
     let stored = async || source.get("jobs/Job/records/1").await["payload"]["at"].clone();
-    serve(20261225093000);
+    serve("2020-12-26");
     source.run().await;
-    serve(20261226);
+    serve("2020-12-24");
     assert_eq!(fields(&source.run().await, "status storedCount ignoredCount"), "COMPLETED 0 1");
-    assert_eq!(stored().await, 20261225093000u64);
+    assert_eq!(stored().await, "2020-12-26");
 
     source
         .post("jobs/Job/execute", json!({ "force": true }))
@@ -325,9 +326,9 @@ async fn an_older_version_is_counted_as_ignored_until_an_operator_forces_it() {
         .problem(400, "malformed_request");
     let forced = source.recollect(RETRY, json!({ "recordKeys": ["1"], "force": true })).await;
     assert_eq!(fields(&forced, "storedCount ignoredCount forced"), "1 0 true");
-    serve(20261227);
+    serve("2020-12-25");
     source.run().await;
-    assert_eq!(stored().await, 20261227);
+    assert_eq!(stored().await, "2020-12-25");
 }
 
 #[tokio::test]

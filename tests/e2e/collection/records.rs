@@ -123,7 +123,7 @@ async fn no_listed_key_is_dropped_however_odd() {
     assert_eq!(
         failed,
         [
-            " the source listed an entry without a key",
+            r#"(no the source listed an entry without a key: {"IHSLRorIMOShipNo":null}"#,
             "0 the reply left this key out",
             "999 the source listed a key of over 191 characters",
             "가,나 the reply left this key out",

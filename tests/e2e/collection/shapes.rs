@@ -46,13 +46,31 @@ async fn every_shape_that_has_a_definition_is_read_whole() {
         0
     );
 
-    // Those two have tests of their own.
-    let tried = cases.iter().filter_map(|case| case.example).chain(["bucket", "registry"]);
+    // These have tests of their own.
+    let others = ["bucket", "registry", "graphql", "kinto", "ogc-features"];
+    let tried = cases.iter().filter_map(|case| case.example).chain(others);
     let files = std::fs::read_dir(project("infra/sources/examples")).unwrap();
     assert_eq!(
         BTreeSet::from_iter(tried.map(|example| format!("{example}.toml"))),
         BTreeSet::from_iter(files.map(|file| file.unwrap().file_name().into_string().unwrap()))
     );
+}
+
+#[tokio::test]
+async fn the_examples_read_ariadne_kinto_and_pygeoapi() {
+    let (root, examples) = (project(""), project("infra/sources/examples"));
+    let (servers, port) = tokio::join!(RealServers::start(&root), Port::new(0));
+    let servers = servers.unwrap();
+    let settings = shapes::settings(&port.sandbox, &servers);
+    let mut settings = Vec::from_iter(settings.iter().map(|(name, value)| (&**name, &**value)));
+    settings.push(("SOURCES_DIR", examples.to_str().unwrap()));
+    let collector = port.function("collector", &settings);
+    for job in ["GraphQlJob", "KintoJob", "FeaturesJob"] {
+        let run = collector.invoke(&json!({ "jobName": job })).await.unwrap();
+        let outcome = fields(&run, "status entryCount storedCount errorMessage");
+        assert_eq!(outcome, format!("COMPLETED {RECORDS} {RECORDS} null"), "{job}");
+    }
+    assert_eq!(port.db.count("collected_record WHERE payload LIKE '%\"name\"%'").await, 75);
 }
 
 #[tokio::test]

@@ -107,3 +107,47 @@ async fn every_misspelt_path_is_named_even_on_an_empty_page_or_when_the_listing_
     let (passed, printed) = check(&sandbox, &example(&[])).await;
     assert!(passed && printed.contains("`meta.total_count` counts more entries"), "{printed}");
 }
+
+#[tokio::test]
+async fn what_the_definition_does_not_explain_is_pointed_out_with_the_line_to_add() {
+    let (sandbox, _server) = Sandbox::start().await.unwrap();
+    sandbox.ships.replace(generate(1, 0));
+    let definition = |rest: &str| {
+        format!(
+            "job_name = 'J'\napi_key = 'A'\nname = 'N'\nbase_url_setting = 'REGISTRY_API_BASE_URL'
+             auth.bearer.token_setting = 'REGISTRY_API_TOKEN'
+             list = {{ path = 'changes', key = 'id', {rest}"
+        )
+    };
+    let plain = "records = 'data', query = { since = '{from}', size = '50' } }";
+    let odd = json!({
+        "data": [{ "id": 1 }, { "id": 1 }], "size": 50, "anzahl": 9, "weiter": "changes?seite=2",
+        "rest": true, "fehler": [{ "message": "kaputt" }],
+    });
+    let xml = "<r><s><id>1</id><o><n>A</n></o></s><s><id>2</id><o><n>A</n><n>B</n></o></s></r>";
+    for (rest, body, says) in [
+        (
+            plain,
+            odd.to_string(),
+            &[
+                "count = \"anzahl\"",
+                "paging.next_url = { next = \"weiter\" }",
+                "more = \"rest\"",
+                "`fehler`",
+                "repeat a key",
+            ][..],
+        ),
+        ("records = 'r.s' }\nreplies.format = 'xml'", xml.into(), &["lists = [\"o.n\"]"]),
+        (
+            "records = 'data', body = { query = '{{ ships {{ id }} }}' } }",
+            odd.to_string(),
+            &["unbalanced braces"],
+        ),
+    ] {
+        let (only, body) = (Some(Operation::List), Some(body));
+        sandbox.ships.set_faults(Faults { only, body, ..Faults::default() });
+        let (_, printed) = check(&sandbox, &definition(rest)).await;
+        assert!(says.iter().all(|it| printed.contains(it)), "{printed}");
+        assert!(rest != plain || !printed.contains("`size`"), "{printed}");
+    }
+}

@@ -9,6 +9,7 @@ use makegood_shared::{
     collection::{
         call_log::{Call, CallFilter},
         run::{Run, RunFilter},
+        run_keys::{RunKey, RunKeyFilter},
     },
     page::{Page, Paging},
 };
@@ -24,6 +25,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_executions))
         .routes(routes!(get_execution))
         .routes(routes!(list_calls))
+        .routes(routes!(list_execution_keys))
         .routes(routes!(stop_execution))
         .routes(routes!(resume_execution))
 }
@@ -58,6 +60,19 @@ async fn list_calls(
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Call>>> {
     Ok(Json(app.collection.calls(id, &filter, &paging).await?))
+}
+
+/// The keys behind a run's counts, each with its outcome
+#[utoipa::path(get, path = "/api/batch/executions/{id}/keys", tag = "collection",
+    params(("id" = i64, Path), RunKeyFilter, Paging), responses((status = OK, body = Page<RunKey>)))]
+async fn list_execution_keys(
+    _: Viewer,
+    State(app): Shared,
+    Path(id): Path<i64>,
+    Query(filter): Query<RunKeyFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<RunKey>>> {
+    Ok(Json(app.collection.run_keys(id, &filter, &paging).await?))
 }
 
 /// Stop a run that is waiting or under way

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
-pub(super) use self::store::{store, stored_lately, up_to_date};
+pub(super) use self::store::{OnOlder, store, stored_lately, up_to_date};
 use super::{Collection, json_list};
 use crate::{
     Error, Result,

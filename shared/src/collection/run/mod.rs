@@ -85,8 +85,14 @@ pub struct Run {
     pub window_end: Option<DateTime>,
     /// Until this reaches `windowEnd`, `keyCount` can still grow.
     pub listed_until: Option<DateTime>,
+    /// The entries that were listed: `keyCount` plus `replacedCount`.
+    pub entry_count: i64,
     pub key_count: i64,
+    /// Entries that shared their key with an earlier one. Only the newest of them is kept.
+    pub replaced_count: i64,
     pub stored_count: i64,
+    /// The part of `storedCount` whose record had not changed.
+    pub unchanged_count: i64,
     pub failed_count: i64,
     /// Keys whose record had an older version than the stored one, which stays.
     pub ignored_count: i64,
@@ -190,7 +196,8 @@ async fn select(
                 source_step_execution_id, reason, requested_by, range_from AS `from`,
                 range_to AS `to`, has_overlap IS TRUE AS `has_overlap!: bool`, window_start,
                 window_end, listed_until, key_count, stored_count, failed_count, ignored_count,
-                deleted_count, is_forced AS `forced: bool`,
+                deleted_count, unchanged_count, replaced_count,
+                key_count + replaced_count AS `entry_count!`, is_forced AS `forced: bool`,
                 IF(lease_token IS NULL AND lease_expires_at > NOW(6), lease_expires_at, NULL)
                     AS `waiting_until: DateTime`,
                 open_failure_count AS failed_record_count, error_message, created_at, started_at,

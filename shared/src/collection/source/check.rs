@@ -3,7 +3,7 @@
 use reqwest::header::{HeaderName, HeaderValue};
 use toml::de::DeTable;
 
-use super::{Auth, Name, Pager, RequestTemplate, Sign, Source};
+use super::{Auth, Format, Name, Pager, RequestTemplate, Sign, Source};
 use crate::{
     Error, Kind, Result,
     charset::{Charset, Decoded},
@@ -131,6 +131,8 @@ impl Source {
         let replies = &self.replies;
         let is_known = |label: &String| Charset::named(label).is_some();
         require(replies.charset.iter().all(is_known), "replies.charset", "is not a known charset")?;
+        let is_xml = replies.format == Format::Xml;
+        require(is_xml || replies.lists.is_empty(), "replies.lists", "is for XML only")?;
         let is_whole = |sign: &Sign| {
             sign.path.is_some() == sign.equals.is_some()
                 && sign.contains.as_deref() != Some("")

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use jsonptr::Pointer;
+use jsonptr::{Pointer, PointerBuf};
 use serde::Deserialize;
 
 const KEY_SEPARATOR: char = '|';
 
 /// Member names with dots between, or a JSON Pointer, which can name any member. The empty path
-/// is the value itself.
+/// is the value itself. `links[rel=next]` selects the item of `links` whose `rel` is `next`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(try_from = "String")]
 pub(in crate::collection) struct Path {
@@ -19,7 +19,14 @@ pub(in crate::collection) struct Path {
 /// One path, or a list of them for a key that is made of several fields.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub(in crate::collection) struct KeyPaths(Vec<Path>);
+pub(in crate::collection) struct KeyPaths(Vec<KeyField>);
+
+#[derive(Debug)]
+struct KeyField {
+    path: Path,
+    /// Written with a `?` at its end. If it is missing, that part of the key is empty.
+    is_optional: bool,
+}
 
 impl TryFrom<String> for Path {
     type Error = String;
@@ -30,13 +37,44 @@ impl TryFrom<String> for Path {
                 .map_err(|_| "is not a JSON Pointer: `~` is written `~0`, and `/` is `~1`")?;
             pointer.tokens().map(|token| token.decoded().into()).collect()
         } else {
-            written.split_terminator('.').map(String::from).collect()
+            written.split_terminator('.').flat_map(split_selector).map(String::from).collect()
         };
         Ok(Self { written, names })
     }
 }
 
+/// Splits `links[rel=next]` into `links` and `[rel=next]`.
+fn split_selector(name: &str) -> Vec<&str> {
+    match name.find('[').map(|at| name.split_at(at)) {
+        Some((list, item)) if !list.is_empty() && Path::selector(item).is_some() => {
+            vec![list, item]
+        }
+        _ => vec![name],
+    }
+}
+
 impl Path {
+    /// For a name such as `[rel=next]`, the member and the value that it must have.
+    pub fn selector(name: &str) -> Option<(&str, &str)> {
+        name.strip_prefix('[')?.strip_suffix(']')?.split_once('=')
+    }
+
+    pub fn dotted(names: &[String]) -> String {
+        names.join(".").replace(".[", "[")
+    }
+
+    /// How a definition would write the path with these names.
+    pub fn spell(names: &[String]) -> String {
+        match names.iter().any(|name| name.contains('.')) {
+            true => PointerBuf::from_tokens(names).to_string(),
+            false => Self::dotted(names),
+        }
+    }
+
+    pub fn is_suffix_of<'a>(&self, names: impl DoubleEndedIterator<Item = &'a String>) -> bool {
+        self.names.iter().rev().eq(names.rev().take(self.names.len()))
+    }
+
     pub fn names(&self) -> &[String] {
         &self.names
     }
@@ -56,16 +94,17 @@ impl TryFrom<toml::Value> for KeyPaths {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        let path = |value| match value {
-            toml::Value::String(written) => Path::try_from(written),
-            _ => Err("must be a path, or a list of paths".into()),
+        let (paths, has_several) = match value {
+            toml::Value::Array(paths) if !paths.is_empty() => (paths.clone(), paths.len() > 1),
+            one => (vec![one], false),
         };
-        match value {
-            toml::Value::Array(paths) if !paths.is_empty() => {
-                paths.into_iter().map(path).collect::<Result<_, _>>().map(Self)
-            }
-            one => Ok(Self(vec![path(one)?])),
-        }
+        let field = |value: toml::Value| {
+            let written = value.as_str().ok_or("must be a path, or a list of paths")?;
+            let optional = written.strip_suffix('?').filter(|_| has_several);
+            let path = Path::try_from(optional.unwrap_or(written).to_owned())?;
+            Ok(KeyField { path, is_optional: optional.is_some() })
+        };
+        paths.into_iter().map(field).collect::<Result<_, _>>().map(Self)
     }
 }
 
@@ -77,11 +116,14 @@ impl KeyPaths {
     /// Joins the fields, escaped so that different fields never give the same key.
     pub fn key(&self, field: impl Fn(&Path) -> Option<String>) -> Option<String> {
         if let [only] = &self.0[..] {
-            return field(only);
+            return field(&only.path);
         }
         let escaped = |text: String| text.replace('%', "%25").replace(KEY_SEPARATOR, "%7C");
-        let fields: Option<Vec<_>> = self.0.iter().map(|path| field(path).map(escaped)).collect();
-        Some(fields?.join(&KEY_SEPARATOR.to_string()))
+        let fields = self.0.iter().map(|KeyField { path, is_optional }| {
+            field(path).map(escaped).or(is_optional.then(String::new))
+        });
+        let fields: Vec<_> = fields.collect::<Option<_>>()?;
+        fields.iter().any(|it| !it.is_empty()).then(|| fields.join(&KEY_SEPARATOR.to_string()))
     }
 }
 
@@ -93,7 +135,7 @@ pub(super) fn key_field(key: &str, index: usize) -> String {
 
 impl fmt::Display for KeyPaths {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.0.iter().map(Path::to_string)).join(" and "))
+        f.write_str(&Vec::from_iter(self.0.iter().map(|it| it.path.to_string())).join(" and "))
     }
 }
 

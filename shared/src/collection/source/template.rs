@@ -123,6 +123,15 @@ impl Template {
         self.0.iter().any(|part| matches!(part, Part::Text(text) if text.contains(needle)))
     }
 
+    /// True if the rendered text has a different number of `{` and `}`.
+    pub fn is_unbalanced(&self) -> bool {
+        let text = String::from_iter(self.0.iter().map(|part| match part {
+            Part::Text(text) => text.as_str(),
+            Part::Value(..) => "",
+        }));
+        text.matches('{').count() != text.matches('}').count()
+    }
+
     pub fn render(&self, values: Values) -> String {
         self.segments(values).join("/")
     }

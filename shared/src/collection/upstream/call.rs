@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use reqwest::StatusCode;
+use reqwest::{StatusCode, header::LOCATION};
 use tokio::time::{sleep, timeout};
 
 use super::{
@@ -18,6 +18,7 @@ use crate::{
 const MAX_THROTTLES: u32 = 10;
 /// A source that keeps throttling has probably hit a quota that its definition does not name.
 const THROTTLED_WAIT: Duration = Duration::from_secs(15 * 60);
+const MAX_REDIRECTS: u32 = 5;
 const LOGGED_URL_CHARS: usize = 4000;
 
 /// A failed attempt.
@@ -27,12 +28,13 @@ struct AttemptError {
     retry_after: Option<Duration>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 enum ErrorKind {
     Failed,
     Unauthorized,
     Throttled,
     QuotaSpent,
+    Redirected(Box<Request>),
 }
 
 impl Upstream<'_> {
@@ -48,15 +50,15 @@ impl Upstream<'_> {
         let limits = Limits { time, bytes: max_bytes };
         let tries = async {
             let (mut failures, mut throttles, mut refused) = (0, 0, None::<String>);
-            let mut is_renewed = false;
+            let (mut is_renewed, mut redirects, mut request) = (false, 0, request.clone());
             loop {
                 let number = 1 + failures + throttles + u32::from(is_renewed);
                 self.rate_limit.acquire().await?;
                 let token = self.token(refused.take().as_deref()).await?;
-                let signed = self.credentials.sign(request, token.as_deref());
-                let sent = SourceReply::to(signed, limits, &self.source.replies);
+                let signed = self.credentials.sign(&request, token.as_deref());
+                let sent = SourceReply::to(&request.url, signed, limits, &self.source.replies);
                 let AttemptError { kind, failure: why, retry_after } =
-                    match self.attempt(request, number, sent, &read).await {
+                    match self.attempt(&request, number, sent, &read).await {
                         Ok(answer) => return Ok(Ok(answer)),
                         Err(error) => error,
                     };
@@ -75,6 +77,11 @@ impl Upstream<'_> {
                             "the source refused the credentials that [auth] names: {why}"
                         )));
                     }
+                    ErrorKind::Redirected(_) if redirects == MAX_REDIRECTS => {
+                        let message = format!("more than {MAX_REDIRECTS} redirects: {why}");
+                        return Ok(Err(why.cause.with(message)));
+                    }
+                    ErrorKind::Redirected(next) => (request, redirects) = (*next, redirects + 1),
                     ErrorKind::QuotaSpent => {
                         return Err(wait(None, "the source's quota is spent"));
                     }
@@ -120,7 +127,7 @@ impl Upstream<'_> {
         let mut reply = sent.await;
         let elapsed_ms = started.elapsed().as_millis() as u64;
         let mut result = match &mut reply {
-            Ok(reply) => self.classify(reply, read),
+            Ok(reply) => self.classify(request, reply, read),
             Err(why) => Err(AttemptError {
                 kind: ErrorKind::Failed,
                 failure: why.clone(),
@@ -131,6 +138,7 @@ impl Upstream<'_> {
             failure.message = self.storable(&failure.message);
         }
         let reply = reply.ok();
+        let error = result.as_ref().err().filter(|it| !matches!(it.kind, ErrorKind::Redirected(_)));
         lock(&self.log).push(Attempt {
             url: cut(&self.credentials.redact(request.url.as_str()), LOGGED_URL_CHARS),
             is_post: request.body.is_some(),
@@ -138,7 +146,7 @@ impl Upstream<'_> {
             status: reply.as_ref().map(|reply| reply.status.as_u16()),
             elapsed_ms,
             bytes: reply.map(|reply| reply.bytes),
-            error: result.as_ref().err().map(|error| error.failure.to_string()),
+            error: error.map(|error| error.failure.to_string()),
             called_at: called_at.timestamp_micros(),
         });
         result
@@ -146,6 +154,7 @@ impl Upstream<'_> {
 
     fn classify<T>(
         &self,
+        request: &Request,
         reply: &mut SourceReply,
         read: impl Fn(&mut SourceReply) -> CallResult<T>,
     ) -> Result<T, AttemptError> {
@@ -163,8 +172,29 @@ impl Upstream<'_> {
             (Err(why), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
                 (ErrorKind::Unauthorized, why)
             }
-            (Err(why), _) => (ErrorKind::Failed, why),
+            (Err(why), _) => match self.redirect(request, reply) {
+                Some(Ok(next)) => (ErrorKind::Redirected(next.into()), why),
+                Some(Err(message)) => (ErrorKind::Failed, why.cause.with(message)),
+                None => (ErrorKind::Failed, why),
+            },
         };
         Err(AttemptError { kind, failure, retry_after })
+    }
+
+    /// The request that a redirect asks for, or why it is refused. `None` if there is no redirect.
+    fn redirect(&self, request: &Request, reply: &SourceReply) -> Option<Result<Request, String>> {
+        let status =
+            Some(reply.status.as_u16()).filter(|it| matches!(it, 301..=303 | 307 | 308))?;
+        let mut url = request.url.join(reply.headers.get(LOCATION)?.to_str().ok()?).ok()?;
+        self.credentials.strip(&mut url);
+        if url.origin() != self.base.origin() {
+            let target = format!("{}{}", url.origin().ascii_serialization(), url.path());
+            return Some(Err(format!(
+                "HTTP {status}: the source redirects to another origin, {target}; if you trust \
+                 it, change the base URL"
+            )));
+        }
+        // A search keeps its body, or it would lose its filter. Only 303 asks for a GET.
+        Some(Ok(Request { url, body: request.body.clone().filter(|_| status != 303) }))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{percent_decode_str, utf8_percent_encode};
 use reqwest::{
     RequestBuilder,
     header::{HeaderMap, HeaderName, HeaderValue},
@@ -11,7 +11,11 @@ use reqwest::{
 use serde_json::json;
 use url::{Url, form_urlencoded};
 
-use super::{Request, lock, oauth::OAuthTokens};
+use super::{
+    Request, lock,
+    oauth::OAuthTokens,
+    query::{ESCAPED, append_query},
+};
 use crate::{
     Error, Result, Settings,
     collection::source::{Auth, Source},
@@ -23,7 +27,6 @@ use crate::{
 pub(super) const KEY_SEGMENT: &str = "_secret_";
 /// Shorter secrets are not looked for in links, where they could equal a page number.
 const SHORTEST_SOUGHT: usize = 8;
-const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Default)]
 pub(super) struct Credentials {
@@ -91,7 +94,7 @@ impl Credentials {
         }
         let quoted = json!(secret).to_string();
         let in_json = &quoted[1..quoted.len() - 1];
-        let in_path = utf8_percent_encode(secret, IN_PATH);
+        let in_path = utf8_percent_encode(secret, ESCAPED);
         // Some servers write their escapes in lower case.
         let lowered = |it: &str| if it.starts_with('%') { it.to_lowercase() } else { it.into() };
         secrets.extend([
@@ -119,14 +122,17 @@ impl Credentials {
     pub fn sign(&self, request: &Request, token: Option<&str>) -> RequestBuilder {
         let mut url = request.url.clone();
         if let Some((index, key)) = &self.segment {
-            let key = utf8_percent_encode(key, IN_PATH).to_string();
+            let key = utf8_percent_encode(key, ESCAPED).to_string();
             replace_segment(&mut url, |at, text| at == *index && text == KEY_SEGMENT, &key);
+        }
+        if let Some((name, key)) = &self.parameter {
+            append_query(&mut url, name, key);
         }
         let builder = match &request.body {
             Some(body) => http::client().post(url).json(body),
             None => http::client().get(url),
         };
-        let builder = builder.headers(self.headers.clone()).query(self.parameter.as_slice());
+        let builder = builder.headers(self.headers.clone());
         token.into_iter().fold(builder, RequestBuilder::bearer_auth)
     }
 
@@ -145,7 +151,8 @@ impl Credentials {
         };
         let (found, others): (Vec<_>, Vec<_>) = url.query_pairs().into_owned().partition(is_secret);
         if !found.is_empty() {
-            url.query_pairs_mut().clear().extend_pairs(others);
+            url.set_query(None);
+            others.iter().for_each(|(name, value)| append_query(url, name, value));
         }
     }
 

@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
+use reqwest::header::HeaderMap;
+
 use super::{
     CallResult, Content, Halt, SourceEntry, Upstream,
     reply::{Node, SourceReply},
+    signs::Signs,
 };
 use crate::collection::{
     cause::Cause,
@@ -70,7 +73,11 @@ impl Upstream<'_> {
         success.map_or(Ok(()), |test| reply.check(test, test.required))?;
         let mut found = HashMap::<String, Vec<SourceEntry>>::with_capacity(keys.len());
         let (mut keyless, mut refusal, mut is_answered) = (None, None, false);
-        for text in reply.entries(&detail.records, detail.count.as_ref())? {
+        let entries = reply.entries(&detail.records, detail.count.as_ref())?;
+        if !entries.is_empty() {
+            self.check_signs(detail, reply)?;
+        }
+        for text in entries {
             let unreadable = |why| Cause::BadReply.with(format!("the entry cannot be read: {why}"));
             let entry = Node::new(text).map_err(unreadable).and_then(|node| {
                 let test = success.filter(|_| !detail.record.is_empty());
@@ -105,6 +112,17 @@ impl Upstream<'_> {
             )
         };
         Ok(Details { entries: entries.collect(), problem: (!is_answered).then(problem) })
+    }
+
+    /// Fails if the reply reports an error or a partial result beside its records.
+    fn check_signs(&self, detail: &Detail, reply: &Node) -> CallResult<()> {
+        let source = self.source;
+        let path = if detail.records.is_empty() { &detail.record } else { &detail.records };
+        let rest = reply.without(path.names());
+        let signs = Signs::new(&rest, &HeaderMap::new(), path.names(), &source.list.ignore, (1, 0));
+        let passes_success = source.success.iter().any(|test| reply.text(&test.path).is_some());
+        let error = signs.error(true, passes_success);
+        error.map_or(Ok(()), |sign| Err(sign.failure(true, &rest.to_string())))
     }
 
     /// Fails if the entry has no key.

@@ -26,6 +26,15 @@ pub enum Command {
     },
     /// Show a run's progress until it ends
     Follow { id: i64 },
+    /// The keys behind a run's counts
+    Keys {
+        id: i64,
+        /// STORED, UNCHANGED, REPLACED, IGNORED, DELETED or FAILED
+        #[arg(long)]
+        outcome: Option<String>,
+        #[arg(long, default_value_t = 100, value_parser = value_parser!(u32).range(1..))]
+        limit: u32,
+    },
     /// Start a normal run now, and follow it
     Start {
         /// Such as ShipDetailUpdateJob
@@ -86,6 +95,11 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
             client.output.table(&runs, COLUMNS).map(|()| Found::NoFault)
         }
         Command::Follow { id } => follow(client, id).await,
+        Command::Keys { id, outcome, limit } => {
+            let path = ["api", "batch", "executions", &id.to_string(), "keys"];
+            let keys = client.list(&path, &[("outcome", outcome)], limit).await?;
+            client.output.table(&keys, "outcome recordKey").map(|()| Found::NoFault)
+        }
         Command::Start { job, no_wait } => {
             let launched =
                 client.post(&["api", "batch", "jobs", &job, "execute"], &json!({})).await?;
@@ -146,7 +160,10 @@ async fn follow(client: &Client, id: i64) -> Result<Found> {
         let (status, failed) = (run["status"].as_str().unwrap_or_default(), count("failedCount"));
         if !matches!(status, "STARTING" | "STARTED") {
             bar.finish_and_clear();
-            client.output.record(&run, &format!("{COLUMNS} ignoredCount deletedCount"))?;
+            client.output.record(
+                &run,
+                &format!("{COLUMNS} ignoredCount deletedCount unchangedCount replacedCount"),
+            )?;
             let is_whole = status == "COMPLETED" && failed == 0;
             return Ok(if is_whole { Found::NoFault } else { Found::Fault });
         }

@@ -89,6 +89,9 @@ pub fn settings(sandbox: &Sandbox, servers: &RealServers) -> Vec<(String, String
     let settings = [
         ("DATASETTE_BASE_URL", servers.origins.datasette.clone()),
         ("DJANGO_BASE_URL", servers.origins.django.clone()),
+        ("GRAPHQL_BASE_URL", servers.origins.ariadne.clone()),
+        ("KINTO_BASE_URL", servers.origins.kinto.clone()),
+        ("FEATURES_BASE_URL", servers.origins.pygeoapi.clone()),
         ("OAUTH_CLIENT_ID", "makegood".into()),
         ("OAUTH_CLIENT_SECRET", "sandbox-client-secret".into()),
         ("DATA_GO_KR_BASE_URL", format!("{shapes}/data-go-kr")),

@@ -1,4 +1,4 @@
-//! Datasette and Django REST framework, as `tools/servers/serve.py` runs them.
+//! Servers that others wrote, as `tools/servers/serve.py` runs them.
 
 use std::{path::Path, process::Stdio};
 
@@ -19,6 +19,9 @@ pub struct RealServers {
 pub(super) struct Origins {
     pub datasette: String,
     pub django: String,
+    pub ariadne: String,
+    pub kinto: String,
+    pub pygeoapi: String,
 }
 
 impl RealServers {

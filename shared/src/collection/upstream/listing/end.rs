@@ -1,16 +1,16 @@
-//! Whether the page at which paging has ended can be believed to be the last.
+//! Checks whether the page at which paging ended is really the last.
 
 use std::hash::BuildHasher;
 
-use super::{Lister, page::ListPage, signs::Claim};
-use crate::collection::source::Pager;
+use super::{Lister, page::ListPage};
+use crate::collection::upstream::signs::Meaning;
 
 /// How paging came to its end.
 #[derive(Clone, Copy, Default)]
 struct End {
     is_first_page: bool,
     is_empty: bool,
-    /// A source points past an empty page only blindly, or to where its reader already is.
+    /// The page is empty, so a link to another one means nothing.
     is_past_the_end: bool,
     /// `list.count` is met, and is not just the size of the first page.
     is_counted: bool,
@@ -19,20 +19,20 @@ struct End {
 }
 
 impl End {
-    fn is_contradicted_by(self, claim: Claim) -> bool {
-        match claim {
-            Claim::More => self.is_empty || !self.is_counted,
+    fn is_contradicted_by(self, meaning: Meaning) -> bool {
+        match meaning {
+            Meaning::More => self.is_empty || !self.is_counted,
             _ if self.is_past_the_end || self.is_counted => false,
-            Claim::Next => true,
+            Meaning::Next => true,
             // Once paging has worked, a higher total may be an estimate, or count new rows.
-            Claim::Pages => self.is_first_page,
-            Claim::Entries => self.is_first_page && self.has_no_way_on,
+            Meaning::Pages => self.is_first_page,
+            _ => self.is_first_page && self.has_no_way_on,
         }
     }
 }
 
 impl Lister<'_> {
-    /// For a page at which paging has ended: why it does not seem to be the last.
+    /// Returns an error message if the page at which paging ended announces another.
     pub(super) fn unfollowed(&self, page: &ListPage) -> Option<String> {
         let (paging, pass) = (self.upstream.source.list.paging.as_ref(), &self.bookmark.pass);
         let has_paged = paging.is_some() || page.link.is_some();
@@ -41,18 +41,21 @@ impl Lister<'_> {
             is_empty: page.len() == 0,
             is_past_the_end: page.len() == 0 && (has_paged || page.count == Some(0)),
             is_counted: pass.count().is_some_and(|it| pass.entries >= it && it != pass.first_page),
-            has_no_way_on: paging.is_none() || page.has_cursor_elsewhere,
+            has_no_way_on: paging.is_none() || page.has_cursor_elsewhere(),
         };
         let (place, remedy) = match page.more {
             Some(true) => ("`list.more`".into(), ""),
             Some(false) => return None,
-            None if page.link.is_some() && end.is_contradicted_by(Claim::Next) => {
+            None if page.link.is_some() && end.is_contradicted_by(Meaning::Next) => {
                 ("its Link header".into(), ", or leave it out to follow the header")
             }
             None => {
-                let sign = page.unused_signs.iter().find(|it| end.is_contradicted_by(it.claim))?;
-                let remedy = match sign.claim {
-                    Claim::More => " and `list.more`, or name a false sign in `list.ignore`",
+                let sign = page
+                    .signs
+                    .of_more(pass.entries)
+                    .find(|it| end.is_contradicted_by(it.meaning))?;
+                let remedy = match sign.meaning {
+                    Meaning::More => " and `list.more`, or name a false sign in `list.ignore`",
                     _ => ", or name a false sign in `list.ignore`",
                 };
                 (format!("`{:.100}`", sign.path), remedy)
@@ -65,9 +68,10 @@ impl Lister<'_> {
         ))
     }
 
-    /// For a page that is believed to be the last: a total that a run does not hold it to.
+    /// For the last page: a warning about an unnamed total that is above the entries read.
     pub(super) fn unmet_total(&self, page: &ListPage) -> Option<String> {
-        let sign = page.unused_signs.iter().find(|it| it.claim == Claim::Entries)?;
+        let mut signs = page.signs.of_more(self.bookmark.pass.entries);
+        let sign = signs.find(|it| it.meaning == Meaning::Entries)?;
         page.count.is_none().then(|| {
             format!(
                 "`{:.100}` counts more entries than paging leads to; a run takes it for an \
@@ -77,40 +81,24 @@ impl Lister<'_> {
         })
     }
 
-    /// A page that comes again past the count ends the listing, unless it says that more follows.
-    /// A source that starts over says so of its first page, so that holds only of the page before.
+    /// True if `page` repeats an earlier one, as some sources do after their end. The same page
+    /// twice in a row is not the end if it announces more: that source ignores the page parameter.
     pub(super) fn repeats_the_end(&self, page: &ListPage) -> bool {
-        let keys = self.hasher.hash_one(&page.listed.keys);
-        let announces = page.more.unwrap_or_else(|| match self.bookmark.pass.has_reached_count() {
-            true => page.claims(Claim::More),
-            false => !page.unused_signs.is_empty(),
+        let (keys, pass) = (self.hasher.hash_one(&page.listed.keys), &self.bookmark.pass);
+        let mut signs = page.signs.of_more(pass.entries + page.len());
+        let announces_more = page.more.unwrap_or_else(|| {
+            signs.any(|it| it.meaning == Meaning::More || !pass.has_reached_count())
         });
-        self.met.contains(&keys) && !(announces && self.last_keys == Some(keys))
-    }
-
-    /// The paths of the definition that a page lacks. A run takes that for an answer.
-    pub(super) fn lacking_paths(&self, page: &ListPage) -> Vec<String> {
-        let list = &self.upstream.source.list;
-        let next = list.paging.as_ref().and_then(Pager::next);
-        let lacks_next = page.has_cursor_elsewhere && page.more != Some(false) && page.len() > 0;
-        let paths = [
-            (next, lacks_next, "nothing", "the `next` of [list.paging]"),
-            (list.count.as_ref(), page.count.is_none(), "no number", "`list.count`"),
-            (list.more.as_ref(), page.more.is_none(), "no flag", "`list.more`"),
-        ];
-        Vec::from_iter(paths.into_iter().filter_map(|(path, is_lacking, what, field)| {
-            let path = path.filter(|_| is_lacking && page.is_answer)?;
-            Some(format!("the page has {what} at {path}; check {field}, or a run could miss pages"))
-        }))
+        self.visited.contains(&keys) && !(announces_more && self.last_keys == Some(keys))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Claim::*, *};
+    use super::{Meaning::*, *};
 
     #[test]
-    fn the_weaker_a_sign_the_fewer_ends_it_belies() {
+    fn the_weaker_a_sign_the_fewer_ends_it_contradicts() {
         let later = End::default();
         let first = End { is_first_page: true, ..later };
         let empty = End { is_empty: true, is_past_the_end: true, ..later };

@@ -3,22 +3,33 @@
 use serde_json::Value;
 use url::Url;
 
-use super::{Lister, page::ListPage, signs::Claim};
-use crate::collection::{
-    source::{Pager, Values},
-    upstream::Request,
+use super::{Lister, page::ListPage};
+use crate::{
+    collection::{
+        source::{Pager, Values},
+        upstream::{Request, query::append_query, signs::Meaning},
+    },
+    time::Period,
 };
 
 const MAX_POSITION_BYTES: usize = 8192;
 
 impl Lister<'_> {
-    pub(super) fn request(&self) -> Result<Request, String> {
+    /// The request for `part` of the slice, before paging adds its parameter.
+    pub(super) fn base_request(&self, part: Period) -> Request {
         let source = self.upstream.source;
-        let (pager, number) = (source.list.paging.as_ref(), self.number());
-        let size = if let Some(Pager::Rows { size, .. }) = pager { u64::from(*size) } else { 1 };
-        let (slice, zone) = (self.slice, source.window.time_zone);
-        let values = Values::Window { slice, zone, first_row: number, last_row: number + size - 1 };
-        let mut request = self.upstream.request(source.list.request(), values);
+        let first_row = self.number();
+        let size = if let Some(Pager::Rows { size, .. }) = source.list.paging { size } else { 1 };
+        let (zone, last_row) = (source.window.time_zone, first_row + u64::from(size) - 1);
+        self.upstream.request(
+            source.list.request(),
+            Values::Window { slice: part, zone, first_row, last_row },
+        )
+    }
+
+    pub(super) fn request(&self) -> Result<Request, String> {
+        let (pager, number) = (self.upstream.source.list.paging.as_ref(), self.number());
+        let mut request = self.base_request(self.part());
         let (pager, position) = match (pager, &self.bookmark.next_page) {
             (None | Some(Pager::NextUrl { .. }), Some(link)) => {
                 return Ok(Request { url: self.link(&request.url, link)?, ..request });
@@ -33,7 +44,7 @@ impl Lister<'_> {
             let value: Value = serde_json::from_str(&position).map_err(|why| why.to_string())?;
             *member.names().iter().fold(body, |table, name| &mut table[name]) = value;
         } else if let Some(name) = pager.parameter() {
-            request.url.query_pairs_mut().append_pair(name, &position);
+            append_query(&mut request.url, name, &position);
         }
         Ok(request)
     }
@@ -71,9 +82,11 @@ impl Lister<'_> {
             return Ok(None);
         }
         let after = |step: u64| (page.len() > 0).then(|| (self.number() + step).to_string());
+        let has_more_pages =
+            page.signs.of_more(pass.entries).any(|it| it.meaning == Meaning::Pages);
         let next = match pager {
             // A source that filters after it has paged can have an empty page in the middle.
-            Some(Pager::Page { .. }) if page.more.is_some() || page.claims(Claim::Pages) => {
+            Some(Pager::Page { .. }) if page.more.is_some() || has_more_pages => {
                 Some((self.number() + 1).to_string())
             }
             Some(Pager::Page { .. }) => after(1),

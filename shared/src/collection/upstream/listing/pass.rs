@@ -20,8 +20,12 @@ pub(super) struct Pass {
     pub pages: u32,
     pub entries: u64,
     pub first_page: u64,
-    fullest_page: u64,
-    keys: u64,
+    pub fullest_page: u64,
+    pub keys: u64,
+    /// A total on the first page that the definition does not name.
+    pub unnamed_total: Option<u64>,
+    /// The source marked its total as a lower bound.
+    pub has_lower_bound: bool,
     /// How many keys both this pass and the previous one saw.
     shared_keys: u64,
     has_new_key: bool,

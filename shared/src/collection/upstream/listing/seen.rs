@@ -5,6 +5,10 @@ use aws_lc_rs::digest::{SHA256, digest};
 /// Sorted buckets grow gradually. A hash table would need three times its size while it doubles.
 const BUCKETS: usize = 4096;
 const FAILED: u8 = 0x80;
+/// The bits for the pass. They are 0 for a key that was last seen in an earlier part of the slice.
+const PASS: u8 = 7;
+/// Saved in place of a slot to mark a call of [`SeenKeys::start_part`].
+const NEW_PART: Slot = [0; 14];
 /// Page numbers are stored modulo this, which is enough to compare neighboring pages.
 pub(super) const PAGE_CYCLE: u8 = 16;
 
@@ -49,6 +53,7 @@ pub(super) enum Occurrence {
 }
 
 impl SeenKeys {
+    /// How many keys have been seen in the current part of the slice.
     pub fn keys(&self) -> u64 {
         self.keys
     }
@@ -67,15 +72,16 @@ impl SeenKeys {
         let folded = version.map_or(0, |version| version.rem_euclid(65_521) as u16 + 1);
         new[11..13].copy_from_slice(&folded.to_le_bytes());
         let old = self.find(&new[..8]);
-        let last = old.map(|old| SeenAt { pass: old[13] & 7, page: (old[13] & !FAILED) >> 3 });
+        let last = old.map(|old| SeenAt { pass: old[13] & PASS, page: (old[13] & !FAILED) >> 3 });
+        let last = last.filter(|last| last.pass != 0);
         let had_failed = old.is_some_and(|old| old[13] & FAILED != 0);
         let is_same_version = old.is_some_and(|old| old[11..13] == new[11..13]);
         let is_same_entry = old.is_some_and(|old| old[8..13] == new[8..13]);
         let occurrence = match last {
-            None => Occurrence::First,
-            Some(_) if had_failed || is_same_entry => Occurrence::Same,
+            _ if old.is_none() => Occurrence::First,
+            _ if had_failed || is_same_entry => Occurrence::Same,
             Some(last) if last.pass == place.pass && is_same_version => Occurrence::Conflict,
-            Some(_) => Occurrence::Changed,
+            _ => Occurrence::Changed,
         };
         let has_failed = had_failed || is_failed || occurrence == Occurrence::Conflict;
         new[13] = place.pass | place.page << 3 | if has_failed { FAILED } else { 0 };
@@ -86,7 +92,7 @@ impl SeenKeys {
 
     /// True if the key was seen with a record that could be stored.
     pub fn has_good(&self, key: &str) -> bool {
-        self.find(&hash(key)).is_some_and(|mark| mark[13] & FAILED == 0)
+        self.find(&hash(key)).is_some_and(|slot| slot[13] & FAILED == 0)
     }
 
     /// Returns the changes since the last call, for [`Self::restore`] to replay.
@@ -95,19 +101,35 @@ impl SeenKeys {
     }
 
     pub fn restore(&mut self, saved: &[u8]) {
-        saved.as_chunks().0.iter().for_each(|mark| self.put(*mark));
+        for slot in saved.as_chunks().0 {
+            if *slot == NEW_PART { self.forget_passes() } else { self.put(*slot) }
+        }
+    }
+
+    /// Starts counting passes and keys again. Known keys stay known, so none is stored twice.
+    pub(super) fn start_part(&mut self) {
+        self.forget_passes();
+        self.unsaved.extend(NEW_PART);
+    }
+
+    fn forget_passes(&mut self) {
+        self.buckets.iter_mut().flatten().for_each(|slot| slot[13] &= !PASS);
+        self.keys = 0;
     }
 
     fn find(&self, key: &[u8]) -> Option<Slot> {
         let bucket = self.buckets.get(bucket_of(key))?;
-        Some(bucket[bucket.binary_search_by(|mark| mark[..8].cmp(key)).ok()?])
+        Some(bucket[bucket.binary_search_by(|slot| slot[..8].cmp(key)).ok()?])
     }
 
     fn put(&mut self, new: Slot) {
         self.buckets.resize_with(BUCKETS, Vec::new);
         let bucket = &mut self.buckets[bucket_of(&new)];
-        match bucket.binary_search_by(|mark| mark[..8].cmp(&new[..8])) {
-            Ok(index) => bucket[index] = new,
+        match bucket.binary_search_by(|slot| slot[..8].cmp(&new[..8])) {
+            Ok(index) => {
+                self.keys += u64::from(bucket[index][13] & PASS == 0);
+                bucket[index] = new;
+            }
             Err(index) => {
                 if bucket.len() == bucket.capacity() {
                     bucket.reserve_exact(bucket.len() / 8 + 4);
@@ -129,7 +151,7 @@ fn bucket_of(key: &[u8]) -> usize {
 }
 
 /// The hash must be stable, because another invocation may continue the listing.
-fn hash(text: &str) -> [u8; 8] {
+pub(super) fn hash(text: &str) -> [u8; 8] {
     *digest(&SHA256, text.as_bytes()).as_ref().first_chunk().expect("SHA-256 has 32 bytes")
 }
 

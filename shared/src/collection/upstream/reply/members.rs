@@ -24,6 +24,10 @@ impl<'a> Members<'a> {
         self.0.iter().rev().find(|(found, _)| found.0 == name).map(|(_, value)| *value)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
+        self.0.iter().map(|(name, value)| (&*name.0, *value))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -1,17 +1,19 @@
 //! A source's reply, converted to JSON in UTF-8. A large one is kept in a temporary file.
 
+mod compression;
 mod members;
 mod node;
 mod stream;
 mod xml;
 
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 
 use reqwest::{
     RequestBuilder, StatusCode,
     header::{CONTENT_TYPE, HeaderMap},
 };
 use tempfile::SpooledTempFile;
+use url::Url;
 
 pub(super) use self::{
     members::Depth,
@@ -33,12 +35,16 @@ const IN_MEMORY_BYTES: usize = 2 * 1024 * 1024;
 const START_BYTES: usize = 64 * 1024;
 /// Longer than a stored error, so that redaction sees each secret whole before the text is cut.
 const EXCERPT_BYTES: usize = 8192;
+/// How much of the text before a JSON error is quoted.
+const CONTEXT_BYTES: usize = 200;
 /// MySQL's JSON functions fail on anything deeper, and would fail a query over the whole table.
 pub(super) const MAX_DEPTH: usize = 100;
 const CHARSET_REMEDY: &str = "; if it is text in another charset, set `replies.charset`";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) struct SourceReply {
+    /// The URL that answered, after any redirects, without credentials.
+    pub url: Url,
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub bytes: usize,
@@ -48,7 +54,12 @@ pub(super) struct SourceReply {
 }
 
 impl SourceReply {
-    pub async fn to(request: RequestBuilder, limits: Limits, rules: &Replies) -> CallResult<Self> {
+    pub async fn to(
+        url: &Url,
+        request: RequestBuilder,
+        limits: Limits,
+        rules: &Replies,
+    ) -> CallResult<Self> {
         let mut body = SpooledTempFile::new(IN_MEMORY_BYTES);
         let sent = http::send_into(request, limits, &mut body).await;
         let (status, headers) = sent.map_err(|error| {
@@ -56,6 +67,7 @@ impl SourceReply {
             cause.with(error.to_string())
         })?;
         let bytes = body.stream_position().map_err(temp_file_error)? as usize;
+        let mut body = compression::decompress(body, &headers, limits.bytes)?;
         let start = read(&mut body, START_BYTES)?;
         let declared = || match rules.format {
             Format::Json => charset_in(&headers),
@@ -66,7 +78,7 @@ impl SourceReply {
         let start = charset.decode(&start).text.into_owned();
         let json = as_json(body, charset, rules);
         let json = json.map_err(|why| format!("{why}: {}", excerpt(&start)).into());
-        Ok(Self { status, headers, bytes, start, json })
+        Ok(Self { url: url.clone(), status, headers, bytes, start, json })
     }
 
     /// Returns `None` if the reply matches one of `signs`, and otherwise the result of `read`.
@@ -133,13 +145,28 @@ impl SourceReply {
         self.json.as_mut().map_err(|why| why.clone())
     }
 
-    fn not_json(&self, why: serde_json::Error) -> Failure {
+    fn not_json(&mut self, why: serde_json::Error) -> Failure {
         let remedy = match self.excerpt() {
             text if text.starts_with("<?xml") => "; if it is always XML, set `replies.format`",
             text if text.contains(char::REPLACEMENT_CHARACTER) => CHARSET_REMEDY,
             _ => "",
         };
-        format!("the reply is not JSON ({why}){remedy}: {}", self.excerpt()).into()
+        let near = self.text_near(&why).unwrap_or_else(|| self.excerpt().into());
+        format!("the reply is not JSON ({why}){remedy}: {near}").into()
+    }
+
+    /// The text from shortly before a JSON error. `None` if the reply's start shows that place.
+    fn text_near(&mut self, error: &serde_json::Error) -> Option<String> {
+        let mut json = BufReader::new(self.json.as_mut().ok()?);
+        json.rewind().ok()?;
+        let line: usize = (1..error.line()).filter_map(|_| json.skip_until(b'\n').ok()).sum();
+        let start = (line + error.column()).checked_sub(CONTEXT_BYTES)?;
+        json.seek(SeekFrom::Start(start as u64)).ok()?;
+        let mut bytes = Vec::new();
+        json.take(EXCERPT_BYTES as u64).read_to_end(&mut bytes).ok()?;
+        // Start at a quote. Redaction would not recognize the second half of a secret.
+        let quote = bytes.iter().position(|byte| *byte == b'"')?;
+        Some(format!("…{}", Charset::UTF_8.decode(&bytes[quote..]).text))
     }
 }
 
@@ -163,9 +190,9 @@ fn as_json(
     }
     let text = match rules.format {
         Format::Json => text,
-        Format::Xml => {
-            xml::to_json(&text).map_err(|why| format!("the reply is not XML ({why})"))?.into()
-        }
+        Format::Xml => xml::to_json(&text, &rules.lists)
+            .map_err(|why| format!("the reply is not XML ({why})"))?
+            .into(),
     };
     let mut json = SpooledTempFile::new(IN_MEMORY_BYTES);
     json.write_all(text.as_bytes()).map_err(temp_file_error)?;

@@ -41,6 +41,9 @@ impl<'a> Node<'a> {
             names => (self.whole, names),
         };
         names.iter().try_fold(start, |text, name| {
+            if let Some((member, wanted)) = Path::selector(name) {
+                return select(text, member, wanted);
+            }
             let inner = if text.starts_with('[') {
                 *serde_json::from_str::<Vec<&RawValue>>(text)
                     .ok()?
@@ -55,6 +58,17 @@ impl<'a> Node<'a> {
     /// The JSON text at `path`, unless it is missing or null.
     pub fn text(&self, path: &Path) -> Option<&'a str> {
         self.written(path).filter(|text| *text != "null")
+    }
+
+    /// This object's members, without the one that `names` leads to. Null if it is no object.
+    pub fn without(&self, names: &[String]) -> Value {
+        let Some((first, rest)) = names.split_first() else { return Value::Null };
+        let members = self.members.iter().map(|(name, json)| match name == first {
+            true if rest.is_empty() => (name, Value::Null),
+            true => (name, Self::new(json.get()).map_or(Value::Null, |it| it.without(rest))),
+            false => (name, serde_json::from_str(json.get()).unwrap_or_default()),
+        });
+        members.collect()
     }
 
     pub fn scalar(&self, path: &Path) -> Option<String> {
@@ -101,6 +115,14 @@ impl<'a> Node<'a> {
             _ => Err(format!("the reply has no list at {records}: {}", excerpt(self.whole)).into()),
         }
     }
+}
+
+/// The first item of `list` whose `member` is `wanted`. One object counts as a list of one.
+fn select<'a>(list: &'a str, member: &str, wanted: &str) -> Option<&'a str> {
+    let items = serde_json::from_str::<Vec<&RawValue>>(list);
+    let items = items.map_or(vec![list], |items| items.into_iter().map(RawValue::get).collect());
+    let value = |item| scalar(serde_json::from_str::<Members>(item).ok()?.get(member)?.get());
+    items.into_iter().find(|item| value(*item).as_deref() == Some(wanted))
 }
 
 /// Sources send numbers as strings and strings padded, so scalars are compared as trimmed text.

@@ -3,7 +3,10 @@
 //!
 //! A document type is refused, so no entity is ever expanded or fetched.
 
-use std::{collections::BTreeMap, error::Error};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    error::Error,
+};
 
 use quick_xml::{
     Reader, XmlVersion,
@@ -13,6 +16,7 @@ use quick_xml::{
 use serde_json::Value;
 
 use super::MAX_DEPTH;
+use crate::collection::source::Path;
 
 /// A conversion is held in memory, at several times this.
 const MAX_BYTES: usize = 16 * 1024 * 1024;
@@ -23,6 +27,8 @@ struct Element {
     /// The JSON of the attributes and elements with each name.
     members: BTreeMap<String, Vec<String>>,
     text: String,
+    /// The names of the members that are lists even with one item.
+    lists: BTreeSet<String>,
 }
 
 pub(super) fn declared_charset(start: &[u8]) -> Option<String> {
@@ -32,13 +38,14 @@ pub(super) fn declared_charset(start: &[u8]) -> Option<String> {
     }
 }
 
-pub(super) fn to_json(xml: &str) -> Result<String, Box<dyn Error>> {
+/// An element is always a list if its path ends with one of `lists`.
+pub(super) fn to_json(xml: &str, lists: &[Path]) -> Result<String, Box<dyn Error>> {
     if xml.len() > MAX_BYTES {
         return Err("it is over the limit of 16 MB".into());
     }
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
-    let (mut current, mut around) = (Element::default(), Vec::new());
+    let (mut current, mut around) = (Element::default(), Vec::<Element>::new());
     loop {
         match reader.read_event()? {
             Event::Start(_) if around.len() == MAX_DEPTH => {
@@ -48,6 +55,10 @@ pub(super) fn to_json(xml: &str) -> Result<String, Box<dyn Error>> {
             Event::End(_) => {
                 let parent = around.pop().ok_or("an element ends that never began")?;
                 let ended = std::mem::replace(&mut current, parent);
+                let names = || around.iter().chain([&current, &ended]).map(|it| &it.name);
+                if lists.iter().any(|list| list.is_suffix_of(names())) {
+                    current.lists.insert(ended.name.clone());
+                }
                 current.members.entry(ended.name.clone()).or_default().push(ended.into_json());
             }
             Event::Text(text) => current.text += &text.xml10_content(),
@@ -90,7 +101,7 @@ impl Element {
             self.members.insert("#text".into(), vec![quoted(self.text)]);
         }
         let members = self.members.into_iter().map(|(name, values)| match &values[..] {
-            [only] => format!("{}:{only}", quoted(name)),
+            [only] if !self.lists.contains(&name) => format!("{}:{only}", quoted(name)),
             _ => format!("{}:[{}]", quoted(name), values.join(",")),
         });
         format!("{{{}}}", Vec::from_iter(members).join(","))
@@ -113,7 +124,7 @@ mod tests {
             ("<a id='1 &amp; 2' xmlns='urn:x'>x</a>", r##"{"a":{"#text":"x","@id":"1 & 2"}}"##),
             ("<a>&lt;&#xAC00; <![CDATA[\"&\"]]><!-- no --></a>", r#"{"a":"<가 \"&\""}"#),
         ] {
-            assert_eq!(to_json(xml).unwrap(), json);
+            assert_eq!(to_json(xml, &[]).unwrap(), json);
         }
     }
 
@@ -128,7 +139,7 @@ mod tests {
             ("<a></b>", "ill-formed"),
             ("{}", "no element"),
         ] {
-            let refusal = to_json(xml).unwrap_err().to_string();
+            let refusal = to_json(xml, &[]).unwrap_err().to_string();
             assert!(refusal.contains(why), "{refusal}");
         }
     }

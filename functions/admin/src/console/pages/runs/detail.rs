@@ -11,7 +11,7 @@ use makegood_shared::{
 };
 use maud::{Markup, html};
 
-use super::{calls, took};
+use super::{calls, keys, took};
 use crate::{
     App, Shared,
     caller::Operator,
@@ -88,6 +88,7 @@ async fn show(
             (figures(v, run))
             section.panel { (progress(v, run)) (facts(v, source, run, &retries)) }
         }
+        (keys::of_run(v, app, run).await?)
         (failures::of_run(v, app, run).await?)
         (calls::of_run(v, app, run).await?)
     };
