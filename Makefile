@@ -54,7 +54,7 @@ lint: tools .tools/sam/installed .tools/deny/installed .tools/actionlint/install
 # Checks every query against the migrations, and rewrites .sqlx/. Run it after changing either.
 queries: tools
 	cargo build --workspace --bin with-services
-	rm -f .sqlx/*.json && touch shared/src/lib.rs
+	rm -f .sqlx/*.json && touch shared/*/src/lib.rs
 	$(TARGET)/debug/with-services sh -c 'DATABASE_URL=$$SCHEMA_DATABASE_URL SQLX_OFFLINE=false \
 		SQLX_OFFLINE_DIR=$(CURDIR)/.sqlx cargo check --workspace --lib'
 

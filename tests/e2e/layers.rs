@@ -1,4 +1,4 @@
-//! The shape of the `shared` crate, read from its source.
+//! The layers inside `shared/`, read from the source. Cargo holds the order of its crates.
 
 use std::{collections::BTreeMap, fs, path::Path};
 
@@ -7,13 +7,12 @@ use crate::support::project;
 /// The modules of `money`, each of which may import only from those after it.
 #[rustfmt::skip]
 const LAYERS: &[&str] = &[
-    "reports", "support", "audit",
+    "doctor", "reports", "support", "audit",
     "top_up",
-    "providers",
     "bonus", "promotion",
     "unapplied", "provider_task", "refund_request", "charge", "payment", "product",
     "wallet", "member",
-    "csv_file", "balance", "price", "ids",
+    "csv_file", "balance", "ids",
 ];
 
 /// Each file's path under `folder`, and its text without comments.
@@ -36,11 +35,11 @@ fn sources(folder: &str) -> Vec<(String, String)> {
     found
 }
 
-/// The modules directly under `money` that a file's imports name.
+/// The modules directly under the crate's root that a file's imports name.
 fn imported(path: &str, code: &str) -> Vec<String> {
     let is_top =
         !path.contains('/') || (path.ends_with("/mod.rs") && path.matches('/').count() == 1);
-    let parents = if is_top { &["money::", "super::"][..] } else { &["money::"] };
+    let parents = if is_top { &["crate::", "super::"][..] } else { &["crate::"] };
     let product = code.split("#[cfg(test)]").next().unwrap();
     let mut names = Vec::new();
     for rest in parents.iter().flat_map(|parent| product.split(parent).skip(1)) {
@@ -65,7 +64,7 @@ fn imported(path: &str, code: &str) -> Vec<String> {
 fn money_imports_one_way() {
     let place = |name: &str| LAYERS.iter().position(|layer| *layer == name);
     let mut imports = 0;
-    for (path, code) in sources("shared/src/money").iter().filter(|(path, _)| path != "mod.rs") {
+    for (path, code) in sources("shared/money/src").iter().filter(|(path, _)| path != "lib.rs") {
         let module =
             Path::new(path.split('/').next().unwrap()).file_stem().unwrap().to_str().unwrap();
         let own = place(module).unwrap_or_else(|| panic!("{module} has no place among the layers"));
@@ -83,7 +82,7 @@ fn each_table_has_one_writer() {
     let created = migrations.iter().filter_map(|(_, sql)| sql.strip_prefix("CREATE TABLE "));
     let tables = Vec::from_iter(created.filter_map(|rest| rest.split(' ').next()));
     let mut writers = BTreeMap::<_, Vec<_>>::new();
-    for (path, code) in sources("shared/src") {
+    for (path, code) in sources("shared") {
         let words = Vec::from_iter(
             code.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|it| !it.is_empty()),
         );
@@ -101,23 +100,23 @@ fn each_table_has_one_writer() {
             }
         }
     }
-    assert_eq!(writers["ledger_entry"], ["money/wallet/writer.rs"]);
+    assert_eq!(writers["ledger_entry"], ["money/src/wallet/writer.rs"]);
     // A run's row has one module, in two files: its transitions and its progress.
-    writers.retain(|_, files| !files.iter().all(|path| path.starts_with("collection/run/")));
+    writers.retain(|_, files| !files.iter().all(|path| path.starts_with("collection/src/run/")));
     writers.retain(|_, files| files.len() > 1);
     assert!(writers.is_empty(), "{writers:#?}");
 }
 
 #[test]
 fn collection_imports_one_way() {
-    let layers = "work launch job schedule preview sample export prune queue typed_keys history period \
+    let layers = "doctor work launch job schedule preview sample export prune queue typed_keys history period \
                   watermark failed record call_log run_keys pending bookmark run job_lock upstream source keys cause";
     let place = |name: &str| layers.split(' ').position(|layer| layer == name);
     let mut imports = 0;
-    for (path, code) in sources("shared/src/collection").iter().filter(|it| it.0 != "mod.rs") {
+    for (path, code) in sources("shared/collection/src").iter().filter(|it| it.0 != "lib.rs") {
         let module = path.split(['/', '.']).next().unwrap();
         let own = place(module).unwrap_or_else(|| panic!("{module} has no place among the layers"));
-        for name in imported(path, &code.replace("collection::", "money::")) {
+        for name in imported(path, code) {
             assert!(place(&name).is_none_or(|other| other >= own), "{path} imports {name}");
             imports += usize::from(place(&name).is_some());
         }

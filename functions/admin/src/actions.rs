@@ -1,13 +1,13 @@
 //! The record of operators' changes.
 
 use axum::extract::State;
+use makegood_core::{
+    admin_action::{self, ActionFilter, AdminAction},
+    page::{Page, Paging},
+};
 use makegood_runtime::{
     Answer,
     extract::{Json, Query},
-};
-use makegood_shared::{
-    admin_action::{self, ActionFilter, AdminAction},
-    page::{Page, Paging},
 };
 use utoipa_axum::routes;
 

@@ -2,21 +2,19 @@
 
 use axum::extract::State;
 use chrono::NaiveDate;
+use makegood_core::page::{Page, Paging};
+use makegood_money::{
+    BonusJobStatus, MemberId,
+    bonus::{
+        figures::{self, FigureDays, Figures},
+        list::{self, BonusJob, BonusJobDetail, BonusJobFilter},
+        operator::{self, BulkRetry},
+        worker::{self, Drained},
+    },
+};
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
-};
-use makegood_shared::{
-    money::{
-        BonusJobStatus, MemberId,
-        bonus::{
-            figures::{self, FigureDays, Figures},
-            list::{self, BonusJob, BonusJobDetail, BonusJobFilter},
-            operator::{self, BulkRetry},
-            worker::{self, Drained},
-        },
-    },
-    page::{Page, Paging},
 };
 use serde::Deserialize;
 use utoipa::ToSchema;

@@ -4,12 +4,12 @@
 use std::sync::Arc;
 
 use axum::{extract::FromRequestParts, http::request::Parts};
-use makegood_runtime::{Answer, Problem, extract};
-use makegood_shared::{
+use makegood_core::{
     Error, Kind, Result,
     admin_action::Actor,
     token::{self, Claims},
 };
+use makegood_runtime::{Answer, Problem, extract};
 
 use crate::App;
 

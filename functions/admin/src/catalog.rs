@@ -4,17 +4,15 @@ use axum::{
     extract::{FromRequestParts, OptionalFromRequestParts, State},
     http::{StatusCode, request::Parts},
 };
+use makegood_core::page::{Page, Paging};
+use makegood_money::{
+    ProductId,
+    product::{self, Product, ProductTerms},
+    promotion::{self, Promotion, PromotionTerms},
+};
 use makegood_runtime::{
     Answer, Problem,
     extract::{Json, Path, Query},
-};
-use makegood_shared::{
-    money::{
-        ProductId,
-        product::{self, Product, ProductTerms},
-        promotion::{self, Promotion, PromotionTerms},
-    },
-    page::{Page, Paging},
 };
 use utoipa_axum::routes;
 

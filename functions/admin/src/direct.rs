@@ -8,8 +8,8 @@ use axum::{
     http::{Request, header},
     response::{IntoResponse, Response},
 };
+use makegood_core::{Error, Result};
 use makegood_runtime::{Problem, gateway};
-use makegood_shared::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tower::ServiceExt;

@@ -22,19 +22,14 @@ use axum::{
     response::Response,
 };
 use chrono_tz::Tz;
-use makegood_runtime::{Answer, api, declared::Declared};
-use makegood_shared::{
-    Db, Result, Settings,
-    collection::Collection,
-    events::Bus,
-    money::{
-        Account,
-        top_up::TopUps,
-        wallet::{discretion::Discretion, spend},
-    },
-    time::Deadline,
-    token::TokenVerifier,
+use makegood_collection::Collection;
+use makegood_core::{Db, Result, Settings, events::Bus, time::Deadline, token::TokenVerifier};
+use makegood_money::{
+    Account,
+    top_up::TopUps,
+    wallet::{discretion::Discretion, spend},
 };
+use makegood_runtime::{Answer, api, declared::Declared};
 use serde::Deserialize;
 use utoipa::{ToSchema, openapi::OpenApi};
 use utoipa_axum::router::OpenApiRouter;

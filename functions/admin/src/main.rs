@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
+use makegood_core::{Db, Error, doctor::Exam, events::EventBridge};
 use makegood_runtime::{Exit, gateway, serve, start};
-use makegood_shared::{Db, Error, doctor::Exam, events::EventBridge};
 use serde_json::Value;
 
 #[tokio::main(flavor = "current_thread")]

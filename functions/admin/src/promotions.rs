@@ -1,16 +1,16 @@
 //! Running a promotion: its audience, its backfill and its results.
 
 use axum::{extract::State, http::StatusCode};
-use makegood_runtime::{
-    Answer,
-    extract::{Body, Json, Path},
-};
-use makegood_shared::money::{
+use makegood_money::{
     bonus::backfill::{self, Backfill, BackfillRequest},
     promotion::{
         audience::{self, Audience, MAX_BYTES},
         results::{self, Results},
     },
+};
+use makegood_runtime::{
+    Answer,
+    extract::{Body, Json, Path},
 };
 use serde::Deserialize;
 use utoipa::ToSchema;

@@ -5,27 +5,27 @@ use axum::{
     http::header,
     response::{IntoResponse, Response},
 };
+use makegood_core::{
+    Error, Result,
+    admin_action::{ActionFilter, AdminAction},
+    spreadsheet,
+};
+use makegood_money::reports::{
+    Calendar, Days, Format, Listing, Part, actions,
+    balances::{self, BalancesAt, MemberBalance},
+    cans::{self, CansReport},
+    payee_rows::{self, PayeeRow},
+    payees::{self, Payee, PayeeFilter},
+    reconcile::{
+        self, Against, Reconciliation,
+        file::{FileColumns, MAX_BYTES},
+    },
+    sales::{self, SalesLine, SalesRow},
+    table::{Report, Table},
+};
 use makegood_runtime::{
     Answer,
     extract::{Body, Download, Query},
-};
-use makegood_shared::{
-    Error, Result,
-    admin_action::{ActionFilter, AdminAction},
-    money::reports::{
-        Calendar, Days, Format, Listing, Part, actions,
-        balances::{self, BalancesAt, MemberBalance},
-        cans::{self, CansReport},
-        payee_rows::{self, PayeeRow},
-        payees::{self, Payee, PayeeFilter},
-        reconcile::{
-            self, Against, Reconciliation,
-            file::{FileColumns, MAX_BYTES},
-        },
-        sales::{self, SalesLine, SalesRow},
-        table::{Report, Table},
-    },
-    spreadsheet,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;

@@ -1,22 +1,20 @@
 //! Where `support` has less than an operator on the same route. The API and the console both come
 //! through here.
 
-use makegood_shared::{
-    Result,
-    money::{
-        ChargeId,
-        refund_request::list::RefundRequest,
-        top_up::{RefundOrder, Review},
-        unapplied::{
-            Cause,
-            list::{self, Unapplied},
-        },
-        wallet::{
-            IdempotencyKey, Once,
-            correction::{self, Adjustment},
-            discretion::Discretion,
-            ledger::Entry,
-        },
+use makegood_core::Result;
+use makegood_money::{
+    ChargeId,
+    refund_request::list::RefundRequest,
+    top_up::{RefundOrder, Review},
+    unapplied::{
+        Cause,
+        list::{self, Unapplied},
+    },
+    wallet::{
+        IdempotencyKey, Once,
+        correction::{self, Adjustment},
+        discretion::Discretion,
+        ledger::Entry,
     },
 };
 

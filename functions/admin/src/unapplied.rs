@@ -1,23 +1,21 @@
 //! Payments that wait for an operator, and calls that are owed to providers.
 
 use axum::extract::State;
+use makegood_core::page::{Page, Paging};
+use makegood_money::{
+    provider_task::{
+        self,
+        list::{ProviderTask, TaskFilter},
+    },
+    top_up::Review,
+    unapplied::{
+        self,
+        list::{self, Unapplied, UnappliedFilter},
+    },
+};
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
-};
-use makegood_shared::{
-    money::{
-        provider_task::{
-            self,
-            list::{ProviderTask, TaskFilter},
-        },
-        top_up::Review,
-        unapplied::{
-            self,
-            list::{self, Unapplied, UnappliedFilter},
-        },
-    },
-    page::{Page, Paging},
 };
 use utoipa_axum::routes;
 

@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use makegood_runtime::{Exit, serve, start};
-use makegood_shared::{
+use makegood_core::{
     Db,
     doctor::{Exam, schedules},
     metrics,
-    money::bonus::worker,
 };
+use makegood_money::bonus::worker;
+use makegood_runtime::{Exit, serve, start};
 use serde::de::IgnoredAny;
 
 /// Kept back from the deadline, to finish the payout under way and give back the other claims.

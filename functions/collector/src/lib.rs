@@ -1,14 +1,10 @@
 //! Works on collection runs. A doubled or late invocation finds nothing to claim, and does nothing.
 
-use makegood_shared::{
-    Error, Result,
-    collection::{
-        Collection, RUN_REQUESTED,
-        run::{Run, RunStatus},
-    },
-    events::SOURCE,
-    time::Deadline,
+use makegood_collection::{
+    Collection, RUN_REQUESTED,
+    run::{Run, RunStatus},
 };
+use makegood_core::{Error, Result, events::SOURCE, time::Deadline};
 use serde::Serialize;
 use serde_json::Value;
 

@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
 use collector::Summary;
-use makegood_runtime::{Exit, serve, start};
-use makegood_shared::{
+use makegood_collection::Collection;
+use makegood_core::{
     Db,
-    collection::Collection,
     doctor::{self, Exam, schedules},
     events::EventBridge,
 };
+use makegood_runtime::{Exit, serve, start};
 use serde_json::Value;
 
 #[tokio::main(flavor = "current_thread")]
@@ -17,7 +17,7 @@ async fn main() -> Exit {
     let collection = Collection::new(&settings, db.clone(), bus)?;
     let examine = async |exam: &mut Exam| {
         exam.bus().await;
-        exam.sources().await;
+        makegood_collection::doctor::check_sources(exam).await;
     };
     serve(&settings, examine, async |payload: Value, deadline| {
         if payload["detail-type"] == doctor::PROBE {

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use makegood_shared::{Error, Result, db::upgrade::Step, http};
+use makegood_core::{Error, Result, db::upgrade::Step, http};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -5,13 +5,13 @@ mod custom_resource;
 
 use std::time::Duration;
 
-use makegood_runtime::{Exit, serve, start};
-use makegood_shared::{
+use makegood_core::{
     Error, Result, Settings,
     db::upgrade::{self, Outcome, Step},
     doctor::Exam,
     time::Deadline,
 };
+use makegood_runtime::{Exit, serve, start};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;

@@ -9,7 +9,7 @@ use axum::{
     middleware::{self, Next},
     response::Response,
 };
-use makegood_shared::Error;
+use makegood_core::Error;
 use utoipa::{
     PartialSchema,
     openapi::{

@@ -10,7 +10,7 @@ use axum::{
     extract::MatchedPath,
     http::{Method, request::Parts},
 };
-use makegood_shared::{Error, Result};
+use makegood_core::{Error, Result};
 use url::form_urlencoded;
 use utoipa::openapi::{
     OpenApi, RefOr,

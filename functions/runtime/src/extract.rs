@@ -6,7 +6,7 @@ use axum::{
     http::{HeaderMap, header, request::Parts},
     response::{IntoResponse, Response},
 };
-use makegood_shared::{Error, Result};
+use makegood_core::{Error, Result};
 use serde::{Deserializer, Serialize, de::DeserializeOwned};
 use url::form_urlencoded;
 

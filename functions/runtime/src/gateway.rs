@@ -5,7 +5,7 @@ use axum::{
     http::{HeaderMap, uri::Authority},
 };
 use lambda_http::{Adapter, LambdaEvent, request::LambdaRequest};
-use makegood_shared::{Error, Result};
+use makegood_core::{Error, Result};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::Value;
 use tower::ServiceExt;

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use lambda_runtime::{Context, Diagnostic, LambdaEvent, service_fn};
-use makegood_shared::{
+use makegood_core::{
     Error, Result, Settings,
     doctor::{self, Exam, Report},
     metrics,

@@ -5,7 +5,7 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use makegood_shared::{Error, Kind};
+use makegood_core::{Error, Kind};
 use serde::Serialize;
 use utoipa::ToSchema;
 

@@ -1,17 +1,17 @@
 //! The levels that the dashboard shows and the alarms watch. This runs every minute, so what is
 //! slow to measure comes from the `bonus` and `audit` tasks' last results.
 
-use makegood_shared::{
+use makegood_collection::Collection;
+use makegood_core::{
     Db, Result,
-    collection::Collection,
     db::server,
     events::outbox,
     metrics::{
         self, Metric,
         Unit::{Count, Percent, Seconds},
     },
-    money::{audit, bonus::figures, provider_task, refund_request, unapplied, wallet},
 };
+use makegood_money::{audit, bonus::figures, provider_task, refund_request, unapplied, wallet};
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde_json::{Value, json};
 

@@ -5,18 +5,18 @@ mod levels;
 use std::{sync::Arc, time::Duration};
 
 use chrono_tz::Tz;
-use makegood_shared::{
+use makegood_collection::Collection;
+use makegood_core::{
     Db, Result, Settings,
-    collection::Collection,
     events::{Bus, outbox},
-    money::{
-        audit,
-        bonus::{figures, worker},
-        reports,
-        top_up::TopUps,
-        wallet,
-    },
     time::Deadline,
+};
+use makegood_money::{
+    audit,
+    bonus::{figures, worker},
+    reports,
+    top_up::TopUps,
+    wallet,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

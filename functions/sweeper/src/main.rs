@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
-use makegood_runtime::{Exit, serve, start};
-use makegood_shared::{
+use makegood_core::{
     Db,
     doctor::{Exam, schedules},
     events::EventBridge,
 };
+use makegood_runtime::{Exit, serve, start};
 use serde_json::json;
 use sweeper::{Sweeper, Task};
 
@@ -16,7 +16,7 @@ async fn main() -> Exit {
     let sweeper = Sweeper::new(&settings, db.clone(), bus)?;
     let examine = async |exam: &mut Exam| {
         exam.bus().await;
-        exam.providers().await;
+        exam.report.checks.extend(makegood_providers::try_keys(&exam.settings).await);
         exam.last_runs().await;
     };
     serve(&settings, examine, async |task: Task, deadline| {

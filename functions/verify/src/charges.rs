@@ -1,18 +1,16 @@
 //! Choosing a product and starting a charge.
 
 use axum::{extract::State, http::StatusCode};
+use makegood_core::page::{Page, Paging};
+use makegood_money::{
+    ChargeId,
+    charge::{self, Charge},
+    promotion::offer::{self, OfferedProduct},
+    top_up::{NewCharge, StartedCharge},
+};
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
-};
-use makegood_shared::{
-    money::{
-        ChargeId,
-        charge::{self, Charge},
-        promotion::offer::{self, OfferedProduct},
-        top_up::{NewCharge, StartedCharge},
-    },
-    page::{Page, Paging},
 };
 use utoipa_axum::routes;
 

@@ -9,8 +9,9 @@ mod webhooks;
 use std::sync::Arc;
 
 use axum::Router;
+use makegood_core::{Db, Result, Settings, token::TokenVerifier};
+use makegood_money::top_up::TopUps;
 use makegood_runtime::api;
-use makegood_shared::{Db, Result, Settings, money::top_up::TopUps, token::TokenVerifier};
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 

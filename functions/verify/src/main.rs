@@ -1,5 +1,5 @@
+use makegood_core::{Db, doctor::Exam};
 use makegood_runtime::{Exit, gateway, serve, start};
-use makegood_shared::{Db, doctor::Exam};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Exit {
@@ -7,7 +7,7 @@ async fn main() -> Exit {
     let router = verify::router(&settings, Db::new(&settings)?)?;
     let examine = async |exam: &mut Exam| {
         exam.issuer("MEMBER").await;
-        exam.limits().await;
+        makegood_money::doctor::check_limits(exam).await;
     };
     serve(&settings, examine, async |event, _| gateway::answer(&router, event).await).await
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use axum::{extract::FromRequestParts, http::request::Parts};
+use makegood_core::token;
+use makegood_money::MemberId;
 use makegood_runtime::{Answer, Problem, extract};
-use makegood_shared::{money::MemberId, token};
 
 use crate::App;
 

@@ -5,11 +5,9 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+use makegood_money::{ChargeId, Gateway, MemberId, ProductId, charge::Charge, top_up::Verified};
+use makegood_providers::{AppleProof, payment::Reference};
 use makegood_runtime::{Answer, extract::Json};
-use makegood_shared::money::{
-    ChargeId, Gateway, MemberId, ProductId, charge::Charge, payment::Reference,
-    providers::AppleProof, top_up::Verified,
-};
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::{IntoResponses, ToSchema};

@@ -1,16 +1,14 @@
 //! A member's own balance and ledger.
 
 use axum::extract::State;
+use makegood_core::page::{Page, Paging};
+use makegood_money::wallet::{
+    ledger::{self, Entry},
+    view::{self, Holdings},
+};
 use makegood_runtime::{
     Answer,
     extract::{Json, Query},
-};
-use makegood_shared::{
-    money::wallet::{
-        ledger::{self, Entry},
-        view::{self, Holdings},
-    },
-    page::{Page, Paging},
 };
 use utoipa_axum::routes;
 

@@ -5,11 +5,12 @@ use axum::{
     http::{HeaderMap, header},
     response::{IntoResponse, Response},
 };
+use makegood_money::Gateway;
+use makegood_providers::Webhook;
 use makegood_runtime::{
     Answer,
     extract::{self, Body, Json},
 };
-use makegood_shared::money::{Gateway, providers::Webhook};
 use serde_json::{Value, json};
 use utoipa_axum::routes;
 

@@ -2,8 +2,8 @@
 
 use std::{fs, path::Path, process::Stdio};
 
+use makegood_core::http;
 use makegood_host::built_binary;
-use makegood_shared::http;
 use reqwest::Method;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},

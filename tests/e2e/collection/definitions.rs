@@ -1,7 +1,7 @@
 //! Source definitions, and the sandbox's ship files: a mistake is named by its line.
 
+use makegood_collection::source::Source;
 use makegood_sandbox::ships::read_csv;
-use makegood_shared::collection::source::Source;
 
 use super::paging::example;
 

@@ -1,6 +1,6 @@
 //! Keys as people type them.
 
-use makegood_shared::collection::source::KeyFormat;
+use makegood_collection::source::KeyFormat;
 
 use super::port::*;
 

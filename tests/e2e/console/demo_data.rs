@@ -86,7 +86,7 @@ async fn the_demo_data_shows_the_badges_and_every_page_fits_every_screen() {
     let (token, origin) = (printed("OPERATOR=").await, printed("API=").await);
 
     for (page, badges) in BADGES {
-        let get = makegood_shared::http::client().get(format!("{origin}/console/{page}"));
+        let get = makegood_core::http::client().get(format!("{origin}/console/{page}"));
         let text = get.bearer_auth(&token).send().await.unwrap().text().await.unwrap();
         let spans = text.split(r#"<span class="badge "#).skip(1);
         let shown = Vec::from_iter(spans.filter_map(|rest| rest.split(['>', '<']).nth(1)));

@@ -41,7 +41,7 @@ impl Step {
 /// Clicks through the issuer, and returns the callback that it sends the browser to.
 async fn approve(authorize: &str) -> String {
     let approval = authorize.replace("/authorize?", "/authorize/operator?");
-    let reply = makegood_shared::http::client().get(approval).send().await.unwrap();
+    let reply = makegood_core::http::client().get(approval).send().await.unwrap();
     let back = Url::parse(reply.headers()["location"].to_str().unwrap()).unwrap();
     format!("{}?{}", back.path(), back.query().unwrap())
 }

@@ -2,9 +2,9 @@
 
 use std::process::Stdio;
 
+use makegood_core::http;
 use makegood_host::built_binary;
 use makegood_sandbox::issuer::ADMIN_AUDIENCE;
-use makegood_shared::http;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::Command,

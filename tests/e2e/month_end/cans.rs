@@ -2,11 +2,8 @@
 
 use std::time::Duration;
 
-use makegood_shared::{
-    Db, Settings,
-    money::reports::{Calendar, Days, cans},
-    time::Deadline,
-};
+use makegood_core::{Db, Settings, time::Deadline};
+use makegood_money::reports::{Calendar, Days, cans};
 
 use super::*;
 

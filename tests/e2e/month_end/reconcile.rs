@@ -1,7 +1,7 @@
 //! A provider's file beside our payments.
 
+use makegood_money::reports::reconcile::file::{self, FileColumns};
 use makegood_sandbox::payments::bootpay::CancelFault;
-use makegood_shared::money::reports::reconcile::file::{self, FileColumns};
 
 use super::*;
 

@@ -2,16 +2,16 @@
 
 use std::cell::Cell;
 
-use makegood_sandbox::ships::read_csv;
-use makegood_shared::{
-    Kind,
-    collection::{source::KeyFormat, source::Source},
-    money::csv_file::Others,
-    money::wallet::{
+use makegood_collection::source::{KeyFormat, Source};
+use makegood_core::Kind;
+use makegood_money::{
+    csv_file::Others,
+    wallet::{
         MAX_CANS,
         import::file::{self, Row},
     },
 };
+use makegood_sandbox::ships::read_csv;
 
 use super::mangler::for_mangled;
 use crate::support::project;

@@ -1,6 +1,6 @@
 //! A database of a test's own.
 
-use makegood_shared::db::schema;
+use makegood_core::db::schema;
 use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection, Row};
 use tokio::sync::{Mutex, OnceCell};
 use url::Url;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use makegood_shared::{Db, Settings, money::audit, time::Deadline};
+use makegood_core::{Db, Settings, time::Deadline};
+use makegood_money::audit;
 
 use super::till::*;
 

@@ -3,7 +3,7 @@
 use std::{sync::Mutex, time::Duration};
 
 use futures_util::future::BoxFuture;
-use makegood_shared::{
+use makegood_core::{
     Db, Error, Result, Settings,
     events::{Bus, Event, outbox},
     time::Deadline,

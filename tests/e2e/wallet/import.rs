@@ -3,12 +3,8 @@
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use makegood_shared::{
-    Db, Settings,
-    admin_action::Actor,
-    money::{csv_file::Others, wallet::import},
-    time::Deadline,
-};
+use makegood_core::{Db, Settings, admin_action::Actor, time::Deadline};
+use makegood_money::{csv_file::Others, wallet::import};
 
 use super::till::*;
 

@@ -1,6 +1,6 @@
 //! Import files as people and spreadsheets save them.
 
-use makegood_shared::money::{
+use makegood_money::{
     csv_file::Others,
     wallet::import::file::{self, Row},
 };

@@ -1,8 +1,8 @@
 //! One database on the benchmark's MySQL.
 
 use anyhow::{Context, Result, ensure};
+use makegood_core::db::schema;
 use makegood_host::MySql;
-use makegood_shared::db::schema;
 use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection, Row};
 use tokio::sync::Mutex;
 

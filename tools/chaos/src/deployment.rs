@@ -7,9 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use makegood_core::db::schema;
 use makegood_host::{Durability, Function, MySql, built_binary, proxy::Proxy};
 use makegood_sandbox::Sandbox;
-use makegood_shared::db::schema;
 use serde_json::{Value, json};
 use sqlx::{Executor, MySqlPool, mysql::MySqlPoolOptions};
 use tempfile::TempDir;

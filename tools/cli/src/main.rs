@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use makegood_shared::Settings;
+use makegood_core::Settings;
 use tokio::task::LocalSet;
 
 /// Top-ups whose bonus is paid exactly once, and collection that loses no key

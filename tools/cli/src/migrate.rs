@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use makegood_shared::{
+use makegood_core::{
     Settings,
     db::upgrade::{self, Outcome, Step},
 };

@@ -4,13 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
-use makegood_shared::{
-    Settings,
-    collection::{
-        sample::{SampleOptions, Totals},
-        source::Source,
-    },
+use makegood_collection::{
+    sample::{SampleOptions, Totals},
+    source::Source,
 };
+use makegood_core::Settings;
 
 const SHOWN_CHARACTERS: usize = 200;
 const SHOWN_CALLS: usize = 20;

@@ -1,17 +1,15 @@
 //! Runs: their progress and calls, and stopping and resuming them.
 
 use axum::{extract::State, http::StatusCode};
+use makegood_collection::{
+    call_log::{Call, CallFilter},
+    run::{Run, RunFilter},
+    run_keys::{RunKey, RunKeyFilter},
+};
+use makegood_core::page::{Page, Paging};
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
-};
-use makegood_shared::{
-    collection::{
-        call_log::{Call, CallFilter},
-        run::{Run, RunFilter},
-        run_keys::{RunKey, RunKeyFilter},
-    },
-    page::{Page, Paging},
 };
 use utoipa_axum::routes;
 

@@ -1,15 +1,13 @@
 //! Keys that could not be collected, and what an operator can do about them.
 
 use axum::extract::State;
+use makegood_collection::failed::{
+    CauseFilter, Changed, FailedRecord, FailureCause, FailureFilter, Selection,
+};
+use makegood_core::page::{Page, Paging};
 use makegood_runtime::{
     Answer,
     extract::{Download, Json, Query},
-};
-use makegood_shared::{
-    collection::failed::{
-        CauseFilter, Changed, FailedRecord, FailureCause, FailureFilter, Selection,
-    },
-    page::{Page, Paging},
 };
 use utoipa_axum::routes;
 

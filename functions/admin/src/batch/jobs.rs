@@ -1,20 +1,20 @@
 //! Jobs: starting their runs, their watermark, and what they have collected.
 
 use axum::{extract::State, http::StatusCode};
+use makegood_collection::{
+    job::CollectionJob,
+    launch::{LaunchBody, LaunchQuery, Launched},
+    preview::{Preview, PreviewQuery},
+    record::{CollectedRecord, RecordFilter},
+    source::BrokenSource,
+};
+use makegood_core::{
+    page::{Page, Paging},
+    time::DateTime,
+};
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
-};
-use makegood_shared::{
-    collection::{
-        job::CollectionJob,
-        launch::{LaunchBody, LaunchQuery, Launched},
-        preview::{Preview, PreviewQuery},
-        record::{CollectedRecord, RecordFilter},
-        source::BrokenSource,
-    },
-    page::{Page, Paging},
-    time::DateTime,
 };
 use serde::Deserialize;
 use utoipa::ToSchema;

@@ -1,17 +1,15 @@
 //! The history of recollections, and the periods that range runs default to.
 
 use axum::extract::State;
+use makegood_collection::{
+    history::{Recollection, RecollectionDetail, RecollectionStats},
+    period::{CollectionPeriod, Days},
+    run::RunFilter,
+};
+use makegood_core::page::{Page, Paging};
 use makegood_runtime::{
     Answer,
     extract::{Download, Json, Path, Query},
-};
-use makegood_shared::{
-    collection::{
-        history::{Recollection, RecollectionDetail, RecollectionStats},
-        period::{CollectionPeriod, Days},
-        run::RunFilter,
-    },
-    page::{Page, Paging},
 };
 use utoipa_axum::routes;
 

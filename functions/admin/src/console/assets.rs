@@ -6,8 +6,8 @@ use std::{
 };
 
 use axum::{http::header, response::IntoResponse};
+use makegood_core::Error;
 use makegood_runtime::{Answer, extract::Path};
-use makegood_shared::Error;
 
 const STYLE: &str = concat!(
     include_str!("assets/base.css"),

@@ -7,13 +7,11 @@ use axum::{
     http::request::Parts,
     response::{Html, IntoResponse, Response},
 };
+use makegood_core::{Error, Result};
+use makegood_money::{Amounts, Currency};
 use makegood_runtime::{
     Answer, Problem,
     extract::{self, Body, Json},
-};
-use makegood_shared::{
-    Error, Result,
-    money::{Amounts, Currency},
 };
 use maud::Markup;
 use serde::{Serialize, de::DeserializeOwned};

@@ -7,8 +7,8 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use makegood_core::{Error, Kind, Result, token};
 use makegood_runtime::{Answer, Problem, extract};
-use makegood_shared::{Error, Kind, Result, token};
 
 use super::{Visit, cookie::SESSION};
 use crate::{

@@ -4,8 +4,8 @@ use axum::{
     extract::Request,
     middleware::{Next, from_fn},
 };
+use makegood_core::{Error, Result};
 use makegood_runtime::Problem;
-use makegood_shared::{Error, Result};
 
 use super::{HOME, Routes, Visit, address};
 use crate::caller::Right;

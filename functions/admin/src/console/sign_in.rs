@@ -14,8 +14,8 @@ use axum::{
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use chrono::Utc;
+use makegood_core::{Error, Kind, Result, Settings, http, settings::bad_setting};
 use makegood_runtime::{Answer, extract::Query};
-use makegood_shared::{Error, Kind, Result, Settings, http, settings::bad_setting};
 use maud::html;
 use serde::Deserialize;
 use serde_json::Value;

@@ -5,8 +5,8 @@ use axum::{
     http::request::Parts,
 };
 use chrono_tz::Tz;
+use makegood_core::{Error, Result, page::Paging};
 use makegood_runtime::{Answer, Problem};
-use makegood_shared::{Error, Result, page::Paging};
 use serde::de::DeserializeOwned;
 
 use super::{Half, Typed, address, cookie::SESSION, language::Language};

@@ -1,11 +1,9 @@
 //! The audit.
 
 use axum::{extract::State, http::StatusCode};
+use makegood_core::Error;
+use makegood_money::audit::{self, AuditReport};
 use makegood_runtime::{Answer, extract::Json};
-use makegood_shared::{
-    Error,
-    money::audit::{self, AuditReport},
-};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;

@@ -1,11 +1,7 @@
 //! What support staff put right.
 
 use axum::{extract::State, response::Response};
-use makegood_runtime::{
-    Answer,
-    extract::{Json, Path},
-};
-use makegood_shared::money::{
+use makegood_money::{
     ChargeId, MemberId,
     charge::Charge,
     top_up::MissingPayment,
@@ -13,6 +9,10 @@ use makegood_shared::money::{
         correction::{self, Adjustment, BalanceReset},
         ledger::Entry,
     },
+};
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Path},
 };
 use serde::Deserialize;
 use utoipa::ToSchema;

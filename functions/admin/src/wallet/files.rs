@@ -1,17 +1,15 @@
 //! Importing balances, and exporting for accounting.
 
 use axum::{extract::State, http::StatusCode};
+use makegood_core::time::DateTime;
+use makegood_money::{
+    csv_file::Others,
+    support::export::{self, ExportRange},
+    wallet::import::{self, ImportSummary, MAX_BYTES},
+};
 use makegood_runtime::{
     Answer,
     extract::{Body, Download, Json, Query},
-};
-use makegood_shared::{
-    money::{
-        csv_file::Others,
-        support::export::{self, ExportRange},
-        wallet::import::{self, ImportSummary, MAX_BYTES},
-    },
-    time::DateTime,
 };
 use serde::Deserialize;
 use utoipa::IntoParams;

@@ -1,17 +1,15 @@
 //! Refunds that support makes here.
 
 use axum::{extract::State, response::Response};
+use makegood_core::page::{Page, Paging};
+use makegood_money::{
+    ChargeId,
+    refund_request::list::{self, RefundFilter, RefundRequest},
+    top_up::{Quote, RefundOrder, RefundResolution},
+};
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
-};
-use makegood_shared::{
-    money::{
-        ChargeId,
-        refund_request::list::{self, RefundFilter, RefundRequest},
-        top_up::{Quote, RefundOrder, RefundResolution},
-    },
-    page::{Page, Paging},
 };
 use utoipa_axum::routes;
 

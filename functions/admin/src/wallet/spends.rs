@@ -1,21 +1,19 @@
 //! The routes of the app's server.
 
 use axum::{extract::State, response::Response};
+use makegood_core::page::{Page, Paging};
+use makegood_money::{
+    Balance,
+    wallet::{
+        IdempotencyKey,
+        grant::{self, GrantRequest},
+        ledger::{self, Entry},
+        spend::{self, FoundSpend, Spend, SpendRequest},
+    },
+};
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
-};
-use makegood_shared::{
-    money::{
-        Balance,
-        wallet::{
-            IdempotencyKey,
-            grant::{self, GrantRequest},
-            ledger::{self, Entry},
-            spend::{self, FoundSpend, Spend, SpendRequest},
-        },
-    },
-    page::{Page, Paging},
 };
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};

@@ -1,16 +1,14 @@
 //! Blocking, limiting and closing members.
 
 use axum::extract::State;
+use makegood_core::page::{Page, Paging};
+use makegood_money::{
+    support::standing::{self, Limits, MemberFilter, MemberOfConcern, StandingChange},
+    wallet::closing::{self, Closed, Closing},
+};
 use makegood_runtime::{
     Answer,
     extract::{Json, Query},
-};
-use makegood_shared::{
-    money::{
-        support::standing::{self, Limits, MemberFilter, MemberOfConcern, StandingChange},
-        wallet::closing::{self, Closed, Closing},
-    },
-    page::{Page, Paging},
 };
 use utoipa_axum::routes;
 

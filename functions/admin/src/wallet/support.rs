@@ -1,22 +1,20 @@
 //! What support staff look up.
 
 use axum::extract::State;
+use makegood_core::page::{Page, Paging};
+use makegood_money::{
+    ChargeId,
+    bonus::list::{self as jobs, BonusJob},
+    charge::{self, Charge},
+    support::lookup::{self, ChargeRecord, Matches},
+    wallet::{
+        ledger::{self, Entry},
+        view::{self, Holdings, Lots},
+    },
+};
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
-};
-use makegood_shared::{
-    money::{
-        ChargeId,
-        bonus::list::{self as jobs, BonusJob},
-        charge::{self, Charge},
-        support::lookup::{self, ChargeRecord, Matches},
-        wallet::{
-            ledger::{self, Entry},
-            view::{self, Holdings, Lots},
-        },
-    },
-    page::{Page, Paging},
 };
 use serde::Deserialize;
 use utoipa::IntoParams;

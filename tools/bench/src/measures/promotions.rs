@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use makegood_host::{Function, gateway::Request, proxy::Proxy};
-use makegood_shared::money::{MemberId, promotion::audience};
+use makegood_money::{MemberId, promotion::audience};
 use serde_json::{Value, json};
 
 use super::top_ups::{STRIDE, complete, pay};

@@ -7,11 +7,11 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use makegood_core::db::schema;
 use makegood_host::{
     Function, built_binary,
     gateway::{Reply, Request},
 };
-use makegood_shared::db::schema;
 use serde_json::json;
 use sqlx::{Connection, MySqlConnection, migrate::Migrator};
 

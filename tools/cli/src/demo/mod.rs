@@ -6,8 +6,8 @@ mod top_up;
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result, anyhow};
+use makegood_core::Settings;
 use makegood_host::{Durability, MySql};
-use makegood_shared::Settings;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use url::Url;

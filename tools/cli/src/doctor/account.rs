@@ -1,7 +1,7 @@
 //! Whose credentials these are, and what their account allows.
 
 use anyhow::{Context, Result};
-use makegood_shared::check::Check;
+use makegood_core::check::Check;
 use serde::Deserialize;
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 //! Whether anybody would hear an alarm. None is rung.
 
-use makegood_shared::check::Check;
+use makegood_core::check::Check;
 use serde::Deserialize;
 
 use super::{

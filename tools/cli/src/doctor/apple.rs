@@ -1,7 +1,7 @@
 //! Apple's API key, without which a missed refund is never found and no purchase is credited.
 
 use anyhow::{Context, Result};
-use makegood_shared::{Settings, aws::keys_of_secret, check::Check};
+use makegood_core::{Settings, aws::keys_of_secret, check::Check};
 use serde_json::json;
 
 use super::aws::{Aws, failed};

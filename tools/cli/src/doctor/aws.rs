@@ -14,7 +14,7 @@ use aws_sigv4::{
     sign::v4,
 };
 use backon::{ExponentialBuilder, Retryable};
-use makegood_shared::{Settings, check::Check, http};
+use makegood_core::{Settings, check::Check, http};
 use reqwest::Method;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;

@@ -1,6 +1,6 @@
 //! Whether the database has a connection for every copy of every function.
 
-use makegood_shared::check::Check;
+use makegood_core::check::Check;
 
 use super::{
     config::{Ceilings, Config},

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use makegood_shared::check::{Check, Outcome};
+use makegood_core::check::{Check, Outcome};
 use serde::Serialize;
 
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use makegood_shared::{
+use makegood_core::{
     check::Check,
     doctor::{Report, Request, Terms},
     http,

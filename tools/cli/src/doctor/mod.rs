@@ -15,7 +15,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use makegood_shared::{Settings, check::Check};
+use makegood_core::{Settings, check::Check};
 
 use self::{aws::Aws, config::Config, findings::Findings, stack::Stack};
 

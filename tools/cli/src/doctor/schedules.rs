@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use makegood_shared::{
+use makegood_core::{
     check::Check,
     doctor::schedules::{WORKER, key},
 };

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use makegood_shared::check::Check;
+use makegood_core::check::Check;
 use serde::Deserialize;
 
 use super::{

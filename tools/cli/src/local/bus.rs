@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use axum::{Json, Router, routing::post};
 use futures_util::future::BoxFuture;
-use makegood_shared::{
+use makegood_collection::{Collection, RUN_REQUESTED};
+use makegood_core::{
     Result,
-    collection::{Collection, RUN_REQUESTED},
     events::{Bus, Event, SOURCE},
 };
 use serde_json::{Value, json};

@@ -1,8 +1,8 @@
 //! Calls to the local APIs, over HTTP and with tokens, as a member or an operator makes them.
 
 use anyhow::{Context, Result, ensure};
+use makegood_core::http;
 use makegood_host::wait_for;
-use makegood_shared::http;
 use serde_json::{Value, json};
 
 use super::Local;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use backon::{ExponentialBuilder, Retryable};
 use clap::Args;
-use makegood_shared::{Error, Kind, Result, http, page::MAX_LIMIT};
+use makegood_core::{Error, Kind, Result, http, page::MAX_LIMIT};
 use reqwest::{Method, RequestBuilder};
 use serde::Serialize;
 use serde_json::Value;

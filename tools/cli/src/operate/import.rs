@@ -5,13 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use makegood_shared::{
-    Error,
-    money::{
-        csv_file::Others,
-        wallet::import::file::{self, Piece},
-    },
-    time::DateTime,
+use makegood_core::{Error, time::DateTime};
+use makegood_money::{
+    csv_file::Others,
+    wallet::import::file::{self, Piece},
 };
 use reqwest::{Method, header::CONTENT_TYPE};
 use serde_json::{Value, json};

@@ -8,7 +8,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use axum::{Router, extract::Query, http::StatusCode, routing::get};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use clap::Args;
-use makegood_shared::http;
+use makegood_core::http;
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 use url::Url;
 use uuid::Uuid;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use makegood_shared::Error;
+use makegood_core::Error;
 use serde_json::Value;
 
 pub struct Output {

@@ -7,10 +7,8 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::{Subcommand, value_parser};
-use makegood_shared::{
-    money::{MemberId, bonus::backfill::Backfill, promotion::audience},
-    time::DateTime,
-};
+use makegood_core::time::DateTime;
+use makegood_money::{MemberId, bonus::backfill::Backfill, promotion::audience};
 use reqwest::{Method, header::CONTENT_TYPE};
 use serde_json::{Map, Value, json};
 

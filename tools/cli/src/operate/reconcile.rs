@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use makegood_shared::money::{
+use makegood_money::{
     Gateway,
     reports::{
         reconcile::{

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use chrono::{Months, NaiveDate};
 use clap::{Args, Subcommand};
-use makegood_shared::money::reports::table::{Report, Table};
+use makegood_money::reports::table::{Report, Table};
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 

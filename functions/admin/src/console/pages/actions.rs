@@ -5,12 +5,12 @@ use axum::{
     response::Response,
     routing::{get, post},
 };
-use makegood_runtime::Answer;
-use makegood_shared::{
+use makegood_core::{
     admin_action::{self, ActionFilter, AdminAction},
-    money::reports::{actions, table::Report},
     time::DateTime,
 };
+use makegood_money::reports::{actions, table::Report};
+use makegood_runtime::Answer;
 use maud::{Markup, html};
 use rust_decimal::Decimal;
 use serde_json::Value;

@@ -4,14 +4,14 @@ use axum::{
     extract::State,
     routing::{get, post},
 };
-use makegood_runtime::{Answer, extract::Path};
-use makegood_shared::money::{
+use makegood_money::{
     BonusJobStatus,
     bonus::{
         list::{self, BonusJob, BonusJobFilter},
         operator, worker,
     },
 };
+use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, html};
 
 use super::{CURSOR, ListPage, PAGE_ROWS};

@@ -4,20 +4,18 @@ use axum::{
     extract::State,
     routing::{get, post},
 };
-use makegood_runtime::{Answer, extract::Path};
-use makegood_shared::{
-    Result,
-    money::{
-        Gateway,
-        provider_task::list::{self as tasks, TaskFilter},
-        refund_request::{self, RefundStatus, list::RefundFilter},
-        top_up::Review,
-        unapplied::{
-            self, Cause, UnappliedStatus,
-            list::{self, UnappliedFilter},
-        },
+use makegood_core::Result;
+use makegood_money::{
+    Gateway,
+    provider_task::list::{self as tasks, TaskFilter},
+    refund_request::{self, RefundStatus, list::RefundFilter},
+    top_up::Review,
+    unapplied::{
+        self, Cause, UnappliedStatus,
+        list::{self, UnappliedFilter},
     },
 };
+use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, html};
 
 use super::{CURSOR, ListPage, PAGE_ROWS};

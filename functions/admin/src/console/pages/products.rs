@@ -1,11 +1,11 @@
 //! What members can buy.
 
 use axum::{extract::State, routing::get};
-use makegood_runtime::Answer;
-use makegood_shared::money::{
+use makegood_money::{
     Currency, Price, ProductId,
     product::{self, Product, ProductTerms},
 };
+use makegood_runtime::Answer;
 use maud::{Markup, Render, html};
 use rust_decimal::Decimal;
 use serde::Deserialize;

@@ -3,12 +3,12 @@
 
 use axum::{extract::State, routing::get};
 use chrono::NaiveDate;
-use makegood_runtime::Answer;
-use makegood_shared::collection::{
+use makegood_collection::{
     launch::{LaunchBody, LaunchQuery},
     preview::{Preview, PreviewQuery},
     run::Executor,
 };
+use makegood_runtime::Answer;
 use maud::{Markup, html};
 use serde::Deserialize;
 

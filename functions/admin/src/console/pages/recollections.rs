@@ -4,14 +4,14 @@ use axum::{
     extract::State,
     routing::{get, post},
 };
-use makegood_runtime::{
-    Answer,
-    extract::{Download, Path},
-};
-use makegood_shared::collection::{
+use makegood_collection::{
     history::Recollection,
     period::{CollectionPeriod, Days},
     run::{Executor, RunFilter, RunStatus},
+};
+use makegood_runtime::{
+    Answer,
+    extract::{Download, Path},
 };
 use maud::{Markup, html};
 

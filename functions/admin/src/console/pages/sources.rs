@@ -1,11 +1,9 @@
 //! Each source: when it runs, how far it has got, its quota, and why its keys fail.
 
 use axum::{extract::State, response::Html, routing::get};
+use makegood_collection::{call_log::Quota, failed::CauseFilter, source::Source};
+use makegood_core::Result;
 use makegood_runtime::Answer;
-use makegood_shared::{
-    Result,
-    collection::{call_log::Quota, failed::CauseFilter, source::Source},
-};
 use maud::{Markup, html};
 
 use crate::{

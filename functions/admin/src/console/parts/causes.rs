@@ -1,6 +1,6 @@
 //! A job's open failures by cause.
 
-use makegood_shared::collection::failed::FailureCause;
+use makegood_collection::failed::FailureCause;
 use maud::{Markup, html};
 
 use crate::console::{

@@ -1,6 +1,6 @@
 //! The button that asks a provider about a payment which Makegood has not credited.
 
-use makegood_shared::money::{Gateway, MemberId};
+use makegood_money::{Gateway, MemberId};
 use maud::{Markup, Render, html};
 
 use crate::{caller::Right, console::Visit};

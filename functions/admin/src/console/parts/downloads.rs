@@ -5,15 +5,12 @@ use axum::{
     response::{AppendHeaders, IntoResponse, Response},
 };
 use chrono::NaiveDate;
-use makegood_runtime::extract::Download;
-use makegood_shared::{
-    Error, Result,
-    money::reports::{
-        Calendar, Part,
-        table::{Report, Table},
-    },
-    spreadsheet,
+use makegood_core::{Error, Result, spreadsheet};
+use makegood_money::reports::{
+    Calendar, Part,
+    table::{Report, Table},
 };
+use makegood_runtime::extract::Download;
 use maud::{Markup, html};
 use serde::Serialize;
 

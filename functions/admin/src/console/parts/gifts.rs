@@ -1,6 +1,6 @@
 //! Payee bookings, each linked to its payee, its member and the charge that paid for it.
 
-use makegood_shared::money::{Price, reports::payee_rows::PayeeRow};
+use makegood_money::{Price, reports::payee_rows::PayeeRow};
 use maud::{Markup, html};
 
 use crate::console::{

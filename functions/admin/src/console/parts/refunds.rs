@@ -1,6 +1,6 @@
 //! Refunds that were made here, as rows.
 
-use makegood_shared::money::refund_request::{RefundStatus, list::RefundRequest};
+use makegood_money::refund_request::{RefundStatus, list::RefundRequest};
 use maud::{Markup, html};
 
 use crate::console::{

@@ -1,7 +1,7 @@
 //! How any page names a run, leads to one, and asks for its days.
 
 use chrono::NaiveDate;
-use makegood_shared::collection::{
+use makegood_collection::{
     Collection,
     history::Overlap,
     launch::{LaunchOutcome, Launched},

@@ -1,13 +1,11 @@
 //! Unapplied payments as rows: why each waits or how it closed, and what can be done about it.
 
-use makegood_shared::{
-    Result,
-    money::{
-        Price,
-        payment::{Purchase, Reference},
-        unapplied::{Cause, Evidence, UnappliedStatus, list::Unapplied},
-    },
+use makegood_core::Result;
+use makegood_money::{
+    Price,
+    unapplied::{Cause, Evidence, UnappliedStatus, list::Unapplied},
 };
+use makegood_providers::payment::{Purchase, Reference};
 use maud::{Markup, html};
 
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use makegood_shared::page::Page;
+use makegood_core::page::Page;
 use maud::{Markup, html};
 
 use super::{

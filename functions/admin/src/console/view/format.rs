@@ -1,7 +1,8 @@
 //! Numbers and times, as people read them. Times are in the configured zone.
 
 use chrono::{NaiveDate, TimeDelta, Utc};
-use makegood_shared::{money::Price, time::DateTime};
+use makegood_core::time::DateTime;
+use makegood_money::Price;
 use maud::{Markup, Render, html};
 use rust_decimal::Decimal;
 

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use chrono::NaiveDateTime;
-use makegood_shared::{Result, text::REASON_CHARS, time::DateTime};
+use makegood_core::{Result, text::REASON_CHARS, time::DateTime};
 use maud::{Markup, Render, html};
 use uuid::Uuid;
 

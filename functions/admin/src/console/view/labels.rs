@@ -1,14 +1,12 @@
 //! The name and colour of every state. Colour never carries a meaning that the words do not.
 
-use makegood_shared::{
-    collection::run::{Executor, RunStatus},
-    money::{
-        Account, BonusJobStatus, Gateway,
-        charge::ChargeStatus,
-        provider_task::TaskKind,
-        unapplied::{Cause, UnappliedStatus},
-        wallet::{LotOrigin, ledger::EntryKind, payee::PayeeBookingKind},
-    },
+use makegood_collection::run::{Executor, RunStatus};
+use makegood_money::{
+    Account, BonusJobStatus, Gateway,
+    charge::ChargeStatus,
+    provider_task::TaskKind,
+    unapplied::{Cause, UnappliedStatus},
+    wallet::{LotOrigin, ledger::EntryKind, payee::PayeeBookingKind},
 };
 use maud::Markup;
 

@@ -1,8 +1,8 @@
 //! Errors as people see them: what it means, then the cause, both in their language.
 
 use axum::{http::StatusCode, response::Html};
+use makegood_core::{Error, Kind, Result};
 use makegood_runtime::Problem;
-use makegood_shared::{Error, Kind, Result};
 use maud::{Markup, html};
 
 use super::{Tone, callout};

@@ -1,7 +1,7 @@
 //! The calls that need more than a token and JSON.
 
 use anyhow::{Context, Result};
-use makegood_shared::http;
+use makegood_core::http;
 use serde_json::Value;
 
 use crate::local::Local;

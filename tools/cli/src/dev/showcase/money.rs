@@ -1,8 +1,8 @@
 //! Wallets, bonus jobs and unapplied payments.
 
 use anyhow::Result;
+use makegood_core::http;
 use makegood_sandbox::payments::{Provider, SaleState, Terms, Webhook};
-use makegood_shared::http;
 use serde_json::{Value, json};
 
 use super::calls::{post_once, send_csv};

@@ -1,7 +1,7 @@
 //! The latest runs as bars. Failures have a scale of their own, as three in a thousand would not
 //! show beside the keys. A failed run often has no keys, so its lane is tinted.
 
-use makegood_shared::collection::run::{Run, RunStatus};
+use makegood_collection::run::{Run, RunStatus};
 use maud::{Markup, Render, html};
 
 use crate::console::{

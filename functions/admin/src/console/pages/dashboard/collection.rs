@@ -1,11 +1,8 @@
 //! The dashboard's half on collection.
 
 use chrono::TimeDelta;
-use makegood_shared::{
-    Result,
-    collection::{history::RecollectionStats, job::CollectionJob, run::RunFilter},
-    page::Paging,
-};
+use makegood_collection::{history::RecollectionStats, job::CollectionJob, run::RunFilter};
+use makegood_core::{Result, page::Paging};
 use maud::{Markup, html};
 
 use super::{

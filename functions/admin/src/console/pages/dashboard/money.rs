@@ -2,14 +2,12 @@
 //! them, since working those out takes seconds.
 
 use chrono::{TimeDelta, Utc};
-use makegood_shared::{
-    Result,
-    money::{
-        audit::{self, AuditReport},
-        bonus::figures::{self, Figures},
-        provider_task, refund_request,
-        support::attention::{self, CAP, OVERDUE_MINUTES, Waiting},
-    },
+use makegood_core::Result;
+use makegood_money::{
+    audit::{self, AuditReport},
+    bonus::figures::{self, Figures},
+    provider_task, refund_request,
+    support::attention::{self, CAP, OVERDUE_MINUTES, Waiting},
 };
 use maud::{Markup, html};
 use rust_decimal::Decimal;

@@ -2,19 +2,14 @@
 //! all of them, so an empty choice is never taken for "all".
 
 use axum::extract::State;
-use makegood_runtime::Answer;
-use makegood_shared::{
-    Result,
-    admin_action::Actor,
-    collection::{
-        Collection,
-        failed::{FailureFilter, Selection},
-        launch::{LaunchBody, LaunchQuery},
-        run::Executor,
-    },
-    page::Paging,
-    time::DateTime,
+use makegood_collection::{
+    Collection,
+    failed::{FailureFilter, Selection},
+    launch::{LaunchBody, LaunchQuery},
+    run::Executor,
 };
+use makegood_core::{Result, admin_action::Actor, page::Paging, time::DateTime};
+use makegood_runtime::Answer;
 use serde::Deserialize;
 
 use super::view::View;

@@ -1,12 +1,12 @@
 //! The buttons over a list of failed records, each with its confirmation.
 
 use axum::extract::State;
-use makegood_runtime::Answer;
-use makegood_shared::collection::{
+use makegood_collection::{
     failed::{FailedRecord, FailureStatus},
     job::CollectionJob,
     source::KeyFormat,
 };
+use makegood_runtime::Answer;
 use maud::{Markup, html};
 
 use super::view::View;

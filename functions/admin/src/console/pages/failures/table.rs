@@ -1,6 +1,6 @@
 //! Failed records as rows.
 
-use makegood_shared::collection::failed::{FailedRecord, FailureStatus, MAX_AUTO_RETRIES};
+use makegood_collection::failed::{FailedRecord, FailureStatus, MAX_AUTO_RETRIES};
 use maud::{Markup, html};
 
 use crate::{

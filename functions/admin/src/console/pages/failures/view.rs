@@ -1,7 +1,7 @@
 //! The filters of a list of failed records.
 
 use chrono::NaiveDate;
-use makegood_shared::collection::{
+use makegood_collection::{
     Collection,
     failed::{FailureFilter, FailureStatus},
 };

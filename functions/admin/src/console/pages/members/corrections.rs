@@ -1,14 +1,14 @@
 //! Putting a member's balance right: from a payment where there is one, and otherwise by hand.
 
 use axum::extract::State;
-use makegood_runtime::{Answer, extract::Path};
-use makegood_shared::money::{
+use makegood_money::{
     Account, ChargeId, MemberId,
     charge::{self, Charge},
     member,
     top_up::MissingPayment,
     wallet::{IdempotencyKey, correction::Adjustment},
 };
+use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, Render, html};
 use serde::Deserialize;
 

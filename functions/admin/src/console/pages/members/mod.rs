@@ -10,13 +10,11 @@ use axum::{
     extract::State,
     routing::{get, post},
 };
-use makegood_shared::{
-    Result,
-    money::{
-        MemberId, charge,
-        support::{self, history, lookup},
-        wallet::view,
-    },
+use makegood_core::Result;
+use makegood_money::{
+    MemberId, charge,
+    support::{self, history, lookup},
+    wallet::view,
 };
 use maud::{Markup, html};
 

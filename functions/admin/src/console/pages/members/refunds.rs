@@ -1,20 +1,19 @@
 //! Refunding a top-up's unused part, from its quote.
 
 use axum::extract::State;
-use makegood_runtime::{Answer, Problem, extract::Path};
-use makegood_shared::{
-    Error, Result,
-    money::{
-        ChargeId, MemberId, Price,
-        charge::{Charge, ChargeStatus},
-        refund_request::{
-            BankAccount, RefundStatus,
-            list::{self, RefundFilter},
-        },
-        top_up::{RefundOrder, RefundResolution},
-        wallet::IdempotencyKey,
+use makegood_core::{Error, Result};
+use makegood_money::{
+    ChargeId, MemberId, Price,
+    charge::{Charge, ChargeStatus},
+    refund_request::{
+        RefundStatus,
+        list::{self, RefundFilter},
     },
+    top_up::{RefundOrder, RefundResolution},
+    wallet::IdempotencyKey,
 };
+use makegood_providers::BankAccount;
+use makegood_runtime::{Answer, Problem, extract::Path};
 use maud::{Markup, html};
 use rust_decimal::Decimal;
 use serde::Deserialize;

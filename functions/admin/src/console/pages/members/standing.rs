@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use axum::extract::State;
-use makegood_runtime::Answer;
-use makegood_shared::{
+use makegood_core::{
     Result,
-    money::{
-        Amounts, MemberId, Price, product,
-        support::standing::{self, Limits, StandingChange},
-    },
     page::{MAX_LIMIT, Paging},
 };
+use makegood_money::{
+    Amounts, MemberId, Price, product,
+    support::standing::{self, Limits, StandingChange},
+};
+use makegood_runtime::Answer;
 use maud::{Markup, Render, html};
 use serde::Deserialize;
 

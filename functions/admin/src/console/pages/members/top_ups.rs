@@ -1,12 +1,10 @@
 //! Top-ups, and the payments that have not become one yet.
 
-use makegood_shared::{
-    Result,
-    money::{
-        BonusJobStatus,
-        support::history::{Recheck, Standing, TopUp, Waiting},
-        unapplied::UnappliedStatus,
-    },
+use makegood_core::Result;
+use makegood_money::{
+    BonusJobStatus,
+    support::history::{Recheck, Standing, TopUp, Waiting},
+    unapplied::UnappliedStatus,
 };
 use maud::{Markup, html};
 

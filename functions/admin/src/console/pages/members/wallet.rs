@@ -1,14 +1,12 @@
 //! What a member holds, where each can came from, and every movement.
 
-use makegood_shared::{
-    Result,
-    money::{
-        MemberId,
-        reports::payee_rows,
-        wallet::{
-            ledger,
-            view::{self, Holdings},
-        },
+use makegood_core::Result;
+use makegood_money::{
+    MemberId,
+    reports::payee_rows,
+    wallet::{
+        ledger,
+        view::{self, Holdings},
     },
 };
 use maud::{Markup, html};

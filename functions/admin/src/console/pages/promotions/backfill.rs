@@ -2,15 +2,12 @@
 //! Together they pay no more than the preview counted.
 
 use axum::extract::State;
-use makegood_runtime::{Answer, extract::Path};
-use makegood_shared::{
-    Error,
-    money::{
-        bonus::backfill::{self, Backfill, Confirmed},
-        promotion::{self, Promotion},
-    },
-    time::DateTime,
+use makegood_core::{Error, time::DateTime};
+use makegood_money::{
+    bonus::backfill::{self, Backfill, Confirmed},
+    promotion::{self, Promotion},
 };
+use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, Render, html};
 use serde::Deserialize;
 

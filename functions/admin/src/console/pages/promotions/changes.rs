@@ -1,20 +1,17 @@
 //! Creating a promotion, and changing its terms, its switch and its audience.
 
 use axum::extract::State;
+use makegood_core::{Error, Result, admin_action::Actor};
+use makegood_money::{
+    promotion::{
+        self,
+        audience::{self, MAX_BYTES},
+    },
+    wallet::IdempotencyKey,
+};
 use makegood_runtime::{
     Answer,
     extract::{Body, Path},
-};
-use makegood_shared::{
-    Error, Result,
-    admin_action::Actor,
-    money::{
-        promotion::{
-            self,
-            audience::{self, MAX_BYTES},
-        },
-        wallet::IdempotencyKey,
-    },
 };
 use maud::html;
 use serde::Deserialize;

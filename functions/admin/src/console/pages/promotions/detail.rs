@@ -1,14 +1,12 @@
 //! One promotion's terms, and what marketing can do to it.
 
 use axum::{extract::State, response::Html};
-use makegood_runtime::{Answer, extract::Path};
-use makegood_shared::{
-    Result,
-    money::promotion::{
-        self, Promotion,
-        audience::{self, MAX_BYTES},
-    },
+use makegood_core::Result;
+use makegood_money::promotion::{
+    self, Promotion,
+    audience::{self, MAX_BYTES},
 };
+use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, Render, html};
 
 use super::{

@@ -1,15 +1,15 @@
 //! The form for a promotion's terms, which shows each product's bonus as they are typed.
 
 use axum::extract::State;
-use makegood_runtime::{Answer, Problem};
-use makegood_shared::{
+use makegood_core::{
     Error, Result,
-    money::{
-        Gateway, ProductId, product,
-        promotion::{Promotion, PromotionKind, PromotionTerms, draft},
-    },
     page::{MAX_LIMIT, Paging},
 };
+use makegood_money::{
+    Gateway, ProductId, product,
+    promotion::{Promotion, PromotionKind, PromotionTerms, draft},
+};
+use makegood_runtime::{Answer, Problem};
 use maud::{Markup, Render, html};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};

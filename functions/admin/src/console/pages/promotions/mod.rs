@@ -12,11 +12,9 @@ use axum::{
     extract::State,
     routing::{get, post},
 };
+use makegood_core::page::{MAX_LIMIT, Paging};
+use makegood_money::promotion;
 use makegood_runtime::Answer;
-use makegood_shared::{
-    money::promotion,
-    page::{MAX_LIMIT, Paging},
-};
 use maud::{Markup, html};
 
 use self::standing::Shown;

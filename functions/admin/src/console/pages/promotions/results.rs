@@ -1,11 +1,11 @@
 //! What a promotion has sold and cost.
 
 use axum::{extract::State, response::Html};
-use makegood_runtime::{Answer, extract::Path};
-use makegood_shared::money::promotion::{
+use makegood_money::promotion::{
     self,
     results::{self, Day, Outcome},
 };
+use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, html};
 
 use super::standing::Shown;

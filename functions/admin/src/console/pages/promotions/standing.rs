@@ -1,7 +1,7 @@
 //! A promotion with how it stands now, and the few ways in which every page shows it.
 
 use chrono::Utc;
-use makegood_shared::money::promotion::{CapUse, Promotion, PromotionKind, Rate};
+use makegood_money::promotion::{CapUse, Promotion, PromotionKind, Rate};
 use maud::{Markup, html};
 
 use crate::console::{

@@ -1,7 +1,7 @@
 //! What runs when, over eight weeks.
 
 use chrono::{NaiveDate, TimeDelta, Utc};
-use makegood_shared::{
+use makegood_core::{
     Result,
     time::{DateTime, EARLIEST, LATEST, start_of_day},
 };

@@ -3,17 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use axum::extract::State;
-use makegood_runtime::Answer;
-use makegood_shared::{
-    Result,
-    money::{
-        reports::{
-            Days,
-            cans::{self, CansStatement, ValueStatement},
-        },
-        wallet::ledger::EntryKind,
+use makegood_core::Result;
+use makegood_money::{
+    reports::{
+        Days,
+        cans::{self, CansStatement, ValueStatement},
     },
+    wallet::ledger::EntryKind,
 };
+use makegood_runtime::Answer;
 use maud::{Markup, html};
 use rust_decimal::Decimal;
 

@@ -1,11 +1,11 @@
 //! What every report's page has: its days, the way to the others, and whether it is final.
 
 use chrono::{Datelike, Months, NaiveDate};
-use makegood_shared::{
+use makegood_core::{
     Result,
-    money::reports::{Days, Heading},
     time::{EARLIEST, LATEST},
 };
+use makegood_money::reports::{Days, Heading};
 use maud::{Markup, html};
 use serde::Deserialize;
 

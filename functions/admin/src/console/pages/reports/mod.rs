@@ -11,12 +11,12 @@ use axum::{
     response::Response,
     routing::{get, post},
 };
-use makegood_runtime::{Answer, extract::Path};
-use makegood_shared::money::reports::{
+use makegood_money::reports::{
     self, Days, MAX_ROWS,
     balances::{self, BalancesAt},
     table::Report,
 };
+use makegood_runtime::{Answer, extract::Path};
 use serde::Deserialize;
 
 use crate::{

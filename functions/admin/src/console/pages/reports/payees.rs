@@ -1,15 +1,12 @@
 //! What each payee is owed, and the bookings behind that.
 
 use axum::extract::State;
-use makegood_runtime::Answer;
-use makegood_shared::{
-    Result,
-    money::{
-        Gateway,
-        reports::{Days, Part, payee_rows, payees},
-    },
-    page::Page,
+use makegood_core::{Result, page::Page};
+use makegood_money::{
+    Gateway,
+    reports::{Days, Part, payee_rows, payees},
 };
+use makegood_runtime::Answer;
 use maud::{Markup, html};
 
 use super::frame;

@@ -1,18 +1,16 @@
 //! A provider's file beside our own payments.
 
 use axum::{extract::State, response::Response};
-use makegood_runtime::{Answer, extract::Body};
-use makegood_shared::{
-    Result,
-    money::{
-        Currency, Gateway,
-        reports::{
-            MAX_ROWS, Part,
-            reconcile::{self, Compared, Outcome, Reconciliation, file::MAX_BYTES},
-            table::Report,
-        },
+use makegood_core::Result;
+use makegood_money::{
+    Currency, Gateway,
+    reports::{
+        MAX_ROWS, Part,
+        reconcile::{self, Compared, Outcome, Reconciliation, file::MAX_BYTES},
+        table::Report,
     },
 };
+use makegood_runtime::{Answer, extract::Body};
 use maud::{Markup, html};
 use rust_decimal::Decimal;
 

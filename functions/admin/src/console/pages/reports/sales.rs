@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use axum::extract::State;
-use makegood_runtime::Answer;
-use makegood_shared::{
-    Result,
-    money::Currency,
-    money::reports::{
+use makegood_core::Result;
+use makegood_money::{
+    Currency,
+    reports::{
         Days,
         sales::{self, SalesLine},
     },
 };
+use makegood_runtime::Answer;
 use maud::{Markup, html};
 use rust_decimal::Decimal;
 

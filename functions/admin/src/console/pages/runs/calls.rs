@@ -1,12 +1,10 @@
 //! A run's calls to its source.
 
-use makegood_shared::{
-    Result,
-    collection::{
-        call_log::{Call, CallFilter},
-        run::Run,
-    },
+use makegood_collection::{
+    call_log::{Call, CallFilter},
+    run::Run,
 };
+use makegood_core::Result;
 use maud::{Markup, html};
 
 use crate::{

@@ -1,14 +1,12 @@
 //! One run. A recollection's page is the same, under its own section.
 
 use axum::{extract::State, response::Html};
-use makegood_runtime::{Answer, extract::Path};
-use makegood_shared::{
-    collection::{
-        history::Overlap,
-        run::{Executor, Run, RunFilter, RunStatus},
-    },
-    page::Paging,
+use makegood_collection::{
+    history::Overlap,
+    run::{Executor, Run, RunFilter, RunStatus},
 };
+use makegood_core::page::Paging;
+use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, html};
 
 use super::{calls, keys, took};

@@ -1,13 +1,11 @@
 //! The first keys behind each of a run's counts. Failed keys have a section of their own.
 
-use makegood_runtime::Answer;
-use makegood_shared::{
-    collection::{
-        run::Run,
-        run_keys::{KeyOutcome, RunKeyFilter},
-    },
-    page::Paging,
+use makegood_collection::{
+    run::Run,
+    run_keys::{KeyOutcome, RunKeyFilter},
 };
+use makegood_core::page::Paging;
+use makegood_runtime::Answer;
 use maud::{Markup, html};
 
 use crate::{

@@ -1,0 +1,129 @@
+//! What operators do to failed records. A large selection is changed in pieces, each one recorded.
+
+use chrono::NaiveDate;
+use makegood_core::{
+    Error, Result,
+    admin_action::{self, Actor},
+    db::Tx,
+    text::{self, REASON_CHARS},
+    time::DateTime,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{Criteria, Scope, outcome};
+use crate::{Collection, job_lock};
+
+/// Exactly one of `ids`, `stepExecutionId` and `jobName`, which the other fields can narrow.
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Selection {
+    pub ids: Option<Vec<i64>>,
+    /// Every open row that failed in this step.
+    pub step_execution_id: Option<i64>,
+    /// Every open row of this job.
+    pub job_name: Option<String>,
+    /// Only the rows with this cause.
+    pub cause: Option<String>,
+    /// Only those that last failed on or after this day.
+    pub failed_from: Option<NaiveDate>,
+    /// Only those that last failed on or before this day.
+    pub failed_to: Option<NaiveDate>,
+    /// Only those that have used up their auto retries.
+    #[serde(default)]
+    pub over_limit: bool,
+    pub reason: Option<String>,
+    /// Only the rows that last failed at or before this time; see [`super::FailureCount`].
+    #[serde(skip)]
+    pub failed_by: Option<DateTime>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Changed {
+    pub changed: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Action {
+    Resolve,
+    Reset { revives: bool },
+}
+
+impl Collection {
+    /// Gives up on the open rows among those selected.
+    pub async fn resolve(&self, actor: &Actor, selection: &Selection) -> Result<Changed> {
+        self.change(actor, selection, Action::Resolve).await
+    }
+
+    /// Returns the selected keys to auto retry, with a count of 0. A closed row stays as it is.
+    ///
+    /// A key that was given up on comes back only when one of its rows is chosen by id.
+    pub async fn reset_retry(&self, actor: &Actor, selection: &Selection) -> Result<Changed> {
+        self.change(actor, selection, Action::Reset { revives: selection.ids.is_some() }).await
+    }
+
+    async fn change(
+        &self,
+        actor: &Actor,
+        selection: &Selection,
+        action: Action,
+    ) -> Result<Changed> {
+        let scope = match (&selection.ids, selection.step_execution_id, &selection.job_name) {
+            (Some(ids), None, None) => Scope::ids(ids)?,
+            (None, Some(step), None) => Scope::Run(self.run(step).await?.execution_id),
+            (None, None, Some(job)) => Scope::Job(&self.catalog.job(job)?.job_name),
+            _ => {
+                return Err(Error::malformed(
+                    "give exactly one of ids, stepExecutionId and jobName",
+                ));
+            }
+        };
+        let reason = selection.reason.as_deref();
+        reason.map(|reason| text::check("reason", reason, REASON_CHARS)).transpose()?;
+        let Selection { cause, failed_from, failed_to, over_limit, failed_by, .. } = selection;
+        let criteria = Criteria::new(cause.as_deref(), *failed_from, *failed_to, self.zone)?;
+        let criteria = Criteria { over_limit: *over_limit, failed_by: *failed_by, ..criteria };
+        let (mut changed, mut after) = (0, 0);
+        loop {
+            let rows = self.db.read(async |conn| scope.rows(conn, after).await).await?;
+            let Some(last) = rows.last() else { return Ok(Changed { changed }) };
+            let ids =
+                Vec::from_iter(rows.iter().filter(|row| criteria.admit(row)).map(|row| row.id));
+            changed += self
+                .bulk()
+                .transaction(async |tx| action.apply(tx, actor, &ids, reason).await)
+                .await?;
+            after = last.id;
+        }
+    }
+}
+
+impl Action {
+    async fn apply(
+        self,
+        tx: &mut Tx,
+        actor: &Actor,
+        ids: &[i64],
+        reason: Option<&str>,
+    ) -> Result<u64> {
+        job_lock::lock_every_job(tx).await?;
+        let (name, changed) = match self {
+            Self::Resolve => {
+                let reason = reason.unwrap_or("an operator gave up");
+                (
+                    "failed_record.resolve",
+                    outcome::close(tx, ids, actor.as_str(), reason, true).await?,
+                )
+            }
+            Self::Reset { revives } => {
+                ("failed_record.reset_retry", outcome::reset(tx, ids, revives).await?)
+            }
+        };
+        if changed > 0 {
+            let detail = json!({ "ids": ids, "changed": changed, "reason": reason });
+            admin_action::record(tx, actor, name, &ids[0].to_string(), detail).await?;
+        }
+        Ok(changed)
+    }
+}

@@ -1,0 +1,222 @@
+//! Keys that could not be collected. A key has one open row, until it is stored or given up on.
+
+mod actions;
+mod causes;
+mod count;
+mod outcome;
+mod scope;
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+pub use self::{
+    actions::{Changed, Selection},
+    causes::{CauseFilter, FailureCause},
+    count::FailureCount,
+    scope::MAX_IDS,
+};
+pub(super) use self::{
+    outcome::{eligible, listed_from, record, resolve_stored},
+    scope::{Criteria, Scope, keys_in},
+};
+use makegood_core::{
+    Result,
+    db::Conn,
+    page::{Page, Paging},
+    time::DateTime,
+    words,
+};
+
+use super::Collection;
+
+/// From this `retryCount`, only an operator retries a key.
+pub const MAX_AUTO_RETRIES: i32 = 3;
+
+/// With at most this many open failures, checking each of a step's rows beats a table scan.
+const SMALL_STEP_ROWS: i64 = 15_000;
+
+words! {
+    pub enum FailureStatus { Failed = "FAILED", Resolved = "RESOLVED" }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FailedRecord {
+    pub id: i64,
+    pub job_name: String,
+    pub record_key: String,
+    pub status: FailureStatus,
+    pub retry_count: i32,
+    /// An operator gave up on the key, so it is not retried automatically until it is reset. On a
+    /// closed row: that is how it was closed.
+    pub given_up: bool,
+    /// The kind of error, such as `LEFT_OUT` or `HTTP_404`.
+    pub cause: String,
+    pub error_message: String,
+    /// The run in which it last failed.
+    pub execution_id: i64,
+    pub step_execution_id: i64,
+    pub created_at: DateTime,
+    pub failed_at: DateTime,
+    pub resolved_at: Option<DateTime>,
+    /// An operator, or `run N` for the run that stored the key.
+    pub resolved_by: Option<String>,
+    pub resolved_reason: Option<String>,
+}
+
+impl FailedRecord {
+    /// Open, and left alone by auto retries until an operator resets it.
+    pub fn needs_reset(&self) -> bool {
+        self.status == FailureStatus::Failed
+            && (self.given_up || self.retry_count >= MAX_AUTO_RETRIES)
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(rename_all = "camelCase")]
+pub struct FailureFilter {
+    pub job_name: Option<String>,
+    pub status: Option<FailureStatus>,
+    /// The keys that failed in this step, even if they have failed again since.
+    pub step_execution_id: Option<i64>,
+    /// One key, exactly.
+    pub record_key: Option<String>,
+    /// Such as `LEFT_OUT` or `HTTP_404`.
+    pub cause: Option<String>,
+    /// Only the rows that last failed on or after this day.
+    pub failed_from: Option<NaiveDate>,
+    /// Only those that last failed on or before this day.
+    pub failed_to: Option<NaiveDate>,
+    /// Only the open rows that have used up their auto retries.
+    #[serde(default)]
+    pub over_limit: bool,
+}
+
+impl Collection {
+    /// Newest first.
+    pub async fn failed_records(
+        &self,
+        filter: &FailureFilter,
+        paging: &Paging,
+    ) -> Result<Page<FailedRecord>> {
+        let (before, rows) = (paging.before_id()?, paging.rows()?);
+        let records = self.select_failed(filter, before, rows).await?;
+        Ok(paging.page(records, |record| record.id))
+    }
+
+    pub(super) async fn select_failed(
+        &self,
+        filter: &FailureFilter,
+        before: i64,
+        rows: u32,
+    ) -> Result<Vec<FailedRecord>> {
+        filter.job_name.as_deref().map(|job| self.catalog.job(job)).transpose()?;
+        let FailureFilter { cause, failed_from, failed_to, .. } = filter;
+        let criteria = Criteria::new(cause.as_deref(), *failed_from, *failed_to, self.zone)?;
+        self.db.read(async |conn| select(conn, filter, criteria, before, rows).await).await
+    }
+}
+
+/// The ids are found first, by the index that suits the filter, so that every page is cheap.
+async fn select(
+    conn: &mut Conn,
+    filter: &FailureFilter,
+    Criteria { cause, failed_in, .. }: Criteria<'_>,
+    before: i64,
+    rows: u32,
+) -> Result<Vec<FailedRecord>> {
+    let FailureFilter { job_name: job, step_execution_id: step, record_key: key, .. } = filter;
+    let status = filter.status.or(filter.over_limit.then_some(FailureStatus::Failed));
+    let least = if filter.over_limit { MAX_AUTO_RETRIES } else { 0 };
+    let (start, end) = failed_in.map(|days| (days.start, days.end)).unzip();
+    let is_narrowed = key.is_some() || cause.is_some() || failed_in.is_some();
+    let ids = match step {
+        Some(step) if !is_narrowed && (!filter.over_limit || is_small(conn, *step).await?) => {
+            let open = status.map(|status| status == FailureStatus::Failed);
+            sqlx::query_scalar!(
+                "SELECT failed_record_id FROM batch_execution_failure
+                 WHERE execution_id = ? AND failed_record_id < ? AND (? IS NULL OR is_open = ?)
+                   AND (? IS NULL OR ? = (SELECT job_name FROM batch_job_execution WHERE id = ?))
+                   AND (? = 0 OR ? <= (SELECT retry_count FROM batch_failed_record
+                                       WHERE id = failed_record_id))
+                 ORDER BY failed_record_id DESC LIMIT ?",
+                step,
+                before,
+                open,
+                open,
+                job,
+                job,
+                step,
+                least,
+                least,
+                rows
+            )
+            .fetch_all(&mut *conn)
+            .await?
+        }
+        // By id alone, MySQL would first read every newer row that is open.
+        None if !is_narrowed && !filter.over_limit && status == Some(FailureStatus::Resolved) => {
+            sqlx::query_scalar!(
+                "SELECT id FROM batch_failed_record FORCE INDEX (by_status, by_retry_count)
+                 WHERE status = 'RESOLVED' AND id < ? AND (? IS NULL OR job_name = ?)
+                 ORDER BY id DESC LIMIT ?",
+                before,
+                job,
+                job,
+                rows
+            )
+            .fetch_all(&mut *conn)
+            .await?
+        }
+        _ => {
+            sqlx::query_scalar!(
+                "SELECT id FROM batch_failed_record
+                 WHERE id < ? AND (? IS NULL OR job_name = ?) AND (? IS NULL OR status = ?)
+                   AND (? IS NULL OR record_key = ?) AND retry_count >= ?
+                   AND (? IS NULL OR cause = ?) AND (? IS NULL OR (failed_at >= ? AND failed_at < ?))
+                   AND (? IS NULL OR EXISTS (SELECT 1 FROM batch_execution_failure x
+                                             WHERE x.execution_id = ? AND failed_record_id = id))
+                 ORDER BY id DESC LIMIT ?",
+                before,
+                job,
+                job,
+                status,
+                status,
+                key,
+                key,
+                least,
+                cause,
+                cause,
+                start,
+                start,
+                end,
+                step,
+                step,
+                rows
+            )
+            .fetch_all(&mut *conn)
+            .await?
+        }
+    };
+    let query = sqlx::query_as!(
+        FailedRecord,
+        "SELECT id, job_name, record_key, status AS `status: _`, retry_count,
+                given_up AS `given_up: bool`, cause, error_message, execution_id,
+                execution_id AS step_execution_id, created_at, failed_at, resolved_at, resolved_by,
+                resolved_reason
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
+         STRAIGHT_JOIN batch_failed_record FORCE INDEX (PRIMARY) ON id = chosen ORDER BY id DESC",
+        super::json_list(ids)?
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+async fn is_small(conn: &mut Conn, step: i64) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "SELECT open_failure_count FROM batch_job_execution WHERE id = ?",
+        step
+    );
+    Ok(query.fetch_optional(conn).await?.is_none_or(|open| open <= SMALL_STEP_ROWS))
+}

@@ -1,0 +1,212 @@
+//! Every write to a failed record. A run's writes commit with the batch that caused them.
+
+use std::collections::{BTreeSet, HashSet};
+
+use makegood_core::{
+    Result,
+    db::{Conn, Tx, Write},
+    time::DateTime,
+};
+
+use super::MAX_AUTO_RETRIES;
+use crate::{cause::Failure, json_list, run::progress};
+
+/// A retry's keys are distinct and its batches commit once, so a count rises at most once a run.
+pub(crate) async fn record(
+    tx: &mut Tx,
+    job: &str,
+    run: i64,
+    is_retry: bool,
+    listed_from: Option<DateTime>,
+    failures: &[(&str, &Failure)],
+) -> Result<()> {
+    if failures.is_empty() {
+        return Ok(());
+    }
+    let failures = failures.iter().map(|(key, it)| (key, &it.message, it.cause.code()));
+    let failures = json_list(Vec::from_iter(failures))?;
+    sqlx::query!(
+        "INSERT INTO batch_failed_record
+             (job_name, record_key, execution_id, error_message, cause, retry_count, listed_from, given_up)
+         SELECT ?, k, ?, why, code, ?, ?, was_given_up FROM (
+             SELECT k, why, code, EXISTS (
+                 SELECT 1 FROM batch_failed_record f FORCE INDEX (by_key)
+                 WHERE f.record_key = k AND f.job_name = ? AND f.given_up
+                   AND f.id NOT IN (SELECT failed_record_id FROM batch_revived_failure)) AS was_given_up
+             FROM JSON_TABLE(?, '$[*]' COLUMNS (
+                 k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$[0]',
+                 why VARCHAR(1000) COLLATE utf8mb4_0900_bin PATH '$[1]',
+                 code VARCHAR(16) COLLATE utf8mb4_0900_bin PATH '$[2]')) AS t) AS new
+         ON DUPLICATE KEY UPDATE execution_id = ?, error_message = new.why, failed_at = NOW(6),
+                                 cause = new.code, retry_count = retry_count + ?,
+                                 listed_from = COALESCE(?, listed_from)",
+        job,
+        run,
+        is_retry,
+        listed_from,
+        job,
+        failures,
+        run,
+        is_retry,
+        listed_from
+    )
+    .write(tx)
+    .await?;
+    let linked = sqlx::query!(
+        "INSERT IGNORE INTO batch_execution_failure (execution_id, failed_record_id)
+         SELECT ?, id
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$[0]')) AS t
+         STRAIGHT_JOIN batch_failed_record FORCE INDEX (one_open_row) ON open_key = k AND job_name = ?",
+        run, failures, job
+    )
+    .write(tx)
+    .await?;
+    progress::count_opened_failures(tx, run, linked.rows_affected()).await
+}
+
+/// Resolves the open failures of keys that were stored, and clears any "given up" mark.
+pub(crate) async fn resolve_stored(tx: &mut Tx, job: &str, run: i64, keys: &[&str]) -> Result<()> {
+    let Some((least, most)) = keys.iter().min().zip(keys.iter().max()) else { return Ok(()) };
+    // Failures are rare and keys come sorted, so one range check usually rules them all out.
+    let any = sqlx::query!(
+        "SELECT id FROM batch_failed_record FORCE INDEX (by_key)
+         WHERE record_key BETWEEN ? AND ? LIMIT 1",
+        least,
+        most
+    );
+    if any.fetch_optional(tx.conn()).await?.is_none() {
+        return Ok(());
+    }
+    let ids = sqlx::query_scalar!(
+        "SELECT id
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t
+         STRAIGHT_JOIN batch_failed_record FORCE INDEX (by_key) ON record_key = k AND job_name = ?
+         WHERE status = 'FAILED'
+            OR given_up AND id NOT IN (SELECT failed_record_id FROM batch_revived_failure)",
+        json_list(keys)?,
+        job
+    )
+    .fetch_all(tx.conn())
+    .await?;
+    if !ids.is_empty() {
+        close(tx, &ids, &format!("run {run}"), "the record was stored", false).await?;
+        revive(tx, &ids).await?;
+    }
+    Ok(())
+}
+
+/// Closes those of the rows that are open, and lowers the count of every run that they failed in.
+pub(super) async fn close(
+    tx: &mut Tx,
+    ids: &[i64],
+    by: &str,
+    reason: &str,
+    given_up: bool,
+) -> Result<u64> {
+    let ids = distinct(ids)?;
+    progress::count_closing_failures(tx, &ids).await?;
+    sqlx::query!(
+        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
+         STRAIGHT_JOIN batch_execution_failure FORCE INDEX (by_failed_record)
+             ON failed_record_id = chosen
+         SET is_open = FALSE",
+        ids
+    )
+    .write(tx)
+    .await?;
+    let query = sqlx::query!(
+        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
+         STRAIGHT_JOIN batch_failed_record FORCE INDEX (PRIMARY) ON id = chosen
+         SET status = 'RESOLVED', resolved_at = NOW(6), resolved_by = ?, resolved_reason = ?,
+             given_up = ?
+         WHERE status = 'FAILED'",
+        ids,
+        by,
+        reason,
+        given_up
+    );
+    Ok(query.write(tx).await?.rows_affected())
+}
+
+/// Sets the open rows' retry counts to 0. It skips given-up keys, unless `revives` is set.
+pub(super) async fn reset(tx: &mut Tx, ids: &[i64], revives: bool) -> Result<u64> {
+    let done = sqlx::query!(
+        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
+         STRAIGHT_JOIN batch_failed_record FORCE INDEX (PRIMARY) ON id = chosen
+         SET retry_count = IF(status = 'FAILED', 0, retry_count)
+         WHERE IF(given_up, ? AND id NOT IN (SELECT failed_record_id FROM batch_revived_failure),
+                  status = 'FAILED')",
+        json_list(ids)?,
+        revives
+    )
+    .write(tx)
+    .await?;
+    if revives {
+        revive(tx, ids).await?;
+    }
+    Ok(done.rows_affected())
+}
+
+/// Returns these rows' keys to auto retry. A closed row never changes, so it is listed in
+/// `batch_revived_failure` instead.
+async fn revive(tx: &mut Tx, ids: &[i64]) -> Result<()> {
+    let ids = distinct(ids)?;
+    sqlx::query!(
+        "INSERT IGNORE INTO batch_revived_failure (failed_record_id)
+         SELECT same.id FROM JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
+         STRAIGHT_JOIN batch_failed_record f FORCE INDEX (PRIMARY) ON f.id = chosen
+         STRAIGHT_JOIN batch_failed_record same FORCE INDEX (by_key)
+             ON same.record_key = f.record_key AND same.job_name = f.job_name
+         WHERE same.given_up AND same.status = 'RESOLVED'",
+        ids
+    )
+    .write(tx)
+    .await?;
+    sqlx::query!(
+        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
+         STRAIGHT_JOIN batch_failed_record f FORCE INDEX (PRIMARY) ON f.id = chosen
+         STRAIGHT_JOIN batch_failed_record same FORCE INDEX (by_key)
+             ON same.record_key = f.record_key AND same.job_name = f.job_name
+         SET same.given_up = FALSE WHERE same.given_up AND same.status = 'FAILED'",
+        ids
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}
+
+/// Those of `keys` that an auto retry may take now.
+pub(crate) async fn eligible(conn: &mut Conn, job: &str, keys: &[&str]) -> Result<HashSet<String>> {
+    let query = sqlx::query_scalar!(
+        "SELECT record_key
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t
+         STRAIGHT_JOIN batch_failed_record FORCE INDEX (one_open_row) ON open_key = k AND job_name = ?
+         WHERE retry_count < ? AND NOT given_up",
+        json_list(keys)?,
+        job,
+        MAX_AUTO_RETRIES
+    );
+    Ok(query.fetch_all(conn).await?.into_iter().collect())
+}
+
+/// The start of the earliest slice in which one of `keys` last failed. `None` if one never did.
+pub(crate) async fn listed_from(
+    conn: &mut Conn,
+    job: &str,
+    keys: &[String],
+) -> Result<Option<DateTime>> {
+    let query = sqlx::query_scalar!(
+        "SELECT (SELECT listed_from FROM batch_failed_record FORCE INDEX (by_key)
+                 WHERE record_key = k AND job_name = ? ORDER BY id DESC LIMIT 1)
+                    AS `listed_from: DateTime`
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t",
+        job,
+        json_list(keys)?
+    );
+    Ok(query.fetch_all(conn).await?.into_iter().min().flatten())
+}
+
+/// An id given twice would be counted twice.
+fn distinct(ids: &[i64]) -> Result<String> {
+    json_list(BTreeSet::from_iter(ids))
+}

@@ -1,0 +1,162 @@
+//! Which failed records an action or a retry takes.
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use makegood_core::{
+    Error, Result,
+    db::Conn,
+    time::{DateTime, Period},
+};
+
+use super::MAX_AUTO_RETRIES;
+use crate::{cause::Cause, json_list, keys::Keys};
+
+pub const MAX_IDS: usize = 10_000;
+/// Few enough that a run never waits long for its job's lock.
+const PIECE_ROWS: usize = 2000;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Scope<'a> {
+    /// These rows, open or not.
+    Ids(&'a [i64]),
+    Run(i64),
+    Job(&'a str),
+    /// The rows of a job that an auto retry may take.
+    Eligible(&'a str),
+}
+
+/// Narrows a scope.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Criteria<'a> {
+    pub cause: Option<&'a str>,
+    pub failed_in: Option<Period>,
+    pub over_limit: bool,
+    pub failed_by: Option<DateTime>,
+}
+
+pub(super) struct FailureRow {
+    pub id: i64,
+    job_name: String,
+    record_key: String,
+    cause: String,
+    failed_at: DateTime,
+    retry_count: i32,
+}
+
+impl<'a> Criteria<'a> {
+    pub fn new(
+        cause: Option<&'a str>,
+        from: Option<NaiveDate>,
+        to: Option<NaiveDate>,
+        zone: Tz,
+    ) -> Result<Self> {
+        if cause.is_some_and(|cause| !is_cause(cause)) {
+            let known = Vec::from_iter(Cause::CODES.iter().map(|it| it.1)).join(", ");
+            return Err(Error::malformed(format!(
+                "cause is HTTP_ and a status, or one of {known}"
+            )));
+        }
+        let failed_in = from.or(to).map(|_| Period::of_days(from, to, zone)).transpose()?;
+        Ok(Self { cause, failed_in, ..Self::default() })
+    }
+
+    pub(super) fn admit(self, row: &FailureRow) -> bool {
+        self.cause.is_none_or(|cause| cause == row.cause)
+            && self.failed_in.is_none_or(|days| (days.start..days.end).contains(&row.failed_at))
+            && self.failed_by.is_none_or(|last| row.failed_at <= last)
+            && (!self.over_limit || row.retry_count >= MAX_AUTO_RETRIES)
+    }
+}
+
+fn is_cause(word: &str) -> bool {
+    let status = word.strip_prefix("HTTP_").and_then(|status| status.parse::<u16>().ok());
+    Cause::CODES.iter().any(|it| it.1 == word) || matches!(status, Some(100..=999))
+}
+
+impl<'a> Scope<'a> {
+    pub fn ids(ids: &'a [i64]) -> Result<Self> {
+        if ids.len() > MAX_IDS {
+            return Err(Error::too_large(format!("ids is over the limit of {MAX_IDS}")));
+        }
+        Ok(Self::Ids(ids))
+    }
+
+    /// The next page of rows after the id `after`.
+    pub(super) async fn rows(self, conn: &mut Conn, after: i64) -> Result<Vec<FailureRow>> {
+        let limit = PIECE_ROWS as u64;
+        let rows = match self {
+            Self::Ids(ids) => {
+                sqlx::query_as!(
+                    FailureRow,
+                    "SELECT DISTINCT id, job_name, record_key, cause, failed_at, retry_count
+                     FROM JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
+                     STRAIGHT_JOIN batch_failed_record FORCE INDEX (PRIMARY) ON id = chosen
+                     WHERE chosen > ? ORDER BY id LIMIT ?",
+                    json_list(ids)?,
+                    after,
+                    limit
+                )
+                .fetch_all(conn)
+                .await
+            }
+            Self::Run(step) => {
+                sqlx::query_as!(
+                    FailureRow,
+                    "SELECT id, job_name, record_key, cause, failed_at, retry_count
+                     FROM batch_execution_failure x
+                     STRAIGHT_JOIN batch_failed_record FORCE INDEX (PRIMARY) ON id = failed_record_id
+                     WHERE x.execution_id = ? AND is_open = TRUE AND failed_record_id > ?
+                     ORDER BY failed_record_id LIMIT ?",
+                    step,
+                    after,
+                    limit
+                )
+                .fetch_all(conn)
+                .await
+            }
+            Self::Job(job) | Self::Eligible(job) => {
+                sqlx::query_as!(
+                FailureRow,
+                "SELECT id, job_name, record_key, cause, failed_at, retry_count
+                     FROM batch_failed_record FORCE INDEX (by_status)
+                     WHERE status = 'FAILED' AND id > ? AND job_name = ?
+                       AND (? OR (retry_count < ? AND NOT given_up))
+                     ORDER BY id LIMIT ?",
+                after,
+                job,
+                matches!(self, Self::Job(_)),
+                MAX_AUTO_RETRIES,
+                limit
+            )
+                .fetch_all(conn)
+                .await
+            }
+        };
+        Ok(rows?)
+    }
+}
+
+/// The keys to retry.
+pub(crate) async fn keys_in(
+    conn: &mut Conn,
+    job: &str,
+    scope: Scope<'_>,
+    criteria: Criteria<'_>,
+) -> Result<Keys> {
+    let (mut keys, mut after) = (Keys::default(), 0);
+    loop {
+        let rows = scope.rows(conn, after).await?;
+        for row @ FailureRow { id, job_name, record_key, .. } in &rows {
+            if job_name != job {
+                return Err(Error::malformed(format!("failed record {id} belongs to {job_name}")));
+            }
+            if criteria.admit(row) {
+                keys.push(record_key);
+            }
+            after = *id;
+        }
+        if rows.len() < PIECE_ROWS {
+            return Ok(keys);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The history of recollections: every run that is not a normal one, and which ranges overlap.
+
+use chrono::NaiveDate;
+use makegood_core::{
+    Error, Result,
+    db::{Conn, Tx, Write},
+    page::{Page, Paging},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{
+    Collection,
+    period::Days,
+    run::{Executor, Run, RunFilter, RunMode, RunStatus},
+    source::Source,
+};
+
+const OVERLAPS_SHOWN: u32 = 50;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Recollection {
+    /// The same as `executionId`.
+    pub id: i64,
+    #[serde(flatten)]
+    pub run: Run,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct RecollectionDetail {
+    #[serde(flatten)]
+    pub recollection: Recollection,
+    /// The latest 50 earlier range runs that share a day with this one.
+    pub overlaps: Vec<Overlap>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Overlap {
+    pub execution_id: i64,
+    pub status: RunStatus,
+    pub from: NaiveDate,
+    pub to: NaiveDate,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct RecollectionStats {
+    pub total: i64,
+    pub completed: i64,
+    pub failed: i64,
+    /// Waiting or under way.
+    pub running: i64,
+    pub overlapping: i64,
+}
+
+impl RunFilter {
+    pub(super) fn of_recollections(&self) -> Self {
+        Self { execution_mode: Some(RunMode::Recollect), ..self.clone() }
+    }
+}
+
+impl From<Run> for Recollection {
+    fn from(run: Run) -> Self {
+        Self { id: run.execution_id, run }
+    }
+}
+
+impl Collection {
+    /// Newest first.
+    pub async fn recollections(
+        &self,
+        filter: &RunFilter,
+        paging: &Paging,
+    ) -> Result<Page<Recollection>> {
+        let Page { items, next_cursor } = self.runs(&filter.of_recollections(), paging).await?;
+        Ok(Page { items: items.into_iter().map(Recollection::from).collect(), next_cursor })
+    }
+
+    pub async fn recollection(&self, id: i64) -> Result<RecollectionDetail> {
+        let run = self.run(id).await?;
+        if run.executor == Executor::Normal {
+            let detail = format!("execution {id} is a normal run, not a recollection");
+            return Err(Error::not_found("unknown_execution", detail));
+        }
+        let overlaps = match run.from.zip(run.to).map(|(from, to)| Days { from, to }) {
+            Some(days) => {
+                self.db.read(async |conn| overlaps(conn, &run.api_key, days, id).await).await?
+            }
+            None => Vec::new(),
+        };
+        Ok(RecollectionDetail { recollection: run.into(), overlaps })
+    }
+
+    pub async fn recollection_stats(&self) -> Result<RecollectionStats> {
+        self.db.read(async |conn| stats(conn).await).await
+    }
+}
+
+pub(super) async fn add(
+    tx: &mut Tx,
+    run: i64,
+    source: &Source,
+    executor: Executor,
+    days: Option<Days>,
+) -> Result<()> {
+    let has_overlap = match days {
+        Some(days) => !overlaps(tx, &source.api_key, days, run).await?.is_empty(),
+        None => false,
+    };
+    let (from, to) = days.map(|days| (days.from, days.to)).unzip();
+    sqlx::query!(
+        "INSERT INTO batch_recollection_history
+             (id, api_key, api_key_name, executor, range_from, range_to, has_overlap)
+         VALUES (?, ?, ?, ?, ?, ?, ?)",
+        run,
+        source.api_key,
+        source.name,
+        executor,
+        from,
+        to,
+        has_overlap
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}
+
+pub(super) async fn overlaps(
+    conn: &mut Conn,
+    api_key: &str,
+    days: Days,
+    before: i64,
+) -> Result<Vec<Overlap>> {
+    let query = sqlx::query_as!(
+        Overlap,
+        "SELECT h.id AS execution_id, status AS `status: _`, range_from AS `from!`, range_to AS `to!`
+         FROM batch_recollection_history h FORCE INDEX (by_range)
+         STRAIGHT_JOIN batch_job_execution e ON e.id = h.id
+         WHERE h.api_key = ? AND range_from <= ? AND range_to >= ? AND h.id < ?
+         ORDER BY h.id DESC LIMIT ?",
+        api_key, days.to, days.from, before, OVERLAPS_SHOWN
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+async fn stats(conn: &mut Conn) -> Result<RecollectionStats> {
+    let query = sqlx::query_as!(
+        RecollectionStats,
+        "SELECT COUNT(*) AS total,
+                COUNT(IF(status = 'COMPLETED', 1, NULL)) AS completed,
+                COUNT(IF(status = 'FAILED', 1, NULL)) AS failed,
+                COUNT(IF(status IN ('STARTING', 'STARTED'), 1, NULL)) AS running,
+                COUNT(IF(has_overlap, 1, NULL)) AS overlapping
+         FROM batch_recollection_history h JOIN batch_job_execution e ON e.id = h.id"
+    );
+    Ok(query.fetch_one(conn).await?)
+}

@@ -1,0 +1,123 @@
+//! Jobs, with the figures that tell whether each is keeping up. Cheap enough to ask every minute.
+
+use makegood_core::{
+    Result,
+    admin_action::Actor,
+    db::{Conn, now},
+    text::{self, REASON_CHARS},
+    time::{DateTime, check_storable},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{
+    Collection,
+    failed::MAX_AUTO_RETRIES,
+    source::{KeyFormat, Source},
+    watermark,
+};
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CollectionJob {
+    pub job_name: String,
+    pub api_key: String,
+    pub api_key_name: String,
+    pub key_format: KeyFormat,
+    /// Every change before this is stored or recorded as failed. Null until a normal run completes.
+    pub last_success_date: Option<DateTime>,
+    /// The age of `lastSuccessDate`.
+    pub lag_seconds: Option<i64>,
+    /// Like `lagSeconds`, but counted from when the source's own schedule was next due.
+    pub overdue_seconds: Option<i64>,
+    /// Null unless the definition has a schedule.
+    pub next_run_at: Option<DateTime>,
+    pub open_failed_records: i64,
+    /// Those that have used up their auto retries.
+    pub over_limit_failed_records: i64,
+    pub runs_failed_last_hour: i64,
+    pub runs_failed_last_day: i64,
+    /// Waiting or under way.
+    pub unfinished_runs: i64,
+}
+
+impl Collection {
+    /// Every job, for the API, the dashboard and monitoring.
+    pub async fn jobs(&self) -> Result<Vec<CollectionJob>> {
+        let mut jobs = Vec::new();
+        for source in self.sources() {
+            jobs.push(self.job(&source.job_name).await?);
+        }
+        Ok(jobs)
+    }
+
+    pub async fn job(&self, job_name: &str) -> Result<CollectionJob> {
+        let source = self.catalog.job(job_name)?;
+        self.db.read(async |conn| describe(self, conn, source).await).await
+    }
+
+    /// Setting it back makes the next normal run collect from there; forward skips what is between.
+    pub async fn set_watermark(
+        &self,
+        actor: &Actor,
+        job: &str,
+        time: DateTime,
+        reason: &str,
+    ) -> Result<CollectionJob> {
+        let source = self.catalog.job(job)?;
+        check_storable("lastSuccessDate", time)?;
+        text::check("reason", reason, REASON_CHARS)?;
+        self.db
+            .transaction(async |tx| watermark::set(tx, actor, source, time, reason).await)
+            .await?;
+        self.job(job).await
+    }
+}
+
+async fn describe(
+    collection: &Collection,
+    conn: &mut Conn,
+    source: &Source,
+) -> Result<CollectionJob> {
+    let job = &source.job_name;
+    let failures = sqlx::query!(
+        "SELECT COUNT(*) AS open, COUNT(IF(retry_count >= ?, 1, NULL)) AS over_limit
+         FROM batch_failed_record FORCE INDEX (by_retry_count)
+         WHERE status = 'FAILED' AND job_name = ?",
+        MAX_AUTO_RETRIES,
+        job
+    )
+    .fetch_one(&mut *conn)
+    .await?;
+    let runs = sqlx::query!(
+        "SELECT COUNT(IF(status = 'FAILED' AND ended_at > NOW(6) - INTERVAL 1 HOUR, 1, NULL)) AS hour,
+                COUNT(IF(status = 'FAILED', 1, NULL)) AS day,
+                COUNT(IF(ended_at IS NULL, 1, NULL)) AS unfinished
+         FROM batch_job_execution FORCE INDEX (by_ended_at)
+         WHERE job_name = ? AND (ended_at IS NULL OR ended_at > NOW(6) - INTERVAL 1 DAY)",
+        job
+    )
+    .fetch_one(&mut *conn)
+    .await?;
+    let last_success_date = watermark::read(conn, source).await?.map(|it| it.last_success_date);
+    let now = now(conn).await?;
+    let due_since = last_success_date.and_then(|time| match &source.schedule {
+        Some(schedule) => schedule.next(time, collection.zone),
+        None => Some(time),
+    });
+    Ok(CollectionJob {
+        job_name: job.clone(),
+        api_key: source.api_key.clone(),
+        api_key_name: source.name.clone(),
+        key_format: source.key_format,
+        last_success_date,
+        lag_seconds: last_success_date.map(|time| (now - time).num_seconds()),
+        overdue_seconds: due_since.map(|time| (now - time).num_seconds().max(0)),
+        next_run_at: collection.next_due(conn, source).await?,
+        open_failed_records: failures.open,
+        over_limit_failed_records: failures.over_limit,
+        runs_failed_last_hour: runs.hour,
+        runs_failed_last_day: runs.day,
+        unfinished_runs: runs.unfinished,
+    })
+}

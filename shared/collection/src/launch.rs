@@ -1,0 +1,272 @@
+//! Starts runs. A request becomes exactly one kind of run, or is refused with the reason.
+
+use chrono::NaiveDate;
+use makegood_core::{
+    Error, Result,
+    admin_action::{self, Actor},
+    db::{Conn, Tx},
+    text::{self, REASON_CHARS},
+    time::DateTime,
+    words,
+};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::{Value, json};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    Collection,
+    failed::{self, Criteria, Scope},
+    job_lock,
+    keys::Keys,
+    period::Days,
+    queue::{self, Target},
+    run::{self, Executor, NewRun, RunMode},
+    source::Source,
+    typed_keys,
+};
+
+/// Unknown names are refused, because a misspelt one would start a normal run.
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct LaunchQuery {
+    /// `NORMAL` by default.
+    pub execution_mode: Option<RunMode>,
+    /// With `RECOLLECT`: `MANUAL_RETRY` or `MANUAL`.
+    pub executor: Option<Executor>,
+    /// For `MANUAL_RETRY`: the step whose open failures to retry.
+    pub source_step_execution_id: Option<i64>,
+    pub api_key: Option<String>,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct LaunchBody {
+    /// For `MANUAL_RETRY`: keys as people type them. An entry may hold several.
+    #[serde(default, deserialize_with = "texts")]
+    pub record_keys: Option<Vec<String>>,
+    /// For `MANUAL_RETRY`: the keys of these failed records.
+    pub ids: Option<Vec<i64>>,
+    /// For `MANUAL_RETRY`: every open failure of the job.
+    #[serde(default)]
+    pub all_open: bool,
+    /// With `allOpen`, `ids` or a step: only the failures with this cause.
+    pub cause: Option<String>,
+    /// The same, for those that last failed on or after this day.
+    pub failed_from: Option<NaiveDate>,
+    /// The same, for those that last failed on or before this day.
+    pub failed_to: Option<NaiveDate>,
+    /// For a recollection: stores each record even if a later version is stored.
+    #[serde(default)]
+    pub force: bool,
+    /// For `MANUAL`; the collection period by default.
+    pub from: Option<NaiveDate>,
+    pub to: Option<NaiveDate>,
+    /// This and `failed_by` narrow a retry, as in [`failed::Selection`].
+    #[serde(skip)]
+    pub over_limit: bool,
+    #[serde(skip)]
+    pub failed_by: Option<DateTime>,
+}
+
+words! {
+    pub enum LaunchOutcome {
+        Queued = "QUEUED",
+        /// A normal run was already waiting or under way; the id is that run's.
+        AlreadyQueued = "ALREADY_QUEUED",
+        /// A retry with no keys starts no run.
+        NothingToRetry = "NOTHING_TO_RETRY",
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Launched {
+    pub outcome: LaunchOutcome,
+    /// Null when there was nothing to retry.
+    pub execution_id: Option<i64>,
+    pub has_overlap: bool,
+}
+
+impl LaunchQuery {
+    pub fn recollect(executor: Executor) -> Self {
+        Self {
+            execution_mode: Some(RunMode::Recollect),
+            executor: Some(executor),
+            ..Self::default()
+        }
+    }
+
+    fn kind(&self, body: &LaunchBody) -> Result<Executor> {
+        let chosen = [body.record_keys.is_some(), body.ids.is_some(), body.all_open];
+        let choices = chosen.into_iter().filter(|given| *given).count();
+        let has_keys = choices > 0 || self.source_step_execution_id.is_some();
+        let has_days = body.from.is_some() || body.to.is_some();
+        let has_criteria = body.cause.is_some() || body.failed_from.or(body.failed_to).is_some();
+        let recollect = self.execution_mode == Some(RunMode::Recollect);
+        let executor = self.executor.unwrap_or(Executor::Normal);
+        let why = match executor {
+            Executor::AutoRetry => {
+                "only a completed normal run starts an AUTO_RETRY; use MANUAL_RETRY"
+            }
+            Executor::Normal if recollect => "RECOLLECT needs the executor MANUAL_RETRY or MANUAL",
+            Executor::Manual | Executor::ManualRetry if !recollect => {
+                "this executor needs executionMode=RECOLLECT"
+            }
+            Executor::Normal | Executor::Manual if has_keys => {
+                "sourceStepExecutionId, recordKeys, ids and allOpen are for MANUAL_RETRY only"
+            }
+            Executor::Normal | Executor::ManualRetry if has_days => {
+                "from and to are for MANUAL only"
+            }
+            Executor::ManualRetry if !has_keys => {
+                "MANUAL_RETRY needs sourceStepExecutionId, recordKeys, ids or allOpen"
+            }
+            Executor::Normal if body.force => "force is for recollections only",
+            _ if has_criteria && (!has_keys || body.record_keys.is_some()) => {
+                "cause, failedFrom and failedTo go with allOpen, ids or sourceStepExecutionId"
+            }
+            _ if choices > 1 => "give only one of recordKeys, ids and allOpen",
+            _ if body.all_open && self.source_step_execution_id.is_some() => {
+                "allOpen takes no sourceStepExecutionId"
+            }
+            _ => return Ok(executor),
+        };
+        Err(Error::malformed(why))
+    }
+}
+
+impl Collection {
+    /// Writes the run and requests it, without waiting for any of its work.
+    pub async fn launch(
+        &self,
+        actor: &Actor,
+        job: &str,
+        query: &LaunchQuery,
+        body: &LaunchBody,
+    ) -> Result<Launched> {
+        let source = self.catalog.job(job)?;
+        let executor = query.kind(body)?;
+        if query.api_key.as_ref().is_some_and(|api_key| *api_key != source.api_key) {
+            return Err(Error::malformed(format!("the apiKey of {job} is {}", source.api_key)));
+        }
+        query
+            .reason
+            .as_ref()
+            .map(|reason| text::check("reason", reason, REASON_CHARS))
+            .transpose()?;
+        let run = || NewRun {
+            actor: Some(actor),
+            reason: query.reason.as_deref(),
+            source_run: query.source_step_execution_id,
+            is_forced: body.force,
+            ..NewRun::of(source, executor)
+        };
+        let launched =
+            self.bulk().transaction(async |tx| self.create(tx, run(), body).await).await?;
+        self.request_next(job).await;
+        Ok(launched)
+    }
+
+    /// Queues a scheduled normal run, unless one is unfinished. It sends no `RunRequested`.
+    pub async fn schedule(&self, job: &str) -> Result<Launched> {
+        let (source, body) = (self.catalog.job(job)?, LaunchBody::default());
+        let run = || NewRun::of(source, Executor::Normal);
+        self.db.transaction(async |tx| self.create(tx, run(), &body).await).await
+    }
+
+    async fn create(&self, tx: &mut Tx, run: NewRun<'_>, body: &LaunchBody) -> Result<Launched> {
+        let NewRun { source, executor, actor, reason, .. } = run;
+        let not_queued =
+            |outcome, execution_id| Launched { outcome, execution_id, has_overlap: false };
+        job_lock::register_and_lock(tx, &source.job_name).await?;
+        let id = match executor {
+            Executor::Normal => match queue::unfinished_normal_run(tx, &source.job_name).await? {
+                Some(id) => return Ok(not_queued(LaunchOutcome::AlreadyQueued, Some(id))),
+                None => queue::add(tx, run, Target::Changes).await?,
+            },
+            Executor::Manual => {
+                let days = Days::chosen(tx, source, body.from, body.to).await?;
+                let window = days.window(tx, self.zone).await?;
+                queue::add(tx, run, Target::Range(days, window)).await?
+            }
+            Executor::ManualRetry | Executor::AutoRetry => {
+                let LaunchBody { cause, failed_from, failed_to, .. } = body;
+                let criteria =
+                    Criteria::new(cause.as_deref(), *failed_from, *failed_to, self.zone)?;
+                let criteria =
+                    Criteria { over_limit: body.over_limit, failed_by: body.failed_by, ..criteria };
+                let keys = chosen_keys(tx, source, run.source_run, body, criteria).await?;
+                let count = keys.distinct().len();
+                if count == 0 {
+                    return Ok(not_queued(LaunchOutcome::NothingToRetry, None));
+                }
+                let default = format!("실패 건 수동 재수집 ({count}건)");
+                queue::add(
+                    tx,
+                    NewRun { reason: reason.or(Some(&default)), ..run },
+                    Target::Keys(&keys),
+                )
+                .await?
+            }
+        };
+        let run = run::find(tx, id).await?;
+        if let Some(actor) = actor {
+            let detail = json!({
+                "jobName": run.job_name,
+                "executor": executor,
+                "reason": run.reason,
+                "keyCount": run.key_count,
+                "from": run.from,
+                "to": run.to,
+                "force": run.forced,
+            });
+            admin_action::record(tx, actor, "run.start", &id.to_string(), detail).await?;
+        }
+        Ok(Launched {
+            outcome: LaunchOutcome::Queued,
+            execution_id: Some(id),
+            has_overlap: run.has_overlap,
+        })
+    }
+}
+
+async fn chosen_keys(
+    conn: &mut Conn,
+    source: &Source,
+    step: Option<i64>,
+    body: &LaunchBody,
+    criteria: Criteria<'_>,
+) -> Result<Keys> {
+    let job = &source.job_name;
+    if let Some(step) = step
+        && run::find(conn, step).await?.job_name != *job
+    {
+        return Err(Error::malformed(format!("step {step} belongs to another job")));
+    }
+    let scope = match (&body.record_keys, &body.ids, step) {
+        (Some(entries), ..) => {
+            return typed_keys::keys(conn, source, entries).await.map(Keys::from_iter);
+        }
+        (_, Some(ids), _) => Scope::ids(ids)?,
+        (.., Some(step)) => Scope::Run(step),
+        _ => Scope::Job(job),
+    };
+    failed::keys_in(conn, job, scope, criteria).await
+}
+
+/// A script that read its keys from a spreadsheet sends them as numbers.
+fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
+    let text = |entry| match entry {
+        Value::String(text) => Ok(text),
+        // A number this large was parsed as a float, and has lost its last digits.
+        Value::Number(number) if number.is_f64() && number.as_f64().map(f64::abs) >= Some(1e15) => {
+            Err(de::Error::custom("a key with this many digits must be sent as a string"))
+        }
+        Value::Number(number) => Ok(number.to_string()),
+        _ => Err(de::Error::custom("a key is a string or a number")),
+    };
+    let entries = Option::<Vec<Value>>::deserialize(from)?;
+    entries.map(|entries| entries.into_iter().map(text).collect()).transpose()
+}

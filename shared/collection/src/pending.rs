@@ -1,0 +1,119 @@
+//! The keys that a run has yet to fetch, in batches. A batch is deleted as its results commit.
+
+use makegood_core::{
+    Result,
+    db::{Conn, Tx, Write},
+};
+use sqlx::types::Json;
+
+use super::{json_list, keys::Keys, run::KEEP_DAYS};
+
+const KEYS_PER_STATEMENT: usize = 10_000;
+const BATCHES_PER_READ: u32 = 32;
+
+pub(super) struct Batch {
+    pub id: i64,
+    pub keys: Json<Vec<String>>,
+}
+
+/// Adds the distinct keys in batches of `size`, and returns how many there are.
+pub(super) async fn enqueue(tx: &mut Tx, run: i64, keys: &Keys, size: u32) -> Result<i64> {
+    let (size, mut distinct) = (size as usize, keys.distinct());
+    let count = distinct.len() as i64;
+    while distinct.len() > 0 {
+        let keys = Vec::from_iter(distinct.by_ref().take(KEYS_PER_STATEMENT / size * size));
+        let batches = json_list(Vec::from_iter(keys.chunks(size)))?;
+        sqlx::query!(
+            "INSERT INTO batch_pending_keys (execution_id, record_keys)
+             SELECT ?, batch FROM JSON_TABLE(?, '$[*]' COLUMNS (batch JSON PATH '$')) AS batches",
+            run,
+            batches
+        )
+        .write(tx)
+        .await?;
+    }
+    Ok(count)
+}
+
+/// The next few batches.
+pub(super) async fn after(conn: &mut Conn, run: i64, batch: i64) -> Result<Vec<Batch>> {
+    let query = sqlx::query_as!(
+        Batch,
+        "SELECT id, record_keys AS `keys: _` FROM batch_pending_keys
+         WHERE execution_id = ? AND id > ? ORDER BY id LIMIT ?",
+        run,
+        batch,
+        BATCHES_PER_READ
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+pub(super) async fn all(conn: &mut Conn, run: i64) -> Result<Vec<Batch>> {
+    let mut batches = Vec::<Batch>::new();
+    loop {
+        let more = after(conn, run, batches.last().map_or(0, |batch| batch.id)).await?;
+        if more.is_empty() {
+            return Ok(batches);
+        }
+        batches.extend(more);
+    }
+}
+
+/// Random keys from the run's last batches. Keys that were never stored come first.
+pub(super) async fn sample(
+    conn: &mut Conn,
+    run: i64,
+    job: &str,
+    limit: u32,
+) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar!(
+        "SELECT k AS `k!: String`
+         FROM (SELECT record_keys FROM batch_pending_keys WHERE execution_id = ?
+               ORDER BY id DESC LIMIT 50) AS batches,
+              JSON_TABLE(record_keys, '$[*]' COLUMNS (
+                  k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t
+         ORDER BY EXISTS (SELECT 1 FROM collected_record WHERE job_name = ? AND record_key = k), RAND()
+         LIMIT ?",
+        run,
+        job,
+        limit
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+/// Replaces each batch's keys with those that remain, and deletes the batch if none do.
+pub(super) async fn mark_done(tx: &mut Tx, batches: &[(i64, &[String])]) -> Result<()> {
+    let mut done = Vec::new();
+    for (id, left) in batches {
+        if left.is_empty() {
+            done.push(id);
+        } else {
+            let keys = json_list(left)?;
+            sqlx::query!("UPDATE batch_pending_keys SET record_keys = ? WHERE id = ?", keys, id)
+                .write(tx)
+                .await?;
+        }
+    }
+    sqlx::query!(
+        "DELETE batch_pending_keys FROM JSON_TABLE(?, '$[*]' COLUMNS (done BIGINT PATH '$')) AS t
+         STRAIGHT_JOIN batch_pending_keys FORCE INDEX (PRIMARY) ON id = done",
+        json_list(done)?
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}
+
+/// Deletes batches a day after their run can no longer be resumed, so that the two cannot race.
+pub(super) async fn delete_old(tx: &mut Tx, limit: u64) -> Result<u64> {
+    let query = sqlx::query!(
+        "DELETE FROM batch_pending_keys
+         WHERE execution_id IN (SELECT id FROM batch_job_execution
+                                WHERE status IN ('FAILED', 'STOPPED')
+                                  AND ended_at < NOW(6) - INTERVAL ? DAY)
+         LIMIT ?",
+        KEEP_DAYS + 1,
+        limit
+    );
+    Ok(query.write(tx).await?.rows_affected())
+}

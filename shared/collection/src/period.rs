@@ -1,0 +1,126 @@
+//! The days of a range run: both included, in the configured zone, and never in the future.
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use makegood_core::{
+    Error, Result,
+    admin_action::{self, Actor},
+    db::{Conn, Tx, Write, now},
+    time::{DateTime, EARLIEST, Period},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{Collection, source::Source};
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Days {
+    pub from: NaiveDate,
+    pub to: NaiveDate,
+}
+
+/// The days that a range run covers when its request names none.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CollectionPeriod {
+    pub api_key: String,
+    pub api_key_name: String,
+    /// Null until an operator sets it.
+    pub from: Option<NaiveDate>,
+    pub to: Option<NaiveDate>,
+    pub updated_by: Option<String>,
+    pub updated_at: Option<DateTime>,
+}
+
+impl Days {
+    /// The instants that these days cover so far.
+    pub(super) async fn window(self, conn: &mut Conn, zone: Tz) -> Result<Period> {
+        let period = Period::of_days(Some(self.from), Some(self.to), zone)?;
+        let now = now(conn).await?;
+        let today = now.with_timezone(&zone).date_naive();
+        if self.to > today {
+            let detail = format!("to ({}) is in the future; today is {today} in {zone}", self.to);
+            return Err(Error::malformed(detail));
+        }
+        if self.from < EARLIEST.date_naive() {
+            return Err(Error::malformed(format!("from ({}) is before 1970", self.from)));
+        }
+        Ok(Period { end: period.end.min(now), ..period })
+    }
+
+    /// The days of the request, or else the source's collection period.
+    pub(super) async fn chosen(
+        conn: &mut Conn,
+        source: &Source,
+        from: Option<NaiveDate>,
+        to: Option<NaiveDate>,
+    ) -> Result<Self> {
+        let days = match (from, to) {
+            (None, None) => select(conn, source).await.map(|period| period.from.zip(period.to))?,
+            (Some(_), Some(_)) => from.zip(to),
+            _ => return Err(Error::malformed("give both from and to, or neither")),
+        };
+        days.map(|(from, to)| Self { from, to }).ok_or_else(|| {
+            let api_key = &source.api_key;
+            Error::malformed(format!("give from and to, as {api_key} has no collection period"))
+        })
+    }
+}
+
+impl Collection {
+    /// One for each source.
+    pub async fn periods(&self) -> Result<Vec<CollectionPeriod>> {
+        let mut periods = Vec::new();
+        for source in self.sources() {
+            periods.push(self.db.read(async |conn| select(conn, source).await).await?);
+        }
+        Ok(periods)
+    }
+
+    pub async fn set_period(
+        &self,
+        actor: &Actor,
+        api_key: &str,
+        days: Days,
+    ) -> Result<CollectionPeriod> {
+        let source = self.catalog.api_key(api_key)?;
+        self.db.transaction(async |tx| save(tx, actor, source, days, self.zone).await).await
+    }
+}
+
+async fn save(
+    tx: &mut Tx,
+    actor: &Actor,
+    source: &Source,
+    days: Days,
+    zone: Tz,
+) -> Result<CollectionPeriod> {
+    days.window(tx, zone).await?;
+    sqlx::query!(
+        "REPLACE INTO batch_collection_period (api_key, range_from, range_to, updated_by)
+         VALUES (?, ?, ?, ?)",
+        source.api_key,
+        days.from,
+        days.to,
+        actor.as_str()
+    )
+    .write(tx)
+    .await?;
+    admin_action::record(tx, actor, "collection_period.set", &source.api_key, json!(days)).await?;
+    select(tx, source).await
+}
+
+async fn select(conn: &mut Conn, source: &Source) -> Result<CollectionPeriod> {
+    let query = sqlx::query!(
+        "SELECT range_from, range_to, updated_by, updated_at FROM batch_collection_period
+         WHERE api_key = ?",
+        source.api_key
+    );
+    let row = query.fetch_optional(conn).await?;
+    let (from, to) = row.as_ref().map(|row| (row.range_from, row.range_to)).unzip();
+    let (updated_by, updated_at) = row.map(|row| (row.updated_by, row.updated_at)).unzip();
+    let (api_key, api_key_name) = (source.api_key.clone(), source.name.clone());
+    Ok(CollectionPeriod { api_key, api_key_name, from, to, updated_by, updated_at })
+}

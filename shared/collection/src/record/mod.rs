@@ -1,0 +1,146 @@
+//! Collected records. An older version never replaces a newer one.
+//!
+//! A job's writes take its lock in turn, so `changed_at` follows commit order, and a reader that
+//! pages by it misses no change.
+
+mod store;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::{IntoParams, ToSchema};
+
+pub(super) use self::store::{OnOlder, store, stored_lately, up_to_date};
+use makegood_core::{
+    Error, Result,
+    db::Conn,
+    page::{Page, Paging},
+    time::{DateTime, EARLIEST, LATEST, check_storable},
+};
+
+use super::{Collection, json_list};
+
+/// A page ends early past this, so that it fits one Lambda reply even when escaped.
+const PAGE_BYTES: i64 = 2 * 1024 * 1024;
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CollectedRecord {
+    pub record_key: String,
+    /// When the stored content last changed, or the record went or came back.
+    pub changed_at: DateTime,
+    /// When the source said that it is gone. The payload is then the last that it had.
+    pub deleted_at: Option<DateTime>,
+    /// The JSON as the source sent it.
+    #[schema(value_type = Object)]
+    pub payload: Box<RawValue>,
+}
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordFilter {
+    /// Only the records that changed at or after this time.
+    pub changed_since: Option<DateTime>,
+}
+
+/// The last record of the page before. The key is in hex, so that a cursor needs no escaping.
+struct After(DateTime, String);
+
+impl std::str::FromStr for After {
+    type Err = ();
+
+    fn from_str(cursor: &str) -> Result<Self, ()> {
+        let read = || {
+            let (micros, key) = cursor.split_once('-')?;
+            let time = DateTime::from_timestamp_micros(micros.parse().ok()?)?.min(LATEST);
+            Some(Self(time, String::from_utf8(hex::decode(key).ok()?).ok()?))
+        };
+        read().ok_or(())
+    }
+}
+
+impl Collection {
+    pub async fn record(&self, job: &str, key: &str) -> Result<CollectedRecord> {
+        self.catalog.job(job)?;
+        let keys = [key];
+        let mut found = self.db.read(async |conn| select(conn, job, &keys).await).await?;
+        let found = found.pop().filter(|record| record.record_key == key);
+        found.ok_or_else(|| Error::not_found("unknown_record", "no record with this key is stored"))
+    }
+
+    /// Oldest change first.
+    pub async fn records(
+        &self,
+        job: &str,
+        filter: &RecordFilter,
+        paging: &Paging,
+    ) -> Result<Page<CollectedRecord>> {
+        self.catalog.job(job)?;
+        let since = filter.changed_since.unwrap_or(EARLIEST).clamp(EARLIEST, LATEST);
+        check_storable("changedSince", since)?;
+        let after = paging.position()?.unwrap_or(After(since, String::new()));
+        let limit = paging.rows()? - 1;
+        self.db.snapshot(async |conn| page(conn, job, &after, limit as usize).await).await
+    }
+}
+
+/// True if the key has a record, even one that is marked as deleted.
+pub(super) async fn was_ever_stored(conn: &mut Conn, job: &str, key: &str) -> Result<bool> {
+    Ok(!select(conn, job, &[key]).await?.is_empty())
+}
+
+/// In the order of `keys`.
+async fn select(conn: &mut Conn, job: &str, keys: &[&str]) -> Result<Vec<CollectedRecord>> {
+    let query = sqlx::query!(
+        "SELECT record_key, changed_at, deleted_at, payload
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t
+         STRAIGHT_JOIN collected_record FORCE INDEX (PRIMARY) ON job_name = ? AND record_key = k",
+        json_list(keys)?,
+        job
+    );
+    let mut rows = query.fetch_all(conn).await?;
+    // Sorted here, because MySQL would put the payloads through its sort buffer.
+    rows.sort_by_cached_key(|row| keys.iter().position(|key| *key == row.record_key));
+    let records = rows.into_iter().map(|row| {
+        let payload = RawValue::from_string(row.payload).map_err(Error::internal)?;
+        Ok(CollectedRecord {
+            record_key: row.record_key,
+            changed_at: row.changed_at,
+            deleted_at: row.deleted_at,
+            payload,
+        })
+    });
+    records.collect()
+}
+
+async fn page(
+    conn: &mut Conn,
+    job: &str,
+    After(time, key): &After,
+    limit: usize,
+) -> Result<Page<CollectedRecord>> {
+    // Sizes first, so that records which would not fit are never loaded.
+    let rows = sqlx::query!(
+        "SELECT record_key, LENGTH(payload) AS `bytes!` FROM collected_record FORCE INDEX (by_changed_at)
+         WHERE job_name = ? AND (changed_at > ? OR (changed_at = ? AND record_key > ?))
+         ORDER BY changed_at, record_key LIMIT ?",
+        job,
+        time,
+        time,
+        key,
+        limit as u64 + 1
+    )
+    .fetch_all(&mut *conn)
+    .await?;
+    let mut room = PAGE_BYTES;
+    let fitting = rows.iter().take(limit).take_while(|row| {
+        room -= row.bytes;
+        room >= 0
+    });
+    let items =
+        select(conn, job, &Vec::from_iter(fitting.map(|row| row.record_key.as_str()))).await?;
+    let next_cursor = items.last().filter(|_| items.len() < rows.len()).map(|last| {
+        format!("{}-{}", last.changed_at.timestamp_micros(), hex::encode(&last.record_key))
+    });
+    Ok(Page { items, next_cursor })
+}

@@ -1,0 +1,213 @@
+//! Writes what a source says of its keys, and answers what a run asks about those stored.
+
+use std::collections::{HashMap, HashSet};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use chrono::{TimeDelta, Utc};
+use makegood_core::{
+    Result,
+    db::{Conn, Tx, Write},
+};
+use sqlx::QueryBuilder;
+
+use crate::{
+    json_list,
+    run_keys::KeyOutcome,
+    upstream::{Content, SourceEntry},
+};
+
+/// Well under `max_allowed_packet`, which a batch of the largest records would pass.
+const STATEMENT_BYTES: usize = 8 * 1024 * 1024;
+const STATEMENT_ROWS: usize = 500;
+
+/// Versions that are times are in microseconds, so those since 1973 are at least this.
+const SMALLEST_TIME: i64 = 100_000_000_000_000;
+
+/// What to do with a record whose version is lower than the stored one.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OnOlder {
+    Store,
+    Ignore,
+    /// Ignore it if it is plainly a stale copy, and otherwise fail its key.
+    IgnoreOrFail,
+}
+
+struct Stored {
+    version: Option<i64>,
+    is_deleted: bool,
+    /// The payload's SHA-256 in hex, if it was asked for.
+    digest: Option<String>,
+}
+
+/// Returns each entry's outcome. It writes records and deletions; the caller records the failures.
+pub(crate) async fn store(
+    tx: &mut Tx,
+    job: &str,
+    entries: &[&SourceEntry],
+    on_older: OnOlder,
+) -> Result<Vec<KeyOutcome>> {
+    let keys = Vec::from_iter(entries.iter().map(|entry| entry.key.as_str()));
+    let stored = look_up(tx, job, &keys, true).await?;
+    let (mut outcomes, mut records, mut gone) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, entry) in entries.iter().enumerate() {
+        let stored = stored.get(&index);
+        let outcome = outcome(entry, stored, on_older);
+        let has_new_version =
+            entry.version.is_some() && entry.version != stored.and_then(|it| it.version);
+        match (outcome, entry.record()) {
+            (KeyOutcome::Stored, Some(payload)) => records.push((*entry, payload)),
+            (KeyOutcome::Unchanged, Some(payload)) if has_new_version => {
+                records.push((*entry, payload))
+            }
+            (KeyOutcome::Deleted, _) => gone.push(*entry),
+            _ => {}
+        }
+        outcomes.push(outcome);
+    }
+    // A key can occur twice among the entries, so the statement compares versions too.
+    let older = if on_older == OnOlder::Store { "FALSE" } else { "new_version < version" };
+    let update = format!(
+        "changed_at = IF({older} OR new_payload = payload AND deleted_at IS NULL, changed_at, NOW(6)),
+         deleted_at = IF({older}, deleted_at, NULL),
+         payload = IF({older}, payload, new_payload),
+         version = IF({older}, version, COALESCE(new_version, version))"
+    );
+    insert(tx, job, &records, &update).await?;
+    mark_gone(tx, job, &gone).await?;
+    Ok(outcomes)
+}
+
+fn outcome(entry: &SourceEntry, stored: Option<&Stored>, on_older: OnOlder) -> KeyOutcome {
+    let is_stored = |payload: &str| {
+        let hash = || hex::encode(digest(&SHA256, payload.as_bytes()));
+        stored.is_some_and(|it| !it.is_deleted && it.digest == Some(hash()))
+    };
+    let versions = entry.version.zip(stored.and_then(|it| it.version));
+    match (&entry.content, versions.filter(|(new, old)| new < old), on_older) {
+        (Content::Failed(_), ..) => KeyOutcome::Failed,
+        (_, Some((new, old)), OnOlder::IgnoreOrFail) if !is_stale(new, old) => KeyOutcome::Failed,
+        (_, Some(_), OnOlder::Ignore | OnOlder::IgnoreOrFail) => KeyOutcome::Ignored,
+        (Content::Gone(_), ..) => KeyOutcome::Deleted,
+        (Content::Record(payload), ..) if is_stored(payload) => KeyOutcome::Unchanged,
+        (Content::Record(_), ..) => KeyOutcome::Stored,
+    }
+}
+
+/// True if both versions are times, and the stored one has passed. The next change will then be
+/// newer. A stored time in the future, or a counter that has restarted, would block every change.
+fn is_stale(new: i64, stored: i64) -> bool {
+    let is_time = |version| !(0..SMALLEST_TIME).contains(&version);
+    // A time without a zone is read as UTC, so it can be some hours ahead.
+    let latest = (Utc::now() + TimeDelta::days(1)).timestamp_micros();
+    is_time(new) && is_time(stored) && stored <= latest
+}
+
+/// The one unchecked statement: a row of parameters for each record spares MySQL parsing them.
+async fn insert(
+    tx: &mut Tx,
+    job: &str,
+    records: &[(&SourceEntry, &str)],
+    update: &str,
+) -> Result<()> {
+    let largest = records.iter().map(|(_, payload)| payload.len()).max().unwrap_or(1);
+    for records in records.chunks(STATEMENT_BYTES.div_ceil(largest).min(STATEMENT_ROWS)) {
+        let mut insert = QueryBuilder::new(
+            "INSERT INTO collected_record (job_name, record_key, version, payload) ",
+        );
+        insert.push_values(records, |mut row, (entry, payload)| {
+            row.push_bind(job).push_bind(&entry.key).push_bind(entry.version).push_bind(payload);
+        });
+        insert.push(" AS new (job, new_key, new_version, new_payload) ON DUPLICATE KEY UPDATE ");
+        insert.push(update).build().write(tx).await?;
+    }
+    Ok(())
+}
+
+/// A stored record keeps its payload. A key that was never stored gets the record that says it is gone.
+async fn mark_gone(tx: &mut Tx, job: &str, gone: &[&SourceEntry]) -> Result<()> {
+    if gone.is_empty() {
+        return Ok(());
+    }
+    let notices = Vec::from_iter(gone.iter().filter_map(|entry| match &entry.content {
+        Content::Gone(Some(payload)) => Some((*entry, payload.as_str())),
+        _ => None,
+    }));
+    insert(tx, job, &notices, "version = COALESCE(new_version, version)").await?;
+    sqlx::query!(
+        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t
+         STRAIGHT_JOIN collected_record FORCE INDEX (PRIMARY) ON job_name = ? AND record_key = k
+         SET deleted_at = NOW(6), changed_at = NOW(6) WHERE deleted_at IS NULL",
+        json_list(Vec::from_iter(gone.iter().map(|entry| &entry.key)))?,
+        job
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}
+
+/// The indexes of the keys that are stored with exactly the version beside them.
+pub(crate) async fn up_to_date(
+    conn: &mut Conn,
+    job: &str,
+    versions: &[(&str, i64)],
+) -> Result<HashSet<usize>> {
+    let keys = Vec::from_iter(versions.iter().map(|(key, _)| *key));
+    let mut stored = look_up(conn, job, &keys, false).await?;
+    stored.retain(|index, it| !it.is_deleted && it.version == Some(versions[*index].1));
+    Ok(stored.into_keys().collect())
+}
+
+/// The stored records among `keys`, by their index.
+async fn look_up(
+    conn: &mut Conn,
+    job: &str,
+    keys: &[&str],
+    with_digest: bool,
+) -> Result<HashMap<usize, Stored>> {
+    let Some((least, most)) = keys.iter().min().zip(keys.iter().max()) else {
+        return Ok(HashMap::new());
+    };
+    // Keys come sorted, so in a first load one range check usually shows that none is stored.
+    let any = sqlx::query!(
+        "SELECT version FROM collected_record FORCE INDEX (PRIMARY)
+         WHERE job_name = ? AND record_key BETWEEN ? AND ? LIMIT 1",
+        job,
+        least,
+        most
+    );
+    if any.fetch_optional(&mut *conn).await?.is_none() {
+        return Ok(HashMap::new());
+    }
+    let query = sqlx::query!(
+        "SELECT CAST(place AS UNSIGNED) AS `place!: u64`, version,
+                deleted_at IS NOT NULL AS `is_deleted!: bool`,
+                IF(?, SHA2(payload, 256), NULL) AS `digest?: String`
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+             place FOR ORDINALITY, k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t
+         STRAIGHT_JOIN collected_record FORCE INDEX (PRIMARY) ON job_name = ? AND record_key = k",
+        with_digest,
+        json_list(keys)?,
+        job
+    );
+    let rows = query.fetch_all(conn).await?.into_iter().map(|row| {
+        let stored =
+            Stored { version: row.version, is_deleted: row.is_deleted, digest: row.digest };
+        (row.place as usize - 1, stored)
+    });
+    Ok(rows.collect())
+}
+
+/// Keys that the source answered for lately, and that have not failed or gone since.
+pub(crate) async fn stored_lately(conn: &mut Conn, job: &str, limit: usize) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar!(
+        "SELECT record_key FROM collected_record r FORCE INDEX (by_changed_at)
+         WHERE job_name = ? AND deleted_at IS NULL AND NOT EXISTS (
+             SELECT 1 FROM batch_failed_record f FORCE INDEX (by_key)
+             WHERE f.job_name = r.job_name AND f.record_key = r.record_key
+               AND (f.status = 'FAILED' OR f.given_up AND f.resolved_at > r.changed_at))
+         ORDER BY changed_at DESC LIMIT ?",
+        job,
+        limit as u64
+    );
+    Ok(query.fetch_all(conn).await?)
+}

@@ -1,0 +1,223 @@
+//! Runs, as operators see them. The two modules below are all that writes `batch_job_execution`.
+
+pub(super) mod progress;
+pub(super) mod state;
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+pub(super) use self::state::{KEEP_DAYS, NewRun};
+use makegood_core::{
+    Error, Result,
+    db::Conn,
+    page::{Page, Paging},
+    text,
+    time::{DateTime, Period},
+    words,
+};
+
+use super::Collection;
+
+words! {
+    /// The kind of a run, fixed when it is created.
+    pub enum Executor {
+        Normal = "NORMAL",
+        AutoRetry = "AUTO_RETRY",
+        ManualRetry = "MANUAL_RETRY",
+        /// A range run.
+        Manual = "MANUAL",
+    }
+}
+
+words! {
+    pub enum RunMode as ExecutionMode { Normal = "NORMAL", Recollect = "RECOLLECT" }
+}
+
+words! {
+    pub enum RunStatus {
+        /// Waiting for its turn.
+        Starting = "STARTING",
+        Started = "STARTED",
+        Completed = "COMPLETED",
+        Failed = "FAILED",
+        Stopped = "STOPPED",
+    }
+}
+
+impl Executor {
+    /// A retry is given its keys, and raises the count of those that fail.
+    pub fn is_retry(self) -> bool {
+        matches!(self, Self::AutoRetry | Self::ManualRetry)
+    }
+}
+
+impl RunStatus {
+    pub fn can_stop(self) -> bool {
+        matches!(self, Self::Starting | Self::Started)
+    }
+
+    pub fn can_resume(self) -> bool {
+        matches!(self, Self::Failed | Self::Stopped)
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub execution_id: i64,
+    /// A run has one step, with the same id.
+    pub step_execution_id: i64,
+    pub job_name: String,
+    pub api_key: String,
+    /// The source's display name; null for a normal run.
+    pub api_key_name: Option<String>,
+    pub status: RunStatus,
+    pub execution_mode: RunMode,
+    pub executor: Executor,
+    pub source_step_execution_id: Option<i64>,
+    pub reason: Option<String>,
+    /// Null for the schedule and for auto retries.
+    pub requested_by: Option<String>,
+    /// The days of a range run.
+    pub from: Option<NaiveDate>,
+    pub to: Option<NaiveDate>,
+    pub has_overlap: bool,
+    pub window_start: Option<DateTime>,
+    pub window_end: Option<DateTime>,
+    /// Until this reaches `windowEnd`, `keyCount` can still grow.
+    pub listed_until: Option<DateTime>,
+    /// The entries that were listed: `keyCount` plus `replacedCount`.
+    pub entry_count: i64,
+    pub key_count: i64,
+    /// Entries that shared their key with an earlier one. Only the newest of them is kept.
+    pub replaced_count: i64,
+    pub stored_count: i64,
+    /// The part of `storedCount` whose record had not changed.
+    pub unchanged_count: i64,
+    pub failed_count: i64,
+    /// Keys whose record had an older version than the stored one, which stays.
+    pub ignored_count: i64,
+    /// Keys that the source says are gone.
+    pub deleted_count: i64,
+    /// It stores records whatever their version.
+    pub forced: bool,
+    /// When it goes on by itself, if it is waiting for its source. `errorMessage` says why.
+    pub waiting_until: Option<DateTime>,
+    /// The failures of this run that are still open.
+    pub failed_record_count: i64,
+    pub error_message: Option<String>,
+    pub created_at: DateTime,
+    pub started_at: Option<DateTime>,
+    pub ended_at: Option<DateTime>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(rename_all = "camelCase")]
+pub struct RunFilter {
+    pub job_name: Option<String>,
+    pub api_key: Option<String>,
+    pub status: Option<RunStatus>,
+    pub execution_mode: Option<RunMode>,
+    pub executor: Option<Executor>,
+    pub source_step_execution_id: Option<i64>,
+    pub has_overlap: Option<bool>,
+    pub has_open_failures: Option<bool>,
+    /// The first day on which it was requested.
+    pub from: Option<NaiveDate>,
+    /// The last day on which it was requested.
+    pub to: Option<NaiveDate>,
+    /// Text in the reason, job, source or operator, in any letter case.
+    pub search: Option<String>,
+}
+
+impl Run {
+    /// True if the run completed with only failures, some still open. Retries are exempt, because
+    /// they get only keys that failed before.
+    pub fn failed_every_key(&self) -> bool {
+        self.status == RunStatus::Completed
+            && !self.executor.is_retry()
+            && self.failed_record_count > 0
+            && self.failed_count == self.done_count()
+    }
+
+    /// How many keys have an outcome.
+    pub fn done_count(&self) -> i64 {
+        self.stored_count + self.failed_count + self.ignored_count + self.deleted_count
+    }
+}
+
+impl Collection {
+    pub async fn run(&self, id: i64) -> Result<Run> {
+        self.db.read(async |conn| find(conn, id).await).await
+    }
+
+    /// Newest first.
+    pub async fn runs(&self, filter: &RunFilter, paging: &Paging) -> Result<Page<Run>> {
+        let runs = self.select_runs(filter, paging.before_id()?, paging.rows()?).await?;
+        Ok(paging.page(runs, |run| run.execution_id))
+    }
+
+    pub(super) async fn select_runs(
+        &self,
+        filter: &RunFilter,
+        before: i64,
+        rows: u32,
+    ) -> Result<Vec<Run>> {
+        filter.job_name.as_deref().map(|job| self.catalog.job(job)).transpose()?;
+        let period = Period::of_days(filter.from, filter.to, self.zone)?;
+        self.db.read(async |conn| select(conn, filter, Some(period), (0, before), rows).await).await
+    }
+}
+
+pub(super) async fn find(conn: &mut Conn, id: i64) -> Result<Run> {
+    let between = (id.saturating_sub(1), id.saturating_add(1));
+    let found = select(conn, &RunFilter::default(), None, between, 1).await?.pop();
+    found
+        .ok_or_else(|| Error::not_found("unknown_execution", format!("there is no execution {id}")))
+}
+
+async fn select(
+    conn: &mut Conn,
+    filter: &RunFilter,
+    period: Option<Period>,
+    (after, before): (i64, i64),
+    rows: u32,
+) -> Result<Vec<Run>> {
+    let RunFilter { job_name: job, api_key, status, executor, has_overlap, .. } = filter;
+    let (step, open) = (filter.source_step_execution_id, filter.has_open_failures);
+    let normal = filter.execution_mode.map(|mode| mode == RunMode::Normal);
+    let search = filter.search.as_ref().map(|text| text::containing(&text.trim().to_lowercase()));
+    let (start, end) = period.map(|period| (period.start, period.end)).unzip();
+    let query = sqlx::query_as!(
+        Run,
+        "SELECT e.id AS execution_id, e.id AS step_execution_id, job_name, e.api_key,
+                api_key_name AS `api_key_name?`, status AS `status: _`, e.executor AS `executor: _`,
+                IF(e.executor = 'NORMAL', 'NORMAL', 'RECOLLECT') AS `execution_mode!: _`,
+                source_step_execution_id, reason, requested_by, range_from AS `from`,
+                range_to AS `to`, has_overlap IS TRUE AS `has_overlap!: bool`, window_start,
+                window_end, listed_until, key_count, stored_count, failed_count, ignored_count,
+                deleted_count, unchanged_count, replaced_count,
+                key_count + replaced_count AS `entry_count!`, is_forced AS `forced: bool`,
+                IF(lease_token IS NULL AND lease_expires_at > NOW(6), lease_expires_at, NULL)
+                    AS `waiting_until: DateTime`,
+                open_failure_count AS failed_record_count, error_message, created_at, started_at,
+                ended_at
+         FROM batch_job_execution e LEFT JOIN batch_recollection_history h ON h.id = e.id
+         WHERE e.id > ? AND e.id < ?
+           AND (? IS NULL OR job_name = ?) AND (? IS NULL OR e.api_key = ?)
+           AND (? IS NULL OR status = ?) AND (? IS NULL OR e.executor = ?)
+           AND (? IS NULL OR (e.executor = 'NORMAL') = ?)
+           AND (? IS NULL OR source_step_execution_id = ?)
+           AND (? IS NULL OR (has_overlap IS TRUE) = ?)
+           AND (? IS NULL OR (open_failure_count > 0) = ?)
+           AND (? IS NULL OR (created_at >= ? AND created_at < ?))
+           AND (? IS NULL OR
+                LOWER(CONCAT_WS(' ', reason, job_name, e.api_key, api_key_name, requested_by)) LIKE ?)
+         ORDER BY e.id DESC LIMIT ?",
+        after, before, job, job, api_key, api_key, status, status, executor, executor, normal, normal,
+        step, step, has_overlap, has_overlap, open, open, start, start, end, search, search, rows
+    );
+    Ok(query.fetch_all(conn).await?)
+}

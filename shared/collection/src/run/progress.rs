@@ -1,0 +1,131 @@
+//! How far a run has come: its window, its listing, and what became of its keys.
+
+use makegood_core::{
+    Result,
+    db::{Conn, Tx, Write},
+    time::{DateTime, Period},
+};
+
+pub struct Checkpoint {
+    pub window_start: Option<DateTime>,
+    pub listed_until: Option<DateTime>,
+    pub window_end: Option<DateTime>,
+    /// Whether a slice is partly listed.
+    pub has_bookmark: bool,
+    pub has_keys: bool,
+}
+
+/// Amounts to add. In a completed run, `keys` is `stored + failed + ignored + deleted`.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub keys: i64,
+    pub stored: i64,
+    pub failed: i64,
+    pub ignored: i64,
+    pub deleted: i64,
+    /// Included in `stored`.
+    pub unchanged: i64,
+    pub replaced: i64,
+}
+
+pub async fn checkpoint(conn: &mut Conn, id: i64) -> Result<Checkpoint> {
+    let query = sqlx::query_as!(
+        Checkpoint,
+        "SELECT window_start, listed_until, window_end,
+                EXISTS (SELECT 1 FROM batch_bookmark WHERE execution_id = e.id) AS `has_bookmark!: bool`,
+                EXISTS (SELECT 1 FROM batch_pending_keys WHERE execution_id = e.id)
+                    AS `has_keys!: bool`
+         FROM batch_job_execution e WHERE id = ?",
+        id
+    );
+    Ok(query.fetch_one(conn).await?)
+}
+
+/// The start of the job's earliest window.
+pub async fn earliest_start(
+    conn: &mut Conn,
+    job: &str,
+    only_normal: bool,
+) -> Result<Option<DateTime>> {
+    let query = sqlx::query_scalar!(
+        "SELECT MIN(window_start) FROM batch_job_execution
+         WHERE job_name = ? AND (executor = 'NORMAL' OR NOT ?)",
+        job,
+        only_normal
+    );
+    Ok(query.fetch_one(conn).await?)
+}
+
+pub async fn open_window(tx: &mut Tx, id: i64, window: Period, revision: i64) -> Result<()> {
+    sqlx::query!(
+        "UPDATE batch_job_execution
+         SET window_start = ?, listed_until = ?, window_end = ?, watermark_revision = ? WHERE id = ?",
+        window.start, window.start, window.end, revision, id
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}
+
+pub async fn listed(tx: &mut Tx, id: i64, until: DateTime) -> Result<()> {
+    sqlx::query!(
+        "UPDATE batch_job_execution
+         SET listed_until = ?, idle_claims = 0, error_message = NULL
+         WHERE id = ?",
+        until,
+        id
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}
+
+pub async fn count(tx: &mut Tx, id: i64, counts: Counts) -> Result<()> {
+    sqlx::query!(
+        "UPDATE batch_job_execution
+         SET key_count = key_count + ?, stored_count = stored_count + ?,
+             failed_count = failed_count + ?, ignored_count = ignored_count + ?,
+             deleted_count = deleted_count + ?, unchanged_count = unchanged_count + ?,
+             replaced_count = replaced_count + ?, idle_claims = 0, error_message = NULL
+         WHERE id = ?",
+        counts.keys,
+        counts.stored,
+        counts.failed,
+        counts.ignored,
+        counts.deleted,
+        counts.unchanged,
+        counts.replaced,
+        id
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}
+
+pub async fn count_opened_failures(tx: &mut Tx, id: i64, opened: u64) -> Result<()> {
+    sqlx::query!(
+        "UPDATE batch_job_execution SET open_failure_count = open_failure_count + ? WHERE id = ?",
+        opened,
+        id
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}
+
+/// Lowers each run's count of open failures by its rows among `ids`, a JSON list of distinct ids.
+pub async fn count_closing_failures(tx: &mut Tx, ids: &str) -> Result<()> {
+    sqlx::query!(
+        "UPDATE (SELECT x.execution_id, COUNT(*) AS closed
+                 FROM JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
+                 STRAIGHT_JOIN batch_execution_failure x FORCE INDEX (by_failed_record)
+                     ON failed_record_id = chosen
+                 WHERE is_open GROUP BY x.execution_id) AS runs
+         STRAIGHT_JOIN batch_job_execution ON id = runs.execution_id
+         SET open_failure_count = open_failure_count - closed",
+        ids
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! A run's transitions. The caller of each holds the job's lock, except to renew a lease.
+
+use std::time::Duration;
+
+use makegood_core::{
+    Result,
+    admin_action::Actor,
+    db::{Tx, Write, inserted_id},
+    time::{DateTime, Period},
+};
+
+use super::{Executor, RunStatus};
+use crate::source::Source;
+
+/// How long a run can be resumed, and its calls are kept.
+pub const KEEP_DAYS: u32 = 30;
+const LEASE_SECONDS: u32 = 60;
+
+#[derive(Clone, Copy)]
+pub struct NewRun<'a> {
+    pub source: &'a Source,
+    pub executor: Executor,
+    pub actor: Option<&'a Actor>,
+    pub reason: Option<&'a str>,
+    pub source_run: Option<i64>,
+    pub is_forced: bool,
+}
+
+/// What an invocation needs to know of the run that it has claimed.
+pub struct Claimed {
+    pub executor: Executor,
+    pub is_forced: bool,
+    /// Earlier claims since the run last made progress.
+    pub idle_claims: i32,
+    pub last_error: Option<String>,
+    /// What is left of a `Retry-After` that an earlier invocation was given.
+    pub pause: Duration,
+}
+
+impl<'a> NewRun<'a> {
+    pub fn of(source: &'a Source, executor: Executor) -> Self {
+        Self { source, executor, actor: None, reason: None, source_run: None, is_forced: false }
+    }
+}
+
+pub async fn insert(tx: &mut Tx, run: NewRun<'_>, window: Option<Period>) -> Result<i64> {
+    let (start, end) = window.map(|window| (window.start, window.end)).unzip();
+    let inserted =
+        sqlx::query!(
+        "INSERT INTO batch_job_execution (job_name, api_key, executor, source_step_execution_id,
+             reason, requested_by, is_forced, window_start, listed_until, window_end)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        run.source.job_name, run.source.api_key, run.executor, run.source_run, run.reason,
+        run.actor.map(Actor::as_str), run.is_forced, start, start, end
+    );
+    Ok(inserted_id(&inserted.write(tx).await?))
+}
+
+/// `None` if the lease was renewed meanwhile, which can happen without the job's lock.
+pub async fn claim(tx: &mut Tx, id: i64, token: &str) -> Result<Option<Claimed>> {
+    let row = sqlx::query!(
+        "SELECT executor AS `executor: Executor`, is_forced AS `is_forced: bool`, idle_claims,
+                error_message, TIMESTAMPDIFF(MICROSECOND, NOW(6), paused_until) AS pause_micros
+         FROM batch_job_execution
+         WHERE id = ? AND (lease_expires_at IS NULL OR lease_expires_at <= NOW(6)) FOR UPDATE",
+        id
+    );
+    let Some(row) = row.fetch_optional(tx.conn()).await? else { return Ok(None) };
+    sqlx::query!(
+        "UPDATE batch_job_execution
+         SET status = 'STARTED', started_at = COALESCE(started_at, NOW(6)), lease_token = ?,
+             lease_expires_at = NOW(6) + INTERVAL ? SECOND, idle_claims = idle_claims + 1
+         WHERE id = ?",
+        token,
+        LEASE_SECONDS,
+        id
+    )
+    .write(tx)
+    .await?;
+    Ok(Some(Claimed {
+        executor: row.executor,
+        is_forced: row.is_forced,
+        idle_claims: row.idle_claims,
+        last_error: row.error_message,
+        pause: Duration::from_micros(row.pause_micros.unwrap_or(0).max(0).unsigned_abs()),
+    }))
+}
+
+/// Whether the lease is still held.
+pub async fn renew(tx: &mut Tx, id: i64, token: &str) -> Result<bool> {
+    let query = sqlx::query!(
+        "UPDATE batch_job_execution SET lease_expires_at = NOW(6) + INTERVAL ? SECOND
+         WHERE id = ? AND status = 'STARTED' AND lease_token = ?",
+        LEASE_SECONDS,
+        id,
+        token
+    );
+    Ok(query.write(tx).await?.rows_affected() == 1)
+}
+
+/// Leaves the run under way, for the next invocation to continue.
+pub async fn release(tx: &mut Tx, id: i64, pause: Duration, error: Option<&str>) -> Result<()> {
+    sqlx::query!(
+        "UPDATE batch_job_execution
+         SET lease_token = NULL, lease_expires_at = NULL, error_message = ?,
+             paused_until = NOW(6) + INTERVAL ? MICROSECOND
+         WHERE id = ?",
+        error,
+        pause.as_micros() as u64,
+        id
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}
+
+/// Stores a wait as a lease with no owner. Nobody can claim the run until it expires, and then the
+/// sweeper requests it.
+pub async fn wait(tx: &mut Tx, id: i64, until: DateTime, why: &str) -> Result<()> {
+    sqlx::query!(
+        "UPDATE batch_job_execution
+         SET lease_token = NULL, lease_expires_at = ?, error_message = LEFT(?, 1000),
+             paused_until = NULL, idle_claims = 0
+         WHERE id = ?",
+        until,
+        why,
+        id
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}
+
+/// Sends the run to the back of the queue.
+pub async fn yield_to_next(tx: &mut Tx, id: i64) -> Result<()> {
+    sqlx::query!(
+        "UPDATE batch_job_execution SET status = 'STARTING', queued_at = NOW(6), idle_claims = 0
+         WHERE id = ?",
+        id
+    )
+    .write(tx)
+    .await?;
+    release(tx, id, Duration::ZERO, None).await
+}
+
+pub async fn end(tx: &mut Tx, id: i64, status: RunStatus, error: Option<&str>) -> Result<()> {
+    sqlx::query!(
+        "UPDATE batch_job_execution
+         SET status = ?, error_message = LEFT(?, 1000), ended_at = NOW(6), lease_token = NULL,
+             lease_expires_at = NULL
+         WHERE id = ?",
+        status,
+        error,
+        id
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}
+
+/// False if the run is too old. A partly listed slice restarts, as its cursor may have expired.
+pub async fn queue_again(tx: &mut Tx, id: i64) -> Result<bool> {
+    let queued = sqlx::query!(
+        "UPDATE batch_job_execution
+         SET status = 'STARTING', queued_at = NOW(6), ended_at = NULL, error_message = NULL,
+             idle_claims = 0, paused_until = NULL
+         WHERE id = ? AND ended_at > NOW(6) - INTERVAL ? DAY",
+        id,
+        KEEP_DAYS
+    );
+    Ok(queued.write(tx).await?.rows_affected() == 1)
+}

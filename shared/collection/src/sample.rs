@@ -1,0 +1,217 @@
+//! Tries a definition on its source, for the mistakes that only a reply can show. Needs no database.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use chrono::{TimeDelta, Utc};
+use makegood_core::{
+    Error, Result, Settings,
+    time::{Deadline, EARLIEST, Period},
+};
+use serde_json::Value;
+
+use super::{
+    source::{Format, Path, Source, Template},
+    upstream::{ATTEMPTS, Content, Halt, Listed, Lister, SourceEntry, Upstream},
+};
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+const ALL_PAGES_TIME_LIMIT: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, Debug)]
+pub struct SampleOptions {
+    /// The definition's first window by default.
+    pub days_back: Option<u16>,
+    pub records: usize,
+    /// Lists the whole window as a run would, and not only its first page.
+    pub all_pages: bool,
+}
+
+/// The start of what a source's first normal run would collect.
+#[derive(Debug)]
+pub struct Sample {
+    pub window: Period,
+    /// Each call's method and address, without credentials.
+    pub calls: Vec<String>,
+    /// What was found, or why a run would fail.
+    pub found: Result<Found>,
+    /// Likely mistakes in the definition that would not make a run fail.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Found {
+    /// The keys on the first page that has any.
+    pub listed: usize,
+    /// With `all_pages`.
+    pub totals: Totals,
+    /// Each key with its record, or with why it would fail.
+    pub records: Vec<(String, Result<String, String>)>,
+}
+
+/// Warnings are shown even if the listing fails, because one of them may explain why.
+#[derive(Default)]
+struct Warnings {
+    /// A source may leave members out of an empty page, so a page with entries replaces these.
+    of_page: Vec<String>,
+    others: Vec<String>,
+}
+
+/// Summed over the last pass of each slice.
+#[derive(Debug, Default)]
+pub struct Totals {
+    pub pages: u64,
+    pub entries: u64,
+    /// What the source says that it has, if it does.
+    pub count: Option<u64>,
+    /// Keys that the listing alone would fail, with why.
+    pub failures: Vec<(String, String)>,
+}
+
+impl Source {
+    pub async fn sample(&self, settings: &Settings, options: SampleOptions) -> Result<Sample> {
+        let time = if options.all_pages { ALL_PAGES_TIME_LIMIT } else { TIME_LIMIT };
+        let upstream = Upstream::new(self, settings, Deadline::after(time))?;
+        let days = options.days_back.map_or(self.window.first_days_back, u32::from);
+        let end = Utc::now();
+        let window = Period { start: (end - TimeDelta::days(days.into())).max(EARLIEST), end };
+        let mut warnings = Warnings { others: self.brace_warnings(), ..Warnings::default() };
+        let found = find(&upstream, window, options, &mut warnings).await.map_err(Error::from);
+        warnings.others.dedup();
+        let warnings = [warnings.of_page, warnings.others].concat();
+        let attempts = upstream.take_log().into_iter().filter(|attempt| attempt.number == 1);
+        let calls =
+            attempts.map(|it| format!("{} {}", if it.is_post { "POST" } else { "GET" }, it.url));
+        Ok(Sample { window, calls: calls.collect(), found, warnings })
+    }
+
+    fn brace_warnings(&self) -> Vec<String> {
+        let detail = self.detail.as_ref().map(|detail| ("detail", detail.request()));
+        let requests = [("list", self.list.request())].into_iter().chain(detail);
+        let fields = requests.flat_map(|(table, request)| {
+            let unbalanced = request.templates().into_iter().filter(|it| it.1.is_unbalanced());
+            unbalanced.map(move |(field, _)| format!("{table}.{field}"))
+        });
+        let advice = "write `{{` for an opening brace, but a single `}` for a closing one";
+        fields.map(|field| format!("`{field}` has unbalanced braces; {advice}")).collect()
+    }
+
+    fn asks_for_dates(&self) -> bool {
+        let has_date = |template: &Template| template.names().any(|name| name.is_of_time());
+        self.list.request().templates().into_iter().any(|(_, template)| has_date(template))
+    }
+}
+
+async fn find(
+    upstream: &Upstream<'_>,
+    mut rest: Period,
+    options: SampleOptions,
+    warnings: &mut Warnings,
+) -> Result<Found, Halt> {
+    let mut found = Found::default();
+    if !upstream.source.asks_for_dates() {
+        let why = "every run lists everything, once for each slice of its window";
+        warnings.others.push(format!("the list's request has no date in it; {why}"));
+    }
+    while rest.start < rest.end {
+        let mut lister = Lister::new(upstream, rest);
+        lister.is_first_page_only = !options.all_pages;
+        while !lister.is_done() {
+            let page = lister.next_page().await;
+            warnings.others.append(&mut lister.warnings);
+            if found.listed == 0 {
+                warnings.of_page.clone_from(&lister.page_warnings);
+            }
+            let mut page = page?;
+            page.merge_revisions();
+            let failures = page
+                .entries
+                .iter()
+                .filter_map(|it| Some((it.key.clone(), it.failure()?.to_string())));
+            found.totals.failures.extend(failures);
+            if found.listed == 0 {
+                show(upstream, page, options.records, &mut found, &mut warnings.others).await?;
+            }
+            if found.listed > 0 && !options.all_pages {
+                return Ok(found);
+            }
+        }
+        for pass in &lister.finished {
+            let totals = &mut found.totals;
+            totals.pages += u64::from(pass.pages);
+            totals.entries += pass.entries;
+            totals.count = totals.count.into_iter().chain(pass.count).reduce(|a, b| a + b);
+        }
+        rest.start = lister.slice.end;
+    }
+    Ok(found)
+}
+
+async fn show(
+    upstream: &Upstream<'_>,
+    page: Listed,
+    count: usize,
+    found: &mut Found,
+    warnings: &mut Vec<String>,
+) -> Result<(), Halt> {
+    let (source, mut entries) = (upstream.source, page.entries);
+    found.listed = entries.len() + page.keys.distinct().len();
+    if let Some(key) = page.replaced.iter().next() {
+        warnings.push(format!(
+            "{} entries repeat a key, such as {key:?}, and only one record is kept for each key; \
+             if they are different records, add a field to `list.key`",
+            page.replaced.len()
+        ));
+    }
+    if let Some(detail) = &source.detail {
+        let first = Vec::from_iter(page.keys.distinct().take(count).map(String::from));
+        for batch in first.chunks(detail.batch_size as usize) {
+            let failed = |why| Halt::Fail(format!("the detail call failed: {why}"));
+            entries
+                .extend(upstream.details(detail, batch, ATTEMPTS).await?.map_err(failed)?.entries);
+        }
+    }
+    warnings.extend(xml_lists_warning(source, &entries));
+    entries.truncate(count);
+    let version = source.detail.as_ref().map_or(&source.list.version, |detail| &detail.version);
+    if let Some(path) = version
+        && let Some(entry) = entries.iter().find(|it| it.record().is_some() && it.version.is_none())
+    {
+        let why = "an older record could replace a newer one";
+        warnings.push(format!("the record of {:?} has nothing at {path}; {why}", entry.key));
+    }
+    found.records.extend(entries.into_iter().map(
+        |SourceEntry { key, content, .. }| match content {
+            Content::Record(payload) => (key, Ok(payload)),
+            Content::Gone(_) => (key, Ok("is gone".into())),
+            Content::Failed(why) => (key, Err(why.message)),
+        },
+    ));
+    Ok(())
+}
+
+/// An XML element that repeats in one record is stored as an object wherever it occurs only once.
+fn xml_lists_warning(source: &Source, entries: &[SourceEntry]) -> Option<String> {
+    let (replies, mut lists) = (&source.replies, BTreeSet::new());
+    for record in
+        entries.iter().filter(|_| replies.format == Format::Xml).filter_map(SourceEntry::record)
+    {
+        find_lists(&serde_json::from_str(record).ok()?, &[], &mut lists);
+    }
+    // A path in `replies.lists` may start above the record, or inside it.
+    let is_named = |names: &[String]| {
+        replies.lists.iter().any(|it| it.is_suffix_of(names.iter()) || it.names().ends_with(names))
+    };
+    let paths = Vec::from_iter(lists.iter().filter(|it| !is_named(it)).map(|it| Path::spell(it)));
+    let why = "some XML elements repeat, and would not be a list in a record that has only one";
+    (!paths.is_empty()).then(|| format!("{why}; add to [replies]: lists = {paths:?}"))
+}
+
+fn find_lists(value: &Value, names: &[String], lists: &mut BTreeSet<Vec<String>>) {
+    for item in value.as_array().into_iter().flatten() {
+        lists.insert(names.to_vec());
+        find_lists(item, names, lists);
+    }
+    for (name, member) in value.as_object().into_iter().flatten() {
+        find_lists(member, &[names, std::slice::from_ref(name)].concat(), lists);
+    }
+}

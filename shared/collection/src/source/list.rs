@@ -1,0 +1,121 @@
+//! A definition's `[list]`, and its kinds of paging.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{KeyPaths, Path, RequestTemplate, Template, number, request::BodyTemplate};
+
+const COMMON_CAPS: [u64; 2] = [1000, 10_000];
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct List {
+    pub path: Template,
+    #[serde(default)]
+    pub query: BTreeMap<String, Template>,
+    pub body: Option<BodyTemplate>,
+    pub records: Path,
+    pub count: Option<Path>,
+    /// A flag that is false on the last page.
+    pub more: Option<Path>,
+    pub key: KeyPaths,
+    pub version: Option<Path>,
+    pub paging: Option<Pager>,
+    confirm: Option<bool>,
+    /// The most entries that the source serves in one listing. 0 means that it has no such limit.
+    pub cap: Option<u64>,
+    /// Members and headers that look like a sign of an error or of another page, and are none.
+    #[serde(default)]
+    pub ignore: Vec<String>,
+    #[serde(default = "number::<10_000>")]
+    pub max_pages: u32,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "snake_case")]
+pub(crate) enum Pager {
+    Page {
+        parameter: String,
+        #[serde(default = "number::<1>")]
+        first: u32,
+    },
+    Offset {
+        parameter: String,
+    },
+    /// By `{first_row}` and `{last_row}`.
+    Rows {
+        size: u32,
+        #[serde(default = "number::<1>")]
+        first: u32,
+    },
+    Cursor {
+        parameter: String,
+        next: Path,
+    },
+    /// By the key of the page's last entry.
+    After {
+        parameter: String,
+    },
+    NextUrl {
+        next: Path,
+    },
+}
+
+impl List {
+    pub fn request(&self) -> RequestTemplate<'_> {
+        RequestTemplate { path: &self.path, query: &self.query, body: self.body.as_ref() }
+    }
+
+    /// True if removing a row can move another to an earlier page. A link usually holds a page
+    /// number, so it can. So can a cursor that counts rows or pages, unless `confirm` is false.
+    pub fn can_shift(&self, has_counting_cursor: bool) -> bool {
+        match self.paging {
+            Some(Pager::Cursor { .. }) => has_counting_cursor && self.confirm != Some(false),
+            Some(Pager::After { .. }) => false,
+            _ => true,
+        }
+    }
+
+    /// True if the next page is computed here, and not named by the source.
+    pub fn guesses_pages(&self) -> bool {
+        self.paging.as_ref().is_some_and(|pager| pager.next().is_none())
+    }
+
+    /// True if a listing of exactly this many entries may have been cut off by the source.
+    pub fn is_cap(&self, entries: u64) -> bool {
+        self.cap != Some(0) && (COMMON_CAPS.contains(&entries) || self.cap == Some(entries))
+    }
+
+    /// True if a listing of several pages always gets a second pass.
+    pub fn is_confirmed(&self) -> bool {
+        // Any cursor may hide an offset. Only paging by the last key is known not to.
+        self.confirm.unwrap_or(!matches!(self.paging, Some(Pager::After { .. })))
+    }
+}
+
+impl Pager {
+    /// The name of a query parameter, or a JSON Pointer into the body.
+    pub fn parameter(&self) -> Option<&str> {
+        match self {
+            Self::Page { parameter, .. }
+            | Self::Offset { parameter }
+            | Self::Cursor { parameter, .. }
+            | Self::After { parameter } => Some(parameter),
+            Self::Rows { .. } | Self::NextUrl { .. } => None,
+        }
+    }
+
+    /// The member of the body that paging sets, if it sets one.
+    pub fn member(&self) -> Option<Path> {
+        self.parameter().filter(|it| it.starts_with('/'))?.to_owned().try_into().ok()
+    }
+
+    /// Where a reply names its next page.
+    pub fn next(&self) -> Option<&Path> {
+        match self {
+            Self::Cursor { next, .. } | Self::NextUrl { next } => Some(next),
+            _ => None,
+        }
+    }
+}

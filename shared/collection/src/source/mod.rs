@@ -1,0 +1,214 @@
+//! A source's definition. One that parses can be run; a mistake is reported by line and field.
+
+mod catalog;
+mod check;
+mod key_format;
+mod list;
+mod path;
+mod request;
+mod schedule;
+mod template;
+
+use std::collections::BTreeMap;
+
+use chrono_tz::Tz;
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+use self::request::BodyTemplate;
+pub use self::{
+    catalog::BrokenSource,
+    key_format::{KeyFormat, ParsedKey},
+    schedule::Schedule,
+};
+pub(super) use self::{
+    catalog::Catalog,
+    list::{List, Pager},
+    path::{KeyPaths, Path},
+    request::RequestTemplate,
+    template::{Name, Template, Values},
+};
+use makegood_core::http;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub job_name: String,
+    pub api_key: String,
+    /// What people see: the `apiKeyName`.
+    pub name: String,
+    #[serde(default)]
+    pub key_format: KeyFormat,
+    /// Without one, something outside has to start the source's normal runs.
+    pub schedule: Option<Schedule>,
+    pub(super) base_url: Option<String>,
+    pub(super) base_url_setting: Option<String>,
+    #[serde(default)]
+    pub(super) allow_http: bool,
+    pub(super) auth: Option<Auth>,
+    #[serde(default)]
+    pub(super) headers: BTreeMap<String, String>,
+    #[serde(default)]
+    pub(super) calls: Calls,
+    #[serde(default)]
+    pub(super) window: Window,
+    pub(super) success: Option<Success>,
+    #[serde(default)]
+    pub(super) replies: Replies,
+    pub(super) list: List,
+    /// Without one, the list's entries are the records.
+    pub(super) detail: Option<Detail>,
+}
+
+/// Secrets are given by the name of a setting, so that a definition can be committed.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "snake_case")]
+pub(super) enum Auth {
+    Basic { username_setting: String, password_setting: String },
+    Bearer { token_setting: String },
+    Header { name: String, key_setting: String },
+    Query { name: String, key_setting: String },
+    Path { key_setting: String },
+    ClientCredentials(OAuthClient),
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct OAuthClient {
+    /// It may be relative to the base URL.
+    pub token_url: String,
+    pub client_id_setting: String,
+    pub client_secret_setting: String,
+    /// Sends the two in the form, for a server that does not take HTTP Basic.
+    #[serde(default)]
+    pub in_form: bool,
+    /// More of the form, such as `scope`.
+    #[serde(default)]
+    pub form: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Calls {
+    pub per_second: u32,
+    pub per_second_setting: Option<String>,
+    pub per_day: Option<u32>,
+    pub concurrency: u32,
+    pub timeout_seconds: u32,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Window {
+    pub time_zone: Tz,
+    pub first_days_back: u32,
+    pub overlap_minutes: u32,
+    pub slice_days: u32,
+}
+
+/// Distinguishes a successful reply from an error that was sent with status 200.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Success {
+    pub path: Path,
+    pub equals: Value,
+    pub message: Option<Path>,
+    #[serde(default)]
+    pub required: bool,
+}
+
+/// How replies are written, and what some of them mean.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Replies {
+    pub format: Format,
+    /// Overrides the charset that a reply declares.
+    pub charset: Option<String>,
+    /// XML elements that are stored as a list even when they occur once.
+    pub lists: Vec<Path>,
+    pub empty: Vec<Sign>,
+    pub gone: Vec<Sign>,
+    pub throttled: Vec<Sign>,
+    pub quota_spent: Vec<Sign>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Format {
+    #[default]
+    Json,
+    Xml,
+}
+
+/// A pattern for a reply. It matches when all of its given fields match.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Sign {
+    pub status: Option<u16>,
+    pub path: Option<Path>,
+    pub equals: Option<Value>,
+    /// Searched for only in a reply that cannot be read, because a record can hold any text.
+    pub contains: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Detail {
+    pub path: Template,
+    #[serde(default)]
+    pub query: BTreeMap<String, Template>,
+    pub body: Option<BodyTemplate>,
+    #[serde(default = "number::<1>")]
+    pub batch_size: u32,
+    pub records: Path,
+    pub count: Option<Path>,
+    /// Where the record is within an entry of `records`.
+    #[serde(default)]
+    pub record: Path,
+    pub key: KeyPaths,
+    pub version: Option<Path>,
+}
+
+impl Source {
+    /// How many of a run's keys are kept together. With no detail call, any number will do.
+    pub(super) fn batch_size(&self) -> u32 {
+        self.detail.as_ref().map_or(1000, |detail| detail.batch_size)
+    }
+
+    /// Reads an address that credentials may be sent to. The error completes "the address …".
+    pub(super) fn address(&self, text: &str) -> Result<Url, String> {
+        match Url::parse(text) {
+            Ok(url) if self.allow_http && url.scheme() == "http" => Ok(url),
+            _ => http::secure_url(text),
+        }
+    }
+}
+
+impl Detail {
+    pub fn request(&self) -> RequestTemplate<'_> {
+        RequestTemplate { path: &self.path, query: &self.query, body: self.body.as_ref() }
+    }
+}
+
+impl Default for Calls {
+    fn default() -> Self {
+        Self {
+            per_second: 5,
+            per_second_setting: None,
+            per_day: None,
+            concurrency: 4,
+            timeout_seconds: 30,
+        }
+    }
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        Self { time_zone: Tz::UTC, first_days_back: 1, overlap_minutes: 5, slice_days: 7 }
+    }
+}
+
+fn number<const N: u32>() -> u32 {
+    N
+}

@@ -1,0 +1,88 @@
+//! What a list call and a detail call have in common: a path, a query, and perhaps a JSON body.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::template::{Template, Values};
+
+#[derive(Clone, Copy)]
+pub(crate) struct RequestTemplate<'a> {
+    pub path: &'a Template,
+    pub query: &'a BTreeMap<String, Template>,
+    /// With one, the call is a POST.
+    pub body: Option<&'a BodyTemplate>,
+}
+
+/// JSON in which every string is a template.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub(crate) enum BodyTemplate {
+    Text(Template),
+    List(Vec<Self>),
+    Table(BTreeMap<String, Self>),
+    Fixed(Value),
+}
+
+impl<'a> RequestTemplate<'a> {
+    /// Each with the name of its field.
+    pub fn templates(self) -> Vec<(String, &'a Template)> {
+        let query = self.query.iter().map(|(name, template)| (format!("query.{name}"), template));
+        let body = self.body.into_iter().flat_map(BodyTemplate::templates);
+        let body = body.map(|template| ("body".into(), template));
+        query.chain([("path".into(), self.path)]).chain(body).collect()
+    }
+}
+
+impl TryFrom<Value> for BodyTemplate {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::String(text) => text.try_into().map(Self::Text),
+            Value::Array(items) => {
+                items.into_iter().map(Self::try_from).collect::<Result<_, _>>().map(Self::List)
+            }
+            Value::Object(members) => {
+                let members = members.into_iter().map(|(name, it)| Ok((name, it.try_into()?)));
+                members.collect::<Result<_, _>>().map(Self::Table)
+            }
+            fixed => Ok(Self::Fixed(fixed)),
+        }
+    }
+}
+
+impl BodyTemplate {
+    fn templates(&self) -> Vec<&Template> {
+        match self {
+            Self::Text(template) => vec![template],
+            Self::List(items) => items.iter().flat_map(Self::templates).collect(),
+            Self::Table(members) => members.values().flat_map(Self::templates).collect(),
+            Self::Fixed(_) => Vec::new(),
+        }
+    }
+
+    /// Whether `names` lead to a table, in which paging can set a member.
+    pub fn has_table(&self, names: &[String]) -> bool {
+        match (self, names) {
+            (Self::Table(_), []) => true,
+            (Self::Table(members), [name, rest @ ..]) => {
+                members.get(name).is_some_and(|member| member.has_table(rest))
+            }
+            _ => false,
+        }
+    }
+
+    pub fn render(&self, values: Values) -> Value {
+        match self {
+            Self::Text(template) => template.render_json(values),
+            Self::List(items) => items.iter().map(|item| item.render(values)).collect(),
+            Self::Table(members) => members
+                .iter()
+                .map(|(name, member)| (name.as_str(), member.render(values)))
+                .collect(),
+            Self::Fixed(value) => value.clone(),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Parses keys that an operator typed. An invalid one is refused, unless the job already has it.
+
+use std::collections::HashSet;
+
+use makegood_core::{Error, Kind, Result, db::Conn};
+use serde_json::json;
+
+use super::{
+    json_list,
+    keys::KEY_CHARS,
+    source::{ParsedKey, Source},
+};
+
+pub const MAX_TYPED_KEYS: usize = 10_000;
+const FAULTS_SHOWN: usize = 100;
+
+/// The keys that `entries` mean. A key that the job has stored or failed on is always taken as it is.
+pub(super) async fn keys(
+    conn: &mut Conn,
+    source: &Source,
+    entries: &[String],
+) -> Result<Vec<String>> {
+    let parsed = Vec::from_iter(entries.iter().map(|entry| source.key_format.read(entry)));
+    if entries.len().max(parsed.iter().map(Vec::len).sum()) > MAX_TYPED_KEYS {
+        return Err(Error::too_large(format!("recordKeys is over {MAX_TYPED_KEYS} keys")));
+    }
+    let suspect = parsed.iter().flatten().filter(|key| key.problem.is_some());
+    let asked = entries.iter().chain(suspect.map(|key| &key.key));
+    let asked = json_list(Vec::from_iter(asked.filter(|key| key.chars().count() <= KEY_CHARS)))?;
+    let known = known(conn, &source.job_name, asked).await?;
+
+    let (mut keys, mut faults) = (Vec::new(), Vec::new());
+    for (entry, parsed) in entries.iter().zip(parsed) {
+        if known.contains(entry) {
+            keys.push(entry.clone());
+            continue;
+        }
+        for ParsedKey { key, problem } in parsed {
+            match problem.filter(|_| !known.contains(&key)) {
+                Some(problem) => faults.push((super::cut(&key, 40), problem)),
+                None => keys.push(key),
+            }
+        }
+    }
+    let Some((key, problem)) = faults.first() else { return Ok(keys) };
+    let others = match faults.len() - 1 {
+        0 => String::new(),
+        more => format!(", and {more} more cannot be read"),
+    };
+    let mut error =
+        Error::new(Kind::Malformed, "bad_record_key", format!("`{key}` {problem}{others}"));
+    let shown = faults.iter().take(FAULTS_SHOWN);
+    error.faults.extend(shown.map(|(key, problem)| json!({ "recordKey": key, "detail": problem })));
+    Err(error)
+}
+
+async fn known(conn: &mut Conn, job: &str, keys: String) -> Result<HashSet<String>> {
+    let query = sqlx::query_scalar!(
+        "SELECT k AS `k!: String`
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t
+         WHERE EXISTS (SELECT 1 FROM batch_failed_record FORCE INDEX (by_key)
+                       WHERE job_name = ? AND record_key = k)
+            OR EXISTS (SELECT 1 FROM collected_record WHERE job_name = ? AND record_key = k)",
+        keys,
+        job,
+        job
+    );
+    Ok(query.fetch_all(conn).await?.into_iter().collect())
+}

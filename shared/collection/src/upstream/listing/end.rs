@@ -1,0 +1,118 @@
+//! Checks whether the page at which paging ended is really the last.
+
+use std::hash::BuildHasher;
+
+use super::{Lister, page::ListPage};
+use crate::upstream::signs::Meaning;
+
+/// How paging came to its end.
+#[derive(Clone, Copy, Default)]
+struct End {
+    is_first_page: bool,
+    is_empty: bool,
+    /// The page is empty, so a link to another one means nothing.
+    is_past_the_end: bool,
+    /// `list.count` is met, and is not just the size of the first page.
+    is_counted: bool,
+    /// The definition has no paging, or seems to look for its cursor in the wrong place.
+    has_no_way_on: bool,
+}
+
+impl End {
+    fn is_contradicted_by(self, meaning: Meaning) -> bool {
+        match meaning {
+            Meaning::More => self.is_empty || !self.is_counted,
+            _ if self.is_past_the_end || self.is_counted => false,
+            Meaning::Next => true,
+            // Once paging has worked, a higher total may be an estimate, or count new rows.
+            Meaning::Pages => self.is_first_page,
+            _ => self.is_first_page && self.has_no_way_on,
+        }
+    }
+}
+
+impl Lister<'_> {
+    /// Returns an error message if the page at which paging ended announces another.
+    pub(super) fn unfollowed(&self, page: &ListPage) -> Option<String> {
+        let (paging, pass) = (self.upstream.source.list.paging.as_ref(), &self.bookmark.pass);
+        let has_paged = paging.is_some() || page.link.is_some();
+        let end = End {
+            is_first_page: pass.pages == 1,
+            is_empty: page.len() == 0,
+            is_past_the_end: page.len() == 0 && (has_paged || page.count == Some(0)),
+            is_counted: pass.count().is_some_and(|it| pass.entries >= it && it != pass.first_page),
+            has_no_way_on: paging.is_none() || page.has_cursor_elsewhere(),
+        };
+        let (place, remedy) = match page.more {
+            Some(true) => ("`list.more`".into(), ""),
+            Some(false) => return None,
+            None if page.link.is_some() && end.is_contradicted_by(Meaning::Next) => {
+                ("its Link header".into(), ", or leave it out to follow the header")
+            }
+            None => {
+                let sign = page
+                    .signs
+                    .of_more(pass.entries)
+                    .find(|it| end.is_contradicted_by(it.meaning))?;
+                let remedy = match sign.meaning {
+                    Meaning::More => " and `list.more`, or name a false sign in `list.ignore`",
+                    _ => ", or name a false sign in `list.ignore`",
+                };
+                (format!("`{:.100}`", sign.path), remedy)
+            }
+        };
+        Some(format!(
+            "page {} announces another in {place}, which [list.paging] does not lead to; check \
+             that table{remedy}",
+            pass.pages
+        ))
+    }
+
+    /// For the last page: a warning about an unnamed total that is above the entries read.
+    pub(super) fn unmet_total(&self, page: &ListPage) -> Option<String> {
+        let mut signs = page.signs.of_more(self.bookmark.pass.entries);
+        let sign = signs.find(|it| it.meaning == Meaning::Entries)?;
+        page.count.is_none().then(|| {
+            format!(
+                "`{:.100}` counts more entries than paging leads to; a run takes it for an \
+                 estimate, unless it is `list.count`",
+                sign.path
+            )
+        })
+    }
+
+    /// True if `page` repeats an earlier one, as some sources do after their end. The same page
+    /// twice in a row is not the end if it announces more: that source ignores the page parameter.
+    pub(super) fn repeats_the_end(&self, page: &ListPage) -> bool {
+        let (keys, pass) = (self.hasher.hash_one(&page.listed.keys), &self.bookmark.pass);
+        let mut signs = page.signs.of_more(pass.entries + page.len());
+        let announces_more = page.more.unwrap_or_else(|| {
+            signs.any(|it| it.meaning == Meaning::More || !pass.has_reached_count())
+        });
+        self.visited.contains(&keys) && !(announces_more && self.last_keys == Some(keys))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Meaning::*, *};
+
+    #[test]
+    fn the_weaker_a_sign_the_fewer_ends_it_contradicts() {
+        let later = End::default();
+        let first = End { is_first_page: true, ..later };
+        let empty = End { is_empty: true, is_past_the_end: true, ..later };
+        for (case, end, contradicting) in [
+            ("no paging", End { has_no_way_on: true, ..first }, &[More, Next, Pages, Entries][..]),
+            ("a first page with no cursor", first, &[More, Next, Pages]),
+            ("a later one", later, &[More, Next]),
+            ("an empty page", empty, &[More]),
+            ("an empty page at a capped count", End { is_counted: true, ..empty }, &[More]),
+            ("a short page at the count", End { is_counted: true, ..later }, &[]),
+        ] {
+            let found =
+                [More, Next, Pages, Entries].into_iter().filter(|it| end.is_contradicted_by(*it));
+            assert_eq!(Vec::from_iter(found), contradicting, "{case}");
+        }
+    }
+}

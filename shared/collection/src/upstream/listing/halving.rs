@@ -1,0 +1,93 @@
+//! Halves a slice that the source may have cut short, until each part is listed in full.
+//!
+//! The parts are listed in order, and share the slice's seen keys, so a key is counted once. A part
+//! that is cut short and cannot be halved fails the run. That also ends the halving for a source
+//! that ignores the dates.
+
+use chrono::{Days, SubsecRound};
+use makegood_core::time::{DateTime, Period, start_of_day};
+
+use super::{Lister, pass::Pass};
+use crate::source::Pager;
+
+const CANNOT_HALVE: &str = "and the window cannot be halved further; put both of its ends in the \
+                            list's request, to the second";
+
+impl Lister<'_> {
+    /// The part of the slice that is being listed.
+    pub(super) fn part(&self) -> Period {
+        Period {
+            start: self.bookmark.part_start.unwrap_or(self.slice.start),
+            end: self.bookmark.part_ends.last().copied().unwrap_or(self.slice.end),
+        }
+    }
+
+    /// Continues with the first half of the part. False if the request cannot express the halves.
+    pub(super) fn halve(&mut self) -> bool {
+        let (part @ Period { start, end }, source) = (self.part(), self.upstream.source);
+        let (middle, zone) =
+            ((start + (end - start) / 2).trunc_subsecs(0), source.window.time_zone);
+        let day = middle.with_timezone(&zone).date_naive();
+        let is_narrower = |start: DateTime, end: DateTime| {
+            start < end && self.base_request(Period { start, end }) != self.base_request(part)
+        };
+        // A request that takes only days can be divided only at midnight.
+        let candidates = [middle, start_of_day(day, zone), start_of_day(day + Days::new(1), zone)];
+        let mut divisions = candidates.into_iter();
+        let Some(at) = divisions.find(|at| is_narrower(start, *at) && is_narrower(*at, end)) else {
+            return false;
+        };
+        let entries = self.bookmark.pass.entries;
+        if source.list.is_cap(entries) && self.bookmark.pass.count() == Some(entries) {
+            self.bookmark.cap = Some(entries);
+        }
+        self.bookmark.part_ends.push(at);
+        self.start_part();
+        true
+    }
+
+    /// Moves on to the next part, or ends the slice.
+    pub(super) fn finish_part(&mut self) {
+        self.bookmark.part_start = self.bookmark.part_ends.pop();
+        match self.bookmark.part_start {
+            Some(_) => self.start_part(),
+            None => self.is_done = true,
+        }
+    }
+
+    fn start_part(&mut self) {
+        (self.bookmark.next_page, self.bookmark.pass) = (None, Pass::default());
+        self.seen.start_part();
+        self.visited.clear();
+    }
+
+    /// For a pass that has ended: why it may be incomplete, if that is so.
+    pub(super) fn cut_short(&self) -> Option<String> {
+        let (list, pass) = (&self.upstream.source.list, &self.bookmark.pass);
+        let (entries, total) = (pass.entries, pass.count().or(pass.unnamed_total));
+        if pass.has_lower_bound && total.is_none_or(|total| entries <= total) {
+            Some(format!("the source marks its count as a lower bound, {CANNOT_HALVE}"))
+        } else if list.is_cap(entries) && (total.is_some() || list.cap == Some(entries)) {
+            Some(format!(
+                "the listing ends at exactly {entries} entries, which looks like a cap, \
+                 {CANNOT_HALVE}, or if the source has no cap, set `list.cap` to 0"
+            ))
+        } else {
+            let (total, hint) = pass.unnamed_total.zip(self.first_page_hint())?;
+            let missing =
+                total.checked_sub(entries).filter(|it| *it > 0 && list.count.is_none())?;
+            let is_one_page =
+                missing == pass.fullest_page || entries == pass.first_page && missing >= entries;
+            is_one_page.then(|| {
+                format!("the source counts {total} entries, but its pages had {entries}{hint}")
+            })
+        }
+    }
+
+    /// Advice for a listing with missing entries, if page 0 was never requested.
+    pub(super) fn first_page_hint(&self) -> Option<&'static str> {
+        let skips_zero =
+            matches!(self.upstream.source.list.paging, Some(Pager::Page { first: 1.., .. }));
+        skips_zero.then_some("; if its pages count from 0, set `first` to 0 in [list.paging.page]")
+    }
+}

@@ -1,0 +1,55 @@
+//! What some pages of a listing add to those before them.
+
+use std::collections::HashMap;
+
+use crate::{keys::Keys, upstream::SourceEntry};
+
+#[derive(Default)]
+pub(crate) struct Listed {
+    /// For a source with a detail call.
+    pub keys: Keys,
+    /// One for each of `keys`, if the definition has `list.version`.
+    pub versions: Vec<Option<i64>>,
+    /// For a source without a detail call: the entries of new keys.
+    pub entries: Vec<SourceEntry>,
+    /// Changed entries for keys that were listed before.
+    pub revisions: Vec<SourceEntry>,
+    /// A key for each entry whose key had already occurred in the first pass.
+    pub replaced: Keys,
+}
+
+impl Listed {
+    pub fn append(&mut self, mut other: Self) {
+        self.keys.append(other.keys);
+        self.versions.append(&mut other.versions);
+        self.entries.append(&mut other.entries);
+        self.revisions.append(&mut other.revisions);
+        self.replaced.append(other.replaced);
+    }
+
+    pub fn into_keys(mut self) -> Keys {
+        self.entries.iter().for_each(|entry| self.keys.push(&entry.key));
+        self.keys
+    }
+
+    /// Leaves each key one entry: its failure if it has one, and otherwise its newest record.
+    pub fn merge_revisions(&mut self) {
+        let supersedes = |new: &SourceEntry, old: &SourceEntry| {
+            old.failure().is_none()
+                && new.version.zip(old.version).is_none_or(|(new, old)| new >= old)
+        };
+        let mut latest = HashMap::<String, SourceEntry>::new();
+        for revision in self.revisions.drain(..) {
+            if latest.get(&revision.key).is_none_or(|old| supersedes(&revision, old)) {
+                latest.insert(revision.key.clone(), revision);
+            }
+        }
+        for entry in &mut self.entries {
+            if let Some(revision) = latest.remove(&entry.key).filter(|it| supersedes(it, entry)) {
+                *entry = revision;
+            }
+        }
+        self.revisions.extend(latest.into_values());
+        self.entries.extend(self.revisions.extract_if(.., |entry| entry.failure().is_some()));
+    }
+}

@@ -1,0 +1,273 @@
+//! Lists what changed in a slice of a window. No listed key is dropped, paging always ends, and a
+//! slice is done only when no check suggests that entries are missing.
+
+mod end;
+mod halving;
+mod listed;
+mod next_page;
+mod page;
+mod pass;
+mod seen;
+mod warnings;
+
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, RandomState},
+};
+
+use chrono::Days;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::{listed::Listed, seen::SeenKeys};
+use makegood_core::time::{DateTime, Period, start_of_day};
+
+use self::{
+    page::ListPage,
+    pass::{Pass, PassVerdict},
+    seen::Occurrence,
+};
+use super::{ATTEMPTS, Halt, Request, SourceEntry, Upstream, signs::Meaning};
+use crate::{cause::Cause, source::Pager};
+
+const MAX_REPLY_BYTES: usize = 64 * 1024 * 1024;
+
+/// How far a slice has been listed. With this and the seen keys, another invocation can continue.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub(crate) struct Bookmark {
+    /// A page number, offset, cursor or URL. `None` before a pass's first page.
+    next_page: Option<String>,
+    pass: Pass,
+    /// If the slice was halved: where the current part starts, unless it is the first.
+    part_start: Option<DateTime>,
+    /// A stack of the times at which the slice was halved. The current part ends at the top one.
+    part_ends: Vec<DateTime>,
+    /// The cap at which the source cut this slice off. A part that counts as many is halved at once.
+    cap: Option<u64>,
+}
+
+pub(crate) struct Lister<'a> {
+    upstream: &'a Upstream<'a>,
+    pub slice: Period,
+    pub bookmark: Bookmark,
+    pub seen: SeenKeys,
+    /// For `source check`. A listing that ends too early is then a warning, and not an error.
+    pub is_first_page_only: bool,
+    /// Likely mistakes in the definition.
+    pub warnings: Vec<String>,
+    /// The same for the first page that has entries, or until there is one, for the first page.
+    pub page_warnings: Vec<String>,
+    /// The last pass of each part that this lister has finished.
+    pub finished: Vec<PassTotals>,
+    is_done: bool,
+    /// Hashes of this pass's positions, and of each page's keys.
+    visited: HashSet<u64>,
+    /// The hash of the previous page's keys.
+    last_keys: Option<u64>,
+    hasher: RandomState,
+}
+
+pub(crate) struct PassTotals {
+    pub pages: u32,
+    pub entries: u64,
+    /// The source's own count.
+    pub count: Option<u64>,
+}
+
+impl<'a> Lister<'a> {
+    /// Lists the first slice of `rest`. Slices end at the source's midnight, so none shares a day.
+    pub fn new(upstream: &'a Upstream<'a>, rest: Period) -> Self {
+        let window = &upstream.source.window;
+        let first_day = rest.start.with_timezone(&window.time_zone).date_naive();
+        let end = start_of_day(first_day + Days::new(window.slice_days.into()), window.time_zone);
+        Self {
+            upstream,
+            slice: Period { start: rest.start, end: end.min(rest.end) },
+            bookmark: Bookmark::default(),
+            seen: SeenKeys::default(),
+            is_first_page_only: false,
+            warnings: Vec::new(),
+            page_warnings: Vec::new(),
+            finished: Vec::new(),
+            is_done: false,
+            visited: HashSet::new(),
+            last_keys: None,
+            hasher: RandomState::new(),
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.is_done
+    }
+
+    /// After a halt that is a pause, the lister is unchanged.
+    pub async fn next_page(&mut self) -> Result<Listed, Halt> {
+        let upstream = self.upstream;
+        let (start, number) = (self.part().start, self.bookmark.pass.pages + 1);
+        let failed = |page: &str, why: String| {
+            let slice = format!("the slice from {}", start.format("%F %R UTC"));
+            Halt::Fail(upstream.storable(&format!("the listing failed in {page}{slice}: {why}")))
+        };
+        let failed_page = |why| failed(&format!("page {number} of "), why);
+        let (request, pass) = (self.request().map_err(failed_page)?, &self.bookmark.pass);
+        let read = |reply: &mut _| ListPage::read(upstream, reply, pass);
+        // Once the count is met, a failure means that the listing has ended. But a count that equals
+        // the first page's size may cover only that page, so then it must be a clear refusal.
+        let (is_at_count, is_past_count) =
+            (pass.count() == Some(pass.entries), pass.has_reached_count());
+        let may_be_past = is_past_count || is_at_count && upstream.source.list.guesses_pages();
+        let means_the_end = |cause| match cause {
+            Cause::PartialReply => false,
+            Cause::Http(400..500) | Cause::SourceError => is_at_count && may_be_past,
+            _ => is_at_count && is_past_count,
+        };
+        let has_entries = pass.entries > 0;
+        let page = match upstream.call(&request, ATTEMPTS, MAX_REPLY_BYTES, read).await? {
+            Ok(page) if may_be_past && self.repeats_the_end(&page) => ListPage::default(),
+            Ok(page) => page,
+            Err(why) if means_the_end(why.cause) => ListPage::default(),
+            Err(why) => {
+                let is_refused =
+                    has_entries && matches!(why.cause, Cause::Http(_) | Cause::SourceError);
+                let is_halved = is_refused && self.halve();
+                return is_halved.then(Listed::default).ok_or_else(|| failed_page(why.message));
+            }
+        };
+        self.take(&request, page).map_err(|why| failed("", why))
+    }
+
+    fn take(&mut self, request: &Request, mut page: ListPage) -> Result<Listed, String> {
+        let source = self.upstream.source;
+        self.count_page(&page);
+        self.bookmark.next_page =
+            self.following(page.url.as_ref().unwrap_or(&request.url), &page)?;
+        let (is_first, is_last) =
+            (self.bookmark.pass.pages == 1, self.bookmark.next_page.is_none());
+        if self.seen.keys() == 0 && (page.len() > 0 || is_first) {
+            self.page_warnings = self.inspect(request, &page, !is_last);
+        }
+        let cut_short = is_last.then(|| self.cut_short()).flatten();
+        let will_be_cut = is_first && self.bookmark.cap.is_some_and(|cap| page.count == Some(cap));
+        let may_halve = self.bookmark.pass.entries > 0 && !self.is_first_page_only;
+        if (cut_short.is_some() || will_be_cut) && may_halve && self.halve() {
+            return Ok(Listed::default());
+        }
+        if is_last {
+            match cut_short.or_else(|| self.unfollowed(&page)) {
+                Some(why) if self.is_first_page_only => self.warnings.push(why),
+                Some(why) => return Err(why),
+                None => self.warnings.extend(self.unmet_total(&page)),
+            }
+        }
+        // A listing in one reply cannot shift, and may be very long, so its keys are not hashed.
+        let is_one_reply = is_last && source.list.paging.is_none() && self.seen.keys() == 0;
+        if is_one_reply && source.detail.is_some() && page.count <= Some(page.len()) {
+            page.listed.replaced = page.listed.keys.repeats();
+            self.accept_pass();
+            return Ok(page.listed);
+        }
+        self.bookmark.pass.has_duplicates |= page.has_duplicates();
+        let page_hash = (page.len() > 0).then(|| self.hasher.hash_one(&page.listed.keys));
+        let keys_before = self.bookmark.pass.keys;
+        let news = self.compare(page);
+        self.check_for_loop(page_hash, self.bookmark.pass.keys > keys_before)?;
+        if is_last {
+            self.end_pass()?;
+        }
+        Ok(news)
+    }
+
+    fn count_page(&mut self, page: &ListPage) {
+        let pass = &mut self.bookmark.pass;
+        pass.add_page(page.len(), page.count);
+        pass.has_lower_bound |= page.signs.has(Meaning::LowerBound);
+        if pass.pages == 1 {
+            pass.unnamed_total = page.signs.total();
+        }
+        if let (Some(Pager::Cursor { .. }), Some(cursor)) =
+            (&self.upstream.source.list.paging, page.cursor())
+        {
+            pass.add_cursor(&cursor);
+        }
+    }
+
+    /// Returns what the page adds to the earlier pages of the slice.
+    fn compare(&mut self, ListPage { listed, fingerprints, .. }: ListPage) -> Listed {
+        let (mut news, pass) = (Listed::default(), &mut self.bookmark.pass);
+        let mut entries = listed.entries.into_iter();
+        for (index, key) in listed.keys.iter().enumerate() {
+            let (entry, listed_version) = (entries.next(), listed.versions.get(index).copied());
+            let version = entry.as_ref().map_or(listed_version.flatten(), |it| it.version);
+            let is_failed = entry.as_ref().is_some_and(|it| it.failure().is_some());
+            let fingerprint = fingerprints.get(index).copied().unwrap_or_default();
+            let comparison = self.seen.record(pass.place(), key, fingerprint, version, is_failed);
+            pass.add_entry(comparison);
+            if pass.number() == 1 && comparison.last.is_some() {
+                news.replaced.push(key);
+            }
+            match (entry.map(|it| self.upstream.without_secrets(it)), comparison.occurrence) {
+                (None, _) if !comparison.is_same_version => {
+                    news.keys.push(key);
+                    news.versions.extend(listed_version);
+                }
+                (None, _) | (_, Occurrence::Same) => {}
+                (Some(entry), Occurrence::First) => news.entries.push(entry),
+                (Some(entry), Occurrence::Changed) => news.revisions.push(entry),
+                (Some(_), Occurrence::Conflict) => news.revisions.push(SourceEntry::conflict(key)),
+            }
+        }
+        news
+    }
+
+    fn end_pass(&mut self) -> Result<(), String> {
+        let (list, pass) = (&self.upstream.source.list, &self.bookmark.pass);
+        let can_shift = list.can_shift(pass.has_counting_cursor);
+        let ended_early = Some(pass.entries) < pass.count();
+        self.visited.clear();
+        match pass.verdict(self.seen.keys(), can_shift, list.is_confirmed()) {
+            PassVerdict::Whole => self.accept_pass(),
+            PassVerdict::ListAgain => self.bookmark.pass = pass.next(),
+            PassVerdict::Fail(why) if !ended_early => return Err(why),
+            PassVerdict::Fail(why) => {
+                if pass.entries == 0 || !self.halve() {
+                    return Err(why + self.first_page_hint().unwrap_or_default());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn accept_pass(&mut self) {
+        let pass = &self.bookmark.pass;
+        self.finished.push(PassTotals {
+            pages: pass.pages,
+            entries: pass.entries,
+            count: pass.count(),
+        });
+        self.finish_part();
+    }
+
+    /// A scroll token may be the same on every page, so a position may repeat while keys are new.
+    fn check_for_loop(&mut self, page_hash: Option<u64>, has_new_key: bool) -> Result<(), String> {
+        let Some(next) = &self.bookmark.next_page else { return Ok(()) };
+        let (pages, max_pages) = (self.bookmark.pass.pages, self.upstream.source.list.max_pages);
+        self.last_keys = page_hash;
+        if !self.visited.insert(self.hasher.hash_one(next)) && !has_new_key {
+            Err(format!(
+                "paging is in a loop: page {pages} leads back to `{next:.200}`; if a flag marks \
+                 the last page, name it in `list.more`"
+            ))
+        } else if page_hash.is_some_and(|hash| !self.visited.insert(hash)) {
+            Err(format!(
+                "paging is in a loop: page {pages} repeats an earlier page; check that the source \
+                 takes the `parameter` of [list.paging]"
+            ))
+        } else if pages >= max_pages {
+            Err(format!(
+                "paging may be in a loop: it has not ended after {max_pages} pages; lower \
+                 `window.slice_days`, or raise `list.max_pages`"
+            ))
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Parses one list reply. A reply that might be an error is never taken for an empty page.
+
+use std::collections::{HashMap, HashSet};
+
+use reqwest::{StatusCode, header::LINK};
+use serde_json::Value;
+use url::Url;
+
+use super::{
+    Listed,
+    pass::Pass,
+    seen::{Fingerprint, fingerprint, hash},
+};
+use crate::{
+    keys,
+    source::{Pager, Source},
+    upstream::{
+        CallResult, SourceEntry, Upstream,
+        entry::read_version,
+        reply::{ListShape, Node, SourceReply, scalar},
+        signs::{self, Member, Signs},
+    },
+};
+
+#[derive(Default)]
+pub(super) struct ListPage {
+    /// `keys` has every entry's key, even when `entries` has the records.
+    pub listed: Listed,
+    /// One for each key, unless the page is a whole listing of keys, which may be very long.
+    pub fingerprints: Vec<Fingerprint>,
+    pub count: Option<u64>,
+    pub more: Option<bool>,
+    /// The JSON at the definition's `next`, or the last entry's key.
+    pub next: Option<String>,
+    /// Whether `next` is there at all, if only as a null.
+    pub names_next: bool,
+    /// From the `Link` header.
+    pub link: Option<Url>,
+    /// The reply without its entries.
+    pub rest: Value,
+    pub signs: Signs,
+    /// The URL that answered. `None` for a refusal that stands for an empty page.
+    pub url: Option<Url>,
+    /// How often each entry without a key has occurred, by its hash.
+    keyless: HashMap<[u8; 8], u64>,
+}
+
+impl ListPage {
+    pub fn len(&self) -> u64 {
+        self.listed.keys.len() as u64
+    }
+
+    pub fn read(upstream: &Upstream, reply: &mut SourceReply, pass: &Pass) -> CallResult<Self> {
+        let statuses = [StatusCode::NOT_FOUND, StatusCode::RANGE_NOT_SATISFIABLE];
+        if may_be_past_the_end(upstream.source, pass) && statuses.contains(&reply.status) {
+            return Ok(Self::default());
+        }
+        let empty = &upstream.source.replies.empty;
+        Ok(reply.unless(empty, |reply| Self::parse(upstream, reply, pass))?.unwrap_or_default())
+    }
+
+    fn parse(upstream: &Upstream, reply: &mut SourceReply, pass: &Pass) -> CallResult<Self> {
+        let (source, list) = (upstream.source, &upstream.source.list);
+        let mut page = Self { url: Some(reply.url.clone()), ..Self::default() };
+        let is_paged = list.paging.is_some() || pass.pages > 0;
+        let is_compared = is_paged || source.detail.is_none() || reply.headers.contains_key(LINK);
+        let (shape, rest) = reply.each(&list.records, |entry| {
+            page.fingerprints.extend(is_compared.then(|| fingerprint(entry)));
+            page.add(upstream, entry);
+        })?;
+        let rest = Node::new(&rest).map_err(|why| why.to_string())?;
+        source.success.as_ref().map_or(Ok(()), |test| rest.check(test, test.required))?;
+        page.count = rest.count(list.count.as_ref());
+        page.more = list.more.as_ref().and_then(|path| flag(&rest.scalar(path)?));
+        page.link = next_link(reply)?;
+        if let Some(next) = list.paging.as_ref().and_then(Pager::next) {
+            let written = rest.written(next);
+            page.names_next = written.is_some();
+            page.next = written.filter(|it| !["true", "false"].contains(it)).map(String::from);
+        }
+        page.rest = serde_json::from_str(rest.whole).unwrap_or_default();
+        let read = (u64::from(pass.pages) + 1, pass.entries + page.len());
+        page.signs =
+            Signs::new(&page.rest, &reply.headers, list.records.names(), &list.ignore, read);
+
+        let has_entries = page.len() > 0;
+        let passes_success = source.success.iter().any(|test| rest.text(&test.path).is_some());
+        if let Some(sign) = page.signs.error(has_entries, passes_success) {
+            return Err(sign.failure(has_entries, rest.whole));
+        }
+        let is_counted_empty =
+            page.count == Some(0) || page.count.is_some() && may_be_past_the_end(source, pass);
+        let says_it_is_last =
+            page.more == Some(false) || page.names_next && page.cursor().is_none();
+        let has_no_message = passes_success || rest.whole != "{}" && !signs::has_text(&page.rest);
+        let is_blank_page = shape == ListShape::Blank
+            && page.signs.error(false, false).is_none()
+            && (says_it_is_last || is_paged && has_no_message);
+        if shape != ListShape::Entries && !is_counted_empty && !is_blank_page {
+            return Err(format!(
+                "the reply has no list at {}; correct `list.records`, or if the reply means \
+                 \"no data\", describe it in `replies.empty`: {}",
+                list.records,
+                reply.excerpt()
+            )
+            .into());
+        }
+        // Later pages may be like this by chance, unless paging depends on their keys.
+        let needs_key = pass.entries == 0 || matches!(list.paging, Some(Pager::After { .. }));
+        if needs_key && has_entries && page.keyless.values().sum::<u64>() == page.len() {
+            return Err(format!("no entry has a key at {}; correct `list.key`", list.key).into());
+        }
+        match page.count {
+            Some(count) if !is_paged && page.link.is_none() && count > page.len() => Err(format!(
+                "the reply counts {count} entries but holds {}; add [list.paging], or correct \
+                     `list.count`",
+                page.len()
+            )
+            .into()),
+            _ => Ok(page),
+        }
+    }
+
+    /// True if the page has the same entry twice.
+    pub fn has_duplicates(&self) -> bool {
+        let mut met = HashSet::with_capacity(self.fingerprints.len());
+        !self.listed.keys.iter().zip(&self.fingerprints).all(|entry| met.insert(entry))
+    }
+
+    /// True if there is nothing at the definition's `next`, but something like a cursor elsewhere.
+    pub fn has_cursor_elsewhere(&self) -> bool {
+        let words = ["next", "cursor", "token", "after", "continu", "marker"];
+        let is_cursor = |Member { word, value, .. }: &Member| {
+            words.iter().any(|it| word.contains(it))
+                && (value.is_number() || signs::has_text(value))
+        };
+        !self.names_next && Member::all(&self.rest, &[]).iter().any(is_cursor)
+    }
+
+    pub fn cursor(&self) -> Option<String> {
+        self.next.as_deref().and_then(scalar)
+    }
+
+    /// Identical entries on one page are numbered, so that each is reported.
+    fn placeholder_key(&mut self, upstream: &Upstream, entry: &str) -> String {
+        let hash = hash(entry);
+        let number = self.keyless.entry(hash).and_modify(|it| *it += 1).or_insert(1);
+        keys::placeholder(&format!("{}-{number}", hex::encode(hash)), &upstream.storable(entry))
+    }
+
+    fn add(&mut self, upstream: &Upstream, entry: &str) {
+        let (source, list, node) = (upstream.source, &upstream.source.list, Node::new(entry).ok());
+        let key = node.as_ref().and_then(|node| node.key(&list.key));
+        if let (Some(Pager::After { .. }), Some(node), Some(_)) = (&list.paging, &node, &key) {
+            self.next = list.key.key(|path| node.text(path).map(String::from));
+        }
+        let key = key.map_or_else(|| self.placeholder_key(upstream, entry), keys::storable);
+        self.listed.keys.push(&key);
+        if source.detail.is_none() {
+            self.listed.entries.push(match (node, keys::unusable(&key)) {
+                (Some(node), None) => {
+                    SourceEntry::of(key, &node, list.version.as_ref(), &source.replies.gone)
+                }
+                (_, why) => SourceEntry::failed(key, why.expect("an unreadable entry has no key")),
+            });
+        } else if let Some(path) = &list.version {
+            self.listed.versions.push(node.and_then(|node| read_version(&node.scalar(path)?)));
+        }
+    }
+}
+
+/// True if a refusal may just mean that the listing has ended. If it has not, the count will show
+/// that. A count that equals the first page's size may cover only that page, so it is not trusted
+/// if the source itself pointed to this page.
+fn may_be_past_the_end(source: &Source, pass: &Pass) -> bool {
+    pass.count().is_some_and(|count| source.list.guesses_pages() || count > pass.first_page)
+}
+
+fn flag(text: &str) -> Option<bool> {
+    match &*text.to_lowercase() {
+        "true" | "1" | "y" | "yes" => Some(true),
+        "false" | "0" | "n" | "no" => Some(false),
+        _ => None,
+    }
+}
+
+fn next_link(reply: &SourceReply) -> CallResult<Option<Url>> {
+    for header in reply.headers.get_all(LINK) {
+        let text = String::from_utf8_lossy(header.as_bytes());
+        // Links to other things, such as a style sheet, are not parsed, so they cannot fail.
+        if text.to_lowercase().contains("next") {
+            let links = http_link::parse_link_header(&text, &reply.url)
+                .map_err(|why| format!("the Link header cannot be read: {why}"))?;
+            if let Some(next) = links.into_iter().find(|link| link.rel == "next") {
+                return Ok(Some(next.target));
+            }
+        }
+    }
+    Ok(None)
+}

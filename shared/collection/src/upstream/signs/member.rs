@@ -1,0 +1,100 @@
+//! The members of a reply outside its entries, as one flat list.
+
+use std::borrow::Cow;
+
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use super::table::{ENVELOPES, Scope};
+use crate::source::Path;
+
+pub(in crate::upstream) struct Member<'a> {
+    /// The names that lead to it. A link in a list of links has a name such as `[rel=next]`.
+    pub names: Vec<String>,
+    /// The letters of its name, or of a link's `rel`, in lower case.
+    pub word: String,
+    pub parent_word: String,
+    pub value: Cow<'a, Value>,
+    /// The narrowest scope that includes it.
+    pub(super) scope: Scope,
+}
+
+impl<'a> Member<'a> {
+    /// Every member of `reply`, whose entries were at `records` and have been removed.
+    pub fn all(reply: &'a Value, records: &[String]) -> Vec<Self> {
+        let scope = if records.is_empty() { Scope::Anywhere } else { Scope::Envelope };
+        let mut all = Vec::new();
+        Self::add_children(&mut all, reply, (&[], ""), records, scope);
+        all
+    }
+
+    pub(super) fn headers(headers: &HeaderMap) -> impl Iterator<Item = Self> {
+        headers.iter().map(|(name, value)| {
+            let prefixes = ["x-", "wp-", "pagination-"];
+            let bare = prefixes.iter().fold(name.as_str(), |name, it| name.trim_start_matches(it));
+            Self {
+                names: vec![name.to_string()],
+                word: letters(bare),
+                parent_word: "header".into(),
+                value: Cow::Owned(value.to_str().unwrap_or_default().into()),
+                scope: Scope::EnvelopeOrHeader,
+            }
+        })
+    }
+
+    /// `to_records` is the rest of the path to the entries, if they are inside `parent`.
+    fn add_children(
+        all: &mut Vec<Self>,
+        parent: &'a Value,
+        (parent_names, parent_word): (&[String], &str),
+        to_records: &[String],
+        scope: Scope,
+    ) {
+        let members = parent.as_object().into_iter().flatten();
+        let members = members.map(|(name, value)| (name.clone(), letters(name), value));
+        let items = parent.as_array().into_iter().flatten().enumerate();
+        let items = items.filter_map(|(index, item)| {
+            // In a list such as `[{"pages": 3}, [...]]`, the other items describe the entries.
+            if !to_records.is_empty() {
+                return Some((index.to_string(), "meta".into(), item));
+            }
+            let rel = |name: &'static str| Some((name, item[name].as_str()?));
+            let (name, rel) = ["rel", "relation", "@rel"].into_iter().find_map(rel)?;
+            Some((format!("[{name}={rel}]"), letters(rel), item))
+        });
+        for (name, word, value) in members.chain(items) {
+            let rest = to_records.split_first().filter(|it| *it.0 == name).map(|it| it.1);
+            let is_envelope = rest.is_some() || ENVELOPES.split(' ').any(|it| it == word);
+            let inner = if is_envelope { scope } else { Scope::Anywhere };
+            let names = [parent_names, &[name]].concat();
+            Self::add_children(all, value, (&names, &word), rest.unwrap_or_default(), inner);
+            let (parent_word, value) = (parent_word.into(), Cow::Borrowed(value));
+            all.push(Self { names, word, parent_word, value, scope });
+        }
+    }
+
+    /// As errors show it and `list.ignore` takes it.
+    pub fn path(&self) -> String {
+        Path::dotted(&self.names)
+    }
+
+    /// True if `ignored` names it, or an object that contains it.
+    pub fn is_among(&self, ignored: &[String]) -> bool {
+        let is_named = |path: String| ignored.iter().any(|it| it.eq_ignore_ascii_case(&path));
+        !ignored.is_empty()
+            && (1..=self.names.len()).any(|end| is_named(Path::dotted(&self.names[..end])))
+    }
+
+    /// XML and headers have only text, so this and [`Self::number`] parse it.
+    pub fn flag(&self) -> Option<bool> {
+        self.value.as_bool().or_else(|| self.value.as_str()?.to_lowercase().parse().ok())
+    }
+
+    pub fn number(&self) -> Option<u64> {
+        self.value.as_u64().or_else(|| self.value.as_str()?.parse().ok())
+    }
+}
+
+pub(super) fn letters(text: &str) -> String {
+    text.to_lowercase().replace(|it: char| !it.is_alphabetic(), "")
+}

@@ -1,0 +1,93 @@
+//! The members and headers by which well-known APIs report an error or another page.
+
+use self::{Meaning::*, Scope::*, Test::*};
+
+/// Signs of another page are in order of strength, from `More` to `Entries`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::upstream) enum Meaning {
+    /// The source admits that the result is incomplete.
+    Partial,
+    /// As in GraphQL. Beside entries, it means that some of them may be damaged.
+    ErrorList,
+    Error,
+    /// An error, unless there is a `SuccessCode`: some sources put "OK" in `errmsg`.
+    ErrorDetail,
+    Success,
+    SuccessCode,
+    /// The total is only a minimum.
+    LowerBound,
+    LastPage,
+    /// A flag says that another page follows.
+    More,
+    /// A link or a token for the next page. Some sources send one even after their last page.
+    Next,
+    /// The source has more pages than were read.
+    Pages,
+    /// The total number of entries, which may be an estimate.
+    Entries,
+    /// The same, but only beside a `Paging` member. Otherwise it could be an amount of money.
+    BareTotal,
+    Paging,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Test {
+    Any,
+    True,
+    False,
+    /// Neither empty nor a word such as "none" or "ok".
+    Trouble,
+    /// A message such as "No results found".
+    NoData,
+    OneOf(&'static [&'static str]),
+    Number,
+    AbovePagesRead,
+    Link,
+    Token,
+    /// On the first page, a token or the number of the next entry.
+    NextOffset,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Scope {
+    /// The objects that contain the entries, and those beside them that `ENVELOPES` names.
+    Envelope,
+    EnvelopeOrHeader,
+    Anywhere,
+}
+
+/// Objects that describe the reply itself. Others may hold facets, or repeat the filter.
+pub(super) const ENVELOPES: &str = "header info links meta metadata page pagecontext pageinfo \
+    pagination paging properties responseheader responsemetadata shards status total";
+
+/// Names are in lower case, with letters only. `a.b` is `b` inside `a`, and `a*` is a prefix.
+#[rustfmt::skip]
+pub(super) const SIGNS: &[(Meaning, Test, Scope, &str)] = &[
+    (Partial, True, Envelope, "timedout terminatedearly partialresults ispartial incompleteresults incompletesearch"),
+    (Partial, Trouble, Envelope, "shards.failed"),
+    (ErrorList, Trouble, Envelope, "errors"),
+    (Error, Trouble, Envelope, "error"),
+    (Error, False, Envelope, "ok success"),
+    (Error, OneOf(&["error", "fail"]), Envelope, "status"),
+    (ErrorDetail, Trouble, Envelope, "error* err errcode errmsg"),
+    (Success, True, Envelope, "ok success"),
+    (Success, NoData, Envelope, "message error* err errmsg"),
+    (SuccessCode, OneOf(&["0", "00", "000", "0000", "200"]), Envelope, "errorcode errcode"),
+    (LowerBound, OneOf(&["gte"]), Envelope, "total.relation"),
+    (LowerBound, False, Envelope, "numfoundexact"),
+    (LastPage, False, Anywhere, "hasmore hasnext hasnextpage"),
+    (LastPage, False, EnvelopeOrHeader, "more morerecords moreresults istruncated"),
+    (LastPage, True, EnvelopeOrHeader, "last islast lastpage islastpage"),
+    (More, True, Anywhere, "hasmore hasnext hasnextpage"),
+    (More, True, EnvelopeOrHeader, "more morerecords moreresults istruncated truncated exceededtransferlimit"),
+    (More, False, EnvelopeOrHeader, "done"),
+    (Next, Link, Anywhere, "next nextlink nexturl nexturi nexthref nextpage nextpagelink nextpageurl nextpageuri nextrecordsurl odatanextlink"),
+    (Next, Token, Anywhere, "nexttoken nextcursor nextmarker nextcontinuationtoken nextpagetoken nextpagecursor"),
+    (Next, False, EnvelopeOrHeader, "last islast lastpage islastpage"),
+    (Next, AbovePagesRead, EnvelopeOrHeader, "nextpage"),
+    (Next, NextOffset, EnvelopeOrHeader, "offset"),
+    (Pages, AbovePagesRead, EnvelopeOrHeader, "totalpages lastpage"),
+    (Entries, Number, EnvelopeOrHeader, "totalcount totalelements totalentries totalitems totalrecords totalresults odatacount numbermatched numfound total.value header.total"),
+    (BareTotal, Number, Envelope, "total"),
+    (Paging, Any, Envelope, "currentpage limit meta offset page pagesize pagination paging perpage startat"),
+];

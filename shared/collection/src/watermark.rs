@@ -1,0 +1,84 @@
+//! `last_success_date`. A run moves it only forward, and never over an operator's change.
+
+use chrono::TimeDelta;
+use makegood_core::{
+    Error, Result,
+    admin_action::{self, Actor},
+    db::{Conn, Tx, Write, now},
+    time::{DateTime, EARLIEST, Period},
+};
+use serde_json::json;
+
+use super::{job_lock, run::progress, source::Source};
+
+pub(super) struct Watermark {
+    pub last_success_date: DateTime,
+    revision: i64,
+}
+
+pub(super) async fn read(conn: &mut Conn, source: &Source) -> Result<Option<Watermark>> {
+    let query = sqlx::query_as!(
+        Watermark,
+        "SELECT last_success_date, revision FROM batch_last_execution WHERE api_key = ?",
+        source.api_key
+    );
+    Ok(query.fetch_optional(conn).await?)
+}
+
+pub(super) async fn set(
+    tx: &mut Tx,
+    actor: &Actor,
+    source: &Source,
+    time: DateTime,
+    reason: &str,
+) -> Result<()> {
+    job_lock::register_and_lock(tx, &source.job_name).await?;
+    if time > now(tx).await? {
+        return Err(Error::malformed("lastSuccessDate is in the future"));
+    }
+    let before = read(tx, source).await?.map(|watermark| watermark.last_success_date);
+    sqlx::query!(
+        "INSERT INTO batch_last_execution (api_key, last_success_date, revision) VALUES (?, ?, 1)
+         ON DUPLICATE KEY UPDATE last_success_date = ?, revision = revision + 1",
+        source.api_key,
+        time,
+        time
+    )
+    .write(tx)
+    .await?;
+    let detail = json!({ "before": before, "after": time, "reason": reason });
+    admin_action::record(tx, actor, "watermark.set", &source.job_name, detail).await
+}
+
+/// Fixes the window of a normal run that is starting.
+pub(super) async fn open_window(tx: &mut Tx, source: &Source, run: i64) -> Result<()> {
+    let end = now(tx).await?;
+    let (start, revision) = match read(tx, source).await? {
+        Some(Watermark { last_success_date, revision }) => {
+            (last_success_date - TimeDelta::minutes(source.window.overlap_minutes.into()), revision)
+        }
+        None => {
+            // If earlier runs failed, start where they did, so that their window is not skipped.
+            let earlier = progress::earliest_start(tx, &source.job_name, true).await?;
+            let first = end - TimeDelta::days(source.window.first_days_back.into());
+            (earlier.map_or(first, |earlier| earlier.min(first)), 0)
+        }
+    };
+    progress::open_window(tx, run, Period { start: start.clamp(EARLIEST, end), end }, revision)
+        .await
+}
+
+/// Moves the watermark to the end of a completed normal run's window.
+pub(super) async fn advance(tx: &mut Tx, run: i64) -> Result<()> {
+    sqlx::query!(
+        "INSERT INTO batch_last_execution (api_key, last_success_date)
+         SELECT api_key, window_end FROM batch_job_execution e WHERE id = ?
+         ON DUPLICATE KEY UPDATE last_success_date =
+             IF(revision = e.watermark_revision AND last_success_date >= e.window_start,
+                GREATEST(last_success_date, e.window_end), last_success_date)",
+        run
+    )
+    .write(tx)
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! Fetches one batch. A failing call is split to find the bad keys. An outage fails no key.
+
+use super::{outage::OutageCheck, worker::Worker};
+use crate::{
+    keys,
+    pending::Batch,
+    source::Detail,
+    upstream::{ATTEMPTS, Halt, SourceEntry},
+};
+
+/// Enough calls to isolate about five bad keys in a hundred. After that, a group fails as a whole.
+const SPLIT_CALLS: u32 = 64;
+
+#[derive(Default)]
+pub(super) struct Fetched {
+    pub batch: i64,
+    pub entries: Vec<SourceEntry>,
+    /// The keys that were not fetched before the deadline or the quota was reached.
+    pub unfetched: Vec<String>,
+    /// How many keys an auto retry found to be no longer eligible.
+    pub dropped: i64,
+}
+
+pub(super) struct Fetcher<'a> {
+    worker: &'a Worker<'a>,
+    detail: &'a Detail,
+    outage_check: OutageCheck<'a>,
+}
+
+impl<'a> Fetcher<'a> {
+    pub fn new(worker: &'a Worker<'a>, detail: &'a Detail) -> Self {
+        Self { worker, detail, outage_check: OutageCheck::new(worker, detail) }
+    }
+
+    pub async fn fetch(&self, batch: Batch) -> Result<Fetched, Halt> {
+        let (mut keys, dropped) = self.worker.still_wanted(batch.keys.0).await?;
+        let mut fetched = Fetched { batch: batch.id, dropped, ..Fetched::default() };
+        keys.retain(|key| {
+            let Some(why) = keys::unusable(key) else { return true };
+            fetched.entries.push(SourceEntry::failed(key, why));
+            false
+        });
+        let mut groups = Vec::from_iter(keys.chunks(keys.len().max(1)));
+        match self.split(&keys, &mut groups, &mut fetched.entries).await {
+            Err(halt) if !halt.is_pause() => Err(halt),
+            _ => Ok(Fetched { unfetched: groups.concat(), ..fetched }),
+        }
+    }
+
+    /// A group stays on the stack until it has a result or is replaced by its halves.
+    async fn split(
+        &self,
+        batch: &[String],
+        groups: &mut Vec<&[String]>,
+        fetched: &mut Vec<SourceEntry>,
+    ) -> Result<(), Halt> {
+        let (mut calls, mut budget) = (0, SPLIT_CALLS);
+        while let Some(&group) = groups.last() {
+            let is_final = group.len() == 1 || calls >= budget;
+            let is_decisive = is_final || calls == 0;
+            let attempts = if is_decisive { ATTEMPTS } else { 1 };
+            let mut called = self.worker.upstream.details(self.detail, group, attempts).await?;
+            calls += if called.is_ok() { 1 } else { attempts };
+            match &mut called {
+                Err(why) if is_decisive => {
+                    // A retry has no call limit, so it frees good keys that failed with a bad one.
+                    if self.outage_check.rule_out_outage(batch, &why.message).await?
+                        && self.worker.executor().is_retry()
+                    {
+                        budget = u32::MAX;
+                    }
+                }
+                Ok(details) if details.problem.is_some() => {
+                    self.outage_check.confirm(batch, details).await?
+                }
+                Ok(details) => self.outage_check.note(details),
+                Err(_) => {}
+            }
+            groups.pop();
+            match called {
+                Ok(details) => fetched.extend(details.entries),
+                Err(why) if is_final => {
+                    fetched.extend(group.iter().map(|key| SourceEntry::failed(key, why.clone())))
+                }
+                Err(_) => {
+                    let (first, second) = group.split_at(group.len() / 2);
+                    groups.extend([second, first]);
+                }
+            }
+        }
+        Ok(())
+    }
+}

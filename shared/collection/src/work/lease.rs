@@ -1,0 +1,63 @@
+//! The right to write for a run. Every write names the lease, so a late collector changes nothing.
+
+use std::time::Duration;
+
+use makegood_core::{Db, Result, db::Tx};
+use uuid::Uuid;
+
+use crate::{
+    call_log, job_lock, queue,
+    run::state::{self, Claimed},
+    upstream::{Attempt, Halt},
+};
+
+/// Also how soon a collector that is waiting for its source notices a stop.
+const RENEW_EVERY: Duration = Duration::from_secs(5);
+
+pub(super) struct Lease {
+    pub run: i64,
+    pub job: String,
+    pub claimed: Claimed,
+    token: String,
+}
+
+impl Lease {
+    /// Takes the job's next run, unless another invocation is working on one.
+    pub async fn claim(tx: &mut Tx, job: &str) -> Result<Option<Self>> {
+        job_lock::lock(tx, job).await?;
+        let Some(next) = queue::claimable(tx, Some(job)).await?.pop() else { return Ok(None) };
+        let token = Uuid::new_v4().to_string();
+        let claimed = state::claim(tx, next.id, &token).await?;
+        Ok(claimed.map(|claimed| Self { run: next.id, job: next.job_name, claimed, token }))
+    }
+
+    /// Commits `work` and the log of `calls` together, if the lease is still held.
+    pub async fn write(
+        &self,
+        db: &Db,
+        calls: &[Attempt],
+        work: impl AsyncFnOnce(&mut Tx) -> Result<()> + Clone,
+    ) -> Result<(), Halt> {
+        let held = db.transaction(async move |tx| {
+            job_lock::lock(tx, &self.job).await?;
+            if !state::renew(tx, self.run, &self.token).await? {
+                return Ok(false);
+            }
+            call_log::add(tx, self.run, calls).await?;
+            work(tx).await.map(|()| true)
+        });
+        if held.await? { Ok(()) } else { Err(Halt::LeaseLost) }
+    }
+
+    /// Returns only when the lease is lost.
+    pub async fn keep(&self, db: &Db) -> Halt {
+        loop {
+            tokio::time::sleep(RENEW_EVERY).await;
+            match db.transaction(async |tx| state::renew(tx, self.run, &self.token).await).await {
+                Ok(true) => {}
+                Ok(false) => return Halt::LeaseLost,
+                Err(error) => tracing::warn!(run = self.run, %error, "the lease was not renewed"),
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Lists one slice, and commits it a checkpoint at a time while the next pages are being read.
+
+use std::collections::HashSet;
+
+use makegood_core::{Result, db::Tx, time::Period};
+
+use super::worker::Worker;
+use crate::{
+    bookmark,
+    keys::Keys,
+    pending, record,
+    run::{
+        Executor,
+        progress::{self, Counts},
+    },
+    run_keys::{self, KeyOutcome},
+    upstream::{Attempt, Bookmark, Halt, Listed, Lister, SeenKeys, SourceEntry},
+};
+
+/// A checkpoint comes after this many pages, keys or bytes of records.
+const PAGES: usize = 100;
+const KEYS: usize = 4000;
+const RECORD_BYTES: usize = 1024 * 1024;
+
+const VERSIONS_PER_STATEMENT: usize = 5000;
+
+/// The pages between two checkpoints.
+struct Chunk {
+    listed: Listed,
+    calls: Vec<Attempt>,
+    bookmark: Bookmark,
+    seen: Vec<u8>,
+}
+
+impl Worker<'_> {
+    pub async fn list(&self, rest: Period) -> Result<(), Halt> {
+        let (run, mut lister) = (self.lease.run, Lister::new(self.upstream, rest));
+        let saved = self.db.read(async |conn| bookmark::load(conn, run, rest.start).await).await?;
+        (lister.bookmark, lister.seen) = saved.unwrap_or_default();
+        let slice = lister.slice;
+        let write = async |chunk: &Chunk, whole: Option<&SeenKeys>| {
+            let save = async |tx: &mut Tx| self.save_chunk(tx, slice, chunk, whole).await;
+            self.lease.write(&self.db, &chunk.calls, save).await
+        };
+        let mut chunk = self.read_chunk(&mut lister).await?;
+        while !lister.is_done() {
+            // `join!` lets both finish, so that pages already read are committed even after a halt.
+            let (written, next) = tokio::join!(write(&chunk, None), self.read_chunk(&mut lister));
+            chunk = written.and(next)?;
+        }
+        write(&chunk, Some(&lister.seen)).await
+    }
+
+    async fn read_chunk(&self, lister: &mut Lister<'_>) -> Result<Chunk, Halt> {
+        let mut listed = lister.next_page().await?;
+        for _ in 1..PAGES {
+            let entries = || listed.entries.iter().chain(&listed.revisions);
+            let bytes: usize = entries().filter_map(SourceEntry::record).map(str::len).sum();
+            if lister.is_done()
+                || listed.keys.len() + entries().count() >= KEYS
+                || bytes >= RECORD_BYTES
+            {
+                break;
+            }
+            match lister.next_page().await {
+                Ok(page) => listed.append(page),
+                // Save the pages read so far. The next call will return the same halt.
+                Err(halt) if halt.is_pause() => break,
+                Err(halt) => return Err(halt),
+            }
+        }
+        listed.merge_revisions();
+        let (bookmark, seen) = (lister.bookmark.clone(), lister.seen.take_unsaved());
+        Ok(Chunk { listed, calls: self.upstream.take_log(), bookmark, seen })
+    }
+
+    /// `whole` is set for the slice's last chunk, and holds all of its keys.
+    async fn save_chunk(
+        &self,
+        tx: &mut Tx,
+        slice: Period,
+        chunk: &Chunk,
+        whole: Option<&SeenKeys>,
+    ) -> Result<()> {
+        let (run, Chunk { listed, bookmark: mark, .. }) = (self.lease.run, chunk);
+        let mut counts = match &self.upstream.source.detail {
+            Some(_) => self.enqueue(tx, listed).await?,
+            None => self.save_listed(tx, slice, listed, whole).await?,
+        };
+        if !self.executor().is_retry() {
+            let replaced = Vec::from_iter(listed.replaced.iter());
+            counts.replaced = run_keys::add(tx, run, KeyOutcome::Replaced, &replaced).await?;
+        }
+        progress::count(tx, run, counts).await?;
+        if whole.is_some() {
+            bookmark::clear(tx, run).await?;
+            return progress::listed(tx, run, slice.end).await;
+        }
+        bookmark::add(tx, run, slice.start, mark, &chunk.seen).await?;
+        progress::listed(tx, run, slice.start).await
+    }
+
+    /// A normal run spends no detail call on a key whose listed version is the stored one.
+    async fn enqueue(&self, tx: &mut Tx, listed: &Listed) -> Result<Counts> {
+        let (run, size) = (self.lease.run, self.upstream.source.batch_size());
+        if listed.versions.is_empty() || self.executor() != Executor::Normal {
+            let keys = pending::enqueue(tx, run, &listed.keys, size).await?;
+            return Ok(Counts { keys, ..Counts::default() });
+        }
+        let (mut wanted, mut rest) =
+            (Keys::default(), listed.keys.iter().zip(&listed.versions).peekable());
+        while rest.peek().is_some() {
+            let mut versions = Vec::new();
+            for (key, version) in rest.by_ref().take(VERSIONS_PER_STATEMENT) {
+                match version {
+                    Some(version) => versions.push((key, *version)),
+                    None => wanted.push(key),
+                }
+            }
+            let stored = record::up_to_date(tx, &self.lease.job, &versions).await?;
+            let others =
+                versions.into_iter().enumerate().filter(|(index, _)| !stored.contains(index));
+            others.for_each(|(_, (key, _))| wanted.push(key));
+        }
+        let queued = pending::enqueue(tx, run, &wanted, size).await?;
+        let wanted = HashSet::<&str>::from_iter(wanted.iter());
+        let skipped = Vec::from_iter(listed.keys.distinct().filter(|key| !wanted.contains(key)));
+        let unchanged = run_keys::add(tx, run, KeyOutcome::Unchanged, &skipped).await?;
+        Ok(Counts { keys: queued + unchanged, stored: unchanged, unchanged, ..Counts::default() })
+    }
+}

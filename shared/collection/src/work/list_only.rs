@@ -1,0 +1,125 @@
+//! A source whose list carries whole records. It has no call that asks for a key, so its retry lists
+//! from the slice in which a key failed until now, and stores only its own keys.
+
+use std::collections::HashSet;
+
+use chrono::TimeDelta;
+use makegood_core::{
+    Result,
+    db::{Tx, now},
+    time::{EARLIEST, Period},
+};
+
+use super::worker::{Saved, Worker};
+use crate::{
+    cause::Cause,
+    failed,
+    pending::{self, Batch},
+    record::{self, OnOlder},
+    run::progress::{self, Counts},
+    run_keys::KeyOutcome,
+    upstream::{Listed, SeenKeys, SourceEntry},
+};
+
+impl Worker<'_> {
+    /// `whole` is set for the slice's last chunk, and holds all of its keys.
+    pub async fn save_listed(
+        &self,
+        tx: &mut Tx,
+        slice: Period,
+        listed: &Listed,
+        whole: Option<&SeenKeys>,
+    ) -> Result<Counts> {
+        if self.executor().is_retry() {
+            return self.save_retried(tx, slice, listed, whole).await;
+        }
+        let mut entries = Vec::from_iter(&listed.entries);
+        entries.sort_by_key(|entry| &entry.key);
+        let Saved { counts, mut succeeded, .. } =
+            self.save(tx, &entries, Some(slice.start)).await?;
+        succeeded.extend(self.revise(tx, &Vec::from_iter(&listed.revisions)).await?);
+        self.resolve(tx, &succeeded).await?;
+        Ok(Counts { keys: entries.len() as i64, ..counts })
+    }
+
+    /// A key's failure is closed only when the slice has ended, since a later page may yet hold a
+    /// second record under it.
+    async fn save_retried(
+        &self,
+        tx: &mut Tx,
+        slice: Period,
+        listed: &Listed,
+        whole: Option<&SeenKeys>,
+    ) -> Result<Counts> {
+        let mut batches = self.wanted(tx).await?;
+        let wanted =
+            HashSet::<&String>::from_iter(batches.iter().flat_map(|batch| batch.keys.iter()));
+        let [entries, revisions] = [&listed.entries, &listed.revisions]
+            .map(|all| Vec::from_iter(all.iter().filter(|entry| wanted.contains(&entry.key))));
+        let Saved { counts, failed, .. } = self.save(tx, &entries, Some(slice.start)).await?;
+        self.revise(tx, &revisions).await?;
+
+        let failed = HashSet::<&str>::from_iter(failed);
+        let (mut stored, mut changed) = (Vec::new(), Vec::new());
+        for batch in &mut batches {
+            let before = batch.keys.len();
+            batch.keys.retain(|key| !failed.contains(key.as_str()));
+            stored
+                .extend(batch.keys.extract_if(.., |key| whole.is_some_and(|it| it.has_good(key))));
+            if batch.keys.len() < before {
+                changed.push((batch.id, &batch.keys[..]));
+            }
+        }
+        self.resolve(tx, &Vec::from_iter(stored.iter().map(String::as_str))).await?;
+        pending::mark_done(tx, &changed).await?;
+        Ok(counts)
+    }
+
+    /// The run's keys, without those that an auto retry may no longer take.
+    async fn wanted(&self, tx: &mut Tx) -> Result<Vec<Batch>> {
+        let mut batches = pending::all(tx, self.lease.run).await?;
+        for batch in &mut batches {
+            let dropped = self.drop_ineligible(tx, &mut batch.keys, String::as_str).await?;
+            if dropped > 0 {
+                pending::mark_done(tx, &[(batch.id, &batch.keys[..])]).await?;
+                progress::count(tx, self.lease.run, Counts { keys: -dropped, ..Counts::default() })
+                    .await?;
+            }
+        }
+        batches.retain(|batch| !batch.keys.is_empty());
+        Ok(batches)
+    }
+
+    /// Stores later entries for keys that are already counted. Returns the keys that are now current.
+    async fn revise<'e>(&self, tx: &mut Tx, revisions: &[&'e SourceEntry]) -> Result<Vec<&'e str>> {
+        let outcomes = record::store(tx, &self.lease.job, revisions, OnOlder::Ignore).await?;
+        let current = revisions.iter().zip(outcomes).filter(|it| it.1 != KeyOutcome::Ignored);
+        Ok(current.map(|it| it.0.key.as_str()).collect())
+    }
+
+    /// Opens a retry's window. A key that never failed is searched for in all of the job's windows.
+    pub async fn open_retry_window(&self, tx: &mut Tx) -> Result<()> {
+        let (run, job, end) = (self.lease.run, &self.lease.job, now(tx).await?);
+        let first = end - TimeDelta::days(self.upstream.source.window.first_days_back.into());
+        let ever =
+            progress::earliest_start(tx, job, false).await?.map_or(first, |it| it.min(first));
+        let mut start = end;
+        for batch in self.wanted(tx).await? {
+            start = start.min(failed::listed_from(tx, job, &batch.keys).await?.unwrap_or(ever));
+        }
+        progress::open_window(tx, run, Period { start: start.max(EARLIEST), end }, 0).await
+    }
+
+    /// Fails the next batches of a retry's keys that the listing did not have.
+    pub async fn fail_unlisted(&self, tx: &mut Tx) -> Result<()> {
+        let batches = pending::after(tx, self.lease.run, 0).await?;
+        let keys = batches.iter().flat_map(|batch| batch.keys.iter());
+        let entries = Vec::from_iter(keys.map(|key| {
+            SourceEntry::failed(key, Cause::LeftOut.with("the source no longer lists this key"))
+        }));
+        let Saved { counts, .. } = self.save(tx, &Vec::from_iter(&entries), None).await?;
+        pending::mark_done(tx, &Vec::from_iter(batches.iter().map(|batch| (batch.id, &[][..]))))
+            .await?;
+        progress::count(tx, self.lease.run, counts).await
+    }
+}

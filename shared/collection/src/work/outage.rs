@@ -1,0 +1,157 @@
+//! Distinguishes bad keys from an outage by probing other keys. Any record means the source is up.
+
+use std::{cell::RefCell, time::Duration};
+
+use makegood_core::time::Deadline;
+
+use super::worker::Worker;
+use crate::{
+    cause::Cause,
+    keys, pending, record,
+    source::Detail,
+    upstream::{ATTEMPTS, Content, Details, Halt},
+};
+
+/// More than one, because a key that was good yesterday may be the bad one today.
+const FIRST_PROBES: usize = 3;
+/// Keys that were stored together are often deleted together, so these probes are spread out.
+const MORE_PROBES: usize = 12;
+const SPREAD_OVER: usize = 3000;
+const UNFETCHED_PROBES: u32 = 6;
+/// The time limit for those extra probes, each of which may take a whole timeout.
+const SEARCH_TIME: Duration = Duration::from_secs(60);
+const UNPROVEN_GONE: &str =
+    "the reply left this key out as gone, but no key has a record; the address may be wrong";
+
+pub(super) struct OutageCheck<'a> {
+    worker: &'a Worker<'a>,
+    detail: &'a Detail,
+    last_good_key: RefCell<Option<String>>,
+}
+
+enum ProbeResult {
+    SourceIsUp,
+    NoKeyIsKnown,
+    /// There are few keys, and the source says of every one that it is gone.
+    AllAreGone,
+    Outage,
+}
+
+/// The keys asked for so far.
+struct Asked {
+    keys: Vec<String>,
+    are_gone: bool,
+}
+
+impl<'a> OutageCheck<'a> {
+    pub fn new(worker: &'a Worker<'a>, detail: &'a Detail) -> Self {
+        Self { worker, detail, last_good_key: RefCell::default() }
+    }
+
+    pub fn note(&self, details: &Details) {
+        if let Some(good) = details.entries.iter().find(|entry| entry.record().is_some()) {
+            self.last_good_key.replace(Some(good.key.clone()));
+        }
+    }
+
+    /// Checks a failed call. Returns false if no key is known to be good yet, and halts on an
+    /// outage.
+    pub async fn rule_out_outage(&self, batch: &[String], why: &str) -> Result<bool, Halt> {
+        match self.probe(batch, Vec::new()).await? {
+            ProbeResult::SourceIsUp | ProbeResult::AllAreGone => Ok(true),
+            ProbeResult::NoKeyIsKnown => Ok(false),
+            ProbeResult::Outage => Err(outage(why)),
+        }
+    }
+
+    /// Checks a reply that has no record, and halts on an outage.
+    ///
+    /// A wrong URL would report every key as deleted. A new key would then vanish without a trace,
+    /// so it fails unless the source returns a record for some other key.
+    pub async fn confirm(&self, batch: &[String], details: &mut Details) -> Result<(), Halt> {
+        let gone = match &mut details.entries[..] {
+            [entry] if matches!(entry.content, Content::Gone(_)) => Some(entry),
+            _ => None,
+        };
+        if gone.is_some() && self.last_good_key.borrow().is_some() {
+            return Ok(());
+        }
+        // A batch of one key has just been requested, so probing that key would prove nothing.
+        let asked = if batch.len() == 1 { batch.to_vec() } else { Vec::new() };
+        match (self.probe(batch, asked).await?, gone) {
+            (ProbeResult::Outage, _) => Err(outage(details.problem.as_deref().unwrap_or_default())),
+            (ProbeResult::SourceIsUp, _) | (_, None) => Ok(()),
+            (_, Some(entry)) => {
+                let (db, job, key) = (&self.worker.db, &self.worker.lease.job, &entry.key);
+                if !db.read(async |conn| record::was_ever_stored(conn, job, key).await).await? {
+                    entry.content = Content::Failed(Cause::LeftOut.with(UNPROVEN_GONE));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    async fn probe(&self, batch: &[String], keys: Vec<String>) -> Result<ProbeResult, Halt> {
+        let (db, run, job) = (&self.worker.db, self.worker.lease.run, &self.worker.lease.job);
+        let (already_asked, mut asked) = (keys.len(), Asked { keys, are_gone: true });
+        let latest = self.last_good_key.borrow().clone();
+        if self.any_answers(latest.iter(), ATTEMPTS, &mut asked).await? {
+            return Ok(ProbeResult::SourceIsUp);
+        }
+        let mut stored =
+            db.read(async |conn| record::stored_lately(conn, job, SPREAD_OVER).await).await?;
+        stored.retain(|key| !asked.keys.contains(key));
+        stored.sort_by_cached_key(|key| batch.contains(key));
+        let (first, others) = stored.split_at(stored.len().min(FIRST_PROBES));
+        if self.any_answers(first.iter(), ATTEMPTS, &mut asked).await? {
+            return Ok(ProbeResult::SourceIsUp);
+        }
+        if asked.keys.len() == already_asked {
+            return Ok(ProbeResult::NoKeyIsKnown);
+        }
+        let unfetched =
+            db.read(async |conn| pending::sample(conn, run, job, UNFETCHED_PROBES).await).await?;
+        let spread = others.iter().rev().step_by((others.len() / MORE_PROBES).max(1));
+        let time = Deadline::after(SEARCH_TIME);
+        let more = spread.chain(&unfetched).take_while(|_| !time.has_passed());
+        Ok(match self.any_answers(more, 1, &mut asked).await? {
+            true => ProbeResult::SourceIsUp,
+            false if asked.are_gone && others.len() <= MORE_PROBES => ProbeResult::AllAreGone,
+            false => ProbeResult::Outage,
+        })
+    }
+
+    async fn any_answers(
+        &self,
+        keys: impl Iterator<Item = &String>,
+        attempts: u32,
+        asked: &mut Asked,
+    ) -> Result<bool, Halt> {
+        for key in keys.filter(|key| keys::unusable(key).is_none()) {
+            if asked.keys.contains(key) {
+                continue;
+            }
+            asked.keys.push(key.clone());
+            match self
+                .worker
+                .upstream
+                .details(self.detail, std::slice::from_ref(key), attempts)
+                .await?
+            {
+                Ok(details) if details.problem.is_none() => {
+                    self.note(&details);
+                    return Ok(true);
+                }
+                Ok(details) => {
+                    asked.are_gone &= matches!(details.entries[0].content, Content::Gone(_))
+                }
+                Err(_) => asked.are_gone = false,
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn outage(why: &str) -> Halt {
+    Halt::Fail(format!("the source has an outage, as keys known to be good fail too: {why}"))
+}

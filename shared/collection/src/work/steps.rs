@@ -1,0 +1,64 @@
+//! A run's steps: list a slice, fetch its keys, and again until the window is covered.
+
+use makegood_core::time::Period;
+
+use super::{lease::Lease, worker::Worker};
+use crate::{
+    queue,
+    run::{Executor, progress},
+    upstream::Halt,
+    watermark,
+};
+
+/// How a run's steps end when nothing halts them.
+#[derive(Clone, Copy)]
+pub(super) enum Finish {
+    Done,
+    Yielded,
+}
+
+impl Worker<'_> {
+    pub async fn run(&self) -> Result<Finish, Halt> {
+        let (Lease { run, job, .. }, source) = (self.lease, self.upstream.source);
+        let (executor, db) = (self.executor(), &self.db);
+        loop {
+            let at = db.read(async |conn| progress::checkpoint(conn, *run).await).await?;
+            let rest = at.listed_until.zip(at.window_end).map(|(start, end)| Period { start, end });
+            let to_list = rest.filter(|rest| rest.start < rest.end);
+            // A slice is listed to its end first, while the source's cursor is fresh.
+            let between_slices = !at.has_bookmark;
+            match (&source.detail, to_list) {
+                _ if executor.is_retry() && !at.has_keys => return Ok(Finish::Done),
+                _ if rest.is_none() && executor == Executor::Normal => {
+                    self.lease
+                        .write(db, &[], async |tx| watermark::open_window(tx, source, *run).await)
+                        .await?;
+                }
+                (Some(detail), _) if at.has_keys && (between_slices || executor.is_retry()) => {
+                    self.fetch(detail).await?;
+                }
+                (None, _) if rest.is_none() => {
+                    self.lease.write(db, &[], async |tx| self.open_retry_window(tx).await).await?;
+                }
+                (None, None) if at.has_keys => {
+                    self.lease.write(db, &[], async |tx| self.fail_unlisted(tx).await).await?;
+                }
+                (_, None) => return Ok(Finish::Done),
+                (_, Some(rest)) => {
+                    let may_yield = executor == Executor::Manual
+                        && between_slices
+                        && at.listed_until > at.window_start;
+                    if may_yield
+                        && db
+                            .read(async |conn| queue::unfinished_normal_run(conn, job).await)
+                            .await?
+                            .is_some()
+                    {
+                        return Ok(Finish::Yielded);
+                    }
+                    self.list(rest).await?;
+                }
+            }
+        }
+    }
+}

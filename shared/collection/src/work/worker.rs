@@ -1,0 +1,124 @@
+//! What a run's steps share: their lease and source, and the one way in which entries are saved.
+
+use makegood_core::{
+    Db, Result,
+    db::{Conn, Tx},
+    time::DateTime,
+};
+
+use super::lease::Lease;
+use crate::{
+    cause::Cause,
+    failed,
+    record::{self, OnOlder},
+    run::{Executor, progress::Counts},
+    run_keys::{self, KeyOutcome},
+    upstream::{SourceEntry, Upstream},
+};
+
+const BLOCKED: &str = "the record's version is lower than the stored one, which is in the future or \
+                       is a counter that restarted; if this record is right, recollect it with force";
+
+pub(super) struct Saved<'a> {
+    /// `keys` is negative here: it subtracts the keys that an auto retry dropped.
+    pub counts: Counts,
+    /// The keys whose open failures can be resolved.
+    pub succeeded: Vec<&'a str>,
+    pub failed: Vec<&'a str>,
+}
+
+pub(super) struct Worker<'a> {
+    pub db: Db,
+    pub lease: &'a Lease,
+    pub upstream: &'a Upstream<'a>,
+}
+
+impl Worker<'_> {
+    pub fn executor(&self) -> Executor {
+        self.lease.claimed.executor
+    }
+
+    /// Stores the records, the failures, and each key's outcome.
+    pub async fn save<'e>(
+        &self,
+        tx: &mut Tx,
+        entries: &[&'e SourceEntry],
+        listed_from: Option<DateTime>,
+    ) -> Result<Saved<'e>> {
+        let (Lease { run, job, .. }, on_older) = (self.lease, self.on_older());
+        let (run, outcomes) = (*run, record::store(tx, job, entries, on_older).await?);
+        let having = |wanted| {
+            let pairs = entries.iter().zip(&outcomes).filter(|it| *it.1 == wanted);
+            Vec::from_iter(pairs.map(|it| *it.0))
+        };
+        let keys = |wanted| Vec::from_iter(having(wanted).into_iter().map(|it| it.key.as_str()));
+        let [stored, unchanged, ignored, deleted] =
+            [KeyOutcome::Stored, KeyOutcome::Unchanged, KeyOutcome::Ignored, KeyOutcome::Deleted]
+                .map(keys);
+
+        let (blocked, mut rejected) = (Cause::BadVersion.with(BLOCKED), having(KeyOutcome::Failed));
+        // An operator may have given up on a key while its call was in flight.
+        let dropped = self.drop_ineligible(tx, &mut rejected, |it| &it.key).await?;
+        let failed = Vec::from_iter(rejected.iter().map(|it| it.key.as_str()));
+        let failures = Vec::from_iter(
+            rejected.iter().map(|it| (it.key.as_str(), it.failure().unwrap_or(&blocked))),
+        );
+        failed::record(tx, job, run, self.executor().is_retry(), listed_from, &failures).await?;
+
+        let unchanged_count = run_keys::add(tx, run, KeyOutcome::Unchanged, &unchanged).await?;
+        let counts = Counts {
+            keys: -dropped,
+            stored: run_keys::add(tx, run, KeyOutcome::Stored, &stored).await? + unchanged_count,
+            unchanged: unchanged_count,
+            failed: run_keys::add(tx, run, KeyOutcome::Failed, &failed).await?,
+            ignored: run_keys::add(tx, run, KeyOutcome::Ignored, &ignored).await?,
+            deleted: run_keys::add(tx, run, KeyOutcome::Deleted, &deleted).await?,
+            replaced: 0,
+        };
+        // An entry from the past says nothing about whether its key can be collected today.
+        let ignored = if on_older == OnOlder::Ignore { Vec::new() } else { ignored };
+        Ok(Saved { counts, succeeded: [stored, unchanged, ignored, deleted].concat(), failed })
+    }
+
+    fn on_older(&self) -> OnOlder {
+        match (self.executor(), &self.upstream.source.detail) {
+            _ if self.lease.claimed.is_forced => OnOlder::Store,
+            // A feed of changes returns old versions for a range in the past.
+            (Executor::Manual, None) => OnOlder::Ignore,
+            _ => OnOlder::IgnoreOrFail,
+        }
+    }
+
+    pub async fn resolve(&self, tx: &mut Tx, keys: &[&str]) -> Result<()> {
+        failed::resolve_stored(tx, &self.lease.job, self.lease.run, keys).await
+    }
+
+    /// The keys to fetch, and how many were dropped as no longer eligible.
+    pub async fn still_wanted(&self, keys: Vec<String>) -> Result<(Vec<String>, i64)> {
+        if self.executor() != Executor::AutoRetry {
+            return Ok((keys, 0));
+        }
+        let read = async |conn: &mut Conn| {
+            let mut keys = keys.clone();
+            let dropped = self.drop_ineligible(conn, &mut keys, String::as_str).await?;
+            Ok((keys, dropped))
+        };
+        self.db.read(read).await
+    }
+
+    /// For an auto retry, removes and counts the items whose key is no longer eligible.
+    pub async fn drop_ineligible<T>(
+        &self,
+        conn: &mut Conn,
+        items: &mut Vec<T>,
+        key: fn(&T) -> &str,
+    ) -> Result<i64> {
+        let before = items.len();
+        if self.executor() == Executor::AutoRetry && before > 0 {
+            let keys = Vec::from_iter(items.iter().map(key));
+            let eligible = failed::eligible(conn, &self.lease.job, &keys).await?;
+            items.retain(|item| eligible.contains(key(item)));
+        }
+        Ok((before - items.len()) as i64)
+    }
+}

@@ -1,0 +1,99 @@
+//! The migrations that this release embeds, compared with those that the database has recorded.
+//!
+//! A migration whose name starts with `cutover` is one that earlier releases cannot work after. A
+//! function works on a schema that has all of its own migrations and no cutover that it does not know.
+
+use sqlx::{
+    AssertSqlSafe, Executor, FromRow,
+    migrate::{Migration, Migrator},
+};
+
+use super::Conn;
+use crate::{Error, Result};
+
+static EMBEDDED: Migrator = sqlx::migrate!("../../migrations");
+
+const CUTOVER: &str = "cutover";
+/// The table does not exist, or this user may not read it yet.
+const NO_HISTORY: [u16; 2] = [1146, 1142];
+
+pub struct History(Vec<Record>);
+
+struct Record {
+    version: i64,
+    is_cutover: bool,
+    is_finished: bool,
+    checksum: Vec<u8>,
+}
+
+pub fn is_cutover(migration: &Migration) -> bool {
+    migration.description.starts_with(CUTOVER)
+}
+
+impl History {
+    pub async fn read(conn: &mut Conn) -> Result<Self> {
+        Self::read_after(conn, "").await
+    }
+
+    /// Sends `statements`, which end in a semicolon and return no row, in the same round trip.
+    pub(super) async fn read_after(conn: &mut Conn, statements: &str) -> Result<Self> {
+        let script = format!(
+            "{statements} SELECT version, description LIKE '{CUTOVER}%', success, checksum \
+             FROM _sqlx_migrations"
+        );
+        let rows = conn.fetch_all(sqlx::raw_sql(AssertSqlSafe(script))).await;
+        let rows = match rows.map_err(Error::from) {
+            Err(error) if error.mysql_number().is_some_and(|it| NO_HISTORY.contains(&it)) => vec![],
+            rows => rows?,
+        };
+        let records = rows.iter().map(|row| {
+            let (version, is_cutover, is_finished, checksum) = FromRow::from_row(row)?;
+            Ok(Record { version, is_cutover, is_finished, checksum })
+        });
+        records.collect::<Result<_>>().map(Self)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// This release's migrations that are not finished, in order.
+    pub fn pending(&self) -> Vec<&'static Migration> {
+        let is_finished = |version| self.record(version).is_some_and(|it| it.is_finished);
+        EMBEDDED.iter().filter(|it| !is_finished(it.version)).collect()
+    }
+
+    pub fn has_begun(&self, migration: &Migration) -> bool {
+        self.record(migration.version).is_some()
+    }
+
+    /// A finished migration whose file has changed since.
+    pub fn edited(&self) -> Option<i64> {
+        let differs = |migration: &&Migration| {
+            let record = self.record(migration.version);
+            record.is_some_and(|it| it.is_finished && it.checksum != *migration.checksum)
+        };
+        EMBEDDED.iter().find(differs).map(|it| it.version)
+    }
+
+    /// Whether a later release has begun a cutover. Its other migrations only add, so they are fine.
+    pub fn is_newer(&self) -> bool {
+        self.0.iter().any(|it| it.is_cutover && !EMBEDDED.version_exists(it.version))
+    }
+
+    /// Fails unless this release's functions work on the schema.
+    pub(super) fn require_supported(&self) -> Result<()> {
+        let why = if self.is_newer() {
+            "the database has been upgraded to a newer release"
+        } else if !self.pending().is_empty() {
+            "the database's upgrade to this release has not finished"
+        } else {
+            return Ok(());
+        };
+        Err(Error::unavailable("database_unavailable", why))
+    }
+
+    fn record(&self, version: i64) -> Option<&Record> {
+        self.0.iter().find(|it| it.version == version)
+    }
+}

@@ -1,0 +1,153 @@
+//! The one error type. Its `detail` is safe to show to a caller; its cause is for logs only.
+
+use std::fmt;
+
+use sqlx::mysql::MySqlDatabaseError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// The most characters of error text that a row keeps.
+pub const STORED_ERROR_CHARS: usize = 1000;
+
+const COMMIT_UNKNOWN: &str =
+    "the database did not confirm the commit, which may or may not have happened";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Malformed,
+    Unauthenticated,
+    Forbidden,
+    NotFound,
+    Conflict,
+    TooLarge,
+    /// Over a limit that time lifts.
+    TooMany,
+    /// Well formed, but the provider or the balance says no.
+    Refused,
+    /// Nobody's fault but ours or a dependency's: the same request can succeed later.
+    Unavailable,
+    /// A broken invariant.
+    Internal,
+}
+
+#[derive(Debug)]
+pub struct Error {
+    pub kind: Kind,
+    /// Stable, for programs.
+    pub code: &'static str,
+    /// Names the cause, for people.
+    pub detail: String,
+    /// One entry for each fault, where a request can have many.
+    pub faults: Vec<serde_json::Value>,
+    cause: Option<Cause>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, code: &'static str, detail: impl Into<String>) -> Self {
+        Self { kind, code, detail: detail.into(), faults: Vec::new(), cause: None }
+    }
+
+    pub fn malformed(detail: impl Into<String>) -> Self {
+        Self::new(Kind::Malformed, "malformed_request", detail)
+    }
+
+    pub fn too_large(detail: impl Into<String>) -> Self {
+        Self::new(Kind::TooLarge, "too_large", detail)
+    }
+
+    pub fn not_found(code: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(Kind::NotFound, code, detail)
+    }
+
+    pub fn conflict(code: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(Kind::Conflict, code, detail)
+    }
+
+    pub fn refused(code: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(Kind::Refused, code, detail)
+    }
+
+    pub fn unavailable(code: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(Kind::Unavailable, code, detail)
+    }
+
+    pub fn internal(cause: impl Into<Cause>) -> Self {
+        Self::new(Kind::Internal, "internal_error", "an internal error; the log has its cause")
+            .caused_by(cause)
+    }
+
+    /// The reply to `COMMIT` did not arrive, so the work may or may not have happened.
+    pub(crate) fn commit_unknown(cause: impl Into<Cause>) -> Self {
+        Self::unavailable("database_unavailable", COMMIT_UNKNOWN).caused_by(cause)
+    }
+
+    pub fn is_commit_unknown(&self) -> bool {
+        self.detail == COMMIT_UNKNOWN
+    }
+
+    pub fn caused_by(self, cause: impl Into<Cause>) -> Self {
+        Self { cause: Some(cause.into()), ..self }
+    }
+
+    /// The text to keep in a row for an operator: the causes too, cut to fit.
+    pub fn stored(&self) -> String {
+        self.to_string().chars().take(STORED_ERROR_CHARS).collect()
+    }
+
+    pub fn is_duplicate_key(&self) -> bool {
+        self.mysql_number() == Some(1062)
+    }
+
+    pub(crate) fn sqlx(&self) -> Option<&sqlx::Error> {
+        self.cause.as_ref()?.downcast_ref()
+    }
+
+    pub fn mysql_number(&self) -> Option<u16> {
+        let error = self.sqlx()?.as_database_error()?;
+        Some(error.try_downcast_ref::<MySqlDatabaseError>()?.number())
+    }
+}
+
+/// The detail and every cause. Replies use `detail` alone.
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut parts = Vec::from_iter((self.kind != Kind::Internal).then(|| self.detail.clone()));
+        let first = self.cause.as_deref().map(|cause| cause as &dyn std::error::Error);
+        for cause in std::iter::successors(first, |cause| cause.source()) {
+            let text = cause.to_string();
+            if !parts.last().is_some_and(|last| last.ends_with(&text)) {
+                parts.push(text);
+            }
+        }
+        f.write_str(&parts.join(": "))
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<sqlx::Error> for Error {
+    fn from(cause: sqlx::Error) -> Self {
+        use sqlx::Error::{Database, Io, Protocol, Tls};
+        match &cause {
+            Database(refusal) if is_lasting(refusal.as_ref()) => return Self::internal(cause),
+            Database(_) => {
+                Self::unavailable("database_unavailable", "the database refused a statement")
+            }
+            Io(_) | Protocol(_) | Tls(_) => {
+                Self::unavailable("database_unavailable", "the database cannot be reached")
+            }
+            _ => return Self::internal(cause),
+        }
+        .caused_by(cause)
+    }
+}
+
+/// A value that does not fit, or a constraint that fails, which repeating cannot mend. A duplicate
+/// key is left out: it is how a race is lost, and the repeat finds the winner's row.
+fn is_lasting(refusal: &dyn sqlx::error::DatabaseError) -> bool {
+    let class = refusal.code().and_then(|state| state.get(..2).map(String::from));
+    let is_about_data = matches!(class.as_deref(), Some("22" | "23"));
+    refusal.is_check_violation() || (is_about_data && !refusal.is_unique_violation())
+}

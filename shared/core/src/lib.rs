@@ -1,0 +1,31 @@
+//! What every function needs: MySQL, the schema, errors, settings, paging and events. Nothing here
+//! knows Lambda, payments or collection.
+//!
+//! An `async fn` is compiled in each crate that awaits it. The large ones that several functions
+//! share therefore return a `BoxFuture`, which is compiled here, once.
+
+pub mod access_token;
+pub mod admin_action;
+pub mod aws;
+pub mod charset;
+pub mod check;
+#[allow(clippy::disallowed_methods, reason = "it is what runs transactions and migrations")]
+pub mod db;
+pub mod doctor;
+mod error;
+pub mod events;
+pub mod http;
+pub mod metrics;
+pub mod page;
+pub mod settings;
+pub mod spreadsheet;
+pub mod sweeper_state;
+pub mod text;
+pub mod time;
+pub mod token;
+
+pub use self::{
+    db::Db,
+    error::{Error, Kind, Result, STORED_ERROR_CHARS},
+    settings::Settings,
+};

@@ -1,0 +1,148 @@
+//! Balances against the sums of the ledger and of the lots.
+//!
+//! A long ledger is added up over several pieces. That is sound because a member's entries are
+//! written under their lock and never change, so none can appear below an id already read.
+
+use std::collections::HashMap;
+
+use makegood_core::{Result, db::Conn};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    lots,
+    report::{AuditCheck, AuditFinding, AuditReport},
+    values,
+};
+use crate::{Balance, MemberId};
+
+const PIECE_MEMBERS: u32 = 2000;
+const PIECE_ENTRIES: i64 = 20_000;
+
+/// The first member still to be checked, and what has been added up for them.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Position {
+    member_id: String,
+    sum: Sum,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Sum {
+    last_entry_id: i64,
+    balance: Balance,
+    cans: i64,
+}
+
+/// Checks one piece, and says where the next starts.
+pub async fn check(
+    conn: &mut Conn,
+    from: Position,
+    report: &mut AuditReport,
+) -> Result<Option<Position>> {
+    let mut members = members(conn, &from.member_id).await?;
+    let following = if members.len() > PIECE_MEMBERS as usize { members.pop() } else { None };
+    let Some((last, ..)) = members.last() else { return Ok(None) };
+    let (sums, entries) = sums(conn, &from, last).await?;
+    report.entries += entries.cast_unsigned();
+    let cut_short = sums.keys().max().filter(|_| entries == PIECE_ENTRIES);
+
+    let finished = members.iter().map(|(id, ..)| id).take_while(|id| cut_short != Some(id));
+    let mut lots = HashMap::new();
+    if let Some(last) = finished.last() {
+        lots = lots::sums(conn, &from.member_id, last).await?;
+        values::check(conn, &from.member_id, last, report).await?;
+    }
+
+    for (member_id, balance, lots_entry_id) in members {
+        let mut sum = sums.get(&member_id).copied().unwrap_or_default();
+        if member_id.as_str() == from.member_id {
+            sum = sum.plus(from.sum);
+        }
+        if cut_short == Some(&member_id) {
+            return Ok(Some(Position { member_id: member_id.to_string(), sum }));
+        }
+        report.members += 1;
+        let is_behind = sum.last_entry_id > lots_entry_id;
+        report.awaiting_adoption += u64::from(is_behind);
+        let lots = Some(lots.remove(&member_id).unwrap_or_default()).filter(|_| !is_behind);
+        let fault = sum.fault_in(balance).map(|detail| (AuditCheck::Balance, detail));
+        if let Some((check, detail)) =
+            fault.or_else(|| Some((AuditCheck::Lot, lots?.fault_in(balance)?)))
+        {
+            report.add(AuditFinding { check, member_id, charge_id: None, job_id: None, detail });
+        }
+    }
+    Ok(following.map(|(id, ..)| Position { member_id: id.to_string(), sum: Sum::default() }))
+}
+
+impl Sum {
+    fn plus(self, other: Self) -> Self {
+        let balance = Balance {
+            paid: self.balance.paid.saturating_add(other.balance.paid),
+            bonus: self.balance.bonus.saturating_add(other.balance.bonus),
+            debt: self.balance.debt.saturating_add(other.balance.debt),
+        };
+        let last_entry_id = self.last_entry_id.max(other.last_entry_id);
+        Self { last_entry_id, balance, cans: self.cans.saturating_add(other.cans) }
+    }
+
+    fn fault_in(self, balance: Balance) -> Option<String> {
+        let net = balance.paid.saturating_add(balance.bonus).saturating_sub(balance.debt);
+        if self.balance != balance {
+            Some(format!("the balance is {balance}; the ledger adds up to {}", self.balance))
+        } else if self.cans != net {
+            Some(format!("the balance is {balance}; the entries' cans add up to {}", self.cans))
+        } else if !balance.keeps_the_rules() {
+            Some(format!("the balance is {balance}: cans beside a debt"))
+        } else {
+            None
+        }
+    }
+}
+
+async fn members(conn: &mut Conn, first: &str) -> Result<Vec<(MemberId, Balance, i64)>> {
+    let query = sqlx::query!(
+        "SELECT id AS `id: MemberId`, paid_cans, bonus_cans, debt_cans, lots_entry_id
+         FROM member WHERE id >= ? ORDER BY id LIMIT ?",
+        first,
+        PIECE_MEMBERS + 1
+    );
+    let members = query.map(|row| {
+        (
+            row.id,
+            Balance { paid: row.paid_cans, bonus: row.bonus_cans, debt: row.debt_cans },
+            row.lots_entry_id,
+        )
+    });
+    Ok(members.fetch_all(conn).await?)
+}
+
+/// The sums of the next entries by member, and how many entries they cover.
+async fn sums(
+    conn: &mut Conn,
+    from: &Position,
+    last: &MemberId,
+) -> Result<(HashMap<MemberId, Sum>, i64)> {
+    let query = sqlx::query!(
+        "SELECT member_id AS `member_id: MemberId`, COUNT(*) AS entries, MAX(id) AS `last_id!`,
+                CAST(SUM(cans) AS SIGNED) AS `cans!`, CAST(SUM(paid_change) AS SIGNED) AS `paid!`,
+                CAST(SUM(bonus_change) AS SIGNED) AS `bonus!`,
+                CAST(SUM(debt_change) AS SIGNED) AS `debt!`
+         FROM (SELECT member_id, id, cans, paid_change, bonus_change, debt_change
+               FROM ledger_entry FORCE INDEX (by_member)
+               WHERE (member_id = ? AND id > ?) OR (member_id > ? AND member_id <= ?)
+               ORDER BY member_id, id LIMIT ?) AS piece
+         GROUP BY member_id",
+        from.member_id,
+        from.sum.last_entry_id,
+        from.member_id,
+        last,
+        PIECE_ENTRIES
+    );
+    let rows = query.fetch_all(conn).await?;
+    let entries = rows.iter().map(|row| row.entries).sum();
+    let sums = rows.into_iter().map(|row| {
+        let balance = Balance { paid: row.paid, bonus: row.bonus, debt: row.debt };
+        (row.member_id, Sum { last_entry_id: row.last_id, balance, cans: row.cans })
+    });
+    Ok((sums.collect(), entries))
+}

@@ -1,0 +1,204 @@
+//! Charges against their payments, their jobs and their ledger entries.
+
+use std::collections::BTreeMap;
+
+use makegood_core::{Result, db::Conn};
+use makegood_providers::payment::Share;
+use sqlx::types::Json;
+
+use super::report::{AuditCheck, AuditFinding, AuditReport};
+use crate::{
+    BonusJobStatus, ChargeId, MemberId,
+    promotion::tiers::{self, Tiers},
+    wallet::ledger::EntryKind,
+};
+
+const PIECE_CHARGES: u32 = 2000;
+
+/// The sweeper ends expired claims every 15 minutes, so by now it has missed several turns.
+const OVERDUE_MINUTES: u32 = 60;
+
+/// Sorts after every UUID.
+const END: &str = "~";
+
+struct Audited {
+    id: ChargeId,
+    member_id: MemberId,
+    is_complete: bool,
+    cans: i64,
+    bonus_cans: i64,
+    refunded_cans: i64,
+    refunded_part: Option<i64>,
+    refunded_whole: Option<i64>,
+    job_id: Option<i64>,
+    job_status: Option<BonusJobStatus>,
+    job_cans: Option<i64>,
+    tiers: Option<Json<Tiers>>,
+    is_overdue: Option<bool>,
+}
+
+struct Posted {
+    charge_id: ChargeId,
+    member_id: MemberId,
+    kind: EntryKind,
+    cans: i64,
+    /// Of a credit or a bonus: its expired or forfeited cans that a refund counted.
+    waived: Option<i64>,
+}
+
+/// Checks the charges that follow `after`, and returns the last if more may follow it.
+pub async fn check(
+    conn: &mut Conn,
+    after: &str,
+    report: &mut AuditReport,
+) -> Result<Option<String>> {
+    let charges = charges(conn, after).await?;
+    let last = charges.get(PIECE_CHARGES as usize - 1).map(|charge| charge.id.to_string());
+    let mut posted = BTreeMap::<_, Vec<_>>::new();
+    for entry in entries(conn, after, last.as_deref().unwrap_or(END)).await? {
+        posted.entry(entry.charge_id.clone()).or_default().push(entry);
+    }
+    for charge in charges {
+        report.charges += 1;
+        for (check, detail) in charge.faults(&posted.remove(&charge.id).unwrap_or_default()) {
+            let (member_id, charge_id) = (charge.member_id.clone(), Some(charge.id.clone()));
+            report.add(AuditFinding { check, member_id, charge_id, job_id: charge.job_id, detail });
+        }
+    }
+    for Posted { charge_id, member_id, kind, .. } in posted.into_values().flatten() {
+        let (check, detail) = (
+            AuditCheck::ChargeCredit,
+            format!("a {kind} entry names a charge that does not exist"),
+        );
+        report.add(AuditFinding {
+            check,
+            member_id,
+            charge_id: Some(charge_id),
+            job_id: None,
+            detail,
+        });
+    }
+    if last.is_none() {
+        check_chargeless(conn, report).await?;
+    }
+    Ok(last)
+}
+
+impl Audited {
+    fn faults(&self, entries: &[Posted]) -> Vec<(AuditCheck, String)> {
+        let count = |kind| entries.iter().filter(|entry| entry.kind == kind).count();
+        let (credits, bonuses) = (count(EntryKind::Charge), count(EntryKind::Bonus));
+        let is_done = self.job_status == Some(BonusJobStatus::Done);
+        let mut faults = Vec::new();
+        if credits != usize::from(self.is_complete) {
+            let status = if self.is_complete { "COMPLETE" } else { "REQUEST" };
+            faults.push((
+                AuditCheck::ChargeCredit,
+                format!("the charge is {status}, with {credits} credits"),
+            ));
+        }
+        if let Some(other) = entries.iter().find(|entry| entry.member_id != self.member_id) {
+            let detail =
+                format!("its {} entry is in the ledger of {}", other.kind, other.member_id);
+            faults.push((AuditCheck::ChargeCredit, detail));
+        }
+        if self.job_cans.unwrap_or(0) != self.bonus_cans {
+            let job = self
+                .job_cans
+                .map_or("there is no job".into(), |cans| format!("the job is for {cans}"));
+            faults.push((
+                AuditCheck::BonusJob,
+                format!("a bonus of {} was decided, and {job}", self.bonus_cans),
+            ));
+        }
+        if bonuses != usize::from(is_done) {
+            let job = self.job_status.map_or("missing", BonusJobStatus::as_str);
+            faults.push((
+                AuditCheck::BonusEntry,
+                format!("the job is {job}, with {bonuses} bonus entries"),
+            ));
+        }
+        // Any fault above makes the total wrong too, and is the better description.
+        if faults.is_empty() {
+            faults.extend(
+                self.wrong_total(entries, is_done).map(|detail| (AuditCheck::ChargeTotal, detail)),
+            );
+        }
+        if self.is_overdue == Some(true) {
+            let detail = format!("the job's claim expired over {OVERDUE_MINUTES} minutes ago");
+            faults.push((AuditCheck::OverdueClaim, detail));
+        }
+        faults
+    }
+
+    fn wrong_total(&self, entries: &[Posted], is_done: bool) -> Option<String> {
+        let refunded = self.refunded_part.zip(self.refunded_whole);
+        let refunded =
+            refunded.and_then(|(part, whole)| Share::new(part, whole)).unwrap_or(Share::NONE);
+        let lost_bonus = tiers::refunded_bonus(self.bonus_cans, self.tiers.as_deref(), refunded);
+        let kept = |cans: i64, is_paid| if is_paid { i128::from(cans) } else { 0 };
+        let waived: i128 = entries.iter().filter_map(|entry| entry.waived).map(i128::from).sum();
+        let due = kept(self.cans - refunded.of(self.cans), self.is_complete)
+            + kept(self.bonus_cans - lost_bonus, is_done)
+            + waived;
+        let total: i128 = entries.iter().map(|entry| i128::from(entry.cans)).sum();
+        if total != due {
+            return Some(format!(
+                "its entries add up to {total}; with {refunded} refunded, {due} is right"
+            ));
+        }
+        let (noted, cans) = (self.refunded_cans, refunded.of(self.cans));
+        (noted != cans)
+            .then(|| format!("it notes {noted} cans as refunded; its payment says {cans}"))
+    }
+}
+
+async fn charges(conn: &mut Conn, after: &str) -> Result<Vec<Audited>> {
+    let query = sqlx::query_as!(
+        Audited,
+        "SELECT c.id AS `id: _`, c.member_id AS `member_id: _`,
+                c.status = 'COMPLETE' AS `is_complete!: _`, c.cans, c.bonus_cans, c.refunded_cans,
+                payment.refunded_part AS `refunded_part?`, payment.refunded_whole AS `refunded_whole?`,
+                job.id AS `job_id?`, job.status AS `job_status?: _`, job.bonus_cans AS `job_cans?`,
+                job.tiers AS `tiers?: _`,
+                job.status = 'PROCESSING' AND job.lease_expires_at < NOW(6) - INTERVAL ? MINUTE
+                  AS `is_overdue?: _`
+         FROM charge AS c FORCE INDEX (PRIMARY)
+         LEFT JOIN payment ON payment.payment_key = c.payment_key
+         LEFT JOIN charge_event_job AS job ON job.charge_id = c.id
+         WHERE c.id > ? ORDER BY c.id LIMIT ?",
+        OVERDUE_MINUTES,
+        after,
+        PIECE_CHARGES
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+async fn entries(conn: &mut Conn, after: &str, last: &str) -> Result<Vec<Posted>> {
+    let query = sqlx::query_as!(
+        Posted,
+        "SELECT charge_id AS `charge_id!: _`, member_id AS `member_id: _`, kind AS `kind: _`, cans,
+                IF(kind IN ('CHARGE', 'BONUS'), (SELECT waived FROM wallet_lot AS lot
+                  WHERE lot.member_id = entry.member_id AND entry_id = entry.id
+                    AND account = IF(entry.kind = 'BONUS', 'BONUS', 'PAID')
+                ), NULL) AS waived
+         FROM ledger_entry AS entry FORCE INDEX (by_charge) WHERE charge_id > ? AND charge_id <= ?",
+        after,
+        last
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+async fn check_chargeless(conn: &mut Conn, report: &mut AuditReport) -> Result<()> {
+    let query = sqlx::query!(
+        "SELECT id, member_id AS `member_id: MemberId`, kind FROM ledger_entry FORCE INDEX (by_charge)
+         WHERE charge_id IS NULL AND kind IN ('CHARGE', 'BONUS', 'REFUND', 'REFUND_REVERSAL') LIMIT ?",
+        PIECE_CHARGES
+    );
+    for entry in query.fetch_all(conn).await? {
+        let detail = format!("the {} entry {} names no charge", entry.kind, entry.id);
+        let (check, member_id) = (AuditCheck::ChargeCredit, entry.member_id);
+        report.add(AuditFinding { check, member_id, charge_id: None, job_id: None, detail });
+    }
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! Compares balances, lots, payees, charges, bonus jobs and the ledger, and names the rows that disagree.
+//!
+//! It works in bounded pieces and takes no lock. Whatever is compared is read in one snapshot, so
+//! live traffic raises no false alarm.
+
+mod balances;
+mod charges;
+mod lots;
+mod report;
+mod values;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::report::{AuditCheck, AuditFinding, AuditReport};
+use makegood_core::{
+    Db, Result,
+    db::{self, Conn},
+    sweeper_state,
+    time::{DateTime, Deadline},
+};
+
+/// Names in `sweeper_state`. The sweeper and operators each go on from their own position.
+const LATEST: &str = "audit";
+const SWEEPER_PROGRESS: &str = "audit_progress_sweeper";
+const OPERATOR_PROGRESS: &str = "audit_progress_operator";
+
+/// The report so far and the next piece, stored together so that nothing is counted twice.
+#[derive(Clone, Serialize, Deserialize)]
+struct Progress {
+    report: AuditReport,
+    next: Option<Piece>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Piece {
+    Balances(balances::Position),
+    Charges { after: String },
+}
+
+/// The scheduled audit. It goes on where the last invocation ran out of time.
+pub async fn sweep(db: &Db, deadline: Deadline) -> Result<AuditReport> {
+    work(db, SWEEPER_PROGRESS, true, deadline).await
+}
+
+/// An operator's audit: a new one or, with `resume`, the rest of one that ran out of time.
+pub async fn run(db: &Db, resume: bool, deadline: Deadline) -> Result<AuditReport> {
+    work(db, OPERATOR_PROGRESS, resume, deadline).await
+}
+
+/// The audit that finished last, whoever ran it.
+pub async fn latest(db: &Db) -> Result<Option<AuditReport>> {
+    sweeper_state::get(db, LATEST).await
+}
+
+/// Reads at least one piece, however late, so that resuming always gets further.
+async fn work(db: &Db, name: &str, resume: bool, deadline: Deadline) -> Result<AuditReport> {
+    let stored: Option<Progress> = if resume { sweeper_state::get(db, name).await? } else { None };
+    let mut progress = match stored.filter(|stored| stored.next.is_some()) {
+        Some(progress) => progress,
+        None => Progress::new(db.read(async |conn| db::now(conn).await).await?),
+    };
+    loop {
+        progress = db.snapshot(async |conn| progress.clone().advance(conn).await).await?;
+        if progress.report.finished || deadline.has_passed() {
+            break;
+        }
+    }
+    if progress.report.finished {
+        sweeper_state::put(db, LATEST, &progress.report).await?;
+    }
+    sweeper_state::put(db, name, &progress).await?;
+    if progress.report.violations > 0 {
+        tracing::error!(violations = progress.report.violations, "the audit found violations");
+    }
+    Ok(progress.report)
+}
+
+impl Progress {
+    fn new(started_at: DateTime) -> Self {
+        let report = AuditReport {
+            finished: false,
+            violations: 0,
+            findings: Vec::new(),
+            members: 0,
+            entries: 0,
+            charges: 0,
+            awaiting_adoption: 0,
+            started_at,
+            finished_at: None,
+        };
+        Self { report, next: Some(Piece::Balances(balances::Position::default())) }
+    }
+
+    async fn advance(self, conn: &mut Conn) -> Result<Self> {
+        let Self { mut report, next } = self;
+        let next = match next {
+            Some(Piece::Balances(from)) => {
+                let next = balances::check(conn, from, &mut report).await?;
+                Some(next.map_or(Piece::Charges { after: String::new() }, Piece::Balances))
+            }
+            Some(Piece::Charges { after }) => charges::check(conn, &after, &mut report)
+                .await?
+                .map(|after| Piece::Charges { after }),
+            None => None,
+        };
+        if next.is_none() {
+            (report.finished, report.finished_at) = (true, Some(db::now(conn).await?));
+        }
+        Ok(Self { report, next })
+    }
+}

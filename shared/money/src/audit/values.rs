@@ -1,0 +1,149 @@
+//! Money: each lot's value against what was paid for it, and payees against the money kept.
+
+use std::collections::BTreeMap;
+
+use makegood_core::{Result, db::Conn};
+use rust_decimal::Decimal;
+
+use super::report::{AuditCheck, AuditFinding, AuditReport};
+use crate::{ChargeId, Currency, MemberId, Price, wallet::share_of};
+
+/// A lot that was bought with real money.
+struct Bought {
+    member_id: MemberId,
+    charge_id: ChargeId,
+    cans: i64,
+    opening: i64,
+    remaining: i64,
+    amount: Decimal,
+    currency: Currency,
+    /// The price at which the lot opened.
+    first_amount: Decimal,
+    first_currency: Currency,
+    /// What the charge says was paid or, once the lot is repriced, what the store says.
+    paid_amount: Option<Decimal>,
+    paid_currency: Option<Currency>,
+    moved: Decimal,
+    /// How many times cans came back or a refund changed. Each can shift the rounding by one unit.
+    roundings: i64,
+    refunded_part: i64,
+    refunded_whole: i64,
+    /// Cans refunded before refunds counted against payees.
+    refunded_earlier: i64,
+}
+
+/// The money that the business kept from one member in one currency.
+#[derive(Default)]
+struct Kept {
+    amount: Decimal,
+    rounding: Decimal,
+}
+
+/// Checks the members from `first` to `last`.
+pub async fn check(
+    conn: &mut Conn,
+    first: &str,
+    last: &MemberId,
+    report: &mut AuditReport,
+) -> Result<()> {
+    let mut kept = BTreeMap::<_, Kept>::new();
+    for lot in bought(conn, first, last).await? {
+        if let Some(detail) = lot.fault() {
+            let (member_id, charge_id) = (lot.member_id.clone(), Some(lot.charge_id.clone()));
+            let check = AuditCheck::LotValue;
+            report.add(AuditFinding { check, member_id, charge_id, job_id: None, detail });
+        }
+        kept.entry((lot.member_id.clone(), lot.currency.clone())).or_default().add(&lot);
+    }
+    for (member_id, credited) in credited(conn, first, last).await? {
+        let kept = kept.remove(&(member_id.clone(), credited.currency.clone())).unwrap_or_default();
+        if credited.amount > kept.amount + kept.rounding {
+            let kept = Price::new(kept.amount, credited.currency.clone());
+            let detail = format!("payees are credited {credited}, and the money kept is {kept}");
+            let check = AuditCheck::PayeeValue;
+            report.add(AuditFinding { check, member_id, charge_id: None, job_id: None, detail });
+        }
+    }
+    Ok(())
+}
+
+impl Bought {
+    fn price(&self) -> Price {
+        Price::new(self.amount, self.currency.clone())
+    }
+
+    fn fault(&self) -> Option<String> {
+        let price = self.price();
+        let paid = Price::new(self.paid_amount?, self.paid_currency.clone()?);
+        if paid != price {
+            return Some(format!("its lot cost {price}, and {paid} was paid"));
+        }
+        let first = Price::new(self.first_amount, self.first_currency.clone());
+        let left = share_of(&first, self.opening, self.cans)? + self.moved;
+        let worth = share_of(&price, self.remaining, self.cans)?;
+        // Moves that were stored earlier may be rounded to two places, whatever the currency has.
+        let step = Decimal::new(1, price.amount.scale().min(2));
+        let [left, worth] = [left, worth].map(|amount| Price::new(amount, self.currency.clone()));
+        ((left.amount - worth.amount).abs() >= step)
+            .then(|| format!("its unused cans are worth {worth}, and its moves leave {left}"))
+    }
+}
+
+impl Kept {
+    fn add(&mut self, lot: &Bought) {
+        let price = lot.price();
+        let share = |part, whole| share_of(&price, part, whole).unwrap_or_default();
+        let refunded = share(lot.refunded_part, lot.refunded_whole);
+        let left_out = share(lot.refunded_earlier.min(lot.cans), lot.cans).min(refunded);
+        self.amount += price.amount - refunded + left_out;
+        self.rounding += share(1, lot.cans) + Decimal::new(lot.roundings + 1, price.amount.scale());
+    }
+}
+
+async fn bought(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<Bought>> {
+    let query = sqlx::query_as!(
+        Bought,
+        "SELECT lot.member_id AS `member_id!: _`, c.id AS `charge_id!: _`, lot.cans AS `cans!`,
+                opening AS `opening!`, remaining AS `remaining!`,
+                lot.amount AS `amount!`, lot.currency AS `currency!: _`,
+                IFNULL(list_amount, lot.amount) AS `first_amount!`,
+                IFNULL(list_currency, lot.currency) AS `first_currency!: _`,
+                IF(list_amount IS NULL, c.amount, paid.amount) AS paid_amount,
+                IF(list_amount IS NULL, c.currency, paid.currency) AS `paid_currency: _`,
+                (SELECT IFNULL(SUM(move.amount), 0) FROM wallet_lot_move AS move FORCE INDEX (by_lot)
+                 WHERE move.member_id = lot.member_id AND lot_entry_id = lot.entry_id
+                   AND move.account = 'PAID') AS `moved!`,
+                refund_revision + (SELECT COUNT(*) FROM wallet_lot_move AS move FORCE INDEX (by_lot)
+                 WHERE move.member_id = lot.member_id AND lot_entry_id = lot.entry_id
+                   AND move.account = 'PAID' AND move.cans > 0) AS `roundings!`,
+                refunded_part AS `refunded_part!`, refunded_whole AS `refunded_whole!`,
+                CAST(IF(refunded_part = 0, 0, (
+                  SELECT IFNULL(-SUM(cans), 0) FROM ledger_entry FORCE INDEX (by_charge)
+                  WHERE charge_id = c.id AND kind IN ('REFUND', 'REFUND_REVERSAL') AND id <= (
+                    SELECT CAST(value AS SIGNED) FROM sweeper_state WHERE name = 'payee_refunds_after')
+                )) AS SIGNED) AS `refunded_earlier!`
+         FROM wallet_lot AS lot FORCE INDEX (PRIMARY)
+         STRAIGHT_JOIN charge AS c ON c.id = lot.charge_id
+         STRAIGHT_JOIN payment ON payment.payment_key = c.payment_key
+         LEFT JOIN store_amount AS paid ON list_amount IS NOT NULL AND paid.charge_id = c.id
+         WHERE lot.member_id >= ? AND lot.member_id <= ? AND lot.amount IS NOT NULL",
+        first,
+        last
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+/// What each member's gifts are worth to their payees, in each currency.
+async fn credited(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<(MemberId, Price)>> {
+    let query = sqlx::query!(
+        "SELECT member_id AS `member_id: MemberId`, currency AS `currency!: Currency`,
+                SUM(amount) AS `amount!`
+         FROM payee_booking FORCE INDEX (by_member)
+         WHERE member_id >= ? AND member_id <= ? AND currency IS NOT NULL
+         GROUP BY member_id, currency",
+        first,
+        last
+    );
+    let sums = query.map(|row| (row.member_id, Price::new(row.amount, row.currency)));
+    Ok(sums.fetch_all(conn).await?)
+}

@@ -1,0 +1,100 @@
+//! The three accounts. None goes below zero, and a member in debt has no cans.
+
+use makegood_core::{Error, Result, words};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Balance {
+    #[serde(rename = "paidCans")]
+    pub paid: i64,
+    #[serde(rename = "bonusCans")]
+    pub bonus: i64,
+    #[serde(rename = "debtCans")]
+    pub debt: i64,
+}
+
+words! {
+    #[derive(PartialOrd, Ord)]
+    pub enum Account {
+        Paid = "PAID",
+        Bonus = "BONUS",
+    }
+}
+
+impl Balance {
+    pub fn of(self, account: Account) -> i64 {
+        match account {
+            Account::Paid => self.paid,
+            Account::Bonus => self.bonus,
+        }
+    }
+
+    pub(super) fn add(&mut self, account: Account, cans: i64) -> Result<()> {
+        let held = match account {
+            Account::Paid => &mut self.paid,
+            Account::Bonus => &mut self.bonus,
+        };
+        *held = held.checked_add(cans).ok_or_else(overflow)?;
+        Ok(())
+    }
+
+    pub(super) fn owe(&mut self, cans: i64) -> Result<()> {
+        self.debt = self.debt.checked_add(cans).ok_or_else(overflow)?;
+        Ok(())
+    }
+
+    /// Whether no account is negative, and there are no cans beside a debt.
+    pub fn keeps_the_rules(self) -> bool {
+        self.settled() == self
+    }
+
+    /// The same net within the rules, for sums that a wrong balance let stray. What an account
+    /// lacks comes from the other, and paid cans pay a debt first.
+    pub(super) fn settled(self) -> Self {
+        let net = self.paid.saturating_add(self.bonus).saturating_sub(self.debt);
+        let held = net.max(0);
+        let bonus = self.bonus.clamp(0, held);
+        Self { paid: held - bonus, bonus, debt: held.saturating_sub(net) }
+    }
+}
+
+impl Account {
+    pub(super) fn other(self) -> Self {
+        match self {
+            Self::Paid => Self::Bonus,
+            Self::Bonus => Self::Paid,
+        }
+    }
+}
+
+impl std::fmt::Display for Balance {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} paid, {} bonus and {} debt", self.paid, self.bonus, self.debt)
+    }
+}
+
+fn overflow() -> Error {
+    Error::refused("balance_overflow", "the balance would overflow")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settling_keeps_the_net_and_restores_the_rules() {
+        let balance = |[paid, bonus, debt]: [i64; 3]| Balance { paid, bonus, debt };
+        for (strayed, settled) in [
+            ([5, 3, 0], [5, 3, 0]),
+            ([0, 0, 4], [0, 0, 4]),
+            ([-2, 5, 0], [0, 3, 0]),
+            ([5, -2, 0], [3, 0, 0]),
+            ([-7, 5, 0], [0, 0, 2]),
+            ([3, 5, 4], [0, 4, 0]),
+            ([0, 5, -2], [2, 5, 0]),
+        ] {
+            assert_eq!(balance(strayed).settled(), balance(settled), "{strayed:?}");
+        }
+    }
+}

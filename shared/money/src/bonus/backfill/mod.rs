@@ -1,0 +1,213 @@
+//! Paying a promotion's bonus to the charges that would have earned it and got none.
+//!
+//! Nothing records how far a backfill has come: a charge with no bonus is what is left to do. So it
+//! is safe to repeat, to interrupt, and to run beside top-ups, refunds and other backfills. A preview
+//! is the same walk, with every bonus set aside instead of paid.
+
+mod pay;
+mod plan;
+
+use std::collections::HashSet;
+
+use backon::Retryable;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+pub use self::plan::Confirmed;
+use makegood_core::{
+    Db, Error, Kind, Result,
+    admin_action::{self, Actor},
+    time::{self, DateTime, Deadline},
+};
+
+use self::plan::{Due, Place, Plan, Walk};
+use crate::{
+    MemberId,
+    promotion::{Rate, cap, row},
+};
+
+/// The charges of one transaction, whose members stay locked until it commits.
+const PAID_AT_ONCE: u32 = 100;
+const PREVIEWED_AT_ONCE: u32 = 1000;
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct BackfillRequest {
+    /// Count, and change nothing. It also works on an event that is switched off.
+    pub preview: bool,
+    /// The first payment time to take, in place of the event's start.
+    pub from: Option<DateTime>,
+}
+
+/// What one call paid, or what a preview found.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Backfill {
+    pub charges: i64,
+    pub members: i64,
+    /// Less what refunds withhold.
+    pub cans: i64,
+    /// `charges` and `cans` at each rate. There are several if the event was edited while on offer.
+    pub rates: Vec<RateTotal>,
+    /// Of `charges`, those whose payout failed. The worker retries them.
+    pub failed: i64,
+    /// Charges left for the next call, because their member was busy.
+    pub busy: i64,
+    /// Charges that would have earned it, but for the caps.
+    pub over_cap: i64,
+    /// Charges that got a smaller bonus from another event, and keep it. Only a preview counts them.
+    pub smaller_bonuses: Option<i64>,
+    /// Whether to call again. In a preview, time ran out and the figures stop at `nextFrom`.
+    pub more: bool,
+    /// With `more`: a `from` that spares the next call what this one has been through.
+    pub next_from: Option<DateTime>,
+    /// It stopped because more is due than was [`Confirmed`].
+    #[serde(skip)]
+    pub has_grown: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = BackfillRate)]
+pub struct RateTotal {
+    #[serde(flatten)]
+    pub rate: Rate,
+    pub charges: i64,
+    pub cans: i64,
+}
+
+/// After a batch fails, its charges go one at a time, so that a failure counts against its own job.
+#[derive(Default)]
+struct Pace {
+    alone: u32,
+    /// Why the next charge's payout has just failed.
+    error: Option<String>,
+}
+
+struct Progress {
+    walk: Walk,
+    summary: Backfill,
+    members: HashSet<MemberId>,
+    is_over: bool,
+}
+
+pub async fn preview(
+    db: &Db,
+    id: i64,
+    from: Option<DateTime>,
+    deadline: Deadline,
+) -> Result<Backfill> {
+    let mut progress = Progress::start(db, id, from, true).await?;
+    while !progress.is_over && !deadline.has_passed() {
+        let walk = &progress.walk;
+        let plan = db.read(async |conn| walk.plan(conn, PREVIEWED_AT_ONCE).await).await?;
+        for due in &plan.due {
+            progress.count(due);
+            progress.walk.set_aside(due);
+        }
+        *progress.summary.smaller_bonuses.get_or_insert(0) += plan.smaller;
+        progress.pass(plan);
+    }
+    Ok(progress.finish())
+}
+
+/// Pays until `deadline`. Call it again while `more` is true.
+pub async fn run(
+    db: &Db,
+    actor: &Actor,
+    id: i64,
+    from: Option<DateTime>,
+    confirmed: Option<Confirmed>,
+    deadline: Deadline,
+) -> Result<Backfill> {
+    let mut progress = Progress::start(db, id, from, false).await?;
+    progress.walk.confirmed = confirmed;
+    // Recorded first: the payouts are many transactions, and none may happen unrecorded.
+    let (target, detail) = (id.to_string(), json!({ "from": progress.walk.after.paid_at }));
+    let action = "event.backfill";
+    db.transaction(async |tx| {
+        admin_action::record(tx, actor, action, &target, detail.clone()).await
+    })
+    .await?;
+    let mut pace = Pace::default();
+    while !progress.is_over && !deadline.has_passed() {
+        let size = if pace.alone > 0 { 1 } else { PAID_AT_ONCE };
+        let (walk, failure) = (&progress.walk, pace.error.as_deref());
+        let once = || db.transaction(async |tx| pay::next(tx, walk, size, failure).await);
+        match once.retry(cap::AGAIN).when(cap::has_moved).await {
+            Ok((plan, busy)) => {
+                plan.due.iter().for_each(|due| progress.count(due));
+                busy.iter().for_each(|due| progress.leave(due));
+                progress.summary.failed += pace.error.take().map_or(0, |_| plan.due.len() as i64);
+                pace.alone = pace.alone.saturating_sub(1);
+                progress.pass(plan);
+            }
+            Err(error) => pace.slow_down(error)?,
+        }
+    }
+    Ok(progress.finish())
+}
+
+impl Pace {
+    /// Hands back an error that going slower cannot get round.
+    fn slow_down(&mut self, error: Error) -> Result<()> {
+        let is_fault = matches!(error.kind, Kind::Internal | Kind::Unavailable);
+        if !is_fault || error.is_commit_unknown() || self.error.is_some() {
+            return Err(error);
+        }
+        tracing::error!(%error, "a backfill's payout failed");
+        match self.alone {
+            0 => self.alone = PAID_AT_ONCE,
+            _ => self.error = Some(error.stored()),
+        }
+        Ok(())
+    }
+}
+
+impl Progress {
+    async fn start(db: &Db, id: i64, from: Option<DateTime>, is_preview: bool) -> Result<Self> {
+        let promotion = row::get(db, id).await?;
+        let start = from.map_or(Ok(promotion.starts_at), |it| time::check_storable("from", it))?;
+        if promotion.ends_at.is_some_and(|end| end <= start) {
+            return Err(Error::malformed("from must be before the event's endsAt"));
+        }
+        let walk = Walk::new(id, Place::at(start), is_preview);
+        walk.check_switch(&promotion)?;
+        Ok(Self { walk, summary: Backfill::default(), members: HashSet::new(), is_over: false })
+    }
+
+    fn count(&mut self, due: &Due) {
+        let (rate, cans, rates) = (due.rate, due.earned.cans(), &mut self.summary.rates);
+        match rates.iter_mut().find(|total| total.rate == rate) {
+            Some(total) => (total.charges, total.cans) = (total.charges + 1, total.cans + cans),
+            None => rates.push(RateTotal { rate, charges: 1, cans }),
+        }
+        self.summary.charges += 1;
+        self.summary.cans += cans;
+        self.members.insert(due.earned.member_id.clone());
+        self.walk.confirmed = self.walk.confirmed.map(|left| left.less(1, cans));
+    }
+
+    /// A busy member's bonus keeps its place ahead of later ones.
+    fn leave(&mut self, due: &Due) {
+        self.summary.busy += 1;
+        self.summary.next_from.get_or_insert(due.paid_at);
+        self.walk.set_aside(due);
+    }
+
+    fn pass(&mut self, plan: Plan) {
+        self.summary.over_cap += plan.over_cap.len() as i64;
+        self.summary.has_grown = plan.has_grown;
+        match plan.next.filter(|_| !plan.has_grown) {
+            Some(place) => self.walk.after = place,
+            None => self.is_over = true,
+        }
+    }
+
+    fn finish(self) -> Backfill {
+        let stopped_at = (!self.is_over).then_some(self.walk.after.paid_at);
+        let next_from = self.summary.next_from.or(stopped_at);
+        let members = self.members.len() as i64;
+        Backfill { members, more: next_from.is_some(), next_from, ..self.summary }
+    }
+}

@@ -1,0 +1,236 @@
+//! Which of the next charges would have earned the bonus. It only reads.
+//!
+//! The window, the switch and the caps count as they stand now. Every other term is the one that
+//! was on offer when the payment was made, or today's if none was.
+
+use std::collections::HashMap;
+
+use makegood_core::{
+    Error, Result,
+    db::Conn,
+    time::{DateTime, LATEST},
+};
+use makegood_providers::payment::Share;
+use serde::Deserialize;
+
+use crate::{
+    ChargeId, Gateway, MemberId, ProductId,
+    bonus::job::Earned,
+    member,
+    promotion::{
+        Promotion, Rate,
+        award::{Bonus, Offers},
+        cap::{Cap, Use},
+        history::History,
+        row,
+        sale::{self, Buyer},
+    },
+};
+
+/// One call's way through the charges, oldest payment first.
+pub struct Walk {
+    pub promotion_id: i64,
+    pub after: Place,
+    /// What is left of the figures that an operator confirmed.
+    pub confirmed: Option<Confirmed>,
+    is_preview: bool,
+    /// Bonuses that are due and have no job. They count against the caps and their members' limits.
+    set_aside: Use,
+    set_aside_for: HashMap<MemberId, i64>,
+}
+
+/// The most that a call may pay.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Confirmed {
+    pub charges: i64,
+    pub cans: i64,
+}
+
+pub struct Place {
+    pub paid_at: DateTime,
+    charge_id: String,
+}
+
+pub struct Due {
+    pub earned: Earned,
+    pub rate: Rate,
+    pub paid_at: DateTime,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub due: Vec<Due>,
+    /// The cans of each bonus that did not fit.
+    pub over_cap: Vec<i64>,
+    pub smaller: i64,
+    /// Whether it stops at a bonus that would pass what was confirmed.
+    pub has_grown: bool,
+    /// `None` at the window's end.
+    pub next: Option<Place>,
+}
+
+struct Completed {
+    id: ChargeId,
+    member_id: MemberId,
+    product_id: ProductId,
+    gateway: Gateway,
+    cans: i64,
+    bonus_cans: i64,
+    is_test: bool,
+    paid_at: DateTime,
+    started_at: DateTime,
+    is_implicit: bool,
+    refunded_part: i64,
+    refunded_whole: i64,
+}
+
+impl Place {
+    /// Before every charge that was paid then.
+    pub fn at(paid_at: DateTime) -> Self {
+        Self { paid_at, charge_id: String::new() }
+    }
+}
+
+impl Confirmed {
+    pub fn less(self, charges: i64, cans: i64) -> Self {
+        Self { charges: self.charges.saturating_sub(charges), cans: self.cans.saturating_sub(cans) }
+    }
+}
+
+impl Due {
+    /// What it takes of a cap.
+    pub fn cap_use(&self) -> Use {
+        if self.earned.is_test { Use::default() } else { Use::one(self.earned.bonus.cans) }
+    }
+}
+
+impl Walk {
+    pub fn new(promotion_id: i64, after: Place, is_preview: bool) -> Self {
+        let (set_aside, set_aside_for) = Default::default();
+        Self { promotion_id, after, confirmed: None, is_preview, set_aside, set_aside_for }
+    }
+
+    pub fn set_aside(&mut self, due: &Due) {
+        self.set_aside = self.set_aside + due.cap_use();
+        if !due.earned.is_test {
+            *self.set_aside_for.entry(due.earned.member_id.clone()).or_default() += 1;
+        }
+    }
+
+    /// The emergency switch also stops a backfill that is under way.
+    pub fn check_switch(&self, promotion: &Promotion) -> Result<()> {
+        if promotion.active || self.is_preview {
+            return Ok(());
+        }
+        let detail = format!("event {} is switched off; set active to backfill it", promotion.id);
+        Err(Error::conflict("event_not_active", detail))
+    }
+
+    /// It holds for those members whom the caller has locked.
+    pub async fn plan(&self, conn: &mut Conn, size: u32) -> Result<Plan> {
+        let stored = row::find(conn, self.promotion_id).await?;
+        self.check_switch(&stored.promotion)?;
+        let charges = self.charges(conn, stored.promotion.ends_at.unwrap_or(LATEST), size).await?;
+        let history = History::since(conn, &stored, self.after.paid_at).await?;
+        let ids = Vec::from_iter(charges.iter().map(|charge| &charge.member_id));
+        let members = member::peek(conn, &ids).await?;
+        let members = HashMap::<_, _>::from_iter(members.iter().map(|it| (&it.id, it)));
+
+        let mut covered = Vec::new();
+        for charge in charges.iter().filter(|charge| !charge.refunded().is_full()) {
+            let Completed { is_test, paid_at, .. } = *charge;
+            let made_at =
+                sale::made_at(paid_at, (!charge.is_implicit).then_some(charge.started_at));
+            let member = members[&charge.member_id];
+            let buyer = Buyer { member, charge_id: Some(&charge.id), is_test, paid_at, made_at };
+            let terms = history.for_backfill(made_at, paid_at);
+            let cans = buyer.earns(&terms, &charge.product_id, charge.gateway, charge.cans)?;
+            if let Some(cans) = cans.filter(|cans| *cans > charge.bonus_cans) {
+                let mut bonus = Bonus::new(&terms, cans, stored.cap.as_ref());
+                // Tiers cost a statement for each charge, and change a preview only after a refund.
+                if terms.min_cans.is_some() && !(self.is_preview && charge.refunded().is_none()) {
+                    let Completed { ref product_id, gateway, cans, .. } = *charge;
+                    let offers = Offers::open_to(conn, buyer).await?;
+                    bonus.tiers = offers.tiers(&terms, product_id, gateway, cans)?;
+                }
+                if bonus.refunded(charge.refunded()) < bonus.cans {
+                    covered.push((charge, bonus, buyer, terms));
+                }
+            }
+        }
+        let asked = Vec::from_iter(covered.iter().map(|(.., buyer, terms)| (*buyer, terms)));
+        let standings = sale::standings(conn, &asked).await?;
+        let judged = covered.into_iter().zip(standings);
+        let judged =
+            judged.map(|((charge, bonus, _, terms), it)| (charge, bonus, terms.rate(), it));
+        let last = charges.get(size as usize - 1);
+        let next = last.map(|it| Place { paid_at: it.paid_at, charge_id: it.id.to_string() });
+        Ok(Plan { next, ..self.allot(judged, stored.cap) })
+    }
+
+    /// Hands out what the caps and the members' limits leave, in order.
+    fn allot<'a>(
+        &self,
+        judged: impl Iterator<Item = (&'a Completed, Bonus, Rate, sale::Standing)>,
+        cap: Option<Cap>,
+    ) -> Plan {
+        let (mut plan, mut used, mut given) = (Plan::default(), self.set_aside, HashMap::new());
+        let mut left = self.confirmed;
+        for (charge, bonus, rate, standing) in judged {
+            let Completed { is_test, paid_at, ref member_id, .. } = *charge;
+            let earlier = self.set_aside_for.get(member_id).filter(|_| !is_test);
+            let unsaved = given.entry((member_id, is_test)).or_insert(earlier.map_or(0, |it| *it));
+            if !standing.admits(*unsaved) {
+                continue;
+            }
+            let (charge_id, member_id) = (charge.id.clone(), member_id.clone());
+            let earned =
+                Earned { charge_id, member_id, is_test, bonus, refunded: charge.refunded() };
+            let due = Due { earned, rate, paid_at };
+            if charge.bonus_cans > 0 {
+                plan.smaller += 1;
+            } else if is_test || cap.is_none_or(|cap| cap.fits(used + due.cap_use())) {
+                left = left.map(|left| left.less(1, due.earned.cans()));
+                if left.is_some_and(|left| left.charges < 0 || left.cans < 0) {
+                    return Plan { has_grown: true, ..plan };
+                }
+                (*unsaved, used) = (*unsaved + 1, used + due.cap_use());
+                plan.due.push(due);
+            } else {
+                plan.over_cap.push(due.earned.bonus.cans);
+            }
+        }
+        plan
+    }
+
+    /// Those with no bonus, and for a preview also those with another promotion's.
+    async fn charges(&self, conn: &mut Conn, end: DateTime, most: u32) -> Result<Vec<Completed>> {
+        let query = sqlx::query_as!(
+            Completed,
+            "SELECT c.id AS `id: _`, member_id AS `member_id: _`, product_id AS `product_id: _`,
+                    gateway AS `gateway: _`, cans, bonus_cans, is_test AS `is_test: _`,
+                    paid_at AS `paid_at!`, c.created_at AS started_at, implicit AS `is_implicit: _`,
+                    refunded_part, refunded_whole
+             FROM charge AS c FORCE INDEX (by_paid_at)
+             STRAIGHT_JOIN payment ON payment.payment_key = c.payment_key
+             WHERE (paid_at > ? OR (paid_at = ? AND c.id > ?)) AND paid_at < ?
+               AND (bonus_cans = 0 OR (? AND ? <> (
+                 SELECT event_id FROM charge_event_job WHERE charge_id = c.id)))
+             ORDER BY paid_at, c.id LIMIT ?",
+            self.after.paid_at,
+            self.after.paid_at,
+            self.after.charge_id,
+            end,
+            self.is_preview,
+            self.promotion_id,
+            most
+        );
+        Ok(query.fetch_all(conn).await?)
+    }
+}
+
+impl Completed {
+    fn refunded(&self) -> Share {
+        Share::new(self.refunded_part, self.refunded_whole).unwrap_or(Share::NONE)
+    }
+}

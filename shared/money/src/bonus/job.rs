@@ -1,0 +1,364 @@
+//! Every change to a bonus job. A claim has an owner token and an expiry, and only its owner can
+//! finish it.
+
+use makegood_core::{
+    Error, Result,
+    db::{self, Conn, Tx, Write},
+    events::outbox,
+};
+use makegood_providers::payment::Share;
+use serde_json::json;
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use crate::{
+    BonusJobStatus, ChargeId, MemberId,
+    charge::Charge,
+    promotion::{
+        award::Bonus,
+        cap,
+        tiers::{self, Tiers},
+    },
+    wallet::Refunded,
+};
+
+/// Minutes from a failed try to the next, by the number of the try that failed. Try 0 is the
+/// immediate one; when try 3 fails, the job is `FAILED`.
+const BACKOFF_MINUTES: [i32; 3] = [5, 10, 15];
+
+/// Longer than the worker may run, so that a living owner does not lose its claim.
+const LEASE_SECONDS: i32 = 300;
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub job_id: i64,
+    pub member_id: MemberId,
+    pub charge_id: ChargeId,
+    token: Option<String>,
+}
+
+/// A bonus that a charge has earned, and that has no job yet.
+pub struct Earned {
+    pub charge_id: ChargeId,
+    pub member_id: MemberId,
+    pub is_test: bool,
+    pub bonus: Bonus,
+    pub refunded: Share,
+}
+
+/// A job that this transaction has made, or has locked and checked its claim on.
+pub(super) struct Owed {
+    pub job_id: i64,
+    pub member_id: MemberId,
+    pub charge_id: ChargeId,
+    pub promotion_id: i64,
+    pub bonus_cans: i64,
+    /// What refunds withhold of those.
+    pub refunded_cans: i64,
+    pub is_test: bool,
+    pub expires_in_days: Option<i32>,
+    claimed_try: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Failing {
+    Recorded,
+    /// As it is once the bonus has committed.
+    ClaimGone,
+}
+
+impl Earned {
+    pub fn by(charge: &Charge, bonus: Bonus, refunded: Share) -> Self {
+        let (charge_id, member_id) = (charge.charge_id.clone(), charge.member_id.clone());
+        Self { charge_id, member_id, is_test: charge.test, bonus, refunded }
+    }
+
+    /// The cans to pay, which is the bonus less what refunds withhold.
+    pub fn cans(&self) -> i64 {
+        self.bonus.cans - self.bonus.refunded(self.refunded)
+    }
+
+    /// A new job's status, where `error` is how its first try ended.
+    pub(super) fn status(&self, error: Option<&str>) -> BonusJobStatus {
+        match error {
+            _ if self.cans() == 0 => BonusJobStatus::Cancelled,
+            Some(_) => BonusJobStatus::Pending,
+            None => BonusJobStatus::Done,
+        }
+    }
+}
+
+/// Makes the job with [`Earned::status`]. If that is `DONE`, the caller pays it in this transaction.
+///
+/// The shared lock makes an edit that adds a cap wait for this job, and count it. Where the edit
+/// came first, the bonus is decided again.
+pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) -> Result<Owed> {
+    let Earned { charge_id, member_id, is_test, bonus, refunded } = earned;
+    let status = earned.status(error);
+    let refunded_cans = bonus.refunded(*refunded);
+    let query = sqlx::query!(
+        "INSERT INTO charge_event_job (charge_id, member_id, event_id, is_test, bonus_cans,
+           refunded_cans, expires_in_days, is_first_charge, tiers, status, done_at)
+         SELECT ?, ?, id, ?, ?, ?, ?, ?, ?, ?, IF(?, NOW(6), NULL)
+         FROM charge_event FORCE INDEX (by_cap) WHERE id = ? AND is_capped = ? FOR SHARE",
+        charge_id,
+        member_id,
+        is_test,
+        bonus.cans,
+        refunded_cans,
+        bonus.expires_in_days,
+        bonus.is_first_charge,
+        bonus.tiers.as_ref().map(Json),
+        status,
+        status == BonusJobStatus::Done,
+        bonus.promotion_id,
+        bonus.is_capped
+    );
+    let done = query.write(tx).await?;
+    if done.rows_affected() == 0 {
+        return Err(cap::moved());
+    }
+    let owed = Owed {
+        job_id: db::inserted_id(&done),
+        member_id: member_id.clone(),
+        charge_id: charge_id.clone(),
+        promotion_id: bonus.promotion_id,
+        bonus_cans: bonus.cans,
+        refunded_cans,
+        is_test: *is_test,
+        expires_in_days: bonus.expires_in_days,
+        claimed_try: 0,
+    };
+    if let Some(error) = error.filter(|_| status == BonusJobStatus::Pending) {
+        owed.fail(tx, error).await?;
+    }
+    Ok(owed)
+}
+
+/// Claims due jobs, longest due first.
+pub(super) async fn claim_due(tx: &mut Tx, most: u32) -> Result<Vec<Claim>> {
+    let token = Uuid::new_v4().to_string();
+    // The order is the index's own. A sort would lock every due row, and starve other workers.
+    let query = sqlx::query!(
+        "SELECT id, member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`
+         FROM charge_event_job FORCE INDEX (by_due)
+         WHERE status = 'PENDING' AND (next_retry_at IS NULL OR next_retry_at <= NOW(6))
+         ORDER BY next_retry_at, id LIMIT ? FOR UPDATE SKIP LOCKED",
+        most
+    );
+    let query = query.map(|row| Claim {
+        job_id: row.id,
+        member_id: row.member_id,
+        charge_id: row.charge_id,
+        token: Some(token.clone()),
+    });
+    let claims = query.fetch_all(tx.conn()).await?;
+    if claims.is_empty() {
+        return Ok(claims);
+    }
+    let query = sqlx::query!(
+        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (id BIGINT PATH '$')) AS chosen
+         STRAIGHT_JOIN charge_event_job AS job FORCE INDEX (PRIMARY) ON job.id = chosen.id
+         SET job.status = 'PROCESSING', job.claimed_try = job.retry_count + 1, job.claim_token = ?,
+             job.lease_expires_at = NOW(6) + INTERVAL ? SECOND
+         WHERE job.status = 'PENDING'",
+        json!(Vec::from_iter(claims.iter().map(|claim| claim.job_id))).to_string(),
+        token,
+        LEASE_SECONDS
+    );
+    if query.write(tx).await?.rows_affected() != claims.len() as u64 {
+        return Err(Error::internal("a locked job changed before it was claimed"));
+    }
+    Ok(claims)
+}
+
+/// Locks claims that have outlived their lease, for the caller to fail in the owner's place.
+pub(super) async fn expired_claims(tx: &mut Tx, most: u32) -> Result<Vec<Claim>> {
+    let query = sqlx::query_as!(
+        Claim,
+        "SELECT id AS job_id, member_id AS `member_id: _`, charge_id AS `charge_id: _`,
+                claim_token AS `token: String`
+         FROM charge_event_job FORCE INDEX (by_status)
+         WHERE status = 'PROCESSING' AND lease_expires_at <= NOW(6)
+         LIMIT ? FOR UPDATE SKIP LOCKED",
+        most
+    );
+    Ok(query.fetch_all(tx.conn()).await?)
+}
+
+impl Claim {
+    /// Locks the job. `None` when the claim is no longer this owner's.
+    pub(super) async fn hold(&self, tx: &mut Tx) -> Result<Option<Owed>> {
+        let query = sqlx::query_as!(
+            Owed,
+            "SELECT id AS job_id, member_id AS `member_id: _`, charge_id AS `charge_id: _`,
+                    event_id AS promotion_id, bonus_cans, refunded_cans, is_test AS `is_test: _`,
+                    expires_in_days, claimed_try
+             FROM charge_event_job FORCE INDEX (PRIMARY)
+             WHERE id = ? AND status = 'PROCESSING' AND claim_token <=> ? FOR UPDATE",
+            self.job_id,
+            self.token
+        );
+        Ok(query.fetch_optional(tx.conn()).await?)
+    }
+
+    /// `PROCESSING → DONE`, in the transaction that posts the bonus.
+    pub(super) async fn finish(&self, tx: &mut Tx) -> Result<()> {
+        let query = sqlx::query!(
+            "UPDATE charge_event_job FORCE INDEX (PRIMARY)
+             SET status = 'DONE', done_at = NOW(6), next_retry_at = NULL, claim_token = NULL,
+                 lease_expires_at = NULL
+             WHERE id = ? AND status = 'PROCESSING' AND claim_token <=> ?",
+            self.job_id,
+            self.token
+        );
+        match query.write(tx).await?.rows_affected() {
+            1 => Ok(()),
+            _ => Err(Error::internal("a job was finished without its claim")),
+        }
+    }
+
+    pub(super) async fn fail(&self, tx: &mut Tx, error: &str) -> Result<Failing> {
+        match self.hold(tx).await? {
+            Some(owed) => owed.fail(tx, error).await.map(|()| Failing::Recorded),
+            None => Ok(Failing::ClaimGone),
+        }
+    }
+
+    /// Gives back a claim that was never tried, without counting a try.
+    pub(super) async fn release(&self, tx: &mut Tx) -> Result<()> {
+        sqlx::query!(
+            "UPDATE charge_event_job FORCE INDEX (PRIMARY)
+             SET status = 'PENDING', claim_token = NULL, lease_expires_at = NULL
+             WHERE id = ? AND status = 'PROCESSING' AND claim_token <=> ?",
+            self.job_id,
+            self.token
+        )
+        .write(tx)
+        .await?;
+        Ok(())
+    }
+}
+
+impl Owed {
+    pub fn event_detail(&self) -> serde_json::Value {
+        json!({
+            "jobId": self.job_id,
+            "chargeId": self.charge_id,
+            "memberId": self.member_id,
+            "chargeEventId": self.promotion_id,
+            "bonusCans": self.bonus_cans - self.refunded_cans,
+        })
+    }
+
+    async fn fail(&self, tx: &mut Tx, error: &str) -> Result<()> {
+        let backoff = usize::try_from(self.claimed_try).ok().and_then(|n| BACKOFF_MINUTES.get(n));
+        sqlx::query!(
+            "UPDATE charge_event_job
+             SET status = IF(? IS NULL, 'FAILED', 'PENDING'), retry_count = claimed_try,
+                 next_retry_at = NOW(6) + INTERVAL ? MINUTE, last_error = LEFT(?, 700),
+                 claim_token = NULL, lease_expires_at = NULL
+             WHERE id = ?",
+            backoff,
+            backoff,
+            error,
+            self.job_id
+        )
+        .write(tx)
+        .await?;
+        sqlx::query!(
+            "INSERT INTO charge_event_job_failure (job_id, try_number, error) VALUES (?, ?, ?)",
+            self.job_id,
+            self.claimed_try,
+            error
+        )
+        .write(tx)
+        .await?;
+        if backoff.is_none() {
+            outbox::add(tx, "BonusJobFailed", self.event_detail());
+        }
+        Ok(())
+    }
+}
+
+/// Makes the charge's job agree with the refunded share, and says what that changes of a bonus that
+/// has been paid. The caller holds the member's lock, so no payout is under way.
+pub async fn follow_refund(tx: &mut Tx, charge_id: &ChargeId, share: Share) -> Result<Refunded> {
+    // By primary key, like every other lock on a job, so that index locks never cross.
+    let query =
+        sqlx::query_scalar!("SELECT id FROM charge_event_job WHERE charge_id = ?", charge_id);
+    let Some(id) = query.fetch_optional(tx.conn()).await? else { return Ok(Refunded::default()) };
+    let job = sqlx::query!(
+        "SELECT status AS `status: BonusJobStatus`, bonus_cans, refunded_cans, give_up_reason,
+                tiers AS `tiers: Json<Tiers>`
+         FROM charge_event_job WHERE id = ? FOR UPDATE",
+        id
+    )
+    .fetch_one(tx.conn())
+    .await?;
+
+    let after = tiers::refunded_bonus(job.bonus_cans, job.tiers.as_deref(), share);
+    sqlx::query!("UPDATE charge_event_job SET refunded_cans = ? WHERE id = ?", after, id)
+        .write(tx)
+        .await?;
+    match job.status {
+        BonusJobStatus::Done => return Ok(Refunded { before: job.refunded_cans, after }),
+        _ if job.give_up_reason.is_some() => {}
+        _ if after == job.bonus_cans => cancel(tx, id, None).await?,
+        BonusJobStatus::Cancelled => revive(tx, id).await?,
+        _ => {}
+    }
+    Ok(Refunded::default())
+}
+
+/// The tiers that the charge's job recorded, if any.
+pub async fn tiers_of(conn: &mut Conn, charge_id: &ChargeId) -> Result<Option<Tiers>> {
+    let query = sqlx::query_scalar!(
+        "SELECT tiers AS `tiers: Json<Tiers>` FROM charge_event_job WHERE charge_id = ?",
+        charge_id
+    );
+    Ok(query.fetch_optional(conn).await?.flatten().map(|Json(tiers)| tiers))
+}
+
+/// `FAILED → PENDING`, due now. False for any other job.
+pub(super) async fn retry(tx: &mut Tx, id: i64) -> Result<bool> {
+    let query = sqlx::query!(
+        "UPDATE charge_event_job FORCE INDEX (PRIMARY)
+         SET status = 'PENDING', retry_count = 0, next_retry_at = NOW(6),
+             operator_retries = operator_retries + 1
+         WHERE id = ? AND status = 'FAILED'",
+        id
+    );
+    Ok(query.write(tx).await?.rows_affected() == 1)
+}
+
+/// One that is due already keeps its place in the queue.
+pub(super) async fn hasten(tx: &mut Tx, id: i64) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE charge_event_job FORCE INDEX (PRIMARY) SET next_retry_at = NOW(6)
+         WHERE id = ? AND status = 'PENDING' AND next_retry_at > NOW(6)",
+        id
+    );
+    query.write(tx).await.map(drop)
+}
+
+/// With an operator's reason it is for good. With none, the refund's reversal revives it.
+pub(super) async fn cancel(tx: &mut Tx, id: i64, reason: Option<&str>) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE charge_event_job SET status = 'CANCELLED', give_up_reason = ?, next_retry_at = NULL,
+           claim_token = NULL, lease_expires_at = NULL
+         WHERE id = ?",
+        reason,
+        id
+    );
+    query.write(tx).await.map(drop)
+}
+
+async fn revive(tx: &mut Tx, id: i64) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE charge_event_job SET status = 'PENDING', retry_count = 0, next_retry_at = NOW(6)
+         WHERE id = ?",
+        id
+    );
+    query.write(tx).await.map(drop)
+}

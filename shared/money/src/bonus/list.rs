@@ -1,0 +1,182 @@
+//! Jobs as operators see them.
+
+use std::cmp::Reverse;
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use makegood_core::{
+    Db, Error, Result,
+    db::Conn,
+    page::{Page, Paging},
+    text,
+    time::{DateTime, Period},
+};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{BonusJobStatus, ChargeId, MemberId};
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Job)]
+pub struct BonusJob {
+    pub id: i64,
+    pub charge_id: ChargeId,
+    pub member_id: MemberId,
+    #[serde(rename = "eventId")]
+    pub promotion_id: i64,
+    pub bonus_cans: i64,
+    /// The part of the bonus that refunds withhold or took back.
+    pub refunded_cans: i64,
+    pub status: BonusJobStatus,
+    pub retry_count: i32,
+    pub next_retry_at: Option<DateTime>,
+    pub last_error: Option<String>,
+    pub operator_retries: i32,
+    pub give_up_reason: Option<String>,
+    pub created_at: DateTime,
+    pub done_at: Option<DateTime>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = JobDetail)]
+pub struct BonusJobDetail {
+    #[serde(flatten)]
+    pub job: BonusJob,
+    /// The latest 200 failed tries, oldest first.
+    pub failures: Vec<FailedTry>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FailedTry {
+    /// 0 for the immediate try, 1 to 3 for a retry.
+    pub try_number: i32,
+    pub error: String,
+    pub failed_at: DateTime,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct BonusJobFilter {
+    /// `PENDING`, `FAILED` or `CANCELLED`. The first two by default.
+    #[param(inline)]
+    pub status: Option<BonusJobStatus>,
+    #[param(value_type = Option<String>)]
+    pub member_id: Option<MemberId>,
+    #[serde(rename = "eventId")]
+    pub promotion_id: Option<i64>,
+    /// The first day of creation.
+    pub from: Option<NaiveDate>,
+    /// The last day of creation.
+    pub to: Option<NaiveDate>,
+    /// Text in the last error, in any letter case.
+    pub error: Option<String>,
+}
+
+/// Jobs that wait for a retry or for an operator, newest first. Never `DONE` or `PROCESSING`.
+pub async fn waiting(
+    db: &Db,
+    zone: Tz,
+    filter: &BonusJobFilter,
+    paging: &Paging,
+) -> Result<Page<BonusJob>> {
+    let statuses = match &filter.status {
+        None => &[BonusJobStatus::Pending, BonusJobStatus::Failed],
+        Some(status @ (BonusJobStatus::Done | BonusJobStatus::Processing)) => {
+            let listed = "status takes PENDING, FAILED or CANCELLED";
+            return Err(Error::malformed(format!("{status} jobs are not listed; {listed}")));
+        }
+        Some(status) => std::slice::from_ref(status),
+    };
+    let (before, rows) = (paging.before_id()?, paging.rows()?);
+    // One query for each status walks an index in order; one for both would sort them all.
+    let jobs = db.snapshot(async |conn| {
+        let mut jobs = Vec::new();
+        for status in statuses {
+            let filter = BonusJobFilter { status: Some(*status), ..filter.clone() };
+            jobs.extend(select(conn, zone, &filter, before, rows).await?);
+        }
+        Ok(jobs)
+    });
+    let mut jobs = jobs.await?;
+    jobs.sort_by_key(|job| Reverse(job.id));
+    Ok(paging.page(jobs, |job| job.id))
+}
+
+/// A member's jobs in any status, newest first.
+pub async fn of_member(db: &Db, member_id: &MemberId, paging: &Paging) -> Result<Page<BonusJob>> {
+    let filter = BonusJobFilter { member_id: Some(member_id.clone()), ..BonusJobFilter::default() };
+    let (before, rows) = (paging.before_id()?, paging.rows()?);
+    let jobs = db.read(async |conn| select(conn, Tz::UTC, &filter, before, rows).await).await?;
+    Ok(paging.page(jobs, |job| job.id))
+}
+
+pub async fn get(db: &Db, id: i64) -> Result<BonusJobDetail> {
+    db.snapshot(async |conn| {
+        Ok(BonusJobDetail { job: find(conn, id).await?, failures: failures(conn, id).await? })
+    })
+    .await
+}
+
+pub(super) async fn find(conn: &mut Conn, id: i64) -> Result<BonusJob> {
+    let query = sqlx::query_as!(
+        BonusJob,
+        "SELECT id, charge_id AS `charge_id: _`, member_id AS `member_id: _`, event_id AS promotion_id, bonus_cans,
+                refunded_cans, status AS `status: _`, retry_count, next_retry_at, last_error,
+                operator_retries, give_up_reason, created_at, done_at
+         FROM charge_event_job WHERE id = ?",
+        id
+    );
+    let job = query.fetch_optional(conn).await?;
+    job.ok_or_else(|| Error::not_found("unknown_job", format!("there is no job {id}")))
+}
+
+/// `filter` names a status or a member. `by_status` holds the other filters' columns, so a search
+/// that finds little reads only that index.
+pub(super) async fn select(
+    conn: &mut Conn,
+    zone: Tz,
+    filter: &BonusJobFilter,
+    before: i64,
+    rows: u32,
+) -> Result<Vec<BonusJob>> {
+    let BonusJobFilter { status, member_id, promotion_id, .. } = filter;
+    let period = Period::of_days(filter.from, filter.to, zone)?;
+    let error = filter.error.as_deref().map(|error| text::containing(&error.to_lowercase()));
+    let query = sqlx::query_as!(
+        BonusJob,
+        "SELECT id, charge_id AS `charge_id: _`, member_id AS `member_id: _`, event_id AS promotion_id, bonus_cans,
+                refunded_cans, status AS `status: _`, retry_count, next_retry_at, last_error,
+                operator_retries, give_up_reason, created_at, done_at
+         FROM charge_event_job FORCE INDEX (by_status, by_member)
+         WHERE id < ? AND (? IS NULL OR status = ?) AND (? IS NULL OR member_id = ?)
+           AND (? IS NULL OR event_id = ?) AND created_at >= ? AND created_at < ?
+           AND (? IS NULL OR LOWER(last_error) LIKE ?)
+         ORDER BY id DESC LIMIT ?",
+        before,
+        status,
+        status,
+        member_id,
+        member_id,
+        promotion_id,
+        promotion_id,
+        period.start,
+        period.end,
+        error,
+        error,
+        rows
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+async fn failures(conn: &mut Conn, job_id: i64) -> Result<Vec<FailedTry>> {
+    let query = sqlx::query_as!(
+        FailedTry,
+        "SELECT try_number, error, failed_at FROM charge_event_job_failure
+         WHERE job_id = ? ORDER BY id DESC LIMIT 200",
+        job_id
+    );
+    Ok(query.fetch_all(conn).await?.into_iter().rev().collect())
+}

@@ -1,0 +1,171 @@
+//! What operators do to jobs that wait. None of it pays: a retry only makes a job due.
+
+use chrono_tz::Tz;
+use makegood_core::{
+    Db, Error, Result,
+    admin_action::{self, Actor},
+    db::{Conn, Tx},
+    text,
+};
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{
+    job,
+    list::{self, BonusJob, BonusJobFilter},
+};
+use crate::BonusJobStatus;
+
+/// The most jobs that one retry by filter takes.
+const MAX_BULK: u32 = 1000;
+const SAMPLE: usize = 20;
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BulkRetry {
+    /// `FAILED` jobs that match, up to 1,000.
+    pub matched: usize,
+    /// The cans that those are owed.
+    pub bonus_cans: i64,
+    /// 0 in a preview.
+    pub retried: usize,
+    /// Whether more than 1,000 match, so that another call is needed.
+    pub more: bool,
+    /// The newest 20, as they were.
+    pub sample: Vec<BonusJob>,
+    /// Of every job that is counted.
+    #[serde(skip)]
+    pub ids: Vec<i64>,
+}
+
+/// `FAILED → PENDING`, due now. A job that is `PENDING` already is left as it is.
+pub async fn retry(db: &Db, actor: &Actor, id: i64) -> Result<BonusJob> {
+    db.transaction(async |tx| {
+        let job = lock(tx, id).await?;
+        match job.status {
+            BonusJobStatus::Pending => return Ok(job),
+            BonusJobStatus::Failed => job::retry(tx, id).await?,
+            _ => return Err(not_failed(&job, "retried")),
+        };
+        let detail = json!({ "lastError": job.last_error });
+        admin_action::record(tx, actor, "job.retry", &id.to_string(), detail).await?;
+        list::find(tx, id).await
+    })
+    .await
+}
+
+/// Makes a `PENDING` job due now, without counting as a retry by an operator.
+pub async fn make_due(db: &Db, actor: &Actor, id: i64) -> Result<BonusJob> {
+    db.transaction(async |tx| {
+        let BonusJob { status, next_retry_at, .. } = lock(tx, id).await?;
+        if status != BonusJobStatus::Pending {
+            let detail = format!("job {id} is {status}, and only a PENDING job can be made due");
+            return Err(Error::conflict("job_not_pending", detail));
+        }
+        job::hasten(tx, id).await?;
+        let detail = json!({ "nextRetryAt": next_retry_at });
+        admin_action::record(tx, actor, "job.make_due", &id.to_string(), detail).await?;
+        list::find(tx, id).await
+    })
+    .await
+}
+
+/// What [`retry_matching`] would take.
+pub async fn preview(db: &Db, zone: Tz, filter: &BonusJobFilter) -> Result<BulkRetry> {
+    let jobs = db.read(async |conn| failed_matching(conn, zone, filter).await).await?;
+    Ok(BulkRetry::of(jobs))
+}
+
+pub async fn retry_matching(
+    db: &Db,
+    actor: &Actor,
+    zone: Tz,
+    filter: &BonusJobFilter,
+) -> Result<BulkRetry> {
+    db.transaction(async |tx| {
+        let jobs = failed_matching(tx, zone, filter).await?;
+        let matched = BulkRetry::of(jobs);
+        Ok(BulkRetry { retried: retry_each(tx, actor, filter, &matched.ids).await?, ..matched })
+    })
+    .await
+}
+
+/// Retries the jobs that a [`preview`] of `filter` counted, and none that has failed since.
+pub async fn retry_counted(
+    db: &Db,
+    actor: &Actor,
+    filter: &BonusJobFilter,
+    ids: &[i64],
+) -> Result<usize> {
+    if ids.len() > MAX_BULK as usize {
+        return Err(Error::too_large(format!("ids is over the limit of {MAX_BULK}")));
+    }
+    db.transaction(async |tx| retry_each(tx, actor, filter, ids).await).await
+}
+
+/// `FAILED → CANCELLED`, for good: not even the reversal of a refund revives it.
+pub async fn give_up(db: &Db, actor: &Actor, id: i64, reason: &str) -> Result<BonusJob> {
+    text::check("reason", reason, text::REASON_CHARS)?;
+    db.transaction(async |tx| {
+        let job = lock(tx, id).await?;
+        if job.status != BonusJobStatus::Failed {
+            return Err(not_failed(&job, "given up"));
+        }
+        job::cancel(tx, id, Some(reason)).await?;
+        let detail = json!({ "reason": reason, "bonusCans": job.bonus_cans });
+        admin_action::record(tx, actor, "job.give_up", &id.to_string(), detail).await?;
+        list::find(tx, id).await
+    })
+    .await
+}
+
+impl BulkRetry {
+    fn of(mut jobs: Vec<BonusJob>) -> Self {
+        let more = jobs.len() > MAX_BULK as usize;
+        jobs.truncate(MAX_BULK as usize);
+        let ids = Vec::from_iter(jobs.iter().map(|job| job.id));
+        let bonus_cans = jobs.iter().map(|job| job.bonus_cans - job.refunded_cans).sum();
+        jobs.truncate(SAMPLE);
+        Self { matched: ids.len(), bonus_cans, retried: 0, more, sample: jobs, ids }
+    }
+}
+
+async fn retry_each(
+    tx: &mut Tx,
+    actor: &Actor,
+    filter: &BonusJobFilter,
+    ids: &[i64],
+) -> Result<usize> {
+    let mut retried = Vec::<i64>::new();
+    for id in ids {
+        retried.extend(job::retry(tx, *id).await?.then_some(id));
+    }
+    let detail = json!({ "filter": filter, "jobIds": retried });
+    admin_action::record(tx, actor, "job.retry_matching", "", detail).await?;
+    Ok(retried.len())
+}
+
+fn not_failed(job: &BonusJob, verb: &str) -> Error {
+    let detail = format!("job {} is {}, and only a FAILED job can be {verb}", job.id, job.status);
+    Error::conflict("job_not_failed", detail)
+}
+
+async fn failed_matching(
+    conn: &mut Conn,
+    zone: Tz,
+    filter: &BonusJobFilter,
+) -> Result<Vec<BonusJob>> {
+    if filter.status.is_some_and(|status| status != BonusJobStatus::Failed) {
+        return Err(Error::malformed("status must be FAILED or left out: no other job is retried"));
+    }
+    let filter = BonusJobFilter { status: Some(BonusJobStatus::Failed), ..filter.clone() };
+    list::select(conn, zone, &filter, i64::MAX, MAX_BULK + 1).await
+}
+
+async fn lock(tx: &mut Tx, id: i64) -> Result<BonusJob> {
+    sqlx::query!("SELECT id FROM charge_event_job WHERE id = ? FOR UPDATE", id)
+        .fetch_optional(tx.conn())
+        .await?;
+    list::find(tx, id).await
+}

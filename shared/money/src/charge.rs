@@ -1,0 +1,386 @@
+//! Charges. Cans and price are frozen at creation, and `REQUEST` becomes `COMPLETE` once.
+
+use makegood_core::{
+    Db, Error, Result,
+    db::{Conn, Tx, Write},
+    page::{Page, Paging},
+    time::{DateTime, EARLIEST, Period},
+    words,
+};
+use makegood_providers::{Order, payment::PaymentKey};
+use rust_decimal::Decimal;
+use serde::Serialize;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+
+use super::{Amounts, BonusJobStatus, ChargeId, Currency, Gateway, MemberId, Price, ProductId};
+
+words! {
+    pub enum ChargeStatus {
+        Request = "REQUEST",
+        Complete = "COMPLETE",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Charge {
+    pub charge_id: ChargeId,
+    pub member_id: MemberId,
+    pub product_id: ProductId,
+    pub gateway: Gateway,
+    pub status: ChargeStatus,
+    pub cans: i64,
+    #[serde(flatten)]
+    pub price: Price,
+    pub bonus: Option<ChargeBonus>,
+    /// Taken back by refunds, not counting the bonus.
+    pub refunded_cans: i64,
+    /// Whether a test payment completed it.
+    pub test: bool,
+    pub created_at: DateTime,
+    pub paid_at: Option<DateTime>,
+    #[serde(skip)]
+    pub(super) payment_key: Option<PaymentKey>,
+    /// Made for a payment that came without a charge.
+    #[serde(skip)]
+    pub(super) implicit: bool,
+    /// Completed by a store purchase that did not name it, such as one in a notification.
+    #[serde(skip)]
+    pub(super) inferred: bool,
+    #[serde(skip)]
+    pub(super) completed_at: Option<DateTime>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct ChargeBonus {
+    pub cans: i64,
+    pub status: BonusJobStatus,
+}
+
+/// A member's paid or unpaid charges for one product in one currency.
+pub(super) struct ChargeGroup {
+    pub is_paid: bool,
+    pub currency: Currency,
+    pub amount: Decimal,
+    /// How many of the product they are for.
+    pub units: Decimal,
+    /// The product's prices now.
+    pub prices: Json<Amounts>,
+    pub last_started_at: DateTime,
+}
+
+/// What a store purchase is compared with.
+#[derive(Default)]
+pub(super) struct StoreBuyer {
+    /// The buyer's newest unpaid charge for the product at that store.
+    pub started: Option<Charge>,
+    /// The time of the buyer's imported balance, if they were imported.
+    pub imported_as_of: Option<DateTime>,
+}
+
+/// A member's own charge. Another member's is as unknown as one that does not exist.
+pub async fn get_own(db: &Db, member_id: &MemberId, id: &ChargeId) -> Result<Charge> {
+    let charge = db.read(async |conn| find(conn, id).await).await?;
+    charge.filter(|charge| charge.member_id == *member_id).ok_or_else(|| unknown(id))
+}
+
+pub async fn get(db: &Db, id: &ChargeId) -> Result<Charge> {
+    db.read(async |conn| find(conn, id).await).await?.ok_or_else(|| unknown(id))
+}
+
+/// A member's charges, newest first.
+pub async fn list(db: &Db, member_id: &MemberId, paging: &Paging) -> Result<Page<Charge>> {
+    let (before, rows) = (paging.position()?, paging.rows()?);
+    let which = Which { member_id: Some(member_id), before: before.as_ref(), ..Which::default() };
+    let charges = db.read(async |conn| select(conn, which, rows).await).await?;
+    Ok(paging.page(charges, |charge| charge.charge_id.clone()))
+}
+
+pub(super) async fn find(conn: &mut Conn, id: &ChargeId) -> Result<Option<Charge>> {
+    Ok(select(conn, Which { id: Some(id), ..Which::default() }, 1).await?.pop())
+}
+
+/// The charge that a provider's order id names. Any text can come back as an order id.
+pub(super) async fn for_order(conn: &mut Conn, order_id: &str) -> Result<Option<Charge>> {
+    match order_id.parse() {
+        Ok(id) => find(conn, &id).await,
+        Err(_) => Ok(None),
+    }
+}
+
+pub(super) async fn paid_by(conn: &mut Conn, key: &PaymentKey) -> Result<Option<Charge>> {
+    Ok(select(conn, Which { payment_key: Some(key), ..Which::default() }, 1).await?.pop())
+}
+
+/// Looks only at charges that were started in `period`. The import is read in the same statement to
+/// save a round trip. An import with no row in `member_import` is as of its ledger entry.
+pub(super) async fn store_buyer(
+    conn: &mut Conn,
+    member_id: &MemberId,
+    gateway: Gateway,
+    product_id: &str,
+    period: Period,
+) -> Result<StoreBuyer> {
+    let query = sqlx::query!(
+        "SELECT c.id AS `id?: ChargeId`, c.product_id AS `product_id?: ProductId`, c.cans AS `cans?`,
+                c.amount AS `amount?`, c.currency AS `currency?: Currency`,
+                c.created_at AS `created_at?`,
+                COALESCE(
+                  (SELECT as_of FROM member_import WHERE member_id = member.id),
+                  (SELECT created_at FROM ledger_entry WHERE kind = 'IMPORT' AND reference = member.id)
+                ) AS `imported_as_of?: DateTime`
+         FROM member LEFT JOIN charge AS c FORCE INDEX (by_member)
+           ON c.member_id = member.id AND c.gateway = ? AND c.product_id = ? AND c.status = 'REQUEST'
+           AND c.created_at >= ? AND c.created_at < ?
+         WHERE member.id = ? ORDER BY c.created_at DESC LIMIT 1",
+        gateway,
+        product_id,
+        period.start,
+        period.end,
+        member_id
+    );
+    let Some(row) = query.fetch_optional(conn).await? else { return Ok(StoreBuyer::default()) };
+    let started = || {
+        let (buyer, price) = (member_id.clone(), Price::new(row.amount?, row.currency?));
+        let new = Charge::new(buyer, row.product_id?, gateway, row.cans?, price, row.created_at?);
+        Some(Charge { charge_id: row.id?, ..new })
+    };
+    Ok(StoreBuyer { started: started(), imported_as_of: row.imported_as_of })
+}
+
+/// How many charges the member has started in the last 24 hours, and not paid.
+pub(super) async fn unpaid_today(conn: &mut Conn, member_id: &MemberId) -> Result<i64> {
+    let query = sqlx::query_scalar!(
+        "SELECT COUNT(*) FROM charge FORCE INDEX (by_member)
+         WHERE member_id = ? AND status = 'REQUEST' AND created_at > NOW(6) - INTERVAL 1 DAY",
+        member_id
+    );
+    Ok(query.fetch_one(conn).await?)
+}
+
+/// Notes the bonuses that a backfill gives to charges that had none, under their members' locks.
+pub(super) async fn save_late_bonuses(tx: &mut Tx, bonuses: &[(&ChargeId, i64)]) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (
+           chosen CHAR(36) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$[0]',
+           bonus BIGINT PATH '$[1]')) AS new
+         STRAIGHT_JOIN charge FORCE INDEX (PRIMARY) ON id = chosen
+         SET bonus_cans = bonus WHERE bonus_cans = 0",
+        serde_json::json!(bonuses).to_string()
+    );
+    match query.write(tx).await?.rows_affected() == bonuses.len() as u64 {
+        true => Ok(()),
+        false => Err(Error::internal("a locked member's charge got a bonus meanwhile")),
+    }
+}
+
+/// The member's other charges that count against a limit: those completed since `since`, and those
+/// started since `unpaid_since` that have not failed. Test payments are left out.
+pub(super) async fn counted_beside(
+    conn: &mut Conn,
+    charge: &Charge,
+    since: DateTime,
+    unpaid_since: DateTime,
+) -> Result<Vec<ChargeGroup>> {
+    let query = sqlx::query_as!(
+        ChargeGroup,
+        "SELECT c.status = 'COMPLETE' AS `is_paid!: bool`, c.currency AS `currency!: Currency`,
+                SUM(c.amount) AS `amount!`, SUM(GREATEST(1, ROUND(c.cans / product.cans))) AS `units!`,
+                product.prices AS `prices!: Json<Amounts>`,
+                MAX(c.created_at) AS `last_started_at!: DateTime`
+         FROM charge AS c FORCE INDEX (by_member) STRAIGHT_JOIN product ON product.id = c.product_id
+         WHERE c.member_id = ? AND c.id <> ? AND NOT c.is_test
+           AND IF(c.status = 'COMPLETE', c.completed_at >= ?, c.created_at > ? AND c.failed_at IS NULL)
+         GROUP BY product.id, c.currency, c.status",
+        charge.member_id,
+        charge.charge_id,
+        since,
+        unpaid_since
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+/// Notes that a payment for an unpaid charge has failed. The charge can still be paid.
+pub(super) async fn save_failed(tx: &mut Tx, id: &ChargeId, gateway: Gateway) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE charge SET failed_at = NOW(6)
+         WHERE id = ? AND gateway = ? AND status = 'REQUEST' AND failed_at IS NULL",
+        id,
+        gateway
+    );
+    query.write(tx).await.map(drop)
+}
+
+impl Charge {
+    /// A charge that is not stored yet.
+    pub(super) fn new(
+        member_id: MemberId,
+        product_id: ProductId,
+        gateway: Gateway,
+        cans: i64,
+        price: Price,
+        now: DateTime,
+    ) -> Self {
+        Self {
+            charge_id: ChargeId::generate(),
+            member_id,
+            product_id,
+            gateway,
+            status: ChargeStatus::Request,
+            cans,
+            price,
+            bonus: None,
+            refunded_cans: 0,
+            test: false,
+            created_at: now,
+            paid_at: None,
+            payment_key: None,
+            implicit: false,
+            inferred: false,
+            completed_at: None,
+        }
+    }
+
+    /// For a payment that came without a charge. Whoever stores it gives it its time.
+    pub(super) fn implicit(
+        member_id: MemberId,
+        product_id: ProductId,
+        gateway: Gateway,
+        cans: i64,
+        price: Price,
+    ) -> Self {
+        Self { implicit: true, ..Self::new(member_id, product_id, gateway, cans, price, EARLIEST) }
+    }
+
+    /// For a second payment of this one's order.
+    pub(super) fn implicit_like(&self) -> Self {
+        let Self { member_id, product_id, gateway, cans, price, .. } = self.clone();
+        Self::implicit(member_id, product_id, gateway, cans, price)
+    }
+
+    /// Turns it into a new charge with the same terms, which is not stored yet.
+    pub(super) fn make_implicit(&mut self) {
+        (self.charge_id, self.implicit, self.inferred) = (ChargeId::generate(), true, false);
+    }
+
+    pub(super) fn order(&self) -> Order {
+        let Self { charge_id, product_id, gateway, price, created_at, .. } = self.clone();
+        Order { charge_id, product_id, gateway, price, created_at }
+    }
+
+    pub(super) async fn insert(&self, tx: &mut Tx) -> Result<()> {
+        sqlx::query!(
+            "INSERT INTO charge
+               (id, member_id, product_id, gateway, status, cans, amount, currency, implicit, created_at)
+             VALUES (?, ?, ?, ?, 'REQUEST', ?, ?, ?, ?, ?)",
+            self.charge_id,
+            self.member_id,
+            self.product_id,
+            self.gateway,
+            self.cans,
+            self.price.amount,
+            self.price.currency,
+            self.implicit,
+            self.created_at
+        )
+        .write(tx)
+        .await?;
+        Ok(())
+    }
+
+    /// Stores `REQUEST → COMPLETE`. False when another payment got there first, or when the charge
+    /// has failed and `allows_failed` is false.
+    pub(super) async fn save_completed(
+        &self,
+        tx: &mut Tx,
+        bonus_cans: i64,
+        allows_failed: bool,
+    ) -> Result<bool> {
+        let query = sqlx::query!(
+            "UPDATE charge SET status = 'COMPLETE', payment_key = ?, cans = ?, amount = ?,
+               currency = ?, is_test = ?, bonus_cans = ?, paid_at = ?, is_inferred = ?,
+               completed_at = NOW(6)
+             WHERE id = ? AND status = 'REQUEST' AND (failed_at IS NULL OR ?)",
+            self.payment_key,
+            self.cans,
+            self.price.amount,
+            self.price.currency,
+            self.test,
+            bonus_cans,
+            self.paid_at,
+            self.inferred,
+            self.charge_id,
+            allows_failed
+        );
+        Ok(query.write(tx).await?.rows_affected() == 1)
+    }
+
+    /// The caller holds the payment's lock, which is what guards this figure.
+    pub(super) async fn save_refunded(&self, tx: &mut Tx) -> Result<()> {
+        let query = sqlx::query!(
+            "UPDATE charge SET refunded_cans = ? WHERE id = ?",
+            self.refunded_cans,
+            self.charge_id
+        );
+        query.write(tx).await.map(drop)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Which<'a> {
+    id: Option<&'a ChargeId>,
+    payment_key: Option<&'a PaymentKey>,
+    member_id: Option<&'a MemberId>,
+    before: Option<&'a ChargeId>,
+}
+
+/// MySQL plans each execution with its parameters' values, so the unused conditions cost nothing.
+async fn select(conn: &mut Conn, which: Which<'_>, rows: u32) -> Result<Vec<Charge>> {
+    let Which { id, payment_key, member_id, before } = which;
+    let query = sqlx::query!(
+        "SELECT c.id AS `id: ChargeId`, c.member_id AS `member_id: MemberId`,
+                c.product_id AS `product_id: ProductId`, c.gateway AS `gateway: Gateway`,
+                c.status AS `status: ChargeStatus`, c.cans, c.amount,
+                c.currency AS `currency: Currency`, c.refunded_cans, c.is_test AS `test: bool`,
+                c.implicit AS `implicit: bool`, c.payment_key AS `payment_key: PaymentKey`,
+                c.is_inferred AS `inferred: bool`, c.completed_at,
+                c.created_at, c.paid_at, c.bonus_cans, job.status AS `job_status?: BonusJobStatus`
+         FROM charge AS c LEFT JOIN charge_event_job AS job ON job.charge_id = c.id
+         WHERE (? IS NULL OR c.id = ?) AND (? IS NULL OR c.payment_key = ?)
+           AND (? IS NULL OR c.member_id = ?) AND (? IS NULL OR c.id < ?)
+         ORDER BY c.id DESC LIMIT ?",
+        id,
+        id,
+        payment_key,
+        payment_key,
+        member_id,
+        member_id,
+        before,
+        before,
+        rows
+    );
+    let charges = query.map(|row| Charge {
+        charge_id: row.id,
+        member_id: row.member_id,
+        product_id: row.product_id,
+        gateway: row.gateway,
+        status: row.status,
+        cans: row.cans,
+        price: Price::new(row.amount, row.currency),
+        bonus: row.job_status.map(|status| ChargeBonus { cans: row.bonus_cans, status }),
+        refunded_cans: row.refunded_cans,
+        test: row.test,
+        created_at: row.created_at,
+        paid_at: row.paid_at,
+        payment_key: row.payment_key,
+        implicit: row.implicit,
+        inferred: row.inferred,
+        completed_at: row.completed_at,
+    });
+    Ok(charges.fetch_all(conn).await?)
+}
+
+pub(super) fn unknown(id: &ChargeId) -> Error {
+    Error::not_found("unknown_charge", format!("there is no charge {id}"))
+}

@@ -1,0 +1,66 @@
+//! Ids in a file, and the ways in which spreadsheets and database tools damage them.
+
+use makegood_core::spreadsheet;
+
+use crate::MemberId;
+
+const QUOTES: [char; 2] = ['"', '\''];
+const INVISIBLE: [char; 2] = ['\u{feff}', '\u{200b}'];
+/// What database tools and spreadsheets write in place of a value.
+const NO_VALUE: [&str; 6] = ["NULL", "\\N", "#N/A", "#NAME?", "#REF!", "#VALUE!"];
+
+/// Completes "`<column>` …".
+pub type Cell<T> = Result<T, String>;
+
+pub fn member_id(text: &str) -> Cell<MemberId> {
+    let text = spreadsheet::unguarded(text);
+    check_intact(text)?;
+    text.parse().map_err(|why| format!("is not valid: {why}"))
+}
+
+/// Tells a row from a title, which has spaces or no digit.
+pub fn looks_like_id(text: &str) -> bool {
+    text.contains(|it: char| it.is_ascii_digit()) && text.bytes().all(|it| it.is_ascii_graphic())
+}
+
+/// Refuses an id that was damaged on its way here, and would name something else.
+pub fn check_intact(text: &str) -> Cell<()> {
+    let why = if text.contains(char::REPLACEMENT_CHARACTER) {
+        "has characters that were not UTF-8; save the file as CSV UTF-8"
+    } else if text.contains(INVISIBLE) {
+        "has an invisible character; type it again"
+    } else if text.starts_with(QUOTES) || text.ends_with(QUOTES) {
+        "has quotes that are not CSV's; remove them, or what stands before them"
+    } else if text.starts_with("```") {
+        "is the end of a pasted code block; remove that line"
+    } else if NO_VALUE.contains(&text) {
+        "stands for a missing value"
+    } else if is_scientific(text) {
+        "is a number that a spreadsheet has rounded; format the column as text"
+    } else if is_formatted_number(text) {
+        "was formatted as a number; format the column as text"
+    } else {
+        return Ok(());
+    };
+    Err(format!("{} {why}", quoted(text)))
+}
+
+/// Such as `1,234` or `1234.0`.
+fn is_formatted_number(text: &str) -> bool {
+    let whole = text.strip_suffix(".0").or(text.strip_suffix(".00")).unwrap_or(text);
+    text.contains([',', '.']) && whole.split(',').all(is_digits)
+}
+
+/// Hexadecimal ids such as `12345e78` are not.
+pub fn is_scientific(text: &str) -> bool {
+    let text = text.to_lowercase().replace(',', ".");
+    text.contains('e') && text.contains(['.', '+']) && text.parse::<f64>().is_ok()
+}
+
+pub fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+pub fn quoted(text: &str) -> String {
+    format!("`{}`", String::from_iter(text.chars().take(40)))
+}

@@ -1,0 +1,39 @@
+//! Every bad line of a file, in one error.
+
+use makegood_core::{Error, Kind, Result};
+use serde_json::json;
+
+const MAX_FAULTS_LISTED: usize = 1000;
+
+/// What is wrong with a file, line by line.
+#[derive(Default)]
+pub struct Faults {
+    count: usize,
+    listed: Vec<(u64, Option<String>, String)>,
+}
+
+impl Faults {
+    pub fn add(&mut self, line: u64, member_id: Option<&str>, cause: String) {
+        self.count += 1;
+        if self.listed.len() < MAX_FAULTS_LISTED {
+            self.listed.push((line, member_id.map(String::from), cause));
+        }
+    }
+
+    /// `outcome` says what became of the file, as in "nothing was imported".
+    pub fn into_result(mut self, kind: Kind, code: &'static str, outcome: &str) -> Result<()> {
+        self.listed.sort_by_key(|(line, ..)| *line);
+        let Some((line, _, cause)) = self.listed.first() else { return Ok(()) };
+        let more = match self.count {
+            1 => String::new(),
+            count @ ..=MAX_FAULTS_LISTED => format!(" ({count} lines are wrong)"),
+            count => {
+                format!(" ({count} lines are wrong; the first {MAX_FAULTS_LISTED} are listed)")
+            }
+        };
+        let mut error = Error::new(kind, code, format!("{outcome}: line {line}: {cause}{more}"));
+        let fault = |(line, member_id, cause)| json!({ "line": line, "memberId": member_id, "cause": cause });
+        error.faults = self.listed.into_iter().map(fault).collect();
+        Err(error)
+    }
+}

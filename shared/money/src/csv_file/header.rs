@@ -1,0 +1,129 @@
+//! Finding a file's header, its separator, and where each wanted column is.
+
+use std::cmp::Reverse;
+
+use makegood_core::{Error, Result};
+
+use super::{
+    cell::quoted,
+    records::{self, Record},
+};
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// The header is among this many first rows; those above it are titles.
+const HEADER_ROWS: usize = 20;
+const MAX_HEADERS_NAMED: usize = 40;
+
+/// The columns to read. Letter case, spaces and punctuation in a header do not count.
+#[derive(Clone, Copy)]
+pub struct Columns<'a> {
+    pub names: &'a [&'a str],
+    /// This many of the first names must be there.
+    pub required: usize,
+    pub others: Others,
+}
+
+/// What becomes of the columns that were not asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Others {
+    Ignored,
+    /// For a file that is read only once, where a misspelt optional column would be lost for good.
+    Refused,
+}
+
+impl Others {
+    pub fn ignored_if(is_ignored: bool) -> Self {
+        if is_ignored { Self::Ignored } else { Self::Refused }
+    }
+}
+
+pub struct Header<'a> {
+    pub columns: Columns<'a>,
+    pub line: u64,
+    pub separator: u8,
+    pub width: usize,
+    /// Where each of the columns is.
+    pub positions: Vec<Option<usize>>,
+}
+
+impl<'a> Header<'a> {
+    pub fn find(text: &str, columns: Columns<'a>) -> Result<Self> {
+        let candidates = SEPARATORS.iter().flat_map(|&separator| {
+            let first = records::read(text, separator).take(HEADER_ROWS).flatten();
+            first.map(move |record| (separator, record))
+        });
+        // The widest, because `memberId;` names the column whatever the separator is taken to be.
+        let best = candidates.min_by_key(|(_, it)| {
+            let (named, width) = (columns.count_in(it), Reverse(it.width()));
+            (Reverse(named), if named > 0 { it.line } else { 0 }, width)
+        });
+        let Some((separator, record)) = best else {
+            return Err(columns.refusal("the file has no header"));
+        };
+        let (line, found) = (record.line, listed(&record));
+        let is_there = |name: &&str| record.cells().any(|cell| is_same_name(cell, name));
+        if let Some(name) = columns.names[..columns.required].iter().find(|it| !is_there(it)) {
+            return Err(columns.refusal(&match columns.count_in(&record) {
+                0 => format!(
+                    "the file has no header with the column {name}; line {line} has {found}"
+                ),
+                _ => format!("line {line}: the column {name} is missing; the header has {found}"),
+            }));
+        }
+        let mut positions = vec![None; columns.names.len()];
+        for (position, name) in record.cells().enumerate().filter(|(_, name)| !name.is_empty()) {
+            let why = match columns.named(name) {
+                Some(column) if positions[column].is_some() => "is there twice",
+                Some(column) => {
+                    positions[column] = Some(position);
+                    continue;
+                }
+                None if columns.others == Others::Ignored => continue,
+                None => {
+                    "is unknown; rename it or, to leave it out for good, set ignoreColumns=true \
+                     (--ignore-columns)"
+                }
+            };
+            return Err(columns.refusal(&format!("line {line}: the column {} {why}", quoted(name))));
+        }
+        Ok(Self { columns, line, separator, width: record.width(), positions })
+    }
+
+    /// Whether the row is this header, or a copy of it.
+    pub fn is(&self, record: &Record) -> bool {
+        let mut wanted = self.positions.iter().zip(self.columns.names);
+        wanted.all(|(at, name)| at.is_none_or(|at| is_same_name(record.cell(at), name)))
+    }
+}
+
+impl Columns<'_> {
+    fn named(&self, header: &str) -> Option<usize> {
+        self.names.iter().position(|name| is_same_name(header, name))
+    }
+
+    fn count_in(&self, record: &Record) -> usize {
+        self.names.iter().filter(|name| record.cells().any(|cell| is_same_name(cell, name))).count()
+    }
+
+    fn refusal(&self, why: &str) -> Error {
+        let (required, optional) = self.names.split_at(self.required);
+        let (required, optional) = (required.join(", "), optional.join(", "));
+        Error::malformed(match optional.as_str() {
+            "" => format!("{why}. The file needs {required}"),
+            _ => format!("{why}. The columns are {required} and, optionally, {optional}"),
+        })
+    }
+}
+
+/// A name with no letter, such as `#`, must be spelt exactly.
+fn is_same_name(header: &str, name: &str) -> bool {
+    fn letters(text: &str) -> impl Iterator<Item = char> {
+        text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)
+    }
+    header == name || (letters(name).next().is_some() && letters(header).eq(letters(name)))
+}
+
+fn listed(record: &Record) -> String {
+    let names = record.cells().filter(|name| !name.is_empty()).take(MAX_HEADERS_NAMED);
+    Vec::from_iter(names.map(quoted)).join(", ")
+}

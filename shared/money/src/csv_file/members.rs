@@ -1,0 +1,82 @@
+//! A list of members: any file with a column `memberId`.
+
+use std::collections::BTreeSet;
+
+use makegood_core::{Error, Kind, Result};
+
+use super::{Columns, CsvFile, Faults, Others, cell};
+use crate::MemberId;
+
+const COLUMNS: Columns = Columns { names: &["memberId"], required: 1, others: Others::Ignored };
+
+/// Each member once, in the order of their ids, or every fault. `outcome` starts the error's
+/// detail, as in "the audience was not changed".
+pub fn member_ids(bytes: &[u8], outcome: &str) -> Result<Vec<MemberId>> {
+    let file = CsvFile::open(bytes, COLUMNS)?;
+    let (mut ids, mut faults) = (BTreeSet::new(), Faults::default());
+    for line in file.lines() {
+        let line = line?;
+        let mut causes = Vec::new();
+        if line.is_above_header() {
+            causes.extend(cell::looks_like_id(line.cell(0)).then(|| {
+                "what may be a member's row is above the header; move or remove it".into()
+            }));
+        } else if let Err(cause) = line.check_shape() {
+            causes.push(cause);
+        } else {
+            ids.extend(line.value(0, cell::member_id, &mut causes));
+        }
+        if let Some(cause) = causes.pop() {
+            faults.add(line.number(), None, cause);
+        }
+    }
+    faults.into_result(Kind::Malformed, "bad_rows", outcome)?;
+    match ids.is_empty() {
+        true => Err(Error::malformed("the file has a header and no rows")),
+        false => Ok(Vec::from_iter(ids)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::member_ids;
+
+    fn read(text: &str) -> Result<String, String> {
+        let ids = member_ids(text.as_bytes(), "refused").map_err(|why| why.detail)?;
+        Ok(Vec::from_iter(ids.iter().map(|id| id.as_str())).join(" "))
+    }
+
+    #[test]
+    fn every_spelling_gives_the_clean_result() {
+        for text in [
+            "memberId\n007\nauth|7\n",
+            "\u{feff}Member ID\r\nauth|7\r\n\r\n 007 ,\r\n007",
+            "memberId;\n007;\nauth|7;\n",
+            "Spring list, final\n\n,name,member_id\n0,\"Kim,\n\"\"J\"\"\",007\n1,5\" tall,auth|7\n",
+            "sep=;\n#;MEMBERID\n1;007\n#;MEMBERID\n2;auth|7\n",
+            "name\tmemberId\n\t007\n김\tauth|7",
+        ] {
+            assert_eq!(read(text).as_deref(), Ok("007 auth|7"), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
+        for (text, cause) in [
+            ("", "the file has no header"),
+            ("memberId\n", "a header and no rows"),
+            ("List\nuserId;name\n1;Kim", "the column memberId; line 2 has `userId`, `name`"),
+            ("memberId,member id\n1,2", "`member id` is there twice"),
+            ("007\nmemberId\nz9", "line 1: what may be a member's row"),
+            ("memberId\n1,234", "line 2: the row has a cell under no header"),
+            ("memberId\n1.2E+15", "a spreadsheet has rounded"),
+            ("```\nmemberId\n1\n```", "the end of a pasted code block"),
+            ("memberId,name\n,Kim", "line 2: memberId is not valid"),
+            ("memberId,name\n1,\"Kim\n2,Lee\n", "line 2: a quote is not closed"),
+            ("memberId,name\n1,\"Kim\n2,\"Lee\n3,Park", "line 2: a quote is not closed"),
+        ] {
+            let detail = read(text).unwrap_err();
+            assert!(detail.contains(cause), "{text}: {detail}");
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The one reader of the CSV files that people send: balances, audiences and providers' lists.
+//!
+//! It finds the header under any titles, whatever the separator and the spelling of the names. A
+//! file that could be read in two ways is refused, with the line and the cause.
+
+pub mod cell;
+mod faults;
+mod header;
+mod members;
+mod records;
+
+use std::borrow::Cow;
+
+pub use self::{
+    faults::Faults,
+    header::{Columns, Others},
+    members::member_ids,
+};
+use makegood_core::{
+    Error, Result,
+    charset::{Charset, Decoded},
+};
+
+use self::{header::Header, records::Record};
+
+pub struct CsvFile<'a> {
+    text: Cow<'a, str>,
+    header: Header<'a>,
+}
+
+/// A row that is not blank. Its columns are numbered as [`Columns::names`] lists them.
+pub struct Line<'a> {
+    header: &'a Header<'a>,
+    record: Record<'a>,
+}
+
+impl<'a> CsvFile<'a> {
+    pub fn open(bytes: &'a [u8], columns: Columns<'a>) -> Result<Self> {
+        let Decoded { text, first_error, .. } = Charset::UTF_8.decode(bytes);
+        if let Some(at) = first_error {
+            let line = 1 + records::line_ends(text[..at].as_bytes());
+            let detail = format!("line {line} is not UTF-8; save the file as CSV UTF-8");
+            return Err(Error::malformed(detail));
+        }
+        Ok(Self { header: Header::find(&text, columns)?, text })
+    }
+
+    /// Titles and rows, in order. The header is left out, also where joined files repeat it.
+    pub fn lines(&self) -> impl Iterator<Item = Result<Line<'_>>> {
+        let header = &self.header;
+        let lines = records::read(&self.text, header.separator)
+            .map(move |record| record.map(|record| Line { header, record }));
+        lines.filter(|line| !line.as_ref().is_ok_and(|line| line.header.is(&line.record)))
+    }
+
+    /// True of files from regions where `1,000` can mean one.
+    pub fn has_decimal_comma(&self) -> bool {
+        self.header.separator == b';'
+    }
+}
+
+impl Line<'_> {
+    /// In the file as an editor counts, from 1.
+    pub fn number(&self) -> u64 {
+        self.record.line
+    }
+
+    pub fn is_above_header(&self) -> bool {
+        self.record.line < self.header.line
+    }
+
+    /// Trimmed, and empty if the file or the row lacks the column.
+    pub fn cell(&self, column: usize) -> &str {
+        self.header.positions[column].map_or("", |position| self.record.cell(position))
+    }
+
+    /// Reads a cell, or adds to `causes` what is wrong with it.
+    pub fn value<T>(
+        &self,
+        column: usize,
+        read: impl FnOnce(&str) -> cell::Cell<T>,
+        causes: &mut Vec<String>,
+    ) -> Option<T> {
+        let name = self.header.columns.names[column];
+        read(self.cell(column)).map_err(|why| causes.push(format!("{name} {why}"))).ok()
+    }
+
+    /// Refuses a row whose cells may have slipped sideways, or that has swallowed the next rows.
+    pub fn check_shape(&self) -> Result<(), String> {
+        let Header { columns, positions, width, .. } = self.header;
+        let record = &self.record;
+        let mut unread = (0..record.width()).filter(|at| !positions.contains(&Some(*at)));
+        let is_stray = |at: usize| {
+            !record.cell(at).is_empty() && (columns.others == Others::Refused || at >= *width)
+        };
+        // With a single column, an empty cell too many cannot be the sign of a slip.
+        if (record.width() > *width && *width > 1) || unread.clone().any(is_stray) {
+            return Err("the row has a cell under no header; put 1,000 in quotes".into());
+        }
+        match unread.any(|at| record.has_open_quote(at)) {
+            true => Err("a quote is not closed, so the lines after it are lost".into()),
+            false => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! The products that members cannot buy under the default top-up limits.
+
+use makegood_core::{check::Check, doctor::Exam};
+
+use crate::top_up::Allowance;
+
+const NAME: &str = "top-up limits";
+
+/// Reports nothing where no default limit is set.
+pub async fn check_limits(exam: &mut Exam) {
+    let Some(db) = exam.db.clone() else { return };
+    let unsellable = match Allowance::from_settings(&exam.settings) {
+        Ok(defaults) if defaults.daily.is_empty() && defaults.monthly.is_empty() => return,
+        Ok(defaults) => defaults.unsellable(&db).await,
+        Err(error) => Err(error),
+    };
+    exam.note(match unsellable {
+        Ok(products) if products.is_empty() => Check::ok(NAME, "every product fits them"),
+        Ok(products) => Check::warning(
+            NAME,
+            format!("members with the default limits cannot buy {}", products.join(", ")),
+            "Raise the limit, add a limit in that currency, or give the product a price in \
+                 the limit's currency.",
+        ),
+        Err(error) => Check::failed(NAME, error, "Fix the cause, and run the doctor again."),
+    });
+}

@@ -1,0 +1,26 @@
+//! Identifiers, and the words that several layers share. Each is checked when it is read, so every
+//! one in hand fits its column.
+
+use makegood_core::{checked_text, words};
+
+checked_text!(
+    /// The `sub` of the member's token.
+    MemberId,
+    |text| {
+        let fits = (1..=128).contains(&text.chars().count());
+        let plain = text.trim() == text && !text.contains(char::is_control);
+        (fits && plain).then(|| text.into()).ok_or(
+            "a member id has 1 to 128 characters, with no control character or outer space",
+        )
+    }
+);
+
+words! {
+    pub enum BonusJobStatus as JobStatus {
+        Pending = "PENDING",
+        Processing = "PROCESSING",
+        Done = "DONE",
+        Failed = "FAILED",
+        Cancelled = "CANCELLED",
+    }
+}

@@ -1,0 +1,39 @@
+//! Top-ups, bonuses and the wallet, in layers. Each imports only from those below it, and each
+//! table is written by one file; a test holds both.
+//!
+//! | Layer | Holds |
+//! |---|---|
+//! | `reports`, `support`, `audit` | What operators read |
+//! | `top_up` | The one orchestrator: ask the provider, decide, commit, follow up |
+//! | `bonus`, `promotion` | Bonus jobs and their payout; which bonus a charge earns |
+//! | `unapplied`, `provider_task`, `refund_request`, `charge`, `payment`, `product` | A table each |
+//! | `wallet`, `member` | Lots, and the one writer of entries, lots and balances |
+//! | `csv_file` | The one reader of the files that people send |
+//!
+//! Locks are always taken in this order: payment, member, charge, bonus job, a promotion's cap.
+
+pub mod audit;
+mod balance;
+pub mod bonus;
+pub mod charge;
+pub mod csv_file;
+pub mod doctor;
+mod ids;
+pub mod member;
+mod payment;
+pub mod product;
+pub mod promotion;
+pub mod provider_task;
+pub mod refund_request;
+pub mod reports;
+pub mod support;
+pub mod top_up;
+pub mod unapplied;
+pub mod wallet;
+
+pub use makegood_providers::{Amounts, ChargeId, Currency, Gateway, Price, ProductId};
+
+pub use self::{
+    balance::{Account, Balance},
+    ids::{BonusJobStatus, MemberId},
+};

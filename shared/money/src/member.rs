@@ -1,0 +1,302 @@
+//! Members, who exist from their first use. A member's row is the lock on their wallet.
+
+use makegood_core::{
+    Db, Error, Result,
+    db::{Conn, Tx, Write},
+    time::DateTime,
+};
+use serde::Serialize;
+use serde_json::json;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::{Amounts, Balance, MemberId};
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    pub member_id: MemberId,
+    pub paid_cans: i64,
+    /// Without those that have expired.
+    pub bonus_cans: i64,
+    /// What refunds could not take back. Every credit pays it first.
+    pub debt_cans: i64,
+    /// For Apple's `appAccountToken` and Google's obfuscated account id.
+    pub account_token: String,
+    /// Whether the first-charge bonus is behind them.
+    pub has_charged: bool,
+    /// Whether they may not start a charge, spend or earn a bonus.
+    pub blocked: bool,
+    pub created_at: DateTime,
+}
+
+/// The row of a member whom this transaction has locked.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct LockedMember {
+    pub id: MemberId,
+    pub paid: i64,
+    pub bonus: i64,
+    pub debt: i64,
+    pub has_charged: bool,
+    pub has_test_charged: bool,
+    pub is_blocked: bool,
+    pub lots_entry_id: i64,
+    pub adopted_entry_id: i64,
+}
+
+/// What operators have decided about a member.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    pub member_id: MemberId,
+    pub blocked: bool,
+    /// Null for the default.
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub daily_limit: Option<Json<Amounts>>,
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub monthly_limit: Option<Json<Amounts>>,
+    pub closed_at: Option<DateTime>,
+}
+
+/// What the stores know a member by. Only the first is handed out.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Tokens {
+    pub own: String,
+    pub other: Option<String>,
+}
+
+/// The member, who is created if this is their first use.
+pub async fn enter(db: &Db, id: &MemberId) -> Result<Member> {
+    match db.read(async |conn| find(conn, id).await).await? {
+        Some(member) => Ok(member),
+        None => db.transaction(async |tx| ensure(tx, id).await).await,
+    }
+}
+
+pub async fn get(db: &Db, id: &MemberId) -> Result<Member> {
+    db.read(async |conn| find(conn, id).await).await?.ok_or_else(|| unknown(id))
+}
+
+/// Creates the member unless they exist, and either way leaves their row locked.
+pub(super) async fn ensure(tx: &mut Tx, id: &MemberId) -> Result<Member> {
+    sqlx::query!(
+        "INSERT INTO member (id, account_token) VALUES (?, ?) ON DUPLICATE KEY UPDATE id = id",
+        id,
+        Uuid::new_v4().to_string()
+    )
+    .write(tx)
+    .await?;
+    find(tx, id).await?.ok_or_else(|| unknown(id))
+}
+
+/// Creates members with nothing. One who exists is a duplicate key.
+pub(super) async fn create_all(tx: &mut Tx, members: &[(MemberId, Tokens)]) -> Result<()> {
+    let head = "INSERT INTO member (id, account_token, other_account_token)";
+    let insert = tx.insert(head, members, "", |row, (id, tokens)| {
+        row.push_bind(id).push_bind(&tokens.own).push_bind(&tokens.other);
+    });
+    insert.await.map(drop)
+}
+
+/// Expired cans are left out at once, whether or not their entry has been posted.
+pub(super) async fn find(conn: &mut Conn, id: &MemberId) -> Result<Option<Member>> {
+    let query = sqlx::query_as!(
+        Member,
+        "SELECT id AS `member_id: _`, paid_cans, debt_cans, account_token, created_at,
+                has_charged AS `has_charged: _`, is_blocked AS `blocked: _`,
+                CAST(GREATEST(0, bonus_cans - (
+                  SELECT IFNULL(SUM(remaining), 0) FROM wallet_lot FORCE INDEX (by_use)
+                  WHERE member_id = ? AND standing = 'BONUS' AND lasts = 0 AND expires_at <= NOW(6)
+                )) AS SIGNED) AS `bonus_cans!`
+         FROM member WHERE id = ?",
+        id,
+        id
+    );
+    Ok(query.fetch_optional(conn).await?)
+}
+
+/// Whose token a store purchase carries. UUIDs compare as UUIDs, in any case or spelling.
+pub(super) async fn with_account_token(conn: &mut Conn, token: &str) -> Result<Option<MemberId>> {
+    let token = Uuid::try_parse(token).map_or(token.into(), |uuid| uuid.to_string());
+    let query = sqlx::query_scalar!(
+        "SELECT id AS `id: MemberId` FROM member WHERE account_token = ? OR other_account_token = ?",
+        token,
+        token
+    );
+    Ok(query.fetch_optional(conn).await?)
+}
+
+pub(super) async fn tokens(conn: &mut Conn, id: &MemberId) -> Result<Tokens> {
+    let query = sqlx::query_as!(
+        Tokens,
+        "SELECT account_token AS own, other_account_token AS other FROM member WHERE id = ?",
+        id
+    );
+    Ok(query.fetch_one(conn).await?)
+}
+
+pub(super) async fn set_tokens(tx: &mut Tx, id: &MemberId, tokens: &Tokens) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE member SET account_token = ?, other_account_token = ? WHERE id = ?",
+        tokens.own,
+        tokens.other,
+        id
+    );
+    query.write(tx).await.map(drop)
+}
+
+pub(super) async fn standing(conn: &mut Conn, id: &MemberId) -> Result<Standing> {
+    let query = sqlx::query_as!(
+        Standing,
+        "SELECT id AS `member_id: _`, is_blocked AS `blocked: _`, daily_limit AS `daily_limit: _`,
+                monthly_limit AS `monthly_limit: _`, closed_at
+         FROM member WHERE id = ?",
+        id
+    );
+    query.fetch_optional(conn).await?.ok_or_else(|| unknown(id))
+}
+
+pub(super) async fn save_standing(tx: &mut Tx, standing: &Standing) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE member SET is_blocked = ?, daily_limit = ?, monthly_limit = ?, closed_at = ?
+         WHERE id = ?",
+        standing.blocked,
+        standing.daily_limit,
+        standing.monthly_limit,
+        standing.closed_at,
+        standing.member_id
+    );
+    query.write(tx).await.map(drop)
+}
+
+pub(super) fn refuse_blocked(is_blocked: bool) -> Result<()> {
+    if is_blocked {
+        Err(Error::refused("member_blocked", "this member is blocked"))
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) async fn lock(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMember>> {
+    let query = sqlx::query_as!(
+        LockedMember,
+        "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
+                has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
+                is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id
+         FROM member WHERE id = ? FOR UPDATE",
+        id
+    );
+    Ok(query.fetch_optional(tx.conn()).await?)
+}
+
+/// Locks those that exist, in the order given, waiting for each.
+pub(super) async fn lock_all(tx: &mut Tx, ids: &[&MemberId]) -> Result<Vec<LockedMember>> {
+    let query = sqlx::query_as!(
+        LockedMember,
+        "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
+                has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
+                is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
+         STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON id = asked FOR UPDATE OF member",
+        json!(ids).to_string()
+    );
+    Ok(query.fetch_all(tx.conn()).await?)
+}
+
+/// Locks those who are not locked. Waiting for one while holding others would make all of those
+/// wait too.
+pub(super) async fn lock_free(tx: &mut Tx, ids: &[&MemberId]) -> Result<Vec<LockedMember>> {
+    let query = sqlx::query_as!(
+        LockedMember,
+        "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
+                has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
+                is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
+         STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON id = asked FOR UPDATE OF member SKIP LOCKED",
+        json!(std::collections::BTreeSet::from_iter(ids)).to_string()
+    );
+    Ok(query.fetch_all(tx.conn()).await?)
+}
+
+/// The same rows without their locks, for a decision that is only shown, or is made again.
+pub(super) async fn peek(conn: &mut Conn, ids: &[&MemberId]) -> Result<Vec<LockedMember>> {
+    let query = sqlx::query_as!(
+        LockedMember,
+        "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
+                has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
+                is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
+         STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON id = asked",
+        json!(std::collections::BTreeSet::from_iter(ids)).to_string()
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+/// For the wallet's writer alone, which keeps these equal to the ledger.
+pub(super) async fn save_all(tx: &mut Tx, members: &[LockedMember]) -> Result<()> {
+    let query = match members {
+        [] => return Ok(()),
+        // A top-up's own statement: reading JSON costs MySQL a temporary table.
+        [member] => sqlx::query!(
+            "UPDATE member SET paid_cans = ?, bonus_cans = ?, debt_cans = ?, has_charged = ?,
+               has_test_charged = ?, lots_entry_id = ?, adopted_entry_id = ?
+             WHERE id = ?",
+            member.paid,
+            member.bonus,
+            member.debt,
+            member.has_charged,
+            member.has_test_charged,
+            member.lots_entry_id,
+            member.adopted_entry_id,
+            member.id
+        ),
+        _ => sqlx::query!(
+            "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (
+               saved VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$.id',
+               paid BIGINT PATH '$.paid', bonus BIGINT PATH '$.bonus', debt BIGINT PATH '$.debt',
+               charged BOOL PATH '$.has_charged', test_charged BOOL PATH '$.has_test_charged',
+               lots BIGINT PATH '$.lots_entry_id', adopted BIGINT PATH '$.adopted_entry_id')) AS new
+             STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON id = saved
+             SET paid_cans = paid, bonus_cans = bonus, debt_cans = debt, has_charged = charged,
+                 has_test_charged = test_charged, lots_entry_id = lots, adopted_entry_id = adopted",
+            json!(members).to_string()
+        ),
+    };
+    query.write(tx).await.map(drop)
+}
+
+pub(super) fn unknown(id: &MemberId) -> Error {
+    Error::not_found("unknown_member", format!("there is no member {id}"))
+}
+
+impl LockedMember {
+    /// The row that [`create_all`] has just written.
+    pub fn created(id: MemberId) -> Self {
+        let (paid, bonus, debt, has_charged, has_test_charged) = Default::default();
+        Self {
+            id,
+            paid,
+            bonus,
+            debt,
+            has_charged,
+            has_test_charged,
+            is_blocked: false,
+            lots_entry_id: 0,
+            adopted_entry_id: 0,
+        }
+    }
+
+    pub fn balance(&self) -> Balance {
+        Balance { paid: self.paid, bonus: self.bonus, debt: self.debt }
+    }
+
+    /// Notes a completed charge. Tests are counted apart.
+    pub fn note_charge(&mut self, is_test: bool) {
+        let has_charged = if is_test { &mut self.has_test_charged } else { &mut self.has_charged };
+        *has_charged = true;
+    }
+}

@@ -1,0 +1,158 @@
+//! The payment's row, with its refund notices and its store's order. Credit and refund both create
+//! or lock the row first, so neither can miss the other.
+
+use makegood_core::{
+    Result,
+    db::{Conn, Tx, Write},
+    time::DateTime,
+};
+use makegood_providers::payment::{PaymentKey, Reference, Refund, Share};
+
+/// A payment whose row this transaction has locked.
+pub struct LockedPayment {
+    pub key: PaymentKey,
+    /// Whether this transaction created the row, so that nothing else can refer to it yet.
+    pub is_new: bool,
+    pub refunded: Share,
+    pub refund_revision: i32,
+}
+
+impl LockedPayment {
+    pub async fn lock(tx: &mut Tx, reference: &Reference) -> Result<Self> {
+        let key = reference.key();
+        // A plain INSERT leaves duplicates holding shared locks, which deadlock when two upgrade.
+        // This locks exclusively either way, and since the row always changes, MySQL reports 1 for
+        // a new row and 2 for an old one.
+        let query = sqlx::query!(
+            "INSERT INTO payment (payment_key, provider_id) VALUES (?, ?)
+             ON DUPLICATE KEY UPDATE times_seen = times_seen + 1",
+            key,
+            reference.provider_id
+        );
+        if query.write(tx).await?.rows_affected() == 1 {
+            return Ok(Self { key, is_new: true, refunded: Share::NONE, refund_revision: 0 });
+        }
+        let query = sqlx::query!(
+            "SELECT refunded_part, refunded_whole, refund_revision FROM payment WHERE payment_key = ?",
+            key
+        );
+        let row = query.fetch_one(tx.conn()).await?;
+        let refunded = Share { part: row.refunded_part, whole: row.refunded_whole };
+        Ok(Self { key, is_new: false, refunded, refund_revision: row.refund_revision })
+    }
+
+    /// Keeps the notice. It can lower the share only by being a dated reversal.
+    pub async fn note(&mut self, tx: &mut Tx, refund: Refund) -> Result<()> {
+        let mut notices = self.notices(tx).await?;
+        if notices.contains(&refund) {
+            return Ok(());
+        }
+        sqlx::query!(
+            "INSERT INTO payment_refund (payment_key, part, whole, signed_at, has_iso_places)
+             VALUES (?, ?, ?, ?, TRUE)",
+            self.key,
+            refund.share.part,
+            refund.share.whole,
+            refund.signed_at
+        )
+        .write(tx)
+        .await?;
+        notices.push(refund);
+        self.stand_at(tx, Share::standing(&notices)).await
+    }
+
+    /// An operator's word that `share` is the total now, whatever earlier notices said.
+    pub async fn correct(&mut self, tx: &mut Tx, share: Share) -> Result<()> {
+        sqlx::query!(
+            "INSERT INTO payment_refund (payment_key, part, whole, signed_at, is_correction,
+               has_iso_places)
+             VALUES (?, ?, ?, NOW(6), TRUE, TRUE)",
+            self.key,
+            share.part,
+            share.whole
+        )
+        .write(tx)
+        .await?;
+        self.stand_at(tx, share).await
+    }
+
+    /// Ties the store's order to this payment. False if it belongs to another.
+    pub async fn claim_order(&self, tx: &mut Tx, order_id: &str) -> Result<bool> {
+        let query = sqlx::query!(
+            "INSERT INTO store_order (id, payment_key) VALUES (?, ?) ON DUPLICATE KEY UPDATE id = id",
+            order_id,
+            self.key
+        );
+        query.write(tx).await?;
+        Ok(of_store_order(tx, order_id).await?.as_ref() == Some(&self.key))
+    }
+
+    async fn stand_at(&mut self, tx: &mut Tx, share: Share) -> Result<()> {
+        if share == self.refunded {
+            return Ok(());
+        }
+        (self.refunded, self.refund_revision) = (share, self.refund_revision + 1);
+        let query = sqlx::query!(
+            "UPDATE payment SET refunded_part = ?, refunded_whole = ?, refund_revision = ?
+             WHERE payment_key = ?",
+            share.part,
+            share.whole,
+            self.refund_revision,
+            self.key
+        );
+        query.write(tx).await.map(drop)
+    }
+
+    /// Those since the latest correction, which reads as a reversal and a refund at one instant.
+    async fn notices(&self, conn: &mut Conn) -> Result<Vec<Refund>> {
+        let query = sqlx::query!(
+            "SELECT part, whole, signed_at, is_correction AS `is_correction: bool`
+             FROM payment_refund WHERE payment_key = ? ORDER BY id",
+            self.key
+        );
+        let mut notices = Vec::new();
+        for row in query.fetch_all(conn).await? {
+            if row.is_correction {
+                notices = Vec::from_iter(row.signed_at.map(Refund::reversal));
+            }
+            let share = Share { part: row.part, whole: row.whole };
+            notices.push(Refund { share, signed_at: row.signed_at });
+        }
+        Ok(notices)
+    }
+}
+
+/// What is stored of a payment, read without its lock.
+pub struct StoredPayment {
+    pub refunded: Share,
+    pub is_credited: bool,
+    pub first_seen_at: DateTime,
+}
+
+pub async fn find(conn: &mut Conn, key: &PaymentKey) -> Result<Option<StoredPayment>> {
+    let query = sqlx::query!(
+        "SELECT refunded_part, refunded_whole, payment.created_at, charge.id AS `charge_id?`
+         FROM payment LEFT JOIN charge USING (payment_key) WHERE payment_key = ?",
+        key
+    );
+    let stored = query.map(|row| StoredPayment {
+        refunded: Share { part: row.refunded_part, whole: row.refunded_whole },
+        is_credited: row.charge_id.is_some(),
+        first_seen_at: row.created_at,
+    });
+    Ok(stored.fetch_optional(conn).await?)
+}
+
+pub async fn of_store_order(conn: &mut Conn, order_id: &str) -> Result<Option<PaymentKey>> {
+    let query = sqlx::query_scalar!(
+        "SELECT payment_key AS `key: PaymentKey` FROM store_order WHERE id = ?",
+        order_id
+    );
+    Ok(query.fetch_optional(conn).await?)
+}
+
+/// The provider's own id for a stored payment.
+pub async fn provider_id(conn: &mut Conn, key: &PaymentKey) -> Result<String> {
+    let query = sqlx::query_scalar!("SELECT provider_id FROM payment WHERE payment_key = ?", key);
+    Ok(query.fetch_one(conn).await?)
+}

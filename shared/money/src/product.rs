@@ -1,0 +1,192 @@
+//! What members can buy. A change never reaches back to a payment that has been made.
+
+use makegood_core::{
+    Db, Error, Result,
+    admin_action::{self, Actor},
+    db::{Conn, Tx, Write},
+    page::{Page, Paging},
+    text,
+    time::DateTime,
+};
+use makegood_providers::price;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+
+use super::{Amounts, Currency, Price, ProductId, wallet};
+
+const NAME_CHARS: usize = 100;
+
+/// The action log keeps it as JSON, so fields can be added but never renamed.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Product {
+    pub product_id: ProductId,
+    pub cans: i64,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub prices: Json<Amounts>,
+    pub active: bool,
+    /// What members see. Where it is null, the payment window shows the id.
+    pub name: Option<String>,
+    /// Lists go by this, and then by id.
+    #[serde(default)]
+    #[schema(required)]
+    pub sort_order: i32,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ProductTerms {
+    pub cans: i64,
+    /// Decimal text by currency, such as `{"KRW": "10000"}`.
+    #[serde(deserialize_with = "price::read_amounts")]
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub prices: Amounts,
+    /// Whether it is on sale. Left out, it stays as it is, or is true for a new product.
+    pub active: Option<bool>,
+    /// Up to 100 characters. Left out, it stays as it is; null removes it.
+    #[serde(default, deserialize_with = "text::given")]
+    #[schema(value_type = Option<String>)]
+    pub name: Option<Option<String>>,
+    /// The lowest comes first. Left out, it stays as it is, or is 0 for a new product.
+    pub sort_order: Option<i32>,
+}
+
+impl Product {
+    pub fn price(&self, currency: &Currency) -> Option<Price> {
+        self.prices.get(currency).map(|amount| Price::new(*amount, currency.clone()))
+    }
+
+    /// For a store that does not say what was paid: the price in won, or else the first.
+    pub(super) fn list_price(&self) -> Result<Price> {
+        let first = || self.price(self.prices.keys().next()?);
+        let price = self.price(&Currency::default()).or_else(first);
+        price.ok_or_else(|| Error::internal(format!("product {} has no price", self.product_id)))
+    }
+}
+
+/// Creates or replaces a product.
+pub async fn put(db: &Db, actor: &Actor, id: ProductId, terms: ProductTerms) -> Result<Product> {
+    wallet::check_cans("cans", terms.cans)?;
+    if let Some(Some(name)) = &terms.name {
+        text::check("name", name, NAME_CHARS)?;
+        if name.contains(char::is_control) {
+            return Err(Error::malformed("name must be one line of text"));
+        }
+    }
+    db.transaction(async |tx| save(tx, actor, &id, &terms).await).await
+}
+
+/// Every product, in its order.
+pub async fn list(db: &Db, paging: &Paging) -> Result<Page<Product>> {
+    let products = db.read(async |conn| select(conn, false, paging).await).await?;
+    Ok(paging.page(products, |product| product.product_id.clone()))
+}
+
+pub async fn get(db: &Db, id: &ProductId) -> Result<Option<Product>> {
+    db.read(async |conn| find(conn, id.as_str()).await).await
+}
+
+/// Whether any product, on sale or not, has a price in it.
+pub(super) async fn any_is_priced_in(conn: &mut Conn, currency: &Currency) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM product WHERE JSON_CONTAINS_PATH(prices, 'one', ?) LIMIT 1",
+        format!("$.{currency}")
+    );
+    Ok(query.fetch_optional(conn).await?.is_some())
+}
+
+/// The product as it was at `time`, or as it was first if it is newer than that. The action log is
+/// its history: every release writes it, in the change's own transaction.
+pub(super) async fn as_of(conn: &mut Conn, id: &str, time: DateTime) -> Result<Option<Product>> {
+    // Read first, so that a change between the two statements shows in the history.
+    let present = find(conn, id).await?;
+    let query = sqlx::query_scalar!(
+        "SELECT detail AS `detail: Json<Product>` FROM admin_action FORCE INDEX (by_target)
+         WHERE target = ? AND action = 'product.put'
+           AND (SELECT updated_at FROM product WHERE id = ?) > ?
+         ORDER BY IF(created_at <= ?, id, -id) DESC LIMIT 1",
+        id,
+        id,
+        time,
+        time
+    );
+    Ok(query.fetch_optional(conn).await?.map(|Json(product)| product).or(present))
+}
+
+pub(super) async fn find(conn: &mut Conn, id: &str) -> Result<Option<Product>> {
+    let query = sqlx::query_as!(
+        Product,
+        "SELECT id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
+           name AS `name: _`, sort_order
+         FROM product WHERE id = ?",
+        id
+    );
+    Ok(query.fetch_optional(conn).await?)
+}
+
+pub(super) async fn select(
+    conn: &mut Conn,
+    on_sale_only: bool,
+    paging: &Paging,
+) -> Result<Vec<Product>> {
+    // The cursor is the last product's id, which also tells its place in the order.
+    let last = paging.position::<ProductId>()?.map_or(String::new(), |id| id.to_string());
+    let query = sqlx::query_as!(
+        Product,
+        "SELECT id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
+           name AS `name: _`, sort_order
+         FROM product
+         WHERE (? = '' OR (sort_order, id) >
+             (COALESCE((SELECT last.sort_order FROM product AS last WHERE last.id = ?), 0), ?))
+           AND (active OR NOT ?)
+         ORDER BY sort_order, id LIMIT ?",
+        last,
+        last,
+        last,
+        on_sale_only,
+        paging.rows()?
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+async fn save(tx: &mut Tx, actor: &Actor, id: &ProductId, terms: &ProductTerms) -> Result<Product> {
+    let before = sqlx::query_as!(
+        Product,
+        "SELECT id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
+           name AS `name: _`, sort_order
+         FROM product WHERE id = ? FOR UPDATE",
+        id
+    );
+    let before = before.fetch_optional(tx.conn()).await?;
+    let stored = before.as_ref().map(|product| product.prices.0.clone()).unwrap_or_default();
+    price::check_changed_amounts("prices", &terms.prices, 1, &stored)?;
+    sqlx::query!(
+        "INSERT INTO product (id, cans, prices, active, name, sort_order)
+         VALUES (?, ?, ?, ?, ?, ?) AS new
+         ON DUPLICATE KEY UPDATE
+           cans = new.cans, prices = new.prices, updated_at = NOW(6),
+           active = IF(?, new.active, product.active),
+           name = IF(?, new.name, product.name),
+           sort_order = IF(?, new.sort_order, product.sort_order)",
+        id,
+        terms.cans,
+        Json(&terms.prices),
+        terms.active.unwrap_or(true),
+        terms.name.clone().flatten(),
+        terms.sort_order.unwrap_or(0),
+        terms.active.is_some(),
+        terms.name.is_some(),
+        terms.sort_order.is_some()
+    )
+    .write(tx)
+    .await?;
+    let saved = find(tx.conn(), id.as_str()).await?;
+    let product = saved.ok_or_else(|| Error::internal("a product that was just saved is gone"))?;
+    // Beside the product's own fields, which `as_of` reads back.
+    let mut detail = json!(product);
+    detail["before"] = json!(before);
+    admin_action::record(tx, actor, "product.put", id.as_str(), detail).await?;
+    Ok(product)
+}

@@ -1,0 +1,138 @@
+//! Giving a promotion its audience, which is replaced whole or not at all.
+//!
+//! An upload is opened, filled in pieces, and committed, which is an edit like any other. Until then
+//! the promotion does not know of it. A small file takes the same three steps in one transaction.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+pub use super::audience_row::Audience;
+use makegood_core::{
+    Db, Error, Result,
+    admin_action::{self, Actor},
+    db::Tx,
+    time::Deadline,
+};
+
+use super::{
+    audience_row::{self, Upload},
+    change::PromotionTerms,
+    edit, row,
+};
+use crate::{MemberId, csv_file};
+
+/// The most that one request takes. [`pieces`] splits a larger list.
+pub const MAX_BYTES: usize = 4 * 1024 * 1024;
+pub const MAX_MEMBERS: usize = 1_000_000;
+
+/// Together they stay within API Gateway's 30 seconds.
+const WRITE_LIMIT: Duration = Duration::from_secs(24);
+const PRUNE_LIMIT: Duration = Duration::from_secs(5);
+
+/// The members of a file with a column `memberId`, each once.
+pub fn read(csv: &[u8]) -> Result<Vec<MemberId>> {
+    let members = csv_file::member_ids(csv, "the audience was not changed")?;
+    if members.len() > MAX_MEMBERS { Err(too_many()) } else { Ok(members) }
+}
+
+/// Files for [`add`]. The longest ids, quoted, stay within [`MAX_BYTES`].
+pub fn pieces(members: &[MemberId]) -> impl ExactSizeIterator<Item = String> {
+    members.chunks(MAX_BYTES / 520).map(|members| {
+        let rows = members.iter().map(|id| format!("\"{}\"\n", id.as_str().replace('"', "\"\"")));
+        format!("memberId\n{}", String::from_iter(rows))
+    })
+}
+
+pub async fn get(db: &Db, id: i64) -> Result<Audience> {
+    let promotion = row::get(db, id).await?;
+    let none = |state| Error::not_found("no_audience", format!("event {id} is {state}"));
+    if promotion.awaits_audience {
+        return Err(none("waiting for its audience"));
+    }
+    let audience = match promotion.audience_id {
+        Some(id) => db.read(async |conn| audience_row::committed(conn, id).await).await?,
+        None => None,
+    };
+    audience.ok_or_else(|| none("open to every member"))
+}
+
+pub async fn replace(db: &Db, actor: &Actor, id: i64, csv: &[u8]) -> Result<Audience> {
+    let members = read(csv)?;
+    let db = db.within(WRITE_LIMIT);
+    db.transaction(async |tx| {
+        row::find(tx, id).await?;
+        let empty = audience_row::open(tx, id).await?;
+        let audience = audience_row::add(tx, empty, &members).await?;
+        adopt(tx, actor, id, audience).await
+    })
+    .await
+}
+
+/// Also clears away uploads that were never committed.
+pub async fn open(db: &Db, actor: &Actor, id: i64) -> Result<Audience> {
+    let deadline = Deadline::after(PRUNE_LIMIT);
+    while !deadline.has_passed() && db.transaction(async |tx| audience_row::prune(tx).await).await?
+    {
+    }
+    db.transaction(async |tx| {
+        row::find(tx, id).await?;
+        let audience = audience_row::open(tx, id).await?;
+        admin_action::record(tx, actor, "event.upload", &id.to_string(), json!(audience)).await?;
+        Ok(audience)
+    })
+    .await
+}
+
+/// Pieces can come in any order, and more than once.
+pub async fn add(db: &Db, id: i64, audience_id: i64, csv: &[u8]) -> Result<Audience> {
+    let members = read(csv)?;
+    let db = db.within(WRITE_LIMIT);
+    db.transaction(async |tx| add_piece(tx, id, audience_id, &members).await).await
+}
+
+/// `members` is the sender's own count, so that a lost piece cannot go unseen. A repeat changes
+/// nothing, even where another audience has replaced this one since.
+pub async fn commit(
+    db: &Db,
+    actor: &Actor,
+    id: i64,
+    audience_id: i64,
+    members: i64,
+) -> Result<Audience> {
+    if members < 1 {
+        return Err(Error::malformed("members must be at least 1"));
+    }
+    db.transaction(async |tx| match audience_row::lock(tx, id, audience_id).await? {
+        Upload::Open(audience) | Upload::Committed(audience) if audience.members != members => {
+            let detail = format!("members is {members}, and the upload has {}", audience.members);
+            Err(Error::conflict("upload_incomplete", detail))
+        }
+        Upload::Open(audience) => adopt(tx, actor, id, audience).await,
+        Upload::Committed(audience) => Ok(audience),
+    })
+    .await
+}
+
+fn too_many() -> Error {
+    Error::too_large(format!("an audience has at most {MAX_MEMBERS} members"))
+}
+
+async fn add_piece(tx: &mut Tx, id: i64, audience_id: i64, ids: &[MemberId]) -> Result<Audience> {
+    let Upload::Open(audience) = audience_row::lock(tx, id, audience_id).await? else {
+        let detail = format!("upload {audience_id} is committed; open another to change it");
+        return Err(Error::conflict("upload_committed", detail));
+    };
+    let audience = audience_row::add(tx, audience, ids).await?;
+    if audience.members > MAX_MEMBERS as i64 {
+        return Err(too_many());
+    }
+    Ok(audience)
+}
+
+async fn adopt(tx: &mut Tx, actor: &Actor, id: i64, audience: Audience) -> Result<Audience> {
+    audience_row::commit(tx, audience.audience_id).await?;
+    let audience_id = Some(Some(audience.audience_id));
+    let terms = PromotionTerms { audience_id, ..PromotionTerms::default() };
+    edit::update(tx, actor, id, &terms).await.map(|_| audience)
+}

@@ -1,0 +1,221 @@
+//! A promotion's caps, which no race can exceed.
+//!
+//! A bonus is chosen from an unlocked read. The cap is the transaction's last lock, so buyers queue
+//! only for a commit. One that finds no room then does not try the next promotion, since InnoDB
+//! would keep the first lock: it fails with [`moved`], and runs again from the start.
+
+use std::{ops::Add, time::Duration};
+
+use backon::ConstantBuilder;
+use makegood_core::{
+    Error, Result,
+    db::{Tx, Write},
+    events::outbox,
+};
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::terms::Promotion;
+
+const MOVED: &str = "cap_moved";
+
+/// For work that [`has_moved`]. Each repeat follows a cap that has filled or been edited meanwhile.
+pub const AGAIN: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(100);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Use {
+    pub bonuses: i64,
+    pub cans: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Cap {
+    pub promotion_id: i64,
+    pub total_limit: Option<i64>,
+    pub budget_cans: Option<i64>,
+    pub used: Use,
+    pub is_announced: bool,
+}
+
+/// A refund frees nothing, and test payments use nothing.
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CapUse {
+    pub total_limit: Option<i64>,
+    pub used_bonuses: i64,
+    pub budget_cans: Option<i64>,
+    pub used_cans: i64,
+    /// Whether it is full, or has turned a bonus away.
+    pub reached: bool,
+}
+
+impl From<Cap> for CapUse {
+    fn from(Cap { total_limit, budget_cans, used, is_announced, .. }: Cap) -> Self {
+        let (used_bonuses, used_cans) = (used.bonuses, used.cans);
+        Self { total_limit, used_bonuses, budget_cans, used_cans, reached: is_announced }
+    }
+}
+
+impl Use {
+    pub fn one(cans: i64) -> Self {
+        Self { bonuses: 1, cans }
+    }
+}
+
+impl Add for Use {
+    type Output = Self;
+
+    fn add(self, more: Self) -> Self {
+        Self { bonuses: self.bonuses + more.bonuses, cans: self.cans.saturating_add(more.cans) }
+    }
+}
+
+impl Cap {
+    pub fn fits(&self, more: Use) -> bool {
+        self.exceeded_by(more).is_none()
+    }
+
+    /// The field that so much more would pass.
+    fn exceeded_by(&self, more: Use) -> Option<&'static str> {
+        let Use { bonuses, cans } = self.used + more;
+        if self.total_limit.is_some_and(|limit| bonuses > limit) {
+            return Some("totalLimit");
+        }
+        self.budget_cans.is_some_and(|budget| cans > budget).then_some("budgetCans")
+    }
+
+    /// Announces the cap, once, if a bonus of `next` cans would not fit.
+    async fn save(mut self, tx: &mut Tx, next: i64) -> Result<()> {
+        if let Some(field) = self.exceeded_by(Use::one(next)).filter(|_| !self.is_announced) {
+            self.is_announced = true;
+            let detail = json!({
+                "chargeEventId": self.promotion_id,
+                "cap": field,
+                "totalLimit": self.total_limit,
+                "budgetCans": self.budget_cans,
+                "bonuses": self.used.bonuses,
+                "bonusCans": self.used.cans,
+            });
+            outbox::add(tx, "ChargeEventCapReached", detail);
+        }
+        let query = sqlx::query!(
+            "INSERT INTO charge_event_cap
+               (event_id, total_limit, budget_cans, used_bonuses, used_cans, is_announced)
+             VALUES (?, ?, ?, ?, ?, ?) AS new
+             ON DUPLICATE KEY UPDATE total_limit = new.total_limit, budget_cans = new.budget_cans,
+               used_bonuses = new.used_bonuses, used_cans = new.used_cans,
+               is_announced = new.is_announced",
+            self.promotion_id,
+            self.total_limit,
+            self.budget_cans,
+            self.used.bonuses,
+            self.used.cans,
+            self.is_announced
+        );
+        query.write(tx).await.map(drop)
+    }
+}
+
+pub fn moved() -> Error {
+    Error::unavailable(MOVED, "an event's cap changed meanwhile; send the request again")
+}
+
+pub fn has_moved(error: &Error) -> bool {
+    error.code == MOVED
+}
+
+/// Counts jobs that this transaction has made, under their members' locks.
+pub async fn take(tx: &mut Tx, promotion_id: i64, more: Use) -> Result<()> {
+    let cap = lock(tx, promotion_id).await?.filter(|cap| cap.fits(more)).ok_or_else(moved)?;
+    Cap { used: cap.used + more, ..cap }.save(tx, 1).await
+}
+
+/// A budget is also reached when it first turns away a bonus, with some cans left. This waits for no
+/// lock: where the cap is busy, the next bonus that it turns away announces it.
+pub async fn note_refusal(tx: &mut Tx, promotion_id: i64, cans: i64) -> Result<()> {
+    let query = sqlx::query_scalar!(
+        "SELECT event_id FROM charge_event_cap WHERE event_id = ? FOR UPDATE SKIP LOCKED",
+        promotion_id
+    );
+    if query.fetch_optional(tx.conn()).await?.is_some()
+        && let Some(cap) = lock(tx, promotion_id).await?
+    {
+        cap.save(tx, cans).await?;
+    }
+    Ok(())
+}
+
+/// Stores the limits of a promotion whose own row has just been saved.
+///
+/// Nothing counts an uncapped promotion's jobs, so a new cap counts them here. None is on its way:
+/// saving `is_capped` has waited for every transaction that was making one.
+pub(super) async fn set(tx: &mut Tx, promotion: &Promotion, was_capped: bool) -> Result<()> {
+    let &Promotion { id, total_limit, budget_cans, .. } = promotion;
+    let before = if was_capped { lock(tx, id).await? } else { None };
+    let used = match before {
+        Some(cap) => cap.used,
+        None => count(tx, id).await?,
+    };
+    let mut cap = Cap { promotion_id: id, total_limit, budget_cans, used, is_announced: false };
+    if let Some(field) = cap.exceeded_by(Use::default()) {
+        let Use { bonuses, cans } = used;
+        let detail = format!("{field} is below what is used: {bonuses} bonuses, of {cans} cans");
+        return Err(Error::conflict("cap_below_use", detail));
+    }
+    // A cap that was reached, and gains no room, is not reached a second time.
+    cap.is_announced = before.is_some_and(|before| {
+        let grows =
+            |old: Option<i64>, new: Option<i64>| new.unwrap_or(i64::MAX) > old.unwrap_or(i64::MAX);
+        let has_grown =
+            grows(before.total_limit, total_limit) || grows(before.budget_cans, budget_cans);
+        before.is_announced && !(has_grown && cap.fits(Use::one(1)))
+    });
+    cap.save(tx, 1).await
+}
+
+async fn lock(tx: &mut Tx, promotion_id: i64) -> Result<Option<Cap>> {
+    let query = sqlx::query!(
+        "SELECT total_limit, budget_cans, used_bonuses, used_cans, is_announced AS `is_announced: bool`
+         FROM charge_event_cap WHERE event_id = ? FOR UPDATE",
+        promotion_id
+    );
+    Ok(query.fetch_optional(tx.conn()).await?.map(|row| Cap {
+        promotion_id,
+        total_limit: row.total_limit,
+        budget_cans: row.budget_cans,
+        used: Use { bonuses: row.used_bonuses, cans: row.used_cans },
+        is_announced: row.is_announced,
+    }))
+}
+
+async fn count(tx: &mut Tx, promotion_id: i64) -> Result<Use> {
+    let query = sqlx::query_as!(
+        Use,
+        "SELECT COUNT(*) AS bonuses, CAST(IFNULL(SUM(bonus_cans), 0) AS SIGNED) AS `cans!`
+         FROM charge_event_job FORCE INDEX (by_event) WHERE event_id = ? AND is_test = FALSE",
+        promotion_id
+    );
+    Ok(query.fetch_one(tx.conn()).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bonus_fits_up_to_the_last_place_and_the_last_can() {
+        let used = Use { bonuses: 9, cans: 90 };
+        for (total_limit, budget_cans, cans, exceeded) in [
+            (Some(10), None, i64::MAX, None),
+            (Some(9), None, 1, Some("totalLimit")),
+            (None, Some(100), 10, None),
+            (None, Some(100), 11, Some("budgetCans")),
+            (Some(10), Some(100), i64::MAX, Some("budgetCans")),
+        ] {
+            let cap = Cap { promotion_id: 1, total_limit, budget_cans, used, is_announced: false };
+            assert_eq!(cap.exceeded_by(Use::one(cans)), exceeded, "{cap:?}");
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! What an operator can ask of a promotion, and the checks on the terms that result. No database.
+
+use chrono::SubsecRound;
+use makegood_core::{
+    Error, Result,
+    text::{self, given},
+    time::{self, DateTime},
+};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::terms::{Promotion, PromotionKind};
+use crate::{Gateway, ProductId, wallet::MAX_CANS};
+
+const MAX_PERCENT: i64 = 1000;
+const MAX_LISTED: usize = 100;
+const MAX_DAYS: i64 = 3650;
+/// Below 2^53, so that every JSON reader takes it exactly.
+const MAX_CAP: i64 = 1_000_000_000_000_000;
+
+/// Creating needs `title`, `kind`, and `bonusPercent` or `bonusCans`. The start defaults to now,
+/// `priority` to 0 and `active` to true. In a change, null removes an end, a limit or a condition.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+#[schema(as = EventTerms)]
+pub struct PromotionTerms {
+    pub(super) title: Option<String>,
+    pub(super) kind: Option<PromotionKind>,
+    pub(super) bonus_percent: Option<Decimal>,
+    #[serde(deserialize_with = "given")]
+    #[schema(value_type = Option<i64>)]
+    pub(super) bonus_cans: Option<Option<i64>>,
+    pub(super) starts_at: Option<DateTime>,
+    #[serde(deserialize_with = "given")]
+    #[schema(value_type = Option<DateTime>)]
+    pub(super) ends_at: Option<Option<DateTime>>,
+    #[serde(deserialize_with = "given")]
+    #[schema(value_type = Option<i32>)]
+    pub(super) per_member_limit: Option<Option<i32>>,
+    pub(super) priority: Option<i32>,
+    pub(super) active: Option<bool>,
+    #[serde(deserialize_with = "given")]
+    #[schema(value_type = Option<Vec<ProductId>>)]
+    pub(super) product_ids: Option<Option<Vec<ProductId>>>,
+    #[serde(deserialize_with = "given")]
+    #[schema(value_type = Option<Vec<Gateway>>)]
+    pub(super) gateways: Option<Option<Vec<Gateway>>>,
+    #[serde(deserialize_with = "given")]
+    #[schema(value_type = Option<i64>)]
+    pub(super) min_cans: Option<Option<i64>>,
+    #[serde(deserialize_with = "given")]
+    #[schema(value_type = Option<i64>)]
+    pub(super) total_limit: Option<Option<i64>>,
+    #[serde(deserialize_with = "given")]
+    #[schema(value_type = Option<i64>)]
+    pub(super) budget_cans: Option<Option<i64>>,
+    #[serde(deserialize_with = "given")]
+    #[schema(value_type = Option<i32>)]
+    pub(super) bonus_expires_in_days: Option<Option<i32>>,
+    /// An audience that has been uploaded, for this event or another.
+    #[serde(deserialize_with = "given")]
+    #[schema(value_type = Option<i64>)]
+    pub(super) audience_id: Option<Option<i64>>,
+    /// Says that an audience will follow. Nobody qualifies until it is uploaded or `audienceId` is
+    /// given.
+    pub(super) awaits_audience: Option<bool>,
+}
+
+impl Promotion {
+    /// One that is not stored yet.
+    pub(super) fn new(terms: &PromotionTerms, now: DateTime) -> Result<Self> {
+        let missing = |field| Error::malformed(format!("{field} is required"));
+        let defaults = Self {
+            id: 0,
+            title: terms.title.clone().ok_or_else(|| missing("title"))?,
+            kind: terms.kind.ok_or_else(|| missing("kind"))?,
+            bonus_percent: Decimal::ZERO,
+            bonus_cans: None,
+            // Whole seconds, as providers give payment times.
+            starts_at: now.trunc_subsecs(0),
+            ends_at: None,
+            per_member_limit: None,
+            priority: 0,
+            active: true,
+            product_ids: None,
+            gateways: None,
+            min_cans: None,
+            total_limit: None,
+            budget_cans: None,
+            bonus_expires_in_days: None,
+            audience_id: None,
+            awaits_audience: false,
+        };
+        if terms.bonus_percent.is_none() && terms.bonus_cans.flatten().is_none() {
+            return Err(missing("bonusPercent or bonusCans"));
+        }
+        defaults.with(terms)
+    }
+
+    /// Giving either kind of bonus takes the other away.
+    pub(super) fn with(self, terms: &PromotionTerms) -> Result<Self> {
+        let gives_percent = terms.bonus_percent.is_some_and(|percent| !percent.is_zero());
+        let kept_percent = terms.bonus_cans.flatten().map_or(self.bonus_percent, |_| Decimal::ZERO);
+        let promotion = Self {
+            id: self.id,
+            title: terms.title.clone().unwrap_or(self.title),
+            kind: terms.kind.unwrap_or(self.kind),
+            bonus_percent: terms.bonus_percent.unwrap_or(kept_percent).normalize(),
+            bonus_cans: terms.bonus_cans.unwrap_or(self.bonus_cans.filter(|_| !gives_percent)),
+            starts_at: terms.starts_at.unwrap_or(self.starts_at).trunc_subsecs(6),
+            ends_at: terms.ends_at.unwrap_or(self.ends_at).map(|end| end.trunc_subsecs(6)),
+            per_member_limit: terms.per_member_limit.unwrap_or(self.per_member_limit),
+            priority: terms.priority.unwrap_or(self.priority),
+            active: terms.active.unwrap_or(self.active),
+            product_ids: terms.product_ids.clone().unwrap_or(self.product_ids),
+            gateways: terms.gateways.clone().unwrap_or(self.gateways),
+            min_cans: terms.min_cans.unwrap_or(self.min_cans),
+            total_limit: terms.total_limit.unwrap_or(self.total_limit),
+            budget_cans: terms.budget_cans.unwrap_or(self.budget_cans),
+            bonus_expires_in_days: (terms.bonus_expires_in_days)
+                .unwrap_or(self.bonus_expires_in_days),
+            audience_id: terms.audience_id.unwrap_or(self.audience_id),
+            awaits_audience: (terms.awaits_audience)
+                .unwrap_or(self.awaits_audience && terms.audience_id.flatten().is_none()),
+        };
+        if promotion.awaits_audience && terms.audience_id.flatten().is_some() {
+            return Err(Error::malformed("give audienceId or awaitsAudience, not both"));
+        }
+        text::check("title", &promotion.title, 200)?;
+        promotion.check_limits()?;
+        promotion.check_bonus()?;
+        time::check_storable("startsAt", promotion.starts_at)?;
+        if let Some(end) = promotion.ends_at
+            && time::check_storable("endsAt", end)? <= promotion.starts_at
+        {
+            return Err(Error::malformed("endsAt must be after startsAt"));
+        }
+        Ok(promotion)
+    }
+
+    fn check_bonus(&self) -> Result<()> {
+        let percent = self.bonus_percent;
+        let is_percent =
+            percent > Decimal::ZERO && percent <= MAX_PERCENT.into() && percent.scale() <= 4;
+        Err(Error::malformed(match self.bonus_cans {
+            None if !is_percent => format!(
+                "bonusPercent must be above 0 and at most {MAX_PERCENT}, with up to 4 decimal \
+                 places, unless there is bonusCans"
+            ),
+            Some(_) if !percent.is_zero() => "give bonusPercent or bonusCans, not both".into(),
+            Some(cans) if self.budget_cans.is_some_and(|budget| budget < cans) => {
+                "budgetCans is less than bonusCans, so no bonus would fit".into()
+            }
+            _ => return Ok(()),
+        }))
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        if self.per_member_limit.is_some_and(|limit| limit < 1) {
+            return Err(Error::malformed(
+                "perMemberLimit must be at least 1, or null for no limit",
+            ));
+        }
+        for (field, number, most) in [
+            ("bonusCans", self.bonus_cans, MAX_CANS),
+            ("minCans", self.min_cans, MAX_CANS),
+            ("totalLimit", self.total_limit, MAX_CAP),
+            ("budgetCans", self.budget_cans, MAX_CAP),
+            ("bonusExpiresInDays", self.bonus_expires_in_days.map(i64::from), MAX_DAYS),
+        ] {
+            if number.is_some_and(|number| !(1..=most).contains(&number)) {
+                let detail = format!("{field} must be from 1 to {most}, or null for none");
+                return Err(Error::malformed(detail));
+            }
+        }
+        for (field, length) in [
+            ("productIds", self.product_ids.as_ref().map(Vec::len)),
+            ("gateways", self.gateways.as_ref().map(Vec::len)),
+        ] {
+            if length.is_some_and(|length| !(1..=MAX_LISTED).contains(&length)) {
+                let detail = format!("{field} must list 1 to {MAX_LISTED}, or be null for all");
+                return Err(Error::malformed(detail));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! Creating and changing promotions. What is refused changes nothing, and what is done is recorded.
+
+use makegood_core::{
+    Db, Error, Result,
+    admin_action::{self, Actor},
+    db::{self, Conn, Tx},
+};
+use serde_json::{Value, json};
+
+use super::{audience_row, cap, change::PromotionTerms, row, terms::Promotion};
+use crate::{Gateway, product, wallet::IdempotencyKey};
+
+/// A repeat with the same key returns the promotion that it made, as it stands now.
+pub async fn create(
+    db: &Db,
+    actor: &Actor,
+    terms: &PromotionTerms,
+    key: Option<&IdempotencyKey>,
+) -> Result<Promotion> {
+    let once = || db.transaction(async |tx| insert(tx, actor, terms, key).await);
+    match once().await {
+        // A twin request took the key meanwhile, and is found now.
+        Err(error) if error.is_duplicate_key() => once().await,
+        outcome => outcome,
+    }
+}
+
+pub async fn change(db: &Db, actor: &Actor, id: i64, terms: &PromotionTerms) -> Result<Promotion> {
+    db.transaction(async |tx| update(tx, actor, id, terms).await).await
+}
+
+async fn insert(
+    tx: &mut Tx,
+    actor: &Actor,
+    terms: &PromotionTerms,
+    key: Option<&IdempotencyKey>,
+) -> Result<Promotion> {
+    let request = given_fields(terms);
+    if let Some(key) = key
+        && let Some((id, earlier)) = row::keyed(tx, key).await?
+    {
+        if earlier != request {
+            let detail = "this Idempotency-Key was first used with other terms";
+            return Err(Error::conflict("idempotency_key_reused", detail));
+        }
+        return Ok(row::find(tx, id).await?.promotion);
+    }
+    let mut promotion = Promotion::new(terms, db::now(tx).await?)?;
+    check_references(tx, &promotion, terms).await?;
+    promotion.id = row::save(tx, &promotion).await?;
+    if let Some(key) = key {
+        row::save_key(tx, promotion.id, key, &request).await?;
+    }
+    if promotion.is_capped() {
+        cap::set(tx, &promotion, false).await?;
+    }
+    admin_action::record(tx, actor, "event.create", &promotion.id.to_string(), json!(promotion))
+        .await?;
+    Ok(promotion)
+}
+
+/// Payments made until now keep the `before` that this records.
+pub(super) async fn update(
+    tx: &mut Tx,
+    actor: &Actor,
+    id: i64,
+    terms: &PromotionTerms,
+) -> Result<Promotion> {
+    let before = row::lock(tx, id).await?.promotion;
+    let promotion = before.clone().with(terms)?;
+    check_references(tx, &promotion, terms).await?;
+    row::save(tx, &promotion).await?;
+    if (promotion.total_limit, promotion.budget_cans) != (before.total_limit, before.budget_cans) {
+        cap::set(tx, &promotion, before.is_capped()).await?;
+    }
+    let detail = json!({ "before": before, "after": promotion });
+    admin_action::record(tx, actor, "event.change", &id.to_string(), detail).await?;
+    Ok(promotion)
+}
+
+/// Only where the request touches them, so that a product's later edit never jams the switch.
+async fn check_references(
+    conn: &mut Conn,
+    promotion: &Promotion,
+    terms: &PromotionTerms,
+) -> Result<()> {
+    if let Some(id) = terms.audience_id.flatten()
+        && audience_row::committed(conn, id).await?.is_none()
+    {
+        return Err(Error::malformed(format!("audienceId {id} is not a committed audience")));
+    }
+    let is_touched =
+        terms.product_ids.is_some() || terms.min_cans.is_some() || terms.gateways.is_some();
+    let Some(ids) = promotion.product_ids.as_ref().filter(|_| is_touched) else { return Ok(()) };
+    let mut largest = 0;
+    for id in ids {
+        let unknown = || Error::malformed(format!("productIds has {id}, which is not a product"));
+        largest = largest.max(product::find(conn, id.as_str()).await?.ok_or_else(unknown)?.cans);
+    }
+    // A store sells several at once, so naming one makes a larger top-up possible.
+    let is_store = |gateway: &Gateway| matches!(gateway, Gateway::Apple | Gateway::Google);
+    let names_store = promotion.gateways.iter().flatten().any(is_store);
+    if !names_store && promotion.min_cans.is_some_and(|least| least > largest) {
+        let detail =
+            format!("minCans is above the largest of productIds, which has {largest} cans");
+        return Err(Error::malformed(detail));
+    }
+    Ok(())
+}
+
+/// Without the nulls, so that a stored request still compares equal once there are more fields.
+fn given_fields(terms: &PromotionTerms) -> Value {
+    let mut request = json!(terms);
+    if let Some(fields) = request.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    request
+}

@@ -1,0 +1,78 @@
+//! The terms that a promotion had when a payment was made. The action log is its history: every
+//! release writes it, in the edit's own transaction.
+
+use makegood_core::{Result, db::Conn, time::DateTime};
+use sqlx::types::Json;
+
+use super::{row::Stored, terms::Promotion};
+
+pub struct History {
+    created_at: DateTime,
+    /// Each set of terms with the time when it was replaced, oldest first.
+    replaced: Vec<(DateTime, Promotion)>,
+    current: Promotion,
+}
+
+impl History {
+    /// As far back as `time`.
+    pub async fn since(conn: &mut Conn, stored: &Stored, time: DateTime) -> Result<Self> {
+        let query = sqlx::query!(
+            "SELECT created_at, detail->'$.before' AS `before!: Json<Promotion>`
+             FROM admin_action FORCE INDEX (by_target)
+             WHERE target = ? AND action = 'event.change' AND created_at > ? ORDER BY id",
+            stored.promotion.id.to_string(),
+            time
+        );
+        let edits = query.fetch_all(conn).await?.into_iter();
+        let replaced = edits.map(|edit| (edit.created_at, edit.before.0)).collect();
+        Ok(Self { created_at: stored.created_at, replaced, current: stored.promotion.clone() })
+    }
+
+    /// The terms that were on offer at `time`. A payment from before the promotion, or from while it
+    /// was switched off or had no audience yet, was promised nothing and gets today's terms. So a
+    /// mistake that has been corrected does not reach it.
+    pub fn at(&self, time: DateTime) -> Promotion {
+        let replaced = self.replaced.iter().find(|(until, _)| time < *until);
+        let was_on_offer =
+            |terms: &&Promotion| time >= self.created_at && terms.active && !terms.awaits_audience;
+        replaced.map(|(_, terms)| terms).filter(was_on_offer).unwrap_or(&self.current).clone()
+    }
+
+    /// A backfill also reaches payments that were outside the window when they were made. They too
+    /// were promised nothing.
+    pub fn for_backfill(&self, made_at: DateTime, paid_at: DateTime) -> Promotion {
+        let terms = self.at(made_at);
+        if terms.is_open_at(paid_at) { terms } else { self.current.clone() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_payment_gets_the_terms_that_were_on_offer_or_else_today_s() {
+        let at = |second| DateTime::from_timestamp_secs(second).unwrap();
+        let terms = |cans: i64, active: bool, audience: Option<i64>| {
+            let terms = json!({ "bonusCans": cans, "active": active, "audienceId": audience });
+            Promotion::example(1, terms)
+        };
+        let history = History {
+            created_at: at(10),
+            replaced: vec![
+                (at(20), terms(50, true, None)),
+                (at(30), terms(40, true, Some(1))),
+                (at(40), terms(30, false, Some(1))),
+            ],
+            current: terms(5, true, Some(2)),
+        };
+        for (second, cans, audience) in
+            [(9, 5, Some(2)), (19, 50, None), (20, 40, Some(1)), (30, 5, Some(2)), (40, 5, Some(2))]
+        {
+            let terms = history.at(at(second));
+            assert_eq!((terms.bonus_cans, terms.audience_id), (Some(cans), audience), "{second}");
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! What a promotion has sold, and what has become of its cans. Test payments are left out.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use futures_util::TryStreamExt;
+use makegood_core::{Db, Result, db::Conn, time::DateTime};
+use rust_decimal::Decimal;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{cap::CapUse, row};
+use crate::{Currency, MemberId, Price};
+
+const TIME_LIMIT: Duration = Duration::from_secs(25);
+
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = EventResults)]
+pub struct Results {
+    #[serde(flatten)]
+    pub total: Outcome,
+    /// Null for an event with no cap.
+    pub cap: Option<CapUse>,
+    /// By the day of the payment, oldest first. A day with no bonus is left out.
+    pub days: Vec<Day>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = EventDay)]
+pub struct Day {
+    pub day: NaiveDate,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+/// `bonusCans` is owed, paid and withheld cans. `paidCans` is those spent, expired, taken back and
+/// held.
+#[derive(Debug, Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = EventOutcome)]
+pub struct Outcome {
+    pub bonuses: i64,
+    pub members: i64,
+    /// What the charges that earned a bonus cost, before refunds.
+    pub sales: Vec<Price>,
+    pub bonus_cans: i64,
+    /// Waiting for a retry or for an operator.
+    pub owed_cans: i64,
+    pub paid_cans: i64,
+    /// Never paid, because of a refund or an operator.
+    pub withheld_cans: i64,
+    /// Also those that went to pay a debt.
+    pub spent_cans: i64,
+    pub expired_cans: i64,
+    pub taken_back_cans: i64,
+    /// Still in wallets.
+    pub held_cans: i64,
+    /// Bonuses are counted member by member.
+    #[serde(skip)]
+    last_member: Option<MemberId>,
+}
+
+/// One job, with its charge and with the lot that its payout made.
+struct Given {
+    member_id: MemberId,
+    paid_at: DateTime,
+    amount: Decimal,
+    currency: Currency,
+    cans: i64,
+    refunded: i64,
+    is_owed: bool,
+    credited: Option<i64>,
+    remaining: Option<i64>,
+    expired: Option<i64>,
+    /// Expired cans that a refund counted instead of taking others.
+    waived: Option<i64>,
+    has_ended: Option<bool>,
+}
+
+pub async fn measure(db: &Db, zone: Tz, id: i64) -> Result<Results> {
+    db.within(TIME_LIMIT).snapshot(async |conn| add_up(conn, zone, id).await).await
+}
+
+async fn add_up(conn: &mut Conn, zone: Tz, id: i64) -> Result<Results> {
+    let cap = row::find(conn, id).await?.cap.map(CapUse::from);
+    let query = sqlx::query_as!(
+        Given,
+        "SELECT job.member_id AS `member_id: _`, COALESCE(c.paid_at, job.created_at) AS `paid_at!: _`,
+                c.amount, c.currency AS `currency: _`, job.bonus_cans AS cans,
+                job.refunded_cans AS refunded,
+                job.status IN ('PENDING', 'PROCESSING', 'FAILED') AS `is_owed!: _`,
+                entry.cans AS `credited?`, lot.remaining AS `remaining?`, lot.expired AS `expired?`,
+                lot.waived AS `waived?`, lot.expires_at <= NOW(6) AS `has_ended?: _`
+         FROM charge_event_job AS job FORCE INDEX (by_event)
+         STRAIGHT_JOIN charge AS c ON c.id = job.charge_id
+         LEFT JOIN ledger_entry AS entry FORCE INDEX (by_charge)
+           ON entry.charge_id = job.charge_id AND kind = 'BONUS'
+         LEFT JOIN wallet_lot AS lot FORCE INDEX (PRIMARY)
+           ON lot.member_id = job.member_id AND entry_id = entry.id AND account = 'BONUS'
+         WHERE event_id = ? AND job.is_test = FALSE ORDER BY job.member_id",
+        id
+    );
+    let (mut total, mut days) = (Outcome::default(), BTreeMap::<_, Outcome>::new());
+    let mut rows = query.fetch(conn);
+    while let Some(given) = rows.try_next().await? {
+        total.add(&given);
+        days.entry(given.paid_at.with_timezone(&zone).date_naive()).or_default().add(&given);
+    }
+    let days = days.into_iter().map(|(day, outcome)| Day { day, outcome }).collect();
+    Ok(Results { total, cap, days })
+}
+
+impl Outcome {
+    fn add(&mut self, given: &Given) {
+        self.bonuses += 1;
+        if self.last_member.as_ref() != Some(&given.member_id) {
+            (self.members, self.last_member) = (self.members + 1, Some(given.member_id.clone()));
+        }
+        let sale = Price::new(given.amount, given.currency.clone());
+        match self.sales.binary_search_by_key(&&sale.currency, |sum| &sum.currency) {
+            Ok(place) => self.sales[place].amount += sale.amount,
+            Err(place) => self.sales.insert(place, sale),
+        }
+        let [remaining, expired, waived] =
+            [given.remaining, given.expired, given.waived].map(Option::unwrap_or_default);
+        let standing = given.cans - given.refunded;
+        let owed = if given.is_owed { standing } else { 0 };
+        let kept = given.credited.map_or(0, |_| standing + waived);
+        // A refund's reversal pays what the refund had withheld.
+        let paid = given.credited.unwrap_or(0).max(kept);
+        let held = if given.has_ended == Some(true) { 0 } else { remaining };
+        self.bonus_cans += given.cans;
+        self.owed_cans += owed;
+        self.paid_cans += paid;
+        self.withheld_cans += given.cans - owed - paid;
+        self.spent_cans += kept - expired - remaining;
+        self.expired_cans += expired + remaining - held;
+        self.taken_back_cans += paid - kept;
+        self.held_cans += held;
+    }
+}

@@ -1,0 +1,254 @@
+//! The promotions' own table.
+
+use makegood_core::{
+    Db, Error, Result,
+    db::{self, Conn, Tx, Write},
+    page::{Page, Paging},
+    time::DateTime,
+};
+use rust_decimal::Decimal;
+use serde_json::Value;
+use sqlx::types::Json;
+
+use super::{
+    cap::{Cap, CapUse, Use},
+    sale::Buyer,
+    terms::{Promotion, PromotionKind},
+};
+use crate::{Gateway, ProductId, wallet::IdempotencyKey};
+
+/// A promotion as it stands now.
+pub struct Stored {
+    pub promotion: Promotion,
+    pub cap: Option<Cap>,
+    pub created_at: DateTime,
+    /// No edit is later than this.
+    pub changed_at: DateTime,
+}
+
+struct Row {
+    id: i64,
+    title: String,
+    kind: PromotionKind,
+    bonus_percent: Decimal,
+    bonus_cans: Option<i64>,
+    starts_at: DateTime,
+    ends_at: Option<DateTime>,
+    per_member_limit: Option<i32>,
+    priority: i32,
+    active: bool,
+    product_ids: Option<Json<Vec<ProductId>>>,
+    gateways: Option<Json<Vec<Gateway>>>,
+    min_cans: Option<i64>,
+    bonus_expires_in_days: Option<i32>,
+    audience_id: Option<i64>,
+    awaits_audience: bool,
+    total_limit: Option<i64>,
+    budget_cans: Option<i64>,
+    used_bonuses: Option<i64>,
+    used_cans: Option<i64>,
+    is_announced: Option<bool>,
+    created_at: DateTime,
+    changed_at: DateTime,
+}
+
+/// Selects [`Row`]s with the given end of a statement.
+macro_rules! rows {
+    ($rest:tt, $($argument:expr),+ $(,)?) => {
+        sqlx::query_as!(
+            Row,
+            "SELECT id, title, kind AS `kind: _`, bonus_percent, bonus_cans, starts_at, ends_at,
+                    per_member_limit, awaits_audience AS `awaits_audience: _`,
+                    priority, active AS `active: _`, product_ids AS `product_ids: _`,
+                    gateways AS `gateways: _`, min_cans, bonus_expires_in_days, audience_id,
+                    total_limit, budget_cans, used_bonuses AS `used_bonuses?`,
+                    used_cans AS `used_cans?`, is_announced AS `is_announced?: _`, created_at, changed_at
+             FROM charge_event AS promotion
+             LEFT JOIN charge_event_cap AS cap ON cap.event_id = IF(is_capped, promotion.id, NULL) "
+                + $rest,
+            $($argument),+
+        )
+    };
+}
+
+pub async fn get(db: &Db, id: i64) -> Result<Promotion> {
+    Ok(db.read(async |conn| find(conn, id).await).await?.promotion)
+}
+
+/// With what is used of its caps, if it has any.
+pub async fn get_with_cap(db: &Db, id: i64) -> Result<(Promotion, Option<CapUse>)> {
+    Ok(with_cap(db.read(async |conn| find(conn, id).await).await?))
+}
+
+/// Newest first.
+pub async fn list(db: &Db, paging: &Paging) -> Result<Page<Promotion>> {
+    let Page { items, next_cursor } = list_with_caps(db, paging).await?;
+    Ok(Page { items: items.into_iter().map(|(promotion, _)| promotion).collect(), next_cursor })
+}
+
+pub async fn list_with_caps(db: &Db, paging: &Paging) -> Result<Page<(Promotion, Option<CapUse>)>> {
+    let (newest, rows) = (paging.before_id()?.saturating_sub(1), paging.rows()?);
+    let stored = db.read(async |conn| select(conn, newest, rows).await).await?;
+    Ok(paging.page(stored.into_iter().map(with_cap).collect(), |(promotion, _)| promotion.id))
+}
+
+fn with_cap(Stored { promotion, cap, .. }: Stored) -> (Promotion, Option<CapUse>) {
+    (promotion, cap.map(CapUse::from))
+}
+
+/// Whether any promotion is switched on and inside its window.
+pub async fn any_active(conn: &mut Conn) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM charge_event
+         WHERE active = TRUE AND starts_at <= NOW(6) AND (ends_at IS NULL OR ends_at > NOW(6))
+         LIMIT 1"
+    );
+    Ok(query.fetch_optional(conn).await?.is_some())
+}
+
+pub async fn find(conn: &mut Conn, id: i64) -> Result<Stored> {
+    let stored = select(conn, id, 1).await?.pop().filter(|stored| stored.promotion.id == id);
+    stored.ok_or_else(|| Error::not_found("unknown_event", format!("there is no event {id}")))
+}
+
+/// Those that are switched on and open to the buyer, in a top-up's one statement on promotions. It
+/// also lets through what only a closer look can settle: a promotion edited since the payment, and
+/// a first-charge one where the member has charged, but not plainly before this payment.
+pub(super) async fn candidates(conn: &mut Conn, buyer: &Buyer<'_>) -> Result<Vec<Stored>> {
+    // Jobs count whatever their status: a refund renews nothing, and its reversal revives the job.
+    let query = rows!(
+        "WHERE active = TRUE AND ((changed_at > ? AND changed_at > created_at) OR (
+           starts_at <= ? AND (ends_at IS NULL OR ends_at > ?)
+           AND (kind = 'PERIOD' OR NOT ? OR (? IS NOT NULL AND NOT EXISTS (
+             SELECT 1 FROM charge FORCE INDEX (by_member)
+             WHERE member_id = ? AND is_test = ? AND paid_at <= ? AND charge.id < ?)))
+           AND (per_member_limit IS NULL OR per_member_limit > (
+               SELECT COUNT(*) FROM charge_event_job AS job FORCE INDEX (by_member)
+               WHERE member_id = ? AND job.event_id = promotion.id AND is_test = ?))
+           AND (audience_id IS NULL OR (
+             SELECT TRUE FROM charge_event_audience_member AS listed
+             WHERE listed.audience_id = promotion.audience_id AND member_id = ?))))",
+        buyer.made_at,
+        buyer.paid_at,
+        buyer.paid_at,
+        buyer.has_charged(),
+        buyer.charge_id,
+        buyer.member.id,
+        buyer.is_test,
+        buyer.paid_at,
+        buyer.charge_id,
+        buyer.member.id,
+        buyer.is_test,
+        buyer.member.id
+    );
+    Ok(query.fetch_all(conn).await?.into_iter().map(Stored::from).collect())
+}
+
+/// The promotion that was created with this key, and what was asked for.
+pub(super) async fn keyed(conn: &mut Conn, key: &IdempotencyKey) -> Result<Option<(i64, Value)>> {
+    let query = sqlx::query!(
+        "SELECT id, keyed_request AS `request!: Value` FROM charge_event WHERE idempotency_key = ?",
+        key
+    );
+    Ok(query.fetch_optional(conn).await?.map(|row| (row.id, row.request)))
+}
+
+pub(super) async fn lock(tx: &mut Tx, id: i64) -> Result<Stored> {
+    sqlx::query!("SELECT id FROM charge_event FORCE INDEX (PRIMARY) WHERE id = ? FOR UPDATE", id)
+        .fetch_optional(tx.conn())
+        .await?;
+    find(tx, id).await
+}
+
+/// Inserts a promotion whose id is 0, and updates any other. Returns its id.
+pub(super) async fn save(tx: &mut Tx, promotion: &Promotion) -> Result<i64> {
+    let query = sqlx::query!(
+        "INSERT INTO charge_event
+           (id, title, kind, bonus_percent, bonus_cans, starts_at, ends_at, per_member_limit, priority,
+            active, product_ids, gateways, min_cans, bonus_expires_in_days, audience_id, is_capped,
+            awaits_audience)
+         VALUES (NULLIF(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) AS new
+         ON DUPLICATE KEY UPDATE title = new.title, kind = new.kind,
+           bonus_percent = new.bonus_percent, bonus_cans = new.bonus_cans, starts_at = new.starts_at,
+           ends_at = new.ends_at, per_member_limit = new.per_member_limit, priority = new.priority,
+           active = new.active, product_ids = new.product_ids, gateways = new.gateways,
+           min_cans = new.min_cans, bonus_expires_in_days = new.bonus_expires_in_days,
+           audience_id = new.audience_id, is_capped = new.is_capped,
+           awaits_audience = new.awaits_audience",
+        promotion.id,
+        promotion.title,
+        promotion.kind,
+        promotion.bonus_percent,
+        promotion.bonus_cans,
+        promotion.starts_at,
+        promotion.ends_at,
+        promotion.per_member_limit,
+        promotion.priority,
+        promotion.active,
+        promotion.product_ids.as_ref().map(Json),
+        promotion.gateways.as_ref().map(Json),
+        promotion.min_cans,
+        promotion.bonus_expires_in_days,
+        promotion.audience_id,
+        promotion.is_capped(),
+        promotion.awaits_audience
+    );
+    let done = query.write(tx).await?;
+    Ok(if promotion.id == 0 { db::inserted_id(&done) } else { promotion.id })
+}
+
+/// A key that another promotion has is a duplicate key. This is no edit, so `changed_at` stays.
+pub(super) async fn save_key(
+    tx: &mut Tx,
+    id: i64,
+    key: &IdempotencyKey,
+    request: &Value,
+) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE charge_event SET idempotency_key = ?, keyed_request = ?, changed_at = changed_at
+         WHERE id = ?",
+        key,
+        request,
+        id
+    );
+    query.write(tx).await.map(drop)
+}
+
+async fn select(conn: &mut Conn, newest: i64, rows: u32) -> Result<Vec<Stored>> {
+    let query = rows!("WHERE id <= ? ORDER BY id DESC LIMIT ?", newest, rows);
+    Ok(query.fetch_all(conn).await?.into_iter().map(Stored::from).collect())
+}
+
+impl From<Row> for Stored {
+    fn from(row: Row) -> Self {
+        let Row { id, total_limit, budget_cans, created_at, changed_at, .. } = row;
+        let cap = row.used_bonuses.zip(row.used_cans).map(|(bonuses, cans)| Cap {
+            promotion_id: id,
+            total_limit,
+            budget_cans,
+            used: Use { bonuses, cans },
+            is_announced: row.is_announced == Some(true),
+        });
+        let promotion = Promotion {
+            id,
+            title: row.title,
+            kind: row.kind,
+            bonus_percent: row.bonus_percent.normalize(),
+            bonus_cans: row.bonus_cans,
+            starts_at: row.starts_at,
+            ends_at: row.ends_at,
+            per_member_limit: row.per_member_limit,
+            priority: row.priority,
+            active: row.active,
+            product_ids: row.product_ids.map(|ids| ids.0),
+            gateways: row.gateways.map(|gateways| gateways.0),
+            min_cans: row.min_cans,
+            total_limit,
+            budget_cans,
+            bonus_expires_in_days: row.bonus_expires_in_days,
+            audience_id: row.audience_id,
+            awaits_audience: row.awaits_audience,
+        };
+        Self { promotion, cap, created_at, changed_at }
+    }
+}

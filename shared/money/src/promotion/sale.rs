@@ -1,0 +1,164 @@
+//! A payment as promotions see it, and whether its member may have a promotion's bonus for it.
+
+use chrono::{SubsecRound, TimeDelta};
+use makegood_core::{Result, db::Conn, time::DateTime};
+use serde_json::json;
+
+use super::terms::{Promotion, PromotionKind};
+use crate::{ChargeId, Gateway, ProductId, charge::Charge, member::LockedMember};
+
+#[derive(Clone, Copy)]
+pub struct Buyer<'a> {
+    /// As they were before this charge, if it is completing.
+    pub member: &'a LockedMember,
+    /// None for a member who is only looking.
+    pub charge_id: Option<&'a ChargeId>,
+    /// Test payments are counted apart from real ones.
+    pub is_test: bool,
+    /// Decides the window.
+    pub paid_at: DateTime,
+    /// Decides which edits came first. See [`made_at`].
+    pub made_at: DateTime,
+}
+
+/// What the tables say of one buyer and one promotion.
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    /// Whether they are in its audience and, where it asks for that, on their first payment.
+    is_eligible: bool,
+    /// How many more its limit for each member allows them.
+    bonuses_left: Option<i64>,
+}
+
+impl<'a> Buyer<'a> {
+    /// For a charge that is completing.
+    pub fn of(charge: &'a Charge, member: &'a LockedMember, now: DateTime) -> Self {
+        let paid_at = charge.paid_at.unwrap_or(now);
+        Self {
+            member,
+            charge_id: Some(&charge.charge_id),
+            is_test: charge.test,
+            paid_at,
+            made_at: made_at(paid_at, (!charge.implicit).then_some(charge.created_at)),
+        }
+    }
+
+    /// Whether any charge of theirs has completed, or an import said so.
+    pub fn has_charged(&self) -> bool {
+        if self.is_test { self.member.has_test_charged } else { self.member.has_charged }
+    }
+
+    /// The cans that a promotion gives this member for a purchase. A top-up, the shop and a backfill
+    /// all ask here, so a rule about who may earn a bonus at all belongs here.
+    pub fn earns(
+        &self,
+        terms: &Promotion,
+        product_id: &ProductId,
+        gateway: Gateway,
+        cans: i64,
+    ) -> Result<Option<i64>> {
+        let is_excluded = self.member.is_blocked || terms.awaits_audience;
+        Ok(terms.bonus_on(product_id, gateway, cans)?.filter(|_| !is_excluded))
+    }
+}
+
+impl Standing {
+    /// `unsaved` counts bonuses that are theirs and have no job yet.
+    pub fn admits(self, unsaved: i64) -> bool {
+        self.is_eligible && self.bonuses_left.is_none_or(|left| left > unsaved)
+    }
+}
+
+/// Providers cut times to the second, which can put a payment before an edit that it followed. It
+/// was not made before its charge was started, so within that second the start is the better time.
+pub fn made_at(paid_at: DateTime, started_at: Option<DateTime>) -> DateTime {
+    let second = paid_at..paid_at + TimeDelta::seconds(1);
+    started_at.filter(|start| second.contains(start)).unwrap_or(paid_at)
+}
+
+/// One for each pair, in order. They hold only while the caller has the members locked.
+///
+/// A payment is a member's first if no completed charge of theirs was paid in an earlier second, or
+/// in the same one and started earlier; they have had no first-charge bonus; and they did not come
+/// with `hasCharged`, as one who has charged and has no charge here must have.
+pub async fn standings(
+    conn: &mut Conn,
+    asked: &[(Buyer<'_>, &Promotion)],
+) -> Result<Vec<Standing>> {
+    let mut standings = vec![Standing { is_eligible: true, bonuses_left: None }; asked.len()];
+    let rows = Vec::from_iter(asked.iter().enumerate().filter_map(|(place, (buyer, terms))| {
+        let needs_first = terms.kind == PromotionKind::FirstCharge && buyer.has_charged();
+        let (audience, most) = (terms.audience_id, terms.per_member_limit);
+        let second = buyer.paid_at.trunc_subsecs(0).naive_utc().to_string();
+        let Buyer { member, charge_id, is_test, .. } = buyer;
+        (needs_first || audience.is_some() || most.is_some()).then(|| {
+            json!([
+                place,
+                member.id,
+                charge_id,
+                is_test,
+                second,
+                terms.id,
+                needs_first,
+                audience,
+                most
+            ])
+        })
+    }));
+    if rows.is_empty() {
+        return Ok(standings);
+    }
+    let query = sqlx::query!(
+        "SELECT place AS `place!`,
+           IF(most IS NULL, NULL, most - (
+             SELECT COUNT(*) FROM charge_event_job FORCE INDEX (by_member)
+             WHERE member_id = buyer AND event_id = promotion AND is_test = test)) AS `bonuses_left?: i64`,
+           IF(audience IS NULL, TRUE, EXISTS (
+             SELECT 1 FROM charge_event_audience_member
+             WHERE audience_id = audience AND member_id = buyer)) AS `is_listed!: bool`,
+           IF(NOT needs_first, TRUE,
+             NOT EXISTS (
+               SELECT 1 FROM charge FORCE INDEX (by_member)
+               WHERE member_id = buyer AND is_test = test
+                 AND paid_at < paid_second + INTERVAL IF(id < own, 1, 0) SECOND)
+             AND NOT EXISTS (
+               SELECT 1 FROM charge_event_job AS job FORCE INDEX (by_member)
+               LEFT JOIN charge_event ON charge_event.id = job.event_id
+               WHERE member_id = buyer AND is_test = test AND NOT charge_id <=> own
+                 AND COALESCE(is_first_charge, kind = 'FIRST_CHARGE'))
+             AND NOT EXISTS (
+               SELECT 1 FROM ledger_entry FORCE INDEX (once)
+               WHERE kind = 'IMPORT' AND reference = buyer AND NOT test
+                 AND terms LIKE '% hasCharged=true %')
+             AND EXISTS (
+               SELECT 1 FROM charge FORCE INDEX (by_member)
+               WHERE member_id = buyer AND is_test = test AND status = 'COMPLETE')) AS `is_first!: bool`
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           place INT PATH '$[0]',
+           buyer VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$[1]',
+           own CHAR(36) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$[2]',
+           test BOOL PATH '$[3]', paid_second DATETIME PATH '$[4]', promotion BIGINT PATH '$[5]',
+           needs_first BOOL PATH '$[6]', audience BIGINT PATH '$[7]', most INT PATH '$[8]')) AS asked",
+        json!(rows).to_string()
+    );
+    for row in query.fetch_all(conn).await? {
+        let is_eligible = row.is_listed && row.is_first;
+        standings[row.place as usize] = Standing { is_eligible, bonuses_left: row.bonuses_left };
+    }
+    Ok(standings)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_charge_s_start_dates_its_payment_only_within_the_provider_s_second() {
+        let at = |millis| DateTime::from_timestamp_millis(millis).unwrap();
+        for (started, made) in
+            [(None, 5000), (Some(4999), 5000), (Some(5999), 5999), (Some(6000), 5000)]
+        {
+            assert_eq!(made_at(at(5000), started.map(at)), at(made), "{started:?}");
+        }
+    }
+}

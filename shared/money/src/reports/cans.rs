@@ -1,0 +1,132 @@
+//! The cans in circulation: opening, each kind of movement, and closing.
+
+use std::collections::BTreeMap;
+
+use chrono::NaiveDate;
+use makegood_core::{Error, Result};
+use rust_decimal::{Decimal, prelude::ToPrimitive};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{
+    calendar::{Calendar, Days, Heading},
+    cans_day::{self, BONUS, DEBT, Figure, Figures, PAID, TEST, UNADOPTED, UNVALUED, VALUED},
+};
+use crate::{Currency, Price};
+
+pub(super) const REPORT: &str = "cans";
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CansReport {
+    #[serde(flatten)]
+    pub heading: Heading,
+    pub paid: CansStatement,
+    pub bonus: CansStatement,
+    pub debt: CansStatement,
+    pub paid_parts: PaidParts,
+    /// What the valued paid cans are worth, in each currency.
+    pub value: Vec<ValueStatement>,
+}
+
+/// The opening and the movements add up to the closing.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct CansStatement {
+    pub opening: i64,
+    /// By the kind of entry, or `ADOPTION`. A kind that moved nothing is left out.
+    pub movements: BTreeMap<String, i64>,
+    pub closing: i64,
+}
+
+/// These add up to `paid`, line by line.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct PaidParts {
+    /// Bought with real money.
+    pub valued: CansStatement,
+    /// Imported, adjusted or carried over, and so of no known value.
+    pub unvalued: CansStatement,
+    /// From test payments.
+    pub test: CansStatement,
+    /// In the ledger, and not yet in the lots.
+    pub unadopted: CansStatement,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ValueStatement {
+    pub currency: Currency,
+    pub opening: Decimal,
+    /// `CHARGE` and `CORRECTION` are the money taken. `DEBT_PAYMENT` is the part whose cans at once
+    /// paid a debt, and `USED_CORRECTION` the part of a correction whose cans had already left.
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub movements: BTreeMap<String, Decimal>,
+    pub closing: Decimal,
+}
+
+pub async fn report(calendar: &Calendar, days: Days) -> Result<CansReport> {
+    let heading = calendar.heading(days)?;
+    // Each day opens as the one before closed, so the kept days have no gap.
+    let kept = calendar.last_kept(REPORT, days.from.min(calendar.today)).await?;
+    let (mut before, mut total) = (Figures::default(), Figures::default());
+    for day in kept.unwrap_or(calendar.first).iter_days() {
+        if day > days.to.min(calendar.today) {
+            break;
+        }
+        before = calendar.figures(REPORT, day, add_up(calendar, day, &before)).await?;
+        if day < days.from {
+            total = before.carried();
+            continue;
+        }
+        if day == days.from {
+            let opened = |figure: &Figure| Figure { opening: figure.opening, ..Figure::default() };
+            total = Figures(before.0.iter().map(|(name, it)| (name.clone(), opened(it))).collect());
+        }
+        total.add_movements(&before);
+    }
+    let mut take = |name| CansStatement::of(&total.0.remove(name).unwrap_or_default());
+    let (paid, bonus, debt) = (take(PAID)?, take(BONUS)?, take(DEBT)?);
+    let paid_parts = PaidParts {
+        valued: take(VALUED)?,
+        unvalued: take(UNVALUED)?,
+        test: take(TEST)?,
+        unadopted: take(UNADOPTED)?,
+    };
+    let value = total.0.iter().map(ValueStatement::of).collect::<Result<_>>()?;
+    Ok(CansReport { heading, paid, bonus, debt, paid_parts, value })
+}
+
+async fn add_up(calendar: &Calendar, day: NaiveDate, before: &Figures) -> Result<Figures> {
+    let period = calendar.period(Days { from: day, to: day })?;
+    let moved = calendar.db.snapshot(async |conn| cans_day::movements(conn, period).await).await?;
+    let mut figures = before.carried();
+    figures.add_movements(&moved);
+    Ok(figures)
+}
+
+fn moved(figure: &Figure) -> impl Iterator<Item = (String, Decimal)> {
+    figure.movements.clone().into_iter().filter(|(_, change)| !change.is_zero())
+}
+
+impl CansStatement {
+    fn of(figure: &Figure) -> Result<Self> {
+        let whole = |cans: Decimal| cans.to_i64().ok_or_else(|| Error::internal("too many cans"));
+        let movements = moved(figure).map(|(kind, cans)| Ok((kind, whole(cans)?)));
+        Ok(Self {
+            opening: whole(figure.opening)?,
+            movements: movements.collect::<Result<_>>()?,
+            closing: whole(figure.closing())?,
+        })
+    }
+}
+
+impl ValueStatement {
+    fn of((currency, figure): (&String, &Figure)) -> Result<Self> {
+        let currency: Currency = currency.parse().map_err(Error::internal)?;
+        let money = |amount| Price::new(amount, currency.clone()).amount;
+        Ok(Self {
+            opening: money(figure.opening),
+            movements: moved(figure).map(|(kind, amount)| (kind, money(amount))).collect(),
+            closing: money(figure.closing()),
+            currency,
+        })
+    }
+}

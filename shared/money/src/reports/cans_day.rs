@@ -1,0 +1,134 @@
+//! What moved in a day: cans from the ledger, and the paid cans' worth from their lots.
+//!
+//! A lot and its moves are booked with their entry, so that cans and money fall on the same day. An
+//! adoption or a correction has no entry, and is booked when its moves were written.
+
+use std::collections::BTreeMap;
+
+use makegood_core::{Result, db::Conn, time::Period};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+pub const PAID: &str = "paid";
+pub const BONUS: &str = "bonus";
+pub const DEBT: &str = "debt";
+/// These four add up to [`PAID`].
+pub const VALUED: &str = "valued";
+pub const UNVALUED: &str = "unvalued";
+pub const TEST: &str = "test";
+pub const UNADOPTED: &str = "unadopted";
+
+/// Kept apart from `CHARGE`, whose value is then exactly the money taken.
+const DEBT_PAYMENT: &str = "DEBT_PAYMENT";
+
+/// Each figure by its name: one of those above, or a currency. Kept as JSON, so the names of the
+/// figures and the fields must not change.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Figures(pub BTreeMap<String, Figure>);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Figure {
+    pub opening: Decimal,
+    /// By the entry's kind as it is stored, so that a new kind needs nothing here.
+    pub movements: BTreeMap<String, Decimal>,
+}
+
+impl Figure {
+    pub fn closing(&self) -> Decimal {
+        self.opening + self.movements.values().sum::<Decimal>()
+    }
+}
+
+impl Figures {
+    /// The next day's, before anything has moved.
+    pub fn carried(&self) -> Self {
+        let carry = |figure: &Figure| Figure { opening: figure.closing(), ..Figure::default() };
+        Self(self.0.iter().map(|(name, figure)| (name.clone(), carry(figure))).collect())
+    }
+
+    pub fn add_movements(&mut self, other: &Self) {
+        for (name, figure) in &other.0 {
+            figure.movements.iter().for_each(|(kind, change)| self.add(name, kind, *change));
+        }
+    }
+
+    fn add(&mut self, name: &str, kind: &str, change: Decimal) {
+        if !change.is_zero() {
+            let figure = self.0.entry(name.into()).or_default();
+            *figure.movements.entry(kind.into()).or_default() += change;
+        }
+    }
+
+    /// Paid cans that lots account for.
+    fn place(&mut self, kind: &str, cans: Decimal, currency: Option<&str>, is_test: bool) {
+        let name = currency.map_or(if is_test { TEST } else { UNVALUED }, |_| VALUED);
+        self.add(name, kind, cans);
+        self.add(UNADOPTED, kind, -cans);
+    }
+}
+
+/// With no opening.
+pub async fn movements(conn: &mut Conn, Period { start, end }: Period) -> Result<Figures> {
+    let mut figures = Figures::default();
+    // A lot that its credit made opens full, and one made later opens empty. It opens at the
+    // price that it was credited at, whatever the store said later.
+    let entries = sqlx::query!(
+        "SELECT kind AS `kind!: String`, IFNULL(list_currency, lot.currency) AS `currency?: String`,
+                lot.is_test AS `is_test?: bool`, SUM(paid_change) AS `paid!`,
+                SUM(bonus_change) AS `bonus!`, SUM(debt_change) AS `debt!`,
+                SUM(lot.opening) AS opened, SUM(IFNULL(list_amount, lot.amount)) AS amount
+         FROM ledger_entry AS entry FORCE INDEX (by_created_at)
+         LEFT JOIN wallet_lot AS lot FORCE INDEX (PRIMARY)
+           ON entry.cans > 0 AND lot.member_id = entry.member_id AND lot.entry_id = entry.id
+          AND lot.account = 'PAID' AND lot.opening > 0
+         WHERE entry.created_at >= ? AND entry.created_at < ?
+         GROUP BY 1, 2, lot.is_test",
+        start,
+        end
+    );
+    for row in entries.fetch_all(&mut *conn).await? {
+        for (name, change) in
+            [(PAID, row.paid), (UNADOPTED, row.paid), (BONUS, row.bonus), (DEBT, row.debt)]
+        {
+            figures.add(name, &row.kind, change);
+        }
+        let (currency, is_test) = (row.currency.as_deref(), row.is_test == Some(true));
+        figures.place(&row.kind, row.opened.unwrap_or_default(), currency, is_test);
+        if let Some((currency, amount)) = currency.zip(row.amount) {
+            figures.add(currency, &row.kind, amount);
+        }
+    }
+    let moves = sqlx::query!(
+        "SELECT kind AS `kind!: String`, pays_debt AS `pays_debt!: bool`,
+                moved.currency AS `currency?: String`,
+                lot.is_test AS `is_test?: bool`, SUM(moved.cans) AS `cans!`,
+                SUM(moved.amount) AS amount
+         FROM (
+           SELECT entry.kind, lot_entry_id = entry.id AS pays_debt, m.member_id, lot_entry_id, m.cans,
+                  amount, currency
+           FROM ledger_entry AS entry FORCE INDEX (by_created_at)
+           STRAIGHT_JOIN wallet_lot_move AS m FORCE INDEX (by_entry) ON m.entry_id = entry.id
+           WHERE entry.created_at >= ? AND entry.created_at < ? AND account = 'PAID'
+           UNION ALL
+           SELECT IFNULL(kind, 'ADOPTION'), FALSE, member_id, lot_entry_id, cans, amount, currency
+           FROM wallet_lot_move FORCE INDEX (by_entry)
+           WHERE entry_id IS NULL AND created_at >= ? AND created_at < ? AND account = 'PAID'
+         ) AS moved
+         LEFT JOIN wallet_lot AS lot FORCE INDEX (PRIMARY)
+           ON moved.currency IS NULL AND lot.member_id = moved.member_id
+          AND lot.entry_id = lot_entry_id AND lot.account = 'PAID'
+         GROUP BY kind, pays_debt, moved.currency, lot.is_test",
+        start,
+        end,
+        start,
+        end
+    );
+    for row in moves.fetch_all(conn).await? {
+        let currency = row.currency.as_deref();
+        figures.place(&row.kind, row.cans, currency, row.is_test == Some(true));
+        if let Some((currency, amount)) = currency.zip(row.amount) {
+            figures.add(currency, if row.pays_debt { DEBT_PAYMENT } else { &row.kind }, amount);
+        }
+    }
+    Ok(figures)
+}

@@ -1,0 +1,48 @@
+//! Month-end. Every fact is booked at the time that it was written, and none is ever rewritten, so a
+//! day that is over never changes. `calendar` therefore adds each day up once, and a month costs
+//! the same however much came before it.
+
+pub mod actions;
+pub mod balances;
+mod bookings;
+mod calendar;
+pub mod cans;
+mod cans_day;
+mod part;
+pub mod payee_rows;
+pub mod payees;
+pub mod reconcile;
+pub mod sales;
+mod sold;
+pub mod table;
+
+use chrono_tz::Tz;
+
+pub use self::{
+    bookings::BookingKind,
+    calendar::{Calendar, Days, Heading},
+    part::{Format, Listing, MAX_ROWS, Part},
+};
+use makegood_core::{Db, Result, time::Deadline};
+
+const KEPT_REPORTS: [&str; 3] = [cans::REPORT, sales::REPORT, payees::REPORT];
+
+/// Adds up the days that are over, ahead of whoever asks for them, and returns how many. A report
+/// does the same for any day that it lacks, so this only saves its reader the wait.
+pub async fn close_days(db: &Db, zone: Tz, deadline: Deadline) -> Result<usize> {
+    let calendar = Calendar::read(db, zone, deadline).await?;
+    let mut closed = 0;
+    for day in calendar.unkept(KEPT_REPORTS).await? {
+        let close = async {
+            cans::report(&calendar, Days { from: day, to: day }).await?;
+            sales::of_day(&calendar, day).await?;
+            payees::of_day(&calendar, day).await
+        };
+        match close.await {
+            Err(error) if error.code == calendar::NOT_READY => break,
+            outcome => outcome?,
+        };
+        closed += 1;
+    }
+    Ok(closed)
+}

@@ -1,0 +1,130 @@
+//! An amount of money, as providers and spreadsheets write it.
+
+use rust_decimal::Decimal;
+
+use crate::csv_file::cell::{Cell, is_digits, is_scientific, quoted};
+
+const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+const SYMBOLS: [char; 9] = ['₩', '￦', '\\', '원', '$', '€', '£', '¥', '円'];
+const MINUS: [char; 2] = ['-', '−'];
+const MAX_DIGITS: usize = 15;
+const MAX_DECIMALS: usize = 6;
+
+/// `decimal_comma` is true of files from regions where `1,000` can mean one.
+pub fn read(text: &str, decimal_comma: bool) -> Cell<Decimal> {
+    let refuse = |why: &str| Err(format!("{} {why}", quoted(text)));
+    if text.is_empty() {
+        return Err("is empty; write 0 for none".into());
+    }
+    if is_scientific(text) {
+        return refuse("may have been rounded by a spreadsheet; write it with digits only");
+    }
+    let (is_negative, number) = unsigned(text);
+    let marks = Vec::from_iter(number.match_indices(['.', ',']));
+    let (whole, decimals) = match marks[..] {
+        [(at, mark)] if number.len() - at == 4 && is_first_group(&number[..at]) => {
+            if mark == "." || decimal_comma {
+                return refuse(
+                    "could be thousands or a fraction; write it with two decimals or none",
+                );
+            }
+            (number, "0")
+        }
+        // A mark that comes twice sets groups apart.
+        [.., (_, other), (_, last)] if other == last => (number, "0"),
+        [.., (at, _)] => (&number[..at], &number[at + 1..]),
+        [] => (number, "0"),
+    };
+    let groups =
+        Vec::from_iter(whole.split(|mark| matches!(mark, '.' | ',') || SPACERS.contains(&mark)));
+    let is_grouped = is_first_group(groups[0]) && groups[1..].iter().all(|group| group.len() == 3);
+    if !(groups.iter().all(|it| is_digits(it))
+        && is_digits(decimals)
+        && (groups.len() == 1 || is_grouped))
+    {
+        return refuse("is not an amount");
+    }
+    let whole = groups.concat();
+    match format!("{whole}.{decimals}").parse::<Decimal>().map(|amount| amount.normalize()) {
+        Ok(amount) if whole.len() <= MAX_DIGITS && amount.scale() as usize <= MAX_DECIMALS => {
+            Ok(if is_negative { Decimal::ZERO - amount } else { amount })
+        }
+        _ => refuse(&format!("has over {MAX_DIGITS} digits, or over {MAX_DECIMALS} decimals")),
+    }
+}
+
+/// In a form that [`read`] cannot doubt.
+pub fn write(amount: Decimal) -> String {
+    if amount.scale() == 3 { format!("{amount}0") } else { amount.to_string() }
+}
+
+/// Whether it is negative, and what is left without its sign and its currency.
+fn unsigned(text: &str) -> (bool, &str) {
+    let text = bare(text);
+    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    match bracketed.or(text.strip_prefix(MINUS)).or(text.strip_suffix(MINUS)) {
+        Some(rest) => (true, bare(rest)),
+        None => (false, bare(text.strip_prefix('+').unwrap_or(text))),
+    }
+}
+
+/// Without a currency's symbol or code at either end.
+fn bare(text: &str) -> &str {
+    let text = text.trim().trim_matches(SYMBOLS).trim();
+    let is_letter = |letter: char| letter.is_ascii_uppercase();
+    let rests = [text.trim_start_matches(is_letter), text.trim_end_matches(is_letter)];
+    // `CR` and `DR` are signs, and `K` is a thousand, so only three letters are a currency.
+    rests.into_iter().find(|rest| text.len() - rest.len() == 3).map_or(text, str::trim)
+}
+
+fn is_first_group(text: &str) -> bool {
+    is_digits(text) && text.len() <= 3 && !text.starts_with('0')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_amount_is_read_in_any_spelling_that_has_one_meaning() {
+        for (amount, spellings) in [
+            (
+                "10000",
+                &["10000", "10,000", "10 000", "10000.000", "₩10,000", "10,000원", "KRW 10,000"][..],
+            ),
+            ("1234.5", &["1,234.50", "1.234,50", "1234,5", "1'234.50", "$1,234.50", "+1 234,50 €"]),
+            ("1234567", &["1,234,567", "1.234.567", "1,234,567.000"]),
+            (
+                "-9.99",
+                &["-9.99", "−9,99", "(9.99)", "9.99-", "-$9.99", "$-9.99", "($9.99)", "-9.99 USD"],
+            ),
+            ("0.995", &["0.995", "0,995"]),
+            ("4.995", &[&write("4.995".parse().unwrap())]),
+            ("0", &["0", "-0.00"]),
+        ] {
+            for text in spellings {
+                assert_eq!(read(text, false).map(|it| it.to_string()), Ok(amount.into()), "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn any_other_is_refused_with_its_cause() {
+        for (cause, decimal_comma, spellings) in [
+            ("thousands or a fraction", false, &["10.000"][..]),
+            ("thousands or a fraction", true, &["10,000", "10.000"]),
+            ("rounded", false, &["1.2E+7"]),
+            ("is empty", false, &[""]),
+            (
+                "not an amount",
+                false,
+                &["-", "--1", "1,00,000", "1.2.3", "12 34", "5K", "5 CR", "1.", "n/a"],
+            ),
+            ("over 15 digits", false, &["1234567890123456", "0.1234567"]),
+        ] {
+            for text in spellings {
+                assert!(read(text, decimal_comma).unwrap_err().contains(cause), "{text}");
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The charges that a file's ids name, whenever they were booked.
+
+use std::collections::HashMap;
+
+use makegood_core::{Result, db::Conn, time::DateTime, words};
+use makegood_providers::payment::Reference;
+use serde_json::json;
+
+use crate::{ChargeId, Gateway, MemberId};
+
+words! {
+    /// Which of a payment's ids a file has.
+    pub enum IdKind {
+        /// The receipt id, transaction id or purchase token.
+        ProviderId = "PROVIDER_ID",
+        /// Google's order id, or at a gateway the charge's id.
+        OrderId = "ORDER_ID",
+    }
+}
+
+pub struct Known {
+    pub charge_id: ChargeId,
+    pub member_id: MemberId,
+    /// None for a charge that no payment has completed.
+    pub completed_at: Option<DateTime>,
+}
+
+/// By their place in `ids`.
+pub async fn find(
+    conn: &mut Conn,
+    gateway: Gateway,
+    kind: IdKind,
+    ids: &[&str],
+) -> Result<HashMap<usize, Known>> {
+    let key = |id: &str| Reference::new(gateway, "id", id).ok().map(|it| it.key());
+    let asked = Vec::from_iter(ids.iter().map(|id| match kind {
+        IdKind::ProviderId => json!([key(id), null]),
+        IdKind::OrderId => json!([null, id]),
+    }));
+    let query = sqlx::query!(
+        "SELECT place AS `place!`, c.id AS `charge_id: ChargeId`,
+                c.member_id AS `member_id: MemberId`, c.completed_at
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           place FOR ORDINALITY,
+           payment VARCHAR(80) COLLATE utf8mb4_0900_bin PATH '$[0]',
+           order_id VARCHAR(512) COLLATE utf8mb4_0900_bin PATH '$[1]')) AS asked
+         LEFT JOIN store_order FORCE INDEX (PRIMARY) ON store_order.id = asked.order_id
+         LEFT JOIN charge AS paid FORCE INDEX (by_payment)
+           ON paid.payment_key = IFNULL(asked.payment, store_order.payment_key)
+         STRAIGHT_JOIN charge AS c FORCE INDEX (PRIMARY)
+           ON c.id = IFNULL(paid.id, asked.order_id)",
+        json!(asked).to_string()
+    );
+    let found = query.map(|row| {
+        let (charge_id, member_id, completed_at) = (row.charge_id, row.member_id, row.completed_at);
+        (row.place as usize - 1, Known { charge_id, member_id, completed_at })
+    });
+    Ok(found.fetch_all(conn).await?.into_iter().collect())
+}
+
+/// The kind under which more of `sample` are known, unless none is under either.
+pub async fn kind_of(conn: &mut Conn, gateway: Gateway, sample: &[&str]) -> Result<Option<IdKind>> {
+    let payments = find(conn, gateway, IdKind::ProviderId, sample).await?.len();
+    let orders = find(conn, gateway, IdKind::OrderId, sample).await?.len();
+    let kind = if orders > payments { IdKind::OrderId } else { IdKind::ProviderId };
+    Ok((payments + orders > 0).then_some(kind))
+}

@@ -1,0 +1,229 @@
+//! A provider's list of payments beside ours. It changes nothing, and keeps nothing between pieces:
+//! a piece is a range of ids, and is compared with our payments in that range.
+
+mod amount;
+pub mod file;
+mod known;
+mod outcome;
+
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use self::{
+    file::{FileColumns, Listed, Theirs},
+    known::Known,
+    outcome::{Completion, Findings},
+};
+pub use self::{
+    known::IdKind,
+    outcome::{Compared, Outcome, Total, Totals},
+};
+use makegood_core::{Error, Result, db::Conn, time::Period};
+
+use super::{
+    bookings::BookingKind,
+    calendar::{Calendar, Days, Heading},
+    part::Part,
+    sold::{self, Sold},
+};
+use crate::Gateway;
+
+/// Of all providers together. Reading more would outlast a request.
+const MAX_CHARGES: i64 = 500_000;
+const IDS_AT_ONCE: usize = 2000;
+
+#[derive(Debug, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct Against {
+    #[param(inline)]
+    pub gateway: Gateway,
+    /// By default, the kind under which more of the file's ids are known.
+    #[param(inline)]
+    pub id_kind: Option<IdKind>,
+    /// For a piece of a file: its last id. `cursor` is the last id of the piece before.
+    pub through: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Reconciliation {
+    #[serde(flatten)]
+    pub heading: Heading,
+    /// Null where no id is known, and they were taken to be the provider's.
+    pub id_kind: Option<IdKind>,
+    /// Of every id after `cursor`, listed or not.
+    pub totals: Vec<Total>,
+    /// The differences, by id.
+    pub items: Vec<Compared>,
+    /// Null on the last part.
+    pub next_cursor: Option<String>,
+}
+
+struct Comparison<'a> {
+    calendar: &'a Calendar,
+    against: &'a Against,
+    period: Period,
+    after: &'a str,
+    most: usize,
+}
+
+pub async fn compare(
+    calendar: &Calendar,
+    days: Days,
+    against: &Against,
+    (columns, csv): (&FileColumns, &[u8]),
+    part: &Part,
+) -> Result<Reconciliation> {
+    let (heading, period) = (calendar.heading(days)?, calendar.period(days)?);
+    let comparison =
+        &Comparison { calendar, against, period, after: part.after(), most: part.rows()? + 1 };
+    // The file is read inside, because the comparison uses it up and may have to start again.
+    let run = calendar.db.snapshot(async |conn| {
+        comparison.run(conn, file::read(csv, columns, file::MAX_IDS)?).await
+    });
+    let (id_kind, findings) = run.await?;
+    let mut items = Vec::from_iter(findings.differences.into_values());
+    let next_cursor = part.cut(&mut items, |it| &it.id)?;
+    Ok(Reconciliation { heading, id_kind, totals: findings.totals.into_list(), items, next_cursor })
+}
+
+impl Comparison<'_> {
+    async fn run(&self, conn: &mut Conn, mut theirs: Theirs) -> Result<(Option<IdKind>, Findings)> {
+        self.check_size(conn).await?;
+        let gateway = self.against.gateway;
+        let step = theirs.len().div_ceil(IDS_AT_ONCE).max(1);
+        let sample = Vec::from_iter(theirs.keys().step_by(step).map(|id| &**id));
+        let id_kind = match self.against.id_kind {
+            None => known::kind_of(conn, gateway, &sample).await?,
+            given => given,
+        };
+        let kind = id_kind.unwrap_or(IdKind::ProviderId);
+        theirs.retain(|id, _| self.covers(id));
+
+        let (totals, differences) = Default::default();
+        let (mut findings, mut left) =
+            (Findings { totals, differences, most: self.most }, self.period);
+        while let Some((stretch, all)) = sold::next(conn, &mut left, Some(gateway)).await? {
+            self.check_time()?;
+            for sold in all {
+                if let Some(found) = self.ours(sold, stretch, kind, &mut theirs) {
+                    findings.add(found);
+                }
+            }
+        }
+        while !theirs.is_empty() {
+            self.check_time()?;
+            let rest = Vec::from_iter(std::iter::from_fn(|| theirs.pop_first()).take(IDS_AT_ONCE));
+            let ids = Vec::from_iter(rest.iter().map(|(id, _)| &**id));
+            let mut known = known::find(conn, gateway, kind, &ids).await?;
+            for (place, (id, listed)) in rest.into_iter().enumerate() {
+                findings.add(self.theirs(id.into(), listed, kind, known.remove(&place)));
+            }
+        }
+        Ok((id_kind, findings))
+    }
+
+    /// A payment can have bookings in several stretches, and is compared in the first of them.
+    fn ours(
+        &self,
+        mut sold: Sold,
+        stretch: Period,
+        kind: IdKind,
+        theirs: &mut Theirs,
+    ) -> Option<Compared> {
+        sold.story.use_real_amount();
+        let mut bookings = sold.story.bookings(self.calendar.zone);
+        bookings.retain(|it| (self.period.start..self.period.end).contains(&it.at));
+        let id = sold.order_id.filter(|_| kind == IdKind::OrderId).unwrap_or(sold.provider_id);
+        if !(stretch.start..stretch.end).contains(&bookings.first()?.at) || !self.covers(&id) {
+            return None;
+        }
+        let (ours, currency): (Decimal, _) =
+            (bookings.iter().map(|it| it.price.amount).sum(), sold.story.price.currency);
+        let listed = theirs.remove(id.as_str());
+        // A refund that was refused or undone moved no money for their file to show.
+        let is_undone = ours == 0.into() && bookings.iter().all(|it| it.kind != BookingKind::Sale);
+        let outcome = match &listed {
+            None if sold.is_test || is_undone => return None,
+            None => Outcome::OnlyOurs,
+            Some(_) if sold.is_test => Outcome::Test,
+            Some(it)
+                if it.amount == ours && it.currency.as_ref().is_none_or(|it| *it == currency) =>
+            {
+                Outcome::Same
+            }
+            Some(_) => Outcome::Different,
+        };
+        Some(Compared {
+            id,
+            outcome,
+            theirs: listed.as_ref().map(|it| it.amount),
+            their_currency: listed.and_then(|it| it.currency),
+            ours: Some(ours),
+            our_currency: Some(currency),
+            list_price: sold.story.is_list_price,
+            charge_id: Some(sold.charge_id),
+            member_id: Some(sold.member_id),
+            booked_at: Some(sold.story.completed_at),
+            complete: None,
+        })
+    }
+
+    /// An id that has no booking in these days.
+    fn theirs(&self, id: String, listed: Listed, kind: IdKind, known: Option<Known>) -> Compared {
+        let booked_at = known.as_ref().and_then(|it| it.completed_at);
+        let is_missing =
+            booked_at.is_none() && kind == IdKind::ProviderId && listed.amount > 0.into();
+        let (outcome, ours) = match booked_at {
+            None => (Outcome::OnlyTheirs, None),
+            // Their refund of an earlier sale, which was not booked here in these days.
+            Some(_) if listed.amount < 0.into() => (Outcome::Different, Some(Decimal::ZERO)),
+            Some(_) => (Outcome::BookedElsewhere, None),
+        };
+        let (charge_id, member_id) = known.map(|it| (it.charge_id, it.member_id)).unzip();
+        let gateway = self.against.gateway;
+        Compared {
+            complete: is_missing.then(|| Completion { gateway, provider_id: id.clone() }),
+            id,
+            outcome,
+            theirs: Some(listed.amount),
+            their_currency: listed.currency,
+            ours,
+            our_currency: None,
+            list_price: false,
+            charge_id,
+            member_id,
+            booked_at,
+        }
+    }
+
+    fn covers(&self, id: &str) -> bool {
+        id > self.after && self.against.through.as_deref().is_none_or(|last| id <= last)
+    }
+
+    async fn check_size(&self, conn: &mut Conn) -> Result<()> {
+        let query = sqlx::query_scalar!(
+            "SELECT completed_at FROM charge FORCE INDEX (by_completed_at)
+             WHERE completed_at >= ? AND completed_at < ? ORDER BY completed_at LIMIT ?, 1",
+            self.period.start,
+            self.period.end,
+            MAX_CHARGES
+        );
+        match query.fetch_optional(conn).await? {
+            None => Ok(()),
+            Some(_) => Err(Error::too_large(format!(
+                "these days have over {MAX_CHARGES} charges; compare fewer days at a time"
+            ))),
+        }
+    }
+
+    fn check_time(&self) -> Result<()> {
+        let detail = "the comparison took too long; compare fewer days at a time";
+        match self.calendar.deadline.has_passed() {
+            true => Err(Error::unavailable("reconciliation_too_slow", detail)),
+            false => Ok(()),
+        }
+    }
+}

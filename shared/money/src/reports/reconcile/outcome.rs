@@ -1,0 +1,128 @@
+//! What a comparison found: totals of everything, and the first differences by id.
+
+use std::collections::BTreeMap;
+
+use makegood_core::{time::DateTime, words};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{ChargeId, Currency, Gateway, MemberId, Price};
+
+words! {
+    pub enum Outcome as ReconciliationOutcome {
+        Same = "SAME",
+        Different = "DIFFERENT",
+        OnlyOurs = "ONLY_OURS",
+        OnlyTheirs = "ONLY_THEIRS",
+        /// Credited here, but on other days or under another gateway.
+        BookedElsewhere = "BOOKED_ELSEWHERE",
+        /// A test payment that the file has too.
+        Test = "TEST",
+    }
+}
+
+/// One id, on both sides.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Compared {
+    pub id: String,
+    pub outcome: Outcome,
+    pub theirs: Option<Decimal>,
+    pub their_currency: Option<Currency>,
+    /// Its sale less its refunds, as far as they were booked in these days.
+    pub ours: Option<Decimal>,
+    pub our_currency: Option<Currency>,
+    /// Whether ours is only the product's price.
+    pub list_price: bool,
+    pub charge_id: Option<ChargeId>,
+    pub member_id: Option<MemberId>,
+    /// When its cans were credited.
+    pub booked_at: Option<DateTime>,
+    /// For a payment that was never credited: the body of `POST /admin/payments/complete`.
+    pub complete: Option<Completion>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Completion {
+    pub gateway: Gateway,
+    pub provider_id: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = ReconciliationTotal)]
+pub struct Total {
+    pub outcome: Outcome,
+    /// Null for ids that only the file has, where it names no currency.
+    pub currency: Option<Currency>,
+    pub ids: u64,
+    pub theirs: Decimal,
+    pub ours: Decimal,
+}
+
+#[derive(Default)]
+pub struct Totals(BTreeMap<(&'static str, Option<Currency>), Total>);
+
+pub struct Findings {
+    pub totals: Totals,
+    /// The charge tells apart two payments of one order.
+    pub differences: BTreeMap<(String, Option<ChargeId>), Compared>,
+    /// How many differences to keep.
+    pub most: usize,
+}
+
+impl Outcome {
+    pub fn is_difference(self) -> bool {
+        !matches!(self, Self::Same | Self::Test)
+    }
+}
+
+impl Totals {
+    pub fn add(&mut self, more: Total) {
+        let Total { outcome, currency, .. } = &more;
+        let empty = || Total {
+            currency: currency.clone(),
+            ids: 0,
+            theirs: 0.into(),
+            ours: 0.into(),
+            ..more
+        };
+        let total = self.0.entry((outcome.as_str(), currency.clone())).or_insert_with(empty);
+        total.ids += more.ids;
+        total.theirs = written(total.theirs + more.theirs, currency.as_ref());
+        total.ours = written(total.ours + more.ours, currency.as_ref());
+    }
+
+    pub fn into_list(self) -> Vec<Total> {
+        self.0.into_values().collect()
+    }
+}
+
+impl Findings {
+    /// Each side's money is counted in its own currency, and the id under ours.
+    pub fn add(&mut self, mut found: Compared) {
+        let (outcome, zero) = (found.outcome, Decimal::ZERO);
+        let their_currency = found.their_currency.clone().or(found.our_currency.clone());
+        if let Some(theirs) = &mut found.theirs {
+            *theirs = written(*theirs, their_currency.as_ref());
+            let (currency, ids) = (their_currency, u64::from(found.ours.is_none()));
+            self.totals.add(Total { outcome, currency, ids, theirs: *theirs, ours: zero });
+        }
+        if let Some(ours) = &mut found.ours {
+            *ours = written(*ours, found.our_currency.as_ref());
+            let currency = found.our_currency.clone();
+            self.totals.add(Total { outcome, currency, ids: 1, theirs: zero, ours: *ours });
+        }
+        if outcome.is_difference() {
+            self.differences.insert((found.id.clone(), found.charge_id.clone()), found);
+            if self.differences.len() > self.most {
+                self.differences.pop_last();
+            }
+        }
+    }
+}
+
+fn written(amount: Decimal, currency: Option<&Currency>) -> Decimal {
+    currency.map_or(amount.normalize(), |currency| Price::new(amount, currency.clone()).amount)
+}

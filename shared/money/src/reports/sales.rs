@@ -1,0 +1,219 @@
+//! Sales and refunds, each on the day it was booked: added up by day, and row by row.
+
+use std::collections::BTreeMap;
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use makegood_core::{
+    Error, Result,
+    db::Conn,
+    time::{DateTime, Period},
+};
+use makegood_providers as providers;
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    bookings::{Booking, BookingKind},
+    calendar::{Calendar, Days, day_of},
+    part::{Listing, Part},
+    sold::{self, Sold},
+};
+use crate::{ChargeId, Currency, Gateway, MemberId, Price, ProductId};
+
+pub(super) const REPORT: &str = "sales";
+const MAX_LINES: usize = 20_000;
+
+/// Kept as JSON, so fields can be added but never renamed.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SalesLine {
+    pub day: NaiveDate,
+    pub gateway: Gateway,
+    pub currency: Currency,
+    pub test: bool,
+    /// Whether the amounts are the products' prices, because the store has not given its own.
+    pub list_price: bool,
+    pub charges: i64,
+    pub sales: Decimal,
+    /// Less any that were reversed.
+    pub refunds: Decimal,
+    pub corrections: Decimal,
+    /// `sales - refunds + corrections`
+    pub net: Decimal,
+    #[serde(flatten)]
+    pub basis: AmountBasis,
+}
+
+/// Whether amounts can be booked as they are. It follows from the provider alone.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AmountBasis {
+    /// Whether the store gives these amounts only as an indication, and not for accounting.
+    pub indicative: bool,
+    /// If so, where the amounts to book are found.
+    pub source_of_record: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SalesRow {
+    /// Sorts the rows as they were booked.
+    pub id: String,
+    pub day: NaiveDate,
+    pub booked_at: DateTime,
+    pub kind: BookingKind,
+    pub gateway: Gateway,
+    /// Below zero where money went back.
+    pub amount: Decimal,
+    pub currency: Currency,
+    pub test: bool,
+    pub list_price: bool,
+    /// When the provider says that the payment was made.
+    pub paid_at: Option<DateTime>,
+    /// The receipt id, transaction id or purchase token.
+    pub provider_id: String,
+    /// What the provider calls the order: Google's own id, or at a gateway the charge's.
+    pub order_id: Option<String>,
+    pub charge_id: ChargeId,
+    pub member_id: MemberId,
+    pub product_id: ProductId,
+    #[serde(flatten)]
+    pub basis: AmountBasis,
+}
+
+/// Always whole.
+pub async fn by_day(calendar: &Calendar, days: Days) -> Result<Listing<SalesLine>> {
+    let (heading, mut items) = (calendar.heading(days)?, Vec::new());
+    for day in calendar.each(days)? {
+        items.extend(of_day(calendar, day).await?);
+        if items.len() > MAX_LINES {
+            let detail = format!("the report has over {MAX_LINES} lines; ask for fewer days");
+            return Err(Error::too_large(detail));
+        }
+    }
+    Ok(Listing { heading, items, next_cursor: None })
+}
+
+pub async fn rows(calendar: &Calendar, days: Days, part: &Part) -> Result<Listing<SalesRow>> {
+    let (heading, mut period) = (calendar.heading(days)?, calendar.period(days)?);
+    let (after, most, zone) = (part.after(), part.rows()?, calendar.zone);
+    if !after.is_empty() {
+        let micros = after.split_once('_').and_then(|(micros, _)| micros.parse().ok());
+        let time = micros.and_then(DateTime::from_timestamp_micros);
+        let time = time.filter(|time| (period.start..period.end).contains(time));
+        period.start =
+            time.ok_or_else(|| Error::malformed("cursor is not the id of a row in these days"))?;
+    }
+    let read = calendar.db.snapshot(async |conn| read_rows(conn, period, zone, after, most).await);
+    let mut items = read.await?;
+    let next_cursor = part.cut(&mut items, |row| &row.id)?;
+    Ok(Listing { heading, items, next_cursor })
+}
+
+pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Vec<SalesLine>> {
+    let (period, zone) = (calendar.period(Days { from: day, to: day })?, calendar.zone);
+    let add_up = calendar.db.snapshot(async |conn| add_up(conn, period, zone).await);
+    let mut lines: Vec<SalesLine> = calendar.figures(REPORT, day, add_up).await?;
+    // Set here, so that days that were stored without it have it too.
+    for line in &mut lines {
+        line.basis = AmountBasis::of(line.gateway);
+    }
+    Ok(lines)
+}
+
+async fn add_up(conn: &mut Conn, mut left: Period, zone: Tz) -> Result<Vec<SalesLine>> {
+    let mut lines = BTreeMap::new();
+    while let Some((stretch, all)) = sold::next(conn, &mut left, None).await? {
+        for row in all.iter().flat_map(|sold| SalesRow::of(sold, stretch, zone)) {
+            let key = (row.test, row.gateway.as_str(), row.currency.clone(), row.list_price);
+            lines.entry(key).or_insert_with(|| SalesLine::empty(&row)).add(&row);
+        }
+    }
+    Ok(lines.into_values().collect())
+}
+
+/// More than `most`, if there are more.
+async fn read_rows(
+    conn: &mut Conn,
+    mut left: Period,
+    zone: Tz,
+    after: &str,
+    most: usize,
+) -> Result<Vec<SalesRow>> {
+    let mut rows = Vec::new();
+    while rows.len() <= most
+        && let Some((stretch, all)) = sold::next(conn, &mut left, None).await?
+    {
+        let booked = all.iter().flat_map(|sold| SalesRow::of(sold, stretch, zone));
+        rows.extend(booked.filter(|row| *row.id > *after));
+    }
+    rows.sort_unstable_by(|one, other| one.id.cmp(&other.id));
+    Ok(rows)
+}
+
+impl AmountBasis {
+    fn of(gateway: Gateway) -> Self {
+        let source_of_record = providers::source_of_record(gateway).map(String::from);
+        Self { indicative: source_of_record.is_some(), source_of_record }
+    }
+}
+
+impl SalesRow {
+    fn of(sold: &Sold, within: Period, zone: Tz) -> impl Iterator<Item = Self> {
+        let bookings = sold.story.bookings(zone).into_iter().enumerate();
+        let row = move |(place, Booking { at, kind, price, is_list_price })| Self {
+            id: format!("{:016}_{}_{place:04}", at.timestamp_micros(), sold.charge_id),
+            day: day_of(at, zone),
+            booked_at: at,
+            kind,
+            gateway: sold.gateway,
+            amount: price.amount,
+            currency: price.currency,
+            test: sold.is_test,
+            list_price: is_list_price,
+            paid_at: sold.paid_at,
+            provider_id: sold.provider_id.clone(),
+            order_id: sold.order_id.clone(),
+            charge_id: sold.charge_id.clone(),
+            member_id: sold.member_id.clone(),
+            product_id: sold.product_id.clone(),
+            basis: AmountBasis::of(sold.gateway),
+        };
+        bookings.filter(move |(_, it)| (within.start..within.end).contains(&it.at)).map(row)
+    }
+}
+
+impl SalesLine {
+    fn empty(row: &SalesRow) -> Self {
+        let SalesRow { day, gateway, test, list_price, .. } = *row;
+        let [sales, refunds, corrections, net] =
+            [Price::new(0.into(), row.currency.clone()).amount; 4];
+        let currency = row.currency.clone();
+        Self {
+            day,
+            gateway,
+            currency,
+            test,
+            list_price,
+            charges: 0,
+            sales,
+            refunds,
+            corrections,
+            net,
+            basis: AmountBasis::of(gateway),
+        }
+    }
+
+    fn add(&mut self, row: &SalesRow) {
+        let (figure, change) = match row.kind {
+            BookingKind::Sale => (&mut self.sales, row.amount),
+            BookingKind::Refund | BookingKind::RefundReversal => (&mut self.refunds, -row.amount),
+            BookingKind::Correction => (&mut self.corrections, row.amount),
+        };
+        let money = |amount| Price::new(amount, row.currency.clone()).amount;
+        (*figure, self.net) = (money(*figure + change), money(self.net + row.amount));
+        self.charges += i64::from(row.kind == BookingKind::Sale);
+    }
+}

@@ -1,0 +1,140 @@
+//! A report's JSON as rows and columns. The API and the command line both lay reports out with this.
+
+use chrono_tz::Tz;
+use makegood_core::{
+    Error, Result,
+    spreadsheet::{Cell, Sheet},
+};
+use rust_decimal::Decimal;
+use serde_json::{Value, json};
+
+use crate::wallet::import::file;
+
+/// Money is text in JSON, and a number in a spreadsheet.
+const MONEY: [&str; 7] = ["amount", "sales", "refunds", "corrections", "net", "theirs", "ours"];
+const VALUE: &str = "value";
+/// Money too. In the payees report each has a column for every currency, such as `valueKRW`.
+const VALUES: [&str; 3] = [VALUE, "grossValue", "listPriceValue"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Report {
+    Sales,
+    SalesRows,
+    Cans,
+    Payees,
+    PayeeRows,
+    Balances,
+    Reconciliation,
+    Actions,
+}
+
+pub struct Table {
+    pub columns: Vec<String>,
+    /// Objects, with a field for each column.
+    pub rows: Vec<Value>,
+    zone: Tz,
+}
+
+impl Report {
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::Sales => "sales.csv",
+            Self::SalesRows => "sales-rows.csv",
+            Self::Cans => "cans.csv",
+            Self::Payees => "payees.csv",
+            Self::PayeeRows => "payee-rows.csv",
+            Self::Balances => "balances.csv",
+            Self::Reconciliation => "reconciliation.csv",
+            Self::Actions => "actions.csv",
+        }
+    }
+}
+
+impl Table {
+    pub fn new(report: Report, mut json: Value) -> Result<Self> {
+        let zone = json["timeZone"].as_str().and_then(|zone| zone.parse().ok());
+        let zone = zone.ok_or_else(|| Error::malformed("the reply is not a report"))?;
+        let columns = match report {
+            Report::Sales => {
+                "day gateway currency test listPrice charges sales refunds corrections net \
+                 indicative sourceOfRecord"
+            }
+            Report::SalesRows => {
+                "id day bookedAt kind gateway amount currency test listPrice paidAt providerId \
+                 orderId chargeId memberId productId indicative sourceOfRecord"
+            }
+            Report::Cans => "figure line cans amount currency",
+            Report::Payees => "payeeId paidCans bonusCans unvaluedCans testCans",
+            Report::PayeeRows => {
+                "id day bookedAt kind payeeId category memberId spendId chargeId gateway account \
+                 cans value grossValue currency test listPrice"
+            }
+            Report::Balances => &file::COLUMNS.join(" "),
+            Report::Actions => "id createdAt actor action target detail",
+            Report::Reconciliation => {
+                "id outcome theirs theirCurrency ours ourCurrency listPrice chargeId memberId bookedAt"
+            }
+        };
+        let mut columns = Vec::from_iter(columns.split(' ').map(String::from));
+        let mut rows = match json["items"].take() {
+            Value::Array(items) => items,
+            _ => statements(&json),
+        };
+        for name in VALUES {
+            for row in &mut rows {
+                for (currency, amount) in row[name].as_object().cloned().unwrap_or_default() {
+                    let column = format!("{name}{currency}");
+                    row[&column] = amount;
+                    columns.extend((!columns.contains(&column)).then_some(column));
+                }
+            }
+        }
+        columns.extend((report == Report::Payees).then(|| "netPaidCans".into()));
+        Ok(Self { columns, rows, zone })
+    }
+
+    /// `max_bytes` is for a reply, which has a limit that a file has not.
+    pub fn csv(&self, max_bytes: usize) -> Result<String> {
+        let header = Vec::from_iter(self.columns.iter().map(String::as_str));
+        let mut sheet = Sheet::new(&header, self.zone)?.up_to(max_bytes);
+        for row in &self.rows {
+            sheet.add(&Vec::from_iter(header.iter().map(|column| cell(column, &row[column]))))?;
+        }
+        sheet.finish()
+    }
+}
+
+fn cell<'a>(column: &str, value: &'a Value) -> Cell<'a> {
+    let is_money = MONEY.contains(&column) || VALUES.iter().any(|it| column.starts_with(it));
+    match value {
+        Value::Null => Cell::Empty,
+        Value::String(text) if is_money && text.parse::<Decimal>().is_ok() => Cell::plain(text),
+        Value::String(text) if column.ends_with("At") => {
+            text.parse().map_or(Cell::Text(text), Cell::Time)
+        }
+        Value::String(text) => Cell::Text(text),
+        other => Cell::plain(other),
+    }
+}
+
+/// The cans report, a line a row.
+fn statements(json: &Value) -> Vec<Value> {
+    let accounts = ["paid", "bonus", "debt"].map(|name| (name.to_owned(), &json[name]));
+    let parts = ["valued", "unvalued", "test", "unadopted"];
+    let parts = parts.map(|name| (format!("paid.{name}"), &json["paidParts"][name]));
+    let values = json[VALUE].as_array().into_iter().flatten().map(|it| (VALUE.to_owned(), it));
+    let mut rows = Vec::new();
+    for (figure, statement) in accounts.into_iter().chain(parts).chain(values) {
+        let (currency, unit) =
+            (&statement["currency"], if figure == VALUE { "amount" } else { "cans" });
+        let movements = statement["movements"].as_object().into_iter().flatten();
+        let lines = [("opening", &statement["opening"])].into_iter();
+        let lines = lines.chain(movements.map(|(kind, change)| (kind.as_str(), change)));
+        for (line, figures) in lines.chain([("closing", &statement["closing"])]) {
+            rows.push(
+                json!({ "figure": figure, "line": line, unit: figures, "currency": currency }),
+            );
+        }
+    }
+    rows
+}

@@ -1,0 +1,113 @@
+//! Finding a member or a charge from whichever id a member can quote. Every match is exact.
+
+use makegood_core::{Db, Result, db::Conn, text};
+use makegood_providers::payment::{PaymentKey, Reference};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{
+    ChargeId, Gateway, MemberId,
+    charge::{self, Charge},
+    member::{self, Member},
+    payment as row,
+};
+
+const MAX_QUERY_CHARS: usize = 4096;
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Matches {
+    /// By member id or account token.
+    pub members: Vec<Member>,
+    /// By charge id, provider's id, Google's order id or payment key.
+    pub charges: Vec<ChargeRecord>,
+    /// Unapplied payments and refunds with that provider's id.
+    pub unapplied_ids: Vec<i64>,
+}
+
+/// A charge, with what only operators see.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ChargeRecord {
+    #[serde(flatten)]
+    pub charge: Charge,
+    /// The provider and its id for the payment, or a hash where the id is a long token.
+    #[schema(value_type = Option<String>)]
+    pub payment_key: Option<PaymentKey>,
+    pub job_id: Option<i64>,
+}
+
+pub async fn search(db: &Db, query: &str) -> Result<Matches> {
+    text::check("q", query, MAX_QUERY_CHARS)?;
+    db.snapshot(async |conn| find_all(conn, query.trim()).await).await
+}
+
+pub async fn charge_record(db: &Db, id: &ChargeId) -> Result<ChargeRecord> {
+    db.snapshot(async |conn| {
+        let charge = charge::find(conn, id).await?.ok_or_else(|| charge::unknown(id))?;
+        record(conn, charge).await
+    })
+    .await
+}
+
+async fn find_all(conn: &mut Conn, text: &str) -> Result<Matches> {
+    let mut matches = Matches::default();
+    let mut member_ids = Vec::from_iter(text.parse().ok());
+    member_ids.extend(member::with_account_token(conn, text).await?);
+    let mut charges = Vec::from_iter(charge::for_order(conn, text).await?);
+    for (member_id, charge_id) in waiting(conn, text).await? {
+        match charge_id {
+            Some(id) => charges.extend(charge::find(conn, &id).await?),
+            None => member_ids.extend(member_id),
+        }
+    }
+    member_ids.sort();
+    member_ids.dedup();
+    for id in &member_ids {
+        matches.members.extend(member::find(conn, id).await?);
+    }
+
+    let references =
+        Gateway::ALL.iter().filter_map(|&gateway| Reference::new(gateway, "q", text).ok());
+    let mut keys = Vec::from_iter(references.map(|it| it.key()).chain(text.parse::<PaymentKey>()));
+    keys.extend(row::of_store_order(conn, text).await?);
+    keys.sort();
+    keys.dedup();
+    for key in &keys {
+        charges.extend(charge::paid_by(conn, key).await?);
+        let unapplied = sqlx::query_scalar!(
+            "SELECT id FROM unapplied_payment WHERE payment_key = ? LIMIT 200",
+            key
+        );
+        matches.unapplied_ids.extend(unapplied.fetch_all(&mut *conn).await?);
+    }
+    charges.sort_by(|one, other| one.charge_id.cmp(&other.charge_id));
+    charges.dedup_by(|one, other| one.charge_id == other.charge_id);
+    for charge in charges {
+        matches.charges.push(record(conn, charge).await?);
+    }
+    Ok(matches)
+}
+
+/// Who submitted a payment that its provider has not confirmed yet, and for which charge.
+async fn waiting(
+    conn: &mut Conn,
+    provider_id: &str,
+) -> Result<Vec<(Option<MemberId>, Option<ChargeId>)>> {
+    let query = sqlx::query!(
+        "SELECT member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`
+         FROM provider_task FORCE INDEX (by_provider_id)
+         WHERE status = 'OPEN' AND kind = 'RECHECK' AND provider_id = ? LIMIT 200",
+        provider_id
+    );
+    Ok(query.map(|row| (row.member_id, row.charge_id)).fetch_all(conn).await?)
+}
+
+async fn record(conn: &mut Conn, charge: Charge) -> Result<ChargeRecord> {
+    let job = sqlx::query_scalar!(
+        "SELECT id FROM charge_event_job WHERE charge_id = ?",
+        charge.charge_id
+    );
+    let job_id = job.fetch_optional(conn).await?;
+    Ok(ChargeRecord { payment_key: charge.payment_key.clone(), job_id, charge })
+}

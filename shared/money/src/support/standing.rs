@@ -1,0 +1,202 @@
+//! Blocks and limits as operators set them, and the members who are worth a look.
+
+use makegood_core::{
+    Db, Error, Result,
+    admin_action::{self, Actor},
+    db::Conn,
+    page::{Page, Paging},
+    text,
+    time::DateTime,
+    words,
+};
+use makegood_providers::price;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sqlx::types::Json;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{
+    Amounts, MemberId,
+    member::{self, Standing},
+    product,
+    top_up::Allowance,
+};
+
+/// What is left out stays as it is, so that setting a limit never lifts a block.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct StandingChange {
+    pub member_id: MemberId,
+    pub blocked: Option<bool>,
+    /// By currency, such as `{"KRW": "100000"}`. Null for the default, and `{}` for no limit.
+    #[serde(default, deserialize_with = "price::given_amounts")]
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub daily_limit: Option<Option<Amounts>>,
+    #[serde(default, deserialize_with = "price::given_amounts")]
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub monthly_limit: Option<Option<Amounts>>,
+    /// Up to 500 characters, kept with the change.
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Limits {
+    #[serde(flatten)]
+    pub standing: Standing,
+    /// What holds where the member's own is null.
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub default_daily_limit: Amounts,
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub default_monthly_limit: Amounts,
+}
+
+words! {
+    pub enum Concern {
+        Blocked = "BLOCKED",
+        InDebt = "IN_DEBT",
+        OftenRefunded = "OFTEN_REFUNDED",
+    }
+}
+
+#[derive(Debug, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct MemberFilter {
+    #[param(inline)]
+    pub concern: Concern,
+    /// For `OFTEN_REFUNDED`: how many top-ups stand refunded, in part or in full. 3 by default.
+    #[param(minimum = 1)]
+    pub min_refunds: Option<u16>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MemberOfConcern {
+    pub member_id: MemberId,
+    pub blocked: bool,
+    pub closed_at: Option<DateTime>,
+    pub debt_cans: i64,
+    pub top_ups: i64,
+    pub refunded_top_ups: i64,
+}
+
+pub async fn get(db: &Db, defaults: &Allowance, id: &MemberId) -> Result<Limits> {
+    Ok(Limits::new(db.read(async |conn| member::standing(conn, id).await).await?, defaults))
+}
+
+/// Creates a member who has not visited yet, so that a limit holds from their first top-up. Lifting a
+/// block also opens a closed wallet again.
+pub async fn put(
+    db: &Db,
+    defaults: &Allowance,
+    actor: &Actor,
+    change: &StandingChange,
+) -> Result<Limits> {
+    let StandingChange { member_id, blocked, daily_limit, monthly_limit, reason } = change;
+    for (field, limit) in [("dailyLimit", daily_limit), ("monthlyLimit", monthly_limit)] {
+        if let Some(Some(amounts)) = limit {
+            check_limit(db, field, amounts).await?;
+        }
+    }
+    reason.iter().try_for_each(|reason| text::check("reason", reason, text::REASON_CHARS))?;
+    let standing = db.transaction(async |tx| {
+        member::ensure(tx, member_id).await?;
+        let before = member::standing(tx, member_id).await?;
+        let mut after = before.clone();
+        after.blocked = blocked.unwrap_or(after.blocked);
+        after.closed_at = after.closed_at.filter(|_| after.blocked);
+        after.daily_limit = daily_limit.clone().map_or(after.daily_limit, |it| it.map(Json));
+        after.monthly_limit = monthly_limit.clone().map_or(after.monthly_limit, |it| it.map(Json));
+        member::save_standing(tx, &after).await?;
+        let detail =
+            json!({ "memberId": member_id, "before": before, "after": after, "reason": reason });
+        admin_action::record(tx, actor, "wallet.limit", member_id.as_str(), detail).await?;
+        Ok(after)
+    });
+    Ok(Limits::new(standing.await?, defaults))
+}
+
+/// A limit in a currency that no product is priced in is most likely a typo.
+async fn check_limit(db: &Db, field: &str, amounts: &Amounts) -> Result<()> {
+    price::check_amounts(field, amounts, 0)?;
+    for currency in amounts.keys() {
+        if !db.read(async |conn| product::any_is_priced_in(conn, currency).await).await? {
+            return Err(Error::malformed(format!("{field}: no product has a price in {currency}")));
+        }
+    }
+    Ok(())
+}
+
+/// By member id.
+pub async fn list(
+    db: &Db,
+    filter: &MemberFilter,
+    paging: &Paging,
+) -> Result<Page<MemberOfConcern>> {
+    if filter.min_refunds == Some(0) {
+        return Err(Error::malformed("minRefunds must be at least 1"));
+    }
+    let after = paging.position::<MemberId>()?.map_or(String::new(), |id| id.to_string());
+    let members = db.snapshot(async |conn| {
+        let ids = ids(conn, filter, &after, paging.rows()?).await?;
+        describe(conn, &ids).await
+    });
+    Ok(paging.page(members.await?, |member| member.member_id.clone()))
+}
+
+impl Limits {
+    fn new(standing: Standing, defaults: &Allowance) -> Self {
+        let (daily, monthly) = (defaults.daily.clone(), defaults.monthly.clone());
+        Self { standing, default_daily_limit: daily, default_monthly_limit: monthly }
+    }
+}
+
+async fn ids(
+    conn: &mut Conn,
+    filter: &MemberFilter,
+    after: &str,
+    rows: u32,
+) -> Result<Vec<String>> {
+    let query = match filter.concern {
+        Concern::Blocked => sqlx::query_scalar!(
+            "SELECT id FROM member FORCE INDEX (by_blocked)
+             WHERE is_blocked = TRUE AND id > ? ORDER BY id LIMIT ?",
+            after,
+            rows
+        ),
+        Concern::InDebt => sqlx::query_scalar!(
+            "SELECT id FROM member FORCE INDEX (by_debt)
+             WHERE debt_cans > 0 AND id > ? ORDER BY id LIMIT ?",
+            after,
+            rows
+        ),
+        Concern::OftenRefunded => sqlx::query_scalar!(
+            "SELECT member_id FROM (SELECT DISTINCT payment_key FROM payment_refund) AS refunded
+             STRAIGHT_JOIN charge FORCE INDEX (by_payment) ON charge.payment_key = refunded.payment_key
+             WHERE refunded_cans > 0 AND member_id > ?
+             GROUP BY member_id HAVING COUNT(*) >= ? ORDER BY member_id LIMIT ?",
+            after,
+            filter.min_refunds.unwrap_or(3),
+            rows
+        ),
+    };
+    Ok(query.fetch_all(conn).await?)
+}
+
+async fn describe(conn: &mut Conn, ids: &[String]) -> Result<Vec<MemberOfConcern>> {
+    let query = sqlx::query_as!(
+        MemberOfConcern,
+        "SELECT member.id AS `member_id!: _`, is_blocked AS `blocked!: _`, closed_at,
+                debt_cans AS `debt_cans!`,
+                (SELECT COUNT(*) FROM charge WHERE member_id = member.id AND status = 'COMPLETE')
+                  AS `top_ups!`,
+                (SELECT COUNT(*) FROM charge WHERE member_id = member.id AND refunded_cans > 0)
+                  AS `refunded_top_ups!`
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
+         STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON member.id = asked ORDER BY member.id",
+        json!(ids).to_string()
+    );
+    Ok(query.fetch_all(conn).await?)
+}

@@ -1,0 +1,430 @@
+//! The one transaction that every confirmed payment and refund goes through.
+//!
+//! Under the payment's lock it credits the payment with its bonus, brings an earlier credit into
+//! line with the refunded share, or lists the payment for an operator. Repeating it is always safe.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use backon::Retryable;
+use makegood_core::{Db, Error, Result, admin_action, db::Tx, events::outbox, time::DateTime};
+use makegood_providers::{
+    Refunds,
+    payment::{Hearsay, Purchase, Reference, Rumoured, VerifiedPayment},
+};
+use serde_json::json;
+
+use super::{
+    allowance::Allowance,
+    decide::{self, Decision, Owner},
+    facts::{CHECKOUT, Facts, Origin, Policy},
+};
+use crate::{
+    bonus::{
+        job::{self, Earned},
+        payout,
+    },
+    charge::{self, Charge, ChargeBonus, ChargeStatus},
+    payment::LockedPayment,
+    promotion::{award::Offers, cap, sale::Buyer},
+    provider_task::{self, ClaimedTask, Lead},
+    refund_request,
+    unapplied::{
+        Cause, Evidence, Obstacle,
+        row::{self as unapplied, Item},
+    },
+    wallet::{Covering, Lot, Posting, Refunded, Wallet, ledger::EntryKind},
+};
+
+pub struct Commit<'a> {
+    pub policy: &'a Policy,
+    pub allowance: &'a Allowance,
+    pub payment: &'a VerifiedPayment,
+    pub origin: Origin<'a>,
+    pub refunds: Refunds,
+    /// Whether the payment is as its provider has it now, and not as some notice once had it.
+    pub is_current: bool,
+}
+
+pub enum Settled {
+    /// With the consume that the credit made owed, claimed for the try that follows.
+    Credited(Box<Charge>, Option<Box<ClaimedTask>>),
+    /// It had been credited before. Any new refund has been applied.
+    Known(Box<Charge>),
+    /// Never credited, and there is nothing to credit.
+    Refunded,
+    Listed(Obstacle),
+}
+
+pub struct Committed {
+    pub settled: Settled,
+    /// Whether the provider's refunded total differs from ours, which has been listed.
+    pub is_disputed: bool,
+}
+
+/// The bonus's first try, which is part of the credit's transaction.
+#[derive(Default)]
+pub struct FirstTry {
+    has_begun: AtomicBool,
+    /// Why an earlier transaction with the try in it failed.
+    error: Option<String>,
+}
+
+impl Commit<'_> {
+    /// A cap that fills meanwhile starts it again, and the bonus falls to the next best promotion.
+    pub async fn run(&self, db: &Db) -> Result<Committed> {
+        (|| self.run_once(db)).retry(cap::AGAIN).when(cap::has_moved).await
+    }
+
+    /// A failing payout must not hold back the cans, so a transaction that fails once its try has
+    /// begun runs again without it. A lost `COMMIT` is no such failure: it may have succeeded.
+    async fn run_once(&self, db: &Db) -> Result<Committed> {
+        let first = FirstTry::default();
+        match db.transaction(async |tx| self.within(tx, &first).await).await {
+            Err(error) if cap::has_moved(&error) => Err(error),
+            Err(error) if first.has_begun.load(Relaxed) && !error.is_commit_unknown() => {
+                tracing::error!(%error, "the payout failed, so the cans are credited without it");
+                let failed = FirstTry { error: Some(error.stored()), ..FirstTry::default() };
+                db.transaction(async |tx| self.within(tx, &failed).await).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// An error rolls everything back.
+    pub async fn within(&self, tx: &mut Tx, first_try: &FirstTry) -> Result<Committed> {
+        let mut row = LockedPayment::lock(tx, &self.payment.reference).await?;
+        let (before, revision) = (row.refunded, row.refund_revision);
+        let is_disputed = self.note_refund(tx, &mut row).await?;
+        let has_new_refund = row.refunded > before && !row.is_new;
+        let credited = if row.is_new { None } else { charge::paid_by(tx, &row.key).await? };
+        let settled = match credited {
+            Some(charge) => self.follow(tx, &row, charge, row.refund_revision != revision).await?,
+            None => self.decide(tx, &row, first_try, has_new_refund).await?,
+        };
+        if is_disputed {
+            let (ours, theirs) = (row.refunded.of(100), self.payment.refunded().of(100));
+            let detail =
+                format!("{ours}% stands refunded here, and the provider now shows {theirs}%");
+            let obstacle = Obstacle::new(Cause::RefundDiffers, &detail);
+            list_doubt(
+                tx,
+                &self.payment.reference,
+                Some(self.payment),
+                &obstacle,
+                &Owner::default(),
+            )
+            .await?;
+        } else if self.is_current && !row.is_new {
+            unapplied::close_doubts(tx, &row.key, Cause::is_doubt).await?;
+        }
+        if has_new_refund {
+            unapplied::close_doubts(tx, &row.key, |cause| cause == Cause::RefundNotShown).await?;
+        }
+        self.record(tx, &row, &settled).await?;
+        Ok(Committed { settled, is_disputed })
+    }
+
+    /// True where the provider's total still differs from ours. An undated answer may be stale, so
+    /// only an operator can have it lower the share.
+    async fn note_refund(&self, tx: &mut Tx, row: &mut LockedPayment) -> Result<bool> {
+        if let Some(refund) = self.payment.refund {
+            row.note(tx, refund).await?;
+        }
+        let shown = self.payment.refunded();
+        let differs =
+            self.is_current && self.refunds == Refunds::ShownInFull && shown != row.refunded;
+        // Ours is ahead on purpose until the gateway has made the cancel that it is owed.
+        if differs && refund_request::row::pending(tx, &row.key).await?.is_some() {
+            return Ok(false);
+        }
+        if differs && self.origin.approval().is_some_and(|approval| approval.corrects_refund) {
+            if shown < row.refunded {
+                // The answer may be stale all the same, and an uncredited payment is now owed.
+                let refund = Some(Rumoured::AtLeast(row.refunded));
+                let hearsay = Hearsay { refund, was_known: true, ..Hearsay::default() };
+                provider_task::keep(tx, &Lead::new(self.payment.reference.clone(), hearsay))
+                    .await?;
+            }
+            return row.correct(tx, shown).await.map(|()| false);
+        }
+        Ok(differs)
+    }
+
+    async fn follow(
+        &self,
+        tx: &mut Tx,
+        row: &LockedPayment,
+        mut charge: Charge,
+        has_changed: bool,
+    ) -> Result<Settled> {
+        if let Origin::Member(member_id, named) = self.origin {
+            decide::check_repeat(&charge, member_id, named)?;
+        }
+        if let Some(order_id) = &self.payment.store_order_id {
+            row.claim_order(tx, order_id).await?;
+        }
+        if has_changed {
+            let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
+            follow_refund(tx, &mut wallet, row, &mut charge, Covering::SameAccount).await?;
+            wallet.save(tx).await?;
+            let stored = charge::find(tx, &charge.charge_id).await?;
+            charge = stored.ok_or_else(|| Error::internal("a locked charge is gone"))?;
+        }
+        Ok(Settled::Known(Box::new(charge)))
+    }
+
+    async fn decide(
+        &self,
+        tx: &mut Tx,
+        row: &LockedPayment,
+        first_try: &FirstTry,
+        has_new_refund: bool,
+    ) -> Result<Settled> {
+        let Self { policy, payment, origin, .. } = *self;
+        let facts =
+            Facts::gather(tx, policy, (payment, origin), row, self.refunds == Refunds::Unconfirmed)
+                .await?;
+        let obstacle = match decide::decide(payment, origin, policy, &facts) {
+            Decision::Credit(charge) => match self.credit(tx, row, *charge, first_try).await? {
+                Ok((charge, consume)) => {
+                    if facts.listed.is_some() {
+                        let actor = origin.approval().map(|approval| &approval.actor);
+                        unapplied::close_credited(tx, &charge, actor).await?;
+                    }
+                    return Ok(Settled::Credited(Box::new(charge), consume.map(Box::new)));
+                }
+                Err(obstacle) => obstacle,
+            },
+            // A review that is refused changes nothing.
+            Decision::List(obstacle) if origin.is_reviewed() => return Err(obstacle.to_error()),
+            Decision::List(obstacle) => obstacle,
+            Decision::NothingOwed => {
+                if row.refunded.is_full() {
+                    unapplied::close_refunded(tx, &row.key).await?;
+                }
+                if has_new_refund {
+                    unapplied::list_refund_if_dismissed(tx, payment, row.refunded).await?;
+                }
+                return Ok(Settled::Refunded);
+            }
+            Decision::Refuse(error) if has_new_refund && error.code == "payment_dismissed" => {
+                let listed = unapplied::list_refund_if_dismissed(tx, payment, row.refunded).await?;
+                return listed.map(Settled::Listed).ok_or(error);
+            }
+            Decision::Refuse(error) => return Err(error),
+        };
+        self.list(tx, row, &obstacle, &decide::owner(payment, origin, &facts)).await?;
+        Ok(Settled::Listed(obstacle))
+    }
+
+    /// Returns an obstacle, with nothing written, if the charge cannot be completed after all.
+    async fn credit(
+        &self,
+        tx: &mut Tx,
+        row: &LockedPayment,
+        mut charge: Charge,
+        first_try: &FirstTry,
+    ) -> Result<Result<(Charge, Option<ClaimedTask>), Obstacle>> {
+        let payment = self.payment;
+        let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
+        charge.test = payment.test;
+        let offers = Offers::open_to(tx, Buyer::of(&charge, &wallet.member, wallet.now())).await?;
+        let award = offers.award(&charge.product_id, charge.gateway, charge.cans)?;
+        wallet.member.note_charge(payment.test);
+
+        (charge.status, charge.payment_key) = (ChargeStatus::Complete, Some(row.key.clone()));
+        let bonus_cans = award.bonus.as_ref().map_or(0, |bonus| bonus.cans);
+        if let Some(obstacle) = self.complete(tx, &mut charge, bonus_cans, wallet.now()).await? {
+            return Ok(Err(obstacle));
+        }
+        let lot = Lot::bought(&charge.charge_id, charge.cans, &charge.price, charge.test);
+        wallet
+            .credit(tx, Posting::for_charge(EntryKind::Charge, &charge.charge_id), vec![lot])
+            .await?;
+        outbox::add(tx, "ChargeCompleted", completion_detail(&charge, bonus_cans));
+        if !row.refunded.is_none() {
+            follow_refund(tx, &mut wallet, row, &mut charge, Covering::SameAccount).await?;
+        }
+        let consume = match payment.needs_consuming {
+            true => Some(provider_task::owe_consume(tx, &payment.reference, &charge).await?),
+            false => None,
+        };
+        if let Some(bonus) = &award.bonus {
+            first_try.has_begun.store(true, Relaxed);
+            let error = first_try.error.as_deref();
+            let earned = Earned::by(&charge, bonus.clone(), row.refunded);
+            let status = payout::first_try(tx, &mut wallet, &earned, error).await?;
+            charge.bonus = Some(ChargeBonus { cans: bonus.cans, status });
+        }
+        wallet.save(tx).await?;
+        award.count(tx).await?;
+        Ok(Ok((charge, consume)))
+    }
+
+    /// Stores the charge as complete, or returns why not. It makes the checks that need the member's
+    /// lock, which the caller holds. An ordinary payment passes them in the first statement.
+    async fn complete(
+        &self,
+        tx: &mut Tx,
+        charge: &mut Charge,
+        bonus_cans: i64,
+        now: DateTime,
+    ) -> Result<Option<Obstacle>> {
+        if !charge.implicit {
+            let is_order = matches!(self.payment.purchase, Purchase::Order { .. });
+            let is_exempt = !is_order || charge.test || self.origin.is_reviewed();
+            let is_late = charge.paid_at.is_some_and(|time| time > charge.created_at + CHECKOUT);
+            if (is_exempt || !is_late) && charge.save_completed(tx, bonus_cans, is_exempt).await? {
+                return Ok(None);
+            }
+            let stored = charge::find(tx, &charge.charge_id).await?;
+            match stored.filter(|stored| stored.status == ChargeStatus::Complete) {
+                // It is late or has failed, so it stopped counting against the member's limits.
+                None if self.allowance.fits(tx, charge, now).await? => {}
+                None => return Ok(Some(decide::over_limit())),
+                // Two store purchases met at one charge only because one of them named none.
+                Some(taken) if taken.inferred || charge.inferred => charge.make_implicit(),
+                Some(_) => return Ok(Some(decide::second_payment())),
+            }
+        }
+        if charge.implicit {
+            charge.created_at = now;
+            charge.insert(tx).await?;
+        }
+        match charge.save_completed(tx, bonus_cans, true).await? {
+            true => Ok(None),
+            false => Err(Error::internal("a locked member's charge was completed meanwhile")),
+        }
+    }
+
+    /// Each refund of an older system's payment is listed in a row of its own.
+    async fn list(
+        &self,
+        tx: &mut Tx,
+        row: &LockedPayment,
+        obstacle: &Obstacle,
+        owner: &Owner,
+    ) -> Result<()> {
+        let refund =
+            (obstacle.cause == Cause::BeforeGoLive && self.payment.refund.is_some()).then(|| {
+                let detail = format!(
+                    "{}% of a payment from the earlier system is refunded",
+                    row.refunded.of(100)
+                );
+                Obstacle::new(Cause::RefundBeforeGoLive, &detail)
+            });
+        let item = Item {
+            notice: refund.as_ref().map_or(String::new(), |_| row.refunded.to_string()),
+            obstacle: refund.as_ref().unwrap_or(obstacle),
+            member_id: owner.member_id.as_ref(),
+            charge_id: owner.charge_id.as_ref(),
+            evidence: Evidence::Payment(self.payment.clone()),
+        };
+        item.save(tx).await
+    }
+
+    async fn record(&self, tx: &mut Tx, row: &LockedPayment, settled: &Settled) -> Result<()> {
+        let Some(approval) = self.origin.approval() else { return Ok(()) };
+        let (outcome, charge) = match settled {
+            Settled::Credited(charge, _) => ("CREDITED", Some(charge)),
+            Settled::Known(charge) => ("KNOWN", Some(charge)),
+            Settled::Refunded => ("REFUNDED", None),
+            Settled::Listed(obstacle) => (obstacle.cause.as_str(), None),
+        };
+        if let Some(id) = approval.unapplied_id.filter(|_| charge.is_some()) {
+            unapplied::close_reviewed(tx, id, &approval.actor, None).await?;
+        }
+        let detail = json!({
+            "outcome": outcome,
+            "chargeId": charge.map(|charge| &charge.charge_id),
+            "refunded": row.refunded,
+            "memberId": approval.member_id,
+            "productId": approval.product_id,
+            "unappliedId": approval.unapplied_id,
+        });
+        admin_action::record(tx, &approval.actor, "payment.apply", row.key.as_str(), detail).await
+    }
+}
+
+/// Lists what an answer left in doubt, under the charge that the payment completed or else `owner`.
+pub async fn list_doubt(
+    tx: &mut Tx,
+    reference: &Reference,
+    evidence: Option<&VerifiedPayment>,
+    obstacle: &Obstacle,
+    owner: &Owner,
+) -> Result<()> {
+    let row = LockedPayment::lock(tx, reference).await?;
+    let credited = charge::paid_by(tx, &row.key).await?;
+    let unknown = || VerifiedPayment::new(reference.clone(), Purchase::Unknown);
+    let item = Item {
+        notice: match obstacle.cause {
+            Cause::SeveralProducts => String::new(),
+            cause => format!("{cause} {}", row.refund_revision),
+        },
+        obstacle,
+        member_id: credited.as_ref().map(|it| &it.member_id).or(owner.member_id.as_ref()),
+        charge_id: credited.as_ref().map(|it| &it.charge_id).or(owner.charge_id.as_ref()),
+        evidence: Evidence::Payment(evidence.cloned().unwrap_or_else(unknown)),
+    };
+    // The answer may be older than the credit or refund that it disputes, and only a later one closes
+    // the doubt. Whoever asked may never ask again, or be refused, so the id is kept in nobody's name.
+    let is_dispute = credited.is_some() || obstacle.cause == Cause::RefundDiffers;
+    let needs_another_look = obstacle.cause.is_doubt() && is_dispute && !item.is_known(tx).await?;
+    item.save(tx).await?;
+    if needs_another_look {
+        let hearsay = Hearsay { was_known: true, ..Hearsay::default() };
+        provider_task::keep(tx, &Lead::new(reference.clone(), hearsay)).await?;
+    }
+    Ok(())
+}
+
+/// The share says what the member should hold, and only the difference is posted, so repeated and
+/// reordered notices are harmless. Returns how many of the charge's cans and of its bonus moved.
+pub async fn follow_refund(
+    tx: &mut Tx,
+    wallet: &mut Wallet,
+    row: &LockedPayment,
+    charge: &mut Charge,
+    covering: Covering,
+) -> Result<[i64; 2]> {
+    let id = charge.charge_id.clone();
+    let paid = Refunded { before: charge.refunded_cans, after: row.refunded.of(charge.cans) };
+    charge.refunded_cans = paid.after;
+    charge.save_refunded(tx).await?;
+    let bonus = job::follow_refund(tx, &id, row.refunded).await?;
+    // One share decides both, so they never differ in sign.
+    let kind = match (paid.after + bonus.after).cmp(&(paid.before + bonus.before)) {
+        std::cmp::Ordering::Equal => return Ok([0, 0]),
+        std::cmp::Ordering::Greater => EntryKind::Refund,
+        std::cmp::Ordering::Less => EntryKind::RefundReversal,
+    };
+    let reference = format!("{id}/{}", row.refund_revision);
+    let posting = Posting { reference, ..Posting::for_charge(kind, &id) };
+    let [cans, bonus_cans] = wallet.follow_refund(tx, posting, [paid, bonus], covering).await?;
+    let detail = json!({
+        "chargeId": id,
+        "memberId": charge.member_id,
+        "reversal": kind == EntryKind::RefundReversal,
+        "cans": cans,
+        "bonusCans": bonus_cans,
+        "refundedCans": paid.after,
+        "debtCans": wallet.balance().debt,
+    });
+    outbox::add(tx, "RefundApplied", detail);
+    Ok([cans, bonus_cans])
+}
+
+fn completion_detail(charge: &Charge, bonus_cans: i64) -> serde_json::Value {
+    json!({
+        "chargeId": charge.charge_id,
+        "memberId": charge.member_id,
+        "productId": charge.product_id,
+        "gateway": charge.gateway,
+        "cans": charge.cans,
+        "amount": charge.price.amount,
+        "currency": charge.price.currency,
+        "bonusCans": bonus_cans,
+        "test": charge.test,
+    })
+}

@@ -1,0 +1,336 @@
+//! What a payment that has not been credited comes to. A pure function of the facts.
+
+use chrono::{SubsecRound, TimeDelta};
+use chrono_tz::Asia::Seoul;
+use makegood_core::{
+    Error, Result,
+    time::{self, DateTime},
+};
+use makegood_providers::payment::{Purchase, UnconfirmedRefund, VerifiedPayment};
+use rust_decimal::Decimal;
+
+use super::facts::{self, CHECKOUT, Facts, Origin, Policy};
+use crate::{
+    ChargeId, MemberId, Price,
+    charge::{Charge, ChargeStatus},
+    member,
+    unapplied::{Cause, Obstacle, UnappliedStatus},
+};
+
+pub const ORDER_MISMATCH: &str = "order_mismatch";
+pub const ACCOUNT_MISMATCH: &str = "account_mismatch";
+
+/// Far above what either store sells at once, and low enough for any total to be stored.
+const MAX_QUANTITY: i64 = 100_000;
+
+#[derive(Debug)]
+pub enum Decision {
+    /// Complete this charge, which has the cans, price and time of what was really bought. An
+    /// `implicit` one is not stored yet.
+    Credit(Box<Charge>),
+    /// A genuine payment that needs an operator.
+    List(Obstacle),
+    /// Refunded in full, or a refund of nothing that is known here.
+    NothingOwed,
+    /// Change nothing: it is not the caller's, or an operator has dealt with it.
+    Refuse(Error),
+}
+
+/// Whose a payment is by its provider's word or its member's, and never by an operator's.
+#[derive(Debug, Default)]
+pub struct Owner {
+    pub member_id: Option<MemberId>,
+    pub charge_id: Option<ChargeId>,
+}
+
+struct Case<'a> {
+    payment: &'a VerifiedPayment,
+    origin: Origin<'a>,
+    policy: &'a Policy,
+    facts: &'a Facts,
+}
+
+pub fn decide(
+    payment: &VerifiedPayment,
+    origin: Origin,
+    policy: &Policy,
+    facts: &Facts,
+) -> Decision {
+    let case = Case { payment, origin, policy, facts };
+    let matched = match &payment.purchase {
+        Purchase::Order { order_id, price } => case.match_order(order_id, price),
+        Purchase::Store { product_id, quantity, account_token, price } => {
+            case.match_store(product_id, *quantity, account_token.is_some(), price.as_ref())
+        }
+        Purchase::Unknown => Ok(Decision::NothingOwed),
+    };
+    let is_reviewed = origin.is_reviewed();
+    let is_early = |limit: Option<DateTime>| {
+        !is_reviewed && limit.zip(case.paid_at()).is_some_and(|(limit, paid)| paid < limit)
+    };
+    match matched {
+        Err(refusal) => Decision::Refuse(refusal),
+        Ok(_) if is_early(facts.go_live_at) => {
+            list(Cause::BeforeGoLive, "it was paid before GO_LIVE_AT")
+        }
+        // The stores count whole milliseconds.
+        Ok(_) if is_early(facts.imported_as_of.map(|time| time.trunc_subsecs(3))) => {
+            list(Cause::BeforeGoLive, "it was paid before its member's balance was imported")
+        }
+        Ok(_) if facts.was_listed_early && !is_reviewed => {
+            list(Cause::BeforeGoLive, "it was paid before GO_LIVE_AT or its member's import")
+        }
+        Ok(_) if facts.is_refunded_in_full => Decision::NothingOwed,
+        // The operator may have made up for it by hand, so only an operator can take that back.
+        Ok(_) if facts.listed == Some(UnappliedStatus::Dismissed) && !is_reviewed => {
+            let detail = "the payment is not credited: an operator dismissed it";
+            Decision::Refuse(Error::conflict("payment_dismissed", detail))
+        }
+        Ok(_) if facts.was_dismissed_unclear && !is_reviewed => list(
+            Cause::PaidAfterDismissal,
+            "an operator dismissed it while it was unclear, and it has turned out to be paid",
+        ),
+        Ok(Decision::Credit(charge)) => case.vet(charge),
+        Ok(other) => other,
+    }
+}
+
+pub fn owner(payment: &VerifiedPayment, origin: Origin, facts: &Facts) -> Owner {
+    let submitter = match (&payment.purchase, origin) {
+        (Purchase::Store { account_token: None, .. }, Origin::Member(member_id, _)) => {
+            Some(member_id)
+        }
+        _ => None,
+    };
+    let buyer = facts.charge.as_ref().map(|charge| &charge.member_id);
+    Owner {
+        member_id: buyer
+            .or(facts.token_owner.as_ref())
+            .or(facts.listed_member.as_ref())
+            .or(submitter)
+            .cloned(),
+        charge_id: facts.charge.as_ref().map(|charge| charge.charge_id.clone()),
+    }
+}
+
+/// Whether a member who sends a credited payment again gets its charge, or a conflict.
+pub fn check_repeat(credited: &Charge, member_id: &MemberId, named: Option<&Charge>) -> Result<()> {
+    let is_same_purchase = |named: &Charge| {
+        // It completed another charge: its notification came first, or it is of another product.
+        let is_apart = (credited.implicit || credited.inferred)
+            && (named.status == ChargeStatus::Request
+                || named.inferred
+                || named.product_id != credited.product_id)
+            && Some(named.created_at) <= credited.completed_at;
+        named.charge_id == credited.charge_id || is_apart
+    };
+    if credited.member_id == *member_id && named.is_none_or(is_same_purchase) {
+        return Ok(());
+    }
+    Err(Error::conflict("payment_already_used", "this payment has completed another charge"))
+}
+
+/// Whether the provider's order id is that of the charge which a member named.
+pub fn check_order(named: Option<&Charge>, order_id: &str) -> Result<()> {
+    match named.is_some_and(|charge| order_id.parse().as_ref() == Ok(&charge.charge_id)) {
+        true => Ok(()),
+        false => Err(Error::refused(ORDER_MISMATCH, "this payment is for another order")),
+    }
+}
+
+pub fn second_payment() -> Obstacle {
+    Obstacle::new(Cause::SecondPayment, "another payment has already completed this charge")
+}
+
+pub fn over_limit() -> Obstacle {
+    let detail = "it was paid late or after a failure, and no longer fits the member's limit";
+    Obstacle::new(Cause::OverLimit, detail)
+}
+
+impl Case<'_> {
+    fn match_order(&self, order_id: &str, paid: &Price) -> Result<Decision> {
+        let Self { payment, origin, facts, .. } = *self;
+        if let Origin::Member(_, named) = origin {
+            check_order(named, order_id)?;
+        }
+        let named =
+            origin.approval().and_then(|it| it.member_id.as_ref().zip(it.product_id.as_ref()));
+        let charge = match (&facts.charge, named) {
+            (Some(charge), _) if charge.status == ChargeStatus::Request => charge.clone(),
+            (Some(first), _) if origin.is_reviewed() => first.implicit_like(),
+            (Some(_), _) => return Ok(Decision::List(second_payment())),
+            (None, Some((buyer, id))) => {
+                let Some(product) = &facts.product else { return Ok(unknown_product(id.as_str())) };
+                let price =
+                    product.price(&paid.currency).map_or_else(|| product.list_price(), Ok)?;
+                let (buyer, gateway) = (self.existing(buyer)?, payment.reference.gateway);
+                Charge::implicit(buyer, id.clone(), gateway, product.cans, price)
+            }
+            (None, None) => {
+                let detail =
+                    format!("no {} charge has the order id {order_id}", payment.reference.gateway);
+                return Ok(list(Cause::UnknownOrder, &detail));
+            }
+        };
+        if *paid != charge.price {
+            let detail = format!("{paid} was paid, and the price is {}", charge.price);
+            return Ok(list(Cause::AmountMismatch, &detail));
+        }
+        Ok(Decision::Credit(Box::new(charge)))
+    }
+
+    /// The account token decides whose it is. Without one, the purchase is whoever's submits it.
+    fn match_store(
+        &self,
+        product_id: &str,
+        quantity: i64,
+        has_token: bool,
+        paid: Option<&Price>,
+    ) -> Result<Decision> {
+        let Self { payment, origin, facts, .. } = *self;
+        let buyer = match (&facts.token_owner, origin.claimant()) {
+            (Some(owner), Some(claimant)) if owner != claimant => {
+                let detail = "this purchase carries another member's account token";
+                return Err(Error::refused(ACCOUNT_MISMATCH, detail));
+            }
+            (Some(owner), _) => owner.clone(),
+            (None, Some(claimant)) if !has_token || origin.approval().is_some() => {
+                self.existing(claimant)?
+            }
+            (None, _) => {
+                return Ok(list(
+                    Cause::NoMember,
+                    "it carries no account token that belongs to a member",
+                ));
+            }
+        };
+        if facts.charge.as_ref().is_some_and(|named| named.status == ChargeStatus::Complete) {
+            return Ok(Decision::List(second_payment()));
+        }
+        // On sale or not: it has been paid for.
+        let Some(product) = &facts.product else { return Ok(unknown_product(product_id)) };
+        let (cans, price) = match &facts.started {
+            Some(started) => (started.cans, started.price.clone()),
+            None => {
+                let in_named_currency =
+                    facts.charge.as_ref().and_then(|it| product.price(&it.price.currency));
+                (product.cans, in_named_currency.map_or_else(|| product.list_price(), Ok)?)
+            }
+        };
+        if !(1..=MAX_QUANTITY).contains(&quantity) {
+            return Ok(list(
+                Cause::UnclearAnswer,
+                &format!("the quantity is not from 1 to {MAX_QUANTITY}"),
+            ));
+        }
+        let listed = Price { amount: price.amount * Decimal::from(quantity), ..price };
+        // The store's price is only a record, so one that cannot be stored must not stop the credit.
+        let (cans, price) =
+            (cans * quantity, paid.filter(|it| it.is_storable()).cloned().unwrap_or(listed));
+        Ok(Decision::Credit(Box::new(match (facts.charge.clone(), facts.started.clone()) {
+            (Some(named), _) => Charge { cans, price, ..named },
+            (None, Some(started)) => Charge { cans, price, inferred: true, ..started },
+            (None, None) => Charge::implicit(
+                buyer,
+                product.product_id.clone(),
+                payment.reference.gateway,
+                cans,
+                price,
+            ),
+        })))
+    }
+
+    /// The reasons to hold back a payment that has found its charge. A review lifts all but the first.
+    fn vet(&self, mut charge: Box<Charge>) -> Decision {
+        let Self { payment, origin, policy, facts } = *self;
+        if payment.test && !policy.test_members.iter().any(|id| id == charge.member_id.as_str()) {
+            let obstacle = Obstacle::new(
+                Cause::TestPayment,
+                "it is a test payment, by a member who is no tester",
+            );
+            // They cost nothing to make, so one stands for all of a member's.
+            return match facts.has_test_listed {
+                true => Decision::Refuse(obstacle.to_error()),
+                false => Decision::List(obstacle),
+            };
+        }
+        charge.paid_at = self.paid_at().or(facts.first_heard_at);
+        let is_order = matches!(payment.purchase, Purchase::Order { .. });
+        let has_changed = facts.product.as_ref().is_some_and(|now| {
+            !now.active
+                || now.cans != charge.cans
+                || now.price(&charge.price.currency).as_ref() != Some(&charge.price)
+        });
+        if origin.is_reviewed() {
+            Decision::Credit(charge)
+        } else if let Some(time) = payment.paid_at.filter(|time| !time::is_storable(*time)) {
+            list(Cause::BadDate, &format!("its provider dates it {time}, which cannot be right"))
+        } else if is_order && self.paid_at().is_none() {
+            let cause = if policy.go_live_at.is_some() {
+                Cause::BeforeGoLive
+            } else {
+                Cause::NoPaymentDate
+            };
+            list(cause, "it has no charge and no date, so an earlier system may have credited it")
+        } else if facts.is_order_taken {
+            list(Cause::SameOrder, "another purchase has the same order id")
+        } else if covers(&facts.waiting_refunds, &charge.price) {
+            list(Cause::RefundWaits, "a refund of all of it waits for an operator")
+        } else if is_order
+            && !charge.implicit
+            && has_changed
+            && facts::is_late(policy, &charge, charge.paid_at)
+        {
+            let (id, started) = (&charge.product_id, charge.created_at.date_naive());
+            list(
+                Cause::StaleCharge,
+                &format!("its charge is from {started}, and {id} has changed since"),
+            )
+        } else {
+            Decision::Credit(charge)
+        }
+    }
+
+    /// Where the provider gives no time: the charge's own, if the payment was heard of in its first
+    /// hour. Otherwise the latest that it can have been.
+    fn paid_at(&self) -> Option<DateTime> {
+        let Self { payment, facts, .. } = *self;
+        if payment.paid_at.is_some() {
+            return payment.paid_at.filter(|time| time::is_storable(*time));
+        }
+        let heard = facts.first_heard_at?;
+        let day_end = payment
+            .paid_on
+            .and_then(|day| day.succ_opt())
+            .map(|next| time::start_of_day(next, Seoul));
+        let by_day = day_end.map(|end| heard.min(end - TimeDelta::seconds(1)).max(time::EARLIEST));
+        match facts.charge.as_ref().map(|charge| charge.created_at) {
+            Some(created) if heard - created <= CHECKOUT => Some(created),
+            Some(created) => Some(by_day.unwrap_or(heard).max(created)),
+            None => by_day,
+        }
+    }
+
+    fn existing(&self, id: &MemberId) -> Result<MemberId> {
+        if self.facts.lacks_member { Err(member::unknown(id)) } else { Ok(id.clone()) }
+    }
+}
+
+/// One with no amount in the right currency may be of everything.
+fn covers(refunds: &[UnconfirmedRefund], price: &Price) -> bool {
+    let amounts =
+        refunds.iter().map(|refund| refund.amount_in(&price.currency).unwrap_or(price.amount));
+    !refunds.is_empty() && amounts.fold(Decimal::ZERO, Decimal::saturating_add) >= price.amount
+}
+
+fn list(cause: Cause, detail: &str) -> Decision {
+    Decision::List(Obstacle::new(cause, detail))
+}
+
+fn unknown_product(id: &str) -> Decision {
+    list(Cause::UnknownProduct, &format!("there is no product {id}"))
+}
+
+#[cfg(test)]
+#[path = "decide_tests.rs"]
+mod tests;

@@ -1,0 +1,294 @@
+//! Everything that the decision on an uncredited payment rests on, read under the payment's lock.
+//! Each fact is read only where it can matter, so an ordinary verify reads none.
+
+use std::sync::OnceLock;
+
+use chrono::TimeDelta;
+use makegood_core::{
+    Result, Settings,
+    admin_action::Actor,
+    db::{self, Conn, Tx},
+    time::{self, DateTime, Period},
+};
+use makegood_providers::payment::{Purchase, Share, UnconfirmedRefund, VerifiedPayment};
+
+use crate::{
+    MemberId, ProductId,
+    charge::{self, Charge, ChargeStatus},
+    member,
+    payment::{self as row, LockedPayment},
+    product::{self, Product},
+    provider_task,
+    unapplied::{Cause, UnappliedStatus, row as unapplied},
+    wallet::import,
+};
+
+/// How long an unpaid charge counts against a limit, holds its terms for a store purchase, or dates
+/// a payment that has no time.
+pub const CHECKOUT: TimeDelta = TimeDelta::hours(1);
+
+const DEFAULT_STALE_CHARGE_DAYS: u16 = 7;
+
+#[derive(Default)]
+pub struct Policy {
+    pub test_members: Vec<String>,
+    /// The setting `GO_LIVE_AT`. [`Self::go_live`] adds its default.
+    pub go_live_at: Option<DateTime>,
+    pub stale_charge_days: u16,
+    first_migrated_at: OnceLock<DateTime>,
+}
+
+/// Who brought the payment.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// A member, perhaps naming one of their charges.
+    Member(&'a MemberId, Option<&'a Charge>),
+    Provider,
+    Operator(&'a Approval),
+}
+
+/// What an operator adds to a payment that could not be matched by itself.
+#[derive(Clone, Debug)]
+pub struct Approval {
+    pub actor: Actor,
+    /// Whose it is, where the payment names no known member or order.
+    pub member_id: Option<MemberId>,
+    /// What was bought, where the payment names no known order.
+    pub product_id: Option<ProductId>,
+    /// The unapplied payment that the operator reviewed.
+    pub unapplied_id: Option<i64>,
+    /// Whether that lifts the reasons to hold a payment back. A doubt showed the operator none.
+    pub lifts_holds: bool,
+    /// Whether the refunded total that comes with the payment replaces ours, even if it is lower.
+    pub corrects_refund: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// The order's charge. For a store, the one that the buyer named for this product.
+    pub charge: Option<Charge>,
+    /// Whose account token a store purchase carries.
+    pub token_owner: Option<MemberId>,
+    /// A store purchase's product when it was paid. For an order, as it is now.
+    pub product: Option<Product>,
+    /// The buyer's unpaid charge for that product from the hour before.
+    pub started: Option<Charge>,
+    pub go_live_at: Option<DateTime>,
+    /// For a store, the time of the buyer's imported balance. For a refund that names no buyer, the
+    /// time of the latest import, since the buyer may be in any.
+    pub imported_as_of: Option<DateTime>,
+    /// Whether a store purchase is listed as the earlier system's. A later notice of it may lack the
+    /// buyer or the time that showed this.
+    pub was_listed_early: bool,
+    /// Under whom a store purchase is listed.
+    pub listed_member: Option<MemberId>,
+    /// Whether the member whom an operator named is missing. A typo must not create one.
+    pub lacks_member: bool,
+    /// Read only for a payment with no usable time.
+    pub first_heard_at: Option<DateTime>,
+    pub is_refunded_in_full: bool,
+    pub listed: Option<UnappliedStatus>,
+    pub was_dismissed_unclear: bool,
+    /// Refunds of the order that wait for an operator.
+    pub waiting_refunds: Vec<UnconfirmedRefund>,
+    /// Whether the store's order id belongs to another payment.
+    pub is_order_taken: bool,
+    /// Whether another test payment of the same member is listed already.
+    pub has_test_listed: bool,
+}
+
+impl Policy {
+    pub fn from_settings(settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            test_members: settings.list("TEST_PAYMENT_MEMBERS"),
+            go_live_at: settings.parsed("GO_LIVE_AT")?,
+            stale_charge_days: settings
+                .parsed("STALE_CHARGE_DAYS")?
+                .unwrap_or(DEFAULT_STALE_CHARGE_DAYS),
+            first_migrated_at: OnceLock::new(),
+        })
+    }
+
+    /// Earlier payments belong to the system that Makegood replaced. By default it is the time of the
+    /// first migration, which is stored in whole seconds and read once in a process.
+    pub async fn go_live(&self, conn: &mut Conn) -> Result<DateTime> {
+        if let Some(time) = self.go_live_at.or(self.first_migrated_at.get().copied()) {
+            return Ok(time);
+        }
+        // Not checked at compile time, because no migration creates this table.
+        let query = sqlx::query_scalar("SELECT MIN(installed_on) FROM _sqlx_migrations");
+        let time = query.fetch_one(conn).await?;
+        Ok(*self.first_migrated_at.get_or_init(|| time))
+    }
+}
+
+impl Approval {
+    pub fn by(actor: &Actor) -> Self {
+        let (member_id, product_id, unapplied_id, lifts_holds, corrects_refund) =
+            Default::default();
+        Self {
+            actor: actor.clone(),
+            member_id,
+            product_id,
+            unapplied_id,
+            lifts_holds,
+            corrects_refund,
+        }
+    }
+}
+
+impl<'a> Origin<'a> {
+    pub fn approval(self) -> Option<&'a Approval> {
+        match self {
+            Self::Operator(approval) => Some(approval),
+            _ => None,
+        }
+    }
+
+    pub fn is_reviewed(self) -> bool {
+        self.approval().is_some_and(|approval| approval.lifts_holds)
+    }
+
+    /// Whose the payment is said to be.
+    pub fn claimant(self) -> Option<&'a MemberId> {
+        match self {
+            Self::Member(member_id, _) => Some(member_id),
+            Self::Operator(approval) => approval.member_id.as_ref(),
+            Self::Provider => None,
+        }
+    }
+}
+
+impl Facts {
+    /// `awaits_refunds` is true of a provider whose refunds wait for an operator.
+    pub async fn gather(
+        tx: &mut Tx,
+        policy: &Policy,
+        (payment, origin): (&VerifiedPayment, Origin<'_>),
+        row: &LockedPayment,
+        awaits_refunds: bool,
+    ) -> Result<Self> {
+        let mut facts =
+            Self { is_refunded_in_full: row.refunded == Share::FULL, ..Self::default() };
+        facts.go_live_at = Some(policy.go_live(tx).await?);
+        if !row.is_new {
+            facts.listed = unapplied::status_of(tx, &row.key).await?;
+            facts.was_dismissed_unclear = unapplied::was_dismissed_unclear(tx, &row.key).await?;
+        }
+        if payment.paid_at.is_none_or(|time| !time::is_storable(time)) {
+            let seen = row::find(tx, &row.key).await?.map(|stored| stored.first_seen_at);
+            let kept = provider_task::first_kept_at(tx, &payment.reference).await?;
+            facts.first_heard_at = seen.into_iter().chain(kept).min();
+        }
+        if let Some(id) = origin.approval().and_then(|approval| approval.member_id.as_ref()) {
+            facts.lacks_member = member::find(tx, id).await?.is_none();
+        }
+        if let Some(order_id) = &payment.store_order_id {
+            facts.is_order_taken = !row.claim_order(tx, order_id).await?;
+        }
+        match &payment.purchase {
+            Purchase::Order { order_id, .. } => {
+                facts.of_order(tx, policy, payment, order_id, origin).await?
+            }
+            Purchase::Store { product_id, account_token, .. } => {
+                if let Some(token) = account_token {
+                    facts.token_owner = member::with_account_token(tx, token).await?;
+                }
+                facts.of_store(tx, payment, product_id, origin).await?;
+            }
+            Purchase::Unknown => {}
+        }
+        let is_order = matches!(payment.purchase, Purchase::Order { .. });
+        if !is_order
+            && facts.listed.is_some()
+            && let Some((cause, member_id)) = unapplied::cause_and_member(tx, &row.key).await?
+        {
+            (facts.was_listed_early, facts.listed_member) =
+                (cause == Cause::BeforeGoLive, member_id);
+        }
+        let known = facts.token_owner.as_ref().or(facts.listed_member.as_ref());
+        let has_buyer = known.or(origin.claimant()).is_some();
+        if payment.refund.is_some() && !is_order && !has_buyer {
+            facts.imported_as_of = import::latest_as_of(tx).await?;
+        }
+        if let Some(charge) = facts.charge.as_ref().filter(|_| awaits_refunds) {
+            let notices = unapplied::refund_notices(tx, &charge.charge_id).await?.into_iter();
+            facts.waiting_refunds =
+                notices.filter(|it| it.closed_at.is_none()).map(|it| it.refund).collect();
+        }
+        let buyer = facts.charge.as_ref().map(|charge| &charge.member_id);
+        if let Some(id) = buyer.or(facts.token_owner.as_ref()).or(origin.claimant())
+            && payment.test
+        {
+            facts.has_test_listed =
+                unapplied::count_others(tx, id, Cause::TestPayment, &row.key).await? > 0;
+        }
+        Ok(facts)
+    }
+
+    async fn of_order(
+        &mut self,
+        conn: &mut Conn,
+        policy: &Policy,
+        payment: &VerifiedPayment,
+        order_id: &str,
+        origin: Origin<'_>,
+    ) -> Result<()> {
+        self.charge = match origin {
+            Origin::Member(_, named) => named.cloned(),
+            _ => charge::for_order(conn, order_id).await?,
+        };
+        self.charge.take_if(|charge| charge.gateway != payment.reference.gateway);
+        let product_id = match &self.charge {
+            Some(charge) => {
+                let paid_at = payment.paid_at.or(self.first_heard_at);
+                is_late(policy, charge, paid_at).then_some(&charge.product_id)
+            }
+            None => origin.approval().and_then(|approval| approval.product_id.as_ref()),
+        };
+        if let Some(id) = product_id {
+            self.product = product::find(conn, id.as_str()).await?;
+        }
+        Ok(())
+    }
+
+    async fn of_store(
+        &mut self,
+        conn: &mut Conn,
+        payment: &VerifiedPayment,
+        product_id: &str,
+        origin: Origin<'_>,
+    ) -> Result<()> {
+        let Some(buyer) = self.token_owner.as_ref().or(origin.claimant()) else { return Ok(()) };
+        self.charge = match origin {
+            Origin::Member(_, Some(named)) => Some(named.clone()),
+            // The charge that the buyer was told this purchase would complete, after a 202 or a 503.
+            _ => match provider_task::kept_for(conn, buyer, &payment.reference).await? {
+                Some(id) => {
+                    charge::find(conn, &id).await?.filter(|it| it.status == ChargeStatus::Request)
+                }
+                None => None,
+            },
+        };
+        // An inferred charge may have been taken by another of the buyer's purchases.
+        self.charge.take_if(|charge| charge.product_id.as_str() != product_id || charge.inferred);
+        let paid_at =
+            match payment.paid_at.filter(|it| time::is_storable(*it)).or(self.first_heard_at) {
+                // The stores count whole milliseconds.
+                Some(time) => time + TimeDelta::microseconds(999),
+                None => db::now(conn).await?,
+            };
+        let before = Period { start: paid_at - CHECKOUT, end: paid_at };
+        let gateway = payment.reference.gateway;
+        let found = charge::store_buyer(conn, buyer, gateway, product_id, before).await?;
+        (self.started, self.imported_as_of) = (found.started, found.imported_as_of);
+        self.product = product::as_of(conn, product_id, paid_at).await?;
+        Ok(())
+    }
+}
+
+/// Whether a charge was paid so long after it began that its product has to be looked at.
+pub fn is_late(policy: &Policy, charge: &Charge, paid_at: Option<DateTime>) -> bool {
+    let limit = charge.created_at + TimeDelta::days(policy.stale_charge_days.into());
+    paid_at.is_some_and(|paid_at| paid_at > limit)
+}

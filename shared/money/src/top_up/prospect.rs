@@ -1,0 +1,63 @@
+//! What applying an unapplied payment would do, as far as that can be told without asking its
+//! provider. It changes nothing, and `review` has the last word.
+
+use chrono::Utc;
+use makegood_core::{Result, db::Conn, time};
+use makegood_providers::payment::Purchase;
+
+use super::pursue::TopUps;
+use crate::{
+    ProductId, charge, product,
+    unapplied::{Cause, Evidence, UnappliedStatus, list::Unapplied},
+};
+
+impl TopUps {
+    /// False where applying it must fail, or has nothing left to do.
+    pub async fn can_apply(&self, item: &Unapplied) -> Result<bool> {
+        let closed_itself = item.status != UnappliedStatus::Open && item.closed_by.is_none();
+        let is_tester = |id: &str| self.policy.test_members.iter().any(|tester| tester == id);
+        Ok(match item.cause {
+            _ if closed_itself || item.status == UnappliedStatus::Applied => false,
+            Cause::AmountMismatch
+            | Cause::SeveralProducts
+            | Cause::RefundBeforeGoLive
+            | Cause::RefundAfterDismissal
+            | Cause::RefundNotShown
+            | Cause::ChargebackReview => false,
+            Cause::TestPayment => item.member_id.as_ref().is_none_or(|id| is_tester(id.as_str())),
+            Cause::UnconfirmedRefund => item.charge_id.is_some(),
+            Cause::UnknownProduct => self.cans_at_stake(item, None).await?.is_some(),
+            _ => true,
+        })
+    }
+
+    /// The cans of what was bought, without any bonus. `named` is the product that an operator gives
+    /// for a payment that names none.
+    pub async fn cans_at_stake(
+        &self,
+        item: &Unapplied,
+        named: Option<&ProductId>,
+    ) -> Result<Option<i64>> {
+        self.db.read(async |conn| cans_at_stake(conn, item, named).await).await
+    }
+}
+
+async fn cans_at_stake(
+    conn: &mut Conn,
+    item: &Unapplied,
+    named: Option<&ProductId>,
+) -> Result<Option<i64>> {
+    let payment = match &*item.evidence {
+        Evidence::Payment(payment) => Some(payment),
+        Evidence::UnconfirmedRefund(_) => None,
+    };
+    let (product_id, quantity) = match (payment.map(|it| &it.purchase), &item.charge_id, named) {
+        (Some(Purchase::Store { product_id, quantity, .. }), ..) => (&**product_id, *quantity),
+        (_, Some(id), _) => return Ok(charge::find(conn, id).await?.map(|charge| charge.cans)),
+        (_, None, Some(id)) => (id.as_str(), 1),
+        (_, None, None) => return Ok(None),
+    };
+    let paid_at = payment.and_then(|it| it.paid_at).filter(|time| time::is_storable(*time));
+    let product = product::as_of(conn, product_id, paid_at.unwrap_or_else(Utc::now)).await?;
+    Ok(product.map(|product| product.cans.saturating_mul(quantity)))
+}

@@ -1,0 +1,196 @@
+//! The cancel that a refund owes. Money never goes back twice: every try looks before it cancels,
+//! and every cancel of one refund has the same id, which the gateway refuses to take again.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use makegood_core::{
+    Error, Result,
+    db::{self, Tx},
+    time::Deadline,
+};
+use makegood_providers::{
+    Cancel, Cancelled, Finding,
+    payment::{Hearsay, Reference, Refund, Rumoured, Share},
+};
+use rust_decimal::{Decimal, RoundingStrategy};
+
+use super::order;
+use crate::{
+    charge::Charge,
+    payment::LockedPayment,
+    provider_task::{self, Lead},
+    refund_request::row::{self as request, ClaimedRefund},
+    top_up::{TopUps, answer::A_DAY, commit},
+    wallet::{Covering, Wallet},
+};
+
+const AT_ONCE: u32 = 8;
+/// A card processor can be slow, and a cancel that times out has an unknown outcome.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+/// How a refund ends, with the share that the gateway shows as refunded.
+pub(super) struct Ending {
+    pub shown: Share,
+    pub refusal: Option<String>,
+}
+
+/// A claimed refund, with its charge.
+pub(super) struct Try<'a> {
+    pub top_ups: &'a TopUps,
+    pub refund: &'a ClaimedRefund,
+    pub charge: Charge,
+    pub reference: Reference,
+}
+
+impl TopUps {
+    /// Returns how many ended.
+    pub(in crate::top_up) async fn try_due_refunds(&self, deadline: Deadline) -> Result<usize> {
+        let (started, mut ended) = (self.db.read(async |conn| db::now(conn).await).await?, 0);
+        let last_start = deadline.leaving(LONGEST_WAIT);
+        while !last_start.has_passed() {
+            let claim =
+                self.db.transaction(async |tx| request::claim_due(tx, started, AT_ONCE).await);
+            let refunds = claim.await?;
+            if refunds.is_empty() {
+                break;
+            }
+            let tries = refunds.iter().map(|refund| self.try_refund(refund, deadline));
+            let outcomes = join_all(tries).await;
+            ended += outcomes.into_iter().filter(|has_ended| *has_ended).count();
+        }
+        Ok(ended)
+    }
+
+    /// Whether it ended. Never an error: whatever happens, the row still says what is owed.
+    #[tracing::instrument(skip_all, fields(refund_id = refund.id, charge_id = %refund.charge_id))]
+    pub(super) async fn try_refund(&self, refund: &ClaimedRefund, deadline: Deadline) -> bool {
+        let tried = async {
+            let paid = self.db.read(async |conn| order::paid(conn, &refund.charge_id).await);
+            let (charge, reference) = paid.await?;
+            let attempt = Try { top_ups: self, refund, charge, reference };
+            let ending = attempt.run(deadline).await?;
+            self.db.transaction(async |tx| attempt.end(tx, &ending).await).await
+        };
+        let Err(error) = tried.await else { return true };
+        tracing::error!(code = error.code, "the refund is still owed");
+        let why = &error.stored();
+        if let Err(error) = self.db.transaction(async |tx| refund.postpone(tx, why).await).await {
+            tracing::error!(%error, "a try is not recorded, so it repeats");
+        }
+        false
+    }
+}
+
+impl Try<'_> {
+    /// An error leaves the refund pending.
+    async fn run(&self, deadline: Deadline) -> Result<Ending> {
+        let Self { top_ups: TopUps { db, providers, .. }, refund, .. } = *self;
+        let shown = self.look().await?;
+        let amount = self.still_owed(shown);
+        if amount <= Decimal::ZERO {
+            return Ok(Ending { shown, refusal: None });
+        }
+        // This cancel could not be confirmed: the gateway's total would never reach ours.
+        if refund.follows_resolved && refund.unanswered_at.is_none() && shown < self.before()? {
+            let why = "the gateway does not show an earlier refund that an operator marked as paid";
+            return Ok(Ending { shown, refusal: Some(why.into()) });
+        }
+        db.transaction(async |tx| refund.note_sending(tx).await).await?;
+        let (id, reason, actor) = (&*refund.cancel_id, &*refund.reason, &*refund.actor);
+        let (reference, account) = (&self.reference, refund.account.as_ref());
+        let deadline = Deadline::after(deadline.remaining().min(LONGEST_WAIT));
+        let cancel = Cancel { reference, amount, id, reason, actor, account, deadline };
+        let (refusal, in_doubt) = match providers.cancel(&cancel).await? {
+            Cancelled::Accepted(finding) => {
+                let shown = refunded(finding)?;
+                if self.still_owed(shown) > Decimal::ZERO {
+                    return Err(unconfirmed("the cancel was accepted, but does not show in full"));
+                }
+                return Ok(Ending { shown, refusal: None });
+            }
+            Cancelled::Refused(why) => (Ok(why), refund.unanswered_at),
+            Cancelled::Doubtful(why) => (Ok(why), refund.unanswered_at.or(Some(refund.claimed_at))),
+            Cancelled::TurnedAway(error) => (Err(error), refund.unanswered_at),
+        };
+        db.transaction(async |tx| refund.note_answered(tx, in_doubt).await).await?;
+        let (why, shown) = (refusal?, self.look().await?);
+        if self.still_owed(shown) <= Decimal::ZERO {
+            return Ok(Ending { shown, refusal: None });
+        }
+        // It may be refusing the repeat of a cancel that it made, and that its look-up still hides.
+        if in_doubt.is_some_and(|sent| refund.claimed_at - sent < A_DAY) {
+            return Err(unconfirmed(&format!(
+                "a cancel got no clear answer, and may yet show; {why}"
+            )));
+        }
+        Ok(Ending { shown, refusal: Some(why) })
+    }
+
+    async fn look(&self) -> Result<Share> {
+        refunded(self.top_ups.providers.look_up(&self.reference).await?)
+    }
+
+    /// Less than the refund's amount where some of it has gone back another way, and never more.
+    pub fn still_owed(&self, shown: Share) -> Decimal {
+        let price = &self.charge.price;
+        let gone = shown.of_amount(price.amount).unwrap_or(price.amount);
+        // Up, as the quote does.
+        let gone =
+            gone.round_dp_with_strategy(price.amount.scale(), RoundingStrategy::AwayFromZero);
+        (self.refund.total - gone).min(self.refund.amount)
+    }
+
+    /// A refusal takes the share back to the gateway's own total, which returns the cans.
+    pub async fn end(&self, tx: &mut Tx, Ending { shown, refusal }: &Ending) -> Result<()> {
+        let mut row = LockedPayment::lock(tx, &self.reference).await?;
+        let revision = row.refund_revision;
+        // A share above this refund's total is news, after the look-up, that the money has gone back.
+        let refusal = refusal.as_deref().filter(|_| self.still_owed(row.refunded) >= Decimal::ZERO);
+        if refusal.is_some() {
+            // A look-up that lags must not undo the refunds before this one.
+            row.correct(tx, self.before()?.max(*shown)).await?;
+            // Nor may it hide money that went back all the same.
+            let refund = Some(Rumoured::AtLeast(self.share(self.refund.total)?));
+            let hearsay = Hearsay { refund, was_known: true, ..Hearsay::default() };
+            provider_task::keep(tx, &Lead::new(self.reference.clone(), hearsay)).await?;
+        } else if *shown > row.refunded {
+            row.note(tx, Refund::of(*shown)).await?;
+        }
+        if row.refund_revision != revision {
+            let (mut charge, _) = order::paid(tx, &self.refund.charge_id).await?;
+            let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
+            commit::follow_refund(tx, &mut wallet, &row, &mut charge, Covering::SameAccount)
+                .await?;
+            wallet.save(tx).await?;
+        }
+        self.refund.finish(tx, refusal).await
+    }
+
+    /// The share that was refunded before this refund.
+    fn before(&self) -> Result<Share> {
+        self.share(self.refund.total - self.refund.amount)
+    }
+
+    fn share(&self, amount: Decimal) -> Result<Share> {
+        Share::of_amounts(amount, self.charge.price.amount)
+            .ok_or_else(|| Error::internal("no share"))
+    }
+}
+
+/// Nothing is cancelled, and no refund ends, on any answer but a paid receipt.
+pub(super) fn refunded(finding: Finding) -> Result<Share> {
+    let why = match finding {
+        Finding::Paid(payment) => return Ok(payment.refunded()),
+        Finding::Cancelling => "a cancel of this payment is under way".into(),
+        Finding::Pending { .. } => "the gateway shows the payment as not yet paid".into(),
+        Finding::Unpaid(why) | Finding::NotFound(why) => why,
+        Finding::Unclear(error) => error.detail,
+        Finding::SeveralProducts(why) => why,
+    };
+    Err(unconfirmed(&why))
+}
+
+fn unconfirmed(why: &str) -> Error {
+    Error::unavailable("cancel_unconfirmed", why)
+}

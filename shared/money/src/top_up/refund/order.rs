@@ -1,0 +1,236 @@
+//! An operator's refund. One commit raises the payment's refunded share, takes the cans, and records
+//! the duty to cancel. So the member cannot spend them meanwhile, and the gateway's webhook finds
+//! nothing more to take.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use makegood_core::{
+    Error, Result,
+    admin_action::{self, Actor},
+    db::{Conn, Tx},
+    text,
+    time::{DateTime, Deadline},
+};
+use makegood_providers::{
+    BankAccount,
+    payment::{Reference, Refund, Share, sha256_hex},
+};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::quote::Refundable;
+use crate::{
+    ChargeId, Price,
+    bonus::job,
+    charge::{self, Charge},
+    payment::{self, LockedPayment},
+    refund_request::{
+        list::{self, RefundRequest},
+        row::{self as request, ClaimedRefund, NewRequest},
+    },
+    top_up::{TopUps, commit, review},
+    wallet::{Covering, IdempotencyKey, Once, Wallet},
+};
+
+/// The first try's cancel leaves time to answer within API Gateway's 30 seconds.
+const FIRST_TRY: Duration = Duration::from_secs(15);
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = RefundQuote)]
+pub struct Quote {
+    #[serde(flatten)]
+    pub price: Price,
+    /// That amount's share of the charge's cans. With `bonusCans`, it is what the member gives up.
+    pub cans: i64,
+    /// Its share of the bonus. What the bonus lacks comes out of the charge's cans.
+    pub bonus_cans: i64,
+    /// All of the payment that has not been refunded.
+    pub most_amount: Decimal,
+    pub paid_at: DateTime,
+    /// Whole days since then.
+    pub age_days: i64,
+    /// Where the refund has to be made. Null where it can be made here.
+    pub refund_elsewhere: Option<&'static str>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RefundOrder {
+    /// Up to 500 characters. The gateway is told it.
+    pub reason: String,
+    /// The quote by default.
+    pub amount: Option<Decimal>,
+    /// Allows more than the quote, which takes the member's other cans and then leaves a debt.
+    /// Only an operator may set it.
+    #[serde(default)]
+    pub allow_debt: bool,
+    /// For a deposit to a virtual account.
+    pub refund_account: Option<BankAccount>,
+}
+
+enum Ordered {
+    Now(Box<ClaimedRefund>),
+    Earlier(i64),
+}
+
+impl TopUps {
+    pub async fn quote_refund(&self, id: &ChargeId) -> Result<Quote> {
+        let (charge, _) = self.db.read(async |conn| paid(conn, id).await).await?;
+        let refund_elsewhere = self.refund_place(&charge)?;
+        // The wallet is adopted and expired in memory, and is not saved.
+        let quote = self.db.transaction(async |tx| {
+            let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
+            quote(tx, &mut wallet, &charge).await
+        });
+        Ok(Quote { refund_elsewhere, ..quote.await? })
+    }
+
+    /// A repeat returns the request as it stands now.
+    pub async fn refund(
+        &self,
+        actor: &Actor,
+        key: &IdempotencyKey,
+        id: &ChargeId,
+        order: &RefundOrder,
+    ) -> Result<Once<RefundRequest>> {
+        text::check("reason", &order.reason, text::REASON_CHARS)?;
+        order.refund_account.as_ref().map(BankAccount::check).transpose()?;
+        let (charge, reference) = self.db.read(async |conn| paid(conn, id).await).await?;
+        if let Some(place) = self.refund_place(&charge)? {
+            let detail = format!("{} cannot be told to refund: {place}", charge.gateway);
+            return Err(Error::refused("refund_elsewhere", detail));
+        }
+        order.amount.map(|amount| charge.price.currency.check("amount", amount)).transpose()?;
+        let ordered =
+            self.db.transaction(async |tx| order.commit(tx, actor, key, id, &reference).await);
+        match ordered.await? {
+            Ordered::Earlier(id) => list::get(&self.db, id).await.map(Once::replay),
+            Ordered::Now(claimed) => {
+                self.try_refund(&claimed, Deadline::after(FIRST_TRY)).await;
+                list::get(&self.db, claimed.id).await.map(Once::first)
+            }
+        }
+    }
+
+    fn refund_place(&self, charge: &Charge) -> Result<Option<&'static str>> {
+        self.providers.check_on(charge.gateway)?;
+        Ok(self.providers.get(charge.gateway)?.refund_place())
+    }
+}
+
+impl RefundOrder {
+    /// The amount that would go back by this quote, or the refusal that it would meet.
+    pub fn foresee(&self, quote: &Quote) -> Result<Decimal> {
+        self.amount.map(|amount| quote.price.currency.check("amount", amount)).transpose()?;
+        self.amount_within(quote)
+    }
+
+    async fn commit(
+        &self,
+        tx: &mut Tx,
+        actor: &Actor,
+        key: &IdempotencyKey,
+        id: &ChargeId,
+        reference: &Reference,
+    ) -> Result<Ordered> {
+        let mut row = LockedPayment::lock(tx, reference).await?;
+        let terms = &self.terms(id);
+        if let Some(earlier) = request::earlier(tx, key, terms).await? {
+            return Ok(Ordered::Earlier(earlier));
+        }
+        if let Some(other) = request::pending(tx, &row.key).await? {
+            let detail = format!("refund {other} of this charge has not finished");
+            return Err(Error::conflict("refund_pending", detail));
+        }
+        let (mut charge, _) = paid(tx, id).await?;
+        let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
+        let quote = quote(tx, &mut wallet, &charge).await?;
+        let amount = self.amount_within(&quote)?;
+        let total = charge.price.amount - quote.most_amount + amount;
+        let share = Share::of_amounts(total, charge.price.amount);
+        row.note(tx, Refund::of(share.ok_or_else(|| Error::internal("no share"))?)).await?;
+        let taken =
+            commit::follow_refund(tx, &mut wallet, &row, &mut charge, Covering::OtherLot).await?;
+        wallet.save(tx).await?;
+
+        let (charge, reason, account) = (&charge, &*self.reason, self.refund_account.as_ref());
+        let new = NewRequest { key, terms, charge, amount, total, taken, reason, actor, account };
+        let claimed = request::create(tx, new).await?;
+        let detail = json!({
+            "refundId": claimed.id,
+            "memberId": charge.member_id,
+            "amount": amount,
+            "currency": charge.price.currency,
+            "quote": quote.price.amount,
+            "reason": reason,
+            "refundAccount": account.map(BankAccount::masked),
+        });
+        admin_action::record(tx, actor, "charge.refund", id.as_str(), detail).await?;
+        Ok(Ordered::Now(Box::new(claimed)))
+    }
+
+    fn amount_within(&self, Quote { price: quote, most_amount, .. }: &Quote) -> Result<Decimal> {
+        let asked = Price::new(self.amount.unwrap_or(quote.amount), quote.currency.clone());
+        let (code, detail) = if most_amount.is_zero() {
+            ("nothing_to_refund", "the payment is refunded in full".into())
+        } else if asked.amount.is_zero() {
+            (
+                "nothing_to_refund",
+                "none of the charge's cans are unused; give an amount and allowDebt".into(),
+            )
+        } else if asked.amount > *most_amount {
+            ("more_than_paid", format!("only {most_amount} of the payment is left, not {asked}"))
+        } else if asked.amount > quote.amount && !self.allow_debt {
+            (
+                "more_than_unused",
+                format!("the unused part is {quote}, not {asked}; allowDebt refunds more"),
+            )
+        } else {
+            return Ok(asked.amount);
+        };
+        Err(Error::refused(code, detail))
+    }
+
+    /// Stored, so its form must not change. It is a hash, as the bank account must not outlive the
+    /// request.
+    fn terms(&self, id: &ChargeId) -> String {
+        let amount = self.amount.map(|amount| amount.normalize());
+        let account =
+            self.refund_account.as_ref().map(|it| (&it.bank_code, it.digits(), &it.holder));
+        sha256_hex(&json!((id, amount, self.allow_debt, &self.reason, account)).to_string())
+    }
+}
+
+/// A completed charge, and how its provider knows it.
+pub(super) async fn paid(conn: &mut Conn, id: &ChargeId) -> Result<(Charge, Reference)> {
+    let charge = charge::find(conn, id).await?.ok_or_else(|| charge::unknown(id))?;
+    let reference =
+        review::known_payment(conn, &charge).await?.filter(|_| charge.payment_key.is_some());
+    let unpaid = || Error::conflict("charge_unpaid", "no payment has completed this charge");
+    Ok((charge, reference.ok_or_else(unpaid)?))
+}
+
+/// The share moves only under the member's lock, so it is read here in step with the lots.
+async fn quote(tx: &mut Tx, wallet: &mut Wallet, charge: &Charge) -> Result<Quote> {
+    let key = charge.payment_key.as_ref().ok_or_else(|| Error::internal("no payment"))?;
+    let share = payment::find(tx, key).await?.map_or(Share::NONE, |stored| stored.refunded);
+    let lots = wallet.lots_of(tx, &charge.charge_id).await?;
+    let tiers = job::tiers_of(tx, &charge.charge_id).await?;
+    let refundable = Refundable::new(&charge.price, share, &lots, tiers.as_ref());
+    let (amount, [cans, bonus_cans]) =
+        refundable.as_ref().map(Refundable::unused).unwrap_or_default();
+    let paid_at = charge.paid_at.unwrap_or(charge.created_at);
+    Ok(Quote {
+        price: Price::new(amount, charge.price.currency.clone()),
+        cans,
+        bonus_cans,
+        most_amount: refundable.map_or(Decimal::ZERO, |it| charge.price.amount - it.refunded()),
+        paid_at,
+        age_days: (wallet.now() - paid_at).max(TimeDelta::zero()).num_days(),
+        refund_elsewhere: None,
+    })
+}

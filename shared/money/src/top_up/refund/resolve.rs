@@ -1,0 +1,95 @@
+//! An operator ends a pending refund that the gateway neither confirms nor refuses.
+
+use makegood_core::{
+    Error, Result,
+    admin_action::{self, Actor},
+    text,
+};
+use makegood_providers::payment::Share;
+use rust_decimal::Decimal;
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{
+    cancel::{self, Ending, Try},
+    order,
+};
+use crate::{
+    payment::LockedPayment,
+    refund_request::{
+        RefundStatus,
+        list::{self, RefundRequest},
+        row as request,
+    },
+    top_up::TopUps,
+};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RefundResolution {
+    /// Whether the member has got the money back. If not, the cans are returned.
+    pub paid: bool,
+    /// How you know. Up to 500 characters.
+    pub reason: String,
+}
+
+impl TopUps {
+    /// Repeating it with the same outcome changes nothing.
+    pub async fn resolve_refund(
+        &self,
+        actor: &Actor,
+        id: i64,
+        resolution: &RefundResolution,
+    ) -> Result<RefundRequest> {
+        text::check("reason", &resolution.reason, text::REASON_CHARS)?;
+        let mut refund = list::get(&self.db, id).await?;
+        if refund.status == RefundStatus::Pending {
+            self.end_pending(actor, &refund, resolution).await?;
+            refund = list::get(&self.db, id).await?;
+        }
+        if (refund.status == RefundStatus::Done) != resolution.paid {
+            let detail = format!("refund {id} has already ended as {}", refund.status);
+            return Err(Error::conflict("refund_finished", detail));
+        }
+        Ok(refund)
+    }
+
+    async fn end_pending(
+        &self,
+        actor: &Actor,
+        pending: &RefundRequest,
+        RefundResolution { paid, reason }: &RefundResolution,
+    ) -> Result<()> {
+        let found = self.db.read(async |conn| order::paid(conn, &pending.charge_id).await);
+        let (charge, reference) = &found.await?;
+        // The look-up usually fails here, which is why the operator has to decide.
+        let answer = self.providers.look_up(reference).await;
+        let shown = answer.and_then(cancel::refunded).unwrap_or(Share::NONE);
+        let end = self.db.transaction(async |tx| {
+            let recorded = LockedPayment::lock(tx, reference).await?.refunded;
+            let Some(refund) = &request::claim_to_resolve(tx, pending.id, actor).await? else {
+                return Ok(());
+            };
+            let (charge, reference) = (charge.clone(), reference.clone());
+            let attempt = Try { top_ups: self, refund, charge, reference };
+            // Our own share includes this refund, so only a higher one comes from the gateway.
+            let was_paid = attempt.still_owed(shown) <= Decimal::ZERO
+                || attempt.still_owed(recorded) < Decimal::ZERO;
+            if was_paid && !paid {
+                let detail = "the gateway shows that the money has gone back";
+                return Err(Error::conflict("refund_was_paid", detail));
+            }
+            attempt.end(tx, &Ending { shown, refusal: (!paid).then(|| reason.clone()) }).await?;
+            let detail = json!({
+                "refundId": pending.id,
+                "memberId": pending.member_id,
+                "paid": paid,
+                "reason": reason,
+            });
+            let target = pending.charge_id.as_str();
+            admin_action::record(tx, actor, "refund.resolve", target, detail).await
+        });
+        end.await
+    }
+}

@@ -1,0 +1,160 @@
+//! An operator's way in. It takes the same steps as any other, so a late webhook cannot credit the
+//! payment again.
+
+use chrono::{TimeDelta, Utc};
+use makegood_core::{Error, Result, admin_action::Actor, db::Conn};
+use makegood_providers::payment::{Hearsay, Purchase, Reference, VerifiedPayment};
+use rust_decimal::Decimal;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::{
+    facts::{Approval, Origin},
+    pursue::TopUps,
+    refund_review,
+};
+use crate::{
+    ChargeId, Gateway, MemberId, ProductId,
+    charge::{self, Charge},
+    payment as row,
+    provider_task::{self, Lead},
+    unapplied::{
+        Cause, Evidence, UnappliedStatus,
+        list::{self, Unapplied},
+    },
+};
+
+/// A payment for which a member says they got nothing.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct MissingPayment {
+    pub gateway: Gateway,
+    /// The receipt id, transaction id or purchase token.
+    pub provider_id: String,
+    /// Whose it is, where the payment names no known member or order.
+    pub member_id: Option<MemberId>,
+    /// What was bought, where the payment names no known order.
+    pub product_id: Option<ProductId>,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Review {
+    /// Whose it is, where the payment names no known member or order.
+    pub member_id: Option<MemberId>,
+    /// What was bought, where the payment names no known order.
+    pub product_id: Option<ProductId>,
+    /// For an unconfirmed refund: the total refunded of its order so far, as the provider's own
+    /// records show it. By default, this notice's amount is added. On a notice that is applied
+    /// already, another total corrects the first.
+    pub refunded_total: Option<Decimal>,
+}
+
+impl TopUps {
+    pub async fn complete_missing(
+        &self,
+        actor: &Actor,
+        missing: &MissingPayment,
+    ) -> Result<Charge> {
+        let MissingPayment { gateway, provider_id, member_id, product_id } = missing;
+        let reference = Reference::new(*gateway, "providerId", provider_id.trim())?;
+        let (member_id, product_id) = (member_id.clone(), product_id.clone());
+        let reference = Reference { product_id: product_id.clone(), ..reference };
+        let approval = Approval { member_id, product_id, ..Approval::by(actor) };
+        self.apply(Lead::new(reference, Hearsay::default()), &approval).await
+    }
+
+    /// Applies a refund that was missed, or completes a charge whose payment can be found. The answer
+    /// may be stale, so one that shows less refunded than our records is only listed.
+    pub async fn check_again(&self, actor: &Actor, id: &ChargeId) -> Result<Charge> {
+        let charge = &charge::get(&self.db, id).await?;
+
+        let reference = match self.db.read(async |conn| known_payment(conn, charge).await).await? {
+            Some(reference) => reference,
+            None => self.providers.find_sale(&charge.order()).await?,
+        };
+        self.apply(Lead::new(reference, Hearsay::default()), &Approval::by(actor)).await
+    }
+
+    /// If something still stands in the way, the error names it and nothing changes.
+    pub async fn apply_unapplied(
+        &self,
+        actor: &Actor,
+        id: i64,
+        review: &Review,
+    ) -> Result<Unapplied> {
+        let item = list::get(&self.db, id).await?;
+        let approval = Approval {
+            member_id: review.member_id.clone().or(item.member_id.clone()),
+            product_id: review.product_id.clone(),
+            unapplied_id: Some(id),
+            lifts_holds: !item.cause.is_doubt(),
+            corrects_refund: item.cause == Cause::RefundDiffers,
+            ..Approval::by(actor)
+        };
+        match (&*item.evidence, item.cause) {
+            (Evidence::UnconfirmedRefund(refund), _) => {
+                refund_review::approve(self, &approval, &item, refund, review.refunded_total)
+                    .await?;
+            }
+            _ if item.status == UnappliedStatus::Applied => return Ok(item),
+            (_, Cause::RefundBeforeGoLive | Cause::RefundAfterDismissal) => {
+                return Err(Error::conflict(
+                    "not_credited_here",
+                    "Makegood did not credit this payment, so it cannot tell what to take back; \
+                     adjust the member's balance, then dismiss this",
+                ));
+            }
+            (_, Cause::RefundNotShown) => {
+                let detail = "the provider shows no such refund; if its console does, \
+                              adjust the member's balance, then dismiss this";
+                return Err(Error::conflict("nothing_to_apply", detail));
+            }
+            (_, Cause::ChargebackReview) => {
+                let detail = "nothing is refunded yet; answer the store, then dismiss this";
+                return Err(Error::conflict("nothing_to_apply", detail));
+            }
+            (Evidence::Payment(stored), cause) => {
+                self.apply(lead_from(stored, cause), &approval).await?;
+            }
+        }
+        list::get(&self.db, id).await
+    }
+
+    /// An id that the provider does not know may be a typo, so it is not kept.
+    async fn apply(&self, mut lead: Lead, approval: &Approval) -> Result<Charge> {
+        let mut pursued =
+            self.pursue(&mut lead, Origin::Operator(approval), TimeDelta::zero()).await;
+        pursued.asks_again &= lead.hearsay.was_known && approval.unapplied_id.is_none();
+        self.keep_if_unsettled(&lead, pursued).await?
+    }
+}
+
+/// The payment that completed the charge, or else one that was submitted for it.
+pub(super) async fn known_payment(conn: &mut Conn, charge: &Charge) -> Result<Option<Reference>> {
+    let Some(key) = &charge.payment_key else {
+        return provider_task::last_submitted_for(conn, charge).await;
+    };
+    let provider_id = row::provider_id(conn, key).await?;
+    Ok(Some(Reference {
+        gateway: charge.gateway,
+        provider_id,
+        product_id: Some(charge.product_id.clone()),
+    }))
+}
+
+/// It may have been refunded while it waited, so its provider is asked again where it can be.
+/// The stored copy counts where it cannot, or where the operator vouches for it.
+fn lead_from(stored: &VerifiedPayment, cause: Cause) -> Lead {
+    let mut hearsay = Hearsay { paid_on: stored.paid_on, ..Hearsay::default() };
+    match &stored.purchase {
+        Purchase::Order { order_id, .. } => hearsay.order_id = Some(order_id.clone()),
+        Purchase::Store { .. } => {
+            hearsay.copy = Some(Box::new(stored.clone()));
+            hearsay.copy_signed_at =
+                [Cause::UnclearAnswer, Cause::PaidAfterDismissal].contains(&cause).then(Utc::now);
+        }
+        Purchase::Unknown => {}
+    }
+    Lead::new(stored.reference.clone(), hearsay)
+}

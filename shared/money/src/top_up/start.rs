@@ -1,0 +1,82 @@
+//! Starting a charge, which freezes its cans and price, and noting that its payment failed.
+
+use makegood_core::{
+    Error, Result,
+    db::{self, Conn},
+};
+use makegood_providers::checkout::Checkout;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::pursue::TopUps;
+use crate::{
+    Currency, Gateway, MemberId, ProductId,
+    charge::{self, Charge},
+    member, product,
+    provider_task::Lead,
+};
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct NewCharge {
+    pub product_id: ProductId,
+    pub gateway: Gateway,
+    /// `KRW` by default.
+    pub currency: Option<Currency>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct StartedCharge {
+    #[serde(flatten)]
+    pub charge: Charge,
+    pub checkout: Checkout,
+}
+
+impl TopUps {
+    pub async fn start_charge(
+        &self,
+        member_id: &MemberId,
+        new: &NewCharge,
+    ) -> Result<StartedCharge> {
+        self.providers.check_on(new.gateway)?;
+        let member = member::enter(&self.db, member_id).await?;
+        let (charge, name) = self.db.read(async |conn| draft(conn, member_id, new).await).await?;
+        let checkout = self.providers.get(new.gateway)?.checkout(
+            &charge.order(),
+            &member.account_token,
+            &name,
+        );
+        let insert = self.db.transaction(async |tx| {
+            self.allowance.check(tx, &charge).await?;
+            charge.insert(tx).await
+        });
+        insert.await?;
+        tracing::info!(charge_id = %charge.charge_id, "charge started");
+        Ok(StartedCharge { charge, checkout })
+    }
+
+    /// Stops counting the charge against its member's limits. Only the member or an unsigned webhook
+    /// says which charge it is. That is enough, because a payment for it is then checked again.
+    pub(super) async fn note_failure(&self, lead: &Lead) -> Result<()> {
+        let announced = || lead.hearsay.order_id.as_ref()?.parse().ok();
+        let Some(id) = &lead.charge_id.clone().or_else(announced) else { return Ok(()) };
+        let gateway = lead.reference.gateway;
+        self.db.transaction(async |tx| charge::save_failed(tx, id, gateway).await).await
+    }
+}
+
+/// The charge, and the name to show for it.
+async fn draft(conn: &mut Conn, member_id: &MemberId, new: &NewCharge) -> Result<(Charge, String)> {
+    let id = &new.product_id;
+    let unknown = || Error::not_found("unknown_product", format!("there is no product {id}"));
+    let product = product::find(conn, id.as_str()).await?.ok_or_else(unknown)?;
+    if !product.active {
+        return Err(Error::refused("product_off", format!("{id} is not on sale")));
+    }
+    let currency = new.currency.clone().unwrap_or_default();
+    let no_price = || Error::refused("no_price", format!("{id} has no price in {currency}"));
+    let price = product.price(&currency).ok_or_else(no_price)?;
+    let now = db::now(conn).await?;
+    let charge = Charge::new(member_id.clone(), id.clone(), new.gateway, product.cans, price, now);
+    Ok((charge, product.name.unwrap_or_else(|| id.to_string())))
+}

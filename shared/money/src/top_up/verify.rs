@@ -1,0 +1,160 @@
+//! The app's word that a member has paid. A repeat is answered without the provider.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use makegood_core::{Error, Kind, Result, time::Deadline};
+use makegood_providers::{
+    AppleProof,
+    payment::{Hearsay, Reference},
+};
+
+use super::{answer, decide, facts::Origin, pursue::TopUps};
+use crate::{
+    ChargeId, Gateway, MemberId,
+    charge::{self, Charge, ChargeStatus},
+    member,
+    provider_task::{self, Lead},
+};
+
+/// For the purchases of one receipt. It leaves time for the last within API Gateway's 30 seconds.
+const RECEIPT_LIMIT: Duration = Duration::from_secs(8);
+
+const UNFINISHED: &str = "receipt_unfinished";
+
+pub enum Verified {
+    Complete(Charge),
+    /// The sweeper will ask again. With the charge, if one was named.
+    Pending(Option<Charge>),
+}
+
+impl TopUps {
+    pub async fn verify(
+        &self,
+        member_id: &MemberId,
+        charge_id: Option<&ChargeId>,
+        reference: Reference,
+    ) -> Result<Verified> {
+        let named = self.named_charge(member_id, charge_id, reference.gateway).await?;
+        self.verify_one(member_id, named, Lead::new(reference, Hearsay::default())).await
+    }
+
+    pub async fn verify_proof(
+        &self,
+        member_id: &MemberId,
+        charge_id: Option<&ChargeId>,
+        proof: &AppleProof,
+    ) -> Result<Verified> {
+        let (gateway, named) = self.providers.read_proof(proof)?;
+        let mut leads = Vec::from_iter(named.into_iter().map(Lead::from));
+        let named = self.named_charge(member_id, charge_id, gateway).await?;
+        match leads.pop() {
+            Some(only) if leads.is_empty() => self.verify_one(member_id, named, only).await,
+            last => {
+                self.verify_each(member_id, named, leads.into_iter().chain(last).collect()).await
+            }
+        }
+    }
+
+    async fn verify_one(
+        &self,
+        member_id: &MemberId,
+        named: Option<Charge>,
+        mut lead: Lead,
+    ) -> Result<Verified> {
+        if let Some(paid) = self.already_paid(named.as_ref(), &lead.reference).await? {
+            decide::check_repeat(&paid, member_id, named.as_ref())?;
+            return Ok(Verified::Complete(paid));
+        }
+        lead.member_id = Some(member_id.clone());
+        lead.charge_id = named.as_ref().map(|charge| charge.charge_id.clone());
+        let origin = Origin::Member(member_id, named.as_ref());
+        let pursued = self.pursue(&mut lead, origin, TimeDelta::zero()).await;
+        match self.keep_if_unsettled(&lead, pursued).await? {
+            Err(error) if error.code == answer::PENDING => Ok(Verified::Pending(named)),
+            outcome => outcome.map(Verified::Complete),
+        }
+    }
+
+    /// Credits every purchase in a receipt that has not been, and answers for the one that the app
+    /// most needs to hear of.
+    async fn verify_each(
+        &self,
+        member_id: &MemberId,
+        mut named: Option<Charge>,
+        leads: Vec<Lead>,
+    ) -> Result<Verified> {
+        let named_id = named.as_ref().map(|charge| charge.charge_id.clone());
+        named.take_if(|charge| charge.status == ChargeStatus::Complete);
+        let (mut deadline, mut outcomes) = (Deadline::after(RECEIPT_LIMIT), Vec::new());
+        for lead in leads {
+            let paid = self.already_paid(None, &lead.reference).await?;
+            let is_new = paid.is_none();
+            let outcome = match paid {
+                Some(paid) => {
+                    decide::check_repeat(&paid, member_id, None).map(|()| Verified::Complete(paid))
+                }
+                None if deadline.has_passed() => {
+                    let lead = &Lead { member_id: Some(member_id.clone()), ..lead };
+                    self.db.transaction(async |tx| provider_task::keep(tx, lead).await).await?;
+                    Err(Error::unavailable(
+                        UNFINISHED,
+                        "the receipt has more purchases; send it again",
+                    ))
+                }
+                None => self.verify_one(member_id, named.clone(), lead).await,
+            };
+            let rank = match &outcome {
+                Err(error) if matches!(error.kind, Kind::Unavailable | Kind::Internal) => {
+                    deadline = Deadline::after(Duration::ZERO);
+                    0
+                }
+                Ok(Verified::Complete(charge)) if Some(&charge.charge_id) == named_id.as_ref() => 1,
+                Ok(_) if is_new => 2,
+                Err(error) if error.code == answer::UNKNOWN => 3,
+                Ok(_) => 4,
+                Err(_) => 5,
+            };
+            // It is completed now, or is kept with this id.
+            named.take_if(|_| matches!(rank, 0 | 1 | 3));
+            outcomes.push((rank, outcome));
+        }
+        // A receipt lists its oldest purchase first.
+        let best = outcomes.into_iter().rev().min_by_key(|(rank, outcome)| {
+            (*rank, outcome.as_ref().is_err_and(|error| error.code == UNFINISHED))
+        });
+        best.ok_or_else(|| Error::refused("no_purchase", "the receipt holds no purchase"))?.1
+    }
+
+    /// The charge that a member names. With none, the member may be new.
+    async fn named_charge(
+        &self,
+        member_id: &MemberId,
+        charge_id: Option<&ChargeId>,
+        gateway: Gateway,
+    ) -> Result<Option<Charge>> {
+        let Some(id) = charge_id else {
+            self.providers.check_on(gateway)?;
+            return member::enter(&self.db, member_id).await.map(|_| None);
+        };
+        let charge = charge::get_own(&self.db, member_id, id).await?;
+        if charge.gateway != gateway {
+            let detail =
+                format!("this charge is to be paid through {}, not {gateway}", charge.gateway);
+            return Err(Error::refused("gateway_mismatch", detail));
+        }
+        Ok(Some(charge))
+    }
+
+    async fn already_paid(
+        &self,
+        named: Option<&Charge>,
+        reference: &Reference,
+    ) -> Result<Option<Charge>> {
+        let key = &reference.key();
+        match named {
+            Some(named) => Ok((named.payment_key.as_ref() == Some(key)).then(|| named.clone())),
+            None => self.db.read(async |conn| charge::paid_by(conn, key).await).await,
+        }
+    }
+}

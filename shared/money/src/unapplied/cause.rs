@@ -1,0 +1,157 @@
+//! Why a payment waits for an operator, and what whoever brought it is told.
+
+use makegood_core::{Error, STORED_ERROR_CHARS, words};
+use makegood_providers::payment::{Reference, UnconfirmedRefund, VerifiedPayment};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+words! {
+    /// A coarser word for the cause. Clients rely on this list, so a new word is a `Cause`.
+    pub enum Reason {
+        UnknownProduct = "UNKNOWN_PRODUCT",
+        UnknownOrder = "UNKNOWN_ORDER",
+        NoMember = "NO_MEMBER",
+        SecondPayment = "SECOND_PAYMENT",
+        AmountMismatch = "AMOUNT_MISMATCH",
+        TestPayment = "TEST_PAYMENT",
+        BeforeGoLive = "BEFORE_GO_LIVE",
+        RefundBeforeGoLive = "REFUND_BEFORE_GO_LIVE",
+        UnconfirmedRefund = "UNCONFIRMED_REFUND",
+        Dismissed = "DISMISSED",
+    }
+}
+
+words! {
+    pub enum Cause {
+        UnknownProduct = "UNKNOWN_PRODUCT",
+        SeveralProducts = "SEVERAL_PRODUCTS",
+        UnknownOrder = "UNKNOWN_ORDER",
+        UnclearAnswer = "UNCLEAR_ANSWER",
+        PaidAfterDismissal = "PAID_AFTER_DISMISSAL",
+        NoMember = "NO_MEMBER",
+        SecondPayment = "SECOND_PAYMENT",
+        SameOrder = "SAME_ORDER",
+        AmountMismatch = "AMOUNT_MISMATCH",
+        StaleCharge = "STALE_CHARGE",
+        OverLimit = "OVER_LIMIT",
+        TestPayment = "TEST_PAYMENT",
+        BeforeGoLive = "BEFORE_GO_LIVE",
+        NoPaymentDate = "NO_PAYMENT_DATE",
+        BadDate = "BAD_DATE",
+        RefundBeforeGoLive = "REFUND_BEFORE_GO_LIVE",
+        UnconfirmedRefund = "UNCONFIRMED_REFUND",
+        RefundAfterDismissal = "REFUND_AFTER_DISMISSAL",
+        RefundWaits = "REFUND_WAITS",
+        RefundDiffers = "REFUND_DIFFERS",
+        RefundNotShown = "REFUND_NOT_SHOWN",
+        NoLongerPaid = "NO_LONGER_PAID",
+        ChargebackReview = "CHARGEBACK_REVIEW",
+    }
+}
+
+words! {
+    pub enum UnappliedStatus {
+        Open = "OPEN",
+        Applied = "APPLIED",
+        Dismissed = "DISMISSED",
+    }
+}
+
+/// What the provider said. Stored as JSON, so fields can be added but never renamed.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Evidence {
+    Payment(VerifiedPayment),
+    UnconfirmedRefund(UnconfirmedRefund),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Obstacle {
+    pub cause: Cause,
+    pub detail: String,
+}
+
+impl Cause {
+    pub fn reason(self) -> Reason {
+        match self {
+            Self::UnknownProduct | Self::SeveralProducts => Reason::UnknownProduct,
+            Self::UnknownOrder | Self::UnclearAnswer | Self::PaidAfterDismissal => {
+                Reason::UnknownOrder
+            }
+            Self::NoMember => Reason::NoMember,
+            Self::SecondPayment | Self::SameOrder => Reason::SecondPayment,
+            Self::AmountMismatch | Self::StaleCharge | Self::OverLimit => Reason::AmountMismatch,
+            Self::TestPayment => Reason::TestPayment,
+            Self::BeforeGoLive | Self::NoPaymentDate | Self::BadDate => Reason::BeforeGoLive,
+            Self::RefundBeforeGoLive => Reason::RefundBeforeGoLive,
+            Self::UnconfirmedRefund
+            | Self::RefundAfterDismissal
+            | Self::RefundWaits
+            | Self::RefundDiffers
+            | Self::RefundNotShown
+            | Self::NoLongerPaid
+            | Self::ChargebackReview => Reason::UnconfirmedRefund,
+        }
+    }
+
+    /// Whether it is about an answer that may be stale, and so closes once a look-up agrees.
+    pub fn is_doubt(self) -> bool {
+        matches!(self, Self::UnclearAnswer | Self::RefundDiffers | Self::NoLongerPaid)
+    }
+
+    /// Whether a later look-up can close it, so that the payment is rechecked while it is open.
+    pub fn is_discrepancy(self) -> bool {
+        self.is_doubt() || self == Self::RefundNotShown
+    }
+
+    /// The causes that pass `test`, for `FIND_IN_SET`.
+    pub(super) fn set_of(test: fn(Self) -> bool) -> String {
+        Vec::from_iter(Self::ALL.iter().filter(|it| test(**it)).map(|it| it.as_str())).join(",")
+    }
+}
+
+impl Evidence {
+    pub fn reference(&self) -> &Reference {
+        let (Self::Payment(VerifiedPayment { reference, .. })
+        | Self::UnconfirmedRefund(UnconfirmedRefund { reference, .. })) = self;
+        reference
+    }
+}
+
+impl Obstacle {
+    pub fn new(cause: Cause, detail: &str) -> Self {
+        Self { cause, detail: detail.chars().take(STORED_ERROR_CHARS).collect() }
+    }
+
+    /// What the member or operator who brought the payment is told.
+    pub fn to_error(&self) -> Error {
+        let detail = format!("the payment is not credited: {}", self.detail);
+        let code = match self.cause {
+            Cause::SecondPayment | Cause::SameOrder => {
+                return Error::conflict("second_payment", detail);
+            }
+            Cause::PaidAfterDismissal | Cause::RefundAfterDismissal => {
+                return Error::conflict("payment_dismissed", detail);
+            }
+            Cause::UnknownProduct => "unknown_product",
+            Cause::SeveralProducts | Cause::UnclearAnswer => "no_purchase",
+            Cause::UnknownOrder => "unknown_order",
+            Cause::NoMember => "no_member",
+            Cause::AmountMismatch => "amount_mismatch",
+            Cause::StaleCharge => "stale_charge",
+            Cause::OverLimit => "over_limit",
+            Cause::TestPayment => "test_payment",
+            Cause::BeforeGoLive => "before_go_live",
+            Cause::NoPaymentDate => "no_payment_date",
+            Cause::BadDate => "bad_payment_date",
+            Cause::NoLongerPaid => "payment_unpaid",
+            Cause::RefundBeforeGoLive
+            | Cause::UnconfirmedRefund
+            | Cause::RefundWaits
+            | Cause::RefundDiffers
+            | Cause::RefundNotShown
+            | Cause::ChargebackReview => "payment_refunded",
+        };
+        Error::refused(code, detail)
+    }
+}

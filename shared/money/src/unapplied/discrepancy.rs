@@ -1,0 +1,34 @@
+//! Open items on which a provider and our records disagree. A later look-up can close each of them.
+
+use makegood_core::{Result, db::Conn};
+use makegood_providers::payment::{PaymentKey, Reference};
+use sqlx::types::Json;
+
+use super::cause::{Cause, Evidence};
+
+pub async fn is_open(conn: &mut Conn, key: &PaymentKey) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "SELECT COUNT(*) FROM unapplied_payment
+         WHERE payment_key = ? AND status = 'OPEN' AND FIND_IN_SET(cause, ?)",
+        key,
+        Cause::set_of(Cause::is_discrepancy)
+    );
+    Ok(query.fetch_one(conn).await? > 0)
+}
+
+/// The payments that have an open discrepancy and no open recheck.
+pub async fn without_recheck(conn: &mut Conn, most: u32) -> Result<Vec<Reference>> {
+    let query = sqlx::query_scalar!(
+        "SELECT evidence AS `evidence: Json<Evidence>`
+         FROM unapplied_payment AS item FORCE INDEX (by_status) STRAIGHT_JOIN payment
+           ON payment.payment_key = item.payment_key
+         WHERE item.status = 'OPEN' AND FIND_IN_SET(cause, ?) AND NOT EXISTS (
+           SELECT 1 FROM provider_task AS task FORCE INDEX (by_provider_id)
+           WHERE task.provider_id = payment.provider_id AND task.gateway = item.gateway
+             AND task.kind = 'RECHECK' AND task.status = 'OPEN')
+         ORDER BY item.id LIMIT ?",
+        Cause::set_of(Cause::is_discrepancy),
+        most
+    );
+    Ok(query.fetch_all(conn).await?.iter().map(|it| it.reference().clone()).collect())
+}

@@ -1,0 +1,109 @@
+//! Unapplied payments as operators see them.
+
+use makegood_core::{
+    Db, Error, Result,
+    db::Conn,
+    page::{Page, Paging},
+    time::DateTime,
+};
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+use utoipa::{IntoParams, ToSchema};
+
+use super::cause::{Cause, Evidence, Reason, UnappliedStatus};
+use crate::{ChargeId, Gateway, MemberId};
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Unapplied {
+    pub id: i64,
+    pub gateway: Gateway,
+    /// The broad kind of `cause`.
+    pub reason: Reason,
+    pub cause: Cause,
+    pub detail: String,
+    pub member_id: Option<MemberId>,
+    pub charge_id: Option<ChargeId>,
+    #[schema(value_type = Evidence)]
+    pub evidence: Json<Evidence>,
+    pub status: UnappliedStatus,
+    /// Null when it closed by itself.
+    pub closed_by: Option<String>,
+    pub closing_note: Option<String>,
+    pub created_at: DateTime,
+    pub closed_at: Option<DateTime>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct UnappliedFilter {
+    /// `OPEN` by default.
+    #[param(inline)]
+    pub status: Option<UnappliedStatus>,
+    #[param(inline)]
+    pub gateway: Option<Gateway>,
+    #[param(inline)]
+    pub reason: Option<Reason>,
+    #[param(inline)]
+    pub cause: Option<Cause>,
+}
+
+/// Newest first.
+pub async fn list(db: &Db, filter: &UnappliedFilter, paging: &Paging) -> Result<Page<Unapplied>> {
+    let filter =
+        UnappliedFilter { status: filter.status.or(Some(UnappliedStatus::Open)), ..*filter };
+    let (before, rows) = (paging.before_id()?, paging.rows()?);
+    let items = db.read(async |conn| select(conn, &filter, before, rows).await).await?;
+    Ok(paging.page(items, |item| item.id))
+}
+
+pub async fn get(db: &Db, id: i64) -> Result<Unapplied> {
+    db.read(async |conn| find(conn, id).await).await
+}
+
+pub async fn count_open(db: &Db) -> Result<i64> {
+    db.read(async |conn| {
+        let query =
+            sqlx::query_scalar!("SELECT COUNT(*) FROM unapplied_payment WHERE status = 'OPEN'");
+        Ok(query.fetch_one(conn).await?)
+    })
+    .await
+}
+
+pub(crate) async fn find(conn: &mut Conn, id: i64) -> Result<Unapplied> {
+    let mut items = select(conn, &UnappliedFilter::default(), id.saturating_add(1), 1).await?;
+    items.pop().filter(|item| item.id == id).ok_or_else(|| {
+        Error::not_found("unknown_unapplied_payment", format!("there is no unapplied payment {id}"))
+    })
+}
+
+async fn select(
+    conn: &mut Conn,
+    filter: &UnappliedFilter,
+    before: i64,
+    rows: u32,
+) -> Result<Vec<Unapplied>> {
+    let UnappliedFilter { status, gateway, reason, cause } = filter;
+    let query = sqlx::query_as!(
+        Unapplied,
+        "SELECT id, gateway AS `gateway: _`, reason AS `reason: _`, detail,
+                COALESCE(cause, reason) AS `cause!: _`,
+                member_id AS `member_id: _`, charge_id AS `charge_id: _`, evidence AS `evidence: _`,
+                status AS `status: _`, closed_by, closing_note, created_at, closed_at
+         FROM unapplied_payment
+         WHERE id < ? AND (? IS NULL OR status = ?) AND (? IS NULL OR gateway = ?)
+           AND (? IS NULL OR reason = ?) AND (? IS NULL OR COALESCE(cause, reason) = ?)
+         ORDER BY id DESC LIMIT ?",
+        before,
+        status,
+        status,
+        gateway,
+        gateway,
+        reason,
+        reason,
+        cause,
+        cause,
+        rows
+    );
+    Ok(query.fetch_all(conn).await?)
+}

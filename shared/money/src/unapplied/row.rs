@@ -1,0 +1,295 @@
+//! Listing and closing. A payment has one row of its own, whose `notice` is empty, and one more for
+//! each refund or doubt that concerns it.
+
+use makegood_core::{
+    Db, Error, Result,
+    admin_action::{self, Actor},
+    db::{Conn, Tx, Write},
+    text,
+    time::DateTime,
+};
+use makegood_providers::payment::{
+    PaymentKey, Reference, Share, UnconfirmedRefund, VerifiedPayment,
+};
+use serde_json::json;
+use sqlx::types::Json;
+
+use super::{
+    cause::{Cause, Evidence, Obstacle, UnappliedStatus},
+    list::{self, Unapplied},
+};
+use crate::{ChargeId, MemberId, charge::Charge};
+
+/// What is to be listed, and whose its provider says it is.
+pub struct Item<'a> {
+    pub notice: String,
+    pub obstacle: &'a Obstacle,
+    pub member_id: Option<&'a MemberId>,
+    pub charge_id: Option<&'a ChargeId>,
+    pub evidence: Evidence,
+}
+
+/// A notice of an order's refund that waits or has been approved.
+pub struct RefundNotice {
+    pub id: i64,
+    pub refund: UnconfirmedRefund,
+    /// When it was approved.
+    pub closed_at: Option<DateTime>,
+    pub closing_note: Option<String>,
+}
+
+/// A payment of an order besides the one that completed its charge.
+pub struct OtherPayment {
+    pub reference: Reference,
+    pub is_credited: bool,
+}
+
+impl Item<'_> {
+    /// Whether it is open already, or an operator has dismissed it. Ask under the payment's lock.
+    pub async fn is_known(&self, conn: &mut Conn) -> Result<bool> {
+        let query = sqlx::query_scalar!(
+            "SELECT COUNT(*) FROM unapplied_payment
+             WHERE payment_key = ? AND notice = ?
+               AND (status = 'OPEN' OR status = 'DISMISSED' AND closed_by IS NOT NULL)",
+            self.evidence.reference().key(),
+            self.notice
+        );
+        Ok(query.fetch_one(conn).await? > 0)
+    }
+
+    /// A row that is still open takes the latest cause. A doubt opens again unless an operator
+    /// dismissed it, since applying it settled only the answer of that time.
+    pub async fn save(&self, tx: &mut Tx) -> Result<()> {
+        let Obstacle { cause, detail } = self.obstacle;
+        tracing::warn!(%cause, "a payment waits for an operator");
+        let reference = self.evidence.reference();
+        let query = sqlx::query!(
+            "INSERT INTO unapplied_payment
+               (payment_key, notice, gateway, reason, cause, detail, member_id, charge_id, evidence, status)
+             VALUES (?, ?, ?, ?, NULLIF(?, reason), ?, ?, ?, ?, 'OPEN')
+               AS new (k, n, g, new_reason, new_cause, new_detail, new_member, new_charge, e, s)
+             ON DUPLICATE KEY UPDATE
+               status = IF(closed_by IS NULL AND ? OR status = 'APPLIED' AND ?, 'OPEN', status),
+               closed_by = IF(status = 'OPEN', NULL, closed_by),
+               closed_at = IF(status = 'OPEN', NULL, closed_at),
+               closing_note = IF(status = 'OPEN', NULL, closing_note),
+               reason = IF(status = 'OPEN', new_reason, reason),
+               cause = IF(status = 'OPEN', new_cause, cause),
+               detail = IF(status = 'OPEN', new_detail, detail),
+               member_id = COALESCE(member_id, new_member), charge_id = COALESCE(charge_id, new_charge)",
+            reference.key(),
+            self.notice,
+            reference.gateway,
+            cause.reason(),
+            cause,
+            detail,
+            self.member_id,
+            self.charge_id,
+            Json(&self.evidence),
+            cause.is_doubt() || self.notice.is_empty(),
+            cause.is_doubt()
+        );
+        query.write(tx).await.map(drop)
+    }
+}
+
+/// Locks the payment's own row, and says how it stands. One that a refund closed counts as open,
+/// since that refund can be reversed.
+pub async fn status_of(tx: &mut Tx, key: &PaymentKey) -> Result<Option<UnappliedStatus>> {
+    let query = sqlx::query_scalar!(
+        "SELECT IF(closed_by IS NULL, 'OPEN', status) AS `status!: UnappliedStatus`
+         FROM unapplied_payment WHERE payment_key = ? AND notice = '' FOR UPDATE",
+        key
+    );
+    Ok(query.fetch_optional(tx.conn()).await?)
+}
+
+/// Why the payment itself was listed, and whose it is if that is known.
+pub async fn cause_and_member(
+    conn: &mut Conn,
+    key: &PaymentKey,
+) -> Result<Option<(Cause, Option<MemberId>)>> {
+    let query = sqlx::query!(
+        "SELECT COALESCE(cause, reason) AS `cause!: Cause`, member_id AS `member_id: MemberId`
+         FROM unapplied_payment WHERE payment_key = ? AND notice = '' AND reason <> 'DISMISSED'",
+        key
+    );
+    Ok(query.map(|row| (row.cause, row.member_id)).fetch_optional(conn).await?)
+}
+
+/// Whether an operator dismissed the payment while it was unclear, and so may have made up for it.
+pub async fn was_dismissed_unclear(conn: &mut Conn, key: &PaymentKey) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "SELECT COUNT(*) FROM unapplied_payment
+         WHERE payment_key = ? AND cause = ? AND status = 'DISMISSED' AND closed_by IS NOT NULL",
+        key,
+        Cause::UnclearAnswer
+    );
+    Ok(query.fetch_one(conn).await? > 0)
+}
+
+/// Lists the refund of a payment that an operator dismissed, since they may have given its cans by
+/// hand. `None` if nobody dismissed it. Call it under the payment's lock.
+pub async fn list_refund_if_dismissed(
+    tx: &mut Tx,
+    payment: &VerifiedPayment,
+    refunded: Share,
+) -> Result<Option<Obstacle>> {
+    let query = sqlx::query!(
+        "SELECT member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`
+         FROM unapplied_payment
+         WHERE payment_key = ? AND (notice = '' OR cause = ?) AND reason <> 'TEST_PAYMENT'
+           AND status = 'DISMISSED' AND closed_by IS NOT NULL
+         ORDER BY id LIMIT 1",
+        payment.reference.key(),
+        Cause::UnclearAnswer
+    );
+    let Some(dismissed) = query.fetch_optional(tx.conn()).await? else { return Ok(None) };
+    let detail = format!("{}% of a dismissed payment is refunded", refunded.of(100));
+    let obstacle = Obstacle::new(Cause::RefundAfterDismissal, &detail);
+    let item = Item {
+        notice: format!("{} {refunded}", obstacle.cause),
+        obstacle: &obstacle,
+        member_id: dismissed.member_id.as_ref(),
+        charge_id: dismissed.charge_id.as_ref(),
+        evidence: Evidence::Payment(payment.clone()),
+    };
+    item.save(tx).await?;
+    Ok(Some(obstacle))
+}
+
+/// How many of the member's rows for other payments have this cause, and are open or dismissed.
+pub async fn count_others(
+    conn: &mut Conn,
+    member_id: &MemberId,
+    cause: Cause,
+    key: &PaymentKey,
+) -> Result<i64> {
+    let query = sqlx::query_scalar!(
+        "SELECT COUNT(*) FROM unapplied_payment FORCE INDEX (by_member)
+         WHERE member_id = ? AND reason = ? AND COALESCE(cause, reason) = ? AND status <> 'APPLIED'
+           AND payment_key <> ?",
+        member_id,
+        cause.reason(),
+        cause,
+        key
+    );
+    Ok(query.fetch_one(conn).await?)
+}
+
+/// Oldest first.
+pub async fn refund_notices(conn: &mut Conn, charge_id: &ChargeId) -> Result<Vec<RefundNotice>> {
+    let query = sqlx::query!(
+        "SELECT id, evidence AS `evidence: Json<Evidence>`, closed_at, closing_note
+         FROM unapplied_payment FORCE INDEX (by_charge)
+         WHERE charge_id = ? AND status <> 'DISMISSED' ORDER BY id",
+        charge_id
+    );
+    let notices = query.fetch_all(conn).await?.into_iter().filter_map(|row| {
+        let Evidence::UnconfirmedRefund(refund) = row.evidence.0 else { return None };
+        Some(RefundNotice {
+            id: row.id,
+            refund,
+            closed_at: row.closed_at,
+            closing_note: row.closing_note,
+        })
+    });
+    Ok(notices.collect())
+}
+
+/// Oldest first. One that closed by itself uncredited is refunded in full, and is left out.
+pub async fn other_payments(conn: &mut Conn, charge: &Charge) -> Result<Vec<OtherPayment>> {
+    let query = sqlx::query!(
+        "SELECT provider_id, status = 'APPLIED' AS `is_credited!: bool`
+         FROM unapplied_payment FORCE INDEX (by_charge) JOIN payment USING (payment_key)
+         WHERE charge_id = ? AND notice = '' AND NOT payment_key <=> ?
+           AND (status <> 'DISMISSED' OR closed_by IS NOT NULL)
+         ORDER BY id",
+        charge.charge_id,
+        charge.payment_key
+    );
+    let others = query.map(|row| OtherPayment {
+        reference: Reference {
+            gateway: charge.gateway,
+            provider_id: row.provider_id,
+            product_id: None,
+        },
+        is_credited: row.is_credited,
+    });
+    Ok(others.fetch_all(conn).await?)
+}
+
+/// The row then names who was credited. It keeps the charge of the order that it paid for.
+pub async fn close_credited(tx: &mut Tx, charge: &Charge, actor: Option<&Actor>) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE unapplied_payment
+         SET status = 'APPLIED', closed_by = ?, closing_note = NULL, closed_at = NOW(6),
+             member_id = ?, charge_id = COALESCE(charge_id, ?)
+         WHERE payment_key = ? AND notice = ''",
+        actor.map(Actor::as_str),
+        charge.member_id,
+        charge.charge_id,
+        charge.payment_key
+    );
+    query.write(tx).await.map(drop)
+}
+
+/// One from before go-live stays: a store's refund may not say when its purchase was made.
+pub async fn close_refunded(tx: &mut Tx, key: &PaymentKey) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE unapplied_payment
+         SET status = 'DISMISSED', closing_note = 'refunded in full', closed_at = NOW(6)
+         WHERE payment_key = ? AND notice = '' AND status = 'OPEN'
+           AND COALESCE(cause, reason) <> 'BEFORE_GO_LIVE'",
+        key
+    );
+    query.write(tx).await.map(drop)
+}
+
+/// Closes the payment's rows for those causes that the provider's answer has `settled`.
+pub async fn close_doubts(tx: &mut Tx, key: &PaymentKey, settled: fn(Cause) -> bool) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE unapplied_payment
+         SET status = 'DISMISSED', closing_note = 'the provider now agrees', closed_at = NOW(6)
+         WHERE payment_key = ? AND notice <> '' AND status = 'OPEN' AND FIND_IN_SET(cause, ?)",
+        key,
+        Cause::set_of(settled)
+    );
+    query.write(tx).await.map(drop)
+}
+
+/// Marks the row that an operator reviewed as applied.
+pub async fn close_reviewed(tx: &mut Tx, id: i64, actor: &Actor, note: Option<&str>) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE unapplied_payment
+         SET status = 'APPLIED', closed_by = ?, closing_note = ?, closed_at = NOW(6) WHERE id = ?",
+        actor.as_str(),
+        note,
+        id
+    );
+    query.write(tx).await.map(drop)
+}
+
+pub async fn dismiss(db: &Db, actor: &Actor, id: i64, reason: &str) -> Result<Unapplied> {
+    text::check("reason", reason, text::REASON_CHARS)?;
+    db.transaction(async |tx| {
+        let query = sqlx::query!(
+            "UPDATE unapplied_payment
+             SET status = 'DISMISSED', closed_by = ?, closing_note = ?, closed_at = NOW(6)
+             WHERE id = ? AND status = 'OPEN'",
+            actor.as_str(),
+            reason,
+            id
+        );
+        if query.write(tx).await?.rows_affected() == 1 {
+            let detail = json!({ "reason": reason });
+            admin_action::record(tx, actor, "payment.dismiss", &id.to_string(), detail).await?;
+        }
+        let item = list::find(tx, id).await?;
+        if item.status == UnappliedStatus::Applied {
+            return Err(Error::conflict("already_applied", "it has been applied"));
+        }
+        Ok(item)
+    })
+    .await
+}

@@ -1,0 +1,132 @@
+//! Lots for cans that have none, because code that knows no lots wrote the member's newest entry.
+//!
+//! Adoption starts afresh: each account's cans go to its newest credits, since the oldest were spent
+//! first. It changes no balance and no entry.
+
+use makegood_core::{Result, db::Conn};
+use rust_decimal::Decimal;
+
+use super::{
+    ledger::EntryKind,
+    lot::{Lot, LotId, LotOrigin},
+    stock::Stock,
+};
+use crate::{Account, ChargeId, Currency, MemberId, Price};
+
+const CREDITS_AT_ONCE: usize = 200;
+
+/// An entry that added cans, with what its charge and bonus job say of them now.
+struct Credit {
+    id: i64,
+    kind: EntryKind,
+    cans: i64,
+    paid_change: i64,
+    bonus_change: i64,
+    charge_id: Option<ChargeId>,
+    charge_cans: Option<i64>,
+    charge_refunded: Option<i64>,
+    amount: Option<Decimal>,
+    currency: Option<Currency>,
+    is_test: Option<bool>,
+    bonus_cans: Option<i64>,
+    bonus_refunded: Option<i64>,
+}
+
+/// Makes the lots add up to the purse's balance. `has_lots` is false where none can be stored yet.
+pub async fn adopt(mut stock: Stock<'_>, has_lots: bool) -> Result<()> {
+    if has_lots {
+        stock.unfinished().await?;
+    }
+    let (mut unplaced, mut before) = (stock.purse.balance, Some(i64::MAX));
+    stock.purse.empty();
+    while (unplaced.paid > 0 || unplaced.bonus > 0)
+        && let Some(id) = before
+    {
+        let credits = newest_credits(stock.conn, stock.member_id, id).await?;
+        if has_lots {
+            stock.of_entries(Vec::from_iter(credits.iter().map(|credit| credit.id))).await?;
+        }
+        before = credits.get(CREDITS_AT_ONCE - 1).map(|credit| credit.id);
+        for lot in credits.iter().flat_map(Credit::lots) {
+            stock.purse.adopt(lot, &mut unplaced)?;
+        }
+    }
+    stock.purse.carry_over(unplaced)
+}
+
+/// Loads a charge's lots, making any that it lacks, empty.
+pub async fn lots_of_charge(mut stock: Stock<'_>, charge_id: &ChargeId) -> Result<()> {
+    let query = sqlx::query_as!(
+        Credit,
+        "SELECT entry.id, kind AS `kind: _`, entry.cans, paid_change, bonus_change,
+                entry.charge_id AS `charge_id: _`, c.cans AS `charge_cans?`,
+                c.refunded_cans AS `charge_refunded?`, c.amount AS `amount?`,
+                c.currency AS `currency?: _`, c.is_test AS `is_test?: _`,
+                job.bonus_cans AS `bonus_cans?`, job.refunded_cans AS `bonus_refunded?`
+         FROM ledger_entry AS entry FORCE INDEX (by_charge)
+         LEFT JOIN charge AS c ON c.id = entry.charge_id
+         LEFT JOIN charge_event_job AS job ON job.charge_id = entry.charge_id
+         WHERE entry.charge_id = ? AND kind IN ('CHARGE', 'BONUS')",
+        charge_id
+    );
+    let credits = query.fetch_all(&mut *stock.conn).await?;
+    stock.of_entries(Vec::from_iter(credits.iter().map(|credit| credit.id))).await?;
+    stock.purse.load(credits.iter().flat_map(Credit::lots));
+    Ok(())
+}
+
+async fn newest_credits(conn: &mut Conn, member_id: &MemberId, before: i64) -> Result<Vec<Credit>> {
+    let query = sqlx::query_as!(
+        Credit,
+        "SELECT entry.id, kind AS `kind: _`, entry.cans, paid_change, bonus_change,
+                entry.charge_id AS `charge_id: _`, c.cans AS `charge_cans?`,
+                c.refunded_cans AS `charge_refunded?`, c.amount AS `amount?`,
+                c.currency AS `currency?: _`, c.is_test AS `is_test?: _`,
+                job.bonus_cans AS `bonus_cans?`, job.refunded_cans AS `bonus_refunded?`
+         FROM ledger_entry AS entry FORCE INDEX (by_member)
+         LEFT JOIN charge AS c ON c.id = entry.charge_id
+         LEFT JOIN charge_event_job AS job ON job.charge_id = entry.charge_id
+         WHERE entry.member_id = ? AND entry.id < ? AND entry.cans > 0
+           AND kind IN ('CHARGE', 'BONUS', 'GRANT', 'IMPORT', 'ADJUSTMENT')
+         ORDER BY entry.id DESC LIMIT ?",
+        member_id,
+        before,
+        CREDITS_AT_ONCE as u64
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+impl Credit {
+    /// The empty lots that this credit would have made.
+    fn lots(&self) -> Vec<Lot> {
+        let changes = [(Account::Paid, self.paid_change), (Account::Bonus, self.bonus_change)];
+        let filled = changes.into_iter().filter(|(_, change)| *change > 0);
+        let lots: Vec<Lot> = match self.kind {
+            EntryKind::Charge => self.bought().into_iter().collect(),
+            EntryKind::Bonus => self.earned().into_iter().collect(),
+            EntryKind::Grant => vec![Lot::new(LotOrigin::Grant, Account::Bonus, self.cans)],
+            EntryKind::Import => {
+                filled.map(|(account, cans)| Lot::new(LotOrigin::Import, account, cans)).collect()
+            }
+            _ => filled
+                .map(|(account, _)| Lot::new(LotOrigin::Adjustment, account, self.cans))
+                .collect(),
+        };
+        lots.into_iter().map(|lot| Lot { id: LotId { entry: self.id, ..lot.id }, ..lot }).collect()
+    }
+
+    fn bought(&self) -> Option<Lot> {
+        let price = Price::new(self.amount?, self.currency.clone()?);
+        let lot = Lot::bought(self.charge_id.as_ref()?, self.charge_cans?, &price, self.is_test?);
+        Some(Lot { refunded: self.charge_refunded?, ..lot })
+    }
+
+    fn earned(&self) -> Option<Lot> {
+        Some(Lot::earned(
+            self.charge_id.as_ref()?,
+            self.bonus_cans?,
+            self.bonus_refunded?,
+            self.is_test?,
+        ))
+    }
+}

@@ -1,0 +1,350 @@
+//! Which lots a movement takes from or fills. No database: the caller loads the lots that a movement
+//! can reach, and writes down what changed.
+//!
+//! A refund takes from its own lots. What they lack is their shortfall, which other lots cover or
+//! which stands as debt. Cans that come back undo that, latest first.
+
+use std::collections::BTreeMap;
+
+use makegood_core::{Error, Result, time::DateTime};
+
+use super::lot::{Cover, Lot, LotId, LotOrigin};
+use crate::{Account, Balance, Price};
+
+/// One member's balance, and those of their lots that have been loaded.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Purse {
+    pub balance: Balance,
+    pub lots: BTreeMap<LotId, Lot>,
+    pub now: DateTime,
+    /// Each lot that the movement under way has touched, as it was before.
+    before: BTreeMap<LotId, Before>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Before {
+    cans: i64,
+    debt: i64,
+    displaced: i64,
+}
+
+/// The order in which an account's lots are taken.
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    OfUse,
+    NewestFirst,
+}
+
+/// What one movement did to one lot.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Move {
+    pub lot: LotId,
+    pub cans: i64,
+    pub debt: i64,
+    pub worth: Option<Price>,
+    /// Whether the lot has or had displaced cans, so that the move can change a gift's value.
+    pub revalues_gifts: bool,
+}
+
+/// So many cans of a lot.
+pub type Part = (LotId, i64);
+
+impl Purse {
+    pub fn new(balance: Balance, now: DateTime) -> Self {
+        Self { balance, lots: BTreeMap::new(), now, before: BTreeMap::new() }
+    }
+
+    /// Takes in stored lots. One that is here already may have changed, and stays as it is.
+    pub fn load(&mut self, lots: impl IntoIterator<Item = Lot>) {
+        for lot in lots {
+            self.lots.entry(lot.id).or_insert(lot);
+        }
+    }
+
+    /// Ends a movement, with a move for each lot that it touched.
+    pub fn take_moves(&mut self) -> Vec<Move> {
+        let moved = |(id, before): (LotId, Before)| {
+            let lot = &self.lots[&id];
+            let worth = lot.price.as_ref().and_then(|price| {
+                let amount = lot.worth(lot.remaining)? - lot.worth(before.cans)?;
+                Some(Price { amount, currency: price.currency.clone() })
+            });
+            let (cans, debt) = (lot.remaining - before.cans, lot.debt - before.debt);
+            Move {
+                lot: id,
+                cans,
+                debt,
+                worth,
+                revalues_gifts: lot.displaced + before.displaced > 0,
+            }
+        };
+        std::mem::take(&mut self.before).into_iter().map(moved).collect()
+    }
+
+    /// Makes `lots` the entry's own, full but for what is refunded of them.
+    pub fn credit(&mut self, entry: i64, lots: Vec<Lot>) -> Result<()> {
+        for mut lot in lots {
+            (lot.id.entry, lot.opening) = (entry, lot.cans - lot.refunded);
+            lot.remaining = lot.opening;
+            self.balance.add(lot.id.account, lot.opening)?;
+            self.before.insert(lot.id, Before::of(&lot));
+            self.lots.insert(lot.id, lot);
+        }
+        self.pay_debt()
+    }
+
+    /// Never overdraws.
+    pub fn spend(&mut self, cans: i64, first: Account) -> Result<()> {
+        let held = self.balance.paid.saturating_add(self.balance.bonus);
+        if cans > held {
+            let detail = format!("the member has {held} cans, not {cans}");
+            return Err(Error::refused("too_few_cans", detail));
+        }
+        let from_first = cans.min(self.balance.of(first));
+        self.take(first, from_first, Order::OfUse)?;
+        self.take(first.other(), cans - from_first, Order::OfUse).map(drop)
+    }
+
+    /// Takes every can.
+    pub fn forfeit(&mut self) -> Result<()> {
+        for account in [Account::Bonus, Account::Paid] {
+            for Cover { lot, cans } in self.take(account, self.balance.of(account), Order::OfUse)? {
+                self.lot(lot)?.forfeited += cans;
+            }
+        }
+        Ok(())
+    }
+
+    /// A refund of each part. Cans of the lot that expired or were forfeited count first, each once.
+    /// What a lot lacks is covered by the `spare` lots before any other.
+    pub fn refund(&mut self, entry: i64, parts: &[Part], spare: &[LotId]) -> Result<()> {
+        let mut lacking = Vec::new();
+        for &(id, cans) in parts {
+            let lot = self.lot(id)?;
+            let waived = cans.min(lot.unused_and_gone());
+            let own = lot.remaining.min(cans - waived);
+            (lot.refunded, lot.waived) = (lot.refunded + cans, lot.waived + waived);
+            lot.displaced += cans - waived - own;
+            self.shift(id, -own)?;
+            lacking.push((id, cans - waived - own));
+        }
+        for (id, cans) in &mut lacking {
+            for &lot in spare {
+                let covered = self.lots.get(&lot).ok_or_else(disagreement)?.remaining.min(*cans);
+                if covered > 0 {
+                    self.shift(lot, -covered)?;
+                    self.note_covers(*id, [Cover { lot, cans: covered }])?;
+                    *cans -= covered;
+                }
+            }
+        }
+        self.make_up(entry, lacking, Order::OfUse)
+    }
+
+    /// An adjustment that takes cans is a shortfall on an empty lot of its own. It takes the newest
+    /// cans, because it usually undoes a recent mistake.
+    pub fn deduct(&mut self, entry: i64, account: Account, cans: i64) -> Result<()> {
+        let id = LotId { entry, account };
+        self.load([Lot { id, ..Lot::new(LotOrigin::Adjustment, account, 0) }]);
+        self.make_up(entry, vec![(id, cans)], Order::NewestFirst)
+    }
+
+    /// Undoes a refund of each part, in the opposite order to [`Self::refund`].
+    pub fn reverse_refund(&mut self, parts: &[Part]) -> Result<()> {
+        let mut returned = Vec::new();
+        for &(id, cans) in parts {
+            let lot = self.lot(id)?;
+            let waived = (cans - lot.shortfall()).clamp(0, lot.waived);
+            (lot.refunded, lot.waived) = (lot.refunded - cans, lot.waived - waived);
+            returned.push((id, cans - waived));
+        }
+        self.give_back(returned)
+    }
+
+    /// Returns cans to their lots. A lot with a shortfall passes them on: they cancel its debt,
+    /// and then go to the lots that covered it.
+    pub fn give_back(&mut self, mut parts: Vec<Part>) -> Result<()> {
+        while let Some((id, mut cans)) = parts.pop() {
+            let lot = self.lot(id)?;
+            lot.displaced -= cans.min(lot.shortfall()).min(lot.displaced);
+            let cancelled = cans.min(lot.debt);
+            self.owe(id, -cancelled, None)?;
+            cans -= cancelled;
+            let covers = &mut self.lot(id)?.covers;
+            while cans > 0
+                && let Some(cover) = covers.last_mut()
+            {
+                let passed = cans.min(cover.cans);
+                parts.push((cover.lot, passed));
+                (cans, cover.cans) = (cans - passed, cover.cans - passed);
+                covers.pop_if(|cover| cover.cans == 0);
+            }
+            self.shift(id, cans)?;
+        }
+        self.pay_debt()
+    }
+
+    /// Adds cans and debt whose origin no lot knows.
+    pub fn carry_over(&mut self, more: Balance) -> Result<()> {
+        for (account, cans, debt) in
+            [(Account::Paid, more.paid, more.debt), (Account::Bonus, more.bonus, 0)]
+        {
+            if (cans, debt) != (0, 0) {
+                let id = LotId { entry: 0, account };
+                self.load([Lot::new(LotOrigin::CarriedOver, account, 0)]);
+                let lot = self.lot(id)?;
+                lot.cans = lot.cans.saturating_add(cans);
+                self.shift(id, cans)?;
+                self.owe(id, debt, Some(0))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Empties the lots whose time has come, and returns how many cans they held.
+    pub fn expire(&mut self) -> Result<i64> {
+        let ended = self.lots.values().filter(|lot| lot.remaining > 0 && lot.has_ended(self.now));
+        let ended = Vec::from_iter(ended.map(|lot| (lot.id, lot.remaining)));
+        for &(id, cans) in &ended {
+            self.lot(id)?.expired += cans;
+            self.shift(id, -cans)?;
+        }
+        Ok(ended.iter().map(|(_, cans)| cans).sum())
+    }
+
+    /// Has the next move of a lot start from these figures, and not from the lot's own.
+    pub fn recount(&mut self, id: LotId, cans: i64, debt: i64) {
+        self.before.insert(id, Before { cans, debt, displaced: 0 });
+    }
+
+    /// Starts adoption: empties every lot and forgets its shortfall, leaving a balance of nothing.
+    pub fn empty(&mut self) {
+        for lot in self.lots.values_mut() {
+            self.before.entry(lot.id).or_insert(Before::of(lot));
+            (lot.remaining, lot.debt, lot.debt_entry, lot.covers) = (0, 0, None, Vec::new());
+        }
+        self.balance = Balance::default();
+    }
+
+    /// Gives a credit's lot what it can hold of the cans that are still `unplaced`.
+    pub fn adopt(&mut self, credit: Lot, unplaced: &mut Balance) -> Result<()> {
+        let (id, refunded) = (credit.id, credit.refunded);
+        let lot = self.lots.get(&id).unwrap_or(&credit);
+        let mut room = lot.cans - refunded;
+        if lot.expires_at.is_some() {
+            // These were spent first, and cans that last must never be given an end.
+            room = room.min(self.before.get(&id).map_or(0, |before| before.cans));
+        }
+        let cans = room.min(unplaced.of(id.account));
+        if cans > 0 {
+            self.load([credit]);
+            self.lot(id)?.refunded = refunded;
+            self.shift(id, cans)?;
+            unplaced.add(id.account, -cans)?;
+        }
+        Ok(())
+    }
+
+    /// Has the cans in hand cover the oldest debts, paid cans first. Expired cans cover nothing.
+    pub fn pay_debt(&mut self) -> Result<()> {
+        if self.balance.debt == 0 {
+            return Ok(());
+        }
+        let debtors = self.lots.values().filter(|lot| lot.debt > 0);
+        let mut debtors =
+            Vec::from_iter(debtors.map(|lot| (lot.debt_entry, lot.id.account, lot.id)));
+        debtors.sort();
+        let mut usable =
+            [Account::Paid, Account::Bonus].map(|account| self.usable(account)).concat();
+        usable.reverse();
+        for (.., id) in debtors {
+            while let (debt @ 1.., Some((from, held))) = (self.lots[&id].debt, usable.last_mut()) {
+                let cover = Cover { lot: *from, cans: debt.min(*held) };
+                *held -= cover.cans;
+                usable.pop_if(|(_, held)| *held == 0);
+                self.shift(cover.lot, -cover.cans)?;
+                self.owe(id, -cover.cans, None)?;
+                self.note_covers(id, [cover])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Covers each shortfall from its own account, then from the other. The rest becomes debt.
+    fn make_up(&mut self, entry: i64, mut lacking: Vec<Part>, order: Order) -> Result<()> {
+        for side in [|account| account, Account::other] {
+            for (id, cans) in &mut lacking {
+                let account = side(id.account);
+                let covered = self.balance.of(account).min(*cans);
+                let covers = self.take(account, covered, order)?;
+                self.note_covers(*id, covers)?;
+                *cans -= covered;
+            }
+        }
+        lacking.into_iter().try_for_each(|(id, cans)| self.owe(id, cans, Some(entry)))
+    }
+
+    /// Takes cans that the account has, and says from which lots.
+    fn take(&mut self, account: Account, mut cans: i64, order: Order) -> Result<Vec<Cover>> {
+        let mut usable = self.usable(account);
+        if order == Order::NewestFirst {
+            usable.sort_by_key(|(id, _)| std::cmp::Reverse(*id));
+        }
+        let (mut taken, mut usable) = (Vec::new(), usable.into_iter());
+        while cans > 0 {
+            let (lot, held) = usable.next().ok_or_else(disagreement)?;
+            let part = held.min(cans);
+            self.shift(lot, -part)?;
+            taken.push(Cover { lot, cans: part });
+            cans -= part;
+        }
+        Ok(taken)
+    }
+
+    fn usable(&self, account: Account) -> Vec<Part> {
+        let mut lots = Vec::from_iter(self.lots.values().filter(|lot| {
+            lot.id.account == account && lot.remaining > 0 && !lot.has_ended(self.now)
+        }));
+        lots.sort_by_key(|lot| lot.order_of_use());
+        lots.into_iter().map(|lot| (lot.id, lot.remaining)).collect()
+    }
+
+    /// Nothing ever comes back through a carried debt, so who paid it is not kept.
+    fn note_covers(&mut self, id: LotId, covers: impl IntoIterator<Item = Cover>) -> Result<()> {
+        let lot = self.lot(id)?;
+        if lot.origin != LotOrigin::CarriedOver {
+            lot.covers.extend(covers);
+        }
+        Ok(())
+    }
+
+    fn shift(&mut self, id: LotId, cans: i64) -> Result<()> {
+        self.balance.add(id.account, cans)?;
+        self.lot(id)?.remaining += cans;
+        Ok(())
+    }
+
+    fn owe(&mut self, id: LotId, cans: i64, entry: Option<i64>) -> Result<()> {
+        self.balance.owe(cans)?;
+        let lot = self.lot(id)?;
+        lot.debt += cans;
+        lot.debt_entry = lot.debt_entry.or(entry).filter(|_| lot.debt > 0);
+        Ok(())
+    }
+
+    fn lot(&mut self, id: LotId) -> Result<&mut Lot> {
+        let lot = self.lots.get_mut(&id).ok_or_else(disagreement)?;
+        self.before.entry(id).or_insert(Before::of(lot));
+        Ok(lot)
+    }
+}
+
+impl Before {
+    fn of(lot: &Lot) -> Self {
+        Self { cans: lot.remaining, debt: lot.debt, displaced: lot.displaced }
+    }
+}
+
+fn disagreement() -> Error {
+    Error::internal("the member's lots disagree with their balance; reset the balance")
+}

@@ -1,0 +1,96 @@
+//! Closing the wallet of a member who leaves. Their ledger stays, and so does any debt.
+
+use makegood_core::{
+    Db, Error, Result,
+    admin_action::{self, Actor},
+    db::{Conn, Tx},
+    text,
+    time::DateTime,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::{
+    ledger::EntryKind,
+    writer::{Posting, Wallet},
+};
+use crate::{
+    Balance, MemberId,
+    member::{self, Standing},
+};
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Closing {
+    pub member_id: MemberId,
+    /// Up to 500 characters. It goes in the member's ledger.
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Closed {
+    pub member_id: MemberId,
+    pub closed_at: DateTime,
+    pub forfeited_paid_cans: i64,
+    pub forfeited_bonus_cans: i64,
+    pub debt_cans: i64,
+}
+
+/// Forfeits the member's cans and blocks them. A repeat forfeits only what has come since.
+pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> {
+    let Closing { member_id, reason } = closing;
+    text::check("reason", reason, text::REASON_CHARS)?;
+    db.transaction(async |tx| {
+        let mut wallet = Wallet::lock(tx, member_id).await?;
+        refuse_pending_refund(tx, member_id).await?;
+        let (Balance { paid, bonus, debt }, was) =
+            (wallet.balance(), member::standing(tx, member_id).await?);
+        let closed = Closed {
+            member_id: member_id.clone(),
+            closed_at: was.closed_at.unwrap_or(wallet.now()),
+            forfeited_paid_cans: paid,
+            forfeited_bonus_cans: bonus,
+            debt_cans: debt,
+        };
+        if paid > 0 || bonus > 0 {
+            let (reason, actor) = (Some(reason.clone()), Some(actor.clone()));
+            let posting =
+                Posting { reason, actor, ..Posting::new(EntryKind::Forfeit, Uuid::now_v7()) };
+            wallet.forfeit(tx, posting).await?;
+        } else if was.closed_at.is_some() {
+            return Ok(closed);
+        }
+        wallet.save(tx).await?;
+        let standing = Standing { blocked: true, closed_at: Some(closed.closed_at), ..was };
+        member::save_standing(tx, &standing).await?;
+        let mut detail = json!(closed);
+        detail["reason"] = json!(reason);
+        admin_action::record(tx, actor, "wallet.close", member_id.as_str(), detail).await?;
+        Ok(closed)
+    })
+    .await
+}
+
+/// Refuses to give cans to a member who has left. Cans that they paid for are always credited.
+pub(super) async fn refuse_closed(tx: &mut Tx, wallet: &Wallet) -> Result<()> {
+    let member = &wallet.member;
+    // Every closed member is blocked, so others need no further read.
+    if member.is_blocked && member::standing(tx, &member.id).await?.closed_at.is_some() {
+        return Err(Error::refused("member_closed", "this member's wallet is closed"));
+    }
+    Ok(())
+}
+
+/// If the gateway refused that refund, its cans would come back to a closed wallet.
+async fn refuse_pending_refund(conn: &mut Conn, member_id: &MemberId) -> Result<()> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM refund_request FORCE INDEX (by_member)
+         WHERE member_id = ? AND status = 'PENDING' LIMIT 1",
+        member_id
+    );
+    let Some(id) = query.fetch_optional(conn).await? else { return Ok(()) };
+    Err(Error::conflict("refund_pending", format!("refund {id} of this member has not finished")))
+}

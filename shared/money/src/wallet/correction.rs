@@ -1,0 +1,174 @@
+//! An operator's corrections. Neither changes an entry, and each is recorded with who made it.
+
+use std::time::Duration;
+
+use makegood_core::{
+    Db, Error, Result,
+    admin_action::{self, Actor},
+    db::{Conn, Tx},
+    text,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::{
+    closing,
+    discretion::Discretion,
+    keyed::{IdempotencyKey, Keyed, Once},
+    ledger::{self, Entry, EntryKind},
+    lot::{Lot, LotOrigin, MAX_CANS},
+    writer::{Posting, Wallet},
+};
+use crate::{Account, Balance, MemberId, member};
+
+/// A reset adds up the member's whole ledger.
+const RESET_LIMIT: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Adjustment {
+    pub member_id: MemberId,
+    pub account: Account,
+    /// Above zero to add. Below zero takes the newest cans.
+    #[schema(minimum = -1_000_000_000, maximum = 1_000_000_000)]
+    pub cans: i64,
+    /// Take what the account lacks from the other account, and then as debt.
+    #[serde(default)]
+    pub allow_debt: bool,
+    /// Up to 500 characters. The member sees it in their ledger.
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct BalanceReset {
+    pub before: Balance,
+    pub after: Balance,
+}
+
+/// The member must exist, so that a typo does not create one.
+pub async fn adjust(
+    db: &Db,
+    actor: &Actor,
+    key: &IdempotencyKey,
+    adjustment: &Adjustment,
+    discretion: Option<Discretion>,
+) -> Result<Once<Entry>> {
+    let Adjustment { member_id, account, cans, allow_debt, reason } = adjustment;
+    if *cans == 0 || !(-MAX_CANS..=MAX_CANS).contains(cans) {
+        let rule = format!("a whole number from -{MAX_CANS} to {MAX_CANS}, and not 0");
+        return Err(Error::malformed(format!("cans must be {rule}")));
+    }
+    text::check("reason", reason, text::REASON_CHARS)?;
+    let terms = format!("{cans} {account}{}", if *allow_debt { " or debt" } else { "" });
+    let keyed = &Keyed { kind: EntryKind::Adjustment, key, actor, terms, reason };
+    db.transaction(async |tx| {
+        let mut wallet = Wallet::lock(tx, member_id).await?;
+        if let Some(entry) = keyed.earlier(tx, &wallet).await? {
+            return Ok(Once::replay(entry));
+        }
+        // A closed wallet's debt can still be written off.
+        if *cans > wallet.balance().debt {
+            closing::refuse_closed(tx, &wallet).await?;
+        }
+        if let Some(discretion) = discretion.filter(|_| *cans > 0) {
+            discretion.draw(tx, actor, *cans).await?;
+        }
+        adjustment.post(tx, &mut wallet, keyed.posting()).await?;
+        let entry = keyed.save(tx, wallet).await?;
+        let mut detail = json!(adjustment);
+        detail["entryId"] = json!(entry.id);
+        admin_action::record(tx, actor, "wallet.adjust", member_id.as_str(), detail).await?;
+        Ok(Once::first(entry))
+    })
+    .await
+}
+
+/// Makes the balance and the lots what the ledger says. A wallet that is right is left alone.
+pub async fn reset(
+    db: &Db,
+    actor: &Actor,
+    member_id: &MemberId,
+    reason: &str,
+) -> Result<BalanceReset> {
+    text::check("reason", reason, text::REASON_CHARS)?;
+    db.within(RESET_LIMIT)
+        .transaction(async |tx| reset_locked(tx, actor, member_id, reason).await)
+        .await
+}
+
+impl Adjustment {
+    async fn post(&self, tx: &mut Tx, wallet: &mut Wallet, posting: Posting) -> Result<()> {
+        let (account, cans) = (self.account, self.cans.abs());
+        if self.cans > 0 {
+            let lot = Lot::new(LotOrigin::Adjustment, account, cans);
+            return wallet.credit(tx, posting, vec![lot]).await;
+        }
+        let held = wallet.balance().of(account);
+        if cans > held && !self.allow_debt {
+            let detail = format!(
+                "the member has {held} {account} cans, not {cans}; allowDebt takes the rest too"
+            );
+            return Err(Error::refused("too_few_cans", detail));
+        }
+        wallet.deduct(tx, posting, account, cans).await
+    }
+}
+
+async fn reset_locked(
+    tx: &mut Tx,
+    actor: &Actor,
+    id: &MemberId,
+    reason: &str,
+) -> Result<BalanceReset> {
+    let member = member::lock(tx, id).await?.ok_or_else(|| member::unknown(id))?;
+    let (before, head, sums) =
+        (member.balance(), ledger::head(tx, id).await?, ledger_sum(tx, id).await?);
+    let is_behind = member.lots_entry_id != head.entry_id;
+    let is_right = sums == before && sums.keeps_the_rules();
+    let mut wallet = Wallet::as_stored(member.clone(), head.now);
+    let has_lots_astray = wallet.finds_lots_astray(tx).await?;
+    if is_right && !has_lots_astray && (is_behind || lot_sum(tx, id).await? == sums) {
+        let wallet = Wallet::of(tx, member).await?;
+        let balance = wallet.balance();
+        wallet.save(tx).await?;
+        return Ok(BalanceReset { before: balance, after: balance });
+    }
+    // For a member who spent cans that only the wrong balance gave them.
+    let settling = Posting {
+        reason: Some(reason.into()),
+        actor: Some(actor.clone()),
+        ..Posting::new(EntryKind::Adjustment, format!("reset/{}", Uuid::now_v7()))
+    };
+    wallet.rebase(tx, sums, head.entry_id, settling).await?;
+    let after = wallet.balance();
+    wallet.save(tx).await?;
+    let detail = json!({ "before": before, "after": after, "reason": reason });
+    admin_action::record(tx, actor, "wallet.reset", id.as_str(), detail).await?;
+    Ok(BalanceReset { before, after })
+}
+
+async fn lot_sum(conn: &mut Conn, member_id: &MemberId) -> Result<Balance> {
+    let query = sqlx::query_as!(
+        Balance,
+        "SELECT CAST(IFNULL(SUM(IF(account = 'PAID', remaining, 0)), 0) AS SIGNED) AS `paid!`,
+                CAST(IFNULL(SUM(IF(account = 'BONUS', remaining, 0)), 0) AS SIGNED) AS `bonus!`,
+                CAST(IFNULL(SUM(debt), 0) AS SIGNED) AS `debt!`
+         FROM wallet_lot WHERE member_id = ?",
+        member_id
+    );
+    Ok(query.fetch_one(conn).await?)
+}
+
+async fn ledger_sum(conn: &mut Conn, member_id: &MemberId) -> Result<Balance> {
+    let query = sqlx::query_as!(
+        Balance,
+        "SELECT CAST(IFNULL(SUM(paid_change), 0) AS SIGNED) AS `paid!`,
+                CAST(IFNULL(SUM(bonus_change), 0) AS SIGNED) AS `bonus!`,
+                CAST(IFNULL(SUM(debt_change), 0) AS SIGNED) AS `debt!`
+         FROM ledger_entry FORCE INDEX (by_member) WHERE member_id = ?",
+        member_id
+    );
+    Ok(query.fetch_one(conn).await?)
+}

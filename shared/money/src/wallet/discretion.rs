@@ -1,0 +1,67 @@
+//! How many cans one person in support may add in a day. Taking cans gives none of it back, or cans
+//! could be moved from one member to another without end.
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use makegood_core::{
+    Db, Error, Kind, Result, Settings,
+    admin_action::Actor,
+    db::{self, Conn, Tx, Write},
+};
+
+#[derive(Clone, Copy)]
+pub struct Discretion {
+    pub daily_cans: i64,
+    zone: Tz,
+}
+
+impl Discretion {
+    pub fn from_settings(settings: &Settings) -> Result<Self> {
+        let daily_cans: u32 = settings.parsed("SUPPORT_DAILY_CANS")?.unwrap_or(0);
+        Ok(Self { daily_cans: daily_cans.into(), zone: settings.zone()? })
+    }
+
+    pub async fn left(self, db: &Db, actor: &Actor) -> Result<i64> {
+        let used = db.read(async |conn| {
+            let day = self.today(conn).await?;
+            used(conn, actor, day).await
+        });
+        Ok((self.daily_cans - used.await?).max(0))
+    }
+
+    /// The row's lock, which is taken after the member's, puts one person's requests in line.
+    pub(super) async fn draw(self, tx: &mut Tx, actor: &Actor, cans: i64) -> Result<()> {
+        let day = self.today(tx).await?;
+        let query = sqlx::query!(
+            "INSERT INTO support_discretion (actor, day, cans) VALUES (?, ?, ?)
+             ON DUPLICATE KEY UPDATE cans = cans + ?",
+            actor.as_str(),
+            day,
+            cans,
+            cans
+        );
+        query.write(tx).await?;
+        let (most, over) = (self.daily_cans, used(tx, actor, day).await? - self.daily_cans);
+        if over <= 0 {
+            return Ok(());
+        }
+        let left = (cans - over).max(0);
+        let detail = format!(
+            "SUPPORT_DAILY_CANS lets you add {most} cans a day, and {left} are left today; ask an operator"
+        );
+        Err(Error::new(Kind::Forbidden, "support_limit_reached", detail))
+    }
+
+    async fn today(self, conn: &mut Conn) -> Result<NaiveDate> {
+        Ok(db::now(conn).await?.with_timezone(&self.zone).date_naive())
+    }
+}
+
+async fn used(conn: &mut Conn, actor: &Actor, day: NaiveDate) -> Result<i64> {
+    let query = sqlx::query_scalar!(
+        "SELECT cans FROM support_discretion WHERE actor = ? AND day = ?",
+        actor.as_str(),
+        day
+    );
+    Ok(query.fetch_optional(conn).await?.unwrap_or(0))
+}

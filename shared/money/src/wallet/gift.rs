@@ -1,0 +1,62 @@
+//! Who a spend was for, and of what sort. It is written with the spend, and moves no cans.
+
+use makegood_core::{
+    Result, checked_text,
+    db::{Conn, Tx, Write},
+};
+
+use super::payee;
+
+checked_text!(
+    /// Your own id for someone who is paid from gifts. They need not be a member.
+    PayeeId,
+    |text| plain(text, 128)
+        .ok_or("a payee id has 1 to 128 characters, with no control character or outer space")
+);
+
+checked_text!(
+    /// Your own word for a sort of spend, such as `donation`.
+    Category,
+    |text| plain(text, 64)
+        .ok_or("a category has 1 to 64 characters, with no control character or outer space")
+);
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Gift {
+    pub payee_id: Option<PayeeId>,
+    pub category: Option<Category>,
+}
+
+impl Gift {
+    /// Empty for a spend that named neither.
+    pub async fn of(conn: &mut Conn, entry_id: i64) -> Result<Self> {
+        let query = sqlx::query_as!(
+            Gift,
+            "SELECT payee_id AS `payee_id: _`, category AS `category: _` FROM gift WHERE entry_id = ?",
+            entry_id
+        );
+        Ok(query.fetch_optional(conn).await?.unwrap_or_default())
+    }
+
+    pub async fn save(&self, tx: &mut Tx, entry_id: i64) -> Result<()> {
+        if *self == Self::default() {
+            return Ok(());
+        }
+        let query = sqlx::query!(
+            "INSERT INTO gift (entry_id, payee_id, category) VALUES (?, ?, ?)",
+            entry_id,
+            self.payee_id,
+            self.category
+        );
+        query.write(tx).await?;
+        if self.payee_id.is_some() {
+            payee::book_spend(tx, entry_id).await?;
+        }
+        Ok(())
+    }
+}
+
+fn plain(text: &str, max_chars: usize) -> Option<String> {
+    let fits = (1..=max_chars).contains(&text.chars().count());
+    (fits && text.trim() == text && !text.contains(char::is_control)).then(|| text.into())
+}

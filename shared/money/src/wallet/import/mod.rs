@@ -1,0 +1,100 @@
+//! Opening balances from the system that Makegood replaces. Each member is imported once.
+//!
+//! Every row is checked before any is written, so a file with a bad row changes nothing. Rows then
+//! commit in batches, and sending the file again goes on with those that are left.
+
+mod batch;
+mod cell;
+pub mod file;
+mod report;
+
+use std::time::Duration;
+
+use chrono::{TimeDelta, Utc};
+
+pub(crate) use self::batch::latest_as_of;
+pub use self::report::ImportSummary;
+use makegood_core::{
+    Db, Error, Result,
+    admin_action::Actor,
+    time::{self, DateTime, Deadline},
+};
+
+use self::{file::Row, report::refuse_conflicts};
+use crate::csv_file::{Faults, Others};
+
+/// The most that one request takes. [`file::pieces`] splits a larger file.
+pub const MAX_BYTES: usize = 4 * 1024 * 1024;
+
+/// Members locked at once. Their top-ups and spends wait for the batch.
+const BATCH_ROWS: usize = 500;
+
+/// Leaves time for one batch within API Gateway's 30 seconds.
+const CHECK_LIMIT: Duration = Duration::from_secs(20);
+
+/// How far the clock of whoever sends `asOf` may be ahead.
+const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(1);
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub others: Others,
+    /// When the balances were read from the earlier system. By default, when each row is written.
+    pub as_of: Option<DateTime>,
+}
+
+pub async fn preview(db: &Db, csv: &[u8], options: Options) -> Result<ImportSummary> {
+    Ok(check(db, csv, options).await?.0)
+}
+
+/// Writes at least one batch, however late, so that sending a piece again always gets further.
+pub async fn apply(
+    db: &Db,
+    actor: &Actor,
+    csv: &[u8],
+    options: Options,
+    deadline: Deadline,
+) -> Result<ImportSummary> {
+    let (ImportSummary { rows, already_imported, .. }, mut left) = check(db, csv, options).await?;
+    let remaining = left.len() as u64;
+    let mut summary =
+        ImportSummary { rows, already_imported, remaining, ..ImportSummary::default() };
+    // One order of locks for every import, which is also the order of the indexes written.
+    left.sort_unstable_by(|one, other| one.member_id.cmp(&other.member_id));
+    for rows in left.chunks(BATCH_ROWS) {
+        summary.add(&batch::commit(db, actor, rows, options.as_of).await?);
+        summary.remaining -= rows.len() as u64;
+        if deadline.has_passed() {
+            break;
+        }
+    }
+    Ok(summary)
+}
+
+/// What importing would do, and the rows that are not imported yet.
+async fn check(db: &Db, csv: &[u8], options: Options) -> Result<(ImportSummary, Vec<Row>)> {
+    let Options { others, as_of } = options;
+    if let Some(as_of) = as_of
+        && time::check_storable("asOf", as_of)? > Utc::now() + CLOCK_SKEW
+    {
+        return Err(Error::malformed("asOf is in the future; give the time of the export"));
+    }
+    let deadline = Deadline::after(CHECK_LIMIT);
+    let mut rows = file::read(csv, others)?;
+    let mut summary = ImportSummary { rows: rows.len() as u64, ..ImportSummary::default() };
+    let (mut faults, mut standings) = (Faults::default(), Vec::with_capacity(rows.len()));
+    for rows in rows.chunks(4 * BATCH_ROWS) {
+        if deadline.has_passed() {
+            let detail =
+                "checking the rows took too long, so nothing was imported; send smaller pieces";
+            return Err(Error::unavailable("import_too_slow", detail));
+        }
+        let found = db.read(async |conn| batch::standings(conn, rows).await).await?;
+        for (row, standing) in rows.iter().zip(found) {
+            standings.push(summary.count(row, standing, &mut faults));
+        }
+    }
+    refuse_conflicts(faults, "nothing was imported")?;
+    let mut is_left = standings.into_iter();
+    rows.retain(|_| is_left.next() == Some(true));
+    Ok((summary, rows))
+}

@@ -1,0 +1,93 @@
+//! Postings that a caller may send again. The ledger's unique kind and reference hold the keys, so
+//! a key commits with its cans and never expires.
+
+use makegood_core::{Error, Result, admin_action::Actor, checked_text, db::Tx};
+
+use super::{
+    ledger::{self, Entry, EntryKind},
+    writer::{Posting, Wallet},
+};
+
+checked_text!(
+    /// The caller's name for one spend, grant, adjustment or refund, such as its own order id.
+    IdempotencyKey,
+    |text| {
+        let plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+        (plain && text.len() <= 255 && !text.trim().is_empty())
+            .then(|| text.trim().into())
+            .ok_or("an idempotency key has 1 to 255 printable ASCII characters")
+    }
+);
+
+/// The answer to a request that takes effect only once.
+pub struct Once<T> {
+    pub value: T,
+    /// Whether an earlier request had the effect, and this one changed nothing.
+    pub is_replay: bool,
+}
+
+impl<T> Once<T> {
+    pub fn first(value: T) -> Self {
+        Self { value, is_replay: false }
+    }
+
+    pub fn replay(value: T) -> Self {
+        Self { value, is_replay: true }
+    }
+}
+
+pub(super) struct Keyed<'a> {
+    pub kind: EntryKind,
+    pub key: &'a IdempotencyKey,
+    pub actor: &'a Actor,
+    /// Stored, and compared when the key comes again, so its form must not change.
+    pub terms: String,
+    pub reason: &'a str,
+}
+
+impl Keyed<'_> {
+    /// The entry that this request made before. The wallet's lock keeps a twin from slipping by.
+    pub async fn earlier(&self, tx: &mut Tx, wallet: &Wallet) -> Result<Option<Entry>> {
+        let Some(entry) = ledger::posted(tx, self.kind, self.key.as_str()).await? else {
+            return Ok(None);
+        };
+        if entry.member_id != wallet.member.id {
+            return Err(key_reused("member"));
+        }
+        if entry.terms.as_ref() != Some(&self.terms) {
+            return Err(key_reused(if self.kind == EntryKind::Grant {
+                "amount or expiry"
+            } else {
+                "amount"
+            }));
+        }
+        if entry.reason.as_deref() != Some(self.reason) {
+            return Err(key_reused("reason"));
+        }
+        Ok(Some(entry))
+    }
+
+    pub fn posting(&self) -> Posting {
+        Posting {
+            reason: Some(self.reason.into()),
+            actor: Some(self.actor.clone()),
+            terms: Some(self.terms.clone()),
+            ..Posting::new(self.kind, self.key)
+        }
+    }
+
+    /// Saves the wallet, and returns the entry of [`Self::posting`].
+    pub async fn save(&self, tx: &mut Tx, wallet: Wallet) -> Result<Entry> {
+        match wallet.save(tx).await {
+            // Only a request under another member's lock can have taken the key meanwhile.
+            Err(error) if error.is_duplicate_key() => Err(key_reused("member")),
+            Err(error) => Err(error),
+            Ok(()) => ledger::saved(tx, self.kind, self.key.as_str()).await,
+        }
+    }
+}
+
+pub fn key_reused(what: &str) -> Error {
+    let detail = format!("this Idempotency-Key was first used with another {what}");
+    Error::conflict("idempotency_key_reused", detail)
+}

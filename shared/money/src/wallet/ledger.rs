@@ -1,0 +1,134 @@
+//! Reading the ledger.
+
+use makegood_core::{
+    Db, Error, Result,
+    db::Conn,
+    page::{Page, Paging},
+    time::DateTime,
+    words,
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{Balance, ChargeId, MemberId};
+
+words! {
+    pub enum EntryKind {
+        Charge = "CHARGE",
+        Bonus = "BONUS",
+        Refund = "REFUND",
+        RefundReversal = "REFUND_REVERSAL",
+        Spend = "SPEND",
+        SpendReversal = "SPEND_REVERSAL",
+        Grant = "GRANT",
+        Adjustment = "ADJUSTMENT",
+        Import = "IMPORT",
+        Expiry = "EXPIRY",
+        Forfeit = "FORFEIT",
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub id: i64,
+    pub member_id: MemberId,
+    pub kind: EntryKind,
+    /// The net effect: `paidChange + bonusChange - debtChange`.
+    pub cans: i64,
+    pub paid_change: i64,
+    pub bonus_change: i64,
+    pub debt_change: i64,
+    pub paid_after: i64,
+    pub bonus_after: i64,
+    pub debt_after: i64,
+    pub charge_id: Option<ChargeId>,
+    pub reason: Option<String>,
+    pub created_at: DateTime,
+    #[serde(skip)]
+    pub(super) terms: Option<String>,
+}
+
+/// Where a member's ledger stands. With no entry, its id and balance are zero.
+pub(super) struct Head {
+    pub now: DateTime,
+    pub entry_id: i64,
+    pub after: Balance,
+    /// The soonest end of a lot that has cans.
+    pub next_expiry: Option<DateTime>,
+}
+
+/// A member's entries, newest first.
+pub async fn list(db: &Db, member_id: &MemberId, paging: &Paging) -> Result<Page<Entry>> {
+    let entries = db.read(async |conn| select(conn, member_id, paging).await).await?;
+    Ok(paging.page(entries, |entry| entry.id))
+}
+
+async fn select(conn: &mut Conn, member_id: &MemberId, paging: &Paging) -> Result<Vec<Entry>> {
+    let query = sqlx::query_as!(
+        Entry,
+        "SELECT id, member_id AS `member_id: _`, kind AS `kind: _`, cans, paid_change, bonus_change,
+                debt_change, paid_after, bonus_after, debt_after, charge_id AS `charge_id: _`,
+                reason, created_at, terms
+         FROM ledger_entry FORCE INDEX (by_member)
+         WHERE member_id = ? AND id < ? ORDER BY id DESC LIMIT ?",
+        member_id,
+        paging.before_id()?,
+        paging.rows()?
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+pub(super) async fn find(conn: &mut Conn, id: i64) -> Result<Option<Entry>> {
+    let query = sqlx::query_as!(
+        Entry,
+        "SELECT id, member_id AS `member_id: _`, kind AS `kind: _`, cans, paid_change, bonus_change,
+                debt_change, paid_after, bonus_after, debt_after, charge_id AS `charge_id: _`,
+                reason, created_at, terms
+         FROM ledger_entry WHERE id = ?",
+        id
+    );
+    Ok(query.fetch_optional(conn).await?)
+}
+
+pub(super) async fn posted(
+    conn: &mut Conn,
+    kind: EntryKind,
+    reference: &str,
+) -> Result<Option<Entry>> {
+    let query = sqlx::query_as!(
+        Entry,
+        "SELECT id, member_id AS `member_id: _`, kind AS `kind: _`, cans, paid_change, bonus_change,
+                debt_change, paid_after, bonus_after, debt_after, charge_id AS `charge_id: _`,
+                reason, created_at, terms
+         FROM ledger_entry WHERE kind = ? AND reference = ?",
+        kind,
+        reference
+    );
+    Ok(query.fetch_optional(conn).await?)
+}
+
+/// An entry that this transaction has written.
+pub(super) async fn saved(conn: &mut Conn, kind: EntryKind, reference: &str) -> Result<Entry> {
+    posted(conn, kind, reference).await?.ok_or_else(|| Error::internal("a ledger entry is gone"))
+}
+
+pub(super) async fn head(conn: &mut Conn, member_id: &MemberId) -> Result<Head> {
+    let query = sqlx::query!(
+        "SELECT NOW(6) AS now, entry.id AS `id?`, paid_after AS `paid?`, bonus_after AS `bonus?`,
+                debt_after AS `debt?`,
+                (SELECT MIN(expires_at) FROM wallet_lot
+                 WHERE member_id = ? AND standing = 'BONUS' AND lasts = 0) AS `next_expiry?: DateTime`
+         FROM member LEFT JOIN ledger_entry AS entry
+           ON entry.id = (SELECT MAX(id) FROM ledger_entry WHERE member_id = ?)
+         WHERE member.id = ?",
+        member_id,
+        member_id,
+        member_id
+    );
+    let row = query.fetch_one(conn).await?;
+    let [entry_id, paid, bonus, debt] =
+        [row.id, row.paid, row.bonus, row.debt].map(|it| it.unwrap_or(0));
+    let after = Balance { paid, bonus, debt };
+    Ok(Head { now: row.now.and_utc(), entry_id, after, next_expiry: row.next_expiry })
+}

@@ -1,0 +1,351 @@
+//! What must always hold of lots, over random histories. `LOTS_SEED` runs others.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use makegood_core::time::DateTime;
+use proptest::{
+    prelude::*,
+    test_runner::{Config, RngSeed},
+};
+use rust_decimal::Decimal;
+
+use super::{
+    allocation::{Move, Part, Purse},
+    funding::Spent,
+    lot::{Lot, LotId, LotOrigin},
+    valuation::{self, Figures, Line, Lines},
+};
+use crate::{
+    Account::{self, Bonus, Paid},
+    Balance, ChargeId, Price,
+};
+
+/// `which` picks among the charges or spends so far, and `days` is how long cans last.
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    Buy { cans: i64, bonus: i64, days: Option<i64> },
+    Close,
+    Grant { cans: i64, days: Option<i64> },
+    Adjust { account: Account, cans: i64 },
+    Spend { cans: i64, first: Account },
+    Reverse { which: usize },
+    Refund { which: usize, percent: i64 },
+    Wait { days: i64 },
+}
+
+#[derive(Clone)]
+struct History {
+    purse: Purse,
+    entry: i64,
+    charges: Vec<[LotId; 2]>,
+    /// Those that are not reversed, with their entries. Every one is a gift.
+    spends: Vec<(i64, Vec<Move>)>,
+    moves: Vec<Move>,
+    /// The same history in a wallet of three numbers that moves one can at a time.
+    plain: [i64; 3],
+    has_reversed: bool,
+}
+
+impl History {
+    fn of(steps: &[Step]) -> Self {
+        let purse = Purse::new(Balance::default(), DateTime::UNIX_EPOCH);
+        let (charges, spends, moves, plain, has_reversed) = Default::default();
+        let mut history = Self { purse, entry: 0, charges, spends, moves, plain, has_reversed };
+        steps.iter().for_each(|step| history.take(*step));
+        history
+    }
+
+    fn take(&mut self, step: Step) {
+        let ends = |days: Option<i64>| days.map(|days| self.purse.now + TimeDelta::days(days));
+        match step {
+            Step::Buy { cans, bonus, days } => {
+                let (id, expires_at) = (ChargeId::generate(), ends(days));
+                let price = price(self.charges.len());
+                let paid = self.credit(Lot::bought(&id, cans, &price, false));
+                let bonus = self.credit(Lot { expires_at, ..Lot::earned(&id, bonus, 0, false) });
+                self.charges.push([paid, bonus]);
+            }
+            Step::Grant { cans, days } => {
+                self.credit(Lot {
+                    expires_at: ends(days),
+                    ..Lot::new(LotOrigin::Grant, Bonus, cans)
+                });
+            }
+            Step::Adjust { account, cans: cans @ 0.. } => {
+                self.credit(Lot::new(LotOrigin::Adjustment, account, cans));
+            }
+            Step::Adjust { account, cans } => {
+                self.post(|purse, entry| purse.deduct(entry, account, -cans).unwrap());
+                self.plain_take(&[(account, -cans)]);
+            }
+            Step::Spend { cans, first }
+                if cans <= self.purse.balance.paid + self.purse.balance.bonus =>
+            {
+                let moves = self.post(|purse, _| purse.spend(cans, first).unwrap());
+                self.spends.push((self.entry, moves));
+                self.plain_take(&[(first, cans)]);
+            }
+            Step::Spend { cans, first } => assert!(self.purse.spend(cans, first).is_err()),
+            Step::Reverse { which } if !self.spends.is_empty() => {
+                let (_, moves) = self.spends.remove(which % self.spends.len());
+                let parts = Vec::from_iter(moves.iter().map(|it| (it.lot, -it.cans)));
+                self.post(|purse, _| purse.give_back(parts.clone()).unwrap());
+                self.plain_return(&parts);
+            }
+            Step::Refund { which, percent } if !self.charges.is_empty() => {
+                let lots = self.charges[which % self.charges.len()].map(|id| &self.purse.lots[&id]);
+                self.refund(lots.map(|lot| (lot.id, lot.cans * percent / 100 - lot.refunded)));
+            }
+            Step::Close => drop(self.post(|purse, _| purse.forfeit().unwrap())),
+            Step::Wait { days } => {
+                self.purse.now += TimeDelta::days(days);
+                self.post(|_, _| {});
+            }
+            Step::Reverse { .. } | Step::Refund { .. } => {}
+        }
+    }
+
+    /// Each part is a change in what is refunded of its lot.
+    fn refund(&mut self, parts: [Part; 2]) {
+        let sizes = parts.map(|(id, cans)| (id, cans.abs()));
+        if parts.iter().any(|(_, cans)| *cans < 0) {
+            self.post(|purse, _| purse.reverse_refund(&sizes).unwrap());
+            self.plain_return(&sizes);
+        } else {
+            self.post(|purse, entry| purse.refund(entry, &sizes, &[]).unwrap());
+            self.plain_take(&sizes.map(|(id, cans)| (id.account, cans)));
+        }
+    }
+
+    fn credit(&mut self, lot: Lot) -> LotId {
+        let (account, cans) = (lot.id.account, lot.cans);
+        self.post(|purse, entry| purse.credit(entry, vec![lot]).unwrap());
+        self.plain_add(account, cans);
+        LotId { entry: self.entry, account }
+    }
+
+    fn post(&mut self, movement: impl FnOnce(&mut Purse, i64)) -> Vec<Move> {
+        self.entry += 1;
+        movement(&mut self.purse, self.entry);
+        let moves = self.purse.take_moves();
+        self.purse.expire().unwrap();
+        self.moves.extend(moves.iter().cloned().chain(self.purse.take_moves()));
+        moves
+    }
+
+    fn plain_add(&mut self, account: Account, cans: i64) {
+        for _ in 0..cans {
+            match self.plain[2] {
+                0 => self.plain[account as usize] += 1,
+                _ => self.plain[2] -= 1,
+            }
+        }
+    }
+
+    fn plain_return(&mut self, parts: &[Part]) {
+        parts.iter().for_each(|(id, cans)| self.plain_add(id.account, *cans));
+        self.has_reversed = true;
+    }
+
+    fn plain_take(&mut self, parts: &[(Account, i64)]) {
+        let mut take = |place: usize| (self.plain[place] > 0).then(|| self.plain[place] -= 1);
+        let cans =
+            parts.iter().flat_map(|&(account, cans)| (0..cans).map(move |_| account as usize));
+        let missing = cans.filter(|&place| take(place).is_none()).count();
+        let owed = (0..missing).filter(|_| take(0).or_else(|| take(1)).is_none()).count();
+        self.plain[2] += owed as i64;
+    }
+
+    /// What each gift is worth now.
+    fn gifts(&self) -> Lines {
+        let (mut given, mut spends) = (Lines::new(), BTreeMap::<_, Vec<Spent>>::new());
+        for (spend, moves) in &self.spends {
+            for Move { lot, cans, worth, .. } in moves {
+                let gross_amount = worth.as_ref().map_or(Decimal::ZERO, |worth| -worth.amount);
+                let figures = Figures { gross_cans: -cans, gross_amount, ..Figures::default() };
+                given.insert(Line::of(*spend, &self.purse.lots[lot]), figures);
+                spends.entry(*lot).or_default().push((*spend, -cans));
+            }
+        }
+        valuation::lines(&given, &self.purse.lots, &spends)
+    }
+
+    fn balance(&self) -> [i64; 3] {
+        [self.purse.balance.paid, self.purse.balance.bonus, self.purse.balance.debt]
+    }
+}
+
+/// The nth charge's. They take turns in two currencies.
+fn price(nth: usize) -> Price {
+    let (amount, currency) = [("9.99", "USD"), ("10000", "KRW")][nth % 2];
+    Price::new(amount.parse().unwrap(), currency.parse().unwrap())
+}
+
+/// With `expiring`, cans can also expire or be forfeited.
+fn steps(expiring: bool) -> impl Strategy<Value = Vec<Step>> {
+    let days = move || prop::option::of(1..5_i64).prop_map(move |days| days.filter(|_| expiring));
+    let account = || prop::sample::select(Account::ALL);
+    let percent = prop_oneof![Just(0), Just(100), 0..=100_i64];
+    let step = prop_oneof![
+        2 => (1..100_i64, 1..30_i64, days()).prop_map(|(cans, bonus, days)| Step::Buy { cans, bonus, days }),
+        1 => (1..60_i64, days()).prop_map(|(cans, days)| Step::Grant { cans, days }),
+        1 => (account(), -60..40_i64).prop_map(|(account, cans)| Step::Adjust { account, cans }),
+        3 => (1..90_i64, account()).prop_map(|(cans, first)| Step::Spend { cans, first }),
+        1 => (0..50_usize).prop_map(|which| Step::Reverse { which }),
+        3 => (0..50_usize, percent).prop_map(|(which, percent)| Step::Refund { which, percent }),
+        1 => (1..5_i64).prop_map(move |days| if expiring && days == 4 { Step::Close } else { Step::Wait { days } }),
+    ];
+    prop::collection::vec(step, 0..40)
+}
+
+fn seeded() -> Config {
+    let seed = std::env::var("LOTS_SEED").map_or(1, |seed| seed.parse().unwrap());
+    Config {
+        cases: 1000,
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn lots_stay_within_their_cans_and_add_up_to_the_balance(steps in steps(true)) {
+        let mut history = History::of(&[]);
+        for step in steps {
+            history.take(step);
+            let mut sums = [0; 3];
+            for lot in history.purse.lots.values() {
+                prop_assert!((0..=lot.cans - lot.refunded).contains(&lot.remaining), "{lot:?}");
+                prop_assert!(lot.remaining == 0 || lot.shortfall() == 0, "{lot:?}");
+                prop_assert!(lot.remaining == 0 || !lot.has_ended(history.purse.now), "{lot:?}");
+                sums[lot.id.account as usize] += lot.remaining;
+                sums[2] += lot.debt;
+            }
+            prop_assert_eq!(sums, history.balance());
+            prop_assert!(history.purse.balance.keeps_the_rules());
+        }
+    }
+
+    #[test]
+    fn what_is_reversed_at_once_leaves_every_lot_and_payee_as_it_was(
+        steps in steps(true),
+        (which, percent, cans) in (0..50_usize, 0..=100_i64, 1..90_i64),
+    ) {
+        let before = History::of(&steps);
+        let mut spent = before.clone();
+        spent.spends.clear();
+        spent.take(Step::Spend { cans, first: Bonus });
+        spent.take(Step::Reverse { which: 0 });
+        prop_assert_eq!(&spent.purse, &before.purse);
+
+        if let Some(lots) = before.charges.get(which % before.charges.len().max(1)) {
+            let lots = lots.map(|id| &before.purse.lots[&id]);
+            let more = lots.map(|lot| (lot.id, (lot.cans - lot.refunded) * percent / 100));
+            let mut refunded = before.clone();
+            refunded.refund(more);
+            refunded.refund(more.map(|(id, cans)| (id, -cans)));
+            prop_assert_eq!(&refunded.purse, &before.purse);
+            prop_assert_eq!(refunded.gifts(), before.gifts());
+        }
+    }
+
+    #[test]
+    fn with_no_expiry_only_a_reversal_tells_lots_from_three_numbers(steps in steps(false)) {
+        let mut history = History::of(&[]);
+        let net = |[paid, bonus, debt]: [i64; 3]| paid + bonus - debt;
+        for step in steps {
+            history.take(step);
+            prop_assert_eq!(net(history.balance()), net(history.plain));
+            prop_assert!(history.has_reversed || history.balance() == history.plain);
+        }
+    }
+
+    #[test]
+    fn money_taken_is_what_is_outstanding_plus_what_has_left(steps in steps(true)) {
+        let history = History::of(&steps);
+        for currency in [price(0).currency, price(1).currency] {
+            let sum = |prices: Vec<Price>| -> Decimal {
+                prices.iter().filter(|it| it.currency == currency).map(|it| it.amount).sum()
+            };
+            let unused = |lot: &Lot| Some(Price { amount: lot.worth(lot.remaining)?, ..lot.price.clone()? });
+            let taken = sum((0..history.charges.len()).map(price).collect());
+            let moved = sum(history.moves.iter().filter_map(|it| it.worth.clone()).collect());
+            prop_assert_eq!(taken + moved, sum(history.purse.lots.values().filter_map(unused).collect()));
+        }
+    }
+
+    #[test]
+    fn gifts_are_worth_no_more_than_the_money_kept_and_lose_no_more_than_was_refunded(steps in steps(true)) {
+        let mut history = History::of(&[]);
+        for step in steps {
+            history.take(step);
+            let gifts = history.gifts();
+            for lot in history.purse.lots.values() {
+                let of_lot = gifts.iter().filter(|(line, _)| line.lot == lot.id);
+                let sum = of_lot.fold(Figures::default(), |sum, (_, figures)| sum + *figures);
+                let used_and_kept = lot.cans - lot.refunded - lot.remaining - lot.unused_and_gone();
+                prop_assert!(sum.cans <= used_and_kept, "{sum:?} of {lot:?}");
+                prop_assert!(sum.gross_cans - sum.cans <= lot.refunded, "{sum:?} of {lot:?}");
+                if let Some(Price { amount, .. }) = &lot.price {
+                    let kept_and_a_can = amount * Decimal::from(lot.cans - lot.refunded + 1);
+                    prop_assert!(sum.amount * Decimal::from(lot.cans) <= kept_and_a_can, "{sum:?} of {lot:?}");
+                }
+            }
+            for (spend, moves) in &history.spends {
+                let of_spend = gifts.iter().filter(|(line, _)| line.spend_id == *spend);
+                let cans: i64 = of_spend.map(|(_, figures)| figures.cans).sum();
+                let spent: i64 = moves.iter().map(|it| -it.cans).sum();
+                prop_assert!((spent - history.purse.balance.debt..=spent).contains(&cans), "spend {spend}");
+            }
+        }
+    }
+}
+
+#[test]
+fn cans_come_back_to_where_they_came_from() {
+    use Step::*;
+    let buy = |days| Buy { cans: 100, bonus: 10, days };
+    let (grant, spend) = (|cans, days| Grant { cans, days }, |cans| Spend { cans, first: Bonus });
+    let refund = |percent| Refund { which: 0, percent };
+    for (steps, balance) in [
+        (
+            vec![buy(None), spend(110), refund(100), grant(110, None), Reverse { which: 0 }],
+            [0, 110, 0],
+        ),
+        (vec![buy(None), spend(110), grant(500, None), refund(100), refund(0)], [0, 500, 0]),
+        (vec![buy(None), grant(50, Some(1)), spend(55), Wait { days: 2 }], [100, 5, 0]),
+        (vec![buy(Some(1)), Wait { days: 2 }, refund(100)], [0, 0, 0]),
+        (vec![buy(Some(1)), Wait { days: 2 }, refund(100), refund(0)], [100, 0, 0]),
+        (vec![buy(Some(1)), spend(4), Wait { days: 2 }, refund(50), refund(100)], [0, 0, 4]),
+        (
+            vec![
+                grant(9, Some(1)),
+                spend(9),
+                Adjust { account: Paid, cans: -5 },
+                Wait { days: 2 },
+                Reverse { which: 0 },
+            ],
+            [0, 0, 5],
+        ),
+    ] {
+        assert_eq!(History::of(&steps).balance(), balance, "{steps:?}");
+    }
+}
+
+#[test]
+fn a_long_chain_of_shortfalls_is_followed_to_its_end() {
+    let buy = Step::Buy { cans: 1, bonus: 0, days: None };
+    let mut history = History::of(&[buy, Step::Spend { cans: 1, first: Paid }]);
+    for which in 0..1000 {
+        history.take(buy);
+        history.take(Step::Refund { which, percent: 100 });
+    }
+    let paying = Vec::from_iter(history.gifts().into_iter().filter(|(_, it)| it.cans == 1));
+    assert_eq!(Vec::from_iter(paying.iter().map(|(line, _)| line.lot)), [history.charges[1000][0]]);
+    history.take(Step::Reverse { which: 0 });
+    assert_eq!(history.purse.lots[&history.charges[1000][0]].remaining, 1);
+}

@@ -1,0 +1,213 @@
+//! The sweeper's `wallets` task: expiries, notice of them, and adoption, for members who do not come
+//! by. A wallet does both for itself when it is opened, so this only opens and saves wallets.
+
+use std::collections::BTreeSet;
+
+use makegood_core::{
+    Db, Result, Settings,
+    db::{Conn, Tx},
+    events::outbox,
+    settings::bad_setting,
+    sweeper_state,
+    time::{DateTime, Deadline, EARLIEST},
+};
+use serde::Serialize;
+use serde_json::json;
+
+use super::writer::{self, Wallet};
+use crate::{MemberId, member};
+
+/// Members locked at once. Their top-ups and spends wait for the batch.
+const BATCH: usize = 100;
+const ENTRIES_AT_ONCE: u32 = 2000;
+
+/// Ids do not commit in order, so the position stays behind any transaction that can still be open.
+const SETTLED_MINUTES: u32 = 5;
+const POSITION: &str = "adoption";
+
+const NOTICE: &str = "EXPIRY_NOTICE_DAYS";
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WalletTally {
+    /// Members whose expired cans were posted.
+    pub expired: usize,
+    /// `CansExpiring` events.
+    pub announced: usize,
+    pub adopted: usize,
+    /// Members whose wallet could not be written. The log says why, and the next sweep tries again.
+    pub failed: usize,
+    /// Whether time ran out with work possibly left.
+    pub more: bool,
+}
+
+struct Ending {
+    member_id: MemberId,
+    entry_id: i64,
+    expires_at: DateTime,
+}
+
+pub fn notice_days(settings: &Settings) -> Result<u16> {
+    match settings.parsed(NOTICE)?.unwrap_or(7) {
+        days @ ..=365 => Ok(days),
+        _ => Err(bad_setting(NOTICE, "must be between 0 and 365")),
+    }
+}
+
+pub async fn run(db: &Db, notice_days: u16, deadline: Deadline) -> Result<WalletTally> {
+    let mut tally = WalletTally::default();
+    for is_announced in [true, false] {
+        let mut after = None;
+        while !deadline.has_passed() {
+            let lots =
+                db.read(async |conn| ending(conn, is_announced, 0, after.as_ref()).await).await?;
+            let ids = BTreeSet::from_iter(lots.iter().map(|lot| &lot.member_id));
+            let failed = refresh(db, &Vec::from_iter(ids.iter().copied())).await?;
+            (tally.expired, tally.failed) =
+                (tally.expired + ids.len() - failed, tally.failed + failed);
+            let Some(last) = lots.into_iter().nth(BATCH - 1) else { break };
+            after = Some(last);
+        }
+    }
+    let mut after = None;
+    while notice_days > 0 && !deadline.has_passed() {
+        let lots =
+            db.read(async |conn| ending(conn, false, notice_days, after.as_ref()).await).await?;
+        tally.announced += db.transaction(async |tx| announce(tx, &lots).await).await?;
+        let Some(last) = lots.into_iter().nth(BATCH - 1) else { break };
+        after = Some(last);
+    }
+    adopt(db, deadline, &mut tally).await?;
+    Ok(WalletTally { more: deadline.has_passed(), ..tally })
+}
+
+/// How long ago the oldest lot ended whose cans are still in the ledger.
+pub async fn oldest_unposted_expiry_seconds(db: &Db) -> Result<Option<i64>> {
+    db.read(async |conn| {
+        let query = sqlx::query_scalar!(
+            "SELECT TIMESTAMPDIFF(SECOND, MIN(expires_at), NOW(6))
+             FROM wallet_lot FORCE INDEX (by_expiry)
+             WHERE standing = 'BONUS' AND is_announced IN (0, 1) AND expires_at <= NOW(6)"
+        );
+        Ok(query.fetch_one(conn).await?)
+    })
+    .await
+}
+
+/// Walks the ledger once, looking for entries that their member's lots do not record.
+async fn adopt(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<()> {
+    let mut after: i64 = sweeper_state::get(db, POSITION).await?.unwrap_or_default();
+    let mut is_final = true;
+    while !deadline.has_passed() {
+        let entries = db.read(async |conn| {
+            let query = sqlx::query!(
+                "SELECT entry.id, member_id AS `member_id: MemberId`,
+                        entry.id > lots_entry_id AS `is_ahead!: bool`,
+                        entry.created_at < NOW(6) - INTERVAL ? MINUTE AS `is_settled!: bool`
+                 FROM ledger_entry AS entry FORCE INDEX (PRIMARY)
+                 STRAIGHT_JOIN member ON member.id = member_id
+                 WHERE entry.id > ? ORDER BY entry.id LIMIT ?",
+                SETTLED_MINUTES,
+                after,
+                ENTRIES_AT_ONCE
+            );
+            Ok(query.fetch_all(conn).await?)
+        });
+        let entries = entries.await?;
+        let Some(last) = entries.last() else { break };
+        let ahead = entries.iter().filter(|entry| entry.is_ahead).map(|entry| &entry.member_id);
+        for ids in Vec::from_iter(BTreeSet::from_iter(ahead)).chunks(BATCH) {
+            let failed = refresh(db, ids).await?;
+            (tally.adopted, tally.failed) =
+                (tally.adopted + ids.len() - failed, tally.failed + failed);
+            is_final &= failed == 0;
+        }
+        if let Some(settled) =
+            entries.iter().take_while(|entry| is_final && entry.is_settled).last()
+        {
+            sweeper_state::put(db, POSITION, &settled.id).await?;
+        }
+        is_final &= entries.iter().all(|entry| entry.is_settled);
+        after = last.id;
+    }
+    Ok(())
+}
+
+/// Opens and saves the wallets, and returns how many failed. Those that are busy, and all after an
+/// error, are taken alone, so that one bad wallet holds up no other.
+async fn refresh(db: &Db, ids: &[&MemberId]) -> Result<usize> {
+    let together = db.transaction(async |tx| {
+        let (mut wallets, mut done) = (Vec::new(), Vec::new());
+        for member in member::lock_free(tx, ids).await? {
+            done.push(member.id.clone());
+            wallets.push(Wallet::of(tx, member).await?);
+        }
+        Wallet::save_all(tx, wallets).await.map(|()| done)
+    });
+    let done = together.await.unwrap_or_else(|error| {
+        tracing::warn!(%error, "a batch of wallets failed, so each is taken alone");
+        Vec::new()
+    });
+    let mut failed = 0;
+    for id in Vec::from_iter(ids.iter().filter(|id| !done.contains(id))) {
+        let alone = db.transaction(async |tx| Wallet::lock(tx, id).await?.save(tx).await);
+        if let Err(error) = alone.await {
+            tracing::error!(member_id = %id, %error, "a wallet could not be written");
+            // An error here is the database's, and ends the sweep.
+            db.read(async |conn| makegood_core::db::now(conn).await).await?;
+            failed += 1;
+        }
+    }
+    Ok(failed)
+}
+
+/// The next lots with cans that end within so many days, in the order of the index.
+async fn ending(
+    conn: &mut Conn,
+    is_announced: bool,
+    days: u16,
+    after: Option<&Ending>,
+) -> Result<Vec<Ending>> {
+    let (time, member_id, entry_id) = after
+        .map_or((EARLIEST, "", 0), |lot| (lot.expires_at, lot.member_id.as_str(), lot.entry_id));
+    let query = sqlx::query_as!(
+        Ending,
+        "SELECT member_id AS `member_id: _`, entry_id, expires_at AS `expires_at!`
+         FROM wallet_lot FORCE INDEX (by_expiry)
+         WHERE standing = 'BONUS' AND is_announced = ? AND expires_at >= ?
+           AND expires_at <= NOW(6) + INTERVAL ? DAY AND (expires_at, member_id, entry_id) > (?, ?, ?)
+         ORDER BY expires_at, member_id, entry_id LIMIT ?",
+        is_announced,
+        time,
+        days,
+        time,
+        member_id,
+        entry_id,
+        BATCH as u64
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+/// One event for each lot, under its member's lock. A busy member waits for the next sweep.
+async fn announce(tx: &mut Tx, lots: &[Ending]) -> Result<usize> {
+    let ids = Vec::from_iter(lots.iter().map(|lot| &lot.member_id));
+    let free = Vec::from_iter(member::lock_free(tx, &ids).await?.into_iter().map(|it| it.id));
+    let mut announced = 0;
+    for Ending { member_id, entry_id, expires_at } in lots {
+        let cans = sqlx::query_scalar!(
+            "SELECT remaining FROM wallet_lot WHERE member_id = ? AND entry_id = ?
+               AND account = 'BONUS' AND remaining > 0 AND expires_at > NOW(6)",
+            member_id,
+            entry_id
+        );
+        if free.contains(member_id)
+            && let Some(cans) = cans.fetch_optional(tx.conn()).await?
+            && writer::mark_announced(tx, member_id, *entry_id).await?
+        {
+            let detail = json!({ "memberId": member_id, "cans": cans, "expiresAt": expires_at });
+            outbox::add(tx, "CansExpiring", detail);
+            announced += 1;
+        }
+    }
+    Ok(announced)
+}

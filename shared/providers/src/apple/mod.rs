@@ -1,0 +1,193 @@
+//! The App Store. Nothing counts unless Apple signed it for this app.
+
+mod api;
+mod proof;
+mod receipt;
+mod signed;
+mod transaction;
+
+use chrono::TimeDelta;
+use futures_util::future::BoxFuture;
+use rust_decimal::Decimal;
+use serde::Deserialize;
+
+pub use self::proof::AppleProof;
+use makegood_core::{Error, Result, Settings, settings::bad_setting};
+
+use self::{
+    api::{Api, Envelope, Host},
+    signed::PinnedRoots,
+    transaction::Transaction,
+};
+use super::{
+    checkout::{AppleCheckout, Checkout},
+    history::{self, History, Query},
+    notification::Notification,
+    provider::{Finding, Provider, Refunds, Webhook},
+    wire::{INVALID_SIGNATURE, forged, not_found, storable_from_millis, unavailable},
+};
+use crate::{
+    Gateway, Order,
+    payment::{Reference, Refund},
+};
+
+pub struct Apple {
+    bundle_id: String,
+    app_id: i64,
+    roots: PinnedRoots,
+    /// The key is required. Without it signed notifications still apply, and every call to Apple fails.
+    api: Option<Api>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Payload {
+    notification_type: Option<String>,
+    signed_date: Option<Decimal>,
+    data: Option<Data>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Data {
+    bundle_id: Option<String>,
+    /// Absent in the sandbox.
+    app_apple_id: Option<i64>,
+    signed_transaction_info: Option<String>,
+}
+
+impl Apple {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let bundle_id = settings.required("APPLE_BUNDLE_ID")?;
+        let app_id = settings.parsed("APPLE_APP_ID")?;
+        Ok(Self {
+            bundle_id: bundle_id.into(),
+            app_id: app_id.ok_or_else(|| bad_setting("APPLE_APP_ID", "is not set"))?,
+            roots: PinnedRoots::new(settings)?,
+            api: Api::new(settings, bundle_id)?,
+        })
+    }
+
+    fn api(&self) -> Result<&Api> {
+        let why = "cannot be asked, because APPLE_PRIVATE_KEY is not set";
+        self.api.as_ref().ok_or_else(|| unavailable(Gateway::Apple, why))
+    }
+
+    fn check_app(&self, bundle_id: Option<&str>, app_id: Option<i64>) -> Result<()> {
+        match bundle_id == Some(&self.bundle_id) && app_id.is_none_or(|id| id == self.app_id) {
+            true => Ok(()),
+            false => Err(Error::refused("wrong_app", "Apple signed this for another app")),
+        }
+    }
+
+    fn transaction(&self, signed: &str) -> Result<Transaction> {
+        let transaction: Transaction = self.roots.open(signed)?;
+        self.check_app(transaction.bundle_id.as_deref(), None).map(|()| transaction)
+    }
+
+    fn notification(&self, envelope: &Envelope) -> Result<Notification> {
+        let payload: Payload = self.roots.open(&envelope.signed_payload)?;
+        let Some(data) = payload.data else { return Ok(Notification::Nothing) };
+        self.check_app(data.bundle_id.as_deref(), data.app_apple_id)?;
+        let kind = payload.notification_type.unwrap_or_default();
+        if !["ONE_TIME_CHARGE", "REFUND", "REFUND_REVERSED"].contains(&kind.as_str()) {
+            return Ok(Notification::Nothing);
+        }
+        let lacks = |field| Error::refused("no_purchase", format!("this {kind} has no {field}"));
+        let signed = data.signed_transaction_info.ok_or_else(|| lacks("transaction"))?;
+        let transaction = self.transaction(&signed)?;
+        if !transaction.is_top_up() {
+            return Ok(Notification::Nothing);
+        }
+        let (share, signed_at) =
+            (transaction.revoked_share(), payload.signed_date.and_then(storable_from_millis));
+        let mut payment = transaction.into_payment()?;
+        payment.refund = match kind.as_str() {
+            "REFUND" => Some(Refund { share, signed_at }),
+            "REFUND_REVERSED" => Some(Refund::reversal(signed_at.ok_or_else(|| lacks("date"))?)),
+            _ => payment.refund,
+        };
+        Ok(Notification::Verified(Box::new(payment)))
+    }
+}
+
+impl Provider for Apple {
+    fn checkout(&self, order: &Order, account_token: &str, _: &str) -> Checkout {
+        Checkout::Apple(AppleCheckout {
+            product_id: order.product_id.clone(),
+            app_account_token: account_token.into(),
+        })
+    }
+
+    fn look_up<'a>(&'a self, reference: &'a Reference) -> BoxFuture<'a, Result<Finding>> {
+        Box::pin(async {
+            let Some(signed) = self.api()?.signed_transaction(&reference.provider_id).await? else {
+                return Ok(not_found(Gateway::Apple));
+            };
+            let payment = self.transaction(&signed).map_err(in_reply)?.into_payment()?;
+            Ok(Finding::Paid(Box::new(payment)))
+        })
+    }
+
+    fn read_webhook<'a>(&'a self, webhook: Webhook<'a>) -> BoxFuture<'a, Result<Notification>> {
+        Box::pin(async move {
+            let envelope = serde_json::from_slice(webhook.body)
+                .map_err(|_| Error::malformed("the body is not a version 2 notification"))?;
+            self.notification(&envelope).map_err(|error| match error.code {
+                INVALID_SIGNATURE => forged(&error.detail),
+                _ => error,
+            })
+        })
+    }
+
+    fn refund_place(&self) -> Option<&'static str> {
+        Some("the member asks Apple, at reportaproblem.apple.com")
+    }
+
+    fn refunds(&self) -> Refunds {
+        Refunds::ShownInFull
+    }
+
+    fn histories(&self) -> Vec<Box<dyn History + '_>> {
+        let hosts = [Host::Production, Host::Sandbox].into_iter();
+        hosts.map(|host| Box::new(Record { apple: self, host }) as _).collect()
+    }
+}
+
+/// One host's history. Each has its own position, so that neither's answer skips the other's.
+struct Record<'a> {
+    apple: &'a Apple,
+    host: Host,
+}
+
+impl History for Record<'_> {
+    fn terms(&self) -> history::Terms {
+        // A day inside the 180 that production keeps, and the sandbox's 30. A page holds 20.
+        let (name, days) = match self.host {
+            Host::Production => ("APPLE", 179),
+            Host::Sandbox => ("APPLE.sandbox", 29),
+        };
+        history::Terms { name, reach: TimeDelta::days(days), pages: 50 }
+    }
+
+    fn read<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<history::Page>>> {
+        Box::pin(async {
+            let page = self.apple.api()?.failed_notifications(self.host, query).await?;
+            let read = |envelope: &Envelope| self.apple.notification(envelope).map_err(in_reply);
+            Ok(page.map(|page| history::Page {
+                notifications: page.notification_history.iter().map(read).collect(),
+                next: page.pagination_token.filter(|_| page.has_more),
+            }))
+        })
+    }
+}
+
+/// A bad signature in Apple's own reply is no fault of the purchase: the pinned root may be wrong.
+fn in_reply(error: Error) -> Error {
+    match error.code {
+        INVALID_SIGNATURE => {
+            unavailable(Gateway::Apple, "gave a reply that cannot be trusted").caused_by(error)
+        }
+        _ => error,
+    }
+}

@@ -1,0 +1,74 @@
+//! The three things that an app can send for an App Store purchase.
+
+use app_store_server_library::receipt_utility;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use makegood_core::{Error, Result};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::{Apple, receipt};
+use crate::{
+    Gateway,
+    payment::{Hearsay, LookUp, Reference},
+    wire::from_millis,
+};
+
+/// A finished consumable leaves the receipt, so a real one has a handful.
+const MAX_IN_RECEIPT: usize = 200;
+
+/// The first of these that is given is used.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AppleProof {
+    /// StoreKit 2's `jwsRepresentation`.
+    signed_transaction: Option<String>,
+    transaction_id: Option<String>,
+    /// An older app's receipt, in base64.
+    receipt_data: Option<String>,
+}
+
+impl Apple {
+    /// The transactions to ask about, each with its copy where Apple's signature is on it.
+    pub fn read_proof(&self, proof: &AppleProof) -> Result<Vec<LookUp>> {
+        let fields = [&proof.signed_transaction, &proof.transaction_id, &proof.receipt_data];
+        let ids = match fields.map(|it| it.as_deref().map(str::trim).filter(|it| !it.is_empty())) {
+            [Some(signed), ..] => {
+                let transaction = self.transaction(signed)?;
+                let copy_signed_at = transaction.signed_date.and_then(from_millis);
+                let copy = Box::new(transaction.into_payment()?);
+                let reference = copy.reference.clone();
+                let hearsay = Hearsay { copy: Some(copy), copy_signed_at, ..Hearsay::authentic() };
+                return Ok(vec![LookUp::new(reference, hearsay)]);
+            }
+            [_, Some(id), _] => vec![id.into()],
+            [_, _, Some(receipt)] => ids_in_receipt(receipt)?,
+            _ => {
+                return Err(Error::malformed(
+                    "give signedTransaction, transactionId or receiptData",
+                ));
+            }
+        };
+        let references = ids.iter().map(|id| Reference::new(Gateway::Apple, "transactionId", id));
+        references.map(|reference| Ok(LookUp::new(reference?, Hearsay::default()))).collect()
+    }
+}
+
+fn ids_in_receipt(receipt: &str) -> Result<Vec<String>> {
+    // Foundation can wrap base64 in lines.
+    let receipt = receipt.replace(['\r', '\n'], "");
+    let in_app_receipt =
+        BASE64_STANDARD.decode(&receipt).ok().and_then(|it| receipt::transaction_ids(&it));
+    let ids = in_app_receipt.or_else(|| {
+        let id = receipt_utility::extract_transaction_id_from_transaction_receipt(&receipt);
+        Some(vec![id.ok()??])
+    });
+    let ids =
+        ids.ok_or_else(|| Error::malformed("receiptData is not an Apple receipt in base64"))?;
+    match ids.len() {
+        0 => Err(Error::refused("no_purchase", "the receipt holds no purchase")),
+        1..=MAX_IN_RECEIPT => Ok(ids),
+        _ => Err(Error::too_large(format!(
+            "the receipt has over {MAX_IN_RECEIPT} purchases; send transactionId"
+        ))),
+    }
+}

@@ -1,0 +1,54 @@
+//! The bank account that a refund is paid to.
+
+use makegood_core::{Error, Result, text};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Where a deposit to a virtual account goes back to.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct BankAccount {
+    /// Three digits, such as `004`.
+    pub bank_code: String,
+    /// Digits, with or without hyphens.
+    pub account_number: String,
+    pub holder: String,
+}
+
+/// Shows nothing, so that the account reaches no log.
+impl std::fmt::Debug for BankAccount {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("BankAccount").finish_non_exhaustive()
+    }
+}
+
+impl BankAccount {
+    pub fn check(&self) -> Result<()> {
+        let are_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        if self.bank_code.len() != 3 || !are_digits(&self.bank_code) {
+            return Err(Error::malformed(
+                "refundAccount.bankCode must be three digits, such as 004",
+            ));
+        }
+        if !(6..=30).contains(&self.digits().len()) || !are_digits(&self.digits()) {
+            return Err(Error::malformed("refundAccount.accountNumber must be 6 to 30 digits"));
+        }
+        text::check("refundAccount.holder", &self.holder, 100)
+    }
+
+    /// For the action log: the bank, the last four digits and the holder's initial.
+    pub fn masked(&self) -> Self {
+        let digits = self.digits();
+        let last_four = digits.get(digits.len().saturating_sub(4)..).unwrap_or_default();
+        let holder = self.holder.trim();
+        Self {
+            bank_code: self.bank_code.clone(),
+            account_number: format!("{last_four:*>width$}", width = digits.len()),
+            holder: format!("{holder:*<width$.1}", width = holder.chars().count()),
+        }
+    }
+
+    pub fn digits(&self) -> String {
+        self.account_number.replace(['-', ' '], "")
+    }
+}

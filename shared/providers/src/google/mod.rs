@@ -1,0 +1,212 @@
+//! Google Play. A purchase is known by its token, since some have no order id.
+
+mod api;
+mod order;
+mod purchase;
+mod push;
+
+use chrono::TimeDelta;
+use futures_util::future::BoxFuture;
+use makegood_core::{Error, Kind, Result, Settings, http};
+use reqwest::Method;
+use rust_decimal::Decimal;
+use serde::Deserialize;
+
+use self::{
+    api::Api,
+    purchase::{V1, V2},
+    push::Sender,
+};
+use super::{
+    checkout::{Checkout, GoogleCheckout},
+    history::{self, History, Query},
+    notification::Notification,
+    provider::{Finding, OrderAmount, Provider, Refunds, Webhook},
+    wire::{not_found, refused_us, storable_from_millis},
+};
+use crate::{
+    Gateway, Order,
+    payment::{Hearsay, LookUp, Reference, Rumoured, Share, VerifiedPayment},
+};
+
+/// Half of Google's most, so that a page of long tokens fits the limit on a reply.
+const VOIDED_PAGE: &str = "500";
+
+pub struct Google {
+    package_name: String,
+    api: Api,
+    sender: Option<Sender>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct VoidedPage {
+    #[serde(default)]
+    voided_purchases: Vec<VoidedPurchase>,
+    token_pagination: Option<Pagination>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct VoidedPurchase {
+    purchase_token: String,
+    purchase_time_millis: Option<Decimal>,
+    /// Only on a partial refund, and not a running total.
+    voided_quantity: Option<Decimal>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Pagination {
+    next_page_token: Option<String>,
+}
+
+impl Google {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let package_name = settings.required("GOOGLE_PACKAGE_NAME")?;
+        Ok(Self {
+            package_name: package_name.into(),
+            api: Api::new(settings, package_name)?,
+            sender: Sender::new(settings)?,
+        })
+    }
+
+    /// The app's word on the product is only a way to ask. Where it is wrong, Google is asked which.
+    async fn find(&self, reference: &Reference) -> Result<Finding> {
+        let token = &reference.provider_id;
+        if let Some(product) = &reference.product_id {
+            let url = self.api.url(&["products", product.as_str(), "tokens", token]);
+            let reply = self.api.send(Method::GET, url).await?;
+            if api::reason(&reply).as_deref() != Some("purchaseTokenDoesNotMatchProductId") {
+                return denial(&reply)
+                    .map_or_else(|| api::read::<V1>(&reply)?.into_finding(reference), Ok);
+            }
+        }
+        let reply =
+            self.api.send(Method::GET, self.api.url(&["productsv2", "tokens", token])).await?;
+        denial(&reply).map_or_else(|| api::read::<V2>(&reply)?.into_finding(reference), Ok)
+    }
+}
+
+impl Provider for Google {
+    fn checkout(&self, order: &Order, account_token: &str, _: &str) -> Checkout {
+        Checkout::Google(GoogleCheckout {
+            product_id: order.product_id.clone(),
+            obfuscated_account_id: account_token.into(),
+        })
+    }
+
+    fn try_webhook_keys(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async {
+            let Some(sender) = &self.sender else { return Ok(()) };
+            sender.tokens.count_keys().await.map(drop)
+        })
+    }
+
+    fn look_up<'a>(&'a self, reference: &'a Reference) -> BoxFuture<'a, Result<Finding>> {
+        Box::pin(self.find(reference))
+    }
+
+    fn read_webhook<'a>(&'a self, webhook: Webhook<'a>) -> BoxFuture<'a, Result<Notification>> {
+        Box::pin(push::read(self.sender.as_ref(), &self.package_name, webhook))
+    }
+
+    fn consume<'a>(&'a self, reference: &'a Reference) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async {
+            let product = reference.product_id.as_ref();
+            let product = product.ok_or_else(|| Error::internal("a consume has no product"))?;
+            let action = format!("{}:consume", reference.provider_id);
+            let url = self.api.url(&["products", product.as_str(), "tokens", &action]);
+            let reply = self.api.send(Method::POST, url).await?;
+            // A web page with status 200 is some proxy's, and no proof that Google was reached.
+            if reply.status.is_success() && !reply.body.trim_ascii_start().starts_with(b"<") {
+                return Ok(());
+            }
+            let failure = refused_us(Gateway::Google, &reply, api::reason(&reply));
+            if !matches!(reply.status.as_u16(), 400 | 410) {
+                return Err(failure);
+            }
+            // Google refuses a second consume as it refuses a bad one. The purchase tells which.
+            match self.find(reference).await {
+                Ok(Finding::Paid(payment)) if !payment.needs_consuming => Ok(()),
+                Ok(Finding::Unpaid(_)) => Ok(()),
+                Err(error) if error.kind == Kind::Unavailable => Err(error),
+                _ => Err(failure),
+            }
+        })
+    }
+
+    fn refund_place(&self) -> Option<&'static str> {
+        Some("refund the order in Play Console's order management, and revoke the entitlement")
+    }
+
+    fn order_amount<'a>(&'a self, order_id: &'a str) -> BoxFuture<'a, Result<OrderAmount>> {
+        Box::pin(async {
+            order::read(&self.api.send(Method::GET, self.api.order_url(order_id)).await?)
+        })
+    }
+
+    fn refunds(&self) -> Refunds {
+        Refunds::MayBeHidden
+    }
+
+    fn histories(&self) -> Vec<Box<dyn History + '_>> {
+        vec![Box::new(self)]
+    }
+}
+
+impl History for &Google {
+    fn terms(&self) -> history::Terms {
+        // An hour inside the 30 days that Google lists. It allows 30 calls in 30 seconds and 6,000
+        // a day, which ten pages every five minutes stay under.
+        history::Terms { name: "GOOGLE", reach: TimeDelta::hours(30 * 24 - 1), pages: 10 }
+    }
+
+    /// With no `endTime`: Google refuses one that is ahead of its own clock.
+    fn read<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<history::Page>>> {
+        Box::pin(async {
+            let mut url = self.api.url(&["voidedpurchases"]);
+            url.query_pairs_mut()
+                .append_pair("startTime", &query.from.timestamp_millis().to_string())
+                .append_pair("maxResults", VOIDED_PAGE)
+                .append_pair("includeQuantityBasedPartialRefund", "true")
+                .extend_pairs(query.page.iter().map(|token| ("token", token)));
+            let page: VoidedPage = api::read(&self.api.send(Method::GET, url).await?)?;
+            let next = page.token_pagination.and_then(|pages| pages.next_page_token);
+            Ok(Some(history::Page {
+                notifications: page.voided_purchases.iter().map(VoidedPurchase::read).collect(),
+                next: next.filter(|token| !token.is_empty()),
+            }))
+        })
+    }
+}
+
+impl VoidedPurchase {
+    fn read(&self) -> Result<Notification> {
+        let reference = Reference::new(Gateway::Google, "purchaseToken", &self.purchase_token)?;
+        Ok(match self.voided_quantity {
+            Some(_) => {
+                let refund = Some(Rumoured::Above(Share::NONE));
+                Notification::LookUp(Box::new(LookUp::new(
+                    reference,
+                    Hearsay { refund, ..Hearsay::authentic() },
+                )))
+            }
+            None => Notification::Verified(Box::new(VerifiedPayment {
+                paid_at: self.purchase_time_millis.and_then(storable_from_millis),
+                ..VerifiedPayment::refund_alone(reference, Share::FULL)
+            })),
+        })
+    }
+}
+
+/// What an error reply says of the purchase, if it is about the purchase at all.
+fn denial(reply: &http::Reply) -> Option<Finding> {
+    match (reply.status.as_u16(), api::reason(reply)?.as_str()) {
+        // The package name is ours to get right.
+        (_, "applicationNotFound") => None,
+        // Google can answer 410 for a token that it has only just issued, so that is not final.
+        (400 | 404 | 410, _) => Some(not_found(Gateway::Google)),
+        _ => None,
+    }
+}

@@ -1,0 +1,73 @@
+//! What the buyer paid, which only Google's orders call tells.
+
+use makegood_core::{Result, http};
+use rust_decimal::Decimal;
+use serde::Deserialize;
+
+use super::api;
+use crate::{Currency, Price, provider::OrderAmount};
+
+const NANOS: u32 = 9;
+const STORED_DECIMALS: u32 = 3;
+
+#[derive(Deserialize)]
+struct Order {
+    /// After discounts, and with tax.
+    total: Option<Money>,
+}
+
+/// Google leaves out a part that is zero.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Money {
+    currency_code: Currency,
+    #[serde(default)]
+    units: Decimal,
+    #[serde(default)]
+    nanos: i32,
+}
+
+pub fn read(reply: &http::Reply) -> Result<OrderAmount> {
+    match (reply.status.as_u16(), api::reason(reply).as_deref()) {
+        (_, Some("applicationNotFound")) => {}
+        // A 401 gets here only with a token that was just issued.
+        (401 | 403, Some(_)) => return Ok(OrderAmount::NotAllowed),
+        (400 | 404 | 410, Some(_)) => return Ok(OrderAmount::Unknown),
+        _ => {}
+    }
+    let price =
+        api::read::<Order>(reply)?.total.and_then(|Money { currency_code, units, nanos }| {
+            let amount = units.checked_add(Decimal::new(nanos.into(), NANOS))?;
+            Some(Price::new(amount.round_dp(STORED_DECIMALS), currency_code))
+        });
+    Ok(price.filter(Price::is_storable).map_or(OrderAmount::Unknown, OrderAmount::Paid))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_order_gives_its_total_or_why_it_has_none() {
+        let refusal = r#"{"error": {"errors": [{"reason": "any"}]}}"#;
+        for (status, body, expected) in [
+            (200, r#"{"total": {"currencyCode": "KRW", "units": "11000"}}"#, "11000 KRW"),
+            (200, r#"{"total": {"currencyCode": "USD", "nanos": 990000000}}"#, "0.99 USD"),
+            (200, r#"{"total": {"currencyCode": "USD", "units": "-1"}}"#, "unknown"),
+            (200, "{}", "unknown"),
+            (404, refusal, "unknown"),
+            (403, refusal, "not allowed"),
+            (404, "<html>a proxy</html>", "provider_unavailable"),
+            (503, refusal, "provider_unavailable"),
+        ] {
+            let (status, headers) = (status.try_into().unwrap(), Default::default());
+            let shown = match read(&http::Reply { status, headers, body: body.into() }) {
+                Ok(OrderAmount::Paid(price)) => price.to_string(),
+                Ok(OrderAmount::Unknown) => "unknown".into(),
+                Ok(OrderAmount::NotAllowed) => "not allowed".into(),
+                Err(error) => error.code.into(),
+            };
+            assert_eq!(shown, expected, "{body}");
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! The identifiers that providers see. Each is checked when it is read, so it always fits its column.
+
+use makegood_core::{checked_text, words};
+use uuid::Uuid;
+
+checked_text!(
+    /// Also the product's id in the App Store and Google Play.
+    ProductId,
+    |text| {
+        let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        (plain && text.len() <= 150 && text.starts_with(char::is_alphanumeric))
+            .then(|| text.into())
+            .ok_or("a product id has up to 150 letters, digits and `._-`, and starts with a letter or digit")
+    }
+);
+
+checked_text!(
+    /// A UUID.
+    ChargeId,
+    |text| Uuid::try_parse(text).map(|id| id.to_string()).map_err(|_| "a charge id is a UUID")
+);
+
+impl ChargeId {
+    /// Time-ordered, so that new rows go at the end of the index.
+    pub fn generate() -> Self {
+        Self(Uuid::now_v7().to_string())
+    }
+}
+
+words! {
+    pub enum Gateway {
+        Bootpay = "BOOTPAY",
+        Hecto = "HECTO",
+        Payverse = "PAYVERSE",
+        Apple = "APPLE",
+        Google = "GOOGLE",
+    }
+}

@@ -1,0 +1,34 @@
+//! The payment providers. Each turns its own protocol into the same few answers, and knows nothing
+//! of the database.
+//!
+//! Its word that a payment is no top-up of ours is `Kind::Refused`. Its outage, a reply that cannot be read,
+//! or a refusal of our own credentials is `Kind::Unavailable`, and never counts against a member.
+
+mod apple;
+mod bank_account;
+mod bootpay;
+mod cancel;
+pub mod checkout;
+mod google;
+pub mod history;
+mod ids;
+mod keys;
+mod notification;
+pub mod payment;
+mod payverse;
+pub mod price;
+mod provider;
+mod registry;
+mod wire;
+
+pub use self::{
+    apple::AppleProof,
+    bank_account::BankAccount,
+    cancel::{Cancel, Cancelled},
+    ids::{ChargeId, Gateway, ProductId},
+    keys::try_keys,
+    notification::{Chargeback, Notification},
+    price::{Amounts, Currency, Price},
+    provider::{Finding, Order, OrderAmount, Refunds, Webhook, source_of_record},
+    registry::{Providers, count_failure},
+};

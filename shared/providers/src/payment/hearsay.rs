@@ -1,0 +1,112 @@
+//! What has been said of a payment apart from its provider's latest answer, against which that
+//! answer is judged.
+
+use chrono::NaiveDate;
+use makegood_core::time::DateTime;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    report::{Reference, VerifiedPayment},
+    share::Share,
+};
+
+/// An id to look up, with what its sender said about the payment.
+pub struct LookUp {
+    pub reference: Reference,
+    pub hearsay: Hearsay,
+}
+
+/// Kept with a recheck as JSON.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Hearsay {
+    /// The id came under the provider's signature or token.
+    #[serde(skip_serializing_if = "is_false")]
+    pub is_authentic: bool,
+    /// The provider has answered that it knows the id.
+    #[serde(skip_serializing_if = "is_false")]
+    pub was_known: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    pub was_pending: bool,
+    /// A webhook said so.
+    #[serde(skip_serializing_if = "is_false")]
+    pub is_paid: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refund: Option<Rumoured>,
+    /// The order that a webhook named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order_id: Option<String>,
+    /// That order's day of approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paid_on: Option<NaiveDate>,
+    /// The payment as the provider signed it, perhaps long ago.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy: Option<Box<VerifiedPayment>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy_signed_at: Option<DateTime>,
+}
+
+/// The refunded share that a webhook announced.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Rumoured {
+    AtLeast(Share),
+    /// It gave no amount, so all that is known is that the share has risen.
+    Above(Share),
+}
+
+impl LookUp {
+    pub fn new(reference: Reference, hearsay: Hearsay) -> Self {
+        Self { reference, hearsay }
+    }
+}
+
+impl Hearsay {
+    pub fn authentic() -> Self {
+        Self { is_authentic: true, ..Self::default() }
+    }
+
+    /// All that either says. Of two refunds it keeps the larger, and of anything else the newer.
+    pub fn and(self, new: Self) -> Self {
+        let (copy, copy_signed_at) = match new.copy {
+            Some(_) => (new.copy, new.copy_signed_at),
+            None => (self.copy, self.copy_signed_at),
+        };
+        Self {
+            is_authentic: self.is_authentic || new.is_authentic,
+            was_known: self.was_known || new.was_known,
+            was_pending: self.was_pending || new.was_pending,
+            is_paid: self.is_paid || new.is_paid,
+            refund: self.refund.into_iter().chain(new.refund).max_by_key(|it| it.strength()),
+            order_id: new.order_id.or(self.order_id),
+            paid_on: new.paid_on.or(self.paid_on),
+            copy,
+            copy_signed_at,
+        }
+    }
+
+    /// Whether the id is more than somebody's word.
+    pub fn is_proven(&self) -> bool {
+        self.is_authentic || self.was_known
+    }
+}
+
+impl Rumoured {
+    fn strength(self) -> (Share, bool) {
+        match self {
+            Self::AtLeast(share) => (share, false),
+            Self::Above(share) => (share, true),
+        }
+    }
+
+    pub fn shows_in(self, share: Share) -> bool {
+        match self {
+            Self::AtLeast(least) => share >= least,
+            Self::Above(before) => share > before || share.is_full(),
+        }
+    }
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}

@@ -1,0 +1,139 @@
+//! What providers report, in the terms that all of them share.
+
+use aws_lc_rs::digest::{SHA256, digest};
+use chrono::NaiveDate;
+use makegood_core::{Error, Result, checked_text, time::DateTime};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::share::{Refund, Share};
+use crate::{Currency, Gateway, Price, ProductId};
+
+const MAX_ID_BYTES: usize = 4096;
+
+/// What a provider needs to find a payment.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Reference {
+    pub gateway: Gateway,
+    /// The receipt id, transaction id or purchase token.
+    pub provider_id: String,
+    /// Google finds a purchase by product and token.
+    pub product_id: Option<ProductId>,
+}
+
+/// What a provider has confirmed, by a look-up or a signature. All six paths end in one of these.
+///
+/// Unapplied payments store it as JSON, so fields can be added but never renamed.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct VerifiedPayment {
+    /// With the id as the provider spells it, which need not be as it was submitted.
+    pub reference: Reference,
+    pub purchase: Purchase,
+    /// Null where the provider gives none.
+    pub paid_at: Option<DateTime>,
+    pub test: bool,
+    pub refund: Option<Refund>,
+    /// Whether the store refunds the purchase unless it is consumed.
+    pub needs_consuming: bool,
+    /// The day in Korea on which it was approved, where the provider gives only that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paid_on: Option<NaiveDate>,
+    /// The store's number for the order, as on its receipt email.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store_order_id: Option<String>,
+}
+
+/// A refund that its provider's notification does not prove and no look-up can confirm.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct UnconfirmedRefund {
+    /// The id in the notice, which may be the sale's or the refund's own.
+    pub reference: Reference,
+    pub order_id: String,
+    /// This refund alone, not a running total.
+    pub price: Option<Price>,
+    /// When the provider says it happened, as written. It tells two equal refunds apart.
+    pub refunded_at: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Purchase {
+    /// A gateway's payment, which names a charge and must match its price.
+    #[serde(rename_all = "camelCase")]
+    Order { order_id: String, price: Price },
+    /// A store's purchase, which is credited by product.
+    #[serde(rename_all = "camelCase")]
+    Store { product_id: String, quantity: i64, account_token: Option<String>, price: Option<Price> },
+    /// Nothing says what was bought.
+    Unknown,
+}
+
+checked_text!(
+    /// The provider and its id for a payment: the key that makes a payment count once.
+    PaymentKey,
+    |text| Ok(text.into())
+);
+
+impl Reference {
+    /// `field` is the name under which the id was sent.
+    pub fn new(gateway: Gateway, field: &str, id: &str) -> Result<Self> {
+        let printable = id.bytes().all(|byte| byte.is_ascii_graphic());
+        // An id of dots alone would move the look-up to another path.
+        if !printable || id.len() > MAX_ID_BYTES || id.trim_matches('.').is_empty() {
+            let rule = format!("1 to {MAX_ID_BYTES} ASCII characters with no space");
+            return Err(Error::malformed(format!("{field} must be the provider's id: {rule}")));
+        }
+        Ok(Self { gateway, provider_id: id.into(), product_id: None })
+    }
+
+    pub fn key(&self) -> PaymentKey {
+        // Hecto's receipts are Bootpay's, and one must not count once under each name.
+        let provider = if self.gateway == Gateway::Hecto { Gateway::Bootpay } else { self.gateway };
+        PaymentKey(match self.provider_id.len() {
+            ..=48 => format!("{provider}:{}", self.provider_id),
+            _ => format!("{provider}#{}", sha256_hex(&self.provider_id)),
+        })
+    }
+}
+
+impl VerifiedPayment {
+    /// A real payment with no time and no refund, until its provider's module says more.
+    pub fn new(reference: Reference, purchase: Purchase) -> Self {
+        let (paid_at, test, refund, needs_consuming, paid_on, store_order_id) = Default::default();
+        Self {
+            reference,
+            purchase,
+            paid_at,
+            test,
+            refund,
+            needs_consuming,
+            paid_on,
+            store_order_id,
+        }
+    }
+
+    /// A confirmed refund, whose purchase may or may not be known here.
+    pub fn refund_alone(reference: Reference, share: Share) -> Self {
+        Self { refund: Some(Refund::of(share)), ..Self::new(reference, Purchase::Unknown) }
+    }
+
+    pub fn refunded(&self) -> Share {
+        self.refund.map_or(Share::NONE, |refund| refund.share)
+    }
+}
+
+impl UnconfirmedRefund {
+    /// `None` when the notice gives no amount in this currency.
+    pub fn amount_in(&self, currency: &Currency) -> Option<Decimal> {
+        let price = self.price.as_ref().filter(|price| price.currency == *currency)?;
+        Some(price.amount).filter(|amount| *amount > Decimal::ZERO)
+    }
+}
+
+pub fn sha256_hex(text: &str) -> String {
+    hex::encode(digest(&SHA256, text.as_bytes()))
+}

@@ -1,0 +1,40 @@
+//! One set of Payverse keys, and the signatures made with it.
+
+use aws_lc_rs::{
+    constant_time::verify_slices_are_equal,
+    digest::{SHA512, digest},
+};
+use makegood_core::{Result, Settings};
+use secrecy::{ExposeSecret, SecretString};
+
+pub struct Merchant {
+    pub mid: String,
+    /// No secret: the checkout page is given it.
+    pub client_key: String,
+    secret_key: SecretString,
+}
+
+impl Merchant {
+    pub fn new(settings: &Settings, prefix: &str) -> Result<Self> {
+        Ok(Self {
+            mid: settings.required(&format!("{prefix}MID"))?.into(),
+            client_key: settings.required(&format!("{prefix}CLIENT_KEY"))?.into(),
+            secret_key: settings.secret(&format!("{prefix}SECRET_KEY"))?,
+        })
+    }
+
+    pub fn sign(&self, order_id: &str, amount: &str, date: &str) -> String {
+        let (secret, mid) = (self.secret_key.expose_secret(), &self.mid);
+        let fields = format!("||{secret}||{mid}||{order_id}||{amount}||{date}||");
+        hex::encode(digest(&SHA512, fields.as_bytes()))
+    }
+
+    /// A checkout is signed by the same rule and its signature is given to the member. Only the
+    /// date's length, 14 digits there and 8 here, keeps it from passing for a webhook's.
+    pub fn signed_webhook(&self, order_id: &str, amount: &str, day: &str, sign: &str) -> bool {
+        let (expected, sign) = (self.sign(order_id, amount, day), sign.to_ascii_lowercase());
+        day.len() == 8
+            && day.bytes().all(|byte| byte.is_ascii_digit())
+            && verify_slices_are_equal(expected.as_bytes(), sign.as_bytes()).is_ok()
+    }
+}

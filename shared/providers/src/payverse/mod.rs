@@ -1,0 +1,198 @@
+//! Payverse. Only a look-up that shows a successful sale is a payment.
+
+mod merchant;
+mod webhook;
+
+use chrono_tz::Asia::Seoul;
+use futures_util::future::BoxFuture;
+use makegood_core::{Error, Result, Settings, http};
+use rust_decimal::Decimal;
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+use self::merchant::Merchant;
+use super::{
+    checkout::{Checkout, PayverseCheckout},
+    notification::Notification,
+    provider::{Finding, Provider, Refunds, Webhook},
+    wire::{call, not_found, read_json, refused_us, unavailable, unknown_status},
+};
+use crate::{
+    Currency, Gateway, Order, Price,
+    payment::{Purchase, Reference, VerifiedPayment, sha256_hex},
+};
+
+const GATEWAY: Gateway = Gateway::Payverse;
+const PRODUCTION: &str = "https://pay.payverseglobal.com";
+const SANDBOX_HOST: &str = "pay-snd.payverseglobal.com";
+const SALE_TYPES: [&str; 2] = ["0040", "Sale"];
+const CUSTOMER_ID_CHARS: usize = 30;
+
+pub struct Payverse {
+    base_url: Url,
+    /// A test payment carries no mark; it is one because of where it was made.
+    is_sandbox: bool,
+    sale_types: Vec<String>,
+    merchant: Merchant,
+    usd_merchant: Option<Merchant>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Transaction {
+    /// Only whether the look-up worked.
+    result_status: String,
+    tid: Option<String>,
+    order_id: Option<String>,
+    transaction_status: Option<String>,
+    transaction_type: Option<String>,
+    request_currency: Option<Currency>,
+    request_amount: Option<Decimal>,
+    /// Documented only for the webhook.
+    #[serde(default)]
+    approval_day: Value,
+}
+
+impl Payverse {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let base_url = settings.url("PAYVERSE_BASE_URL", Some(PRODUCTION))?;
+        let mut sale_types = settings.list("PAYVERSE_SALE_TYPES");
+        sale_types.extend(SALE_TYPES.map(String::from));
+        let usd = "PAYVERSE_USD_";
+        Ok(Self {
+            is_sandbox: settings.parsed("PAYVERSE_SANDBOX")?.unwrap_or(false)
+                || base_url.host_str() == Some(SANDBOX_HOST),
+            base_url,
+            sale_types,
+            merchant: Merchant::new(settings, "PAYVERSE_")?,
+            usd_merchant: settings
+                .has_any(usd)
+                .then(|| Merchant::new(settings, usd))
+                .transpose()?,
+        })
+    }
+
+    fn merchants(&self) -> impl Iterator<Item = &Merchant> {
+        std::iter::once(&self.merchant).chain(&self.usd_merchant)
+    }
+
+    fn merchant_for(&self, order: &Order) -> &Merchant {
+        let is_usd = order.price.currency.as_str() == "USD";
+        self.usd_merchant.as_ref().filter(|_| is_usd).unwrap_or(&self.merchant)
+    }
+
+    /// An id does not say which merchant it belongs to. It is unknown only once each has said so.
+    async fn find(&self, tid: &str) -> Result<Finding> {
+        let url = http::join(&self.base_url, &["payment", "search", "transaction", tid]);
+        let mut answer = Ok(not_found(GATEWAY));
+        for merchant in self.merchants() {
+            match search(merchant, url.clone()).await {
+                Ok(Some(transaction)) => return self.finding(transaction),
+                Ok(None) => {}
+                Err(error) => answer = Err(error),
+            }
+        }
+        answer
+    }
+
+    fn finding(&self, found: Transaction) -> Result<Finding> {
+        let incomplete = || unavailable(GATEWAY, "gave a reply that lacks the payment's details");
+        match found.transaction_status.ok_or_else(incomplete)?.as_str() {
+            "SUCCESS" => {}
+            "PROCESSING" | "PENDING" => return Ok(Finding::Pending { order_id: found.order_id }),
+            status @ ("DECLINE" | "FAILED") => {
+                return Ok(Finding::Unpaid(format!("it is not paid: it is {status}")));
+            }
+            status => return Ok(unknown_status(format!("it is not paid: it is {status}"))),
+        }
+        // A cancel is a successful transaction too, with the sale's order id.
+        if let Some(kind) = found.transaction_type
+            && !self.sale_types.iter().any(|sale| sale.eq_ignore_ascii_case(&kind))
+        {
+            let detail = format!("the transaction is of type {kind}, which is not known as a sale");
+            return Ok(Finding::Unclear(Error::refused("not_a_sale", detail)));
+        }
+        let (Some(tid), Some(order_id), Some(amount), Some(currency)) =
+            (found.tid, found.order_id, found.request_amount, found.request_currency)
+        else {
+            return Err(incomplete());
+        };
+        let reference = Reference::new(GATEWAY, "tid", &tid).map_err(|_| incomplete())?;
+        let purchase = Purchase::Order { order_id, price: Price::new(amount, currency) };
+        Ok(Finding::Paid(Box::new(VerifiedPayment {
+            test: self.is_sandbox,
+            paid_on: found.approval_day.as_str().and_then(webhook::day),
+            ..VerifiedPayment::new(reference, purchase)
+        })))
+    }
+}
+
+impl Provider for Payverse {
+    fn checkout(&self, order: &Order, account_token: &str, name: &str) -> Checkout {
+        let merchant = self.merchant_for(order);
+        let amount = order.price.amount.normalize().to_string();
+        let date = requested(order, "%Y%m%d%H%M%S");
+        Checkout::Payverse(PayverseCheckout {
+            mid: merchant.mid.clone(),
+            client_key: merchant.client_key.clone(),
+            sign: merchant.sign(order.charge_id.as_str(), &amount, &date),
+            order_id: order.charge_id.clone(),
+            customer_id: sha256_hex(account_token)[..CUSTOMER_ID_CHARS].into(),
+            product_name: name.into(),
+            request_currency: order.price.currency.clone(),
+            request_amount: amount,
+            req_date: date,
+            billkey_req: "N",
+        })
+    }
+
+    fn look_up<'a>(&'a self, reference: &'a Reference) -> BoxFuture<'a, Result<Finding>> {
+        Box::pin(self.find(&reference.provider_id))
+    }
+
+    fn read_webhook<'a>(&'a self, webhook: Webhook<'a>) -> BoxFuture<'a, Result<Notification>> {
+        Box::pin(async move { self.notification(webhook.body) })
+    }
+
+    fn refund_place(&self) -> Option<&'static str> {
+        Some(
+            "cancel it in Payverse's console, and then apply the refund that waits among the unapplied payments",
+        )
+    }
+
+    fn refunds(&self) -> Refunds {
+        Refunds::Unconfirmed
+    }
+
+    /// Its codes are unpublished.
+    fn has_vague_refusals(&self) -> bool {
+        true
+    }
+
+    fn find_sale<'a>(&'a self, order: &'a Order) -> BoxFuture<'a, Result<Reference>> {
+        Box::pin(async {
+            let path = ["payment", "search", "orderId", order.charge_id.as_str()];
+            let mut url = http::join(&self.base_url, &path);
+            url.query_pairs_mut().append_pair("date", &requested(order, "%Y%m%d"));
+            let found = search(self.merchant_for(order), url).await?;
+            let unknown =
+                || Error::refused("unknown_payment", "PAYVERSE knows no payment for this order");
+            Reference::new(GATEWAY, "tid", &found.and_then(|it| it.tid).ok_or_else(unknown)?)
+        })
+    }
+}
+
+fn requested(order: &Order, format: &str) -> String {
+    order.created_at.with_timezone(&Seoul).format(format).to_string()
+}
+
+async fn search(merchant: &Merchant, url: Url) -> Result<Option<Transaction>> {
+    let request = http::client().get(url).header("mid", &merchant.mid);
+    let reply = call(GATEWAY, request.header("clientKey", &merchant.client_key)).await?;
+    if !matches!(reply.status.as_u16(), 200 | 400 | 404) {
+        return Err(refused_us(GATEWAY, &reply, None::<&str>));
+    }
+    let found: Transaction = read_json(GATEWAY, &reply)?;
+    Ok((found.result_status == "SUCCESS").then_some(found))
+}

@@ -1,0 +1,147 @@
+//! Money, which is decimal and never a float.
+
+use std::{collections::BTreeMap, fmt};
+
+use makegood_core::{Error, Result, checked_text};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use utoipa::ToSchema;
+
+const MAX_AMOUNT: i64 = 1_000_000_000;
+const MAX_CURRENCIES: usize = 50;
+
+/// An amount for each currency, such as a product's prices.
+pub type Amounts = BTreeMap<Currency, Decimal>;
+
+checked_text!(
+    /// An ISO 4217 code, such as `KRW`.
+    Currency,
+    |text| {
+        (text.len() == 3 && text.bytes().all(|byte| byte.is_ascii_alphabetic()))
+            .then(|| text.to_ascii_uppercase())
+            .ok_or("a currency is three letters, such as KRW")
+    }
+);
+
+impl Default for Currency {
+    fn default() -> Self {
+        Self("KRW".into())
+    }
+}
+
+impl Currency {
+    /// Stored rows and providers may use a code that ISO 4217 lacks. It has two places.
+    pub fn decimal_places(&self) -> u32 {
+        self.iso_places().unwrap_or(2)
+    }
+
+    /// `None` unless people can pay in it, which leaves out gold, funds and test codes.
+    fn iso_places(&self) -> Option<u32> {
+        let currency = iso_currency::Currency::from_code(self.as_str())?;
+        currency.exponent().filter(|_| !currency.is_fund()).map(u32::from)
+    }
+
+    /// Refuses an amount that somebody typed and that cannot be paid in this currency.
+    pub fn check(&self, field: &str, amount: Decimal) -> Result<()> {
+        let places = self.decimal_places();
+        if amount <= Decimal::ZERO || amount > MAX_AMOUNT.into() {
+            return Err(Error::malformed(format!(
+                "{field} must be above 0 and at most {MAX_AMOUNT}"
+            )));
+        }
+        if amount.normalize().scale() > places {
+            return Err(Error::malformed(format!(
+                "{field} can have at most {places} decimal places"
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// Equal by value: 599.8 is 599.80.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Price {
+    pub amount: Decimal,
+    pub currency: Currency,
+}
+
+impl Price {
+    /// Writes the amount as the currency is written, without rounding it.
+    pub fn new(amount: Decimal, currency: Currency) -> Self {
+        let mut amount = amount.normalize();
+        amount.rescale(amount.scale().max(currency.decimal_places()));
+        Self { amount, currency }
+    }
+
+    /// Whether it fits a charge's `DECIMAL(18, 3)`.
+    pub fn is_storable(&self) -> bool {
+        (Decimal::ZERO..Decimal::from(10_i64.pow(15))).contains(&self.amount)
+    }
+}
+
+impl fmt::Display for Price {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.amount, self.currency)
+    }
+}
+
+pub fn check_amounts(field: &str, amounts: &Amounts, fewest: usize) -> Result<()> {
+    check_changed_amounts(field, amounts, fewest, &Amounts::new())
+}
+
+/// Accepts an amount that is already `stored` as it is, so that it cannot block another edit.
+pub fn check_changed_amounts(
+    field: &str,
+    amounts: &Amounts,
+    fewest: usize,
+    stored: &Amounts,
+) -> Result<()> {
+    if !(fewest..=MAX_CURRENCIES).contains(&amounts.len()) {
+        return Err(Error::malformed(format!(
+            "{field} needs {fewest} to {MAX_CURRENCIES} currencies"
+        )));
+    }
+    for (currency, amount) in amounts.iter().filter(|(unit, it)| stored.get(unit) != Some(it)) {
+        if currency.iso_places().is_none() {
+            let detail = format!("{field}: {currency} is not an ISO 4217 currency, such as KRW");
+            return Err(Error::malformed(detail));
+        }
+        currency.check(&format!("{field}.{currency}"), *amount)?;
+    }
+    Ok(())
+}
+
+/// Reads amounts from a request. A plain map would let `krw` silently replace `KRW`.
+pub fn read_amounts<'de, D: Deserializer<'de>>(from: D) -> Result<Amounts, D::Error> {
+    from.deserialize_map(EachCurrencyOnce)
+}
+
+/// The same for an optional field, where `Some(None)` is a null that was sent.
+pub fn given_amounts<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Option<Option<Amounts>>, D::Error> {
+    #[derive(Deserialize)]
+    struct Given(#[serde(deserialize_with = "read_amounts")] Amounts);
+
+    Ok(Some(Option::deserialize(from)?.map(|Given(amounts)| amounts)))
+}
+
+struct EachCurrencyOnce;
+
+impl<'de> de::Visitor<'de> for EachCurrencyOnce {
+    type Value = Amounts;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an amount for each currency")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut entries: A) -> Result<Amounts, A::Error> {
+        let mut amounts = Amounts::new();
+        while let Some((currency, amount)) = entries.next_entry::<Currency, Decimal>()? {
+            if amounts.insert(currency.clone(), amount).is_some() {
+                return Err(de::Error::custom(format!("{currency} is given twice")));
+            }
+        }
+        Ok(amounts)
+    }
+}

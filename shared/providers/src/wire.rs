@@ -1,0 +1,79 @@
+//! Calling a provider, reading its reply, and the errors that come of either.
+
+use std::{fmt::Display, time::Duration};
+
+use makegood_core::{
+    Error, Kind, Result, http,
+    time::{self, DateTime, Deadline},
+};
+use reqwest::RequestBuilder;
+use rust_decimal::{Decimal, prelude::ToPrimitive};
+use serde::de::DeserializeOwned;
+
+use super::provider::Finding;
+use crate::Gateway;
+
+pub const INVALID_SIGNATURE: &str = "invalid_signature";
+
+/// For one call. Even three in a row leave time to commit within API Gateway's 30 seconds.
+const CALL_LIMITS: http::Limits = http::Limits { time: Duration::from_secs(5), bytes: 1024 * 1024 };
+
+pub fn not_found(gateway: Gateway) -> Finding {
+    Finding::NotFound(format!("{gateway} knows no payment with this id"))
+}
+
+/// A status that is in none of the provider's lists.
+pub fn unknown_status(why: String) -> Finding {
+    Finding::Unclear(Error::refused("payment_unpaid", why))
+}
+
+/// `why` completes "the provider …".
+pub fn unavailable(gateway: Gateway, why: &str) -> Error {
+    Error::unavailable("provider_unavailable", format!("{gateway} {why}; try again"))
+}
+
+/// An error reply that is no verdict on a payment, with the provider's code for it.
+pub fn refused_us(gateway: Gateway, reply: &http::Reply, code: Option<impl Display>) -> Error {
+    let code = code.map_or("no code".into(), |code| code.to_string());
+    let cause = format!("HTTP {}, {code}", reply.status.as_u16());
+    unavailable(gateway, "answered with an error").caused_by(cause)
+}
+
+/// A webhook that its provider did not send.
+pub fn forged(detail: &str) -> Error {
+    Error::new(Kind::Unauthenticated, INVALID_SIGNATURE, detail)
+}
+
+/// The stores count milliseconds, as a number or as text.
+pub fn from_millis(millis: Decimal) -> Option<DateTime> {
+    DateTime::from_timestamp_millis(millis.to_i64()?)
+}
+
+/// The same, for a time that is stored without being judged first.
+pub fn storable_from_millis(millis: Decimal) -> Option<DateTime> {
+    from_millis(millis).filter(|time| time::is_storable(*time))
+}
+
+pub async fn call(gateway: Gateway, request: RequestBuilder) -> Result<http::Reply> {
+    call_until(gateway, request, None).await
+}
+
+/// Waits until `deadline`, if that is later than the usual limit.
+pub async fn call_until(
+    gateway: Gateway,
+    request: RequestBuilder,
+    deadline: Option<Deadline>,
+) -> Result<http::Reply> {
+    let time = deadline.map_or(Duration::ZERO, Deadline::remaining).max(CALL_LIMITS.time);
+    let reply = http::send(request, http::Limits { time, ..CALL_LIMITS }).await;
+    reply.map_err(|why| unavailable(gateway, "gave no usable reply").caused_by(why))
+}
+
+/// The cause gives the place of the fault and not the text, which may hold a token.
+pub fn read_json<T: DeserializeOwned>(gateway: Gateway, reply: &http::Reply) -> Result<T> {
+    let mut json = serde_json::Deserializer::from_slice(&reply.body);
+    serde_path_to_error::deserialize(&mut json).map_err(|why| {
+        let cause = format!("HTTP {}, at `{}`", reply.status.as_u16(), why.path());
+        unavailable(gateway, "gave a reply that cannot be read").caused_by(cause)
+    })
+}
