@@ -29,6 +29,9 @@ async fn nothing_is_lost_or_doubled_under_faults() {
         "bonuses backfilled",
         "withdrawals done",
         "won paid out for them",
+        "of them changed by a refund",
+        "adjustments",
+        "forfeits",
     ] {
         let count = report.lines().find_map(|line| line.strip_suffix(work)).unwrap();
         assert!(count.trim().parse::<u32>().unwrap() > 0, "{report}");

@@ -1,4 +1,5 @@
-//! EventBridge's `PutEvents`, which on request loses or doubles what it is sent.
+//! EventBridge's `PutEvents`, which on request loses or doubles what it is sent. The functions have
+//! one address for all of AWS, so this also serves the secret of the database's user.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -10,6 +11,8 @@ use anyhow::Result;
 use axum::{Json, Router, extract::State, routing::post, serve::ListenerExt};
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::mpsc, task::JoinSet};
+
+use crate::deployment::NAME;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mishap {
@@ -41,7 +44,7 @@ impl Bus {
         let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
         let (requested_runs, receiver) = mpsc::unbounded_channel();
         let bus = Self { origin, state: Arc::default(), requested_runs };
-        let routes = Router::new().route("/", post(put_events)).with_state(bus.clone());
+        let routes = Router::new().route("/", post(answer)).with_state(bus.clone());
         let mut server = JoinSet::new();
         server.spawn(async { axum::serve(listener, routes).await.expect("serving never fails") });
         Ok((bus, receiver, server))
@@ -83,8 +86,12 @@ impl Bus {
     }
 }
 
-async fn put_events(State(bus): State<Bus>, body: String) -> Json<Value> {
+async fn answer(State(bus): State<Bus>, body: String) -> Json<Value> {
     let request: Value = body.parse().unwrap_or_default();
+    if request["SecretId"].is_string() {
+        let user = json!({ "username": NAME, "password": NAME });
+        return Json(json!({ "SecretString": user.to_string() }));
+    }
     let entries = request["Entries"].as_array().into_iter().flatten();
     let outcomes = entries.map(|entry| match bus.take(entry) {
         true => json!({ "EventId": "taken" }),

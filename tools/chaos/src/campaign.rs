@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::{
     deployment::{Deployment, Node},
-    rollout::{Rollout, Version},
+    rollout::Rollout,
 };
 
 /// A client's pause after a call that had no answer.
@@ -111,7 +111,7 @@ impl Campaign {
 
     /// `None` when the client cannot tell what happened: a 503, or a function that was killed.
     pub async fn send(&self, kind: &'static str, node: &Node, request: &Request) -> Option<Reply> {
-        let reply = self.outcome(kind, node, self.rollout.pick(), &request.event()).await;
+        let reply = self.outcome(kind, node, &request.event()).await;
         let reply = reply.map(Reply::from);
         if let Some(reply) = reply.as_ref().filter(|it| it.status >= 500 && it.status != 503) {
             self.surprise(kind, reply);
@@ -124,11 +124,7 @@ impl Campaign {
     }
 
     pub async fn invoke(&self, node: &Node, payload: Value) -> Option<Value> {
-        self.invoke_on(node, self.rollout.pick(), payload).await
-    }
-
-    pub async fn invoke_on(&self, node: &Node, version: Version, payload: Value) -> Option<Value> {
-        self.count(node.name, self.outcome(node.name, node, version, &payload).await).await
+        self.count(node.name, self.outcome(node.name, node, &payload).await).await
     }
 
     pub fn violation(&self, kind: &'static str, detail: String) {
@@ -168,15 +164,8 @@ impl Campaign {
         ExitCode::FAILURE
     }
 
-    async fn outcome(
-        &self,
-        kind: &str,
-        node: &Node,
-        version: Version,
-        payload: &Value,
-    ) -> Option<Value> {
-        let invocation = node.functions[version as usize].invoke(payload);
-        let outcome = self.rollout.serve(version, invocation).await;
+    async fn outcome(&self, kind: &str, node: &Node, payload: &Value) -> Option<Value> {
+        let outcome = node.functions[self.rollout.pick() as usize].invoke(payload).await;
         // The proxy keeps every statement until it is asked for them.
         node.proxy.take_statements();
         match &outcome {

@@ -9,10 +9,8 @@ use crate::campaign::Campaign;
 pub async fn make_due(campaign: &Campaign) -> Result<()> {
     let db = &campaign.db;
     bring_forward(db, "charge_event_job", "next_retry_at", "status = 'PENDING'").await?;
-    if campaign.rollout.is_migrated() {
-        let unclaimed = "status = 'PENDING' AND claim_token IS NULL";
-        bring_forward(db, "refund_request", "due_at", unclaimed).await?;
-    }
+    let unclaimed = "status = 'PENDING' AND claim_token IS NULL";
+    bring_forward(db, "refund_request", "due_at", unclaimed).await?;
     let unclaimed = format!("{} AND claim_token IS NULL", hurried_tasks(campaign));
     bring_forward(db, "provider_task", "due_at", &unclaimed).await
 }
@@ -28,10 +26,8 @@ pub async fn expire_leases(campaign: &Campaign) -> Result<()> {
     let db = &campaign.db;
     bring_forward(db, "charge_event_job", "lease_expires_at", "status = 'PROCESSING'").await?;
     bring_forward(db, "provider_task", "due_at", hurried_tasks(campaign)).await?;
-    if campaign.rollout.is_migrated() {
-        bring_forward(db, "refund_request", "due_at", "status = 'PENDING'").await?;
-        bring_forward(db, "outbound_event", "claim_expires_at", "published_at IS NULL").await?;
-    }
+    bring_forward(db, "refund_request", "due_at", "status = 'PENDING'").await?;
+    bring_forward(db, "outbound_event", "claim_expires_at", "published_at IS NULL").await?;
     bring_forward(db, "batch_job_execution", "lease_expires_at", "status = 'STARTED'").await
 }
 
@@ -80,6 +76,7 @@ pub async fn spread_over_days(db: &MySqlPool, cut: DateTime<Utc>) -> Result<()> 
         ("charge", "completed_at"),
         ("payment_refund", "created_at"),
         ("store_amount", "created_at"),
+        ("payee_booking", "created_at"),
     ] {
         let age = format!("UPDATE {table} SET {time} = {time} - INTERVAL IF({time} < ?, 5, 2) DAY");
         db.execute(sqlx::query(AssertSqlSafe(age)).bind(cut)).await?;

@@ -1,15 +1,10 @@
 //! What the campaign runs against: a durable MySQL, the sandbox, a bus and the function binaries.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{collections::HashMap, fs, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use makegood_core::db::schema;
 use makegood_host::{Durability, Function, MySql, built_binary, proxy::Proxy};
-use makegood_sandbox::Sandbox;
+use makegood_sandbox::{Sandbox, payments::Sale};
 use serde_json::{Value, json};
 use sqlx::{Executor, MySqlPool, mysql::MySqlPoolOptions};
 use tempfile::TempDir;
@@ -24,7 +19,10 @@ use crate::{
     rollout::{Plan, Version},
 };
 
-const NAME: &str = "chaos";
+/// The database, the bus, the release's database user, and both users' password.
+pub const NAME: &str = "chaos";
+const CHECKOUT_USER: &str = "chaos_fn";
+const USER_SECRET: &str = "arn:aws:secretsmanager:us-east-1:123456789012:secret:chaos";
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 pub const QUOTA_SPENT: u16 = 402;
@@ -36,6 +34,11 @@ const REFUSAL: &str = "CREATE TABLE refusal (is_on BOOL NOT NULL);
       IF NEW.kind = 'BONUS' AND (SELECT is_on FROM refusal) THEN
         SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'bonuses are refused';
       END IF";
+
+/// Notes which ledger entries the release's database user wrote.
+const RELEASE_ENTRIES: &str = "CREATE TABLE release_entry (entry_id BIGINT PRIMARY KEY);
+    CREATE TRIGGER note_release_entry AFTER INSERT ON ledger_entry FOR EACH ROW
+      IF USER() LIKE 'chaos@%' THEN INSERT INTO release_entry VALUES (NEW.id); END IF";
 
 pub struct Deployment {
     pub verify: Node,
@@ -90,18 +93,23 @@ impl Deployment {
         let (sandbox, sandbox_server) = Sandbox::start().await?;
         let (registry, registry_server) = Sandbox::start().await?;
         let (bus, requested_runs, bus_server) = Bus::start().await?;
-        let sources = define_vessels(folder.path())?;
+        let sources = folder.path().join("sources");
+        define_vessels(&sources)?;
         let node = async |name| {
             let proxy = Proxy::start(mysql.port()).await?;
-            let user = if name == "migrate" { "root".into() } else { format!("{NAME}:{NAME}") };
-            let url = format!("mysql://{user}@127.0.0.1:{}/{NAME}?ssl-mode=disabled", proxy.port());
-            let function = |binary, version: Version| {
+            let function = |binary, user| {
+                let login =
+                    if name == "migrate" { "root".into() } else { format!("{user}:{NAME}") };
+                let url =
+                    format!("mysql://{login}@127.0.0.1:{}/{NAME}?ssl-mode=disabled", proxy.port());
                 let own = [
-                    ("DATABASE_URL", url.clone()),
+                    ("DATABASE_URL", url),
+                    ("APPLICATION_USER", CHECKOUT_USER.into()),
+                    ("APPLICATION_USER_SECRET_ARN", USER_SECRET.into()),
                     ("AWS_ENDPOINT_URL", bus.origin.clone()),
                     ("EVENT_BUS_NAME", NAME.into()),
                     ("COLLECTION_RETRY_PAUSE_MS", "0".into()),
-                    ("SOURCES_DIR", sources[version as usize].display().to_string()),
+                    ("SOURCES_DIR", sources.display().to_string()),
                     ("VESSEL_API_BASE_URL", format!("{}/registry", registry.origin)),
                 ];
                 let mut settings = sandbox.settings();
@@ -109,8 +117,8 @@ impl Deployment {
                 Function::new(binary, settings, TIME_LIMIT)
             };
             let functions = [
-                function(release.join(name).join("bootstrap"), Version::Release),
-                function(built_binary(name)?, Version::Checkout),
+                function(release.join(name).join("bootstrap"), NAME),
+                function(built_binary(name)?, CHECKOUT_USER),
             ];
             anyhow::Ok(Node { name, functions, proxy })
         };
@@ -137,16 +145,23 @@ impl Deployment {
             _folder: folder,
         };
         let first = if plan == Plan::Checkout { Version::Checkout } else { Version::Release };
-        deployment.migrate(first).await?;
+        deployment.migrate(first, json!({})).await?;
         deployment.db.execute(REFUSAL).await?;
+        deployment.db.execute(RELEASE_ENTRIES).await?;
         Ok((deployment, requested_runs))
     }
 
-    /// Runs that version's own `migrate`, and lets the functions use the tables.
-    pub async fn migrate(&self, version: Version) -> Result<()> {
-        let migrated = self.migrate.functions[version as usize].invoke(&json!({})).await;
-        migrated.map_err(|failure| anyhow!("the migrations failed: {failure:?}"))?;
-        Ok(schema::grant_application_user(&mut *self.db.acquire().await?, NAME, NAME).await?)
+    /// Runs that version's own `migrate`, which also looks after the functions' database user.
+    pub async fn migrate(&self, version: Version, payload: Value) -> Result<()> {
+        let migrated = self.migrate.functions[version as usize].invoke(&payload).await;
+        self.migrate.proxy.take_statements();
+        migrated.map(drop).map_err(|failure| anyhow!("the migrations failed: {failure:?}"))
+    }
+
+    /// Every provider's sales, by their ids.
+    pub fn sales(&self) -> HashMap<String, Sale> {
+        let sales = self.sandbox.payments.all().into_iter().flat_map(|provider| provider.sales());
+        sales.map(|sale| (sale.id.clone(), sale)).collect()
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
@@ -165,15 +180,10 @@ impl Deployment {
     }
 }
 
-/// Writes a `SOURCES_DIR` for each [`Version`]. The release knows no `[replies]`.
-fn define_vessels(folder: &Path) -> Result<[PathBuf; 2]> {
+fn define_vessels(folder: &Path) -> Result<()> {
     let replies = format!(
         "[replies]\ngone = [{{ status = 404 }}]\nquota_spent = [{{ status = {QUOTA_SPENT} }}]"
     );
-    let folders = ["release", "checkout"].map(|name| folder.join(name));
-    for (folder, more) in folders.iter().zip(["", &replies]) {
-        fs::create_dir(folder)?;
-        fs::write(folder.join("vessels.toml"), [include_str!("vessels.toml"), more].concat())?;
-    }
-    Ok(folders)
+    fs::create_dir(folder)?;
+    Ok(fs::write(folder.join("vessels.toml"), [include_str!("vessels.toml"), &replies].concat())?)
 }

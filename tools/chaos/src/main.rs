@@ -52,7 +52,7 @@ struct Arguments {
     #[arg(long, value_enum, default_value_t = Plan::Upgrade)]
     plan: Plan,
     /// Where tools/build_release.sh has put the release's binaries
-    #[arg(long, default_value = ".tools/releases/607d541")]
+    #[arg(long, default_value = ".tools/releases/d9b5737")]
     release: PathBuf,
 }
 

@@ -11,8 +11,11 @@ use crate::{campaign::Campaign, clock, marketer::Marketer, routine, shopper::Sho
 /// Rounds in a row that may change nothing, before what is left counts as stuck.
 const IDLE_ROUNDS: usize = 5;
 
+/// Google's, and one for each of Apple's hosts.
+const HISTORIES: i64 = 3;
+
 /// Rows that still wait for something, or are still claimed, each with the column that says why.
-const UNFINISHED: [(&str, &str); 6] = [
+const UNFINISHED: [(&str, &str); 8] = [
     ("charge_event_job WHERE status NOT IN ('DONE', 'CANCELLED')", "last_error"),
     // A refund's notice with no amount, read twice, is asked about in case it was a second refund.
     // Google lists each again for an hour, and the checker knows what was really refunded.
@@ -28,10 +31,6 @@ const UNFINISHED: [(&str, &str); 6] = [
         "status",
     ),
     ("batch_job_execution WHERE status = 'FAILED' AND executor = 'MANUAL'", "error_message"),
-];
-
-/// The same, in tables that the release lacks.
-const NEWER_UNFINISHED: [(&str, &str); 2] = [
     ("refund_request WHERE status = 'PENDING' OR claim_token IS NOT NULL", "last_error"),
     ("wallet_lot WHERE remaining > 0 AND expires_at IS NOT NULL", "member_id"),
 ];
@@ -41,6 +40,20 @@ pub async fn catch_up(
     shoppers: &mut [Shopper<'_>],
     marketer: &mut Marketer<'_>,
 ) -> Result<()> {
+    finish_payments(campaign, shoppers).await?;
+    marketer.wind_up().await;
+    for fleet in campaign.fleets() {
+        routine::normal_run(campaign, fleet).await;
+    }
+    until_quiet(campaign).await?;
+    join_all(shoppers.iter_mut().map(Shopper::close_and_refund)).await;
+    finish_payments(campaign, shoppers).await?;
+    // It learns what Google's purchases really cost.
+    routine::sweep(campaign, &campaign.scheduled, "reports").await;
+    Ok(())
+}
+
+async fn finish_payments(campaign: &Campaign, shoppers: &mut [Shopper<'_>]) -> Result<()> {
     let mut unanswered = 0;
     for _ in 0..IDLE_ROUNDS {
         unanswered = join_all(shoppers.iter_mut().map(Shopper::wind_up)).await.iter().sum();
@@ -49,20 +62,12 @@ pub async fn catch_up(
         campaign.violation("never finished", format!("{unanswered} requests, with no fault on"));
     }
     read_stores_records(campaign).await?;
-    until_quiet(campaign).await?;
-    marketer.wind_up().await;
-    for fleet in campaign.fleets() {
-        routine::normal_run(campaign, fleet).await;
-    }
     until_quiet(campaign).await
 }
 
 pub async fn until_quiet(campaign: &Campaign) -> Result<()> {
     let scheduled = &campaign.scheduled;
     let (mut left, mut idle_rounds) = (Vec::<(i64, &str, String)>::new(), 0);
-    let is_migrated = campaign.rollout.is_migrated();
-    let newer = NEWER_UNFINISHED.into_iter().filter(|_| is_migrated);
-    let unfinished = Vec::from_iter(UNFINISHED.into_iter().chain(newer));
     while idle_rounds < IDLE_ROUNDS {
         clock::expire_leases(campaign).await?;
         routine::sweep(campaign, scheduled, "bonus").await;
@@ -70,13 +75,13 @@ pub async fn until_quiet(campaign: &Campaign) -> Result<()> {
         routine::sweep(campaign, scheduled, "providers").await;
         routine::mend(campaign).await;
         routine::end_bonuses(campaign).await;
-        routine::sweep_wallets(campaign).await;
+        routine::sweep(campaign, scheduled, "wallets").await;
         for fleet in campaign.fleets() {
             routine::continue_run(campaign, scheduled, fleet).await;
         }
         routine::sweep(campaign, scheduled, "wake").await;
         let before = std::mem::take(&mut left);
-        for &(rows, why) in &unfinished {
+        for (rows, why) in UNFINISHED {
             let query =
                 format!("SELECT COUNT(*), CAST(IFNULL(MIN({why}), '') AS CHAR) FROM {rows}");
             let (count, why): (i64, String) =
@@ -88,7 +93,7 @@ pub async fn until_quiet(campaign: &Campaign) -> Result<()> {
         }
         let is_idle = left.iter().map(|it| (it.0, it.1)).eq(before.iter().map(|it| (it.0, it.1)));
         idle_rounds = if is_idle { idle_rounds + 1 } else { 0 };
-        if idle_rounds == 1 && is_migrated {
+        if idle_rounds == 1 {
             clock::pass_a_day(&campaign.db).await?;
         }
     }
@@ -105,10 +110,8 @@ async fn read_stores_records(campaign: &Campaign) -> Result<()> {
         "sweeper_state WHERE name LIKE 'missed.%'
            AND CAST(TRIM('Z' FROM value->>'$.readUntil') AS DATETIME(6)) >= '{now}'"
     );
-    // Google's and Apple's. The release keeps one position for both of Apple's hosts.
-    let histories = if campaign.rollout.is_migrated() { 3 } else { 2 };
     let mut failures = 0;
-    while count(campaign, &read).await? < histories {
+    while count(campaign, &read).await? < HISTORIES {
         let task = json!({ "task": "providers" });
         let summary = campaign.invoke(&campaign.scheduled.sweeper, task).await;
         failures += usize::from(summary.is_none_or(|it| it["missed"]["failed"] != json!([])));

@@ -1,21 +1,21 @@
-//! Whose binaries serve: a release's, the checkout's, or both, as an upgrade goes forward and back.
+//! Whose binaries serve, and the upgrade from a release to the checkout.
 
-use std::{cell::Cell, time::Duration};
+use std::cell::Cell;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use clap::ValueEnum;
-use tokio::time::sleep;
+use serde_json::json;
 
 use crate::deployment::Deployment;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Plan {
-    /// From the release to the checkout, back, and forward again, in the first third of the faults
+    /// From the release to the checkout, in the first third of the faults
     Upgrade,
     /// The checkout alone
     Checkout,
-    /// The release alone, with the operations that it offers. It is expected to fail
+    /// The release alone. It is expected to fail
     Release,
 }
 
@@ -25,119 +25,78 @@ pub enum Version {
     Checkout,
 }
 
-/// A deployment runs its own migrations, and then serves beside the version before it.
 #[derive(Clone, Copy, Debug)]
 enum Step {
-    Deploy(Version),
-    Retire(Version),
-    RuleOutRollback,
+    /// Runs the migrations that only add, while the release serves.
+    Prepare,
+    /// Sends half of the calls to the checkout, which answers 503 until the cutover.
+    Replace,
+    /// Sends every call to the release again, and runs its own `migrate`, as a failed stack does.
+    RollBack,
+    /// Shuts the release out while it still gets calls, and runs the other migrations.
+    CutOver,
 }
 
-const UPGRADE: [Step; 7] = {
-    use {Step::*, Version::*};
-    [
-        Deploy(Checkout),
-        Retire(Release),
-        Deploy(Release),
-        Retire(Checkout),
-        Deploy(Checkout),
-        Retire(Release),
-        RuleOutRollback,
-    ]
-};
+/// The first deployment fails, and the second succeeds.
+const UPGRADE: [Step; 6] =
+    [Step::Prepare, Step::Replace, Step::RollBack, Step::Prepare, Step::Replace, Step::CutOver];
 
 pub struct Rollout {
     pub plan: Plan,
     steps_taken: Cell<usize>,
     /// By [`Version`].
     is_serving: [Cell<bool>; 2],
-    under_way: [Cell<u32>; 2],
-    answered: [Cell<u64>; 2],
-    done_at: Cell<Option<DateTime<Utc>>>,
+    cut_over_at: Cell<Option<DateTime<Utc>>>,
 }
 
 impl Rollout {
     pub fn new(plan: Plan) -> Self {
         let is_new = plan == Plan::Checkout;
-        let (steps_taken, under_way, answered) = Default::default();
-        Self {
-            plan,
-            steps_taken,
-            is_serving: [!is_new, is_new].map(Cell::new),
-            under_way,
-            answered,
-            done_at: is_new.then(Utc::now).into(),
-        }
+        let (steps_taken, cut_over_at) = Default::default();
+        Self { plan, steps_taken, is_serving: [!is_new, is_new].map(Cell::new), cut_over_at }
     }
 
-    /// An upgrade's first step migrates, and a rollback leaves the schema.
-    pub fn is_migrated(&self) -> bool {
-        self.plan == Plan::Checkout || self.steps_taken.get() > 0
+    /// When the upgrade's last step ended.
+    pub fn cut_over_at(&self) -> Option<DateTime<Utc>> {
+        self.cut_over_at.get()
     }
 
-    /// Since when features that a release cannot live with may be used.
-    pub fn done_at(&self) -> Option<DateTime<Utc>> {
-        self.done_at.get()
-    }
-
+    /// Whether every answer from now on has to follow the checkout's rules.
     pub fn is_done(&self) -> bool {
-        self.done_at().is_some()
-    }
-
-    /// An upgrade spares the release what it is known to get wrong, so that a violation is the
-    /// upgrade's own.
-    pub fn is_gentle(&self) -> bool {
-        self.plan == Plan::Upgrade && !self.is_done()
-    }
-
-    pub fn serves(&self, version: Version) -> bool {
-        self.is_serving[version as usize].get()
+        self.plan != Plan::Upgrade || self.cut_over_at().is_some()
     }
 
     pub fn pick(&self) -> Version {
-        match [Version::Release, Version::Checkout].map(|it| self.serves(it)) {
+        match self.is_serving.each_ref().map(Cell::get) {
             [true, true] if rand::random() => Version::Release,
             [_, true] => Version::Checkout,
             [_, false] => Version::Release,
         }
     }
 
-    pub async fn serve<T, E>(
-        &self,
-        version: Version,
-        invocation: impl Future<Output = Result<T, E>>,
-    ) -> Result<T, E> {
-        let index = version as usize;
-        self.under_way[index].update(|count| count + 1);
-        let outcome = invocation.await;
-        self.under_way[index].update(|count| count - 1);
-        self.answered[index].update(|count| count + u64::from(outcome.is_ok()));
-        outcome
-    }
-
     /// Takes the steps that are due after so many of the faults.
     pub async fn advance(&self, deployment: &Deployment, struck: u64, faults: u64) -> Result<()> {
         let due = (3 * struck * UPGRADE.len() as u64 / faults) as usize;
-        while self.is_gentle() && self.steps_taken.get() < due {
+        let [release, checkout] = &self.is_serving;
+        while !self.is_done() && self.steps_taken.get() < due {
             let step = UPGRADE[self.steps_taken.get()];
             match step {
-                Step::Deploy(version) => {
-                    deployment.migrate(version).await?;
-                    self.is_serving[version as usize].set(true);
+                Step::Prepare => {
+                    deployment.migrate(Version::Checkout, json!({ "step": "prepare" })).await?;
                 }
-                Step::Retire(version) => self.is_serving[version as usize].set(false),
-                Step::RuleOutRollback => {
-                    while self.under_way[Version::Release as usize].get() > 0 {
-                        sleep(Duration::from_millis(5)).await;
-                    }
-                    self.done_at.set(Some(Utc::now()));
+                Step::Replace => checkout.set(true),
+                Step::RollBack => {
+                    checkout.set(false);
+                    deployment.migrate(Version::Release, json!({})).await?;
+                }
+                Step::CutOver => {
+                    deployment.migrate(Version::Checkout, json!({})).await?;
+                    release.set(false);
+                    self.cut_over_at.set(Some(Utc::now()));
                 }
             }
             self.steps_taken.update(|taken| taken + 1);
-            let [release, checkout] = self.answered.each_ref().map(Cell::get);
-            println!(
-                "{step:?}, after {release} replies by the release and {checkout} by the checkout"
-            );
+            println!("{step:?}, after {struck} faults");
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sqlx::types::Decimal;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::{campaign::Campaign, clock, deployment::Scheduled, fleet::Fleet, rollout::Version};
+use crate::{campaign::Campaign, clock, deployment::Scheduled, fleet::Fleet};
 
 /// Money, as replies give it.
 pub fn amount(value: &Value) -> Option<Decimal> {
@@ -24,7 +24,8 @@ pub async fn keep(campaign: &Campaign) {
         every(campaign, 2500, async || sweep(campaign, scheduled, "providers").await),
         every(campaign, 1500, async || keep_house(campaign).await),
         every(campaign, 100, async || end_bonuses(campaign).await),
-        every(campaign, 300, async || sweep_wallets(campaign).await),
+        every(campaign, 300, async || sweep(campaign, scheduled, "wallets").await),
+        every(campaign, 600, async || sweep(campaign, scheduled, "reports").await),
         every(campaign, 400, async || mend(campaign).await),
         collect(campaign, &campaign.ships),
         collect(campaign, &campaign.vessels),
@@ -75,26 +76,14 @@ async fn keep_house(campaign: &Campaign) {
     }
 }
 
-/// The release has no such task.
-pub async fn sweep_wallets(campaign: &Campaign) {
-    if campaign.rollout.serves(Version::Checkout) {
-        let task = json!({ "task": "wallets" });
-        campaign.invoke_on(&campaign.scheduled.sweeper, Version::Checkout, task).await;
-    }
-}
-
 pub async fn end_bonuses(campaign: &Campaign) {
-    if campaign.rollout.is_done() {
-        clock::end_bonuses(campaign).await.ok();
-    }
+    clock::end_bonuses(campaign).await.ok();
 }
 
 pub async fn normal_run(campaign: &Campaign, fleet: &Fleet) {
     fleet.add_fresh();
     // An edit shifts the pages of any listing that is under way.
-    if !campaign.rollout.is_gentle() {
-        fleet.edit_some();
-    }
+    fleet.edit_some();
     campaign.invoke(&campaign.scheduled.collector, json!({ "jobName": fleet.job })).await;
 }
 
@@ -136,7 +125,7 @@ pub async fn mend(campaign: &Campaign) {
     for refund in list(campaign, refunds).await {
         let order = refund["chargeId"].as_str().unwrap_or_default();
         // For half the orders, the operator always copies the total from Payverse's console.
-        let gives_total = !campaign.rollout.is_gentle() && order.ends_with(|last| last < '8');
+        let gives_total = order.ends_with(|last| last < '8');
         let total = gives_total.then(|| refunded_total(campaign, order).to_string());
         apply(
             campaign,

@@ -11,7 +11,9 @@ use makegood_sandbox::payments::Sale;
 use super::books::Books;
 use crate::{
     campaign::Campaign,
-    marketer::{Bonus, Marketer, PLACES, Promotion, Role, Span, Terms, in_force},
+    marketer::{
+        Bonus, FIRST_MIN_CANS, LOWER_TIER, Marketer, PLACES, Promotion, Role, Span, Terms, in_force,
+    },
     shopper::Purchase,
 };
 
@@ -57,7 +59,7 @@ impl<'a> Bonuses<'a> {
             self.books.first_charges.get(&purchase.member).is_some_and(|it| it == charge);
         let (paid, mut allowed) = (paid_within(purchase, sale), Vec::new());
         let mut ranked = Vec::from_iter(self.promotions);
-        ranked.retain(|it| it.role != Role::FirstCharge || is_first);
+        ranked.retain(|it| it.role < Role::LowerTier || (it.role == Role::FirstCharge && is_first));
         ranked.sort_by_key(|it| -(it.role as i32));
         let mut best = None;
         for promotion in ranked {
@@ -81,6 +83,21 @@ impl<'a> Bonuses<'a> {
         let detail = format!("{about}: event and cans {given:?}, not one of {allowed:?}");
         self.campaign.violation("bonus wrong", detail);
         allowed.first().map_or(0, |(_, cans)| *cans)
+    }
+
+    /// How many of a charge's `bonus` cans go when so much of it is refunded. The release's jobs
+    /// have no lower tier.
+    pub fn refunded(&self, charge: &str, bonus: i64, (part, whole): (i64, i64)) -> i64 {
+        let bought = self.books.cans[charge];
+        let left = bought - bought * part / whole;
+        let credit = self.books.by_charge.get(charge).and_then(|entries| entries.first());
+        let has_tier = self.given(charge).is_some_and(|it| it.role == Role::FirstCharge)
+            && credit.is_some_and(|it| !it.is_from_before_upgrade);
+        if has_tier && left < FIRST_MIN_CANS {
+            bonus - cans(LOWER_TIER, left)
+        } else {
+            bonus * part / whole
+        }
     }
 
     /// Whether a verify may have been answered before the charge had its bonus.

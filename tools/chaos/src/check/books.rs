@@ -1,12 +1,12 @@
 //! The money tables, read whole.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use sqlx::{FromRow, MySqlPool, types::Decimal};
 
-use crate::campaign::Campaign;
+use crate::{campaign::Campaign, rollout::Plan};
 
 /// Paid, bonus and debt cans.
 pub type Accounts = [i64; 3];
@@ -32,10 +32,10 @@ pub struct Books {
     pub notices: HashMap<String, Vec<(DateTime<Utc>, i64, i64)>>,
     /// By member.
     pub lots: HashMap<String, Vec<Lot>>,
-    /// The expired cans that a charge's refunds counted.
+    /// The expired and forfeited cans that a charge's refunds counted.
     pub waived: HashMap<String, i64>,
-    /// The refund entries that support ordered.
-    pub withdrawn: HashSet<i64>,
+    /// The key of each withdrawal, by its refund entry.
+    pub withdrawn: HashMap<i64, String>,
 }
 
 pub struct Job {
@@ -55,6 +55,8 @@ pub struct Entry {
     pub bonus_change: i64,
     pub debt_change: i64,
     pub created_at: DateTime<Utc>,
+    /// The release wrote it, by the rules that it had.
+    pub is_from_before_upgrade: bool,
 }
 
 #[derive(FromRow)]
@@ -95,28 +97,26 @@ impl Books {
         for (charge, at, part, whole) in sqlx::query_as(notices).fetch_all(db).await? {
             books.notices.entry(charge).or_default().push((at, part, whole));
         }
-        for entry in sqlx::query_as("SELECT * FROM ledger_entry ORDER BY id").fetch_all(db).await? {
-            books.add(entry);
-        }
-        if campaign.rollout.is_migrated() {
-            books.read_newer(db).await?;
-        }
+        let entries = "SELECT ledger_entry.*, ? AND entry_id IS NOT NULL AS is_from_before_upgrade
+                       FROM ledger_entry LEFT JOIN release_entry ON entry_id = id ORDER BY id";
+        let entries = sqlx::query_as(entries).bind(campaign.rollout.plan == Plan::Upgrade);
+        entries.fetch_all(db).await?.into_iter().for_each(|entry| books.add(entry));
+        books.read_lots_and_withdrawals(db).await?;
         Ok(books)
     }
 
-    /// The tables that the release lacks.
-    async fn read_newer(&mut self, db: &MySqlPool) -> Result<()> {
+    async fn read_lots_and_withdrawals(&mut self, db: &MySqlPool) -> Result<()> {
         for lot in sqlx::query_as::<_, Lot>("SELECT * FROM wallet_lot").fetch_all(db).await? {
             let charge = lot.charge_id.clone().unwrap_or_default();
             *self.waived.entry(charge).or_default() += lot.waived;
             self.lots.entry(lot.member_id.clone()).or_default().push(lot);
         }
-        let withdrawn = "SELECT MAX(entry.id) FROM refund_request AS request
+        let withdrawn = "SELECT MAX(entry.id), idempotency_key FROM refund_request AS request
                          JOIN ledger_entry AS entry USING (charge_id)
                          WHERE entry.created_at <= request.created_at
                            AND request.cans + request.bonus_cans > 0
                          GROUP BY request.id";
-        self.withdrawn.extend(sqlx::query_scalar::<_, i64>(withdrawn).fetch_all(db).await?);
+        self.withdrawn.extend(sqlx::query_as::<_, (i64, String)>(withdrawn).fetch_all(db).await?);
         Ok(())
     }
 

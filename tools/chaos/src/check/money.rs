@@ -11,7 +11,7 @@ use super::{
 use crate::{
     campaign::Campaign,
     marketer::{Marketer, in_force},
-    shopper::{Grant, Purchase, Shopper, Spend, Start},
+    shopper::{Deduction, Grant, Purchase, Shopper, Spend, Start},
 };
 
 struct Checker<'a> {
@@ -35,8 +35,7 @@ pub fn check(
         starts.entry(start.member.as_str()).or_default().push(start);
     }
     let checker = Checker { campaign, books, bonuses, marketer, starts };
-    let sales = campaign.sandbox.payments.all().into_iter().flat_map(|provider| provider.sales());
-    let sales: HashMap<_, _> = sales.map(|sale| (sale.id.clone(), sale)).collect();
+    let sales = campaign.sales();
     let purchases = || shoppers.iter().flat_map(|shopper| &shopper.purchases);
     let spends = || shoppers.iter().flat_map(|shopper| &shopper.spends);
 
@@ -49,6 +48,9 @@ pub fn check(
     }
     for spend in spends() {
         *due.entry(&spend.member).or_default() -= checker.spend(spend);
+    }
+    for deduction in shoppers.iter().flat_map(|shopper| &shopper.deductions) {
+        *due.entry(&deduction.member).or_default() -= checker.deduction(deduction);
     }
     for (member, balance) in &books.balances {
         checker.member(member, *balance, due.get(member.as_str()).copied().unwrap_or(0));
@@ -97,9 +99,10 @@ impl Checker<'_> {
         let cans = self.bought(purchase, sale, charge, &about);
         let bonus = self.bonuses.due(purchase, sale, charge, cans, &about);
         let (part, whole) = sale.refunded;
-        // `split` checks how many had expired.
+        // `split` checks how many had expired or were forfeited.
         let waived = self.books.waived.get(charge).copied().unwrap_or(0);
-        let due = cans - cans * part / whole + bonus - bonus * part / whole + waived;
+        let refunded = cans * part / whole + self.bonuses.refunded(charge, bonus, sale.refunded);
+        let due = cans + bonus - refunded + waived;
         let given: i64 = entries.into_iter().flatten().map(|entry| entry.cans).sum();
         let sums = format!("{about}, refunded {part}/{whole}: {given} cans, not {due}");
         self.require(given == due, "charge's entries wrong", &sums);
@@ -144,6 +147,13 @@ impl Checker<'_> {
         if grant.is_made { grant.cans } else { 0 }
     }
 
+    /// Returns the cans that the adjustment should have taken.
+    fn deduction(&self, deduction: &Deduction) -> i64 {
+        let found = count(self.books.by_reason.get(&deduction.key), "ADJUSTMENT");
+        self.require(found == 1, "adjustment lost or doubled", &deduction.key);
+        deduction.cans
+    }
+
     /// Returns the cans that the spend should have taken.
     fn spend(&self, spend: &Spend) -> i64 {
         let entries = self.books.by_reason.get(&spend.key);
@@ -156,16 +166,23 @@ impl Checker<'_> {
 
     fn member(&self, member: &str, balance @ [paid, bonus, debt]: [i64; 3], due: i64) {
         let ledger = || self.books.ledgers.get(member).into_iter().flatten();
-        let expired: i64 = ledger().filter(|it| it.kind == "EXPIRY").map(|it| -it.cans).sum();
-        let (holds, due) = (paid + bonus - debt, due - expired);
+        let ended = ledger().filter(|it| matches!(it.kind.as_str(), "EXPIRY" | "FORFEIT"));
+        let ended: i64 = ended.map(|it| -it.cans).sum();
+        let (holds, due) = (paid + bonus - debt, due - ended);
         self.require(holds == due, "balance wrong", &format!("{member} holds {holds}, not {due}"));
         let sums = sum(ledger().map(Entry::changes));
         let about = format!("{member} has {balance:?}, and the ledger {sums:?}");
         self.require(balance == sums, "balance differs from the ledger", &about);
-        if self.campaign.rollout.is_migrated() {
-            let lots = sum(self.books.lots.get(member).into_iter().flatten().map(|it| it.holds()));
-            let about = format!("{member} has {balance:?}, and the lots {lots:?}");
-            self.require(balance == lots, "balance differs from the lots", &about);
+        let lots = sum(self.books.lots.get(member).into_iter().flatten().map(|it| it.holds()));
+        let about = format!("{member} has {balance:?}, and the lots {lots:?}");
+        self.require(balance == lots, "balance differs from the lots", &about);
+        if let Some(cutover) = self.campaign.rollout.cut_over_at() {
+            let last_old = ledger().rfind(|it| it.is_from_before_upgrade);
+            let first_new = ledger().find(|it| !it.is_from_before_upgrade);
+            let is_shut_out = last_old.is_none_or(|old| {
+                old.created_at <= cutover && first_new.is_none_or(|new| old.id < new.id)
+            });
+            self.require(is_shut_out, "the release wrote after the cutover", member);
         }
         self.require(debt == 0 || paid + bonus == 0, "cans beside a debt", &about);
     }

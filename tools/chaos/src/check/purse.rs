@@ -28,7 +28,9 @@ pub struct Lot {
     pub promised_end: Option<DateTime<Utc>>,
     /// For each can that it lacked, the lot that gave one.
     pub lenders: Vec<usize>,
-    /// Expired cans that no refund has counted, and those that one has.
+    /// How much of its shortfall is from before the upgrade.
+    pub old_shortfall: i64,
+    /// Expired or forfeited cans that no refund has counted, and those that one has.
     pub expired: i64,
     pub waived: i64,
 }
@@ -71,8 +73,26 @@ impl Purse {
                 Some(own)
             });
         }
-        self.lend(&mut lacking, Self::take);
-        self.lend(&mut lacking, |purse, account| purse.take(PAID + BONUS - account));
+        self.make_up(lacking, Self::take);
+    }
+
+    /// An adjustment that takes cans. It has an empty lot of its own, which is short of them. The
+    /// release took the cans that a spend would.
+    pub fn deduct(&mut self, lot: Lot, cans: i64, is_by_release: bool) {
+        let lacking = vec![self.lots.len(); cans as usize];
+        self.lots.push(lot);
+        self.make_up(lacking, if is_by_release { Self::take } else { Self::take_newest });
+    }
+
+    /// Closes the wallet.
+    pub fn forfeit(&mut self) {
+        self.lots.iter_mut().for_each(|lot| lot.expired += std::mem::take(&mut lot.held));
+    }
+
+    /// Covers each can from its own account, then from the other. The rest becomes debt.
+    fn make_up(&mut self, mut lacking: Vec<usize>, take: fn(&mut Self, usize) -> Option<usize>) {
+        self.lend(&mut lacking, take);
+        self.lend(&mut lacking, |purse, account| take(purse, PAID + BONUS - account));
         for index in lacking {
             self.debtors.extend((self.lots[index].debt == 0).then_some(index));
             self.lots[index].debt += 1;
@@ -84,7 +104,7 @@ impl Purse {
         let mut returned = Vec::new();
         for &(index, cans) in parts {
             let lot = &mut self.lots[index];
-            let beyond_shortfall = cans - lot.debt - lot.lenders.len() as i64;
+            let beyond_shortfall = cans - lot.shortfall();
             let waived = lot.waived.min(beyond_shortfall).max(0);
             (lot.expired, lot.waived) = (lot.expired + waived, lot.waived - waived);
             lot.refunded -= cans;
@@ -98,12 +118,14 @@ impl Purse {
             while self.lots[index].debt == 0
                 && let Some(lender) = self.lots[index].lenders.pop()
             {
+                self.lots[index].shrink_old_shortfall();
                 index = lender;
             }
             match &mut self.lots[index] {
                 Lot { debt: debt @ 1.., .. } => *debt -= 1,
                 lot => lot.held += 1,
             }
+            self.lots[index].shrink_old_shortfall();
         }
         self.pay_debts();
     }
@@ -145,9 +167,25 @@ impl Purse {
         lot.held -= 1;
         Some(index)
     }
+
+    fn take_newest(&mut self, account: usize) -> Option<usize> {
+        let is_usable = |it: &Lot| it.account == account && it.held > 0 && !it.has_ended(self.now);
+        let index = self.lots.iter().rposition(is_usable)?;
+        self.lots[index].held -= 1;
+        Some(index)
+    }
 }
 
 impl Lot {
+    pub fn shortfall(&self) -> i64 {
+        self.debt + self.lenders.len() as i64
+    }
+
+    /// Cans that come back undo the newest part of a shortfall first.
+    fn shrink_old_shortfall(&mut self) {
+        self.old_shortfall = self.old_shortfall.min(self.shortfall());
+    }
+
     pub fn holds(&self) -> Accounts {
         let mut accounts = [0, 0, self.debt];
         accounts[self.account] = self.held;

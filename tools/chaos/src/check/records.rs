@@ -10,10 +10,9 @@ use sqlx::AssertSqlSafe;
 use crate::{campaign::Campaign, deployment::QUOTA_SPENT, fleet::Fleet, recovery, routine};
 
 pub async fn check(campaign: &Campaign) -> Result<()> {
-    let others = if campaign.rollout.is_migrated() { "ignored_count + deleted_count" } else { "0" };
-    let miscounted = format!(
-        "SELECT CONCAT('run ', id) FROM batch_job_execution
-         WHERE status = 'COMPLETED' AND key_count <> stored_count + failed_count + {others}"
+    let miscounted = String::from(
+        "SELECT CONCAT('run ', id) FROM batch_job_execution WHERE status = 'COMPLETED'
+           AND key_count <> stored_count + failed_count + ignored_count + deleted_count",
     );
     let blamed = format!(
         "SELECT record_key FROM batch_failed_record WHERE error_message LIKE '%HTTP {QUOTA_SPENT}%'"
@@ -47,9 +46,9 @@ async fn compare(campaign: &Campaign, fleet: &Fleet, is_recollected: bool) -> Re
     let failed =
         format!("SELECT record_key FROM batch_failed_record {of_job} AND status = 'FAILED'");
     let failed = read(campaign, failed).await?;
-    let is_deleted =
-        if campaign.rollout.is_migrated() { "deleted_at IS NOT NULL" } else { "FALSE" };
-    let rows = format!("SELECT record_key, payload, {is_deleted} FROM collected_record {of_job}");
+    let rows = format!(
+        "SELECT record_key, payload, deleted_at IS NOT NULL FROM collected_record {of_job}"
+    );
     let mut stored = HashMap::<String, (Value, bool)>::new();
     for row in sqlx::query_as(AssertSqlSafe(rows)).fetch_all(&campaign.db).await? {
         let (key, payload, is_deleted): (String, String, bool) = row;

@@ -13,15 +13,28 @@ use makegood_sandbox::payments::Item;
 use serde_json::{Value, json};
 use sqlx::types::Decimal;
 
-use super::books::{Accounts, Books, Entry, sum};
-use crate::{campaign::Campaign, clock, routine::amount, shopper::Shopper};
+use super::{
+    books::{Accounts, Books, Entry, sum},
+    payees::Payees,
+};
+use crate::{
+    campaign::Campaign,
+    clock,
+    routine::amount,
+    shopper::{self, Shopper},
+};
 
 /// The stores set their own prices.
 const GATEWAYS: [&str; 3] = ["BOOTPAY", "HECTO", "PAYVERSE"];
 const ACCOUNTS: [&str; 3] = ["paid", "bonus", "debt"];
 
 /// Once as the reports add up a day that is under way, and once from the days that they keep.
-pub async fn check(campaign: &Campaign, books: &Books, shoppers: &[Shopper<'_>]) -> Result<()> {
+pub async fn check(
+    campaign: &Campaign,
+    books: &Books,
+    shoppers: &[Shopper<'_>],
+    payees: &Payees<'_>,
+) -> Result<()> {
     let today = Utc::now().date_naive();
     let [first, between, last] = [-7, -3, 1].map(|days| today + TimeDelta::days(days));
     let whole = async || {
@@ -29,7 +42,17 @@ pub async fn check(campaign: &Campaign, books: &Books, shoppers: &[Shopper<'_>])
         sales(campaign, books, &items(campaign, &format!("sales?{days}")).await?);
         let cans_report = report(campaign, &format!("cans?{days}")).await?;
         cans(campaign, books, DateTime::<Utc>::MIN_UTC, &cans_report);
-        payees(campaign, books, shoppers, &items(campaign, &format!("payees?{days}")).await?);
+        let lines = items(campaign, &format!("payees?{days}")).await?;
+        gifted_cans(campaign, books, shoppers, &lines);
+        // The release has no rows, and its values are still worth comparing.
+        let rows = items(campaign, &format!("payees/rows?{days}&limit=1000")).await;
+        payees.check_report(None, &lines, rows.as_deref().unwrap_or_default());
+        let rows = rows?;
+        payees.check_rows(&rows);
+        for gateway in shopper::GATEWAYS {
+            let lines = items(campaign, &format!("payees?{days}&gateway={gateway}")).await?;
+            payees.check_report(Some(gateway), &lines, &rows);
+        }
         anyhow::Ok(())
     };
     whole().await?;
@@ -106,15 +129,12 @@ fn cans(campaign: &Campaign, books: &Books, since: DateTime<Utc>, report: &Value
     compare(campaign, "value", won.and_then(|it| amount(&it["closing"])), Some(worth.sum()));
 }
 
-fn payees(campaign: &Campaign, books: &Books, shoppers: &[Shopper], lines: &[Value]) {
+fn gifted_cans(campaign: &Campaign, books: &Books, shoppers: &[Shopper], lines: &[Value]) {
     let mut due = BTreeMap::<String, Accounts>::new();
     for spend in shoppers.iter().flat_map(|it| &it.spends).filter(|it| !it.is_reversed) {
         let entries = books.by_reason.get(&spend.key).into_iter().flatten();
-        if let Some(payee) = spend.payee {
-            let total = due.entry(payee.to_string()).or_default();
-            *total =
-                sum(entries.map(Entry::changes).map(|it| it.map(|cans| -cans)).chain([*total]));
-        }
+        let total = due.entry(spend.payee.to_string()).or_default();
+        *total = sum(entries.map(Entry::changes).map(|it| it.map(|cans| -cans)).chain([*total]));
     }
     let payee =
         |line: &Value| (line["payeeId"].as_str().unwrap_or_default().into(), accounts(line));

@@ -9,12 +9,12 @@ use chrono::{DateTime, TimeDelta, Utc};
 use super::{
     bonuses::Bonuses,
     books::{Accounts, Books, Entry},
+    funding,
     purse::{BONUS, Lot, PAID, Purse},
 };
 use crate::{
     campaign::Campaign,
-    rollout::Plan,
-    shopper::{Grant, Shopper, Spend},
+    shopper::{Deduction, Grant, Shopper, Spend, Withdrawal},
 };
 
 const EXPIRY: &str = "EXPIRY";
@@ -25,6 +25,16 @@ struct Checker<'a> {
     bonuses: &'a Bonuses<'a>,
     grants: HashMap<&'a str, &'a Grant>,
     spends: HashMap<&'a str, &'a Spend>,
+    deductions: HashMap<&'a str, &'a Deduction>,
+    withdrawals: HashMap<&'a str, &'a Withdrawal>,
+}
+
+/// A spend that stands, with a charge for each paid can behind it, in the order of the charges' ids.
+pub struct Funding {
+    pub spend: i64,
+    /// After refunds.
+    pub paid_by: Vec<String>,
+    pub taken_from: Vec<String>,
 }
 
 #[derive(Clone, Default)]
@@ -33,31 +43,63 @@ struct Replay<'a> {
     /// Each charge's lots, with their full cans.
     charges: HashMap<&'a str, Vec<(usize, i64)>>,
     /// The lot of each can that a spend took.
-    spent: HashMap<&'a str, Vec<usize>>,
+    spent: HashMap<i64, Vec<usize>>,
 }
 
-pub fn check(campaign: &Campaign, books: &Books, bonuses: &Bonuses, shoppers: &[Shopper]) {
-    let grants = shoppers.iter().flat_map(|it| &it.grants).map(|it| (&*it.key, it)).collect();
-    let spends = shoppers.iter().flat_map(|it| &it.spends).map(|it| (&*it.key, it)).collect();
-    let checker = Checker { campaign, books, bonuses, grants, spends };
-    // Adoption forgets shortfalls, so these rules do not hold across an upgrade.
-    let since = campaign.rollout.done_at().filter(|_| campaign.rollout.plan == Plan::Upgrade);
-    let is_unmixed = |ledger: &&Vec<Entry>| since.is_none_or(|it| it < ledger[0].created_at);
-    let unmixed = Vec::from_iter(books.ledgers.values().filter(is_unmixed));
-    unmixed.iter().for_each(|ledger| checker.member(ledger));
+pub fn check(
+    campaign: &Campaign,
+    books: &Books,
+    bonuses: &Bonuses,
+    shoppers: &[Shopper],
+) -> Vec<Funding> {
+    let all = || shoppers.iter();
+    let checker = Checker {
+        campaign,
+        books,
+        bonuses,
+        grants: all().flat_map(|it| &it.grants).map(|it| (&*it.key, it)).collect(),
+        spends: all().flat_map(|it| &it.spends).map(|it| (&*it.key, it)).collect(),
+        deductions: all().flat_map(|it| &it.deductions).map(|it| (&*it.key, it)).collect(),
+        withdrawals: all().flat_map(|it| &it.withdrawals).map(|it| (&*it.key, it)).collect(),
+    };
+    let fundings = books.ledgers.values().flat_map(|ledger| checker.member(ledger).fundings());
+    let fundings = fundings.collect();
 
-    let expiries = books.ledgers.values().flatten().filter(|it| it.kind == EXPIRY).count();
+    let count = |kind| books.ledgers.values().flatten().filter(|it| it.kind == kind).count();
+    let expiries = count(EXPIRY);
     let events = campaign.bus.distinct("CansExpired", "");
     if events != expiries {
         let detail = format!("{events} events for {expiries} expiries");
         campaign.violation("event lost or doubled", detail);
     }
-    let entries: usize = unmixed.iter().map(|ledger| ledger.len()).sum();
+    let entries: usize = books.ledgers.values().map(Vec::len).sum();
     println!("{entries:>8}  entries replayed\n{expiries:>8}  expiries");
+    println!("{:>8}  adjustments\n{:>8}  forfeits", count("ADJUSTMENT"), count("FORFEIT"));
+    fundings
+}
+
+impl Replay<'_> {
+    fn fundings(&self) -> Vec<Funding> {
+        let charge_of = self.charges.iter().map(|(charge, lots)| (lots[0].0, *charge));
+        let charge_of = HashMap::<_, _>::from_iter(charge_of);
+        let charges = |lots: &[usize]| {
+            let paid = lots.iter().filter_map(|lot| charge_of.get(lot));
+            let mut charges = Vec::from_iter(paid.map(ToString::to_string));
+            charges.sort();
+            charges
+        };
+        let mut payers = funding::payers(&self.purse, &self.spent);
+        let funding = |(&spend, lots): (&i64, &Vec<usize>)| {
+            let paid_by = charges(&payers.remove(&spend).unwrap_or_default());
+            Funding { spend, paid_by, taken_from: charges(lots) }
+        };
+        self.spent.iter().map(funding).collect()
+    }
 }
 
 impl<'a> Checker<'a> {
-    fn member(&self, ledger: &'a [Entry]) {
+    /// Returns the wallet as far as the ledger follows the rules.
+    fn member(&self, ledger: &'a [Entry]) -> Replay<'a> {
         let (member, mut replay) = (&ledger[0].member_id, Replay::default());
         // The entries of one commit are written by one statement.
         for commit in ledger.chunk_by(|a, b| a.created_at == b.created_at) {
@@ -70,14 +112,21 @@ impl<'a> Checker<'a> {
             let earliest = outcomes.next().expect("there is always a time");
             let due = earliest.1.clone();
             match [earliest].into_iter().chain(outcomes).find(|(_, due)| *due == found) {
-                Some((next, _)) => replay = next,
+                Some((next, _)) => {
+                    self.check_quote(commit, &replay, &next);
+                    replay = next;
+                }
                 None => {
                     let expires = found.iter().chain(&due).any(|(kind, _)| *kind == EXPIRY);
                     let kind = if expires { "expiry wrong" } else { "split wrong" };
                     let detail =
                         format!("{member}, entry {}: {found:?}, not {due:?}", commit[0].id);
-                    return self.campaign.violation(kind, detail);
+                    self.campaign.violation(kind, detail);
+                    return replay;
                 }
+            }
+            if commit[0].is_from_before_upgrade {
+                replay.purse.lots.iter_mut().for_each(|lot| lot.old_shortfall = lot.shortfall());
             }
         }
         for lot in self.books.lots.get(member).into_iter().flatten() {
@@ -86,6 +135,29 @@ impl<'a> Checker<'a> {
             if Some(found) != due {
                 let detail = format!("{member}, entry {}: {found:?}, not {due:?}", lot.entry_id);
                 self.campaign.violation("lot wrong", detail);
+            }
+        }
+        replay
+    }
+
+    /// Within its quote, a withdrawal pays only for unused paid cans. Those may make up for the
+    /// charge's bonus, and no other cans make up for anything.
+    fn check_quote(&self, commit: &[Entry], before: &Replay, after: &Replay) {
+        for entry in commit.iter().filter(|it| !it.is_from_before_upgrade) {
+            let key = self.books.withdrawn.get(&entry.id);
+            let withdrawal = key.and_then(|key| self.withdrawals.get(key.as_str()));
+            let within_quote = withdrawal.filter(|it| !it.allows_debt);
+            let Some(lots) = within_quote.and_then(|it| before.charges.get(&*it.charge)) else {
+                continue;
+            };
+            let is_unused = lots.iter().all(|&(index, _)| {
+                let [was, is] = [before, after].map(|it| &it.purse.lots[index]);
+                let mut lenders = is.lenders.iter().skip(was.lenders.len());
+                is.debt <= was.debt && lenders.all(|lender| *lender == lots[0].0)
+            });
+            if !is_unused {
+                self.campaign
+                    .violation("refunded more than was unused", format!("entry {}", entry.id));
             }
         }
     }
@@ -154,8 +226,14 @@ impl<'a> Checker<'a> {
                 let &Grant { cans, ends_at, .. } = *self.grants.get(reason)?;
                 purse.credit(Lot { held: cans, ends_at, promised_end: ends_at, ..lot });
             }
-            "SPEND" => drop(spent.insert(reason, purse.spend(self.spends.get(reason)?.cans)?)),
-            "SPEND_REVERSAL" => purse.put_back(&spent.remove(reason)?),
+            "SPEND" => drop(spent.insert(entry.id, purse.spend(self.spends.get(reason)?.cans)?)),
+            "SPEND_REVERSAL" => purse.put_back(&spent.remove(&self.spends.get(reason)?.id?)?),
+            "ADJUSTMENT" => {
+                let &Deduction { account, cans, .. } = *self.deductions.get(reason)?;
+                let account = if account == "PAID" { PAID } else { BONUS };
+                purse.deduct(Lot { account, held: 0, ..lot }, cans, entry.is_from_before_upgrade);
+            }
+            "FORFEIT" => purse.forfeit(),
             _ => *purse = self.refund(purse, entry, charges.get(charge)?)?,
         }
         Some(())
@@ -180,17 +258,22 @@ impl<'a> Checker<'a> {
     /// Follows the newest notice that explains the entry's net cans. Not every notice counts, since
     /// they come in any order. `money` checks where they end.
     fn refund(&self, purse: &Purse, entry: &Entry, lots: &[(usize, i64)]) -> Option<Purse> {
-        let notices = self.books.notices.get(entry.charge_id.as_ref()?)?.iter();
+        let charge = entry.charge_id.as_ref()?;
+        let notices = self.books.notices.get(charge)?.iter();
         let sign = if entry.kind == "REFUND" { 1 } else { -1 };
         let net = |purse: &Purse| purse.lots.iter().map(|lot| lot.held - lot.debt).sum::<i64>();
         notices.filter(|(at, ..)| *at <= entry.created_at).find_map(|(_, part, whole)| {
             let more = |&(lot, cans): &(usize, i64)| {
-                (lot, sign * (cans * part / whole - purse.lots[lot].refunded))
+                let refunded = match purse.lots[lot].account {
+                    PAID => cans * part / whole,
+                    _ => self.bonuses.refunded(charge, cans, (*part, *whole)),
+                };
+                (lot, sign * (refunded - purse.lots[lot].refunded))
             };
             let (parts, mut next) = (Vec::from_iter(lots.iter().map(more)), purse.clone());
             (parts.iter().map(|(_, cans)| cans).sum::<i64>() > 0).then_some(())?;
             match sign {
-                1 => next.refund(&parts, self.books.withdrawn.contains(&entry.id)),
+                1 => next.refund(&parts, self.books.withdrawn.contains_key(&entry.id)),
                 _ => next.undo_refund(&parts),
             }
             (net(&next) - net(purse) == entry.cans).then_some(next)

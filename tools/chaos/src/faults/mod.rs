@@ -11,7 +11,7 @@ use makegood_sandbox::payments::{Lag, bootpay::CancelFault};
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use self::functions::Target;
-use crate::{Arguments, bus::Mishap, campaign::Campaign, rollout::Rollout, routine};
+use crate::{Arguments, bus::Mishap, campaign::Campaign, routine};
 
 /// How long a fault waits for work, and how long a frozen function is waited for.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -132,9 +132,6 @@ pub async fn strike(campaign: &Campaign, arguments: &Arguments) -> Result<BTreeM
             };
             campaign.rest_from.set(None);
             campaign.rollout.advance(campaign, count, faults).await?;
-            if !fault.suits(&campaign.rollout) {
-                continue;
-            }
             let due = operations * (count + 1) / faults;
             campaign.until(due).await;
             for _ in 0..TRIES {
@@ -154,20 +151,6 @@ pub async fn strike(campaign: &Campaign, arguments: &Arguments) -> Result<BTreeM
     .await;
     campaign.is_over.set(true);
     outcome.map(|()| struck)
-}
-
-impl Fault {
-    fn suits(self, rollout: &Rollout) -> bool {
-        use {Fault::*, Target::Withdrawal};
-        match self {
-            Kill(Withdrawal) | Freeze(Withdrawal) | LoseCommitReply(Withdrawal) => {
-                rollout.is_done()
-            }
-            FailCancels(_) | Vanish | SpendQuota => rollout.is_done(),
-            Lag(_) | ShiftPages => !rollout.is_gentle(),
-            _ => true,
-        }
-    }
 }
 
 impl Striker<'_> {

@@ -2,7 +2,8 @@
 //!
 //! A round starts a season, edits it, adds a capped promotion, and ends both. Members then go without
 //! a bonus for a while, which the round makes good with a backfill. So in the end every payment that
-//! stands has a bonus. Until the rollout is done, there is only one plain season.
+//! stands has a bonus. A first top-up always gets a larger one, which falls to a lower tier when most
+//! of it is refunded.
 
 mod record;
 
@@ -11,11 +12,14 @@ use makegood_host::gateway::Request;
 use serde_json::{Value, json};
 
 pub use self::record::{Bonus, PLACES, Promotion, Role, Span, Terms, in_force};
-use crate::{campaign::Campaign, rollout::Plan};
+use crate::campaign::Campaign;
 
 pub const PRODUCT: &str = "cans";
 /// Cans and won, in turn. No percentage of these cans is whole, so every rounding rule is used.
 pub const OFFERS: [(i64, i64); 2] = [(105, 10_000), (73, 7_000)];
+/// Every offer has more cans, so only a refund leads to the lower tier.
+pub const FIRST_MIN_CANS: i64 = 60;
+pub const LOWER_TIER: Bonus = Bonus::Percent(20);
 
 const EVENTS: &str = "/admin/charge/events";
 const CAPPED_CANS: i64 = 40;
@@ -40,7 +44,10 @@ impl<'a> Marketer<'a> {
             Self { campaign, promotions, product, backfilled, made_good_until: starts_at };
         marketer.edit_product().await;
         let terms = Terms { bonus: Bonus::Percent(50), starts_at, ends_at: None };
-        marketer.create(Role::FirstCharge, terms, json!({ "kind": "FIRST_CHARGE" })).await;
+        let first = json!({ "kind": "FIRST_CHARGE", "minCans": FIRST_MIN_CANS });
+        marketer.create(Role::FirstCharge, terms, first).await;
+        let lower = Terms { bonus: LOWER_TIER, ..terms };
+        marketer.create(Role::LowerTier, lower, json!({ "kind": "FIRST_CHARGE" })).await;
         marketer
             .create(Role::Season, Terms { bonus: Bonus::Percent(10), ..terms }, json!({}))
             .await;
@@ -50,15 +57,6 @@ impl<'a> Marketer<'a> {
     /// Until the faults are over.
     pub async fn promote(&mut self) {
         let campaign = self.campaign;
-        while !campaign.rollout.is_done() {
-            campaign.after(STEP).await;
-            if campaign.is_over.get() {
-                return;
-            }
-            if campaign.rollout.plan == Plan::Release {
-                self.edit_product().await;
-            }
-        }
         self.edit(self.promotions.len() - 1, |terms| terms.ends_at = Some(Utc::now())).await;
         let caps = [
             json!({ "totalLimit": PLACES, "bonusExpiresInDays": 1 }),
@@ -87,9 +85,6 @@ impl<'a> Marketer<'a> {
 
     /// Repeats every backfill, for refunds that have been reversed since, and covers the last payments.
     pub async fn wind_up(&mut self) {
-        if !self.campaign.rollout.is_done() {
-            return;
-        }
         for index in 0..self.promotions.len() {
             if self.promotions[index].role == Role::MakeGood {
                 self.backfill(index).await;

@@ -28,6 +28,8 @@ pub enum Role {
     Season,
     /// With room for [`PLACES`] bonuses.
     Capped,
+    /// What a first charge's bonus falls to. No payment earns it outright.
+    LowerTier,
     FirstCharge,
 }
 

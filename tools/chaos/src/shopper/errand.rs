@@ -9,7 +9,9 @@ use serde_json::json;
 
 use super::{RECENT, Shopper};
 
-/// Each holds the index of a purchase, a grant, a spend or a withdrawal.
+const SPEND_REVERSED: &str = "spend_reversed";
+
+/// Each holds the index of a purchase, a grant, a spend, a withdrawal or a deduction.
 #[derive(Clone)]
 pub enum Errand {
     Verify(usize),
@@ -21,6 +23,7 @@ pub enum Errand {
     Spend(usize),
     Reverse(usize),
     Withdraw(usize),
+    Deduct(usize),
 }
 
 impl Shopper<'_> {
@@ -40,13 +43,18 @@ impl Shopper<'_> {
         };
         // Of two first tries at once, one may be refused and the other not. A repeat may not be.
         let is_repeat = errands.iter().any(is_made);
+        // A reversed spend's key is refused. The release replays its first reply instead.
+        let must_refuse = self.campaign.rollout.is_done()
+            && matches!(errands[..], [Errand::Spend(index), ..] if self.spends[index].is_reversed);
         let replies = join_all(errands.iter().map(|errand| self.send(errand)));
         let (replies, has_lagged) = self.campaign.watching_lag(replies).await;
         for (errand, reply) in errands.into_iter().zip(replies) {
             match reply {
                 Some(reply) => {
-                    if !self.note(&errand, &reply, has_lagged) || (is_repeat && reply.status != 200)
-                    {
+                    let is_refused = reply.json["code"] == SPEND_REVERSED;
+                    let is_due =
+                        is_refused || (!must_refuse && (!is_repeat || reply.status == 200));
+                    if !self.note(&errand, &reply, has_lagged) || !is_due {
                         self.campaign.surprise(self.kind(&errand), &reply);
                     }
                     self.answered.push_back(errand);
@@ -75,6 +83,7 @@ impl Shopper<'_> {
             Errand::Spend(_) => "spend",
             Errand::Reverse(_) => "reverse a spend",
             Errand::Withdraw(_) => "support: order a withdrawal",
+            Errand::Deduct(_) => "operator: take cans",
         }
     }
 
@@ -106,9 +115,10 @@ impl Shopper<'_> {
             }
             Errand::Spend(index) => {
                 let spend = &self.spends[*index];
-                let mut body =
-                    json!({ "memberId": spend.member, "cans": spend.cans, "reason": spend.key });
-                spend.payee.inspect(|payee| body["payeeId"] = json!(payee.to_string()));
+                let body = json!({
+                    "memberId": spend.member, "cans": spend.cans, "reason": spend.key,
+                    "payeeId": spend.payee.to_string(),
+                });
                 let request = Request::post("/spends", body).header("Idempotency-Key", &spend.key);
                 (&campaign.admin, request.bearer(&server()))
             }
@@ -120,6 +130,9 @@ impl Shopper<'_> {
             }
             Errand::Withdraw(index) => {
                 return campaign.operate(self.kind(errand), self.withdrawal_order(*index)).await;
+            }
+            Errand::Deduct(index) => {
+                return campaign.operate(self.kind(errand), self.deduction_request(*index)).await;
             }
         };
         campaign.send(self.kind(errand), node, &request).await
@@ -165,12 +178,16 @@ impl Shopper<'_> {
                 let id = body["id"].as_i64();
                 id.is_some() && *self.spends[index].id.get_or_insert(id.unwrap_or(0)) == body["id"]
             }
+            Errand::Spend(index) if body["code"] == SPEND_REVERSED => {
+                status == 409 && self.spends[index].is_being_reversed
+            }
             Errand::Spend(_) => body["code"] == "too_few_cans",
             Errand::Reverse(index) => {
                 self.spends[index].is_reversed |= status < 300;
                 status < 300
             }
             Errand::Withdraw(index) => self.note_withdrawal(index, reply),
+            Errand::Deduct(_) => status == 200,
         }
     }
 }

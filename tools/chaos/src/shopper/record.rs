@@ -51,10 +51,21 @@ pub struct Spend {
     pub member: String,
     pub cans: i64,
     pub asked_at: DateTime<Utc>,
-    pub payee: Option<u8>,
+    pub payee: u8,
     /// Set by the first success.
     pub id: Option<i64>,
+    /// Set when a reversal is first sent. It is sent until it is answered.
+    pub is_being_reversed: bool,
     pub is_reversed: bool,
+}
+
+/// An adjustment that takes cans, even into debt. It is sent until it is answered.
+pub struct Deduction {
+    /// Also its reason.
+    pub key: String,
+    pub member: String,
+    pub account: &'static str,
+    pub cans: i64,
 }
 
 pub struct Grant {

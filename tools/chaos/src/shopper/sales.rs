@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Errand, Purchase, Shopper, Start};
 use crate::marketer::{PRODUCT, Span};
 
-const GATEWAYS: [&str; 5] = ["BOOTPAY", "HECTO", "PAYVERSE", "APPLE", "GOOGLE"];
+pub const GATEWAYS: [&str; 5] = ["BOOTPAY", "HECTO", "PAYVERSE", "APPLE", "GOOGLE"];
 
 impl Shopper<'_> {
     pub(super) async fn top_up(&mut self) {
@@ -32,7 +32,7 @@ impl Shopper<'_> {
         };
         let first = self.pay(&start, &reply.json, state);
         let may_double = state == SaleState::Paid && !self.purchases[first].is_from_store();
-        if may_double && !campaign.rollout.is_gentle() && self.random.random_bool(0.08) {
+        if may_double && self.random.random_bool(0.08) {
             let second = self.pay(&start, &reply.json, state);
             (self.purchases[first].twin, self.purchases[second].twin) = (Some(second), Some(first));
             let errands = [first, second].map(|index| self.tell(index)).concat();
@@ -126,7 +126,7 @@ impl Shopper<'_> {
         }
     }
 
-    fn refund_by(&mut self, index: usize, percent: i64) {
+    pub(super) fn refund_by(&mut self, index: usize, percent: i64) {
         let purchase = &mut self.purchases[index];
         let percent = percent.min(100 - purchase.refunded_percent);
         if purchase.state == SaleState::Paid && percent > 0 {
