@@ -166,8 +166,9 @@ async fn a_notification_that_completes_the_other_of_two_charges_loses_neither_pu
 }
 
 #[tokio::test]
-async fn two_purchases_that_race_for_one_started_charge_are_both_credited() {
+async fn two_purchases_that_race_for_one_started_charge_are_both_credited_with_one_first_bonus() {
     let world = World::shop().await;
+    world.event(json!({ "kind": "FIRST_CHARGE" })).await;
     for (member, slow_way, fast_way) in
         [("a", "webhook", "webhook"), ("b", "verify", "webhook"), ("c", "webhook", "verify")]
     {
@@ -181,6 +182,6 @@ async fn two_purchases_that_race_for_one_started_charge_are_both_credited() {
         let lock = ("FROM member WHERE id = ? FOR UPDATE", 1);
         overtake(&world, lock, arrive(&slow, slow_way), arrive(&fast, fast_way)).await;
 
-        assert_eq!(slow.wallet().await, [200, 0, 0], "{member}");
+        assert_eq!(slow.wallet().await, [200, 10, 0], "{member}");
     }
 }

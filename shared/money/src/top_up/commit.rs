@@ -61,6 +61,13 @@ pub struct Committed {
     pub is_disputed: bool,
 }
 
+enum Completion {
+    Done,
+    Refused(Obstacle),
+    /// Another store purchase has completed the charge, so this one needs a charge of its own.
+    Taken,
+}
+
 /// The bonus's first try, which is part of the credit's transaction.
 #[derive(Default)]
 pub struct FirstTry {
@@ -228,15 +235,21 @@ impl Commit<'_> {
         let payment = self.payment;
         let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
         charge.test = payment.test;
-        let offers = Offers::open_to(tx, Buyer::of(&charge, &wallet.member, wallet.now())).await?;
-        let award = offers.award(&charge.product_id, charge.gateway, charge.cans)?;
+        (charge.status, charge.payment_key) = (ChargeStatus::Complete, Some(row.key.clone()));
+        let (award, bonus_cans) = loop {
+            let buyer = Buyer::of(&charge, &wallet.member, wallet.now());
+            let offers = Offers::open_to(tx, buyer).await?;
+            let award = offers.award(&charge.product_id, charge.gateway, charge.cans)?;
+            let bonus_cans = award.bonus.as_ref().map_or(0, |bonus| bonus.cans);
+            match self.complete(tx, &mut charge, bonus_cans, wallet.now()).await? {
+                Completion::Done => break (award, bonus_cans),
+                Completion::Refused(obstacle) => return Ok(Err(obstacle)),
+                // The bonus is decided again, because the other purchase's counted as this one's own.
+                Completion::Taken => charge.make_implicit(),
+            }
+        };
         wallet.member.note_charge(payment.test);
 
-        (charge.status, charge.payment_key) = (ChargeStatus::Complete, Some(row.key.clone()));
-        let bonus_cans = award.bonus.as_ref().map_or(0, |bonus| bonus.cans);
-        if let Some(obstacle) = self.complete(tx, &mut charge, bonus_cans, wallet.now()).await? {
-            return Ok(Err(obstacle));
-        }
         let lot = Lot::bought(&charge.charge_id, charge.cans, &charge.price, charge.test);
         wallet
             .credit(tx, Posting::for_charge(EntryKind::Charge, &charge.charge_id), vec![lot])
@@ -269,22 +282,22 @@ impl Commit<'_> {
         charge: &mut Charge,
         bonus_cans: i64,
         now: DateTime,
-    ) -> Result<Option<Obstacle>> {
+    ) -> Result<Completion> {
         if !charge.implicit {
             let is_order = matches!(self.payment.purchase, Purchase::Order { .. });
             let is_exempt = !is_order || charge.test || self.origin.is_reviewed();
             let is_late = charge.paid_at.is_some_and(|time| time > charge.created_at + CHECKOUT);
             if (is_exempt || !is_late) && charge.save_completed(tx, bonus_cans, is_exempt).await? {
-                return Ok(None);
+                return Ok(Completion::Done);
             }
             let stored = charge::find(tx, &charge.charge_id).await?;
             match stored.filter(|stored| stored.status == ChargeStatus::Complete) {
                 // It is late or has failed, so it stopped counting against the member's limits.
                 None if self.allowance.fits(tx, charge, now).await? => {}
-                None => return Ok(Some(decide::over_limit())),
+                None => return Ok(Completion::Refused(decide::over_limit())),
                 // Two store purchases met at one charge only because one of them named none.
-                Some(taken) if taken.inferred || charge.inferred => charge.make_implicit(),
-                Some(_) => return Ok(Some(decide::second_payment())),
+                Some(taken) if taken.inferred || charge.inferred => return Ok(Completion::Taken),
+                Some(_) => return Ok(Completion::Refused(decide::second_payment())),
             }
         }
         if charge.implicit {
@@ -292,7 +305,7 @@ impl Commit<'_> {
             charge.insert(tx).await?;
         }
         match charge.save_completed(tx, bonus_cans, true).await? {
-            true => Ok(None),
+            true => Ok(Completion::Done),
             false => Err(Error::internal("a locked member's charge was completed meanwhile")),
         }
     }
