@@ -19,7 +19,35 @@ struct Change {
     reports: &'static [&'static str],
 }
 
-const CHANGES: &[Change] = &[];
+const CHANGES: &[Change] = &[
+    Change {
+        name: "409 `spend_reversed`",
+        check: Check::Upgrade,
+        reports: &["repeated keys .reversedSpend was *, and is \"409 spend_reversed\""],
+    },
+    Change {
+        name: "`charge_event.per_member_limit` always holds the real limit",
+        check: Check::Upgrade,
+        reports: &[
+            "charge_event.per_member_limit of (*) was '0', and is *",
+            "charge_event.is_guarded is gone or retyped",
+            "charge_event.guarded_member_limit is gone or retyped",
+        ],
+    },
+    Change {
+        name: "`next_page` and `listed_pages`",
+        check: Check::Upgrade,
+        reports: &[
+            "batch_job_execution.next_page is gone or retyped",
+            "batch_job_execution.listed_pages is gone or retyped",
+        ],
+    },
+    Change {
+        name: "starts that slice again",
+        check: Check::Upgrade,
+        reports: &["batch_bookmark.census is gone or retyped"],
+    },
+];
 
 /// Fails on a reported change that is not allowed, and on an allowance that nothing needs. Give it
 /// everything that the check reported, for all releases.

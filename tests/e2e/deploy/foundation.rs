@@ -145,10 +145,11 @@ mod compat {
                 )
                 .unwrap();
                 let known = [("MultiAz", multi_az)];
-                let (old, mut new) =
+                let (mut old, new) =
                     (Template::within(folder.path(), name, &known), Template::new(name, &known));
-                if let Some(Value::Object(pool)) = new.0.pointer_mut("/Resources/Pool/Properties") {
-                    assert_eq!(pool.remove("DeletionProtection").unwrap(), "ACTIVE");
+                // The first release's pool gains this, which replaces nothing.
+                if let Some(pool) = old.0.pointer_mut("/Resources/Pool/Properties") {
+                    pool["DeletionProtection"] = "ACTIVE".into();
                 }
                 assert!(entries(&old.0["Resources"]).count() > 5);
                 for (id, was) in entries(&old.0["Resources"])

@@ -70,5 +70,5 @@ expect checkout 40 'cap exceeded' cap-lock
 expect checkout 8 'balance wrong' member-lock
 expect checkout 8 'payment doubled' payment-key charge-key
 expect checkout 40 'id dropped' kept-id
-expect upgrade 40 'balance differs from the lots' adoption
+expect checkout 8 "payee's value wrong" gift-value
 exit $failed

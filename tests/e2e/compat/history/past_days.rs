@@ -153,14 +153,38 @@ pub async fn do_new_business(site: &mut Site) {
     reverse(site, &gift(site, "giver-covered", "creator-covered").await).await;
     site.credit("giver-in-debt", "BOOTPAY").await;
     site.refund(&site.sale("giver-to-refund", "BOOTPAY"), 100).await;
+    site.refund(&site.sale("closed", "APPLE"), 100).await;
     for (member, wallet) in [
         ("lot-expiring", [0, 0, 0]),
         ("giver-to-reverse", [0, 0, 0]),
         ("giver-covered", [100, 10, 0]),
         ("giver-in-debt", [0, 0, 0]),
         ("giver-to-refund", [0, 0, 110]),
+        // Only the cans that were given away are owed, and not those that were forfeited.
+        ("closed", [0, 0, 30]),
     ] {
         assert_eq!(site.wallet(member).await, wallet, "{member}");
     }
+    assert_payees_follow_new_refunds_only(site).await;
     promotions::do_new_business(site).await;
+}
+
+async fn assert_payees_follow_new_refunds_only(site: &Site) {
+    let [from, to] = [-10, 1].map(|days| Utc::now().date_naive() + TimeDelta::days(days));
+    let report = site.get(&format!("/admin/reports/payees?from={from}&to={to}")).await;
+    let won =
+        |payee: &Value| format!("{} {}", payee["payeeId"], payee["value"]["KRW"]).replace('"', "");
+    let expected = [
+        // With 20 of Google's cans, at the real price of 110 won.
+        "creator 4200",
+        "creator-closed 0",
+        "creator-covered 0",
+        "creator-google 5500",
+        // Its refund came before the upgrade, so paying that debt adds nothing either.
+        "creator-in-debt 11000",
+        "creator-reversed 0",
+        "creator-to-refund 0",
+        "creator-to-reverse 0",
+    ];
+    assert_eq!(Vec::from_iter(report["items"].as_array().unwrap().iter().map(won)), expected);
 }

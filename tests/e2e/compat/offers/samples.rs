@@ -56,11 +56,17 @@ async fn answer_to_cloudformation(migrate: &Function, mut request: Value) -> Val
 
 #[tokio::test]
 #[ignore = "needs the release's source; `make compat` runs it"]
-async fn a_release_s_source_definitions_still_collect() {
+async fn a_release_s_source_definitions_still_load_and_collect() {
     for release in Release::all() {
         let site = Site::deployed(&Build::Checkout).await;
-        let files = files_in(release.source("infra/sources"));
-        assert!(!files.is_empty());
+        let examples = release.source("infra/sources/examples");
+        let admin = site.function("admin", &[("SOURCES_DIR", examples.to_str().unwrap())]);
+        let broken =
+            Request::get("/api/batch/broken-sources").bearer(&site.sandbox.issuer.operator());
+        assert_eq!(send(&admin, broken).await.expect(200)["items"], json!([]));
+
+        // The other examples are for servers that this test does not start.
+        let files = [release.source("infra/sources/ships.toml"), examples.join("registry.toml")];
         for (index, file) in files.iter().enumerate() {
             // Under other names, since the checkout has some of these built in.
             let (job, folder) = (format!("Released{index}"), tempfile::tempdir().unwrap());
