@@ -66,7 +66,11 @@ impl<'a> Bonuses<'a> {
             if best.is_some_and(|best| promotion.role < best) {
                 break;
             }
-            let terms = Vec::from_iter(in_force(&promotion.versions, paid));
+            let mut terms = Vec::from_iter(in_force(&promotion.versions, paid));
+            // A payment from before the promotion existed gets the terms of when it is credited.
+            if paid.from <= promotion.versions[0].0.to {
+                terms.extend(promotion.versions.iter().map(|(_, terms)| *terms));
+            }
             let open = terms.iter().filter(|it| is_open(it, paid.to, paid.from));
             allowed.extend(open.map(|it| (promotion.id, cans(it.bonus, bought))));
             let was_there =
