@@ -46,7 +46,7 @@ fn names_in(build: &Build, folders: &[&str], extension: &str) -> BTreeSet<String
 #[ignore = "needs the release's source; `make compat` runs it"]
 fn a_release_s_settings_are_still_in_the_manual_and_the_code() {
     let known = |build: &Build| {
-        let mut code = names_in(build, &["shared/src", "functions", "tools/cli/src"], "rs");
+        let mut code = names_in(build, &["shared", "functions", "tools/cli/src"], "rs");
         code.extend(names_in(build, &["infra/sources"], "toml"));
         &code & &names_in(build, &["docs"], "md")
     };
