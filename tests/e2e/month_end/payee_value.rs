@@ -241,3 +241,72 @@ async fn the_audit_reports_a_lot_whose_value_is_not_the_money_taken() {
         books.db.execute(repair).await;
     }
 }
+
+#[tokio::test]
+async fn a_reset_changes_no_payee_s_value() {
+    let books = Books::open().await;
+    play(&books, MEMBER, &[Buy, Give("A", 100), Buy, Refund(0, 100), Buy]).await;
+    for corruption in [
+        "UPDATE member SET paid_cans = 150",
+        "UPDATE wallet_lot SET remaining = 40 WHERE remaining = 100",
+    ] {
+        books.db.execute(corruption).await;
+
+        let reset = json!({ "memberId": MEMBER, "reason": "audit" });
+        books.operator(Request::post("/admin/wallet/reset", reset)).await.expect(200);
+
+        assert_eq!(values(&books, &books.days(0, 0)).await, "A 11000");
+        let lots = books.view("/admin/wallet/lots?memberId=a01").await;
+        assert_eq!(column(&lots, "remaining"), [100, 0, 0]);
+        books.assert_audit_passes().await;
+    }
+}
+
+#[tokio::test]
+async fn cans_from_a_google_promo_code_are_worth_nothing() {
+    let books = Books::open().await;
+    let charge = books.start_charge(MEMBER, "GOOGLE").await;
+    let provider = books.sandbox.payments.provider("GOOGLE");
+    let purchase = provider.sell(&charge["checkout"], &Terms::default()).unwrap();
+    books.sandbox.payments.google.set_purchase_type(&purchase, 1);
+    let verify = Request::post(&provider.verify_path(), provider.proof(&purchase));
+    books.member(MEMBER, verify).await.expect(200);
+
+    books.give("1", MEMBER, 100, json!({ "payeeId": "A" })).await.expect(200);
+
+    assert_eq!(values(&books, &books.days(0, 0)).await, "A 0");
+    let sales = books.report("sales", &books.days(0, 0)).await;
+    assert_eq!(lines(&sales["items"], "sales listPrice"), ["0 false"]);
+}
+
+#[tokio::test]
+async fn a_refund_that_google_never_reports_is_quoted_and_recorded_at_the_real_amount() {
+    let books = Books::open().await;
+    let purchase = books.buy(MEMBER, "GOOGLE", "KRW", Terms::default()).await;
+    books.sandbox.payments.google.set_total(&purchase, 4000.into(), "KRW");
+    books.give("1", MEMBER, 80, json!({ "payeeId": "A" })).await.expect(200);
+    let charge = format!("/admin/charges/{}", books.db.row("SELECT id FROM charge").await);
+    let quote =
+        async || shown(&books.view(&format!("{charge}/refund-quote")).await, "amount listPrice");
+    assert_eq!(quote().await, "2000 true");
+    books.sweep("reports").await;
+    assert_eq!(quote().await, "800 false");
+    let refunded = |total| {
+        Request::post(
+            &format!("{charge}/refunded"),
+            json!({ "total": total, "reason": "Play Console" }),
+        )
+    };
+
+    books.operator(refunded("4001")).await.problem(422, "more_than_paid");
+    let by_support = refunded("2000").bearer(&books.sandbox.issuer.staff("support"));
+    send(&books.admin, by_support).await.problem(403, "forbidden");
+    for total in ["2000", "2000", "1000"] {
+        assert_eq!(books.operator(refunded(total)).await.expect(200)["refundedCans"], 50);
+    }
+
+    assert_eq!(values(&books, &books.days(0, 0)).await, "A 2000");
+    let sales = books.report("sales", &books.days(0, 0)).await;
+    assert_eq!(lines(&sales["items"], "sales refunds"), ["4000 2000"]);
+    books.assert_audit_passes().await;
+}

@@ -102,8 +102,8 @@ async fn the_audit_finds_a_wrong_lot_and_a_reset_mends_it() {
             "the lots add up to 90 paid",
         ),
         (
-            "UPDATE wallet_lot SET remaining = 80 WHERE account = 'PAID'",
-            "the lots add up to 80 paid",
+            "UPDATE wallet_lot SET remaining = 80 WHERE origin = 'CHARGE'",
+            "the lots add up to 90 paid",
         ),
         ("UPDATE wallet_lot SET debt = 3 WHERE account = 'BONUS'", "10 bonus and 3 debt"),
         (
@@ -120,7 +120,7 @@ async fn the_audit_finds_a_wrong_lot_and_a_reset_mends_it() {
         let reset = json!({ "memberId": "a01", "reason": "audit" });
         world.operator(Request::post("/admin/wallet/reset", reset)).await.expect(200);
 
-        assert_eq!(lots(&world, "a01").await, ["CHARGE PAID 100", "BONUS BONUS 10"]);
+        assert_eq!(world.wallet("a01").await, [100, 10, 0]);
         world.assert_audit_passes().await;
     }
 }

@@ -129,7 +129,7 @@ async fn select(conn: &mut Conn, stretch: Period, gateway: Option<Gateway>) -> R
                 story: Story {
                     completed_at: row.completed_at,
                     price: Price::new(row.amount, row.currency),
-                    is_list_price: Providers::omits_amounts(row.gateway),
+                    is_list_price: Providers::omits_amounts(row.gateway) && !row.amount.is_zero(),
                     notices: Vec::new(),
                     real: row.real_at.zip(real),
                 },

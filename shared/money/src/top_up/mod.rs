@@ -30,7 +30,7 @@ pub use self::{
     allowance::Allowance,
     pursue::TopUps,
     recheck::TaskTally,
-    refund::{Quote, RefundOrder, RefundResolution},
+    refund::{Quote, RefundOrder, RefundResolution, RefundedElsewhere},
     review::{MissingPayment, Review},
     start::{NewCharge, StartedCharge},
     store_amount::AmountTally,

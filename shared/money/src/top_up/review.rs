@@ -107,7 +107,7 @@ impl TopUps {
             }
             (_, Cause::RefundNotShown) => {
                 let detail = "the provider shows no such refund; if its console does, \
-                              adjust the member's balance, then dismiss this";
+                              record the refund on the charge, then dismiss this";
                 return Err(Error::conflict("nothing_to_apply", detail));
             }
             (_, Cause::ChargebackReview) => {

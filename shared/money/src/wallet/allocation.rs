@@ -212,9 +212,33 @@ impl Purse {
         Ok(ended.iter().map(|(_, cans)| cans).sum())
     }
 
-    /// Has the next move of a lot start from these figures, and not from the lot's own.
-    pub fn recount(&mut self, id: LotId, cans: i64, debt: i64) {
-        self.before.insert(id, Before { cans, debt, displaced: 0 });
+    /// Puts a lot that was changed by hand back to what its moves add up to, as far as it can hold that.
+    pub fn restore(&mut self, id: LotId, cans: i64, debt: i64) -> Result<()> {
+        let lot = self.lot(id)?;
+        (lot.remaining, lot.debt) = (cans.min(lot.cans - lot.refunded).max(0), debt.max(0));
+        lot.debt_entry = lot.debt_entry.or(Some(0)).filter(|_| lot.debt > 0);
+        let displaced = lot.displaced;
+        self.before.insert(id, Before { cans, debt, displaced });
+        Ok(())
+    }
+
+    /// Makes the lots add up to the balance by the smallest change. Every lot with cans or debt is
+    /// loaded. Missing cans are carried over with no value, so that no payee gains from a repair.
+    pub fn reconcile(&mut self) -> Result<()> {
+        let mut left = std::mem::take(&mut self.balance);
+        let lots = Vec::from_iter(self.lots.values().map(|lot| (lot.id, lot.remaining, lot.debt)));
+        for (id, cans, debt) in lots {
+            let (kept_cans, kept_debt) = (cans.min(left.of(id.account)), debt.min(left.debt));
+            left.add(id.account, -kept_cans)?;
+            left.owe(-kept_debt)?;
+            self.balance.add(id.account, cans)?;
+            self.balance.owe(debt)?;
+            if (kept_cans, kept_debt) != (cans, debt) {
+                self.shift(id, kept_cans - cans)?;
+                self.owe(id, kept_debt - debt, None)?;
+            }
+        }
+        self.carry_over(left)
     }
 
     /// Starts adoption: empties every lot and forgets its shortfall, leaving a balance of nothing.

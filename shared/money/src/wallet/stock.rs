@@ -152,11 +152,8 @@ impl Stock<'_> {
         let rows = query.fetch_all(&mut *self.conn).await?;
         self.of_entries(Vec::from_iter(rows.iter().map(|row| row.entry_id))).await?;
         for row in &rows {
-            self.purse.recount(
-                LotId { entry: row.entry_id, account: row.account },
-                row.cans,
-                row.owed,
-            );
+            let id = LotId { entry: row.entry_id, account: row.account };
+            self.purse.restore(id, row.cans, row.owed)?;
         }
         Ok(rows.len())
     }

@@ -110,11 +110,12 @@ impl Wallet {
     pub async fn of(tx: &mut Tx, member: LockedMember) -> Result<Self> {
         // A statement of its own: one that waits for the lock may read from before it got it.
         let head = ledger::head(tx, &member.id).await?;
-        // A balance that is not the one that the entry left has been changed by hand.
-        let is_behind = head.entry_id != member.lots_entry_id || head.after != member.balance();
         let mut wallet = Self::as_stored(member, head.now);
-        if is_behind {
+        if head.entry_id != wallet.member.lots_entry_id {
             wallet.adopt(tx, head.entry_id).await?;
+        } else if head.after != wallet.balance() {
+            // The balance is not the one that the entry left, so it has been changed by hand.
+            wallet.reconcile(tx).await?;
         }
         if head.next_expiry.is_some_and(|end| end <= head.now) {
             wallet.stock(tx).ended().await?;
@@ -277,13 +278,15 @@ impl Wallet {
         newest_entry: i64,
         settling: Posting,
     ) -> Result<()> {
-        self.purse.balance = sums;
-        if sums.keeps_the_rules() {
-            self.adopt(tx, newest_entry).await?;
+        self.purse.balance = sums.settled();
+        if self.member.lots_entry_id == newest_entry {
+            self.reconcile(tx).await?;
         } else {
+            self.adopt(tx, newest_entry).await?;
+        }
+        if !sums.keeps_the_rules() {
             self.entries.push((settling, sums, sums.settled()));
-            self.purse.balance = sums.settled();
-            self.adopt(tx, UNSAVED).await?;
+            self.member.lots_entry_id = UNSAVED;
         }
         self.expire()
     }
@@ -350,6 +353,13 @@ impl Wallet {
         adoption::adopt(self.stock(tx), has_lots).await?;
         self.moves.extend(self.purse.take_moves().into_iter().map(|it| (Cause::Adoption, it)));
         (self.member.lots_entry_id, self.member.adopted_entry_id) = (newest_entry, newest_entry);
+        Ok(())
+    }
+
+    async fn reconcile(&mut self, tx: &mut Tx) -> Result<()> {
+        self.stock(tx).unfinished().await?;
+        self.purse.reconcile()?;
+        self.moves.extend(self.purse.take_moves().into_iter().map(|it| (Cause::Adoption, it)));
         Ok(())
     }
 

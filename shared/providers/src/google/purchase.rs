@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
-    Gateway,
+    Currency, Gateway, Price,
     payment::{Purchase, Reference, Refund, Share, VerifiedPayment},
     provider::Finding,
     wire::{from_millis, unavailable, unknown_status},
@@ -140,7 +140,10 @@ impl V1 {
         };
         let account_token = self.obfuscated_external_account_id.filter(|id| !id.is_empty());
         let reference = Reference { product_id: product_id.parse().ok(), ..reference.clone() };
-        let purchase = Purchase::Store { product_id, quantity, account_token, price: None };
+        // Any other purchase is credited at its list price until its order gives the real amount.
+        let is_free = self.purchase_type == Some(PROMO_CODE);
+        let price = is_free.then(|| Price::new(0.into(), Currency::default()));
+        let purchase = Purchase::Store { product_id, quantity, account_token, price };
         Ok(Finding::Paid(Box::new(VerifiedPayment {
             paid_at: self.purchase_time_millis.and_then(from_millis),
             test: self.purchase_type == Some(TEST),

@@ -83,7 +83,7 @@ pub fn advice(v: &Visit, cause: Cause) -> &'static str {
         Cause::RefundWaits => ("A refund of all of it waits too. If that is real, applying gives cans for nothing.", "전액 환불 알림도 대기 중입니다. 실제 환불이라면 반영 시 무상 충전이 됩니다."),
         Cause::RefundDiffers => ("The provider's answer may be stale, so it is rechecked. If its own records agree with it, an operator can apply it, which can return cans or take more.", "결제사 응답이 늦게 갱신될 수 있어 자동으로 다시 확인합니다. 결제사 내역도 같다면 운영자가 반영할 수 있습니다. 반영하면 결제사의 환불 총액을 따르므로, 캔이 돌아가거나 더 회수될 수 있습니다."),
         Cause::NoLongerPaid => ("It was credited, and the provider now calls it unpaid. Applying asks the provider again.", "충전된 결제를 결제사가 미결제로 답합니다. 반영하면 결제사에 다시 조회합니다."),
-        Cause::RefundNotShown => ("A refund was announced, and the provider does not show it. If it is real, take its cans by an adjustment; then dismiss this.", "환불 알림이 왔지만 결제사 조회에는 보이지 않습니다. 실제 환불이면 잔액 조정으로 회수한 뒤 제외하세요."),
+        Cause::RefundNotShown => ("A refund was announced, and the provider does not show it. If it is real, an operator records the refund on the top-up; then dismiss this.", "환불 알림이 왔지만 결제사 조회에는 보이지 않습니다. 실제 환불이면 운영자가 해당 충전에 외부 환불을 기록한 뒤 제외하세요."),
         Cause::ChargebackReview => ("Nothing is refunded yet. Answer the store, then dismiss it.", "아직 환불되지 않았습니다. 스토어에 답변한 뒤 제외하세요."),
     };
     v.t(english, korean)

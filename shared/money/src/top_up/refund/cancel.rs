@@ -135,9 +135,9 @@ impl Try<'_> {
     pub fn still_owed(&self, shown: Share) -> Decimal {
         let price = &self.charge.price;
         let gone = shown.of_amount(price.amount).unwrap_or(price.amount);
-        // Up, as the quote does.
-        let gone =
-            gone.round_dp_with_strategy(price.amount.scale(), RoundingStrategy::AwayFromZero);
+        // Rounded up, as the quote is. A stored refund may have more places than its currency.
+        let places = price.amount.scale().max(self.refund.total.normalize().scale());
+        let gone = gone.round_dp_with_strategy(places, RoundingStrategy::AwayFromZero);
         (self.refund.total - gone).min(self.refund.amount)
     }
 

@@ -2,11 +2,13 @@
 //! `cancel` that is then owed at the gateway. An operator can `resolve` one that is stuck.
 
 mod cancel;
+mod elsewhere;
 mod order;
 mod quote;
 mod resolve;
 
 pub use self::{
+    elsewhere::RefundedElsewhere,
     order::{Quote, RefundOrder},
     resolve::RefundResolution,
 };

@@ -13,7 +13,7 @@ use makegood_core::{
     time::{DateTime, Deadline},
 };
 use makegood_providers::{
-    BankAccount,
+    BankAccount, Providers,
     payment::{Reference, Refund, Share, sha256_hex},
 };
 use rust_decimal::Decimal;
@@ -32,7 +32,7 @@ use crate::{
         row::{self as request, ClaimedRefund, NewRequest},
     },
     top_up::{TopUps, commit, review},
-    wallet::{Covering, IdempotencyKey, Once, Wallet},
+    wallet::{Covering, IdempotencyKey, Lot, Once, Wallet},
 };
 
 /// The first try's cancel leaves time to answer within API Gateway's 30 seconds.
@@ -44,6 +44,8 @@ const FIRST_TRY: Duration = Duration::from_secs(15);
 pub struct Quote {
     #[serde(flatten)]
     pub price: Price,
+    /// Whether the amounts are shares of the list price, because the store has not given its own.
+    pub list_price: bool,
     /// That amount's share of the charge's cans. With `bonusCans`, it is what the member gives up.
     pub cans: i64,
     /// Its share of the bonus. What the bonus lacks comes out of the charge's cans.
@@ -214,21 +216,31 @@ pub(super) async fn paid(conn: &mut Conn, id: &ChargeId) -> Result<(Charge, Refe
     Ok((charge, reference.ok_or_else(unpaid)?))
 }
 
+/// The charge's price, or the real amount that its store has given since.
+pub(super) fn price_paid(charge: &Charge, lots: &[Lot]) -> Price {
+    lots.iter().find_map(|lot| lot.price.clone()).unwrap_or_else(|| charge.price.clone())
+}
+
 /// The share moves only under the member's lock, so it is read here in step with the lots.
 async fn quote(tx: &mut Tx, wallet: &mut Wallet, charge: &Charge) -> Result<Quote> {
     let key = charge.payment_key.as_ref().ok_or_else(|| Error::internal("no payment"))?;
     let share = payment::find(tx, key).await?.map_or(Share::NONE, |stored| stored.refunded);
     let lots = wallet.lots_of(tx, &charge.charge_id).await?;
+    let price = price_paid(charge, &lots);
+    let is_repriced = lots.iter().any(|lot| lot.list_price.is_some());
     let tiers = job::tiers_of(tx, &charge.charge_id).await?;
-    let refundable = Refundable::new(&charge.price, share, &lots, tiers.as_ref());
+    let refundable = Refundable::new(&price, share, &lots, tiers.as_ref());
     let (amount, [cans, bonus_cans]) =
         refundable.as_ref().map(Refundable::unused).unwrap_or_default();
     let paid_at = charge.paid_at.unwrap_or(charge.created_at);
     Ok(Quote {
-        price: Price::new(amount, charge.price.currency.clone()),
+        price: Price::new(amount, price.currency.clone()),
+        list_price: Providers::omits_amounts(charge.gateway)
+            && !is_repriced
+            && refundable.is_some(),
         cans,
         bonus_cans,
-        most_amount: refundable.map_or(Decimal::ZERO, |it| charge.price.amount - it.refunded()),
+        most_amount: refundable.map_or(Decimal::ZERO, |it| price.amount - it.refunded()),
         paid_at,
         age_days: (wallet.now() - paid_at).max(TimeDelta::zero()).num_days(),
         refund_elsewhere: None,

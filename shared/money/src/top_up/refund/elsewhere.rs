@@ -1,0 +1,75 @@
+//! Records a refund that its provider will never report, such as one made in Play Console without
+//! revoking the purchase. Unlike an adjustment, it also reaches the sales report and the payees.
+
+use makegood_core::{
+    Error, Result,
+    admin_action::{self, Actor},
+    text,
+};
+use makegood_providers::payment::{Refund, Share};
+use rust_decimal::Decimal;
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::order;
+use crate::{
+    ChargeId,
+    charge::{self, Charge},
+    payment::LockedPayment,
+    refund_request,
+    top_up::{TopUps, commit},
+    wallet::{Covering, Wallet},
+};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RefundedElsewhere {
+    /// All that has been refunded of the payment so far, in the currency of its refund quote.
+    pub total: Decimal,
+    /// Up to 500 characters, kept with the change.
+    pub reason: String,
+}
+
+impl TopUps {
+    /// It sends no money. A total that is not above ours changes nothing, so it is safe to repeat.
+    pub async fn record_refund(
+        &self,
+        actor: &Actor,
+        id: &ChargeId,
+        RefundedElsewhere { total, reason }: &RefundedElsewhere,
+    ) -> Result<Charge> {
+        text::check("reason", reason, text::REASON_CHARS)?;
+        let (_, reference) = self.db.read(async |conn| order::paid(conn, id).await).await?;
+        let recorded = self.db.transaction(async |tx| {
+            let mut row = LockedPayment::lock(tx, &reference).await?;
+            if let Some(other) = refund_request::row::pending(tx, &row.key).await? {
+                let detail = format!("refund {other} of this charge has not finished");
+                return Err(Error::conflict("refund_pending", detail));
+            }
+            let (mut charge, _) = order::paid(tx, id).await?;
+            let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
+            let paid = order::price_paid(&charge, &wallet.lots_of(tx, id).await?);
+            paid.currency.check("total", *total)?;
+            let share = Share::of_amounts(*total, paid.amount).filter(|_| *total <= paid.amount);
+            let too_much = || Error::refused("more_than_paid", format!("only {paid} was paid"));
+            let share = share.ok_or_else(too_much)?;
+            if share <= row.refunded {
+                return Ok(());
+            }
+            row.note(tx, Refund::of(share)).await?;
+            commit::follow_refund(tx, &mut wallet, &row, &mut charge, Covering::SameAccount)
+                .await?;
+            wallet.save(tx).await?;
+            let detail = json!({
+                "memberId": charge.member_id,
+                "total": total,
+                "currency": paid.currency,
+                "reason": reason,
+            });
+            admin_action::record(tx, actor, "charge.refunded", id.as_str(), detail).await
+        });
+        recorded.await?;
+        charge::get(&self.db, id).await
+    }
+}
