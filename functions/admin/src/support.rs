@@ -11,7 +11,7 @@ use makegood_money::{
         list::{self, Unapplied},
     },
     wallet::{
-        IdempotencyKey, Once,
+        IdempotencyKey, Idempotent,
         correction::{self, Adjustment},
         discretion::Discretion,
         ledger::Entry,
@@ -34,7 +34,7 @@ impl App {
         caller: Caller,
         key: &IdempotencyKey,
         adjustment: &Adjustment,
-    ) -> Result<Once<Entry>> {
+    ) -> Result<Idempotent<Entry>> {
         let discretion = self.discretion_of(&caller);
         let actor = caller.require(Right::Support)?;
         correction::adjust(&self.db, &actor, key, adjustment, discretion).await
@@ -46,7 +46,7 @@ impl App {
         key: &IdempotencyKey,
         id: &ChargeId,
         order: &RefundOrder,
-    ) -> Result<Once<RefundRequest>> {
+    ) -> Result<Idempotent<RefundRequest>> {
         self.top_ups.refund(&caller.require(right_to_refund(order))?, key, id, order).await
     }
 

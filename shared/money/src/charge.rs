@@ -92,13 +92,14 @@ pub async fn get(db: &Db, id: &ChargeId) -> Result<Charge> {
 /// A member's charges, newest first.
 pub async fn list(db: &Db, member_id: &MemberId, paging: &Paging) -> Result<Page<Charge>> {
     let (before, rows) = (paging.position()?, paging.rows()?);
-    let which = Which { member_id: Some(member_id), before: before.as_ref(), ..Which::default() };
-    let charges = db.read(async |conn| select(conn, which, rows).await).await?;
+    let filter =
+        Filter { member_id: Some(member_id), before: before.as_ref(), ..Filter::default() };
+    let charges = db.read(async |conn| select(conn, filter, rows).await).await?;
     Ok(paging.page(charges, |charge| charge.charge_id.clone()))
 }
 
 pub(super) async fn find(conn: &mut Conn, id: &ChargeId) -> Result<Option<Charge>> {
-    Ok(select(conn, Which { id: Some(id), ..Which::default() }, 1).await?.pop())
+    Ok(select(conn, Filter { id: Some(id), ..Filter::default() }, 1).await?.pop())
 }
 
 /// The charge that a provider's order id names. Any text can come back as an order id.
@@ -110,11 +111,11 @@ pub(super) async fn for_order(conn: &mut Conn, order_id: &str) -> Result<Option<
 }
 
 pub(super) async fn paid_by(conn: &mut Conn, key: &PaymentKey) -> Result<Option<Charge>> {
-    Ok(select(conn, Which { payment_key: Some(key), ..Which::default() }, 1).await?.pop())
+    Ok(select(conn, Filter { payment_key: Some(key), ..Filter::default() }, 1).await?.pop())
 }
 
 /// Looks only at charges that were started in `period`. The import is read in the same statement to
-/// save a round trip. An import with no row in `member_import` is as of its ledger entry.
+/// save a round trip.
 pub(super) async fn store_buyer(
     conn: &mut Conn,
     member_id: &MemberId,
@@ -126,10 +127,8 @@ pub(super) async fn store_buyer(
         "SELECT c.id AS `id?: ChargeId`, c.product_id AS `product_id?: ProductId`, c.cans AS `cans?`,
                 c.amount AS `amount?`, c.currency AS `currency?: Currency`,
                 c.created_at AS `created_at?`,
-                COALESCE(
-                  (SELECT as_of FROM member_import WHERE member_id = member.id),
-                  (SELECT created_at FROM ledger_entry WHERE kind = 'IMPORT' AND reference = member.id)
-                ) AS `imported_as_of?: DateTime`
+                (SELECT as_of FROM member_import WHERE member_id = member.id)
+                  AS `imported_as_of?: DateTime`
          FROM member LEFT JOIN charge AS c FORCE INDEX (by_member)
            ON c.member_id = member.id AND c.gateway = ? AND c.product_id = ? AND c.status = 'REQUEST'
            AND c.created_at >= ? AND c.created_at < ?
@@ -328,7 +327,7 @@ impl Charge {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Which<'a> {
+struct Filter<'a> {
     id: Option<&'a ChargeId>,
     payment_key: Option<&'a PaymentKey>,
     member_id: Option<&'a MemberId>,
@@ -336,8 +335,8 @@ struct Which<'a> {
 }
 
 /// MySQL plans each execution with its parameters' values, so the unused conditions cost nothing.
-async fn select(conn: &mut Conn, which: Which<'_>, rows: u32) -> Result<Vec<Charge>> {
-    let Which { id, payment_key, member_id, before } = which;
+async fn select(conn: &mut Conn, filter: Filter<'_>, rows: u32) -> Result<Vec<Charge>> {
+    let Filter { id, payment_key, member_id, before } = filter;
     let query = sqlx::query!(
         "SELECT c.id AS `id: ChargeId`, c.member_id AS `member_id: MemberId`,
                 c.product_id AS `product_id: ProductId`, c.gateway AS `gateway: Gateway`,

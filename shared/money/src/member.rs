@@ -45,10 +45,11 @@ pub(super) struct LockedMember {
     pub adopted_entry_id: i64,
 }
 
-/// What operators have decided about a member.
+/// A member's block and top-up limits, as operators have set them.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+#[schema(as = Standing)]
+pub struct Restrictions {
     pub member_id: MemberId,
     pub blocked: bool,
     /// Null for the default.
@@ -146,9 +147,9 @@ pub(super) async fn set_tokens(tx: &mut Tx, id: &MemberId, tokens: &Tokens) -> R
     query.write(tx).await.map(drop)
 }
 
-pub(super) async fn standing(conn: &mut Conn, id: &MemberId) -> Result<Standing> {
+pub(super) async fn restrictions(conn: &mut Conn, id: &MemberId) -> Result<Restrictions> {
     let query = sqlx::query_as!(
-        Standing,
+        Restrictions,
         "SELECT id AS `member_id: _`, is_blocked AS `blocked: _`, daily_limit AS `daily_limit: _`,
                 monthly_limit AS `monthly_limit: _`, closed_at
          FROM member WHERE id = ?",
@@ -157,15 +158,15 @@ pub(super) async fn standing(conn: &mut Conn, id: &MemberId) -> Result<Standing>
     query.fetch_optional(conn).await?.ok_or_else(|| unknown(id))
 }
 
-pub(super) async fn save_standing(tx: &mut Tx, standing: &Standing) -> Result<()> {
+pub(super) async fn save_restrictions(tx: &mut Tx, restrictions: &Restrictions) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE member SET is_blocked = ?, daily_limit = ?, monthly_limit = ?, closed_at = ?
          WHERE id = ?",
-        standing.blocked,
-        standing.daily_limit,
-        standing.monthly_limit,
-        standing.closed_at,
-        standing.member_id
+        restrictions.blocked,
+        restrictions.daily_limit,
+        restrictions.monthly_limit,
+        restrictions.closed_at,
+        restrictions.member_id
     );
     query.write(tx).await.map(drop)
 }

@@ -1,4 +1,4 @@
-//! What members can buy. A change never reaches back to a payment that has been made.
+//! What members can buy. Changing a product does not affect payments that were already made.
 
 use makegood_core::{
     Db, Error, Result,
@@ -18,7 +18,6 @@ use super::{Amounts, Currency, Price, ProductId, wallet};
 
 const NAME_CHARS: usize = 100;
 
-/// The action log keeps it as JSON, so fields can be added but never renamed.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Product {
@@ -30,8 +29,6 @@ pub struct Product {
     /// What members see. Where it is null, the payment window shows the id.
     pub name: Option<String>,
     /// Lists go by this, and then by id.
-    #[serde(default)]
-    #[schema(required)]
     pub sort_order: i32,
 }
 
@@ -97,22 +94,23 @@ pub(super) async fn any_is_priced_in(conn: &mut Conn, currency: &Currency) -> Re
     Ok(query.fetch_optional(conn).await?.is_some())
 }
 
-/// The product as it was at `time`, or as it was first if it is newer than that. The action log is
-/// its history: every release writes it, in the change's own transaction.
+/// The product as it was at `time`. If it did not exist yet, this returns its first version.
 pub(super) async fn as_of(conn: &mut Conn, id: &str, time: DateTime) -> Result<Option<Product>> {
-    // Read first, so that a change between the two statements shows in the history.
+    // Read this first, so that a change between the two statements shows up as a version.
     let present = find(conn, id).await?;
-    let query = sqlx::query_scalar!(
-        "SELECT detail AS `detail: Json<Product>` FROM admin_action FORCE INDEX (by_target)
-         WHERE target = ? AND action = 'product.put'
-           AND (SELECT updated_at FROM product WHERE id = ?) > ?
+    let query = sqlx::query_as!(
+        Product,
+        "SELECT product_id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
+           name AS `name: _`, sort_order
+         FROM product_version
+         WHERE product_id = ? AND (SELECT updated_at FROM product WHERE product.id = ?) > ?
          ORDER BY IF(created_at <= ?, id, -id) DESC LIMIT 1",
         id,
         id,
         time,
         time
     );
-    Ok(query.fetch_optional(conn).await?.map(|Json(product)| product).or(present))
+    Ok(query.fetch_optional(conn).await?.or(present))
 }
 
 pub(super) async fn find(conn: &mut Conn, id: &str) -> Result<Option<Product>> {
@@ -182,9 +180,15 @@ async fn save(tx: &mut Tx, actor: &Actor, id: &ProductId, terms: &ProductTerms) 
     )
     .write(tx)
     .await?;
+    sqlx::query!(
+        "INSERT INTO product_version (product_id, cans, prices, active, name, sort_order)
+         SELECT id, cans, prices, active, name, sort_order FROM product WHERE id = ?",
+        id
+    )
+    .write(tx)
+    .await?;
     let saved = find(tx.conn(), id.as_str()).await?;
     let product = saved.ok_or_else(|| Error::internal("a product that was just saved is gone"))?;
-    // Beside the product's own fields, which `as_of` reads back.
     let mut detail = json!(product);
     detail["before"] = json!(before);
     admin_action::record(tx, actor, "product.put", id.as_str(), detail).await?;

@@ -35,6 +35,14 @@ const CHANGES: &[Change] = &[
         ],
     },
     Change {
+        name: "`unapplied_payment.cause` is always filled",
+        check: Check::Upgrade,
+        reports: &[
+            "unapplied_payment.cause of (*) was NULL, and is *",
+            "unapplied_payment.reason is gone or retyped",
+        ],
+    },
+    Change {
         name: "`next_page` and `listed_pages`",
         check: Check::Upgrade,
         reports: &[

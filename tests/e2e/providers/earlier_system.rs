@@ -106,15 +106,6 @@ async fn an_import_affects_no_credited_purchase_no_gateway_payment_and_no_other_
 }
 
 #[tokio::test]
-async fn a_member_whom_an_earlier_release_imported_counts_from_the_ledger_entry() {
-    let world = World::shop().await;
-    import(&world, "member-1", "").await.expect(200);
-    assert_eq!(world.db.execute("DELETE FROM member_import").await, 1);
-
-    bought_ago(&world, "member-1", "APPLE", HOUR).verify().await.problem(422, "before_go_live");
-}
-
-#[tokio::test]
 async fn go_live_is_the_first_migration_by_default_and_leaves_credited_payments_alone() {
     let world = World::shop_with(&[("GO_LIVE_AT", "")]).await;
     world.db.execute("UPDATE _sqlx_migrations SET installed_on = installed_on - INTERVAL 2 HOUR WHERE version = 1").await;

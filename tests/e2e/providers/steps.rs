@@ -116,7 +116,7 @@ pub async fn pass(world: &World, time: TimeDelta) {
     let seconds = time.num_seconds();
     for (table, columns) in [
         ("product", "updated_at"),
-        ("admin_action", "created_at"),
+        ("product_version", "created_at"),
         ("charge", "created_at paid_at completed_at"),
         ("payment", "created_at"),
         ("provider_task", "created_at"),

@@ -12,11 +12,13 @@ use crate::Result;
 const APPEND_ONLY: &[&str] = &[
     "admin_action",
     "charge_event_job_failure",
+    "charge_event_version",
     "gift",
     "ledger_entry",
     "member_import",
     "payee_booking",
     "payment_refund",
+    "product_version",
     "report_day",
     "store_amount",
     "wallet_lot_move",

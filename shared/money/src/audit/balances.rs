@@ -20,7 +20,7 @@ const PIECE_ENTRIES: i64 = 20_000;
 
 /// The first member still to be checked, and what has been added up for them.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Position {
+pub struct Cursor {
     member_id: String,
     sum: Sum,
 }
@@ -35,9 +35,9 @@ struct Sum {
 /// Checks one piece, and says where the next starts.
 pub async fn check(
     conn: &mut Conn,
-    from: Position,
+    from: Cursor,
     report: &mut AuditReport,
-) -> Result<Option<Position>> {
+) -> Result<Option<Cursor>> {
     let mut members = members(conn, &from.member_id).await?;
     let following = if members.len() > PIECE_MEMBERS as usize { members.pop() } else { None };
     let Some((last, ..)) = members.last() else { return Ok(None) };
@@ -58,7 +58,7 @@ pub async fn check(
             sum = sum.plus(from.sum);
         }
         if cut_short == Some(&member_id) {
-            return Ok(Some(Position { member_id: member_id.to_string(), sum }));
+            return Ok(Some(Cursor { member_id: member_id.to_string(), sum }));
         }
         report.members += 1;
         let is_behind = sum.last_entry_id > lots_entry_id;
@@ -71,7 +71,7 @@ pub async fn check(
             report.add(AuditFinding { check, member_id, charge_id: None, job_id: None, detail });
         }
     }
-    Ok(following.map(|(id, ..)| Position { member_id: id.to_string(), sum: Sum::default() }))
+    Ok(following.map(|(id, ..)| Cursor { member_id: id.to_string(), sum: Sum::default() }))
 }
 
 impl Sum {
@@ -119,7 +119,7 @@ async fn members(conn: &mut Conn, first: &str) -> Result<Vec<(MemberId, Balance,
 /// The sums of the next entries by member, and how many entries they cover.
 async fn sums(
     conn: &mut Conn,
-    from: &Position,
+    from: &Cursor,
     last: &MemberId,
 ) -> Result<(HashMap<MemberId, Sum>, i64)> {
     let query = sqlx::query!(

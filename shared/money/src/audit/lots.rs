@@ -11,7 +11,7 @@ use crate::{Balance, MemberId};
 pub struct LotSum {
     balance: Balance,
     /// A lot that is not what its moves have made it.
-    astray: Option<i64>,
+    mismatched_entry: Option<i64>,
 }
 
 impl LotSum {
@@ -19,7 +19,8 @@ impl LotSum {
         if self.balance != balance {
             return Some(format!("the balance is {balance}; the lots add up to {}", self.balance));
         }
-        self.astray.map(|entry| format!("the lot of entry {entry} is not the sum of its moves"))
+        self.mismatched_entry
+            .map(|entry| format!("the lot of entry {entry} is not the sum of its moves"))
     }
 }
 
@@ -38,7 +39,7 @@ pub async fn sums(
                   SELECT IFNULL(SUM(move.cans), 0), IFNULL(SUM(move.debt), 0)
                   FROM wallet_lot_move AS move FORCE INDEX (by_lot)
                   WHERE move.member_id = lot.member_id AND lot_entry_id = lot.entry_id
-                    AND move.account = lot.account), NULL, entry_id)) AS astray
+                    AND move.account = lot.account), NULL, entry_id)) AS mismatched_entry
          FROM wallet_lot AS lot FORCE INDEX (PRIMARY)
          WHERE member_id >= ? AND member_id <= ? GROUP BY member_id",
         first,
@@ -46,7 +47,7 @@ pub async fn sums(
     );
     let sums = query.map(|row| {
         let balance = Balance { paid: row.paid, bonus: row.bonus, debt: row.debt };
-        (row.member_id, LotSum { balance, astray: row.astray })
+        (row.member_id, LotSum { balance, mismatched_entry: row.mismatched_entry })
     });
     Ok(sums.fetch_all(conn).await?.into_iter().collect())
 }

@@ -33,7 +33,7 @@ struct Progress {
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Piece {
-    Balances(balances::Position),
+    Balances(balances::Cursor),
     Charges { after: String },
 }
 
@@ -88,7 +88,7 @@ impl Progress {
             started_at,
             finished_at: None,
         };
-        Self { report, next: Some(Piece::Balances(balances::Position::default())) }
+        Self { report, next: Some(Piece::Balances(balances::Cursor::default())) }
     }
 
     async fn advance(self, conn: &mut Conn) -> Result<Self> {

@@ -89,17 +89,37 @@ impl Earned {
 }
 
 /// Makes the job with [`Earned::status`]. If that is `DONE`, the caller pays it in this transaction.
-///
+pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) -> Result<Owed> {
+    let status = earned.status(error);
+    let owed = insert(tx, earned, status, None).await?;
+    if let Some(error) = error.filter(|_| status == BonusJobStatus::Pending) {
+        owed.fail(tx, error).await?;
+    }
+    Ok(owed)
+}
+
+/// Makes the job already claimed, for the caller to pay after this transaction.
+pub(super) async fn create_claimed(tx: &mut Tx, earned: &Earned) -> Result<Claim> {
+    let token = Some(Uuid::new_v4().to_string());
+    let owed = insert(tx, earned, BonusJobStatus::Processing, token.as_deref()).await?;
+    Ok(Claim { job_id: owed.job_id, member_id: owed.member_id, charge_id: owed.charge_id, token })
+}
+
 /// The shared lock makes an edit that adds a cap wait for this job, and count it. Where the edit
 /// came first, the bonus is decided again.
-pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) -> Result<Owed> {
+async fn insert(
+    tx: &mut Tx,
+    earned: &Earned,
+    status: BonusJobStatus,
+    token: Option<&str>,
+) -> Result<Owed> {
     let Earned { charge_id, member_id, is_test, bonus, refunded } = earned;
-    let status = earned.status(error);
     let refunded_cans = bonus.refunded(*refunded);
     let query = sqlx::query!(
         "INSERT INTO charge_event_job (charge_id, member_id, event_id, is_test, bonus_cans,
-           refunded_cans, expires_in_days, is_first_charge, tiers, status, done_at)
-         SELECT ?, ?, id, ?, ?, ?, ?, ?, ?, ?, IF(?, NOW(6), NULL)
+           refunded_cans, expires_in_days, is_first_charge, tiers, status, done_at, claim_token,
+           lease_expires_at)
+         SELECT ?, ?, id, ?, ?, ?, ?, ?, ?, ?, IF(?, NOW(6), NULL), ?, NOW(6) + INTERVAL ? SECOND
          FROM charge_event FORCE INDEX (by_cap) WHERE id = ? AND is_capped = ? FOR SHARE",
         charge_id,
         member_id,
@@ -111,6 +131,8 @@ pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) ->
         bonus.tiers.as_ref().map(Json),
         status,
         status == BonusJobStatus::Done,
+        token,
+        token.map(|_| LEASE_SECONDS),
         bonus.promotion_id,
         bonus.is_capped
     );
@@ -118,7 +140,7 @@ pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) ->
     if done.rows_affected() == 0 {
         return Err(cap::moved());
     }
-    let owed = Owed {
+    Ok(Owed {
         job_id: db::inserted_id(&done),
         member_id: member_id.clone(),
         charge_id: charge_id.clone(),
@@ -128,11 +150,7 @@ pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) ->
         is_test: *is_test,
         expires_in_days: bonus.expires_in_days,
         claimed_try: 0,
-    };
-    if let Some(error) = error.filter(|_| status == BonusJobStatus::Pending) {
-        owed.fail(tx, error).await?;
-    }
-    Ok(owed)
+    })
 }
 
 /// Claims due jobs, longest due first.

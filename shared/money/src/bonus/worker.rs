@@ -104,7 +104,13 @@ async fn claim_batch(db: &Db, tally: &mut Tally) -> Result<Vec<Claim>> {
     Ok(claims)
 }
 
-async fn pay_each(db: &Db, claims: &[Claim], deadline: Deadline, tally: &mut Tally) -> Result<()> {
+/// Pays each job in its own transaction. Jobs that it has no time for become due again.
+pub(super) async fn pay_each(
+    db: &Db,
+    claims: &[Claim],
+    deadline: Deadline,
+    tally: &mut Tally,
+) -> Result<()> {
     for claim in claims {
         if deadline.has_passed() {
             db.transaction(async |tx| claim.release(tx).await).await?;

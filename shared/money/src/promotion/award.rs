@@ -10,11 +10,11 @@ use makegood_providers::payment::Share;
 
 use super::{
     cap::{self, Cap, Use},
-    history::History,
+    eligibility::{self, Buyer},
     row,
-    sale::{self, Buyer},
     terms::{Promotion, PromotionKind},
     tiers::{self, Tiers},
+    versions::Versions,
 };
 use crate::{Gateway, ProductId};
 
@@ -69,7 +69,7 @@ impl<'a> Offers<'a> {
         let (mut open, mut doubtful) = (Vec::new(), Vec::new());
         for stored in row::candidates(conn, &buyer).await? {
             if stored.changed_at > buyer.made_at.max(stored.created_at) {
-                let terms = History::since(conn, &stored, buyer.made_at).await?.at(buyer.made_at);
+                let terms = Versions::since(conn, &stored, buyer.made_at).await?.at(buyer.made_at);
                 doubtful.extend(terms.is_open_at(buyer.paid_at).then_some((terms, stored.cap)));
             } else if stored.promotion.kind == PromotionKind::FirstCharge && buyer.has_charged() {
                 doubtful.push((stored.promotion, stored.cap));
@@ -78,9 +78,9 @@ impl<'a> Offers<'a> {
             }
         }
         let asked = Vec::from_iter(doubtful.iter().map(|(terms, _)| (buyer, terms)));
-        let standings = sale::standings(conn, &asked).await?;
-        let settled = doubtful.into_iter().zip(standings);
-        open.extend(settled.filter_map(|(offer, standing)| standing.admits(0).then_some(offer)));
+        let eligibilities = eligibility::check_all(conn, &asked).await?;
+        let settled = doubtful.into_iter().zip(eligibilities);
+        open.extend(settled.filter_map(|(offer, buyer)| buyer.admits(0).then_some(offer)));
         Ok(Self { open, buyer })
     }
 

@@ -7,8 +7,11 @@ use makegood_core::{
 };
 use serde_json::{Value, json};
 
-use super::{audience_row, cap, change::PromotionTerms, row, terms::Promotion};
-use crate::{Gateway, product, wallet::IdempotencyKey};
+use super::{audience_row, cap, change::PromotionTerms, row, terms::Promotion, versions};
+use crate::{
+    Gateway, product,
+    wallet::{IdempotencyKey, idempotency},
+};
 
 /// A repeat with the same key returns the promotion that it made, as it stands now.
 pub async fn create(
@@ -37,12 +40,9 @@ async fn insert(
 ) -> Result<Promotion> {
     let request = given_fields(terms);
     if let Some(key) = key
-        && let Some((id, earlier)) = row::keyed(tx, key).await?
+        && let Some((id, earlier)) = row::created_with_key(tx, key).await?
     {
-        if earlier != request {
-            let detail = "this Idempotency-Key was first used with other terms";
-            return Err(Error::conflict("idempotency_key_reused", detail));
-        }
+        idempotency::check_same(&earlier, &request, "set of terms")?;
         return Ok(row::find(tx, id).await?.promotion);
     }
     let mut promotion = Promotion::new(terms, db::now(tx).await?)?;
@@ -59,7 +59,7 @@ async fn insert(
     Ok(promotion)
 }
 
-/// Payments made until now keep the `before` that this records.
+/// Payments that were made before this edit keep the old terms.
 pub(super) async fn update(
     tx: &mut Tx,
     actor: &Actor,
@@ -70,6 +70,7 @@ pub(super) async fn update(
     let promotion = before.clone().with(terms)?;
     check_references(tx, &promotion, terms).await?;
     row::save(tx, &promotion).await?;
+    versions::save_replaced(tx, &before).await?;
     if (promotion.total_limit, promotion.budget_cans) != (before.total_limit, before.budget_cans) {
         cap::set(tx, &promotion, before.is_capped()).await?;
     }

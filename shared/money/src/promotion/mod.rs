@@ -7,7 +7,7 @@
 //! | `tiers` | How much of a bonus a refund takes back |
 //! | `edit`, `audience` | What operators change |
 //! | `results` | What a promotion has cost and sold |
-//! | `sale`, `history` | A payment as promotions see it, and the terms that it was made under |
+//! | `eligibility`, `versions` | Whether a buyer qualifies, and the terms at the time of their payment |
 //! | `row`, `cap`, `audience_row` | The tables |
 //! | `terms`, `change`, `draft` | What a promotion can say, and what operators can ask; no database |
 
@@ -18,13 +18,13 @@ pub(super) mod cap;
 mod change;
 pub mod draft;
 mod edit;
-pub(super) mod history;
+pub(super) mod eligibility;
 pub mod offer;
 pub mod results;
 pub(super) mod row;
-pub(super) mod sale;
 mod terms;
 pub(super) mod tiers;
+pub(super) mod versions;
 
 pub(super) use self::row::any_active;
 pub use self::{

@@ -9,7 +9,7 @@ use makegood_core::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{award::Offers, sale::Buyer};
+use super::{award::Offers, eligibility::Buyer};
 use crate::{
     Gateway, MemberId, member,
     product::{self, Product},

@@ -12,7 +12,7 @@ use sqlx::types::Json;
 
 use super::{
     cap::{Cap, CapUse, Use},
-    sale::Buyer,
+    eligibility::Buyer,
     terms::{Promotion, PromotionKind},
 };
 use crate::{Gateway, ProductId, wallet::IdempotencyKey};
@@ -145,7 +145,10 @@ pub(super) async fn candidates(conn: &mut Conn, buyer: &Buyer<'_>) -> Result<Vec
 }
 
 /// The promotion that was created with this key, and what was asked for.
-pub(super) async fn keyed(conn: &mut Conn, key: &IdempotencyKey) -> Result<Option<(i64, Value)>> {
+pub(super) async fn created_with_key(
+    conn: &mut Conn,
+    key: &IdempotencyKey,
+) -> Result<Option<(i64, Value)>> {
     let query = sqlx::query!(
         "SELECT id, keyed_request AS `request!: Value` FROM charge_event WHERE idempotency_key = ?",
         key

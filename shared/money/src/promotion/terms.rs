@@ -15,7 +15,7 @@ words! {
     }
 }
 
-// The action log keeps it as JSON, so fields can be added, as options, but never renamed.
+// `charge_event_version` stores this as JSON. A new field needs a default, and none may be renamed.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = ChargeEvent)]

@@ -24,11 +24,11 @@ pub struct TopUp {
     pub store_order_id: Option<String>,
     /// What refunds withheld or took back of its bonus.
     pub refunded_bonus_cans: i64,
-    pub standing: Standing,
+    pub state: PaymentState,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Standing {
+pub enum PaymentState {
     Credited,
     /// A genuine payment, which is on the operators' list or was dismissed from it.
     Unapplied(Cause, UnappliedStatus),
@@ -122,7 +122,7 @@ async fn gather(
 }
 
 async fn describe(conn: &mut Conn, charge: &Charge) -> Result<TopUp> {
-    let (provider_id, store_order_id, refunded_bonus_cans, standing) = match &charge.payment_key {
+    let (provider_id, store_order_id, refunded_bonus_cans, state) = match &charge.payment_key {
         Some(key) => {
             let query = sqlx::query!(
                 "SELECT provider_id,
@@ -134,28 +134,29 @@ async fn describe(conn: &mut Conn, charge: &Charge) -> Result<TopUp> {
                 key
             );
             let row = query.fetch_one(conn).await?;
-            (Some(row.provider_id), row.order_id, row.refunded.unwrap_or(0), Standing::Credited)
+            (Some(row.provider_id), row.order_id, row.refunded.unwrap_or(0), PaymentState::Credited)
         }
         None => {
-            let (provider_id, standing) = waiting_for(conn, charge).await?.unzip();
-            (provider_id, None, 0, standing.unwrap_or(Standing::Unpaid))
+            let (provider_id, state) = waiting_for(conn, charge).await?.unzip();
+            (provider_id, None, 0, state.unwrap_or(PaymentState::Unpaid))
         }
     };
-    Ok(TopUp { charge: charge.clone(), provider_id, store_order_id, refunded_bonus_cans, standing })
+    Ok(TopUp { charge: charge.clone(), provider_id, store_order_id, refunded_bonus_cans, state })
 }
 
-async fn waiting_for(conn: &mut Conn, charge: &Charge) -> Result<Option<(String, Standing)>> {
+async fn waiting_for(conn: &mut Conn, charge: &Charge) -> Result<Option<(String, PaymentState)>> {
     let listed = sqlx::query!(
         "SELECT evidence->>'$.reference.providerId' AS `provider_id!: String`,
-                COALESCE(cause, reason) AS `cause!: Cause`, status AS `status: UnappliedStatus`
+                cause AS `cause: Cause`, status AS `status: UnappliedStatus`
          FROM unapplied_payment FORCE INDEX (by_charge)
          WHERE charge_id = ? AND (status = 'OPEN' OR notice = '')
          ORDER BY status = 'OPEN' DESC, notice, id DESC LIMIT 1",
         charge.charge_id
     );
-    let listed = listed.map(|row| (row.provider_id, Standing::Unapplied(row.cause, row.status)));
+    let listed =
+        listed.map(|row| (row.provider_id, PaymentState::Unapplied(row.cause, row.status)));
     let listed = listed.fetch_optional(&mut *conn).await?;
-    if matches!(listed, Some((_, Standing::Unapplied(_, UnappliedStatus::Open)))) {
+    if matches!(listed, Some((_, PaymentState::Unapplied(_, UnappliedStatus::Open)))) {
         return Ok(listed);
     }
     let asked = sqlx::query_scalar!(
@@ -165,5 +166,5 @@ async fn waiting_for(conn: &mut Conn, charge: &Charge) -> Result<Option<(String,
         charge.member_id,
         charge.charge_id
     );
-    Ok(asked.fetch_optional(conn).await?.map(|id| (id, Standing::Rechecked)).or(listed))
+    Ok(asked.fetch_optional(conn).await?.map(|id| (id, PaymentState::Rechecked)).or(listed))
 }

@@ -17,7 +17,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::{
     Amounts, MemberId,
-    member::{self, Standing},
+    member::{self, Restrictions},
     product,
     top_up::Allowance,
 };
@@ -43,7 +43,7 @@ pub struct StandingChange {
 #[serde(rename_all = "camelCase")]
 pub struct Limits {
     #[serde(flatten)]
-    pub standing: Standing,
+    pub standing: Restrictions,
     /// What holds where the member's own is null.
     #[schema(value_type = BTreeMap<String, String>)]
     pub default_daily_limit: Amounts,
@@ -82,7 +82,7 @@ pub struct MemberOfConcern {
 }
 
 pub async fn get(db: &Db, defaults: &Allowance, id: &MemberId) -> Result<Limits> {
-    Ok(Limits::new(db.read(async |conn| member::standing(conn, id).await).await?, defaults))
+    Ok(Limits::new(db.read(async |conn| member::restrictions(conn, id).await).await?, defaults))
 }
 
 /// Creates a member who has not visited yet, so that a limit holds from their first top-up. Lifting a
@@ -102,13 +102,13 @@ pub async fn put(
     reason.iter().try_for_each(|reason| text::check("reason", reason, text::REASON_CHARS))?;
     let standing = db.transaction(async |tx| {
         member::ensure(tx, member_id).await?;
-        let before = member::standing(tx, member_id).await?;
+        let before = member::restrictions(tx, member_id).await?;
         let mut after = before.clone();
         after.blocked = blocked.unwrap_or(after.blocked);
         after.closed_at = after.closed_at.filter(|_| after.blocked);
         after.daily_limit = daily_limit.clone().map_or(after.daily_limit, |it| it.map(Json));
         after.monthly_limit = monthly_limit.clone().map_or(after.monthly_limit, |it| it.map(Json));
-        member::save_standing(tx, &after).await?;
+        member::save_restrictions(tx, &after).await?;
         let detail =
             json!({ "memberId": member_id, "before": before, "after": after, "reason": reason });
         admin_action::record(tx, actor, "wallet.limit", member_id.as_str(), detail).await?;
@@ -146,7 +146,7 @@ pub async fn list(
 }
 
 impl Limits {
-    fn new(standing: Standing, defaults: &Allowance) -> Self {
+    fn new(standing: Restrictions, defaults: &Allowance) -> Self {
         let (daily, monthly) = (defaults.daily.clone(), defaults.monthly.clone());
         Self { standing, default_daily_limit: daily, default_monthly_limit: monthly }
     }

@@ -22,7 +22,7 @@ use super::facts::CHECKOUT;
 use crate::{
     Amounts, Currency, Price,
     charge::{self, Charge, ChargeGroup},
-    member::{self, Standing},
+    member::{self, Restrictions},
     product::{self, Product},
 };
 
@@ -50,21 +50,21 @@ impl Allowance {
     /// Locks the member, so that requests sent together cannot all fit.
     pub(super) async fn check(&self, tx: &mut Tx, new: &Charge) -> Result<()> {
         member::lock(tx, &new.member_id).await?;
-        let standing = member::standing(tx, &new.member_id).await?;
-        member::refuse_blocked(standing.blocked)?;
+        let restrictions = member::restrictions(tx, &new.member_id).await?;
+        member::refuse_blocked(restrictions.blocked)?;
         let most = self.max_unpaid;
         if charge::unpaid_today(tx, &new.member_id).await? >= most.into() {
             let detail =
                 format!("{most} charges from the last 24 hours are unpaid; pay one, or try later");
             return Err(Error::new(Kind::TooMany, "too_many_charges", detail));
         }
-        self.refusal(tx, &standing, new, new.created_at).await?.map_or(Ok(()), Err)
+        self.refusal(tx, &restrictions, new, new.created_at).await?.map_or(Ok(()), Err)
     }
 
     /// Whether a charge that was started earlier fits the limits now. The caller holds the member's lock.
     pub(super) async fn fits(&self, tx: &mut Tx, charge: &Charge, now: DateTime) -> Result<bool> {
-        let standing = member::standing(tx, &charge.member_id).await?;
-        Ok(self.refusal(tx, &standing, charge, now).await?.is_none())
+        let restrictions = member::restrictions(tx, &charge.member_id).await?;
+        Ok(self.refusal(tx, &restrictions, charge, now).await?.is_none())
     }
 
     /// The products on sale that the default limits always refuse, each like `cans_100 in USD`.
@@ -93,15 +93,15 @@ impl Allowance {
     async fn refusal(
         &self,
         conn: &mut Conn,
-        standing: &Standing,
+        restrictions: &Restrictions,
         charge: &Charge,
         now: DateTime,
     ) -> Result<Option<Error>> {
         let [day, month] = day_and_month(now, self.zone);
         let mut reached = Vec::new();
         for (name, period, own, default) in [
-            ("daily", day, &standing.daily_limit, &self.daily),
-            ("monthly", month, &standing.monthly_limit, &self.monthly),
+            ("daily", day, &restrictions.daily_limit, &self.daily),
+            ("monthly", month, &restrictions.monthly_limit, &self.monthly),
         ] {
             let limits = own.as_deref().unwrap_or(default);
             let Some((unit, &limit)) = limit_for(limits, &charge.price.currency) else { continue };

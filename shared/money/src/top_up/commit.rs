@@ -25,7 +25,7 @@ use crate::{
     },
     charge::{self, Charge, ChargeBonus, ChargeStatus},
     payment::LockedPayment,
-    promotion::{award::Offers, cap, sale::Buyer},
+    promotion::{award::Offers, cap, eligibility::Buyer},
     provider_task::{self, ClaimedTask, Lead},
     refund_request,
     unapplied::{

@@ -105,7 +105,7 @@ impl Cause {
     }
 
     /// The causes that pass `test`, for `FIND_IN_SET`.
-    pub(super) fn set_of(test: fn(Self) -> bool) -> String {
+    pub(super) fn set_of(test: impl Fn(Self) -> bool) -> String {
         Vec::from_iter(Self::ALL.iter().filter(|it| test(**it)).map(|it| it.as_str())).join(",")
     }
 }

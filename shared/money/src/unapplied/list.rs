@@ -84,15 +84,14 @@ async fn select(
     rows: u32,
 ) -> Result<Vec<Unapplied>> {
     let UnappliedFilter { status, gateway, reason, cause } = filter;
-    let query = sqlx::query_as!(
-        Unapplied,
-        "SELECT id, gateway AS `gateway: _`, reason AS `reason: _`, detail,
-                COALESCE(cause, reason) AS `cause!: _`,
-                member_id AS `member_id: _`, charge_id AS `charge_id: _`, evidence AS `evidence: _`,
-                status AS `status: _`, closed_by, closing_note, created_at, closed_at
+    let query = sqlx::query!(
+        "SELECT id, gateway AS `gateway: Gateway`, cause AS `cause: Cause`, detail,
+                member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`,
+                evidence AS `evidence: Json<Evidence>`, status AS `status: UnappliedStatus`,
+                closed_by, closing_note, created_at, closed_at
          FROM unapplied_payment
          WHERE id < ? AND (? IS NULL OR status = ?) AND (? IS NULL OR gateway = ?)
-           AND (? IS NULL OR reason = ?) AND (? IS NULL OR COALESCE(cause, reason) = ?)
+           AND (? IS NULL OR FIND_IN_SET(cause, ?)) AND (? IS NULL OR cause = ?)
          ORDER BY id DESC LIMIT ?",
         before,
         status,
@@ -100,10 +99,25 @@ async fn select(
         gateway,
         gateway,
         reason,
-        reason,
+        Cause::set_of(|cause| Some(cause.reason()) == *reason),
         cause,
         cause,
         rows
     );
-    Ok(query.fetch_all(conn).await?)
+    let items = query.map(|row| Unapplied {
+        id: row.id,
+        gateway: row.gateway,
+        reason: row.cause.reason(),
+        cause: row.cause,
+        detail: row.detail,
+        member_id: row.member_id,
+        charge_id: row.charge_id,
+        evidence: row.evidence,
+        status: row.status,
+        closed_by: row.closed_by,
+        closing_note: row.closing_note,
+        created_at: row.created_at,
+        closed_at: row.closed_at,
+    });
+    Ok(items.fetch_all(conn).await?)
 }

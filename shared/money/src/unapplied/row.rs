@@ -65,22 +65,20 @@ impl Item<'_> {
         let reference = self.evidence.reference();
         let query = sqlx::query!(
             "INSERT INTO unapplied_payment
-               (payment_key, notice, gateway, reason, cause, detail, member_id, charge_id, evidence, status)
-             VALUES (?, ?, ?, ?, NULLIF(?, reason), ?, ?, ?, ?, 'OPEN')
-               AS new (k, n, g, new_reason, new_cause, new_detail, new_member, new_charge, e, s)
+               (payment_key, notice, gateway, cause, detail, member_id, charge_id, evidence, status)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'OPEN')
+               AS new (k, n, g, new_cause, new_detail, new_member, new_charge, e, s)
              ON DUPLICATE KEY UPDATE
                status = IF(closed_by IS NULL AND ? OR status = 'APPLIED' AND ?, 'OPEN', status),
                closed_by = IF(status = 'OPEN', NULL, closed_by),
                closed_at = IF(status = 'OPEN', NULL, closed_at),
                closing_note = IF(status = 'OPEN', NULL, closing_note),
-               reason = IF(status = 'OPEN', new_reason, reason),
                cause = IF(status = 'OPEN', new_cause, cause),
                detail = IF(status = 'OPEN', new_detail, detail),
                member_id = COALESCE(member_id, new_member), charge_id = COALESCE(charge_id, new_charge)",
             reference.key(),
             self.notice,
             reference.gateway,
-            cause.reason(),
             cause,
             detail,
             self.member_id,
@@ -110,8 +108,8 @@ pub async fn cause_and_member(
     key: &PaymentKey,
 ) -> Result<Option<(Cause, Option<MemberId>)>> {
     let query = sqlx::query!(
-        "SELECT COALESCE(cause, reason) AS `cause!: Cause`, member_id AS `member_id: MemberId`
-         FROM unapplied_payment WHERE payment_key = ? AND notice = '' AND reason <> 'DISMISSED'",
+        "SELECT cause AS `cause: Cause`, member_id AS `member_id: MemberId`
+         FROM unapplied_payment WHERE payment_key = ? AND notice = ''",
         key
     );
     Ok(query.map(|row| (row.cause, row.member_id)).fetch_optional(conn).await?)
@@ -138,7 +136,7 @@ pub async fn list_refund_if_dismissed(
     let query = sqlx::query!(
         "SELECT member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`
          FROM unapplied_payment
-         WHERE payment_key = ? AND (notice = '' OR cause = ?) AND reason <> 'TEST_PAYMENT'
+         WHERE payment_key = ? AND (notice = '' OR cause = ?) AND cause <> 'TEST_PAYMENT'
            AND status = 'DISMISSED' AND closed_by IS NOT NULL
          ORDER BY id LIMIT 1",
         payment.reference.key(),
@@ -167,10 +165,8 @@ pub async fn count_others(
 ) -> Result<i64> {
     let query = sqlx::query_scalar!(
         "SELECT COUNT(*) FROM unapplied_payment FORCE INDEX (by_member)
-         WHERE member_id = ? AND reason = ? AND COALESCE(cause, reason) = ? AND status <> 'APPLIED'
-           AND payment_key <> ?",
+         WHERE member_id = ? AND cause = ? AND status <> 'APPLIED' AND payment_key <> ?",
         member_id,
-        cause.reason(),
         cause,
         key
     );
@@ -239,8 +235,7 @@ pub async fn close_refunded(tx: &mut Tx, key: &PaymentKey) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE unapplied_payment
          SET status = 'DISMISSED', closing_note = 'refunded in full', closed_at = NOW(6)
-         WHERE payment_key = ? AND notice = '' AND status = 'OPEN'
-           AND COALESCE(cause, reason) <> 'BEFORE_GO_LIVE'",
+         WHERE payment_key = ? AND notice = '' AND status = 'OPEN' AND cause <> 'BEFORE_GO_LIVE'",
         key
     );
     query.write(tx).await.map(drop)

@@ -1,7 +1,8 @@
-//! Lots for cans that have none, because code that knows no lots wrote the member's newest entry.
+//! Adoption gives lots to cans that have none: cans that were credited before lots existed, and
+//! those of a balance that an operator has reset.
 //!
-//! Adoption starts afresh: each account's cans go to its newest credits, since the oldest were spent
-//! first. It changes no balance and no entry.
+//! Each account's cans go to its newest credits, since the oldest were spent first. Adoption changes
+//! no balance and no ledger entry.
 
 use makegood_core::{Result, db::Conn};
 use rust_decimal::Decimal;

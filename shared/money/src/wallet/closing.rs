@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     Balance, MemberId,
-    member::{self, Standing},
+    member::{self, Restrictions},
 };
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -47,7 +47,7 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
         let mut wallet = Wallet::lock(tx, member_id).await?;
         refuse_pending_refund(tx, member_id).await?;
         let (Balance { paid, bonus, debt }, was) =
-            (wallet.balance(), member::standing(tx, member_id).await?);
+            (wallet.balance(), member::restrictions(tx, member_id).await?);
         let closed = Closed {
             member_id: member_id.clone(),
             closed_at: was.closed_at.unwrap_or(wallet.now()),
@@ -64,8 +64,8 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
             return Ok(closed);
         }
         wallet.save(tx).await?;
-        let standing = Standing { blocked: true, closed_at: Some(closed.closed_at), ..was };
-        member::save_standing(tx, &standing).await?;
+        let restrictions = Restrictions { blocked: true, closed_at: Some(closed.closed_at), ..was };
+        member::save_restrictions(tx, &restrictions).await?;
         let mut detail = json!(closed);
         detail["reason"] = json!(reason);
         admin_action::record(tx, actor, "wallet.close", member_id.as_str(), detail).await?;
@@ -78,7 +78,7 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
 pub(super) async fn refuse_closed(tx: &mut Tx, wallet: &Wallet) -> Result<()> {
     let member = &wallet.member;
     // Every closed member is blocked, so others need no further read.
-    if member.is_blocked && member::standing(tx, &member.id).await?.closed_at.is_some() {
+    if member.is_blocked && member::restrictions(tx, &member.id).await?.closed_at.is_some() {
         return Err(Error::refused("member_closed", "this member's wallet is closed"));
     }
     Ok(())

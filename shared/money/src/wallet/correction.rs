@@ -16,7 +16,7 @@ use uuid::Uuid;
 use super::{
     closing,
     discretion::Discretion,
-    keyed::{IdempotencyKey, Keyed, Once},
+    idempotency::{IdempotencyKey, Idempotent, IdempotentPosting},
     ledger::{self, Entry, EntryKind},
     lot::{Lot, LotOrigin, MAX_CANS},
     writer::{Posting, Wallet},
@@ -54,7 +54,7 @@ pub async fn adjust(
     key: &IdempotencyKey,
     adjustment: &Adjustment,
     discretion: Option<Discretion>,
-) -> Result<Once<Entry>> {
+) -> Result<Idempotent<Entry>> {
     let Adjustment { member_id, account, cans, allow_debt, reason } = adjustment;
     if *cans == 0 || !(-MAX_CANS..=MAX_CANS).contains(cans) {
         let rule = format!("a whole number from -{MAX_CANS} to {MAX_CANS}, and not 0");
@@ -62,11 +62,11 @@ pub async fn adjust(
     }
     text::check("reason", reason, text::REASON_CHARS)?;
     let terms = format!("{cans} {account}{}", if *allow_debt { " or debt" } else { "" });
-    let keyed = &Keyed { kind: EntryKind::Adjustment, key, actor, terms, reason };
+    let keyed = &IdempotentPosting { kind: EntryKind::Adjustment, key, actor, terms, reason };
     db.transaction(async |tx| {
         let mut wallet = Wallet::lock(tx, member_id).await?;
         if let Some(entry) = keyed.earlier(tx, &wallet).await? {
-            return Ok(Once::replay(entry));
+            return Ok(Idempotent::replay(entry));
         }
         // A closed wallet's debt can still be written off.
         if *cans > wallet.balance().debt {
@@ -80,7 +80,7 @@ pub async fn adjust(
         let mut detail = json!(adjustment);
         detail["entryId"] = json!(entry.id);
         admin_action::record(tx, actor, "wallet.adjust", member_id.as_str(), detail).await?;
-        Ok(Once::first(entry))
+        Ok(Idempotent::first(entry))
     })
     .await
 }

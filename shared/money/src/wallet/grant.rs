@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::{
     closing,
-    keyed::{IdempotencyKey, Keyed, Once},
+    idempotency::{IdempotencyKey, Idempotent, IdempotentPosting},
     ledger::{Entry, EntryKind},
     lot::{Lot, LotOrigin, check_cans},
     writer::Wallet,
@@ -37,20 +37,25 @@ pub async fn grant(
     actor: &Actor,
     key: &IdempotencyKey,
     request: &GrantRequest,
-) -> Result<Once<Entry>> {
+) -> Result<Idempotent<Entry>> {
     let GrantRequest { member_id, cans, reason, expires_at } = request;
     check_cans("cans", *cans)?;
     text::check("reason", reason, text::REASON_CHARS)?;
     let expires_at = expires_at.map(|end| time::check_storable("expiresAt", end.trunc_subsecs(6)));
     let expires_at = expires_at.transpose()?;
     let until = expires_at.map_or(String::new(), |end| format!(" until {}", end.to_rfc3339()));
-    let keyed =
-        &Keyed { kind: EntryKind::Grant, key, actor, terms: format!("{cans}{until}"), reason };
+    let keyed = &IdempotentPosting {
+        kind: EntryKind::Grant,
+        key,
+        actor,
+        terms: format!("{cans}{until}"),
+        reason,
+    };
     db.transaction(async |tx| {
         let mut wallet = Wallet::open(tx, member_id).await?;
         // First, so that a repeat gets its answer even after the cans have expired.
         if let Some(entry) = keyed.earlier(tx, &wallet).await? {
-            return Ok(Once::replay(entry));
+            return Ok(Idempotent::replay(entry));
         }
         closing::refuse_closed(tx, &wallet).await?;
         if expires_at.is_some_and(|end| end <= wallet.now()) {
@@ -58,7 +63,7 @@ pub async fn grant(
         }
         let lot = Lot { expires_at, ..Lot::new(LotOrigin::Grant, Account::Bonus, *cans) };
         wallet.credit(tx, keyed.posting(), vec![lot]).await?;
-        keyed.save(tx, wallet).await.map(Once::first)
+        keyed.save(tx, wallet).await.map(Idempotent::first)
     })
     .await
 }

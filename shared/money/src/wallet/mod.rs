@@ -12,8 +12,8 @@ pub mod discretion;
 mod funding;
 pub mod gift;
 pub mod grant;
+pub(crate) mod idempotency;
 pub mod import;
-mod keyed;
 pub mod ledger;
 mod lot;
 pub mod payee;
@@ -27,11 +27,11 @@ pub mod view;
 mod writer;
 
 pub(super) use self::{
-    keyed::key_reused,
+    idempotency::key_reused,
     lot::{Lot, check_cans, share_of},
     writer::{Covering, Posting, Refunded, Wallet},
 };
 pub use self::{
-    keyed::{IdempotencyKey, Once},
+    idempotency::{IdempotencyKey, Idempotent},
     lot::{LotOrigin, MAX_CANS},
 };

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::{
     gift::{Category, Gift, PayeeId},
-    keyed::{self, IdempotencyKey, Keyed, Once},
+    idempotency::{self, IdempotencyKey, Idempotent, IdempotentPosting},
     ledger::{self, Entry, EntryKind},
     lot::check_cans,
     writer::{Posting, Wallet},
@@ -81,33 +81,32 @@ pub async fn spend(
     key: &IdempotencyKey,
     request: &SpendRequest,
     first: Account,
-) -> Result<Once<Spend>> {
+) -> Result<Idempotent<Spend>> {
     let SpendRequest { member_id, cans, reason, payee_id, category } = request;
     check_cans("cans", *cans)?;
     text::check("reason", reason, text::REASON_CHARS)?;
-    let keyed = &Keyed { kind: EntryKind::Spend, key, actor, terms: cans.to_string(), reason };
+    let keyed =
+        &IdempotentPosting { kind: EntryKind::Spend, key, actor, terms: cans.to_string(), reason };
     let gift = Gift { payee_id: payee_id.clone(), category: category.clone() };
     let entry = db.transaction(async |tx| {
         let mut wallet = Wallet::open(tx, member_id).await?;
         if let Some(entry) = keyed.earlier(tx, &wallet).await? {
-            if Gift::of(tx, entry.id).await? != gift {
-                return Err(keyed::key_reused("payee or category"));
-            }
+            idempotency::check_same(&Gift::of(tx, entry.id).await?, &gift, "payee or category")?;
             // A 200 would tell the caller that the member has paid, when the cans have come back.
             if reversal_of(tx, entry.id).await?.is_some() {
                 let detail = "the spend with this key was reversed; use a new key to spend again";
                 return Err(Error::conflict("spend_reversed", detail));
             }
-            return Ok(Once::replay(entry));
+            return Ok(Idempotent::replay(entry));
         }
         member::refuse_blocked(wallet.member.is_blocked)?;
         wallet.spend(tx, keyed.posting(), *cans, first).await?;
         let entry = keyed.save(tx, wallet).await?;
         gift.save(tx, entry.id).await?;
-        Ok(Once::first(entry))
+        Ok(Idempotent::first(entry))
     });
-    let Once { value: entry, is_replay } = entry.await?;
-    Ok(Once { value: Spend::new(entry, gift), is_replay })
+    let Idempotent { value: entry, is_replay } = entry.await?;
+    Ok(Idempotent { value: Spend::new(entry, gift), is_replay })
 }
 
 /// The spend that was made with this key.
@@ -127,7 +126,12 @@ pub async fn find(db: &Db, key: &IdempotencyKey) -> Result<FoundSpend> {
 }
 
 /// Returns the cans to the lots they came from. A repeat returns the first reversal.
-pub async fn reverse(db: &Db, actor: &Actor, id: i64, reason: Option<&str>) -> Result<Once<Entry>> {
+pub async fn reverse(
+    db: &Db,
+    actor: &Actor,
+    id: i64,
+    reason: Option<&str>,
+) -> Result<Idempotent<Entry>> {
     reason.map_or(Ok(()), |reason| text::check("reason", reason, text::REASON_CHARS))?;
     db.transaction(async |tx| post_reversal(tx, actor, id, reason).await).await
 }
@@ -137,20 +141,20 @@ async fn post_reversal(
     actor: &Actor,
     id: i64,
     reason: Option<&str>,
-) -> Result<Once<Entry>> {
+) -> Result<Idempotent<Entry>> {
     let spend = ledger::find(tx, id).await?.filter(|entry| entry.kind == EntryKind::Spend);
     let spend = spend
         .ok_or_else(|| Error::not_found("unknown_spend", format!("there is no spend {id}")))?;
     let mut wallet = Wallet::lock(tx, &spend.member_id).await?;
     let (kind, reference) = (EntryKind::SpendReversal, &id.to_string());
     if let Some(earlier) = reversal_of(tx, id).await? {
-        return Ok(Once::replay(earlier));
+        return Ok(Idempotent::replay(earlier));
     }
     let (reason, actor) = (reason.map(String::from), Some(actor.clone()));
     let posting = Posting { reason, actor, ..Posting::new(kind, reference) };
     wallet.reverse_spend(tx, posting, &spend).await?;
     wallet.save(tx).await?;
-    ledger::saved(tx, kind, reference).await.map(Once::first)
+    ledger::saved(tx, kind, reference).await.map(Idempotent::first)
 }
 
 async fn reversal_of(conn: &mut Conn, spend_id: i64) -> Result<Option<Entry>> {

@@ -21,9 +21,8 @@ use crate::{MemberId, member};
 const BATCH: usize = 100;
 const ENTRIES_AT_ONCE: u32 = 2000;
 
-/// Ids do not commit in order, so the position stays behind any transaction that can still be open.
-const SETTLED_MINUTES: u32 = 5;
-const POSITION: &str = "adoption";
+/// The sweeper state that holds the last ledger entry that was checked for adoption.
+const CURSOR: &str = "adoption";
 
 const NOTICE: &str = "EXPIRY_NOTICE_DAYS";
 
@@ -94,41 +93,35 @@ pub async fn oldest_unposted_expiry_seconds(db: &Db) -> Result<Option<i64>> {
     .await
 }
 
-/// Walks the ledger once, looking for entries that their member's lots do not record.
+/// Walks the ledger to find members whose cans have no lots. Every new entry comes with its lots,
+/// so after one walk without a failure there is nothing left to find.
 async fn adopt(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<()> {
-    let mut after: i64 = sweeper_state::get(db, POSITION).await?.unwrap_or_default();
-    let mut is_final = true;
-    while !deadline.has_passed() {
+    let mut after: i64 = sweeper_state::get(db, CURSOR).await?.unwrap_or_default();
+    let failed_before = tally.failed;
+    while after < i64::MAX && !deadline.has_passed() {
         let entries = db.read(async |conn| {
             let query = sqlx::query!(
                 "SELECT entry.id, member_id AS `member_id: MemberId`,
-                        entry.id > lots_entry_id AS `is_ahead!: bool`,
-                        entry.created_at < NOW(6) - INTERVAL ? MINUTE AS `is_settled!: bool`
+                        entry.id > lots_entry_id AS `lacks_lots!: bool`
                  FROM ledger_entry AS entry FORCE INDEX (PRIMARY)
                  STRAIGHT_JOIN member ON member.id = member_id
                  WHERE entry.id > ? ORDER BY entry.id LIMIT ?",
-                SETTLED_MINUTES,
                 after,
                 ENTRIES_AT_ONCE
             );
             Ok(query.fetch_all(conn).await?)
         });
         let entries = entries.await?;
-        let Some(last) = entries.last() else { break };
-        let ahead = entries.iter().filter(|entry| entry.is_ahead).map(|entry| &entry.member_id);
-        for ids in Vec::from_iter(BTreeSet::from_iter(ahead)).chunks(BATCH) {
+        let members = entries.iter().filter(|entry| entry.lacks_lots).map(|entry| &entry.member_id);
+        for ids in Vec::from_iter(BTreeSet::from_iter(members)).chunks(BATCH) {
             let failed = refresh(db, ids).await?;
-            (tally.adopted, tally.failed) =
-                (tally.adopted + ids.len() - failed, tally.failed + failed);
-            is_final &= failed == 0;
+            tally.adopted += ids.len() - failed;
+            tally.failed += failed;
         }
-        if let Some(settled) =
-            entries.iter().take_while(|entry| is_final && entry.is_settled).last()
-        {
-            sweeper_state::put(db, POSITION, &settled.id).await?;
+        after = entries.last().map_or(i64::MAX, |entry| entry.id);
+        if tally.failed == failed_before {
+            sweeper_state::put(db, CURSOR, &after).await?;
         }
-        is_final &= entries.iter().all(|entry| entry.is_settled);
-        after = last.id;
     }
     Ok(())
 }

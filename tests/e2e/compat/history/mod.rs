@@ -16,7 +16,7 @@ use super::site::Site;
 pub const UNFINISHED: &str = "the history leaves a job half way; `finish` checks the books";
 
 /// Each column, and the words that the history leaves in it.
-const STATES: [(&str, &str, &str); 15] = [
+const STATES: [(&str, &str, &str); 14] = [
     ("charge", "status", "REQUEST COMPLETE"),
     ("charge", "gateway", "BOOTPAY HECTO PAYVERSE APPLE GOOGLE"),
     ("charge_event", "kind", "PERIOD FIRST_CHARGE"),
@@ -30,11 +30,10 @@ const STATES: [(&str, &str, &str); 15] = [
     ("unapplied_payment", "status", "OPEN APPLIED DISMISSED"),
     (
         "unapplied_payment",
-        "reason",
+        "cause",
         "UNKNOWN_PRODUCT NO_MEMBER UNKNOWN_ORDER SECOND_PAYMENT AMOUNT_MISMATCH TEST_PAYMENT
-         BEFORE_GO_LIVE REFUND_BEFORE_GO_LIVE UNCONFIRMED_REFUND",
+         BEFORE_GO_LIVE REFUND_BEFORE_GO_LIVE UNCONFIRMED_REFUND REFUND_DIFFERS",
     ),
-    ("unapplied_payment", "cause", "REFUND_DIFFERS"),
     ("refund_request", "status", "PENDING DONE"),
     ("provider_task", "kind", "RECHECK CONSUME"),
     ("provider_task", "status", "OPEN DONE EXPIRED"),

@@ -45,7 +45,7 @@ FROM counter WHERE i < @rows;
 INSERT INTO admin_action (actor, action, target, detail)
 SELECT 'operator', 'job.retry', i + 1, JSON_OBJECT() FROM counter WHERE i < @rows;
 
-INSERT INTO unapplied_payment (payment_key, notice, gateway, reason, detail, evidence, status)
+INSERT INTO unapplied_payment (payment_key, notice, gateway, cause, detail, evidence, status)
 SELECT CONCAT('BOOTPAY:stray-', i), '', 'BOOTPAY', 'UNKNOWN_ORDER', 'no charge has this order id',
   JSON_OBJECT('kind', 'PAYMENT', 'test', FALSE, 'needsConsuming', FALSE,
     'reference', JSON_OBJECT('gateway', 'BOOTPAY', 'providerId', CONCAT('stray-', i)),

@@ -9,14 +9,13 @@ mod plan;
 
 use std::collections::HashSet;
 
-use backon::Retryable;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
 pub use self::plan::Confirmed;
 use makegood_core::{
-    Db, Error, Kind, Result,
+    Db, Error, Result,
     admin_action::{self, Actor},
     time::{self, DateTime, Deadline},
 };
@@ -24,11 +23,10 @@ use makegood_core::{
 use self::plan::{Due, Place, Plan, Walk};
 use crate::{
     MemberId,
-    promotion::{Rate, cap, row},
+    bonus::worker,
+    promotion::{Rate, row},
 };
 
-/// The charges of one transaction, whose members stay locked until it commits.
-const PAID_AT_ONCE: u32 = 100;
 const PREVIEWED_AT_ONCE: u32 = 1000;
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
@@ -76,14 +74,6 @@ pub struct RateTotal {
     pub cans: i64,
 }
 
-/// After a batch fails, its charges go one at a time, so that a failure counts against its own job.
-#[derive(Default)]
-struct Pace {
-    alone: u32,
-    /// Why the next charge's payout has just failed.
-    error: Option<String>,
-}
-
 struct Progress {
     walk: Walk,
     summary: Backfill,
@@ -129,39 +119,16 @@ pub async fn run(
         admin_action::record(tx, actor, action, &target, detail.clone()).await
     })
     .await?;
-    let mut pace = Pace::default();
     while !progress.is_over && !deadline.has_passed() {
-        let size = if pace.alone > 0 { 1 } else { PAID_AT_ONCE };
-        let (walk, failure) = (&progress.walk, pace.error.as_deref());
-        let once = || db.transaction(async |tx| pay::next(tx, walk, size, failure).await);
-        match once.retry(cap::AGAIN).when(cap::has_moved).await {
-            Ok((plan, busy)) => {
-                plan.due.iter().for_each(|due| progress.count(due));
-                busy.iter().for_each(|due| progress.leave(due));
-                progress.summary.failed += pace.error.take().map_or(0, |_| plan.due.len() as i64);
-                pace.alone = pace.alone.saturating_sub(1);
-                progress.pass(plan);
-            }
-            Err(error) => pace.slow_down(error)?,
-        }
+        let pay::Batch { plan, busy, unpaid } = pay::next(db, &progress.walk).await?;
+        let mut tally = worker::Tally::default();
+        worker::pay_each(db, &unpaid, deadline, &mut tally).await?;
+        progress.summary.failed += unpaid.len() as i64 - i64::from(tally.paid);
+        plan.due.iter().for_each(|due| progress.count(due));
+        busy.iter().for_each(|due| progress.leave(due));
+        progress.pass(plan);
     }
     Ok(progress.finish())
-}
-
-impl Pace {
-    /// Hands back an error that going slower cannot get round.
-    fn slow_down(&mut self, error: Error) -> Result<()> {
-        let is_fault = matches!(error.kind, Kind::Internal | Kind::Unavailable);
-        if !is_fault || error.is_commit_unknown() || self.error.is_some() {
-            return Err(error);
-        }
-        tracing::error!(%error, "a backfill's payout failed");
-        match self.alone {
-            0 => self.alone = PAID_AT_ONCE,
-            _ => self.error = Some(error.stored()),
-        }
-        Ok(())
-    }
 }
 
 impl Progress {

@@ -1,39 +1,72 @@
-//! One transaction of a backfill. It locks members without waiting, and the cap last.
+//! One batch of a backfill. It locks members without waiting, and the cap last.
 
-use makegood_core::{Result, db::Tx};
+use backon::Retryable;
+use makegood_core::{Db, Kind, Result, db::Tx};
 
 use super::plan::{Due, Plan, Walk};
 use crate::{
-    bonus::{job, payout},
+    bonus::{
+        job::{self, Claim},
+        payout,
+    },
     charge, member,
     promotion::cap::{self, Use},
     wallet::Wallet,
 };
 
-/// Makes the jobs of the next `size` charges and pays them, unless that has been tried and has
-/// failed with `error`. Returns what it did, and the bonuses of members who were busy.
-///
-/// A refund records its share before it locks the member. One that is not seen here is waiting for
-/// that lock, and then finds the job.
-pub async fn next(
-    tx: &mut Tx,
-    walk: &Walk,
-    size: u32,
-    error: Option<&str>,
-) -> Result<(Plan, Vec<Due>)> {
-    let mut plan = walk.plan(tx, size).await?;
-    let mut members = Vec::new();
+/// The members of this many charges stay locked until the batch commits.
+const BATCH_SIZE: u32 = 100;
+
+pub struct Batch {
+    pub plan: Plan,
+    /// The bonuses of members whom another transaction had locked.
+    pub busy: Vec<Due>,
+    /// Jobs that were made but not paid. The caller pays them one by one, as the worker does.
+    pub unpaid: Vec<Claim>,
+}
+
+/// Makes and pays the next jobs in one transaction. If that fails, it only makes them, so that one
+/// broken wallet does not stop the others from being paid.
+pub async fn next(db: &Db, walk: &Walk) -> Result<Batch> {
+    match commit(db, walk, true).await {
+        Err(error)
+            if matches!(error.kind, Kind::Internal | Kind::Unavailable)
+                && !error.is_commit_unknown() =>
+        {
+            tracing::error!(%error, "a backfill's payout failed");
+            commit(db, walk, false).await
+        }
+        outcome => outcome,
+    }
+}
+
+async fn commit(db: &Db, walk: &Walk, pays: bool) -> Result<Batch> {
+    let once = || db.transaction(async |tx| write(tx, walk, pays).await);
+    once.retry(cap::AGAIN).when(cap::has_moved).await
+}
+
+/// A refund records its share before it locks the member. So a refund that this does not see is
+/// waiting for that lock, and will find the job afterwards.
+async fn write(tx: &mut Tx, walk: &Walk, pays: bool) -> Result<Batch> {
+    let mut plan = walk.plan(tx, BATCH_SIZE).await?;
+    let (mut members, mut unpaid) = (Vec::new(), Vec::new());
     if !plan.due.is_empty() {
         let ids = Vec::from_iter(plan.due.iter().map(|due| &due.earned.member_id));
         members = member::lock_free(tx, &ids).await?;
-        plan = walk.plan(tx, size).await?;
+        plan = walk.plan(tx, BATCH_SIZE).await?;
     }
     let is_busy = |due: &mut Due| members.iter().all(|it| it.id != due.earned.member_id);
     let busy = Vec::from_iter(plan.due.extract_if(.., is_busy));
     if !plan.due.is_empty() {
         let bonuses = plan.due.iter().map(|due| (&due.earned.charge_id, due.earned.bonus.cans));
         charge::save_late_bonuses(tx, &Vec::from_iter(bonuses)).await?;
-        give(tx, &plan.due, members, error).await?;
+        if pays {
+            pay_all(tx, &plan.due, members).await?;
+        } else {
+            for due in &plan.due {
+                unpaid.push(job::create_claimed(tx, &due.earned).await?);
+            }
+        }
     }
     let capped = plan.due.iter().filter(|due| due.earned.bonus.is_capped);
     let used = capped.map(Due::cap_use).fold(Use::default(), |sum, more| sum + more);
@@ -43,22 +76,10 @@ pub async fn next(
     if let Some(&cans) = plan.over_cap.iter().max() {
         cap::note_refusal(tx, walk.promotion_id, cans).await?;
     }
-    Ok((plan, busy))
+    Ok(Batch { plan, busy, unpaid })
 }
 
-async fn give(
-    tx: &mut Tx,
-    due: &[Due],
-    members: Vec<member::LockedMember>,
-    error: Option<&str>,
-) -> Result<()> {
-    // The wallet itself may be what failed, so it is not opened.
-    if error.is_some() {
-        for due in due {
-            job::create(tx, &due.earned, error).await?;
-        }
-        return Ok(());
-    }
+async fn pay_all(tx: &mut Tx, due: &[Due], members: Vec<member::LockedMember>) -> Result<()> {
     let mut wallets = Vec::new();
     for member in members {
         let own = Vec::from_iter(due.iter().filter(|due| due.earned.member_id == member.id));

@@ -21,9 +21,9 @@ use crate::{
         Promotion, Rate,
         award::{Bonus, Offers},
         cap::{Cap, Use},
-        history::History,
+        eligibility::{self, Buyer},
         row,
-        sale::{self, Buyer},
+        versions::Versions,
     },
 };
 
@@ -131,7 +131,7 @@ impl Walk {
         let stored = row::find(conn, self.promotion_id).await?;
         self.check_switch(&stored.promotion)?;
         let charges = self.charges(conn, stored.promotion.ends_at.unwrap_or(LATEST), size).await?;
-        let history = History::since(conn, &stored, self.after.paid_at).await?;
+        let versions = Versions::since(conn, &stored, self.after.paid_at).await?;
         let ids = Vec::from_iter(charges.iter().map(|charge| &charge.member_id));
         let members = member::peek(conn, &ids).await?;
         let members = HashMap::<_, _>::from_iter(members.iter().map(|it| (&it.id, it)));
@@ -140,10 +140,10 @@ impl Walk {
         for charge in charges.iter().filter(|charge| !charge.refunded().is_full()) {
             let Completed { is_test, paid_at, .. } = *charge;
             let made_at =
-                sale::made_at(paid_at, (!charge.is_implicit).then_some(charge.started_at));
+                eligibility::made_at(paid_at, (!charge.is_implicit).then_some(charge.started_at));
             let member = members[&charge.member_id];
             let buyer = Buyer { member, charge_id: Some(&charge.id), is_test, paid_at, made_at };
-            let terms = history.for_backfill(made_at, paid_at);
+            let terms = versions.for_backfill(made_at, paid_at);
             let cans = buyer.earns(&terms, &charge.product_id, charge.gateway, charge.cans)?;
             if let Some(cans) = cans.filter(|cans| *cans > charge.bonus_cans) {
                 let mut bonus = Bonus::new(&terms, cans, stored.cap.as_ref());
@@ -159,8 +159,8 @@ impl Walk {
             }
         }
         let asked = Vec::from_iter(covered.iter().map(|(.., buyer, terms)| (*buyer, terms)));
-        let standings = sale::standings(conn, &asked).await?;
-        let judged = covered.into_iter().zip(standings);
+        let eligibilities = eligibility::check_all(conn, &asked).await?;
+        let judged = covered.into_iter().zip(eligibilities);
         let judged =
             judged.map(|((charge, bonus, _, terms), it)| (charge, bonus, terms.rate(), it));
         let last = charges.get(size as usize - 1);
@@ -171,16 +171,16 @@ impl Walk {
     /// Hands out what the caps and the members' limits leave, in order.
     fn allot<'a>(
         &self,
-        judged: impl Iterator<Item = (&'a Completed, Bonus, Rate, sale::Standing)>,
+        judged: impl Iterator<Item = (&'a Completed, Bonus, Rate, eligibility::Eligibility)>,
         cap: Option<Cap>,
     ) -> Plan {
         let (mut plan, mut used, mut given) = (Plan::default(), self.set_aside, HashMap::new());
         let mut left = self.confirmed;
-        for (charge, bonus, rate, standing) in judged {
+        for (charge, bonus, rate, eligibility) in judged {
             let Completed { is_test, paid_at, ref member_id, .. } = *charge;
             let earlier = self.set_aside_for.get(member_id).filter(|_| !is_test);
             let unsaved = given.entry((member_id, is_test)).or_insert(earlier.map_or(0, |it| *it));
-            if !standing.admits(*unsaved) {
+            if !eligibility.admits(*unsaved) {
                 continue;
             }
             let (charge_id, member_id) = (charge.id.clone(), member_id.clone());

@@ -32,7 +32,7 @@ use crate::{
         row::{self as request, ClaimedRefund, NewRequest},
     },
     top_up::{TopUps, commit, review},
-    wallet::{Covering, IdempotencyKey, Lot, Once, Wallet},
+    wallet::{Covering, IdempotencyKey, Idempotent, Lot, Wallet},
 };
 
 /// The first try's cancel leaves time to answer within API Gateway's 30 seconds.
@@ -98,7 +98,7 @@ impl TopUps {
         key: &IdempotencyKey,
         id: &ChargeId,
         order: &RefundOrder,
-    ) -> Result<Once<RefundRequest>> {
+    ) -> Result<Idempotent<RefundRequest>> {
         text::check("reason", &order.reason, text::REASON_CHARS)?;
         order.refund_account.as_ref().map(BankAccount::check).transpose()?;
         let (charge, reference) = self.db.read(async |conn| paid(conn, id).await).await?;
@@ -110,10 +110,10 @@ impl TopUps {
         let ordered =
             self.db.transaction(async |tx| order.commit(tx, actor, key, id, &reference).await);
         match ordered.await? {
-            Ordered::Earlier(id) => list::get(&self.db, id).await.map(Once::replay),
+            Ordered::Earlier(id) => list::get(&self.db, id).await.map(Idempotent::replay),
             Ordered::Now(claimed) => {
                 self.try_refund(&claimed, Deadline::after(FIRST_TRY)).await;
-                list::get(&self.db, claimed.id).await.map(Once::first)
+                list::get(&self.db, claimed.id).await.map(Idempotent::first)
             }
         }
     }

@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use super::{
     file::Row,
-    report::{ImportSummary, Standing, refuse_conflicts},
+    report::{ImportSummary, RowStatus, refuse_conflicts},
 };
 use crate::{
     Account,
@@ -40,7 +40,7 @@ pub async fn commit(
 }
 
 /// One for each row, in order.
-pub async fn standings(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Standing>> {
+pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<RowStatus>> {
     let asked = Vec::from_iter(rows.iter().map(|row| (&row.member_id, &row.account_token)));
     let query = sqlx::query!(
         "SELECT place AS `place!`, terms AS `imported?`,
@@ -57,23 +57,23 @@ pub async fn standings(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Standing>> {
          WHERE COALESCE(member.id, owner.id, other_owner.id) IS NOT NULL",
         json!(asked).to_string()
     );
-    let mut standings = Vec::from_iter(rows.iter().map(|_| Standing::New));
+    let mut statuses = Vec::from_iter(rows.iter().map(|_| RowStatus::New));
     for found in query.fetch_all(conn).await? {
         let index = found.place as usize - 1;
         let row = &rows[index];
         let other_owner = found.token_owner.filter(|owner| owner != row.member_id.as_str());
-        standings[index] = match (found.imported, other_owner) {
-            (Some(earlier), _) if earlier == terms(row) => Standing::Imported,
-            (Some(earlier), _) => Standing::Conflict(format!(
+        statuses[index] = match (found.imported, other_owner) {
+            (Some(earlier), _) if earlier == terms(row) => RowStatus::Imported,
+            (Some(earlier), _) => RowStatus::Conflict(format!(
                 "the member was imported before, with {earlier}; adjust the balance instead"
             )),
             (_, Some(owner)) => {
-                Standing::Conflict(format!("the accountToken belongs to the member {owner}"))
+                RowStatus::Conflict(format!("the accountToken belongs to the member {owner}"))
             }
-            (None, None) => Standing::Existing,
+            (None, None) => RowStatus::Existing,
         };
     }
-    Ok(standings)
+    Ok(statuses)
 }
 
 pub async fn latest_as_of(conn: &mut Conn) -> Result<Option<DateTime>> {
@@ -92,8 +92,8 @@ async fn write(
     let mut locked: HashMap<_, _> = locked.into_iter().map(|it| (it.id.clone(), it)).collect();
     let (mut summary, mut faults) = (ImportSummary::default(), Faults::default());
     let mut left = Vec::new();
-    for (row, standing) in rows.iter().zip(standings(tx, rows).await?) {
-        left.extend(summary.count(row, standing, &mut faults).then_some(row));
+    for (row, status) in rows.iter().zip(statuses(tx, rows).await?) {
+        left.extend(summary.count(row, status, &mut faults).then_some(row));
     }
     refuse_conflicts(faults, "the import stopped partway, at a change made meanwhile")?;
     let (Some(first), Some(last)) = (left.first(), left.last()) else { return Ok(summary) };
@@ -123,10 +123,10 @@ async fn write(
     member::create_all(tx, &created).await?;
     Wallet::save_all(tx, wallets).await?;
     let as_of = as_of.map_or(now, |given| given.min(now));
-    let insert =
-        tx.insert("INSERT INTO member_import (member_id, as_of)", &left, "", |values, row| {
-            values.push_bind(&row.member_id).push_bind(as_of);
-        });
+    let head = "INSERT INTO member_import (member_id, as_of, has_charged)";
+    let insert = tx.insert(head, &left, "", |values, row| {
+        values.push_bind(&row.member_id).push_bind(as_of).push_bind(row.has_charged);
+    });
     insert.await?;
     let detail = json!({
         "asOf": as_of,

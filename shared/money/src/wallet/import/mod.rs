@@ -81,20 +81,20 @@ async fn check(db: &Db, csv: &[u8], options: Options) -> Result<(ImportSummary, 
     let deadline = Deadline::after(CHECK_LIMIT);
     let mut rows = file::read(csv, others)?;
     let mut summary = ImportSummary { rows: rows.len() as u64, ..ImportSummary::default() };
-    let (mut faults, mut standings) = (Faults::default(), Vec::with_capacity(rows.len()));
+    let (mut faults, mut statuses) = (Faults::default(), Vec::with_capacity(rows.len()));
     for rows in rows.chunks(4 * BATCH_ROWS) {
         if deadline.has_passed() {
             let detail =
                 "checking the rows took too long, so nothing was imported; send smaller pieces";
             return Err(Error::unavailable("import_too_slow", detail));
         }
-        let found = db.read(async |conn| batch::standings(conn, rows).await).await?;
-        for (row, standing) in rows.iter().zip(found) {
-            standings.push(summary.count(row, standing, &mut faults));
+        let found = db.read(async |conn| batch::statuses(conn, rows).await).await?;
+        for (row, status) in rows.iter().zip(found) {
+            statuses.push(summary.count(row, status, &mut faults));
         }
     }
     refuse_conflicts(faults, "nothing was imported")?;
-    let mut is_left = standings.into_iter();
+    let mut is_left = statuses.into_iter();
     rows.retain(|_| is_left.next() == Some(true));
     Ok((summary, rows))
 }

@@ -7,8 +7,8 @@ use utoipa::ToSchema;
 use super::file::Row;
 use crate::csv_file::Faults;
 
-/// How a row stands against what is stored.
-pub enum Standing {
+/// How a row of the file compares with what is already stored.
+pub enum RowStatus {
     New,
     Existing,
     Imported,
@@ -38,15 +38,15 @@ pub struct ImportSummary {
 
 impl ImportSummary {
     /// Counts a row, and says whether it is still to be written.
-    pub(super) fn count(&mut self, row: &Row, standing: Standing, faults: &mut Faults) -> bool {
-        match standing {
-            Standing::New => self.new_members += 1,
-            Standing::Existing => self.existing_members += 1,
-            Standing::Imported => {
+    pub(super) fn count(&mut self, row: &Row, status: RowStatus, faults: &mut Faults) -> bool {
+        match status {
+            RowStatus::New => self.new_members += 1,
+            RowStatus::Existing => self.existing_members += 1,
+            RowStatus::Imported => {
                 self.already_imported += 1;
                 return false;
             }
-            Standing::Conflict(cause) => {
+            RowStatus::Conflict(cause) => {
                 faults.add(row.line, Some(row.member_id.as_str()), cause);
                 return false;
             }

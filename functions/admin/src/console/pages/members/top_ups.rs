@@ -3,7 +3,7 @@
 use makegood_core::Result;
 use makegood_money::{
     BonusJobStatus,
-    support::history::{Recheck, Standing, TopUp, Waiting},
+    support::history::{PaymentState, Recheck, TopUp, Waiting},
     unapplied::UnappliedStatus,
 };
 use maud::{Markup, html};
@@ -22,7 +22,7 @@ use crate::{
 pub fn table(v: &Visit, top_ups: &[TopUp]) -> Markup {
     Table::of(top_ups)
         .column(v.t("Status", "상태"), |top_up @ TopUp { charge, .. }| {
-            html! { (standing(v, top_up)) small { (v.time(charge.paid_at.unwrap_or(charge.created_at))) } }
+            html! { (state(v, top_up)) small { (v.time(charge.paid_at.unwrap_or(charge.created_at))) } }
         })
         .prose(v.t("Product and receipt", "상품 · 영수증"), |top_up @ TopUp { charge, .. }| {
             html! {
@@ -57,13 +57,13 @@ pub async fn waiting(
     Ok(html! { @if !body.0.is_empty() { (panel(id, title, html! {}, body)) } })
 }
 
-fn standing(v: &Visit, TopUp { charge, standing, .. }: &TopUp) -> Markup {
+fn state(v: &Visit, TopUp { charge, state, .. }: &TopUp) -> Markup {
     html! {
         span.badges {
-            @match standing {
-                Standing::Credited | Standing::Unpaid => (v.badge(charge.status)),
-                Standing::Rechecked => (being_checked(v)),
-                Standing::Unapplied(cause, status) => {
+            @match state {
+                PaymentState::Credited | PaymentState::Unpaid => (v.badge(charge.status)),
+                PaymentState::Rechecked => (being_checked(v)),
+                PaymentState::Unapplied(cause, status) => {
                     @match status {
                         UnappliedStatus::Open => (badge(Tone::Amber, v.t("Paid, not credited", "결제됨 · 미충전"))),
                         _ => (badge(Tone::Plain, v.t("Paid, then closed", "결제됨 · 종결"))),

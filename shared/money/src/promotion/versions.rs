@@ -1,30 +1,41 @@
-//! The terms that a promotion had when a payment was made. The action log is its history: every
-//! release writes it, in the edit's own transaction.
+//! The terms that a promotion had when a payment was made. Each edit stores the terms it replaces.
 
-use makegood_core::{Result, db::Conn, time::DateTime};
+use makegood_core::{
+    Result,
+    db::{Conn, Tx, Write},
+    time::DateTime,
+};
 use sqlx::types::Json;
 
 use super::{row::Stored, terms::Promotion};
 
-pub struct History {
+pub struct Versions {
     created_at: DateTime,
     /// Each set of terms with the time when it was replaced, oldest first.
     replaced: Vec<(DateTime, Promotion)>,
     current: Promotion,
 }
 
-impl History {
-    /// As far back as `time`.
+/// Call it in the transaction of the edit that replaces these terms.
+pub(super) async fn save_replaced(tx: &mut Tx, terms: &Promotion) -> Result<()> {
+    let query = sqlx::query!(
+        "INSERT INTO charge_event_version (event_id, terms) VALUES (?, ?)",
+        terms.id,
+        Json(terms)
+    );
+    query.write(tx).await.map(drop)
+}
+
+impl Versions {
+    /// Loads the versions that were in force at `time` or later.
     pub async fn since(conn: &mut Conn, stored: &Stored, time: DateTime) -> Result<Self> {
         let query = sqlx::query!(
-            "SELECT created_at, detail->'$.before' AS `before!: Json<Promotion>`
-             FROM admin_action FORCE INDEX (by_target)
-             WHERE target = ? AND action = 'event.change' AND created_at > ? ORDER BY id",
-            stored.promotion.id.to_string(),
+            "SELECT replaced_at, terms AS `terms: Json<Promotion>` FROM charge_event_version
+             WHERE event_id = ? AND replaced_at > ? ORDER BY id",
+            stored.promotion.id,
             time
         );
-        let edits = query.fetch_all(conn).await?.into_iter();
-        let replaced = edits.map(|edit| (edit.created_at, edit.before.0)).collect();
+        let replaced = query.map(|row| (row.replaced_at, row.terms.0)).fetch_all(conn).await?;
         Ok(Self { created_at: stored.created_at, replaced, current: stored.promotion.clone() })
     }
 
@@ -59,7 +70,7 @@ mod tests {
             let terms = json!({ "bonusCans": cans, "active": active, "audienceId": audience });
             Promotion::example(1, terms)
         };
-        let history = History {
+        let versions = Versions {
             created_at: at(10),
             replaced: vec![
                 (at(20), terms(50, true, None)),
@@ -71,7 +82,7 @@ mod tests {
         for (second, cans, audience) in
             [(9, 5, Some(2)), (19, 50, None), (20, 40, Some(1)), (30, 5, Some(2)), (40, 5, Some(2))]
         {
-            let terms = history.at(at(second));
+            let terms = versions.at(at(second));
             assert_eq!((terms.bonus_cans, terms.audience_id), (Some(cans), audience), "{second}");
         }
     }

@@ -1,5 +1,8 @@
-//! Postings that a caller may send again. The ledger's unique kind and reference hold the keys, so
-//! a key commits with its cans and never expires.
+//! Idempotency keys, for spends, grants, adjustments, refunds and new promotions.
+//!
+//! A key is stored in a unique column of the row that its request creates, together with what was
+//! requested. So it commits with its effect, costs no extra write, and never expires. A repeat finds
+//! that row, and [`check_same`] refuses it unless it asks for the same thing.
 
 use makegood_core::{Error, Result, admin_action::Actor, checked_text, db::Tx};
 
@@ -20,13 +23,13 @@ checked_text!(
 );
 
 /// The answer to a request that takes effect only once.
-pub struct Once<T> {
+pub struct Idempotent<T> {
     pub value: T,
     /// Whether an earlier request had the effect, and this one changed nothing.
     pub is_replay: bool,
 }
 
-impl<T> Once<T> {
+impl<T> Idempotent<T> {
     pub fn first(value: T) -> Self {
         Self { value, is_replay: false }
     }
@@ -36,7 +39,8 @@ impl<T> Once<T> {
     }
 }
 
-pub(super) struct Keyed<'a> {
+/// A ledger entry that a caller asks for with a key. The key becomes the entry's reference.
+pub(super) struct IdempotentPosting<'a> {
     pub kind: EntryKind,
     pub key: &'a IdempotencyKey,
     pub actor: &'a Actor,
@@ -45,25 +49,16 @@ pub(super) struct Keyed<'a> {
     pub reason: &'a str,
 }
 
-impl Keyed<'_> {
-    /// The entry that this request made before. The wallet's lock keeps a twin from slipping by.
+impl IdempotentPosting<'_> {
+    /// The entry that this key already made, if any. The wallet's lock makes a concurrent repeat wait.
     pub async fn earlier(&self, tx: &mut Tx, wallet: &Wallet) -> Result<Option<Entry>> {
         let Some(entry) = ledger::posted(tx, self.kind, self.key.as_str()).await? else {
             return Ok(None);
         };
-        if entry.member_id != wallet.member.id {
-            return Err(key_reused("member"));
-        }
-        if entry.terms.as_ref() != Some(&self.terms) {
-            return Err(key_reused(if self.kind == EntryKind::Grant {
-                "amount or expiry"
-            } else {
-                "amount"
-            }));
-        }
-        if entry.reason.as_deref() != Some(self.reason) {
-            return Err(key_reused("reason"));
-        }
+        let terms = if self.kind == EntryKind::Grant { "amount or expiry" } else { "amount" };
+        check_same(&entry.member_id, &wallet.member.id, "member")?;
+        check_same(entry.terms.as_ref(), Some(&self.terms), terms)?;
+        check_same(entry.reason.as_deref(), Some(self.reason), "reason")?;
         Ok(Some(entry))
     }
 
@@ -85,6 +80,11 @@ impl Keyed<'_> {
             Ok(()) => ledger::saved(tx, self.kind, self.key.as_str()).await,
         }
     }
+}
+
+/// Fails unless a repeat has the same value as the first request. `what` names it in the error.
+pub fn check_same<T: PartialEq>(first: T, repeat: T, what: &str) -> Result<()> {
+    if first == repeat { Ok(()) } else { Err(key_reused(what)) }
 }
 
 pub fn key_reused(what: &str) -> Error {

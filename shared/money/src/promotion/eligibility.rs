@@ -23,7 +23,7 @@ pub struct Buyer<'a> {
 
 /// What the tables say of one buyer and one promotion.
 #[derive(Clone, Copy, Debug)]
-pub struct Standing {
+pub struct Eligibility {
     /// Whether they are in its audience and, where it asks for that, on their first payment.
     is_eligible: bool,
     /// How many more its limit for each member allows them.
@@ -62,7 +62,7 @@ impl<'a> Buyer<'a> {
     }
 }
 
-impl Standing {
+impl Eligibility {
     /// `unsaved` counts bonuses that are theirs and have no job yet.
     pub fn admits(self, unsaved: i64) -> bool {
         self.is_eligible && self.bonuses_left.is_none_or(|left| left > unsaved)
@@ -81,11 +81,12 @@ pub fn made_at(paid_at: DateTime, started_at: Option<DateTime>) -> DateTime {
 /// A payment is a member's first if no completed charge of theirs was paid in an earlier second, or
 /// in the same one and started earlier; they have had no first-charge bonus; and they did not come
 /// with `hasCharged`, as one who has charged and has no charge here must have.
-pub async fn standings(
+pub async fn check_all(
     conn: &mut Conn,
     asked: &[(Buyer<'_>, &Promotion)],
-) -> Result<Vec<Standing>> {
-    let mut standings = vec![Standing { is_eligible: true, bonuses_left: None }; asked.len()];
+) -> Result<Vec<Eligibility>> {
+    let mut eligibilities =
+        vec![Eligibility { is_eligible: true, bonuses_left: None }; asked.len()];
     let rows = Vec::from_iter(asked.iter().enumerate().filter_map(|(place, (buyer, terms))| {
         let needs_first = terms.kind == PromotionKind::FirstCharge && buyer.has_charged();
         let (audience, most) = (terms.audience_id, terms.per_member_limit);
@@ -106,7 +107,7 @@ pub async fn standings(
         })
     }));
     if rows.is_empty() {
-        return Ok(standings);
+        return Ok(eligibilities);
     }
     let query = sqlx::query!(
         "SELECT place AS `place!`,
@@ -127,9 +128,7 @@ pub async fn standings(
                WHERE member_id = buyer AND is_test = test AND NOT charge_id <=> own
                  AND COALESCE(is_first_charge, kind = 'FIRST_CHARGE'))
              AND NOT EXISTS (
-               SELECT 1 FROM ledger_entry FORCE INDEX (once)
-               WHERE kind = 'IMPORT' AND reference = buyer AND NOT test
-                 AND terms LIKE '% hasCharged=true %')
+               SELECT 1 FROM member_import WHERE member_id = buyer AND has_charged AND NOT test)
              AND EXISTS (
                SELECT 1 FROM charge FORCE INDEX (by_member)
                WHERE member_id = buyer AND is_test = test AND status = 'COMPLETE')) AS `is_first!: bool`
@@ -143,9 +142,10 @@ pub async fn standings(
     );
     for row in query.fetch_all(conn).await? {
         let is_eligible = row.is_listed && row.is_first;
-        standings[row.place as usize] = Standing { is_eligible, bonuses_left: row.bonuses_left };
+        eligibilities[row.place as usize] =
+            Eligibility { is_eligible, bonuses_left: row.bonuses_left };
     }
-    Ok(standings)
+    Ok(eligibilities)
 }
 
 #[cfg(test)]
