@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped]
-from deploy_account import Account, Stop
+from deploy_account import Account, Stack, Stop
 from deploy_changes import check_foundation
 from deploy_config import INFRA, Deployment, Parameters, read, template
 
@@ -79,14 +79,34 @@ def doctor(account: Account, file: Path, *options: str) -> int:
     return subprocess.run(command, env=account.environment(), check=False).returncode
 
 
+def take_snapshot(
+    deployment: Deployment, account: Account, application: Stack | None, foundation: Stack | None
+) -> None:
+    """Snapshots the database that is in use now, before either stack can change or replace it."""
+    host = (
+        (application and application.parameters.get("DatabaseHost"))
+        or (foundation and foundation.outputs.get("DatabaseHost"))
+        or (deployment.foundation is None and deployment.application["DatabaseHost"])
+    )
+    if not host:
+        return
+    # An earlier release cannot use a half-upgraded database, so that snapshot gets another name.
+    when = "during" if application and account.is_cutover_unfinished(deployment.name) else "before"
+    snapshot = f"{deployment.name}-{when}-{datetime.now(UTC):%Y-%m-%d-%H-%M-%S}"
+    print(f"Taking the snapshot {snapshot}, which can take minutes", flush=True)
+    account.snapshot(host, snapshot)
+
+
 def release(deployment: Deployment, account: Account, more: list[str], snapshots: bool) -> None:
     name, values = deployment.name, deployment.application
     foundation = f"{name}-foundation"
-    is_upgrade = account.stack(name) is not None
+    application = account.stack(name)
     live = None if deployment.foundation is None else account.stack(foundation)
     if deployment.foundation is not None and live:
         check_foundation(foundation, live.parameters, deployment.foundation)
     subprocess.run(["make", "package", f"ARCHITECTURE={values['Architecture']}"], check=True)
+    if snapshots:
+        take_snapshot(deployment, account, application, live)
 
     outputs = {}
     if deployment.foundation is not None:
@@ -95,16 +115,10 @@ def release(deployment: Deployment, account: Account, more: list[str], snapshots
         outputs["OutboundAddresses"] = account.addresses(outputs["OutboundAddresses"])
         wanted = template("application")["Parameters"].keys() & outputs.keys()
         values |= {key: outputs.pop(key) for key in wanted}
-    now = datetime.now(UTC)
-    # Only a database that this run has created is known to be empty.
-    if snapshots and (is_upgrade or live or deployment.foundation is None):
-        snapshot = f"{name}-before-{now:%Y-%m-%d-%H-%M-%S}"
-        print(f"Taking the snapshot {snapshot}, which can take minutes", flush=True)
-        account.snapshot(values["DatabaseHost"], snapshot)
-    values["Release"] = now.strftime("%Y-%m-%dT%H:%M:%SZ")
+    values["Release"] = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     outputs |= deploy(account, "application", name, values, more)
     account.protect(name, deployment.protects_stacks)
-    if is_upgrade:
+    if application:
         account.finish_upgrade(name)
     print("".join(f"\n{key:20} {value}" for key, value in sorted(outputs.items())), flush=True)
 

@@ -100,10 +100,9 @@ class Account:
             return
         for cluster in rds.get_paginator("describe_db_clusters").paginate().search("DBClusters"):
             if cluster.get("Endpoint") == host:
-                rds.create_db_cluster_snapshot(
-                    DBClusterIdentifier=cluster["DBClusterIdentifier"],
-                    DBClusterSnapshotIdentifier=name,
-                )
+                database = {"DBClusterIdentifier": cluster["DBClusterIdentifier"]}
+                rds.get_waiter("db_cluster_available").wait(**database, WaiterConfig=patiently)
+                rds.create_db_cluster_snapshot(**database, DBClusterSnapshotIdentifier=name)
                 waiter = rds.get_waiter("db_cluster_snapshot_available")
                 waiter.wait(DBClusterSnapshotIdentifier=name, WaiterConfig=patiently)
                 return
@@ -112,11 +111,20 @@ class Account:
             "back it up yourself, and pass ARGS=--skip-snapshot"
         )
 
+    def is_cutover_unfinished(self, name: str) -> bool:
+        """Asks the deployed `migrate`. False if it cannot say, as in releases with no cutover."""
+        functions = self.session.client("lambda")
+        try:
+            reply = functions.invoke(FunctionName=f"{name}-migrate", Payload=b'{"doctor":{}}')
+        except ClientError:
+            return False
+        return bool(json.load(reply["Payload"]).get("isCutoverUnfinished"))
+
     def finish_upgrade(self, name: str) -> None:
         """The stack has run the cutover already, but reports success even if that failed."""
         functions = self.session.client("lambda", config=Config(read_timeout=910))
         try:
-            reply = functions.invoke(FunctionName=f"{name}-migrate", Payload=b"{}")
+            reply = functions.invoke(FunctionName=f"{name}-migrate", Payload=b'{"step":"finish"}')
             failure = "FunctionError" in reply and json.load(reply["Payload"])
         except ClientError as error:
             failure = error

@@ -49,7 +49,7 @@ impl Site {
     /// Runs that build's `migrate`, and then its other functions.
     pub async fn deploy(&mut self, build: &Build) {
         self.serve(build);
-        self.migrator().await.invoke(&json!({})).await.unwrap();
+        self.migrator().await.invoke(&json!({ "step": "finish" })).await.unwrap();
     }
 
     pub fn serve(&mut self, build: &Build) {

@@ -52,7 +52,7 @@ async fn a_warm_function_loses_its_connection_at_a_cutover() {
     let prepared = stack.migrate.invoke(&json!({ "step": "prepare" })).await.unwrap();
     assert_eq!(prepared["applied"], json!([]));
     assert!(stack.db.count(&sessions).await > 0);
-    stack.migrate.invoke(&json!({})).await.unwrap();
+    stack.migrate.invoke(&json!({ "step": "finish" })).await.unwrap();
 
     assert_eq!(stack.db.count(&sessions).await, 0);
     stack.top_up("a01").await;

@@ -7,7 +7,9 @@ use tempfile::TempDir;
 
 use super::{
     account::Account,
+    stack::function,
     template::{Template, entries},
+    upgrade_steps::{begin_cutover, released_stack},
 };
 use crate::support::*;
 
@@ -163,15 +165,8 @@ async fn apple_without_an_api_key_stops_the_deployment_before_anything_changes()
     checkout.account.doctor("", "--before").await.has("Apple", "ok", "");
 }
 
-#[tokio::test]
-async fn an_upgrade_takes_a_snapshot_first_and_then_confirms_the_cutover() {
-    let checkout = Checkout::new().await;
-    let name = &checkout.account.name;
-    checkout.account.create_stack("", json!({}), json!({})).await;
-    let stopped = checkout.deploy(AS_IT_IS, "--skip-doctor").await;
-    assert!(stopped.errors.contains("--skip-snapshot"), "{stopped:#?}");
-    assert_eq!(stopped.calls, [PACKAGE, "sam shop-foundation"]);
-
+/// Creates an RDS instance in moto, and returns its host.
+async fn create_instance(name: &str) -> String {
     let instance = [
         ("Action", "CreateDBInstance"),
         ("DBInstanceIdentifier", name),
@@ -179,22 +174,79 @@ async fn an_upgrade_takes_a_snapshot_first_and_then_confirms_the_cutover() {
         ("Engine", "mysql"),
     ];
     let created = moto::query("rds", &instance).await;
-    let host = created.split(['<', '>']).find(|it| it.ends_with(".rds.amazonaws.com")).unwrap();
-    checkout.give_outputs(&[("Database.Endpoint.Address", host)]);
+    created.split(['<', '>']).find(|it| it.ends_with(".rds.amazonaws.com")).unwrap().into()
+}
+
+async fn snapshots_of(instance: &str) -> String {
+    let request = [("Action", "DescribeDBSnapshots"), ("DBInstanceIdentifier", instance)];
+    moto::query("rds", &request).await
+}
+
+#[tokio::test]
+async fn an_upgrade_takes_a_snapshot_first_and_then_confirms_the_cutover() {
+    let checkout = Checkout::new().await;
+    let name = &checkout.account.name;
+    let host = create_instance(name).await;
+    checkout.account.create_stack("", json!({ "DatabaseHost": host }), json!({})).await;
+
+    // The foundation's outputs name another host, as they do after a restore.
     let deployed = checkout.deploy(AS_IT_IS, "--skip-doctor").await;
 
     assert!(deployed.out.contains("snapshot shop-before-"), "{deployed:#?}");
-    let listed = [("Action", "DescribeDBSnapshots"), ("DBInstanceIdentifier", name)];
-    assert!(moto::query("rds", &listed).await.contains(&format!("{name}-before-")));
+    assert!(snapshots_of(name).await.contains(&format!("{name}-before-")));
     assert!(deployed.errors.contains("the cutover did not finish"), "{deployed:#?}");
 
-    let world = World::on(Database::empty().await, &[]).await;
-    let migrate = world.function("migrate", &[("DATABASE_URL", &world.db.root_url())]);
+    // That other host is now in use, and it is not in RDS.
+    let stopped = checkout.deploy(AS_IT_IS, "--skip-doctor").await;
+    assert!(stopped.errors.contains("--skip-snapshot"), "{stopped:#?}");
+    assert_eq!(stopped.calls, [PACKAGE]);
+
+    let stack = released_stack().await;
+    let migrate = function(&stack.template, "Migrate", &[("DATABASE_CA_FILE", "")]);
     checkout
         .account
         .change(|it| drop(it.functions.insert(format!("{name}-migrate"), migrate.into())));
     assert_eq!(checkout.deploy(AS_IT_IS, "--skip-doctor --skip-snapshot").await.errors, "");
-    assert_eq!(world.db.count("member").await, 0);
+    assert_eq!(stack.migrate.invoke(&json!({})).await.unwrap()["pending"], json!([]));
+}
+
+#[tokio::test]
+async fn a_snapshot_taken_after_a_failed_cutover_is_not_named_before() {
+    let (checkout, stack) = (Checkout::new().await, released_stack().await);
+    begin_cutover(&stack).await;
+    let name = &checkout.account.name;
+    let host = create_instance(name).await;
+    checkout.account.create_stack("", json!({ "DatabaseHost": host }), json!({})).await;
+    let migrate = function(&stack.template, "Migrate", &[("DATABASE_CA_FILE", "")]);
+    checkout
+        .account
+        .change(|it| drop(it.functions.insert(format!("{name}-migrate"), migrate.into())));
+
+    assert_eq!(checkout.deploy(AS_IT_IS, "--skip-doctor").await.errors, "");
+
+    let snapshots = snapshots_of(name).await;
+    assert!(snapshots.contains("-during-") && !snapshots.contains("-before-"), "{snapshots}");
+}
+
+#[tokio::test]
+async fn an_aurora_cluster_gets_a_cluster_snapshot() {
+    let checkout = Checkout::new().await;
+    let name = checkout.account.name.as_str();
+    let cluster = [
+        ("Action", "CreateDBCluster"),
+        ("DBClusterIdentifier", name),
+        ("Engine", "aurora-mysql"),
+        ("MasterUsername", "master"),
+        ("MasterUserPassword", "master-password"),
+    ];
+    let created = moto::query("rds", &cluster).await;
+    let host = created.split("<Endpoint>").nth(1).unwrap().split('<').next().unwrap();
+    checkout.account.create_stack("", json!({ "DatabaseHost": host }), json!({})).await;
+
+    let deployed = checkout.deploy(AS_IT_IS, "--skip-doctor").await;
+
+    let request = [("Action", "DescribeDBClusterSnapshots"), ("DBClusterIdentifier", name)];
+    assert!(moto::query("rds", &request).await.contains("-before-"), "{deployed:#?}");
 }
 
 #[tokio::test]

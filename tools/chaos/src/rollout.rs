@@ -90,7 +90,7 @@ impl Rollout {
                     deployment.migrate(Version::Release, json!({})).await?;
                 }
                 Step::CutOver => {
-                    deployment.migrate(Version::Checkout, json!({})).await?;
+                    deployment.migrate(Version::Checkout, json!({ "step": "finish" })).await?;
                     release.set(false);
                     self.cut_over_at.set(Some(Utc::now()));
                 }

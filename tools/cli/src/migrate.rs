@@ -21,12 +21,16 @@ pub async fn run(settings: &Settings, options: Options) -> Result<()> {
         println!("Applied {applied:?}.");
     }
     if !pending.is_empty() {
-        println!(
-            "{pending:?} must wait until no earlier release is running. `make deploy` applies them \
-             at the right time. If none is running, run `makegood migrate --cutover`."
-        );
+        println!("{}", cutover_advice(&pending));
     } else if applied.is_empty() {
         println!("The schema is up to date.");
     }
     Ok(())
+}
+
+pub fn cutover_advice(pending: &[i64]) -> String {
+    format!(
+        "Migrations {pending:?} must wait until no earlier release is running. `make deploy` applies \
+         them at the right time. If none is running, run `makegood migrate --cutover`."
+    )
 }

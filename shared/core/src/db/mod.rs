@@ -8,8 +8,8 @@
 //! A new connection is used only if the schema is one that this release works on. An upgrade ends
 //! every connection before the schema changes its meaning, so open ones need no further check.
 
+pub mod applied;
 pub mod grants;
-pub mod history;
 mod keepalive;
 mod login;
 mod migration;
@@ -32,7 +32,7 @@ use tokio::{
     time::{Instant, error::Elapsed, sleep, timeout, timeout_at},
 };
 
-use self::history::History;
+use self::applied::AppliedMigrations;
 pub use self::{
     login::Login,
     tx::{Gathered, Tx, Write},
@@ -232,9 +232,9 @@ impl Pool {
             lock(&self.idle).clear();
         }
         let mut conn = self.login.connect().await?;
-        let history = Box::pin(History::read_after(&mut conn, SESSION)).await?;
+        let applied = Box::pin(AppliedMigrations::read_after(&mut conn, SESSION)).await?;
         if self.checks_schema {
-            history.require_supported()?;
+            applied.require_supported()?;
         }
         Ok(conn)
     }

@@ -4,19 +4,22 @@
 //! keep serving, and can be put back. The second shuts the old functions out and applies the rest.
 
 use serde::{Deserialize, Serialize};
-use sqlx::{Executor, migrate::Migrate};
+use sqlx::{
+    Executor,
+    migrate::{Migrate, Migration},
+};
 
 use super::{
     Conn, Login,
-    history::{History, is_cutover},
+    applied::{AppliedMigrations, is_cutover},
     migration, schema,
     users::Users,
 };
 use crate::{Error, Result, Settings};
 
-/// While a migration waits for a table, every statement on that table waits behind it. One of those
-/// may hold a row that the table's holder needs, and MySQL does not see that deadlock. So the lock
-/// wait outlasts a transaction's time limit, and the holder is the one to give way.
+/// While a migration waits for a table lock, later statements on that table queue behind it. That
+/// can cause a deadlock that MySQL does not detect. `lock_wait_timeout` is longer than the time limit
+/// of a function's transaction, so the transaction times out first and the migration continues.
 ///
 /// `wait_timeout` frees the locks of a run whose connection was lost without the server noticing.
 /// Under READ COMMITTED, a backfill does not lock the rows that it only reads.
@@ -33,8 +36,10 @@ const FIRST_RUN: &str = "_first_migration";
 pub enum Step {
     /// Stops before the next cutover.
     Prepare,
-    /// Applies everything.
+    /// Like `Prepare`, but also finishes a cutover that has already begun.
     #[default]
+    Resume,
+    /// Applies everything. It cannot be undone, so it is never the default.
     Finish,
 }
 
@@ -52,18 +57,14 @@ pub async fn run(settings: &Settings, step: Step) -> Result<Outcome> {
     let login = Login::from_settings(settings)?.kept_alive();
     let mut conn = login.connect().await?;
     let users = Users::from_settings(settings).await?;
-    let outcome = migrate(&mut conn, step, users.as_ref()).await?;
-    if let Some(users) = users {
-        users.admit(&mut conn).await?;
-    }
-    Ok(outcome)
+    migrate(&mut conn, step, users.as_ref()).await
 }
 
 pub(super) async fn migrate(conn: &mut Conn, step: Step, users: Option<&Users>) -> Result<Outcome> {
     conn.execute(SESSION).await?;
     // The server holds an interrupted run's lock until its last statement ends, so this waits for it.
     conn.lock().await.map_err(|why| failed("the migrations cannot be locked").caused_by(why))?;
-    let outcome = migrate_alone(conn, step, users).await;
+    let outcome = migrate_under_lock(conn, step, users).await;
     let unlocked = conn.unlock().await;
     let outcome = outcome?;
     unlocked.map_err(|why| failed("the migrations cannot be unlocked").caused_by(why))?;
@@ -71,47 +72,78 @@ pub(super) async fn migrate(conn: &mut Conn, step: Step, users: Option<&Users>) 
     Ok(outcome)
 }
 
-async fn migrate_alone(conn: &mut Conn, step: Step, users: Option<&Users>) -> Result<Outcome> {
-    let history = History::read(conn).await?;
-    if history.is_newer() {
+async fn migrate_under_lock(conn: &mut Conn, step: Step, users: Option<&Users>) -> Result<Outcome> {
+    let recorded = AppliedMigrations::read(conn).await?;
+    if recorded.is_newer() {
         return Err(failed(
             "a newer release has upgraded the database; to go back, restore a snapshot",
         ));
     }
-    if let Some(version) = history.edited() {
+    if let Some(version) = recorded.edited() {
         return Err(failed(format!("migration {version} was edited after it was applied")));
     }
-    if history.is_empty() && step == Step::Prepare {
+    if recorded.is_empty() {
         conn.execute("CREATE TABLE IF NOT EXISTS _first_migration (id INT PRIMARY KEY)").await?;
     }
     let is_first_run = schema::tables(conn).await?.iter().any(|table| table == FIRST_RUN);
     let created = conn.ensure_migrations_table("_sqlx_migrations").await;
     created.map_err(|why| failed("the list of migrations cannot be created").caused_by(why))?;
 
-    let mut now = history.pending();
-    let stops = step == Step::Prepare && !is_first_run;
-    let later =
-        now.split_off(now.iter().position(|it| stops && is_cutover(it)).unwrap_or(now.len()));
+    let mut now = recorded.pending();
+    let must_wait = |migration: &&Migration| match step {
+        _ if is_first_run || !is_cutover(migration) => false,
+        Step::Prepare => true,
+        Step::Resume => !recorded.has_begun(migration),
+        Step::Finish => false,
+    };
+    let later = now.split_off(now.iter().position(must_wait).unwrap_or(now.len()));
     for &next in &now {
-        let applied = async {
-            let is_resumed = history.has_begun(next);
-            if !is_resumed {
-                migration::begin(conn, next).await?;
-            }
-            // After the record, which an old function sees when it connects again.
-            if let Some(users) = users.filter(|_| is_cutover(next)) {
-                users.shut_out(conn).await?;
-            }
-            migration::finish(conn, next, is_resumed).await
-        };
-        let named = |why| failed(format!("migration {} failed", next.version)).caused_by(why);
-        applied.await.map_err(named)?;
+        let result = apply(conn, next, recorded.has_begun(next), users).await;
+        result.map_err(|why| migration_failed(next, why))?;
     }
     if is_first_run {
         conn.execute("DROP TABLE _first_migration").await?;
     }
+    // The old functions may have served for weeks since an earlier attempt ran the backfills. Running
+    // them again leaves little for the cutover to catch up on, while requests get a 503.
+    for backfill in later.first().map(|it| recorded.backfills_before(it)).unwrap_or_default() {
+        let result = conn.execute(backfill.sql.clone()).await;
+        result.map_err(|why| migration_failed(backfill, why.into()))?;
+    }
+    if let Some(users) = users {
+        users.grant_and_sign_in(conn).await?;
+        // The cutover may have been run by `makegood migrate`, which does not know the users.
+        if later.is_empty() {
+            users.lock_retired(conn).await?;
+        }
+    }
     let [applied, pending] = [now, later].map(|list| list.iter().map(|it| it.version).collect());
     Ok(Outcome { applied, pending })
+}
+
+async fn apply(
+    conn: &mut Conn,
+    next: &Migration,
+    is_resumed: bool,
+    users: Option<&Users>,
+) -> Result<()> {
+    let users = users.filter(|_| is_cutover(next));
+    if !is_resumed {
+        // This is the last moment at which a failure leaves the old functions working.
+        if let Some(users) = users {
+            users.grant_and_sign_in(conn).await?;
+        }
+        migration::begin(conn, next).await?;
+    }
+    // The cutover is recorded first, so that a function that reconnects sees it and answers 503.
+    if let Some(users) = users {
+        users.shut_out(conn).await?;
+    }
+    migration::finish(conn, next, is_resumed).await
+}
+
+fn migration_failed(migration: &Migration, why: Error) -> Error {
+    failed(format!("migration {} failed", migration.version)).caused_by(why)
 }
 
 fn failed(detail: impl Into<String>) -> Error {

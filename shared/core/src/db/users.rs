@@ -43,18 +43,29 @@ impl Users {
         }))
     }
 
-    pub async fn admit(&self, conn: &mut Conn) -> Result<()> {
-        schema::grant_application_user(conn, &self.name, self.password.expose_secret()).await
+    /// Gives the functions' user its password and rights, and proves that it can sign in.
+    pub async fn grant_and_sign_in(&self, conn: &mut Conn) -> Result<()> {
+        let password = self.password.expose_secret();
+        schema::grant_application_user(conn, &self.name, password).await?;
+        let own = self.login.connect_as(&self.name, password).await.map_err(|why| {
+            let detail = format!("the functions' database user {} cannot sign in", self.name);
+            Error::unavailable("migration_failed", detail).caused_by(why)
+        })?;
+        Ok(own.close().await?)
     }
 
-    /// When this returns, no function has a right to write or an open transaction. Taking every
-    /// right also removes those on tables that the cutover drops, which MySQL would keep.
+    /// Locks the user of releases 607d541 and d9b5737, and ends its connections.
+    pub async fn lock_retired(&self, conn: &mut Conn) -> Result<()> {
+        let Some(name) = &self.retired_name else { return Ok(()) };
+        let user = self.revoke_and_disconnect(conn, name, &Uuid::new_v4().to_string()).await?;
+        // An old release's `migrate` would restore the password and the rights, but not unlock it.
+        execute(conn, format!("ALTER USER {user} ACCOUNT LOCK")).await
+    }
+
+    /// When this returns, no function can write or has an open transaction. Revoking every right
+    /// also removes those on tables that the cutover drops, which MySQL would otherwise keep.
     pub async fn shut_out(&self, conn: &mut Conn) -> Result<()> {
-        if let Some(name) = &self.retired_name {
-            let user = self.revoke_and_disconnect(conn, name, &Uuid::new_v4().to_string()).await?;
-            // An old release's `migrate` would restore the password and the rights, but not unlock it.
-            execute(conn, format!("ALTER USER {user} ACCOUNT LOCK")).await?;
-        }
+        self.lock_retired(conn).await?;
         let password = self.password.expose_secret();
         let user = self.revoke_and_disconnect(conn, &self.name, password).await?;
         // So that the new functions can say why they answer 503.

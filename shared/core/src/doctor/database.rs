@@ -5,9 +5,8 @@ use crate::{
     Db, Error, Result,
     check::Check,
     db::{
-        grants,
-        history::History,
-        schema,
+        applied::AppliedMigrations,
+        grants, schema,
         server::{self, Server},
         users,
     },
@@ -35,10 +34,14 @@ impl Exam {
     /// For the master user, who alone sees every table.
     pub async fn schema_and_grants(&mut self) {
         let Some(db) = self.db.clone() else { return };
-        self.note(match db.read(async |conn| History::read(conn).await).await {
-            Ok(history) => judge_schema(&history),
+        let check = match db.read(async |conn| AppliedMigrations::read(conn).await).await {
+            Ok(applied) => {
+                self.report.is_cutover_unfinished = applied.is_cutover_unfinished();
+                judge_schema(&applied)
+            }
             Err(error) => Check::failed("schema", &error, advice_on(&error)),
-        });
+        };
+        self.note(check);
         let check = self.grants(&db).await;
         self.note(check.unwrap_or_else(|error| Check::failed("grants", &error, advice_on(&error))));
     }
@@ -69,19 +72,23 @@ impl Exam {
     }
 }
 
-fn judge_schema(history: &History) -> Check {
-    let pending = Vec::from_iter(history.pending().iter().map(|it| it.version));
-    if history.is_newer() {
+fn judge_schema(applied: &AppliedMigrations) -> Check {
+    let pending = Vec::from_iter(applied.pending().iter().map(|it| it.version));
+    if applied.is_newer() {
         let advice =
             "Deploy that release, or see docs/runbook.md#going-back-to-an-earlier-release.";
         Check::failed("schema", "a newer release has upgraded the database", advice)
     } else if pending.is_empty() {
         Check::ok("schema", "every migration is applied")
     } else {
+        let fix = match applied.is_cutover_unfinished() {
+            true => MIGRATE_AGAIN,
+            false => "Run `make deploy`, or wait for the deployment that is running.",
+        };
         Check::failed(
             "schema",
             format!("migrations not applied: {}", first_few(&pending)),
-            &format!("{MIGRATE_AGAIN} If that fails, see docs/runbook.md#a-failed-deployment."),
+            &format!("{fix} If that fails, see docs/runbook.md#a-failed-deployment."),
         )
     }
 }
@@ -114,7 +121,7 @@ fn judge_tls(server: &Server) -> Check {
 fn advice_on(error: &Error) -> &'static str {
     match error.mysql_number() {
         _ if error.code == "bad_setting" => {
-            "Mend that setting. A secret must exist, and be reached through the NAT gateway."
+            "Fix that setting. A secret must exist, and be reached through the NAT gateway."
         }
         Some(1044 | 1049) => {
             "Check DatabaseName. If it is right, invoke the migrate function with {}."

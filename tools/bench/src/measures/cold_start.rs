@@ -67,7 +67,7 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
 }
 
 /// Stands in for Secrets Manager, where every secret is the database user's. Returns its address.
-async fn serve_secret(user: &str) -> Result<(String, JoinSet<std::io::Result<()>>)> {
+pub async fn serve_secret(user: &str) -> Result<(String, JoinSet<std::io::Result<()>>)> {
     let secret = json!({ "username": user, "password": PASSWORD }).to_string();
     let reply = json!({ "SecretString": secret }).to_string();
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;

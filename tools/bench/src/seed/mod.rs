@@ -25,13 +25,15 @@ impl History {
     }
 
     /// Fills a database that has release d9b5737's schema.
-    pub async fn released(database: Database, members: usize) -> Result<Database> {
+    pub async fn released(database: Database, members: usize, failures: usize) -> Result<Database> {
         let history = Self::on(database, 0, false).await?;
         let steps = (0..members).step_by(COUNTER_ROWS).map(|first| {
             let script = include_str!("released.sql");
             format!("SET @first = {first}, @members = {}; {script}", members - first)
         });
-        history.load(&String::from_iter(steps)).await?;
+        let extras = include_str!("released_extras.sql");
+        let extras = format!("SET @members = {members}, @failures = {failures}; {extras}");
+        history.load(&String::from_iter(steps.chain([extras]))).await?;
         Ok(history.database)
     }
 

@@ -37,7 +37,7 @@ pub async fn examine(
     }
     for function in FUNCTIONS {
         match ask(aws, &format!("{name}-{function}"), wait_seconds).await {
-            Ok(Report { checks, max_connections, last_runs }) => {
+            Ok(Report { checks, max_connections, last_runs, .. }) => {
                 checks.into_iter().for_each(|check| findings.add_from(Some(function), check));
                 learnt.max_connections = learnt.max_connections.or(max_connections);
                 learnt.last_runs = learnt.last_runs.or(last_runs);

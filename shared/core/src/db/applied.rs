@@ -14,10 +14,12 @@ use crate::{Error, Result};
 static EMBEDDED: Migrator = sqlx::migrate!("../../migrations");
 
 const CUTOVER: &str = "cutover";
+/// How the description of a file named `*_backfill.sql` ends.
+const BACKFILL: &str = " backfill";
 /// The table does not exist, or this user may not read it yet.
-const NO_HISTORY: [u16; 2] = [1146, 1142];
+const NO_TABLE: [u16; 2] = [1146, 1142];
 
-pub struct History(Vec<Record>);
+pub struct AppliedMigrations(Vec<Record>);
 
 struct Record {
     version: i64,
@@ -30,7 +32,7 @@ pub fn is_cutover(migration: &Migration) -> bool {
     migration.description.starts_with(CUTOVER)
 }
 
-impl History {
+impl AppliedMigrations {
     pub async fn read(conn: &mut Conn) -> Result<Self> {
         Self::read_after(conn, "").await
     }
@@ -43,7 +45,7 @@ impl History {
         );
         let rows = conn.fetch_all(sqlx::raw_sql(AssertSqlSafe(script))).await;
         let rows = match rows.map_err(Error::from) {
-            Err(error) if error.mysql_number().is_some_and(|it| NO_HISTORY.contains(&it)) => vec![],
+            Err(error) if error.mysql_number().is_some_and(|it| NO_TABLE.contains(&it)) => vec![],
             rows => rows?,
         };
         let records = rows.iter().map(|row| {
@@ -59,15 +61,38 @@ impl History {
 
     /// This release's migrations that are not finished, in order.
     pub fn pending(&self) -> Vec<&'static Migration> {
-        let is_finished = |version| self.record(version).is_some_and(|it| it.is_finished);
-        EMBEDDED.iter().filter(|it| !is_finished(it.version)).collect()
+        EMBEDDED.iter().filter(|it| !self.is_finished(it)).collect()
     }
 
     pub fn has_begun(&self, migration: &Migration) -> bool {
         self.record(migration.version).is_some()
     }
 
-    /// A finished migration whose file has changed since.
+    /// True if a cutover has begun and has migrations left, so that no release can serve.
+    pub fn is_cutover_unfinished(&self) -> bool {
+        let next = self.pending().first().copied();
+        let has_started = |next: &Migration| {
+            EMBEDDED
+                .iter()
+                .any(|it| is_cutover(it) && it.version <= next.version && self.has_begun(it))
+        };
+        next.is_some_and(|next| has_started(next) && (!is_cutover(next) || self.has_begun(next)))
+    }
+
+    /// The finished backfills between the previous cutover and this one. There are none once this
+    /// cutover has begun, because it may drop what they read.
+    pub fn backfills_before(&self, cutover: &Migration) -> Vec<&'static Migration> {
+        let (earlier, later): (Vec<_>, Vec<_>) =
+            EMBEDDED.iter().partition(|it| it.version < cutover.version);
+        if later.iter().any(|it| self.has_begun(it)) {
+            return Vec::new();
+        }
+        let since_previous = earlier.rsplit(|it| is_cutover(it)).next().unwrap_or_default();
+        let backfills = since_previous.iter().filter(|it| it.description.ends_with(BACKFILL));
+        backfills.filter(|it| self.is_finished(it)).copied().collect()
+    }
+
+    /// The version of a finished migration whose file has changed since it was applied.
     pub fn edited(&self) -> Option<i64> {
         let differs = |migration: &&Migration| {
             let record = self.record(migration.version);
@@ -91,6 +116,10 @@ impl History {
             return Ok(());
         };
         Err(Error::unavailable("database_unavailable", why))
+    }
+
+    fn is_finished(&self, migration: &Migration) -> bool {
+        self.record(migration.version).is_some_and(|it| it.is_finished)
     }
 
     fn record(&self, version: i64) -> Option<&Record> {
