@@ -32,7 +32,8 @@ impl AccessToken {
         *self.0.lock().await = None;
     }
 
-    /// The same for concurrent calls, one of which may already have replaced the `refused` token.
+    /// Drops the token only if it is still the `refused` one. A concurrent call may have replaced
+    /// it.
     pub async fn forget_if(&self, refused: &str) {
         self.0.lock().await.take_if(|(token, _)| token.expose_secret() == refused);
     }

@@ -23,7 +23,8 @@ pub async fn config() -> &'static SdkConfig {
     CONFIG.get_or_init(load).await
 }
 
-/// The keys of the JSON secret that the setting `name` points to. Nested JSON becomes its text.
+/// Reads the JSON secret at `arn` as settings. Nested JSON is kept as text. `name` is the setting
+/// that holds the ARN, for error messages.
 pub fn secret<'a>(name: &'a str, arn: &'a str) -> BoxFuture<'a, Result<Settings>> {
     Box::pin(async move {
         // One client, so that a cold start's second secret reuses the first one's connection.

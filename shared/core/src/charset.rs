@@ -9,7 +9,7 @@ use encoding_rs::Encoding;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Charset {
     encoding: &'static Encoding,
-    /// False if only a server's label says so.
+    /// False if the charset comes only from a server's header, which may be wrong.
     is_certain: bool,
 }
 

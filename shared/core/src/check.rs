@@ -1,4 +1,4 @@
-//! One finding of `makegood doctor`.
+//! The result of one check by `makegood doctor`.
 
 use std::fmt::Display;
 
@@ -19,7 +19,7 @@ pub struct Check {
     pub outcome: Outcome,
     /// What was seen. It holds no secret.
     pub detail: String,
-    /// What to do about it, unless it is in order.
+    /// How to fix it. `None` if the check passed.
     pub advice: Option<String>,
 }
 

@@ -46,7 +46,8 @@ pub struct Reply {
     pub body: Vec<u8>,
 }
 
-/// Any status is a reply. An error never holds the address, which may hold a token.
+/// Returns the reply whatever its HTTP status. Errors leave out the URL, because it may contain a
+/// token.
 pub fn send(request: RequestBuilder, limits: Limits) -> BoxFuture<'static, Result<Reply>> {
     Box::pin(async move {
         let mut body = Vec::new();
@@ -55,7 +56,7 @@ pub fn send(request: RequestBuilder, limits: Limits) -> BoxFuture<'static, Resul
     })
 }
 
-/// For a body that need not be in memory.
+/// Like [`send`], but streams the body instead of keeping it in memory.
 pub async fn send_into(
     request: RequestBuilder,
     limits: Limits,
@@ -90,7 +91,8 @@ pub fn join(base: &Url, segments: &[&str]) -> Url {
     url
 }
 
-/// Reads an address that credentials may be sent to. The error completes "the address …".
+/// Parses a URL that is safe to send credentials to. The error is the end of a sentence that starts
+/// with "the address".
 pub fn secure_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text).map_err(|error| format!("is not a URL: {error}"))?;
     match url.scheme() {

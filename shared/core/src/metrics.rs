@@ -33,12 +33,12 @@ pub fn publish(metrics: &[Metric]) {
     write(json!({}), json!([[]]), metrics);
 }
 
-/// Also without the dimension, so that one alarm covers every job.
+/// Publishes each metric both for this job and without a job, so that one alarm covers every job.
 pub fn publish_for_job(job: &str, metrics: &[Metric]) {
     write(json!({ "Job": job }), json!([[], ["Job"]]), metrics);
 }
 
-/// Says that scheduled work has finished, for the alarms on silence.
+/// Records that scheduled work has finished. An alarm rings when these stop arriving.
 pub fn heartbeat(task: &str) {
     write(json!({ "Task": task }), json!([["Task"]]), &[("Heartbeat", Unit::Count, json!(1))]);
 }

@@ -14,7 +14,8 @@ const UNSET: &str = "is not set";
 pub struct Settings(Arc<HashMap<String, String>>);
 
 impl Settings {
-    /// The environment, over the keys of the JSON secrets that `SECRETS_ARN` lists.
+    /// Loads the JSON secrets that `SECRETS_ARN` lists, and then the environment, which overrides
+    /// them.
     pub async fn load() -> Result<Self> {
         let environment = Self::from_iter(std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -26,7 +27,7 @@ impl Settings {
         Ok(settings.with(environment.0.iter()))
     }
 
-    /// These settings, with `more` over them.
+    /// Returns a copy in which `more` overrides the existing values.
     pub fn with<N, V>(&self, more: impl IntoIterator<Item = (N, V)>) -> Self
     where
         N: Into<String>,

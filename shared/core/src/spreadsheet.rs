@@ -45,7 +45,7 @@ impl Sheet {
         Ok(Self { writer, zone, max_bytes: MAX_BYTES })
     }
 
-    /// For a file that is no reply.
+    /// Changes the size limit, for a file that is not sent as a Lambda reply.
     pub fn up_to(self, max_bytes: usize) -> Self {
         Self { max_bytes, ..self }
     }

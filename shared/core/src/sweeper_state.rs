@@ -1,4 +1,4 @@
-//! What the sweeper remembers between invocations: positions to go on from, and latest results.
+//! What the sweeper stores between invocations, such as cursors and its latest results.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,8 @@ pub async fn put(db: &Db, name: &str, value: &impl Serialize) -> Result<()> {
     db.transaction(async |tx| upsert(tx, name, &value).await).await
 }
 
-/// The seconds since each state whose name has this prefix was written, by the rest of its name.
+/// Returns the age in seconds of each state whose name starts with `prefix`. The keys leave the
+/// prefix out.
 pub async fn ages(db: &Db, prefix: &str) -> Result<BTreeMap<String, i64>> {
     let mut ages = BTreeMap::new();
     for (name, seconds) in db.read(async |conn| select_ages(conn).await).await? {

@@ -1,4 +1,4 @@
-//! Text that people supply, and words that the API and the schema share.
+//! Validation of user text, and macros for the enums and ids that the API and the schema share.
 
 use crate::{Error, Result};
 
@@ -16,7 +16,7 @@ pub fn check(field: &str, text: &str, max_chars: usize) -> Result<()> {
     Ok(())
 }
 
-/// For a field whose null is not its absence: `Some(None)` is a null that was sent.
+/// Deserializes a field in which null differs from absent. An explicit null becomes `Some(None)`.
 pub fn given<'de, T, D>(from: D) -> std::result::Result<Option<T>, D::Error>
 where
     T: serde::Deserialize<'de>,

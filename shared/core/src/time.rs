@@ -63,7 +63,7 @@ pub fn start_of_day(day: NaiveDate, zone: Tz) -> DateTime {
     first.map_or(midnight.and_utc(), |time| time.to_utc()).clamp(EARLIEST, LATEST)
 }
 
-/// When the caller stops waiting. Long work checks it between pieces.
+/// The time by which work must finish. Long work checks it between steps.
 #[derive(Clone, Copy, Debug)]
 pub struct Deadline(Instant);
 
@@ -80,7 +80,8 @@ impl Deadline {
         self.remaining().is_zero()
     }
 
-    /// A deadline that leaves `reserve` for finishing, or half the time where there is little.
+    /// Returns a deadline that is earlier by `reserve`, but by no more than half of the remaining
+    /// time.
     pub fn leaving(self, reserve: Duration) -> Self {
         let remaining = self.remaining();
         Self::after(remaining - reserve.min(remaining / 2))

@@ -21,9 +21,11 @@ const KEY_SET_LIMITS: http::Limits =
 const KEYS_FRESH: Duration = Duration::from_secs(10 * 60);
 /// While the issuer is down, the keys last read are trusted for this long.
 const KEYS_USABLE: Duration = Duration::from_secs(6 * 60 * 60);
-/// The pause after a fruitless read, so that invented key ids cannot flood the issuer.
+/// The pause after a read that did not find the key, so that invented key ids cannot flood the
+/// issuer.
 const REREAD_PAUSE: Duration = Duration::from_secs(5);
-/// The pause after a failed read with no keys in hand. It is short, as nobody gets in meanwhile.
+/// The pause after a failed read when no keys are cached. It is short, because every request fails
+/// meanwhile.
 const COLD_PAUSE: Duration = Duration::from_secs(1);
 const COGNITO: &str = "https://cognito-idp.";
 const CLOCK_SKEW_SECONDS: u64 = 30;
@@ -123,7 +125,7 @@ impl TokenVerifier {
         let decoded = jsonwebtoken::decode::<Claims>(token, &key, &validation);
         let claims = decoded.map_err(|error| refusal(explain(error.kind())))?.claims;
 
-        // Other issuers have other words for it.
+        // Only Cognito's use of this claim is known. Other issuers use other values.
         let is_cognito = self.issuers.iter().any(|issuer| issuer.starts_with(COGNITO));
         let token_use = claims.other.get("token_use");
         if is_cognito && token_use.is_some_and(|kind| kind != "access" && kind != "id") {
@@ -136,7 +138,7 @@ impl TokenVerifier {
         Ok(claims)
     }
 
-    /// Reads the issuer's keys anew. It is an error if none of them could check a token.
+    /// Fetches the issuer's keys again and counts the usable ones. Fails if there are none.
     pub async fn count_keys(&self) -> Result<usize> {
         let is_usable =
             |key: &&Jwk| key.common.key_id.is_some() && DecodingKey::from_jwk(key).is_ok();

@@ -1,4 +1,4 @@
-//! Giving money back, at a provider that can be told to.
+//! Refunds through a provider's API.
 
 use makegood_core::{Error, time::Deadline};
 use rust_decimal::Decimal;
@@ -19,14 +19,15 @@ pub struct Cancel<'a> {
     pub deadline: Deadline,
 }
 
-/// The provider's answer. An error in its place means that the money may or may not have gone back.
+/// The provider's answer to a cancel. If the call fails instead, it is unknown whether the money
+/// was refunded.
 pub enum Cancelled {
     /// With the payment as it now stands.
     Accepted(Finding),
-    /// It will not cancel this, and says why.
+    /// The provider refused, with this reason.
     Refused(String),
-    /// It says no, in words that are not known to mean that nothing was done.
+    /// The provider returned an error that does not show whether the money was refunded.
     Doubtful(String),
-    /// It did nothing, and a later try may work: a rate limit, for example, or a wrong key.
+    /// Nothing was refunded, and a retry may work, for example after a rate limit or a wrong key.
     TurnedAway(Error),
 }

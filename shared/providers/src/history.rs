@@ -1,4 +1,5 @@
-//! A provider's record of what it announced, read to make up for notifications that never arrived.
+//! A provider's log of past notifications. Makegood reads it to recover the webhooks that never
+//! arrived.
 
 use chrono::TimeDelta;
 use futures_util::future::BoxFuture;
@@ -10,12 +11,13 @@ use super::notification::Notification;
 pub trait History: Send + Sync {
     fn terms(&self) -> Terms;
 
-    /// `None` while the record is closed to us, which is no failure and no progress.
+    /// Returns `None` if the provider does not let us read the log yet. That is not an error, and
+    /// the cursor does not move.
     fn read<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<Page>>>;
 }
 
 pub struct Terms {
-    /// Names its stored position.
+    /// The name under which the cursor is stored.
     pub name: &'static str,
     /// How far back it can be read.
     pub reach: TimeDelta,

@@ -7,7 +7,7 @@ use makegood_core::{Result, Settings, check::Check};
 use super::{history::Query, provider::Provider, registry::Providers};
 use crate::{Gateway, payment::Reference};
 
-/// Has the form of a Bootpay receipt's id and of an Apple transaction's, and is nobody's.
+/// A valid format for a Bootpay receipt id and an Apple transaction id, which no real payment has.
 const UNKNOWN_ID: &str = "000000000000000000000000";
 
 pub async fn try_keys(settings: &Settings) -> Vec<Check> {
@@ -26,7 +26,8 @@ pub async fn try_keys(settings: &Settings) -> Vec<Check> {
     join_all(Gateway::ALL.iter().map(check)).await
 }
 
-/// Only a caller whose keys are good is told that a payment does not exist.
+/// Looks up a payment that does not exist. The answer "not found" proves that the keys were
+/// accepted.
 async fn ask(name: &str, gateway: Gateway, provider: &dyn Provider) -> Result<Check> {
     provider.try_webhook_keys().await?;
     let now = Utc::now();

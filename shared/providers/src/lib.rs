@@ -1,8 +1,9 @@
 //! The payment providers. Each turns its own protocol into the same few answers, and knows nothing
 //! of the database.
 //!
-//! Its word that a payment is no top-up of ours is `Kind::Refused`. Its outage, a reply that cannot be read,
-//! or a refusal of our own credentials is `Kind::Unavailable`, and never counts against a member.
+//! An error is `Kind::Refused` if the provider says that the payment is not one of our top-ups. It
+//! is `Kind::Unavailable` for an outage, an unreadable reply or rejected credentials, and that is
+//! never held against a member.
 
 mod apple;
 mod bank_account;

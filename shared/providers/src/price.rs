@@ -30,7 +30,8 @@ impl Default for Currency {
 }
 
 impl Currency {
-    /// Stored rows and providers may use a code that ISO 4217 lacks. It has two places.
+    /// The number of decimal places. A code that ISO 4217 lacks has two, because stored rows and
+    /// providers may use one.
     pub fn decimal_places(&self) -> u32 {
         self.iso_places().unwrap_or(2)
     }
@@ -89,7 +90,8 @@ pub fn check_amounts(field: &str, amounts: &Amounts, fewest: usize) -> Result<()
     check_changed_amounts(field, amounts, fewest, &Amounts::new())
 }
 
-/// Accepts an amount that is already `stored` as it is, so that it cannot block another edit.
+/// Checks only the amounts that differ from `stored`, so that an old invalid amount cannot block an
+/// unrelated edit.
 pub fn check_changed_amounts(
     field: &str,
     amounts: &Amounts,

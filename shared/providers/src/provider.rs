@@ -1,4 +1,4 @@
-//! What every provider can be asked, and the few things that it can answer.
+//! The trait that every payment provider implements, and the types that it returns.
 
 use futures_util::future::BoxFuture;
 use makegood_core::{Error, Result, time::DateTime};
@@ -23,7 +23,7 @@ pub struct Order {
     pub created_at: DateTime,
 }
 
-/// What a look-up found. Whether that is final is not for a provider's module to say.
+/// The result of looking a payment up. The caller decides whether the result is final.
 pub enum Finding {
     /// Paid, though perhaps refunded since.
     Paid(Box<VerifiedPayment>),
@@ -35,25 +35,25 @@ pub enum Finding {
     /// A status that is known to mean a failure, and why.
     Unpaid(String),
     NotFound(String),
-    /// A status or a type that is not known here, and what the caller is told of it.
+    /// The provider returned an unknown status or type. This holds the error for the caller.
     Unclear(Error),
     /// Paid, but for several products at once, which cannot be credited.
     SeveralProducts(String),
 }
 
-/// What a provider's look-up says of refunds.
+/// How a provider's look-up reports refunds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refunds {
-    /// Their whole total, so a lower one than before means something.
+    /// It shows the refunded total, so a lower total than before is a real change.
     ShownInFull,
-    /// It may go on showing a refunded purchase as bought.
+    /// It may still show a refunded purchase as paid.
     MayBeHidden,
-    /// Nothing, so each waits for an operator.
+    /// It does not show refunds, so an operator must confirm each one.
     Unconfirmed,
 }
 
-/// Where the amounts to book are found, for a provider whose own prices are only indicative. Apple
-/// says not to use a transaction's price for accounting.
+/// Names the place to get accounting figures from, for a provider whose API prices are only
+/// indicative. Apple says not to use a transaction's price for accounting.
 pub fn source_of_record(gateway: Gateway) -> Option<&'static str> {
     (gateway == Gateway::Apple).then_some("App Store Connect")
 }
@@ -89,19 +89,20 @@ pub trait Provider: Send + Sync {
 
     fn refunds(&self) -> Refunds;
 
-    /// Where a refund is made, for a provider that cannot be told to [`Self::cancel`].
+    /// Where an operator must make a refund, for a provider that does not support [`Self::cancel`].
     fn refund_place(&self) -> Option<&'static str>;
 
     fn cancel<'a>(&'a self, _: &'a Cancel<'a>) -> BoxFuture<'a, Result<Cancelled>> {
         Box::pin(async { Err(Error::internal("this provider cannot be told to cancel")) })
     }
 
-    /// Whether a refund can happen with no webhook, and no record of it to read.
+    /// True if a refund can happen without a webhook or an entry in a notification log.
     fn has_silent_refunds(&self) -> bool {
         false
     }
 
-    /// Whether a look-up that fails may as well be about our keys or settings.
+    /// True if the provider's errors do not distinguish an unknown payment from wrong keys or
+    /// settings.
     fn has_vague_refusals(&self) -> bool {
         false
     }
@@ -110,17 +111,17 @@ pub trait Provider: Send + Sync {
         Vec::new()
     }
 
-    /// For a store whose purchases carry no price.
+    /// Fetches what the buyer paid, for a store whose purchases carry no price.
     fn order_amount<'a>(&'a self, _order_id: &'a str) -> BoxFuture<'a, Result<OrderAmount>> {
         Box::pin(async { Ok(OrderAmount::Unknown) })
     }
 
-    /// Succeeds once nothing is left to consume, whoever did it.
+    /// Marks the purchase as consumed. It also succeeds if the purchase was already consumed.
     fn consume<'a>(&'a self, _: &'a Reference) -> BoxFuture<'a, Result<()>> {
         Box::pin(async { Err(Error::internal("this provider has nothing to consume")) })
     }
 
-    /// The sale for a charge that no payment has completed yet.
+    /// Finds the provider's payment for a charge that is not complete yet.
     fn find_sale<'a>(&'a self, order: &'a Order) -> BoxFuture<'a, Result<Reference>> {
         let detail = format!(
             "no payment is known for this charge, and {} finds one only by its id; \

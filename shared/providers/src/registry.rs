@@ -1,4 +1,5 @@
-//! The providers that are set up, and the calls to them that count as failures when they fail.
+//! The configured providers. Calls made through this module are counted in the `ProviderErrors`
+//! metric when they fail.
 
 use std::sync::OnceLock;
 
@@ -49,7 +50,7 @@ impl Providers {
         gateway == Gateway::Google
     }
 
-    /// Whether it knows a payment's order by our charge's id.
+    /// True if the provider uses our charge id as its order id.
     pub fn orders_by_charge(gateway: Gateway) -> bool {
         !matches!(gateway, Gateway::Apple | Gateway::Google)
     }
@@ -80,7 +81,7 @@ impl Providers {
         Ok(self.get(gateway)?.histories())
     }
 
-    /// The purchases that an app's proof names, and whose they are.
+    /// Returns the gateway and the purchases that an app's proof names.
     pub fn read_proof(&self, proof: &AppleProof) -> Result<(Gateway, Vec<LookUp>)> {
         self.check_on(Gateway::Apple)?;
         Ok((Gateway::Apple, self.apple()?.read_proof(proof)?))

@@ -1,4 +1,4 @@
-//! Calling a provider, reading its reply, and the errors that come of either.
+//! HTTP calls to providers, reply parsing, and the errors of both.
 
 use std::{fmt::Display, time::Duration};
 
@@ -22,7 +22,7 @@ pub fn not_found(gateway: Gateway) -> Finding {
     Finding::NotFound(format!("{gateway} knows no payment with this id"))
 }
 
-/// A status that is in none of the provider's lists.
+/// The look-up result for a status that the provider's module does not recognize.
 pub fn unknown_status(why: String) -> Finding {
     Finding::Unclear(Error::refused("payment_unpaid", why))
 }
@@ -32,24 +32,24 @@ pub fn unavailable(gateway: Gateway, why: &str) -> Error {
     Error::unavailable("provider_unavailable", format!("{gateway} {why}; try again"))
 }
 
-/// An error reply that is no verdict on a payment, with the provider's code for it.
+/// The error for a reply that rejects our call and says nothing about the payment.
 pub fn refused_us(gateway: Gateway, reply: &http::Reply, code: Option<impl Display>) -> Error {
     let code = code.map_or("no code".into(), |code| code.to_string());
     let cause = format!("HTTP {}, {code}", reply.status.as_u16());
     unavailable(gateway, "answered with an error").caused_by(cause)
 }
 
-/// A webhook that its provider did not send.
+/// The error for a webhook that fails authentication.
 pub fn forged(detail: &str) -> Error {
     Error::new(Kind::Unauthenticated, INVALID_SIGNATURE, detail)
 }
 
-/// The stores count milliseconds, as a number or as text.
+/// Converts the stores' timestamps, which are in milliseconds.
 pub fn from_millis(millis: Decimal) -> Option<DateTime> {
     DateTime::from_timestamp_millis(millis.to_i64()?)
 }
 
-/// The same, for a time that is stored without being judged first.
+/// Like [`from_millis`], for a time that is stored unchecked and so must fit a `TIMESTAMP` column.
 pub fn storable_from_millis(millis: Decimal) -> Option<DateTime> {
     from_millis(millis).filter(|time| time::is_storable(*time))
 }
@@ -69,7 +69,8 @@ pub async fn call_until(
     reply.map_err(|why| unavailable(gateway, "gave no usable reply").caused_by(why))
 }
 
-/// The cause gives the place of the fault and not the text, which may hold a token.
+/// Parses a reply. An error gives the position of the problem but not the text, which may contain a
+/// token.
 pub fn read_json<T: DeserializeOwned>(gateway: Gateway, reply: &http::Reply) -> Result<T> {
     let mut json = serde_json::Deserializer::from_slice(&reply.body);
     serde_path_to_error::deserialize(&mut json).map_err(|why| {

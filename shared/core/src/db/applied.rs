@@ -1,7 +1,8 @@
 //! The migrations that this release embeds, compared with those that the database has recorded.
 //!
-//! A migration whose name starts with `cutover` is one that earlier releases cannot work after. A
-//! function works on a schema that has all of its own migrations and no cutover that it does not know.
+//! A migration whose name starts with `cutover` marks the point after which earlier releases no
+//! longer work. A function accepts a schema that has all of its own migrations and no unknown
+//! cutover.
 
 use sqlx::{
     AssertSqlSafe, Executor, FromRow,
@@ -37,7 +38,8 @@ impl AppliedMigrations {
         Self::read_after(conn, "").await
     }
 
-    /// Sends `statements`, which end in a semicolon and return no row, in the same round trip.
+    /// Like `read`, but runs `statements` first, in the same round trip. They must end in a
+    /// semicolon and return no rows.
     pub(super) async fn read_after(conn: &mut Conn, statements: &str) -> Result<Self> {
         let script = format!(
             "{statements} SELECT version, description LIKE '{CUTOVER}%', success, checksum \
@@ -101,7 +103,8 @@ impl AppliedMigrations {
         EMBEDDED.iter().find(differs).map(|it| it.version)
     }
 
-    /// Whether a later release has begun a cutover. Its other migrations only add, so they are fine.
+    /// True if a later release has begun a cutover. Its migrations before that only add, so they do
+    /// not count.
     pub fn is_newer(&self) -> bool {
         self.0.iter().any(|it| it.is_cutover && !EMBEDDED.version_exists(it.version))
     }

@@ -1,4 +1,4 @@
-//! The rights that the application's user has, beside those that it should have.
+//! Compares the rights that the application's database user has with those that it should have.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,8 @@ pub struct Difference {
     pub extra: Vec<String>,
 }
 
-/// `conn` is that user's, to whom these views show only its own rights.
+/// `conn` must be signed in as the application's user, so that the views show only that user's
+/// rights.
 pub async fn compare(conn: &mut Conn, tables: &[String]) -> Result<Difference> {
     let query = "SELECT CAST(CONCAT(privilege_type, ' ON ', table_name) AS CHAR)
           FROM information_schema.table_privileges WHERE table_schema = DATABASE()

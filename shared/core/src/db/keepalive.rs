@@ -1,8 +1,9 @@
-//! A connection that may be silent for longer than the 350 seconds after which AWS forgets it.
+//! A MySQL connection with TCP keepalive. Without it, AWS drops a connection that is silent for 350
+//! seconds.
 //!
-//! sqlx offers no TCP keepalive, and no way to its socket. So it is given a private Unix socket,
-//! whose bytes go on over a TCP connection that has one. TLS still runs from end to end, and is
-//! checked against the real host's name.
+//! sqlx has no keepalive option and does not expose its socket. So sqlx connects to a private Unix
+//! socket, and this module relays the bytes over a TCP connection with keepalive. TLS still runs
+//! from end to end, and is checked against the real host's name.
 
 use std::{io, time::Duration};
 

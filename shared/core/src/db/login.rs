@@ -1,4 +1,5 @@
-//! Where the database is and how to sign in. Off loopback, its certificate and name are verified.
+//! The database's address and credentials. Unless the host is loopback, its TLS certificate and
+//! name are verified.
 //!
 //! A password from Secrets Manager is kept until the server refuses it, and then read again.
 
@@ -18,7 +19,7 @@ const URL: &str = "DATABASE_URL";
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 const ACCESS_DENIED: u16 = 1045;
 
-/// RDS's default mode is not strict, as MySQL's own is: it cuts a value to fit, without an error.
+/// RDS is not in strict mode by default, so it would silently truncate a value that is too long.
 const SQL_MODE: &str = "SET SESSION sql_mode = 'TRADITIONAL,ONLY_FULL_GROUP_BY'";
 
 pub struct Login {
@@ -29,9 +30,9 @@ pub struct Login {
 
 struct Secret {
     arn: String,
-    /// In place of the secret's own `username`.
+    /// Overrides the secret's `username`.
     user: Option<String>,
-    /// The options with the user and password last read.
+    /// The connection options, cached with the credentials that were last read from the secret.
     known: Mutex<Option<MySqlConnectOptions>>,
 }
 
@@ -53,7 +54,7 @@ impl Login {
         Ok(Self { options: secure(options, settings)?, secret, keeps_alive: false })
     }
 
-    /// For statements that may take minutes, as a migration's do.
+    /// Turns on TCP keepalive, for statements that take minutes, such as migrations.
     pub fn kept_alive(self) -> Self {
         Self { keeps_alive: self.options.get_socket().is_none(), ..self }
     }
@@ -80,7 +81,7 @@ impl Login {
         connect(&options, self.keeps_alive).await
     }
 
-    /// To the same server, as a user who need have no right on the database.
+    /// Connects to the same server as another user, who does not need any right on the database.
     pub(super) async fn connect_as(&self, name: &str, password: &str) -> Result<Conn> {
         let options = self.options.clone().username(name).password(password);
         connect(&options.database("information_schema"), self.keeps_alive).await
@@ -95,7 +96,8 @@ fn parse(url: &str) -> Result<MySqlConnectOptions> {
         .ok_or_else(|| bad_setting(URL, shape))
 }
 
-/// From settings, because the secret that RDS manages holds only a user and a password.
+/// Reads the address from settings, because a secret that RDS manages holds only a user and a
+/// password.
 fn address(settings: &Settings) -> Result<MySqlConnectOptions> {
     Ok(MySqlConnectOptions::new()
         .host(settings.required("DATABASE_HOST")?)
@@ -103,7 +105,8 @@ fn address(settings: &Settings) -> Result<MySqlConnectOptions> {
         .database(settings.required("DATABASE_NAME")?))
 }
 
-/// The file's authorities are trusted as well as the public ones, which sign RDS Proxy's.
+/// Turns on TLS verification. It trusts the public certificate authorities and those in
+/// `DATABASE_CA_FILE`.
 fn secure(options: MySqlConnectOptions, settings: &Settings) -> Result<MySqlConnectOptions> {
     let name = "DATABASE_CA_FILE";
     let is_local = options.get_socket().is_some() || http::is_loopback(options.get_host());

@@ -12,8 +12,8 @@ use sqlx::{Executor, migrate::Migration};
 use super::{Conn, is_session_useless};
 use crate::{Error, Result};
 
-/// What the statement adds exists, or what it drops or renames is gone: a table, a column, an index,
-/// a constraint or a trigger.
+/// MySQL's error numbers for "already exists" and "does not exist", for a table, a column, an
+/// index, a constraint or a trigger.
 const ALREADY_APPLIED: [u16; 15] =
     [1050, 1051, 1146, 1054, 1060, 1061, 1068, 1091, 1176, 1826, 3821, 3822, 3940, 1359, 1360];
 const QUERY_INTERRUPTED: u16 = 1317;
@@ -26,7 +26,7 @@ pub(super) async fn begin(conn: &mut Conn, migration: &Migration) -> Result<()> 
     Ok(())
 }
 
-/// `is_resumed` says that an earlier run began it.
+/// Runs the migration and records it as finished. `is_resumed` is true if an earlier run began it.
 pub(super) async fn finish(conn: &mut Conn, migration: &Migration, is_resumed: bool) -> Result<()> {
     let started = Instant::now();
     conn.execute("BEGIN").await?;
@@ -37,7 +37,8 @@ pub(super) async fn finish(conn: &mut Conn, migration: &Migration, is_resumed: b
         let Some(refusal) = refusal else { return Err(error) };
         if !(is_resumed && changes_schema(migration) && ALREADY_APPLIED.contains(&refusal)) {
             conn.execute("ROLLBACK").await?;
-            // It changed nothing, so the next run must not take the same refusal for success.
+            // Delete the record. Otherwise the next run would resume this migration, and could
+            // mistake the same error for "already applied".
             if !is_resumed {
                 let forget = sqlx::query("DELETE FROM _sqlx_migrations WHERE version = ?");
                 conn.execute(forget.bind(migration.version)).await?;

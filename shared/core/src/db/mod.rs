@@ -1,9 +1,9 @@
-//! The only way to the database.
+//! The connection pool and transactions. All database access goes through `Db`.
 //!
-//! Work owns its connection. The connection is kept for reuse only after the work has ended with
-//! an awaited `COMMIT` or `ROLLBACK`; on a timeout, a cancellation or a broken socket it is dropped,
-//! and MySQL rolls back. So no open transaction is ever reused, and nothing is left to a background
-//! task that Lambda would freeze. sqlx's own pool gives neither guarantee.
+//! A connection returns to the pool only after its `COMMIT` or `ROLLBACK` has completed. On a
+//! timeout, a cancellation or a broken socket it is dropped, and MySQL rolls back. So no open
+//! transaction is ever reused, and nothing is left to a background task that Lambda would freeze.
+//! sqlx's own pool gives neither guarantee.
 //!
 //! A new connection is used only if the schema is one that this release works on. An upgrade ends
 //! every connection before the schema changes its meaning, so open ones need no further check.
@@ -41,7 +41,7 @@ use crate::{Error, Result, Settings, settings::bad_setting};
 
 pub type Conn = sqlx::MySqlConnection;
 
-/// For one piece of work, its retries included.
+/// The time limit of one transaction or read, including its retries.
 const DEFAULT_LIMIT: Duration = Duration::from_secs(8);
 const DEFAULT_CONNECTIONS: usize = 2;
 
@@ -74,7 +74,8 @@ struct Pool {
 /// The statement that opens the transaction, if there is one.
 type Begin = Option<&'static str>;
 
-/// One piece of work's tries. Only the caller's closure is generic, so the rest is compiled once.
+/// The retry loop's state. It is not generic over the caller's closure, so it is compiled only
+/// once.
 struct Tries<'db> {
     pool: &'db Pool,
     begin: Begin,
@@ -89,7 +90,8 @@ impl Db {
         Self::with_check(settings, true)
     }
 
-    /// For the doctor, which must reach the server to say what is wrong with the schema.
+    /// Skips the schema check, so that the doctor can connect and report what is wrong with the
+    /// schema.
     pub fn on_any_schema(settings: &Settings) -> Result<Self> {
         Self::with_check(settings, false)
     }
@@ -105,13 +107,13 @@ impl Db {
         Ok(Self { pool: Arc::new(pool), limit: DEFAULT_LIMIT })
     }
 
-    /// The same connections, for work that needs another time limit.
+    /// Returns a handle on the same pool with another time limit.
     pub fn within(&self, limit: Duration) -> Self {
         Self { pool: self.pool.clone(), limit }
     }
 
-    /// Runs `work` in a READ COMMITTED transaction, again from the start after a deadlock or on a
-    /// stale connection. `work` makes no network call of its own.
+    /// Runs `work` in a READ COMMITTED transaction, and retries it after a deadlock or on a stale
+    /// connection. `work` must not call anything but the database.
     ///
     /// An error does not prove a rollback: the reply to `COMMIT` may have been lost.
     pub async fn transaction<T>(
@@ -121,7 +123,7 @@ impl Db {
         self.run(Some("BEGIN"), work).await
     }
 
-    /// Runs statements that change nothing, each on what is committed by then.
+    /// Runs read-only statements outside a transaction. Each sees the latest committed data.
     pub async fn read<T>(
         &self,
         work: impl AsyncFnOnce(&mut Conn) -> Result<T> + Clone,
@@ -129,7 +131,7 @@ impl Db {
         self.run(None, async move |tx| work(tx.conn()).await).await
     }
 
-    /// Runs statements that change nothing, all on one instant's data, taking no row lock.
+    /// Runs read-only statements on one consistent snapshot, without row locks.
     pub async fn snapshot<T>(
         &self,
         work: impl AsyncFnOnce(&mut Conn) -> Result<T> + Clone,
@@ -184,7 +186,7 @@ impl Tries<'_> {
         })
     }
 
-    /// False when it was rolled back, and the work is to run again.
+    /// Returns false if the transaction was rolled back and should be retried.
     fn commit(&mut self, mut tx: Tx) -> BoxFuture<'_, Result<bool>> {
         Box::pin(async move {
             if let Err(error) = timeout_at(self.deadline, tx.flush()).await.map_err(late)? {
@@ -199,7 +201,8 @@ impl Tries<'_> {
         })
     }
 
-    /// Succeeds where another try is both safe and worthwhile, and otherwise hands `error` back.
+    /// Rolls back. Returns `Ok` after a pause if the work should be retried, and otherwise returns
+    /// `error`.
     fn roll_back(&mut self, mut tx: Tx, error: Error) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
             let is_useless = is_session_useless(&error);

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::Result;
 
-/// Rows that nobody may change or remove.
+/// Tables in which the application may insert rows, but not update or delete them.
 const APPEND_ONLY: &[&str] = &[
     "admin_action",
     "charge_event_job_failure",
@@ -24,7 +24,7 @@ const APPEND_ONLY: &[&str] = &[
     "wallet_lot_move",
 ];
 
-/// Tables whose rows may be removed, by the start of their name. No money record is among them.
+/// Name prefixes of the tables in which the application may delete rows. None holds money records.
 const PRUNABLE: [&str; 3] = ["batch_", "charge_event_audience_member", "outbound_event"];
 
 /// Applies every migration that is missing to a database that no function uses, and returns their

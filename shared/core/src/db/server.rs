@@ -1,4 +1,4 @@
-//! What the server says of itself. Any user may ask.
+//! The MySQL server's version and settings. Reading them needs no special rights.
 
 use super::{Conn, Db};
 use crate::Result;
@@ -7,7 +7,7 @@ pub struct Server {
     pub version: String,
     pub is_read_only: bool,
     pub requires_tls: bool,
-    /// This connection's; empty without TLS.
+    /// This connection's TLS cipher. Empty without TLS.
     pub cipher: String,
     pub connections: i64,
     pub max_connections: i64,

@@ -1,5 +1,6 @@
-//! An open transaction. Only [`super::Db::transaction`] lends one, and every write asks for one, so
-//! a write outside a transaction does not compile. `clippy.toml` bars the way round it.
+//! An open transaction. Only [`super::Db::transaction`] creates one, and every write requires one,
+//! so a write outside a transaction does not compile. `clippy.toml` forbids the sqlx methods that
+//! would bypass this.
 
 use std::{
     any::Any,
@@ -19,16 +20,17 @@ use crate::Result;
 
 /// Keeps a statement far below MySQL's 65,535 parameters.
 const ROWS_AT_ONCE: usize = 1000;
-/// Each number of rows is another prepared statement, so only the usual ones are kept.
+/// Each row count needs its own prepared statement, so only inserts of up to this many rows are
+/// cached.
 const ROWS_KEPT_PREPARED: usize = 3;
 
-/// It reads as a connection does.
+/// A transaction. Use [`Tx::conn`] to read, and [`Write`] to write.
 pub struct Tx {
     conn: Conn,
     gathered: Vec<Box<dyn Gathered>>,
 }
 
-/// Rows that a transaction gathers, and writes just before its commit.
+/// Rows that a transaction buffers, and writes just before its commit.
 pub trait Gathered: Any + Send {
     fn write(self: Box<Self>, tx: &mut Tx) -> BoxFuture<'_, Result<()>>;
 }
@@ -77,7 +79,7 @@ impl Tx {
         Ok(ids)
     }
 
-    /// What has been gathered of this type so far.
+    /// Returns this transaction's buffer of type `G`, and creates it on first use.
     pub fn gathered<G: Gathered + Default>(&mut self) -> &mut G {
         if !self.gathered.iter().any(|rows| (&**rows as &dyn Any).is::<G>()) {
             self.gathered.push(Box::<G>::default());

@@ -1,4 +1,4 @@
-//! The functions' database users: letting this release's in, and shutting earlier releases out.
+//! Grants rights to this release's database user, and locks out earlier releases.
 //!
 //! A function checks the schema when it connects, so ending its connections is enough to stop it.
 //! Releases 607d541 and d9b5737 do not check. They sign in as the secret's `username`, so later
@@ -24,7 +24,8 @@ pub(super) struct Users {
     retired_name: Option<String>,
 }
 
-/// From `migrate`'s settings, those that sign in as the application's user, if it has one.
+/// Turns `migrate`'s settings into settings that sign in as the application's user. `None` if no
+/// such user is configured.
 pub fn application_settings(settings: &Settings) -> Option<Settings> {
     let name = settings.optional(NAME).unwrap_or_default();
     Some(settings.with([("DATABASE_URL", settings.optional(SECRET)?), ("DATABASE_USER", name)]))
@@ -68,7 +69,7 @@ impl Users {
         self.lock_retired(conn).await?;
         let password = self.password.expose_secret();
         let user = self.revoke_and_disconnect(conn, &self.name, password).await?;
-        // So that the new functions can say why they answer 503.
+        // The new functions read this table to explain their 503.
         execute(conn, format!("GRANT SELECT ON _sqlx_migrations TO {user}")).await
     }
 
@@ -84,7 +85,8 @@ impl Users {
             "REVOKE ALL PRIVILEGES, GRANT OPTION FROM {user}; ALTER USER {user} ACCOUNT UNLOCK"
         );
         execute(conn, revoke).await?;
-        // RDS's master may lack the right to end others' connections, but any user may end its own.
+        // On RDS, the master user may not be allowed to kill another user's connections. Any user
+        // can kill its own, so sign in as that user.
         let mut own = self.login.connect_as(name, password).await?;
         let open = other_connections(&mut own).await?;
         for id in &open {

@@ -1,5 +1,6 @@
-//! EventBridge takes an event even for a bus that does not exist, so only an arrival proves the way:
-//! the function's role, the bus, the rule, and the rule's right to invoke the collector.
+//! Checks the event bus by sending a test event and waiting for the collector to receive it.
+//! EventBridge accepts events even for a bus that does not exist, so only delivery proves that the
+//! function's role, the bus and the rule all work.
 
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use crate::{
     sweeper_state,
 };
 
-/// The event's type. It takes the same rule as `RunRequested`.
+/// The test event's type. The rule that routes `RunRequested` also routes it.
 pub const PROBE: &str = "DoctorProbe";
 
 const STATE: &str = "probe";
@@ -24,7 +25,7 @@ const DEFAULT_WAIT_SECONDS: u8 = 15;
 const LONGEST_WAIT_SECONDS: u8 = 20;
 const PAUSE: Duration = Duration::from_millis(200);
 
-/// The collector's whole answer to a probe.
+/// Called by the collector to record that a test event has arrived.
 pub async fn receive_probe(db: &Db, detail: &Value) -> Result<()> {
     sweeper_state::put(db, STATE, &detail["token"].as_str().unwrap_or_default()).await
 }

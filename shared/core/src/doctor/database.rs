@@ -1,4 +1,4 @@
-//! The database as a function meets it, and the schema and grants as `migrate` left them.
+//! Checks the database connection, the schema, and the application user's rights.
 
 use super::Exam;
 use crate::{
@@ -31,7 +31,7 @@ impl Exam {
         }
     }
 
-    /// For the master user, who alone sees every table.
+    /// Only `migrate` runs this, because only the master user can see every table.
     pub async fn schema_and_grants(&mut self) {
         let Some(db) = self.db.clone() else { return };
         let check = match db.read(async |conn| AppliedMigrations::read(conn).await).await {
@@ -106,7 +106,8 @@ fn judge_server(server: &Server) -> Check {
     }
 }
 
-/// Off loopback, a connection that is not verified is never made.
+/// An encrypted connection to a remote host is always verified, so this does not check the
+/// certificate.
 fn judge_tls(server: &Server) -> Check {
     let advice = "Set require_secure_transport = 1 in the database's parameter group.";
     match (server.cipher.as_str(), server.requires_tls) {

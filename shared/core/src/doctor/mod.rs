@@ -1,7 +1,7 @@
-//! What a function can try only from where it runs: with its own role, network and settings.
+//! The checks that `makegood doctor` runs inside each function, with that function's role, network
+//! and settings.
 //!
-//! It is safe on production. It moves no money and stores no record; its one write is the arrival
-//! of its own event.
+//! They are safe in production. They move no money, and write only the arrival of a test event.
 
 mod bus;
 mod database;
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use self::bus::{PROBE, receive_probe};
 use crate::{Db, Settings, check::Check};
 
-/// The payload that asks any function to examine itself.
+/// The payload that tells any function to run its checks.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
@@ -25,7 +25,7 @@ pub struct Request {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Terms {
-    /// For the event to arrive.
+    /// How long to wait for the test event to arrive.
     pub wait_seconds: Option<u8>,
 }
 
@@ -41,11 +41,12 @@ pub struct Report {
     pub is_cutover_unfinished: bool,
 }
 
-/// Each function calls the parts that concern it, so that it links no others.
+/// Runs checks and collects their results. Each function calls only the checks that it needs, so
+/// that the others are not linked into it.
 pub struct Exam {
     pub settings: Settings,
     terms: Terms,
-    /// A new connection, which proves more than a warm one. `None` where that has failed.
+    /// A new pool, to prove that connecting still works. `None` if it did not.
     pub db: Option<Db>,
     pub report: Report,
 }

@@ -3,11 +3,12 @@
 use super::Exam;
 use crate::{Db, check::Check, sweeper_state};
 
-/// What the bonus worker's runs are noted as. The others go by their `task` or `jobName`.
+/// The name under which the bonus worker's runs are recorded. Other work uses its `task` or
+/// `jobName`.
 pub const WORKER: &str = "bonus-worker";
 
 const PREFIX: &str = "ran.";
-/// A state's name holds 64.
+/// `sweeper_state.name` holds 64 characters, including the prefix.
 const NAME_CHARS: usize = 60;
 
 /// The work's key in [`super::Report::last_runs`].
@@ -15,7 +16,7 @@ pub fn key(work: &str) -> String {
     work.chars().take(NAME_CHARS).collect()
 }
 
-/// The work is done, so a failure to note that is no failure of the invocation.
+/// Records that the work has finished. An error is only logged, because the work itself succeeded.
 pub async fn note_run(db: &Db, work: &str) {
     if let Err(error) = sweeper_state::put(db, &format!("{PREFIX}{}", key(work)), &true).await {
         tracing::warn!(%error, "the run was not noted");
@@ -23,7 +24,8 @@ pub async fn note_run(db: &Db, work: &str) {
 }
 
 impl Exam {
-    /// Only the caller can see the schedules, so it judges these.
+    /// Reports the age of each last run. The `makegood` command compares these with the schedules,
+    /// which a function cannot read.
     pub async fn last_runs(&mut self) {
         let Some(db) = &self.db else { return };
         match sweeper_state::ages(db, PREFIX).await {

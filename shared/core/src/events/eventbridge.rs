@@ -1,4 +1,4 @@
-//! The bus on AWS.
+//! Sends events to Amazon EventBridge.
 
 use aws_sdk_eventbridge::{Client, types::PutEventsRequestEntry};
 use futures_util::future::BoxFuture;

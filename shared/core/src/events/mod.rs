@@ -1,4 +1,5 @@
-//! Events on the bus. Any may be lost, late or doubled, so rows hold the work and events only wake.
+//! Events on the bus. An event can be lost, late or delivered twice, so work is stored in the
+//! database and an event only triggers it.
 
 mod eventbridge;
 pub mod outbox;

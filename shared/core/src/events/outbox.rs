@@ -141,7 +141,7 @@ async fn claim(tx: &mut Tx, after: i64, token: &str) -> Result<Vec<Row>> {
     query.write(tx).await.map(|_| rows)
 }
 
-/// Ends the claims. One that has passed to another sweep is that sweep's to end.
+/// Releases the claims on `rows`, except those that another sweep has since taken over.
 async fn release(tx: &mut Tx, rows: &[Row], taken: &[i64], token: &str) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS ids

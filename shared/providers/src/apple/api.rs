@@ -1,4 +1,4 @@
-//! The App Store Server API. What it returns is signed, and is checked like anything else.
+//! The App Store Server API. Its replies are signed, and callers verify those signatures.
 
 use chrono::Utc;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
@@ -19,7 +19,7 @@ const SANDBOX: &str = "https://api.storekit-sandbox.apple.com";
 const KEY_SETTINGS: [&str; 3] = ["APPLE_ISSUER_ID", "APPLE_KEY_ID", "APPLE_PRIVATE_KEY"];
 
 const TOKEN_SECONDS: i64 = 5 * 60;
-/// Apple refuses a token from its future, and our clock may be ahead.
+/// Apple refuses a token that was issued in the future, and our clock may be ahead of Apple's.
 const BACKDATED_SECONDS: i64 = 60;
 
 const INVALID_TRANSACTION_ID: i64 = 4_000_006;
@@ -88,8 +88,8 @@ impl Api {
         }))
     }
 
-    /// Asks production and then the sandbox, where App Review buys. Production answers 401 until
-    /// the app's first release. `None` where Apple does not know the id.
+    /// Asks production first and then the sandbox, which App Review uses. Production answers 401
+    /// until the app's first release. Returns `None` if Apple does not know the id.
     pub async fn signed_transaction(&self, id: &str) -> Result<Option<String>> {
         let ask = |host| {
             self.send(http::client().get(http::join(host, &["inApps", "v1", "transactions", id])))
@@ -97,7 +97,8 @@ impl Api {
         let mut reply = ask(&self.production).await?;
         if is_unauthorized(&reply) || error_code(&reply) == Some(TRANSACTION_NOT_FOUND) {
             let second = ask(&self.sandbox).await?;
-            // After a 401, the sandbox's "not found" says nothing of production.
+            // If production answered 401, "not found" from the sandbox does not prove that the id
+            // is unknown.
             if second.status.is_success() || !is_unauthorized(&reply) {
                 reply = second;
             }
@@ -108,8 +109,8 @@ impl Api {
         }
     }
 
-    /// Only those that were never acknowledged: an acknowledged one has been committed.
-    /// `None` for production's 401. A wrong key shows in the sandbox's.
+    /// Lists the notifications that we never acknowledged. Returns `None` if production answers
+    /// 401, as it does before the app's first release. A wrong key still fails on the sandbox.
     pub async fn failed_notifications(&self, host: Host, query: &Query) -> Result<Option<History>> {
         let base = if host == Host::Production { &self.production } else { &self.sandbox };
         let url = http::join(base, &["inApps", "v1", "notifications", "history"]);

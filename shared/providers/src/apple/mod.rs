@@ -1,4 +1,4 @@
-//! The App Store. Nothing counts unless Apple signed it for this app.
+//! The App Store. Only data that Apple signed for this app is trusted.
 
 mod api;
 mod proof;
@@ -35,7 +35,8 @@ pub struct Apple {
     bundle_id: String,
     app_id: i64,
     roots: PinnedRoots,
-    /// The key is required. Without it signed notifications still apply, and every call to Apple fails.
+    /// `None` if the API key is missing. Signed notifications still work then, but every call to
+    /// Apple fails.
     api: Option<Api>,
 }
 
@@ -154,7 +155,7 @@ impl Provider for Apple {
     }
 }
 
-/// One host's history. Each has its own position, so that neither's answer skips the other's.
+/// The notification log of production or of the sandbox. Each has its own cursor.
 struct Record<'a> {
     apple: &'a Apple,
     host: Host,
@@ -162,7 +163,8 @@ struct Record<'a> {
 
 impl History for Record<'_> {
     fn terms(&self) -> history::Terms {
-        // A day inside the 180 that production keeps, and the sandbox's 30. A page holds 20.
+        // Production keeps 180 days and the sandbox 30, so stay one day inside each. A page holds
+        // 20 notifications.
         let (name, days) = match self.host {
             Host::Production => ("APPLE", 179),
             Host::Sandbox => ("APPLE.sandbox", 29),
@@ -182,7 +184,8 @@ impl History for Record<'_> {
     }
 }
 
-/// A bad signature in Apple's own reply is no fault of the purchase: the pinned root may be wrong.
+/// Reports a bad signature in Apple's own reply as our failure and not the purchase's, because our
+/// pinned root certificate may be wrong.
 fn in_reply(error: Error) -> Error {
     match error.code {
         INVALID_SIGNATURE => {

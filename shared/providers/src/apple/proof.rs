@@ -13,7 +13,7 @@ use crate::{
     wire::from_millis,
 };
 
-/// A finished consumable leaves the receipt, so a real one has a handful.
+/// Apple removes finished consumables from a receipt, so a real receipt holds only a few purchases.
 const MAX_IN_RECEIPT: usize = 200;
 
 /// The first of these that is given is used.
@@ -28,7 +28,8 @@ pub struct AppleProof {
 }
 
 impl Apple {
-    /// The transactions to ask about, each with its copy where Apple's signature is on it.
+    /// Returns the transactions to look up. A signed transaction is also kept, as a fallback for
+    /// the look-up.
     pub fn read_proof(&self, proof: &AppleProof) -> Result<Vec<LookUp>> {
         let fields = [&proof.signed_transaction, &proof.transaction_id, &proof.receipt_data];
         let ids = match fields.map(|it| it.as_deref().map(str::trim).filter(|it| !it.is_empty())) {
@@ -54,7 +55,7 @@ impl Apple {
 }
 
 fn ids_in_receipt(receipt: &str) -> Result<Vec<String>> {
-    // Foundation can wrap base64 in lines.
+    // Apple's Foundation library can put line breaks in base64.
     let receipt = receipt.replace(['\r', '\n'], "");
     let in_app_receipt =
         BASE64_STANDARD.decode(&receipt).ok().and_then(|it| receipt::transaction_ids(&it));

@@ -8,12 +8,11 @@ const TRANSACTION_ID: u32 = 1703;
 const ORIGINAL_TRANSACTION_ID: u32 = 1705;
 const SUBSCRIPTION_END: u32 = 1708;
 
-/// The way through PKCS #7's frames to the payload: which child to take at each level.
+/// The path to the payload in the PKCS #7 structure: the index of the child to take at each level.
 const TO_PAYLOAD: [usize; 5] = [1, 0, 2, 1, 0];
 
-/// Every purchase's id, in the receipt's order, leaving out subscriptions unless it has nothing
-/// else, when the last stands for them. `None` for anything that
-/// is not a receipt.
+/// Returns the receipt's transaction ids in order, without subscriptions. If it holds only
+/// subscriptions, returns the last one's id. Returns `None` if the bytes are not a receipt.
 pub fn transaction_ids(receipt: &[u8]) -> Option<Vec<String>> {
     let (_, frame) = Any::from_ber(receipt).ok()?;
     let payload = TO_PAYLOAD.iter().try_fold(frame, |node, &place| children(&node).nth(place))?;

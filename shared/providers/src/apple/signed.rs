@@ -19,7 +19,7 @@ use crate::wire::INVALID_SIGNATURE;
 /// Apple Root CA - G3, valid until April 2039.
 const ROOT_CA_G3: &str = "63343abfb89a6a03ebb57e9b3f5fa7be7c4f5c756f3017b3a8c488c3653e9179";
 
-/// The SHA-256 of each root certificate that is trusted. Two are, while Apple changes its root.
+/// The SHA-256 of each trusted root certificate. There can be two while Apple changes its root.
 pub struct PinnedRoots(Vec<[u8; 32]>);
 
 #[derive(Deserialize)]
@@ -70,7 +70,8 @@ impl PinnedRoots {
         }
     }
 
-    /// Certificates are judged as of the signing, so a purchase outlives the one that signed it.
+    /// Certificates are validated at the time of signing, so a purchase stays valid after its
+    /// certificate expires.
     fn signing_key(&self, chain: &[String], dated: &Dated) -> Result<Vec<u8>, &'static str> {
         let [leaf, intermediate, root] = chain else {
             return Err("it does not carry three certificates");

@@ -43,7 +43,8 @@ impl Transaction {
             && self.in_app_ownership_type.as_deref().is_none_or(|owner| owner == "PURCHASED")
     }
 
-    /// The share that a refund of this transaction covers. Never nothing, which means a reversal.
+    /// The share that a refund of this transaction covers. It is never zero, because zero means
+    /// that a refund was reversed.
     pub fn revoked_share(&self) -> Share {
         let is_full = self.revocation_type.as_deref() == Some("REFUND_FULL");
         let part = self.revocation_percentage.filter(|_| !is_full);
@@ -62,8 +63,8 @@ impl Transaction {
         if !self.is_top_up() {
             return Err(Error::refused("not_consumable", "this is no purchase of a consumable"));
         }
-        // Dated by the refund and not by the signing, which is new at every look-up and would
-        // outrank a reversal.
+        // Use the refund's date. The signing date is new at every look-up, so it would make this
+        // refund look more recent than its reversal.
         let refund = self.revocation_date.map(|date| Refund {
             share: self.revoked_share(),
             signed_at: storable_from_millis(date),
@@ -92,7 +93,7 @@ impl Transaction {
     }
 }
 
-/// Apple rounds, so a percentage within its last digit of whole units stands for those units.
+/// Undoes Apple's rounding. For example, 33.333% of a quantity of 3 becomes exactly one third.
 fn exact_share(part: i64, quantity: i64) -> Option<Share> {
     let part = part.clamp(1, WHOLE);
     let scaled = part.saturating_mul(quantity);

@@ -1,4 +1,5 @@
-//! Bootpay's cancel. Only an answer that is known to mean "nothing was done" counts as one.
+//! Bootpay's cancel call. A cancel counts as refused only if the error code is known to mean that
+//! no money moved.
 
 use makegood_core::{Error, Result, http};
 use reqwest::StatusCode;

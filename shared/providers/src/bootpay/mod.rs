@@ -95,14 +95,15 @@ impl Bootpay {
     async fn find(&self, id: &str) -> Result<Finding> {
         let url = http::join(&self.base_url, &["receipt", id]);
         let reply = self.call(|| http::client().get(url.clone()), None).await?;
-        // Only the one code that is known to mean "no such receipt" counts against a payment.
+        // Only the code for "no such receipt" means that the payment does not exist.
         match error_code(&reply).as_deref() {
             Some("RC_NOT_FOUND") => Ok(not_found(self.gateway)),
             _ => self.finding(self.read(&reply)?),
         }
     }
 
-    /// A kept token can be withdrawn before its time, so a call that is turned away gets a new one.
+    /// Bootpay can revoke a cached token before it expires, so a rejected call is retried with a
+    /// new token.
     async fn call(
         &self,
         request: impl Fn() -> RequestBuilder,
@@ -218,7 +219,7 @@ impl Provider for Bootpay {
         Box::pin(cancel::send(self, cancel))
     }
 
-    /// A cancel made in the card processor's own console.
+    /// A cancel made in the card processor's own console sends no webhook.
     fn has_silent_refunds(&self) -> bool {
         true
     }

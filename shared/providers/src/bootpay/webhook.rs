@@ -17,7 +17,7 @@ use crate::{
 struct Announcement {
     receipt_id: Option<String>,
     order_id: Option<String>,
-    // Only hearsay, so no type of theirs may spoil the webhook.
+    // These fields are only hints, so an unexpected type in one must not fail the webhook.
     #[serde(default)]
     webhook_type: Value,
     #[serde(default)]
@@ -55,7 +55,7 @@ impl Announcement {
         Hearsay {
             is_paid: status.map_or(kind == "PAYMENT_COMPLETED", |status| status == PAID.into()),
             refund,
-            // One of ours is a UUID, and anything else is not worth storing.
+            // Our order ids are UUIDs, so any other value is dropped.
             order_id: self.order_id.clone().filter(|id| id.parse::<ChargeId>().is_ok()),
             ..Hearsay::default()
         }

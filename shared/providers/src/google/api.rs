@@ -79,7 +79,7 @@ impl Api {
         if reply.status != StatusCode::UNAUTHORIZED {
             return Ok(reply);
         }
-        // A kept token can be withdrawn before its time.
+        // Google can revoke a cached token before it expires.
         self.token.forget().await;
         self.send_once(method, url).await
     }

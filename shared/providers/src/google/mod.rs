@@ -29,7 +29,7 @@ use crate::{
     payment::{Hearsay, LookUp, Reference, Rumoured, Share, VerifiedPayment},
 };
 
-/// Half of Google's most, so that a page of long tokens fits the limit on a reply.
+/// Half of Google's maximum, so that a page of long tokens fits our limit on a reply's size.
 const VOIDED_PAGE: &str = "500";
 
 pub struct Google {
@@ -71,7 +71,8 @@ impl Google {
         })
     }
 
-    /// The app's word on the product is only a way to ask. Where it is wrong, Google is asked which.
+    /// Looks the purchase up under the product that the app named. If that product is wrong or
+    /// missing, looks it up by its token alone.
     async fn find(&self, reference: &Reference) -> Result<Finding> {
         let token = &reference.provider_id;
         if let Some(product) = &reference.product_id {
@@ -118,7 +119,8 @@ impl Provider for Google {
             let action = format!("{}:consume", reference.provider_id);
             let url = self.api.url(&["products", product.as_str(), "tokens", &action]);
             let reply = self.api.send(Method::POST, url).await?;
-            // A web page with status 200 is some proxy's, and no proof that Google was reached.
+            // An HTML page with status 200 comes from a proxy, so it does not prove that Google got
+            // the call.
             if reply.status.is_success() && !reply.body.trim_ascii_start().starts_with(b"<") {
                 return Ok(());
             }
@@ -126,7 +128,8 @@ impl Provider for Google {
             if !matches!(reply.status.as_u16(), 400 | 410) {
                 return Err(failure);
             }
-            // Google refuses a second consume as it refuses a bad one. The purchase tells which.
+            // Google gives the same error for a repeated consume as for an invalid one, so look the
+            // purchase up to tell them apart.
             match self.find(reference).await {
                 Ok(Finding::Paid(payment)) if !payment.needs_consuming => Ok(()),
                 Ok(Finding::Unpaid(_)) => Ok(()),
@@ -157,12 +160,12 @@ impl Provider for Google {
 
 impl History for &Google {
     fn terms(&self) -> history::Terms {
-        // An hour inside the 30 days that Google lists. It allows 30 calls in 30 seconds and 6,000
-        // a day, which ten pages every five minutes stay under.
+        // Google lists 30 days, so stay one hour inside that. It allows 30 calls in 30 seconds and
+        // 6,000 a day, and ten pages every five minutes stay under both limits.
         history::Terms { name: "GOOGLE", reach: TimeDelta::hours(30 * 24 - 1), pages: 10 }
     }
 
-    /// With no `endTime`: Google refuses one that is ahead of its own clock.
+    /// Sends no `endTime`, because Google refuses one that is ahead of its own clock.
     fn read<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<history::Page>>> {
         Box::pin(async {
             let mut url = self.api.url(&["voidedpurchases"]);
@@ -200,10 +203,11 @@ impl VoidedPurchase {
     }
 }
 
-/// What an error reply says of the purchase, if it is about the purchase at all.
+/// Turns an error reply into a look-up result. Returns `None` if the error is not about the
+/// purchase.
 fn denial(reply: &http::Reply) -> Option<Finding> {
     match (reply.status.as_u16(), api::reason(reply)?.as_str()) {
-        // The package name is ours to get right.
+        // A wrong package name is an error in our settings.
         (_, "applicationNotFound") => None,
         // Google can answer 410 for a token that it has only just issued, so that is not final.
         (400 | 404 | 410, _) => Some(not_found(Gateway::Google)),

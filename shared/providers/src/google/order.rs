@@ -1,4 +1,4 @@
-//! What the buyer paid, which only Google's orders call tells.
+//! Reads what the buyer paid. Only Google's orders API has the amount.
 
 use makegood_core::{Result, http};
 use rust_decimal::Decimal;
@@ -30,7 +30,7 @@ struct Money {
 pub fn read(reply: &http::Reply) -> Result<OrderAmount> {
     match (reply.status.as_u16(), api::reason(reply).as_deref()) {
         (_, Some("applicationNotFound")) => {}
-        // A 401 gets here only with a token that was just issued.
+        // A 401 was already retried with a new token, so here it means a missing permission.
         (401 | 403, Some(_)) => return Ok(OrderAmount::NotAllowed),
         (400 | 404 | 410, Some(_)) => return Ok(OrderAmount::Unknown),
         _ => {}

@@ -1,4 +1,4 @@
-//! Google's two descriptions of a purchase, brought to one.
+//! Converts both versions of Google's purchase resource into one look-up result.
 
 use makegood_core::{Result, time::DateTime};
 use rust_decimal::Decimal;
@@ -133,7 +133,8 @@ impl V1 {
                 Share::new(quantity.saturating_sub(kept).max(0), quantity)
                     .ok_or_else(|| unavailable(Gateway::Google, "gave a quantity below one"))?
             }
-            // Refunded, or given up while pending. Either way the member is to hold nothing.
+            // The purchase was refunded, or abandoned while pending. In both cases the member keeps
+            // no cans.
             CANCELLED => Share::FULL,
             PENDING => return Ok(Finding::Pending { order_id: None }),
             state => return Ok(unknown_status(format!("it is not paid: its state is {state}"))),

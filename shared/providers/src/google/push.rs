@@ -1,6 +1,7 @@
 //! Real-time developer notifications, as Pub/Sub pushes them.
 //!
-//! One whose sender is not proven is only a reason to ask Google, so a forgery gains nothing.
+//! A notification from an unverified sender only triggers a look-up at Google, so forging one gains
+//! nothing.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use makegood_core::{
@@ -85,7 +86,8 @@ impl Sender {
         Ok(Some(Self { tokens, email: email? }))
     }
 
-    /// Any Google account can get a token for any audience, so the account is what proves it.
+    /// Checks the token's service account. The audience is not enough, because any Google account
+    /// can get a token for any audience.
     async fn check(&self, authorization: Option<&str>) -> Result<()> {
         let verified = self.tokens.verify(token::bearer(authorization)?).await;
         let claims = verified.map_err(|error| match error.kind {
@@ -134,7 +136,8 @@ pub async fn read(
         (_, Some(void)) if void.product_type != Some(SUBSCRIPTION) => {
             let reference = Reference::new(Google, "purchaseToken", &void.purchase_token)?;
             let is_full = void.refund_type == Some(FULL_REFUND);
-            // A look-up may go on showing a refunded purchase as bought.
+            // Trust the notification here, because a look-up can still show a refunded purchase as
+            // paid.
             if is_authentic && is_full {
                 return Ok(Notification::Verified(Box::new(VerifiedPayment::refund_alone(
                     reference,

@@ -1,5 +1,5 @@
-//! What has been said of a payment apart from its provider's latest answer, against which that
-//! answer is judged.
+//! What is known about a payment from webhooks, from the app and from earlier look-ups. The next
+//! look-up's result is interpreted with these hints.
 
 use chrono::NaiveDate;
 use makegood_core::time::DateTime;
@@ -16,11 +16,11 @@ pub struct LookUp {
     pub hearsay: Hearsay,
 }
 
-/// Kept with a recheck as JSON.
+/// Stored as JSON with a queued recheck, so fields can be added but never renamed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Hearsay {
-    /// The id came under the provider's signature or token.
+    /// The id arrived with the provider's signature or token.
     #[serde(skip_serializing_if = "is_false")]
     pub is_authentic: bool,
     /// The provider has answered that it knows the id.
@@ -28,7 +28,7 @@ pub struct Hearsay {
     pub was_known: bool,
     #[serde(skip_serializing_if = "is_false")]
     pub was_pending: bool,
-    /// A webhook said so.
+    /// A webhook said that the payment was paid.
     #[serde(skip_serializing_if = "is_false")]
     pub is_paid: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,10 +36,10 @@ pub struct Hearsay {
     /// The order that a webhook named.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order_id: Option<String>,
-    /// That order's day of approval.
+    /// The day on which that order was approved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paid_on: Option<NaiveDate>,
-    /// The payment as the provider signed it, perhaps long ago.
+    /// A copy of the payment that the provider signed. It may be out of date.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub copy: Option<Box<VerifiedPayment>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,7 +51,7 @@ pub struct Hearsay {
 #[serde(rename_all = "camelCase")]
 pub enum Rumoured {
     AtLeast(Share),
-    /// It gave no amount, so all that is known is that the share has risen.
+    /// The webhook gave no amount, so the refunded share is only known to be above this one.
     Above(Share),
 }
 
@@ -66,7 +66,8 @@ impl Hearsay {
         Self { is_authentic: true, ..Self::default() }
     }
 
-    /// All that either says. Of two refunds it keeps the larger, and of anything else the newer.
+    /// Merges two sets of hints. It keeps the larger refund, and the newer value of every other
+    /// field.
     pub fn and(self, new: Self) -> Self {
         let (copy, copy_signed_at) = match new.copy {
             Some(_) => (new.copy, new.copy_signed_at),
@@ -85,7 +86,7 @@ impl Hearsay {
         }
     }
 
-    /// Whether the id is more than somebody's word.
+    /// True if the provider has confirmed that the id exists, by a signature or a look-up.
     pub fn is_proven(&self) -> bool {
         self.is_authentic || self.was_known
     }

@@ -1,4 +1,4 @@
-//! What providers report, in the terms that all of them share.
+//! The types in which every provider reports a payment.
 
 use aws_lc_rs::digest::{SHA256, digest};
 use chrono::NaiveDate;
@@ -91,7 +91,8 @@ impl Reference {
     }
 
     pub fn key(&self) -> PaymentKey {
-        // Hecto's receipts are Bootpay's, and one must not count once under each name.
+        // Hecto uses Bootpay's receipts. They share a key so that one receipt cannot be credited
+        // under both gateways.
         let provider = if self.gateway == Gateway::Hecto { Gateway::Bootpay } else { self.gateway };
         PaymentKey(match self.provider_id.len() {
             ..=48 => format!("{provider}:{}", self.provider_id),
@@ -101,7 +102,8 @@ impl Reference {
 }
 
 impl VerifiedPayment {
-    /// A real payment with no time and no refund, until its provider's module says more.
+    /// Creates a payment that is not a test and has no time or refund. The provider's module fills
+    /// those in.
     pub fn new(reference: Reference, purchase: Purchase) -> Self {
         let (paid_at, test, refund, needs_consuming, paid_on, store_order_id) = Default::default();
         Self {

@@ -1,5 +1,5 @@
-//! How much of a payment stands refunded. The answer depends on which notices have arrived, and
-//! never on their order or number.
+//! How much of a payment is refunded. The result is the same when notifications arrive twice or out
+//! of order.
 
 use makegood_core::time::DateTime;
 use rust_decimal::{Decimal, prelude::ToPrimitive};

@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 pub struct Merchant {
     pub mid: String,
-    /// No secret: the checkout page is given it.
+    /// This key is public: the checkout page receives it.
     pub client_key: String,
     secret_key: SecretString,
 }
@@ -29,8 +29,9 @@ impl Merchant {
         hex::encode(digest(&SHA512, fields.as_bytes()))
     }
 
-    /// A checkout is signed by the same rule and its signature is given to the member. Only the
-    /// date's length, 14 digits there and 8 here, keeps it from passing for a webhook's.
+    /// Checks a webhook's signature. The member sees the checkout's signature, which is made by the
+    /// same rule. Only the date's length differs (14 digits there, 8 here), so the length must be
+    /// checked.
     pub fn signed_webhook(&self, order_id: &str, amount: &str, day: &str, sign: &str) -> bool {
         let (expected, sign) = (self.sign(order_id, amount, day), sign.to_ascii_lowercase());
         day.len() == 8

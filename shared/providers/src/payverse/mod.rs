@@ -31,7 +31,7 @@ const CUSTOMER_ID_CHARS: usize = 30;
 
 pub struct Payverse {
     base_url: Url,
-    /// A test payment carries no mark; it is one because of where it was made.
+    /// Payverse does not mark test payments, so every payment in its sandbox counts as a test.
     is_sandbox: bool,
     sale_types: Vec<String>,
     merchant: Merchant,
@@ -41,7 +41,7 @@ pub struct Payverse {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Transaction {
-    /// Only whether the look-up worked.
+    /// Says whether the look-up worked, not whether the payment did.
     result_status: String,
     tid: Option<String>,
     order_id: Option<String>,
@@ -82,7 +82,8 @@ impl Payverse {
         self.usd_merchant.as_ref().filter(|_| is_usd).unwrap_or(&self.merchant)
     }
 
-    /// An id does not say which merchant it belongs to. It is unknown only once each has said so.
+    /// An id does not say which merchant it belongs to, so every merchant is asked before it counts
+    /// as unknown.
     async fn find(&self, tid: &str) -> Result<Finding> {
         let url = http::join(&self.base_url, &["payment", "search", "transaction", tid]);
         let mut answer = Ok(not_found(GATEWAY));
@@ -165,7 +166,7 @@ impl Provider for Payverse {
         Refunds::Unconfirmed
     }
 
-    /// Its codes are unpublished.
+    /// Payverse does not publish its error codes.
     fn has_vague_refusals(&self) -> bool {
         true
     }

@@ -1,5 +1,5 @@
-//! Payverse's webhook. Its signature leaves out the transaction, the type, the result and the amount
-//! refunded, so a sale is only a reason to ask, and a refund only a matter for an operator.
+//! Payverse's webhook. Its signature does not cover the transaction id, the type, the result or the
+//! refunded amount. So a sale only triggers a look-up, and a refund goes to an operator for review.
 
 use chrono::NaiveDate;
 use makegood_core::{Error, Result};
@@ -14,7 +14,7 @@ use crate::{
     wire::forged,
 };
 
-/// Nothing that Payverse sends comes near it, and a refund's fields are stored.
+/// Limits what a refund's webhook can store. Real fields are much shorter.
 const MAX_FIELD_CHARS: usize = 200;
 
 #[derive(Default, Deserialize)]
@@ -57,7 +57,7 @@ impl Payverse {
         if body.sign.0.is_empty() {
             return Err(forged("the webhook is not signed"));
         }
-        // Anything else moves no money, and may lack the day that a signature is made from.
+        // Other types move no money, and may lack the date that the signature needs.
         let (is_sale, day) = match body.r#type.0.to_ascii_lowercase().as_str() {
             _ if body.result_status.0 == "DECLINE" => return Ok(Notification::Nothing),
             "sale" => (true, &body.approval_day.0),

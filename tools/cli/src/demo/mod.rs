@@ -1,4 +1,4 @@
-//! `makegood demo`. Every line tells what a real handler answered, and a wrong answer fails it.
+//! `makegood demo`. It prints what the real handlers answer, and fails if an answer is wrong.
 
 mod collection;
 mod top_up;

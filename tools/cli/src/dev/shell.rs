@@ -1,4 +1,4 @@
-//! The settings with which a function in another process joins `makegood dev`.
+//! Writes the settings that let a function in another process connect to `makegood dev`.
 
 use std::{fs, path::Path};
 
@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use makegood_host::LOCAL_AWS;
 use makegood_sandbox::Sandbox;
 
-/// `own_database` is the private MySQL's address. Another server's holds a password, and is left out.
+/// `own_database` is the private MySQL's URL. Any other server's URL may contain a password, so it
+/// is not written.
 pub fn write_settings(folder: &Path, sandbox: &Sandbox, own_database: Option<&str>) -> Result<()> {
     let bus = [("AWS_ENDPOINT_URL", sandbox.origin.as_str()), ("EVENT_BUS_NAME", "local")];
     let sandbox = sandbox.settings();

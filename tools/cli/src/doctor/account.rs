@@ -12,7 +12,7 @@ use super::{
     stack::Stack,
 };
 
-/// Lambda refuses a reservation that leaves fewer.
+/// Lambda requires an account to keep at least this much concurrency unreserved.
 const UNRESERVED: i64 = 100;
 const FREE_CLASSES: [&str; 2] = ["db.t4g.micro", "db.t3.micro"];
 
@@ -29,7 +29,7 @@ struct Caller {
     arn: String,
 }
 
-/// Hands the client back if it may be used.
+/// Checks the credentials, and returns the client if they are valid for the configured account.
 pub async fn credentials(
     aws: Result<Aws>,
     config: &Config,

@@ -1,4 +1,4 @@
-//! Whether anybody would hear an alarm. None is rung.
+//! Checks that alarms have a confirmed subscriber. It does not trigger any alarm.
 
 use makegood_core::check::Check;
 use serde::Deserialize;
@@ -40,7 +40,7 @@ pub async fn subscribers(aws: &Aws, stack: &Stack) -> Check {
             return super::aws::failed(name, &error, advice);
         }
     };
-    // Not the endpoints: a pager's address holds its key.
+    // Do not print the endpoints, because a pager's URL contains its key.
     let confirmed = all.iter().filter(|it| it.subscription_arn.starts_with("arn:"));
     let ways = Vec::from_iter(confirmed.map(|it| it.protocol.as_str()));
     if !ways.is_empty() {

@@ -61,7 +61,7 @@ impl Aws {
         let mut loader =
             aws_config::defaults(BehaviorVersion::latest()).region(Region::new(region.to_owned()));
         if let Some(profile) = profile {
-            // Alone, because the usual chain would prefer keys in the environment to it.
+            // Use only the named profile. The default chain would prefer keys in the environment.
             let named = aws_config::profile::ProfileFileCredentialsProvider::builder();
             let context = aws_config::provider_config::ProviderConfig::without_region()
                 .with_region(Some(Region::new(region.to_owned())));
@@ -149,7 +149,8 @@ impl Aws {
         Ok(reply)
     }
 
-    /// The address, and the region to sign for. The SDKs' own settings name another address.
+    /// Returns the service's URL and the region to sign for. The SDK's endpoint variables override
+    /// the URL.
     fn endpoint(&self, service: &str) -> Result<(Url, &str)> {
         let (usual, region) = match service {
             "freetier" => ("https://freetier.us-east-1.api.aws".into(), "us-east-1"),
@@ -169,7 +170,7 @@ fn is_temporary(error: &anyhow::Error) -> bool {
     })
 }
 
-/// `advice`, unless AWS was only busy.
+/// Returns `advice`, or different advice if AWS only throttled the call.
 pub fn advice_on<'a>(error: &anyhow::Error, advice: &'a str) -> &'a str {
     match is_temporary(error) {
         true => "AWS is throttling or failing. Try again in a few minutes.",
@@ -177,7 +178,7 @@ pub fn advice_on<'a>(error: &anyhow::Error, advice: &'a str) -> &'a str {
     }
 }
 
-/// For a check that a failed call has ended.
+/// The result of a check whose AWS call failed.
 pub fn failed(name: &str, error: &anyhow::Error, advice: &str) -> Check {
     Check::failed(name, format!("{error:#}"), advice_on(error, advice))
 }

@@ -12,7 +12,7 @@ const SCHEDULED: i64 = 20;
 const ADVICE: &str = "Lower VerifyConcurrency or AdminConcurrency, or choose a larger database: \
     see docs/deploying.md#database-connections.";
 
-/// From the configuration, and what RDS allows its class.
+/// Checks the planned concurrency against the connections that RDS allows for the instance class.
 pub fn planned(config: &Config, live: Option<&Stack>) -> Check {
     let name = "connection budget";
     let ceilings = config.ceilings();
@@ -21,12 +21,12 @@ pub fn planned(config: &Config, live: Option<&Stack>) -> Check {
         let advice = "After the deployment, `makegood doctor` asks the server.";
         return Check::warning(name, "this database's limit is not known beforehand", advice);
     };
-    // Ceilings that are in use already must not stand in the way of an urgent release.
+    // Limits that are already deployed must not block an urgent release.
     let is_in_use = live.is_some_and(|stack| stack.ceilings() == ceilings);
     judge(name, ceilings, limit, is_in_use)
 }
 
-/// From the stack, and the server's own `max_connections`.
+/// Checks the deployed concurrency against the server's `max_connections`.
 pub fn deployed(stack: &Stack, limit: i64) -> Check {
     judge("connections", stack.ceilings(), limit, false)
 }
@@ -48,8 +48,8 @@ fn judge(name: &str, ceilings: Ceilings, limit: i64, is_in_use: bool) -> Check {
     }
 }
 
-/// RDS allows one for each 12 MB that the system leaves. This gives the two figures in its guide:
-/// about 60 for 1 GB, and 630 for 8 GB.
+/// Estimates `max_connections`. RDS allows one connection for each 12 MB of free memory. The
+/// estimate matches the two figures in its guide: about 60 for 1 GB, and 630 for 8 GB.
 fn allowed_by(class: &str) -> Option<i64> {
     let (family, size) = class.strip_prefix("db.")?.split_once('.')?;
     let large_gigabytes = match family.chars().next()? {

@@ -28,7 +28,7 @@ pub struct Foundation {
     pub multi_az: String,
 }
 
-/// The most copies of each API's function; 0 is no ceiling.
+/// The reserved concurrency of each API function. 0 means no limit.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Ceilings {
@@ -50,7 +50,7 @@ impl Config {
             format!("cannot read {}; start from infra/deploy.example.toml", file.display())
         })?;
         let config: Self = toml::from_str(&text).with_context(|| file.display().to_string())?;
-        // Both become part of an address.
+        // Both values are used in URLs.
         for (what, word) in [("name", &config.name), ("region", &config.region)] {
             let fits = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
             ensure!(

@@ -1,4 +1,4 @@
-//! The checks' results. What several functions say alike is said once.
+//! The results of all checks. Identical results from several functions are shown once.
 
 use std::io::{self, Write};
 
@@ -13,7 +13,7 @@ pub struct Findings(Vec<Finding>);
 struct Finding {
     #[serde(flatten)]
     check: Check,
-    /// Those that found it. Empty for what was found from outside.
+    /// The functions that reported this result. Empty for a check that the command ran itself.
     functions: Vec<&'static str>,
 }
 
@@ -63,7 +63,8 @@ impl Findings {
         let [ok, warnings, failed] =
             [Outcome::Ok, Outcome::Warning, Outcome::Failed].map(|it| self.count(it));
         lines.extend([String::new(), format!("ok: {ok}, warnings: {warnings}, failed: {failed}")]);
-        // A source's or a provider's text must not steer the terminal.
+        // Remove control characters, so that text from a source or a provider cannot control the
+        // terminal.
         Vec::from_iter(lines.iter().map(|line| line.replace(char::is_control, " "))).join("\n")
     }
 }

@@ -1,4 +1,4 @@
-//! Has each function examine itself.
+//! Invokes each function to run its own checks.
 
 use anyhow::{Context, Result, bail};
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -19,8 +19,8 @@ const FUNCTIONS: [&str; 6] = ["migrate", "verify", "admin", "bonus-worker", "swe
 const ADVICE: &str = "If a setting or a secret is named, mend it and run `make deploy`. If the call \
     was refused, allow lambda:InvokeFunction. A function that was idle for weeks takes minutes to wake.";
 
-/// Returns what the functions know that later checks need. They go one at a time, so that a new
-/// account's ten copies are enough, and no test event is taken for another.
+/// Returns the figures that later checks need. The functions are invoked one at a time, to stay
+/// within a new account's concurrency of ten and to keep their test events apart.
 pub async fn examine(
     aws: &Aws,
     name: &str,
@@ -29,7 +29,8 @@ pub async fn examine(
     findings: &mut Findings,
 ) -> Report {
     let mut learnt = Report::default();
-    // Before there was a doctor, any payload made `migrate` migrate and `bonus-worker` pay.
+    // In a release without the doctor, this payload would make `migrate` run migrations and
+    // `bonus-worker` pay bonuses.
     if stack.output("AnswersDoctor").is_empty() {
         let detail = "not examined: the deployed release has no doctor";
         findings.add(Check::warning("functions", detail, "Run `make deploy`."));
@@ -61,7 +62,8 @@ async fn ask(aws: &Aws, function: &str, wait_seconds: Option<u8>) -> Result<Repo
     serde_json::from_slice(&reply.body).ok().context("its answer is not a report")
 }
 
-/// Of a function that did not start, Lambda says only that it exited. The reason is in its log.
+/// Finds out why an invocation failed. If the function did not start, Lambda only says that it
+/// exited, and the reason is in its log.
 fn cause(reply: &http::Reply) -> String {
     let log =
         reply.headers.get("x-amz-log-result").and_then(|log| BASE64_STANDARD.decode(log).ok());

@@ -1,4 +1,4 @@
-//! Holds each schedule in the account against the last time that its work finished.
+//! Compares each schedule with the last time that its work finished.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use url::form_urlencoded::byte_serialize;
 
 use super::{aws::Aws, findings::Findings, stack::Stack};
 
-/// For the deployment or the run itself to end.
+/// Extra time for a deployment, or for the run itself, to finish.
 const GRACE_SECONDS: i64 = 20 * 60;
 
 pub async fn examine(
@@ -81,7 +81,8 @@ fn judge(schedule: &Value, ran_ago: Option<i64>, stack: &Stack) -> Check {
             false => Check::failed(name, "it is disabled", "Enable it in EventBridge Scheduler."),
         };
     }
-    // One turn may be missed. A cron expression has no one period, so it is never called late.
+    // One missed run is allowed. A cron expression has no fixed period, so it is never reported as
+    // late.
     let allowed = period(text(&schedule["ScheduleExpression"])).map(|it| 2 * it + GRACE_SECONDS);
     let is_late = |seconds: i64| allowed.is_some_and(|allowed| seconds > allowed);
     let detail =

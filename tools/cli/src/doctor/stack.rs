@@ -52,7 +52,7 @@ impl Stack {
         }
     }
 
-    /// Whether it was created whole, whatever has happened to its updates.
+    /// True if the stack was created successfully, even if a later update failed.
     pub fn is_serving(&self) -> bool {
         let status = self.stack_status.as_str();
         status == "CREATE_COMPLETE"
@@ -113,7 +113,8 @@ pub fn judge(stack: &str, region: &str, found: &Result<Option<Stack>>) -> Check 
         "UPDATE_ROLLBACK_FAILED" => {
             format!("Run: aws cloudformation continue-update-rollback {target}")
         }
-        // What a first change set that was declined leaves, and the next one goes on from.
+        // A declined first change set leaves this status, and the next deployment continues from
+        // it.
         "REVIEW_IN_PROGRESS" => return Check::ok(name, "it will be created"),
         _ if status.ends_with("_IN_PROGRESS") => "Wait until that has ended.".into(),
         _ if status.ends_with("_FAILED") => {

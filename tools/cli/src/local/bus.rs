@@ -38,7 +38,7 @@ impl LocalBus {
     fn take(&self, event: &Event) {
         tracing::info!(detail = %event.detail, "event {}", event.detail_type);
         if event.detail_type == RUN_REQUESTED {
-            // With the receiver gone the process is ending, and the run's row remains.
+            // Sending fails only while the process is ending. The run stays queued in the database.
             self.0.send(event.clone()).ok();
         }
     }

@@ -1,5 +1,5 @@
-//! Keeps the sandbox's sales in a file. The database outlasts a restart, and its payments are
-//! looked up, consumed and refunded afterwards.
+//! Saves the sandbox's sales in a file. The database survives a restart, so the sandbox must still
+//! know its payments afterwards.
 
 use std::{
     fs, io,
@@ -36,7 +36,7 @@ impl Memory {
         Ok(Self { payments: payments.clone(), file: file.map(|file| Arc::new(file.into())) })
     }
 
-    /// By a rename, so that a kill leaves the old file or the new one.
+    /// Writes a new file and renames it, so that a crash leaves either the old file or the new one.
     pub fn save(&self) -> Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
         let file = file.lock().unwrap_or_else(PoisonError::into_inner);

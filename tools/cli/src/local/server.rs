@@ -32,7 +32,7 @@ pub async fn serve(
     axum::serve(listener, routes.fallback_service(admin)).await.expect("serving never fails");
 }
 
-/// Hands a request on without what the outer router has matched, as API Gateway would.
+/// Forwards a request without the outer router's matched path, as API Gateway would.
 fn fresh(router: Router) -> axum::routing::MethodRouter {
     axum::routing::any(async move |mut request: Request| {
         request.extensions_mut().clear();

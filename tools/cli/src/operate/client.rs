@@ -87,7 +87,8 @@ impl Client {
 
 const NOT_OURS: &str = "the reply is not the admin API's; check --url";
 
-/// For a request that is safe to repeat: rides out throttling and a dropped connection.
+/// Retries after throttling or a dropped connection. Use it only for a request that is safe to
+/// repeat.
 pub async fn send_until_answered(request: impl Fn() -> RequestBuilder) -> Result<Value> {
     let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(500));
     (|| send(request())).retry(pauses).when(|error| error.kind == Kind::Unavailable).await

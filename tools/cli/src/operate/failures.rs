@@ -85,7 +85,7 @@ pub struct Selection {
 }
 
 impl Criteria {
-    /// `fields` with these beside them. What is not given is left out.
+    /// Adds these options to `fields`, leaving out those that were not given.
     pub fn beside(&self, fields: Value) -> Value {
         given([json!(self), fields])
     }

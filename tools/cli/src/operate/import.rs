@@ -95,7 +95,7 @@ async fn send_all(
     }))
 }
 
-/// A refusal counts lines in the piece; the user needs those of the file.
+/// Sends one piece. Line numbers in errors are converted from the piece's to the file's.
 async fn send(
     client: &Client,
     piece: &Piece<'_>,

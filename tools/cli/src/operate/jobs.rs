@@ -26,7 +26,7 @@ pub enum Command {
     Show { id: i64 },
     /// Make a FAILED job due now
     Retry { id: i64 },
-    /// Make a PENDING job due now, once its cause is mended
+    /// Make a PENDING job due now, once its cause is fixed
     MakeDue { id: i64 },
     /// Make up to 1,000 FAILED jobs due now; `more` says whether to run it again
     RetryAll {

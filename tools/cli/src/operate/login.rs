@@ -65,7 +65,7 @@ pub async fn run(Options { sign_in_url, client_id, port }: Options) -> Result<()
     Ok(())
 }
 
-/// The query of the first visit that belongs to this sign-in.
+/// Waits for the browser's redirect with this `state`, and returns its query parameters.
 async fn callback(listener: TcpListener, state: String) -> Result<Fields> {
     let (sender, mut visits) = mpsc::channel(1);
     let visit = async move |Query(fields): Query<Fields>| match fields.get("state") == Some(&state)

@@ -27,7 +27,7 @@ impl Output {
         print(&if self.json { format!("{item:#}") } else { align(lines.collect()) })
     }
 
-    /// A table under a record, unless it is empty or the record's JSON has shown it.
+    /// Prints a table below a record. It prints nothing if `items` is empty or the output is JSON.
     pub fn details(&self, items: &Value, columns: &str) -> Result<()> {
         match items.as_array().filter(|items| !self.json && !items.is_empty()) {
             Some(items) => print("").and_then(|()| self.table(items, columns)),
@@ -42,7 +42,7 @@ pub fn progress(length: u64) -> Result<ProgressBar> {
     Ok(ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear))
 }
 
-/// With a row for each fault, where there are many.
+/// Prints an error, with a table of its faults if it has several.
 pub fn error(error: &anyhow::Error) {
     eprintln!("error: {}", printable(&format!("{error:#}")));
     let faults = error.downcast_ref::<Error>().map_or(&[][..], |error| &error.faults);
@@ -54,7 +54,7 @@ pub fn error(error: &anyhow::Error) {
     }
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
+/// A closed pipe, as after `| head`, is not an error.
 pub fn print(text: &str) -> Result<()> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -86,7 +86,7 @@ fn cell(value: &Value) -> String {
     }
 }
 
-/// Members' and providers' text must not steer the terminal.
+/// Removes control characters, so that text from members or providers cannot control the terminal.
 fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::{Client, Found, output, report};
 
-/// Each piece has the deployment read all our payments of these days, so the fewer the better.
+/// For each piece, the server reads all our payments of the period, so the pieces are large.
 const PIECE_BYTES: usize = 2 * 1024 * 1024;
 
 const TOTALS: &str = "outcome currency ids theirs ours";
@@ -64,7 +64,7 @@ pub async fn run(client: &Client, options: Options) -> Result<Found> {
     let (mut totals, mut differences) = (Totals::default(), Vec::new());
     for piece in &pieces {
         whole = compare(client, &options, piece, id_kind).await?;
-        // The pieces meet only if all read our payments by the same kind of id.
+        // Every piece must be matched by the same kind of id, or their results cannot be combined.
         let found: Option<IdKind> = serde_json::from_value(whole["idKind"].take())?;
         id_kind = found.or(Some(IdKind::ProviderId));
         let more: Vec<Total> = serde_json::from_value(whole["totals"].take())?;

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Client, Found, client::send_until_answered, output, reconcile};
 
-/// So many fit a reply even with the longest ids, or with long details.
+/// This many rows fit in a reply, even with the longest ids or details.
 pub const WIDE_ROWS: &str = "2500";
 const ACTIONS_AT_ONCE: &str = "500";
 
@@ -131,7 +131,7 @@ pub fn check_format(client: &Client, csv: bool) -> Result<()> {
     Ok(())
 }
 
-/// The first part after `cursor`, with the items of all the rest added to its own.
+/// Fetches every page after `cursor`, and returns the first page with the items of all of them.
 pub async fn all_parts(
     cursor: Option<&str>,
     request: impl Fn() -> RequestBuilder,

@@ -1,4 +1,4 @@
-//! The calls that need more than a token and JSON.
+//! API calls that cannot be made with only a token and a JSON body.
 
 use anyhow::{Context, Result};
 use makegood_core::http;

@@ -126,7 +126,8 @@ async fn tester(local: &Local) -> Result<()> {
     local.execute(strand).await
 }
 
-/// Its next try is put off, as the sweeper would otherwise finish it at once.
+/// Adds a purchase that is not consumed yet. Its retry is postponed, or the sweeper would finish it
+/// at once.
 async fn unconsumed_purchase(local: &Local) -> Result<()> {
     let google = &local.sandbox.payments.google;
     google.fail_consumes(true);
@@ -146,7 +147,7 @@ async fn buy(local: &Local, member: &str, provider: &dyn Provider, terms: Terms)
     sell(local, provider, &checkout(local, member, provider).await?, terms).await
 }
 
-/// Makegood hears of it by webhook. Returns the provider's id for the sale.
+/// Makes a sale in the sandbox and sends its webhook. Returns the provider's id for the sale.
 async fn sell(
     local: &Local,
     provider: &dyn Provider,

@@ -38,7 +38,7 @@ pub async fn add(local: &Local) -> Result<()> {
     local.execute(SPREAD_RUNS).await
 }
 
-/// Ships that stay missing go over the retry limit, and the later ones get to 2 and 1.
+/// Leaves some missing ships over the retry limit, and others with a retry count of 2 or 1.
 async fn normal_runs(local: &Local) -> Result<()> {
     let ships = &local.sandbox.ships;
     let rounds: [(u32, &[u32]); 9] = [

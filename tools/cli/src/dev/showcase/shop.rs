@@ -48,7 +48,8 @@ pub async fn add(local: &Local) -> Result<()> {
     Ok(())
 }
 
-/// Only the first runs now, and only for the shoppers, so other members earn what they did.
+/// Creates the promotions. Only the first is active, and only for `shoppers`, so other members'
+/// bonuses do not change.
 async fn promotions(local: &Local, shoppers: &[String]) -> Result<()> {
     let day = |days| Utc::now() + TimeDelta::days(days);
     let mut ids = Vec::<Value>::new();
