@@ -63,7 +63,7 @@ pub(super) struct ChargeGroup {
     pub is_paid: bool,
     pub currency: Currency,
     pub amount: Decimal,
-    /// How many of the product they are for.
+    /// How many units of the product they bought.
     pub units: Decimal,
     /// The product's prices now.
     pub prices: Json<Amounts>,
@@ -79,7 +79,7 @@ pub(super) struct StoreBuyer {
     pub imported_as_of: Option<DateTime>,
 }
 
-/// A member's own charge. Another member's is as unknown as one that does not exist.
+/// Returns the member's own charge. Another member's charge is reported as unknown.
 pub async fn get_own(db: &Db, member_id: &MemberId, id: &ChargeId) -> Result<Charge> {
     let charge = db.read(async |conn| find(conn, id).await).await?;
     charge.filter(|charge| charge.member_id == *member_id).ok_or_else(|| unknown(id))
@@ -241,7 +241,7 @@ impl Charge {
         }
     }
 
-    /// For a payment that came without a charge. Whoever stores it gives it its time.
+    /// A charge for a payment that came without one. The caller sets `created_at` before storing it.
     pub(super) fn implicit(
         member_id: MemberId,
         product_id: ProductId,
@@ -252,7 +252,7 @@ impl Charge {
         Self { implicit: true, ..Self::new(member_id, product_id, gateway, cans, price, EARLIEST) }
     }
 
-    /// For a second payment of this one's order.
+    /// A charge with the same terms, for a second payment of this charge's order.
     pub(super) fn implicit_like(&self) -> Self {
         let Self { member_id, product_id, gateway, cans, price, .. } = self.clone();
         Self::implicit(member_id, product_id, gateway, cans, price)
@@ -315,7 +315,7 @@ impl Charge {
         Ok(query.write(tx).await?.rows_affected() == 1)
     }
 
-    /// The caller holds the payment's lock, which is what guards this figure.
+    /// The caller must hold the payment's lock, which protects `refunded_cans`.
     pub(super) async fn save_refunded(&self, tx: &mut Tx) -> Result<()> {
         let query = sqlx::query!(
             "UPDATE charge SET refunded_cans = ? WHERE id = ?",

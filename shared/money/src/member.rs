@@ -1,5 +1,7 @@
 //! Members, who exist from their first use. A member's row is the lock on their wallet.
 
+use std::collections::BTreeSet;
+
 use makegood_core::{
     Db, Error, Result,
     db::{Conn, Tx, Write},
@@ -24,7 +26,7 @@ pub struct Member {
     pub debt_cans: i64,
     /// For Apple's `appAccountToken` and Google's obfuscated account id.
     pub account_token: String,
-    /// Whether the first-charge bonus is behind them.
+    /// Whether they have paid before, here or in the system they were imported from.
     pub has_charged: bool,
     /// Whether they may not start a charge, spend or earn a bonus.
     pub blocked: bool,
@@ -60,14 +62,14 @@ pub struct Restrictions {
     pub closed_at: Option<DateTime>,
 }
 
-/// What the stores know a member by. Only the first is handed out.
+/// The account tokens that identify a member to Apple and Google. The app is only given `own`.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Tokens {
     pub own: String,
     pub other: Option<String>,
 }
 
-/// The member, who is created if this is their first use.
+/// Returns the member, and creates them if this is their first use.
 pub async fn enter(db: &Db, id: &MemberId) -> Result<Member> {
     match db.read(async |conn| find(conn, id).await).await? {
         Some(member) => Ok(member),
@@ -91,7 +93,7 @@ pub(super) async fn ensure(tx: &mut Tx, id: &MemberId) -> Result<Member> {
     find(tx, id).await?.ok_or_else(|| unknown(id))
 }
 
-/// Creates members with nothing. One who exists is a duplicate key.
+/// Creates members with empty wallets. Fails with a duplicate key if one already exists.
 pub(super) async fn create_all(tx: &mut Tx, members: &[(MemberId, Tokens)]) -> Result<()> {
     let head = "INSERT INTO member (id, account_token, other_account_token)";
     let insert = tx.insert(head, members, "", |row, (id, tokens)| {
@@ -100,7 +102,7 @@ pub(super) async fn create_all(tx: &mut Tx, members: &[(MemberId, Tokens)]) -> R
     insert.await.map(drop)
 }
 
-/// Expired cans are left out at once, whether or not their entry has been posted.
+/// The balance leaves out expired cans, even before their `EXPIRY` entry is posted.
 pub(super) async fn find(conn: &mut Conn, id: &MemberId) -> Result<Option<Member>> {
     let query = sqlx::query_as!(
         Member,
@@ -117,7 +119,7 @@ pub(super) async fn find(conn: &mut Conn, id: &MemberId) -> Result<Option<Member
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Whose token a store purchase carries. UUIDs compare as UUIDs, in any case or spelling.
+/// Finds the member with this account token. A UUID matches in any letter case or format.
 pub(super) async fn with_account_token(conn: &mut Conn, token: &str) -> Result<Option<MemberId>> {
     let token = Uuid::try_parse(token).map_or(token.into(), |uuid| uuid.to_string());
     let query = sqlx::query_scalar!(
@@ -191,57 +193,46 @@ pub(super) async fn lock(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMemb
     Ok(query.fetch_optional(tx.conn()).await?)
 }
 
+/// Selects the members with these ids, using the given locking clause.
+macro_rules! select_members {
+    ($ids:expr, $locking:tt) => {
+        sqlx::query_as!(
+            LockedMember,
+            "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
+                    has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
+                    is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id
+             FROM JSON_TABLE(?, '$[*]' COLUMNS (
+               asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
+             STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON id = asked " + $locking,
+            json!($ids).to_string()
+        )
+    };
+}
+
 /// Locks those that exist, in the order given, waiting for each.
 pub(super) async fn lock_all(tx: &mut Tx, ids: &[&MemberId]) -> Result<Vec<LockedMember>> {
-    let query = sqlx::query_as!(
-        LockedMember,
-        "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
-                has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
-                is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id
-         FROM JSON_TABLE(?, '$[*]' COLUMNS (
-           asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
-         STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON id = asked FOR UPDATE OF member",
-        json!(ids).to_string()
-    );
+    let query = select_members!(ids, "FOR UPDATE OF member");
     Ok(query.fetch_all(tx.conn()).await?)
 }
 
-/// Locks those who are not locked. Waiting for one while holding others would make all of those
-/// wait too.
+/// Locks the members that no other transaction has locked, and skips the rest. Waiting for one would
+/// also block the members that this transaction already holds.
 pub(super) async fn lock_free(tx: &mut Tx, ids: &[&MemberId]) -> Result<Vec<LockedMember>> {
-    let query = sqlx::query_as!(
-        LockedMember,
-        "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
-                has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
-                is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id
-         FROM JSON_TABLE(?, '$[*]' COLUMNS (
-           asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
-         STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON id = asked FOR UPDATE OF member SKIP LOCKED",
-        json!(std::collections::BTreeSet::from_iter(ids)).to_string()
-    );
+    let query = select_members!(BTreeSet::from_iter(ids), "FOR UPDATE OF member SKIP LOCKED");
     Ok(query.fetch_all(tx.conn()).await?)
 }
 
-/// The same rows without their locks, for a decision that is only shown, or is made again.
+/// Reads the rows without locking them, for a preview or for a decision that is repeated under lock.
 pub(super) async fn peek(conn: &mut Conn, ids: &[&MemberId]) -> Result<Vec<LockedMember>> {
-    let query = sqlx::query_as!(
-        LockedMember,
-        "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
-                has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
-                is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id
-         FROM JSON_TABLE(?, '$[*]' COLUMNS (
-           asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
-         STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON id = asked",
-        json!(std::collections::BTreeSet::from_iter(ids)).to_string()
-    );
+    let query = select_members!(BTreeSet::from_iter(ids), "");
     Ok(query.fetch_all(conn).await?)
 }
 
-/// For the wallet's writer alone, which keeps these equal to the ledger.
+/// Only `wallet::writer` may call this, because it keeps the balances equal to the ledger.
 pub(super) async fn save_all(tx: &mut Tx, members: &[LockedMember]) -> Result<()> {
     let query = match members {
         [] => return Ok(()),
-        // A top-up's own statement: reading JSON costs MySQL a temporary table.
+        // One member gets a plain statement, because `JSON_TABLE` costs MySQL a temporary table.
         [member] => sqlx::query!(
             "UPDATE member SET paid_cans = ?, bonus_cans = ?, debt_cans = ?, has_charged = ?,
                has_test_charged = ?, lots_entry_id = ?, adopted_entry_id = ?

@@ -55,7 +55,8 @@ impl Product {
         self.prices.get(currency).map(|amount| Price::new(*amount, currency.clone()))
     }
 
-    /// For a store that does not say what was paid: the price in won, or else the first.
+    /// The price to record when a store does not say what was paid: the one in won, or else the
+    /// first.
     pub(super) fn list_price(&self) -> Result<Price> {
         let first = || self.price(self.prices.keys().next()?);
         let price = self.price(&Currency::default()).or_else(first);
@@ -85,7 +86,7 @@ pub async fn get(db: &Db, id: &ProductId) -> Result<Option<Product>> {
     db.read(async |conn| find(conn, id.as_str()).await).await
 }
 
-/// Whether any product, on sale or not, has a price in it.
+/// Whether any product, on sale or not, has a price in this currency.
 pub(super) async fn any_is_priced_in(conn: &mut Conn, currency: &Currency) -> Result<bool> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM product WHERE JSON_CONTAINS_PATH(prices, 'one', ?) LIMIT 1",

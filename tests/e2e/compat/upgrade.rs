@@ -50,6 +50,20 @@ async fn a_release_s_unfinished_work_finishes_once_after_the_upgrade() {
 }
 
 #[tokio::test]
+async fn an_upgrade_copies_versions_and_imports_into_their_own_tables() {
+    let (site, _) = upgrade(&Release { commit: "d9b5737".into() }.fixture(), None).await;
+
+    let prices = "SELECT name, prices->>'$.KRW' FROM product_version WHERE cans = 1000 ORDER BY id";
+    assert_eq!(site.db.rows(prices).await, ["A thousand 100000", "천 캔 90000"]);
+    let rates = "SELECT terms->>'$.bonusPercent' FROM charge_event_version WHERE event_id = 4";
+    assert_eq!(site.db.rows(rates).await, ["50"]);
+    let imported = "SELECT member_import.member_id FROM member_import JOIN ledger_entry
+                    ON kind = 'IMPORT' AND reference = member_import.member_id
+                    WHERE has_charged AND as_of = created_at ORDER BY 1";
+    assert_eq!(site.db.rows(imported).await, ["giver-imported", "imported"]);
+}
+
+#[tokio::test]
 async fn released_migrations_are_unedited() {
     for release in Release::all() {
         Manifest::of(&release.fixture()).migrations(&project("migrations")).await.unwrap();

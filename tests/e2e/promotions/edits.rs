@@ -18,6 +18,8 @@ async fn an_edit_does_not_reach_back_to_a_payment_already_made() {
         change(&world, 1, terms).await.expect(200);
         payments.push(world.pay("a03").await);
     }
+    // The action log is only a record, so no bonus may depend on it.
+    world.db.execute("DELETE FROM admin_action").await;
     for (paid, bonus) in payments.iter().zip([8, 50, 5, 33, 0, 0, 8]) {
         assert_eq!(bonus_of(&world, paid).await, bonus);
     }

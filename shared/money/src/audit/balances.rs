@@ -1,7 +1,7 @@
 //! Balances against the sums of the ledger and of the lots.
 //!
-//! A long ledger is added up over several pieces. That is sound because a member's entries are
-//! written under their lock and never change, so none can appear below an id already read.
+//! A long ledger is summed in several steps. This is safe because a member's entries are written
+//! under their lock and never change, so no entry can appear before one that was already read.
 
 use std::collections::HashMap;
 

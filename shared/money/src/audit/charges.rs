@@ -42,7 +42,7 @@ struct Posted {
     member_id: MemberId,
     kind: EntryKind,
     cans: i64,
-    /// Of a credit or a bonus: its expired or forfeited cans that a refund counted.
+    /// Expired or forfeited cans of this entry that a refund counted instead of taking other cans.
     waived: Option<i64>,
 }
 

@@ -10,7 +10,7 @@ use crate::{Balance, MemberId};
 #[derive(Default)]
 pub struct LotSum {
     balance: Balance,
-    /// A lot that is not what its moves have made it.
+    /// The entry id of a lot whose cans differ from the sum of its moves.
     mismatched_entry: Option<i64>,
 }
 

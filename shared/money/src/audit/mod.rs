@@ -52,7 +52,7 @@ pub async fn latest(db: &Db) -> Result<Option<AuditReport>> {
     sweeper_state::get(db, LATEST).await
 }
 
-/// Reads at least one piece, however late, so that resuming always gets further.
+/// Reads at least one piece even after the deadline, so that every call makes progress.
 async fn work(db: &Db, name: &str, resume: bool, deadline: Deadline) -> Result<AuditReport> {
     let stored: Option<Progress> = if resume { sweeper_state::get(db, name).await? } else { None };
     let mut progress = match stored.filter(|stored| stored.next.is_some()) {

@@ -1,4 +1,4 @@
-//! The six figures, from comparing charges, jobs and the ledger.
+//! Health figures for bonuses, measured by comparing charges, jobs and the ledger.
 
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ pub struct Figures {
     pub from: DateTime,
     pub to: DateTime,
     pub measured_at: DateTime,
-    /// Charges that were decided a bonus.
+    /// Charges that earned a bonus.
     pub bonuses_decided: i64,
     /// Of those, the share that has its job.
     pub job_creation_success_rate: Option<Decimal>,

@@ -60,13 +60,6 @@ pub(super) struct Owed {
     claimed_try: i32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Failing {
-    Recorded,
-    /// As it is once the bonus has committed.
-    ClaimGone,
-}
-
 impl Earned {
     pub fn by(charge: &Charge, bonus: Bonus, refunded: Share) -> Self {
         let (charge_id, member_id) = (charge.charge_id.clone(), charge.member_id.clone());
@@ -236,10 +229,11 @@ impl Claim {
         }
     }
 
-    pub(super) async fn fail(&self, tx: &mut Tx, error: &str) -> Result<Failing> {
+    /// Records a failed try. Returns false if the claim is gone, as it is once the bonus is paid.
+    pub(super) async fn fail(&self, tx: &mut Tx, error: &str) -> Result<bool> {
         match self.hold(tx).await? {
-            Some(owed) => owed.fail(tx, error).await.map(|()| Failing::Recorded),
-            None => Ok(Failing::ClaimGone),
+            Some(owed) => owed.fail(tx, error).await.map(|()| true),
+            None => Ok(false),
         }
     }
 
@@ -350,8 +344,8 @@ pub(super) async fn retry(tx: &mut Tx, id: i64) -> Result<bool> {
     Ok(query.write(tx).await?.rows_affected() == 1)
 }
 
-/// One that is due already keeps its place in the queue.
-pub(super) async fn hasten(tx: &mut Tx, id: i64) -> Result<()> {
+/// Makes a pending job due now. A job that is already due keeps its place in the queue.
+pub(super) async fn make_due(tx: &mut Tx, id: i64) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE charge_event_job FORCE INDEX (PRIMARY) SET next_retry_at = NOW(6)
          WHERE id = ? AND status = 'PENDING' AND next_retry_at > NOW(6)",
@@ -360,7 +354,7 @@ pub(super) async fn hasten(tx: &mut Tx, id: i64) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
-/// With an operator's reason it is for good. With none, the refund's reversal revives it.
+/// With an operator's `reason` this is final. Without one, reversing the refund revives the job.
 pub(super) async fn cancel(tx: &mut Tx, id: i64, reason: Option<&str>) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE charge_event_job SET status = 'CANCELLED', give_up_reason = ?, next_retry_at = NULL,

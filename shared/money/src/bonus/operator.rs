@@ -34,7 +34,7 @@ pub struct BulkRetry {
     pub more: bool,
     /// The newest 20, as they were.
     pub sample: Vec<BonusJob>,
-    /// Of every job that is counted.
+    /// The ids of all the matched jobs.
     #[serde(skip)]
     pub ids: Vec<i64>,
 }
@@ -63,7 +63,7 @@ pub async fn make_due(db: &Db, actor: &Actor, id: i64) -> Result<BonusJob> {
             let detail = format!("job {id} is {status}, and only a PENDING job can be made due");
             return Err(Error::conflict("job_not_pending", detail));
         }
-        job::hasten(tx, id).await?;
+        job::make_due(tx, id).await?;
         let detail = json!({ "nextRetryAt": next_retry_at });
         admin_action::record(tx, actor, "job.make_due", &id.to_string(), detail).await?;
         list::find(tx, id).await

@@ -1,9 +1,9 @@
-//! The one piece of code that pays a bonus: in its charge's own commit, or later under a claim.
+//! Pays a bonus, either in its charge's own transaction or later under a claim.
 
 use chrono::TimeDelta;
 use makegood_core::{Db, Result, db::Tx, events::outbox, time::LATEST};
 
-use super::job::{self, Claim, Earned, Failing, Owed};
+use super::job::{self, Claim, Earned, Owed};
 use crate::{
     BonusJobStatus, member,
     wallet::{Lot, Posting, Wallet, ledger::EntryKind},
@@ -18,8 +18,7 @@ pub enum Outcome {
     Unknown,
 }
 
-/// Makes a bonus's job and pays it, unless that has been tried and has
-/// failed with `error`.
+/// Makes a bonus's job and pays it. With `error`, it records that failed first try instead of paying.
 pub async fn first_try(
     tx: &mut Tx,
     wallet: &mut Wallet,
@@ -34,7 +33,7 @@ pub async fn first_try(
     Ok(status)
 }
 
-/// Never an error: whatever happens, the job's row still says what is owed.
+/// Tries to pay one claimed job. It returns no error, because the job's row still says what is owed.
 #[tracing::instrument(skip_all, fields(job_id = claim.job_id, charge_id = %claim.charge_id))]
 pub(super) async fn attempt(db: &Db, claim: &Claim) -> Outcome {
     let tried = db.transaction(async |tx| {
@@ -55,8 +54,8 @@ pub(super) async fn attempt(db: &Db, claim: &Claim) -> Outcome {
     };
     tracing::error!(error, "the payout failed");
     match db.transaction(async |tx| claim.fail(tx, &error).await).await {
-        Ok(Failing::Recorded) => Outcome::Failed,
-        Ok(Failing::ClaimGone) => Outcome::Unknown,
+        Ok(true) => Outcome::Failed,
+        Ok(false) => Outcome::Unknown,
         Err(error) => {
             tracing::error!(%error, "the failure is not recorded; the lease will expire");
             Outcome::Unknown
@@ -64,8 +63,8 @@ pub(super) async fn attempt(db: &Db, claim: &Claim) -> Outcome {
     }
 }
 
-/// Pays what it can in one commit, and returns those jobs. The others still need their
-/// [`attempt`], as all do after any error, so that a failure is counted against its own job alone.
+/// Pays the jobs of unlocked members in one transaction, and returns their ids. It returns none after
+/// an error. The caller passes the rest to [`attempt`], so a failure counts only against its own job.
 pub(super) async fn attempt_together(db: &Db, claims: &[Claim]) -> Vec<i64> {
     let paid = db.transaction(async |tx| pay_free_members(tx, claims).await).await;
     let paid = paid.unwrap_or_else(|error| {

@@ -1,5 +1,5 @@
-//! Who retries jobs: the 5-minute worker, the sweeper for what the worker must not touch, and an
-//! operator's drain.
+//! Retrying bonus jobs: the 5-minute worker, the sweeper, and an operator's drain. The sweeper ends
+//! expired claims, and pays jobs while no promotion is active.
 
 use makegood_core::{
     Db, Result,
@@ -12,7 +12,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::{
-    job::{self, Claim, Failing},
+    job::{self, Claim},
     payout::{self, Outcome},
 };
 use crate::promotion;
@@ -44,7 +44,7 @@ pub struct Swept {
     pub tally: Tally,
 }
 
-/// One batch. With no active promotion, it runs no statement on the jobs' table.
+/// Pays one batch. If no promotion is active, it does not read the jobs at all.
 pub async fn run(db: &Db, deadline: Deadline) -> Result<Tally> {
     let mut tally = Tally::default();
     if db.read(async |conn| promotion::any_active(conn).await).await? {
@@ -79,8 +79,7 @@ pub async fn drain(db: &Db, actor: &Actor, deadline: Deadline) -> Result<Drained
     pay_all(db, deadline).await
 }
 
-/// A backlog shares a commit among each batch. The worker is in no hurry, and locks one member at
-/// a time.
+/// Pays batches until no job is due. Each batch is first tried in one transaction, which is faster.
 async fn pay_all(db: &Db, deadline: Deadline) -> Result<Drained> {
     let mut tally = Tally::default();
     loop {
@@ -129,7 +128,7 @@ async fn end_expired(tx: &mut Tx) -> Result<u32> {
     let mut ended = 0;
     for claim in job::expired_claims(tx, BATCH).await? {
         tracing::warn!(job_id = claim.job_id, charge_id = %claim.charge_id, "a claim expired");
-        ended += u32::from(claim.fail(tx, LEASE_EXPIRED).await? == Failing::Recorded);
+        ended += u32::from(claim.fail(tx, LEASE_EXPIRED).await?);
     }
     Ok(ended)
 }

@@ -36,7 +36,7 @@ pub fn read(csv: &[u8]) -> Result<Vec<MemberId>> {
     if members.len() > MAX_MEMBERS { Err(too_many()) } else { Ok(members) }
 }
 
-/// Files for [`add`]. The longest ids, quoted, stay within [`MAX_BYTES`].
+/// Splits the members into files for [`add`], each within [`MAX_BYTES`] even with the longest ids.
 pub fn pieces(members: &[MemberId]) -> impl ExactSizeIterator<Item = String> {
     members.chunks(MAX_BYTES / 520).map(|members| {
         let rows = members.iter().map(|id| format!("\"{}\"\n", id.as_str().replace('"', "\"\"")));
@@ -64,12 +64,12 @@ pub async fn replace(db: &Db, actor: &Actor, id: i64, csv: &[u8]) -> Result<Audi
         row::find(tx, id).await?;
         let empty = audience_row::open(tx, id).await?;
         let audience = audience_row::add(tx, empty, &members).await?;
-        adopt(tx, actor, id, audience).await
+        assign(tx, actor, id, audience).await
     })
     .await
 }
 
-/// Also clears away uploads that were never committed.
+/// Starts an upload, and deletes old uploads that were never committed.
 pub async fn open(db: &Db, actor: &Actor, id: i64) -> Result<Audience> {
     let deadline = Deadline::after(PRUNE_LIMIT);
     while !deadline.has_passed() && db.transaction(async |tx| audience_row::prune(tx).await).await?
@@ -108,7 +108,7 @@ pub async fn commit(
             let detail = format!("members is {members}, and the upload has {}", audience.members);
             Err(Error::conflict("upload_incomplete", detail))
         }
-        Upload::Open(audience) => adopt(tx, actor, id, audience).await,
+        Upload::Open(audience) => assign(tx, actor, id, audience).await,
         Upload::Committed(audience) => Ok(audience),
     })
     .await
@@ -130,7 +130,7 @@ async fn add_piece(tx: &mut Tx, id: i64, audience_id: i64, ids: &[MemberId]) -> 
     Ok(audience)
 }
 
-async fn adopt(tx: &mut Tx, actor: &Actor, id: i64, audience: Audience) -> Result<Audience> {
+async fn assign(tx: &mut Tx, actor: &Actor, id: i64, audience: Audience) -> Result<Audience> {
     audience_row::commit(tx, audience.audience_id).await?;
     let audience_id = Some(Some(audience.audience_id));
     let terms = PromotionTerms { audience_id, ..PromotionTerms::default() };

@@ -19,7 +19,7 @@ use super::{
 use crate::{Gateway, ProductId};
 
 pub struct Offers<'a> {
-    /// Each with the terms that count for this buyer, and its cap as it was just read.
+    /// Each promotion's terms at the time of the payment, and its cap as read without a lock.
     open: Vec<(Promotion, Option<Cap>)>,
     buyer: Buyer<'a>,
 }
@@ -40,7 +40,7 @@ pub struct Bonus {
 pub struct Award {
     pub bonus: Option<Bonus>,
     uses_cap: bool,
-    /// Better bonuses that did not fit a cap that is not announced yet.
+    /// Better bonuses that did not fit their cap, where `ChargeEventCapReached` is not published yet.
     refused: Vec<Bonus>,
 }
 
@@ -63,23 +63,23 @@ impl Bonus {
 }
 
 impl<'a> Offers<'a> {
-    /// Limits hold only if the caller has locked the member. It takes one statement, unless the
-    /// payment is older than an edit, or may be a first one that comes late.
+    /// Loads the promotions that the buyer qualifies for. Lock the member first to enforce their
+    /// limits. It usually takes one statement, and more for the two cases in [`row::candidates`].
     pub async fn open_to(conn: &mut Conn, buyer: Buyer<'a>) -> Result<Self> {
-        let (mut open, mut doubtful) = (Vec::new(), Vec::new());
+        let (mut open, mut to_check) = (Vec::new(), Vec::new());
         for stored in row::candidates(conn, &buyer).await? {
             if stored.changed_at > buyer.made_at.max(stored.created_at) {
                 let terms = Versions::since(conn, &stored, buyer.made_at).await?.at(buyer.made_at);
-                doubtful.extend(terms.is_open_at(buyer.paid_at).then_some((terms, stored.cap)));
+                to_check.extend(terms.is_open_at(buyer.paid_at).then_some((terms, stored.cap)));
             } else if stored.promotion.kind == PromotionKind::FirstCharge && buyer.has_charged() {
-                doubtful.push((stored.promotion, stored.cap));
+                to_check.push((stored.promotion, stored.cap));
             } else {
                 open.push((stored.promotion, stored.cap));
             }
         }
-        let asked = Vec::from_iter(doubtful.iter().map(|(terms, _)| (buyer, terms)));
+        let asked = Vec::from_iter(to_check.iter().map(|(terms, _)| (buyer, terms)));
         let eligibilities = eligibility::check_all(conn, &asked).await?;
-        let settled = doubtful.into_iter().zip(eligibilities);
+        let settled = to_check.into_iter().zip(eligibilities);
         open.extend(settled.filter_map(|(offer, buyer)| buyer.admits(0).then_some(offer)));
         Ok(Self { open, buyer })
     }
@@ -135,7 +135,7 @@ impl<'a> Offers<'a> {
 }
 
 impl Award {
-    /// The last step of the transaction that has completed the charge. See [`cap::has_moved`].
+    /// Counts the bonus against its cap. Call it last in the transaction, and see [`cap::has_moved`].
     pub async fn count(&self, tx: &mut Tx) -> Result<()> {
         if let Some(bonus) = self.bonus.as_ref().filter(|_| self.uses_cap) {
             cap::take(tx, bonus.promotion_id, Use::one(bonus.cans)).await?;

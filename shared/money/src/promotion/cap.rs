@@ -1,8 +1,8 @@
 //! A promotion's caps, which no race can exceed.
 //!
-//! A bonus is chosen from an unlocked read. The cap is the transaction's last lock, so buyers queue
-//! only for a commit. One that finds no room then does not try the next promotion, since InnoDB
-//! would keep the first lock: it fails with [`moved`], and runs again from the start.
+//! A bonus is chosen without locking the cap. The cap is locked last, so buyers wait only for each
+//! other's commits. If it has filled up by then, the transaction fails with [`moved`] and starts
+//! again. It cannot go on to the next promotion, because InnoDB would keep the first cap locked.
 
 use std::{ops::Add, time::Duration};
 
@@ -20,7 +20,7 @@ use super::terms::Promotion;
 
 const MOVED: &str = "cap_moved";
 
-/// For work that [`has_moved`]. Each repeat follows a cap that has filled or been edited meanwhile.
+/// The retry policy for a transaction that failed because a cap filled up or was edited.
 pub const AGAIN: ConstantBuilder =
     ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(100);
 
@@ -77,7 +77,7 @@ impl Cap {
         self.exceeded_by(more).is_none()
     }
 
-    /// The field that so much more would pass.
+    /// The name of the limit that `more` would exceed, if any.
     fn exceeded_by(&self, more: Use) -> Option<&'static str> {
         let Use { bonuses, cans } = self.used + more;
         if self.total_limit.is_some_and(|limit| bonuses > limit) {
@@ -86,7 +86,7 @@ impl Cap {
         self.budget_cans.is_some_and(|budget| cans > budget).then_some("budgetCans")
     }
 
-    /// Announces the cap, once, if a bonus of `next` cans would not fit.
+    /// Saves the cap. The first time a bonus of `next` cans would not fit, it publishes the event.
     async fn save(mut self, tx: &mut Tx, next: i64) -> Result<()> {
         if let Some(field) = self.exceeded_by(Use::one(next)).filter(|_| !self.is_announced) {
             self.is_announced = true;
@@ -132,8 +132,8 @@ pub async fn take(tx: &mut Tx, promotion_id: i64, more: Use) -> Result<()> {
     Cap { used: cap.used + more, ..cap }.save(tx, 1).await
 }
 
-/// A budget is also reached when it first turns away a bonus, with some cans left. This waits for no
-/// lock: where the cap is busy, the next bonus that it turns away announces it.
+/// Publishes `ChargeEventCapReached` when a bonus is too large for what is left of a budget. If the
+/// cap is locked it does nothing, and the next refused bonus publishes it.
 pub async fn note_refusal(tx: &mut Tx, promotion_id: i64, cans: i64) -> Result<()> {
     let query = sqlx::query_scalar!(
         "SELECT event_id FROM charge_event_cap WHERE event_id = ? FOR UPDATE SKIP LOCKED",
@@ -149,8 +149,8 @@ pub async fn note_refusal(tx: &mut Tx, promotion_id: i64, cans: i64) -> Result<(
 
 /// Stores the limits of a promotion whose own row has just been saved.
 ///
-/// Nothing counts an uncapped promotion's jobs, so a new cap counts them here. None is on its way:
-/// saving `is_capped` has waited for every transaction that was making one.
+/// Use is not tracked without a cap, so a new cap counts the existing jobs. The count is complete,
+/// because saving `is_capped` waited for every transaction that was creating a job.
 pub(super) async fn set(tx: &mut Tx, promotion: &Promotion, was_capped: bool) -> Result<()> {
     let &Promotion { id, total_limit, budget_cans, .. } = promotion;
     let before = if was_capped { lock(tx, id).await? } else { None };
@@ -164,7 +164,7 @@ pub(super) async fn set(tx: &mut Tx, promotion: &Promotion, was_capped: bool) ->
         let detail = format!("{field} is below what is used: {bonuses} bonuses, of {cans} cans");
         return Err(Error::conflict("cap_below_use", detail));
     }
-    // A cap that was reached, and gains no room, is not reached a second time.
+    // Publish the event again only if the edit made room for another bonus.
     cap.is_announced = before.is_some_and(|before| {
         let grows =
             |old: Option<i64>, new: Option<i64>| new.unwrap_or(i64::MAX) > old.unwrap_or(i64::MAX);

@@ -68,7 +68,7 @@ pub struct PromotionTerms {
 }
 
 impl Promotion {
-    /// One that is not stored yet.
+    /// A new promotion, which is not stored yet.
     pub(super) fn new(terms: &PromotionTerms, now: DateTime) -> Result<Self> {
         let missing = |field| Error::malformed(format!("{field} is required"));
         let defaults = Self {
@@ -98,7 +98,7 @@ impl Promotion {
         defaults.with(terms)
     }
 
-    /// Giving either kind of bonus takes the other away.
+    /// Applies an edit. Setting `bonusPercent` clears `bonusCans`, and the other way round.
     pub(super) fn with(self, terms: &PromotionTerms) -> Result<Self> {
         let gives_percent = terms.bonus_percent.is_some_and(|percent| !percent.is_zero());
         let kept_percent = terms.bonus_cans.flatten().map_or(self.bonus_percent, |_| Decimal::ZERO);

@@ -1,4 +1,4 @@
-//! Creating and changing promotions. What is refused changes nothing, and what is done is recorded.
+//! Creating and editing promotions. Each change commits together with its action log entry.
 
 use makegood_core::{
     Db, Error, Result,
@@ -22,7 +22,7 @@ pub async fn create(
 ) -> Result<Promotion> {
     let once = || db.transaction(async |tx| insert(tx, actor, terms, key).await);
     match once().await {
-        // A twin request took the key meanwhile, and is found now.
+        // A concurrent request stored the same key, so a second try finds its promotion.
         Err(error) if error.is_duplicate_key() => once().await,
         outcome => outcome,
     }
@@ -79,7 +79,8 @@ pub(super) async fn update(
     Ok(promotion)
 }
 
-/// Only where the request touches them, so that a product's later edit never jams the switch.
+/// Checks only the fields that the request gives. Otherwise a product that was edited later could
+/// stop an operator from switching the promotion off.
 async fn check_references(
     conn: &mut Conn,
     promotion: &Promotion,
@@ -109,7 +110,7 @@ async fn check_references(
     Ok(())
 }
 
-/// Without the nulls, so that a stored request still compares equal once there are more fields.
+/// The request without its null fields, so that stored requests still match after a field is added.
 fn given_fields(terms: &PromotionTerms) -> Value {
     let mut request = json!(terms);
     if let Some(fields) = request.as_object_mut() {

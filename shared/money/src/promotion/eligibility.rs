@@ -1,4 +1,4 @@
-//! A payment as promotions see it, and whether its member may have a promotion's bonus for it.
+//! Whether a buyer qualifies for a promotion: its audience, first-charge rule and limit per member.
 
 use chrono::{SubsecRound, TimeDelta};
 use makegood_core::{Result, db::Conn, time::DateTime};
@@ -9,19 +9,19 @@ use crate::{ChargeId, Gateway, ProductId, charge::Charge, member::LockedMember};
 
 #[derive(Clone, Copy)]
 pub struct Buyer<'a> {
-    /// As they were before this charge, if it is completing.
+    /// The member's row from before this charge completed.
     pub member: &'a LockedMember,
-    /// None for a member who is only looking.
+    /// `None` when the member is only browsing the shop.
     pub charge_id: Option<&'a ChargeId>,
     /// Test payments are counted apart from real ones.
     pub is_test: bool,
-    /// Decides the window.
+    /// Compared with the promotion's start and end.
     pub paid_at: DateTime,
-    /// Decides which edits came first. See [`made_at`].
+    /// Decides which version of the terms applies. See [`made_at`].
     pub made_at: DateTime,
 }
 
-/// What the tables say of one buyer and one promotion.
+/// Whether one buyer qualifies for one promotion.
 #[derive(Clone, Copy, Debug)]
 pub struct Eligibility {
     /// Whether they are in its audience and, where it asks for that, on their first payment.
@@ -63,24 +63,25 @@ impl<'a> Buyer<'a> {
 }
 
 impl Eligibility {
-    /// `unsaved` counts bonuses that are theirs and have no job yet.
+    /// Whether the buyer may have one more bonus. `unsaved` counts those given but not yet stored.
     pub fn admits(self, unsaved: i64) -> bool {
         self.is_eligible && self.bonuses_left.is_none_or(|left| left > unsaved)
     }
 }
 
-/// Providers cut times to the second, which can put a payment before an edit that it followed. It
-/// was not made before its charge was started, so within that second the start is the better time.
+/// The best known time of a payment. Providers truncate it to the second, which can make it seem
+/// older than an edit that it followed. If the charge started within that second, its start is used
+/// instead.
 pub fn made_at(paid_at: DateTime, started_at: Option<DateTime>) -> DateTime {
     let second = paid_at..paid_at + TimeDelta::seconds(1);
     started_at.filter(|start| second.contains(start)).unwrap_or(paid_at)
 }
 
-/// One for each pair, in order. They hold only while the caller has the members locked.
+/// Returns one result for each pair, in order. They stay true only while the members are locked.
 ///
-/// A payment is a member's first if no completed charge of theirs was paid in an earlier second, or
-/// in the same one and started earlier; they have had no first-charge bonus; and they did not come
-/// with `hasCharged`, as one who has charged and has no charge here must have.
+/// A payment is a member's first if they have no earlier completed charge, have had no first-charge
+/// bonus, and were not imported with `hasCharged`. Payments in the same second are ordered by charge
+/// id.
 pub async fn check_all(
     conn: &mut Conn,
     asked: &[(Buyer<'_>, &Promotion)],

@@ -56,13 +56,13 @@ pub struct Outcome {
     pub taken_back_cans: i64,
     /// Still in wallets.
     pub held_cans: i64,
-    /// Bonuses are counted member by member.
+    /// Rows arrive sorted by member, so this is enough to count distinct members.
     #[serde(skip)]
     last_member: Option<MemberId>,
 }
 
 /// One job, with its charge and with the lot that its payout made.
-struct Given {
+struct JobRow {
     member_id: MemberId,
     paid_at: DateTime,
     amount: Decimal,
@@ -85,7 +85,7 @@ pub async fn measure(db: &Db, zone: Tz, id: i64) -> Result<Results> {
 async fn add_up(conn: &mut Conn, zone: Tz, id: i64) -> Result<Results> {
     let cap = row::find(conn, id).await?.cap.map(CapUse::from);
     let query = sqlx::query_as!(
-        Given,
+        JobRow,
         "SELECT job.member_id AS `member_id: _`, COALESCE(c.paid_at, job.created_at) AS `paid_at!: _`,
                 c.amount, c.currency AS `currency: _`, job.bonus_cans AS cans,
                 job.refunded_cans AS refunded,
@@ -103,37 +103,37 @@ async fn add_up(conn: &mut Conn, zone: Tz, id: i64) -> Result<Results> {
     );
     let (mut total, mut days) = (Outcome::default(), BTreeMap::<_, Outcome>::new());
     let mut rows = query.fetch(conn);
-    while let Some(given) = rows.try_next().await? {
-        total.add(&given);
-        days.entry(given.paid_at.with_timezone(&zone).date_naive()).or_default().add(&given);
+    while let Some(job) = rows.try_next().await? {
+        total.add(&job);
+        days.entry(job.paid_at.with_timezone(&zone).date_naive()).or_default().add(&job);
     }
     let days = days.into_iter().map(|(day, outcome)| Day { day, outcome }).collect();
     Ok(Results { total, cap, days })
 }
 
 impl Outcome {
-    fn add(&mut self, given: &Given) {
+    fn add(&mut self, job: &JobRow) {
         self.bonuses += 1;
-        if self.last_member.as_ref() != Some(&given.member_id) {
-            (self.members, self.last_member) = (self.members + 1, Some(given.member_id.clone()));
+        if self.last_member.as_ref() != Some(&job.member_id) {
+            (self.members, self.last_member) = (self.members + 1, Some(job.member_id.clone()));
         }
-        let sale = Price::new(given.amount, given.currency.clone());
+        let sale = Price::new(job.amount, job.currency.clone());
         match self.sales.binary_search_by_key(&&sale.currency, |sum| &sum.currency) {
             Ok(place) => self.sales[place].amount += sale.amount,
             Err(place) => self.sales.insert(place, sale),
         }
         let [remaining, expired, waived] =
-            [given.remaining, given.expired, given.waived].map(Option::unwrap_or_default);
-        let standing = given.cans - given.refunded;
-        let owed = if given.is_owed { standing } else { 0 };
-        let kept = given.credited.map_or(0, |_| standing + waived);
+            [job.remaining, job.expired, job.waived].map(Option::unwrap_or_default);
+        let unrefunded = job.cans - job.refunded;
+        let owed = if job.is_owed { unrefunded } else { 0 };
+        let kept = job.credited.map_or(0, |_| unrefunded + waived);
         // A refund's reversal pays what the refund had withheld.
-        let paid = given.credited.unwrap_or(0).max(kept);
-        let held = if given.has_ended == Some(true) { 0 } else { remaining };
-        self.bonus_cans += given.cans;
+        let paid = job.credited.unwrap_or(0).max(kept);
+        let held = if job.has_ended == Some(true) { 0 } else { remaining };
+        self.bonus_cans += job.cans;
         self.owed_cans += owed;
         self.paid_cans += paid;
-        self.withheld_cans += given.cans - owed - paid;
+        self.withheld_cans += job.cans - owed - paid;
         self.spent_cans += kept - expired - remaining;
         self.expired_cans += expired + remaining - held;
         self.taken_back_cans += paid - kept;

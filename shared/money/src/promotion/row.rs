@@ -1,4 +1,4 @@
-//! The promotions' own table.
+//! Reads and writes `charge_event`, the table of promotions.
 
 use makegood_core::{
     Db, Error, Result,
@@ -6,7 +6,6 @@ use makegood_core::{
     page::{Page, Paging},
     time::DateTime,
 };
-use rust_decimal::Decimal;
 use serde_json::Value;
 use sqlx::types::Json;
 
@@ -26,48 +25,51 @@ pub struct Stored {
     pub changed_at: DateTime,
 }
 
-struct Row {
-    id: i64,
-    title: String,
-    kind: PromotionKind,
-    bonus_percent: Decimal,
-    bonus_cans: Option<i64>,
-    starts_at: DateTime,
-    ends_at: Option<DateTime>,
-    per_member_limit: Option<i32>,
-    priority: i32,
-    active: bool,
-    product_ids: Option<Json<Vec<ProductId>>>,
-    gateways: Option<Json<Vec<Gateway>>>,
-    min_cans: Option<i64>,
-    bonus_expires_in_days: Option<i32>,
-    audience_id: Option<i64>,
-    awaits_audience: bool,
-    total_limit: Option<i64>,
-    budget_cans: Option<i64>,
-    used_bonuses: Option<i64>,
-    used_cans: Option<i64>,
-    is_announced: Option<bool>,
-    created_at: DateTime,
-    changed_at: DateTime,
-}
-
-/// Selects [`Row`]s with the given end of a statement.
-macro_rules! rows {
+/// Selects [`Stored`] promotions. The arguments are the rest of the statement and its parameters.
+macro_rules! select_promotions {
     ($rest:tt, $($argument:expr),+ $(,)?) => {
-        sqlx::query_as!(
-            Row,
-            "SELECT id, title, kind AS `kind: _`, bonus_percent, bonus_cans, starts_at, ends_at,
-                    per_member_limit, awaits_audience AS `awaits_audience: _`,
-                    priority, active AS `active: _`, product_ids AS `product_ids: _`,
-                    gateways AS `gateways: _`, min_cans, bonus_expires_in_days, audience_id,
-                    total_limit, budget_cans, used_bonuses AS `used_bonuses?`,
-                    used_cans AS `used_cans?`, is_announced AS `is_announced?: _`, created_at, changed_at
+        sqlx::query!(
+            "SELECT id, title, kind AS `kind: PromotionKind`, bonus_percent, bonus_cans, starts_at,
+                    ends_at, per_member_limit, awaits_audience AS `awaits_audience: bool`, priority,
+                    active AS `active: bool`, product_ids AS `product_ids: Json<Vec<ProductId>>`,
+                    gateways AS `gateways: Json<Vec<Gateway>>`, min_cans, bonus_expires_in_days,
+                    audience_id, total_limit, budget_cans, used_bonuses AS `used_bonuses?`,
+                    used_cans AS `used_cans?`, is_announced AS `is_announced?: bool`, created_at, changed_at
              FROM charge_event AS promotion
              LEFT JOIN charge_event_cap AS cap ON cap.event_id = IF(is_capped, promotion.id, NULL) "
                 + $rest,
             $($argument),+
         )
+        .map(|row| {
+            let cap = row.used_bonuses.zip(row.used_cans).map(|(bonuses, cans)| Cap {
+                promotion_id: row.id,
+                total_limit: row.total_limit,
+                budget_cans: row.budget_cans,
+                used: Use { bonuses, cans },
+                is_announced: row.is_announced == Some(true),
+            });
+            let promotion = Promotion {
+                id: row.id,
+                title: row.title,
+                kind: row.kind,
+                bonus_percent: row.bonus_percent.normalize(),
+                bonus_cans: row.bonus_cans,
+                starts_at: row.starts_at,
+                ends_at: row.ends_at,
+                per_member_limit: row.per_member_limit,
+                priority: row.priority,
+                active: row.active,
+                product_ids: row.product_ids.map(|ids| ids.0),
+                gateways: row.gateways.map(|gateways| gateways.0),
+                min_cans: row.min_cans,
+                total_limit: row.total_limit,
+                budget_cans: row.budget_cans,
+                bonus_expires_in_days: row.bonus_expires_in_days,
+                audience_id: row.audience_id,
+                awaits_audience: row.awaits_audience,
+            };
+            Stored { promotion, cap, created_at: row.created_at, changed_at: row.changed_at }
+        })
     };
 }
 
@@ -111,12 +113,12 @@ pub async fn find(conn: &mut Conn, id: i64) -> Result<Stored> {
     stored.ok_or_else(|| Error::not_found("unknown_event", format!("there is no event {id}")))
 }
 
-/// Those that are switched on and open to the buyer, in a top-up's one statement on promotions. It
-/// also lets through what only a closer look can settle: a promotion edited since the payment, and
-/// a first-charge one where the member has charged, but not plainly before this payment.
+/// The active promotions that this buyer may qualify for, read in one statement. The caller must
+/// check two kinds further: a promotion that was edited after the payment, and a first-charge
+/// promotion when the member has other charges.
 pub(super) async fn candidates(conn: &mut Conn, buyer: &Buyer<'_>) -> Result<Vec<Stored>> {
-    // Jobs count whatever their status: a refund renews nothing, and its reversal revives the job.
-    let query = rows!(
+    // Cancelled jobs count towards the limit too, because reversing a refund revives the job.
+    let query = select_promotions!(
         "WHERE active = TRUE AND ((changed_at > ? AND changed_at > created_at) OR (
            starts_at <= ? AND (ends_at IS NULL OR ends_at > ?)
            AND (kind = 'PERIOD' OR NOT ? OR (? IS NOT NULL AND NOT EXISTS (
@@ -141,7 +143,7 @@ pub(super) async fn candidates(conn: &mut Conn, buyer: &Buyer<'_>) -> Result<Vec
         buyer.is_test,
         buyer.member.id
     );
-    Ok(query.fetch_all(conn).await?.into_iter().map(Stored::from).collect())
+    Ok(query.fetch_all(conn).await?)
 }
 
 /// The promotion that was created with this key, and what was asked for.
@@ -200,7 +202,7 @@ pub(super) async fn save(tx: &mut Tx, promotion: &Promotion) -> Result<i64> {
     Ok(if promotion.id == 0 { db::inserted_id(&done) } else { promotion.id })
 }
 
-/// A key that another promotion has is a duplicate key. This is no edit, so `changed_at` stays.
+/// Fails with a duplicate key if another promotion has the key. It leaves `changed_at` as it is.
 pub(super) async fn save_key(
     tx: &mut Tx,
     id: i64,
@@ -218,40 +220,6 @@ pub(super) async fn save_key(
 }
 
 async fn select(conn: &mut Conn, newest: i64, rows: u32) -> Result<Vec<Stored>> {
-    let query = rows!("WHERE id <= ? ORDER BY id DESC LIMIT ?", newest, rows);
-    Ok(query.fetch_all(conn).await?.into_iter().map(Stored::from).collect())
-}
-
-impl From<Row> for Stored {
-    fn from(row: Row) -> Self {
-        let Row { id, total_limit, budget_cans, created_at, changed_at, .. } = row;
-        let cap = row.used_bonuses.zip(row.used_cans).map(|(bonuses, cans)| Cap {
-            promotion_id: id,
-            total_limit,
-            budget_cans,
-            used: Use { bonuses, cans },
-            is_announced: row.is_announced == Some(true),
-        });
-        let promotion = Promotion {
-            id,
-            title: row.title,
-            kind: row.kind,
-            bonus_percent: row.bonus_percent.normalize(),
-            bonus_cans: row.bonus_cans,
-            starts_at: row.starts_at,
-            ends_at: row.ends_at,
-            per_member_limit: row.per_member_limit,
-            priority: row.priority,
-            active: row.active,
-            product_ids: row.product_ids.map(|ids| ids.0),
-            gateways: row.gateways.map(|gateways| gateways.0),
-            min_cans: row.min_cans,
-            total_limit,
-            budget_cans,
-            bonus_expires_in_days: row.bonus_expires_in_days,
-            audience_id: row.audience_id,
-            awaits_audience: row.awaits_audience,
-        };
-        Self { promotion, cap, created_at, changed_at }
-    }
+    let query = select_promotions!("WHERE id <= ? ORDER BY id DESC LIMIT ?", newest, rows);
+    Ok(query.fetch_all(conn).await?)
 }

@@ -39,9 +39,8 @@ impl Versions {
         Ok(Self { created_at: stored.created_at, replaced, current: stored.promotion.clone() })
     }
 
-    /// The terms that were on offer at `time`. A payment from before the promotion, or from while it
-    /// was switched off or had no audience yet, was promised nothing and gets today's terms. So a
-    /// mistake that has been corrected does not reach it.
+    /// The terms that were on offer at `time`. If the promotion did not exist then, was switched off
+    /// or had no audience yet, nothing was promised, so the current terms apply.
     pub fn at(&self, time: DateTime) -> Promotion {
         let replaced = self.replaced.iter().find(|(until, _)| time < *until);
         let was_on_offer =
@@ -49,8 +48,8 @@ impl Versions {
         replaced.map(|(_, terms)| terms).filter(was_on_offer).unwrap_or(&self.current).clone()
     }
 
-    /// A backfill also reaches payments that were outside the window when they were made. They too
-    /// were promised nothing.
+    /// Like [`Self::at`], but a payment that was outside the window at the time also gets the current
+    /// terms.
     pub fn for_backfill(&self, made_at: DateTime, paid_at: DateTime) -> Promotion {
         let terms = self.at(made_at);
         if terms.is_open_at(paid_at) { terms } else { self.current.clone() }

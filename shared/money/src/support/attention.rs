@@ -1,5 +1,5 @@
-//! What waits for a person, counted only up to a cap, so that a backlog cannot slow the page that
-//! reports it.
+//! Counts the items that need an operator. Each count is capped, so a backlog cannot slow the
+//! dashboard.
 
 use makegood_core::{Db, Result, db::Conn};
 

@@ -18,7 +18,7 @@ const MAX_WAITING: u32 = 20;
 #[derive(Debug)]
 pub struct TopUp {
     pub charge: Charge,
-    /// Of the payment that completed it, or else of one that waits.
+    /// The provider's id of the payment that completed the charge, or else of one that is waiting.
     pub provider_id: Option<String>,
     /// The number on Google's receipt email.
     pub store_order_id: Option<String>,
@@ -102,7 +102,7 @@ async fn gather(
     for id in unapplied_ids.iter().take(MAX_WAITING as usize) {
         waiting.unapplied.push(unapplied::find(conn, *id).await?);
     }
-    // A credited payment is asked about too, for refunds. Nobody is waiting for that.
+    // Rechecks of credited payments only look for refunds, so they are left out.
     let query = sqlx::query_as!(
         Recheck,
         "SELECT t.gateway AS `gateway: _`, provider_id, charge_id AS `charge_id: _`, last_result,

@@ -1,4 +1,4 @@
-//! Blocks and limits as operators set them, and the members who are worth a look.
+//! Members' blocks and top-up limits, and lists of blocked, indebted or often refunded members.
 
 use makegood_core::{
     Db, Error, Result,
@@ -44,7 +44,7 @@ pub struct StandingChange {
 pub struct Limits {
     #[serde(flatten)]
     pub standing: Restrictions,
-    /// What holds where the member's own is null.
+    /// Applies when the member's own limit is null.
     #[schema(value_type = BTreeMap<String, String>)]
     pub default_daily_limit: Amounts,
     #[schema(value_type = BTreeMap<String, String>)]

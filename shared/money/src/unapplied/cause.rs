@@ -1,4 +1,4 @@
-//! Why a payment waits for an operator, and what whoever brought it is told.
+//! Why a payment waits for an operator, and the error that the caller gets for it.
 
 use makegood_core::{Error, STORED_ERROR_CHARS, words};
 use makegood_providers::payment::{Reference, UnconfirmedRefund, VerifiedPayment};
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 words! {
-    /// A coarser word for the cause. Clients rely on this list, so a new word is a `Cause`.
+    /// A group of causes. Clients rely on this list staying the same, so add new values to `Cause`.
     pub enum Reason {
         UnknownProduct = "UNKNOWN_PRODUCT",
         UnknownOrder = "UNKNOWN_ORDER",
@@ -94,7 +94,8 @@ impl Cause {
         }
     }
 
-    /// Whether it is about an answer that may be stale, and so closes once a look-up agrees.
+    /// Whether the provider's answer may have been out of date, so that a later look-up can close the
+    /// item.
     pub fn is_doubt(self) -> bool {
         matches!(self, Self::UnclearAnswer | Self::RefundDiffers | Self::NoLongerPaid)
     }

@@ -1,5 +1,5 @@
-//! Listing and closing. A payment has one row of its own, whose `notice` is empty, and one more for
-//! each refund or doubt that concerns it.
+//! Adds and closes unapplied items. A payment's own row has an empty `notice`. Each refund or
+//! discrepancy of that payment gets another row.
 
 use makegood_core::{
     Db, Error, Result,
@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{ChargeId, MemberId, charge::Charge};
 
-/// What is to be listed, and whose its provider says it is.
+/// An item to store, with the member and charge that the provider named.
 pub struct Item<'a> {
     pub notice: String,
     pub obstacle: &'a Obstacle,
@@ -57,8 +57,8 @@ impl Item<'_> {
         Ok(query.fetch_one(conn).await? > 0)
     }
 
-    /// A row that is still open takes the latest cause. A doubt opens again unless an operator
-    /// dismissed it, since applying it settled only the answer of that time.
+    /// Stores the item, or updates its cause if it is still open. A closed discrepancy reopens unless
+    /// an operator dismissed it, because the provider has now disagreed again.
     pub async fn save(&self, tx: &mut Tx) -> Result<()> {
         let Obstacle { cause, detail } = self.obstacle;
         tracing::warn!(%cause, "a payment waits for an operator");
@@ -91,8 +91,8 @@ impl Item<'_> {
     }
 }
 
-/// Locks the payment's own row, and says how it stands. One that a refund closed counts as open,
-/// since that refund can be reversed.
+/// Locks the payment's own row and returns its status. A row that a refund closed counts as open,
+/// because the refund can be reversed.
 pub async fn status_of(tx: &mut Tx, key: &PaymentKey) -> Result<Option<UnappliedStatus>> {
     let query = sqlx::query_scalar!(
         "SELECT IF(closed_by IS NULL, 'OPEN', status) AS `status!: UnappliedStatus`
@@ -115,7 +115,7 @@ pub async fn cause_and_member(
     Ok(query.map(|row| (row.cause, row.member_id)).fetch_optional(conn).await?)
 }
 
-/// Whether an operator dismissed the payment while it was unclear, and so may have made up for it.
+/// Whether an operator dismissed an `UNCLEAR_ANSWER` item. They may have given the cans by hand.
 pub async fn was_dismissed_unclear(conn: &mut Conn, key: &PaymentKey) -> Result<bool> {
     let query = sqlx::query_scalar!(
         "SELECT COUNT(*) FROM unapplied_payment
@@ -173,7 +173,7 @@ pub async fn count_others(
     Ok(query.fetch_one(conn).await?)
 }
 
-/// Oldest first.
+/// The charge's refund notices that are open or approved, oldest first.
 pub async fn refund_notices(conn: &mut Conn, charge_id: &ChargeId) -> Result<Vec<RefundNotice>> {
     let query = sqlx::query!(
         "SELECT id, evidence AS `evidence: Json<Evidence>`, closed_at, closing_note
@@ -193,7 +193,8 @@ pub async fn refund_notices(conn: &mut Conn, charge_id: &ChargeId) -> Result<Vec
     Ok(notices.collect())
 }
 
-/// Oldest first. One that closed by itself uncredited is refunded in full, and is left out.
+/// The order's other payments, oldest first. Those refunded in full before being credited are left
+/// out.
 pub async fn other_payments(conn: &mut Conn, charge: &Charge) -> Result<Vec<OtherPayment>> {
     let query = sqlx::query!(
         "SELECT provider_id, status = 'APPLIED' AS `is_credited!: bool`
@@ -215,7 +216,7 @@ pub async fn other_payments(conn: &mut Conn, charge: &Charge) -> Result<Vec<Othe
     Ok(others.fetch_all(conn).await?)
 }
 
-/// The row then names who was credited. It keeps the charge of the order that it paid for.
+/// Marks the payment's row as applied and records the credited member. An existing charge id is kept.
 pub async fn close_credited(tx: &mut Tx, charge: &Charge, actor: Option<&Actor>) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE unapplied_payment
@@ -230,7 +231,8 @@ pub async fn close_credited(tx: &mut Tx, charge: &Charge, actor: Option<&Actor>)
     query.write(tx).await.map(drop)
 }
 
-/// One from before go-live stays: a store's refund may not say when its purchase was made.
+/// Closes the row of a fully refunded payment. A `BEFORE_GO_LIVE` row stays open, because a store's
+/// refund may not say when the purchase was made.
 pub async fn close_refunded(tx: &mut Tx, key: &PaymentKey) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE unapplied_payment

@@ -1,5 +1,4 @@
-//! Adoption gives lots to cans that have none: cans that were credited before lots existed, and
-//! those of a balance that an operator has reset.
+//! Adoption gives lots to cans that were credited before lots existed.
 //!
 //! Each account's cans go to its newest credits, since the oldest were spent first. Adoption changes
 //! no balance and no ledger entry.
@@ -10,7 +9,7 @@ use rust_decimal::Decimal;
 use super::{
     ledger::EntryKind,
     lot::{Lot, LotId, LotOrigin},
-    stock::Stock,
+    lot_loader::LotLoader,
 };
 use crate::{Account, ChargeId, Currency, MemberId, Price};
 
@@ -33,30 +32,30 @@ struct Credit {
     bonus_refunded: Option<i64>,
 }
 
-/// Makes the lots add up to the purse's balance. `has_lots` is false where none can be stored yet.
-pub async fn adopt(mut stock: Stock<'_>, has_lots: bool) -> Result<()> {
+/// Makes the lots add up to the wallet's balance. `has_lots` is false if the member has none stored.
+pub async fn adopt(mut loader: LotLoader<'_>, has_lots: bool) -> Result<()> {
     if has_lots {
-        stock.unfinished().await?;
+        loader.unfinished().await?;
     }
-    let (mut unplaced, mut before) = (stock.purse.balance, Some(i64::MAX));
-    stock.purse.empty();
+    let (mut unplaced, mut before) = (loader.state.balance, Some(i64::MAX));
+    loader.state.empty();
     while (unplaced.paid > 0 || unplaced.bonus > 0)
         && let Some(id) = before
     {
-        let credits = newest_credits(stock.conn, stock.member_id, id).await?;
+        let credits = newest_credits(loader.conn, loader.member_id, id).await?;
         if has_lots {
-            stock.of_entries(Vec::from_iter(credits.iter().map(|credit| credit.id))).await?;
+            loader.of_entries(Vec::from_iter(credits.iter().map(|credit| credit.id))).await?;
         }
         before = credits.get(CREDITS_AT_ONCE - 1).map(|credit| credit.id);
         for lot in credits.iter().flat_map(Credit::lots) {
-            stock.purse.adopt(lot, &mut unplaced)?;
+            loader.state.adopt(lot, &mut unplaced)?;
         }
     }
-    stock.purse.carry_over(unplaced)
+    loader.state.carry_over(unplaced)
 }
 
 /// Loads a charge's lots, making any that it lacks, empty.
-pub async fn lots_of_charge(mut stock: Stock<'_>, charge_id: &ChargeId) -> Result<()> {
+pub async fn lots_of_charge(mut loader: LotLoader<'_>, charge_id: &ChargeId) -> Result<()> {
     let query = sqlx::query_as!(
         Credit,
         "SELECT entry.id, kind AS `kind: _`, entry.cans, paid_change, bonus_change,
@@ -70,9 +69,9 @@ pub async fn lots_of_charge(mut stock: Stock<'_>, charge_id: &ChargeId) -> Resul
          WHERE entry.charge_id = ? AND kind IN ('CHARGE', 'BONUS')",
         charge_id
     );
-    let credits = query.fetch_all(&mut *stock.conn).await?;
-    stock.of_entries(Vec::from_iter(credits.iter().map(|credit| credit.id))).await?;
-    stock.purse.load(credits.iter().flat_map(Credit::lots));
+    let credits = query.fetch_all(&mut *loader.conn).await?;
+    loader.of_entries(Vec::from_iter(credits.iter().map(|credit| credit.id))).await?;
+    loader.state.load(credits.iter().flat_map(Credit::lots));
     Ok(())
 }
 

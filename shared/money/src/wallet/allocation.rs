@@ -1,8 +1,8 @@
 //! Which lots a movement takes from or fills. No database: the caller loads the lots that a movement
 //! can reach, and writes down what changed.
 //!
-//! A refund takes from its own lots. What they lack is their shortfall, which other lots cover or
-//! which stands as debt. Cans that come back undo that, latest first.
+//! A refund takes cans from its charge's lots. What those lots lack is their shortfall. Other lots
+//! cover it if they can, and the rest is debt. Cans that come back undo these steps, latest first.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::{Account, Balance, Price};
 
 /// One member's balance, and those of their lots that have been loaded.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Purse {
+pub struct WalletState {
     pub balance: Balance,
     pub lots: BTreeMap<LotId, Lot>,
     pub now: DateTime,
@@ -46,15 +46,15 @@ pub struct Move {
     pub revalues_gifts: bool,
 }
 
-/// So many cans of a lot.
+/// A number of cans from one lot.
 pub type Part = (LotId, i64);
 
-impl Purse {
+impl WalletState {
     pub fn new(balance: Balance, now: DateTime) -> Self {
         Self { balance, lots: BTreeMap::new(), now, before: BTreeMap::new() }
     }
 
-    /// Takes in stored lots. One that is here already may have changed, and stays as it is.
+    /// Adds stored lots. A lot that is already loaded may have changed, so it is not replaced.
     pub fn load(&mut self, lots: impl IntoIterator<Item = Lot>) {
         for lot in lots {
             self.lots.entry(lot.id).or_insert(lot);
@@ -81,7 +81,7 @@ impl Purse {
         std::mem::take(&mut self.before).into_iter().map(moved).collect()
     }
 
-    /// Makes `lots` the entry's own, full but for what is refunded of them.
+    /// Adds the lots of a new entry, each full except for its refunded cans, and then pays any debt.
     pub fn credit(&mut self, entry: i64, lots: Vec<Lot>) -> Result<()> {
         for mut lot in lots {
             (lot.id.entry, lot.opening) = (entry, lot.cans - lot.refunded);
@@ -256,7 +256,8 @@ impl Purse {
         let lot = self.lots.get(&id).unwrap_or(&credit);
         let mut room = lot.cans - refunded;
         if lot.expires_at.is_some() {
-            // These were spent first, and cans that last must never be given an end.
+            // Expiring cans are spent first, so do not refill this lot: permanent cans would start to
+            // expire.
             room = room.min(self.before.get(&id).map_or(0, |before| before.cans));
         }
         let cans = room.min(unplaced.of(id.account));
@@ -269,7 +270,7 @@ impl Purse {
         Ok(())
     }
 
-    /// Has the cans in hand cover the oldest debts, paid cans first. Expired cans cover nothing.
+    /// Uses the available cans to pay the oldest debts, paid cans first. Expired cans pay nothing.
     pub fn pay_debt(&mut self) -> Result<()> {
         if self.balance.debt == 0 {
             return Ok(());
@@ -333,7 +334,8 @@ impl Purse {
         lots.into_iter().map(|lot| (lot.id, lot.remaining)).collect()
     }
 
-    /// Nothing ever comes back through a carried debt, so who paid it is not kept.
+    /// Records which lots covered a shortfall. A carried-over debt is never reversed, so it needs no
+    /// record.
     fn note_covers(&mut self, id: LotId, covers: impl IntoIterator<Item = Cover>) -> Result<()> {
         let lot = self.lot(id)?;
         if lot.origin != LotOrigin::CarriedOver {

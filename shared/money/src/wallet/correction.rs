@@ -128,14 +128,14 @@ async fn reset_locked(
     let is_behind = member.lots_entry_id != head.entry_id;
     let is_right = sums == before && sums.keeps_the_rules();
     let mut wallet = Wallet::as_stored(member.clone(), head.now);
-    let has_lots_astray = wallet.finds_lots_astray(tx).await?;
-    if is_right && !has_lots_astray && (is_behind || lot_sum(tx, id).await? == sums) {
+    let had_edited_lots = wallet.restore_edited_lots(tx).await?;
+    if is_right && !had_edited_lots && (is_behind || lot_sum(tx, id).await? == sums) {
         let wallet = Wallet::of(tx, member).await?;
         let balance = wallet.balance();
         wallet.save(tx).await?;
         return Ok(BalanceReset { before: balance, after: balance });
     }
-    // For a member who spent cans that only the wrong balance gave them.
+    // This entry is posted only if the member spent cans that the ledger never gave them.
     let settling = Posting {
         reason: Some(reason.into()),
         actor: Some(actor.clone()),

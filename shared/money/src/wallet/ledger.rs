@@ -49,12 +49,12 @@ pub struct Entry {
     pub(super) terms: Option<String>,
 }
 
-/// Where a member's ledger stands. With no entry, its id and balance are zero.
+/// A member's newest ledger entry. If they have none, its id and balance are zero.
 pub(super) struct Head {
     pub now: DateTime,
     pub entry_id: i64,
     pub after: Balance,
-    /// The soonest end of a lot that has cans.
+    /// The earliest expiry among the lots that have cans.
     pub next_expiry: Option<DateTime>,
 }
 

@@ -60,7 +60,7 @@ pub struct Lot {
 }
 
 impl Lot {
-    /// An empty lot of no entry yet. A credit gives it its entry and fills it.
+    /// An empty lot. A credit sets its entry and fills it.
     pub fn new(origin: LotOrigin, account: Account, cans: i64) -> Self {
         Self {
             id: LotId { entry: 0, account },

@@ -16,11 +16,11 @@ pub(crate) mod idempotency;
 pub mod import;
 pub mod ledger;
 mod lot;
+mod lot_loader;
 pub mod payee;
 #[cfg(test)]
 mod properties;
 pub mod spend;
-mod stock;
 pub mod sweep;
 mod valuation;
 pub mod view;

@@ -14,11 +14,11 @@ use makegood_core::{
 use serde_json::json;
 
 use super::{
-    allocation::Purse,
+    allocation::WalletState,
     funding::Spent,
     ledger::EntryKind,
     lot::LotId,
-    stock::Stock,
+    lot_loader::LotLoader,
     valuation::{self, Figures, Line, Lines},
 };
 use crate::{Account, Balance, Currency, MemberId};
@@ -79,21 +79,21 @@ pub(super) async fn rebook(
     {
         return Ok(());
     }
-    let purse = &mut Purse::new(Balance::default(), now);
-    let mut stock = Stock { conn: tx.conn(), member_id, purse };
+    let state = &mut WalletState::new(Balance::default(), now);
+    let mut loader = LotLoader { conn: tx.conn(), member_id, state };
     // A reversal that changes no shortfall concerns no other gift.
     let mut lots = cause.lots.clone();
     if !lots.is_empty() {
-        lots.extend(stock.displaced().await?);
+        lots.extend(loader.displaced().await?);
     }
-    let spends = spends_of(stock.conn, member_id, &lots).await?;
+    let spends = spends_of(loader.conn, member_id, &lots).await?;
     let gifts = spends.values().flatten().map(|(spend, _)| *spend).chain(cause.reversed_gift);
-    let (booked, recipients) = booked(stock.conn, member_id, &BTreeSet::from_iter(gifts)).await?;
-    let covers = stock.purse.lots.values().flat_map(|lot| &lot.covers).map(|cover| cover.lot);
+    let (booked, recipients) = booked(loader.conn, member_id, &BTreeSet::from_iter(gifts)).await?;
+    let covers = loader.state.lots.values().flat_map(|lot| &lot.covers).map(|cover| cover.lot);
     let needed = covers.chain(lots).chain(booked.keys().map(|line| line.lot));
-    stock.of_entries(Vec::from_iter(needed.map(|lot| lot.entry))).await?;
+    loader.of_entries(Vec::from_iter(needed.map(|lot| lot.entry))).await?;
 
-    let mut changes = valuation::lines(&booked, &purse.lots, &spends);
+    let mut changes = valuation::lines(&booked, &state.lots, &spends);
     changes.retain(|line, _| {
         recipients.contains_key(&line.spend_id) && Some(line.spend_id) != cause.reversed_gift
     });
@@ -108,7 +108,7 @@ pub(super) async fn rebook(
         lot_entry_id, account, charge_id, is_test, gross_cans, cans, gross_amount, amount, currency,
         is_repriced, created_at)";
     let insert = tx.insert(head, &changes, "", |row, (line, change)| {
-        let (lot, (payee_id, category)) = (&purse.lots[&line.lot], &recipients[&line.spend_id]);
+        let (lot, (payee_id, category)) = (&state.lots[&line.lot], &recipients[&line.spend_id]);
         let valued = |amount| line.currency.is_some().then_some(amount);
         row.push_bind(cause.kind_for(line.spend_id)).push_bind(entry_id).push_bind(line.spend_id);
         row.push_bind(member_id).push_bind(payee_id).push_bind(category);

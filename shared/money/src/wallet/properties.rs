@@ -11,7 +11,7 @@ use proptest::{
 use rust_decimal::Decimal;
 
 use super::{
-    allocation::{Move, Part, Purse},
+    allocation::{Move, Part, WalletState},
     funding::Spent,
     lot::{Lot, LotId, LotOrigin},
     valuation::{self, Figures, Line, Lines},
@@ -35,29 +35,29 @@ enum Step {
 }
 
 #[derive(Clone)]
-struct History {
-    purse: Purse,
+struct Scenario {
+    state: WalletState,
     entry: i64,
     charges: Vec<[LotId; 2]>,
     /// Those that are not reversed, with their entries. Every one is a gift.
     spends: Vec<(i64, Vec<Move>)>,
     moves: Vec<Move>,
-    /// The same history in a wallet of three numbers that moves one can at a time.
+    /// The same scenario in a wallet of three numbers that moves one can at a time.
     plain: [i64; 3],
     has_reversed: bool,
 }
 
-impl History {
+impl Scenario {
     fn of(steps: &[Step]) -> Self {
-        let purse = Purse::new(Balance::default(), DateTime::UNIX_EPOCH);
+        let state = WalletState::new(Balance::default(), DateTime::UNIX_EPOCH);
         let (charges, spends, moves, plain, has_reversed) = Default::default();
-        let mut history = Self { purse, entry: 0, charges, spends, moves, plain, has_reversed };
-        steps.iter().for_each(|step| history.take(*step));
-        history
+        let mut scenario = Self { state, entry: 0, charges, spends, moves, plain, has_reversed };
+        steps.iter().for_each(|step| scenario.take(*step));
+        scenario
     }
 
     fn take(&mut self, step: Step) {
-        let ends = |days: Option<i64>| days.map(|days| self.purse.now + TimeDelta::days(days));
+        let ends = |days: Option<i64>| days.map(|days| self.state.now + TimeDelta::days(days));
         match step {
             Step::Buy { cans, bonus, days } => {
                 let (id, expires_at) = (ChargeId::generate(), ends(days));
@@ -76,30 +76,30 @@ impl History {
                 self.credit(Lot::new(LotOrigin::Adjustment, account, cans));
             }
             Step::Adjust { account, cans } => {
-                self.post(|purse, entry| purse.deduct(entry, account, -cans).unwrap());
+                self.post(|state, entry| state.deduct(entry, account, -cans).unwrap());
                 self.plain_take(&[(account, -cans)]);
             }
             Step::Spend { cans, first }
-                if cans <= self.purse.balance.paid + self.purse.balance.bonus =>
+                if cans <= self.state.balance.paid + self.state.balance.bonus =>
             {
-                let moves = self.post(|purse, _| purse.spend(cans, first).unwrap());
+                let moves = self.post(|state, _| state.spend(cans, first).unwrap());
                 self.spends.push((self.entry, moves));
                 self.plain_take(&[(first, cans)]);
             }
-            Step::Spend { cans, first } => assert!(self.purse.spend(cans, first).is_err()),
+            Step::Spend { cans, first } => assert!(self.state.spend(cans, first).is_err()),
             Step::Reverse { which } if !self.spends.is_empty() => {
                 let (_, moves) = self.spends.remove(which % self.spends.len());
                 let parts = Vec::from_iter(moves.iter().map(|it| (it.lot, -it.cans)));
-                self.post(|purse, _| purse.give_back(parts.clone()).unwrap());
+                self.post(|state, _| state.give_back(parts.clone()).unwrap());
                 self.plain_return(&parts);
             }
             Step::Refund { which, percent } if !self.charges.is_empty() => {
-                let lots = self.charges[which % self.charges.len()].map(|id| &self.purse.lots[&id]);
+                let lots = self.charges[which % self.charges.len()].map(|id| &self.state.lots[&id]);
                 self.refund(lots.map(|lot| (lot.id, lot.cans * percent / 100 - lot.refunded)));
             }
-            Step::Close => drop(self.post(|purse, _| purse.forfeit().unwrap())),
+            Step::Close => drop(self.post(|state, _| state.forfeit().unwrap())),
             Step::Wait { days } => {
-                self.purse.now += TimeDelta::days(days);
+                self.state.now += TimeDelta::days(days);
                 self.post(|_, _| {});
             }
             Step::Reverse { .. } | Step::Refund { .. } => {}
@@ -110,27 +110,27 @@ impl History {
     fn refund(&mut self, parts: [Part; 2]) {
         let sizes = parts.map(|(id, cans)| (id, cans.abs()));
         if parts.iter().any(|(_, cans)| *cans < 0) {
-            self.post(|purse, _| purse.reverse_refund(&sizes).unwrap());
+            self.post(|state, _| state.reverse_refund(&sizes).unwrap());
             self.plain_return(&sizes);
         } else {
-            self.post(|purse, entry| purse.refund(entry, &sizes, &[]).unwrap());
+            self.post(|state, entry| state.refund(entry, &sizes, &[]).unwrap());
             self.plain_take(&sizes.map(|(id, cans)| (id.account, cans)));
         }
     }
 
     fn credit(&mut self, lot: Lot) -> LotId {
         let (account, cans) = (lot.id.account, lot.cans);
-        self.post(|purse, entry| purse.credit(entry, vec![lot]).unwrap());
+        self.post(|state, entry| state.credit(entry, vec![lot]).unwrap());
         self.plain_add(account, cans);
         LotId { entry: self.entry, account }
     }
 
-    fn post(&mut self, movement: impl FnOnce(&mut Purse, i64)) -> Vec<Move> {
+    fn post(&mut self, movement: impl FnOnce(&mut WalletState, i64)) -> Vec<Move> {
         self.entry += 1;
-        movement(&mut self.purse, self.entry);
-        let moves = self.purse.take_moves();
-        self.purse.expire().unwrap();
-        self.moves.extend(moves.iter().cloned().chain(self.purse.take_moves()));
+        movement(&mut self.state, self.entry);
+        let moves = self.state.take_moves();
+        self.state.expire().unwrap();
+        self.moves.extend(moves.iter().cloned().chain(self.state.take_moves()));
         moves
     }
 
@@ -164,15 +164,15 @@ impl History {
             for Move { lot, cans, worth, .. } in moves {
                 let gross_amount = worth.as_ref().map_or(Decimal::ZERO, |worth| -worth.amount);
                 let figures = Figures { gross_cans: -cans, gross_amount, ..Figures::default() };
-                given.insert(Line::of(*spend, &self.purse.lots[lot]), figures);
+                given.insert(Line::of(*spend, &self.state.lots[lot]), figures);
                 spends.entry(*lot).or_default().push((*spend, -cans));
             }
         }
-        valuation::lines(&given, &self.purse.lots, &spends)
+        valuation::lines(&given, &self.state.lots, &spends)
     }
 
     fn balance(&self) -> [i64; 3] {
-        [self.purse.balance.paid, self.purse.balance.bonus, self.purse.balance.debt]
+        [self.state.balance.paid, self.state.balance.bonus, self.state.balance.debt]
     }
 }
 
@@ -214,19 +214,19 @@ proptest! {
 
     #[test]
     fn lots_stay_within_their_cans_and_add_up_to_the_balance(steps in steps(true)) {
-        let mut history = History::of(&[]);
+        let mut scenario = Scenario::of(&[]);
         for step in steps {
-            history.take(step);
+            scenario.take(step);
             let mut sums = [0; 3];
-            for lot in history.purse.lots.values() {
+            for lot in scenario.state.lots.values() {
                 prop_assert!((0..=lot.cans - lot.refunded).contains(&lot.remaining), "{lot:?}");
                 prop_assert!(lot.remaining == 0 || lot.shortfall() == 0, "{lot:?}");
-                prop_assert!(lot.remaining == 0 || !lot.has_ended(history.purse.now), "{lot:?}");
+                prop_assert!(lot.remaining == 0 || !lot.has_ended(scenario.state.now), "{lot:?}");
                 sums[lot.id.account as usize] += lot.remaining;
                 sums[2] += lot.debt;
             }
-            prop_assert_eq!(sums, history.balance());
-            prop_assert!(history.purse.balance.keeps_the_rules());
+            prop_assert_eq!(sums, scenario.balance());
+            prop_assert!(scenario.state.balance.keeps_the_rules());
         }
     }
 
@@ -235,56 +235,56 @@ proptest! {
         steps in steps(true),
         (which, percent, cans) in (0..50_usize, 0..=100_i64, 1..90_i64),
     ) {
-        let before = History::of(&steps);
+        let before = Scenario::of(&steps);
         let mut spent = before.clone();
         spent.spends.clear();
         spent.take(Step::Spend { cans, first: Bonus });
         spent.take(Step::Reverse { which: 0 });
-        prop_assert_eq!(&spent.purse, &before.purse);
+        prop_assert_eq!(&spent.state, &before.state);
 
         if let Some(lots) = before.charges.get(which % before.charges.len().max(1)) {
-            let lots = lots.map(|id| &before.purse.lots[&id]);
+            let lots = lots.map(|id| &before.state.lots[&id]);
             let more = lots.map(|lot| (lot.id, (lot.cans - lot.refunded) * percent / 100));
             let mut refunded = before.clone();
             refunded.refund(more);
             refunded.refund(more.map(|(id, cans)| (id, -cans)));
-            prop_assert_eq!(&refunded.purse, &before.purse);
+            prop_assert_eq!(&refunded.state, &before.state);
             prop_assert_eq!(refunded.gifts(), before.gifts());
         }
     }
 
     #[test]
     fn with_no_expiry_only_a_reversal_tells_lots_from_three_numbers(steps in steps(false)) {
-        let mut history = History::of(&[]);
+        let mut scenario = Scenario::of(&[]);
         let net = |[paid, bonus, debt]: [i64; 3]| paid + bonus - debt;
         for step in steps {
-            history.take(step);
-            prop_assert_eq!(net(history.balance()), net(history.plain));
-            prop_assert!(history.has_reversed || history.balance() == history.plain);
+            scenario.take(step);
+            prop_assert_eq!(net(scenario.balance()), net(scenario.plain));
+            prop_assert!(scenario.has_reversed || scenario.balance() == scenario.plain);
         }
     }
 
     #[test]
     fn money_taken_is_what_is_outstanding_plus_what_has_left(steps in steps(true)) {
-        let history = History::of(&steps);
+        let scenario = Scenario::of(&steps);
         for currency in [price(0).currency, price(1).currency] {
             let sum = |prices: Vec<Price>| -> Decimal {
                 prices.iter().filter(|it| it.currency == currency).map(|it| it.amount).sum()
             };
             let unused = |lot: &Lot| Some(Price { amount: lot.worth(lot.remaining)?, ..lot.price.clone()? });
-            let taken = sum((0..history.charges.len()).map(price).collect());
-            let moved = sum(history.moves.iter().filter_map(|it| it.worth.clone()).collect());
-            prop_assert_eq!(taken + moved, sum(history.purse.lots.values().filter_map(unused).collect()));
+            let taken = sum((0..scenario.charges.len()).map(price).collect());
+            let moved = sum(scenario.moves.iter().filter_map(|it| it.worth.clone()).collect());
+            prop_assert_eq!(taken + moved, sum(scenario.state.lots.values().filter_map(unused).collect()));
         }
     }
 
     #[test]
     fn gifts_are_worth_no_more_than_the_money_kept_and_lose_no_more_than_was_refunded(steps in steps(true)) {
-        let mut history = History::of(&[]);
+        let mut scenario = Scenario::of(&[]);
         for step in steps {
-            history.take(step);
-            let gifts = history.gifts();
-            for lot in history.purse.lots.values() {
+            scenario.take(step);
+            let gifts = scenario.gifts();
+            for lot in scenario.state.lots.values() {
                 let of_lot = gifts.iter().filter(|(line, _)| line.lot == lot.id);
                 let sum = of_lot.fold(Figures::default(), |sum, (_, figures)| sum + *figures);
                 let used_and_kept = lot.cans - lot.refunded - lot.remaining - lot.unused_and_gone();
@@ -295,11 +295,11 @@ proptest! {
                     prop_assert!(sum.amount * Decimal::from(lot.cans) <= kept_and_a_can, "{sum:?} of {lot:?}");
                 }
             }
-            for (spend, moves) in &history.spends {
+            for (spend, moves) in &scenario.spends {
                 let of_spend = gifts.iter().filter(|(line, _)| line.spend_id == *spend);
                 let cans: i64 = of_spend.map(|(_, figures)| figures.cans).sum();
                 let spent: i64 = moves.iter().map(|it| -it.cans).sum();
-                prop_assert!((spent - history.purse.balance.debt..=spent).contains(&cans), "spend {spend}");
+                prop_assert!((spent - scenario.state.balance.debt..=spent).contains(&cans), "spend {spend}");
             }
         }
     }
@@ -332,20 +332,23 @@ fn cans_come_back_to_where_they_came_from() {
             [0, 0, 5],
         ),
     ] {
-        assert_eq!(History::of(&steps).balance(), balance, "{steps:?}");
+        assert_eq!(Scenario::of(&steps).balance(), balance, "{steps:?}");
     }
 }
 
 #[test]
 fn a_long_chain_of_shortfalls_is_followed_to_its_end() {
     let buy = Step::Buy { cans: 1, bonus: 0, days: None };
-    let mut history = History::of(&[buy, Step::Spend { cans: 1, first: Paid }]);
+    let mut scenario = Scenario::of(&[buy, Step::Spend { cans: 1, first: Paid }]);
     for which in 0..1000 {
-        history.take(buy);
-        history.take(Step::Refund { which, percent: 100 });
+        scenario.take(buy);
+        scenario.take(Step::Refund { which, percent: 100 });
     }
-    let paying = Vec::from_iter(history.gifts().into_iter().filter(|(_, it)| it.cans == 1));
-    assert_eq!(Vec::from_iter(paying.iter().map(|(line, _)| line.lot)), [history.charges[1000][0]]);
-    history.take(Step::Reverse { which: 0 });
-    assert_eq!(history.purse.lots[&history.charges[1000][0]].remaining, 1);
+    let paying = Vec::from_iter(scenario.gifts().into_iter().filter(|(_, it)| it.cans == 1));
+    assert_eq!(
+        Vec::from_iter(paying.iter().map(|(line, _)| line.lot)),
+        [scenario.charges[1000][0]]
+    );
+    scenario.take(Step::Reverse { which: 0 });
+    assert_eq!(scenario.state.lots[&scenario.charges[1000][0]].remaining, 1);
 }

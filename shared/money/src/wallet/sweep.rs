@@ -1,5 +1,6 @@
-//! The sweeper's `wallets` task: expiries, notice of them, and adoption, for members who do not come
-//! by. A wallet does both for itself when it is opened, so this only opens and saves wallets.
+//! The sweeper's `wallets` task: it posts expiries, announces coming ones, and adopts cans that have
+//! no lots. Opening a wallet posts its expiries and adopts its cans, so the task just opens and saves
+//! it.
 
 use std::collections::BTreeSet;
 
@@ -80,7 +81,7 @@ pub async fn run(db: &Db, notice_days: u16, deadline: Deadline) -> Result<Wallet
     Ok(WalletTally { more: deadline.has_passed(), ..tally })
 }
 
-/// How long ago the oldest lot ended whose cans are still in the ledger.
+/// The age of the oldest expiry that has not been posted to the ledger.
 pub async fn oldest_unposted_expiry_seconds(db: &Db) -> Result<Option<i64>> {
     db.read(async |conn| {
         let query = sqlx::query_scalar!(
@@ -126,8 +127,8 @@ async fn adopt(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<(
     Ok(())
 }
 
-/// Opens and saves the wallets, and returns how many failed. Those that are busy, and all after an
-/// error, are taken alone, so that one bad wallet holds up no other.
+/// Opens and saves the wallets in one transaction, and returns how many failed. Locked wallets are
+/// then done one by one, as are all of them after an error, so one bad wallet blocks no other.
 async fn refresh(db: &Db, ids: &[&MemberId]) -> Result<usize> {
     let together = db.transaction(async |tx| {
         let (mut wallets, mut done) = (Vec::new(), Vec::new());

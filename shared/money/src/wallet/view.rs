@@ -58,7 +58,8 @@ pub struct Lots {
     #[serde(flatten)]
     #[schema(inline)]
     pub page: Page<LotView>,
-    /// Whether the ledger is ahead of these lots. The next write or `wallets` sweep mends that.
+    /// Whether the member still has cans from before lots existed. Their next write or the `wallets`
+    /// task gives those cans lots, which is called adoption and changes no balance.
     pub awaits_adoption: bool,
 }
 
@@ -107,7 +108,7 @@ async fn holdings(db: &Db, member: Member) -> Result<Holdings> {
     Ok(Holdings { expiring: expiring.await?, member })
 }
 
-/// An entry can make a lot in each account, so a cursor counts two places for each.
+/// The lot's position for paging. An entry can make a lot in each account, so it takes two positions.
 fn place(lot: &LotView) -> i64 {
     2 * lot.entry_id + i64::from(lot.account == Account::Paid)
 }

@@ -19,11 +19,11 @@ use uuid::Uuid;
 
 use super::{
     adoption,
-    allocation::{Move, Part, Purse},
+    allocation::{Move, Part, WalletState},
     ledger::{self, Entry, EntryKind},
     lot::{Lot, LotId, share_of},
+    lot_loader::LotLoader,
     payee::{self, Revaluation},
-    stock::Stock,
 };
 use crate::{
     Account, Balance, ChargeId, MemberId, Price,
@@ -36,7 +36,7 @@ const UNSAVED: i64 = 1 << 62;
 #[must_use = "nothing is written until it is saved"]
 pub struct Wallet {
     pub member: LockedMember,
-    purse: Purse,
+    state: WalletState,
     /// Each posting, with the balance before and after it.
     entries: Vec<(Posting, Balance, Balance)>,
     moves: Vec<(Cause, Move)>,
@@ -61,7 +61,8 @@ pub struct Posting {
     pub reason: Option<String>,
     /// Who asked, where no payment caused it.
     pub actor: Option<Actor>,
-    /// The figures asked for. Debt can change them beyond recognition on their way into the entry.
+    /// The requested amounts, to compare with a repeat. Paying a debt can make the posted amounts
+    /// differ.
     pub terms: Option<String>,
 }
 
@@ -72,7 +73,7 @@ pub struct Refunded {
     pub after: i64,
 }
 
-/// Where a refund turns first for what one of its charge's lots lacks.
+/// Which lots a refund uses first when one of its charge's lots has too few cans.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Covering {
     SameAccount,
@@ -108,7 +109,7 @@ impl Wallet {
 
     /// The wallet as it stands now: adopted if its lots are behind, and with its expiries posted.
     pub async fn of(tx: &mut Tx, member: LockedMember) -> Result<Self> {
-        // A statement of its own: one that waits for the lock may read from before it got it.
+        // Read separately, because the statement that waited for the lock may have seen older data.
         let head = ledger::head(tx, &member.id).await?;
         let mut wallet = Self::as_stored(member, head.now);
         if head.entry_id != wallet.member.lots_entry_id {
@@ -118,7 +119,7 @@ impl Wallet {
             wallet.reconcile(tx).await?;
         }
         if head.next_expiry.is_some_and(|end| end <= head.now) {
-            wallet.stock(tx).ended().await?;
+            wallet.loader(tx).ended().await?;
             wallet.expire()?;
         }
         Ok(wallet)
@@ -126,22 +127,22 @@ impl Wallet {
 
     /// For a member who has just been created, or is about to be reset.
     pub(super) fn as_stored(member: LockedMember, now: DateTime) -> Self {
-        let purse = Purse::new(member.balance(), now);
-        Self { member, purse, entries: Vec::new(), moves: Vec::new(), reversed_spend: None }
+        let state = WalletState::new(member.balance(), now);
+        Self { member, state, entries: Vec::new(), moves: Vec::new(), reversed_spend: None }
     }
 
     pub fn balance(&self) -> Balance {
-        self.purse.balance
+        self.state.balance
     }
 
     /// The database's time when the lock was taken.
     pub fn now(&self) -> DateTime {
-        self.purse.now
+        self.state.now
     }
 
     pub async fn credit(&mut self, tx: &mut Tx, posting: Posting, lots: Vec<Lot>) -> Result<()> {
-        self.stock(tx).debtors().await?;
-        self.post(posting, |purse, entry| purse.credit(entry, lots))
+        self.loader(tx).debtors().await?;
+        self.post(posting, |state, entry| state.credit(entry, lots))
     }
 
     pub(super) async fn spend(
@@ -154,15 +155,15 @@ impl Wallet {
         let Balance { paid, bonus, .. } = self.balance();
         if cans <= paid.saturating_add(bonus) {
             let rest = cans - self.balance().of(first);
-            self.stock(tx).usable(first, cans).await?;
-            self.stock(tx).usable(first.other(), rest).await?;
+            self.loader(tx).usable(first, cans).await?;
+            self.loader(tx).usable(first.other(), rest).await?;
         }
-        self.post(posting, |purse, _| purse.spend(cans, first))
+        self.post(posting, |state, _| state.spend(cans, first))
     }
 
     pub(super) async fn forfeit(&mut self, tx: &mut Tx, posting: Posting) -> Result<()> {
         self.load_to_cover(tx, i64::MAX).await?;
-        self.post(posting, |purse, _| purse.forfeit())
+        self.post(posting, |state, _| state.forfeit())
     }
 
     /// Gives a charge's lot the amount that its store says was really paid. Only the first counts.
@@ -194,20 +195,20 @@ impl Wallet {
     ) -> Result<()> {
         self.reversed_spend = Some(spend.id);
         if spend.id > self.member.adopted_entry_id {
-            let parts = self.stock(tx).taken_by(spend.id).await?;
-            self.stock(tx).reachable_from(&parts).await?;
-            return self.post(posting, |purse, _| purse.give_back(parts));
+            let parts = self.loader(tx).taken_by(spend.id).await?;
+            self.loader(tx).reachable_from(&parts).await?;
+            return self.post(posting, |state, _| state.give_back(parts));
         }
-        self.stock(tx).of_entries([0]).await?;
-        self.stock(tx).debtors().await?;
+        self.loader(tx).of_entries([0]).await?;
+        self.loader(tx).debtors().await?;
         let cans = Balance { paid: -spend.paid_change, bonus: -spend.bonus_change, debt: 0 };
-        self.post(posting, |purse, _| purse.carry_over(cans).and_then(|()| purse.pay_debt()))
+        self.post(posting, |state, _| state.carry_over(cans).and_then(|()| state.pay_debt()))
     }
 
     /// A charge's lot, and its bonus's if that has been paid.
     pub async fn lots_of(&mut self, tx: &mut Tx, charge_id: &ChargeId) -> Result<Vec<Lot>> {
-        adoption::lots_of_charge(self.stock(tx), charge_id).await?;
-        let lots = self.purse.lots.values();
+        adoption::lots_of_charge(self.loader(tx), charge_id).await?;
+        let lots = self.state.lots.values();
         Ok(lots.filter(|lot| lot.charge_id.as_ref() == Some(charge_id)).cloned().collect())
     }
 
@@ -245,10 +246,10 @@ impl Wallet {
             self.load_to_cover(tx, parts.iter().map(|(_, cans)| cans).sum()).await?;
             let spare = own.iter().filter(|_| covering == Covering::OtherLot).map(|lot| lot.id);
             let spare = Vec::from_iter(spare);
-            self.post(posting, |purse, entry| purse.refund(entry, &parts, &spare))?;
+            self.post(posting, |state, entry| state.refund(entry, &parts, &spare))?;
         } else {
-            self.stock(tx).reachable_from(&parts).await?;
-            self.post(posting, |purse, _| purse.reverse_refund(&parts))?;
+            self.loader(tx).reachable_from(&parts).await?;
+            self.post(posting, |state, _| state.reverse_refund(&parts))?;
         }
         let waived_after = waived(self);
         Ok([0, 1].map(|side| {
@@ -266,7 +267,7 @@ impl Wallet {
         cans: i64,
     ) -> Result<()> {
         self.load_to_cover(tx, i64::MAX).await?;
-        self.post(posting, |purse, entry| purse.deduct(entry, account, cans))
+        self.post(posting, |state, entry| state.deduct(entry, account, cans))
     }
 
     /// Makes `sums` the balance, and the lots agree with it. Sums that break the rules first get
@@ -278,7 +279,7 @@ impl Wallet {
         newest_entry: i64,
         settling: Posting,
     ) -> Result<()> {
-        self.purse.balance = sums.settled();
+        self.state.balance = sums.settled();
         if self.member.lots_entry_id == newest_entry {
             self.reconcile(tx).await?;
         } else {
@@ -291,9 +292,9 @@ impl Wallet {
         self.expire()
     }
 
-    /// Whether any lot has been changed by hand. If so, only [`Self::rebase`] may follow.
-    pub(super) async fn finds_lots_astray(&mut self, tx: &mut Tx) -> Result<bool> {
-        Ok(self.stock(tx).astray().await? > 0)
+    /// Restores lots that were changed by hand. If it returns true, call [`Self::rebase`] next.
+    pub(super) async fn restore_edited_lots(&mut self, tx: &mut Tx) -> Result<bool> {
+        Ok(self.loader(tx).restore_edited().await? > 0)
     }
 
     pub async fn save(self, tx: &mut Tx) -> Result<()> {
@@ -314,8 +315,8 @@ impl Wallet {
         for (wallet, revaluation) in wallets.iter().zip(&revaluations) {
             payee::rebook(tx, &wallet.member.id, wallet.now(), revaluation).await?;
         }
-        let members = wallets.into_iter().map(|Self { member, purse, .. }| {
-            let Balance { paid, bonus, debt } = purse.balance;
+        let members = wallets.into_iter().map(|Self { member, state, .. }| {
+            let Balance { paid, bonus, debt } = state.balance;
             LockedMember { paid, bonus, debt, ..member }
         });
         member::save_all(tx, &Vec::from_iter(members)).await
@@ -325,17 +326,17 @@ impl Wallet {
     fn post(
         &mut self,
         posting: Posting,
-        movement: impl FnOnce(&mut Purse, i64) -> Result<()>,
+        movement: impl FnOnce(&mut WalletState, i64) -> Result<()>,
     ) -> Result<()> {
         let (entry, before) = (UNSAVED + self.entries.len() as i64, self.balance());
-        movement(&mut self.purse, entry)?;
+        movement(&mut self.state, entry)?;
         self.record(posting, before);
         self.expire()
     }
 
     fn expire(&mut self) -> Result<()> {
         let before = self.balance();
-        if self.purse.expire()? > 0 {
+        if self.state.expire()? > 0 {
             self.record(Posting::new(EntryKind::Expiry, Uuid::now_v7()), before);
         }
         Ok(())
@@ -344,40 +345,40 @@ impl Wallet {
     fn record(&mut self, posting: Posting, before: Balance) {
         let entry = UNSAVED + self.entries.len() as i64;
         self.entries.push((posting, before, self.balance()));
-        self.moves.extend(self.purse.take_moves().into_iter().map(|it| (Cause::Entry(entry), it)));
+        self.moves.extend(self.state.take_moves().into_iter().map(|it| (Cause::Entry(entry), it)));
         self.member.lots_entry_id = entry;
     }
 
     async fn adopt(&mut self, tx: &mut Tx, newest_entry: i64) -> Result<()> {
         let has_lots = self.member.lots_entry_id != 0 || newest_entry == 0;
-        adoption::adopt(self.stock(tx), has_lots).await?;
-        self.moves.extend(self.purse.take_moves().into_iter().map(|it| (Cause::Adoption, it)));
+        adoption::adopt(self.loader(tx), has_lots).await?;
+        self.moves.extend(self.state.take_moves().into_iter().map(|it| (Cause::Adoption, it)));
         (self.member.lots_entry_id, self.member.adopted_entry_id) = (newest_entry, newest_entry);
         Ok(())
     }
 
     async fn reconcile(&mut self, tx: &mut Tx) -> Result<()> {
-        self.stock(tx).unfinished().await?;
-        self.purse.reconcile()?;
-        self.moves.extend(self.purse.take_moves().into_iter().map(|it| (Cause::Adoption, it)));
+        self.loader(tx).unfinished().await?;
+        self.state.reconcile()?;
+        self.moves.extend(self.state.take_moves().into_iter().map(|it| (Cause::Adoption, it)));
         Ok(())
     }
 
     async fn load_to_cover(&mut self, tx: &mut Tx, cans: i64) -> Result<()> {
-        self.stock(tx).usable(Account::Paid, cans).await?;
-        self.stock(tx).usable(Account::Bonus, cans).await
+        self.loader(tx).usable(Account::Paid, cans).await?;
+        self.loader(tx).usable(Account::Bonus, cans).await
     }
 
     fn lot_of(&mut self, charge_id: &ChargeId, account: Account) -> Option<&mut Lot> {
-        let mut lots = self.purse.lots.values_mut();
+        let mut lots = self.state.lots.values_mut();
         lots.find(|lot| lot.id.account == account && lot.charge_id.as_ref() == Some(charge_id))
     }
 
-    fn stock<'a>(&'a mut self, tx: &'a mut Tx) -> Stock<'a> {
-        Stock { conn: tx.conn(), member_id: &self.member.id, purse: &mut self.purse }
+    fn loader<'a>(&'a mut self, tx: &'a mut Tx) -> LotLoader<'a> {
+        LotLoader { conn: tx.conn(), member_id: &self.member.id, state: &mut self.state }
     }
 
-    /// Puts the entries' real ids wherever their stand-ins are.
+    /// Replaces the temporary entry ids with those that MySQL assigned.
     fn number(&mut self, ids: &[i64]) {
         let real = |id: &mut i64| {
             if *id >= UNSAVED {
@@ -389,8 +390,8 @@ impl Wallet {
             covers.chain(&mut lot.debt_entry).chain([&mut lot.id.entry]).for_each(real);
             (lot.id, lot)
         };
-        self.purse.lots =
-            std::mem::take(&mut self.purse.lots).into_iter().map(renumbered).collect();
+        self.state.lots =
+            std::mem::take(&mut self.state.lots).into_iter().map(renumbered).collect();
         for (cause, moved) in &mut self.moves {
             real(&mut moved.lot.entry);
             if let Cause::Entry(entry) = cause {
@@ -424,7 +425,7 @@ impl Wallet {
     }
 }
 
-/// Notes that the member has been told of the lot's end. False if they had been.
+/// Records that `CansExpiring` was published for the lot. Returns false if it already was.
 pub(super) async fn mark_announced(tx: &mut Tx, member_id: &MemberId, entry: i64) -> Result<bool> {
     let query = sqlx::query!(
         "UPDATE wallet_lot SET is_announced = TRUE
@@ -460,7 +461,7 @@ async fn save_lots(tx: &mut Tx, wallets: &[Wallet]) -> Result<()> {
     let mut lots = Vec::new();
     for wallet in wallets {
         let touched = BTreeSet::from_iter(wallet.moves.iter().map(|(_, moved)| moved.lot));
-        lots.extend(touched.iter().map(|id| (&wallet.member.id, &wallet.purse.lots[id])));
+        lots.extend(touched.iter().map(|id| (&wallet.member.id, &wallet.state.lots[id])));
     }
     let head = "INSERT INTO wallet_lot (member_id, entry_id, account, origin, charge_id, cans, opening,
         remaining, refunded, expired, waived, debt, debt_entry_id, covers, amount, currency, is_test,

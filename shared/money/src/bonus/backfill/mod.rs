@@ -1,8 +1,8 @@
 //! Paying a promotion's bonus to the charges that would have earned it and got none.
 //!
-//! Nothing records how far a backfill has come: a charge with no bonus is what is left to do. So it
-//! is safe to repeat, to interrupt, and to run beside top-ups, refunds and other backfills. A preview
-//! is the same walk, with every bonus set aside instead of paid.
+//! A backfill stores no progress: it looks for charges that have no bonus. So it is safe to repeat,
+//! to interrupt, and to run alongside top-ups, refunds and other backfills. A preview makes the same
+//! decisions, but only counts the bonuses.
 
 mod pay;
 mod plan;
@@ -20,7 +20,7 @@ use makegood_core::{
     time::{self, DateTime, Deadline},
 };
 
-use self::plan::{Due, Place, Plan, Walk};
+use self::plan::{Cursor, Due, Plan, Walk};
 use crate::{
     MemberId,
     bonus::worker,
@@ -58,7 +58,7 @@ pub struct Backfill {
     pub smaller_bonuses: Option<i64>,
     /// Whether to call again. In a preview, time ran out and the figures stop at `nextFrom`.
     pub more: bool,
-    /// With `more`: a `from` that spares the next call what this one has been through.
+    /// With `more`, the `from` to send in the next call so that it skips the charges already checked.
     pub next_from: Option<DateTime>,
     /// It stopped because more is due than was [`Confirmed`].
     #[serde(skip)]
@@ -93,7 +93,7 @@ pub async fn preview(
         let plan = db.read(async |conn| walk.plan(conn, PREVIEWED_AT_ONCE).await).await?;
         for due in &plan.due {
             progress.count(due);
-            progress.walk.set_aside(due);
+            progress.walk.reserve(due);
         }
         *progress.summary.smaller_bonuses.get_or_insert(0) += plan.smaller;
         progress.pass(plan);
@@ -138,7 +138,7 @@ impl Progress {
         if promotion.ends_at.is_some_and(|end| end <= start) {
             return Err(Error::malformed("from must be before the event's endsAt"));
         }
-        let walk = Walk::new(id, Place::at(start), is_preview);
+        let walk = Walk::new(id, Cursor::at(start), is_preview);
         walk.check_switch(&promotion)?;
         Ok(Self { walk, summary: Backfill::default(), members: HashSet::new(), is_over: false })
     }
@@ -155,18 +155,19 @@ impl Progress {
         self.walk.confirmed = self.walk.confirmed.map(|left| left.less(1, cans));
     }
 
-    /// A busy member's bonus keeps its place ahead of later ones.
+    /// Skips a locked member's bonus, but reserves its share of the cap so that later ones cannot
+    /// take it.
     fn leave(&mut self, due: &Due) {
         self.summary.busy += 1;
         self.summary.next_from.get_or_insert(due.paid_at);
-        self.walk.set_aside(due);
+        self.walk.reserve(due);
     }
 
     fn pass(&mut self, plan: Plan) {
         self.summary.over_cap += plan.over_cap.len() as i64;
         self.summary.has_grown = plan.has_grown;
         match plan.next.filter(|_| !plan.has_grown) {
-            Some(place) => self.walk.after = place,
+            Some(cursor) => self.walk.after = cursor,
             None => self.is_over = true,
         }
     }

@@ -27,16 +27,16 @@ use crate::{
     },
 };
 
-/// One call's way through the charges, oldest payment first.
+/// The state of one pass over the charges, oldest payment first.
 pub struct Walk {
     pub promotion_id: i64,
-    pub after: Place,
+    pub after: Cursor,
     /// What is left of the figures that an operator confirmed.
     pub confirmed: Option<Confirmed>,
     is_preview: bool,
     /// Bonuses that are due and have no job. They count against the caps and their members' limits.
-    set_aside: Use,
-    set_aside_for: HashMap<MemberId, i64>,
+    reserved: Use,
+    reserved_for: HashMap<MemberId, i64>,
 }
 
 /// The most that a call may pay.
@@ -46,7 +46,7 @@ pub struct Confirmed {
     pub cans: i64,
 }
 
-pub struct Place {
+pub struct Cursor {
     pub paid_at: DateTime,
     charge_id: String,
 }
@@ -66,7 +66,7 @@ pub struct Plan {
     /// Whether it stops at a bonus that would pass what was confirmed.
     pub has_grown: bool,
     /// `None` at the window's end.
-    pub next: Option<Place>,
+    pub next: Option<Cursor>,
 }
 
 struct Completed {
@@ -84,8 +84,8 @@ struct Completed {
     refunded_whole: i64,
 }
 
-impl Place {
-    /// Before every charge that was paid then.
+impl Cursor {
+    /// A cursor just before all the charges that were paid at this time.
     pub fn at(paid_at: DateTime) -> Self {
         Self { paid_at, charge_id: String::new() }
     }
@@ -105,15 +105,15 @@ impl Due {
 }
 
 impl Walk {
-    pub fn new(promotion_id: i64, after: Place, is_preview: bool) -> Self {
-        let (set_aside, set_aside_for) = Default::default();
-        Self { promotion_id, after, confirmed: None, is_preview, set_aside, set_aside_for }
+    pub fn new(promotion_id: i64, after: Cursor, is_preview: bool) -> Self {
+        let (reserved, reserved_for) = Default::default();
+        Self { promotion_id, after, confirmed: None, is_preview, reserved, reserved_for }
     }
 
-    pub fn set_aside(&mut self, due: &Due) {
-        self.set_aside = self.set_aside + due.cap_use();
+    pub fn reserve(&mut self, due: &Due) {
+        self.reserved = self.reserved + due.cap_use();
         if !due.earned.is_test {
-            *self.set_aside_for.entry(due.earned.member_id.clone()).or_default() += 1;
+            *self.reserved_for.entry(due.earned.member_id.clone()).or_default() += 1;
         }
     }
 
@@ -126,7 +126,8 @@ impl Walk {
         Err(Error::conflict("event_not_active", detail))
     }
 
-    /// It holds for those members whom the caller has locked.
+    /// Decides the next `size` charges. The result is reliable only for members that the caller has
+    /// locked.
     pub async fn plan(&self, conn: &mut Conn, size: u32) -> Result<Plan> {
         let stored = row::find(conn, self.promotion_id).await?;
         self.check_switch(&stored.promotion)?;
@@ -164,7 +165,7 @@ impl Walk {
         let judged =
             judged.map(|((charge, bonus, _, terms), it)| (charge, bonus, terms.rate(), it));
         let last = charges.get(size as usize - 1);
-        let next = last.map(|it| Place { paid_at: it.paid_at, charge_id: it.id.to_string() });
+        let next = last.map(|it| Cursor { paid_at: it.paid_at, charge_id: it.id.to_string() });
         Ok(Plan { next, ..self.allot(judged, stored.cap) })
     }
 
@@ -174,11 +175,11 @@ impl Walk {
         judged: impl Iterator<Item = (&'a Completed, Bonus, Rate, eligibility::Eligibility)>,
         cap: Option<Cap>,
     ) -> Plan {
-        let (mut plan, mut used, mut given) = (Plan::default(), self.set_aside, HashMap::new());
+        let (mut plan, mut used, mut given) = (Plan::default(), self.reserved, HashMap::new());
         let mut left = self.confirmed;
         for (charge, bonus, rate, eligibility) in judged {
             let Completed { is_test, paid_at, ref member_id, .. } = *charge;
-            let earlier = self.set_aside_for.get(member_id).filter(|_| !is_test);
+            let earlier = self.reserved_for.get(member_id).filter(|_| !is_test);
             let unsaved = given.entry((member_id, is_test)).or_insert(earlier.map_or(0, |it| *it));
             if !eligibility.admits(*unsaved) {
                 continue;
@@ -203,7 +204,8 @@ impl Walk {
         plan
     }
 
-    /// Those with no bonus, and for a preview also those with another promotion's.
+    /// The next charges that have no bonus. A preview also reads those with another promotion's
+    /// bonus.
     async fn charges(&self, conn: &mut Conn, end: DateTime, most: u32) -> Result<Vec<Completed>> {
         let query = sqlx::query_as!(
             Completed,

@@ -39,7 +39,7 @@ pub async fn commit(
     once.retry(tries).when(Error::is_duplicate_key).await
 }
 
-/// One for each row, in order.
+/// Returns the status of each row, in order.
 pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<RowStatus>> {
     let asked = Vec::from_iter(rows.iter().map(|row| (&row.member_id, &row.account_token)));
     let query = sqlx::query!(
@@ -145,8 +145,8 @@ fn lots(row: &Row) -> Vec<Lot> {
     filled.map(|(account, cans)| Lot::new(LotOrigin::Import, account, cans)).collect()
 }
 
-/// Purchases may be under way with a former token, so it stays known. Apple takes only a UUID, so
-/// any other token is recognized and never handed out.
+/// The tokens to store. The former token is kept, because a purchase in progress may carry it. Apple
+/// accepts only UUIDs, so any other imported token is recognized but never given to the app.
 fn tokens(row: &Row, stored: Option<Tokens>) -> Tokens {
     let (former, other) = stored.map_or((None, None), |it| (Some(it.own), it.other));
     let (own, other) = match row.account_token.clone() {

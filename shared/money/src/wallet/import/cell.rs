@@ -56,7 +56,7 @@ pub fn yes_or_no(text: &str) -> Cell<bool> {
     }
 }
 
-/// A UUID comes back in its usual spelling, as store purchases are matched by.
+/// A UUID is returned in its standard form, which is how store purchases are matched.
 pub fn account_token(text: &str) -> Cell<Option<String>> {
     if text.is_empty() || text == "\\N" || text.eq_ignore_ascii_case("null") {
         return Ok(None);

@@ -17,7 +17,7 @@ pub const COLUMNS: [&str; 5] = ["memberId", "paidCans", "bonusCans", "hasCharged
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row {
-    /// In the file as an editor counts, from 1.
+    /// The line number in the file, starting at 1.
     pub line: u64,
     pub member_id: MemberId,
     pub paid_cans: i64,
@@ -44,7 +44,7 @@ pub fn read(bytes: &[u8], others: Others) -> Result<Vec<Row>> {
         if !line.is_above_header() {
             Row::read(&line, file.has_decimal_comma()).map_or_else(fault, |row| rows.push(row));
         } else if cell::yes_or_no(line.cell(3)).is_ok() {
-            // No title says true or false there, so this is a member, even if another cell is bad.
+            // A header never has true or false in that column, so this row must be a member.
             fault("a member's row is above the header".into());
         }
     }

@@ -46,7 +46,7 @@ pub async fn preview(db: &Db, csv: &[u8], options: Options) -> Result<ImportSumm
     Ok(check(db, csv, options).await?.0)
 }
 
-/// Writes at least one batch, however late, so that sending a piece again always gets further.
+/// Writes at least one batch even after the deadline, so that every request makes progress.
 pub async fn apply(
     db: &Db,
     actor: &Actor,
@@ -58,7 +58,7 @@ pub async fn apply(
     let remaining = left.len() as u64;
     let mut summary =
         ImportSummary { rows, already_imported, remaining, ..ImportSummary::default() };
-    // One order of locks for every import, which is also the order of the indexes written.
+    // Sorting makes every import lock members in the same order, and write the indexes sequentially.
     left.sort_unstable_by(|one, other| one.member_id.cmp(&other.member_id));
     for rows in left.chunks(BATCH_ROWS) {
         summary.add(&batch::commit(db, actor, rows, options.as_of).await?);

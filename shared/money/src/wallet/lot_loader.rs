@@ -1,12 +1,12 @@
-//! Reading a locked member's lots: only those that a movement can reach, however many they have.
+//! Loads a locked member's lots. It reads only those that an operation can change, however many
+//! exist.
 
 use makegood_core::{Result, db::Conn, time::DateTime};
-use rust_decimal::Decimal;
 use serde_json::json;
 use sqlx::types::Json;
 
 use super::{
-    allocation::{Part, Purse},
+    allocation::{Part, WalletState},
     lot::{Cover, Lot, LotId, LotOrigin},
 };
 use crate::{Account, ChargeId, Currency, MemberId, Price};
@@ -17,48 +17,63 @@ const FIRST_READ: i64 = 4;
 const DEBT: &str = "DEBT";
 const COVERED: &str = "COVERED";
 
-struct Row {
-    entry_id: i64,
-    account: Account,
-    origin: LotOrigin,
-    charge_id: Option<ChargeId>,
-    cans: i64,
-    opening: i64,
-    remaining: i64,
-    refunded: i64,
-    expired: i64,
-    forfeited: i64,
-    waived: i64,
-    displaced: i64,
-    debt: i64,
-    debt_entry_id: Option<i64>,
-    covers: Option<Json<Vec<Cover>>>,
-    amount: Option<Decimal>,
-    currency: Option<Currency>,
-    list_amount: Option<Decimal>,
-    list_currency: Option<Currency>,
-    is_test: bool,
-    expires_at: Option<DateTime>,
+/// Selects [`Lot`]s. The arguments are the statement from `FROM` on, and its parameters.
+macro_rules! select_lots {
+    ($rest:tt, $($argument:expr),+ $(,)?) => {
+        sqlx::query!(
+            "SELECT entry_id, account AS `account: Account`, origin AS `origin: LotOrigin`,
+                    charge_id AS `charge_id: ChargeId`, cans, opening, remaining, refunded, expired,
+                    waived, debt, debt_entry_id, covers AS `covers: Json<Vec<Cover>>`, amount,
+                    currency AS `currency: Currency`, is_test AS `is_test: bool`, expires_at,
+                    forfeited, displaced, list_amount, list_currency AS `list_currency: Currency` "
+                + $rest,
+            $($argument),+
+        )
+        .map(|row| {
+            let price = |(amount, currency)| Price::new(amount, currency);
+            Lot {
+                id: LotId { entry: row.entry_id, account: row.account },
+                origin: row.origin,
+                charge_id: row.charge_id,
+                cans: row.cans,
+                opening: row.opening,
+                remaining: row.remaining,
+                refunded: row.refunded,
+                expired: row.expired,
+                forfeited: row.forfeited,
+                waived: row.waived,
+                displaced: row.displaced,
+                debt: row.debt,
+                debt_entry: row.debt_entry_id,
+                covers: row.covers.map(|covers| covers.0).unwrap_or_default(),
+                price: row.amount.zip(row.currency).map(price),
+                list_price: row.list_amount.zip(row.list_currency).map(price),
+                is_test: row.is_test,
+                expires_at: row.expires_at,
+            }
+        })
+    };
 }
 
-/// The lots of one member, as they are loaded into their purse.
-pub struct Stock<'a> {
+/// Reads one member's lots into their [`WalletState`].
+pub struct LotLoader<'a> {
     pub conn: &'a mut Conn,
     pub member_id: &'a MemberId,
-    pub purse: &'a mut Purse,
+    pub state: &'a mut WalletState,
 }
 
-impl Stock<'_> {
+impl LotLoader<'_> {
     /// The account's lots in their order of use, until they hold `cans` or all are loaded.
     pub async fn usable(&mut self, account: Account, cans: i64) -> Result<()> {
-        let (wanted, mut rows) = (cans.min(self.purse.balance.of(account)), FIRST_READ);
+        let (wanted, mut rows) = (cans.min(self.state.balance.of(account)), FIRST_READ);
         if wanted <= 0 {
             return Ok(());
         }
         loop {
-            let lots = self.standing(account.as_str(), None, rows).await?;
-            // As the purse has them: this transaction may have taken from them already.
-            let held: i64 = lots.iter().map(|id| self.purse.lots[id].remaining).sum();
+            let lots = self.with_standing(account.as_str(), None, rows).await?;
+            // Use the amounts in memory, because this transaction may already have taken cans from
+            // these lots.
+            let held: i64 = lots.iter().map(|id| self.state.lots[id].remaining).sum();
             if held >= wanted || lots.len() < rows as usize {
                 return Ok(());
             }
@@ -67,12 +82,12 @@ impl Stock<'_> {
     }
 
     pub async fn ended(&mut self) -> Result<()> {
-        self.standing(Account::Bonus.as_str(), Some(self.purse.now), i64::MAX).await.map(drop)
+        self.with_standing(Account::Bonus.as_str(), Some(self.state.now), i64::MAX).await.map(drop)
     }
 
     pub async fn debtors(&mut self) -> Result<()> {
-        if self.purse.balance.debt > 0 {
-            self.standing(DEBT, None, i64::MAX).await?;
+        if self.state.balance.debt > 0 {
+            self.with_standing(DEBT, None, i64::MAX).await?;
         }
         Ok(())
     }
@@ -80,21 +95,21 @@ impl Stock<'_> {
     /// Every lot with cans or a shortfall, and those that carry over.
     pub async fn unfinished(&mut self) -> Result<()> {
         for standing in [Account::Paid.as_str(), Account::Bonus.as_str(), DEBT, COVERED] {
-            self.standing(standing, None, i64::MAX).await?;
+            self.with_standing(standing, None, i64::MAX).await?;
         }
         self.of_entries([0]).await
     }
 
-    /// The lots that cans come back to, and all that those can pass them on to. A chain of
-    /// shortfalls can be long, so it is read whole and not link by link.
+    /// Loads the lots that cans return to, and every lot that those can pass them on to. A chain of
+    /// shortfalls can be long, so it is read in one go.
     pub async fn reachable_from(&mut self, parts: &[Part]) -> Result<()> {
-        let missing = parts.iter().filter(|(id, _)| !self.purse.lots.contains_key(id));
+        let missing = parts.iter().filter(|(id, _)| !self.state.lots.contains_key(id));
         self.of_entries(Vec::from_iter(missing.map(|(id, _)| id.entry))).await?;
         self.debtors().await?;
-        let lots = &self.purse.lots;
+        let lots = &self.state.lots;
         if parts.iter().any(|(id, _)| lots.get(id).is_some_and(|lot| !lot.covers.is_empty())) {
-            self.standing(COVERED, None, i64::MAX).await?;
-            let covers = self.purse.lots.values().flat_map(|lot| &lot.covers);
+            self.with_standing(COVERED, None, i64::MAX).await?;
+            let covers = self.state.lots.values().flat_map(|lot| &lot.covers);
             self.of_entries(Vec::from_iter(covers.map(|cover| cover.lot.entry))).await?;
         }
         Ok(())
@@ -105,19 +120,13 @@ impl Stock<'_> {
         if entries.is_empty() {
             return Ok(());
         }
-        let query = sqlx::query_as!(
-            Row,
-            "SELECT entry_id, account AS `account: _`, origin AS `origin: _`,
-                    charge_id AS `charge_id: _`, cans, opening, remaining, refunded, expired, waived,
-                    debt, debt_entry_id, covers AS `covers: _`, amount, currency AS `currency: _`,
-                    is_test AS `is_test: _`, expires_at, forfeited, displaced, list_amount,
-                    list_currency AS `list_currency: _`
-             FROM JSON_TABLE(?, '$[*]' COLUMNS (asked BIGINT PATH '$')) AS chosen
+        let query = select_lots!(
+            "FROM JSON_TABLE(?, '$[*]' COLUMNS (asked BIGINT PATH '$')) AS chosen
              STRAIGHT_JOIN wallet_lot FORCE INDEX (PRIMARY) ON member_id = ? AND entry_id = asked",
             json!(entries).to_string(),
             self.member_id
         );
-        self.purse.load(query.map(Lot::from).fetch_all(&mut *self.conn).await?);
+        self.state.load(query.fetch_all(&mut *self.conn).await?);
         Ok(())
     }
 
@@ -135,9 +144,9 @@ impl Stock<'_> {
         Ok(ids)
     }
 
-    /// The lots that are not the sum of their moves, each as those moves have it. It reads all that
-    /// the member has ever had, so it is for a reset alone.
-    pub async fn astray(&mut self) -> Result<usize> {
+    /// Restores lots that differ from the sum of their moves, and returns how many there were. It
+    /// reads the member's whole history, so only a reset calls it.
+    pub async fn restore_edited(&mut self) -> Result<usize> {
         let query = sqlx::query!(
             "SELECT lot.entry_id, lot.account AS `account: Account`,
                     CAST(opening + IFNULL(SUM(move.cans), 0) AS SIGNED) AS `cans!`,
@@ -153,7 +162,7 @@ impl Stock<'_> {
         self.of_entries(Vec::from_iter(rows.iter().map(|row| row.entry_id))).await?;
         for row in &rows {
             let id = LotId { entry: row.entry_id, account: row.account };
-            self.purse.restore(id, row.cans, row.owed)?;
+            self.state.restore(id, row.cans, row.owed)?;
         }
         Ok(rows.len())
     }
@@ -170,20 +179,14 @@ impl Stock<'_> {
         Ok(parts.fetch_all(&mut *self.conn).await?)
     }
 
-    async fn standing(
+    async fn with_standing(
         &mut self,
         standing: &str,
         ended_by: Option<DateTime>,
         rows: i64,
     ) -> Result<Vec<LotId>> {
-        let query = sqlx::query_as!(
-            Row,
-            "SELECT entry_id, account AS `account: _`, origin AS `origin: _`,
-                    charge_id AS `charge_id: _`, cans, opening, remaining, refunded, expired, waived,
-                    debt, debt_entry_id, covers AS `covers: _`, amount, currency AS `currency: _`,
-                    is_test AS `is_test: _`, expires_at, forfeited, displaced, list_amount,
-                    list_currency AS `list_currency: _`
-             FROM wallet_lot FORCE INDEX (by_use)
+        let query = select_lots!(
+            "FROM wallet_lot FORCE INDEX (by_use)
              WHERE member_id = ? AND standing = ? AND (? IS NULL OR (lasts = 0 AND expires_at <= ?))
              ORDER BY lasts, expires_at, entry_id LIMIT ?",
             self.member_id,
@@ -192,35 +195,9 @@ impl Stock<'_> {
             ended_by,
             rows
         );
-        let lots = query.map(Lot::from).fetch_all(&mut *self.conn).await?;
+        let lots = query.fetch_all(&mut *self.conn).await?;
         let ids = lots.iter().map(|lot| lot.id).collect();
-        self.purse.load(lots);
+        self.state.load(lots);
         Ok(ids)
-    }
-}
-
-impl From<Row> for Lot {
-    fn from(row: Row) -> Self {
-        let price = |(amount, currency)| Price::new(amount, currency);
-        Self {
-            id: LotId { entry: row.entry_id, account: row.account },
-            origin: row.origin,
-            charge_id: row.charge_id,
-            cans: row.cans,
-            opening: row.opening,
-            remaining: row.remaining,
-            refunded: row.refunded,
-            expired: row.expired,
-            forfeited: row.forfeited,
-            waived: row.waived,
-            displaced: row.displaced,
-            debt: row.debt,
-            debt_entry: row.debt_entry_id,
-            covers: row.covers.map(|covers| covers.0).unwrap_or_default(),
-            price: row.amount.zip(row.currency).map(price),
-            list_price: row.list_amount.zip(row.list_currency).map(price),
-            is_test: row.is_test,
-            expires_at: row.expires_at,
-        }
     }
 }
