@@ -9,12 +9,11 @@ use makegood_runtime::{
     Answer,
     extract::{Json, Query},
 };
-use utoipa_axum::routes;
 
-use crate::{Routes, Shared, caller::ReportViewer};
+use crate::{Routes, Shared, api_routes, caller::ReportViewer};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_actions))
+    api_routes! { list_actions }
 }
 
 /// Who changed what, newest first

@@ -18,24 +18,18 @@ use makegood_runtime::{
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use crate::{
-    Routes, Shared, WithReason,
-    caller::{MemberViewer, Operator, ReportViewer, Supporter},
+    Routes, Shared, WithReason, api_routes,
+    caller::{May, MemberViewer, ReportViewer, op},
     reply_deadline,
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_jobs))
-        .routes(routes!(get_job))
-        .routes(routes!(retry_job))
-        .routes(routes!(make_job_due))
-        .routes(routes!(retry_matching_jobs))
-        .routes(routes!(give_up_job))
-        .routes(routes!(drain_jobs))
-        .routes(routes!(get_figures))
+    api_routes! {
+        list_jobs, get_job, retry_job, make_job_due, retry_matching_jobs, give_up_job, drain_jobs,
+        get_figures,
+    }
 }
 
 /// The list's filters. A misspelt one is refused, since leaving it out would retry more.
@@ -81,7 +75,7 @@ async fn get_job(
 #[utoipa::path(post, path = "/admin/charge/event-jobs/{id}/retry", tag = "jobs",
     params(("id" = i64, Path)), responses((status = OK, body = BonusJob)))]
 async fn retry_job(
-    Supporter(actor): Supporter,
+    actor: May<op::RetryJob>,
     State(app): Shared,
     Path(id): Path<i64>,
 ) -> Answer<Json<BonusJob>> {
@@ -92,7 +86,7 @@ async fn retry_job(
 #[utoipa::path(post, path = "/admin/charge/event-jobs/{id}/make-due", tag = "jobs",
     params(("id" = i64, Path)), responses((status = OK, body = BonusJob)))]
 async fn make_job_due(
-    Supporter(actor): Supporter,
+    actor: May<op::MakeJobDue>,
     State(app): Shared,
     Path(id): Path<i64>,
 ) -> Answer<Json<BonusJob>> {
@@ -103,7 +97,7 @@ async fn make_job_due(
 #[utoipa::path(post, path = "/admin/charge/event-jobs/retry", tag = "jobs",
     request_body = JobSelection, responses((status = OK, body = BulkRetry)))]
 async fn retry_matching_jobs(
-    Operator(actor): Operator,
+    actor: May<op::RetryJobs>,
     State(app): Shared,
     Json(selection): Json<JobSelection>,
 ) -> Answer<Json<BulkRetry>> {
@@ -119,7 +113,7 @@ async fn retry_matching_jobs(
 #[utoipa::path(post, path = "/admin/charge/event-jobs/{id}/give-up", tag = "jobs",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = BonusJob)))]
 async fn give_up_job(
-    Operator(actor): Operator,
+    actor: May<op::GiveUpJob>,
     State(app): Shared,
     Path(id): Path<i64>,
     Json(body): Json<WithReason>,
@@ -130,7 +124,7 @@ async fn give_up_job(
 /// Pay due jobs now, for up to 15 seconds, whether or not an event is active
 #[utoipa::path(post, path = "/admin/charge/event-jobs/drain", tag = "jobs",
     responses((status = OK, body = Drained)))]
-async fn drain_jobs(Operator(actor): Operator, State(app): Shared) -> Answer<Json<Drained>> {
+async fn drain_jobs(actor: May<op::DrainJobs>, State(app): Shared) -> Answer<Json<Drained>> {
     Ok(Json(worker::drain(&app.db, &actor, reply_deadline()).await?))
 }
 

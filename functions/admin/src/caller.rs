@@ -1,69 +1,27 @@
-//! Who is calling, and what they may do. Every handler takes one of these guards first, and only a
-//! guard gives it the [`Actor`] that a change is recorded under.
+//! Who is calling, and what they may do. Every handler takes a guard from here as its first
+//! extractor, so a caller without the right is refused before the request is read.
 
-use std::sync::Arc;
+use std::{marker::PhantomData, ops::Deref, sync::Arc};
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use makegood_core::{
-    Error, Kind, Result,
+    Result,
     admin_action::Actor,
     token::{self, Claims},
 };
+pub use makegood_core::{
+    operation::{self as op, Operation},
+    right::Right,
+};
 use makegood_runtime::{Answer, Problem, extract};
 
-use crate::App;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Right {
-    /// Read what no narrower right covers.
-    View,
-    /// Change what no narrower right covers.
-    Operate,
-    /// Read products and promotions. Everyone on the team may.
-    ViewCatalog,
-    Promote,
-    ViewMembers,
-    Support,
-    /// Read reports and the action log, and reconcile, which changes nothing.
-    ViewReports,
-    Spend,
-    Grant,
-}
-
-enum Holders {
-    Groups(&'static [&'static str]),
-    Scope(&'static str),
-}
+use crate::{App, endpoint::BoxFuture};
 
 #[derive(Clone)]
 pub struct Caller {
     pub actor: Actor,
-    /// `None` holds every right.
+    /// `None` for a direct invoke, which has every right.
     claims: Option<Arc<Claims>>,
-}
-
-impl Right {
-    fn holders(self) -> Holders {
-        Holders::Groups(match self {
-            Self::View => &["viewer", "operator"],
-            Self::Operate => &["operator"],
-            Self::ViewCatalog => &["viewer", "operator", "marketing", "support", "finance"],
-            Self::Promote => &["operator", "marketing"],
-            Self::ViewMembers => &["viewer", "operator", "support"],
-            Self::Support => &["operator", "support"],
-            Self::ViewReports => &["viewer", "operator", "finance"],
-            Self::Spend => return Holders::Scope("makegood/spend"),
-            Self::Grant => return Holders::Scope("makegood/grant"),
-        })
-    }
-
-    pub fn refusal(self) -> Error {
-        let needed = match self.holders() {
-            Holders::Groups(groups) => format!("the group `{}`", groups.join("` or `")),
-            Holders::Scope(scope) => format!("the scope `{scope}`"),
-        };
-        Error::new(Kind::Forbidden, "forbidden", format!("this route needs {needed}"))
-    }
 }
 
 impl Caller {
@@ -80,15 +38,13 @@ impl Caller {
         Ok(Self { actor: Actor::new(name), claims: Some(Arc::new(claims)) })
     }
 
-    pub fn may(&self, right: Right) -> bool {
-        self.claims.as_ref().is_none_or(|claims| match right.holders() {
-            Holders::Groups(groups) => claims.groups.iter().any(|it| groups.contains(&&**it)),
-            Holders::Scope(scope) => claims.has_scope(scope),
-        })
+    /// Takes a [`Right`] or an [`Operation`].
+    pub fn may(&self, right: impl Into<Right>) -> bool {
+        self.claims.as_ref().is_none_or(|claims| right.into().is_held_by(claims))
     }
 
-    pub fn require(self, right: Right) -> Result<Actor> {
-        if self.may(right) { Ok(self.actor) } else { Err(right.refusal()) }
+    pub fn require(&self, right: Right) -> Result<()> {
+        if self.may(right) { Ok(()) } else { Err(right.refusal()) }
     }
 }
 
@@ -96,7 +52,7 @@ impl FromRequestParts<Arc<App>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
-        // Only code in this function can attach a caller; nothing in a request can.
+        // A direct invoke or an earlier guard has set this. A request cannot set extensions.
         if let Some(caller) = parts.extensions.get::<Self>() {
             return Ok(caller.clone());
         }
@@ -104,6 +60,43 @@ impl FromRequestParts<Arc<App>> for Caller {
         let caller = Self::from_claims(app.tokens.verify(token).await?)?;
         parts.extensions.insert(caller.clone());
         Ok(caller)
+    }
+}
+
+/// Boxed, so that it is compiled once and not into every handler.
+fn authorize<'a>(
+    parts: &'a mut Parts,
+    app: &'a Arc<App>,
+    right: Right,
+) -> BoxFuture<'a, Answer<Caller>> {
+    Box::pin(async move {
+        let caller = Caller::from_request_parts(parts, app).await?;
+        caller.require(right)?;
+        Ok(caller)
+    })
+}
+
+/// The guard of an operation, such as `actor: May<op::RetryJob>`. It dereferences to the [`Actor`]
+/// that the change is logged under.
+pub struct May<O> {
+    pub caller: Caller,
+    operation: PhantomData<O>,
+}
+
+impl<O: op::OperationType> FromRequestParts<Arc<App>> for May<O> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
+        let caller = authorize(parts, app, O::OPERATION.into()).await?;
+        Ok(Self { caller, operation: PhantomData })
+    }
+}
+
+impl<O> Deref for May<O> {
+    type Target = Actor;
+
+    fn deref(&self) -> &Actor {
+        &self.caller.actor
     }
 }
 
@@ -115,19 +108,20 @@ macro_rules! guards {
             type Rejection = Problem;
 
             async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
-                let _actor = Caller::from_request_parts(parts, app).await?.require(Right::$right)?;
+                let _actor = authorize(parts, app, Right::$right).await?.actor;
                 Ok(Self $((_actor as $actor))?)
             }
         }
     )+};
 }
 
+// For the routes that write nothing to the action log.
 guards! {
     Viewer needs View,
-    Operator(Actor) needs Operate,
+    Operator needs Operate,
     CatalogViewer needs ViewCatalog,
-    Marketer(Actor) needs Promote,
     MemberViewer needs ViewMembers,
-    Supporter(Actor) needs Support,
     ReportViewer needs ViewReports,
+    Spender(Actor) needs Spend,
+    Granter(Actor) needs Grant,
 }

@@ -1,4 +1,4 @@
-//! Products and promotions. The operations keep the names that they were published under.
+//! Products and promotions. The API calls a promotion an event, and so do its operation ids.
 
 use axum::{
     extract::{FromRequestParts, OptionalFromRequestParts, State},
@@ -14,20 +14,18 @@ use makegood_runtime::{
     Answer, Problem,
     extract::{Json, Path, Query},
 };
-use utoipa_axum::routes;
 
 use crate::{
-    Routes, Shared,
-    caller::{CatalogViewer, Marketer, Operator},
+    Routes, Shared, api_routes,
+    caller::{CatalogViewer, May, op},
     wallet::Key,
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_products))
-        .routes(routes!(put_product))
-        .routes(routes!(list_promotions, create_promotion))
-        .routes(routes!(get_promotion, change_promotion))
+    api_routes! {
+        list_products, put_product, list_promotions, create_promotion, get_promotion,
+        change_promotion,
+    }
 }
 
 impl<S: Sync> OptionalFromRequestParts<S> for Key {
@@ -57,7 +55,7 @@ async fn list_products(
     params(("productId" = String, Path)), request_body = ProductTerms,
     responses((status = OK, body = Product)))]
 async fn put_product(
-    Operator(actor): Operator,
+    actor: May<op::SaveProduct>,
     State(app): Shared,
     Path(id): Path<ProductId>,
     Json(terms): Json<ProductTerms>,
@@ -81,7 +79,7 @@ async fn list_promotions(
     params(("Idempotency-Key" = Option<String>, Header, nullable = false, description = "A repeat with this key makes no second event")),
     responses((status = CREATED, body = Promotion)))]
 async fn create_promotion(
-    Marketer(actor): Marketer,
+    actor: May<op::CreatePromotion>,
     State(app): Shared,
     key: Option<Key>,
     Json(terms): Json<PromotionTerms>,
@@ -105,7 +103,7 @@ async fn get_promotion(
 #[utoipa::path(patch, path = "/admin/charge/events/{id}", tag = "events", operation_id = "change_event", params(("id" = i64, Path)),
     request_body = PromotionTerms, responses((status = OK, body = Promotion)))]
 async fn change_promotion(
-    Marketer(actor): Marketer,
+    actor: May<op::ChangePromotion>,
     State(app): Shared,
     Path(id): Path<i64>,
     Json(terms): Json<PromotionTerms>,

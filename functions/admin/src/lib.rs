@@ -7,6 +7,7 @@ mod caller;
 mod catalog;
 mod console;
 pub mod direct;
+mod endpoint;
 mod promotions;
 mod reports;
 mod support;
@@ -27,14 +28,14 @@ use makegood_core::{Db, Result, Settings, events::Bus, time::Deadline, token::To
 use makegood_money::{
     Account,
     top_up::TopUps,
-    wallet::{discretion::Discretion, spend},
+    wallet::{spend, support_limit::SupportLimit},
 };
 use makegood_runtime::{Answer, api, declared::Declared};
 use serde::Deserialize;
 use utoipa::{ToSchema, openapi::OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 
-use self::caller::Caller;
+use self::{caller::Caller, endpoint::api_routes};
 
 type Routes = OpenApiRouter<Arc<App>>;
 type Shared = State<Arc<App>>;
@@ -45,7 +46,7 @@ struct App {
     tokens: TokenVerifier,
     top_ups: TopUps,
     spend_first: Account,
-    discretion: Discretion,
+    support_limit: SupportLimit,
     collection: Collection,
     console: console::Config,
 }
@@ -63,7 +64,7 @@ pub fn router(settings: &Settings, db: Db, bus: Arc<dyn Bus>) -> Result<Router> 
         tokens: TokenVerifier::from_settings(settings, "ADMIN")?,
         top_ups: TopUps::new(settings, db.clone())?,
         spend_first: spend::first_account(settings)?,
-        discretion: Discretion::from_settings(settings)?,
+        support_limit: SupportLimit::from_settings(settings)?,
         collection: Collection::new(settings, db.clone(), bus)?,
         console: console::Config::new(settings)?,
         db,
@@ -105,7 +106,8 @@ fn routes() -> Routes {
         .merge(batch::routes())
 }
 
-/// When long work stops starting new pieces, so that the reply beats API Gateway's 30 seconds.
+/// The time after which a long request starts no more work, so that it replies within API Gateway's
+/// limit of 30 seconds.
 fn reply_deadline() -> Deadline {
     Deadline::after(Duration::from_secs(15))
 }

@@ -14,22 +14,18 @@ use makegood_runtime::{
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use crate::{
-    Routes, Shared,
-    caller::{CatalogViewer, Marketer},
+    Routes, Shared, api_routes,
+    caller::{CatalogViewer, May, op},
     reply_deadline,
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(get_audience, replace_audience))
-        .routes(routes!(open_audience_upload))
-        .routes(routes!(add_audience_piece))
-        .routes(routes!(commit_audience_upload))
-        .routes(routes!(backfill_event))
-        .routes(routes!(get_event_results))
+    api_routes! {
+        get_audience, replace_audience, open_audience_upload, add_audience_piece,
+        commit_audience_upload, backfill_event, get_event_results,
+    }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -55,7 +51,7 @@ async fn get_audience(
     params(("id" = i64, Path)), request_body(content = String, content_type = "text/csv"),
     responses((status = OK, body = Audience)))]
 async fn replace_audience(
-    Marketer(actor): Marketer,
+    actor: May<op::ChangePromotion>,
     State(app): Shared,
     Path(id): Path<i64>,
     Body(csv): Body<MAX_BYTES>,
@@ -67,7 +63,7 @@ async fn replace_audience(
 #[utoipa::path(post, path = "/admin/charge/events/{id}/audience/uploads", tag = "events",
     params(("id" = i64, Path)), responses((status = CREATED, body = Audience)))]
 async fn open_audience_upload(
-    Marketer(actor): Marketer,
+    actor: May<op::UploadAudience>,
     State(app): Shared,
     Path(id): Path<i64>,
 ) -> Answer<(StatusCode, Json<Audience>)> {
@@ -80,7 +76,7 @@ async fn open_audience_upload(
     request_body(content = String, content_type = "text/csv"),
     responses((status = OK, body = Audience)))]
 async fn add_audience_piece(
-    _: Marketer,
+    _: May<op::UploadAudience>,
     State(app): Shared,
     Path((id, audience_id)): Path<(i64, i64)>,
     Body(csv): Body<MAX_BYTES>,
@@ -93,7 +89,7 @@ async fn add_audience_piece(
     tag = "events", params(("id" = i64, Path), ("audienceId" = i64, Path)),
     request_body = UploadCount, responses((status = OK, body = Audience)))]
 async fn commit_audience_upload(
-    Marketer(actor): Marketer,
+    actor: May<op::ChangePromotion>,
     State(app): Shared,
     Path((id, audience_id)): Path<(i64, i64)>,
     Json(count): Json<UploadCount>,
@@ -106,7 +102,7 @@ async fn commit_audience_upload(
     params(("id" = i64, Path)), request_body = BackfillRequest,
     responses((status = OK, body = Backfill)))]
 async fn backfill_event(
-    Marketer(actor): Marketer,
+    actor: May<op::Backfill>,
     State(app): Shared,
     Path(id): Path<i64>,
     Json(BackfillRequest { preview, from }): Json<BackfillRequest>,

@@ -1,4 +1,4 @@
-//! Month-end. Every route answers JSON or, with `format=csv`, a file.
+//! Accounting reports. Every route answers with JSON, or with a file if `format=csv`.
 
 use axum::{
     extract::State,
@@ -29,23 +29,17 @@ use makegood_runtime::{
 };
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use crate::{App, Routes, Shared, caller::ReportViewer, reply_deadline};
+use crate::{App, Routes, Shared, api_routes, caller::ReportViewer, reply_deadline};
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(report_sales))
-        .routes(routes!(report_sales_rows))
-        .routes(routes!(report_cans))
-        .routes(routes!(report_payees))
-        .routes(routes!(report_payee_rows))
-        .routes(routes!(report_balances))
-        .routes(routes!(report_actions))
-        .routes(routes!(reconcile_file))
+    api_routes! {
+        report_sales, report_sales_rows, report_cans, report_payees, report_payee_rows,
+        report_balances, report_actions, reconcile_file,
+    }
 }
 
-/// For a report that always comes whole.
+/// The query of a report that has no paging.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Whole {

@@ -1,5 +1,5 @@
-//! Where `support` has less than an operator on the same route. The API and the console both come
-//! through here.
+//! The operations in which support staff may do less than operators. The API and the console both
+//! call these functions, so they apply the same checks.
 
 use makegood_core::Result;
 use makegood_money::{
@@ -13,20 +13,20 @@ use makegood_money::{
     wallet::{
         IdempotencyKey, Idempotent,
         correction::{self, Adjustment},
-        discretion::Discretion,
         ledger::Entry,
+        support_limit::SupportLimit,
     },
 };
 
 use crate::{
     App,
-    caller::{Caller, Right},
+    caller::{Caller, Operation, Right},
 };
 
 impl App {
-    /// An operator has no limit.
-    pub fn discretion_of(&self, caller: &Caller) -> Option<Discretion> {
-        (!caller.may(Right::Operate)).then_some(self.discretion)
+    /// The daily limit on the cans that this caller may add. Operators have none.
+    pub fn support_limit_of(&self, caller: &Caller) -> Option<SupportLimit> {
+        (!caller.may(Right::Operate)).then_some(self.support_limit)
     }
 
     pub async fn adjust(
@@ -35,9 +35,8 @@ impl App {
         key: &IdempotencyKey,
         adjustment: &Adjustment,
     ) -> Result<Idempotent<Entry>> {
-        let discretion = self.discretion_of(&caller);
-        let actor = caller.require(Right::Support)?;
-        correction::adjust(&self.db, &actor, key, adjustment, discretion).await
+        let limit = self.support_limit_of(&caller);
+        correction::adjust(&self.db, &caller.actor, key, adjustment, limit).await
     }
 
     pub async fn refund(
@@ -47,25 +46,29 @@ impl App {
         id: &ChargeId,
         order: &RefundOrder,
     ) -> Result<Idempotent<RefundRequest>> {
-        self.top_ups.refund(&caller.require(right_to_refund(order))?, key, id, order).await
+        caller.require(right_to_refund(order))?;
+        self.top_ups.refund(&caller.actor, key, id, order).await
     }
 
-    /// A lower `refundedTotal` returns cans on nobody's word but the caller's, past any discretion.
+    /// Only an operator may give `refundedTotal`. A lower total returns cans to the member, and
+    /// would let support staff get around their daily limit.
     pub async fn apply(&self, caller: Caller, id: i64, review: &Review) -> Result<Unapplied> {
         let right = match review.refunded_total {
             Some(_) => Right::Operate,
             None => right_to_apply(list::get(&self.db, id).await?.cause),
         };
-        self.top_ups.apply_unapplied(&caller.require(right)?, id, review).await
+        caller.require(right)?;
+        self.top_ups.apply_unapplied(&caller.actor, id, review).await
     }
 }
 
-/// With `allowDebt`, money goes out for cans that have been spent.
+/// Only an operator may use `allowDebt`, because it refunds cans that have already been spent.
 pub fn right_to_refund(order: &RefundOrder) -> Right {
-    if order.allow_debt { Right::Operate } else { Right::Support }
+    if order.allow_debt { Right::Operate } else { Operation::RefundCharge.into() }
 }
 
-/// Applying `REFUND_DIFFERS` undoes a refund on a look-up that may be stale.
+/// Only an operator may apply `REFUND_DIFFERS`, because it can undo a refund on the basis of a
+/// stale look-up.
 pub fn right_to_apply(cause: Cause) -> Right {
-    if cause == Cause::RefundDiffers { Right::Operate } else { Right::Support }
+    if cause == Cause::RefundDiffers { Right::Operate } else { Operation::ApplyPayment.into() }
 }

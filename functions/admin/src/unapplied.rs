@@ -1,4 +1,4 @@
-//! Payments that wait for an operator, and calls that are owed to providers.
+//! Payments that wait for an operator's review, and queued calls to providers.
 
 use axum::extract::State;
 use makegood_core::page::{Page, Paging};
@@ -17,20 +17,16 @@ use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
 };
-use utoipa_axum::routes;
 
 use crate::{
-    Routes, Shared, WithReason,
-    caller::{Caller, MemberViewer, Supporter},
+    Routes, Shared, WithReason, api_routes,
+    caller::{May, MemberViewer, op},
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_unapplied))
-        .routes(routes!(get_unapplied))
-        .routes(routes!(apply_unapplied))
-        .routes(routes!(dismiss_unapplied))
-        .routes(routes!(list_provider_tasks))
+    api_routes! {
+        list_unapplied, get_unapplied, apply_unapplied, dismiss_unapplied, list_provider_tasks,
+    }
 }
 
 /// Genuine payments and refunds that could not be applied, newest first
@@ -60,8 +56,7 @@ async fn get_unapplied(
 #[utoipa::path(post, path = "/admin/unapplied-payments/{id}/apply", tag = "payments",
     params(("id" = i64, Path)), request_body = Review, responses((status = OK, body = Unapplied)))]
 async fn apply_unapplied(
-    _: Supporter,
-    caller: Caller,
+    May { caller, .. }: May<op::ApplyPayment>,
     State(app): Shared,
     Path(id): Path<i64>,
     Json(review): Json<Review>,
@@ -73,7 +68,7 @@ async fn apply_unapplied(
 #[utoipa::path(post, path = "/admin/unapplied-payments/{id}/dismiss", tag = "payments",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = Unapplied)))]
 async fn dismiss_unapplied(
-    Supporter(actor): Supporter,
+    actor: May<op::DismissPayment>,
     State(app): Shared,
     Path(id): Path<i64>,
     Json(body): Json<WithReason>,

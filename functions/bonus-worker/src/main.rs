@@ -9,7 +9,8 @@ use makegood_money::bonus::worker;
 use makegood_runtime::{Exit, serve, start};
 use serde::de::IgnoredAny;
 
-/// Kept back from the deadline, to finish the payout under way and give back the other claims.
+/// Time reserved before the deadline, to finish the current payout and release the other claimed
+/// jobs.
 const RESERVE: Duration = Duration::from_secs(20);
 
 #[tokio::main(flavor = "current_thread")]

@@ -1,4 +1,4 @@
-//! The app's word that a member has paid. Every route is safe to repeat.
+//! The routes that the app calls after a member has paid. Every route is safe to repeat.
 
 use axum::{
     extract::State,

@@ -1,4 +1,4 @@
-//! The providers' webhooks. One is acknowledged only after what it announced has been committed.
+//! The providers' webhooks. A webhook is acknowledged only after its effect has been committed.
 
 use axum::{
     extract::State,

@@ -3,8 +3,9 @@
 use chrono::NaiveDate;
 use makegood_core::{
     Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{Conn, Tx},
+    operation::Operation,
     text::{self, REASON_CHARS},
     time::DateTime,
     words,
@@ -222,7 +223,7 @@ impl Collection {
                 "to": run.to,
                 "force": run.forced,
             });
-            admin_action::record(tx, actor, "run.start", &id.to_string(), detail).await?;
+            actor.record(tx, Operation::StartRun, &id.to_string(), None, detail).await?;
         }
         Ok(Launched {
             outcome: LaunchOutcome::Queued,

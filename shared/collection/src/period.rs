@@ -4,8 +4,9 @@ use chrono::NaiveDate;
 use chrono_tz::Tz;
 use makegood_core::{
     Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{Conn, Tx, Write, now},
+    operation::Operation,
     time::{DateTime, EARLIEST, Period},
 };
 use serde::{Deserialize, Serialize};
@@ -108,7 +109,7 @@ async fn save(
     )
     .write(tx)
     .await?;
-    admin_action::record(tx, actor, "collection_period.set", &source.api_key, json!(days)).await?;
+    actor.record(tx, Operation::SetPeriod, &source.api_key, None, json!(days)).await?;
     select(tx, source).await
 }
 

@@ -2,9 +2,10 @@
 
 use makegood_core::{
     Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{Conn, Tx},
     events::{BATCH, Event, outbox},
+    operation::Operation,
     time::Period,
 };
 use serde_json::json;
@@ -153,7 +154,7 @@ async fn stop(tx: &mut Tx, actor: &Actor, id: i64) -> Result<Run> {
     if !status.can_stop() {
         return Err(Error::conflict("run_ended", format!("execution {id} is already {status}")));
     }
-    admin_action::record(tx, actor, "run.stop", &id.to_string(), json!({ "was": status })).await?;
+    actor.record(tx, Operation::StopRun, &id.to_string(), None, json!({ "was": status })).await?;
     end(tx, id, RunStatus::Stopped, None).await
 }
 
@@ -172,7 +173,6 @@ async fn resume(tx: &mut Tx, actor: &Actor, id: i64) -> Result<Run> {
     if !state::queue_again(tx, id).await? {
         return refuse(format!("ended over {KEEP_DAYS} days ago; start a new run"));
     }
-    admin_action::record(tx, actor, "run.resume", &id.to_string(), json!({ "was": status }))
-        .await?;
+    actor.record(tx, Operation::ResumeRun, &id.to_string(), None, json!({ "was": status })).await?;
     run::find(tx, id).await
 }

@@ -3,8 +3,9 @@
 use chrono::TimeDelta;
 use makegood_core::{
     Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{Conn, Tx, Write, now},
+    operation::Operation,
     time::{DateTime, EARLIEST, Period},
 };
 use serde_json::json;
@@ -47,7 +48,7 @@ pub(super) async fn set(
     .write(tx)
     .await?;
     let detail = json!({ "before": before, "after": time, "reason": reason });
-    admin_action::record(tx, actor, "watermark.set", &source.job_name, detail).await
+    actor.record(tx, Operation::SetWatermark, &source.job_name, None, detail).await
 }
 
 /// Fixes the window of a normal run that is starting.

@@ -9,6 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::{
     Db, Result,
     db::{Conn, Tx, Write},
+    operation::Operation,
     page::{Page, Paging},
     time::{DateTime, Period},
 };
@@ -26,6 +27,29 @@ impl Actor {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// Logs a change by this actor. `target` is the id of what was changed. `member_id` is the
+    /// member it belongs to, if there is exactly one.
+    pub async fn record(
+        &self,
+        tx: &mut Tx,
+        operation: Operation,
+        target: &str,
+        member_id: Option<&str>,
+        detail: Value,
+    ) -> Result<()> {
+        let query = sqlx::query!(
+            "INSERT INTO admin_action (actor, action, target, member_id, detail)
+             VALUES (?, ?, ?, ?, ?)",
+            self.as_str(),
+            operation.definition().name,
+            target,
+            member_id,
+            detail
+        );
+        query.write(tx).await?;
+        Ok(())
     }
 }
 
@@ -58,25 +82,6 @@ pub struct ActionFilter {
     pub to: Option<NaiveDate>,
 }
 
-pub async fn record(
-    tx: &mut Tx,
-    actor: &Actor,
-    action: &str,
-    target: &str,
-    detail: Value,
-) -> Result<()> {
-    sqlx::query!(
-        "INSERT INTO admin_action (actor, action, target, detail) VALUES (?, ?, ?, ?)",
-        actor.as_str(),
-        action,
-        target,
-        detail
-    )
-    .write(tx)
-    .await?;
-    Ok(())
-}
-
 /// Newest first.
 pub async fn list(
     db: &Db,
@@ -89,7 +94,7 @@ pub async fn list(
     Ok(paging.page(actions, |action| action.id))
 }
 
-/// Whose an action was is worked out here, so that those of earlier releases are found too.
+/// Up to `rows` actions with an id below `before`, newest first.
 pub async fn select(
     conn: &mut Conn,
     zone: Tz,
@@ -100,23 +105,11 @@ pub async fn select(
     let Period { start, end } = Period::of_days(*from, *to, zone)?;
     let query = sqlx::query_as!(
         AdminAction,
-        "SELECT id, actor, action, target, detail, created_at FROM admin_action AS done
+        "SELECT id, actor, action, target, detail, created_at FROM admin_action
          WHERE id < ? AND (? IS NULL OR action = ?) AND (? IS NULL OR actor = ?)
            AND (? IS NULL OR target = ?)
            AND (? IS NULL OR created_at >= ?) AND (? IS NULL OR created_at < ?)
-           AND (? IS NULL OR ? = COALESCE(
-             JSON_VALUE(detail, '$.memberId'),
-             IF(action LIKE 'job.%', NULL,
-               (SELECT member_id FROM charge
-                WHERE id = IFNULL(JSON_VALUE(done.detail, '$.chargeId'), done.target))),
-             CASE
-               WHEN action = 'wallet.import' THEN NULL
-               WHEN action LIKE 'wallet.%' OR action LIKE 'member.%' THEN target
-               WHEN action LIKE 'job.%' THEN
-                 (SELECT member_id FROM charge_event_job WHERE id = CAST(done.target AS SIGNED))
-               WHEN action = 'payment.dismiss' THEN
-                 (SELECT member_id FROM unapplied_payment WHERE id = CAST(done.target AS SIGNED))
-             END))
+           AND (? IS NULL OR member_id = ?)
          ORDER BY id DESC LIMIT ?",
         before,
         action,

@@ -35,15 +35,11 @@ impl Paging {
 
     /// The `LIMIT` to query with: one more than the page, to learn whether another follows.
     pub fn rows(&self) -> Result<u32> {
-        match self.limit.unwrap_or(DEFAULT_LIMIT) {
-            limit @ 1..=MAX_LIMIT => Ok(limit + 1),
-            _ => Err(Error::malformed(format!("limit must be between 1 and {MAX_LIMIT}"))),
-        }
+        Ok(checked_limit(self.limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)? + 1)
     }
 
     pub fn position<T: FromStr>(&self) -> Result<Option<T>> {
-        let position = self.cursor.as_deref().map(str::parse).transpose();
-        position.map_err(|_| Error::malformed("cursor is not one that this list returned"))
+        self.cursor.as_deref().map(parse_cursor).transpose()
     }
 
     /// The bound for `id < ?` in a list that is newest first.
@@ -52,11 +48,32 @@ impl Paging {
     }
 
     /// Makes a page of the result of a query for [`Self::rows`] rows.
-    pub fn page<T, C: Display>(&self, mut items: Vec<T>, cursor: impl Fn(&T) -> C) -> Page<T> {
-        let limit = self.limit.unwrap_or(DEFAULT_LIMIT) as usize;
-        let more = items.len() > limit;
-        items.truncate(limit);
-        let next_cursor = items.last().filter(|_| more).map(|last| cursor(last).to_string());
-        Page { items, next_cursor }
+    pub fn page<T, C: Display>(&self, items: Vec<T>, cursor: impl Fn(&T) -> C) -> Page<T> {
+        Page::cut(items, self.limit.unwrap_or(DEFAULT_LIMIT), cursor)
     }
+}
+
+impl<T> Page<T> {
+    /// Keeps the first `limit` items. If there were more, the last one kept gives the next cursor.
+    pub fn cut<C: Display>(mut items: Vec<T>, limit: u32, cursor: impl Fn(&T) -> C) -> Self {
+        let more = items.len() > limit as usize;
+        items.truncate(limit as usize);
+        let next_cursor = items.last().filter(|_| more).map(|last| cursor(last).to_string());
+        Self { items, next_cursor }
+    }
+}
+
+pub fn checked_limit(limit: u32, max: u32) -> Result<u32> {
+    let refusal = || Error::malformed(format!("limit must be between 1 and {max}"));
+    (1..=max).contains(&limit).then_some(limit).ok_or_else(refusal)
+}
+
+pub fn parse_cursor<T: FromStr>(cursor: &str) -> Result<T> {
+    cursor.parse().map_err(|_| Error::malformed("cursor is not one that this list returned"))
+}
+
+/// Reads a cursor such as `17_4`, of a list that is sorted by two columns.
+pub fn parse_pair<T: FromStr>(cursor: &str) -> Result<(i64, T)> {
+    let (first, second) = cursor.split_once('_').unwrap_or_default();
+    Ok((parse_cursor(first)?, parse_cursor(second)?))
 }

@@ -2,8 +2,9 @@
 
 use makegood_core::{
     Db, Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{Conn, Tx, Write},
+    operation::Operation,
     page::{Page, Paging},
     text,
     time::DateTime,
@@ -192,6 +193,6 @@ async fn save(tx: &mut Tx, actor: &Actor, id: &ProductId, terms: &ProductTerms) 
     let product = saved.ok_or_else(|| Error::internal("a product that was just saved is gone"))?;
     let mut detail = json!(product);
     detail["before"] = json!(before);
-    admin_action::record(tx, actor, "product.put", id.as_str(), detail).await?;
+    actor.record(tx, Operation::SaveProduct, id.as_str(), None, detail).await?;
     Ok(product)
 }

@@ -11,11 +11,12 @@ const ACTIONS: [(&str, &str); 4] = [
         "executions executions/1/stop executions/1/resume recollections/new
          collection-periods/SHIP_DETAIL_UPDATE_API failed-records/count failed-records/recollect
          failed-records/resolve failed-records/reset failed-records/keys bonus-jobs/count
-         bonus-jobs/retry bonus-jobs/drain bonus-jobs/1/give-up products refunds/1/resolve",
+         bonus-jobs/retry bonus-jobs/drain bonus-jobs/1/give-up products refunds/1/resolve
+         charges/1/refunded",
     ),
     (
         "support",
-        "bonus-jobs/1/retry payments/1/prospect payments/1/apply payments/1/dismiss members/complete
+        "bonus-jobs/1/retry payments/1/preview payments/1/apply payments/1/dismiss members/complete
          members/adjust members/adjust/summary members/block members/limits charges/1/check
          charges/1/refund charges/1/refund/quote",
     ),
@@ -25,7 +26,10 @@ const ACTIONS: [(&str, &str); 4] = [
          promotions/1/audience/count promotions/1/audience/remove promotions/1/backfill
          promotions/1/backfill/preview promotions/1/backfill/pay",
     ),
-    ("finance viewer", "reports/files/sales reports/reconciliation reports/reconciliation/file actions/file"),
+    (
+        "finance viewer",
+        "reports/files/sales reports/reconciliation reports/reconciliation/file actions/file",
+    ),
 ];
 
 /// The same for its pages. The front door sends each role on to its own.

@@ -64,3 +64,20 @@ async fn check_says_so_when_the_provider_shows_less_refunded() {
     op.sees("The provider disagrees").await;
     assert_eq!(op.texts("#waiting td > button").await, ["Dismiss"], "only an operator applies it");
 }
+
+#[tokio::test]
+async fn an_operator_records_a_refund_that_was_made_elsewhere() {
+    let world = World::shop().await;
+    world.top_up("m").await;
+    let mut op = Operator::sign_in(&world, "en", "operator", MEMBER).await;
+
+    op.click("=Record an outside refund").await;
+    op.fill("total", "4,000").await;
+    op.fill("reason", "Refunded by bank transfer").await;
+    op.confirm().await;
+
+    op.sees("Cans refunded from this top-up so far: 40").await;
+    assert_eq!(world.wallet("m").await, [60, 0, 0]);
+    let logged = "admin_action WHERE action = 'charge.refunded' AND member_id = 'm'";
+    assert_eq!(world.db.count(logged).await, 1);
+}

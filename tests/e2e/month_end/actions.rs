@@ -25,6 +25,14 @@ async fn the_log_is_filtered_by_date_operator_and_member_and_exported() {
     let retry = json!({ "method": "POST", "path": format!("/admin/charge/event-jobs/{job}/retry"), "actor": "on-call" });
     assert_eq!(books.admin.invoke(&retry).await.unwrap()["status"], 200);
 
+    // The migration gives rows of earlier releases the members that are now stored with each action.
+    let members = "SELECT action, member_id FROM admin_action ORDER BY id";
+    let stored = books.db.rows(members).await;
+    books.db.execute("UPDATE admin_action SET member_id = NULL").await;
+    let backfill = include_str!("../../../migrations/0630_admin_action_fill_member.sql");
+    books.db.execute(backfill).await;
+    assert_eq!(books.db.rows(members).await, stored);
+
     for (query, expected) in [
         (books.days(1, 1), &["event.create", "product.put"][..]),
         (format!("to={}", books.day(2)), &[]),

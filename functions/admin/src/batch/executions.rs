@@ -11,21 +11,17 @@ use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
 };
-use utoipa_axum::routes;
 
 use crate::{
-    Routes, Shared,
-    caller::{Operator, Viewer},
+    Routes, Shared, api_routes,
+    caller::{May, Viewer, op},
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_executions))
-        .routes(routes!(get_execution))
-        .routes(routes!(list_calls))
-        .routes(routes!(list_execution_keys))
-        .routes(routes!(stop_execution))
-        .routes(routes!(resume_execution))
+    api_routes! {
+        list_executions, get_execution, list_calls, list_execution_keys, stop_execution,
+        resume_execution,
+    }
 }
 
 /// Runs, newest first
@@ -77,7 +73,7 @@ async fn list_execution_keys(
 #[utoipa::path(post, path = "/api/batch/executions/{id}/stop", tag = "collection",
     params(("id" = i64, Path)), responses((status = OK, body = Run)))]
 async fn stop_execution(
-    Operator(actor): Operator,
+    actor: May<op::StopRun>,
     State(app): Shared,
     Path(id): Path<i64>,
 ) -> Answer<Json<Run>> {
@@ -88,7 +84,7 @@ async fn stop_execution(
 #[utoipa::path(post, path = "/api/batch/executions/{id}/resume", tag = "collection",
     params(("id" = i64, Path)), responses((status = ACCEPTED, body = Run)))]
 async fn resume_execution(
-    Operator(actor): Operator,
+    actor: May<op::ResumeRun>,
     State(app): Shared,
     Path(id): Path<i64>,
 ) -> Answer<(StatusCode, Json<Run>)> {

@@ -9,20 +9,17 @@ use makegood_runtime::{
     Answer,
     extract::{Download, Json, Query},
 };
-use utoipa_axum::routes;
 
 use crate::{
-    Routes, Shared,
-    caller::{Operator, Viewer},
+    Routes, Shared, api_routes,
+    caller::{May, Viewer, op},
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_failed_records))
-        .routes(routes!(list_failure_causes))
-        .routes(routes!(export_failed_records))
-        .routes(routes!(resolve_failed_records))
-        .routes(routes!(reset_retry_counts))
+    api_routes! {
+        list_failed_records, list_failure_causes, export_failed_records, resolve_failed_records,
+        reset_retry_counts,
+    }
 }
 
 /// Failed records, newest first
@@ -64,7 +61,7 @@ async fn export_failed_records(
 #[utoipa::path(post, path = "/api/batch/failed-records/resolve", tag = "collection",
     request_body = Selection, responses((status = OK, body = Changed)))]
 async fn resolve_failed_records(
-    Operator(actor): Operator,
+    actor: May<op::ResolveRecords>,
     State(app): Shared,
     Json(selection): Json<Selection>,
 ) -> Answer<Json<Changed>> {
@@ -75,7 +72,7 @@ async fn resolve_failed_records(
 #[utoipa::path(post, path = "/api/batch/failed-records/reset-retry", tag = "collection",
     request_body = Selection, responses((status = OK, body = Changed)))]
 async fn reset_retry_counts(
-    Operator(actor): Operator,
+    actor: May<op::ResetRetries>,
     State(app): Shared,
     Json(selection): Json<Selection>,
 ) -> Answer<Json<Changed>> {

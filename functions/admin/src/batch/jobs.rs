@@ -18,23 +18,17 @@ use makegood_runtime::{
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use crate::{
-    Routes, Shared,
-    caller::{Operator, Viewer},
+    Routes, Shared, api_routes,
+    caller::{May, Viewer, op},
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_collection_jobs))
-        .routes(routes!(list_broken_sources))
-        .routes(routes!(execute_job))
-        .routes(routes!(preview_range))
-        .routes(routes!(set_watermark))
-        .routes(routes!(list_records))
-        .routes(routes!(find_record))
-        .routes(routes!(get_record))
+    api_routes! {
+        list_collection_jobs, list_broken_sources, execute_job, preview_range, set_watermark,
+        list_records, find_record, get_record,
+    }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -64,7 +58,7 @@ async fn list_broken_sources(_: Viewer, State(app): Shared) -> Answer<Json<Page<
     responses((status = ACCEPTED, body = Launched),
         (status = OK, body = Launched, description = "There was nothing to retry")))]
 async fn execute_job(
-    Operator(actor): Operator,
+    actor: May<op::StartRun>,
     State(app): Shared,
     Path(job): Path<String>,
     Query(query): Query<LaunchQuery>,
@@ -80,7 +74,7 @@ async fn execute_job(
 #[utoipa::path(get, path = "/api/batch/jobs/{jobName}/preview", tag = "collection",
     params(("jobName" = String, Path), PreviewQuery), responses((status = OK, body = Preview)))]
 async fn preview_range(
-    _: Operator,
+    _: May<op::StartRun>,
     State(app): Shared,
     Path(job): Path<String>,
     Query(query): Query<PreviewQuery>,
@@ -93,7 +87,7 @@ async fn preview_range(
     params(("jobName" = String, Path)), request_body = NewWatermark,
     responses((status = OK, body = CollectionJob)))]
 async fn set_watermark(
-    Operator(actor): Operator,
+    actor: May<op::SetWatermark>,
     State(app): Shared,
     Path(job): Path<String>,
     Json(new): Json<NewWatermark>,

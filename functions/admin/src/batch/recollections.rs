@@ -11,21 +11,17 @@ use makegood_runtime::{
     Answer,
     extract::{Download, Json, Path, Query},
 };
-use utoipa_axum::routes;
 
 use crate::{
-    Routes, Shared,
-    caller::{Operator, Viewer},
+    Routes, Shared, api_routes,
+    caller::{May, Viewer, op},
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_recollections))
-        .routes(routes!(get_recollection))
-        .routes(routes!(count_recollections))
-        .routes(routes!(export_recollections))
-        .routes(routes!(list_periods))
-        .routes(routes!(set_period))
+    api_routes! {
+        list_recollections, get_recollection, count_recollections, export_recollections,
+        list_periods, set_period,
+    }
 }
 
 /// Recollections, newest first
@@ -82,7 +78,7 @@ async fn list_periods(_: Viewer, State(app): Shared) -> Answer<Json<Page<Collect
     params(("apiKey" = String, Path)), request_body = Days,
     responses((status = OK, body = CollectionPeriod)))]
 async fn set_period(
-    Operator(actor): Operator,
+    actor: May<op::SetPeriod>,
     State(app): Shared,
     Path(api_key): Path<String>,
     Json(days): Json<Days>,

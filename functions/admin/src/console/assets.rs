@@ -29,7 +29,7 @@ const FILES: [(&str, &str, &str); 3] = [
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 
-/// Changes with the contents, so that browsers can keep a file for good.
+/// The URL changes with the contents, so browsers can cache the file forever.
 pub fn address(name: &str) -> String {
     static VERSION: LazyLock<u64> = LazyLock::new(|| {
         let mut hasher = DefaultHasher::new();

@@ -9,7 +9,7 @@ pub const SESSION: Cookie = Cookie(Cow::Borrowed("makegood-session"));
 pub const SIGN_IN: Cookie = Cookie(Cow::Borrowed("makegood-sign-in"));
 pub const LANGUAGE: Cookie = Cookie(Cow::Borrowed("makegood-language"));
 
-/// Browsers drop a cookie of over 4,096 bytes, name included, without a word.
+/// Browsers silently drop a cookie of over 4,096 bytes, including its name.
 pub const MAX_VALUE_BYTES: usize = 4000;
 
 pub struct Cookie(Cow<'static, str>);
@@ -20,12 +20,12 @@ impl Cookie {
         sent(headers).find(|cookie| cookie.name() == name)?.value_raw()
     }
 
-    /// One of several of its kind.
+    /// A copy of this cookie with `id` in its name, so that a browser can hold several.
     pub fn numbered(&self, id: &str) -> Self {
         Self(format!("{}-{id}", self.0).into())
     }
 
-    /// Its numbered ones that the browser holds, oldest first, each with its size.
+    /// The numbered copies of this cookie in the request, oldest first, each with its size.
     pub fn each(&self, origin: Option<&str>, headers: &HeaderMap) -> Vec<(Self, usize)> {
         let prefix = self.numbered("").name(origin);
         let own = sent(headers).filter_map(|cookie| {
@@ -35,7 +35,7 @@ impl Cookie {
         own.collect()
     }
 
-    /// `Lax`, because the issuer and the links in alarms lead here from other sites.
+    /// Uses `SameSite=Lax`, because the sign-in redirect and links in alarms come from other sites.
     pub fn set(&self, origin: Option<&str>, value: &str, seconds: i64) -> (HeaderName, String) {
         let cookie = cookie::Cookie::build((self.name(origin), value))
             .path("/")
@@ -60,7 +60,7 @@ fn sent(headers: &HeaderMap) -> impl Iterator<Item = cookie::Cookie<'_>> {
     lines.flat_map(cookie::Cookie::split_parse).flatten()
 }
 
-/// Only ever loopback, where Safari would not send a `Secure` cookie back.
+/// Plain HTTP is used only on loopback, where Safari would not send a `Secure` cookie back.
 fn is_plain(origin: Option<&str>) -> bool {
     origin.is_some_and(|origin| origin.starts_with("http:"))
 }

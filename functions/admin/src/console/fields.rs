@@ -51,6 +51,7 @@ const FIELDS: &[(&str, Kind, &str, &str)] = &[
     ("reason", Text, "Reason", "사유"),
     ("recordKey", Text, "Key", "레코드 키"),
     ("refundedTotal", Amount, "Total refunded so far", "누적 환불 금액"),
+    ("total", Amount, "Total refunded so far", "누적 환불 금액"),
     ("rows", Text, "Which rows", "대상"),
     ("search", Text, "Reason, source or operator", "사유, 대상, 요청자"),
     ("show", Text, "Status", "상태"),

@@ -1,4 +1,4 @@
-//! What people type, read as they mean it, and what an action answers.
+//! Parsing of forms and query strings, and the replies to a form.
 
 use std::collections::BTreeMap;
 
@@ -19,30 +19,31 @@ use url::form_urlencoded;
 
 use super::fields::{Kind, kind_of};
 
-/// A form's or an address's fields: trimmed, with numbers made plain, and without the blank ones.
+/// The fields of a form or a query string. Values are trimmed, numbers lose their thousands
+/// separators, and blank fields are dropped.
 #[derive(Clone)]
-pub struct Typed(pub Vec<(String, String)>);
+pub struct FormData(pub Vec<(String, String)>);
 
 /// The fields of a posted form.
 pub struct Form<T>(pub T);
 
-/// The fields in the address. A form that sends a file puts its other fields there.
+/// The fields in the query string. A form that uploads a file puts its other fields there.
 pub struct Query<T>(pub T);
 
 /// An action's result: what to tell the operator, and where to take them.
 #[derive(Serialize)]
 pub struct Done {
     notice: String,
-    /// The same page again, when there is none.
+    /// The page to go to. `None` reloads the current page.
     next: Option<String>,
     /// Where to post the form next, for work that takes several requests.
     again: Option<String>,
 }
 
-/// The part of a form that the server draws for what is in the rest of it.
-pub struct Drawn(pub Markup);
+/// An HTML fragment that the server renders from a form's current values, such as a refund quote.
+pub struct Fragment(pub Markup);
 
-impl Typed {
+impl FormData {
     pub fn parse(encoded: &[u8]) -> Self {
         let fields = form_urlencoded::parse(encoded).filter(|(_, value)| !value.trim().is_empty());
         Self(Vec::from_iter(fields.map(|(name, value)| {
@@ -58,12 +59,12 @@ impl Typed {
         self.0.iter().find(|(name, _)| name == wanted).map(|(_, value)| &**value)
     }
 
-    /// The values of boxes that share a name.
+    /// Every value with this name, as a group of checkboxes sends them.
     pub fn all(&self, wanted: &str) -> Vec<&str> {
         self.0.iter().filter(|(name, _)| name == wanted).map(|(_, value)| &**value).collect()
     }
 
-    /// Of the rows that a dialog counted, with commas between.
+    /// Parses a field that holds row ids separated by commas.
     pub fn ids(&self, name: &str) -> Result<Vec<i64>> {
         let ids = self.get(name).unwrap_or_default().split(',').map(str::parse);
         ids.collect::<Result<_, _>>().map_err(|_| Error::malformed(format!("{name} is required")))
@@ -80,14 +81,15 @@ impl Typed {
         own.read::<BTreeMap<_, _>>()?.into_iter().map(by_currency).collect()
     }
 
-    /// Of a field, or any of its parts. In a form without `only_edits`, every field is.
+    /// True if the user edited this field or a part of it, such as `prices.KRW`. In a form without
+    /// `only_edits`, every field counts as edited.
     pub fn is_edited(&self, name: &str) -> bool {
         let edited = self.all("edited");
         edited.is_empty()
             || edited.iter().any(|it| *it == name || it.split('.').next() == Some(name))
     }
 
-    /// The `stored` amounts, but for the currencies that were edited.
+    /// The `stored` amounts, with the edited currencies replaced by the form's values.
     pub fn amounts_over(&self, name: &str, stored: Option<&Amounts>) -> Result<Amounts> {
         let is_edited = |currency: &Currency| self.is_edited(&format!("{name}.{currency}"));
         let mut amounts = stored.cloned().unwrap_or_default();
@@ -103,8 +105,8 @@ impl Typed {
     }
 }
 
-/// `5,000`, `５０００` and `−5`, as a parser takes them. A comma that does not mark thousands may be a
-/// decimal one, so `5,00` and `0,500` are left to be refused.
+/// Normalizes numbers such as `5,000`, `５０００` and `−5` for parsing. Returns `None` for `5,00` and
+/// `0,500`, where the comma may be a decimal mark.
 fn plain_number(typed: &str) -> Option<String> {
     let narrow = |character: char| match character {
         '−' => '-',
@@ -121,7 +123,7 @@ fn plain_number(typed: &str) -> Option<String> {
     (is_grouped && !fraction.contains(',')).then(|| text.replace(',', ""))
 }
 
-impl<S: Sync> FromRequest<S> for Typed {
+impl<S: Sync> FromRequest<S> for FormData {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
@@ -134,7 +136,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Form<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
-        Ok(Self(Typed::from_request(request, state).await?.read()?))
+        Ok(Self(FormData::from_request(request, state).await?.read()?))
     }
 }
 
@@ -142,7 +144,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
-        Ok(Self(Typed::parse(parts.uri.query().unwrap_or_default().as_bytes()).read()?))
+        Ok(Self(FormData::parse(parts.uri.query().unwrap_or_default().as_bytes()).read()?))
     }
 }
 
@@ -155,7 +157,7 @@ impl Done {
         Self { next: Some(next), ..Self::here(notice) }
     }
 
-    /// The dialog shows `progress`, and goes on at `address`.
+    /// Tells the dialog to show `progress`, and to post the form again to `address`.
     pub fn so_far(address: String, progress: String) -> Self {
         Self { again: Some(address), ..Self::here(progress) }
     }
@@ -167,7 +169,7 @@ impl IntoResponse for Done {
     }
 }
 
-impl IntoResponse for Drawn {
+impl IntoResponse for Fragment {
     fn into_response(self) -> Response {
         Html(self.0.into_string()).into_response()
     }

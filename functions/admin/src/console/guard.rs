@@ -1,5 +1,5 @@
-//! What every console request passes: no other site can post to a page, frame it or add to it, and
-//! only the team sees one.
+//! Middleware for every console request: sign-in, protection against cross-site requests, and
+//! security headers.
 
 use axum::{
     extract::{Request, State},
@@ -75,14 +75,15 @@ async fn identify(app: &App, visit: &Visit, headers: &HeaderMap) -> Result<Calle
     Caller::from_claims(app.tokens.verify(token).await?)
 }
 
-/// A page's own refresh must not begin a sign-in, which nobody would finish.
+/// True if a person navigated here. A background refresh must not start a sign-in, because nobody
+/// would finish it.
 fn is_person_browsing(headers: &HeaderMap) -> bool {
     !headers.contains_key(header::AUTHORIZATION)
         && headers.get("sec-fetch-mode").is_none_or(|mode| mode == "navigate")
 }
 
-/// Browsers send these headers, and no page can forge them. A request with neither is no browser's,
-/// and so has no business with the cookie.
+/// The CSRF check. Browsers send one of these headers, and a page cannot forge them. A request with
+/// neither is not from a browser, and is accepted only without a session cookie.
 fn is_from_here(visit: &Visit, headers: &HeaderMap) -> bool {
     match (headers.get("sec-fetch-site"), headers.get(header::ORIGIN)) {
         (Some(site), _) => site == "same-origin",
@@ -91,7 +92,7 @@ fn is_from_here(visit: &Visit, headers: &HeaderMap) -> bool {
     }
 }
 
-/// Gives a problem document the cause that its dialog is to show.
+/// Translates an error's detail into the text that the dialog shows.
 fn worded(visit: &Visit, mut response: Response) -> Response {
     let Some(mut problem) = response.extensions_mut().remove::<Problem>() else { return response };
     problem.detail = visit.cause(&problem);

@@ -29,7 +29,7 @@ macro_rules! say {
 pub(super) use say;
 
 impl Language {
-    /// The one that was chosen with the switch, else the browser's favourite, else English.
+    /// The language that the user chose, or else the browser's preferred one, or else English.
     pub fn of(origin: Option<&str>, headers: &HeaderMap) -> Self {
         let accepted = headers.get(header::ACCEPT_LANGUAGE).and_then(|list| list.to_str().ok());
         // Browsers list languages from the most wanted down.

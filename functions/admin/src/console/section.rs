@@ -28,7 +28,7 @@ pub enum Section {
 
 /// What `CONSOLE_HIDE` can name.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Half {
+pub enum Area {
     Collection,
     Money,
 }
@@ -49,8 +49,8 @@ impl Section {
         Self::Actions,
     ];
 
-    fn place(self) -> (&'static str, Right, Option<Half>) {
-        let (collection, money) = (Some(Half::Collection), Some(Half::Money));
+    fn place(self) -> (&'static str, Right, Option<Area>) {
+        let (collection, money) = (Some(Area::Collection), Some(Area::Money));
         match self {
             Self::Dashboard => (HOME, Right::View, None),
             Self::Sources => ("/console/sources", Right::View, collection),
@@ -88,7 +88,7 @@ impl Section {
         self.place().0
     }
 
-    pub fn half(self) -> Option<Half> {
+    pub fn area(self) -> Option<Area> {
         self.place().2
     }
 
@@ -96,7 +96,8 @@ impl Section {
         address(self.path(), query)
     }
 
-    /// Lets in only those who see the section. A route that changes something asks for more.
+    /// Refuses callers who may not see this section. A route that changes something also has its
+    /// operation's guard.
     pub fn guarding(self, routes: Routes) -> Routes {
         routes.route_layer(from_fn(move |v: Visit, request: Request, next: Next| async move {
             v.enter(self)?;
@@ -105,7 +106,7 @@ impl Section {
     }
 }
 
-impl std::str::FromStr for Half {
+impl std::str::FromStr for Area {
     type Err = &'static str;
 
     fn from_str(word: &str) -> Result<Self, Self::Err> {
@@ -118,15 +119,15 @@ impl std::str::FromStr for Half {
 }
 
 impl Visit {
-    pub fn shows(&self, half: Half) -> bool {
-        self.hidden != Some(half)
+    pub fn shows(&self, area: Area) -> bool {
+        self.hidden != Some(area)
     }
 
     pub fn sees(&self, section: Section) -> bool {
         self.enter(section).is_ok()
     }
 
-    /// Where someone who has no dashboard starts.
+    /// The start page for someone who may not see the dashboard.
     pub fn first_section(&self) -> Option<Section> {
         let own = [Section::Dashboard, Section::Members, Section::Reports];
         own.into_iter().chain(Section::ALL).find(|section| self.sees(*section))
@@ -134,7 +135,7 @@ impl Visit {
 
     fn enter(&self, section: Section) -> Result<()> {
         match section.place() {
-            (_, _, Some(half)) if !self.shows(half) => {
+            (_, _, Some(area)) if !self.shows(area) => {
                 Err(Error::not_found("hidden", "CONSOLE_HIDE hides this page"))
             }
             (_, right, _) if !self.may(right) => Err(right.refusal()),

@@ -66,8 +66,8 @@ impl SignIn {
         }))
     }
 
-    /// Sends the browser to the issuer, with a cookie that ties the answer to this browser. Each
-    /// tab has its own, and the oldest give way before they outgrow what API Gateway takes.
+    /// Redirects to the issuer, and sets a cookie that ties the callback to this browser. Each tab
+    /// gets its own cookie. The oldest are deleted to stay under API Gateway's header size limit.
     pub fn begin(&self, visit: &Visit, headers: &HeaderMap) -> Result<Response> {
         let (state, verifier) = (random()?, random()?);
         let mut url = self.authorize_url.clone();

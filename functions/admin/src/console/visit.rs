@@ -1,4 +1,4 @@
-//! Who is looking at which address, in which language. Every part of a page is drawn from this.
+//! The context that every page is rendered with: the user, the URL and the language.
 
 use axum::{
     extract::{FromRequestParts, Request},
@@ -9,7 +9,7 @@ use makegood_core::{Error, Result, page::Paging};
 use makegood_runtime::{Answer, Problem};
 use serde::de::DeserializeOwned;
 
-use super::{Half, Typed, address, cookie::SESSION, language::Language};
+use super::{Area, FormData, address, cookie::SESSION, language::Language};
 use crate::{
     App,
     caller::{Caller, Right},
@@ -23,8 +23,8 @@ pub struct Visit {
     /// `None` on the pages that need no sign-in.
     pub caller: Option<Caller>,
     pub has_session: bool,
-    pub hidden: Option<Half>,
-    query: Typed,
+    pub hidden: Option<Area>,
+    query: FormData,
     origin: Option<String>,
 }
 
@@ -39,7 +39,7 @@ impl Visit {
             caller: None,
             has_session: SESSION.read(origin.as_deref(), headers).is_some(),
             hidden: app.console.hidden,
-            query: Typed::parse(uri.query().unwrap_or_default().as_bytes()),
+            query: FormData::parse(uri.query().unwrap_or_default().as_bytes()),
             origin,
         }
     }
@@ -52,7 +52,7 @@ impl Visit {
         }
     }
 
-    pub fn may(&self, right: Right) -> bool {
+    pub fn may(&self, right: impl Into<Right>) -> bool {
         self.caller.as_ref().is_some_and(|caller| caller.may(right))
     }
 
@@ -60,7 +60,7 @@ impl Visit {
         self.origin.as_deref()
     }
 
-    /// Empty when the address lacks it.
+    /// A query parameter's value, or an empty string if it is missing.
     pub fn parameter(&self, wanted: &str) -> &str {
         self.query.get(wanted).unwrap_or_default()
     }
@@ -88,7 +88,7 @@ impl Visit {
         self.at(&self.path, changes)
     }
 
-    /// Another path, with this address's parameters but for `changes`.
+    /// A URL for `path` with the current query parameters, after applying `changes`.
     pub fn at(&self, path: &str, changes: &[(&str, &str)]) -> String {
         let kept = self.query.0.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let kept = kept.filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));

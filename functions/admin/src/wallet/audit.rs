@@ -6,16 +6,15 @@ use makegood_money::audit::{self, AuditReport};
 use makegood_runtime::{Answer, extract::Json};
 use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use crate::{
-    Routes, Shared,
+    Routes, Shared, api_routes,
     caller::{Operator, ReportViewer},
     reply_deadline,
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_latest_audit, run_audit))
+    api_routes! { get_latest_audit, run_audit }
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -1,4 +1,4 @@
-//! What support staff put right.
+//! Corrections to a member's balance and payments.
 
 use axum::{extract::State, response::Response};
 use makegood_money::{
@@ -16,20 +16,15 @@ use makegood_runtime::{
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{Key, once};
 use crate::{
-    Routes, Shared,
-    caller::{Caller, Operator, Supporter},
+    Routes, Shared, api_routes,
+    caller::{May, op},
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(complete_payment))
-        .routes(routes!(check_charge))
-        .routes(routes!(adjust_balance))
-        .routes(routes!(reset_balance))
+    api_routes! { complete_payment, check_charge, adjust_balance, reset_balance }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -44,7 +39,7 @@ struct ResetRequest {
 #[utoipa::path(post, path = "/admin/payments/complete", tag = "support",
     request_body = MissingPayment, responses((status = OK, body = Charge)))]
 async fn complete_payment(
-    Supporter(actor): Supporter,
+    actor: May<op::ApplyPayment>,
     State(app): Shared,
     Json(missing): Json<MissingPayment>,
 ) -> Answer<Json<Charge>> {
@@ -55,7 +50,7 @@ async fn complete_payment(
 #[utoipa::path(post, path = "/admin/charges/{chargeId}/check", tag = "support",
     params(("chargeId" = String, Path)), responses((status = OK, body = Charge)))]
 async fn check_charge(
-    Supporter(actor): Supporter,
+    actor: May<op::ApplyPayment>,
     State(app): Shared,
     Path(id): Path<ChargeId>,
 ) -> Answer<Json<Charge>> {
@@ -66,8 +61,7 @@ async fn check_charge(
 #[utoipa::path(post, path = "/admin/wallet/adjustments", tag = "support", params(Key),
     request_body = Adjustment, responses((status = OK, body = Entry)))]
 async fn adjust_balance(
-    _: Supporter,
-    caller: Caller,
+    May { caller, .. }: May<op::AdjustBalance>,
     State(app): Shared,
     Key(key): Key,
     Json(adjustment): Json<Adjustment>,
@@ -79,7 +73,7 @@ async fn adjust_balance(
 #[utoipa::path(post, path = "/admin/wallet/reset", tag = "support", request_body = ResetRequest,
     responses((status = OK, body = BalanceReset)))]
 async fn reset_balance(
-    Operator(actor): Operator,
+    actor: May<op::ResetBalance>,
     State(app): Shared,
     Json(request): Json<ResetRequest>,
 ) -> Answer<Json<BalanceReset>> {

@@ -13,20 +13,15 @@ use makegood_runtime::{
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use crate::{
-    Routes, Shared,
-    caller::{Operator, ReportViewer},
+    Routes, Shared, api_routes,
+    caller::{May, ReportViewer, op},
     reply_deadline,
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(preview_import))
-        .routes(routes!(import_balances))
-        .routes(routes!(export_entries))
-        .routes(routes!(export_charges))
+    api_routes! { preview_import, import_balances, export_entries, export_charges }
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -52,7 +47,7 @@ impl Reading {
     request_body(content = String, content_type = "text/csv"),
     responses((status = OK, body = ImportSummary)))]
 async fn preview_import(
-    _: Operator,
+    _: May<op::ImportBalances>,
     State(app): Shared,
     Query(reading): Query<Reading>,
     Body(csv): Body<MAX_BYTES>,
@@ -66,7 +61,7 @@ async fn preview_import(
     (status = OK, body = ImportSummary),
     (status = ACCEPTED, body = ImportSummary, description = "Time ran out; send it again")))]
 async fn import_balances(
-    Operator(actor): Operator,
+    actor: May<op::ImportBalances>,
     State(app): Shared,
     Query(reading): Query<Reading>,
     Body(csv): Body<MAX_BYTES>,

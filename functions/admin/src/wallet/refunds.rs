@@ -1,31 +1,28 @@
-//! Refunds that support makes here.
+//! Refunds that staff make through Makegood.
 
 use axum::{extract::State, response::Response};
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
     ChargeId,
+    charge::Charge,
     refund_request::list::{self, RefundFilter, RefundRequest},
-    top_up::{Quote, RefundOrder, RefundResolution},
+    top_up::{Quote, RefundOrder, RefundResolution, RefundedElsewhere},
 };
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
 };
-use utoipa_axum::routes;
 
 use super::{Key, once};
 use crate::{
-    Routes, Shared,
-    caller::{Caller, MemberViewer, Operator, Supporter},
+    Routes, Shared, api_routes,
+    caller::{May, MemberViewer, op},
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(quote_refund))
-        .routes(routes!(refund_charge))
-        .routes(routes!(list_refunds))
-        .routes(routes!(get_refund))
-        .routes(routes!(resolve_refund))
+    api_routes! {
+        quote_refund, refund_charge, record_refund, list_refunds, get_refund, resolve_refund,
+    }
 }
 
 /// What a charge's unused cans would be refunded for
@@ -44,14 +41,26 @@ async fn quote_refund(
     params(("chargeId" = String, Path), Key), request_body = RefundOrder,
     responses((status = OK, body = RefundRequest)))]
 async fn refund_charge(
-    _: Supporter,
-    caller: Caller,
+    May { caller, .. }: May<op::RefundCharge>,
     State(app): Shared,
     Path(id): Path<ChargeId>,
     Key(key): Key,
     Json(order): Json<RefundOrder>,
 ) -> Answer<Response> {
     Ok(once(app.refund(caller, &key, &id, &order).await?))
+}
+
+/// Record a refund that was made elsewhere and that the provider does not report
+#[utoipa::path(post, path = "/admin/charges/{chargeId}/refunded", tag = "refunds",
+    params(("chargeId" = String, Path)), request_body = RefundedElsewhere,
+    responses((status = OK, body = Charge)))]
+async fn record_refund(
+    actor: May<op::RecordRefund>,
+    State(app): Shared,
+    Path(id): Path<ChargeId>,
+    Json(refund): Json<RefundedElsewhere>,
+) -> Answer<Json<Charge>> {
+    Ok(Json(app.top_ups.record_refund(&actor, &id, &refund).await?))
 }
 
 /// List the refunds made here, newest first
@@ -82,7 +91,7 @@ async fn get_refund(
     params(("id" = i64, Path)), request_body = RefundResolution,
     responses((status = OK, body = RefundRequest)))]
 async fn resolve_refund(
-    Operator(actor): Operator,
+    actor: May<op::ResolveRefund>,
     State(app): Shared,
     Path(id): Path<i64>,
     Json(resolution): Json<RefundResolution>,

@@ -17,21 +17,17 @@ use makegood_runtime::{
 };
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{Key, OfMember, once};
 use crate::{
-    Routes, Shared,
-    caller::{Caller, Right},
+    Routes, Shared, api_routes,
+    caller::{Granter, Spender},
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(get_balance))
-        .routes(routes!(list_entries_for_app))
-        .routes(routes!(create_spend, find_spend))
-        .routes(routes!(reverse_spend))
-        .routes(routes!(create_grant))
+    api_routes! {
+        get_balance, list_entries_for_app, create_spend, find_spend, reverse_spend, create_grant,
+    }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -53,74 +49,68 @@ struct ByKey {
 #[utoipa::path(get, path = "/balance", tag = "spends", params(OfMember),
     responses((status = OK, body = Balance)))]
 async fn get_balance(
-    caller: Caller,
+    _: Spender,
     State(app): Shared,
-    of: Answer<Query<OfMember>>,
+    Query(of): Query<OfMember>,
 ) -> Answer<Json<Balance>> {
-    caller.require(Right::Spend)?;
-    Ok(Json(spend::balance(&app.db, &of?.0.member_id).await?))
+    Ok(Json(spend::balance(&app.db, &of.member_id).await?))
 }
 
 /// A member's ledger, newest first. Needs the scope `makegood/spend`
 #[utoipa::path(get, path = "/entries", tag = "spends", params(OfMember, Paging),
     responses((status = OK, body = Page<Entry>)))]
 async fn list_entries_for_app(
-    caller: Caller,
+    _: Spender,
     State(app): Shared,
-    of: Answer<Query<OfMember>>,
-    paging: Answer<Query<Paging>>,
+    Query(of): Query<OfMember>,
+    Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Entry>>> {
-    caller.require(Right::Spend)?;
-    Ok(Json(ledger::list(&app.db, &of?.0.member_id, &paging?.0).await?))
+    Ok(Json(ledger::list(&app.db, &of.member_id, &paging).await?))
 }
 
 /// The spend that was made with a key. Needs the scope `makegood/spend`
 #[utoipa::path(get, path = "/spends", tag = "spends", params(ByKey),
     responses((status = OK, body = FoundSpend)))]
 async fn find_spend(
-    caller: Caller,
+    _: Spender,
     State(app): Shared,
-    by: Answer<Query<ByKey>>,
+    Query(by): Query<ByKey>,
 ) -> Answer<Json<FoundSpend>> {
-    caller.require(Right::Spend)?;
-    Ok(Json(spend::find(&app.db, &by?.0.key).await?))
+    Ok(Json(spend::find(&app.db, &by.key).await?))
 }
 
 /// Spend cans, once for each key. Needs the scope `makegood/spend`
 #[utoipa::path(post, path = "/spends", tag = "spends", params(Key), request_body = SpendRequest,
     responses((status = OK, body = Spend)))]
 async fn create_spend(
-    caller: Caller,
+    Spender(actor): Spender,
     State(app): Shared,
-    key: Answer<Key>,
-    request: Answer<Json<SpendRequest>>,
+    Key(key): Key,
+    Json(request): Json<SpendRequest>,
 ) -> Answer<Response> {
-    let actor = caller.require(Right::Spend)?;
-    Ok(once(spend::spend(&app.db, &actor, &key?.0, &request?.0, app.spend_first).await?))
+    Ok(once(spend::spend(&app.db, &actor, &key, &request, app.spend_first).await?))
 }
 
 /// Give a spend's cans back, once. Needs the scope `makegood/spend`
 #[utoipa::path(post, path = "/spends/{id}/reverse", tag = "spends", params(("id" = i64, Path)),
     request_body = Reversal, responses((status = OK, body = Entry)))]
 async fn reverse_spend(
-    caller: Caller,
+    Spender(actor): Spender,
     State(app): Shared,
-    id: Answer<Path<i64>>,
-    reversal: Answer<Json<Reversal>>,
+    Path(id): Path<i64>,
+    Json(reversal): Json<Reversal>,
 ) -> Answer<Response> {
-    let actor = caller.require(Right::Spend)?;
-    Ok(once(spend::reverse(&app.db, &actor, id?.0, reversal?.0.reason.as_deref()).await?))
+    Ok(once(spend::reverse(&app.db, &actor, id, reversal.reason.as_deref()).await?))
 }
 
 /// Give bonus cans, once for each key. Needs the scope `makegood/grant`
 #[utoipa::path(post, path = "/grants", tag = "spends", params(Key), request_body = GrantRequest,
     responses((status = OK, body = Entry)))]
 async fn create_grant(
-    caller: Caller,
+    Granter(actor): Granter,
     State(app): Shared,
-    key: Answer<Key>,
-    request: Answer<Json<GrantRequest>>,
+    Key(key): Key,
+    Json(request): Json<GrantRequest>,
 ) -> Answer<Response> {
-    let actor = caller.require(Right::Grant)?;
-    Ok(once(grant::grant(&app.db, &actor, &key?.0, &request?.0).await?))
+    Ok(once(grant::grant(&app.db, &actor, &key, &request).await?))
 }

@@ -18,20 +18,15 @@ use makegood_runtime::{
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
 use super::OfMember;
-use crate::{Routes, Shared, caller::MemberViewer};
+use crate::{Routes, Shared, api_routes, caller::MemberViewer};
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(search))
-        .routes(routes!(get_wallet))
-        .routes(routes!(list_member_lots))
-        .routes(routes!(list_member_entries))
-        .routes(routes!(list_member_charges))
-        .routes(routes!(list_member_jobs))
-        .routes(routes!(get_charge))
+    api_routes! {
+        search, get_wallet, list_member_lots, list_member_entries, list_member_charges,
+        list_member_jobs, get_charge,
+    }
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -3,8 +3,9 @@
 use chrono::NaiveDate;
 use makegood_core::{
     Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::Tx,
+    operation::Operation,
     text::{self, REASON_CHARS},
     time::DateTime,
 };
@@ -108,21 +109,21 @@ impl Action {
         reason: Option<&str>,
     ) -> Result<u64> {
         job_lock::lock_every_job(tx).await?;
-        let (name, changed) = match self {
+        let (operation, changed) = match self {
             Self::Resolve => {
                 let reason = reason.unwrap_or("an operator gave up");
                 (
-                    "failed_record.resolve",
+                    Operation::ResolveRecords,
                     outcome::close(tx, ids, actor.as_str(), reason, true).await?,
                 )
             }
             Self::Reset { revives } => {
-                ("failed_record.reset_retry", outcome::reset(tx, ids, revives).await?)
+                (Operation::ResetRetries, outcome::reset(tx, ids, revives).await?)
             }
         };
         if changed > 0 {
             let detail = json!({ "ids": ids, "changed": changed, "reason": reason });
-            admin_action::record(tx, actor, name, &ids[0].to_string(), detail).await?;
+            actor.record(tx, operation, &ids[0].to_string(), None, detail).await?;
         }
         Ok(changed)
     }

@@ -3,8 +3,9 @@
 use chrono_tz::Tz;
 use makegood_core::{
     Db, Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{Conn, Tx},
+    operation::Operation,
     text,
 };
 use serde::Serialize;
@@ -49,7 +50,8 @@ pub async fn retry(db: &Db, actor: &Actor, id: i64) -> Result<BonusJob> {
             _ => return Err(not_failed(&job, "retried")),
         };
         let detail = json!({ "lastError": job.last_error });
-        admin_action::record(tx, actor, "job.retry", &id.to_string(), detail).await?;
+        let member = Some(job.member_id.as_str());
+        actor.record(tx, Operation::RetryJob, &id.to_string(), member, detail).await?;
         list::find(tx, id).await
     })
     .await
@@ -58,14 +60,15 @@ pub async fn retry(db: &Db, actor: &Actor, id: i64) -> Result<BonusJob> {
 /// Makes a `PENDING` job due now, without counting as a retry by an operator.
 pub async fn make_due(db: &Db, actor: &Actor, id: i64) -> Result<BonusJob> {
     db.transaction(async |tx| {
-        let BonusJob { status, next_retry_at, .. } = lock(tx, id).await?;
+        let BonusJob { status, next_retry_at, member_id, .. } = lock(tx, id).await?;
         if status != BonusJobStatus::Pending {
             let detail = format!("job {id} is {status}, and only a PENDING job can be made due");
             return Err(Error::conflict("job_not_pending", detail));
         }
         job::make_due(tx, id).await?;
         let detail = json!({ "nextRetryAt": next_retry_at });
-        admin_action::record(tx, actor, "job.make_due", &id.to_string(), detail).await?;
+        let member = Some(member_id.as_str());
+        actor.record(tx, Operation::MakeJobDue, &id.to_string(), member, detail).await?;
         list::find(tx, id).await
     })
     .await
@@ -114,7 +117,8 @@ pub async fn give_up(db: &Db, actor: &Actor, id: i64, reason: &str) -> Result<Bo
         }
         job::cancel(tx, id, Some(reason)).await?;
         let detail = json!({ "reason": reason, "bonusCans": job.bonus_cans });
-        admin_action::record(tx, actor, "job.give_up", &id.to_string(), detail).await?;
+        let member = Some(job.member_id.as_str());
+        actor.record(tx, Operation::GiveUpJob, &id.to_string(), member, detail).await?;
         list::find(tx, id).await
     })
     .await
@@ -142,7 +146,7 @@ async fn retry_each(
         retried.extend(job::retry(tx, *id).await?.then_some(id));
     }
     let detail = json!({ "filter": filter, "jobIds": retried });
-    admin_action::record(tx, actor, "job.retry_matching", "", detail).await?;
+    actor.record(tx, Operation::RetryJobs, "", None, detail).await?;
     Ok(retried.len())
 }
 

@@ -2,10 +2,7 @@
 //! expired claims, and pays jobs while no promotion is active.
 
 use makegood_core::{
-    Db, Result,
-    admin_action::{self, Actor},
-    db::Tx,
-    time::Deadline,
+    Db, Result, admin_action::Actor, db::Tx, operation::Operation, time::Deadline,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -74,7 +71,7 @@ pub async fn sweep(db: &Db, deadline: Deadline) -> Result<Swept> {
 /// Pays every due job now, since the schedule alone pays 360 an hour.
 pub async fn drain(db: &Db, actor: &Actor, deadline: Deadline) -> Result<Drained> {
     // Recorded first: the payouts are many transactions, and none may happen unrecorded.
-    db.transaction(async |tx| admin_action::record(tx, actor, "job.drain", "", json!({})).await)
+    db.transaction(async |tx| actor.record(tx, Operation::DrainJobs, "", None, json!({})).await)
         .await?;
     pay_all(db, deadline).await
 }

@@ -9,7 +9,7 @@ const INVISIBLE: [char; 2] = ['\u{feff}', '\u{200b}'];
 /// What database tools and spreadsheets write in place of a value.
 const NO_VALUE: [&str; 6] = ["NULL", "\\N", "#N/A", "#NAME?", "#REF!", "#VALUE!"];
 
-/// Completes "`<column>` …".
+/// A cell's value, or an error text that will follow the column's name.
 pub type Cell<T> = Result<T, String>;
 
 pub fn member_id(text: &str) -> Cell<MemberId> {
@@ -51,7 +51,7 @@ fn is_formatted_number(text: &str) -> bool {
     text.contains([',', '.']) && whole.split(',').all(is_digits)
 }
 
-/// Hexadecimal ids such as `12345e78` are not.
+/// True for a number such as `1.2E+7`, but not for a hexadecimal id such as `12345e78`.
 pub fn is_scientific(text: &str) -> bool {
     let text = text.to_lowercase().replace(',', ".");
     text.contains('e') && text.contains(['.', '+']) && text.parse::<f64>().is_ok()

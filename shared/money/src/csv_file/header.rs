@@ -18,12 +18,12 @@ const MAX_HEADERS_NAMED: usize = 40;
 #[derive(Clone, Copy)]
 pub struct Columns<'a> {
     pub names: &'a [&'a str],
-    /// This many of the first names must be there.
+    /// How many of the first `names` are required.
     pub required: usize,
     pub others: Others,
 }
 
-/// What becomes of the columns that were not asked for.
+/// What to do with unknown columns.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Others {
     Ignored,
@@ -52,7 +52,8 @@ impl<'a> Header<'a> {
             let first = records::read(text, separator).take(HEADER_ROWS).flatten();
             first.map(move |record| (separator, record))
         });
-        // The widest, because `memberId;` names the column whatever the separator is taken to be.
+        // Choose the separator that gives the most columns, because `memberId;` matches with any
+        // separator.
         let best = candidates.min_by_key(|(_, it)| {
             let (named, width) = (columns.count_in(it), Reverse(it.width()));
             (Reverse(named), if named > 0 { it.line } else { 0 }, width)

@@ -7,6 +7,7 @@ pub mod cell;
 mod faults;
 mod header;
 mod members;
+pub mod number;
 mod records;
 
 use std::borrow::Cow;
@@ -85,7 +86,8 @@ impl Line<'_> {
         read(self.cell(column)).map_err(|why| causes.push(format!("{name} {why}"))).ok()
     }
 
-    /// Refuses a row whose cells may have slipped sideways, or that has swallowed the next rows.
+    /// Refuses a row whose cells may have shifted, or whose unclosed quote includes the following
+    /// rows.
     pub fn check_shape(&self) -> Result<(), String> {
         let Header { columns, positions, width, .. } = self.header;
         let record = &self.record;
@@ -93,7 +95,7 @@ impl Line<'_> {
         let is_stray = |at: usize| {
             !record.cell(at).is_empty() && (columns.others == Others::Refused || at >= *width)
         };
-        // With a single column, an empty cell too many cannot be the sign of a slip.
+        // With a single column, an extra empty cell cannot mean that the cells have shifted.
         if (record.width() > *width && *width > 1) || unread.clone().any(is_stray) {
             return Err("the row has a cell under no header; put 1,000 in quotes".into());
         }

@@ -9,10 +9,7 @@ use serde_json::json;
 
 pub use super::audience_row::Audience;
 use makegood_core::{
-    Db, Error, Result,
-    admin_action::{self, Actor},
-    db::Tx,
-    time::Deadline,
+    Db, Error, Result, admin_action::Actor, db::Tx, operation::Operation, time::Deadline,
 };
 
 use super::{
@@ -78,7 +75,7 @@ pub async fn open(db: &Db, actor: &Actor, id: i64) -> Result<Audience> {
     db.transaction(async |tx| {
         row::find(tx, id).await?;
         let audience = audience_row::open(tx, id).await?;
-        admin_action::record(tx, actor, "event.upload", &id.to_string(), json!(audience)).await?;
+        actor.record(tx, Operation::UploadAudience, &id.to_string(), None, json!(audience)).await?;
         Ok(audience)
     })
     .await

@@ -2,8 +2,9 @@
 
 use makegood_core::{
     Db, Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{self, Conn, Tx},
+    operation::Operation,
 };
 use serde_json::{Value, json};
 
@@ -54,7 +55,8 @@ async fn insert(
     if promotion.is_capped() {
         cap::set(tx, &promotion, false).await?;
     }
-    admin_action::record(tx, actor, "event.create", &promotion.id.to_string(), json!(promotion))
+    actor
+        .record(tx, Operation::CreatePromotion, &promotion.id.to_string(), None, json!(promotion))
         .await?;
     Ok(promotion)
 }
@@ -75,7 +77,7 @@ pub(super) async fn update(
         cap::set(tx, &promotion, before.is_capped()).await?;
     }
     let detail = json!({ "before": before, "after": promotion });
-    admin_action::record(tx, actor, "event.change", &id.to_string(), detail).await?;
+    actor.record(tx, Operation::ChangePromotion, &id.to_string(), None, detail).await?;
     Ok(promotion)
 }
 

@@ -1,8 +1,9 @@
 //! The action log, as a report that can be downloaded whole.
 
 use makegood_core::{
-    Error, Result,
+    Result,
     admin_action::{self, ActionFilter, AdminAction},
+    page,
     time::EARLIEST,
 };
 
@@ -22,12 +23,10 @@ pub async fn report(
         calendar.heading(Days { from, to: filter.to.unwrap_or(calendar.today.max(from)) })?;
     let before = match part.after() {
         "" => i64::MAX,
-        id => id.parse().map_err(|_| Error::malformed("cursor is not the id of an action"))?,
+        id => page::parse_cursor(id)?,
     };
-    let (zone, rows) = (calendar.zone, part.rows()? as u32 + 1);
+    let (zone, rows) = (calendar.zone, part.limit()? + 1);
     let read =
         calendar.db.read(async |conn| admin_action::select(conn, zone, filter, before, rows).await);
-    let mut items = read.await?;
-    let next_cursor = part.cut(&mut items, |action| &action.id)?;
-    Ok(Listing { heading, items, next_cursor })
+    part.listing(heading, read.await?, |action| action.id.to_string())
 }

@@ -39,14 +39,12 @@ pub async fn report(
     let day = at.to.unwrap_or(calendar.today);
     let days = Days { from: day, to: day };
     let (heading, end) = (calendar.heading(days)?, calendar.period(days)?.end);
-    let (after, rows) = (part.after(), part.rows()? as u64 + 1);
+    let (after, rows) = (part.after(), u64::from(part.limit()?) + 1);
     let read = calendar.db.read(async |conn| match at.to {
         Some(_) => before(conn, end, after, rows).await,
         None => now(conn, after, rows).await,
     });
-    let mut items = read.await?;
-    let next_cursor = part.cut(&mut items, |it| &it.member_id)?;
-    Ok(Listing { heading, items, next_cursor })
+    part.listing(heading, read.await?, |it| it.member_id.to_string())
 }
 
 /// Without cans that have expired, whether or not their entry has been posted.

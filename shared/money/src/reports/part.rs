@@ -1,14 +1,19 @@
 //! A long report comes in parts, each starting after the last row of the one before.
 
-use std::fmt::Display;
+use std::str::FromStr;
 
-use makegood_core::{Error, Result, spreadsheet};
+use makegood_core::{
+    Error, Result,
+    page::{self, Page},
+    spreadsheet,
+    time::{DateTime, Period},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::calendar::Heading;
 
-/// So many of the widest rows fit one reply.
+/// This many rows always fit in one reply.
 pub const MAX_ROWS: u32 = 5000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, ToSchema)]
@@ -44,35 +49,42 @@ pub struct Listing<T> {
 }
 
 impl Part {
-    pub(super) fn rows(&self) -> Result<usize> {
-        match self.limit.unwrap_or(MAX_ROWS) {
-            limit @ 1..=MAX_ROWS => Ok(limit as usize),
-            _ => Err(Error::malformed(format!("limit must be between 1 and {MAX_ROWS}"))),
-        }
+    pub(super) fn limit(&self) -> Result<u32> {
+        page::checked_limit(self.limit.unwrap_or(MAX_ROWS), MAX_ROWS)
     }
 
-    /// Empty for the first part, which sorts before any key.
+    /// The cursor. It is empty for the first part, and so sorts before any key.
     pub(super) fn after(&self) -> &str {
         let cursor = self.cursor.as_deref().unwrap_or_default();
         if self.format == Format::Csv { spreadsheet::unguarded(cursor) } else { cursor }
     }
 
-    /// Cuts `items`, which hold a row too many where more follow, and returns the next cursor.
-    pub(super) fn cut<T>(
-        &self,
-        items: &mut Vec<T>,
-        key: impl Fn(&T) -> &dyn Display,
-    ) -> Result<Option<String>> {
-        let rows = self.rows()?;
-        if items.len() <= rows {
+    /// For rows whose ids are `<microseconds>_<key>`. Moves the start of `period` to the cursor's
+    /// time, and returns the cursor's key.
+    pub(super) fn resume<T: FromStr>(&self, period: &mut Period) -> Result<Option<T>> {
+        if self.after().is_empty() {
             return Ok(None);
         }
-        if self.format == Format::Csv && self.limit.is_none() {
+        let (micros, key) = page::parse_pair(self.after())?;
+        period.start = DateTime::from_timestamp_micros(micros)
+            .filter(|time| (period.start..period.end).contains(time))
+            .ok_or_else(|| Error::malformed("cursor is not the id of a row in these days"))?;
+        Ok(Some(key))
+    }
+
+    /// Makes a part from `items`, which has more rows than the limit if another part follows.
+    pub(super) fn listing<T>(
+        &self,
+        heading: Heading,
+        items: Vec<T>,
+        key: impl Fn(&T) -> String,
+    ) -> Result<Listing<T>> {
+        let Page { items, next_cursor } = Page::cut(items, self.limit()?, key);
+        if next_cursor.is_some() && self.format == Format::Csv && self.limit.is_none() {
             return Err(Error::too_large(format!(
                 "the report has over {MAX_ROWS} rows; ask for it in parts, with limit and cursor"
             )));
         }
-        items.truncate(rows);
-        Ok(items.last().map(|last| key(last).to_string()))
+        Ok(Listing { heading, items, next_cursor })
     }
 }

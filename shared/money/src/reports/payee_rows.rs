@@ -3,9 +3,9 @@
 use chrono::NaiveDate;
 use chrono_tz::Tz;
 use makegood_core::{
-    Db, Error, Result,
+    Db, Result,
     db::Conn,
-    page::{Page, Paging},
+    page::{self, Page, Paging},
     time::{DateTime, Period},
 };
 use rust_decimal::Decimal;
@@ -76,18 +76,10 @@ pub async fn report(
     part: &Part,
 ) -> Result<Listing<PayeeRow>> {
     let (heading, mut period) = (calendar.heading(days)?, calendar.period(days)?);
-    let (mut after, rows) = (0, part.rows()? as u64 + 1);
-    if !part.after().is_empty() {
-        let cursor = pair(part.after())
-            .and_then(|(micros, id)| Some((DateTime::from_timestamp_micros(micros)?, id)))
-            .filter(|(time, _)| (period.start..period.end).contains(time));
-        (period.start, after) = cursor
-            .ok_or_else(|| Error::malformed("cursor is not the id of a row in these days"))?;
-    }
+    let (rows, after) = (u64::from(part.limit()?) + 1, part.resume(&mut period)?.unwrap_or(0));
     let stored = calendar.db.read(async |conn| select(conn, filter, period, after, rows).await);
-    let mut items = Vec::from_iter(stored.await?.into_iter().map(|it| it.shown(calendar.zone)));
-    let next_cursor = part.cut(&mut items, |row| &row.id)?;
-    Ok(Listing { heading, items, next_cursor })
+    let items = Vec::from_iter(stored.await?.into_iter().map(|it| it.shown(calendar.zone)));
+    part.listing(heading, items, |row| row.id.to_string())
 }
 
 /// The bookings of one member's gifts, newest gift first.
@@ -97,9 +89,8 @@ pub async fn of_member(
     member_id: &MemberId,
     paging: &Paging,
 ) -> Result<Page<PayeeRow>> {
-    let before = paging.cursor.as_deref().map_or(Some((i64::MAX, i64::MAX)), pair);
-    let (spend_id, id) =
-        before.ok_or_else(|| Error::malformed("cursor is not one that this list returned"))?;
+    let before = paging.cursor.as_deref().map(page::parse_pair).transpose()?;
+    let (spend_id, id) = before.unwrap_or((i64::MAX, i64::MAX));
     let stored = db.read(async |conn| {
         let query = sqlx::query_as!(
             Stored,
@@ -122,11 +113,6 @@ pub async fn of_member(
     let Page { items, next_cursor } =
         paging.page(stored.await?, |row| format!("{}_{}", row.spend_id, row.id));
     Ok(Page { items: items.into_iter().map(|it| it.shown(zone)).collect(), next_cursor })
-}
-
-fn pair(cursor: &str) -> Option<(i64, i64)> {
-    let (first, second) = cursor.split_once('_')?;
-    Some((first.parse().ok()?, second.parse().ok()?))
 }
 
 /// `after` is the id of the last row read, which was booked at the period's start.

@@ -87,7 +87,7 @@ pub async fn report(
     filter: &PayeeFilter,
     part: &Part,
 ) -> Result<Listing<Payee>> {
-    let (heading, most) = (calendar.heading(days)?, part.rows()?);
+    let (heading, most) = (calendar.heading(days)?, part.limit()? as usize);
     let (mut payees, mut currencies) = (BTreeMap::<String, Payee>::new(), BTreeSet::new());
     for day in calendar.each(days)? {
         for sum in of_day(calendar, day).await?.into_iter().filter(|sum| filter.admits(sum)) {
@@ -107,15 +107,14 @@ pub async fn report(
         };
         currencies.iter().map(amount).collect()
     };
-    let mut items = Vec::from_iter(payees.into_iter().map(|(payee_id, payee)| Payee {
+    let items = Vec::from_iter(payees.into_iter().map(|(payee_id, payee)| Payee {
         payee_id,
         value: in_each_currency(payee.value),
         gross_value: in_each_currency(payee.gross_value),
         list_price_value: in_each_currency(payee.list_price_value),
         ..payee
     }));
-    let next_cursor = part.cut(&mut items, |payee| &payee.payee_id)?;
-    Ok(Listing { heading, items, next_cursor })
+    part.listing(heading, items, |payee| payee.payee_id.to_string())
 }
 
 pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Vec<Sum>> {

@@ -98,18 +98,10 @@ pub async fn by_day(calendar: &Calendar, days: Days) -> Result<Listing<SalesLine
 
 pub async fn rows(calendar: &Calendar, days: Days, part: &Part) -> Result<Listing<SalesRow>> {
     let (heading, mut period) = (calendar.heading(days)?, calendar.period(days)?);
-    let (after, most, zone) = (part.after(), part.rows()?, calendar.zone);
-    if !after.is_empty() {
-        let micros = after.split_once('_').and_then(|(micros, _)| micros.parse().ok());
-        let time = micros.and_then(DateTime::from_timestamp_micros);
-        let time = time.filter(|time| (period.start..period.end).contains(time));
-        period.start =
-            time.ok_or_else(|| Error::malformed("cursor is not the id of a row in these days"))?;
-    }
+    let (after, most, zone) = (part.after(), part.limit()? as usize, calendar.zone);
+    part.resume::<String>(&mut period)?;
     let read = calendar.db.snapshot(async |conn| read_rows(conn, period, zone, after, most).await);
-    let mut items = read.await?;
-    let next_cursor = part.cut(&mut items, |row| &row.id)?;
-    Ok(Listing { heading, items, next_cursor })
+    part.listing(heading, read.await?, |row| row.id.to_string())
 }
 
 pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Vec<SalesLine>> {

@@ -2,8 +2,9 @@
 
 use makegood_core::{
     Db, Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::Conn,
+    operation::Operation,
     page::{Page, Paging},
     text,
     time::DateTime,
@@ -111,7 +112,8 @@ pub async fn put(
         member::save_restrictions(tx, &after).await?;
         let detail =
             json!({ "memberId": member_id, "before": before, "after": after, "reason": reason });
-        admin_action::record(tx, actor, "wallet.limit", member_id.as_str(), detail).await?;
+        let member = Some(member_id.as_str());
+        actor.record(tx, Operation::LimitMember, member_id.as_str(), member, detail).await?;
         Ok(after)
     });
     Ok(Limits::new(standing.await?, defaults))

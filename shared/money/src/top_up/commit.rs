@@ -6,7 +6,9 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use backon::Retryable;
-use makegood_core::{Db, Error, Result, admin_action, db::Tx, events::outbox, time::DateTime};
+use makegood_core::{
+    Db, Error, Result, db::Tx, events::outbox, operation::Operation, time::DateTime,
+};
 use makegood_providers::{
     Refunds,
     payment::{Hearsay, Purchase, Reference, Rumoured, VerifiedPayment},
@@ -355,7 +357,9 @@ impl Commit<'_> {
             "productId": approval.product_id,
             "unappliedId": approval.unapplied_id,
         });
-        admin_action::record(tx, &approval.actor, "payment.apply", row.key.as_str(), detail).await
+        let member = approval.member_id.as_ref().or(charge.map(|it| &it.member_id));
+        let member = member.map(|id| id.as_str());
+        approval.actor.record(tx, Operation::ApplyPayment, row.key.as_str(), member, detail).await
     }
 }
 

@@ -3,8 +3,9 @@
 
 use makegood_core::{
     Db, Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{Conn, Tx, Write},
+    operation::Operation,
     text,
     time::DateTime,
 };
@@ -278,11 +279,13 @@ pub async fn dismiss(db: &Db, actor: &Actor, id: i64, reason: &str) -> Result<Un
             reason,
             id
         );
-        if query.write(tx).await?.rows_affected() == 1 {
-            let detail = json!({ "reason": reason });
-            admin_action::record(tx, actor, "payment.dismiss", &id.to_string(), detail).await?;
-        }
+        let was_open = query.write(tx).await?.rows_affected() == 1;
         let item = list::find(tx, id).await?;
+        if was_open {
+            let member = item.member_id.as_ref().map(|id| id.as_str());
+            let detail = json!({ "reason": reason });
+            actor.record(tx, Operation::DismissPayment, &id.to_string(), member, detail).await?;
+        }
         if item.status == UnappliedStatus::Applied {
             return Err(Error::conflict("already_applied", "it has been applied"));
         }

@@ -2,8 +2,9 @@
 
 use makegood_core::{
     Db, Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{Conn, Tx},
+    operation::Operation,
     text,
     time::DateTime,
 };
@@ -68,7 +69,8 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
         member::save_restrictions(tx, &restrictions).await?;
         let mut detail = json!(closed);
         detail["reason"] = json!(reason);
-        admin_action::record(tx, actor, "wallet.close", member_id.as_str(), detail).await?;
+        let member = Some(member_id.as_str());
+        actor.record(tx, Operation::CloseWallet, member_id.as_str(), member, detail).await?;
         Ok(closed)
     })
     .await

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use makegood_core::{
     Db, Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{Conn, Tx},
+    operation::Operation,
     text,
 };
 use serde::{Deserialize, Serialize};
@@ -15,10 +16,10 @@ use uuid::Uuid;
 
 use super::{
     closing,
-    discretion::Discretion,
     idempotency::{IdempotencyKey, Idempotent, IdempotentPosting},
     ledger::{self, Entry, EntryKind},
     lot::{Lot, LotOrigin, MAX_CANS},
+    support_limit::SupportLimit,
     writer::{Posting, Wallet},
 };
 use crate::{Account, Balance, MemberId, member};
@@ -53,7 +54,7 @@ pub async fn adjust(
     actor: &Actor,
     key: &IdempotencyKey,
     adjustment: &Adjustment,
-    discretion: Option<Discretion>,
+    support_limit: Option<SupportLimit>,
 ) -> Result<Idempotent<Entry>> {
     let Adjustment { member_id, account, cans, allow_debt, reason } = adjustment;
     if *cans == 0 || !(-MAX_CANS..=MAX_CANS).contains(cans) {
@@ -72,14 +73,15 @@ pub async fn adjust(
         if *cans > wallet.balance().debt {
             closing::refuse_closed(tx, &wallet).await?;
         }
-        if let Some(discretion) = discretion.filter(|_| *cans > 0) {
-            discretion.draw(tx, actor, *cans).await?;
+        if let Some(support_limit) = support_limit.filter(|_| *cans > 0) {
+            support_limit.consume(tx, actor, *cans).await?;
         }
         adjustment.post(tx, &mut wallet, keyed.posting()).await?;
         let entry = keyed.save(tx, wallet).await?;
         let mut detail = json!(adjustment);
         detail["entryId"] = json!(entry.id);
-        admin_action::record(tx, actor, "wallet.adjust", member_id.as_str(), detail).await?;
+        let member = Some(member_id.as_str());
+        actor.record(tx, Operation::AdjustBalance, member_id.as_str(), member, detail).await?;
         Ok(Idempotent::first(entry))
     })
     .await
@@ -145,7 +147,8 @@ async fn reset_locked(
     let after = wallet.balance();
     wallet.save(tx).await?;
     let detail = json!({ "before": before, "after": after, "reason": reason });
-    admin_action::record(tx, actor, "wallet.reset", id.as_str(), detail).await?;
+    let member = Some(id.as_str());
+    actor.record(tx, Operation::ResetBalance, id.as_str(), member, detail).await?;
     Ok(BalanceReset { before, after })
 }
 

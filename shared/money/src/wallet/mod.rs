@@ -8,7 +8,6 @@ mod adoption;
 mod allocation;
 pub mod closing;
 pub mod correction;
-pub mod discretion;
 mod funding;
 pub mod gift;
 pub mod grant;
@@ -21,6 +20,7 @@ pub mod payee;
 #[cfg(test)]
 mod properties;
 pub mod spend;
+pub mod support_limit;
 pub mod sweep;
 mod valuation;
 pub mod view;

@@ -42,8 +42,8 @@ INSERT INTO collected_record (job_name, record_key, payload)
 SELECT 'ShipDetailUpdateJob', 2000000 + i, JSON_OBJECT('ShipName', CONCAT('SHIP ', i))
 FROM counter WHERE i < @rows;
 
-INSERT INTO admin_action (actor, action, target, detail)
-SELECT 'operator', 'job.retry', i + 1, JSON_OBJECT() FROM counter WHERE i < @rows;
+INSERT INTO admin_action (actor, action, target, member_id, detail)
+SELECT 'operator', 'job.retry', i + 1, CONCAT('member-', i), JSON_OBJECT() FROM counter WHERE i < @rows;
 
 INSERT INTO unapplied_payment (payment_key, notice, gateway, cause, detail, evidence, status)
 SELECT CONCAT('BOOTPAY:stray-', i), '', 'BOOTPAY', 'UNKNOWN_ORDER', 'no charge has this order id',

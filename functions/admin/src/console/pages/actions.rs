@@ -1,12 +1,9 @@
 //! The action log: who changed what, and when.
 
-use axum::{
-    extract::State,
-    response::Response,
-    routing::{get, post},
-};
+use axum::{extract::State, response::Response};
 use makegood_core::{
     admin_action::{self, ActionFilter, AdminAction},
+    operation,
     time::DateTime,
 };
 use makegood_money::reports::{actions, table::Report};
@@ -23,41 +20,12 @@ use crate::{
         parts::downloads,
         view::{Table, long_text, panel},
     },
+    endpoint::{get, post},
 };
 
 const DOWNLOAD: &str = "/console/actions/file";
-/// One action can list 2,000 ids.
+/// Parts are small because one action's detail can list 2,000 ids.
 const ROWS_IN_A_PART: u32 = 200;
-
-#[rustfmt::skip]
-const NAMES: &[(&str, &str, &str)] = &[
-    ("wallet.adjust", "Adjusted a balance", "잔액 조정"),
-    ("wallet.limit", "Changed limits or a block", "한도 · 차단 변경"),
-    ("wallet.close", "Closed a member", "회원 탈퇴 처리"),
-    ("wallet.reset", "Reset a balance", "잔액 재계산"),
-    ("wallet.import", "Imported balances", "잔액 이관"),
-    ("charge.refund", "Refunded a top-up", "충전 환불"),
-    ("refund.resolve", "Ended a pending refund", "확인 중인 환불 종결"),
-    ("payment.apply", "Applied or checked a payment", "결제 반영 · 재확인"),
-    ("payment.dismiss", "Dismissed a payment", "결제 제외"),
-    ("product.put", "Saved a product", "상품 저장"),
-    ("event.create", "Created a promotion", "프로모션 생성"),
-    ("event.change", "Changed a promotion", "프로모션 변경"),
-    ("event.upload", "Began an audience upload", "대상 명단 업로드 시작"),
-    ("event.backfill", "Backfilled a promotion", "보너스 소급 지급"),
-    ("job.retry", "Retried a bonus", "보너스 재시도"),
-    ("job.retry_matching", "Retried bonuses in bulk", "보너스 일괄 재시도"),
-    ("job.make_due", "Made a bonus due", "보너스 지급 앞당김"),
-    ("job.give_up", "Gave up on a bonus", "보너스 지급 포기"),
-    ("job.drain", "Paid due bonuses", "대기 보너스 지급"),
-    ("run.start", "Started a run", "실행 시작"),
-    ("run.stop", "Stopped a run", "실행 중지"),
-    ("run.resume", "Resumed a run", "실행 재개"),
-    ("failed_record.resolve", "Gave up on records", "실패 레코드 해결 처리"),
-    ("failed_record.reset_retry", "Reset retry counts", "재시도 초기화"),
-    ("collection_period.set", "Set a collection period", "수집 기간 변경"),
-    ("watermark.set", "Set a last success date", "마지막 수집 시각 변경"),
-];
 
 pub fn routes() -> Routes {
     Routes::new().route(Section::Actions.path(), get(list)).route(DOWNLOAD, post(download))
@@ -70,7 +38,7 @@ async fn list(v: Visit, State(app): Shared, Query(filter): Query<ActionFilter>) 
         v.paged(CURSOR, &page, table(&v, &page.items), v.nothing(nothing))
     }));
     let mut kinds = vec![("", v.t("All", "전체"))];
-    kinds.extend(NAMES.iter().map(|(action, english, korean)| (*action, v.t(*english, *korean))));
+    kinds.extend(operation::ALL.iter().map(|it| (it.name, v.t(it.english, it.korean))));
     let file = downloads::button(v.t("Download", "내려받기"), &v.at(DOWNLOAD, &[(CURSOR, "")]));
     let body = html! {
         (v.filters(html! {
@@ -100,10 +68,10 @@ fn table(v: &Visit, actions: &[AdminAction]) -> Markup {
             |done| html! { span.clipped.short title=(done.actor) { (done.actor) } },
         )
         .column(v.t("Action", "작업"), |done| {
-            let name = NAMES.iter().find(|(action, ..)| *action == done.action);
+            let known = operation::ALL.iter().find(|it| it.name == done.action);
             let target = target(v, done);
             html! {
-                (name.map_or(&*done.action, |(_, english, korean)| v.t(*english, *korean)))
+                (known.map_or(&*done.action, |it| v.t(it.english, it.korean)))
                 small.clipped.short title=(target) { (target) }
             }
         })
@@ -114,7 +82,7 @@ fn table(v: &Visit, actions: &[AdminAction]) -> Markup {
 fn target(v: &Visit, AdminAction { action, target, .. }: &AdminAction) -> String {
     let kind = match action.split_once('.').unwrap_or_default() {
         _ if target.is_empty() => return String::new(),
-        // A payment's key does not tell Hecto from Bootpay, and holds only the hash of a long id.
+        // Drop the key's provider prefix, which would show a Hecto payment as Bootpay.
         ("payment", "apply") => return target.split_once(':').unwrap_or_default().1.into(),
         ("payment", _) => v.t("Payment #", "결제 #"),
         ("event", _) => v.t("Promotion #", "프로모션 #"),
@@ -128,7 +96,7 @@ fn target(v: &Visit, AdminAction { action, target, .. }: &AdminAction) -> String
     format!("{kind}{target}")
 }
 
-/// Where an action recorded what was there before, only what it changed.
+/// Formats an action's detail. If it has `before` values, only the changed fields are shown.
 fn details(v: &Visit, detail: &Value) -> String {
     let before = Some(&detail["before"]).filter(|before| before.is_object());
     let changed = detail["after"].as_object().into_iter().flatten();

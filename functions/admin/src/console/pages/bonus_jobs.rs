@@ -1,9 +1,6 @@
 //! Bonus jobs that are not paid, with why, and what an operator can do about them.
 
-use axum::{
-    extract::State,
-    routing::{get, post},
-};
+use axum::extract::State;
 use makegood_money::{
     BonusJobStatus,
     bonus::{
@@ -17,12 +14,13 @@ use maud::{Markup, html};
 use super::{CURSOR, ListPage, PAGE_ROWS};
 use crate::{
     Shared, WithReason,
-    caller::{Operator, Right, Supporter},
+    caller::{May, Operation, op},
     console::{
-        Done, Drawn, Form, Query, Routes, Section, Typed, Visit,
+        Done, Form, FormData, Fragment, Query, Routes, Section, Visit,
         language::say,
         view::{Screen, Table, blocked, drawn, hidden, long_text, number, or_dash, panel},
     },
+    endpoint::{get, post},
     reply_deadline,
 };
 
@@ -71,7 +69,7 @@ async fn show(
         "This pays every pending job that is due, whatever the filters, as the schedule would.",
         "조회 조건과 관계없이, 지급 시각이 된 대기 작업을 스케줄보다 먼저 모두 지급합니다.",
     );
-    let drain = v.action(v.t("Pay due jobs", "대기 건 지급"), DRAIN);
+    let drain = v.action(Operation::DrainJobs, v.t("Pay due jobs", "대기 건 지급"), DRAIN);
     let question = v.t("Pay the due jobs now?", "대기 건을 지금 지급할까요?");
     let tools = html! { (drain.asking(question, html! { p { (effect) } })) };
     Ok((status, v.page(Screen { tools, ..Section::BonusJobs.screen() }, body)))
@@ -79,7 +77,7 @@ async fn show(
 
 async fn retry(
     v: Visit,
-    Supporter(actor): Supporter,
+    actor: May<op::RetryJob>,
     State(app): Shared,
     Path(id): Path<i64>,
 ) -> Answer<Done> {
@@ -87,20 +85,20 @@ async fn retry(
     Ok(Done::here(say!(v, "Job #{id} is pending again.", "#{id} 작업을 대기 상태로 되돌렸습니다.")))
 }
 
-/// The dialog carries the ids of the jobs that it counted.
+/// Counts the matching jobs, and puts their ids in the form so that only those are retried.
 async fn count(
     v: Visit,
-    _: Operator,
+    _: May<op::RetryJobs>,
     State(app): Shared,
     Query(filter): Query<BonusJobFilter>,
-) -> Answer<Drawn> {
+) -> Answer<Fragment> {
     let preview = operator::preview(&app.db, app.zone, &filter).await?;
     let (n, cans) = (number(preview.matched as i64), number(preview.bonus_cans));
     let [from, to] = v.day_labels(created(&v));
     let mut filters = vec![(from, v.parameter("from")), (to, v.parameter("to"))];
     filters.extend(["memberId", "eventId", "error"].map(|name| (v.label(name), v.parameter(name))));
-    Ok(Drawn(html! {
-        (v.in_force(&filters))
+    Ok(Fragment(html! {
+        (v.applied_filters(&filters))
         @if preview.matched == 0 {
             (blocked(v.t("No failed job matches.", "조건에 맞는 실패 작업이 없습니다.")))
         } @else {
@@ -119,10 +117,10 @@ async fn count(
 
 async fn retry_matching(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::RetryJobs>,
     State(app): Shared,
     Query(filter): Query<BonusJobFilter>,
-    form: Typed,
+    form: FormData,
 ) -> Answer<Done> {
     let ids = form.ids("ids")?;
     let n = operator::retry_counted(&app.db, &actor, &filter, &ids).await?;
@@ -131,7 +129,7 @@ async fn retry_matching(
 
 async fn give_up(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::GiveUpJob>,
     State(app): Shared,
     Path(id): Path<i64>,
     Form(form): Form<WithReason>,
@@ -140,7 +138,7 @@ async fn give_up(
     Ok(Done::here(say!(v, "Job #{id} is cancelled.", "#{id} 작업을 취소했습니다.")))
 }
 
-async fn drain(v: Visit, Operator(actor): Operator, State(app): Shared) -> Answer<Done> {
+async fn drain(v: Visit, actor: May<op::DrainJobs>, State(app): Shared) -> Answer<Done> {
     let done = worker::drain(&app.db, &actor, reply_deadline()).await?;
     let (paid, failed, more) = (done.tally.paid, done.tally.failed, more_left(&v, done.more));
     Ok(Done::here(say!(
@@ -164,7 +162,9 @@ fn created(v: &Visit) -> &'static str {
 
 fn bulk_button(v: &Visit) -> Markup {
     let [retry, count] = [RETRY_MATCHING, COUNT].map(|path| v.at(path, &[(CURSOR, "")]));
-    let action = v.action(v.t("Retry all failed", "실패 건 일괄 재시도"), retry).primary();
+    let action = v
+        .action(Operation::RetryJobs, v.t("Retry all failed", "실패 건 일괄 재시도"), retry)
+        .primary();
     let question = v.t("Retry the failed jobs?", "실패한 작업을 모두 재시도할까요?");
     html! { (action.asking(question, drawn(&count))) }
 }
@@ -211,11 +211,11 @@ fn row_buttons(v: &Visit, job: &BonusJob) -> Markup {
         "{member} 회원은 {cans}캔을 받지 못하게 됩니다. 되돌릴 수 없습니다.",
     );
     html! {
-        (v.action(v.t("Retry", "재시도"), format!("/console/bonus-jobs/{id}/retry")).needing(Right::Support).asking(
+        (v.action(Operation::RetryJob, v.t("Retry", "재시도"), format!("/console/bonus-jobs/{id}/retry")).asking(
             say!(v, "Retry job #{id}?", "#{id} 작업을 재시도할까요?"),
             html! { p { (retry) } },
         ))
-        (v.action(v.t("Give up", "지급 포기"), format!("/console/bonus-jobs/{id}/give-up")).danger().asking(
+        (v.action(Operation::GiveUpJob, v.t("Give up", "지급 포기"), format!("/console/bonus-jobs/{id}/give-up")).danger().asking(
             say!(v, "Give up on job #{id}?", "#{id} 작업의 지급을 포기할까요?"),
             html! { p { (give_up) } (v.reason_field(true)) },
         ))

@@ -1,9 +1,6 @@
-//! Genuine payments that could not be applied, and the calls that are still owed to providers.
+//! Payments that could not be applied, and queued calls to providers.
 
-use axum::{
-    extract::State,
-    routing::{get, post},
-};
+use axum::extract::State;
 use makegood_core::Result;
 use makegood_money::{
     Gateway,
@@ -21,9 +18,9 @@ use maud::{Markup, html};
 use super::{CURSOR, ListPage, PAGE_ROWS};
 use crate::{
     App, Shared, WithReason,
-    caller::{Caller, Supporter},
+    caller::{May, op},
     console::{
-        Done, Drawn, Form, Query, Routes, Section, Visit,
+        Done, Form, Fragment, Query, Routes, Section, Visit,
         language::say,
         parts::{
             refunds,
@@ -31,12 +28,13 @@ use crate::{
         },
         view::{Table, Tone, callout, fact, long_text, money, number, or_dash, panel},
     },
+    endpoint::{get, post},
 };
 
 pub fn routes() -> Routes {
     Routes::new()
         .route("/console/payments", get(show))
-        .route("/console/payments/{id}/prospect", post(prospect))
+        .route("/console/payments/{id}/preview", post(preview))
         .route("/console/payments/{id}/apply", post(apply))
         .route("/console/payments/{id}/dismiss", post(dismiss))
 }
@@ -69,14 +67,14 @@ async fn show(
     Ok((status, v.page(Section::Payments.screen(), body)))
 }
 
-/// Whose cans applying it would move, how many, and at what risk.
-async fn prospect(
+/// Shows the member, the cans and the risk before an operator applies a payment.
+async fn preview(
     v: Visit,
-    _: Supporter,
+    _: May<op::ApplyPayment>,
     State(app): Shared,
     Path(id): Path<i64>,
     Form(review): Form<Review>,
-) -> Answer<Drawn> {
+) -> Answer<Fragment> {
     let item = list::get(&app.db, id).await?;
     let cans = app.top_ups.cans_at_stake(&item, review.product_id.as_ref()).await?;
     let (reference, price) = particulars(&item);
@@ -86,7 +84,7 @@ async fn prospect(
         }
         _ => v.t("Cans to credit, before any bonus", "충전할 캔 (보너스 별도)"),
     };
-    Ok(Drawn(html! {
+    Ok(Fragment(html! {
         dl.facts {
             (fact(v.t("Member", "회원"), or_dash(review.member_id.as_ref().or(item.member_id.as_ref()).map(|id| id.as_str()))))
             (fact(v.name(item.gateway), html! { code.clipped { (reference.provider_id) } }))
@@ -105,8 +103,7 @@ async fn prospect(
 
 async fn apply(
     v: Visit,
-    _: Supporter,
-    caller: Caller,
+    May { caller, .. }: May<op::ApplyPayment>,
     State(app): Shared,
     Path(id): Path<i64>,
     Form(review): Form<Review>,
@@ -117,7 +114,7 @@ async fn apply(
 
 async fn dismiss(
     v: Visit,
-    Supporter(actor): Supporter,
+    actor: May<op::DismissPayment>,
     State(app): Shared,
     Path(id): Path<i64>,
     Form(form): Form<WithReason>,
@@ -126,7 +123,7 @@ async fn dismiss(
     Ok(Done::here(say!(v, "Payment #{id}: {status}.", "결제 #{id}: {status}")))
 }
 
-/// Nothing at all while none is owed.
+/// The panel of pending refunds. It is empty if there are none.
 async fn owed_refunds(v: &Visit, app: &App) -> Result<Markup> {
     const CURSOR: &str = "refunds";
     let pending = RefundFilter { status: Some(RefundStatus::Pending), ..RefundFilter::default() };

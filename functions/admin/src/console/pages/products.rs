@@ -1,6 +1,6 @@
 //! What members can buy.
 
-use axum::{extract::State, routing::get};
+use axum::extract::State;
 use makegood_money::{
     Currency, Price, ProductId,
     product::{self, Product, ProductTerms},
@@ -13,17 +13,18 @@ use serde::Deserialize;
 use super::{CURSOR, ListPage, PAGE_ROWS};
 use crate::{
     Shared,
-    caller::Operator,
+    caller::{May, Operation, op},
     console::{
-        Done, Routes, Section, Typed, Visit,
+        Done, FormData, Routes, Section, Visit,
         language::say,
         view::{
             Screen, Table, Tone, badge, hidden, money, number, only_edits, panel, refusal, tick,
         },
     },
+    endpoint::{get, post},
 };
 
-/// Besides these, each price that it has is a field such as `prices.KRW`.
+/// The product form. Each price is a further field, such as `prices.KRW`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Fields {
@@ -41,7 +42,7 @@ struct Fields {
 }
 
 pub fn routes() -> Routes {
-    Routes::new().route(Section::Products.path(), get(list).post(save))
+    Routes::new().route(Section::Products.path(), get(list).merge(post(save)))
 }
 
 async fn list(v: Visit, State(app): Shared) -> ListPage {
@@ -56,9 +57,9 @@ async fn list(v: Visit, State(app): Shared) -> ListPage {
 
 async fn save(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::SaveProduct>,
     State(app): Shared,
-    form: Typed,
+    form: FormData,
 ) -> Answer<Done> {
     let Fields { product_id: id, cans, name, sort_order, active, is_new, currency, price } =
         form.read()?;
@@ -148,11 +149,11 @@ fn button(v: &Visit, product: Option<&Product>) -> Markup {
     };
     let path = Section::Products.path();
     match product.map(|it| &it.product_id) {
-        Some(id) => {
-            v.action(v.t("Change", "변경"), path).asking(say!(v, "Change {id}", "{id} 변경"), body)
-        }
+        Some(id) => v
+            .action(Operation::SaveProduct, v.t("Change", "변경"), path)
+            .asking(say!(v, "Change {id}", "{id} 변경"), body),
         None => v
-            .action(v.t("Add a product", "상품 등록"), path)
+            .action(Operation::SaveProduct, v.t("Add a product", "상품 등록"), path)
             .primary()
             .asking(v.t("A new product", "새 상품"), body),
     }

@@ -1,7 +1,7 @@
-//! Starting a range run. The button comes only with a preview, starts the days previewed, and
-//! goes when they are changed.
+//! Starting a range run. The start button appears only after a preview, and disappears if the days
+//! are changed.
 
-use axum::{extract::State, routing::get};
+use axum::extract::State;
 use chrono::NaiveDate;
 use makegood_collection::{
     launch::{LaunchBody, LaunchQuery},
@@ -15,13 +15,14 @@ use serde::Deserialize;
 use super::ListPage;
 use crate::{
     Shared,
-    caller::Operator,
+    caller::{May, Operation, op},
     console::{
         Done, Form, Query, Routes, Section, Visit,
         language::say,
         parts::runs::{self, chosen_job, day_fields, job_names, overlap_warning},
         view::{Screen, Tone, callout, days, empty, fact, hidden, number, panel},
     },
+    endpoint::{get, post},
 };
 
 pub const PATH: &str = "/console/recollections/new";
@@ -36,13 +37,13 @@ struct Range {
 }
 
 pub fn routes() -> Routes {
-    Routes::new().route(PATH, get(plan).post(start))
+    Routes::new().route(PATH, get(plan).merge(post(start)))
 }
 
-/// For operators, because a preview spends calls to the source.
+/// Only those who may start a run can preview one, because a preview uses the source's call quota.
 async fn plan(
     v: Visit,
-    _: Operator,
+    _: May<op::StartRun>,
     State(app): Shared,
     Query(asked): Query<PreviewQuery>,
 ) -> Answer<ListPage> {
@@ -82,7 +83,7 @@ async fn plan(
 
 async fn start(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::StartRun>,
     State(app): Shared,
     Form(range): Form<Range>,
 ) -> Answer<Done> {
@@ -122,5 +123,5 @@ fn start_button(v: &Visit, job: &str, preview: &Preview) -> Markup {
         (v.reason_field(false))
     };
     let question = say!(v, "Recollect {from} to {to}?", "{from} ~ {to} 기간을 재수집할까요?");
-    html! { (v.action(v.t("Start the run", "재수집 실행"), PATH).primary().asking(question, body)) }
+    html! { (v.action(Operation::StartRun, v.t("Start the run", "재수집 실행"), PATH).primary().asking(question, body)) }
 }

@@ -1,9 +1,6 @@
 //! The history of recollections, and each source's collection period.
 
-use axum::{
-    extract::State,
-    routing::{get, post},
-};
+use axum::extract::State;
 use makegood_collection::{
     history::Recollection,
     period::{CollectionPeriod, Days},
@@ -18,12 +15,13 @@ use maud::{Markup, html};
 use super::{CURSOR, ListPage, PAGE_ROWS, range};
 use crate::{
     Shared,
-    caller::{Operator, Right},
+    caller::{May, Operation, op},
     console::{
         Done, Form, Query, Routes, Section, Visit,
         parts::runs,
         view::{Screen, Table, days, number, or_dash, panel},
     },
+    endpoint::{get, post},
 };
 
 const EXPORT: &str = "/console/recollections/export";
@@ -61,7 +59,7 @@ async fn list(v: Visit, State(app): Shared, Query(filter): Query<RunFilter>) -> 
         (panel(CURSOR, v.t("History", "재수집 이력"), export, rows))
     };
     let tools = html! {
-        @if v.may(Right::Operate) {
+        @if v.may(Operation::StartRun) {
             a.button.primary href=(range::PATH) { (v.t("New range run", "기간 재수집")) }
         }
     };
@@ -77,7 +75,7 @@ async fn export(State(app): Shared, Query(filter): Query<RunFilter>) -> Answer<D
 
 async fn set_period(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::SetPeriod>,
     State(app): Shared,
     Path(api_key): Path<String>,
     Form(days): Form<Days>,
@@ -131,7 +129,7 @@ fn period_table(v: &Visit, periods: &[CollectionPeriod]) -> Markup {
                 (runs::day_fields(v, period.from, period.to))
             };
             let question = v.t("Change the collection period", "수집 기간 변경");
-            html! { (v.action(v.t("Change", "변경"), address).asking(question, body)) }
+            html! { (v.action(Operation::SetPeriod, v.t("Change", "변경"), address).asking(question, body)) }
         })
         .finish()
 }

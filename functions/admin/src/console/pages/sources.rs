@@ -1,6 +1,6 @@
 //! Each source: when it runs, how far it has got, its quota, and why its keys fail.
 
-use axum::{extract::State, response::Html, routing::get};
+use axum::{extract::State, response::Html};
 use makegood_collection::{call_log::Quota, failed::CauseFilter, source::Source};
 use makegood_core::Result;
 use makegood_runtime::Answer;
@@ -11,9 +11,10 @@ use crate::{
     console::{
         Routes, Section, Visit,
         language::say,
-        parts::causes::{self, GROUPED_UNASKED},
+        parts::causes::{self, MAX_GROUPED_BY_DEFAULT},
         view::{Tone, callout, empty, fact, meter, number, panel},
     },
+    endpoint::get,
 };
 
 pub fn routes() -> Routes {
@@ -38,7 +39,7 @@ async fn describe(v: &Visit, app: &App, source: &Source) -> Result<Markup> {
     let of_job = ("jobName", &*job.job_name);
     let failures = match job.open_failed_records {
         0 => empty(v.t("No record is failing.", "미해결 실패 레코드가 없습니다.")),
-        ..=GROUPED_UNASKED => {
+        ..=MAX_GROUPED_BY_DEFAULT => {
             let filter =
                 CauseFilter { job_name: Some(job.job_name.clone()), ..CauseFilter::default() };
             let groups = app.collection.failure_causes(&filter).await?;

@@ -8,10 +8,10 @@ use crate::console::{
     view::{Table, long_text, number},
 };
 
-/// Grouping reads every open failure, so with more than this a page does it only when asked.
-pub const GROUPED_UNASKED: i64 = 10_000;
+/// Grouping by cause reads every open failure. Above this many, a page does it only on request.
+pub const MAX_GROUPED_BY_DEFAULT: i64 = 10_000;
 
-/// Each line leads to the address of its rows.
+/// Each cause links to the list of its failed records.
 pub fn table(v: &Visit, causes: &[FailureCause], address: impl Fn(&str) -> String) -> Markup {
     Table::of(causes)
         .column(v.t("Cause", "원인"), |group| {

@@ -3,7 +3,7 @@
 use makegood_money::{Gateway, MemberId};
 use maud::{Markup, Render, html};
 
-use crate::{caller::Right, console::Visit};
+use crate::{caller::Operation, console::Visit};
 
 pub const PATH: &str = "/console/members/complete";
 
@@ -28,5 +28,5 @@ pub fn button(v: &Visit, label: &str, known: Known) -> Markup {
         (v.field("productId").blank(unless_named))
     };
     let question = v.t("Ask the provider about this payment?", "결제사에 이 결제를 조회할까요?");
-    v.action(label, PATH).needing(Right::Support).asking(question, body).render()
+    v.action(Operation::ApplyPayment, label, PATH).asking(question, body).render()
 }

@@ -1,4 +1,5 @@
-//! Reports as files. One reply holds a part, so the script asks for each in turn and saves them as one.
+//! Report downloads. A reply holds one part of a report, so the browser's script fetches each part
+//! and joins them into one file.
 
 use axum::{
     http::header::HeaderName,
@@ -16,7 +17,7 @@ use serde::Serialize;
 
 use crate::{App, console::Visit, reply_deadline};
 
-/// Where the next part is.
+/// The response header that holds the URL of the next part.
 const AGAIN: HeaderName = HeaderName::from_static("makegood-again");
 const AFTER: &str = "after";
 

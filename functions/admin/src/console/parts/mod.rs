@@ -1,4 +1,4 @@
-//! What several pages show alike.
+//! Components that several pages share.
 
 pub mod causes;
 pub mod completion;

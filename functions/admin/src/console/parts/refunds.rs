@@ -1,12 +1,15 @@
-//! Refunds that were made here, as rows.
+//! The table of refunds made through Makegood.
 
 use makegood_money::refund_request::{RefundStatus, list::RefundRequest};
 use maud::{Markup, html};
 
-use crate::console::{
-    Visit,
-    language::say,
-    view::{Label, Table, Tone, long_text, money, number},
+use crate::{
+    caller::Operation,
+    console::{
+        Visit,
+        language::say,
+        view::{Label, Table, Tone, long_text, money, number},
+    },
 };
 
 impl Label for RefundStatus {
@@ -61,6 +64,10 @@ fn resolve_button(v: &Visit, refund: &RefundRequest) -> Markup {
         (v.reason_field(true))
     };
     let question = say!(v, "End refund #{id}?", "환불 #{id}을(를) 종결할까요?");
-    let action = v.action(v.t("Resolve", "종결"), format!("/console/refunds/{id}/resolve"));
+    let action = v.action(
+        Operation::ResolveRefund,
+        v.t("Resolve", "종결"),
+        format!("/console/refunds/{id}/resolve"),
+    );
     html! { (action.danger().asking(question, body)) }
 }

@@ -1,4 +1,4 @@
-//! How any page names a run, leads to one, and asks for its days.
+//! Links, labels and form fields for collection runs.
 
 use chrono::NaiveDate;
 use makegood_collection::{
@@ -57,23 +57,23 @@ pub fn refresh_for<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Option<u32> {
     runs.into_iter().any(|run| run.status.can_stop()).then_some(LIVE_SECONDS)
 }
 
-/// Each job's name, and the name that people know it by.
+/// Each job's name with its display name.
 pub fn job_names(collection: &Collection) -> Vec<(&str, &str)> {
     collection.sources().iter().map(|source| (&*source.job_name, &*source.name)).collect()
 }
 
-/// The job that the address names, or else the first.
+/// The job named in the URL, or else the first job.
 pub fn chosen_job<'a>(collection: &'a Collection, named: &'a str) -> &'a str {
     collection.sources().first().filter(|_| named.is_empty()).map_or(named, |it| &it.job_name)
 }
 
-/// Left out where there is only one job to choose.
+/// The filter by job. It is hidden if there is only one job.
 pub fn job_filter(v: &Visit, collection: &Collection) -> Markup {
     let options = [vec![("", v.t("All", "전체"))], job_names(collection)].concat();
     html! { @if options.len() > 2 { (v.select("jobName", &options)) } }
 }
 
-/// A run outlives its source's definition, and is then known by its job.
+/// The source's display name, or the job's name if the source's definition has been removed.
 pub fn source_name<'a>(collection: &'a Collection, job: &'a str) -> &'a str {
     let source = collection.sources().iter().find(|source| source.job_name == job);
     source.map_or(job, |source| &source.name)

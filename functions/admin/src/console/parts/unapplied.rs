@@ -1,4 +1,4 @@
-//! Unapplied payments as rows: why each waits or how it closed, and what can be done about it.
+//! The table of unapplied payments, with each one's cause and buttons.
 
 use makegood_core::Result;
 use makegood_money::{
@@ -10,7 +10,7 @@ use maud::{Markup, html};
 
 use crate::{
     App,
-    caller::Right,
+    caller::{Operation, Right},
     console::{
         Visit,
         language::say,
@@ -60,7 +60,7 @@ pub fn particulars(item: &Unapplied) -> (&Reference, Option<&Price>) {
     }
 }
 
-/// What it waits for, and what applying it risks.
+/// Tells the operator what to do about this cause, and the risk of applying the payment.
 #[rustfmt::skip]
 pub fn advice(v: &Visit, cause: Cause) -> &'static str {
     let (english, korean) = match cause {
@@ -110,8 +110,8 @@ fn closing(v: &Visit, item: &Unapplied) -> Markup {
 
 fn buttons(v: &Visit, item: &Unapplied, can_apply: bool) -> Markup {
     let id = item.id;
-    let action = |label, verb| {
-        v.action(label, format!("/console/payments/{id}/{verb}")).needing(Right::Support)
+    let action = |operation, label, verb| {
+        v.action(operation, label, format!("/console/payments/{id}/{verb}"))
     };
     let dismissal = v.t(
         "No balance changes, and from now on it is credited only if someone applies it here.",
@@ -119,13 +119,13 @@ fn buttons(v: &Visit, item: &Unapplied, can_apply: bool) -> Markup {
     );
     html! {
         @if can_apply {
-            (action(v.t("Apply", "반영"), "apply").asking(
+            (action(Operation::ApplyPayment, v.t("Apply", "반영"), "apply").asking(
                 say!(v, "Apply payment #{id}?", "#{id} 결제를 반영할까요?"),
-                html! { (missing_fields(v, item)) (drawn(&format!("/console/payments/{id}/prospect"))) },
+                html! { (missing_fields(v, item)) (drawn(&format!("/console/payments/{id}/preview"))) },
             ))
         }
         @if item.status == UnappliedStatus::Open {
-            (action(v.t("Dismiss", "제외"), "dismiss").danger().asking(
+            (action(Operation::DismissPayment, v.t("Dismiss", "제외"), "dismiss").danger().asking(
                 say!(v, "Dismiss payment #{id}?", "#{id} 결제를 제외할까요?"),
                 html! { p { (dismissal) } (v.reason_field(true)) },
             ))
@@ -133,7 +133,7 @@ fn buttons(v: &Visit, item: &Unapplied, can_apply: bool) -> Markup {
     }
 }
 
-/// Asks only for what the payment does not say.
+/// The form fields for details that the payment itself lacks.
 fn missing_fields(v: &Visit, item: &Unapplied) -> Markup {
     html! {
         @match &*item.evidence {

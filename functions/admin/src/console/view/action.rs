@@ -5,11 +5,11 @@ use std::fmt::Display;
 
 use maud::{Markup, Render, html};
 
-use crate::{caller::Right, console::Visit};
+use crate::{caller::Operation, console::Visit};
 
 pub struct Action<'a> {
     visit: &'a Visit,
-    right: Right,
+    operation: Operation,
     label: &'a str,
     address: String,
     class: &'static str,
@@ -19,21 +19,25 @@ pub struct Action<'a> {
 }
 
 impl Visit {
-    /// For operators, unless [`Action::needing`] says otherwise.
-    pub fn action<'a>(&'a self, label: &'a str, address: impl Into<String>) -> Action<'a> {
-        let (address, question, right) = (address.into(), label.into(), Right::Operate);
+    pub fn action<'a>(
+        &'a self,
+        operation: Operation,
+        label: &'a str,
+        address: impl Into<String>,
+    ) -> Action<'a> {
+        let (address, question) = (address.into(), label.into());
         let (class, is_wide, body) = Default::default();
-        Action { visit: self, right, label, address, class, is_wide, question, body }
+        Action { visit: self, operation, label, address, class, is_wide, question, body }
     }
 }
 
-/// A part that `address` draws when the dialog opens, and again when a field outside it changes.
-/// Until it is drawn, nothing can be confirmed. It carries what it counted in hidden fields.
+/// A placeholder that the script fills from `address` when the dialog opens, and again when another
+/// field changes. The form cannot be submitted until it has loaded.
 pub fn drawn(address: &str) -> Markup {
     html! { div.drawn data-drawn=(address) aria-live="polite" {} }
 }
 
-/// In a drawn part: why there is nothing to confirm.
+/// Disables the dialog's confirm button, and says why. Use it in a reply to [`drawn`].
 pub fn blocked(why: impl Render) -> Markup {
     html! { p.cause data-blocked { (why) } }
 }
@@ -42,8 +46,8 @@ pub fn hidden(name: &str, value: impl Display) -> Markup {
     html! { input type="hidden" name=(name) value=(value); }
 }
 
-/// In a form that changes something stored. The script then names the fields that were edited, so
-/// that the rest do not undo what a colleague has changed since the page was drawn.
+/// Makes the script send the names of the edited fields. Only those are saved, so the form does not
+/// overwrite a colleague's newer changes to other fields.
 pub fn only_edits() -> Markup {
     hidden("edited", "-")
 }
@@ -54,10 +58,6 @@ pub fn form_lines() -> Markup {
 }
 
 impl Action<'_> {
-    pub fn needing(self, right: Right) -> Self {
-        Self { right, ..self }
-    }
-
     pub fn primary(self) -> Self {
         Self { class: "primary", ..self }
     }
@@ -82,7 +82,7 @@ impl Render for Action<'_> {
         let v = self.visit;
         let confirm = if self.class.is_empty() { "primary" } else { self.class };
         html! {
-            @if v.may(self.right) {
+            @if v.may(self.operation) {
                 button.button.(self.class) type="button" aria-haspopup="dialog" { (self.label) }
                 dialog.wide[self.is_wide] aria-label=(self.question) {
                     form method="post" action=(self.address) autocomplete="off" {

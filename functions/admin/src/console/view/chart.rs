@@ -9,12 +9,12 @@ use rust_decimal::{Decimal, prelude::ToPrimitive};
 use super::{Tone, amount};
 use crate::console::Visit;
 
-/// In percent of the height, so that a small figure still shows.
-const LEAST_BAR: i64 = 3;
+/// The minimum height of a bar in percent, so that a small value is still visible.
+const MIN_BAR_PERCENT: i64 = 3;
 
 const MOST_DAYS: i64 = 366;
-/// So that a day or two do not fill the chart.
-const LEAST_DAYS: i64 = 14;
+/// The minimum number of bar positions, so that one or two bars do not fill the chart.
+const MIN_DAYS: i64 = 14;
 
 pub struct Chart<'a> {
     pub title: &'a str,
@@ -41,7 +41,7 @@ impl Visit {
         to: NaiveDate,
         figures: &BTreeMap<NaiveDate, Decimal>,
     ) -> Markup {
-        let count = ((to - from).num_days() + 1).clamp(LEAST_DAYS, MOST_DAYS);
+        let count = ((to - from).num_days() + 1).clamp(MIN_DAYS, MOST_DAYS);
         let first = to - TimeDelta::days(count - 1);
         let bar = |day: NaiveDate| {
             let figure = *figures.get(&day).filter(|figure| !figure.is_zero())?;
@@ -65,7 +65,8 @@ impl Render for Chart<'_> {
     fn render(&self) -> Markup {
         let most = self.bars.iter().flatten().map(|bar| bar.size).max().unwrap_or(0).max(1);
         let shape = |place: usize, bar: &Bar| {
-            let height = (i128::from(bar.size) * 100 / i128::from(most)).max(LEAST_BAR.into());
+            let height =
+                (i128::from(bar.size) * 100 / i128::from(most)).max(MIN_BAR_PERCENT.into());
             html! { g {
                 title { (bar.tip) }
                 rect.lane.(bar.tone.class()) x=(place * 10 + 1) width="8" height="100" {}

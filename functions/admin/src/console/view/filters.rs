@@ -1,4 +1,4 @@
-//! Filters and paging. Both live in the address, so that any view can be sent to a colleague.
+//! Filters and paging. Both are kept in the URL, so that a view can be shared as a link.
 
 use std::fmt::Display;
 
@@ -13,7 +13,8 @@ use super::{
 use crate::console::Visit;
 
 impl Visit {
-    /// The browser is told not to refill it, so that after Back it shows the filters in force.
+    /// The filter form. Autocomplete is off, so that after Back it shows the filters that are
+    /// applied.
     pub fn filters(&self, fields: Markup) -> Markup {
         html! {
             form.filters role="search" action=(self.path) autocomplete="off" {
@@ -26,12 +27,12 @@ impl Visit {
         }
     }
 
-    /// A field that holds its value from the address.
+    /// A filter field, filled in from the query string.
     pub fn filter<'a>(&self, name: &'a str) -> Input<'a> {
         self.field(name).value(Some(self.parameter(name)))
     }
 
-    /// `date` says which of a row's dates they filter.
+    /// The first-day and last-day filters. `date` labels the date that they apply to.
     pub fn day_filters(&self, date: &str) -> Markup {
         let [from, to] = self.day_labels(date);
         html! { div.pair { (self.filter("from").labelled(&from)) (self.filter("to").labelled(&to)) } }
@@ -49,14 +50,15 @@ impl Visit {
         self.menu(name, options, self.parameter(name))
     }
 
-    /// One of `words`, or any.
+    /// A filter menu with each of `words` and an option for all.
     pub fn choice<W: Label + Display>(&self, name: &str, words: &[W]) -> Markup {
         let any = vec![(String::new(), self.t("All", "전체"))];
         self.menu(name, &[any, self.options(words)].concat(), self.parameter(name))
     }
 
-    /// For a bulk action's dialog: the filters that it keeps to, whatever the boxes behind it hold.
-    pub fn in_force(&self, filters: &[(String, &str)]) -> Markup {
+    /// Lists the applied filters in a bulk action's dialog. They can differ from what has since
+    /// been typed in the filter form.
+    pub fn applied_filters(&self, filters: &[(String, &str)]) -> Markup {
         let set = filters.iter().filter(|(_, value)| !value.is_empty());
         let set = Vec::from_iter(set.map(|(label, value)| format!("{label}: {value}")));
         html! {
@@ -71,7 +73,7 @@ impl Visit {
         }
     }
 
-    /// Links that set one parameter, and return the list that `cursor` pages to its start.
+    /// Tabs that set the parameter `name`, and reset the paging parameter `cursor`.
     pub fn tabs(&self, name: &str, cursor: &str, options: &[(&str, &str)]) -> Markup {
         html! {
             div.tabs {
@@ -83,7 +85,7 @@ impl Visit {
         }
     }
 
-    /// Links to pages that stand side by side.
+    /// Tabs that link to sibling pages.
     pub fn page_tabs(&self, pages: &[(String, &str)]) -> Markup {
         html! {
             div.tabs.pages {
@@ -112,7 +114,7 @@ impl Visit {
         }
     }
 
-    /// What an empty list says: that the filters are the cause, where there are any.
+    /// The text for an empty list. If filters are applied, it says that nothing matches them.
     pub fn nothing<'a>(&self, unfiltered: &'a str) -> &'a str {
         let filtered = self.t("Nothing matches these filters.", "조건에 맞는 항목이 없습니다.");
         if self.has_query() { filtered } else { unfiltered }

@@ -54,7 +54,7 @@ impl Visit {
         self.formatted(time, "%Y-%m-%d %H:%M:%S")
     }
 
-    /// In its largest unit, which is never a lone hour or day.
+    /// Formats a duration in its largest unit. Hours and days are used only from two upwards.
     pub fn duration(&self, span: TimeDelta) -> String {
         match span.num_seconds() {
             ..1 => self.t("<1 s", "1초 미만").into(),

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::{action::hidden, labels::Label, problem::refusal};
 use crate::console::{
-    Typed, Visit,
+    FormData, Visit,
     fields::{Kind, kind_of},
     language::say,
 };
@@ -39,7 +39,7 @@ impl Visit {
         }
     }
 
-    /// Of values and their names.
+    /// A drop-down menu. Each option is a value and its label.
     pub fn menu(&self, name: &str, options: &[(impl AsRef<str>, &str)], chosen: &str) -> Markup {
         html! {
             label.field {
@@ -61,10 +61,10 @@ impl Visit {
         time.with_timezone(&self.zone).format(TO_THE_MINUTE).to_string()
     }
 
-    /// A field shows no seconds, so one that was left alone keeps the `stored` time exactly.
+    /// A time field has no seconds, so an unchanged field returns the exact `stored` time.
     pub fn typed_time(
         &self,
-        form: &Typed,
+        form: &FormData,
         name: &str,
         stored: Option<DateTime>,
     ) -> Result<Option<DateTime>> {
@@ -104,7 +104,7 @@ pub fn tick(name: &str, value: &str, label: &str, is_ticked: bool) -> Markup {
     html! { label.check { input type="checkbox" name=(name) value=(value) checked[is_ticked]; span { (label) } } }
 }
 
-/// The field `key`, so that a form which is sent again after a lost reply is done once.
+/// A hidden idempotency key, so that a form sent twice takes effect once.
 pub fn once() -> Markup {
     hidden("key", format!("console-{}", Uuid::new_v4()))
 }
@@ -118,7 +118,7 @@ impl<'a> Input<'a> {
         Self { value: value.map(|value| value.to_string()), ..self }
     }
 
-    /// What leaving it blank means.
+    /// Sets the placeholder, which says what a blank field means.
     pub fn blank(self, placeholder: &'a str) -> Self {
         Self { placeholder: Some(placeholder), ..self }
     }
@@ -128,7 +128,7 @@ impl<'a> Input<'a> {
     }
 }
 
-/// A number is a text field, since a browser's own number field drops `5,000` without a word.
+/// Numbers use a text input, because a browser's number input silently drops `5,000`.
 impl Render for Input<'_> {
     fn render(&self) -> Markup {
         let (kind, keyboard) = match kind_of(self.name) {

@@ -1,4 +1,4 @@
-//! The name and colour of every state. Colour never carries a meaning that the words do not.
+//! The label and colour of every status. The label alone must always be enough to understand it.
 
 use makegood_collection::run::{Executor, RunStatus};
 use makegood_money::{
@@ -24,7 +24,7 @@ pub enum Tone {
 }
 
 pub trait Label: Copy {
-    /// With its English and Korean names.
+    /// Returns the colour, the English label and the Korean label.
     fn label(self) -> (Tone, &'static str, &'static str);
 
     fn tone(self) -> Tone {
@@ -43,7 +43,7 @@ impl Tone {
         }
     }
 
-    /// A count of nothing needs no colour.
+    /// This colour, or no colour if the count is zero.
     pub fn unless_zero(self, count: i64) -> Self {
         if count == 0 { Plain } else { self }
     }

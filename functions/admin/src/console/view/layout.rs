@@ -5,14 +5,14 @@ use maud::{DOCTYPE, Markup, html};
 
 use crate::{
     caller::Right,
-    console::{HOME, Half, Section, Visit, address, assets},
+    console::{Area, HOME, Section, Visit, address, assets},
 };
 
 pub struct Screen<'a> {
     pub section: Section,
-    /// For a page below its section's own.
+    /// A detail page within a section.
     pub title: Option<&'a str>,
-    /// Beside the title.
+    /// Buttons or badges shown beside the title.
     pub badges: Markup,
     pub tools: Markup,
     /// How often the page fetches itself again.
@@ -43,7 +43,7 @@ impl Visit {
         self.document(heading, Some(section), main)
     }
 
-    /// A page that says one thing.
+    /// A page with a single message.
     pub fn message_page(&self, title: &str, body: Markup) -> Html<String> {
         self.document(title, None, html! { div.message { h1 { (title) } (body) } })
     }
@@ -78,10 +78,10 @@ impl Visit {
         let seen = Vec::from_iter(Section::ALL.into_iter().filter(|section| self.sees(*section)));
         html! {
             nav {
-                @for group in seen.chunk_by(|one, next| one.half() == next.half()) {
-                    @match group[0].half() {
-                        Some(Half::Collection) => span { (self.t("Collection", "수집")) },
-                        Some(Half::Money) => span { (self.t("Money", "충전")) },
+                @for group in seen.chunk_by(|one, next| one.area() == next.area()) {
+                    @match group[0].area() {
+                        Some(Area::Collection) => span { (self.t("Collection", "수집")) },
+                        Some(Area::Money) => span { (self.t("Money", "충전")) },
                         None if group[0] == Section::Dashboard => {},
                         None => span { (self.t("Team", "팀")) },
                     }
@@ -117,7 +117,7 @@ impl Visit {
         }
     }
 
-    /// What the script shows, so that it holds no words of its own.
+    /// The translated texts that the browser's script shows.
     fn notices(&self) -> Markup {
         let stale = self.t(
             "This page has stopped updating. Reload it to see what is happening now.",

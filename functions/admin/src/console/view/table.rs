@@ -34,7 +34,7 @@ impl<'a, T> Table<'a, T> {
         self.add("prose", label, cell)
     }
 
-    /// Buttons or boxes to tick, whose heading is no label.
+    /// A column of buttons or checkboxes. On a phone its heading is not repeated in each row.
     pub fn controls(
         mut self,
         class: &'static str,

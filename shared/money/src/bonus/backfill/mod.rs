@@ -16,7 +16,8 @@ use utoipa::ToSchema;
 pub use self::plan::Confirmed;
 use makegood_core::{
     Db, Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
+    operation::Operation,
     time::{self, DateTime, Deadline},
 };
 
@@ -114,9 +115,8 @@ pub async fn run(
     progress.walk.confirmed = confirmed;
     // Recorded first: the payouts are many transactions, and none may happen unrecorded.
     let (target, detail) = (id.to_string(), json!({ "from": progress.walk.after.paid_at }));
-    let action = "event.backfill";
     db.transaction(async |tx| {
-        admin_action::record(tx, actor, action, &target, detail.clone()).await
+        actor.record(tx, Operation::Backfill, &target, None, detail.clone()).await
     })
     .await?;
     while !progress.is_over && !deadline.has_passed() {

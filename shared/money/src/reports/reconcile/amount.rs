@@ -2,9 +2,11 @@
 
 use rust_decimal::Decimal;
 
-use crate::csv_file::cell::{Cell, is_digits, is_scientific, quoted};
+use crate::csv_file::{
+    cell::{Cell, quoted},
+    number::{self, Unreadable},
+};
 
-const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 const SYMBOLS: [char; 9] = ['₩', '￦', '\\', '원', '$', '€', '£', '¥', '円'];
 const MINUS: [char; 2] = ['-', '−'];
 const MAX_DIGITS: usize = 15;
@@ -13,39 +15,17 @@ const MAX_DECIMALS: usize = 6;
 /// `decimal_comma` is true of files from regions where `1,000` can mean one.
 pub fn read(text: &str, decimal_comma: bool) -> Cell<Decimal> {
     let refuse = |why: &str| Err(format!("{} {why}", quoted(text)));
-    if text.is_empty() {
-        return Err("is empty; write 0 for none".into());
-    }
-    if is_scientific(text) {
-        return refuse("may have been rounded by a spreadsheet; write it with digits only");
-    }
-    let (is_negative, number) = unsigned(text);
-    let marks = Vec::from_iter(number.match_indices(['.', ',']));
-    let (whole, decimals) = match marks[..] {
-        [(at, mark)] if number.len() - at == 4 && is_first_group(&number[..at]) => {
-            if mark == "." || decimal_comma {
-                return refuse(
-                    "could be thousands or a fraction; write it with two decimals or none",
-                );
-            }
-            (number, "0")
+    number::check_exact(text)?;
+    let (is_negative, digits) = unsigned(text);
+    let (whole, fraction) = match number::split(digits, decimal_comma) {
+        Ok(parts) => parts,
+        Err(Unreadable::NotANumber) => return refuse("is not an amount"),
+        Err(Unreadable::Ambiguous) => {
+            return refuse("could be thousands or a fraction; write it with two decimals or none");
         }
-        // A mark that comes twice sets groups apart.
-        [.., (_, other), (_, last)] if other == last => (number, "0"),
-        [.., (at, _)] => (&number[..at], &number[at + 1..]),
-        [] => (number, "0"),
     };
-    let groups =
-        Vec::from_iter(whole.split(|mark| matches!(mark, '.' | ',') || SPACERS.contains(&mark)));
-    let is_grouped = is_first_group(groups[0]) && groups[1..].iter().all(|group| group.len() == 3);
-    if !(groups.iter().all(|it| is_digits(it))
-        && is_digits(decimals)
-        && (groups.len() == 1 || is_grouped))
-    {
-        return refuse("is not an amount");
-    }
-    let whole = groups.concat();
-    match format!("{whole}.{decimals}").parse::<Decimal>().map(|amount| amount.normalize()) {
+    let plain = format!("{whole}{}", fraction.replace(',', "."));
+    match plain.parse::<Decimal>().map(|amount| amount.normalize()) {
         Ok(amount) if whole.len() <= MAX_DIGITS && amount.scale() as usize <= MAX_DECIMALS => {
             Ok(if is_negative { Decimal::ZERO - amount } else { amount })
         }
@@ -53,7 +33,7 @@ pub fn read(text: &str, decimal_comma: bool) -> Cell<Decimal> {
     }
 }
 
-/// In a form that [`read`] cannot doubt.
+/// Never writes three decimals, which [`read`] could take for thousands.
 pub fn write(amount: Decimal) -> String {
     if amount.scale() == 3 { format!("{amount}0") } else { amount.to_string() }
 }
@@ -75,10 +55,6 @@ fn bare(text: &str) -> &str {
     let rests = [text.trim_start_matches(is_letter), text.trim_end_matches(is_letter)];
     // `CR` and `DR` are signs, and `K` is a thousand, so only three letters are a currency.
     rests.into_iter().find(|rest| text.len() - rest.len() == 3).map_or(text, str::trim)
-}
-
-fn is_first_group(text: &str) -> bool {
-    is_digits(text) && text.len() <= 3 && !text.starts_with('0')
 }
 
 #[cfg(test)]

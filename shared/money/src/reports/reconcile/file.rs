@@ -92,7 +92,8 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
     Ok(theirs)
 }
 
-/// Between them the pieces cover every possible id, so each payment of ours belongs to just one.
+/// Splits a file into ranges of ids. The ranges cover every possible id, so each of our payments
+/// falls in exactly one.
 pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
     let has_currencies = theirs.values().any(|listed| listed.currency.is_some());
     let columns = FileColumns {

@@ -58,7 +58,7 @@ pub async fn find(
     Ok(found.fetch_all(conn).await?.into_iter().collect())
 }
 
-/// The kind under which more of `sample` are known, unless none is under either.
+/// The kind of id that matches more of `sample`, or `None` if neither matches any.
 pub async fn kind_of(conn: &mut Conn, gateway: Gateway, sample: &[&str]) -> Result<Option<IdKind>> {
     let payments = find(conn, gateway, IdKind::ProviderId, sample).await?.len();
     let orders = find(conn, gateway, IdKind::OrderId, sample).await?.len();

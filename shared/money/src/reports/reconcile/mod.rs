@@ -24,12 +24,12 @@ use makegood_core::{Error, Result, db::Conn, time::Period};
 use super::{
     bookings::BookingKind,
     calendar::{Calendar, Days, Heading},
-    part::Part,
+    part::{Listing, Part},
     sold::{self, Sold},
 };
 use crate::Gateway;
 
-/// Of all providers together. Reading more would outlast a request.
+/// The limit is for all providers together. Reading more would make the request time out.
 const MAX_CHARGES: i64 = 500_000;
 const IDS_AT_ONCE: usize = 2000;
 
@@ -77,15 +77,16 @@ pub async fn compare(
     part: &Part,
 ) -> Result<Reconciliation> {
     let (heading, period) = (calendar.heading(days)?, calendar.period(days)?);
-    let comparison =
-        &Comparison { calendar, against, period, after: part.after(), most: part.rows()? + 1 };
+    let most = part.limit()? as usize + 1;
+    let comparison = &Comparison { calendar, against, period, after: part.after(), most };
     // The file is read inside, because the comparison uses it up and may have to start again.
     let run = calendar.db.snapshot(async |conn| {
         comparison.run(conn, file::read(csv, columns, file::MAX_IDS)?).await
     });
     let (id_kind, findings) = run.await?;
-    let mut items = Vec::from_iter(findings.differences.into_values());
-    let next_cursor = part.cut(&mut items, |it| &it.id)?;
+    let items = Vec::from_iter(findings.differences.into_values());
+    let Listing { heading, items, next_cursor } =
+        part.listing(heading, items, |it| it.id.clone())?;
     Ok(Reconciliation { heading, id_kind, totals: findings.totals.into_list(), items, next_cursor })
 }
 

@@ -1,11 +1,7 @@
 //! Records a refund that its provider will never report, such as one made in Play Console without
 //! revoking the purchase. Unlike an adjustment, it also reaches the sales report and the payees.
 
-use makegood_core::{
-    Error, Result,
-    admin_action::{self, Actor},
-    text,
-};
+use makegood_core::{Error, Result, admin_action::Actor, operation::Operation, text};
 use makegood_providers::payment::{Refund, Share};
 use rust_decimal::Decimal;
 use serde::Deserialize;
@@ -67,7 +63,8 @@ impl TopUps {
                 "currency": paid.currency,
                 "reason": reason,
             });
-            admin_action::record(tx, actor, "charge.refunded", id.as_str(), detail).await
+            let member = Some(charge.member_id.as_str());
+            actor.record(tx, Operation::RecordRefund, id.as_str(), member, detail).await
         });
         recorded.await?;
         charge::get(&self.db, id).await

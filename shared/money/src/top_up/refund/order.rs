@@ -7,8 +7,9 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use makegood_core::{
     Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{Conn, Tx},
+    operation::Operation,
     text,
     time::{DateTime, Deadline},
 };
@@ -171,7 +172,8 @@ impl RefundOrder {
             "reason": reason,
             "refundAccount": account.map(BankAccount::masked),
         });
-        admin_action::record(tx, actor, "charge.refund", id.as_str(), detail).await?;
+        let member = Some(charge.member_id.as_str());
+        actor.record(tx, Operation::RefundCharge, id.as_str(), member, detail).await?;
         Ok(Ordered::Now(Box::new(claimed)))
     }
 

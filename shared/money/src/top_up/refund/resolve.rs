@@ -1,10 +1,6 @@
 //! An operator ends a pending refund that the gateway neither confirms nor refuses.
 
-use makegood_core::{
-    Error, Result,
-    admin_action::{self, Actor},
-    text,
-};
+use makegood_core::{Error, Result, admin_action::Actor, operation::Operation, text};
 use makegood_providers::payment::Share;
 use rust_decimal::Decimal;
 use serde::Deserialize;
@@ -88,7 +84,8 @@ impl TopUps {
                 "reason": reason,
             });
             let target = pending.charge_id.as_str();
-            admin_action::record(tx, actor, "refund.resolve", target, detail).await
+            let member = Some(pending.member_id.as_str());
+            actor.record(tx, Operation::ResolveRefund, target, member, detail).await
         });
         end.await
     }

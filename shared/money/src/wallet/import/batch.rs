@@ -5,8 +5,9 @@ use std::{collections::HashMap, time::Duration};
 use backon::{ConstantBuilder, Retryable};
 use makegood_core::{
     Db, Error, Result,
-    admin_action::{self, Actor},
+    admin_action::Actor,
     db::{self, Conn, Tx},
+    operation::Operation,
     time::DateTime,
 };
 use serde_json::json;
@@ -135,7 +136,7 @@ async fn write(
         "paidCans": summary.paid_cans,
         "bonusCans": summary.bonus_cans,
     });
-    admin_action::record(tx, actor, "wallet.import", first.member_id.as_str(), detail).await?;
+    actor.record(tx, Operation::ImportBalances, first.member_id.as_str(), None, detail).await?;
     Ok(summary)
 }
 

@@ -4,44 +4,32 @@
 use uuid::Uuid;
 
 use crate::{
-    csv_file::cell::{Cell, check_intact, is_digits, is_scientific, quoted},
+    csv_file::{
+        cell::{Cell, check_intact, quoted},
+        number::{self, Unreadable},
+    },
     wallet::lot::MAX_CANS,
 };
 
 /// Google's limit for an obfuscated account id.
 const MAX_TOKEN_CHARS: usize = 64;
-const GROUP_MARKS: [char; 7] = [',', '.', ' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 /// `decimal_comma` is true of files from regions where `1,000` can mean one.
 pub fn cans(text: &str, decimal_comma: bool) -> Cell<i64> {
     let refuse = |why: &str| Err(format!("{} {why}", quoted(text)));
-    if text.is_empty() {
-        return Err("is empty; write 0 for none".into());
-    }
-    if is_scientific(text) {
-        return refuse("may have been rounded by a spreadsheet; write it with digits only");
-    }
+    number::check_exact(text)?;
     if text.starts_with(['-', '−', '(']) && text.contains(char::is_numeric) {
         return refuse("is negative; import 0, then adjust the balance with allowDebt");
     }
-    let is_decimal_mark = |mark| mark == '.' || (mark == ',' && decimal_comma);
-    let whole = match text.rsplit_once(is_decimal_mark) {
-        Some((whole, "0" | "00")) => whole,
-        _ => text,
+    let whole = match number::split(text, decimal_comma) {
+        Ok((whole, "" | ".0" | ".00")) => whole,
+        Ok((whole, ",0" | ",00")) if decimal_comma => whole,
+        Err(Unreadable::Ambiguous) => {
+            return refuse("could be thousands or a fraction; write it with digits only");
+        }
+        _ => return refuse("is not a whole number"),
     };
-    let groups = Vec::from_iter(whole.split(GROUP_MARKS));
-    let marks = Vec::from_iter(whole.chars().filter(|mark| GROUP_MARKS.contains(mark)));
-    let is_grouped = groups[0].len() <= 3
-        && !groups[0].starts_with('0')
-        && groups[1..].iter().all(|group| group.len() == 3)
-        && marks.iter().all(|mark| *mark == marks[0]);
-    if !groups.iter().copied().all(is_digits) || !(marks.is_empty() || is_grouped) {
-        return refuse("is not a whole number");
-    }
-    if whole == text && matches!(marks[..], [mark] if is_decimal_mark(mark)) {
-        return refuse("could be thousands or a fraction; write it with digits only");
-    }
-    match groups.concat().parse() {
+    match whole.parse() {
         Ok(cans @ ..=MAX_CANS) => Ok(cans),
         _ => refuse(&format!("is over the limit of {MAX_CANS}")),
     }

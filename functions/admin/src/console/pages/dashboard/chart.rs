@@ -1,5 +1,5 @@
-//! The latest runs as bars. Failures have a scale of their own, as three in a thousand would not
-//! show beside the keys. A failed run often has no keys, so its lane is tinted.
+//! A bar chart of the latest runs. Failures have their own scale, or a few would be invisible
+//! beside the key counts. A failed run often has no keys, so its background is tinted.
 
 use makegood_collection::run::{Run, RunStatus};
 use maud::{Markup, Render, html};

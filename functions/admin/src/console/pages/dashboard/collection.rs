@@ -1,4 +1,4 @@
-//! The dashboard's half on collection.
+//! The collection section of the dashboard.
 
 use chrono::TimeDelta;
 use makegood_collection::{history::RecollectionStats, job::CollectionJob, run::RunFilter};
@@ -20,7 +20,7 @@ use crate::{
     },
 };
 
-/// Several turns of the hourly schedule.
+/// Long enough to cover several hourly runs.
 const BEHIND: TimeDelta = TimeDelta::hours(6);
 
 pub async fn panels(needs: &mut Needs, v: &Visit, app: &App) -> Result<Markup> {
@@ -36,7 +36,7 @@ pub async fn panels(needs: &mut Needs, v: &Visit, app: &App) -> Result<Markup> {
     for job in &jobs {
         of_job(needs, v, job);
     }
-    of_fruitless_runs(needs, v, app).await?;
+    of_runs_that_failed_every_key(needs, v, app).await?;
     let see_all =
         |section: Section| html! { a href=(section.path()) { (v.t("See all", "전체 보기")) } };
     Ok(html! {
@@ -86,8 +86,8 @@ fn of_job(needs: &mut Needs, v: &Visit, job: &CollectionJob) {
     );
 }
 
-/// Such a run completes and moves the last success date, so nothing else would tell of it.
-async fn of_fruitless_runs(needs: &mut Needs, v: &Visit, app: &App) -> Result<()> {
+/// Such a run completes and advances the last success date, so no other warning would show it.
+async fn of_runs_that_failed_every_key(needs: &mut Needs, v: &Visit, app: &App) -> Result<()> {
     let failing = RunFilter { has_open_failures: Some(true), ..RunFilter::default() };
     let mut runs = app.collection.runs(&failing, &Paging::first(chart::RUNS)).await?.items;
     let mut jobs = std::collections::HashSet::new();

@@ -8,7 +8,6 @@ mod needs;
 use axum::{
     extract::State,
     response::{IntoResponse, Redirect, Response},
-    routing::get,
 };
 use makegood_runtime::Answer;
 use maud::html;
@@ -17,7 +16,8 @@ use self::needs::Needs;
 use crate::{
     Shared,
     caller::Right,
-    console::{HOME, Half, Routes, Section, Visit, view::Screen},
+    console::{Area, HOME, Routes, Section, Visit, view::Screen},
+    endpoint::get,
 };
 
 const REFRESH_SECONDS: u32 = 15;
@@ -34,8 +34,8 @@ async fn show(v: Visit, State(app): Shared) -> Answer<Response> {
     }
     let mut needs = Needs::default();
     let panels = html! {
-        @if v.shows(Half::Money) { (money::panels(&mut needs, &v, &app).await?) }
-        @if v.shows(Half::Collection) { (collection::panels(&mut needs, &v, &app).await?) }
+        @if v.shows(Area::Money) { (money::panels(&mut needs, &v, &app).await?) }
+        @if v.shows(Area::Collection) { (collection::panels(&mut needs, &v, &app).await?) }
     };
     let screen = Screen { refresh_seconds: Some(REFRESH_SECONDS), ..first.screen() };
     Ok(v.page(screen, html! { (needs.list(&v)) (panels) }).into_response())

@@ -1,5 +1,5 @@
-//! The dashboard's half on money. It reads the bonus figures and the audit as the sweeper last left
-//! them, since working those out takes seconds.
+//! The money section of the dashboard. It shows the bonus figures and the audit that the sweeper
+//! last stored, because computing them takes seconds.
 
 use chrono::{TimeDelta, Utc};
 use makegood_core::Result;
@@ -141,7 +141,7 @@ fn findings(v: &Visit, audit: &AuditReport) -> Markup {
     panel("audit", v.t("Audit findings", "감사 결과"), when, rows.finish())
 }
 
-/// The failed jobs are counted afresh, so that this page gives one figure for them.
+/// Uses the live count of failed jobs, so that it matches the rest of the page.
 fn bonuses(v: &Visit, figures: Option<&Figures>, failed: i64) -> Markup {
     let title = v.t("Bonuses", "보너스");
     let Some(figures) = figures else {

@@ -1,5 +1,5 @@
-//! The list of what will not mend itself, the most urgent first. Each line leads to where it is put
-//! right.
+//! The dashboard's list of problems that need a person, the most urgent first. Each links to the
+//! page where it can be fixed.
 
 use std::cmp::Reverse;
 
@@ -23,7 +23,7 @@ struct Need {
 pub struct Needs(Vec<Need>);
 
 impl Needs {
-    /// With no figure, there is no need.
+    /// Adds a problem to the list, unless its count is zero.
     pub fn add(
         &mut self,
         tone: Tone,

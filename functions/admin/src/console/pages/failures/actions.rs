@@ -15,8 +15,8 @@ use serde::Deserialize;
 use super::view::View;
 use crate::{
     App, Shared,
-    caller::Operator,
-    console::{Done, Form, Query, Section, Typed, Visit, language::say, parts::runs},
+    caller::{May, op},
+    console::{Done, Form, FormData, Query, Section, Visit, language::say, parts::runs},
 };
 
 #[derive(Deserialize)]
@@ -37,10 +37,10 @@ pub struct Pasted {
 
 pub async fn recollect(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::StartRun>,
     State(app): Shared,
     Query(view): Query<View>,
-    form: Typed,
+    form: FormData,
 ) -> Answer<Done> {
     let Selection {
         ids,
@@ -69,7 +69,7 @@ pub async fn recollect(
 
 pub async fn recollect_keys(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::StartRun>,
     State(app): Shared,
     Form(pasted): Form<Pasted>,
 ) -> Answer<Done> {
@@ -83,10 +83,10 @@ pub async fn recollect_keys(
 
 pub async fn resolve(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::ResolveRecords>,
     State(app): Shared,
     Query(view): Query<View>,
-    form: Typed,
+    form: FormData,
 ) -> Answer<Done> {
     let selection = chosen(&form, &view, &app.collection).await?;
     let n = app.collection.resolve(&actor, &selection).await?.changed;
@@ -95,10 +95,10 @@ pub async fn resolve(
 
 pub async fn reset(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::ResetRetries>,
     State(app): Shared,
     Query(view): Query<View>,
-    form: Typed,
+    form: FormData,
 ) -> Answer<Done> {
     let selection = chosen(&form, &view, &app.collection).await?;
     let n = app.collection.reset_retry(&actor, &selection).await?.changed;
@@ -121,7 +121,7 @@ async fn launch(
     Ok(runs::open(v, Section::Recollections, app.collection.launch(actor, job, query, body).await?))
 }
 
-async fn chosen(form: &Typed, view: &View, collection: &Collection) -> Result<Selection> {
+async fn chosen(form: &FormData, view: &View, collection: &Collection) -> Result<Selection> {
     let reason = form.get("reason").map(String::from);
     if form.get("rows") != Some("all") {
         return Ok(Selection { ids: Some(form.ids("rows")?), reason, ..Selection::default() });

@@ -12,9 +12,9 @@ use maud::{Markup, html};
 use super::view::View;
 use crate::{
     Shared,
-    caller::Operator,
+    caller::{May, Operation, op},
     console::{
-        Drawn, Query, Visit,
+        Fragment, Query, Visit,
         language::say,
         parts::runs::source_name,
         view::{blocked, drawn, hidden, number},
@@ -32,17 +32,17 @@ pub struct Offer<'a> {
 
 pub fn for_rows(v: &Visit, shown: &[FailedRecord], offer: &Offer) -> Markup {
     let has_open = shown.iter().any(|record| record.status == FailureStatus::Failed);
-    let action = |verb, label, question: &str, effect| {
+    let action = |(operation, verb), label, question: &str, effect| {
         let body =
             html! { p { (effect) } (drawn(&(offer.address)(COUNT))) (v.reason_field(false)) };
-        v.action(label, (offer.address)(&format!("/console/failed-records/{verb}")))
+        v.action(operation, label, (offer.address)(&format!("/console/failed-records/{verb}")))
             .asking(question, body)
     };
     html! {
         @if has_open {
             @if offer.over_limit || shown.iter().any(FailedRecord::needs_reset) {
                 (action(
-                    "reset",
+                    (Operation::ResetRetries, "reset"),
                     v.t("Reset count", "재시도 초기화"),
                     v.t("Reset the retry count?", "재시도 횟수를 초기화할까요?"),
                     v.t(
@@ -52,7 +52,7 @@ pub fn for_rows(v: &Visit, shown: &[FailedRecord], offer: &Offer) -> Markup {
                 ))
             }
             (action(
-                "resolve",
+                (Operation::ResolveRecords, "resolve"),
                 v.t("Resolve", "일괄 RESOLVED"),
                 v.t("Give up on these records?", "수집을 포기하고 해결 처리할까요?"),
                 v.t(
@@ -61,7 +61,7 @@ pub fn for_rows(v: &Visit, shown: &[FailedRecord], offer: &Offer) -> Markup {
                 ),
             ).danger())
             (action(
-                "recollect",
+                (Operation::StartRun, "recollect"),
                 v.t("Recollect", "실패 건 재수집"),
                 v.t("Recollect these records?", "실패 건을 재수집할까요?"),
                 v.t(
@@ -73,18 +73,18 @@ pub fn for_rows(v: &Visit, shown: &[FailedRecord], offer: &Offer) -> Markup {
     }
 }
 
-/// The script gives the first choice the ticked ids and their number. "All" is never chosen for the
-/// operator, and reaches no row that fails after this count.
+/// Offers a choice between the ticked rows, which the script fills in, and all rows. "All" is never
+/// preselected, and excludes rows that fail after this count.
 pub async fn which_rows(
     v: Visit,
-    _: Operator,
+    _: May<op::StartRun>,
     State(app): Shared,
     Query(view): Query<View>,
-) -> Answer<Drawn> {
+) -> Answer<Fragment> {
     let filter = view.open(&app.collection);
     let matching = app.collection.count_failures(&filter).await?;
     let Some(last_failed_at) = matching.last_failed_at else {
-        return Ok(Drawn(blocked(
+        return Ok(Fragment(blocked(
             v.t("None of these is failing now.", "미해결 건이 더는 없습니다."),
         )));
     };
@@ -94,8 +94,8 @@ pub async fn which_rows(
     let typed = ["stepExecutionId", "recordKey", "cause", "failedFrom", "failedTo"];
     filters.extend(typed.map(|name| (v.label(name), v.parameter(name))));
     let n = number(matching.rows);
-    Ok(Drawn(html! {
-        (v.in_force(&filters))
+    Ok(Fragment(html! {
+        (v.applied_filters(&filters))
         (hidden("failedBy", last_failed_at.to_rfc3339()))
         fieldset aria-label=(v.label("rows")) {
             label.check {
@@ -127,6 +127,10 @@ pub fn for_pasting(v: &Visit, job: &CollectionJob) -> Markup {
         (v.checkbox("force", v.t("Store even an older version", "이전 버전이어도 저장")))
         (v.reason_field(false))
     };
-    let action = v.action(v.t("Recollect keys", "키 입력 재수집"), "/console/failed-records/keys");
+    let action = v.action(
+        Operation::StartRun,
+        v.t("Recollect keys", "키 입력 재수집"),
+        "/console/failed-records/keys",
+    );
     html! { (action.asking(v.t("Paste keys to recollect", "재수집할 키를 붙여 넣으세요"), body)) }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::console::{Visit, parts::runs::chosen_job};
 
-/// The rows in view, which are also what an action on "all" takes.
+/// The filter for the rows shown. An action on "all" uses the same filter.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct View {
@@ -35,7 +35,7 @@ enum Show {
 }
 
 impl View {
-    /// The rows in view that an action can take.
+    /// The same filter, limited to open failures.
     pub fn open(&self, collection: &Collection) -> FailureFilter {
         FailureFilter { status: Some(FailureStatus::Failed), ..self.filter(collection) }
     }
@@ -43,7 +43,7 @@ impl View {
     pub fn filter(&self, collection: &Collection) -> FailureFilter {
         let job = chosen_job(collection, &self.job_name);
         let source = collection.sources().iter().find(|source| source.job_name == job);
-        // So that `IMO 9074729` finds what it would recollect.
+        // Normalize the key as a recollection would, so that `IMO 9074729` finds its record.
         let read = |typed: &String| match source.map(|it| it.key_format.read(typed)).as_deref() {
             Some([reading]) if reading.problem.is_none() => reading.key.clone(),
             _ => typed.trim().into(),

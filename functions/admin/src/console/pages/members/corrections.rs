@@ -1,4 +1,4 @@
-//! Putting a member's balance right: from a payment where there is one, and otherwise by hand.
+//! Correcting a member's balance, by completing a payment or by a manual adjustment.
 
 use axum::extract::State;
 use makegood_money::{
@@ -14,9 +14,9 @@ use serde::Deserialize;
 
 use crate::{
     Shared,
-    caller::{Caller, Right, Supporter},
+    caller::{May, Operation, op},
     console::{
-        Done, Drawn, Form, Section, Visit,
+        Done, Form, Fragment, Section, Visit,
         language::say,
         view::{drawn, fact, hidden, number, once, signed, tick},
     },
@@ -47,7 +47,7 @@ impl Change {
 
 pub async fn complete(
     v: Visit,
-    Supporter(actor): Supporter,
+    actor: May<op::ApplyPayment>,
     State(app): Shared,
     Form(missing): Form<MissingPayment>,
 ) -> Answer<Done> {
@@ -58,7 +58,7 @@ pub async fn complete(
 
 pub async fn check(
     v: Visit,
-    Supporter(actor): Supporter,
+    actor: May<op::ApplyPayment>,
     State(app): Shared,
     Path(id): Path<ChargeId>,
 ) -> Answer<Done> {
@@ -78,8 +78,7 @@ pub async fn check(
 
 pub async fn adjust(
     v: Visit,
-    _: Supporter,
-    caller: Caller,
+    May { caller, .. }: May<op::AdjustBalance>,
     State(app): Shared,
     Form(change): Form<Change>,
 ) -> Answer<Done> {
@@ -92,20 +91,19 @@ pub async fn adjust(
 
 pub async fn summary(
     v: Visit,
-    Supporter(actor): Supporter,
-    caller: Caller,
+    May { caller, .. }: May<op::AdjustBalance>,
     State(app): Shared,
     Form(change): Form<Change>,
-) -> Answer<Drawn> {
+) -> Answer<Fragment> {
     let held = member::get(&app.db, &change.member_id).await?;
     let held = if change.account == Account::Paid { held.paid_cans } else { held.bonus_cans };
-    let discretion = app.discretion_of(&caller).filter(|_| !change.takes);
-    Ok(Drawn(html! {
+    let support_limit = app.support_limit_of(&caller).filter(|_| !change.takes);
+    Ok(Fragment(html! {
         dl.facts {
             (fact(v.name(change.account), number(held)))
             (fact(v.t("Change", "변동"), html! { strong { (signed(change.signed_cans())) } }))
-            @if let Some(discretion) = discretion {
-                @let left = discretion.left(&app.db, &actor).await?;
+            @if let Some(support_limit) = support_limit {
+                @let left = support_limit.left(&app.db, &caller.actor).await?;
                 (fact(v.t("You may still add today", "오늘 남은 지급 한도"), number(left)))
             }
         }
@@ -127,8 +125,9 @@ pub fn adjust_button(v: &Visit, id: &MemberId) -> Markup {
         (drawn("/console/members/adjust/summary"))
     };
     let question = say!(v, "Adjust the balance of {id}?", "{id} 회원의 잔액을 조정할까요?");
-    let action = v.action(v.t("Adjust", "잔액 조정"), "/console/members/adjust");
-    action.needing(Right::Support).asking(question, body).render()
+    let action =
+        v.action(Operation::AdjustBalance, v.t("Adjust", "잔액 조정"), "/console/members/adjust");
+    action.asking(question, body).render()
 }
 
 pub fn check_button(v: &Visit, charge: &Charge) -> Markup {
@@ -138,12 +137,15 @@ pub fn check_button(v: &Visit, charge: &Charge) -> Markup {
     );
     let question =
         v.t("Check this top-up with its provider?", "이 충전을 결제사에 다시 확인할까요?");
-    let action =
-        v.action(v.t("Check", "재확인"), format!("/console/charges/{}/check", charge.charge_id));
-    action.needing(Right::Support).asking(question, html! { p { (effect) } }).render()
+    let action = v.action(
+        Operation::ApplyPayment,
+        v.t("Check", "재확인"),
+        format!("/console/charges/{}/check", charge.charge_id),
+    );
+    action.asking(question, html! { p { (effect) } }).render()
 }
 
-/// True of a payment that was credited before, too.
+/// The success message. It also fits a payment that had already been credited.
 fn credited(v: &Visit, charge: &Charge) -> String {
     let (member, cans) = (&charge.member_id, number(charge.cans - charge.refunded_cans));
     say!(

@@ -1,15 +1,12 @@
-//! A member's wallet and history, found by whatever they quoted to support.
+//! The member page: search by any id, then the member's wallet and history.
 
 mod corrections;
+mod limits;
 mod refunds;
-mod standing;
 mod top_ups;
 mod wallet;
 
-use axum::{
-    extract::State,
-    routing::{get, post},
-};
+use axum::extract::State;
 use makegood_core::Result;
 use makegood_money::{
     MemberId, charge,
@@ -26,6 +23,7 @@ use crate::{
         parts::completion::{self, Known},
         view::{empty, panel},
     },
+    endpoint::{get, post},
 };
 
 const ROWS: u32 = 20;
@@ -36,11 +34,12 @@ pub fn routes() -> Routes {
         .route(completion::PATH, post(corrections::complete))
         .route("/console/members/adjust", post(corrections::adjust))
         .route("/console/members/adjust/summary", post(corrections::summary))
-        .route(standing::BLOCK, post(standing::block))
-        .route(standing::LIMIT, post(standing::limit))
+        .route(limits::BLOCK, post(limits::block))
+        .route(limits::LIMIT, post(limits::limit))
         .route("/console/charges/{id}/check", post(corrections::check))
         .route("/console/charges/{id}/refund", post(refunds::refund))
         .route("/console/charges/{id}/refund/quote", post(refunds::quote))
+        .route("/console/charges/{id}/refunded", post(refunds::record))
         .route("/console/refunds/{id}/resolve", post(refunds::resolve))
 }
 
@@ -100,10 +99,10 @@ async fn of_member(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
     let limits = support::standing::get(&app.db, &app.top_ups.allowance, id).await?;
     let tools = html! {
         (corrections::adjust_button(v, id))
-        (standing::limit_button(v, app, &limits).await?)
-        (standing::block_button(v, &limits))
+        (limits::limit_button(v, app, &limits).await?)
+        (limits::block_button(v, &limits))
     };
-    let summary = html! { (standing::warning(v, &limits)) (wallet::summary(v, &holdings, standing::facts(v, &limits))) };
+    let summary = html! { (limits::warning(v, &limits)) (wallet::summary(v, &holdings, limits::facts(v, &limits))) };
     Ok(html! {
         (panel("wallet", id.as_str(), tools, summary))
         (top_ups::waiting(v, app, "waiting", v.t("Payments that wait", "대기 중인 결제"), &waiting).await?)

@@ -9,7 +9,7 @@ use makegood_money::{
         RefundStatus,
         list::{self, RefundFilter},
     },
-    top_up::{RefundOrder, RefundResolution},
+    top_up::{RefundOrder, RefundResolution, RefundedElsewhere},
     wallet::IdempotencyKey,
 };
 use makegood_providers::BankAccount;
@@ -21,9 +21,9 @@ use serde::Deserialize;
 use super::ROWS;
 use crate::{
     App, Shared,
-    caller::{Caller, Operator, Right, Supporter},
+    caller::{May, Operation, Right, op},
     console::{
-        Done, Drawn, Form, Visit,
+        Done, Form, Fragment, Visit,
         language::say,
         parts::refunds,
         view::{Tone, blocked, callout, drawn, fact, hidden, money, number, once, panel, tick},
@@ -37,9 +37,9 @@ pub struct Fields {
     key: IdempotencyKey,
     #[serde(default)]
     reason: String,
-    /// In place of the quote.
+    /// An amount to refund instead of the quoted one.
     amount: Option<Decimal>,
-    /// As the dialog showed it, so that a quote which has risen since is not what goes back.
+    /// The quote that the dialog showed. This amount is refunded even if the quote has since risen.
     quoted: Option<Decimal>,
     #[serde(default)]
     allow_debt: bool,
@@ -78,17 +78,46 @@ pub fn button(v: &Visit, charge: &Charge) -> Markup {
     };
     let question =
         say!(v, "Refund this top-up to {member}?", "{member} 회원의 이 충전을 환불할까요?");
-    html! { (v.action(v.t("Refund", "환불"), path).needing(Right::Support).danger().asking(question, body)) }
+    html! {
+        (v.action(Operation::RefundCharge, v.t("Refund", "환불"), path).danger().asking(question, body))
+        (record_button(v, &charge.charge_id))
+    }
+}
+
+fn record_button(v: &Visit, id: &ChargeId) -> Markup {
+    let effect = v.t(
+        "Use this for a refund that the provider will not report. It takes the cans back, and sends no money.",
+        "결제사가 알려 주지 않는 환불을 기록합니다. 캔을 회수하며, 환불금은 지급하지 않습니다.",
+    );
+    let body = html! { p { (effect) } (v.field("total").required()) (v.reason_field(true)) };
+    let label = v.t("Record an outside refund", "외부 환불 기록");
+    let action =
+        v.action(Operation::RecordRefund, label, format!("/console/charges/{id}/refunded"));
+    html! { (action.danger().asking(label, body)) }
+}
+
+pub async fn record(
+    v: Visit,
+    actor: May<op::RecordRefund>,
+    State(app): Shared,
+    Path(id): Path<ChargeId>,
+    Form(refund): Form<RefundedElsewhere>,
+) -> Answer<Done> {
+    let cans = number(app.top_ups.record_refund(&actor, &id, &refund).await?.refunded_cans);
+    Ok(Done::here(say!(
+        v,
+        "Cans refunded from this top-up so far: {cans}.",
+        "이 충전의 누적 환불은 {cans}캔입니다."
+    )))
 }
 
 pub async fn quote(
     v: Visit,
-    _: Supporter,
-    caller: Caller,
+    May { caller, .. }: May<op::RefundCharge>,
     State(app): Shared,
     Path(id): Path<ChargeId>,
     Form(fields): Form<Fields>,
-) -> Answer<Drawn> {
+) -> Answer<Fragment> {
     let quote = app.top_ups.quote_refund(&id).await?;
     let price = |amount| money(&Price::new(amount, quote.price.currency.clone()));
     let (amount, days) = (fields.amount.unwrap_or(quote.price.amount), quote.age_days);
@@ -105,7 +134,7 @@ pub async fn quote(
         refund_account: None,
     };
     caller.require(right_to_refund(&order))?;
-    Ok(Drawn(html! {
+    Ok(Fragment(html! {
         (hidden("quoted", quote.price.amount))
         dl.facts {
             (fact(v.t("The unused part", "미사용분"), money(&quote.price)))
@@ -137,8 +166,7 @@ pub async fn quote(
 
 pub async fn refund(
     v: Visit,
-    _: Supporter,
-    caller: Caller,
+    May { caller, .. }: May<op::RefundCharge>,
     State(app): Shared,
     Path(id): Path<ChargeId>,
     Form(fields): Form<Fields>,
@@ -177,7 +205,7 @@ pub async fn refund(
 
 pub async fn resolve(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::ResolveRefund>,
     State(app): Shared,
     Path(id): Path<i64>,
     Form(resolution): Form<RefundResolution>,
@@ -195,7 +223,7 @@ pub async fn resolve(
     }))
 }
 
-/// Nothing at all for a member who has had none.
+/// The panel of a member's refunds. It is empty if there are none.
 pub async fn of_member(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
     let filter = RefundFilter { member_id: Some(id.clone()), ..RefundFilter::default() };
     let page = list::list(&app.db, &filter, &v.paging("refunds", ROWS)).await?;

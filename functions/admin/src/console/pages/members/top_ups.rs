@@ -42,7 +42,7 @@ pub fn table(v: &Visit, top_ups: &[TopUp]) -> Markup {
         .finish()
 }
 
-/// Nothing at all where no payment waits.
+/// The panel of payments that wait to be credited. It is empty if there are none.
 pub async fn waiting(
     v: &Visit,
     app: &App,

@@ -1,5 +1,5 @@
-//! A backfill: its preview, a second look when it is confirmed, and then as many rounds as it takes.
-//! Together they pay no more than the preview counted.
+//! The backfill dialog. It shows a preview, checks it again on confirmation, and then pays in
+//! several requests. The total never exceeds what the preview showed.
 
 use axum::extract::State;
 use makegood_core::{Error, time::DateTime};
@@ -11,19 +11,19 @@ use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, Render, html};
 use serde::Deserialize;
 
-use super::standing::{address, rate};
+use super::status::{address, rate};
 use crate::{
     Shared,
-    caller::{Marketer, Right},
+    caller::{May, Operation, op},
     console::{
-        self, Done, Drawn, Query, Typed, Visit,
+        self, Done, FormData, Fragment, Query, Visit,
         language::say,
         view::{Tone, blocked, callout, drawn, fact, hidden, number},
     },
     reply_deadline,
 };
 
-/// What the rounds so far have done. It travels in the address of the next.
+/// The totals so far. They are passed in the URL of the next request.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Progress {
@@ -39,23 +39,22 @@ pub fn button(v: &Visit, promotion: &Promotion) -> Markup {
         v.t("Top-ups since (blank for its start)", "이 시각 이후의 충전 (비우면 시작 시각)");
     let body = html! { (v.field("since").labelled(since)) (drawn(&format!("{path}/preview"))) };
     let question = v.t("Pay the missed bonuses?", "누락된 보너스를 지급할까요?");
-    v.action(v.t("Backfill", "소급 지급"), path)
-        .needing(Right::Promote)
+    v.action(Operation::Backfill, v.t("Backfill", "소급 지급"), path)
         .asking(question, body)
         .render()
 }
 
 pub async fn preview(
     v: Visit,
-    _: Marketer,
+    _: May<op::Backfill>,
     State(app): Shared,
     Path(id): Path<i64>,
-    form: Typed,
-) -> Answer<Drawn> {
+    form: FormData,
+) -> Answer<Fragment> {
     let since = v.typed_time(&form, "since", None)?;
     let found = backfill::preview(&app.db, id, since, reply_deadline()).await?;
     let figure = |count| format!("{}{}", number(count), if found.more { "+" } else { "" });
-    Ok(Drawn(html! {
+    Ok(Fragment(html! {
         (hidden("charges", found.charges)) (hidden("cans", found.cans))
         dl.facts {
             (fact(v.t("Top-ups to pay", "지급할 충전"), html! { strong { (figure(found.charges)) } }))
@@ -85,10 +84,10 @@ pub async fn preview(
 
 pub async fn begin(
     v: Visit,
-    _: Marketer,
+    _: May<op::Backfill>,
     State(app): Shared,
     Path(id): Path<i64>,
-    form: Typed,
+    form: FormData,
 ) -> Answer<Done> {
     let (Confirmed { charges, cans }, since) = (form.read()?, v.typed_time(&form, "since", None)?);
     if form.get("isPartial").is_none() {
@@ -104,11 +103,11 @@ pub async fn begin(
 
 pub async fn pay(
     v: Visit,
-    Marketer(actor): Marketer,
+    actor: May<op::Backfill>,
     State(app): Shared,
     Path(id): Path<i64>,
     Query(before): Query<Progress>,
-    form: Typed,
+    form: FormData,
 ) -> Answer<Done> {
     let counted: Confirmed = form.read()?;
     let left = counted.less(before.paid.saturating_add(before.failed), before.spent);
@@ -122,7 +121,7 @@ pub async fn pay(
         failed: before.failed.saturating_add(failed),
         spent: before.spent.saturating_add(cans),
     };
-    // A member who stays busy must not keep the dialog going for ever.
+    // Stop if this request made no progress, or a locked wallet could keep the dialog running.
     if next_from.is_some() && (charges > 0 || next_from != since) {
         return Ok(go_on(&v, id, &progress, counted.charges));
     }

@@ -17,12 +17,12 @@ use maud::html;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{form, standing::address};
+use super::{form, status::address};
 use crate::{
     App, Shared,
-    caller::Marketer,
+    caller::{May, op},
     console::{
-        Done, Drawn, Form, Typed, Visit,
+        Done, Form, FormData, Fragment, Visit,
         language::say,
         view::{blocked, number},
     },
@@ -40,9 +40,9 @@ pub struct Switch {
 
 pub async fn create(
     v: Visit,
-    Marketer(actor): Marketer,
+    actor: May<op::CreatePromotion>,
     State(app): Shared,
-    form: Typed,
+    form: FormData,
 ) -> Answer<Done> {
     let (terms, Keyed { key }) = (form::terms(&v, &form, None)?, form.read()?);
     let created = promotion::create(&app.db, &actor, &terms, Some(&key)).await?;
@@ -51,10 +51,10 @@ pub async fn create(
 
 pub async fn change(
     v: Visit,
-    Marketer(actor): Marketer,
+    actor: May<op::ChangePromotion>,
     State(app): Shared,
     Path(id): Path<i64>,
-    form: Typed,
+    form: FormData,
 ) -> Answer<Done> {
     let terms = form::terms(&v, &form, Some(&promotion::get(&app.db, id).await?))?;
     promotion::change(&app.db, &actor, id, &terms).await?;
@@ -63,7 +63,7 @@ pub async fn change(
 
 pub async fn switch(
     v: Visit,
-    Marketer(actor): Marketer,
+    actor: May<op::ChangePromotion>,
     State(app): Shared,
     Path(id): Path<i64>,
     Form(Switch { active }): Form<Switch>,
@@ -75,15 +75,19 @@ pub async fn switch(
     }))
 }
 
-pub async fn count_audience(v: Visit, _: Marketer, Body(csv): Body<MAX_BYTES>) -> Answer<Drawn> {
+pub async fn count_audience(
+    v: Visit,
+    _: May<op::ChangePromotion>,
+    Body(csv): Body<MAX_BYTES>,
+) -> Answer<Fragment> {
     if csv.is_empty() {
-        return Ok(Drawn(blocked(
+        return Ok(Fragment(blocked(
             v.t("Choose a file that has rows.", "내용이 있는 파일을 고르세요."),
         )));
     }
     let members = audience::read(&csv)?;
     let n = number(members.len() as i64);
-    Ok(Drawn(html! { p.keys {
+    Ok(Fragment(html! { p.keys {
         strong { (say!(v, "Members in this file: {n}.", "이 파일의 회원은 {n}명입니다.")) } br;
         @for id in members.iter().take(5) { code { (id) } " " }
     } }))
@@ -91,7 +95,7 @@ pub async fn count_audience(v: Visit, _: Marketer, Body(csv): Body<MAX_BYTES>) -
 
 pub async fn replace_audience(
     v: Visit,
-    Marketer(actor): Marketer,
+    actor: May<op::ChangePromotion>,
     State(app): Shared,
     Path(id): Path<i64>,
     Body(csv): Body<MAX_BYTES>,
@@ -102,7 +106,7 @@ pub async fn replace_audience(
 
 pub async fn remove_audience(
     v: Visit,
-    Marketer(actor): Marketer,
+    actor: May<op::ChangePromotion>,
     State(app): Shared,
     Path(id): Path<i64>,
 ) -> Answer<Done> {

@@ -11,11 +11,11 @@ use maud::{Markup, Render, html};
 
 use super::{
     backfill, form,
-    standing::{Shown, address},
+    status::{PromotionView, address},
 };
 use crate::{
     App, Shared,
-    caller::Right,
+    caller::Operation,
     console::{
         Visit,
         language::say,
@@ -24,7 +24,7 @@ use crate::{
 };
 
 pub async fn show(v: Visit, State(app): Shared, Path(id): Path<i64>) -> Answer<Html<String>> {
-    let shown = Shown::from(promotion::get_with_cap(&app.db, id).await?);
+    let shown = PromotionView::from(promotion::get_with_cap(&app.db, id).await?);
     let promotion = &shown.promotion;
     let missed = v.t(
         "A backfill pays this bonus to top-ups that would have earned it and got none, as when it was switched on late.",
@@ -36,14 +36,14 @@ pub async fn show(v: Visit, State(app): Shared, Path(id): Path<i64>) -> Answer<H
         (shown.tabs(&v))
         (panel("terms", v.t("Terms", "조건"), change, terms(&v, &shown)))
         (audience_panel(&v, promotion, &who))
-        @if v.may(Right::Promote) {
+        @if v.may(Operation::Backfill) {
             (panel("backfill", v.t("Missed bonuses", "누락된 보너스"), backfill::button(&v, promotion), html! { p.padded { (missed) } }))
         }
     };
     Ok(v.page(Screen { tools: switch(&v, promotion, &who), ..shown.screen(&v) }, body))
 }
 
-fn terms(v: &Visit, shown: &Shown) -> Markup {
+fn terms(v: &Visit, shown: &PromotionView) -> Markup {
     let it = &shown.promotion;
     let or = |value: Option<String>, absent: &str| value.unwrap_or_else(|| absent.into());
     let (all, no_limit) = (v.t("All", "전체"), v.t("No limit", "제한 없음"));
@@ -94,8 +94,9 @@ fn switch(v: &Visit, promotion: &Promotion, who: &str) -> Markup {
         dl.facts { (fact(v.t("Audience", "대상 회원"), who)) }
         (hidden("active", !promotion.active))
     };
-    let action = v.action(label, format!("{}/switch", address(promotion.id)));
-    action.needing(Right::Promote).asking(question, body).render()
+    let action =
+        v.action(Operation::ChangePromotion, label, format!("{}/switch", address(promotion.id)));
+    action.asking(question, body).render()
 }
 
 async fn audience_in_words(v: &Visit, app: &App, promotion: &Promotion) -> Result<String> {
@@ -120,12 +121,12 @@ fn audience_panel(v: &Visit, promotion: &Promotion, who: &str) -> Markup {
     };
     let tools = html! {
         @if promotion.audience_id.is_some() || promotion.awaits_audience {
-            (v.action(v.t("Open to all", "명단 해제"), format!("{path}/remove")).needing(Right::Promote).danger().asking(
+            (v.action(Operation::ChangePromotion, v.t("Open to all", "명단 해제"), format!("{path}/remove")).danger().asking(
                 v.t("Open it to every member?", "모든 회원을 대상으로 할까요?"),
                 html! { p { (v.t("Members who are not on the list will earn it too.", "명단에 없는 회원에게도 적용됩니다.")) } },
             ))
         }
-        (v.action(v.t("Upload a list", "명단 올리기"), &*path).needing(Right::Promote)
+        (v.action(Operation::ChangePromotion, v.t("Upload a list", "명단 올리기"), &*path)
             .asking(v.t("Limit it to these members?", "이 회원들로 대상을 한정할까요?"), upload))
     };
     panel("audience", v.t("Audience", "대상 회원"), tools, html! { p.padded { (who) } })

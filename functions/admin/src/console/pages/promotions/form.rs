@@ -15,19 +15,19 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::standing::address;
+use super::status::address;
 use crate::{
     App, Shared,
-    caller::{Marketer, Right},
+    caller::{May, Operation, op},
     console::{
-        Drawn, Section, Typed, Visit,
+        FormData, Fragment, Section, Visit,
         view::{Table, blocked, drawn, number, once, only_edits, or_dash, signed, tick},
     },
 };
 
 pub const BONUSES: &str = "/console/promotions/bonuses";
 
-/// A blank one becomes null, which takes a limit away.
+/// A blank field becomes null, which removes the limit.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Fields {
@@ -45,8 +45,9 @@ struct Fields {
     priority: i32,
 }
 
-/// The switch is not part of a change, so that a form left open cannot undo an emergency stop.
-pub fn terms(v: &Visit, form: &Typed, before: Option<&Promotion>) -> Result<PromotionTerms> {
+/// Reads the terms from the form. An edit never sets `active`, so a form left open cannot switch a
+/// stopped promotion back on.
+pub fn terms(v: &Visit, form: &FormData, before: Option<&Promotion>) -> Result<PromotionTerms> {
     let mut terms = json!(form.read::<Fields>()?);
     if form.get("bonusPercent").or(form.get("bonusCans")).is_none() {
         return Err(Error::malformed("bonusPercent or bonusCans is required"));
@@ -64,7 +65,7 @@ pub fn terms(v: &Visit, form: &Typed, before: Option<&Promotion>) -> Result<Prom
         terms["awaitsAudience"] = json!(form.get("awaitsAudience").is_some());
     }
     if let Some(terms) = terms.as_object_mut().filter(|_| before.is_some()) {
-        // The two are one choice.
+        // A bonus is either a percentage or a number of cans, so the two fields change together.
         let bonus = ["bonusPercent", "bonusCans"];
         terms.retain(|name, _| match bonus.contains(&name.as_str()) {
             true => bonus.iter().any(|name| form.is_edited(name)),
@@ -74,14 +75,19 @@ pub fn terms(v: &Visit, form: &Typed, before: Option<&Promotion>) -> Result<Prom
     serde_json::from_value(terms).map_err(|why| Error::malformed(why.to_string()))
 }
 
-/// A form that is half typed is no failure, so what it lacks is said quietly.
-pub async fn bonuses(v: Visit, _: Marketer, State(app): Shared, mut form: Typed) -> Answer<Drawn> {
+/// Shows each product's bonus. An incomplete form gets a hint instead of an error.
+pub async fn bonuses(
+    v: Visit,
+    _: May<op::ChangePromotion>,
+    State(app): Shared,
+    mut form: FormData,
+) -> Answer<Fragment> {
     form.0.retain(|(name, _)| name != "title");
     form.0.push(("title".into(), "Untitled".into()));
     let products = product::list(&app.db, &Paging::first(MAX_LIMIT)).await?.items;
     let rows = match terms(&v, &form, None).and_then(|terms| draft::bonuses(&terms, &products)) {
         Ok(rows) => rows,
-        Err(error) => return Ok(Drawn(blocked(v.cause(&Problem::from(error))))),
+        Err(error) => return Ok(Fragment(blocked(v.cause(&Problem::from(error))))),
     };
     let table = Table::of(&rows)
         .prose(v.t("Product", "상품"), |(product, _)| product.product_id.as_str())
@@ -92,11 +98,11 @@ pub async fn bonuses(v: Visit, _: Marketer, State(app): Shared, mut form: Typed)
         .figures(v.t("In all", "합계"), |(product, bonus)| {
             number(product.cans + bonus.unwrap_or(0))
         });
-    Ok(Drawn(html! { div.panel #bonuses { (table.finish()) } }))
+    Ok(Fragment(html! { div.panel #bonuses { (table.finish()) } }))
 }
 
 pub async fn button(v: &Visit, app: &App, before: Option<&Promotion>) -> Result<Markup> {
-    if !v.may(Right::Promote) {
+    if !v.may(Operation::ChangePromotion) {
         return Ok(html! {});
     }
     let products = product::list(&app.db, &Paging::first(MAX_LIMIT)).await?.items;
@@ -106,13 +112,21 @@ pub async fn button(v: &Visit, app: &App, before: Option<&Promotion>) -> Result<
     ids.dedup();
     let body = fields(v, before, &ids);
     let action = match before {
-        None => {
-            v.action(v.t("New promotion", "프로모션 만들기"), Section::Promotions.path()).primary()
-        }
-        Some(promotion) => v.action(v.t("Change the terms", "조건 변경"), address(promotion.id)),
+        None => v
+            .action(
+                Operation::CreatePromotion,
+                v.t("New promotion", "프로모션 만들기"),
+                Section::Promotions.path(),
+            )
+            .primary(),
+        Some(promotion) => v.action(
+            Operation::ChangePromotion,
+            v.t("Change the terms", "조건 변경"),
+            address(promotion.id),
+        ),
     };
     let question = before.map_or(v.t("A new promotion", "새 프로모션"), |it| &it.title);
-    Ok(action.needing(Right::Promote).wide().asking(question, body).render())
+    Ok(action.wide().asking(question, body).render())
 }
 
 fn fields(v: &Visit, before: Option<&Promotion>, product_ids: &[ProductId]) -> Markup {

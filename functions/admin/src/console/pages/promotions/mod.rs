@@ -5,19 +5,16 @@ mod changes;
 mod detail;
 mod form;
 mod results;
-mod standing;
+mod status;
 mod timeline;
 
-use axum::{
-    extract::State,
-    routing::{get, post},
-};
+use axum::extract::State;
 use makegood_core::page::{MAX_LIMIT, Paging};
 use makegood_money::promotion;
 use makegood_runtime::Answer;
 use maud::{Markup, html};
 
-use self::standing::Shown;
+use self::status::PromotionView;
 use super::{CURSOR, ListPage, PAGE_ROWS};
 use crate::{
     Shared,
@@ -25,13 +22,14 @@ use crate::{
         Routes, Section, Visit,
         view::{Screen, Table, or_dash, panel},
     },
+    endpoint::{get, post},
 };
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/console/promotions", get(list).post(changes::create))
+        .route("/console/promotions", get(list).merge(post(changes::create)))
         .route(form::BONUSES, post(form::bonuses))
-        .route("/console/promotions/{id}", get(detail::show).post(changes::change))
+        .route("/console/promotions/{id}", get(detail::show).merge(post(changes::change)))
         .route("/console/promotions/{id}/results", get(results::show))
         .route("/console/promotions/{id}/switch", post(changes::switch))
         .route("/console/promotions/{id}/audience", post(changes::replace_audience))
@@ -46,8 +44,8 @@ async fn list(v: Visit, State(app): Shared) -> Answer<ListPage> {
     let page = promotion::list_with_caps(&app.db, &v.paging(CURSOR, PAGE_ROWS)).await?;
     let newest = promotion::list_with_caps(&app.db, &Paging::first(MAX_LIMIT)).await?.items;
     let (status, timeline) =
-        v.or_problem(timeline::of(&v, newest.into_iter().map(Shown::from).collect()));
-    let rows = table(&v, &Vec::from_iter(page.items.iter().cloned().map(Shown::from)));
+        v.or_problem(timeline::of(&v, newest.into_iter().map(PromotionView::from).collect()));
+    let rows = table(&v, &Vec::from_iter(page.items.iter().cloned().map(PromotionView::from)));
     let nothing = v.t("There is no promotion yet.", "등록된 프로모션이 없습니다.");
     let body = html! {
         (timeline)
@@ -57,13 +55,13 @@ async fn list(v: Visit, State(app): Shared) -> Answer<ListPage> {
     Ok((status, v.page(Screen { tools, ..Section::Promotions.screen() }, body)))
 }
 
-fn table(v: &Visit, promotions: &[Shown]) -> Markup {
+fn table(v: &Visit, promotions: &[PromotionView]) -> Markup {
     Table::of(promotions)
         .prose(
             v.t("Promotion", "프로모션"),
             |shown| html! { (shown.link()) small { (shown.reach(v)) } },
         )
-        .column(v.t("Status", "상태"), |shown| v.badge(shown.standing()))
+        .column(v.t("Status", "상태"), |shown| v.badge(shown.status()))
         .figures(v.t("Bonus", "보너스"), |shown| shown.bonus(v))
         .column(v.t("Starts", "시작"), |shown| v.time(shown.promotion.starts_at))
         .column(v.t("Ends", "종료"), |shown| {

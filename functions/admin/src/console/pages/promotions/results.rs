@@ -8,7 +8,7 @@ use makegood_money::promotion::{
 use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, html};
 
-use super::standing::Shown;
+use super::status::PromotionView;
 use crate::{
     Shared,
     console::{
@@ -20,7 +20,7 @@ use crate::{
 pub async fn show(v: Visit, State(app): Shared, Path(id): Path<i64>) -> Answer<Html<String>> {
     let promotion = promotion::get(&app.db, id).await?;
     let results = results::measure(&app.db, app.zone, id).await?;
-    let (shown, total) = (Shown { promotion, cap: results.cap }, &results.total);
+    let (shown, total) = (PromotionView { promotion, cap: results.cap }, &results.total);
     let count = |name, count| card(name, number(count), Tone::Plain, None);
     let summary = html! {
         div.cards {

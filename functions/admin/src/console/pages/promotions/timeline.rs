@@ -8,14 +8,14 @@ use makegood_core::{
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::standing::{Shown, Standing};
+use super::status::{PromotionView, Status};
 use crate::console::{
     Visit,
     view::{Label, empty, panel},
 };
 
 const WEEKS: i64 = 8;
-/// Of those, how many are in the past unless the address says where to start.
+/// How many of the timeline's weeks are in the past by default.
 const WEEKS_BACK: i64 = 2;
 
 #[derive(Deserialize)]
@@ -23,7 +23,7 @@ struct Start {
     from: Option<NaiveDate>,
 }
 
-pub fn of(v: &Visit, mut promotions: Vec<Shown>) -> Result<Markup> {
+pub fn of(v: &Visit, mut promotions: Vec<PromotionView>) -> Result<Markup> {
     let first = v.query::<Start>()?.from.unwrap_or(v.today() - TimeDelta::weeks(WEEKS_BACK));
     let first = first.clamp(EARLIEST.date_naive(), LATEST.date_naive());
     let week = |place| first + TimeDelta::weeks(place);
@@ -41,7 +41,7 @@ pub fn of(v: &Visit, mut promotions: Vec<Shown>) -> Result<Markup> {
             line.now x1=(x) x2=(x) y2="100%" {}
         }
     };
-    promotions.retain(|Shown { promotion: it, .. }| {
+    promotions.retain(|PromotionView { promotion: it, .. }| {
         it.starts_at < end && it.ends_at.is_none_or(|its_end| its_end > start)
     });
     promotions.sort_by_key(|shown| shown.promotion.starts_at);
@@ -56,16 +56,16 @@ pub fn of(v: &Visit, mut promotions: Vec<Shown>) -> Result<Markup> {
             @for shown in &promotions {
                 @let (left, right) = (place(shown.promotion.starts_at), place(shown.promotion.ends_at.unwrap_or(end)));
                 span.clipped { (shown.link()) " " (shown.bonus(v)) }
-                svg role="img" aria-label=(v.name(shown.standing())) {
+                svg role="img" aria-label=(v.name(shown.status())) {
                     (grid)
-                    rect.(shown.standing().tone().class()) x=(percent(left)) width=(percent((right - left).max(5)))
-                        y="25%" height="50%" rx="4" { title { (v.name(shown.standing())) } }
+                    rect.(shown.status().tone().class()) x=(percent(left)) width=(percent((right - left).max(5)))
+                        y="25%" height="50%" rx="4" { title { (v.name(shown.status())) } }
                 }
             }
         }
         p.padded { span.badges {
-            @for standing in [Standing::Scheduled, Standing::Running, Standing::Capped, Standing::Off, Standing::Ended] {
-                (v.badge(standing))
+            @for status in [Status::Scheduled, Status::Running, Status::Capped, Status::Off, Status::Ended] {
+                (v.badge(status))
             }
         } }
     };

@@ -1,4 +1,4 @@
-//! What every report's page has: its days, the way to the others, and whether it is final.
+//! The layout that report pages share: the date range, the tabs, and whether the figures are final.
 
 use chrono::{Datelike, Months, NaiveDate};
 use makegood_core::{
@@ -27,7 +27,7 @@ struct Asked {
     to: Option<NaiveDate>,
 }
 
-/// Those in the address, or else this month.
+/// The days in the query string, or else the current month.
 pub fn days(v: &Visit) -> Result<Days> {
     let Asked { from, to } = v.query()?;
     let month = month_of(from.or(to).unwrap_or(v.today()), 0);

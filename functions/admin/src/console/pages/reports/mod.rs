@@ -6,11 +6,7 @@ mod payees;
 mod reconciliation;
 mod sales;
 
-use axum::{
-    extract::State,
-    response::Response,
-    routing::{get, post},
-};
+use axum::{extract::State, response::Response};
 use makegood_money::reports::{
     self, Days, MAX_ROWS,
     balances::{self, BalancesAt},
@@ -25,6 +21,7 @@ use crate::{
         Routes, Visit,
         parts::{downloads, gifts},
     },
+    endpoint::{get, post},
 };
 
 #[derive(Deserialize)]
@@ -44,7 +41,10 @@ pub fn routes() -> Routes {
         .route(frame::CANS, get(cans::show))
         .route(frame::PAYEES, get(payees::show))
         .route(gifts::ROWS_PAGE, get(payees::show_rows))
-        .route(frame::RECONCILIATION, get(reconciliation::show).post(reconciliation::compare))
+        .route(
+            frame::RECONCILIATION,
+            get(reconciliation::show).merge(post(reconciliation::compare)),
+        )
         .route(reconciliation::DOWNLOAD, post(reconciliation::download))
         .route("/console/reports/files/{file}", post(download))
 }

@@ -18,7 +18,7 @@ use super::frame;
 use crate::{
     App, Shared,
     console::{
-        Drawn, Visit,
+        Fragment, Visit,
         language::say,
         pages::ListPage,
         parts::{
@@ -74,7 +74,7 @@ pub async fn show(v: Visit) -> Answer<ListPage> {
     Ok(frame::page(&v, days, form, Ok(html! { div #outcome .stack aria-live="polite" {} })))
 }
 
-pub async fn compare(v: Visit, State(app): Shared, Body(csv): Body<MAX_BYTES>) -> Answer<Drawn> {
+pub async fn compare(v: Visit, State(app): Shared, Body(csv): Body<MAX_BYTES>) -> Answer<Fragment> {
     let found = find(&v, &app, &csv, &downloads::part(&v, ROWS_SHOWN)).await?;
     let totals = Table::of(&found.totals)
         .prose(v.t("Outcome", "결과"), |total| html! { (v.badge(total.outcome)) @if let Some(advice) = advice(&v, total.outcome) { small { (advice) } } })
@@ -91,7 +91,7 @@ pub async fn compare(v: Visit, State(app): Shared, Body(csv): Body<MAX_BYTES>) -
             (empty(&say!(v, "These are the first {ROWS_SHOWN}. The download has them all.", "처음 {ROWS_SHOWN}건입니다. 전체는 내려받아 확인하세요.")))
         }
     };
-    Ok(Drawn(html! {
+    Ok(Fragment(html! {
         (frame::finality(&v, &found.heading))
         @if !found.totals.is_empty() { (panel("totals", v.t("Totals", "합계"), html! {}, totals.finish())) }
         (panel("differences", v.t("Differences", "차이"), html! {}, rows))

@@ -12,7 +12,7 @@ use maud::{Markup, html};
 use super::{calls, keys, took};
 use crate::{
     App, Shared,
-    caller::Operator,
+    caller::{May, Operation, op},
     console::{
         Done, Section, Visit,
         language::say,
@@ -39,7 +39,7 @@ pub async fn recollection(
 
 pub async fn stop(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::StopRun>,
     State(app): Shared,
     Path(id): Path<i64>,
 ) -> Answer<Done> {
@@ -49,7 +49,7 @@ pub async fn stop(
 
 pub async fn resume(
     v: Visit,
-    Operator(actor): Operator,
+    actor: May<op::ResumeRun>,
     State(app): Shared,
     Path(id): Path<i64>,
 ) -> Answer<Done> {
@@ -103,9 +103,9 @@ async fn show(
 
 fn controls(v: &Visit, run: &Run) -> Markup {
     let id = run.execution_id;
-    let (verb, label, question, effect) = match run.status {
+    let ((operation, verb), label, question, effect) = match run.status {
         status if status.can_stop() => (
-            "stop",
+            (Operation::StopRun, "stop"),
             v.t("Stop", "중지"),
             say!(v, "Stop run #{id}?", "#{id} 실행을 중지할까요?"),
             v.t(
@@ -114,14 +114,14 @@ fn controls(v: &Visit, run: &Run) -> Markup {
             ),
         ),
         status if status.can_resume() => (
-            "resume",
+            (Operation::ResumeRun, "resume"),
             v.t("Resume", "재개"),
             say!(v, "Resume run #{id}?", "#{id} 실행을 재개할까요?"),
             v.t("It goes on from where it left off.", "중단된 지점부터 이어서 수집합니다."),
         ),
         _ => return html! {},
     };
-    let action = v.action(label, format!("/console/executions/{id}/{verb}"));
+    let action = v.action(operation, label, format!("/console/executions/{id}/{verb}"));
     html! { (action.primary().asking(question, html! { p { (effect) } })) }
 }
 

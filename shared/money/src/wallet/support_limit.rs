@@ -1,5 +1,5 @@
-//! How many cans one person in support may add in a day. Taking cans gives none of it back, or cans
-//! could be moved from one member to another without end.
+//! The daily limit on the cans that one member of support staff may add. Removing cans does not
+//! restore the limit, or cans could be moved between members without end.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -10,12 +10,12 @@ use makegood_core::{
 };
 
 #[derive(Clone, Copy)]
-pub struct Discretion {
+pub struct SupportLimit {
     pub daily_cans: i64,
     zone: Tz,
 }
 
-impl Discretion {
+impl SupportLimit {
     pub fn from_settings(settings: &Settings) -> Result<Self> {
         let daily_cans: u32 = settings.parsed("SUPPORT_DAILY_CANS")?.unwrap_or(0);
         Ok(Self { daily_cans: daily_cans.into(), zone: settings.zone()? })
@@ -29,8 +29,9 @@ impl Discretion {
         Ok((self.daily_cans - used.await?).max(0))
     }
 
-    /// The row's lock, which is taken after the member's, puts one person's requests in line.
-    pub(super) async fn draw(self, tx: &mut Tx, actor: &Actor, cans: i64) -> Result<()> {
+    /// Counts `cans` against today's limit, or refuses. The row lock serializes one person's
+    /// requests. It is taken after the member's lock.
+    pub(super) async fn consume(self, tx: &mut Tx, actor: &Actor, cans: i64) -> Result<()> {
         let day = self.today(tx).await?;
         let query = sqlx::query!(
             "INSERT INTO support_discretion (actor, day, cans) VALUES (?, ?, ?)

@@ -1,4 +1,4 @@
-//! A promotion with how it stands now, and the few ways in which every page shows it.
+//! A promotion's current status, and the summaries of it that several pages show.
 
 use chrono::Utc;
 use makegood_money::promotion::{CapUse, Promotion, PromotionKind, Rate};
@@ -10,13 +10,13 @@ use crate::console::{
     view::{Label, Screen, Tone, meter, number},
 };
 
-pub struct Shown {
+pub struct PromotionView {
     pub promotion: Promotion,
     pub cap: Option<CapUse>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Standing {
+pub enum Status {
     AwaitsAudience,
     Scheduled,
     Running,
@@ -25,7 +25,7 @@ pub enum Standing {
     Ended,
 }
 
-impl Label for Standing {
+impl Label for Status {
     fn label(self) -> (Tone, &'static str, &'static str) {
         match self {
             Self::AwaitsAudience => (Tone::Plain, "Waiting for its list", "명단 대기"),
@@ -58,22 +58,22 @@ pub fn rate(v: &Visit, rate: Rate) -> String {
     }
 }
 
-impl From<(Promotion, Option<CapUse>)> for Shown {
+impl From<(Promotion, Option<CapUse>)> for PromotionView {
     fn from((promotion, cap): (Promotion, Option<CapUse>)) -> Self {
         Self { promotion, cap }
     }
 }
 
-impl Shown {
-    pub fn standing(&self) -> Standing {
+impl PromotionView {
+    pub fn status(&self) -> Status {
         let (Promotion { starts_at, ends_at, active, .. }, now) = (&self.promotion, Utc::now());
         match self.cap {
-            _ if !active => Standing::Off,
-            _ if ends_at.is_some_and(|end| end <= now) => Standing::Ended,
-            _ if self.promotion.awaits_audience => Standing::AwaitsAudience,
-            Some(CapUse { reached: true, .. }) => Standing::Capped,
-            _ if *starts_at > now => Standing::Scheduled,
-            _ => Standing::Running,
+            _ if !active => Status::Off,
+            _ if ends_at.is_some_and(|end| end <= now) => Status::Ended,
+            _ if self.promotion.awaits_audience => Status::AwaitsAudience,
+            Some(CapUse { reached: true, .. }) => Status::Capped,
+            _ if *starts_at > now => Status::Scheduled,
+            _ => Status::Running,
         }
     }
 
@@ -85,7 +85,7 @@ impl Shown {
         rate(v, self.promotion.rate())
     }
 
-    /// Which top-ups earn it, and whose.
+    /// Describes which top-ups and members are eligible.
     pub fn reach(&self, v: &Visit) -> &'static str {
         let has_list = self.promotion.audience_id.is_some() || self.promotion.awaits_audience;
         match (has_list, self.promotion.kind) {
@@ -116,7 +116,7 @@ impl Shown {
     }
 
     pub fn screen(&self, v: &Visit) -> Screen<'_> {
-        let (title, badges) = (Some(&*self.promotion.title), v.badge(self.standing()));
+        let (title, badges) = (Some(&*self.promotion.title), v.badge(self.status()));
         Screen { title, badges, ..Section::Promotions.screen() }
     }
 }

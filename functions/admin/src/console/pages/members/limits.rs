@@ -17,9 +17,9 @@ use serde::Deserialize;
 
 use crate::{
     App, Shared,
-    caller::{Right, Supporter},
+    caller::{May, Operation, op},
     console::{
-        Done, Form, Typed, Visit,
+        Done, Form, FormData, Visit,
         language::say,
         view::{Tone, callout, fact, hidden, money, only_edits, tick},
     },
@@ -38,7 +38,7 @@ pub struct Fields {
 
 pub async fn block(
     v: Visit,
-    Supporter(actor): Supporter,
+    actor: May<op::LimitMember>,
     State(app): Shared,
     Form(Fields { member_id, blocked, reason }): Form<Fields>,
 ) -> Answer<Done> {
@@ -53,9 +53,9 @@ pub async fn block(
 
 pub async fn limit(
     v: Visit,
-    Supporter(actor): Supporter,
+    actor: May<op::LimitMember>,
     State(app): Shared,
-    form: Typed,
+    form: FormData,
 ) -> Answer<Done> {
     let Fields { member_id, reason, .. } = form.read()?;
     let stored = standing::get(&app.db, &app.top_ups.allowance, &member_id).await?;
@@ -70,7 +70,7 @@ pub async fn limit(
     Ok(Done::here(v.t("The limits are saved.", "충전 한도를 저장했습니다.")))
 }
 
-/// Each limit's field, the member's own, and the default.
+/// For each limit: its field name, the member's own value and the default.
 fn each(limits: &Limits) -> [(&'static str, Option<&Amounts>, &Amounts); 2] {
     [
         ("dailyLimit", limits.standing.daily_limit.as_deref(), &limits.default_daily_limit),
@@ -107,7 +107,7 @@ pub fn facts(v: &Visit, limits: &Limits) -> Markup {
     }
 }
 
-/// With a field for each currency that a product is sold in.
+/// The dialog has a field for each currency that a product is sold in.
 pub async fn limit_button(v: &Visit, app: &App, limits: &Limits) -> Result<Markup> {
     let products = product::list(&app.db, &Paging::first(MAX_LIMIT)).await?.items;
     let sold_in = BTreeSet::from_iter(products.iter().flat_map(|product| product.prices.keys()));
@@ -136,8 +136,7 @@ pub async fn limit_button(v: &Visit, app: &App, limits: &Limits) -> Result<Marku
         (v.reason_field(false))
     };
     let question = say!(v, "Limit the top-ups of {id}", "{id} 회원의 충전 한도");
-    Ok(v.action(v.t("Limit", "한도 설정"), LIMIT)
-        .needing(Right::Support)
+    Ok(v.action(Operation::LimitMember, v.t("Limit", "한도 설정"), LIMIT)
         .asking(question, body)
         .render())
 }
@@ -148,16 +147,16 @@ pub fn block_button(v: &Visit, Limits { standing, .. }: &Limits) -> Markup {
         html! { p { (effect) } (hidden("memberId", id)) (hidden("blocked", !standing.blocked)) (v.reason_field(true)) }
     };
     let action = match standing.blocked {
-        false => v.action(v.t("Block", "차단"), BLOCK).danger().asking(
+        false => v.action(Operation::LimitMember, v.t("Block", "차단"), BLOCK).danger().asking(
             say!(v, "Block {id}?", "{id} 회원을 차단할까요?"),
             fields(effect_of_a_block(v)),
         ),
-        true => v.action(v.t("Unblock", "차단 해제"), BLOCK).asking(
+        true => v.action(Operation::LimitMember, v.t("Unblock", "차단 해제"), BLOCK).asking(
             say!(v, "Unblock {id}?", "{id} 회원의 차단을 해제할까요?"),
             fields(v.t("They can top up and spend again.", "다시 충전하고 캔을 쓸 수 있습니다.")),
         ),
     };
-    action.needing(Right::Support).render()
+    action.render()
 }
 
 fn effect_of_a_block(v: &Visit) -> &'static str {

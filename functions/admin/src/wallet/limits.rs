@@ -10,19 +10,15 @@ use makegood_runtime::{
     Answer,
     extract::{Json, Query},
 };
-use utoipa_axum::routes;
 
 use super::OfMember;
 use crate::{
-    Routes, Shared,
-    caller::{MemberViewer, Supporter},
+    Routes, Shared, api_routes,
+    caller::{May, MemberViewer, op},
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(get_limits, put_limits))
-        .routes(routes!(close_wallet))
-        .routes(routes!(list_members))
+    api_routes! { get_limits, put_limits, close_wallet, list_members }
 }
 
 /// Show a member's block and limits
@@ -40,7 +36,7 @@ async fn get_limits(
 #[utoipa::path(put, path = "/admin/wallet/limits", tag = "support", request_body = StandingChange,
     responses((status = OK, body = Limits)))]
 async fn put_limits(
-    Supporter(actor): Supporter,
+    actor: May<op::LimitMember>,
     State(app): Shared,
     Json(change): Json<StandingChange>,
 ) -> Answer<Json<Limits>> {
@@ -51,7 +47,7 @@ async fn put_limits(
 #[utoipa::path(post, path = "/admin/wallet/close", tag = "support", request_body = Closing,
     responses((status = OK, body = Closed)))]
 async fn close_wallet(
-    Supporter(actor): Supporter,
+    actor: May<op::CloseWallet>,
     State(app): Shared,
     Json(closing): Json<Closing>,
 ) -> Answer<Json<Closed>> {

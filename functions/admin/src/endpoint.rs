@@ -1,0 +1,49 @@
+//! Handlers with their types erased. axum compiles its routing and middleware code again for each
+//! type of handler, so giving it only one type shortens the build.
+
+use std::{pin::Pin, sync::Arc};
+
+use axum::{extract::Request, handler::Handler, response::Response, routing::MethodRouter};
+
+use crate::App;
+
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+type Reply = BoxFuture<'static, Response>;
+
+#[derive(Clone, Copy)]
+pub struct Endpoint(&'static (dyn Fn(Request, Arc<App>) -> Reply + Sync));
+
+impl Endpoint {
+    pub fn new<T: 'static>(handler: impl Handler<T, Arc<App>>) -> Self {
+        let call = move |request, app| -> Reply { Box::pin(handler.clone().call(request, app)) };
+        // utoipa needs a handler that is `Copy`. A function has no size, so no memory is leaked.
+        Self(Box::leak(Box::new(call)))
+    }
+}
+
+impl Handler<Self, Arc<App>> for Endpoint {
+    type Future = Reply;
+
+    fn call(self, request: Request, app: Arc<App>) -> Reply {
+        (self.0)(request, app)
+    }
+}
+
+pub fn get<T: 'static>(handler: impl Handler<T, Arc<App>>) -> MethodRouter<Arc<App>> {
+    axum::routing::get(Endpoint::new(handler))
+}
+
+pub fn post<T: 'static>(handler: impl Handler<T, Arc<App>>) -> MethodRouter<Arc<App>> {
+    axum::routing::post(Endpoint::new(handler))
+}
+
+/// The API routes of these handlers, each at the path in its `#[utoipa::path]`.
+macro_rules! api_routes {
+    ($($handler:ident),+ $(,)?) => {
+        $crate::Routes::new()$(.routes({
+            let $handler = $crate::endpoint::Endpoint::new($handler);
+            utoipa_axum::routes!($handler)
+        }))+
+    };
+}
+pub(crate) use api_routes;

@@ -1,0 +1,52 @@
+//! Numbers as spreadsheets write them. A spelling that could mean two numbers is refused.
+
+use super::cell::{Cell, is_digits, is_scientific, quoted};
+
+const SEPARATORS: [char; 7] = [',', '.', ' ', '\u{a0}', '\u{202f}', '\'', '’'];
+
+/// Refuses a cell that is empty or in scientific notation.
+pub fn check_exact(cell: &str) -> Cell<()> {
+    if cell.is_empty() {
+        return Err("is empty; write 0 for none".into());
+    }
+    if is_scientific(cell) {
+        let why = "may have been rounded by a spreadsheet; write it with digits only";
+        return Err(format!("{} {why}", quoted(cell)));
+    }
+    Ok(())
+}
+
+pub enum Unreadable {
+    /// Such as `1.000`, which could be one or a thousand.
+    Ambiguous,
+    NotANumber,
+}
+
+/// Splits an unsigned number into its whole digits and its fraction: `1,234.50` gives `1234` and
+/// `.50`. `decimal_comma` is true for files from regions where `1,000` can mean one.
+pub fn split(number: &str, decimal_comma: bool) -> Result<(String, &str), Unreadable> {
+    let marks = Vec::from_iter(number.match_indices(['.', ',']));
+    let (whole, fraction) = match marks[..] {
+        [(at, mark)] if number.len() - at == 4 && is_first_group(&number[..at]) => {
+            if mark == "." || decimal_comma {
+                return Err(Unreadable::Ambiguous);
+            }
+            (number, "")
+        }
+        // A mark that appears twice separates thousands.
+        [.., (_, other), (_, last)] if other == last => (number, ""),
+        [.., (at, _)] => number.split_at(at),
+        [] => (number, ""),
+    };
+    let separator = whole.chars().find(|it| SEPARATORS.contains(it));
+    let groups = Vec::from_iter(whole.split(|it| Some(it) == separator));
+    let is_grouped = is_first_group(groups[0]) && groups[1..].iter().all(|group| group.len() == 3);
+    let is_number = groups.iter().copied().all(is_digits)
+        && (groups.len() == 1 || is_grouped)
+        && fraction.get(1..).is_none_or(is_digits);
+    if is_number { Ok((groups.concat(), fraction)) } else { Err(Unreadable::NotANumber) }
+}
+
+fn is_first_group(text: &str) -> bool {
+    is_digits(text) && text.len() <= 3 && !text.starts_with('0')
+}
