@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 use makegood_core::{
-    Error, Result,
+    Result,
     db::{Conn, Tx, Write},
     page::{Page, Paging},
 };
@@ -15,6 +15,7 @@ use super::{
     run::{Executor, Run, RunFilter, RunMode, RunStatus},
     source::Source,
 };
+use crate::errors;
 
 const OVERLAPS_SHOWN: u32 = 50;
 
@@ -79,8 +80,7 @@ impl Collection {
     pub async fn recollection(&self, id: i64) -> Result<RecollectionDetail> {
         let run = self.run(id).await?;
         if run.executor == Executor::Normal {
-            let detail = format!("execution {id} is a normal run, not a recollection");
-            return Err(Error::not_found("unknown_execution", detail));
+            return Err(errors::not_a_recollection(id));
         }
         let overlaps = match run.from.zip(run.to).map(|(from, to)| Days { from, to }) {
             Some(days) => {

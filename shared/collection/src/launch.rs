@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 use makegood_core::{
-    Error, Result,
+    Result,
     admin_action::Actor,
     db::{Conn, Tx},
     operation::Operation,
@@ -25,6 +25,7 @@ use super::{
     source::Source,
     typed_keys,
 };
+use crate::errors;
 
 /// Unknown names are refused, because a misspelt one would start a normal run.
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -134,7 +135,7 @@ impl LaunchQuery {
             }
             _ => return Ok(executor),
         };
-        Err(Error::malformed(why))
+        Err(errors::bad_launch(why))
     }
 }
 
@@ -150,7 +151,7 @@ impl Collection {
         let source = self.catalog.job(job)?;
         let executor = query.kind(body)?;
         if query.api_key.as_ref().is_some_and(|api_key| *api_key != source.api_key) {
-            return Err(Error::malformed(format!("the apiKey of {job} is {}", source.api_key)));
+            return Err(errors::wrong_api_key(job, &source.api_key));
         }
         query
             .reason
@@ -244,7 +245,7 @@ async fn chosen_keys(
     if let Some(step) = step
         && run::find(conn, step).await?.job_name != *job
     {
-        return Err(Error::malformed(format!("step {step} belongs to another job")));
+        return Err(errors::run_of_other_job(step));
     }
     let scope = match (&body.record_keys, &body.ids, step) {
         (Some(entries), ..) => {

@@ -25,6 +25,7 @@ mod bookmark;
 pub mod call_log;
 mod cause;
 pub mod doctor;
+pub mod errors;
 mod export;
 pub mod failed;
 pub mod history;

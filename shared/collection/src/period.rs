@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 use chrono_tz::Tz;
 use makegood_core::{
-    Error, Result,
+    Result,
     admin_action::Actor,
     db::{Conn, Tx, Write, now},
     operation::Operation,
@@ -14,6 +14,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::{Collection, source::Source};
+use crate::errors;
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -42,11 +43,10 @@ impl Days {
         let now = now(conn).await?;
         let today = now.with_timezone(&zone).date_naive();
         if self.to > today {
-            let detail = format!("to ({}) is in the future; today is {today} in {zone}", self.to);
-            return Err(Error::malformed(detail));
+            return Err(errors::last_day_in_future(self.to, today, zone));
         }
         if self.from < EARLIEST.date_naive() {
-            return Err(Error::malformed(format!("from ({}) is before 1970", self.from)));
+            return Err(errors::first_day_too_early(self.from));
         }
         Ok(Period { end: period.end.min(now), ..period })
     }
@@ -61,11 +61,11 @@ impl Days {
         let days = match (from, to) {
             (None, None) => select(conn, source).await.map(|period| period.from.zip(period.to))?,
             (Some(_), Some(_)) => from.zip(to),
-            _ => return Err(Error::malformed("give both from and to, or neither")),
+            _ => return Err(errors::one_day_missing()),
         };
         days.map(|(from, to)| Self { from, to }).ok_or_else(|| {
             let api_key = &source.api_key;
-            Error::malformed(format!("give from and to, as {api_key} has no collection period"))
+            errors::no_period(api_key)
         })
     }
 }

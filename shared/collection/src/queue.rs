@@ -1,7 +1,7 @@
 //! A job's runs go one at a time, in order. The rows are the queue; `RunRequested` only wakes it.
 
 use makegood_core::{
-    Error, Result,
+    Result,
     admin_action::Actor,
     db::{Conn, Tx},
     events::{BATCH, Event, outbox},
@@ -21,6 +21,7 @@ use super::{
         state,
     },
 };
+use crate::errors;
 
 pub const RUN_REQUESTED: &str = "RunRequested";
 
@@ -152,7 +153,7 @@ async fn locked(tx: &mut Tx, id: i64) -> Result<Run> {
 async fn stop(tx: &mut Tx, actor: &Actor, id: i64) -> Result<Run> {
     let status = locked(tx, id).await?.status;
     if !status.can_stop() {
-        return Err(Error::conflict("run_ended", format!("execution {id} is already {status}")));
+        return Err(errors::run_ended(id, status));
     }
     actor.record(tx, Operation::StopRun, &id.to_string(), None, json!({ "was": status })).await?;
     end(tx, id, RunStatus::Stopped, None).await
@@ -160,18 +161,16 @@ async fn stop(tx: &mut Tx, actor: &Actor, id: i64) -> Result<Run> {
 
 async fn resume(tx: &mut Tx, actor: &Actor, id: i64) -> Result<Run> {
     let Run { status, executor, job_name, .. } = locked(tx, id).await?;
-    let refuse =
-        |why: String| Err(Error::conflict("not_resumable", format!("execution {id} {why}")));
     if !status.can_resume() {
-        return refuse(format!("is {status}; only a stopped or failed run can be resumed"));
+        return Err(errors::not_resumable(id, status));
     }
     if executor == Executor::Normal
         && let Some(other) = unfinished_normal_run(tx, &job_name).await?
     {
-        return refuse(format!("must wait until normal run {other} has ended"));
+        return Err(errors::resume_must_wait(id, other));
     }
     if !state::queue_again(tx, id).await? {
-        return refuse(format!("ended over {KEEP_DAYS} days ago; start a new run"));
+        return Err(errors::too_old_to_resume(id, KEEP_DAYS));
     }
     actor.record(tx, Operation::ResumeRun, &id.to_string(), None, json!({ "was": status })).await?;
     run::find(tx, id).await

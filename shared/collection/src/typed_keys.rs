@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use makegood_core::{Error, Kind, Result, db::Conn};
+use makegood_core::{Message, Result, db::Conn};
 use serde_json::json;
 
 use super::{
@@ -10,6 +10,7 @@ use super::{
     keys::KEY_CHARS,
     source::{ParsedKey, Source},
 };
+use crate::errors;
 
 pub const MAX_TYPED_KEYS: usize = 10_000;
 const FAULTS_SHOWN: usize = 100;
@@ -22,7 +23,7 @@ pub(super) async fn keys(
 ) -> Result<Vec<String>> {
     let parsed = Vec::from_iter(entries.iter().map(|entry| source.key_format.read(entry)));
     if entries.len().max(parsed.iter().map(Vec::len).sum()) > MAX_TYPED_KEYS {
-        return Err(Error::too_large(format!("recordKeys is over {MAX_TYPED_KEYS} keys")));
+        return Err(errors::too_many_keys(MAX_TYPED_KEYS));
     }
     let suspect = parsed.iter().flatten().filter(|key| key.problem.is_some());
     let asked = entries.iter().chain(suspect.map(|key| &key.key));
@@ -37,7 +38,7 @@ pub(super) async fn keys(
         }
         for ParsedKey { key, problem } in parsed {
             match problem.filter(|_| !known.contains(&key)) {
-                Some(problem) => faults.push((super::cut(&key, 40), problem)),
+                Some(problem) => faults.push((super::cut(&key, 40), problem())),
                 None => keys.push(key),
             }
         }
@@ -47,10 +48,10 @@ pub(super) async fn keys(
         0 => String::new(),
         more => format!(", and {more} more cannot be read"),
     };
-    let mut error =
-        Error::new(Kind::Malformed, "bad_record_key", format!("`{key}` {problem}{others}"));
     let shown = faults.iter().take(FAULTS_SHOWN);
-    error.faults.extend(shown.map(|(key, problem)| json!({ "recordKey": key, "detail": problem })));
+    let lines = shown.clone().map(|(key, problem)| errors::bad_key(key, problem.clone()));
+    let mut error = errors::bad_keys(key, problem.clone(), &others, Message::join(lines, "\n"));
+    error.faults.extend(shown.map(|(key, it)| json!({ "recordKey": key, "detail": it.detail() })));
     Err(error)
 }
 

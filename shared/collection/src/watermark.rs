@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use makegood_core::{
-    Error, Result,
+    Result,
     admin_action::Actor,
     db::{Conn, Tx, Write, now},
     operation::Operation,
@@ -11,6 +11,7 @@ use makegood_core::{
 use serde_json::json;
 
 use super::{job_lock, run::progress, source::Source};
+use crate::errors;
 
 pub(super) struct Watermark {
     pub last_success_date: DateTime,
@@ -35,7 +36,7 @@ pub(super) async fn set(
 ) -> Result<()> {
     job_lock::register_and_lock(tx, &source.job_name).await?;
     if time > now(tx).await? {
-        return Err(Error::malformed("lastSuccessDate is in the future"));
+        return Err(errors::watermark_in_future());
     }
     let before = read(tx, source).await?.map(|watermark| watermark.last_success_date);
     sqlx::query!(

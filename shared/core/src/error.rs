@@ -4,6 +4,8 @@ use std::fmt;
 
 use sqlx::mysql::MySqlDatabaseError;
 
+use crate::{Message, errors};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -11,8 +13,11 @@ type Cause = Box<dyn std::error::Error + Send + Sync>;
 /// The most characters of error text that a row keeps.
 pub const STORED_ERROR_CHARS: usize = 1000;
 
-const COMMIT_UNKNOWN: &str =
-    "the database did not confirm the commit, which may or may not have happened";
+/// An error's kind, and the code by which programs know it.
+pub type Code = (Kind, &'static str);
+
+pub const MALFORMED: Code = (Kind::Malformed, "malformed_request");
+pub const TOO_LARGE: Code = (Kind::TooLarge, "too_large");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -41,12 +46,34 @@ pub struct Error {
     pub detail: String,
     /// One entry for each fault, where a request can have many.
     pub faults: Vec<serde_json::Value>,
+    /// What the console shows. An untranslated error has none.
+    pub message: Option<Message>,
+    pub(crate) case: Option<Case>,
     cause: Option<Cause>,
 }
 
+/// Tells apart errors that share a code, where a rule needs to.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Case {
+    CommitUnknown,
+    UnsetSetting,
+}
+
 impl Error {
+    pub fn worded(code: Code, message: Message) -> Self {
+        let error = Self::untranslated(code, message.detail());
+        Self { message: Some(message), ..error }
+    }
+
+    /// An error that the console never shows, such as the answer to a webhook. Any other error
+    /// is a row in its crate's `errors.rs`.
+    pub fn untranslated((kind, code): Code, detail: impl Into<String>) -> Self {
+        let (detail, faults) = (detail.into(), Vec::new());
+        Self { kind, code, detail, faults, message: None, case: None, cause: None }
+    }
+
     pub fn new(kind: Kind, code: &'static str, detail: impl Into<String>) -> Self {
-        Self { kind, code, detail: detail.into(), faults: Vec::new(), cause: None }
+        Self::untranslated((kind, code), detail)
     }
 
     pub fn malformed(detail: impl Into<String>) -> Self {
@@ -74,17 +101,20 @@ impl Error {
     }
 
     pub fn internal(cause: impl Into<Cause>) -> Self {
-        Self::new(Kind::Internal, "internal_error", "an internal error; the log has its cause")
-            .caused_by(cause)
+        errors::internal().caused_by(cause)
     }
 
     /// The reply to `COMMIT` did not arrive, so the work may or may not have happened.
     pub(crate) fn commit_unknown(cause: impl Into<Cause>) -> Self {
-        Self::unavailable("database_unavailable", COMMIT_UNKNOWN).caused_by(cause)
+        errors::commit_unknown().caused_by(cause).in_case(Case::CommitUnknown)
     }
 
     pub fn is_commit_unknown(&self) -> bool {
-        self.detail == COMMIT_UNKNOWN
+        self.case == Some(Case::CommitUnknown)
+    }
+
+    pub(crate) fn in_case(self, case: Case) -> Self {
+        Self { case: Some(case), ..self }
     }
 
     pub fn caused_by(self, cause: impl Into<Cause>) -> Self {
@@ -132,12 +162,8 @@ impl From<sqlx::Error> for Error {
         use sqlx::Error::{Database, Io, Protocol, Tls};
         match &cause {
             Database(refusal) if is_lasting(refusal.as_ref()) => return Self::internal(cause),
-            Database(_) => {
-                Self::unavailable("database_unavailable", "the database refused a statement")
-            }
-            Io(_) | Protocol(_) | Tls(_) => {
-                Self::unavailable("database_unavailable", "the database cannot be reached")
-            }
+            Database(_) => errors::statement_refused(),
+            Io(_) | Protocol(_) | Tls(_) => errors::database_unreachable(),
             _ => return Self::internal(cause),
         }
         .caused_by(cause)

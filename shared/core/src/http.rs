@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use reqwest::{Client, RequestBuilder, StatusCode, header::HeaderMap, redirect};
 use url::{Host, Url};
 
-use crate::{Error, Result};
+use crate::{Error, Kind, Result};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 
@@ -67,7 +67,8 @@ pub async fn send_into(
             true => "no reply in time",
             false => "the connection failed",
         };
-        Error::unavailable("call_failed", detail).caused_by(error.without_url())
+        Error::untranslated((Kind::Unavailable, "call_failed"), detail)
+            .caused_by(error.without_url())
     };
     let mut response = request.timeout(limits.time).send().await.map_err(failed)?;
     let (announced, mut bytes) = (response.content_length().unwrap_or(0), 0);
@@ -75,7 +76,7 @@ pub async fn send_into(
         bytes += chunk.len() as u64;
         if announced.max(bytes) > limits.bytes as u64 {
             let detail = format!("the reply is over the limit of {} bytes", limits.bytes);
-            return Err(Error::unavailable("reply_too_large", detail));
+            return Err(Error::untranslated((Kind::Unavailable, "reply_too_large"), detail));
         }
         body.write_all(&chunk).map_err(Error::internal)?;
     }

@@ -13,8 +13,10 @@ pub mod check;
 pub mod db;
 pub mod doctor;
 mod error;
+pub mod errors;
 pub mod events;
 pub mod http;
+mod message;
 pub mod metrics;
 pub mod operation;
 pub mod page;
@@ -28,6 +30,7 @@ pub mod token;
 
 pub use self::{
     db::Db,
-    error::{Error, Kind, Result, STORED_ERROR_CHARS},
+    error::{Code, Error, Kind, MALFORMED, Result, STORED_ERROR_CHARS, TOO_LARGE},
+    message::{Field, Message, Reader},
     settings::Settings,
 };

@@ -5,7 +5,7 @@ use std::{fmt::Display, str::FromStr};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{Error, Result};
+use crate::{Result, errors};
 
 const DEFAULT_LIMIT: u32 = 50;
 pub const MAX_LIMIT: u32 = 200;
@@ -64,12 +64,12 @@ impl<T> Page<T> {
 }
 
 pub fn checked_limit(limit: u32, max: u32) -> Result<u32> {
-    let refusal = || Error::malformed(format!("limit must be between 1 and {max}"));
+    let refusal = || errors::bad_limit(max);
     (1..=max).contains(&limit).then_some(limit).ok_or_else(refusal)
 }
 
 pub fn parse_cursor<T: FromStr>(cursor: &str) -> Result<T> {
-    cursor.parse().map_err(|_| Error::malformed("cursor is not one that this list returned"))
+    cursor.parse().map_err(|_| errors::bad_cursor())
 }
 
 /// Reads a cursor such as `17_4`, of a list that is sorted by two columns.

@@ -6,9 +6,8 @@ use chrono_tz::Tz;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::{Error, Result, aws, http};
-
-const UNSET: &str = "is not set";
+pub use crate::errors::bad_setting;
+use crate::{Error, Result, aws, error::Case, errors, http};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Settings(Arc<HashMap<String, String>>);
@@ -57,7 +56,7 @@ impl Settings {
     }
 
     pub fn required(&self, name: &str) -> Result<&str> {
-        self.optional(name).ok_or_else(|| bad_setting(name, UNSET))
+        self.optional(name).ok_or_else(|| errors::unset_setting(name).in_case(Case::UnsetSetting))
     }
 
     pub fn secret(&self, name: &str) -> Result<SecretString> {
@@ -93,13 +92,9 @@ impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Settings {
     }
 }
 
-pub fn bad_setting(name: &str, why: impl Display) -> Error {
-    Error::unavailable("bad_setting", format!("the setting {name} {why}"))
-}
-
 impl Error {
     /// Whether a setting is missing, as opposed to wrong.
     pub fn is_unset_setting(&self) -> bool {
-        self.code == "bad_setting" && self.detail.ends_with(UNSET)
+        self.case == Some(Case::UnsetSetting)
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use chrono_tz::Tz;
 
-use crate::{Error, Result, time::DateTime};
+use crate::{Error, Result, errors, time::DateTime};
 
 /// Lambda's replies end at 6 MB, and JSON escaping adds to the size.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
@@ -64,10 +64,7 @@ impl Sheet {
         });
         self.writer.write_record(texts).map_err(Error::internal)?;
         if self.writer.get_ref().len() > self.max_bytes {
-            return Err(Error::too_large(
-                "the export is over 4 MB, the most that one reply holds; \
-                 ask for fewer days or add a filter",
-            ));
+            return Err(errors::export_too_large());
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Validation of user text, and macros for the enums and ids that the API and the schema share.
 
-use crate::{Error, Result};
+use crate::{Field, Result, errors};
 
 /// The most characters of a reason, in any request.
 pub const REASON_CHARS: usize = 500;
@@ -8,10 +8,10 @@ pub const REASON_CHARS: usize = 500;
 /// Refuses text that is blank or too long for its column.
 pub fn check(field: &str, text: &str, max_chars: usize) -> Result<()> {
     if text.trim().is_empty() {
-        return Err(Error::malformed(format!("{field} must not be blank")));
+        return Err(errors::blank(Field(field)));
     }
     if text.chars().count() > max_chars {
-        return Err(Error::malformed(format!("{field} is over {max_chars} characters")));
+        return Err(errors::too_long(Field(field), max_chars));
     }
     Ok(())
 }

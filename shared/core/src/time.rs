@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use chrono::{NaiveDate, NaiveTime, TimeDelta, Timelike, Utc};
 use chrono_tz::Tz;
 
-use crate::{Error, Result};
+use crate::{Field, Result, errors};
 
 /// Named as chrono names it, because that is how utoipa recognizes a time.
 pub type DateTime = chrono::DateTime<Utc>;
@@ -28,9 +28,9 @@ pub fn check_storable(field: &str, time: DateTime) -> Result<DateTime> {
         return Ok(time);
     }
     if is_leap_second(time) {
-        return Err(Error::malformed(format!("{field} must not be a leap second (:60)")));
+        return Err(errors::leap_second(Field(field)));
     }
-    Err(Error::malformed(format!("{field} must be between 1970-01-02 and 2038-01-18")))
+    Err(errors::time_out_of_range(Field(field)))
 }
 
 /// From `start`, included, to `end`, excluded.
@@ -44,7 +44,7 @@ impl Period {
     /// The days `from` to `to` in `zone`, both included. A missing end is open.
     pub fn of_days(from: Option<NaiveDate>, to: Option<NaiveDate>, zone: Tz) -> Result<Self> {
         if let Some((from, to)) = from.zip(to).filter(|(from, to)| from > to) {
-            return Err(Error::malformed(format!("from ({from}) is after to ({to})")));
+            return Err(errors::days_reversed(from, to));
         }
         let day_after = to.and_then(|day| day.succ_opt());
         Ok(Self {

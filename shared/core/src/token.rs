@@ -12,7 +12,7 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 use url::Url;
 
-use crate::{Error, Kind, Result, Settings, http};
+use crate::{Error, Result, Settings, errors, http};
 
 const KEY_SET_LIMITS: http::Limits =
     http::Limits { time: Duration::from_secs(3), bytes: 256 * 1024 };
@@ -143,7 +143,10 @@ impl TokenVerifier {
         let is_usable =
             |key: &&Jwk| key.common.key_id.is_some() && DecodingKey::from_jwk(key).is_ok();
         match self.read_keys().await?.iter().filter(is_usable).count() {
-            0 => Err(down().caused_by("it publishes no usable key with a `kid`")),
+            0 => {
+                Err(errors::issuer_unavailable()
+                    .caused_by("it publishes no usable key with a `kid`"))
+            }
             count => Ok(count),
         }
     }
@@ -153,7 +156,7 @@ impl TokenVerifier {
         let paused = cache.paused_until.is_some_and(|until| Instant::now() < until);
         let is_down = cache.down_until.is_some_and(|until| Instant::now() < until);
         if is_down && cache.find(id, KEYS_USABLE).is_none() {
-            return Err(down());
+            return Err(errors::issuer_unavailable());
         }
         if cache.find(id, KEYS_FRESH).is_none() && !paused {
             match self.read_keys().await {
@@ -174,13 +177,14 @@ impl TokenVerifier {
 
     async fn read_keys(&self) -> Result<Vec<Jwk>> {
         let request = http::client().get(self.key_set_url.clone());
-        let reply =
-            http::send(request, KEY_SET_LIMITS).await.map_err(|why| down().caused_by(why))?;
+        let reply = http::send(request, KEY_SET_LIMITS)
+            .await
+            .map_err(|why| errors::issuer_unavailable().caused_by(why))?;
         if !reply.status.is_success() {
-            return Err(down().caused_by(format!("HTTP {}", reply.status)));
+            return Err(errors::issuer_unavailable().caused_by(format!("HTTP {}", reply.status)));
         }
         let set = serde_json::from_slice::<JwkSet>(&reply.body);
-        Ok(set.map_err(|why| down().caused_by(why))?.keys)
+        Ok(set.map_err(|why| errors::issuer_unavailable().caused_by(why))?.keys)
     }
 }
 
@@ -195,21 +199,13 @@ impl Cache {
 pub fn bearer(authorization: Option<&str>) -> Result<&str> {
     match authorization.and_then(|value| value.split_once(' ')) {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
-        _ => Err(Error::new(
-            Kind::Unauthenticated,
-            "missing_token",
-            "send a token in the header `Authorization: Bearer <token>`",
-        )),
+        _ => Err(errors::missing_token()),
     }
 }
 
 /// `why` completes "the token …".
 pub fn refusal(why: &str) -> Error {
-    Error::new(Kind::Unauthenticated, "invalid_token", format!("the token {why}"))
-}
-
-fn down() -> Error {
-    Error::unavailable("issuer_unavailable", "the token issuer's keys cannot be read")
+    errors::invalid_token(why)
 }
 
 fn explain(kind: &ErrorKind) -> &'static str {

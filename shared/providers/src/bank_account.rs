@@ -1,8 +1,10 @@
 //! The bank account that a refund is paid to.
 
-use makegood_core::{Error, Result, text};
+use makegood_core::{Result, text};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use crate::errors;
 
 /// Where a deposit to a virtual account goes back to.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -26,12 +28,10 @@ impl BankAccount {
     pub fn check(&self) -> Result<()> {
         let are_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
         if self.bank_code.len() != 3 || !are_digits(&self.bank_code) {
-            return Err(Error::malformed(
-                "refundAccount.bankCode must be three digits, such as 004",
-            ));
+            return Err(errors::bad_bank_code());
         }
         if !(6..=30).contains(&self.digits().len()) || !are_digits(&self.digits()) {
-            return Err(Error::malformed("refundAccount.accountNumber must be 6 to 30 digits"));
+            return Err(errors::bad_account_number());
         }
         text::check("refundAccount.holder", &self.holder, 100)
     }

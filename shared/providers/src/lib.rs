@@ -10,6 +10,7 @@ mod bank_account;
 mod bootpay;
 mod cancel;
 pub mod checkout;
+pub mod errors;
 mod google;
 pub mod history;
 mod ids;

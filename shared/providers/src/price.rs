@@ -2,10 +2,12 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use makegood_core::{Error, Result, checked_text};
+use makegood_core::{Field, Result, checked_text};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use utoipa::ToSchema;
+
+use crate::errors;
 
 const MAX_AMOUNT: i64 = 1_000_000_000;
 const MAX_CURRENCIES: usize = 50;
@@ -46,14 +48,10 @@ impl Currency {
     pub fn check(&self, field: &str, amount: Decimal) -> Result<()> {
         let places = self.decimal_places();
         if amount <= Decimal::ZERO || amount > MAX_AMOUNT.into() {
-            return Err(Error::malformed(format!(
-                "{field} must be above 0 and at most {MAX_AMOUNT}"
-            )));
+            return Err(errors::amount_out_of_range(Field(field), MAX_AMOUNT));
         }
         if amount.normalize().scale() > places {
-            return Err(Error::malformed(format!(
-                "{field} can have at most {places} decimal places"
-            )));
+            return Err(errors::too_many_places(Field(field), places));
         }
         Ok(())
     }
@@ -99,14 +97,11 @@ pub fn check_changed_amounts(
     stored: &Amounts,
 ) -> Result<()> {
     if !(fewest..=MAX_CURRENCIES).contains(&amounts.len()) {
-        return Err(Error::malformed(format!(
-            "{field} needs {fewest} to {MAX_CURRENCIES} currencies"
-        )));
+        return Err(errors::currency_count(Field(field), fewest, MAX_CURRENCIES));
     }
     for (currency, amount) in amounts.iter().filter(|(unit, it)| stored.get(unit) != Some(it)) {
         if currency.iso_places().is_none() {
-            let detail = format!("{field}: {currency} is not an ISO 4217 currency, such as KRW");
-            return Err(Error::malformed(detail));
+            return Err(errors::unknown_currency(Field(field), currency));
         }
         currency.check(&format!("{field}.{currency}"), *amount)?;
     }

@@ -10,7 +10,7 @@ use super::{
     notification::Notification,
 };
 use crate::{
-    ChargeId, Gateway, Price, ProductId,
+    ChargeId, Gateway, Price, ProductId, errors,
     payment::{Reference, VerifiedPayment},
 };
 
@@ -123,11 +123,7 @@ pub trait Provider: Send + Sync {
 
     /// Finds the provider's payment for a charge that is not complete yet.
     fn find_sale<'a>(&'a self, order: &'a Order) -> BoxFuture<'a, Result<Reference>> {
-        let detail = format!(
-            "no payment is known for this charge, and {} finds one only by its id; \
-             complete the payment from that id",
-            order.gateway
-        );
-        Box::pin(async { Err(Error::conflict("no_payment_known", detail)) })
+        let error = errors::no_payment_known(order.gateway);
+        Box::pin(async { Err(error) })
     }
 }

@@ -20,7 +20,7 @@ use super::{
     provider::{Finding, Provider, Webhook},
 };
 use crate::{
-    Gateway, Order,
+    Gateway, Order, errors,
     payment::{LookUp, Reference},
 };
 
@@ -58,7 +58,7 @@ impl Providers {
     pub fn check_on(&self, gateway: Gateway) -> Result<()> {
         match self.is_on(gateway) {
             true => Ok(()),
-            false => Err(Error::refused("gateway_off", format!("{gateway} is not set up"))),
+            false => Err(errors::gateway_off(gateway)),
         }
     }
 

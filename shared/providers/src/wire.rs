@@ -11,7 +11,7 @@ use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde::de::DeserializeOwned;
 
 use super::provider::Finding;
-use crate::Gateway;
+use crate::{Gateway, errors};
 
 pub const INVALID_SIGNATURE: &str = "invalid_signature";
 
@@ -24,12 +24,12 @@ pub fn not_found(gateway: Gateway) -> Finding {
 
 /// The look-up result for a status that the provider's module does not recognize.
 pub fn unknown_status(why: String) -> Finding {
-    Finding::Unclear(Error::refused("payment_unpaid", why))
+    Finding::Unclear(errors::unpaid(&why))
 }
 
 /// `why` completes "the provider …".
 pub fn unavailable(gateway: Gateway, why: &str) -> Error {
-    Error::unavailable("provider_unavailable", format!("{gateway} {why}; try again"))
+    errors::provider_unavailable(gateway, why)
 }
 
 /// The error for a reply that rejects our call and says nothing about the payment.
@@ -41,7 +41,7 @@ pub fn refused_us(gateway: Gateway, reply: &http::Reply, code: Option<impl Displ
 
 /// The error for a webhook that fails authentication.
 pub fn forged(detail: &str) -> Error {
-    Error::new(Kind::Unauthenticated, INVALID_SIGNATURE, detail)
+    Error::untranslated((Kind::Unauthenticated, INVALID_SIGNATURE), detail)
 }
 
 /// Converts the stores' timestamps, which are in milliseconds.

@@ -4,8 +4,9 @@ use makegood_collection::source::KeyFormat;
 
 use super::port::*;
 
-fn read(text: &str) -> Vec<Result<String, &'static str>> {
-    KeyFormat::Imo.read(text).into_iter().map(|it| it.problem.map_or(Ok(it.key), Err)).collect()
+fn read(text: &str) -> Vec<Result<String, String>> {
+    let keys = KeyFormat::Imo.read(text).into_iter();
+    keys.map(|it| it.problem.map_or(Ok(it.key), |problem| Err(problem().detail()))).collect()
 }
 
 #[test]
@@ -76,7 +77,7 @@ fn a_doubtful_number_is_refused_with_the_reason() {
         ("9.07473E+06", "rounded by a spreadsheet"),
         ("NORTHERN STAR", "not an IMO number"),
     ] {
-        assert!(matches!(read(typed)[..], [Err(why)] if why.contains(reason)), "{typed}");
+        assert!(matches!(&read(typed)[..], [Err(why)] if why.contains(reason)), "{typed}");
     }
 }
 

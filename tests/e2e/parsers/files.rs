@@ -54,7 +54,9 @@ fn a_typed_imo_number_is_doubted_or_has_its_check_digit() {
             believed.update(|count| count + 1);
         }
         for reading in KeyFormat::Text.read(text) {
-            assert_eq!(KeyFormat::Text.read(&reading.key), [reading], "{text:?}");
+            let again = KeyFormat::Text.read(&reading.key).into_iter();
+            let again = Vec::from_iter(again.map(|it| (it.key, it.problem.is_some())));
+            assert_eq!(again, [(reading.key, reading.problem.is_some())], "{text:?}");
         }
     });
     assert!(believed.get() > 5000, "{believed:?}");

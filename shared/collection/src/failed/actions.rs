@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 use makegood_core::{
-    Error, Result,
+    Result,
     admin_action::Actor,
     db::Tx,
     operation::Operation,
@@ -14,7 +14,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::{Criteria, Scope, outcome};
-use crate::{Collection, job_lock};
+use crate::{Collection, errors, job_lock};
 
 /// Exactly one of `ids`, `stepExecutionId` and `jobName`, which the other fields can narrow.
 #[derive(Debug, Default, Deserialize, ToSchema)]
@@ -75,9 +75,7 @@ impl Collection {
             (None, Some(step), None) => Scope::Run(self.run(step).await?.execution_id),
             (None, None, Some(job)) => Scope::Job(&self.catalog.job(job)?.job_name),
             _ => {
-                return Err(Error::malformed(
-                    "give exactly one of ids, stepExecutionId and jobName",
-                ));
+                return Err(errors::no_single_scope());
             }
         };
         let reason = selection.reason.as_deref();

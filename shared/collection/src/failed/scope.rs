@@ -3,13 +3,13 @@
 use chrono::NaiveDate;
 use chrono_tz::Tz;
 use makegood_core::{
-    Error, Result,
+    Result,
     db::Conn,
     time::{DateTime, Period},
 };
 
 use super::MAX_AUTO_RETRIES;
-use crate::{cause::Cause, json_list, keys::Keys};
+use crate::{cause::Cause, errors, json_list, keys::Keys};
 
 pub const MAX_IDS: usize = 10_000;
 /// Few enough that a run never waits long for its job's lock.
@@ -52,9 +52,7 @@ impl<'a> Criteria<'a> {
     ) -> Result<Self> {
         if cause.is_some_and(|cause| !is_cause(cause)) {
             let known = Vec::from_iter(Cause::CODES.iter().map(|it| it.1)).join(", ");
-            return Err(Error::malformed(format!(
-                "cause is HTTP_ and a status, or one of {known}"
-            )));
+            return Err(errors::unknown_cause(&known));
         }
         let failed_in = from.or(to).map(|_| Period::of_days(from, to, zone)).transpose()?;
         Ok(Self { cause, failed_in, ..Self::default() })
@@ -76,7 +74,7 @@ fn is_cause(word: &str) -> bool {
 impl<'a> Scope<'a> {
     pub fn ids(ids: &'a [i64]) -> Result<Self> {
         if ids.len() > MAX_IDS {
-            return Err(Error::too_large(format!("ids is over the limit of {MAX_IDS}")));
+            return Err(errors::too_many_ids(MAX_IDS));
         }
         Ok(Self::Ids(ids))
     }
@@ -148,7 +146,7 @@ pub(crate) async fn keys_in(
         let rows = scope.rows(conn, after).await?;
         for row @ FailureRow { id, job_name, record_key, .. } in &rows {
             if job_name != job {
-                return Err(Error::malformed(format!("failed record {id} belongs to {job_name}")));
+                return Err(errors::failure_of_other_job(*id, job_name));
             }
             if criteria.admit(row) {
                 keys.push(record_key);

@@ -18,6 +18,7 @@ use makegood_core::{
 };
 
 use super::{Collection, json_list};
+use crate::errors;
 
 /// A page ends early past this, so that it fits one Lambda reply even when escaped.
 const PAGE_BYTES: i64 = 2 * 1024 * 1024;
@@ -65,7 +66,7 @@ impl Collection {
         let keys = [key];
         let mut found = self.db.read(async |conn| select(conn, job, &keys).await).await?;
         let found = found.pop().filter(|record| record.record_key == key);
-        found.ok_or_else(|| Error::not_found("unknown_record", "no record with this key is stored"))
+        found.ok_or_else(errors::unknown_record)
     }
 
     /// Oldest change first.

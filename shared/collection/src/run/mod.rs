@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 
 pub(super) use self::state::{KEEP_DAYS, NewRun};
 use makegood_core::{
-    Error, Result,
+    Result,
     db::Conn,
     page::{Page, Paging},
     text,
@@ -18,6 +18,7 @@ use makegood_core::{
 };
 
 use super::Collection;
+use crate::errors;
 
 words! {
     /// The kind of a run, fixed when it is created.
@@ -174,8 +175,7 @@ impl Collection {
 pub(super) async fn find(conn: &mut Conn, id: i64) -> Result<Run> {
     let between = (id.saturating_sub(1), id.saturating_add(1));
     let found = select(conn, &RunFilter::default(), None, between, 1).await?.pop();
-    found
-        .ok_or_else(|| Error::not_found("unknown_execution", format!("there is no execution {id}")))
+    found.ok_or_else(|| errors::unknown_run(id))
 }
 
 async fn select(

@@ -8,6 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Source;
+use crate::errors;
 
 const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
 
@@ -83,28 +84,26 @@ impl Catalog {
     }
 
     pub fn job(&self, job_name: &str) -> Result<&Source> {
-        self.find("unknown_job", "job", job_name, |source| &source.job_name).map_err(|unknown| {
+        self.find(errors::unknown_job, job_name, |source| &source.job_name).map_err(|unknown| {
             match self.broken.iter().find(|it| it.job_name.as_deref() == Some(job_name)) {
-                Some(broken) => Error::conflict("bad_source", &broken.detail),
+                Some(broken) => errors::broken_source(&broken.detail),
                 None => unknown,
             }
         })
     }
 
     pub fn api_key(&self, api_key: &str) -> Result<&Source> {
-        self.find("unknown_api_key", "apiKey", api_key, |source| &source.api_key)
+        self.find(errors::unknown_api_key, api_key, |source| &source.api_key)
     }
 
     fn find(
         &self,
-        code: &'static str,
-        what: &str,
+        unknown: fn(&str, &str) -> Error,
         wanted: &str,
         name: fn(&Source) -> &str,
     ) -> Result<&Source> {
         self.sources.iter().find(|source| name(source) == wanted).ok_or_else(|| {
-            let known = Vec::from_iter(self.sources.iter().map(name)).join(", ");
-            Error::not_found(code, format!("there is no {what} `{wanted:.64}`; known: {known}"))
+            unknown(wanted, &Vec::from_iter(self.sources.iter().map(name)).join(", "))
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Reads a definition, and finds the mistakes that its types cannot.
 
 use makegood_core::{
-    Error, Kind, Result,
+    Error, Kind, Result, TOO_LARGE,
     charset::{Charset, Decoded},
 };
 use reqwest::header::{HeaderName, HeaderValue};
@@ -21,18 +21,24 @@ impl Source {
         let Some(offset) = first_error else { return Self::parse(file, &text) };
         let line = line_at(text.as_bytes(), offset);
         let detail = format!("{file}:{line}: this line is not UTF-8; save the file as UTF-8");
-        Err(Error::new(Kind::Malformed, "bad_source", detail))
+        Err(Error::untranslated((Kind::Malformed, "bad_source"), detail))
     }
 
     /// `file` is only for the error, which reads `file:line: field: what is wrong`.
     pub fn parse(file: &str, text: &str) -> Result<Self> {
         if text.len() > MAX_BYTES {
-            return Err(Error::too_large(format!("{file}: a definition is at most 64 KB")));
+            return Err(Error::untranslated(
+                TOO_LARGE,
+                format!("{file}: a definition is at most 64 KB"),
+            ));
         }
         let mistake = |offset: usize, field: &str, why: &str| {
             let line = line_at(text.as_bytes(), offset);
             let field = if field == "." { String::new() } else { format!("{field}: ") };
-            Error::new(Kind::Malformed, "bad_source", format!("{file}:{line}: {field}{why}"))
+            Error::untranslated(
+                (Kind::Malformed, "bad_source"),
+                format!("{file}:{line}: {field}{why}"),
+            )
         };
         let refused = |field: &str, why: &toml::de::Error| {
             let message = match why.message() {

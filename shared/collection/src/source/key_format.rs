@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::keys::KEY_CHARS;
+use makegood_core::Message;
+
+use crate::{errors, keys::KEY_CHARS};
 
 /// Byte order, zero-width and direction marks, which come along unseen when text is copied.
 const INVISIBLE: [char; 7] =
@@ -19,11 +21,10 @@ pub enum KeyFormat {
     Imo,
 }
 
-#[derive(Debug, PartialEq, Eq)]
 pub struct ParsedKey {
     pub key: String,
     /// Why the key looks invalid. It is still accepted if the source itself has used it.
-    pub problem: Option<&'static str>,
+    pub problem: Option<fn() -> Message>,
 }
 
 impl KeyFormat {
@@ -34,7 +35,7 @@ impl KeyFormat {
             Self::Text => {
                 let keys = text.split(['\n', '\r']).map(str::trim).filter(|key| !key.is_empty());
                 let too_long = |key: &str| key.chars().count() > KEY_CHARS;
-                let problem = |key| too_long(key).then_some("is over 191 characters");
+                let problem = |key| too_long(key).then_some(errors::key_too_long as _);
                 keys.map(|key| ParsedKey { key: key.into(), problem: problem(key) }).collect()
             }
             Self::Imo => {
@@ -114,19 +115,17 @@ fn imo_number(typed: String) -> ParsedKey {
     let check_digit =
         |digits: &[u32]| digits.iter().zip((2..=7).rev()).map(|(d, w)| d * w).sum::<u32>() % 10;
     let problem = match digits {
-        None if typed.ends_with("E+06") => {
-            "was rounded by a spreadsheet; format its column as text"
-        }
-        None => "is not an IMO number",
-        Some(digits) if digits.iter().all(|digit| *digit == 0) => "stands for an unknown ship",
-        Some(_) if typed.len() == 9 => "has nine digits like an MMSI; an IMO number has seven",
+        None if typed.ends_with("E+06") => errors::key_rounded,
+        None => errors::not_imo,
+        Some(digits) if digits.iter().all(|digit| *digit == 0) => errors::unknown_ship,
+        Some(_) if typed.len() == 9 => errors::nine_digits,
         Some(digits) if typed.len() == 7 && check_digit(&digits) == digits[6] => {
             return ParsedKey { key: typed, problem: None };
         }
         // Do not add a leading zero: one in ten mistyped numbers would then pass the check digit.
-        Some(_) if typed.len() == 6 => "has six digits; an IMO number has seven",
-        Some(_) if typed.len() == 7 => "has a wrong check digit",
-        Some(_) => "does not have the seven digits of an IMO number",
+        Some(_) if typed.len() == 6 => errors::six_digits,
+        Some(_) if typed.len() == 7 => errors::wrong_check_digit,
+        Some(_) => errors::not_seven_digits,
     };
     ParsedKey { key: typed, problem: Some(problem) }
 }

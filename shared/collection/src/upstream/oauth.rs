@@ -34,7 +34,8 @@ impl OAuthTokens {
     ) -> Result<Self> {
         let url = http::join(base, &[""]).join(&client.token_url).map_err(|why| why.to_string());
         let url = url.and_then(|url| source.address(url.as_str()));
-        let bad = |why| Error::new(Kind::Malformed, "bad_source", format!("token_url {why}"));
+        let bad =
+            |why| Error::untranslated((Kind::Malformed, "bad_source"), format!("token_url {why}"));
         let mut form = Vec::from_iter(client.form.clone());
         form.push(("grant_type".into(), "client_credentials".into()));
         if client.in_form {

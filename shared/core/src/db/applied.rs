@@ -10,7 +10,7 @@ use sqlx::{
 };
 
 use super::Conn;
-use crate::{Error, Result};
+use crate::{Error, Result, errors};
 
 static EMBEDDED: Migrator = sqlx::migrate!("../../migrations");
 
@@ -111,14 +111,10 @@ impl AppliedMigrations {
 
     /// Fails unless this release's functions work on the schema.
     pub(super) fn require_supported(&self) -> Result<()> {
-        let why = if self.is_newer() {
-            "the database has been upgraded to a newer release"
-        } else if !self.pending().is_empty() {
-            "the database's upgrade to this release has not finished"
-        } else {
-            return Ok(());
-        };
-        Err(Error::unavailable("database_unavailable", why))
+        if self.is_newer() {
+            return Err(errors::schema_newer());
+        }
+        if self.pending().is_empty() { Ok(()) } else { Err(errors::schema_older()) }
     }
 
     fn is_finished(&self, migration: &Migration) -> bool {

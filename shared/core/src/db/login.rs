@@ -13,7 +13,7 @@ use sqlx::{
 use tokio::{sync::Mutex, time::timeout};
 
 use super::{Conn, keepalive};
-use crate::{Error, Result, Settings, aws, http, settings::bad_setting};
+use crate::{Result, Settings, aws, errors, http, settings::bad_setting};
 
 const URL: &str = "DATABASE_URL";
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
@@ -122,8 +122,6 @@ fn secure(options: MySqlConnectOptions, settings: &Settings) -> Result<MySqlConn
 }
 
 async fn connect(options: &MySqlConnectOptions, keeps_alive: bool) -> Result<Conn> {
-    let unreachable =
-        || Error::unavailable("database_unavailable", "the database cannot be reached");
     // Boxed, or the callers' futures nest past the compiler's depth limit.
     let session = Box::pin(async {
         let mut conn = match keeps_alive {
@@ -134,6 +132,6 @@ async fn connect(options: &MySqlConnectOptions, keeps_alive: bool) -> Result<Con
     });
     timeout(CONNECT_LIMIT, session)
         .await
-        .map_err(|why| unreachable().caused_by(why))?
-        .map_err(|why| unreachable().caused_by(why))
+        .map_err(|why| errors::database_unreachable().caused_by(why))?
+        .map_err(|why| errors::database_unreachable().caused_by(why))
 }

@@ -37,7 +37,7 @@ pub use self::{
     login::Login,
     tx::{Gathered, Tx, Write},
 };
-use crate::{Error, Result, Settings, settings::bad_setting};
+use crate::{Error, Result, Settings, errors, settings::bad_setting};
 
 pub type Conn = sqlx::MySqlConnection;
 
@@ -257,7 +257,7 @@ fn is_session_useless(error: &Error) -> bool {
 }
 
 fn late(_: Elapsed) -> Error {
-    Error::unavailable("database_unavailable", "the database did not answer in time")
+    errors::database_late()
 }
 
 /// The id that an `INSERT` generated.

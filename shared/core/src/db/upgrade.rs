@@ -15,7 +15,7 @@ use super::{
     migration, schema,
     users::Users,
 };
-use crate::{Error, Result, Settings};
+use crate::{Error, Kind, Result, Settings};
 
 /// While a migration waits for a table lock, later statements on that table queue behind it. That
 /// can cause a deadlock that MySQL does not detect. `lock_wait_timeout` is longer than the time limit
@@ -147,5 +147,5 @@ fn migration_failed(migration: &Migration, why: Error) -> Error {
 }
 
 fn failed(detail: impl Into<String>) -> Error {
-    Error::unavailable("migration_failed", detail)
+    Error::untranslated((Kind::Unavailable, "migration_failed"), detail)
 }

@@ -5,7 +5,9 @@ use futures_util::future::BoxFuture;
 use tokio::sync::OnceCell;
 
 use super::{Bus, Event, SOURCE};
-use crate::{Error, Result, Settings, aws};
+use crate::{Code, Error, Kind, Result, Settings, aws};
+
+const UNAVAILABLE: Code = (Kind::Unavailable, "bus_unavailable");
 
 pub struct EventBridge {
     settings: Settings,
@@ -21,8 +23,7 @@ impl EventBridge {
     async fn describe(&self) -> Result<()> {
         let bus = self.settings.required("EVENT_BUS_NAME")?;
         let reply = self.client().await.describe_event_bus().name(bus).send().await;
-        let unknown =
-            Error::unavailable("bus_unavailable", format!("the bus {bus} cannot be found"));
+        let unknown = Error::untranslated(UNAVAILABLE, format!("the bus {bus} cannot be found"));
         reply.map(drop).map_err(|why| unknown.caused_by(why))
     }
 
@@ -65,5 +66,5 @@ impl Bus for EventBridge {
 }
 
 fn not_taken() -> Error {
-    Error::unavailable("bus_unavailable", "EventBridge did not take the event")
+    Error::untranslated(UNAVAILABLE, "EventBridge did not take the event")
 }

@@ -12,7 +12,7 @@ use rust_decimal::Decimal;
 use serde::Deserialize;
 
 pub use self::proof::AppleProof;
-use makegood_core::{Error, Result, Settings, settings::bad_setting};
+use makegood_core::{Error, Kind, MALFORMED, Result, Settings, settings::bad_setting};
 
 use self::{
     api::{Api, Envelope, Host},
@@ -27,7 +27,7 @@ use super::{
     wire::{INVALID_SIGNATURE, forged, not_found, storable_from_millis, unavailable},
 };
 use crate::{
-    Gateway, Order,
+    Gateway, Order, errors,
     payment::{Reference, Refund},
 };
 
@@ -77,7 +77,7 @@ impl Apple {
     fn check_app(&self, bundle_id: Option<&str>, app_id: Option<i64>) -> Result<()> {
         match bundle_id == Some(&self.bundle_id) && app_id.is_none_or(|id| id == self.app_id) {
             true => Ok(()),
-            false => Err(Error::refused("wrong_app", "Apple signed this for another app")),
+            false => Err(errors::wrong_app()),
         }
     }
 
@@ -94,7 +94,12 @@ impl Apple {
         if !["ONE_TIME_CHARGE", "REFUND", "REFUND_REVERSED"].contains(&kind.as_str()) {
             return Ok(Notification::Nothing);
         }
-        let lacks = |field| Error::refused("no_purchase", format!("this {kind} has no {field}"));
+        let lacks = |field| {
+            Error::untranslated(
+                (Kind::Refused, "no_purchase"),
+                format!("this {kind} has no {field}"),
+            )
+        };
         let signed = data.signed_transaction_info.ok_or_else(|| lacks("transaction"))?;
         let transaction = self.transaction(&signed)?;
         if !transaction.is_top_up() {
@@ -132,8 +137,9 @@ impl Provider for Apple {
 
     fn read_webhook<'a>(&'a self, webhook: Webhook<'a>) -> BoxFuture<'a, Result<Notification>> {
         Box::pin(async move {
-            let envelope = serde_json::from_slice(webhook.body)
-                .map_err(|_| Error::malformed("the body is not a version 2 notification"))?;
+            let envelope = serde_json::from_slice(webhook.body).map_err(|_| {
+                Error::untranslated(MALFORMED, "the body is not a version 2 notification")
+            })?;
             self.notification(&envelope).map_err(|error| match error.code {
                 INVALID_SIGNATURE => forged(&error.detail),
                 _ => error,

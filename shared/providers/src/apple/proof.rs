@@ -2,13 +2,13 @@
 
 use app_store_server_library::receipt_utility;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use makegood_core::{Error, Result};
+use makegood_core::{Error, MALFORMED, Result, TOO_LARGE};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{Apple, receipt};
 use crate::{
-    Gateway,
+    Gateway, errors,
     payment::{Hearsay, LookUp, Reference},
     wire::from_millis,
 };
@@ -44,7 +44,8 @@ impl Apple {
             [_, Some(id), _] => vec![id.into()],
             [_, _, Some(receipt)] => ids_in_receipt(receipt)?,
             _ => {
-                return Err(Error::malformed(
+                return Err(Error::untranslated(
+                    MALFORMED,
                     "give signedTransaction, transactionId or receiptData",
                 ));
             }
@@ -63,13 +64,15 @@ fn ids_in_receipt(receipt: &str) -> Result<Vec<String>> {
         let id = receipt_utility::extract_transaction_id_from_transaction_receipt(&receipt);
         Some(vec![id.ok()??])
     });
-    let ids =
-        ids.ok_or_else(|| Error::malformed("receiptData is not an Apple receipt in base64"))?;
+    let ids = ids.ok_or_else(|| {
+        Error::untranslated(MALFORMED, "receiptData is not an Apple receipt in base64")
+    })?;
     match ids.len() {
-        0 => Err(Error::refused("no_purchase", "the receipt holds no purchase")),
+        0 => Err(errors::empty_receipt()),
         1..=MAX_IN_RECEIPT => Ok(ids),
-        _ => Err(Error::too_large(format!(
-            "the receipt has over {MAX_IN_RECEIPT} purchases; send transactionId"
-        ))),
+        _ => Err(Error::untranslated(
+            TOO_LARGE,
+            format!("the receipt has over {MAX_IN_RECEIPT} purchases; send transactionId"),
+        )),
     }
 }

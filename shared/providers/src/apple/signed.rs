@@ -10,11 +10,11 @@ use base64::{
     Engine,
     prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
 };
-use makegood_core::{Error, Result, Settings, settings::bad_setting};
+use makegood_core::{Result, Settings, settings::bad_setting};
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::wire::INVALID_SIGNATURE;
+use crate::errors;
 
 /// Apple Root CA - G3, valid until April 2039.
 const ROOT_CA_G3: &str = "63343abfb89a6a03ebb57e9b3f5fa7be7c4f5c756f3017b3a8c488c3653e9179";
@@ -38,11 +38,8 @@ impl PinnedRoots {
     }
 
     pub fn open<T: DeserializeOwned>(&self, signed: &str) -> Result<T> {
-        let payload = self.verified_payload(signed).map_err(|why| {
-            Error::refused(INVALID_SIGNATURE, format!("this is not signed by Apple: {why}"))
-        })?;
-        serde_json::from_slice(&payload)
-            .map_err(|_| Error::refused("no_purchase", "Apple signed this, but as something else"))
+        let payload = self.verified_payload(signed).map_err(errors::not_signed_by_apple)?;
+        serde_json::from_slice(&payload).map_err(|_| errors::signed_as_other())
     }
 
     fn verified_payload(&self, signed: &str) -> Result<Vec<u8>, &'static str> {

@@ -1,11 +1,11 @@
 //! What a signed transaction says was bought, and how much of it has been refunded.
 
-use makegood_core::{Error, Result};
+use makegood_core::Result;
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
 use crate::{
-    Gateway, Price,
+    Gateway, Price, errors,
     payment::{Purchase, Reference, Refund, Share, VerifiedPayment},
     wire::{from_millis, storable_from_millis},
 };
@@ -56,12 +56,11 @@ impl Transaction {
             Some("Production") => false,
             Some("Sandbox") => true,
             _ => {
-                let detail = "this is from neither Apple's production nor its sandbox";
-                return Err(Error::refused("wrong_environment", detail));
+                return Err(errors::wrong_environment());
             }
         };
         if !self.is_top_up() {
-            return Err(Error::refused("not_consumable", "this is no purchase of a consumable"));
+            return Err(errors::not_consumable());
         }
         // Use the refund's date. The signing date is new at every look-up, so it would make this
         // refund look more recent than its reversal.
@@ -72,10 +71,7 @@ impl Transaction {
         let quantity = self.quantity.unwrap_or(1);
         let (Some(id), Some(product_id), 1..) = (self.transaction_id, self.product_id, quantity)
         else {
-            return Err(Error::refused(
-                "no_purchase",
-                "Apple signed this, but it holds no purchase",
-            ));
+            return Err(errors::signed_without_purchase());
         };
         let price = self.price.zip(self.currency.and_then(|code| code.parse().ok()));
         let purchase = Purchase::Store {

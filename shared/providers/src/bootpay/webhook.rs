@@ -1,6 +1,6 @@
 //! Bootpay's webhook. It is not signed, so its body is only a reason to look the receipt up.
 
-use makegood_core::{Error, Result};
+use makegood_core::{Error, MALFORMED, Result};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde_json::Value;
@@ -34,7 +34,8 @@ pub fn read(gateway: Gateway, webhook: Webhook) -> Result<Notification> {
         true => serde_urlencoded::from_bytes(webhook.body).ok(),
         false => serde_json::from_slice(webhook.body).ok(),
     };
-    let body = body.ok_or_else(|| Error::malformed("the body is not a Bootpay webhook"))?;
+    let body =
+        body.ok_or_else(|| Error::untranslated(MALFORMED, "the body is not a Bootpay webhook"))?;
     let Some(id) = &body.receipt_id else { return Ok(Notification::Nothing) };
     let reference = Reference::new(gateway, "receipt_id", id)?;
     Ok(Notification::LookUp(Box::new(LookUp::new(reference, body.hearsay()))))

@@ -5,7 +5,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use makegood_core::{
-    Error, Kind, Result, Settings,
+    Error, Kind, MALFORMED, Result, Settings,
     token::{self, TokenVerifier},
 };
 use rust_decimal::Decimal;
@@ -111,8 +111,9 @@ pub async fn read(
         sender.check(webhook.authorization).await?;
     }
     let is_authentic = sender.is_some();
-    let data = decode(webhook.body)
-        .ok_or_else(|| Error::malformed("the body is not a Pub/Sub push from Google Play"))?;
+    let data = decode(webhook.body).ok_or_else(|| {
+        Error::untranslated(MALFORMED, "the body is not a Pub/Sub push from Google Play")
+    })?;
     // One topic can serve several apps.
     if data.package_name.as_deref() != Some(package_name) {
         return Ok(Notification::Nothing);

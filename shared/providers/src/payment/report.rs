@@ -2,13 +2,13 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use chrono::NaiveDate;
-use makegood_core::{Error, Result, checked_text, time::DateTime};
+use makegood_core::{Field, Result, checked_text, time::DateTime};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::share::{Refund, Share};
-use crate::{Currency, Gateway, Price, ProductId};
+use crate::{Currency, Gateway, Price, ProductId, errors};
 
 const MAX_ID_BYTES: usize = 4096;
 
@@ -84,8 +84,7 @@ impl Reference {
         let printable = id.bytes().all(|byte| byte.is_ascii_graphic());
         // An id of dots alone would move the look-up to another path.
         if !printable || id.len() > MAX_ID_BYTES || id.trim_matches('.').is_empty() {
-            let rule = format!("1 to {MAX_ID_BYTES} ASCII characters with no space");
-            return Err(Error::malformed(format!("{field} must be the provider's id: {rule}")));
+            return Err(errors::bad_provider_id(Field(field), MAX_ID_BYTES));
         }
         Ok(Self { gateway, provider_id: id.into(), product_id: None })
     }

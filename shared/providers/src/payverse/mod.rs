@@ -5,7 +5,7 @@ mod webhook;
 
 use chrono_tz::Asia::Seoul;
 use futures_util::future::BoxFuture;
-use makegood_core::{Error, Result, Settings, http};
+use makegood_core::{Result, Settings, http};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde_json::Value;
@@ -19,7 +19,7 @@ use super::{
     wire::{call, not_found, read_json, refused_us, unavailable, unknown_status},
 };
 use crate::{
-    Currency, Gateway, Order, Price,
+    Currency, Gateway, Order, Price, errors,
     payment::{Purchase, Reference, VerifiedPayment, sha256_hex},
 };
 
@@ -111,8 +111,7 @@ impl Payverse {
         if let Some(kind) = found.transaction_type
             && !self.sale_types.iter().any(|sale| sale.eq_ignore_ascii_case(&kind))
         {
-            let detail = format!("the transaction is of type {kind}, which is not known as a sale");
-            return Ok(Finding::Unclear(Error::refused("not_a_sale", detail)));
+            return Ok(Finding::Unclear(errors::not_a_sale(kind)));
         }
         let (Some(tid), Some(order_id), Some(amount), Some(currency)) =
             (found.tid, found.order_id, found.request_amount, found.request_currency)
@@ -177,8 +176,7 @@ impl Provider for Payverse {
             let mut url = http::join(&self.base_url, &path);
             url.query_pairs_mut().append_pair("date", &requested(order, "%Y%m%d"));
             let found = search(self.merchant_for(order), url).await?;
-            let unknown =
-                || Error::refused("unknown_payment", "PAYVERSE knows no payment for this order");
+            let unknown = || errors::no_payverse_payment();
             Reference::new(GATEWAY, "tid", &found.and_then(|it| it.tid).ok_or_else(unknown)?)
         })
     }

@@ -2,7 +2,7 @@
 //! refunded amount. So a sale only triggers a look-up, and a refund goes to an operator for review.
 
 use chrono::NaiveDate;
-use makegood_core::{Error, Result};
+use makegood_core::{Error, MALFORMED, Result};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -53,7 +53,7 @@ impl TryFrom<Box<RawValue>> for Written {
 impl Payverse {
     pub(super) fn notification(&self, body: &[u8]) -> Result<Notification> {
         let body: Body = serde_json::from_slice(body)
-            .map_err(|_| Error::malformed("the body is not a Payverse webhook"))?;
+            .map_err(|_| Error::untranslated(MALFORMED, "the body is not a Payverse webhook"))?;
         if body.sign.0.is_empty() {
             return Err(forged("the webhook is not signed"));
         }

@@ -1,0 +1,105 @@
+//! Text that is worded for its reader: a program, or an operator in English or Korean.
+
+use std::fmt::Display;
+
+#[derive(Clone, Copy)]
+pub enum Reader {
+    Api,
+    English,
+    Korean,
+}
+
+/// A field's name in the API. The console shows the field's label instead.
+pub struct Field<'a>(pub &'a str);
+
+/// A row of an [`errors!`](crate::errors!) or [`messages!`](crate::messages!) table, with the
+/// values of its parameters.
+#[derive(Clone, Debug)]
+pub struct Message {
+    #[doc(hidden)]
+    pub format: fn(Reader, &[String]) -> String,
+    #[doc(hidden)]
+    pub parameters: Box<[Parameter]>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Parameter {
+    Text(String),
+    Field(String),
+    Message(Message),
+}
+
+impl Message {
+    /// `label` gives a field's name as the reader knows it.
+    pub fn word(&self, reader: Reader, label: &dyn Fn(&str) -> String) -> String {
+        let values = self.parameters.iter().map(|parameter| match parameter {
+            Parameter::Text(text) => text.clone(),
+            Parameter::Field(name) => label(name),
+            Parameter::Message(message) => message.word(reader, label),
+        });
+        (self.format)(reader, &Vec::from_iter(values))
+    }
+
+    /// The API's wording.
+    pub fn detail(&self) -> String {
+        self.word(Reader::Api, &str::to_owned)
+    }
+
+    pub fn join(parts: impl IntoIterator<Item = Self>, separator: &str) -> Self {
+        let parameters = [separator.into()].into_iter().chain(parts.into_iter().map(Into::into));
+        Self { format: |_, values| values[1..].join(&values[0]), parameters: parameters.collect() }
+    }
+}
+
+impl<T: Display> From<T> for Parameter {
+    fn from(value: T) -> Self {
+        Self::Text(value.to_string())
+    }
+}
+
+impl From<Field<'_>> for Parameter {
+    fn from(field: Field) -> Self {
+        Self::Field(field.0.into())
+    }
+}
+
+impl From<Message> for Parameter {
+    fn from(message: Message) -> Self {
+        Self::Message(message)
+    }
+}
+
+/// Declares a function for each row, which returns an [`Error`](crate::Error). A row has the
+/// function's signature, the error's kind and code, the API's `detail`, the console's English if
+/// that differs, and the Korean. Each text is a format string over the parameters.
+#[macro_export]
+macro_rules! errors {
+    ($($name:ident($($parameter:ident: $type:ty),*) => $code:expr, $api:literal, $(en $english:literal,)? ko $korean:literal;)+) => {$(
+        pub fn $name($($parameter: $type),*) -> $crate::Error {
+            $crate::Error::worded($code, $crate::messages!(@new [$($parameter)*] $api [$($english)? $api] $korean))
+        }
+    )+};
+}
+
+/// Like [`errors!`](crate::errors!), for a part of an error, which has no code of its own.
+#[macro_export]
+macro_rules! messages {
+    ($($name:ident($($parameter:ident: $type:ty),*) => $api:literal, $(en $english:literal,)? ko $korean:literal;)+) => {$(
+        pub fn $name($($parameter: $type),*) -> $crate::Message {
+            $crate::messages!(@new [$($parameter)*] $api [$($english)? $api] $korean)
+        }
+    )+};
+    (@new [$($parameter:ident)*] $api:literal [$english:literal $($unused:literal)?] $korean:literal) => {
+        $crate::Message {
+            parameters: Box::new([$($parameter.into()),*]),
+            format: |reader, values| {
+                let [$($parameter),*] = values else { unreachable!("one value for each parameter") };
+                match reader {
+                    $crate::Reader::Api => format!($api),
+                    $crate::Reader::English => format!($english),
+                    $crate::Reader::Korean => format!($korean),
+                }
+            },
+        }
+    };
+}
