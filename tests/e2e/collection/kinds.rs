@@ -224,7 +224,7 @@ async fn parameters_that_fit_no_kind_are_refused_with_the_cause() {
         ("executionMode=RECOLLECT", none(), "needs the executor"),
         ("executor=MANUAL", range(2, 1), "executionMode=RECOLLECT"),
         ("executionMode=SOMETIMES", none(), "executionMode"),
-        ("executionmode=RECOLLECT", none(), "unknown field"),
+        ("executionmode=RECOLLECT", none(), "`executionmode` is unknown"),
         ("sourceStepExecutionId=1", none(), "MANUAL_RETRY only"),
         ("", keys.clone(), "MANUAL_RETRY only"),
         ("", range(2, 1), "MANUAL only"),

@@ -62,3 +62,19 @@ async fn a_wallet_is_not_closed_while_its_refund_is_pending() {
 
     assert_eq!(world.wallet(MEMBER).await, [60, 0, 0]);
 }
+
+#[tokio::test]
+async fn cans_that_come_back_to_a_closed_wallet_can_be_refunded() {
+    let world = World::shop().await;
+    let paid = world.top_up(MEMBER).await;
+    let spend = world.spend("1", MEMBER, 60).await.expect(200);
+    close(&world).await.expect(200);
+    world.app_server(reverse_request(&spend)).await.expect(200);
+
+    let path = format!("/admin/charges/{}/refunds", paid.charge_id);
+    let order = Request::post(&path, json!({ "reason": "unused" })).header("Idempotency-Key", "1");
+    assert_eq!(shown(&world.operator(order).await.expect(200), "status amount"), "DONE 6000");
+
+    assert_eq!(world.wallet(MEMBER).await, [0, 0, 0]);
+    world.assert_audit_passes().await;
+}

@@ -121,7 +121,9 @@ impl WalletState {
         let mut lacking = Vec::new();
         for &(id, cans) in parts {
             let lot = self.lot(id)?;
-            let waived = cans.min(lot.unused_and_gone());
+            // A refund made here pays for cans that the member holds, so it takes those first.
+            let held_first = if spare.is_empty() { 0 } else { lot.refundable_here().min(cans) };
+            let waived = (cans - held_first).min(lot.unused_and_gone());
             let own = lot.remaining.min(cans - waived);
             (lot.refunded, lot.waived) = (lot.refunded + cans, lot.waived + waived);
             lot.displaced += cans - waived - own;

@@ -106,6 +106,13 @@ impl Lot {
         self.expired + self.forfeited - self.waived
     }
 
+    /// The paid cans that a refund made here can turn into cash. It is none while a refund has
+    /// counted only some of the forfeited cans, because undoing the new refund would undo that one.
+    pub fn refundable_here(&self) -> i64 {
+        let is_partly_waived = self.waived > 0 && self.unused_and_gone() > 0;
+        if self.id.account == Account::Paid && !is_partly_waived { self.remaining } else { 0 }
+    }
+
     pub(super) fn has_ended(&self, now: DateTime) -> bool {
         self.expires_at.is_some_and(|end| end <= now)
     }

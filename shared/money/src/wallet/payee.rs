@@ -110,7 +110,9 @@ pub(super) async fn rebook(
     let insert = tx.insert(head, &changes, "", |row, (line, change)| {
         let (lot, (payee_id, category)) = (&state.lots[&line.lot], &recipients[&line.spend_id]);
         let valued = |amount| line.currency.is_some().then_some(amount);
-        row.push_bind(cause.kind_for(line.spend_id)).push_bind(entry_id).push_bind(line.spend_id);
+        row.push_bind(cause.kind_for(line.spend_id, change))
+            .push_bind(entry_id)
+            .push_bind(line.spend_id);
         row.push_bind(member_id).push_bind(payee_id).push_bind(category);
         row.push_bind(lot.id.entry).push_bind(lot.id.account);
         row.push_bind(&lot.charge_id).push_bind(lot.is_test);
@@ -122,10 +124,10 @@ pub(super) async fn rebook(
 }
 
 impl Revaluation {
-    fn kind_for(&self, spend_id: i64) -> PayeeBookingKind {
+    fn kind_for(&self, spend_id: i64, change: &Figures) -> PayeeBookingKind {
         match self.entry {
             _ if self.reversed_gift == Some(spend_id) => PayeeBookingKind::SpendReversal,
-            Some((_, EntryKind::Refund)) => PayeeBookingKind::Refund,
+            Some((_, EntryKind::Refund)) if change.cans <= 0 => PayeeBookingKind::Refund,
             Some((_, EntryKind::RefundReversal)) => PayeeBookingKind::RefundReversal,
             Some(_) => PayeeBookingKind::Replacement,
             None => PayeeBookingKind::Correction,

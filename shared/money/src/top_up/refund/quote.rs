@@ -40,7 +40,8 @@ impl<'a> Refundable<'a> {
 
     /// The money, and the charge's cans and bonus cans that the refund rule takes back for it.
     pub fn unused(&self) -> (Decimal, [i64; 2]) {
-        let (spare_paid, spare_bonus) = (self.paid_cans_for_cash(), self.left(Account::Bonus));
+        let spare_paid: i64 = self.lots.iter().map(Lot::refundable_here).sum();
+        let spare_bonus: i64 = self.lots(Account::Bonus).map(|lot| lot.remaining).sum();
         let paid_cans_needed = |total| {
             let [paid, bonus] = self.taken_at(total);
             paid + (bonus - spare_bonus).max(0)
@@ -51,17 +52,6 @@ impl<'a> Refundable<'a> {
         let total = first(refunded, self.whole, |total| paid_cans_needed(total) >= most);
         let taken = if total == refunded { [0, 0] } else { self.taken_at(total) };
         (Decimal::new(total - refunded, self.scale), taken)
-    }
-
-    /// A refund counts forfeited cans before any that the member holds. While the charge has such
-    /// paid cans, any refund would pay for them, so there is nothing to quote.
-    fn paid_cans_for_cash(&self) -> i64 {
-        let has_forfeited = self.lots(Account::Paid).any(|lot| lot.unused_and_gone() > 0);
-        if has_forfeited { 0 } else { self.left(Account::Paid) }
-    }
-
-    fn left(&self, account: Account) -> i64 {
-        self.lots(account).map(|lot| lot.remaining).sum()
     }
 
     fn lots(&self, account: Account) -> impl Iterator<Item = &Lot> {
@@ -121,7 +111,7 @@ mod tests {
             ("10000 KRW", 0, (3, 0, 0), (30, 30, 0), "0 0 0"),
             // Nor do paid cans that were forfeited.
             ("10000 KRW", 0, (100, 0, 100), (10, 0, 10), "0 0 0"),
-            ("10000 KRW", 0, (100, 70, 30), (0, 0, 0), "0 0 0"),
+            ("10000 KRW", 0, (100, 70, 30), (0, 0, 0), "7000 70 0"),
             ("1000 CLP", 0, (3, 2, 0), (0, 0, 0), "667 2 0"),
             // The next step takes a can of each, which is one more than is left.
             ("10000 KRW", 0, (100, 10, 0), (10, 0, 0), "900 9 0"),

@@ -68,6 +68,7 @@ async fn report(v: &Visit, app: &App, days: Days) -> Result<Markup> {
             html! { a href=(v.at(gifts::ROWS_PAGE, &query)) { (payee.payee_id) } }
         })
         .figures(v.t("Paid cans", "유료 캔"), |payee| number(payee.paid_cans))
+        .figures(v.t("After refunds", "환불 반영 후"), |payee| number(payee.net_paid_cans))
         .figures(v.t("Of no known value", "가치 미상"), |payee| number(payee.unvalued_cans))
         .figures(v.t("Test", "테스트"), |payee| number(payee.test_cans))
         .figures(v.t("Bonus cans", "보너스 캔"), |payee| number(payee.bonus_cans));
