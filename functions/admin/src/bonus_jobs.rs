@@ -1,6 +1,5 @@
 //! Bonus jobs.
 
-use axum::extract::State;
 use chrono::NaiveDate;
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
@@ -20,7 +19,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use crate::{
-    Routes, Shared, WithReason, api_routes,
+    Routes, WithReason, api_routes,
     caller::{May, MemberViewer, ReportViewer, op},
     reply_deadline,
 };
@@ -52,8 +51,7 @@ struct JobSelection {
 #[utoipa::path(get, path = "/admin/charge/event-jobs", tag = "jobs", params(BonusJobFilter, Paging),
     responses((status = OK, body = Page<BonusJob>)))]
 async fn list_jobs(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(filter): Query<BonusJobFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<BonusJob>>> {
@@ -64,8 +62,7 @@ async fn list_jobs(
 #[utoipa::path(get, path = "/admin/charge/event-jobs/{id}", tag = "jobs", params(("id" = i64, Path)),
     responses((status = OK, body = BonusJobDetail)))]
 async fn get_job(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Path(id): Path<i64>,
 ) -> Answer<Json<BonusJobDetail>> {
     Ok(Json(list::get(&app.db, id).await?))
@@ -75,8 +72,7 @@ async fn get_job(
 #[utoipa::path(post, path = "/admin/charge/event-jobs/{id}/retry", tag = "jobs",
     params(("id" = i64, Path)), responses((status = OK, body = BonusJob)))]
 async fn retry_job(
-    actor: May<op::RetryJob>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::RetryJob>,
     Path(id): Path<i64>,
 ) -> Answer<Json<BonusJob>> {
     Ok(Json(operator::retry(&app.db, &actor, id).await?))
@@ -86,8 +82,7 @@ async fn retry_job(
 #[utoipa::path(post, path = "/admin/charge/event-jobs/{id}/make-due", tag = "jobs",
     params(("id" = i64, Path)), responses((status = OK, body = BonusJob)))]
 async fn make_job_due(
-    actor: May<op::MakeJobDue>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::MakeJobDue>,
     Path(id): Path<i64>,
 ) -> Answer<Json<BonusJob>> {
     Ok(Json(operator::make_due(&app.db, &actor, id).await?))
@@ -97,8 +92,7 @@ async fn make_job_due(
 #[utoipa::path(post, path = "/admin/charge/event-jobs/retry", tag = "jobs",
     request_body = JobSelection, responses((status = OK, body = BulkRetry)))]
 async fn retry_matching_jobs(
-    actor: May<op::RetryJobs>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::RetryJobs>,
     Json(selection): Json<JobSelection>,
 ) -> Answer<Json<BulkRetry>> {
     let JobSelection { preview, status, member_id, promotion_id, from, to, error } = selection;
@@ -113,8 +107,7 @@ async fn retry_matching_jobs(
 #[utoipa::path(post, path = "/admin/charge/event-jobs/{id}/give-up", tag = "jobs",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = BonusJob)))]
 async fn give_up_job(
-    actor: May<op::GiveUpJob>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::GiveUpJob>,
     Path(id): Path<i64>,
     Json(body): Json<WithReason>,
 ) -> Answer<Json<BonusJob>> {
@@ -124,7 +117,7 @@ async fn give_up_job(
 /// Pay due jobs now, for up to 15 seconds, whether or not an event is active
 #[utoipa::path(post, path = "/admin/charge/event-jobs/drain", tag = "jobs",
     responses((status = OK, body = Drained)))]
-async fn drain_jobs(actor: May<op::DrainJobs>, State(app): Shared) -> Answer<Json<Drained>> {
+async fn drain_jobs(May { app, actor, .. }: May<op::DrainJobs>) -> Answer<Json<Drained>> {
     Ok(Json(worker::drain(&app.db, &actor, reply_deadline()).await?))
 }
 
@@ -132,8 +125,7 @@ async fn drain_jobs(actor: May<op::DrainJobs>, State(app): Shared) -> Answer<Jso
 #[utoipa::path(get, path = "/admin/charge/event-jobs/figures", tag = "jobs", params(FigureDays),
     responses((status = OK, body = Figures)))]
 async fn get_figures(
-    _: ReportViewer,
-    State(app): Shared,
+    ReportViewer(app): ReportViewer,
     Query(days): Query<FigureDays>,
 ) -> Answer<Json<Figures>> {
     Ok(Json(figures::measure(&app.db, app.zone, &days).await?))

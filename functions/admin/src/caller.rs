@@ -1,7 +1,7 @@
-//! Who is calling, and what they may do. Every handler takes a guard from here as its first
-//! extractor, so a caller without the right is refused before the request is read.
+//! Who is calling, and what they may do. An API handler gets the [`App`] from one of these guards,
+//! which is its first extractor. A caller without the right is refused before the request is read.
 
-use std::{marker::PhantomData, ops::Deref, sync::Arc};
+use std::{marker::PhantomData, sync::Arc};
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use makegood_core::{
@@ -76,9 +76,12 @@ fn authorize<'a>(
     })
 }
 
-/// The guard of an operation, such as `actor: May<op::RetryJob>`. It dereferences to the [`Actor`]
-/// that the change is logged under.
+/// The guard of an operation, as in `May { app, actor, .. }: May<op::RetryJob>`.
 pub struct May<O> {
+    pub app: Arc<App>,
+    /// The name that the change is logged under.
+    pub actor: Actor,
+    /// For an operation whose checks depend on the caller's other rights.
     pub caller: Caller,
     operation: PhantomData<O>,
 }
@@ -88,28 +91,20 @@ impl<O: op::OperationType> FromRequestParts<Arc<App>> for May<O> {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
         let caller = authorize(parts, app, O::OPERATION.into()).await?;
-        Ok(Self { caller, operation: PhantomData })
-    }
-}
-
-impl<O> Deref for May<O> {
-    type Target = Actor;
-
-    fn deref(&self) -> &Actor {
-        &self.caller.actor
+        Ok(Self { app: app.clone(), actor: caller.actor.clone(), caller, operation: PhantomData })
     }
 }
 
 macro_rules! guards {
     ($($guard:ident $(($actor:ty))? needs $right:ident,)+) => {$(
-        pub struct $guard $((pub $actor))?;
+        pub struct $guard(pub Arc<App> $(, pub $actor)?);
 
         impl FromRequestParts<Arc<App>> for $guard {
             type Rejection = Problem;
 
             async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
                 let _actor = authorize(parts, app, Right::$right).await?.actor;
-                Ok(Self $((_actor as $actor))?)
+                Ok(Self(app.clone() $(, _actor as $actor)?))
             }
         }
     )+};

@@ -1,7 +1,7 @@
 //! Products and promotions. The API calls a promotion an event, and so do its operation ids.
 
 use axum::{
-    extract::{FromRequestParts, OptionalFromRequestParts, State},
+    extract::{FromRequestParts, OptionalFromRequestParts},
     http::{StatusCode, request::Parts},
 };
 use makegood_core::page::{Page, Paging};
@@ -16,7 +16,7 @@ use makegood_runtime::{
 };
 
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{CatalogViewer, May, op},
     wallet::Key,
 };
@@ -43,8 +43,7 @@ impl<S: Sync> OptionalFromRequestParts<S> for Key {
 #[utoipa::path(get, path = "/admin/products", tag = "products", params(Paging),
     responses((status = OK, body = Page<Product>)))]
 async fn list_products(
-    _: CatalogViewer,
-    State(app): Shared,
+    CatalogViewer(app): CatalogViewer,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Product>>> {
     Ok(Json(product::list(&app.db, &paging).await?))
@@ -55,8 +54,7 @@ async fn list_products(
     params(("productId" = String, Path)), request_body = ProductTerms,
     responses((status = OK, body = Product)))]
 async fn put_product(
-    actor: May<op::SaveProduct>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::SaveProduct>,
     Path(id): Path<ProductId>,
     Json(terms): Json<ProductTerms>,
 ) -> Answer<Json<Product>> {
@@ -67,8 +65,7 @@ async fn put_product(
 #[utoipa::path(get, path = "/admin/charge/events", tag = "events", operation_id = "list_events", params(Paging),
     responses((status = OK, body = Page<Promotion>)))]
 async fn list_promotions(
-    _: CatalogViewer,
-    State(app): Shared,
+    CatalogViewer(app): CatalogViewer,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Promotion>>> {
     Ok(Json(promotion::list(&app.db, &paging).await?))
@@ -79,8 +76,7 @@ async fn list_promotions(
     params(("Idempotency-Key" = Option<String>, Header, nullable = false, description = "A repeat with this key makes no second event")),
     responses((status = CREATED, body = Promotion)))]
 async fn create_promotion(
-    actor: May<op::CreatePromotion>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::CreatePromotion>,
     key: Option<Key>,
     Json(terms): Json<PromotionTerms>,
 ) -> Answer<(StatusCode, Json<Promotion>)> {
@@ -92,8 +88,7 @@ async fn create_promotion(
 #[utoipa::path(get, path = "/admin/charge/events/{id}", tag = "events", operation_id = "get_event", params(("id" = i64, Path)),
     responses((status = OK, body = Promotion)))]
 async fn get_promotion(
-    _: CatalogViewer,
-    State(app): Shared,
+    CatalogViewer(app): CatalogViewer,
     Path(id): Path<i64>,
 ) -> Answer<Json<Promotion>> {
     Ok(Json(promotion::get(&app.db, id).await?))
@@ -103,8 +98,7 @@ async fn get_promotion(
 #[utoipa::path(patch, path = "/admin/charge/events/{id}", tag = "events", operation_id = "change_event", params(("id" = i64, Path)),
     request_body = PromotionTerms, responses((status = OK, body = Promotion)))]
 async fn change_promotion(
-    actor: May<op::ChangePromotion>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ChangePromotion>,
     Path(id): Path<i64>,
     Json(terms): Json<PromotionTerms>,
 ) -> Answer<Json<Promotion>> {

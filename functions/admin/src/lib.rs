@@ -1,6 +1,5 @@
 //! The operators' API and console, and the routes of the app's server.
 
-mod actions;
 mod batch;
 mod bonus_jobs;
 mod caller;
@@ -102,7 +101,6 @@ fn routes() -> Routes {
         .merge(unapplied::routes())
         .merge(wallet::routes())
         .merge(reports::routes())
-        .merge(actions::routes())
         .merge(batch::routes())
 }
 

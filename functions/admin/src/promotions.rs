@@ -1,6 +1,6 @@
 //! Running a promotion: its audience, its backfill and its results.
 
-use axum::{extract::State, http::StatusCode};
+use axum::http::StatusCode;
 use makegood_money::{
     bonus::backfill::{self, Backfill, BackfillRequest},
     promotion::{
@@ -16,7 +16,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{CatalogViewer, May, op},
     reply_deadline,
 };
@@ -39,8 +39,7 @@ struct UploadCount {
 #[utoipa::path(get, path = "/admin/charge/events/{id}/audience", tag = "events",
     params(("id" = i64, Path)), responses((status = OK, body = Audience)))]
 async fn get_audience(
-    _: CatalogViewer,
-    State(app): Shared,
+    CatalogViewer(app): CatalogViewer,
     Path(id): Path<i64>,
 ) -> Answer<Json<Audience>> {
     Ok(Json(audience::get(&app.db, id).await?))
@@ -51,8 +50,7 @@ async fn get_audience(
     params(("id" = i64, Path)), request_body(content = String, content_type = "text/csv"),
     responses((status = OK, body = Audience)))]
 async fn replace_audience(
-    actor: May<op::ChangePromotion>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ChangePromotion>,
     Path(id): Path<i64>,
     Body(csv): Body<MAX_BYTES>,
 ) -> Answer<Json<Audience>> {
@@ -63,8 +61,7 @@ async fn replace_audience(
 #[utoipa::path(post, path = "/admin/charge/events/{id}/audience/uploads", tag = "events",
     params(("id" = i64, Path)), responses((status = CREATED, body = Audience)))]
 async fn open_audience_upload(
-    actor: May<op::UploadAudience>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::UploadAudience>,
     Path(id): Path<i64>,
 ) -> Answer<(StatusCode, Json<Audience>)> {
     Ok((StatusCode::CREATED, Json(audience::open(&app.db, &actor, id).await?)))
@@ -76,8 +73,7 @@ async fn open_audience_upload(
     request_body(content = String, content_type = "text/csv"),
     responses((status = OK, body = Audience)))]
 async fn add_audience_piece(
-    _: May<op::UploadAudience>,
-    State(app): Shared,
+    May { app, .. }: May<op::UploadAudience>,
     Path((id, audience_id)): Path<(i64, i64)>,
     Body(csv): Body<MAX_BYTES>,
 ) -> Answer<Json<Audience>> {
@@ -89,8 +85,7 @@ async fn add_audience_piece(
     tag = "events", params(("id" = i64, Path), ("audienceId" = i64, Path)),
     request_body = UploadCount, responses((status = OK, body = Audience)))]
 async fn commit_audience_upload(
-    actor: May<op::ChangePromotion>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ChangePromotion>,
     Path((id, audience_id)): Path<(i64, i64)>,
     Json(count): Json<UploadCount>,
 ) -> Answer<Json<Audience>> {
@@ -102,8 +97,7 @@ async fn commit_audience_upload(
     params(("id" = i64, Path)), request_body = BackfillRequest,
     responses((status = OK, body = Backfill)))]
 async fn backfill_event(
-    actor: May<op::Backfill>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::Backfill>,
     Path(id): Path<i64>,
     Json(BackfillRequest { preview, from }): Json<BackfillRequest>,
 ) -> Answer<Json<Backfill>> {
@@ -117,8 +111,7 @@ async fn backfill_event(
 #[utoipa::path(get, path = "/admin/charge/events/{id}/results", tag = "events",
     params(("id" = i64, Path)), responses((status = OK, body = Results)))]
 async fn get_event_results(
-    _: CatalogViewer,
-    State(app): Shared,
+    CatalogViewer(app): CatalogViewer,
     Path(id): Path<i64>,
 ) -> Answer<Json<Results>> {
     Ok(Json(results::measure(&app.db, app.zone, id).await?))

@@ -1,13 +1,13 @@
-//! Accounting reports. Every route answers with JSON, or with a file if `format=csv`.
+//! Accounting reports and the action log. A report is JSON, or a file if `format=csv`.
 
 use axum::{
-    extract::State,
     http::header,
     response::{IntoResponse, Response},
 };
 use makegood_core::{
     Error, Result,
-    admin_action::{ActionFilter, AdminAction},
+    admin_action::{self, ActionFilter, AdminAction},
+    page::{Page, Paging},
     spreadsheet,
 };
 use makegood_money::reports::{
@@ -25,17 +25,17 @@ use makegood_money::reports::{
 };
 use makegood_runtime::{
     Answer,
-    extract::{Body, Download, Query},
+    extract::{Body, Download, Json, Query},
 };
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use crate::{App, Routes, Shared, api_routes, caller::ReportViewer, reply_deadline};
+use crate::{App, Routes, api_routes, caller::ReportViewer, reply_deadline};
 
 pub fn routes() -> Routes {
     api_routes! {
         report_sales, report_sales_rows, report_cans, report_payees, report_payee_rows,
-        report_balances, report_actions, reconcile_file,
+        report_balances, list_actions, report_actions, reconcile_file,
     }
 }
 
@@ -52,8 +52,7 @@ struct Whole {
 #[utoipa::path(get, path = "/admin/reports/sales", tag = "reports", params(Days, Whole),
     responses((status = OK, content((Listing<SalesLine> = "application/json"), (String = "text/csv")))))]
 async fn report_sales(
-    _: ReportViewer,
-    State(app): Shared,
+    ReportViewer(app): ReportViewer,
     Query(days): Query<Days>,
     Query(whole): Query<Whole>,
 ) -> Answer<Response> {
@@ -64,8 +63,7 @@ async fn report_sales(
 #[utoipa::path(get, path = "/admin/reports/sales/rows", tag = "reports", params(Days, Part),
     responses((status = OK, content((Listing<SalesRow> = "application/json"), (String = "text/csv")))))]
 async fn report_sales_rows(
-    _: ReportViewer,
-    State(app): Shared,
+    ReportViewer(app): ReportViewer,
     Query(days): Query<Days>,
     Query(part): Query<Part>,
 ) -> Answer<Response> {
@@ -76,8 +74,7 @@ async fn report_sales_rows(
 #[utoipa::path(get, path = "/admin/reports/cans", tag = "reports", params(Days, Whole),
     responses((status = OK, content((CansReport = "application/json"), (String = "text/csv")))))]
 async fn report_cans(
-    _: ReportViewer,
-    State(app): Shared,
+    ReportViewer(app): ReportViewer,
     Query(days): Query<Days>,
     Query(whole): Query<Whole>,
 ) -> Answer<Response> {
@@ -88,8 +85,7 @@ async fn report_cans(
 #[utoipa::path(get, path = "/admin/reports/payees", tag = "reports", params(Days, PayeeFilter, Part),
     responses((status = OK, content((Listing<Payee> = "application/json"), (String = "text/csv")))))]
 async fn report_payees(
-    _: ReportViewer,
-    State(app): Shared,
+    ReportViewer(app): ReportViewer,
     Query(days): Query<Days>,
     Query(filter): Query<PayeeFilter>,
     Query(part): Query<Part>,
@@ -102,8 +98,7 @@ async fn report_payees(
 #[utoipa::path(get, path = "/admin/reports/payees/rows", tag = "reports", params(Days, PayeeFilter, Part),
     responses((status = OK, content((Listing<PayeeRow> = "application/json"), (String = "text/csv")))))]
 async fn report_payee_rows(
-    _: ReportViewer,
-    State(app): Shared,
+    ReportViewer(app): ReportViewer,
     Query(days): Query<Days>,
     Query(filter): Query<PayeeFilter>,
     Query(part): Query<Part>,
@@ -116,8 +111,7 @@ async fn report_payee_rows(
 #[utoipa::path(get, path = "/admin/reports/balances", tag = "reports", params(BalancesAt, Part),
     responses((status = OK, content((Listing<MemberBalance> = "application/json"), (String = "text/csv")))))]
 async fn report_balances(
-    _: ReportViewer,
-    State(app): Shared,
+    ReportViewer(app): ReportViewer,
     Query(at): Query<BalancesAt>,
     Query(part): Query<Part>,
 ) -> Answer<Response> {
@@ -128,12 +122,22 @@ async fn report_balances(
     )
 }
 
+/// Who changed what, newest first
+#[utoipa::path(get, path = "/admin/actions", tag = "actions", params(ActionFilter, Paging),
+    responses((status = OK, body = Page<AdminAction>)))]
+async fn list_actions(
+    ReportViewer(app): ReportViewer,
+    Query(filter): Query<ActionFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<AdminAction>>> {
+    Ok(Json(admin_action::list(&app.db, app.zone, &filter, &paging).await?))
+}
+
 /// Who changed what, newest first, for download
 #[utoipa::path(get, path = "/admin/reports/actions", tag = "reports", params(ActionFilter, Part),
     responses((status = OK, content((Listing<AdminAction> = "application/json"), (String = "text/csv")))))]
 async fn report_actions(
-    _: ReportViewer,
-    State(app): Shared,
+    ReportViewer(app): ReportViewer,
     Query(filter): Query<ActionFilter>,
     Query(part): Query<Part>,
 ) -> Answer<Response> {
@@ -149,8 +153,7 @@ async fn report_actions(
     params(Days, Against, FileColumns, Part), request_body(content = String, content_type = "text/csv"),
     responses((status = OK, content((Reconciliation = "application/json"), (String = "text/csv")))))]
 async fn reconcile_file(
-    _: ReportViewer,
-    State(app): Shared,
+    ReportViewer(app): ReportViewer,
     Query(days): Query<Days>,
     Query(against): Query<Against>,
     Query(columns): Query<FileColumns>,

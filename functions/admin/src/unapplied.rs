@@ -1,6 +1,5 @@
 //! Payments that wait for an operator's review, and queued calls to providers.
 
-use axum::extract::State;
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
     provider_task::{
@@ -19,7 +18,7 @@ use makegood_runtime::{
 };
 
 use crate::{
-    Routes, Shared, WithReason, api_routes,
+    Routes, WithReason, api_routes,
     caller::{May, MemberViewer, op},
 };
 
@@ -33,8 +32,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/admin/unapplied-payments", tag = "payments",
     params(UnappliedFilter, Paging), responses((status = OK, body = Page<Unapplied>)))]
 async fn list_unapplied(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(filter): Query<UnappliedFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Unapplied>>> {
@@ -45,8 +43,7 @@ async fn list_unapplied(
 #[utoipa::path(get, path = "/admin/unapplied-payments/{id}", tag = "payments",
     params(("id" = i64, Path)), responses((status = OK, body = Unapplied)))]
 async fn get_unapplied(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Path(id): Path<i64>,
 ) -> Answer<Json<Unapplied>> {
     Ok(Json(list::get(&app.db, id).await?))
@@ -56,8 +53,7 @@ async fn get_unapplied(
 #[utoipa::path(post, path = "/admin/unapplied-payments/{id}/apply", tag = "payments",
     params(("id" = i64, Path)), request_body = Review, responses((status = OK, body = Unapplied)))]
 async fn apply_unapplied(
-    May { caller, .. }: May<op::ApplyPayment>,
-    State(app): Shared,
+    May { app, caller, .. }: May<op::ApplyPayment>,
     Path(id): Path<i64>,
     Json(review): Json<Review>,
 ) -> Answer<Json<Unapplied>> {
@@ -68,8 +64,7 @@ async fn apply_unapplied(
 #[utoipa::path(post, path = "/admin/unapplied-payments/{id}/dismiss", tag = "payments",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = Unapplied)))]
 async fn dismiss_unapplied(
-    actor: May<op::DismissPayment>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::DismissPayment>,
     Path(id): Path<i64>,
     Json(body): Json<WithReason>,
 ) -> Answer<Json<Unapplied>> {
@@ -80,8 +75,7 @@ async fn dismiss_unapplied(
 #[utoipa::path(get, path = "/admin/provider-tasks", tag = "payments", params(TaskFilter, Paging),
     responses((status = OK, body = Page<ProviderTask>)))]
 async fn list_provider_tasks(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(filter): Query<TaskFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<ProviderTask>>> {

@@ -1,6 +1,6 @@
 //! Choosing a product and starting a charge.
 
-use axum::{extract::State, http::StatusCode};
+use axum::http::StatusCode;
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
     ChargeId,
@@ -14,7 +14,7 @@ use makegood_runtime::{
 };
 use utoipa_axum::routes;
 
-use crate::{Routes, Shared, signed_in::SignedIn};
+use crate::{Routes, signed_in::SignedIn};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -27,8 +27,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/products", tag = "charges", params(Paging),
     responses((status = OK, body = Page<OfferedProduct>)))]
 async fn list_products(
-    SignedIn(member_id): SignedIn,
-    State(app): Shared,
+    SignedIn(app, member_id): SignedIn,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<OfferedProduct>>> {
     Ok(Json(offer::products(&app.db, &member_id, &paging).await?))
@@ -38,8 +37,7 @@ async fn list_products(
 #[utoipa::path(post, path = "/charges", tag = "charges", request_body = NewCharge,
     responses((status = CREATED, body = StartedCharge)))]
 async fn start_charge(
-    SignedIn(member_id): SignedIn,
-    State(app): Shared,
+    SignedIn(app, member_id): SignedIn,
     Json(new): Json<NewCharge>,
 ) -> Answer<(StatusCode, Json<StartedCharge>)> {
     Ok((StatusCode::CREATED, Json(app.top_ups.start_charge(&member_id, &new).await?)))
@@ -49,8 +47,7 @@ async fn start_charge(
 #[utoipa::path(get, path = "/charges", tag = "charges", params(Paging),
     responses((status = OK, body = Page<Charge>)))]
 async fn list_charges(
-    SignedIn(member_id): SignedIn,
-    State(app): Shared,
+    SignedIn(app, member_id): SignedIn,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Charge>>> {
     Ok(Json(charge::list(&app.db, &member_id, &paging).await?))
@@ -60,8 +57,7 @@ async fn list_charges(
 #[utoipa::path(get, path = "/charges/{chargeId}", tag = "charges",
     params(("chargeId" = String, Path, format = "uuid")), responses((status = OK, body = Charge)))]
 async fn get_charge(
-    SignedIn(member_id): SignedIn,
-    State(app): Shared,
+    SignedIn(app, member_id): SignedIn,
     Path(id): Path<ChargeId>,
 ) -> Answer<Json<Charge>> {
     Ok(Json(charge::get_own(&app.db, &member_id, &id).await?))

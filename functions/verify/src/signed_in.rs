@@ -1,4 +1,4 @@
-//! The member behind a request's bearer token.
+//! The guard of the members' routes. It gives a handler the app and the bearer token's member.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use makegood_runtime::{Answer, Problem, extract};
 
 use crate::App;
 
-pub struct SignedIn(pub MemberId);
+pub struct SignedIn(pub Arc<App>, pub MemberId);
 
 impl FromRequestParts<Arc<App>> for SignedIn {
     type Rejection = Problem;
@@ -17,6 +17,9 @@ impl FromRequestParts<Arc<App>> for SignedIn {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
         let token = token::bearer(extract::authorization(&parts.headers))?;
         let id = app.tokens.verify(token).await?.sub.unwrap_or_default().parse();
-        Ok(Self(id.map_err(|why| token::refusal(&format!("has no usable `sub`: {why}")))?))
+        Ok(Self(
+            app.clone(),
+            id.map_err(|why| token::refusal(&format!("has no usable `sub`: {why}")))?,
+        ))
     }
 }

@@ -1,7 +1,6 @@
 //! The routes that the app calls after a member has paid. Every route is safe to repeat.
 
 use axum::{
-    extract::State,
     http::StatusCode,
     response::{IntoResponse, Response},
 };
@@ -13,7 +12,7 @@ use serde_json::json;
 use utoipa::{IntoResponses, ToSchema};
 use utoipa_axum::routes;
 
-use crate::{App, Routes, Shared, signed_in::SignedIn};
+use crate::{App, Routes, signed_in::SignedIn};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -64,8 +63,7 @@ struct Receipt {
 /// Complete a charge paid through Bootpay
 #[utoipa::path(post, path = "/charges/verify", tag = "verify", request_body = Receipt, responses(Outcome))]
 async fn verify_bootpay(
-    SignedIn(member_id): SignedIn,
-    State(app): Shared,
+    SignedIn(app, member_id): SignedIn,
     Json(receipt): Json<Receipt>,
 ) -> Answer<Outcome> {
     receipt.verify(&app, &member_id, Gateway::Bootpay).await
@@ -75,8 +73,7 @@ async fn verify_bootpay(
 #[utoipa::path(post, path = "/charges/verify/hecto", tag = "verify", request_body = Receipt,
     responses(Outcome))]
 async fn verify_hecto(
-    SignedIn(member_id): SignedIn,
-    State(app): Shared,
+    SignedIn(app, member_id): SignedIn,
     Json(receipt): Json<Receipt>,
 ) -> Answer<Outcome> {
     receipt.verify(&app, &member_id, Gateway::Hecto).await
@@ -100,8 +97,7 @@ struct PayverseSale {
 #[utoipa::path(post, path = "/charges/verify/payverse", tag = "verify", request_body = PayverseSale,
     responses(Outcome))]
 async fn verify_payverse(
-    SignedIn(member_id): SignedIn,
-    State(app): Shared,
+    SignedIn(app, member_id): SignedIn,
     Json(sale): Json<PayverseSale>,
 ) -> Answer<Outcome> {
     let reference = Reference::new(Gateway::Payverse, "tid", &sale.tid)?;
@@ -121,8 +117,7 @@ struct ApplePurchase {
 #[utoipa::path(post, path = "/charges/verify/apple", tag = "verify", request_body = ApplePurchase,
     responses(Outcome))]
 async fn verify_apple(
-    SignedIn(member_id): SignedIn,
-    State(app): Shared,
+    SignedIn(app, member_id): SignedIn,
     Json(ApplePurchase { charge_id, proof }): Json<ApplePurchase>,
 ) -> Answer<Outcome> {
     Ok(app.top_ups.verify_proof(&member_id, charge_id.as_ref(), &proof).await?.into())
@@ -141,8 +136,7 @@ struct GooglePurchase {
 #[utoipa::path(post, path = "/charges/verify/google", tag = "verify", request_body = GooglePurchase,
     responses(Outcome))]
 async fn verify_google(
-    SignedIn(member_id): SignedIn,
-    State(app): Shared,
+    SignedIn(app, member_id): SignedIn,
     Json(purchase): Json<GooglePurchase>,
 ) -> Answer<Outcome> {
     let reference = Reference {

@@ -1,6 +1,5 @@
 //! A member's own balance and ledger.
 
-use axum::extract::State;
 use makegood_core::page::{Page, Paging};
 use makegood_money::wallet::{
     ledger::{self, Entry},
@@ -12,7 +11,7 @@ use makegood_runtime::{
 };
 use utoipa_axum::routes;
 
-use crate::{Routes, Shared, signed_in::SignedIn};
+use crate::{Routes, signed_in::SignedIn};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(get_wallet)).routes(routes!(list_entries))
@@ -20,7 +19,7 @@ pub fn routes() -> Routes {
 
 /// The member's cans, and the account token for store purchases
 #[utoipa::path(get, path = "/wallet", tag = "wallet", responses((status = OK, body = Holdings)))]
-async fn get_wallet(SignedIn(member_id): SignedIn, State(app): Shared) -> Answer<Json<Holdings>> {
+async fn get_wallet(SignedIn(app, member_id): SignedIn) -> Answer<Json<Holdings>> {
     Ok(Json(view::enter(&app.db, &member_id).await?))
 }
 
@@ -28,8 +27,7 @@ async fn get_wallet(SignedIn(member_id): SignedIn, State(app): Shared) -> Answer
 #[utoipa::path(get, path = "/wallet/entries", tag = "wallet", params(Paging),
     responses((status = OK, body = Page<Entry>)))]
 async fn list_entries(
-    SignedIn(member_id): SignedIn,
-    State(app): Shared,
+    SignedIn(app, member_id): SignedIn,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Entry>>> {
     Ok(Json(ledger::list(&app.db, &member_id, &paging).await?))

@@ -1,6 +1,6 @@
 //! Runs: their progress and calls, and stopping and resuming them.
 
-use axum::{extract::State, http::StatusCode};
+use axum::http::StatusCode;
 use makegood_collection::{
     call_log::{Call, CallFilter},
     run::{Run, RunFilter},
@@ -13,7 +13,7 @@ use makegood_runtime::{
 };
 
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{May, Viewer, op},
 };
 
@@ -28,8 +28,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/api/batch/executions", tag = "collection", params(RunFilter, Paging),
     responses((status = OK, body = Page<Run>)))]
 async fn list_executions(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Query(filter): Query<RunFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Run>>> {
@@ -39,7 +38,7 @@ async fn list_executions(
 /// One run, with its progress
 #[utoipa::path(get, path = "/api/batch/executions/{id}", tag = "collection",
     params(("id" = i64, Path)), responses((status = OK, body = Run)))]
-async fn get_execution(_: Viewer, State(app): Shared, Path(id): Path<i64>) -> Answer<Json<Run>> {
+async fn get_execution(Viewer(app): Viewer, Path(id): Path<i64>) -> Answer<Json<Run>> {
     Ok(Json(app.collection.run(id).await?))
 }
 
@@ -47,8 +46,7 @@ async fn get_execution(_: Viewer, State(app): Shared, Path(id): Path<i64>) -> An
 #[utoipa::path(get, path = "/api/batch/executions/{id}/calls", tag = "collection",
     params(("id" = i64, Path), CallFilter, Paging), responses((status = OK, body = Page<Call>)))]
 async fn list_calls(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Path(id): Path<i64>,
     Query(filter): Query<CallFilter>,
     Query(paging): Query<Paging>,
@@ -60,8 +58,7 @@ async fn list_calls(
 #[utoipa::path(get, path = "/api/batch/executions/{id}/keys", tag = "collection",
     params(("id" = i64, Path), RunKeyFilter, Paging), responses((status = OK, body = Page<RunKey>)))]
 async fn list_execution_keys(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Path(id): Path<i64>,
     Query(filter): Query<RunKeyFilter>,
     Query(paging): Query<Paging>,
@@ -73,8 +70,7 @@ async fn list_execution_keys(
 #[utoipa::path(post, path = "/api/batch/executions/{id}/stop", tag = "collection",
     params(("id" = i64, Path)), responses((status = OK, body = Run)))]
 async fn stop_execution(
-    actor: May<op::StopRun>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::StopRun>,
     Path(id): Path<i64>,
 ) -> Answer<Json<Run>> {
     Ok(Json(app.collection.stop(&actor, id).await?))
@@ -84,8 +80,7 @@ async fn stop_execution(
 #[utoipa::path(post, path = "/api/batch/executions/{id}/resume", tag = "collection",
     params(("id" = i64, Path)), responses((status = ACCEPTED, body = Run)))]
 async fn resume_execution(
-    actor: May<op::ResumeRun>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ResumeRun>,
     Path(id): Path<i64>,
 ) -> Answer<(StatusCode, Json<Run>)> {
     Ok((StatusCode::ACCEPTED, Json(app.collection.resume(&actor, id).await?)))

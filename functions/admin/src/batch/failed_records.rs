@@ -1,6 +1,5 @@
 //! Keys that could not be collected, and what an operator can do about them.
 
-use axum::extract::State;
 use makegood_collection::failed::{
     CauseFilter, Changed, FailedRecord, FailureCause, FailureFilter, Selection,
 };
@@ -11,7 +10,7 @@ use makegood_runtime::{
 };
 
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{May, Viewer, op},
 };
 
@@ -26,8 +25,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/api/batch/failed-records", tag = "collection",
     params(FailureFilter, Paging), responses((status = OK, body = Page<FailedRecord>)))]
 async fn list_failed_records(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Query(filter): Query<FailureFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<FailedRecord>>> {
@@ -38,8 +36,7 @@ async fn list_failed_records(
 #[utoipa::path(get, path = "/api/batch/failed-records/causes", tag = "collection",
     params(CauseFilter), responses((status = OK, body = Page<FailureCause>)))]
 async fn list_failure_causes(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Query(filter): Query<CauseFilter>,
 ) -> Answer<Json<Page<FailureCause>>> {
     Ok(Json(Page { items: app.collection.failure_causes(&filter).await?, next_cursor: None }))
@@ -49,8 +46,7 @@ async fn list_failure_causes(
 #[utoipa::path(get, path = "/api/batch/failed-records/export", tag = "collection",
     params(FailureFilter), responses((status = OK, body = String, content_type = "text/csv")))]
 async fn export_failed_records(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Query(filter): Query<FailureFilter>,
 ) -> Answer<Download> {
     let csv = app.collection.export_failed_records(&filter).await?;
@@ -61,8 +57,7 @@ async fn export_failed_records(
 #[utoipa::path(post, path = "/api/batch/failed-records/resolve", tag = "collection",
     request_body = Selection, responses((status = OK, body = Changed)))]
 async fn resolve_failed_records(
-    actor: May<op::ResolveRecords>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ResolveRecords>,
     Json(selection): Json<Selection>,
 ) -> Answer<Json<Changed>> {
     Ok(Json(app.collection.resolve(&actor, &selection).await?))
@@ -72,8 +67,7 @@ async fn resolve_failed_records(
 #[utoipa::path(post, path = "/api/batch/failed-records/reset-retry", tag = "collection",
     request_body = Selection, responses((status = OK, body = Changed)))]
 async fn reset_retry_counts(
-    actor: May<op::ResetRetries>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ResetRetries>,
     Json(selection): Json<Selection>,
 ) -> Answer<Json<Changed>> {
     Ok(Json(app.collection.reset_retry(&actor, &selection).await?))

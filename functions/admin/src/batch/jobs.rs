@@ -1,6 +1,6 @@
 //! Jobs: starting their runs, their watermark, and what they have collected.
 
-use axum::{extract::State, http::StatusCode};
+use axum::http::StatusCode;
 use makegood_collection::{
     job::CollectionJob,
     launch::{LaunchBody, LaunchQuery, Launched},
@@ -20,7 +20,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{May, Viewer, op},
 };
 
@@ -41,14 +41,14 @@ struct NewWatermark {
 /// Every job, with its watermark and open failures
 #[utoipa::path(get, path = "/api/batch/jobs", tag = "collection",
     responses((status = OK, body = Page<CollectionJob>)))]
-async fn list_collection_jobs(_: Viewer, State(app): Shared) -> Answer<Json<Page<CollectionJob>>> {
+async fn list_collection_jobs(Viewer(app): Viewer) -> Answer<Json<Page<CollectionJob>>> {
     Ok(Json(Page { items: app.collection.jobs().await?, next_cursor: None }))
 }
 
 /// The source definitions that cannot be used, each with its mistake
 #[utoipa::path(get, path = "/api/batch/broken-sources", tag = "collection",
     responses((status = OK, body = Page<BrokenSource>)))]
-async fn list_broken_sources(_: Viewer, State(app): Shared) -> Answer<Json<Page<BrokenSource>>> {
+async fn list_broken_sources(Viewer(app): Viewer) -> Answer<Json<Page<BrokenSource>>> {
     Ok(Json(Page { items: app.collection.broken_sources().to_vec(), next_cursor: None }))
 }
 
@@ -58,8 +58,7 @@ async fn list_broken_sources(_: Viewer, State(app): Shared) -> Answer<Json<Page<
     responses((status = ACCEPTED, body = Launched),
         (status = OK, body = Launched, description = "There was nothing to retry")))]
 async fn execute_job(
-    actor: May<op::StartRun>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::StartRun>,
     Path(job): Path<String>,
     Query(query): Query<LaunchQuery>,
     Json(body): Json<LaunchBody>,
@@ -74,8 +73,7 @@ async fn execute_job(
 #[utoipa::path(get, path = "/api/batch/jobs/{jobName}/preview", tag = "collection",
     params(("jobName" = String, Path), PreviewQuery), responses((status = OK, body = Preview)))]
 async fn preview_range(
-    _: May<op::StartRun>,
-    State(app): Shared,
+    May { app, .. }: May<op::StartRun>,
     Path(job): Path<String>,
     Query(query): Query<PreviewQuery>,
 ) -> Answer<Json<Preview>> {
@@ -87,8 +85,7 @@ async fn preview_range(
     params(("jobName" = String, Path)), request_body = NewWatermark,
     responses((status = OK, body = CollectionJob)))]
 async fn set_watermark(
-    actor: May<op::SetWatermark>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::SetWatermark>,
     Path(job): Path<String>,
     Json(new): Json<NewWatermark>,
 ) -> Answer<Json<CollectionJob>> {
@@ -100,8 +97,7 @@ async fn set_watermark(
     params(("jobName" = String, Path), RecordFilter, Paging),
     responses((status = OK, body = Page<CollectedRecord>)))]
 async fn list_records(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Path(job): Path<String>,
     Query(filter): Query<RecordFilter>,
     Query(paging): Query<Paging>,
@@ -121,8 +117,7 @@ struct RecordKey {
 #[utoipa::path(get, path = "/api/batch/jobs/{jobName}/record", tag = "collection",
     params(("jobName" = String, Path), RecordKey), responses((status = OK, body = CollectedRecord)))]
 async fn find_record(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Path(job): Path<String>,
     Query(RecordKey { key }): Query<RecordKey>,
 ) -> Answer<Json<CollectedRecord>> {
@@ -134,8 +129,7 @@ async fn find_record(
     params(("jobName" = String, Path), ("recordKey" = String, Path)),
     responses((status = OK, body = CollectedRecord)))]
 async fn get_record(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Path((job, key)): Path<(String, String)>,
 ) -> Answer<Json<CollectedRecord>> {
     Ok(Json(app.collection.record(&job, &key).await?))

@@ -1,6 +1,5 @@
 //! The history of recollections, and the periods that range runs default to.
 
-use axum::extract::State;
 use makegood_collection::{
     history::{Recollection, RecollectionDetail, RecollectionStats},
     period::{CollectionPeriod, Days},
@@ -13,7 +12,7 @@ use makegood_runtime::{
 };
 
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{May, Viewer, op},
 };
 
@@ -28,8 +27,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/api/batch/recollections", tag = "collection",
     params(RunFilter, Paging), responses((status = OK, body = Page<Recollection>)))]
 async fn list_recollections(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Query(filter): Query<RunFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Recollection>>> {
@@ -40,8 +38,7 @@ async fn list_recollections(
 #[utoipa::path(get, path = "/api/batch/recollections/{id}", tag = "collection",
     params(("id" = i64, Path)), responses((status = OK, body = RecollectionDetail)))]
 async fn get_recollection(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Path(id): Path<i64>,
 ) -> Answer<Json<RecollectionDetail>> {
     Ok(Json(app.collection.recollection(id).await?))
@@ -50,7 +47,7 @@ async fn get_recollection(
 /// How many recollections there are, by outcome
 #[utoipa::path(get, path = "/api/batch/recollections/stats", tag = "collection",
     responses((status = OK, body = RecollectionStats)))]
-async fn count_recollections(_: Viewer, State(app): Shared) -> Answer<Json<RecollectionStats>> {
+async fn count_recollections(Viewer(app): Viewer) -> Answer<Json<RecollectionStats>> {
     Ok(Json(app.collection.recollection_stats().await?))
 }
 
@@ -58,8 +55,7 @@ async fn count_recollections(_: Viewer, State(app): Shared) -> Answer<Json<Recol
 #[utoipa::path(get, path = "/api/batch/recollections/export", tag = "collection",
     params(RunFilter), responses((status = OK, body = String, content_type = "text/csv")))]
 async fn export_recollections(
-    _: Viewer,
-    State(app): Shared,
+    Viewer(app): Viewer,
     Query(filter): Query<RunFilter>,
 ) -> Answer<Download> {
     let csv = app.collection.export_recollections(&filter).await?;
@@ -69,7 +65,7 @@ async fn export_recollections(
 /// Each source's collection period
 #[utoipa::path(get, path = "/api/batch/collection-periods", tag = "collection",
     responses((status = OK, body = Page<CollectionPeriod>)))]
-async fn list_periods(_: Viewer, State(app): Shared) -> Answer<Json<Page<CollectionPeriod>>> {
+async fn list_periods(Viewer(app): Viewer) -> Answer<Json<Page<CollectionPeriod>>> {
     Ok(Json(Page { items: app.collection.periods().await?, next_cursor: None }))
 }
 
@@ -78,8 +74,7 @@ async fn list_periods(_: Viewer, State(app): Shared) -> Answer<Json<Page<Collect
     params(("apiKey" = String, Path)), request_body = Days,
     responses((status = OK, body = CollectionPeriod)))]
 async fn set_period(
-    actor: May<op::SetPeriod>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::SetPeriod>,
     Path(api_key): Path<String>,
     Json(days): Json<Days>,
 ) -> Answer<Json<CollectionPeriod>> {

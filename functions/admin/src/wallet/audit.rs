@@ -1,6 +1,6 @@
 //! The audit.
 
-use axum::{extract::State, http::StatusCode};
+use axum::http::StatusCode;
 use makegood_core::Error;
 use makegood_money::audit::{self, AuditReport};
 use makegood_runtime::{Answer, extract::Json};
@@ -8,7 +8,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{Operator, ReportViewer},
     reply_deadline,
 };
@@ -27,7 +27,7 @@ struct AuditRequest {
 
 /// The audit that finished last
 #[utoipa::path(get, path = "/admin/audit", tag = "audit", responses((status = OK, body = AuditReport)))]
-async fn get_latest_audit(_: ReportViewer, State(app): Shared) -> Answer<Json<AuditReport>> {
+async fn get_latest_audit(ReportViewer(app): ReportViewer) -> Answer<Json<AuditReport>> {
     let latest = audit::latest(&app.db).await?;
     Ok(Json(latest.ok_or_else(|| Error::not_found("no_audit", "no audit has finished yet"))?))
 }
@@ -37,8 +37,7 @@ async fn get_latest_audit(_: ReportViewer, State(app): Shared) -> Answer<Json<Au
     (status = OK, body = AuditReport),
     (status = ACCEPTED, body = AuditReport, description = "Time ran out; send `resume` to go on")))]
 async fn run_audit(
-    _: Operator,
-    State(app): Shared,
+    Operator(app): Operator,
     Json(request): Json<AuditRequest>,
 ) -> Answer<(StatusCode, Json<AuditReport>)> {
     let report = audit::run(&app.db, request.resume, reply_deadline()).await?;

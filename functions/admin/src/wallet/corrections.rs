@@ -1,6 +1,6 @@
 //! Corrections to a member's balance and payments.
 
-use axum::{extract::State, response::Response};
+use axum::response::Response;
 use makegood_money::{
     ChargeId, MemberId,
     charge::Charge,
@@ -19,7 +19,7 @@ use utoipa::ToSchema;
 
 use super::{Key, once};
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{May, op},
 };
 
@@ -39,8 +39,7 @@ struct ResetRequest {
 #[utoipa::path(post, path = "/admin/payments/complete", tag = "support",
     request_body = MissingPayment, responses((status = OK, body = Charge)))]
 async fn complete_payment(
-    actor: May<op::ApplyPayment>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ApplyPayment>,
     Json(missing): Json<MissingPayment>,
 ) -> Answer<Json<Charge>> {
     Ok(Json(app.top_ups.complete_missing(&actor, &missing).await?))
@@ -50,8 +49,7 @@ async fn complete_payment(
 #[utoipa::path(post, path = "/admin/charges/{chargeId}/check", tag = "support",
     params(("chargeId" = String, Path)), responses((status = OK, body = Charge)))]
 async fn check_charge(
-    actor: May<op::ApplyPayment>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ApplyPayment>,
     Path(id): Path<ChargeId>,
 ) -> Answer<Json<Charge>> {
     Ok(Json(app.top_ups.check_again(&actor, &id).await?))
@@ -61,8 +59,7 @@ async fn check_charge(
 #[utoipa::path(post, path = "/admin/wallet/adjustments", tag = "support", params(Key),
     request_body = Adjustment, responses((status = OK, body = Entry)))]
 async fn adjust_balance(
-    May { caller, .. }: May<op::AdjustBalance>,
-    State(app): Shared,
+    May { app, caller, .. }: May<op::AdjustBalance>,
     Key(key): Key,
     Json(adjustment): Json<Adjustment>,
 ) -> Answer<Response> {
@@ -73,8 +70,7 @@ async fn adjust_balance(
 #[utoipa::path(post, path = "/admin/wallet/reset", tag = "support", request_body = ResetRequest,
     responses((status = OK, body = BalanceReset)))]
 async fn reset_balance(
-    actor: May<op::ResetBalance>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ResetBalance>,
     Json(request): Json<ResetRequest>,
 ) -> Answer<Json<BalanceReset>> {
     Ok(Json(correction::reset(&app.db, &actor, &request.member_id, &request.reason).await?))

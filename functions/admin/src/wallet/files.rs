@@ -1,6 +1,6 @@
 //! Importing balances, and exporting for accounting.
 
-use axum::{extract::State, http::StatusCode};
+use axum::http::StatusCode;
 use makegood_core::time::DateTime;
 use makegood_money::{
     csv_file::Others,
@@ -15,7 +15,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{May, ReportViewer, op},
     reply_deadline,
 };
@@ -47,8 +47,7 @@ impl Reading {
     request_body(content = String, content_type = "text/csv"),
     responses((status = OK, body = ImportSummary)))]
 async fn preview_import(
-    _: May<op::ImportBalances>,
-    State(app): Shared,
+    May { app, .. }: May<op::ImportBalances>,
     Query(reading): Query<Reading>,
     Body(csv): Body<MAX_BYTES>,
 ) -> Answer<Json<ImportSummary>> {
@@ -61,8 +60,7 @@ async fn preview_import(
     (status = OK, body = ImportSummary),
     (status = ACCEPTED, body = ImportSummary, description = "Time ran out; send it again")))]
 async fn import_balances(
-    actor: May<op::ImportBalances>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ImportBalances>,
     Query(reading): Query<Reading>,
     Body(csv): Body<MAX_BYTES>,
 ) -> Answer<(StatusCode, Json<ImportSummary>)> {
@@ -74,8 +72,7 @@ async fn import_balances(
 #[utoipa::path(get, path = "/admin/ledger/export", tag = "import and export", params(ExportRange),
     responses((status = OK, body = String, content_type = "text/csv")))]
 async fn export_entries(
-    _: ReportViewer,
-    State(app): Shared,
+    ReportViewer(app): ReportViewer,
     Query(range): Query<ExportRange>,
 ) -> Answer<Download> {
     Ok(Download {
@@ -88,8 +85,7 @@ async fn export_entries(
 #[utoipa::path(get, path = "/admin/charges/export", tag = "import and export", params(ExportRange),
     responses((status = OK, body = String, content_type = "text/csv")))]
 async fn export_charges(
-    _: ReportViewer,
-    State(app): Shared,
+    ReportViewer(app): ReportViewer,
     Query(range): Query<ExportRange>,
 ) -> Answer<Download> {
     Ok(Download {

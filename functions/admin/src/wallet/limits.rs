@@ -1,6 +1,5 @@
 //! Blocking, limiting and closing members.
 
-use axum::extract::State;
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
     support::standing::{self, Limits, MemberFilter, MemberOfConcern, StandingChange},
@@ -13,7 +12,7 @@ use makegood_runtime::{
 
 use super::OfMember;
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{May, MemberViewer, op},
 };
 
@@ -25,8 +24,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/admin/wallet/limits", tag = "support", params(OfMember),
     responses((status = OK, body = Limits)))]
 async fn get_limits(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(of): Query<OfMember>,
 ) -> Answer<Json<Limits>> {
     Ok(Json(standing::get(&app.db, &app.top_ups.allowance, &of.member_id).await?))
@@ -36,8 +34,7 @@ async fn get_limits(
 #[utoipa::path(put, path = "/admin/wallet/limits", tag = "support", request_body = StandingChange,
     responses((status = OK, body = Limits)))]
 async fn put_limits(
-    actor: May<op::LimitMember>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::LimitMember>,
     Json(change): Json<StandingChange>,
 ) -> Answer<Json<Limits>> {
     Ok(Json(standing::put(&app.db, &app.top_ups.allowance, &actor, &change).await?))
@@ -47,8 +44,7 @@ async fn put_limits(
 #[utoipa::path(post, path = "/admin/wallet/close", tag = "support", request_body = Closing,
     responses((status = OK, body = Closed)))]
 async fn close_wallet(
-    actor: May<op::CloseWallet>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::CloseWallet>,
     Json(closing): Json<Closing>,
 ) -> Answer<Json<Closed>> {
     Ok(Json(closing::close(&app.db, &actor, &closing).await?))
@@ -58,8 +54,7 @@ async fn close_wallet(
 #[utoipa::path(get, path = "/admin/members", tag = "support", params(MemberFilter, Paging),
     responses((status = OK, body = inline(Page<MemberOfConcern>))))]
 async fn list_members(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(filter): Query<MemberFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<MemberOfConcern>>> {

@@ -1,6 +1,6 @@
 //! Refunds that staff make through Makegood.
 
-use axum::{extract::State, response::Response};
+use axum::response::Response;
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
     ChargeId,
@@ -15,7 +15,7 @@ use makegood_runtime::{
 
 use super::{Key, once};
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{May, MemberViewer, op},
 };
 
@@ -29,8 +29,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/admin/charges/{chargeId}/refund-quote", tag = "refunds",
     params(("chargeId" = String, Path)), responses((status = OK, body = Quote)))]
 async fn quote_refund(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Path(id): Path<ChargeId>,
 ) -> Answer<Json<Quote>> {
     Ok(Json(app.top_ups.quote_refund(&id).await?))
@@ -41,8 +40,7 @@ async fn quote_refund(
     params(("chargeId" = String, Path), Key), request_body = RefundOrder,
     responses((status = OK, body = RefundRequest)))]
 async fn refund_charge(
-    May { caller, .. }: May<op::RefundCharge>,
-    State(app): Shared,
+    May { app, caller, .. }: May<op::RefundCharge>,
     Path(id): Path<ChargeId>,
     Key(key): Key,
     Json(order): Json<RefundOrder>,
@@ -55,8 +53,7 @@ async fn refund_charge(
     params(("chargeId" = String, Path)), request_body = RefundedElsewhere,
     responses((status = OK, body = Charge)))]
 async fn record_refund(
-    actor: May<op::RecordRefund>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::RecordRefund>,
     Path(id): Path<ChargeId>,
     Json(refund): Json<RefundedElsewhere>,
 ) -> Answer<Json<Charge>> {
@@ -67,8 +64,7 @@ async fn record_refund(
 #[utoipa::path(get, path = "/admin/refunds", tag = "refunds", params(RefundFilter, Paging),
     responses((status = OK, body = inline(Page<RefundRequest>))))]
 async fn list_refunds(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(filter): Query<RefundFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<RefundRequest>>> {
@@ -79,8 +75,7 @@ async fn list_refunds(
 #[utoipa::path(get, path = "/admin/refunds/{id}", tag = "refunds", params(("id" = i64, Path)),
     responses((status = OK, body = RefundRequest)))]
 async fn get_refund(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Path(id): Path<i64>,
 ) -> Answer<Json<RefundRequest>> {
     Ok(Json(list::get(&app.db, id).await?))
@@ -91,8 +86,7 @@ async fn get_refund(
     params(("id" = i64, Path)), request_body = RefundResolution,
     responses((status = OK, body = RefundRequest)))]
 async fn resolve_refund(
-    actor: May<op::ResolveRefund>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ResolveRefund>,
     Path(id): Path<i64>,
     Json(resolution): Json<RefundResolution>,
 ) -> Answer<Json<RefundRequest>> {

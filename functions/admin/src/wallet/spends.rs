@@ -1,6 +1,6 @@
 //! The routes of the app's server.
 
-use axum::{extract::State, response::Response};
+use axum::response::Response;
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
     Balance,
@@ -20,7 +20,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Key, OfMember, once};
 use crate::{
-    Routes, Shared, api_routes,
+    Routes, api_routes,
     caller::{Granter, Spender},
 };
 
@@ -49,8 +49,7 @@ struct ByKey {
 #[utoipa::path(get, path = "/balance", tag = "spends", params(OfMember),
     responses((status = OK, body = Balance)))]
 async fn get_balance(
-    _: Spender,
-    State(app): Shared,
+    Spender(app, _): Spender,
     Query(of): Query<OfMember>,
 ) -> Answer<Json<Balance>> {
     Ok(Json(spend::balance(&app.db, &of.member_id).await?))
@@ -60,8 +59,7 @@ async fn get_balance(
 #[utoipa::path(get, path = "/entries", tag = "spends", params(OfMember, Paging),
     responses((status = OK, body = Page<Entry>)))]
 async fn list_entries_for_app(
-    _: Spender,
-    State(app): Shared,
+    Spender(app, _): Spender,
     Query(of): Query<OfMember>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Entry>>> {
@@ -71,11 +69,7 @@ async fn list_entries_for_app(
 /// The spend that was made with a key. Needs the scope `makegood/spend`
 #[utoipa::path(get, path = "/spends", tag = "spends", params(ByKey),
     responses((status = OK, body = FoundSpend)))]
-async fn find_spend(
-    _: Spender,
-    State(app): Shared,
-    Query(by): Query<ByKey>,
-) -> Answer<Json<FoundSpend>> {
+async fn find_spend(Spender(app, _): Spender, Query(by): Query<ByKey>) -> Answer<Json<FoundSpend>> {
     Ok(Json(spend::find(&app.db, &by.key).await?))
 }
 
@@ -83,8 +77,7 @@ async fn find_spend(
 #[utoipa::path(post, path = "/spends", tag = "spends", params(Key), request_body = SpendRequest,
     responses((status = OK, body = Spend)))]
 async fn create_spend(
-    Spender(actor): Spender,
-    State(app): Shared,
+    Spender(app, actor): Spender,
     Key(key): Key,
     Json(request): Json<SpendRequest>,
 ) -> Answer<Response> {
@@ -95,8 +88,7 @@ async fn create_spend(
 #[utoipa::path(post, path = "/spends/{id}/reverse", tag = "spends", params(("id" = i64, Path)),
     request_body = Reversal, responses((status = OK, body = Entry)))]
 async fn reverse_spend(
-    Spender(actor): Spender,
-    State(app): Shared,
+    Spender(app, actor): Spender,
     Path(id): Path<i64>,
     Json(reversal): Json<Reversal>,
 ) -> Answer<Response> {
@@ -107,8 +99,7 @@ async fn reverse_spend(
 #[utoipa::path(post, path = "/grants", tag = "spends", params(Key), request_body = GrantRequest,
     responses((status = OK, body = Entry)))]
 async fn create_grant(
-    Granter(actor): Granter,
-    State(app): Shared,
+    Granter(app, actor): Granter,
     Key(key): Key,
     Json(request): Json<GrantRequest>,
 ) -> Answer<Response> {

@@ -1,6 +1,5 @@
 //! What support staff look up.
 
-use axum::extract::State;
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
     ChargeId,
@@ -20,7 +19,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::OfMember;
-use crate::{Routes, Shared, api_routes, caller::MemberViewer};
+use crate::{Routes, api_routes, caller::MemberViewer};
 
 pub fn routes() -> Routes {
     api_routes! {
@@ -41,8 +40,7 @@ struct Search {
 #[utoipa::path(get, path = "/admin/search", tag = "support", params(Search),
     responses((status = OK, body = Matches)))]
 async fn search(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(search): Query<Search>,
 ) -> Answer<Json<Matches>> {
     Ok(Json(lookup::search(&app.db, &search.q).await?))
@@ -52,8 +50,7 @@ async fn search(
 #[utoipa::path(get, path = "/admin/wallet", tag = "support", params(OfMember),
     responses((status = OK, body = Holdings)))]
 async fn get_wallet(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(of): Query<OfMember>,
 ) -> Answer<Json<Holdings>> {
     Ok(Json(view::get(&app.db, &of.member_id).await?))
@@ -63,8 +60,7 @@ async fn get_wallet(
 #[utoipa::path(get, path = "/admin/wallet/lots", tag = "support", params(OfMember, Paging),
     responses((status = OK, body = Lots)))]
 async fn list_member_lots(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(of): Query<OfMember>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Lots>> {
@@ -75,8 +71,7 @@ async fn list_member_lots(
 #[utoipa::path(get, path = "/admin/wallet/entries", tag = "support", params(OfMember, Paging),
     responses((status = OK, body = Page<Entry>)))]
 async fn list_member_entries(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(of): Query<OfMember>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Entry>>> {
@@ -87,8 +82,7 @@ async fn list_member_entries(
 #[utoipa::path(get, path = "/admin/wallet/charges", tag = "support", params(OfMember, Paging),
     responses((status = OK, body = Page<Charge>)))]
 async fn list_member_charges(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(of): Query<OfMember>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<Charge>>> {
@@ -99,8 +93,7 @@ async fn list_member_charges(
 #[utoipa::path(get, path = "/admin/wallet/jobs", tag = "support", params(OfMember, Paging),
     responses((status = OK, body = Page<BonusJob>)))]
 async fn list_member_jobs(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(of): Query<OfMember>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<BonusJob>>> {
@@ -111,8 +104,7 @@ async fn list_member_jobs(
 #[utoipa::path(get, path = "/admin/charges/{chargeId}", tag = "support",
     params(("chargeId" = String, Path)), responses((status = OK, body = ChargeRecord)))]
 async fn get_charge(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Path(id): Path<ChargeId>,
 ) -> Answer<Json<ChargeRecord>> {
     Ok(Json(lookup::charge_record(&app.db, &id).await?))

@@ -77,8 +77,7 @@ async fn show(
 
 async fn retry(
     v: Visit,
-    actor: May<op::RetryJob>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::RetryJob>,
     Path(id): Path<i64>,
 ) -> Answer<Done> {
     operator::retry(&app.db, &actor, id).await?;
@@ -88,8 +87,7 @@ async fn retry(
 /// Counts the matching jobs, and puts their ids in the form so that only those are retried.
 async fn count(
     v: Visit,
-    _: May<op::RetryJobs>,
-    State(app): Shared,
+    May { app, .. }: May<op::RetryJobs>,
     Query(filter): Query<BonusJobFilter>,
 ) -> Answer<Fragment> {
     let preview = operator::preview(&app.db, app.zone, &filter).await?;
@@ -117,8 +115,7 @@ async fn count(
 
 async fn retry_matching(
     v: Visit,
-    actor: May<op::RetryJobs>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::RetryJobs>,
     Query(filter): Query<BonusJobFilter>,
     form: FormData,
 ) -> Answer<Done> {
@@ -129,8 +126,7 @@ async fn retry_matching(
 
 async fn give_up(
     v: Visit,
-    actor: May<op::GiveUpJob>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::GiveUpJob>,
     Path(id): Path<i64>,
     Form(form): Form<WithReason>,
 ) -> Answer<Done> {
@@ -138,7 +134,7 @@ async fn give_up(
     Ok(Done::here(say!(v, "Job #{id} is cancelled.", "#{id} 작업을 취소했습니다.")))
 }
 
-async fn drain(v: Visit, actor: May<op::DrainJobs>, State(app): Shared) -> Answer<Done> {
+async fn drain(v: Visit, May { app, actor, .. }: May<op::DrainJobs>) -> Answer<Done> {
     let done = worker::drain(&app.db, &actor, reply_deadline()).await?;
     let (paid, failed, more) = (done.tally.paid, done.tally.failed, more_left(&v, done.more));
     Ok(Done::here(say!(

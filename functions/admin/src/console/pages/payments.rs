@@ -70,8 +70,7 @@ async fn show(
 /// Shows the member, the cans and the risk before an operator applies a payment.
 async fn preview(
     v: Visit,
-    _: May<op::ApplyPayment>,
-    State(app): Shared,
+    May { app, .. }: May<op::ApplyPayment>,
     Path(id): Path<i64>,
     Form(review): Form<Review>,
 ) -> Answer<Fragment> {
@@ -103,8 +102,7 @@ async fn preview(
 
 async fn apply(
     v: Visit,
-    May { caller, .. }: May<op::ApplyPayment>,
-    State(app): Shared,
+    May { app, caller, .. }: May<op::ApplyPayment>,
     Path(id): Path<i64>,
     Form(review): Form<Review>,
 ) -> Answer<Done> {
@@ -114,8 +112,7 @@ async fn apply(
 
 async fn dismiss(
     v: Visit,
-    actor: May<op::DismissPayment>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::DismissPayment>,
     Path(id): Path<i64>,
     Form(form): Form<WithReason>,
 ) -> Answer<Done> {

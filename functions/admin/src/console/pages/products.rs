@@ -57,8 +57,7 @@ async fn list(v: Visit, State(app): Shared) -> ListPage {
 
 async fn save(
     v: Visit,
-    actor: May<op::SaveProduct>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::SaveProduct>,
     form: FormData,
 ) -> Answer<Done> {
     let Fields { product_id: id, cans, name, sort_order, active, is_new, currency, price } =

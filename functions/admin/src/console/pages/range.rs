@@ -1,7 +1,6 @@
 //! Starting a range run. The start button appears only after a preview, and disappears if the days
 //! are changed.
 
-use axum::extract::State;
 use chrono::NaiveDate;
 use makegood_collection::{
     launch::{LaunchBody, LaunchQuery},
@@ -14,7 +13,6 @@ use serde::Deserialize;
 
 use super::ListPage;
 use crate::{
-    Shared,
     caller::{May, Operation, op},
     console::{
         Done, Form, Query, Routes, Section, Visit,
@@ -43,8 +41,7 @@ pub fn routes() -> Routes {
 /// Only those who may start a run can preview one, because a preview uses the source's call quota.
 async fn plan(
     v: Visit,
-    _: May<op::StartRun>,
-    State(app): Shared,
+    May { app, .. }: May<op::StartRun>,
     Query(asked): Query<PreviewQuery>,
 ) -> Answer<ListPage> {
     let job = app.collection.job(chosen_job(&app.collection, v.parameter("jobName"))).await?;
@@ -83,8 +80,7 @@ async fn plan(
 
 async fn start(
     v: Visit,
-    actor: May<op::StartRun>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::StartRun>,
     Form(range): Form<Range>,
 ) -> Answer<Done> {
     let query = LaunchQuery { reason: range.reason, ..LaunchQuery::recollect(Executor::Manual) };

@@ -75,8 +75,7 @@ async fn export(State(app): Shared, Query(filter): Query<RunFilter>) -> Answer<D
 
 async fn set_period(
     v: Visit,
-    actor: May<op::SetPeriod>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::SetPeriod>,
     Path(api_key): Path<String>,
     Form(days): Form<Days>,
 ) -> Answer<Done> {

@@ -64,10 +64,7 @@ fn resolve_button(v: &Visit, refund: &RefundRequest) -> Markup {
         (v.reason_field(true))
     };
     let question = say!(v, "End refund #{id}?", "환불 #{id}을(를) 종결할까요?");
-    let action = v.action(
-        Operation::ResolveRefund,
-        v.t("Resolve", "종결"),
-        format!("/console/refunds/{id}/resolve"),
-    );
+    let address = format!("/console/refunds/{id}/resolve");
+    let action = v.action(Operation::ResolveRefund, v.t("Resolve", "종결"), address);
     html! { (action.danger().asking(question, body)) }
 }

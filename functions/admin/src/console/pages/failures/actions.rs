@@ -1,7 +1,6 @@
 //! Recollecting, resolving and resetting. A form always says whether it means the chosen rows or
 //! all of them, so an empty choice is never taken for "all".
 
-use axum::extract::State;
 use makegood_collection::{
     Collection,
     failed::{FailureFilter, Selection},
@@ -14,7 +13,7 @@ use serde::Deserialize;
 
 use super::view::View;
 use crate::{
-    App, Shared,
+    App,
     caller::{May, op},
     console::{Done, Form, FormData, Query, Section, Visit, language::say, parts::runs},
 };
@@ -37,8 +36,7 @@ pub struct Pasted {
 
 pub async fn recollect(
     v: Visit,
-    actor: May<op::StartRun>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::StartRun>,
     Query(view): Query<View>,
     form: FormData,
 ) -> Answer<Done> {
@@ -69,8 +67,7 @@ pub async fn recollect(
 
 pub async fn recollect_keys(
     v: Visit,
-    actor: May<op::StartRun>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::StartRun>,
     Form(pasted): Form<Pasted>,
 ) -> Answer<Done> {
     let body = LaunchBody {
@@ -83,8 +80,7 @@ pub async fn recollect_keys(
 
 pub async fn resolve(
     v: Visit,
-    actor: May<op::ResolveRecords>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ResolveRecords>,
     Query(view): Query<View>,
     form: FormData,
 ) -> Answer<Done> {
@@ -95,8 +91,7 @@ pub async fn resolve(
 
 pub async fn reset(
     v: Visit,
-    actor: May<op::ResetRetries>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ResetRetries>,
     Query(view): Query<View>,
     form: FormData,
 ) -> Answer<Done> {

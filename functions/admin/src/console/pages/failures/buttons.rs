@@ -1,6 +1,5 @@
 //! The buttons over a list of failed records, each with its confirmation.
 
-use axum::extract::State;
 use makegood_collection::{
     failed::{FailedRecord, FailureStatus},
     job::CollectionJob,
@@ -11,7 +10,6 @@ use maud::{Markup, html};
 
 use super::view::View;
 use crate::{
-    Shared,
     caller::{May, Operation, op},
     console::{
         Fragment, Query, Visit,
@@ -77,8 +75,7 @@ pub fn for_rows(v: &Visit, shown: &[FailedRecord], offer: &Offer) -> Markup {
 /// preselected, and excludes rows that fail after this count.
 pub async fn which_rows(
     v: Visit,
-    _: May<op::StartRun>,
-    State(app): Shared,
+    May { app, .. }: May<op::StartRun>,
     Query(view): Query<View>,
 ) -> Answer<Fragment> {
     let filter = view.open(&app.collection);

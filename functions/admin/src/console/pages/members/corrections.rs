@@ -1,6 +1,5 @@
 //! Correcting a member's balance, by completing a payment or by a manual adjustment.
 
-use axum::extract::State;
 use makegood_money::{
     Account, ChargeId, MemberId,
     charge::{self, Charge},
@@ -13,7 +12,6 @@ use maud::{Markup, Render, html};
 use serde::Deserialize;
 
 use crate::{
-    Shared,
     caller::{May, Operation, op},
     console::{
         Done, Form, Fragment, Section, Visit,
@@ -47,8 +45,7 @@ impl Change {
 
 pub async fn complete(
     v: Visit,
-    actor: May<op::ApplyPayment>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ApplyPayment>,
     Form(missing): Form<MissingPayment>,
 ) -> Answer<Done> {
     let charge = app.top_ups.complete_missing(&actor, &missing).await?;
@@ -58,8 +55,7 @@ pub async fn complete(
 
 pub async fn check(
     v: Visit,
-    actor: May<op::ApplyPayment>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ApplyPayment>,
     Path(id): Path<ChargeId>,
 ) -> Answer<Done> {
     let before = charge::get(&app.db, &id).await?;
@@ -78,8 +74,7 @@ pub async fn check(
 
 pub async fn adjust(
     v: Visit,
-    May { caller, .. }: May<op::AdjustBalance>,
-    State(app): Shared,
+    May { app, caller, .. }: May<op::AdjustBalance>,
     Form(change): Form<Change>,
 ) -> Answer<Done> {
     let cans = change.signed_cans();
@@ -91,8 +86,7 @@ pub async fn adjust(
 
 pub async fn summary(
     v: Visit,
-    May { caller, .. }: May<op::AdjustBalance>,
-    State(app): Shared,
+    May { app, caller, .. }: May<op::AdjustBalance>,
     Form(change): Form<Change>,
 ) -> Answer<Fragment> {
     let held = member::get(&app.db, &change.member_id).await?;

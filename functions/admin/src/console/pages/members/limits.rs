@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use axum::extract::State;
 use makegood_core::{
     Result,
     page::{MAX_LIMIT, Paging},
@@ -16,7 +15,7 @@ use maud::{Markup, Render, html};
 use serde::Deserialize;
 
 use crate::{
-    App, Shared,
+    App,
     caller::{May, Operation, op},
     console::{
         Done, Form, FormData, Visit,
@@ -38,8 +37,7 @@ pub struct Fields {
 
 pub async fn block(
     v: Visit,
-    actor: May<op::LimitMember>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::LimitMember>,
     Form(Fields { member_id, blocked, reason }): Form<Fields>,
 ) -> Answer<Done> {
     let change =
@@ -53,8 +51,7 @@ pub async fn block(
 
 pub async fn limit(
     v: Visit,
-    actor: May<op::LimitMember>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::LimitMember>,
     form: FormData,
 ) -> Answer<Done> {
     let Fields { member_id, reason, .. } = form.read()?;

@@ -1,6 +1,5 @@
 //! Refunding a top-up's unused part, from its quote.
 
-use axum::extract::State;
 use makegood_core::{Error, Result};
 use makegood_money::{
     ChargeId, MemberId, Price,
@@ -20,7 +19,7 @@ use serde::Deserialize;
 
 use super::ROWS;
 use crate::{
-    App, Shared,
+    App,
     caller::{May, Operation, Right, op},
     console::{
         Done, Form, Fragment, Visit,
@@ -98,8 +97,7 @@ fn record_button(v: &Visit, id: &ChargeId) -> Markup {
 
 pub async fn record(
     v: Visit,
-    actor: May<op::RecordRefund>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::RecordRefund>,
     Path(id): Path<ChargeId>,
     Form(refund): Form<RefundedElsewhere>,
 ) -> Answer<Done> {
@@ -113,8 +111,7 @@ pub async fn record(
 
 pub async fn quote(
     v: Visit,
-    May { caller, .. }: May<op::RefundCharge>,
-    State(app): Shared,
+    May { app, caller, .. }: May<op::RefundCharge>,
     Path(id): Path<ChargeId>,
     Form(fields): Form<Fields>,
 ) -> Answer<Fragment> {
@@ -166,8 +163,7 @@ pub async fn quote(
 
 pub async fn refund(
     v: Visit,
-    May { caller, .. }: May<op::RefundCharge>,
-    State(app): Shared,
+    May { app, caller, .. }: May<op::RefundCharge>,
     Path(id): Path<ChargeId>,
     Form(fields): Form<Fields>,
 ) -> Answer<Done> {
@@ -205,8 +201,7 @@ pub async fn refund(
 
 pub async fn resolve(
     v: Visit,
-    actor: May<op::ResolveRefund>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ResolveRefund>,
     Path(id): Path<i64>,
     Form(resolution): Form<RefundResolution>,
 ) -> Answer<Done> {

@@ -1,7 +1,6 @@
 //! The backfill dialog. It shows a preview, checks it again on confirmation, and then pays in
 //! several requests. The total never exceeds what the preview showed.
 
-use axum::extract::State;
 use makegood_core::{Error, time::DateTime};
 use makegood_money::{
     bonus::backfill::{self, Backfill, Confirmed},
@@ -13,7 +12,6 @@ use serde::Deserialize;
 
 use super::status::{address, rate};
 use crate::{
-    Shared,
     caller::{May, Operation, op},
     console::{
         self, Done, FormData, Fragment, Query, Visit,
@@ -46,8 +44,7 @@ pub fn button(v: &Visit, promotion: &Promotion) -> Markup {
 
 pub async fn preview(
     v: Visit,
-    _: May<op::Backfill>,
-    State(app): Shared,
+    May { app, .. }: May<op::Backfill>,
     Path(id): Path<i64>,
     form: FormData,
 ) -> Answer<Fragment> {
@@ -84,8 +81,7 @@ pub async fn preview(
 
 pub async fn begin(
     v: Visit,
-    _: May<op::Backfill>,
-    State(app): Shared,
+    May { app, .. }: May<op::Backfill>,
     Path(id): Path<i64>,
     form: FormData,
 ) -> Answer<Done> {
@@ -103,8 +99,7 @@ pub async fn begin(
 
 pub async fn pay(
     v: Visit,
-    actor: May<op::Backfill>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::Backfill>,
     Path(id): Path<i64>,
     Query(before): Query<Progress>,
     form: FormData,

@@ -1,6 +1,5 @@
 //! Creating a promotion, and changing its terms, its switch and its audience.
 
-use axum::extract::State;
 use makegood_core::{Error, Result, admin_action::Actor};
 use makegood_money::{
     promotion::{
@@ -19,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::{form, status::address};
 use crate::{
-    App, Shared,
+    App,
     caller::{May, op},
     console::{
         Done, Form, FormData, Fragment, Visit,
@@ -40,8 +39,7 @@ pub struct Switch {
 
 pub async fn create(
     v: Visit,
-    actor: May<op::CreatePromotion>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::CreatePromotion>,
     form: FormData,
 ) -> Answer<Done> {
     let (terms, Keyed { key }) = (form::terms(&v, &form, None)?, form.read()?);
@@ -51,8 +49,7 @@ pub async fn create(
 
 pub async fn change(
     v: Visit,
-    actor: May<op::ChangePromotion>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ChangePromotion>,
     Path(id): Path<i64>,
     form: FormData,
 ) -> Answer<Done> {
@@ -63,8 +60,7 @@ pub async fn change(
 
 pub async fn switch(
     v: Visit,
-    actor: May<op::ChangePromotion>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ChangePromotion>,
     Path(id): Path<i64>,
     Form(Switch { active }): Form<Switch>,
 ) -> Answer<Done> {
@@ -95,8 +91,7 @@ pub async fn count_audience(
 
 pub async fn replace_audience(
     v: Visit,
-    actor: May<op::ChangePromotion>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ChangePromotion>,
     Path(id): Path<i64>,
     Body(csv): Body<MAX_BYTES>,
 ) -> Answer<Done> {
@@ -106,8 +101,7 @@ pub async fn replace_audience(
 
 pub async fn remove_audience(
     v: Visit,
-    actor: May<op::ChangePromotion>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ChangePromotion>,
     Path(id): Path<i64>,
 ) -> Answer<Done> {
     set(&app, &actor, id, json!({ "audienceId": null, "awaitsAudience": false })).await?;

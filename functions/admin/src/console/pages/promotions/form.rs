@@ -1,6 +1,5 @@
 //! The form for a promotion's terms, which shows each product's bonus as they are typed.
 
-use axum::extract::State;
 use makegood_core::{
     Error, Result,
     page::{MAX_LIMIT, Paging},
@@ -17,7 +16,7 @@ use serde_json::json;
 
 use super::status::address;
 use crate::{
-    App, Shared,
+    App,
     caller::{May, Operation, op},
     console::{
         FormData, Fragment, Section, Visit,
@@ -78,8 +77,7 @@ pub fn terms(v: &Visit, form: &FormData, before: Option<&Promotion>) -> Result<P
 /// Shows each product's bonus. An incomplete form gets a hint instead of an error.
 pub async fn bonuses(
     v: Visit,
-    _: May<op::ChangePromotion>,
-    State(app): Shared,
+    May { app, .. }: May<op::ChangePromotion>,
     mut form: FormData,
 ) -> Answer<Fragment> {
     form.0.retain(|(name, _)| name != "title");
@@ -111,19 +109,11 @@ pub async fn button(v: &Visit, app: &App, before: Option<&Promotion>) -> Result<
     ids.sort();
     ids.dedup();
     let body = fields(v, before, &ids);
+    let create = v.t("New promotion", "프로모션 만들기");
+    let change = v.t("Change the terms", "조건 변경");
     let action = match before {
-        None => v
-            .action(
-                Operation::CreatePromotion,
-                v.t("New promotion", "프로모션 만들기"),
-                Section::Promotions.path(),
-            )
-            .primary(),
-        Some(promotion) => v.action(
-            Operation::ChangePromotion,
-            v.t("Change the terms", "조건 변경"),
-            address(promotion.id),
-        ),
+        None => v.action(Operation::CreatePromotion, create, Section::Promotions.path()).primary(),
+        Some(promotion) => v.action(Operation::ChangePromotion, change, address(promotion.id)),
     };
     let question = before.map_or(v.t("A new promotion", "새 프로모션"), |it| &it.title);
     Ok(action.wide().asking(question, body).render())

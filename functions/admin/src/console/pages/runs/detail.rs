@@ -39,8 +39,7 @@ pub async fn recollection(
 
 pub async fn stop(
     v: Visit,
-    actor: May<op::StopRun>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::StopRun>,
     Path(id): Path<i64>,
 ) -> Answer<Done> {
     app.collection.stop(&actor, id).await?;
@@ -49,8 +48,7 @@ pub async fn stop(
 
 pub async fn resume(
     v: Visit,
-    actor: May<op::ResumeRun>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::ResumeRun>,
     Path(id): Path<i64>,
 ) -> Answer<Done> {
     app.collection.resume(&actor, id).await?;
