@@ -162,6 +162,36 @@ Resources:
       TreatMissingData: ignore
       AlarmActions: [!Ref Topic]
 
+  LateTask:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-LateTask
+      AlarmDescription: A queued task has been due for an hour without being tried. docs/runbook.md#latetask
+      Namespace: !Ref Namespace
+      MetricName: OldestDueTaskSeconds
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 3600
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  LateAudit:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-LateAudit
+      AlarmDescription: No audit has finished for a day. docs/runbook.md#lateaudit
+      Namespace: !Ref Namespace
+      MetricName: AuditAgeSeconds
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 86400
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
   FailedJob:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -464,6 +494,7 @@ Resources:
             "${VerifyErrors.Arn}", "${AdminErrors.Arn}", "${ProviderErrors.Arn}",
             "${UnappliedPayment.Arn}", "${UnconsumedPurchase.Arn}",
             "${LateEvent.Arn}", "${LateExpiry.Arn}", "${LateRefund.Arn}", "${FailedJob.Arn}",
+            "${LateTask.Arn}", "${LateAudit.Arn}",
             "${LateBonus.Arn}", "${DuplicatePayout.Arn}", "${AuditViolation.Arn}",
             "${SilentWorker.Arn}", "${SilentSweeper.Arn}", "${FailedRun.Arn}",
             "${StaleWatermark.Arn}", "${BrokenSource.Arn}",
@@ -504,6 +535,8 @@ Resources:
             "title": "Oldest waiting (s)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
               ["${Namespace}", "OldestOwedBonusSeconds"],
               ["${Namespace}", "OldestUnconsumedSeconds"],
+              ["${Namespace}", "OldestDueTaskSeconds"],
+              ["${Namespace}", "AuditAgeSeconds"],
               ["${Namespace}", "OldestUnpublishedSeconds"],
               ["${Namespace}", "OldestUnpostedExpirySeconds"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {

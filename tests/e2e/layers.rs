@@ -80,7 +80,8 @@ fn money_imports_one_way() {
 fn each_table_has_one_writer() {
     let migrations = sources("migrations");
     let created = migrations.iter().filter_map(|(_, sql)| sql.strip_prefix("CREATE TABLE "));
-    let tables = Vec::from_iter(created.filter_map(|rest| rest.split(' ').next()));
+    // `task` was created under another name.
+    let tables = Vec::from_iter(created.filter_map(|rest| rest.split(' ').next()).chain(["task"]));
     let mut writers = BTreeMap::<_, Vec<_>>::new();
     for (path, code) in sources("shared") {
         let words = Vec::from_iter(

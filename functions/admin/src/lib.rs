@@ -10,6 +10,7 @@ mod endpoint;
 mod promotions;
 mod reports;
 mod support;
+mod tasks;
 mod unapplied;
 mod wallet;
 
@@ -99,6 +100,7 @@ fn routes() -> Routes {
         .merge(promotions::routes())
         .merge(bonus_jobs::routes())
         .merge(unapplied::routes())
+        .merge(tasks::routes())
         .merge(wallet::routes())
         .merge(reports::routes())
         .merge(batch::routes())

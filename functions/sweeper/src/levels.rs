@@ -10,6 +10,7 @@ use makegood_core::{
         self, Metric,
         Unit::{Count, Percent, Seconds},
     },
+    queue,
 };
 use makegood_money::{audit, bonus::figures, provider_task, refund_request, unapplied, wallet};
 use rust_decimal::{Decimal, prelude::ToPrimitive};
@@ -41,6 +42,7 @@ async fn money(db: &Db) -> Result<Vec<Metric>> {
     let unpublished = outbox::oldest_unpublished_seconds(db).await?;
     let unposted = wallet::sweep::oldest_unposted_expiry_seconds(db).await?;
     let unrefunded = refund_request::list::oldest_owed_seconds(db).await?;
+    let overdue = queue::operator::oldest_due_seconds(db).await?;
     // Nothing waiting is an age of 0 and not a gap, since only a value clears an alarm.
     let mut levels = vec![
         ("PendingJobs", Count, json!(backlog.pending)),
@@ -50,6 +52,8 @@ async fn money(db: &Db) -> Result<Vec<Metric>> {
         ("OldestUnpublishedSeconds", Seconds, json!(unpublished.unwrap_or(0))),
         ("OldestUnpostedExpirySeconds", Seconds, json!(unposted.unwrap_or(0))),
         ("OldestOwedRefundSeconds", Seconds, json!(unrefunded.unwrap_or(0))),
+        ("OldestDueTaskSeconds", Seconds, json!(overdue.unwrap_or(0))),
+        ("AuditAgeSeconds", Seconds, json!(audit::age_seconds(db).await?)),
         ("UnappliedPayments", Count, json!(unapplied::list::count_open(db).await?)),
         ("AuditViolations", Count, json!(audit::latest(db).await?.map(|it| it.violations))),
     ];

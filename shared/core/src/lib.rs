@@ -20,6 +20,7 @@ mod message;
 pub mod metrics;
 pub mod operation;
 pub mod page;
+pub mod queue;
 pub mod right;
 pub mod settings;
 pub mod spreadsheet;

@@ -59,6 +59,8 @@ operations! {
     RefundCharge: Support, "charge.refund", "Refunded a top-up", "충전 환불";
     RecordRefund: Operate, "charge.refunded", "Recorded an outside refund", "외부 환불 기록";
     ResolveRefund: Operate, "refund.resolve", "Ended a pending refund", "확인 중인 환불 종결";
+    RetryTask: Operate, "task.retry", "Retried a task", "대기 작업 재시도";
+    GiveUpTask: Operate, "task.give_up", "Gave up a task", "대기 작업 포기";
     ApplyPayment: Support, "payment.apply", "Applied or checked a payment", "결제 반영 · 재확인";
     DismissPayment: Support, "payment.dismiss", "Dismissed a payment", "결제 제외";
     SaveProduct: Operate, "product.put", "Saved a product", "상품 저장";

@@ -6,7 +6,7 @@
 //! | `reports`, `support`, `audit` | What operators read |
 //! | `top_up` | The one orchestrator: ask the provider, decide, commit, follow up |
 //! | `bonus`, `promotion` | Bonus jobs and their payout; which bonus a charge earns |
-//! | `unapplied`, `provider_task`, `refund_request`, `charge`, `payment`, `product` | A table each |
+//! | `unapplied`, `provider_task`, `refund_request`, `charge`, `payment`, `product` | One kind of record each |
 //! | `wallet`, `member` | Lots, and the one writer of entries, lots and balances |
 //! | `csv_file` | The one reader of the files that people send |
 //!

@@ -73,7 +73,8 @@ impl Providers {
         })
     }
 
-    pub fn needs_later_looks(&self, gateway: Gateway) -> bool {
+    /// True too while its settings are broken, so that no payment misses its checks.
+    pub fn has_silent_refunds(&self, gateway: Gateway) -> bool {
         self.is_on(gateway) && self.get(gateway).map_or(true, Provider::has_silent_refunds)
     }
 

@@ -21,6 +21,20 @@ struct Change {
 
 const CHANGES: &[Change] = &[
     Change {
+        name: "`provider_task` is now `task`",
+        check: Check::Upgrade,
+        reports: &[
+            "task.gateway is gone or retyped",
+            "task.provider_id is gone or retyped",
+            "task.product_id is gone or retyped",
+            "task.hearsay is gone or retyped",
+            "task.is_unproven is gone or retyped",
+            "refund_request.tries is gone or retyped",
+            "refund_request.claim_token is gone or retyped",
+            "refund_request.due_at is gone or retyped",
+        ],
+    },
+    Change {
         name: "409 `spend_reversed`",
         check: Check::Upgrade,
         reports: &["repeated keys .reversedSpend was *, and is \"409 spend_reversed\""],

@@ -75,8 +75,8 @@ const READS: &[(&str, &str)] = &[
     ("/admin/reports/payees?{}", FINISHED_DAYS),
     ("/admin/reports/payees?category=live&{}", FINISHED_DAYS),
     ("/admin/reports/payees?format=csv&{}", FINISHED_DAYS),
-    ("/admin/provider-tasks?limit=200&status={}", "SELECT DISTINCT status FROM provider_task"),
-    ("/admin/search?q={}", "SELECT provider_id FROM provider_task WHERE member_id = 'pending'"),
+    ("/admin/provider-tasks?limit=200&status={}", "SELECT DISTINCT status FROM task"),
+    ("/admin/search?q={}", "SELECT subject FROM task WHERE member_id = 'pending'"),
     (
         "/admin/search?q={}",
         "SELECT provider_id FROM payment JOIN charge USING (payment_key) WHERE member_id = 'regular'",

@@ -121,14 +121,14 @@ async fn alarms_are_quiet_in_health_and_ring_on_their_faults() {
         UPDATE refund_request SET created_at = NOW(6) - INTERVAL 2 HOUR;
         UPDATE outbound_event SET created_at = NOW(6) - INTERVAL 1 DAY;
         UPDATE wallet_lot SET expires_at = NOW(6) - INTERVAL 1 DAY WHERE account = 'BONUS';
-        INSERT INTO provider_task (task_key, kind, gateway, provider_id, status, due_at, created_at)
-        VALUES ('old', 'CONSUME', 'GOOGLE', 'token', 'OPEN', NOW(6), NOW(6) - INTERVAL 25 HOUR)";
+        INSERT INTO task (task_key, kind, subject, status, due_at, created_at)
+        VALUES ('old', 'CONSUME', 'token', 'OPEN', NOW(6) - INTERVAL 2 HOUR, NOW(6) - INTERVAL 25 HOUR)";
     stack.db.execute(damage).await;
     stack.leaves_books_unbalanced("the alarms need faults to ring on");
     assert_eq!(
         ringing(&stack).await.join(" "),
         "AuditViolation DuplicatePayout FailedJob FailedRun LateBonus LateEvent LateExpiry \
-         LateRefund ProviderErrors StaleWatermark UnappliedPayment UnconsumedPurchase"
+         LateRefund LateTask ProviderErrors StaleWatermark UnappliedPayment UnconsumedPurchase"
     );
 
     let monitoring = stack.template.nested("Monitoring");

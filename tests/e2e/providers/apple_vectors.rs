@@ -117,7 +117,7 @@ async fn apples_sample_receipts_give_their_transaction_ids() {
             .problem(status, code);
     }
 
-    let kept = world.db.rows("SELECT provider_id FROM provider_task ORDER BY id").await;
+    let kept = world.db.rows("SELECT subject FROM task ORDER BY id").await;
     assert_eq!(kept, ["0", "33993399"]);
 }
 

@@ -19,7 +19,7 @@ async fn submit_junk(world: &World, member: &str, gateway: &str, count: u64) {
 }
 
 async fn open_rechecks(world: &World, member: &str) -> u64 {
-    let open = "provider_task WHERE kind = 'RECHECK' AND status = 'OPEN'";
+    let open = "task WHERE kind = 'RECHECK' AND status = 'OPEN'";
     world.db.count(&format!("{open} AND member_id = '{member}'")).await
 }
 

@@ -75,7 +75,10 @@ async fn a_discrepancy_is_rechecked_however_old_its_task_is_and_then_closes_by_i
             assert_eq!(bought.rechecks().await, ["OPEN"], "{cause} on day {days}");
         }
     }
-    assert_eq!(world.db.count("provider_task WHERE due_at < NOW(6) + INTERVAL 5 HOUR").await, 0);
+    assert_eq!(
+        world.db.count("task WHERE kind = 'RECHECK' AND due_at < NOW(6) + INTERVAL 5 HOUR").await,
+        0
+    );
     cases.iter().for_each(|(bought, ..)| bought.lag(None));
     sweep(&world).await;
 
@@ -91,7 +94,7 @@ async fn a_discrepancy_whose_recheck_has_ended_gets_a_new_one() {
     let world = World::promotion().await;
     let bought = refunded_and_stale(&world, "APPLE").await;
     bought.complete_by_operator().await.expect(200);
-    world.db.execute("UPDATE provider_task SET status = 'DONE', due_at = NULL").await;
+    world.db.execute("UPDATE task SET status = 'DONE', due_at = NULL").await;
     assert_eq!(bought.causes().await, DIFFERS);
     bought.lag(None);
 

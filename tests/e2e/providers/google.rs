@@ -28,7 +28,7 @@ async fn a_consume_that_fails_is_shown_to_operators_and_retried_until_it_holds()
     google.fail_consumes(true);
 
     bought.verify().await.expect(200);
-    world.db.execute("UPDATE provider_task SET created_at = NOW(6) - INTERVAL 40 DAY").await;
+    world.db.execute("UPDATE task SET created_at = NOW(6) - INTERVAL 40 DAY").await;
     assert_eq!(sweep(&world).await["postponed"], 1);
     assert_eq!(open_tasks(&world).await, ["CONSUME"]);
     google.fail_consumes(false);

@@ -133,7 +133,7 @@ async fn a_payment_that_failed_is_not_credited() {
     }
     // Apple has no transaction for it, and "not found" is not final.
     let asked_again =
-        "SELECT gateway FROM provider_task WHERE status = 'OPEN' AND member_id = 'APPLE'";
+        "SELECT payload ->> '$.gateway' FROM task WHERE status = 'OPEN' AND member_id = 'APPLE'";
     assert_eq!(world.db.rows(asked_again).await, ["APPLE"]);
     assert_eq!(open_tasks(&world).await, ["RECHECK"]);
 }
@@ -222,13 +222,12 @@ async fn a_payment_that_stays_pending_is_asked_about_less_often_and_at_last_give
         .verify()
         .await
         .expect(202);
-    let state =
-        "SELECT status, ROUND(TIMESTAMPDIFF(SECOND, NOW(6), due_at) / 60) FROM provider_task";
+    let state = "SELECT status, ROUND(TIMESTAMPDIFF(SECOND, NOW(6), due_at) / 60) FROM task";
 
     for (hours, expected) in
         [(1, "OPEN 15"), (8, "OPEN 120"), (240, "OPEN 360"), (721, "EXPIRED NULL")]
     {
-        let age = format!("UPDATE provider_task SET created_at = NOW(6) - INTERVAL {hours} HOUR");
+        let age = format!("UPDATE task SET created_at = NOW(6) - INTERVAL {hours} HOUR");
         world.db.execute(&age).await;
         sweep(&world).await;
         assert_eq!(world.db.row(state).await, expected);

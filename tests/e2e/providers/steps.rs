@@ -83,8 +83,8 @@ impl<'a> Bought<'a> {
 
     /// Each status that a recheck of its id has.
     pub async fn rechecks(&self) -> Vec<String> {
-        let of_id = format!("kind = 'RECHECK' AND provider_id = '{}'", self.id);
-        let select = format!("SELECT DISTINCT status FROM provider_task WHERE {of_id}");
+        let of_id = format!("kind = 'RECHECK' AND subject = '{}'", self.id);
+        let select = format!("SELECT DISTINCT status FROM task WHERE {of_id}");
         self.world.db.rows(&select).await
     }
 }
@@ -105,7 +105,7 @@ pub fn paid_ago(ago: TimeDelta) -> Terms {
 
 /// Sweeps as if every task had been opened so many hours ago.
 pub async fn sweep_at_age(world: &World, hours: i64) {
-    let age = format!("UPDATE provider_task SET created_at = NOW(6) - INTERVAL {hours} HOUR");
+    let age = format!("UPDATE task SET created_at = NOW(6) - INTERVAL {hours} HOUR");
     world.db.execute(&age).await;
     sweep(world).await;
 }
@@ -119,7 +119,7 @@ pub async fn pass(world: &World, time: TimeDelta) {
         ("product_version", "created_at"),
         ("charge", "created_at paid_at completed_at"),
         ("payment", "created_at"),
-        ("provider_task", "created_at"),
+        ("task", "created_at due_at"),
     ] {
         let moves = columns.split(' ').map(|it| format!("{it} = {it} - INTERVAL {seconds} SECOND"));
         world.db.execute(&format!("UPDATE {table} SET {}", Vec::from_iter(moves).join(", "))).await;

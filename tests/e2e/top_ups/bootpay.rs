@@ -89,7 +89,6 @@ async fn an_outage_keeps_fifty_ids_of_one_member_and_still_keeps_anothers() {
     }
     world.verify(&other).await.expect(503);
 
-    let kept =
-        "SELECT member_id, COUNT(*) FROM provider_task GROUP BY member_id ORDER BY member_id";
+    let kept = "SELECT member_id, COUNT(*) FROM task WHERE kind = 'RECHECK' GROUP BY member_id ORDER BY member_id";
     assert_eq!(world.db.rows(kept).await, ["member-1 50", "member-2 1"]);
 }

@@ -58,10 +58,10 @@ async fn a_payment_that_is_still_pending_finds_its_charge_or_else_its_member() {
     assert_eq!(shown(&search().await["charges"][0], "chargeId status"), charge);
 
     // As a store purchase that was submitted with no charge is kept.
-    world.db.execute("UPDATE provider_task SET charge_id = NULL").await;
+    world.db.execute("UPDATE task SET charge_id = NULL").await;
     assert_eq!(search().await["members"][0]["memberId"], "a01");
 
-    world.db.execute(&format!("UPDATE provider_task SET charge_id = '{}'", paid.charge_id)).await;
+    world.db.execute(&format!("UPDATE task SET charge_id = '{}'", paid.charge_id)).await;
     bootpay.change(&paid.receipt_id, |receipt| receipt.status = 1);
     world.verify(&paid).await.expect(200);
     assert_eq!(search().await["charges"].as_array().unwrap().len(), 1);

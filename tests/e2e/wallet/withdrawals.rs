@@ -35,7 +35,10 @@ async fn withdraw(world: &World, paid: &Paid) -> Value {
 
 /// Lets the sweeper try the first refund again, and returns its status.
 async fn retry(world: &World) -> String {
-    world.db.execute("UPDATE refund_request SET due_at = NOW(6) WHERE status = 'PENDING'").await;
+    world
+        .db
+        .execute("UPDATE task SET due_at = NOW(6) WHERE status = 'OPEN' AND kind = 'REFUND'")
+        .await;
     world.sweep("providers").await;
     shown(&world.view("/admin/refunds/1").await, "status")
 }
@@ -149,7 +152,7 @@ async fn a_kill_or_a_lost_reply_at_any_commit_ends_with_one_payout() {
         let id = withdraw(&world, &paid).await["id"].clone();
         world
             .db
-            .execute("UPDATE refund_request SET due_at = NOW(6) WHERE status = 'PENDING'")
+            .execute("UPDATE task SET due_at = NOW(6) WHERE status = 'OPEN' AND kind = 'REFUND'")
             .await;
         world.sweep("providers").await;
 
@@ -308,7 +311,10 @@ async fn money_that_goes_back_after_a_refusal_is_found_with_no_webhook() {
     assert_eq!(withdraw(&world, &paid).await["status"], "REFUSED");
     bootpay.cancel(&paid.receipt_id, Some(7300.into()));
 
-    world.db.execute("UPDATE provider_task SET due_at = NOW(6) WHERE status = 'OPEN'").await;
+    world
+        .db
+        .execute("UPDATE task SET due_at = NOW(6) WHERE status = 'OPEN' AND kind = 'RECHECK'")
+        .await;
     world.sweep("providers").await;
 
     assert_eq!(world.wallet(MEMBER).await, [0, 0, 0]);

@@ -9,24 +9,34 @@ use crate::campaign::Campaign;
 pub async fn make_due(campaign: &Campaign) -> Result<()> {
     let db = &campaign.db;
     bring_forward(db, "charge_event_job", "next_retry_at", "status = 'PENDING'").await?;
-    let unclaimed = "status = 'PENDING' AND claim_token IS NULL";
-    bring_forward(db, "refund_request", "due_at", unclaimed).await?;
-    let unclaimed = format!("{} AND claim_token IS NULL", hurried_tasks(campaign));
-    bring_forward(db, "provider_task", "due_at", &unclaimed).await
+    hurry_tasks(campaign, "claim_token IS NULL").await
 }
 
-/// Some ids are asked about for a day or a month. Hurrying all of them in every sweep would leave a
-/// long campaign time for little else, so they wait for its end.
-fn hurried_tasks(campaign: &Campaign) -> &'static str {
-    if campaign.is_over.get() { "status = 'OPEN'" } else { "status = 'OPEN' AND tries < 5" }
+/// The queue's table. Before the cutover it has release d9b5737's name.
+pub async fn task_table(db: &MySqlPool) -> Result<&'static str> {
+    let found = db.fetch_optional("SHOW TABLES LIKE 'task'").await?;
+    Ok(if found.is_some() { "task" } else { "provider_task" })
+}
+
+/// Some ids are rechecked for a day or a month. Hurrying all of them in every sweep would leave a
+/// long campaign time for little else, so they wait for its end. Checks for silent refunds are never
+/// hurried, because they would make up for a webhook that was wrongly dropped.
+async fn hurry_tasks(campaign: &Campaign, only: &str) -> Result<()> {
+    let (db, table) = (&campaign.db, task_table(&campaign.db).await?);
+    if table != "task" {
+        let pending = format!("status = 'PENDING' AND {only}");
+        bring_forward(db, "refund_request", "due_at", &pending).await?;
+    }
+    let young = if campaign.is_over.get() { "TRUE" } else { "(tries < 5 OR kind = 'REFUND')" };
+    let open = format!("status = 'OPEN' AND kind <> 'SILENT_REFUND_CHECK' AND {young} AND {only}");
+    bring_forward(db, table, "due_at", &open).await
 }
 
 /// Also those whose owners are alive and about to finish, and a run's wait for its quota.
 pub async fn expire_leases(campaign: &Campaign) -> Result<()> {
     let db = &campaign.db;
     bring_forward(db, "charge_event_job", "lease_expires_at", "status = 'PROCESSING'").await?;
-    bring_forward(db, "provider_task", "due_at", hurried_tasks(campaign)).await?;
-    bring_forward(db, "refund_request", "due_at", "status = 'PENDING'").await?;
+    hurry_tasks(campaign, "TRUE").await?;
     bring_forward(db, "outbound_event", "claim_expires_at", "published_at IS NULL").await?;
     bring_forward(db, "batch_job_execution", "lease_expires_at", "status = 'STARTED'").await
 }
@@ -57,10 +67,15 @@ pub async fn end_bonuses(campaign: &Campaign) -> Result<()> {
 /// An id that its provider does not know is asked about for a day, in case the look-up lags. For
 /// as long, the refusal of a cancel is not final if an earlier one had no answer.
 pub async fn pass_a_day(db: &MySqlPool) -> Result<()> {
-    let age = "UPDATE provider_task SET created_at = created_at - INTERVAL 1 DAY
-               WHERE status = 'OPEN' AND hearsay -> '$.refund' IS NULL
-                 AND created_at > NOW(6) - INTERVAL 1 DAY";
-    db.execute(age).await?;
+    let table = task_table(db).await?;
+    let refund =
+        if table == "task" { "payload -> '$.hearsay.refund'" } else { "hearsay -> '$.refund'" };
+    let age = format!(
+        "UPDATE {table} SET created_at = created_at - INTERVAL 1 DAY
+         WHERE status = 'OPEN' AND kind = 'RECHECK' AND {refund} IS NULL
+           AND created_at > NOW(6) - INTERVAL 1 DAY"
+    );
+    db.execute(AssertSqlSafe(age)).await?;
     let age = "UPDATE refund_request SET unanswered_at = unanswered_at - INTERVAL 1 DAY
                WHERE status = 'PENDING' AND unanswered_at > NOW(6) - INTERVAL 1 DAY";
     Ok(db.execute(age).await.map(drop)?)

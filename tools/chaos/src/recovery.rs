@@ -20,7 +20,7 @@ const UNFINISHED: [(&str, &str); 8] = [
     // A refund's notice with no amount, read twice, is asked about in case it was a second refund.
     // Google lists each again for an hour, and the checker knows what was really refunded.
     (
-        "provider_task WHERE status = 'OPEN'
+        "{tasks} WHERE status = 'OPEN' AND kind NOT IN ('SILENT_REFUND_CHECK', 'STORE_AMOUNT')
            AND IFNULL(last_result, '') NOT LIKE '%waits for its refund to show'",
         "last_result",
     ),
@@ -31,7 +31,7 @@ const UNFINISHED: [(&str, &str); 8] = [
         "status",
     ),
     ("batch_job_execution WHERE status = 'FAILED' AND executor = 'MANUAL'", "error_message"),
-    ("refund_request WHERE status = 'PENDING' OR claim_token IS NOT NULL", "last_error"),
+    ("refund_request WHERE status = 'PENDING'", "last_error"),
     ("wallet_lot WHERE remaining > 0 AND expires_at IS NOT NULL", "member_id"),
 ];
 
@@ -81,9 +81,11 @@ pub async fn until_quiet(campaign: &Campaign) -> Result<()> {
         }
         routine::sweep(campaign, scheduled, "wake").await;
         let before = std::mem::take(&mut left);
+        let tasks = clock::task_table(&campaign.db).await?;
         for (rows, why) in UNFINISHED {
+            let from = rows.replace("{tasks}", tasks);
             let query =
-                format!("SELECT COUNT(*), CAST(IFNULL(MIN({why}), '') AS CHAR) FROM {rows}");
+                format!("SELECT COUNT(*), CAST(IFNULL(MIN({why}), '') AS CHAR) FROM {from}");
             let (count, why): (i64, String) =
                 sqlx::query_as(AssertSqlSafe(query)).fetch_one(&campaign.db).await?;
             left.extend((count > 0).then_some((count, rows, why)));

@@ -25,7 +25,7 @@ const APPEND_ONLY: &[&str] = &[
 ];
 
 /// Name prefixes of the tables in which the application may delete rows. None holds money records.
-const PRUNABLE: [&str; 3] = ["batch_", "charge_event_audience_member", "outbound_event"];
+const PRUNABLE: [&str; 4] = ["batch_", "charge_event_audience_member", "outbound_event", "task"];
 
 /// Applies every migration that is missing to a database that no function uses, and returns their
 /// versions. [`upgrade::run`] is for one that is in use.

@@ -52,6 +52,15 @@ pub async fn latest(db: &Db) -> Result<Option<AuditReport>> {
     sweeper_state::get(db, LATEST).await
 }
 
+/// The seconds since an audit last finished or, if none has, since the database was created.
+pub async fn age_seconds(db: &Db) -> Result<i64> {
+    // Not checked at compile time, because no migration creates `_sqlx_migrations`.
+    let age =
+        "SELECT TIMESTAMPDIFF(SECOND, IFNULL((SELECT updated_at FROM sweeper_state WHERE name = ?),
+                 (SELECT MIN(installed_on) FROM _sqlx_migrations)), NOW(6))";
+    db.read(async |conn| Ok(sqlx::query_scalar(age).bind(LATEST).fetch_one(conn).await?)).await
+}
+
 /// Reads at least one piece even after the deadline, so that every call makes progress.
 async fn work(db: &Db, name: &str, resume: bool, deadline: Deadline) -> Result<AuditReport> {
     let stored: Option<Progress> = if resume { sweeper_state::get(db, name).await? } else { None };

@@ -1,16 +1,30 @@
-//! Provider tasks as operators see them.
+//! Rechecks and consumes as operators see them: the queue's list, with each task's gateway.
 
 use makegood_core::{
-    Db, Result,
-    db::Conn,
+    Db, Error, Result,
     page::{Page, Paging},
+    queue::{
+        TaskStatus,
+        operator::{self, QueueFilter, QueuedTask},
+    },
     time::DateTime,
+    words,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::row::{TaskKind, TaskStatus};
+use super::{
+    CONSUME, RECHECK,
+    row::{Payload, parse},
+};
 use crate::{ChargeId, Gateway, MemberId};
+
+words! {
+    pub enum TaskKind {
+        Recheck = "RECHECK",
+        Consume = "CONSUME",
+    }
+}
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -39,15 +53,17 @@ pub struct TaskFilter {
 
 /// Newest first.
 pub async fn list(db: &Db, filter: &TaskFilter, paging: &Paging) -> Result<Page<ProviderTask>> {
-    let tasks = db.read(async |conn| select(conn, filter, paging).await).await?;
-    Ok(paging.page(tasks, |task| task.id))
+    let filter = QueueFilter { status: filter.status, kind: filter.kind.map(|it| it.to_string()) };
+    let page = operator::list(db, &[RECHECK, CONSUME], &filter, paging).await?;
+    let items = page.items.into_iter().map(with_gateway).collect::<Result<_>>()?;
+    Ok(Page { items, next_cursor: page.next_cursor })
 }
 
 /// How long the oldest Google purchase has gone unconsumed.
 pub async fn oldest_unconsumed_seconds(db: &Db) -> Result<Option<i64>> {
     db.read(async |conn| {
         let query = sqlx::query_scalar!(
-            "SELECT TIMESTAMPDIFF(SECOND, MIN(created_at), NOW(6)) FROM provider_task
+            "SELECT TIMESTAMPDIFF(SECOND, MIN(created_at), NOW(6)) FROM task
              WHERE status = 'OPEN' AND kind = 'CONSUME'"
         );
         Ok(query.fetch_one(conn).await?)
@@ -55,23 +71,17 @@ pub async fn oldest_unconsumed_seconds(db: &Db) -> Result<Option<i64>> {
     .await
 }
 
-async fn select(
-    conn: &mut Conn,
-    filter: &TaskFilter,
-    paging: &Paging,
-) -> Result<Vec<ProviderTask>> {
-    let query = sqlx::query_as!(
-        ProviderTask,
-        "SELECT id, kind AS `kind: _`, gateway AS `gateway: _`, member_id AS `member_id: _`,
-                charge_id AS `charge_id: _`, status AS `status: _`, tries, due_at, last_result,
-                created_at
-         FROM provider_task FORCE INDEX (by_status)
-         WHERE status = ? AND id < ? AND (? IS NULL OR kind = ?) ORDER BY id DESC LIMIT ?",
-        filter.status.unwrap_or(TaskStatus::Open),
-        paging.before_id()?,
-        filter.kind,
-        filter.kind,
-        paging.rows()?
-    );
-    Ok(query.fetch_all(conn).await?)
+fn with_gateway(task: QueuedTask) -> Result<ProviderTask> {
+    Ok(ProviderTask {
+        id: task.id,
+        kind: task.kind.parse().map_err(Error::internal)?,
+        gateway: Payload::read(task.payload)?.gateway,
+        member_id: parse(&task.member_id)?,
+        charge_id: parse(&task.charge_id)?,
+        status: task.status,
+        tries: task.tries,
+        due_at: task.due_at,
+        last_result: task.last_result,
+        created_at: task.created_at,
+    })
 }

@@ -1,11 +1,18 @@
-//! Calls owed to a provider: asking again about a payment whose answer was not final, and consuming
-//! a Google purchase. Each is a row, so it survives the function that owed it.
+//! The two kinds of task that are about one payment at its provider: a recheck, when the provider's
+//! answer was not final, and consuming a Google purchase. Their handlers are in `top_up::tasks`.
 
 pub mod list;
 mod row;
 
+use chrono::TimeDelta;
+use makegood_core::queue::TaskKind;
+
 pub(super) use self::row::{
-    ClaimedTask, Lead, Progress, claim_due, first_kept_at, keep, kept_for, last_submitted_for,
-    owe_consume,
+    Lead, add_consume, add_recheck, first_queued_at, last_charge_for, last_submitted_for,
 };
-pub use self::row::{TaskKind, TaskStatus};
+
+pub(super) const RECHECK: TaskKind = TaskKind::named("RECHECK");
+
+/// Google refunds a purchase that is not consumed within three days, so retries stay frequent.
+pub(super) const CONSUME: TaskKind =
+    TaskKind { max_backoff: TimeDelta::minutes(30), ..TaskKind::named("CONSUME") };

@@ -85,14 +85,15 @@ async fn select(
     rows: u32,
 ) -> Result<Vec<RefundRequest>> {
     let query = sqlx::query!(
-        "SELECT id, status AS `status: RefundStatus`, charge_id AS `charge_id: ChargeId`,
-                member_id AS `member_id: MemberId`, amount, currency AS `currency: Currency`, cans,
-                bonus_cans, reason, actor, last_error, tries, due_at, created_at, finished_at,
-                resolved_by
-         FROM refund_request
-         WHERE id < ? AND (? IS NULL OR status = ?) AND (? IS NULL OR member_id = ?)
-           AND (? IS NULL OR charge_id = ?)
-         ORDER BY id DESC LIMIT ?",
+        "SELECT r.id AS `id!`, r.status AS `status!: RefundStatus`,
+                r.charge_id AS `charge_id!: ChargeId`, r.member_id AS `member_id!: MemberId`, amount,
+                currency AS `currency: Currency`, cans, bonus_cans, reason, actor, tries, due_at,
+                IF(r.status = 'PENDING', last_result, last_error) AS `last_error?: String`,
+                r.created_at, finished_at, resolved_by
+         FROM refund_request AS r STRAIGHT_JOIN task ON task_key = CONCAT('REFUND:', r.id)
+         WHERE r.id < ? AND (? IS NULL OR r.status = ?) AND (? IS NULL OR r.member_id = ?)
+           AND (? IS NULL OR r.charge_id = ?)
+         ORDER BY r.id DESC LIMIT ?",
         before,
         status,
         status,

@@ -1,5 +1,5 @@
-//! Refunds that operators make here. A row is the duty to cancel at the gateway, written in the
-//! commit that takes the cans.
+//! Refunds that operators make here. The commit that takes the cans writes the row, and queues
+//! the task that cancels the payment at the gateway.
 //!
 //! ```text
 //! PENDING ──► DONE      the gateway shows the money as refunded, or an operator says it was paid
@@ -9,7 +9,19 @@
 pub mod list;
 pub(super) mod row;
 
-use makegood_core::words;
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use makegood_core::{queue::TaskKind, words};
+
+/// It cannot be given up, because the cans are taken. An operator resolves the refund instead.
+pub(super) const REFUND: TaskKind = TaskKind {
+    min_backoff: TimeDelta::minutes(1),
+    max_backoff: TimeDelta::hours(1),
+    time_limit: Duration::from_secs(100),
+    can_give_up: false,
+    ..TaskKind::named("REFUND")
+};
 
 words! {
     pub enum RefundStatus {

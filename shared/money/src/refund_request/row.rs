@@ -1,11 +1,11 @@
-//! Every change to a refund request. A claim has an owner token and an expiry.
+//! Every change to a refund request. Only the owner of its task's claim may change it.
 
-use chrono::TimeDelta;
 use makegood_core::{
     Error, Result,
     admin_action::Actor,
     db::{self, Conn, Tx, Write},
     events::outbox,
+    queue::{self, NewTask, Task},
     time::DateTime,
 };
 use makegood_providers::{BankAccount, payment::PaymentKey};
@@ -14,16 +14,12 @@ use serde_json::json;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::{RefundStatus, list};
+use super::{REFUND, RefundStatus, list};
 use crate::{
     ChargeId,
     charge::Charge,
     wallet::{IdempotencyKey, key_reused},
 };
-
-/// Renewed before a cancel is sent, and twice the longest wait for one, so that two cancels are
-/// never under way at once.
-const LEASE_SECONDS: i32 = 120;
 
 pub struct NewRequest<'a> {
     pub key: &'a IdempotencyKey,
@@ -53,7 +49,7 @@ pub struct ClaimedRefund {
     /// Whether an operator marked an earlier refund of the charge as paid.
     pub follows_resolved: bool,
     pub claimed_at: DateTime,
-    token: String,
+    task: Task,
 }
 
 /// The request that this key made before. The payment's lock keeps a twin from slipping by.
@@ -72,8 +68,8 @@ pub async fn pending(conn: &mut Conn, key: &PaymentKey) -> Result<Option<i64>> {
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Writes the duty, already claimed for the try that follows the commit.
-pub async fn create(tx: &mut Tx, new: NewRequest<'_>) -> Result<ClaimedRefund> {
+/// Returns the new request's id, and its task, already claimed for the try that follows the commit.
+pub async fn create(tx: &mut Tx, new: NewRequest<'_>) -> Result<(i64, Task)> {
     let query = sqlx::query!(
         "INSERT INTO refund_request (idempotency_key, terms, charge_id, payment_key, member_id,
            amount, total, currency, cans, bonus_cans, reason, actor, bank_account, cancel_id, status)
@@ -93,69 +89,59 @@ pub async fn create(tx: &mut Tx, new: NewRequest<'_>) -> Result<ClaimedRefund> {
         new.account.map(Json),
         Uuid::new_v4().simple().to_string()
     );
-    match query.write(tx).await {
+    let id = match query.write(tx).await {
         // Only a request under another payment's lock can have taken the key meanwhile.
-        Err(error) if error.is_duplicate_key() => Err(key_reused("charge")),
-        done => claim(tx, db::inserted_id(&done?)).await,
-    }
+        Err(error) if error.is_duplicate_key() => return Err(key_reused("charge")),
+        done => db::inserted_id(&done?),
+    };
+    let task = NewTask {
+        kind: REFUND.name,
+        key: REFUND.key(id),
+        subject: id.to_string(),
+        member_id: Some(new.charge.member_id.to_string()),
+        charge_id: Some(new.charge.charge_id.to_string()),
+        ..NewTask::default()
+    };
+    Ok((id, queue::add_claimed(tx, task).await?))
 }
 
-/// Claims requests that were due at `by`. A claim that expires simply makes its request due again.
-pub async fn claim_due(tx: &mut Tx, by: DateTime, most: u32) -> Result<Vec<ClaimedRefund>> {
-    let query = sqlx::query_scalar!(
-        "SELECT id FROM refund_request FORCE INDEX (by_due) WHERE due_at <= ?
-         ORDER BY due_at, id LIMIT ? FOR UPDATE SKIP LOCKED",
-        by,
-        most
-    );
-    let mut claims = Vec::new();
-    for id in query.fetch_all(tx.conn()).await? {
-        claims.push(claim(tx, id).await?);
-    }
-    Ok(claims)
-}
-
-/// Claims a request for the operator who ends it in this transaction. `None` if it has ended.
+/// Claims a request for the operator who ends it in this transaction. `None` if it has ended. The
+/// caller holds the payment's lock.
 pub async fn claim_to_resolve(
     tx: &mut Tx,
     id: i64,
     actor: &Actor,
 ) -> Result<Option<ClaimedRefund>> {
     let query = sqlx::query_scalar!(
-        "SELECT claim_token IS NOT NULL AND due_at > NOW(6) AS `is_claimed!: bool`
-         FROM refund_request FORCE INDEX (PRIMARY) WHERE id = ? AND status = 'PENDING' FOR UPDATE",
+        "SELECT id FROM refund_request WHERE id = ? AND status = 'PENDING'",
         id
     );
-    let Some(is_claimed) = query.fetch_optional(tx.conn()).await? else { return Ok(None) };
-    if is_claimed {
+    if query.fetch_optional(tx.conn()).await?.is_none() {
+        return Ok(None);
+    }
+    let Some(task) = queue::claim_by_key(tx, &REFUND.key(id)).await? else {
         let detail = "this refund is being sent to the gateway; try again in two minutes";
         return Err(Error::conflict("refund_in_progress", detail));
-    }
+    };
     let query =
         sqlx::query!("UPDATE refund_request SET resolved_by = ? WHERE id = ?", actor.as_str(), id);
     query.write(tx).await?;
-    claim(tx, id).await.map(Some)
+    of_task(tx, task).await.map(Some)
 }
 
-async fn claim(tx: &mut Tx, id: i64) -> Result<ClaimedRefund> {
-    let token = Uuid::new_v4().to_string();
-    let query = sqlx::query!(
-        "UPDATE refund_request SET claim_token = ?, due_at = NOW(6) + INTERVAL ? SECOND WHERE id = ?",
-        token,
-        LEASE_SECONDS,
-        id
-    );
-    query.write(tx).await?;
+/// The request that a claimed task is about.
+pub async fn of_task(conn: &mut Conn, task: Task) -> Result<ClaimedRefund> {
+    let id: i64 = task.subject.parse().map_err(Error::internal)?;
     let query = sqlx::query!(
         "SELECT charge_id AS `charge_id: ChargeId`, amount, total, cancel_id, reason, actor,
-                bank_account AS `account: Json<BankAccount>`, unanswered_at, due_at AS `due_at!`,
+                bank_account AS `account: Json<BankAccount>`, unanswered_at, NOW(6) AS `now!: DateTime`,
                 EXISTS (SELECT 1 FROM refund_request AS earlier
                         WHERE earlier.charge_id = own.charge_id AND earlier.status = 'DONE'
                           AND earlier.resolved_by IS NOT NULL) AS `follows_resolved!: bool`
          FROM refund_request AS own WHERE id = ?",
         id
     );
-    let row = query.fetch_one(tx.conn()).await?;
+    let row = query.fetch_one(conn).await?;
     Ok(ClaimedRefund {
         id,
         charge_id: row.charge_id,
@@ -167,62 +153,43 @@ async fn claim(tx: &mut Tx, id: i64) -> Result<ClaimedRefund> {
         account: row.account.map(|account| account.0),
         unanswered_at: row.unanswered_at,
         follows_resolved: row.follows_resolved,
-        claimed_at: row.due_at - TimeDelta::seconds(LEASE_SECONDS.into()),
-        token,
+        claimed_at: row.now,
+        task,
     })
 }
 
-/// Each of these fails when the claim is no longer this owner's.
+/// Each of these fails when the task's claim has passed to another owner.
 impl ClaimedRefund {
-    /// Committed before a cancel is sent, so that no crash can hide one. It renews the claim.
+    /// Committed before a cancel is sent, so that no crash can hide one. It renews the lease, which
+    /// is twice the longest wait for a cancel, so two cancels are never under way at once.
     pub async fn note_sending(&self, tx: &mut Tx) -> Result<()> {
-        let query = sqlx::query!(
-            "UPDATE refund_request SET unanswered_at = NOW(6), due_at = NOW(6) + INTERVAL ? SECOND
-             WHERE id = ? AND claim_token = ?",
-            LEASE_SECONDS,
-            self.id,
-            self.token
-        );
-        still_claimed(query.write(tx).await?.rows_affected())
+        let now = db::now(tx).await?;
+        self.set_unanswered(tx, Some(now)).await
     }
 
-    /// The cancel that was just sent has its answer, which leaves only that of `in_doubt` unknown.
-    pub async fn note_answered(&self, tx: &mut Tx, in_doubt: Option<DateTime>) -> Result<()> {
+    /// Stores when the last cancel was sent whose outcome is still unknown.
+    pub async fn set_unanswered(&self, tx: &mut Tx, sent_at: Option<DateTime>) -> Result<()> {
+        self.task.save(tx).await?;
         let query = sqlx::query!(
-            "UPDATE refund_request SET unanswered_at = ? WHERE id = ? AND claim_token = ?",
-            in_doubt,
-            self.id,
-            self.token
+            "UPDATE refund_request SET unanswered_at = ? WHERE id = ?",
+            sent_at,
+            self.id
         );
-        still_claimed(query.write(tx).await?.rows_affected())
-    }
-
-    /// Due again after a quarter of its age, from a minute to an hour.
-    pub async fn postpone(&self, tx: &mut Tx, why: &str) -> Result<()> {
-        let query = sqlx::query!(
-            "UPDATE refund_request SET tries = tries + 1, last_error = LEFT(?, 1000), claim_token = NULL,
-               due_at = NOW(6) + INTERVAL
-                 GREATEST(60, LEAST(TIMESTAMPDIFF(MINUTE, created_at, NOW(6)) * 15, 3600)) SECOND
-             WHERE id = ? AND claim_token = ?",
-            why,
-            self.id,
-            self.token
-        );
-        still_claimed(query.write(tx).await?.rows_affected())
+        query.write(tx).await.map(drop)
     }
 
     /// `DONE`, or with a reason `REFUSED`. The caller holds the payment's lock.
     pub async fn finish(&self, tx: &mut Tx, refusal: Option<&str>) -> Result<()> {
+        self.task.finish(tx).await?;
         let query = sqlx::query!(
             "UPDATE refund_request SET status = ?, last_error = LEFT(?, 1000), finished_at = NOW(6),
-               bank_account = NULL, claim_token = NULL, due_at = NULL
-             WHERE id = ? AND claim_token = ?",
+               bank_account = NULL
+             WHERE id = ?",
             refusal.map_or(RefundStatus::Done, |_| RefundStatus::Refused),
             refusal,
-            self.id,
-            self.token
+            self.id
         );
-        still_claimed(query.write(tx).await?.rows_affected())?;
+        query.write(tx).await?;
         let request = list::find(tx, self.id).await?;
         let detail = json!({
             "refundId": request.id,
@@ -235,9 +202,4 @@ impl ClaimedRefund {
         outbox::add(tx, "RefundFinished", detail);
         Ok(())
     }
-}
-
-fn still_claimed(rows: u64) -> Result<()> {
-    let lost = || Error::conflict("claim_lost", "the refund's claim has passed to another owner");
-    (rows == 1).then_some(()).ok_or_else(lost)
 }

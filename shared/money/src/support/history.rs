@@ -105,11 +105,11 @@ async fn gather(
     // Rechecks of credited payments only look for refunds, so they are left out.
     let query = sqlx::query_as!(
         Recheck,
-        "SELECT t.gateway AS `gateway: _`, provider_id, charge_id AS `charge_id: _`, last_result,
-                due_at, t.created_at
-         FROM provider_task AS t FORCE INDEX (by_member, by_provider_id)
+        "SELECT payload ->> '$.gateway' AS `gateway!: _`, subject AS provider_id,
+                charge_id AS `charge_id: _`, last_result, due_at, t.created_at
+         FROM task AS t FORCE INDEX (by_member, by_subject)
          LEFT JOIN charge ON charge.id = t.charge_id
-         WHERE (? IS NULL OR t.member_id = ?) AND (? IS NULL OR provider_id = ?)
+         WHERE (? IS NULL OR t.member_id = ?) AND (? IS NULL OR subject = ?)
            AND t.status = 'OPEN' AND kind = 'RECHECK' AND NOT charge.status <=> 'COMPLETE'
          ORDER BY t.id DESC LIMIT ?",
         member_id,
@@ -160,9 +160,10 @@ async fn waiting_for(conn: &mut Conn, charge: &Charge) -> Result<Option<(String,
         return Ok(listed);
     }
     let asked = sqlx::query_scalar!(
-        "SELECT provider_id FROM provider_task FORCE INDEX (by_member)
+        "SELECT subject FROM task FORCE INDEX (by_member)
          WHERE member_id = ? AND charge_id = ? AND status = 'OPEN' AND kind = 'RECHECK'
-         ORDER BY is_unproven, id DESC LIMIT 1",
+         ORDER BY JSON_CONTAINS_PATH(payload, 'one', '$.hearsay.isAuthentic', '$.hearsay.wasKnown') DESC,
+           id DESC LIMIT 1",
         charge.member_id,
         charge.charge_id
     );

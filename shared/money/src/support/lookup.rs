@@ -96,8 +96,8 @@ async fn waiting(
 ) -> Result<Vec<(Option<MemberId>, Option<ChargeId>)>> {
     let query = sqlx::query!(
         "SELECT member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`
-         FROM provider_task FORCE INDEX (by_provider_id)
-         WHERE status = 'OPEN' AND kind = 'RECHECK' AND provider_id = ? LIMIT 200",
+         FROM task FORCE INDEX (by_subject)
+         WHERE status = 'OPEN' AND kind = 'RECHECK' AND subject = ? LIMIT 200",
         provider_id
     );
     Ok(query.map(|row| (row.member_id, row.charge_id)).fetch_all(conn).await?)

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use backon::Retryable;
 use makegood_core::{
-    Db, Error, Result, db::Tx, events::outbox, operation::Operation, time::DateTime,
+    Db, Error, Result, db::Tx, events::outbox, operation::Operation, queue::Task, time::DateTime,
 };
 use makegood_providers::{
-    Refunds,
+    Providers, Refunds,
     payment::{Hearsay, Purchase, Reference, Rumoured, VerifiedPayment},
 };
 use serde_json::json;
@@ -19,6 +19,7 @@ use super::{
     allowance::Allowance,
     decide::{self, Decision, Owner},
     facts::{CHECKOUT, Facts, Origin, Policy},
+    tasks,
 };
 use crate::{
     bonus::{
@@ -28,7 +29,7 @@ use crate::{
     charge::{self, Charge, ChargeBonus, ChargeStatus},
     payment::LockedPayment,
     promotion::{award::Offers, cap, eligibility::Buyer},
-    provider_task::{self, ClaimedTask, Lead},
+    provider_task::{self, Lead},
     refund_request,
     unapplied::{
         Cause, Evidence, Obstacle,
@@ -40,6 +41,7 @@ use crate::{
 pub struct Commit<'a> {
     pub policy: &'a Policy,
     pub allowance: &'a Allowance,
+    pub providers: &'a Providers,
     pub payment: &'a VerifiedPayment,
     pub origin: Origin<'a>,
     pub refunds: Refunds,
@@ -49,7 +51,7 @@ pub struct Commit<'a> {
 
 pub enum Settled {
     /// With the consume that the credit made owed, claimed for the try that follows.
-    Credited(Box<Charge>, Option<Box<ClaimedTask>>),
+    Credited(Box<Charge>, Option<Box<Task>>),
     /// It had been credited before. Any new refund has been applied.
     Known(Box<Charge>),
     /// Never credited, and there is nothing to credit.
@@ -151,7 +153,7 @@ impl Commit<'_> {
                 // The answer may be stale all the same, and an uncredited payment is now owed.
                 let refund = Some(Rumoured::AtLeast(row.refunded));
                 let hearsay = Hearsay { refund, was_known: true, ..Hearsay::default() };
-                provider_task::keep(tx, &Lead::new(self.payment.reference.clone(), hearsay))
+                provider_task::add_recheck(tx, &Lead::new(self.payment.reference.clone(), hearsay))
                     .await?;
             }
             return row.correct(tx, shown).await.map(|()| false);
@@ -233,7 +235,7 @@ impl Commit<'_> {
         row: &LockedPayment,
         mut charge: Charge,
         first_try: &FirstTry,
-    ) -> Result<Result<(Charge, Option<ClaimedTask>), Obstacle>> {
+    ) -> Result<Result<(Charge, Option<Task>), Obstacle>> {
         let payment = self.payment;
         let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
         charge.test = payment.test;
@@ -260,8 +262,9 @@ impl Commit<'_> {
         if !row.refunded.is_none() {
             follow_refund(tx, &mut wallet, row, &mut charge, Covering::SameAccount).await?;
         }
+        tasks::add_look_ups(tx, self.providers, &charge, &payment.reference).await?;
         let consume = match payment.needs_consuming {
-            true => Some(provider_task::owe_consume(tx, &payment.reference, &charge).await?),
+            true => Some(provider_task::add_consume(tx, &payment.reference, &charge).await?),
             false => None,
         };
         if let Some(bonus) = &award.bonus {
@@ -385,13 +388,12 @@ pub async fn list_doubt(
         evidence: Evidence::Payment(evidence.cloned().unwrap_or_else(unknown)),
     };
     // The answer may be older than the credit or refund that it disputes, and only a later one closes
-    // the doubt. Whoever asked may never ask again, or be refused, so the id is kept in nobody's name.
+    // the doubt. The recheck has no member id, so that the member's limit cannot evict it.
     let is_dispute = credited.is_some() || obstacle.cause == Cause::RefundDiffers;
     let needs_another_look = obstacle.cause.is_doubt() && is_dispute && !item.is_known(tx).await?;
     item.save(tx).await?;
     if needs_another_look {
-        let hearsay = Hearsay { was_known: true, ..Hearsay::default() };
-        provider_task::keep(tx, &Lead::new(reference.clone(), hearsay)).await?;
+        provider_task::add_recheck(tx, &Lead::known(reference.clone())).await?;
     }
     Ok(())
 }

@@ -177,7 +177,7 @@ impl Facts {
         }
         if payment.paid_at.is_none_or(|time| !time::is_storable(time)) {
             let seen = row::find(tx, &row.key).await?.map(|stored| stored.first_seen_at);
-            let kept = provider_task::first_kept_at(tx, &payment.reference).await?;
+            let kept = provider_task::first_queued_at(tx, &payment.reference).await?;
             facts.first_heard_at = seen.into_iter().chain(kept).min();
         }
         if let Some(id) = origin.approval().and_then(|approval| approval.member_id.as_ref()) {
@@ -263,7 +263,7 @@ impl Facts {
         self.charge = match origin {
             Origin::Member(_, Some(named)) => Some(named.clone()),
             // The charge that the buyer was told this purchase would complete, after a 202 or a 503.
-            _ => match provider_task::kept_for(conn, buyer, &payment.reference).await? {
+            _ => match provider_task::last_charge_for(conn, buyer, &payment.reference).await? {
                 Some(id) => {
                     charge::find(conn, &id).await?.filter(|it| it.status == ChargeStatus::Request)
                 }

@@ -3,9 +3,9 @@
 //! 1. **Ask** the provider, holding no lock, and judge its `answer`.
 //! 2. **Decide** what the payment comes to, from the `facts` under its lock.
 //! 3. **Commit** that, once.
-//! 4. **Follow up**: keep the id if the answer was not final, and consume what was credited.
+//! 4. **Follow up**: queue a recheck if the answer was not final, and consume what was credited.
 //!
-//! The ways in are `verify` (the app), `notice` (webhooks), `recheck` with `missed` and `later` (the
+//! The ways in are `verify` (the app), `notice` (webhooks), `tasks` and `store_history` (the
 //! sweeper), and `review` (operators). A `refund` made here moves the same share that a provider's does.
 
 mod allowance;
@@ -13,26 +13,23 @@ mod answer;
 mod commit;
 mod decide;
 mod facts;
-mod later;
-mod missed;
 mod notice;
 mod prospect;
 mod pursue;
-mod recheck;
 mod refund;
 mod refund_review;
 mod review;
 mod start;
-mod store_amount;
+mod store_history;
+mod tasks;
 mod verify;
 
 pub use self::{
     allowance::Allowance,
     pursue::TopUps,
-    recheck::TaskTally,
     refund::{Quote, RefundOrder, RefundResolution, RefundedElsewhere},
     review::{MissingPayment, Review},
     start::{NewCharge, StartedCharge},
-    store_amount::AmountTally,
+    tasks::{AmountTally, TaskTally},
     verify::Verified,
 };

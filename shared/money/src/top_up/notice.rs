@@ -87,7 +87,7 @@ impl TopUps {
         let reference = payment.reference.clone();
         let lead =
             &Lead::new(reference, Hearsay { refund, copy: Some(payment), ..Hearsay::authentic() });
-        self.db.transaction(async |tx| provider_task::keep(tx, lead).await).await?;
+        self.db.transaction(async |tx| provider_task::add_recheck(tx, lead).await).await?;
         Ok(Accepted::Kept(error))
     }
 

@@ -2,7 +2,10 @@
 
 use chrono::{TimeDelta, Utc};
 use futures_util::future::BoxFuture;
-use makegood_core::{Db, Error, Kind, Result, Settings};
+use makegood_core::{
+    Db, Error, Kind, Result, Settings,
+    queue::{Task, TaskKind},
+};
 use makegood_providers::{
     Finding, Providers,
     payment::{Hearsay, Rumoured, VerifiedPayment},
@@ -14,11 +17,12 @@ use super::{
     commit::{self, Commit, Committed, Settled},
     decide::{self, ACCOUNT_MISMATCH, ORDER_MISMATCH, Owner},
     facts::{Origin, Policy},
+    tasks::{consume, silent_refund},
 };
 use crate::{
     charge::Charge,
     payment as row,
-    provider_task::{self, ClaimedTask, Lead, Progress, TaskStatus},
+    provider_task::{self, Lead},
     unapplied::{Cause, Obstacle, row as unapplied},
 };
 
@@ -26,6 +30,7 @@ pub struct TopUps {
     pub(super) db: Db,
     pub(super) policy: Policy,
     pub(super) providers: Providers,
+    pub(super) silent_refund_kind: TaskKind,
     pub allowance: Allowance,
 }
 
@@ -45,6 +50,7 @@ impl TopUps {
             db,
             policy: Policy::from_settings(settings)?,
             providers: Providers::new(settings),
+            silent_refund_kind: silent_refund::kind(settings)?,
             allowance: Allowance::from_settings(settings)?,
         })
     }
@@ -132,6 +138,7 @@ impl TopUps {
             let commit = Commit {
                 policy: &self.policy,
                 allowance: &self.allowance,
+                providers: &self.providers,
                 payment,
                 origin,
                 refunds,
@@ -142,7 +149,7 @@ impl TopUps {
                 let bonus = charge.bonus.as_ref().map(|bonus| bonus.status.as_str());
                 tracing::info!(charge_id = %charge.charge_id, gateway = %charge.gateway, bonus, "charge completed");
                 if let Some(task) = consume {
-                    self.record(task, self.consume(task).await).await;
+                    consume::first_try(self).try_now(&self.db, Task::clone(task)).await;
                 }
             }
             Ok(committed)
@@ -156,7 +163,7 @@ impl TopUps {
         pursued: Pursued,
     ) -> Result<Result<Charge>> {
         if pursued.asks_again {
-            self.db.transaction(async |tx| provider_task::keep(tx, lead).await).await?;
+            self.db.transaction(async |tx| provider_task::add_recheck(tx, lead).await).await?;
         }
         Ok(pursued.charge)
     }
@@ -171,31 +178,11 @@ impl TopUps {
         Ok(())
     }
 
-    pub(super) async fn consume(&self, task: &ClaimedTask) -> Result<Progress> {
-        self.providers.consume(&task.lead.reference).await?;
-        Ok(Progress { status: TaskStatus::Done, result: "consumed".into() })
-    }
-
-    /// Whether the task is now done. If this fails, the row remains for the sweeper.
-    pub(super) async fn record(&self, task: &ClaimedTask, progress: Result<Progress>) -> bool {
-        let progress = &progress.unwrap_or_else(|error| {
-            tracing::error!(task_id = task.id, code = error.code, %error, "a provider task failed");
-            Progress { status: TaskStatus::Open, result: error.stored() }
-        });
-        match self.db.transaction(async |tx| task.record(tx, progress).await).await {
-            Ok(still_claimed) => still_claimed && progress.status == TaskStatus::Done,
-            Err(error) => {
-                tracing::error!(task_id = task.id, %error, "a try is not recorded, so it repeats");
-                false
-            }
-        }
-    }
-
     /// A genuine payment that is not the caller's is still somebody's. The sweeper finds out whose.
     async fn pass_to_owner(&self, lead: &Lead, refusal: Error) -> Result<Pursued> {
         let hearsay = Hearsay { was_known: true, ..lead.hearsay.clone() };
         let unowned = &Lead::new(lead.reference.clone(), hearsay);
-        self.db.transaction(async |tx| provider_task::keep(tx, unowned).await).await?;
+        self.db.transaction(async |tx| provider_task::add_recheck(tx, unowned).await).await?;
         Ok(Pursued { charge: Err(refusal), asks_again: false, pending_order: None })
     }
 

@@ -104,6 +104,7 @@ pub async fn approve(
                 let commit = Commit {
                     policy,
                     allowance: &top_ups.allowance,
+                    providers: &top_ups.providers,
                     payment,
                     origin,
                     refunds: Refunds::ShownInFull,

@@ -96,7 +96,9 @@ impl TopUps {
                 }
                 None if deadline.has_passed() => {
                     let lead = &Lead { member_id: Some(member_id.clone()), ..lead };
-                    self.db.transaction(async |tx| provider_task::keep(tx, lead).await).await?;
+                    self.db
+                        .transaction(async |tx| provider_task::add_recheck(tx, lead).await)
+                        .await?;
                     Err(Error::unavailable(
                         UNFINISHED,
                         "the receipt has more purchases; send it again",

@@ -23,8 +23,8 @@ pub async fn without_recheck(conn: &mut Conn, most: u32) -> Result<Vec<Reference
          FROM unapplied_payment AS item FORCE INDEX (by_status) STRAIGHT_JOIN payment
            ON payment.payment_key = item.payment_key
          WHERE item.status = 'OPEN' AND FIND_IN_SET(cause, ?) AND NOT EXISTS (
-           SELECT 1 FROM provider_task AS task FORCE INDEX (by_provider_id)
-           WHERE task.provider_id = payment.provider_id AND task.gateway = item.gateway
+           SELECT 1 FROM task FORCE INDEX (by_subject)
+           WHERE task.subject = payment.provider_id AND task.payload ->> '$.gateway' = item.gateway
              AND task.kind = 'RECHECK' AND task.status = 'OPEN')
          ORDER BY item.id LIMIT ?",
         Cause::set_of(Cause::is_discrepancy),

@@ -49,8 +49,8 @@ pub async fn finish(site: &mut Site) {
     for &(member, left, _) in &wallets {
         assert_eq!(site.wallet(member).await, left, "{member}, before");
     }
-    let tasks = "SELECT id FROM provider_task
-                 WHERE status = 'OPEN' AND member_id IN ('pending', 'outage')";
+    let tasks = "SELECT id FROM task
+                 WHERE kind = 'RECHECK' AND status = 'OPEN' AND member_id IN ('pending', 'outage')";
     let tasks = site.db.rows(tasks).await.join(",");
 
     act(site).await;
@@ -64,8 +64,8 @@ pub async fn finish(site: &mut Site) {
         assert_eq!(site.wallet(member).await, finished, "{member}, after");
     }
     for unfinished in [
-        &format!("provider_task WHERE id IN ({tasks}) AND status <> 'DONE'"),
-        "provider_task WHERE kind = 'CONSUME' AND status <> 'DONE'",
+        &format!("task WHERE id IN ({tasks}) AND status <> 'DONE'"),
+        "task WHERE kind IN ('CONSUME', 'REFUND', 'PAYMENT_BACKFILL') AND status <> 'DONE'",
         "refund_request WHERE status <> 'DONE'",
         "charge_event_job WHERE status NOT IN ('DONE', 'CANCELLED')",
         "outbound_event WHERE published_at IS NULL",
@@ -112,8 +112,7 @@ async fn act(site: &Site) {
 /// Moves every due time to now, instead of waiting.
 async fn run_schedules(site: &Site) {
     site.expire_claims().await;
-    site.db.execute("UPDATE provider_task SET due_at = NOW(6) WHERE status = 'OPEN'").await;
-    site.db.execute("UPDATE refund_request SET due_at = NOW(6) WHERE status = 'PENDING'").await;
+    site.db.execute("UPDATE task SET due_at = NOW(6) WHERE status = 'OPEN'").await;
     site.sweep_everything().await;
     site.make_jobs_due().await;
     site.work().await;

@@ -35,8 +35,8 @@ const STATES: [(&str, &str, &str); 14] = [
          BEFORE_GO_LIVE REFUND_BEFORE_GO_LIVE UNCONFIRMED_REFUND REFUND_DIFFERS",
     ),
     ("refund_request", "status", "PENDING DONE"),
-    ("provider_task", "kind", "RECHECK CONSUME"),
-    ("provider_task", "status", "OPEN DONE EXPIRED"),
+    ("task", "kind", "RECHECK CONSUME"),
+    ("task", "status", "OPEN DONE EXPIRED"),
     (
         "outbound_event",
         "detail_type",

@@ -33,9 +33,9 @@ pub async fn closed_rechecks(site: &mut Site) {
         site.submit(&sale).await.expect(202);
     }
     site.sandbox.payments.provider("BOOTPAY").settle(&site.sale("settled", "BOOTPAY").id);
-    let age = "UPDATE provider_task SET created_at = NOW(6) - INTERVAL 31 DAY
+    let age = "UPDATE task SET created_at = NOW(6) - INTERVAL 31 DAY
                WHERE member_id = 'abandoned';
-               UPDATE provider_task SET due_at = NOW(6) WHERE member_id IN ('settled', 'abandoned')";
+               UPDATE task SET due_at = NOW(6) WHERE member_id IN ('settled', 'abandoned')";
     site.db.execute(age).await;
     site.sweep("providers").await;
 }

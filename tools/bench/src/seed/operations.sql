@@ -54,8 +54,8 @@ SELECT CONCAT('BOOTPAY:stray-', i), '', 'BOOTPAY', 'UNKNOWN_ORDER', 'no charge h
   'OPEN'
 FROM counter WHERE i < @rows;
 
-INSERT INTO provider_task (task_key, kind, gateway, provider_id, status, due_at)
-SELECT SHA2(i, 256), 'RECHECK', 'BOOTPAY', CONCAT('pending-', i), 'OPEN', NOW(6) + INTERVAL 1 DAY
+INSERT INTO task (task_key, kind, payload, subject, status, due_at)
+SELECT SHA2(i, 256), 'RECHECK', '{"gateway": "BOOTPAY"}', CONCAT('pending-', i), 'OPEN', NOW(6) + INTERVAL 1 DAY
 FROM counter WHERE i < @rows;
 
 INSERT INTO product (id, cans, prices, active)

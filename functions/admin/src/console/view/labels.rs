@@ -4,7 +4,7 @@ use makegood_collection::run::{Executor, RunStatus};
 use makegood_money::{
     Account, BonusJobStatus, Gateway,
     charge::ChargeStatus,
-    provider_task::TaskKind,
+    provider_task::list::TaskKind,
     unapplied::{Cause, UnappliedStatus},
     wallet::{LotOrigin, ledger::EntryKind, payee::PayeeBookingKind},
 };

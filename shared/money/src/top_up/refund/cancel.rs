@@ -1,12 +1,14 @@
-//! The cancel that a refund owes. Money never goes back twice: every try looks before it cancels,
-//! and every cancel of one refund has the same id, which the gateway refuses to take again.
+//! The handler of a refund's task, which cancels the payment at the gateway.
+//!
+//! Money never goes back twice: every try looks the payment up before it cancels, and every cancel
+//! of one refund has the same id, which the gateway accepts only once.
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use makegood_core::{
     Error, Result,
-    db::{self, Tx},
+    db::Tx,
+    queue::{Outcome, Task, Worker},
     time::Deadline,
 };
 use makegood_providers::{
@@ -20,12 +22,14 @@ use crate::{
     charge::Charge,
     payment::LockedPayment,
     provider_task::{self, Lead},
-    refund_request::row::{self as request, ClaimedRefund},
+    refund_request::{
+        REFUND,
+        row::{self as request, ClaimedRefund},
+    },
     top_up::{TopUps, answer::A_DAY, commit},
     wallet::{Covering, Wallet},
 };
 
-const AT_ONCE: u32 = 8;
 /// A card processor can be slow, and a cancel that times out has an unknown outcome.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
@@ -43,43 +47,20 @@ pub(super) struct Try<'a> {
     pub reference: Reference,
 }
 
-impl TopUps {
-    /// Returns how many ended.
-    pub(in crate::top_up) async fn try_due_refunds(&self, deadline: Deadline) -> Result<usize> {
-        let (started, mut ended) = (self.db.read(async |conn| db::now(conn).await).await?, 0);
-        let last_start = deadline.leaving(LONGEST_WAIT);
-        while !last_start.has_passed() {
-            let claim =
-                self.db.transaction(async |tx| request::claim_due(tx, started, AT_ONCE).await);
-            let refunds = claim.await?;
-            if refunds.is_empty() {
-                break;
-            }
-            let tries = refunds.iter().map(|refund| self.try_refund(refund, deadline));
-            let outcomes = join_all(tries).await;
-            ended += outcomes.into_iter().filter(|has_ended| *has_ended).count();
-        }
-        Ok(ended)
-    }
+/// No cancel is waited for past the `deadline`. After an error the refund is still pending.
+pub fn worker(top_ups: &TopUps, deadline: Deadline) -> Worker<'_> {
+    Worker::new(REFUND, move |task| refund(top_ups, task, deadline))
+}
 
-    /// Whether it ended. Never an error: whatever happens, the row still says what is owed.
-    #[tracing::instrument(skip_all, fields(refund_id = refund.id, charge_id = %refund.charge_id))]
-    pub(super) async fn try_refund(&self, refund: &ClaimedRefund, deadline: Deadline) -> bool {
-        let tried = async {
-            let paid = self.db.read(async |conn| order::paid(conn, &refund.charge_id).await);
-            let (charge, reference) = paid.await?;
-            let attempt = Try { top_ups: self, refund, charge, reference };
-            let ending = attempt.run(deadline).await?;
-            self.db.transaction(async |tx| attempt.end(tx, &ending).await).await
-        };
-        let Err(error) = tried.await else { return true };
-        tracing::error!(code = error.code, "the refund is still owed");
-        let why = &error.stored();
-        if let Err(error) = self.db.transaction(async |tx| refund.postpone(tx, why).await).await {
-            tracing::error!(%error, "a try is not recorded, so it repeats");
-        }
-        false
-    }
+async fn refund(top_ups: &TopUps, task: Task, deadline: Deadline) -> Result<Outcome> {
+    let db = &top_ups.db;
+    let refund = &db.read(async |conn| request::of_task(conn, task.clone()).await).await?;
+    let (charge, reference) =
+        db.read(async |conn| order::paid(conn, &refund.charge_id).await).await?;
+    let attempt = Try { top_ups, refund, charge, reference };
+    let ending = attempt.run(deadline).await?;
+    db.transaction(async |tx| attempt.end(tx, &ending).await).await?;
+    Ok(Outcome::AlreadyFinished)
 }
 
 impl Try<'_> {
@@ -113,7 +94,7 @@ impl Try<'_> {
             Cancelled::Doubtful(why) => (Ok(why), refund.unanswered_at.or(Some(refund.claimed_at))),
             Cancelled::TurnedAway(error) => (Err(error), refund.unanswered_at),
         };
-        db.transaction(async |tx| refund.note_answered(tx, in_doubt).await).await?;
+        db.transaction(async |tx| refund.set_unanswered(tx, in_doubt).await).await?;
         let (why, shown) = (refusal?, self.look().await?);
         if self.still_owed(shown) <= Decimal::ZERO {
             return Ok(Ending { shown, refusal: None });
@@ -153,7 +134,7 @@ impl Try<'_> {
             // Nor may it hide money that went back all the same.
             let refund = Some(Rumoured::AtLeast(self.share(self.refund.total)?));
             let hearsay = Hearsay { refund, was_known: true, ..Hearsay::default() };
-            provider_task::keep(tx, &Lead::new(self.reference.clone(), hearsay)).await?;
+            provider_task::add_recheck(tx, &Lead::new(self.reference.clone(), hearsay)).await?;
         } else if *shown > row.refunded {
             row.note(tx, Refund::of(*shown)).await?;
         }

@@ -10,6 +10,7 @@ use makegood_core::{
     admin_action::Actor,
     db::{Conn, Tx},
     operation::Operation,
+    queue::Task,
     text,
     time::{DateTime, Deadline},
 };
@@ -22,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::quote::Refundable;
+use super::{cancel, quote::Refundable};
 use crate::{
     ChargeId, Price,
     bonus::job,
@@ -30,7 +31,7 @@ use crate::{
     payment::{self, LockedPayment},
     refund_request::{
         list::{self, RefundRequest},
-        row::{self as request, ClaimedRefund, NewRequest},
+        row::{self as request, NewRequest},
     },
     top_up::{TopUps, commit, review},
     wallet::{Covering, IdempotencyKey, Idempotent, Lot, Wallet},
@@ -76,7 +77,7 @@ pub struct RefundOrder {
 }
 
 enum Ordered {
-    Now(Box<ClaimedRefund>),
+    Now(i64, Box<Task>),
     Earlier(i64),
 }
 
@@ -112,9 +113,9 @@ impl TopUps {
             self.db.transaction(async |tx| order.commit(tx, actor, key, id, &reference).await);
         match ordered.await? {
             Ordered::Earlier(id) => list::get(&self.db, id).await.map(Idempotent::replay),
-            Ordered::Now(claimed) => {
-                self.try_refund(&claimed, Deadline::after(FIRST_TRY)).await;
-                list::get(&self.db, claimed.id).await.map(Idempotent::first)
+            Ordered::Now(id, task) => {
+                cancel::worker(self, Deadline::after(FIRST_TRY)).try_now(&self.db, *task).await;
+                list::get(&self.db, id).await.map(Idempotent::first)
             }
         }
     }
@@ -162,9 +163,9 @@ impl RefundOrder {
 
         let (charge, reason, account) = (&charge, &*self.reason, self.refund_account.as_ref());
         let new = NewRequest { key, terms, charge, amount, total, taken, reason, actor, account };
-        let claimed = request::create(tx, new).await?;
+        let (refund_id, task) = request::create(tx, new).await?;
         let detail = json!({
-            "refundId": claimed.id,
+            "refundId": refund_id,
             "memberId": charge.member_id,
             "amount": amount,
             "currency": charge.price.currency,
@@ -174,7 +175,7 @@ impl RefundOrder {
         });
         let member = Some(charge.member_id.as_str());
         actor.record(tx, Operation::RefundCharge, id.as_str(), member, detail).await?;
-        Ok(Ordered::Now(Box::new(claimed)))
+        Ok(Ordered::Now(refund_id, Box::new(task)))
     }
 
     fn amount_within(&self, Quote { price: quote, most_amount, .. }: &Quote) -> Result<Decimal> {

@@ -133,7 +133,7 @@ async fn unconsumed_purchase(local: &Local) -> Result<()> {
     google.fail_consumes(true);
     buy(local, "member-10", google, Terms::default()).await?;
     google.fail_consumes(false);
-    let later = "UPDATE provider_task SET due_at = NOW(6) + INTERVAL 30 MINUTE
+    let later = "UPDATE task SET due_at = NOW(6) + INTERVAL 30 MINUTE
                  WHERE kind = 'CONSUME' AND status = 'OPEN'";
     local.execute(later).await
 }

@@ -2,7 +2,7 @@
 //! last stored, because computing them takes seconds.
 
 use chrono::{TimeDelta, Utc};
-use makegood_core::Result;
+use makegood_core::{Result, queue};
 use makegood_money::{
     audit::{self, AuditReport},
     bonus::figures::{self, Figures},
@@ -26,6 +26,8 @@ use crate::{
 const UNCONSUMED: TimeDelta = TimeDelta::hours(1);
 const UNREFUNDED: TimeDelta = TimeDelta::hours(1);
 const UNSWEPT: TimeDelta = TimeDelta::hours(1);
+const OVERDUE_TASK: TimeDelta = TimeDelta::hours(1);
+const STALE_AUDIT: TimeDelta = TimeDelta::days(1);
 
 pub async fn panels(needs: &mut Needs, v: &Visit, app: &App) -> Result<Markup> {
     let figures = figures::latest(&app.db).await?;
@@ -33,6 +35,7 @@ pub async fn panels(needs: &mut Needs, v: &Visit, app: &App) -> Result<Markup> {
     let waiting = attention::waiting(&app.db).await?;
     of_the_books(needs, v, audit.as_ref(), figures.as_ref());
     of_members(needs, v, app, &waiting).await?;
+    of_the_sweeper(needs, v, app).await?;
     Ok(html! {
         div #books .stack data-live {
             @if let Some(audit) = audit.filter(|audit| audit.violations > 0) { (findings(v, &audit)) }
@@ -128,6 +131,30 @@ async fn of_members(needs: &mut Needs, v: &Visit, app: &App, waiting: &Waiting) 
             "캔은 회수했지만 환불이 끝나지 않았습니다.",
         ),
         Some(format!("{}#refunds", Section::Payments.path())),
+    );
+    Ok(())
+}
+
+async fn of_the_sweeper(needs: &mut Needs, v: &Visit, app: &App) -> Result<()> {
+    needs.add(
+        Tone::Red,
+        over(v, queue::operator::oldest_due_seconds(&app.db).await?, OVERDUE_TASK),
+        v.t("The task queue is behind", "대기 작업이 밀려 있음"),
+        v.t(
+            "The oldest due task has waited this long. Check the sweeper's log.",
+            "가장 오래된 작업의 대기 시간입니다. 스위퍼의 로그를 확인하세요.",
+        ),
+        None,
+    );
+    needs.add(
+        Tone::Amber,
+        over(v, Some(audit::age_seconds(&app.db).await?), STALE_AUDIT),
+        v.t("No audit has finished recently", "최근에 완료된 감사가 없음"),
+        v.t(
+            "Errors in the books would go unseen. Check the sweeper's log.",
+            "장부 오류가 있어도 알 수 없습니다. 스위퍼의 로그를 확인하세요.",
+        ),
+        None,
     );
     Ok(())
 }

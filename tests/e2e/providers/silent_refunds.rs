@@ -8,18 +8,9 @@ use super::*;
 
 const OVER_A_DAY: TimeDelta = TimeDelta::hours(25);
 
-/// Only payments that are completed from now on are looked up again.
-async fn start_looking(world: &World) {
-    pass(world, TimeDelta::minutes(2)).await;
-    set_state(world, "later_looks_since", json!(Utc::now() - TimeDelta::minutes(1))).await;
-}
-
 #[tokio::test]
 async fn a_silent_cancel_is_found_after_1_8_and_35_days_and_at_no_other_time() {
     let world = World::promotion().await;
-    let older = buy(&world, "older", "BOOTPAY").await.credited().await;
-    older.refund(100);
-    start_looking(&world).await;
     let mut purchases = Vec::new();
     for gateway in GATEWAYS {
         purchases.push(buy(&world, gateway, gateway).await.credited().await);
@@ -48,30 +39,56 @@ async fn a_silent_cancel_is_found_after_1_8_and_35_days_and_at_no_other_time() {
         }
     }
     assert_eq!(looks, [0, 2, 0, 2, 0, 2, 0]);
-    assert_eq!(older.wallet().await, CREDITED);
 }
 
 #[tokio::test]
-async fn a_sweep_looks_up_200_and_the_next_goes_on_even_among_equal_times() {
-    let world = World::shop().await;
-    start_looking(&world).await;
+async fn one_sweep_looks_up_more_than_200_payments() {
+    let world = World::shop_with(&[("SILENT_REFUND_CHECKS_PER_SECOND", "40")]).await;
     for gateway in BOOTPAYS.into_iter().cycle().take(203) {
         buy(&world, "member-1", gateway).await.credited().await.refund(100);
     }
-    world.db.execute("UPDATE charge SET completed_at = NOW(6)").await;
     pass(&world, OVER_A_DAY).await;
 
-    for (looks, cans) in [(200, 300), (3, 0), (0, 0)] {
-        let summary = sweep(&world).await;
-        assert_eq!(world.wallet("member-1").await, [cans, 0, 0]);
-        assert_eq!(summary["lookedUpAgain"], looks);
+    for looks in [203, 0] {
+        assert_eq!(sweep(&world).await["lookedUpAgain"], looks);
+        assert_eq!(world.wallet("member-1").await, NOTHING);
+    }
+}
+
+/// The database is put back as an upgrade leaves it: cursors, and no task for any payment.
+#[tokio::test]
+async fn the_backfill_queues_the_look_ups_that_an_earlier_release_had_not_made() {
+    let world = World::promotion().await;
+    let mut purchases = Vec::new();
+    for member in ["too-old", "checked", "unchecked"] {
+        let bought = buy(&world, member, "BOOTPAY").await.credited().await;
+        bought.refund(100);
+        purchases.push(bought);
+        pass(&world, TimeDelta::hours(2)).await;
+    }
+    buy(&world, "google", "GOOGLE").await.credited().await;
+    let hours_ago = |hours| Utc::now() - TimeDelta::hours(hours);
+    set_state(&world, "later_looks_since", json!(hours_ago(5))).await;
+    set_state(&world, "later_looks.1", json!([hours_ago(3), ""])).await;
+    pass(&world, OVER_A_DAY).await;
+    world.db.execute("DELETE FROM task").await;
+    world.db.execute(include_str!("../../../migrations/0607_task_for_backfill.sql")).await;
+
+    assert_eq!(sweep(&world).await["kinds"]["PAYMENT_BACKFILL"]["finished"], 1);
+
+    assert_eq!(world.sweep("reports").await["storeAmounts"]["learnt"], 1);
+    for (days, expected) in [(0, [100, 100, 0]), (7, [100, 0, 0]), (90, [100, 0, 0])] {
+        pass(&world, TimeDelta::days(days)).await;
+        sweep(&world).await;
+        for (bought, cans) in purchases.iter().zip(expected) {
+            assert_eq!(bought.wallet().await[0], cans, "{}, {days} days on", bought.member);
+        }
     }
 }
 
 #[tokio::test]
 async fn a_look_that_gets_no_clear_answer_is_made_up_for_and_holds_up_no_other() {
     let world = World::promotion().await;
-    start_looking(&world).await;
     let mut purchases = Vec::new();
     for (member, gateway) in [("failing", "BOOTPAY"), ("lagging", "HECTO"), ("sound", "BOOTPAY")] {
         let bought = buy(&world, member, gateway).await.credited().await;
@@ -95,7 +112,6 @@ async fn a_look_that_gets_no_clear_answer_is_made_up_for_and_holds_up_no_other()
 #[tokio::test]
 async fn a_look_lists_a_refund_that_is_undone_and_a_deposit_that_is() {
     let world = World::promotion().await;
-    start_looking(&world).await;
     let refunded = buy(&world, "refunded", "BOOTPAY").await.credited().await;
     deliver(&world, &refunded.refund(100)).await.expect(200);
     refunded.bootpay().reverse_refund(&refunded.id);

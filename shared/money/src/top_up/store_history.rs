@@ -1,7 +1,7 @@
-//! Making up for notifications that never arrived, from the stores' own records.
+//! Reads each store's history of notifications, to apply those that never arrived.
 //!
-//! A position moves only past what has been committed or kept, and reading anything twice is
-//! harmless.
+//! The cursor moves only past notifications that are committed or have a recheck. Reading one twice
+//! is harmless.
 
 use chrono::TimeDelta;
 use makegood_core::{
@@ -24,26 +24,26 @@ use crate::Gateway;
 const OVERLAP: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Debug, Default, Serialize)]
-pub struct MissedTally {
-    /// Notifications read, whether or not they were news.
+pub struct HistoryTally {
+    /// Notifications read, including those that were already known.
     pub read: u32,
     /// The stores whose records could not be read.
     pub failed: Vec<Gateway>,
-    /// Records that were once open to our key, and no longer are.
+    /// Histories that our key could read before, and no longer can.
     #[serde(skip)]
     closed: usize,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Position {
+struct Cursor {
     read_until: Option<DateTime>,
     /// The next page of a reading that one sweep did not finish.
     unfinished: Option<Query>,
 }
 
-pub async fn read(top_ups: &TopUps, deadline: Deadline) -> MissedTally {
-    let mut tally = MissedTally::default();
+pub async fn read(top_ups: &TopUps, deadline: Deadline) -> HistoryTally {
+    let mut tally = HistoryTally::default();
     for &gateway in Gateway::ALL.iter().rev().filter(|&&gateway| top_ups.providers.is_on(gateway)) {
         let mut errors = Vec::new();
         let histories = top_ups.providers.histories(gateway).unwrap_or_else(|error| {
@@ -66,21 +66,21 @@ async fn catch_up(
     top_ups: &TopUps,
     history: &dyn History,
     deadline: Deadline,
-    tally: &mut MissedTally,
+    tally: &mut HistoryTally,
 ) -> Result<()> {
     let (db, name) = (&top_ups.db, &format!("missed.{}", history.terms().name));
-    let mut position: Position = sweeper_state::get(db, name).await?.unwrap_or_default();
+    let mut cursor: Cursor = sweeper_state::get(db, name).await?.unwrap_or_default();
     for _ in 0..history.terms().pages {
-        let query = match position.unfinished.take() {
+        let query = match cursor.unfinished.take() {
             Some(query) => query,
-            None => next_reading(top_ups, history, position.read_until).await?,
+            None => next_reading(top_ups, history, cursor.read_until).await?,
         };
         let page = match history.read(&query).await.inspect_err(providers::count_failure) {
             Ok(Some(page)) => page,
             // The page's token may have expired, so the next sweep starts this reading anew.
             unread => {
-                tally.closed += usize::from(unread.is_ok() && position.read_until.is_some());
-                return sweeper_state::put(db, name, &position).await.and(unread.map(drop));
+                tally.closed += usize::from(unread.is_ok() && cursor.read_until.is_some());
+                return sweeper_state::put(db, name, &cursor).await.and(unread.map(drop));
             }
         };
         for notification in page.notifications {
@@ -91,11 +91,11 @@ async fn catch_up(
             tally.read += 1;
         }
         match page.next {
-            Some(next) => position.unfinished = Some(Query { page: Some(next), ..query }),
-            None => position.read_until = Some(query.until),
+            Some(next) => cursor.unfinished = Some(Query { page: Some(next), ..query }),
+            None => cursor.read_until = Some(query.until),
         }
-        sweeper_state::put(db, name, &position).await?;
-        if position.unfinished.is_none() || deadline.has_passed() {
+        sweeper_state::put(db, name, &cursor).await?;
+        if cursor.unfinished.is_none() || deadline.has_passed() {
             break;
         }
     }
@@ -117,7 +117,7 @@ async fn next_reading(
     Ok(Query { from: from.max(earliest), until: now, page: None })
 }
 
-/// Neither one that can never be applied, nor one that now has a task, holds up the rest.
+/// Skips a notification that can never be applied, or that now has a recheck, so the rest go on.
 async fn accept(top_ups: &TopUps, notification: Result<Notification>) -> Result<()> {
     match async { top_ups.accept(notification?).await }.await {
         Ok(Accepted::Settled) => {}

@@ -1,0 +1,56 @@
+//! The task queue: listing tasks of every kind, retrying one, and giving one up.
+
+use axum::extract::State;
+use makegood_core::{
+    page::{Page, Paging},
+    queue::operator::{self, QueueFilter, QueuedTask},
+};
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Path, Query},
+};
+
+use crate::{
+    Routes, Shared, WithReason, api_routes,
+    caller::{May, MemberViewer, op},
+};
+
+pub fn routes() -> Routes {
+    api_routes! { list_tasks, retry_task, give_up_task }
+}
+
+/// Queued tasks of every kind, newest first
+#[utoipa::path(get, path = "/admin/tasks", tag = "payments", params(QueueFilter, Paging),
+    responses((status = OK, body = Page<QueuedTask>)))]
+async fn list_tasks(
+    _: MemberViewer,
+    State(app): Shared,
+    Query(filter): Query<QueueFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<QueuedTask>>> {
+    Ok(Json(operator::list(&app.db, &app.top_ups.task_kinds(), &filter, &paging).await?))
+}
+
+/// Make an open or expired task due now
+#[utoipa::path(post, path = "/admin/tasks/{id}/retry", tag = "payments",
+    params(("id" = i64, Path)), responses((status = OK, body = QueuedTask)))]
+async fn retry_task(
+    actor: May<op::RetryTask>,
+    State(app): Shared,
+    Path(id): Path<i64>,
+) -> Answer<Json<QueuedTask>> {
+    Ok(Json(operator::retry(&app.db, &actor, id).await?))
+}
+
+/// Stop trying a task. A refund's task cannot be given up; resolve the refund instead
+#[utoipa::path(post, path = "/admin/tasks/{id}/give-up", tag = "payments",
+    params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = QueuedTask)))]
+async fn give_up_task(
+    actor: May<op::GiveUpTask>,
+    State(app): Shared,
+    Path(id): Path<i64>,
+    Json(body): Json<WithReason>,
+) -> Answer<Json<QueuedTask>> {
+    let kinds = app.top_ups.task_kinds();
+    Ok(Json(operator::give_up(&app.db, &kinds, &actor, id, &body.reason).await?))
+}

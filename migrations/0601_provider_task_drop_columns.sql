@@ -1,0 +1,1 @@
+ALTER TABLE provider_task DROP gateway, DROP product_id, DROP hearsay, DROP is_unproven;

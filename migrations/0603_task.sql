@@ -1,0 +1,1 @@
+RENAME TABLE provider_task TO task;

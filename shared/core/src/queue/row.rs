@@ -1,0 +1,252 @@
+//! Every write to the `task` table.
+//!
+//! A claim sets an owner token and moves `due_at` to the end of the lease. If the owner dies, the
+//! task simply becomes due again, and the old token can change nothing.
+
+use chrono::TimeDelta;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{Outcome, TaskKind, TaskStatus};
+use crate::{
+    Error, Result,
+    db::{self, Tx, Write},
+    time::DateTime,
+};
+
+const LEASE_SECONDS: i32 = 120;
+
+#[derive(Clone, Default)]
+pub struct NewTask {
+    pub kind: &'static str,
+    /// Unique among all tasks, and at most 64 characters.
+    pub key: String,
+    /// The id of what the task is about. It is indexed, and is not shown to operators.
+    pub subject: String,
+    pub member_id: Option<String>,
+    pub charge_id: Option<String>,
+    pub payload: Option<Value>,
+    /// When the work became necessary, if that was before now. Only [`add`] reads it.
+    pub created_at: Option<DateTime>,
+    /// How long after that it is first due. Only [`add`] reads it.
+    pub delay: TimeDelta,
+}
+
+/// A claimed task. Its methods fail with `claim_lost` once the claim has passed to another owner.
+#[derive(Clone)]
+pub struct Task {
+    pub id: i64,
+    pub subject: String,
+    pub member_id: Option<String>,
+    pub charge_id: Option<String>,
+    pub payload: Option<Value>,
+    pub age: TimeDelta,
+    token: String,
+}
+
+/// Adds the tasks in one statement, skipping any whose key exists.
+pub async fn add(tx: &mut Tx, tasks: &[NewTask]) -> Result<()> {
+    let head = "INSERT INTO task
+        (task_key, kind, subject, member_id, charge_id, payload, status, created_at, due_at)";
+    let insert = tx.insert(head, tasks, "ON DUPLICATE KEY UPDATE id = id", |row, new| {
+        row.push_bind(&new.key).push_bind(new.kind).push_bind(&new.subject);
+        row.push_bind(&new.member_id).push_bind(&new.charge_id).push_bind(&new.payload);
+        row.push("'OPEN'");
+        row.push("IFNULL(").push_bind_unseparated(new.created_at).push_unseparated(", NOW(6))");
+        row.push("GREATEST(NOW(6), created_at + INTERVAL ");
+        row.push_bind_unseparated(new.delay.num_seconds()).push_unseparated(" SECOND)");
+    });
+    insert.await.map(drop)
+}
+
+/// Adds a task that is already claimed, so that the caller can try it right after the commit.
+pub async fn add_claimed(tx: &mut Tx, new: NewTask) -> Result<Task> {
+    let NewTask { kind, key, subject, member_id, charge_id, payload, .. } = new;
+    let token = Uuid::new_v4().to_string();
+    let query = sqlx::query!(
+        "INSERT INTO task (task_key, kind, subject, member_id, charge_id, payload, status,
+           claim_token, due_at)
+         VALUES (?, ?, ?, ?, ?, ?, 'OPEN', ?, NOW(6) + INTERVAL ? SECOND)",
+        key,
+        kind,
+        subject,
+        member_id,
+        charge_id,
+        payload,
+        token,
+        LEASE_SECONDS
+    );
+    let id = db::inserted_id(&query.write(tx).await?);
+    Ok(Task { id, subject, member_id, charge_id, payload, age: TimeDelta::zero(), token })
+}
+
+/// Makes the task due now, whether it is new, open or finished. An open task keeps its age unless
+/// `resets_age`, and `merge` turns its payload into the new one. It also loses any claim, because
+/// that owner has read the old payload.
+pub async fn add_or_reopen(
+    tx: &mut Tx,
+    new: &NewTask,
+    resets_age: bool,
+    merge: impl FnOnce(Option<Value>) -> Value,
+) -> Result<()> {
+    let query = sqlx::query!(
+        "INSERT INTO task (task_key, kind, subject, member_id, charge_id, payload, status, due_at)
+         VALUES (?, ?, ?, ?, ?, ?, 'OPEN', NOW(6)) AS new
+         ON DUPLICATE KEY UPDATE
+           created_at = IF(task.status = 'OPEN' AND NOT ?, task.created_at, NOW(6)),
+           due_at = IF(task.status = 'OPEN', LEAST(task.due_at, NOW(6)), NOW(6)),
+           payload = IF(task.status = 'OPEN', task.payload, new.payload),
+           claim_token = NULL, status = 'OPEN'",
+        new.key,
+        new.kind,
+        new.subject,
+        new.member_id,
+        new.charge_id,
+        new.payload,
+        resets_age
+    );
+    query.write(tx).await?;
+    let query = sqlx::query_scalar!("SELECT payload FROM task WHERE task_key = ?", new.key);
+    let merged = merge(query.fetch_one(tx.conn()).await?);
+    let query = sqlx::query!("UPDATE task SET payload = ? WHERE task_key = ?", merged, new.key);
+    query.write(tx).await.map(drop)
+}
+
+/// Deletes a task, unless its payload has changed since the caller read it.
+pub async fn remove_if_unchanged(tx: &mut Tx, id: i64, payload: &Value) -> Result<()> {
+    let query =
+        sqlx::query!("DELETE FROM task WHERE id = ? AND payload = CAST(? AS JSON)", id, payload);
+    query.write(tx).await.map(drop)
+}
+
+/// Claims the oldest task of this kind that was due at `by`.
+pub(super) async fn claim_due(tx: &mut Tx, kind: &str, by: DateTime) -> Result<Option<Task>> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM task FORCE INDEX (by_kind_due) WHERE kind = ? AND due_at <= ?
+         ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED",
+        kind,
+        by
+    );
+    let Some(id) = query.fetch_optional(tx.conn()).await? else { return Ok(None) };
+    claim(tx, id).await.map(Some)
+}
+
+/// Claims an open task whether or not it is due. `None` if somebody is running it.
+pub async fn claim_by_key(tx: &mut Tx, key: &str) -> Result<Option<Task>> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM task
+         WHERE task_key = ? AND status = 'OPEN' AND (claim_token IS NULL OR due_at <= NOW(6))
+         FOR UPDATE",
+        key
+    );
+    let Some(id) = query.fetch_optional(tx.conn()).await? else { return Ok(None) };
+    claim(tx, id).await.map(Some)
+}
+
+async fn claim(tx: &mut Tx, id: i64) -> Result<Task> {
+    let token = Uuid::new_v4().to_string();
+    let query = sqlx::query!(
+        "UPDATE task SET claim_token = ?, due_at = NOW(6) + INTERVAL ? SECOND WHERE id = ?",
+        token,
+        LEASE_SECONDS,
+        id
+    );
+    query.write(tx).await?;
+    let query = sqlx::query!(
+        "SELECT subject AS `subject: String`, member_id AS `member_id: String`,
+                charge_id AS `charge_id: String`, payload,
+                TIMESTAMPDIFF(MICROSECOND, created_at, NOW(6)) AS `age!`
+         FROM task WHERE id = ?",
+        id
+    );
+    let row = query.fetch_one(tx.conn()).await?;
+    let (member_id, charge_id, age) =
+        (row.member_id, row.charge_id, TimeDelta::microseconds(row.age));
+    Ok(Task { id, subject: row.subject, member_id, charge_id, payload: row.payload, age, token })
+}
+
+/// An operator's change: `OPEN` and due now, or `EXPIRED`. False if it is done or is running.
+pub(super) async fn set_status(tx: &mut Tx, id: i64, status: TaskStatus) -> Result<bool> {
+    let query = sqlx::query!(
+        "UPDATE task SET status = ?, claim_token = NULL,
+           due_at = IF(status = 'OPEN', LEAST(IFNULL(due_at, NOW(6)), NOW(6)), NULL)
+         WHERE id = ? AND status <> 'DONE' AND (claim_token IS NULL OR due_at <= NOW(6))",
+        status,
+        id
+    );
+    Ok(query.write(tx).await?.rows_affected() == 1)
+}
+
+impl Task {
+    pub fn read_payload<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_value(self.payload.clone().unwrap_or_default()).map_err(Error::internal)
+    }
+
+    /// Renews the lease and stores the payload, so that the next try starts from there.
+    pub async fn save(&self, tx: &mut Tx) -> Result<()> {
+        let query = sqlx::query!(
+            "UPDATE task SET payload = ?, due_at = NOW(6) + INTERVAL ? SECOND
+             WHERE id = ? AND claim_token = ?",
+            self.payload,
+            LEASE_SECONDS,
+            self.id,
+            self.token
+        );
+        still_claimed(query.write(tx).await?.rows_affected())
+    }
+
+    /// For a handler whose work must commit together with the end of its task.
+    pub async fn finish(&self, tx: &mut Tx) -> Result<()> {
+        self.release(tx, TaskStatus::Done, None, None).await
+    }
+
+    pub(super) async fn record(
+        &self,
+        tx: &mut Tx,
+        kind: &TaskKind,
+        outcome: &Outcome,
+    ) -> Result<()> {
+        let (status, result, wait) = match outcome {
+            Outcome::Done(result) => (TaskStatus::Done, Some(result), None),
+            Outcome::Expired(result) => (TaskStatus::Expired, Some(result), None),
+            Outcome::Retry(result) => {
+                let backoff = TimeDelta::minutes(self.age.num_minutes()) / 4;
+                let backoff = backoff.clamp(kind.min_backoff, kind.max_backoff);
+                (TaskStatus::Open, Some(result), Some(backoff))
+            }
+            Outcome::ContinueAtAge(age) => {
+                (TaskStatus::Open, None, Some((*age - self.age).max(TimeDelta::zero())))
+            }
+            Outcome::AlreadyFinished => return Ok(()),
+        };
+        self.release(tx, status, result, wait).await
+    }
+
+    /// A try counts as failed if it has a result and did not finish the task.
+    async fn release(
+        &self,
+        tx: &mut Tx,
+        status: TaskStatus,
+        result: Option<&String>,
+        wait: Option<TimeDelta>,
+    ) -> Result<()> {
+        let query = sqlx::query!(
+            "UPDATE task SET status = ?, last_result = LEFT(?, 1000), claim_token = NULL,
+               tries = tries + (status <> 'DONE' AND last_result IS NOT NULL),
+               due_at = NOW(6) + INTERVAL ? MICROSECOND
+             WHERE id = ? AND claim_token = ?",
+            status,
+            result,
+            wait.and_then(|wait| wait.num_microseconds()),
+            self.id,
+            self.token
+        );
+        still_claimed(query.write(tx).await?.rows_affected())
+    }
+}
+
+fn still_claimed(rows: u64) -> Result<()> {
+    let lost = || Error::conflict("claim_lost", "the task's claim has passed to another owner");
+    (rows == 1).then_some(()).ok_or_else(lost)
+}

@@ -1,0 +1,112 @@
+//! Queues the look-ups of payments that were credited before there was a queue. A migration adds
+//! this one task, which reads all completed charges and saves its position as it goes.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use makegood_core::{
+    Result,
+    db::Conn,
+    queue::{self, NewTask, Outcome, Task, TaskKind, Worker},
+    sweeper_state,
+    time::{DateTime, Deadline, EARLIEST, LATEST},
+};
+use makegood_providers::{Providers, payment::Reference};
+use serde_json::json;
+
+use super::{silent_refund, store_amount};
+use crate::{ChargeId, Gateway, MemberId, top_up::TopUps};
+
+const KIND: TaskKind = TaskKind { can_give_up: false, ..TaskKind::named("PAYMENT_BACKFILL") };
+const ROWS_AT_ONCE: u32 = 1000;
+/// Well inside the kind's time limit.
+const TIME_PER_TRY: Duration = Duration::from_secs(40);
+
+/// A charge's completion time and id.
+type Cursor = (DateTime, String);
+
+struct CompletedCharge {
+    id: ChargeId,
+    member_id: MemberId,
+    completed_at: DateTime,
+    gateway: Gateway,
+    provider_id: String,
+    /// Whether it is a real store order whose lot is still at the list price.
+    needs_amount: bool,
+}
+
+pub fn worker(top_ups: &TopUps) -> Worker<'_> {
+    Worker::new(KIND, move |task| backfill(top_ups, task))
+}
+
+async fn backfill(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
+    let (db, deadline) = (&top_ups.db, Deadline::after(TIME_PER_TRY));
+    // Earlier releases kept one cursor for each age. Payments before `since` were never checked.
+    let since = sweeper_state::get(db, "later_looks_since").await?.unwrap_or(LATEST);
+    let mut checked_until = Vec::new();
+    for age in silent_refund::AGES {
+        let cursor =
+            sweeper_state::get::<Cursor>(db, &format!("later_looks.{}", age.num_days())).await?;
+        checked_until.push((age, cursor.unwrap_or((since, String::new()))));
+    }
+    while !deadline.has_passed() {
+        let cursor = task.read_payload::<Option<Cursor>>()?.unwrap_or((EARLIEST, String::new()));
+        let charges = db.read(async |conn| after(conn, &cursor).await).await?;
+        let Some(last) = charges.last() else { return Ok(Outcome::Done("queued".into())) };
+        task.payload = Some(json!((last.completed_at, &last.id)));
+        let mut tasks = Vec::new();
+        for charge in &charges {
+            tasks.extend(charge.tasks(&top_ups.providers, &checked_until));
+        }
+        db.transaction(async |tx| {
+            queue::add(tx, &tasks).await?;
+            task.save(tx).await
+        })
+        .await?;
+    }
+    Ok(Outcome::ContinueAtAge(TimeDelta::zero()))
+}
+
+impl CompletedCharge {
+    fn tasks(&self, providers: &Providers, checked_until: &[(TimeDelta, Cursor)]) -> Vec<NewTask> {
+        let Self { id, member_id, gateway, .. } = self;
+        let (own, mut tasks) = ((self.completed_at, id.to_string()), Vec::new());
+        let next_check = checked_until.iter().find(|(_, cursor)| own > *cursor);
+        if let Some((age, _)) = next_check.filter(|_| providers.has_silent_refunds(*gateway)) {
+            let provider_id = self.provider_id.clone();
+            let reference = Reference { gateway: *gateway, provider_id, product_id: None };
+            tasks
+                .push(NewTask { delay: *age, ..silent_refund::new_task(member_id, id, reference) });
+        }
+        if self.needs_amount && Providers::omits_amounts(*gateway) {
+            tasks.push(store_amount::new_task(member_id, id));
+        }
+        tasks.iter_mut().for_each(|task| task.created_at = Some(self.completed_at));
+        tasks
+    }
+}
+
+async fn after(conn: &mut Conn, (time, id): &Cursor) -> Result<Vec<CompletedCharge>> {
+    let query = sqlx::query_as!(
+        CompletedCharge,
+        "SELECT c.id AS `id!: _`, c.member_id AS `member_id!: _`, completed_at AS `completed_at!`,
+                gateway AS `gateway!: _`, provider_id AS `provider_id!: String`,
+                (NOT c.is_test
+                 AND EXISTS (SELECT 1 FROM store_order WHERE payment_key = c.payment_key)
+                 AND NOT EXISTS (
+                   SELECT 1 FROM ledger_entry AS entry FORCE INDEX (by_charge)
+                   STRAIGHT_JOIN wallet_lot AS lot FORCE INDEX (PRIMARY)
+                     ON lot.member_id = entry.member_id AND entry_id = entry.id
+                   WHERE entry.charge_id = c.id AND kind = 'CHARGE' AND list_amount IS NOT NULL)
+                ) AS `needs_amount!: bool`
+         FROM charge AS c FORCE INDEX (by_completed_at)
+         STRAIGHT_JOIN payment ON payment.payment_key = c.payment_key
+         WHERE completed_at > ? OR (completed_at = ? AND c.id > ?)
+         ORDER BY completed_at, c.id LIMIT ?",
+        time,
+        time,
+        id,
+        ROWS_AT_ONCE
+    );
+    Ok(query.fetch_all(conn).await?)
+}

@@ -1,0 +1,37 @@
+//! Consumes a Google purchase that has been credited.
+
+use makegood_core::{
+    Result,
+    queue::{Outcome, Task, Worker},
+};
+
+use crate::{
+    charge,
+    provider_task::{CONSUME, Lead},
+    top_up::TopUps,
+};
+
+pub fn worker(top_ups: &TopUps) -> Worker<'_> {
+    Worker::new(CONSUME, move |task| consume_unless_refunded(top_ups, task))
+}
+
+/// For the try that follows the credit, which need not read the charge again.
+pub fn first_try(top_ups: &TopUps) -> Worker<'_> {
+    Worker::new(CONSUME, move |task| consume(top_ups, task))
+}
+
+/// Google never lets a refunded purchase be consumed, though it may still show it as bought.
+async fn consume_unless_refunded(top_ups: &TopUps, task: Task) -> Result<Outcome> {
+    if let Some(id) = &Lead::of_task(&task)?.charge_id {
+        let charge = charge::get(&top_ups.db, id).await?;
+        if charge.refunded_cans == charge.cans {
+            return Ok(Outcome::Done("refunded in full".into()));
+        }
+    }
+    consume(top_ups, task).await
+}
+
+async fn consume(top_ups: &TopUps, task: Task) -> Result<Outcome> {
+    top_ups.providers.consume(&Lead::of_task(&task)?.reference).await?;
+    Ok(Outcome::Done("consumed".into()))
+}

@@ -1,0 +1,84 @@
+//! Looks a payment up again when the provider's last answer was not final, or disagreed with our
+//! records.
+
+use makegood_core::{
+    Db, Kind, Result,
+    queue::{Outcome, Task, Worker},
+};
+use makegood_providers::payment::PaymentKey;
+
+use crate::{
+    charge::{self, Charge},
+    provider_task::{self, Lead, RECHECK},
+    top_up::{
+        TopUps,
+        answer::{A_MONTH, PENDING},
+        facts::Origin,
+        pursue::Pursued,
+    },
+    unapplied::discrepancy,
+};
+
+const REQUEUED_IN_A_SWEEP: u32 = 200;
+
+pub fn worker(top_ups: &TopUps) -> Worker<'_> {
+    Worker::new(RECHECK, move |task| recheck(top_ups, task))
+}
+
+async fn recheck(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
+    let (db, mut lead) = (&top_ups.db, Lead::of_task(&task)?);
+    let named = match &lead.charge_id {
+        Some(id) => Some(charge::get(db, id).await?),
+        None => None,
+    };
+    let member_id = lead.member_id.clone();
+    let origin =
+        member_id.as_ref().map_or(Origin::Provider, |id| Origin::Member(id, named.as_ref()));
+    let Pursued { charge, asks_again, .. } = top_ups.pursue(&mut lead, origin, task.age).await;
+    // Later answers are judged by what this one showed, such as that the provider knows the id.
+    if task.payload != Some(lead.payload()) {
+        task.payload = Some(lead.payload());
+        db.transaction(async |tx| task.save(tx).await).await?;
+    }
+    let asks_again = asks_again || has_discrepancy(db, &lead.reference.key()).await?;
+    let outcome = match &charge {
+        _ if asks_again => Outcome::Retry,
+        Err(_) if task.age >= A_MONTH => Outcome::Expired,
+        _ => Outcome::Done,
+    };
+    Ok(outcome(match charge {
+        Ok(charge) if asks_again => {
+            format!("charge {} waits for its refund to show", charge.charge_id)
+        }
+        Ok(charge) => format!("credited to charge {}", charge.charge_id),
+        Err(error) if asks_again && matches!(error.kind, Kind::Unavailable | Kind::Internal) => {
+            return Err(error);
+        }
+        Err(error) if error.code == PENDING && lead.hearsay.was_pending => "still pending".into(),
+        Err(error) => error.stored(),
+    }))
+}
+
+/// A recheck stays open as long as its discrepancy does. This replaces one that an earlier release
+/// ended, that its member's limit evicted, or that an operator gave up.
+pub async fn requeue_discrepancies(db: &Db) -> Result<()> {
+    let unchecked =
+        db.read(async |conn| discrepancy::without_recheck(conn, REQUEUED_IN_A_SWEEP).await);
+    for reference in unchecked.await? {
+        let lead = &Lead::known(reference);
+        db.transaction(async |tx| provider_task::add_recheck(tx, lead).await).await?;
+    }
+    Ok(())
+}
+
+impl TopUps {
+    /// Whether the provider and our records disagree about the payment that completed this charge.
+    pub async fn is_disputed(&self, charge: &Charge) -> Result<bool> {
+        let Some(key) = &charge.payment_key else { return Ok(false) };
+        has_discrepancy(&self.db, key).await
+    }
+}
+
+async fn has_discrepancy(db: &Db, key: &PaymentKey) -> Result<bool> {
+    db.read(async |conn| discrepancy::is_open(conn, key).await).await
+}

@@ -1,0 +1,53 @@
+//! Looks a credited payment up after 1, 8 and 35 days, to find a refund that nobody announced. A
+//! cancel made at the card processor sends no webhook, and the gateway has no list of them.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use makegood_core::{
+    Result, Settings,
+    queue::{NewTask, Outcome, Task, TaskKind, Worker},
+    settings::bad_setting,
+};
+use makegood_providers::payment::Reference;
+
+use crate::{ChargeId, MemberId, provider_task::Lead, top_up::TopUps};
+
+pub const KIND: TaskKind = TaskKind::named("SILENT_REFUND_CHECK");
+pub const AGES: [TimeDelta; 3] = [TimeDelta::days(1), TimeDelta::days(8), TimeDelta::days(35)];
+
+const RATE: &str = "SILENT_REFUND_CHECKS_PER_SECOND";
+/// The sweeper starts tasks during about half of the day, so this is enough for 300,000 payments
+/// a day.
+const DEFAULT_RATE: u8 = 20;
+
+/// The kind, at the configured rate. It keeps that rate while a look-up takes up to a second.
+pub fn kind(settings: &Settings) -> Result<TaskKind> {
+    let rate: u8 = settings.parsed(RATE)?.unwrap_or(DEFAULT_RATE);
+    if !(1..=100).contains(&rate) {
+        return Err(bad_setting(RATE, "must be between 1 and 100"));
+    }
+    let (concurrency, spacing) =
+        (KIND.concurrency.max(usize::from(rate)), Duration::from_secs(1) / u32::from(rate));
+    Ok(TaskKind { concurrency, spacing, ..KIND })
+}
+
+pub fn worker(top_ups: &TopUps) -> Worker<'_> {
+    Worker::new(top_ups.silent_refund_kind, move |task| check(top_ups, task))
+}
+
+pub fn new_task(member_id: &MemberId, charge_id: &ChargeId, reference: Reference) -> NewTask {
+    let (member_id, charge_id) = (Some(member_id.clone()), Some(charge_id.clone()));
+    let new = Lead { member_id, charge_id, ..Lead::known(reference) }.to_task(&KIND);
+    NewTask { delay: AGES[0], ..new }
+}
+
+async fn check(top_ups: &TopUps, task: Task) -> Result<Outcome> {
+    let reference = Lead::of_task(&task)?.reference;
+    if top_ups.providers.is_on(reference.gateway) {
+        // An answer that is not final queues a recheck, so this task can move on either way.
+        top_ups.look_into(Lead::known(reference)).await?;
+    }
+    let next = AGES.into_iter().find(|age| *age > task.age);
+    Ok(next.map_or(Outcome::Done("checked for the last time".into()), Outcome::ContinueAtAge))
+}
