@@ -8,7 +8,8 @@ use chrono::TimeDelta;
 use makegood_core::queue::TaskKind;
 
 pub(super) use self::row::{
-    Lead, add_consume, add_recheck, first_queued_at, last_charge_for, last_submitted_for,
+    UnverifiedPayment, add_consume, add_recheck, first_queued_at, last_charge_for,
+    last_submitted_for,
 };
 
 pub(super) const RECHECK: TaskKind = TaskKind::named("RECHECK");

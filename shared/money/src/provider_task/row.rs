@@ -21,7 +21,7 @@ const MAX_UNPROVEN_PER_MEMBER: usize = 50;
 /// A payment id to look up. If a member submitted it, the member and the charge stay with it, so
 /// that a recheck applies the same checks as the first try.
 #[derive(Clone, Debug)]
-pub struct Lead {
+pub struct UnverifiedPayment {
     pub reference: Reference,
     pub member_id: Option<MemberId>,
     pub charge_id: Option<ChargeId>,
@@ -45,13 +45,13 @@ struct Unproven {
     payload: Value,
 }
 
-impl From<LookUp> for Lead {
+impl From<LookUp> for UnverifiedPayment {
     fn from(LookUp { reference, hearsay }: LookUp) -> Self {
         Self::new(reference, hearsay)
     }
 }
 
-impl Lead {
+impl UnverifiedPayment {
     /// An id that no member submitted.
     pub fn new(reference: Reference, hearsay: Hearsay) -> Self {
         Self { reference, member_id: None, charge_id: None, hearsay }
@@ -111,28 +111,29 @@ fn read_hearsay(stored: Value) -> Hearsay {
 
 /// Queues a recheck, or adds what is new to the open one. Past the member's limit, an unproven id
 /// evicts another, so this one is always queued.
-pub async fn add_recheck(tx: &mut Tx, lead: &Lead) -> Result<()> {
-    let new = lead.to_task(&RECHECK);
-    if !lead.hearsay.is_proven() {
+pub async fn add_recheck(tx: &mut Tx, unverified: &UnverifiedPayment) -> Result<()> {
+    let new = unverified.to_task(&RECHECK);
+    if !unverified.hearsay.is_proven() {
         make_room(tx, &new).await?;
     }
     let merge = |stored: Option<Value>| {
         let stored = read_hearsay(stored.unwrap_or_default()["hearsay"].clone());
-        Lead { hearsay: stored.and(lead.hearsay.clone()), ..lead.clone() }.payload()
+        UnverifiedPayment { hearsay: stored.and(unverified.hearsay.clone()), ..unverified.clone() }
+            .payload()
     };
     // An announced refund is looked for during a full day, however old the recheck is.
-    queue::add_or_reopen(tx, &new, lead.hearsay.refund.is_some(), merge).await
+    queue::add_or_reopen(tx, &new, unverified.hearsay.refund.is_some(), merge).await
 }
 
 /// Queues the consume, already claimed for the try that follows the commit.
 pub async fn add_consume(tx: &mut Tx, reference: &Reference, charge: &Charge) -> Result<Task> {
-    let lead = Lead {
+    let unverified = UnverifiedPayment {
         reference: Reference { product_id: Some(charge.product_id.clone()), ..reference.clone() },
         member_id: Some(charge.member_id.clone()),
         charge_id: Some(charge.charge_id.clone()),
         hearsay: Hearsay::authentic(),
     };
-    queue::add_claimed(tx, lead.to_task(&CONSUME)).await
+    queue::add_claimed(tx, unverified.to_task(&CONSUME)).await
 }
 
 /// The charge for which a member last submitted this id, if that left a task.

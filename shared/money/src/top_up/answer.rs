@@ -1,4 +1,4 @@
-//! The one rule for providers' answers.
+//! Decides what to do with a provider's answer to a look-up. The rule is the same for all providers.
 //!
 //! An id ends in one of three ways: applied, listed for an operator, or found unpaid. "Not found", a
 //! status that is not known here, and a look-up that lags its webhook are not final.
@@ -20,35 +20,36 @@ pub const UNPAID: &str = "payment_unpaid";
 pub const A_DAY: TimeDelta = TimeDelta::days(1);
 /// Longer than a virtual account stays open.
 pub const A_MONTH: TimeDelta = TimeDelta::days(30);
-/// A signed copy this new is too new to have been refunded, and its provider may not know it yet.
+/// A signed copy up to this age is trusted when the look-up finds nothing: the provider may not list
+/// it yet, and it is too new to have been refunded.
 const FRESH: TimeDelta = TimeDelta::minutes(10);
 
 /// What is known of an id besides the answer.
 #[derive(Clone, Copy)]
 pub struct Circumstances {
-    /// How long it has been asked about.
+    /// The time since its recheck was queued.
     pub age: TimeDelta,
     pub is_credited: bool,
-    /// Whether the provider says "not found" of wrong keys too.
+    /// Whether the provider also answers "not found" when our keys are wrong.
     pub is_vague: bool,
     pub now: DateTime,
 }
 
-/// With no payment, no doubt and no more asking, the id is found unpaid.
+/// If there is no payment, no doubt and no need for a recheck, the id counts as unpaid.
 #[derive(Debug)]
 pub struct Verdict {
     /// What to commit, or why there is nothing.
     pub payment: Result<VerifiedPayment>,
     /// What to list for an operator.
     pub doubt: Option<Obstacle>,
-    pub asks_again: bool,
+    pub needs_recheck: bool,
 }
 
 /// Also notes in `hearsay` what this answer shows for later ones.
 pub fn judge(answer: Result<Finding>, hearsay: &mut Hearsay, at: Circumstances) -> Verdict {
     hearsay.was_known |= at.is_credited || !matches!(answer, Err(_) | Ok(Finding::NotFound(_)));
     hearsay.was_pending |= matches!(answer, Ok(Finding::Pending { .. }));
-    // Asks for so long, and then lists it if `lists`.
+    // Rechecks until the age reaches `limit`. Then, if `lists`, it goes to an operator.
     let wait = |error: Error, limit: TimeDelta, lists: bool| Verdict {
         doubt: (lists && at.age >= limit).then(|| {
             let days = at.age.num_days();
@@ -58,7 +59,7 @@ pub fn judge(answer: Result<Finding>, hearsay: &mut Hearsay, at: Circumstances) 
             )
         }),
         payment: Err(error),
-        asks_again: at.age < limit,
+        needs_recheck: at.age < limit,
     };
     let undone = |verdict: Verdict, why: &str| Verdict {
         doubt: Some(Obstacle::new(Cause::NoLongerPaid, &format!("it was credited, but {why}"))),
@@ -102,9 +103,13 @@ pub fn judge(answer: Result<Finding>, hearsay: &mut Hearsay, at: Circumstances) 
         }
         Ok(Finding::SeveralProducts(why)) => {
             let obstacle = Obstacle::new(Cause::SeveralProducts, &why);
-            Verdict { payment: Err(obstacle.to_error()), doubt: Some(obstacle), asks_again: false }
+            Verdict {
+                payment: Err(obstacle.to_error()),
+                doubt: Some(obstacle),
+                needs_recheck: false,
+            }
         }
-        // The provider's own word that this is no top-up of ours.
+        // The provider says that this payment is not one of our top-ups.
         Err(error) if error.kind == Kind::Refused => wait(error, TimeDelta::MIN, false),
         Err(error) => wait(error, A_MONTH, true),
     }
@@ -127,7 +132,7 @@ fn paid(mut payment: VerifiedPayment, hearsay: &Hearsay, age: TimeDelta) -> Verd
                 "a refund was announced, and no look-up has shown it",
             )
         });
-    Verdict { payment: Ok(payment), doubt, asks_again: missing.is_some() && age < A_DAY }
+    Verdict { payment: Ok(payment), doubt, needs_recheck: missing.is_some() && age < A_DAY }
 }
 
 #[cfg(test)]
@@ -215,7 +220,7 @@ mod tests {
             let steps = [
                 verdict.payment.is_ok().then_some("apply"),
                 verdict.doubt.map(|doubt| doubt.cause.as_str()),
-                verdict.asks_again.then_some("ask"),
+                verdict.needs_recheck.then_some("ask"),
             ];
             let steps = Vec::from_iter(steps.into_iter().flatten()).join(" ");
             assert_eq!(steps, ends, "{said}, {heard}, day {days}");

@@ -29,7 +29,7 @@ use crate::{
     charge::{self, Charge, ChargeBonus, ChargeStatus},
     payment::LockedPayment,
     promotion::{award::Offers, cap, eligibility::Buyer},
-    provider_task::{self, Lead},
+    provider_task::{self, UnverifiedPayment},
     refund_request,
     unapplied::{
         Cause, Evidence, Obstacle,
@@ -153,8 +153,11 @@ impl Commit<'_> {
                 // The answer may be stale all the same, and an uncredited payment is now owed.
                 let refund = Some(Rumoured::AtLeast(row.refunded));
                 let hearsay = Hearsay { refund, was_known: true, ..Hearsay::default() };
-                provider_task::add_recheck(tx, &Lead::new(self.payment.reference.clone(), hearsay))
-                    .await?;
+                provider_task::add_recheck(
+                    tx,
+                    &UnverifiedPayment::new(self.payment.reference.clone(), hearsay),
+                )
+                .await?;
             }
             return row.correct(tx, shown).await.map(|()| false);
         }
@@ -393,7 +396,7 @@ pub async fn list_doubt(
     let needs_another_look = obstacle.cause.is_doubt() && is_dispute && !item.is_known(tx).await?;
     item.save(tx).await?;
     if needs_another_look {
-        provider_task::add_recheck(tx, &Lead::known(reference.clone())).await?;
+        provider_task::add_recheck(tx, &UnverifiedPayment::known(reference.clone())).await?;
     }
     Ok(())
 }

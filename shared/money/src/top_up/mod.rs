@@ -1,11 +1,11 @@
-//! The one orchestrator. Every id, whoever brings it, takes the same four steps in [`pursue`]:
+//! The one orchestrator. Every payment id takes the same four steps in [`process`]:
 //!
 //! 1. **Ask** the provider, holding no lock, and judge its `answer`.
 //! 2. **Decide** what the payment comes to, from the `facts` under its lock.
 //! 3. **Commit** that, once.
 //! 4. **Follow up**: queue a recheck if the answer was not final, and consume what was credited.
 //!
-//! The ways in are `verify` (the app), `notice` (webhooks), `tasks` and `store_history` (the
+//! The ways in are `verify` (the app), `notification` (webhooks), `tasks` and `store_history` (the
 //! sweeper), and `review` (operators). A `refund` made here moves the same share that a provider's does.
 
 mod allowance;
@@ -13,9 +13,9 @@ mod answer;
 mod commit;
 mod decide;
 mod facts;
-mod notice;
+mod notification;
+mod process;
 mod prospect;
-mod pursue;
 mod refund;
 mod refund_review;
 mod review;
@@ -26,7 +26,7 @@ mod verify;
 
 pub use self::{
     allowance::Allowance,
-    pursue::TopUps,
+    process::TopUps,
     refund::{Quote, RefundOrder, RefundResolution, RefundedElsewhere},
     review::{MissingPayment, Review},
     start::{NewCharge, StartedCharge},

@@ -5,7 +5,7 @@ use chrono::Utc;
 use makegood_core::{Result, db::Conn, time};
 use makegood_providers::payment::Purchase;
 
-use super::pursue::TopUps;
+use super::process::TopUps;
 use crate::{
     ProductId, charge, product,
     unapplied::{Cause, Evidence, UnappliedStatus, list::Unapplied},

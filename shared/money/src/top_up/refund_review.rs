@@ -17,7 +17,7 @@ use rust_decimal::Decimal;
 use super::{
     commit::{Commit, FirstTry},
     facts::{Approval, Origin},
-    pursue::TopUps,
+    process::TopUps,
 };
 use crate::{
     Price,

@@ -10,14 +10,14 @@ use utoipa::ToSchema;
 
 use super::{
     facts::{Approval, Origin},
-    pursue::TopUps,
+    process::TopUps,
     refund_review,
 };
 use crate::{
     ChargeId, Gateway, MemberId, ProductId,
     charge::{self, Charge},
     payment as row,
-    provider_task::{self, Lead},
+    provider_task::{self, UnverifiedPayment},
     unapplied::{
         Cause, Evidence, UnappliedStatus,
         list::{self, Unapplied},
@@ -61,7 +61,7 @@ impl TopUps {
         let (member_id, product_id) = (member_id.clone(), product_id.clone());
         let reference = Reference { product_id: product_id.clone(), ..reference };
         let approval = Approval { member_id, product_id, ..Approval::by(actor) };
-        self.apply(Lead::new(reference, Hearsay::default()), &approval).await
+        self.apply(UnverifiedPayment::new(reference, Hearsay::default()), &approval).await
     }
 
     /// Applies a refund that was missed, or completes a charge whose payment can be found. The answer
@@ -73,7 +73,8 @@ impl TopUps {
             Some(reference) => reference,
             None => self.providers.find_sale(&charge.order()).await?,
         };
-        self.apply(Lead::new(reference, Hearsay::default()), &Approval::by(actor)).await
+        self.apply(UnverifiedPayment::new(reference, Hearsay::default()), &Approval::by(actor))
+            .await
     }
 
     /// If something still stands in the way, the error names it and nothing changes.
@@ -115,18 +116,22 @@ impl TopUps {
                 return Err(Error::conflict("nothing_to_apply", detail));
             }
             (Evidence::Payment(stored), cause) => {
-                self.apply(lead_from(stored, cause), &approval).await?;
+                self.apply(from_evidence(stored, cause), &approval).await?;
             }
         }
         list::get(&self.db, id).await
     }
 
     /// An id that the provider does not know may be a typo, so it is not kept.
-    async fn apply(&self, mut lead: Lead, approval: &Approval) -> Result<Charge> {
-        let mut pursued =
-            self.pursue(&mut lead, Origin::Operator(approval), TimeDelta::zero()).await;
-        pursued.asks_again &= lead.hearsay.was_known && approval.unapplied_id.is_none();
-        self.keep_if_unsettled(&lead, pursued).await?
+    async fn apply(
+        &self,
+        mut unverified: UnverifiedPayment,
+        approval: &Approval,
+    ) -> Result<Charge> {
+        let mut processed =
+            self.process(&mut unverified, Origin::Operator(approval), TimeDelta::zero()).await;
+        processed.needs_recheck &= unverified.hearsay.was_known && approval.unapplied_id.is_none();
+        self.queue_recheck_if_needed(&unverified, processed).await?
     }
 }
 
@@ -145,7 +150,7 @@ pub(super) async fn known_payment(conn: &mut Conn, charge: &Charge) -> Result<Op
 
 /// It may have been refunded while it waited, so its provider is asked again where it can be.
 /// The stored copy counts where it cannot, or where the operator vouches for it.
-fn lead_from(stored: &VerifiedPayment, cause: Cause) -> Lead {
+fn from_evidence(stored: &VerifiedPayment, cause: Cause) -> UnverifiedPayment {
     let mut hearsay = Hearsay { paid_on: stored.paid_on, ..Hearsay::default() };
     match &stored.purchase {
         Purchase::Order { order_id, .. } => hearsay.order_id = Some(order_id.clone()),
@@ -156,5 +161,5 @@ fn lead_from(stored: &VerifiedPayment, cause: Cause) -> Lead {
         }
         Purchase::Unknown => {}
     }
-    Lead::new(stored.reference.clone(), hearsay)
+    UnverifiedPayment::new(stored.reference.clone(), hearsay)
 }

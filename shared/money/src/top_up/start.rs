@@ -8,12 +8,12 @@ use makegood_providers::checkout::Checkout;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::pursue::TopUps;
+use super::process::TopUps;
 use crate::{
     Currency, Gateway, MemberId, ProductId,
     charge::{self, Charge},
     member, product,
-    provider_task::Lead,
+    provider_task::UnverifiedPayment,
 };
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -57,10 +57,10 @@ impl TopUps {
 
     /// Stops counting the charge against its member's limits. Only the member or an unsigned webhook
     /// says which charge it is. That is enough, because a payment for it is then checked again.
-    pub(super) async fn note_failure(&self, lead: &Lead) -> Result<()> {
-        let announced = || lead.hearsay.order_id.as_ref()?.parse().ok();
-        let Some(id) = &lead.charge_id.clone().or_else(announced) else { return Ok(()) };
-        let gateway = lead.reference.gateway;
+    pub(super) async fn note_failure(&self, unverified: &UnverifiedPayment) -> Result<()> {
+        let announced = || unverified.hearsay.order_id.as_ref()?.parse().ok();
+        let Some(id) = &unverified.charge_id.clone().or_else(announced) else { return Ok(()) };
+        let gateway = unverified.reference.gateway;
         self.db.transaction(async |tx| charge::save_failed(tx, id, gateway).await).await
     }
 }

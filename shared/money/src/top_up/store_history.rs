@@ -17,7 +17,7 @@ use makegood_providers::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{notice::Accepted, pursue::TopUps};
+use super::{notification::Accepted, process::TopUps};
 use crate::Gateway;
 
 /// Each reading starts this long before the last one ended, for what a store records late.
@@ -121,11 +121,11 @@ async fn next_reading(
 async fn accept(top_ups: &TopUps, notification: Result<Notification>) -> Result<()> {
     match async { top_ups.accept(notification?).await }.await {
         Ok(Accepted::Settled) => {}
-        Ok(Accepted::Kept(error)) => {
-            tracing::warn!(code = error.code, %error, "a listed id is kept")
+        Ok(Accepted::Queued(error)) => {
+            tracing::warn!(code = error.code, %error, "a listed payment will be rechecked")
         }
         Err(error @ Error { kind: Kind::Refused | Kind::Malformed, .. }) => {
-            tracing::warn!(code = error.code, "a listed notification is passed over");
+            tracing::warn!(code = error.code, "a listed notification is skipped");
         }
         Err(error) => return Err(error),
     }

@@ -1,4 +1,4 @@
-//! The app's word that a member has paid. A repeat is answered without the provider.
+//! Verifies a payment that the app reports. A repeat is answered without calling the provider.
 
 use std::time::Duration;
 
@@ -9,12 +9,12 @@ use makegood_providers::{
     payment::{Hearsay, Reference},
 };
 
-use super::{answer, decide, facts::Origin, pursue::TopUps};
+use super::{answer, decide, facts::Origin, process::TopUps};
 use crate::{
     ChargeId, Gateway, MemberId,
     charge::{self, Charge, ChargeStatus},
     member,
-    provider_task::{self, Lead},
+    provider_task::{self, UnverifiedPayment},
 };
 
 /// For the purchases of one receipt. It leaves time for the last within API Gateway's 30 seconds.
@@ -28,6 +28,17 @@ pub enum Verified {
     Pending(Option<Charge>),
 }
 
+/// Which of a receipt's purchases the reply is about. The first variant wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Priority {
+    MustResend,
+    NamedCharge,
+    NewPurchase,
+    NotFoundYet,
+    EarlierPurchase,
+    Refused,
+}
+
 impl TopUps {
     pub async fn verify(
         &self,
@@ -36,7 +47,8 @@ impl TopUps {
         reference: Reference,
     ) -> Result<Verified> {
         let named = self.named_charge(member_id, charge_id, reference.gateway).await?;
-        self.verify_one(member_id, named, Lead::new(reference, Hearsay::default())).await
+        self.verify_one(member_id, named, UnverifiedPayment::new(reference, Hearsay::default()))
+            .await
     }
 
     pub async fn verify_proof(
@@ -46,12 +58,13 @@ impl TopUps {
         proof: &AppleProof,
     ) -> Result<Verified> {
         let (gateway, named) = self.providers.read_proof(proof)?;
-        let mut leads = Vec::from_iter(named.into_iter().map(Lead::from));
+        let mut purchases = Vec::from_iter(named.into_iter().map(UnverifiedPayment::from));
         let named = self.named_charge(member_id, charge_id, gateway).await?;
-        match leads.pop() {
-            Some(only) if leads.is_empty() => self.verify_one(member_id, named, only).await,
+        match purchases.pop() {
+            Some(only) if purchases.is_empty() => self.verify_one(member_id, named, only).await,
             last => {
-                self.verify_each(member_id, named, leads.into_iter().chain(last).collect()).await
+                self.verify_each(member_id, named, purchases.into_iter().chain(last).collect())
+                    .await
             }
         }
     }
@@ -60,70 +73,77 @@ impl TopUps {
         &self,
         member_id: &MemberId,
         named: Option<Charge>,
-        mut lead: Lead,
+        mut unverified: UnverifiedPayment,
     ) -> Result<Verified> {
-        if let Some(paid) = self.already_paid(named.as_ref(), &lead.reference).await? {
+        if let Some(paid) = self.already_paid(named.as_ref(), &unverified.reference).await? {
             decide::check_repeat(&paid, member_id, named.as_ref())?;
             return Ok(Verified::Complete(paid));
         }
-        lead.member_id = Some(member_id.clone());
-        lead.charge_id = named.as_ref().map(|charge| charge.charge_id.clone());
+        unverified.member_id = Some(member_id.clone());
+        unverified.charge_id = named.as_ref().map(|charge| charge.charge_id.clone());
         let origin = Origin::Member(member_id, named.as_ref());
-        let pursued = self.pursue(&mut lead, origin, TimeDelta::zero()).await;
-        match self.keep_if_unsettled(&lead, pursued).await? {
+        let processed = self.process(&mut unverified, origin, TimeDelta::zero()).await;
+        match self.queue_recheck_if_needed(&unverified, processed).await? {
             Err(error) if error.code == answer::PENDING => Ok(Verified::Pending(named)),
             outcome => outcome.map(Verified::Complete),
         }
     }
 
-    /// Credits every purchase in a receipt that has not been, and answers for the one that the app
-    /// most needs to hear of.
+    /// Credits each new purchase in a receipt, and replies about the one with the highest priority.
     async fn verify_each(
         &self,
         member_id: &MemberId,
         mut named: Option<Charge>,
-        leads: Vec<Lead>,
+        purchases: Vec<UnverifiedPayment>,
     ) -> Result<Verified> {
         let named_id = named.as_ref().map(|charge| charge.charge_id.clone());
         named.take_if(|charge| charge.status == ChargeStatus::Complete);
         let (mut deadline, mut outcomes) = (Deadline::after(RECEIPT_LIMIT), Vec::new());
-        for lead in leads {
-            let paid = self.already_paid(None, &lead.reference).await?;
+        for unverified in purchases {
+            let paid = self.already_paid(None, &unverified.reference).await?;
             let is_new = paid.is_none();
             let outcome = match paid {
                 Some(paid) => {
                     decide::check_repeat(&paid, member_id, None).map(|()| Verified::Complete(paid))
                 }
                 None if deadline.has_passed() => {
-                    let lead = &Lead { member_id: Some(member_id.clone()), ..lead };
+                    let unverified =
+                        &UnverifiedPayment { member_id: Some(member_id.clone()), ..unverified };
                     self.db
-                        .transaction(async |tx| provider_task::add_recheck(tx, lead).await)
+                        .transaction(async |tx| provider_task::add_recheck(tx, unverified).await)
                         .await?;
                     Err(Error::unavailable(
                         UNFINISHED,
                         "the receipt has more purchases; send it again",
                     ))
                 }
-                None => self.verify_one(member_id, named.clone(), lead).await,
+                None => self.verify_one(member_id, named.clone(), unverified).await,
             };
-            let rank = match &outcome {
+            let priority = match &outcome {
                 Err(error) if matches!(error.kind, Kind::Unavailable | Kind::Internal) => {
                     deadline = Deadline::after(Duration::ZERO);
-                    0
+                    Priority::MustResend
                 }
-                Ok(Verified::Complete(charge)) if Some(&charge.charge_id) == named_id.as_ref() => 1,
-                Ok(_) if is_new => 2,
-                Err(error) if error.code == answer::UNKNOWN => 3,
-                Ok(_) => 4,
-                Err(_) => 5,
+                Ok(Verified::Complete(charge)) if Some(&charge.charge_id) == named_id.as_ref() => {
+                    Priority::NamedCharge
+                }
+                Ok(_) if is_new => Priority::NewPurchase,
+                Err(error) if error.code == answer::UNKNOWN => Priority::NotFoundYet,
+                Ok(_) => Priority::EarlierPurchase,
+                Err(_) => Priority::Refused,
             };
-            // It is completed now, or is kept with this id.
-            named.take_if(|_| matches!(rank, 0 | 1 | 3));
-            outcomes.push((rank, outcome));
+            // The named charge is now complete, or belongs to this purchase's recheck.
+            named.take_if(|_| {
+                matches!(
+                    priority,
+                    Priority::MustResend | Priority::NamedCharge | Priority::NotFoundYet
+                )
+            });
+            outcomes.push((priority, outcome));
         }
         // A receipt lists its oldest purchase first.
-        let best = outcomes.into_iter().rev().min_by_key(|(rank, outcome)| {
-            (*rank, outcome.as_ref().is_err_and(|error| error.code == UNFINISHED))
+        let best = outcomes.into_iter().rev().min_by_key(|(priority, outcome)| {
+            (*priority, outcome.as_ref().is_err_and(|error| error.code == UNFINISHED))
         });
         best.ok_or_else(|| Error::refused("no_purchase", "the receipt holds no purchase"))?.1
     }

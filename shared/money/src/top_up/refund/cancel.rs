@@ -21,7 +21,7 @@ use super::order;
 use crate::{
     charge::Charge,
     payment::LockedPayment,
-    provider_task::{self, Lead},
+    provider_task::{self, UnverifiedPayment},
     refund_request::{
         REFUND,
         row::{self as request, ClaimedRefund},
@@ -126,15 +126,19 @@ impl Try<'_> {
     pub async fn end(&self, tx: &mut Tx, Ending { shown, refusal }: &Ending) -> Result<()> {
         let mut row = LockedPayment::lock(tx, &self.reference).await?;
         let revision = row.refund_revision;
-        // A share above this refund's total is news, after the look-up, that the money has gone back.
+        // A higher recorded share means that a webhook reported the refund after our look-up.
         let refusal = refusal.as_deref().filter(|_| self.still_owed(row.refunded) >= Decimal::ZERO);
         if refusal.is_some() {
             // A look-up that lags must not undo the refunds before this one.
             row.correct(tx, self.before()?.max(*shown)).await?;
-            // Nor may it hide money that went back all the same.
+            // The money may have gone back despite the refusal, so look again for a day.
             let refund = Some(Rumoured::AtLeast(self.share(self.refund.total)?));
             let hearsay = Hearsay { refund, was_known: true, ..Hearsay::default() };
-            provider_task::add_recheck(tx, &Lead::new(self.reference.clone(), hearsay)).await?;
+            provider_task::add_recheck(
+                tx,
+                &UnverifiedPayment::new(self.reference.clone(), hearsay),
+            )
+            .await?;
         } else if *shown > row.refunded {
             row.note(tx, Refund::of(*shown)).await?;
         }

@@ -7,7 +7,7 @@ use makegood_core::{
 
 use crate::{
     charge,
-    provider_task::{CONSUME, Lead},
+    provider_task::{CONSUME, UnverifiedPayment},
     top_up::TopUps,
 };
 
@@ -22,7 +22,7 @@ pub fn first_try(top_ups: &TopUps) -> Worker<'_> {
 
 /// Google never lets a refunded purchase be consumed, though it may still show it as bought.
 async fn consume_unless_refunded(top_ups: &TopUps, task: Task) -> Result<Outcome> {
-    if let Some(id) = &Lead::of_task(&task)?.charge_id {
+    if let Some(id) = &UnverifiedPayment::of_task(&task)?.charge_id {
         let charge = charge::get(&top_ups.db, id).await?;
         if charge.refunded_cans == charge.cans {
             return Ok(Outcome::Done("refunded in full".into()));
@@ -32,6 +32,6 @@ async fn consume_unless_refunded(top_ups: &TopUps, task: Task) -> Result<Outcome
 }
 
 async fn consume(top_ups: &TopUps, task: Task) -> Result<Outcome> {
-    top_ups.providers.consume(&Lead::of_task(&task)?.reference).await?;
+    top_ups.providers.consume(&UnverifiedPayment::of_task(&task)?.reference).await?;
     Ok(Outcome::Done("consumed".into()))
 }

@@ -9,12 +9,12 @@ use makegood_providers::payment::PaymentKey;
 
 use crate::{
     charge::{self, Charge},
-    provider_task::{self, Lead, RECHECK},
+    provider_task::{self, RECHECK, UnverifiedPayment},
     top_up::{
         TopUps,
         answer::{A_MONTH, PENDING},
         facts::Origin,
-        pursue::Pursued,
+        process::Processed,
     },
     unapplied::discrepancy,
 };
@@ -26,35 +26,38 @@ pub fn worker(top_ups: &TopUps) -> Worker<'_> {
 }
 
 async fn recheck(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
-    let (db, mut lead) = (&top_ups.db, Lead::of_task(&task)?);
-    let named = match &lead.charge_id {
+    let (db, mut unverified) = (&top_ups.db, UnverifiedPayment::of_task(&task)?);
+    let named = match &unverified.charge_id {
         Some(id) => Some(charge::get(db, id).await?),
         None => None,
     };
-    let member_id = lead.member_id.clone();
+    let member_id = unverified.member_id.clone();
     let origin =
         member_id.as_ref().map_or(Origin::Provider, |id| Origin::Member(id, named.as_ref()));
-    let Pursued { charge, asks_again, .. } = top_ups.pursue(&mut lead, origin, task.age).await;
+    let Processed { charge, needs_recheck, .. } =
+        top_ups.process(&mut unverified, origin, task.age).await;
     // Later answers are judged by what this one showed, such as that the provider knows the id.
-    if task.payload != Some(lead.payload()) {
-        task.payload = Some(lead.payload());
+    if task.payload != Some(unverified.payload()) {
+        task.payload = Some(unverified.payload());
         db.transaction(async |tx| task.save(tx).await).await?;
     }
-    let asks_again = asks_again || has_discrepancy(db, &lead.reference.key()).await?;
+    let needs_recheck = needs_recheck || has_discrepancy(db, &unverified.reference.key()).await?;
     let outcome = match &charge {
-        _ if asks_again => Outcome::Retry,
+        _ if needs_recheck => Outcome::Retry,
         Err(_) if task.age >= A_MONTH => Outcome::Expired,
         _ => Outcome::Done,
     };
     Ok(outcome(match charge {
-        Ok(charge) if asks_again => {
+        Ok(charge) if needs_recheck => {
             format!("charge {} waits for its refund to show", charge.charge_id)
         }
         Ok(charge) => format!("credited to charge {}", charge.charge_id),
-        Err(error) if asks_again && matches!(error.kind, Kind::Unavailable | Kind::Internal) => {
+        Err(error) if needs_recheck && matches!(error.kind, Kind::Unavailable | Kind::Internal) => {
             return Err(error);
         }
-        Err(error) if error.code == PENDING && lead.hearsay.was_pending => "still pending".into(),
+        Err(error) if error.code == PENDING && unverified.hearsay.was_pending => {
+            "still pending".into()
+        }
         Err(error) => error.stored(),
     }))
 }
@@ -65,8 +68,8 @@ pub async fn requeue_discrepancies(db: &Db) -> Result<()> {
     let unchecked =
         db.read(async |conn| discrepancy::without_recheck(conn, REQUEUED_IN_A_SWEEP).await);
     for reference in unchecked.await? {
-        let lead = &Lead::known(reference);
-        db.transaction(async |tx| provider_task::add_recheck(tx, lead).await).await?;
+        let unverified = &UnverifiedPayment::known(reference);
+        db.transaction(async |tx| provider_task::add_recheck(tx, unverified).await).await?;
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use makegood_core::{
 };
 use makegood_providers::payment::Reference;
 
-use crate::{ChargeId, MemberId, provider_task::Lead, top_up::TopUps};
+use crate::{ChargeId, MemberId, provider_task::UnverifiedPayment, top_up::TopUps};
 
 pub const KIND: TaskKind = TaskKind::named("SILENT_REFUND_CHECK");
 pub const AGES: [TimeDelta; 3] = [TimeDelta::days(1), TimeDelta::days(8), TimeDelta::days(35)];
@@ -38,15 +38,16 @@ pub fn worker(top_ups: &TopUps) -> Worker<'_> {
 
 pub fn new_task(member_id: &MemberId, charge_id: &ChargeId, reference: Reference) -> NewTask {
     let (member_id, charge_id) = (Some(member_id.clone()), Some(charge_id.clone()));
-    let new = Lead { member_id, charge_id, ..Lead::known(reference) }.to_task(&KIND);
+    let new = UnverifiedPayment { member_id, charge_id, ..UnverifiedPayment::known(reference) }
+        .to_task(&KIND);
     NewTask { delay: AGES[0], ..new }
 }
 
 async fn check(top_ups: &TopUps, task: Task) -> Result<Outcome> {
-    let reference = Lead::of_task(&task)?.reference;
+    let reference = UnverifiedPayment::of_task(&task)?.reference;
     if top_ups.providers.is_on(reference.gateway) {
         // An answer that is not final queues a recheck, so this task can move on either way.
-        top_ups.look_into(Lead::known(reference)).await?;
+        top_ups.look_up_notified(UnverifiedPayment::known(reference)).await?;
     }
     let next = AGES.into_iter().find(|age| *age > task.age);
     Ok(next.map_or(Outcome::Done("checked for the last time".into()), Outcome::ContinueAtAge))

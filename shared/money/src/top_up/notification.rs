@@ -1,4 +1,4 @@
-//! A provider's notice: a webhook, or a row of a store's own records.
+//! Applies a provider's notification, which came as a webhook or was read from a store's history.
 
 use chrono::TimeDelta;
 use makegood_core::{Error, Kind, Result, db::Tx};
@@ -7,22 +7,22 @@ use makegood_providers::{
     payment::{Hearsay, Reference, Rumoured, VerifiedPayment},
 };
 
-use super::{answer, commit, decide::Owner, facts::Origin, pursue::TopUps, refund_review};
+use super::{answer, commit, decide::Owner, facts::Origin, process::TopUps, refund_review};
 use crate::{
     Gateway, charge, member, payment as row,
-    provider_task::{self, Lead},
+    provider_task::{self, UnverifiedPayment},
     unapplied::{Cause, Obstacle, row as unapplied},
 };
 
-/// Anyone can post an unproven notice of a chargeback, so a member gets only so many.
+/// Anyone can post an unsigned chargeback notification, so only this many are listed for a member.
 const MAX_UNPROVEN_CHARGEBACKS: i64 = 20;
 
-/// What has become of a notice.
+/// What happened to a notification.
 pub enum Accepted {
     /// Committed, or found to need nothing.
     Settled,
-    /// Its id is kept, despite this error.
-    Kept(Error),
+    /// It failed with this error, and a recheck is queued.
+    Queued(Error),
 }
 
 impl TopUps {
@@ -30,15 +30,17 @@ impl TopUps {
     pub async fn receive(&self, gateway: Gateway, webhook: Webhook<'_>) -> Result<()> {
         match self.accept(self.providers.read_webhook(gateway, webhook).await?).await? {
             Accepted::Settled => Ok(()),
-            Accepted::Kept(error) => Err(error),
+            Accepted::Queued(error) => Err(error),
         }
     }
 
     pub(super) async fn accept(&self, notification: Notification) -> Result<Accepted> {
         match notification {
             Notification::Nothing => {}
-            Notification::LookUp(lead) => return self.look_into(Lead::from(*lead)).await,
-            Notification::Verified(payment) => return self.believe(payment).await,
+            Notification::LookUp(unverified) => {
+                return self.look_up_notified(UnverifiedPayment::from(*unverified)).await;
+            }
+            Notification::Verified(payment) => return self.apply_signed(payment).await,
             Notification::UnconfirmedRefund(refund) => {
                 self.db.transaction(async |tx| refund_review::list(tx, &refund).await).await?;
             }
@@ -49,19 +51,26 @@ impl TopUps {
         Ok(Accepted::Settled)
     }
 
-    pub(super) async fn look_into(&self, mut lead: Lead) -> Result<Accepted> {
-        self.recall(&mut lead).await?;
-        let mut pursued = self.pursue(&mut lead, Origin::Provider, TimeDelta::zero()).await;
-        // Providers stop resending after a while, so the id is kept. Anyone can post an unproven
-        // one, which is kept only as if the order's own member had submitted it.
-        // So is a pending one, for support to find it under that member.
-        let is_proven = lead.hearsay.is_proven();
-        let order_id =
-            if is_proven { pursued.pending_order.take() } else { lead.hearsay.order_id.clone() };
-        let is_kept =
-            pursued.asks_again && (self.tie_to_order(&mut lead, order_id).await? || is_proven);
-        pursued.asks_again = is_kept;
-        let Err(mut error) = self.keep_if_unsettled(&lead, pursued).await? else {
+    pub(super) async fn look_up_notified(
+        &self,
+        mut unverified: UnverifiedPayment,
+    ) -> Result<Accepted> {
+        self.set_refund_baseline(&mut unverified).await?;
+        let mut processed =
+            self.process(&mut unverified, Origin::Provider, TimeDelta::zero()).await;
+        // Providers stop resending after a while, so we queue a recheck. Anyone can post an unproven
+        // id, so its recheck counts against the limit of the member whose order it names. A pending
+        // payment is also filed under that member, where support can find it.
+        let is_proven = unverified.hearsay.is_proven();
+        let order_id = if is_proven {
+            processed.pending_order.take()
+        } else {
+            unverified.hearsay.order_id.clone()
+        };
+        let is_queued = processed.needs_recheck
+            && (self.tie_to_order(&mut unverified, order_id).await? || is_proven);
+        processed.needs_recheck = is_queued;
+        let Err(mut error) = self.queue_recheck_if_needed(&unverified, processed).await? else {
             return Ok(Accepted::Settled);
         };
         let is_ours = matches!(error.kind, Kind::Unavailable | Kind::Internal);
@@ -70,14 +79,14 @@ impl TopUps {
             return Ok(Accepted::Settled);
         }
         // Only a 5xx is known to bring a resend.
-        if is_unclear && self.providers.get(lead.reference.gateway)?.has_vague_refusals() {
+        if is_unclear && self.providers.get(unverified.reference.gateway)?.has_vague_refusals() {
             error.kind = Kind::Unavailable;
         }
-        if is_kept { Ok(Accepted::Kept(error)) } else { Err(error) }
+        if is_queued { Ok(Accepted::Queued(error)) } else { Err(error) }
     }
 
-    /// The provider's signature is proof, so nothing is asked unless the commit itself breaks.
-    async fn believe(&self, payment: Box<VerifiedPayment>) -> Result<Accepted> {
+    /// The provider's signature is proof, so there is no look-up. An internal error queues a recheck.
+    async fn apply_signed(&self, payment: Box<VerifiedPayment>) -> Result<Accepted> {
         let error = match self.commit(&payment, Origin::Provider, false).await {
             Err(error) if error.kind == Kind::Unavailable => return Err(error),
             Err(error) if error.kind == Kind::Internal => error,
@@ -85,19 +94,27 @@ impl TopUps {
         };
         let refund = Some(Rumoured::AtLeast(payment.refunded()));
         let reference = payment.reference.clone();
-        let lead =
-            &Lead::new(reference, Hearsay { refund, copy: Some(payment), ..Hearsay::authentic() });
-        self.db.transaction(async |tx| provider_task::add_recheck(tx, lead).await).await?;
-        Ok(Accepted::Kept(error))
+        let unverified = &UnverifiedPayment::new(
+            reference,
+            Hearsay { refund, copy: Some(payment), ..Hearsay::authentic() },
+        );
+        self.db.transaction(async |tx| provider_task::add_recheck(tx, unverified).await).await?;
+        Ok(Accepted::Queued(error))
     }
 
-    async fn tie_to_order(&self, lead: &mut Lead, order_id: Option<String>) -> Result<bool> {
+    async fn tie_to_order(
+        &self,
+        unverified: &mut UnverifiedPayment,
+        order_id: Option<String>,
+    ) -> Result<bool> {
         let Some(order_id) = &order_id else { return Ok(false) };
         let charge = self.db.read(async |conn| charge::for_order(conn, order_id).await).await?;
-        let Some(charge) = charge.filter(|charge| charge.gateway == lead.reference.gateway) else {
+        let Some(charge) = charge.filter(|charge| charge.gateway == unverified.reference.gateway)
+        else {
             return Ok(false);
         };
-        (lead.member_id, lead.charge_id) = (Some(charge.member_id), Some(charge.charge_id));
+        (unverified.member_id, unverified.charge_id) =
+            (Some(charge.member_id), Some(charge.charge_id));
         Ok(true)
     }
 }

@@ -1,4 +1,4 @@
-//! The steps that every id takes: ask, judge, commit, follow up.
+//! The steps for every payment id: look it up, judge the answer, commit, and follow up.
 
 use chrono::{TimeDelta, Utc};
 use futures_util::future::BoxFuture;
@@ -22,7 +22,7 @@ use super::{
 use crate::{
     charge::Charge,
     payment as row,
-    provider_task::{self, Lead},
+    provider_task::{self, UnverifiedPayment},
     unapplied::{Cause, Obstacle, row as unapplied},
 };
 
@@ -34,12 +34,12 @@ pub struct TopUps {
     pub allowance: Allowance,
 }
 
-/// Where an id stands after one try.
-pub struct Pursued {
+/// The result of one try at a payment id.
+pub struct Processed {
     /// The credited charge, or why there is none.
     pub charge: Result<Charge>,
-    /// Whether the answer was not final. The caller sees to it that the id is kept.
-    pub asks_again: bool,
+    /// True if the answer was not final, so the caller must queue a recheck.
+    pub needs_recheck: bool,
     /// The order that the provider says is waiting for this payment.
     pub pending_order: Option<String>,
 }
@@ -55,78 +55,78 @@ impl TopUps {
         })
     }
 
-    /// `age` is how long the id has been asked about. Boxed, so that it is compiled once.
-    pub(super) fn pursue<'a>(
+    /// `age` is the time since its recheck was queued. Boxed, so that it is compiled once.
+    pub(super) fn process<'a>(
         &'a self,
-        lead: &'a mut Lead,
+        unverified: &'a mut UnverifiedPayment,
         origin: Origin<'a>,
         age: TimeDelta,
-    ) -> BoxFuture<'a, Pursued> {
+    ) -> BoxFuture<'a, Processed> {
         Box::pin(async move {
-            // Only our own failure ends up here, and that settles nothing.
+            // An error here is our own, such as a database outage, so the payment needs a recheck.
             let unsettled =
-                |error| Pursued { charge: Err(error), asks_again: true, pending_order: None };
-            self.take_steps(lead, origin, age).await.unwrap_or_else(unsettled)
+                |error| Processed { charge: Err(error), needs_recheck: true, pending_order: None };
+            self.take_steps(unverified, origin, age).await.unwrap_or_else(unsettled)
         })
     }
 
     async fn take_steps(
         &self,
-        lead: &mut Lead,
+        unverified: &mut UnverifiedPayment,
         origin: Origin<'_>,
         age: TimeDelta,
-    ) -> Result<Pursued> {
-        let answer = self.providers.look_up(&lead.reference).await;
+    ) -> Result<Processed> {
+        let answer = self.providers.look_up(&unverified.reference).await;
         let is_current = matches!(answer, Ok(Finding::Paid(_)));
         if matches!(answer, Ok(Finding::Unpaid(_))) {
-            self.note_failure(lead).await?;
+            self.note_failure(unverified).await?;
         }
         if let (Ok(Finding::Pending { order_id: Some(order_id) }), Origin::Member(_, named)) =
             (&answer, origin)
             && let Err(refusal) = decide::check_order(named, order_id)
         {
-            return self.pass_to_owner(lead, refusal).await;
+            return self.pass_to_owner(unverified, refusal).await;
         }
-        let is_credited = !is_current && self.is_credited(lead).await?;
+        let is_credited = !is_current && self.is_credited(unverified).await?;
         let pending_order = match &answer {
             Ok(Finding::Pending { order_id }) if !is_credited => order_id.clone(),
             _ => None,
         };
         let has_failed = !is_credited && matches!(answer, Ok(Finding::Unpaid(_)));
-        let is_vague = self.providers.get(lead.reference.gateway)?.has_vague_refusals();
+        let is_vague = self.providers.get(unverified.reference.gateway)?.has_vague_refusals();
         let at = Circumstances { age, is_credited, is_vague, now: Utc::now() };
-        let Verdict { payment, doubt, mut asks_again } =
-            answer::judge(answer, &mut lead.hearsay, at);
+        let Verdict { payment, doubt, mut needs_recheck } =
+            answer::judge(answer, &mut unverified.hearsay, at);
 
         let charge = match payment {
             Ok(payment) => match self.commit(&payment, origin, is_current).await {
                 Ok(Committed { settled, is_disputed }) => {
-                    asks_again |= is_disputed && age < answer::A_DAY;
+                    needs_recheck |= is_disputed && age < answer::A_DAY;
                     settled.into_charge()
                 }
                 Err(error) if matches!(error.kind, Kind::Unavailable | Kind::Internal) => {
                     return Err(error);
                 }
                 Err(error) if [ORDER_MISMATCH, ACCOUNT_MISMATCH].contains(&error.code) => {
-                    return self.pass_to_owner(lead, error).await;
+                    return self.pass_to_owner(unverified, error).await;
                 }
                 Err(error) => Err(error),
             },
             Err(error) => Err(error),
         };
         if let Some(doubt) = doubt.filter(|_| !origin.is_reviewed()) {
-            self.list_doubt(lead, &doubt).await?;
-        } else if has_failed && !asks_again && !age.is_zero() {
+            self.list_doubt(unverified, &doubt).await?;
+        } else if has_failed && !needs_recheck && !age.is_zero() {
             // A recheck has found it unpaid, which settles any earlier unclear answer.
-            let key = &lead.reference.key();
+            let key = &unverified.reference.key();
             self.db
                 .transaction(async |tx| unapplied::close_doubts(tx, key, Cause::is_doubt).await)
                 .await?;
         }
-        Ok(Pursued { charge, asks_again, pending_order })
+        Ok(Processed { charge, needs_recheck, pending_order })
     }
 
-    /// Commits a payment that needs no asking, and tries the consume that it makes owed.
+    /// Commits a verified payment. If that queued a consume, it is tried at once.
     pub(super) fn commit<'a>(
         &'a self,
         payment: &'a VerifiedPayment,
@@ -156,45 +156,58 @@ impl TopUps {
         })
     }
 
-    /// For a first try. An error means that the id is not kept, so whoever sent it must do so again.
-    pub(super) async fn keep_if_unsettled(
+    /// For a first try. The outer error means that no recheck was queued, so the sender must repeat.
+    pub(super) async fn queue_recheck_if_needed(
         &self,
-        lead: &Lead,
-        pursued: Pursued,
+        unverified: &UnverifiedPayment,
+        processed: Processed,
     ) -> Result<Result<Charge>> {
-        if pursued.asks_again {
-            self.db.transaction(async |tx| provider_task::add_recheck(tx, lead).await).await?;
+        if processed.needs_recheck {
+            self.db
+                .transaction(async |tx| provider_task::add_recheck(tx, unverified).await)
+                .await?;
         }
-        Ok(pursued.charge)
+        Ok(processed.charge)
     }
 
-    /// A webhook with no amount says only that the share has risen above ours.
-    pub(super) async fn recall(&self, lead: &mut Lead) -> Result<()> {
-        if let Some(Rumoured::Above(before)) = &mut lead.hearsay.refund {
-            let key = lead.reference.key();
+    /// A refund webhook with no amount says only that more is refunded than we have recorded. This
+    /// notes our current share, so that later look-ups can be compared with it.
+    pub(super) async fn set_refund_baseline(
+        &self,
+        unverified: &mut UnverifiedPayment,
+    ) -> Result<()> {
+        if let Some(Rumoured::Above(before)) = &mut unverified.hearsay.refund {
+            let key = unverified.reference.key();
             let stored = self.db.read(async |conn| row::find(conn, &key).await).await?;
             *before = stored.map_or(*before, |stored| stored.refunded);
         }
         Ok(())
     }
 
-    /// A genuine payment that is not the caller's is still somebody's. The sweeper finds out whose.
-    async fn pass_to_owner(&self, lead: &Lead, refusal: Error) -> Result<Pursued> {
-        let hearsay = Hearsay { was_known: true, ..lead.hearsay.clone() };
-        let unowned = &Lead::new(lead.reference.clone(), hearsay);
+    /// Refuses a real payment that belongs to another member, and queues a recheck to credit its owner.
+    async fn pass_to_owner(
+        &self,
+        unverified: &UnverifiedPayment,
+        refusal: Error,
+    ) -> Result<Processed> {
+        let hearsay = Hearsay { was_known: true, ..unverified.hearsay.clone() };
+        let unowned = &UnverifiedPayment::new(unverified.reference.clone(), hearsay);
         self.db.transaction(async |tx| provider_task::add_recheck(tx, unowned).await).await?;
-        Ok(Pursued { charge: Err(refusal), asks_again: false, pending_order: None })
+        Ok(Processed { charge: Err(refusal), needs_recheck: false, pending_order: None })
     }
 
-    async fn is_credited(&self, lead: &Lead) -> Result<bool> {
-        let key = lead.reference.key();
+    async fn is_credited(&self, unverified: &UnverifiedPayment) -> Result<bool> {
+        let key = unverified.reference.key();
         let stored = self.db.read(async |conn| row::find(conn, &key).await).await?;
         Ok(stored.is_some_and(|stored| stored.is_credited))
     }
 
-    async fn list_doubt(&self, lead: &Lead, doubt: &Obstacle) -> Result<()> {
-        let owner = &Owner { member_id: lead.member_id.clone(), charge_id: lead.charge_id.clone() };
-        let (reference, copy) = (&lead.reference, lead.hearsay.copy.as_deref());
+    async fn list_doubt(&self, unverified: &UnverifiedPayment, doubt: &Obstacle) -> Result<()> {
+        let owner = &Owner {
+            member_id: unverified.member_id.clone(),
+            charge_id: unverified.charge_id.clone(),
+        };
+        let (reference, copy) = (&unverified.reference, unverified.hearsay.copy.as_deref());
         self.db
             .transaction(async |tx| commit::list_doubt(tx, reference, copy, doubt, owner).await)
             .await
@@ -202,7 +215,7 @@ impl TopUps {
 }
 
 impl Settled {
-    /// For a caller who is owed an answer: the charge, or why there is none.
+    /// The charge, or the error to reply with.
     pub fn into_charge(self) -> Result<Charge> {
         match self {
             Self::Credited(charge, _) | Self::Known(charge) => Ok(*charge),
