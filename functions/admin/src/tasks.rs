@@ -1,6 +1,5 @@
 //! The task queue: listing tasks of every kind, retrying one, and giving one up.
 
-use axum::extract::State;
 use makegood_core::{
     page::{Page, Paging},
     queue::operator::{self, QueueFilter, QueuedTask},
@@ -11,7 +10,7 @@ use makegood_runtime::{
 };
 
 use crate::{
-    Routes, Shared, WithReason, api_routes,
+    Routes, WithReason, api_routes,
     caller::{May, MemberViewer, op},
 };
 
@@ -23,8 +22,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/admin/tasks", tag = "payments", params(QueueFilter, Paging),
     responses((status = OK, body = Page<QueuedTask>)))]
 async fn list_tasks(
-    _: MemberViewer,
-    State(app): Shared,
+    MemberViewer(app): MemberViewer,
     Query(filter): Query<QueueFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<QueuedTask>>> {
@@ -35,8 +33,7 @@ async fn list_tasks(
 #[utoipa::path(post, path = "/admin/tasks/{id}/retry", tag = "payments",
     params(("id" = i64, Path)), responses((status = OK, body = QueuedTask)))]
 async fn retry_task(
-    actor: May<op::RetryTask>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::RetryTask>,
     Path(id): Path<i64>,
 ) -> Answer<Json<QueuedTask>> {
     Ok(Json(operator::retry(&app.db, &actor, id).await?))
@@ -46,8 +43,7 @@ async fn retry_task(
 #[utoipa::path(post, path = "/admin/tasks/{id}/give-up", tag = "payments",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = QueuedTask)))]
 async fn give_up_task(
-    actor: May<op::GiveUpTask>,
-    State(app): Shared,
+    May { app, actor, .. }: May<op::GiveUpTask>,
     Path(id): Path<i64>,
     Json(body): Json<WithReason>,
 ) -> Answer<Json<QueuedTask>> {
