@@ -191,4 +191,10 @@ async fn the_dashboard_lists_what_needs_a_person_and_nothing_else() {
         "Collection is behind",
     ];
     assert_eq!(needs().await, wanted);
+
+    let stall = "UPDATE task SET due_at = NOW() - INTERVAL 2 HOUR WHERE status = 'OPEN';
+        UPDATE sweeper_state SET updated_at = NOW() - INTERVAL 2 DAY";
+    port.db.execute(stall).await;
+    let new = Vec::from_iter(needs().await.into_iter().filter(|it| !wanted.contains(&&**it)));
+    assert_eq!(new, ["The task queue is behind", "No audit has finished recently"]);
 }
