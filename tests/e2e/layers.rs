@@ -12,7 +12,7 @@ const LAYERS: &[&str] = &[
     "bonus", "promotion",
     "unapplied", "provider_task", "refund_request", "charge", "payment", "product",
     "wallet", "member",
-    "csv_file", "balance", "ids",
+    "csv_file", "balance", "errors", "ids",
 ];
 
 /// Each file's path under `folder`, and its text without comments.
@@ -111,7 +111,7 @@ fn each_table_has_one_writer() {
 #[test]
 fn collection_imports_one_way() {
     let layers = "doctor work launch job schedule preview sample export prune queue typed_keys history period \
-                  watermark failed record call_log run_keys pending bookmark run job_lock upstream source keys cause";
+                  watermark failed record call_log run_keys pending bookmark run job_lock upstream source keys cause errors";
     let place = |name: &str| layers.split(' ').position(|layer| layer == name);
     let mut imports = 0;
     for (path, code) in sources("shared/collection/src").iter().filter(|it| it.0 != "lib.rs") {

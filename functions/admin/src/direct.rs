@@ -8,7 +8,7 @@ use axum::{
     http::{Request, header},
     response::{IntoResponse, Response},
 };
-use makegood_core::{Error, Result};
+use makegood_core::{Error, MALFORMED, Result};
 use makegood_runtime::{Problem, gateway};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -48,8 +48,9 @@ pub async fn answer(router: &Router, payload: Value) -> Result<Reply> {
 }
 
 fn request(payload: Value) -> Result<Request<Body>> {
-    let malformed =
-        |why: &dyn std::fmt::Display| Error::malformed(format!("the payload is not valid: {why}"));
+    let malformed = |why: &dyn std::fmt::Display| {
+        Error::untranslated(MALFORMED, format!("the payload is not valid: {why}"))
+    };
     let call: Call = serde_json::from_value(payload).map_err(|why| malformed(&why))?;
     let mut request = Request::builder()
         .method(call.method.to_uppercase().as_str())

@@ -7,6 +7,7 @@ mod catalog;
 mod console;
 pub mod direct;
 mod endpoint;
+mod errors;
 mod promotions;
 mod reports;
 mod support;

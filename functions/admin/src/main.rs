@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use makegood_core::{Db, Error, doctor::Exam, events::EventBridge};
+use makegood_core::{Db, Error, MALFORMED, doctor::Exam, events::EventBridge};
 use makegood_runtime::{Exit, gateway, serve, start};
 use serde_json::Value;
 
@@ -19,8 +19,8 @@ async fn main() -> Exit {
             let reply = admin::direct::answer(&router, payload).await?;
             return serde_json::to_value(reply).map_err(Error::internal);
         }
-        let event = serde_json::from_value(payload);
-        gateway::answer(&router, event.map_err(|why| Error::malformed(why.to_string()))?).await
+        let malformed = |why| Error::untranslated(MALFORMED, format!("{why}"));
+        gateway::answer(&router, serde_json::from_value(payload).map_err(malformed)?).await
     })
     .await
 }

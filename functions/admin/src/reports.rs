@@ -30,7 +30,7 @@ use makegood_runtime::{
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use crate::{App, Routes, api_routes, caller::ReportViewer, reply_deadline};
+use crate::{App, Routes, api_routes, caller::ReportViewer, errors, reply_deadline};
 
 pub fn routes() -> Routes {
     api_routes! {
@@ -177,9 +177,7 @@ fn reply(report: Report, format: Format, body: impl Serialize) -> Answer<Respons
     }
     let json = serde_json::to_string(&body).map_err(Error::internal)?;
     if json.len() > spreadsheet::MAX_BYTES {
-        let detail =
-            "the report is over 4 MB, the most that one reply holds; ask for fewer rows or days";
-        return Err(Error::too_large(detail).into());
+        return Err(errors::report_too_large().into());
     }
     Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
 }

@@ -4,7 +4,7 @@ use makegood_collection::{
     Collection, RUN_REQUESTED,
     run::{Run, RunStatus},
 };
-use makegood_core::{Error, Result, events::SOURCE, time::Deadline};
+use makegood_core::{Error, MALFORMED, Result, events::SOURCE, time::Deadline};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -26,7 +26,8 @@ pub async fn handle(
     let requested = payload["source"] == SOURCE && payload["detail-type"] == RUN_REQUESTED;
     let fields = if requested { &payload["detail"] } else { payload };
     let job = fields["jobName"].as_str().ok_or_else(|| {
-        Error::malformed("the payload is neither {\"jobName\"} nor a RunRequested event with one")
+        let detail = "the payload is neither {\"jobName\"} nor a RunRequested event with one";
+        Error::untranslated(MALFORMED, detail)
     })?;
     let scheduled = if requested { None } else { collection.schedule(job).await?.execution_id };
     let mut run = None;

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use makegood_core::{Error, Result, db::upgrade::Step, http};
+use makegood_core::{Error, Kind, MALFORMED, Result, db::upgrade::Step, http};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -44,7 +44,7 @@ impl Request {
         let keeps_id = failure.is_some() || self.request_type == "Delete";
         let id = self.physical_resource_id.clone().filter(|_| keeps_id);
         let url = http::secure_url(&self.response_url)
-            .map_err(|why| Error::malformed(format!("ResponseURL {why}")))?;
+            .map_err(|why| Error::untranslated(MALFORMED, format!("ResponseURL {why}")))?;
         let reason = failure.map(Error::to_string).unwrap_or_default();
         let body = json!({
             "Status": if failure.is_some() { "FAILED" } else { "SUCCESS" },
@@ -59,7 +59,7 @@ impl Request {
             http::send(http::client().put(url).body(body.to_string()), REPLY_LIMITS).await?;
         if !reply.status.is_success() {
             let detail = format!("CloudFormation's address answered {}", reply.status);
-            return Err(Error::unavailable("reply_refused", detail));
+            return Err(Error::untranslated((Kind::Unavailable, "reply_refused"), detail));
         }
         Ok(())
     }

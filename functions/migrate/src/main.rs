@@ -6,7 +6,7 @@ mod custom_resource;
 use std::time::Duration;
 
 use makegood_core::{
-    Error, Result, Settings,
+    Error, Kind, MALFORMED, Result, Settings,
     db::upgrade::{self, Outcome, Step},
     doctor::Exam,
     time::Deadline,
@@ -38,7 +38,8 @@ async fn main() -> Exit {
 }
 
 async fn handle(settings: &Settings, payload: Value, deadline: Deadline) -> Result<Value> {
-    let malformed = |why| Error::malformed(format!("the payload is not valid: {why}"));
+    let malformed =
+        |why| Error::untranslated(MALFORMED, format!("the payload is not valid: {why}"));
     if payload.get("RequestType").is_none() {
         let Direct { step } = serde_json::from_value(payload).map_err(malformed)?;
         return Ok(json!(apply(settings, step, deadline).await?));
@@ -60,7 +61,9 @@ async fn handle(settings: &Settings, payload: Value, deadline: Deadline) -> Resu
 async fn apply(settings: &Settings, step: Step, deadline: Deadline) -> Result<Outcome> {
     let late = "the migrations did not finish in time; run them again, and they go on";
     let finished = timeout(deadline.leaving(RESERVE).remaining(), upgrade::run(settings, step));
-    let outcome = finished.await.map_err(|_| Error::unavailable("migration_failed", late))??;
+    let outcome = finished
+        .await
+        .map_err(|_| Error::untranslated((Kind::Unavailable, "migration_failed"), late))??;
     tracing::info!(applied = ?outcome.applied, pending = ?outcome.pending, "the migrations ran");
     Ok(outcome)
 }

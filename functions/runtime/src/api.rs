@@ -9,7 +9,6 @@ use axum::{
     middleware::{self, Next},
     response::Response,
 };
-use makegood_core::Error;
 use utoipa::{
     PartialSchema,
     openapi::{
@@ -18,7 +17,7 @@ use utoipa::{
     },
 };
 
-use crate::{Problem, problem::MEDIA_TYPE};
+use crate::{Problem, errors, problem::MEDIA_TYPE};
 
 /// Completes the document that the routes generated. A route needs a bearer token unless it says
 /// otherwise, and any route can answer with a problem. OpenAPI requires a description of every
@@ -76,7 +75,7 @@ fn spell_out_variants(schemas: &mut BTreeMap<String, RefOr<Schema>>) {
 }
 
 pub fn finish(routes: Router) -> Router {
-    let no_route = async || Problem::from(Error::not_found("no_route", "there is no such route"));
+    let no_route = async || Problem::from(errors::no_route());
     let no_method = async |method: Method| {
         let detail = format!("this route does not take {method}");
         Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)

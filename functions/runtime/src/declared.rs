@@ -10,14 +10,14 @@ use axum::{
     extract::MatchedPath,
     http::{Method, request::Parts},
 };
-use makegood_core::{Error, Result};
+use makegood_core::{Error, MALFORMED, Result};
 use url::form_urlencoded;
 use utoipa::openapi::{
     OpenApi, RefOr,
     path::{Operation, ParameterIn},
 };
 
-use crate::extract::MAX_BODY_BYTES;
+use crate::{errors, extract::MAX_BODY_BYTES};
 
 /// A paging loop often starts with an empty one of these, which means the first page.
 const CURSORS: [&str; 2] = ["cursor", "after"];
@@ -64,7 +64,7 @@ impl Declared {
             bytes.map(|it| Vec::from_iter(it.into_iter().filter(|c| !c.is_ascii_whitespace())));
         match text.as_deref() {
             Some(b"" | b"{}") => Ok(Body::empty()),
-            _ => Err(Error::malformed("this route takes no body")),
+            _ => Err(Error::untranslated(MALFORMED, "this route takes no body")),
         }
     }
 }
@@ -92,7 +92,7 @@ impl Input {
             } else {
                 continue;
             };
-            return Err(Error::malformed(format!("the query parameter `{name}` {fault}")));
+            return Err(errors::bad_parameter(&name, &fault));
         }
         Ok(())
     }

@@ -2,17 +2,18 @@
 
 use axum::{
     body::Bytes,
-    extract::{FromRequest, FromRequestParts, Request},
+    extract::{FromRequest, FromRequestParts, Request, rejection::PathRejection},
     http::{HeaderMap, header, request::Parts},
     response::{IntoResponse, Response},
 };
-use makegood_core::{Error, Result};
-use serde::{Deserializer, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 use url::form_urlencoded;
 
-use crate::{Answer, Problem};
+use crate::{Answer, Problem, errors};
 
 pub const MAX_BODY_BYTES: usize = 256 * 1024;
+
+pub type FormError = serde_path_to_error::Error<serde::de::value::Error>;
 
 /// The body's bytes, up to a limit.
 pub struct Body<const LIMIT: usize = MAX_BODY_BYTES>(pub Bytes);
@@ -36,8 +37,7 @@ impl<S: Sync, const LIMIT: usize> FromRequest<S> for Body<LIMIT> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Answer<Self> {
-        let too_large =
-            |_| Error::too_large(format!("the body is over the limit of {} KB", LIMIT / 1024));
+        let too_large = |_| errors::body_too_large(LIMIT / 1024);
         Ok(Self(axum::body::to_bytes(request.into_body(), LIMIT).await.map_err(too_large)?))
     }
 }
@@ -50,11 +50,11 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
         let bytes = if bytes.is_empty() { b"{}" } else { bytes.trim_ascii_start() };
         // serde would otherwise fill a struct's fields from an array, by position.
         if !bytes.starts_with(b"{") {
-            return Err(Error::malformed("the body is not a JSON object").into());
+            return Err(errors::not_an_object().into());
         }
         let mut json = serde_json::Deserializer::from_slice(bytes);
-        let value = read("the body", &mut json)?;
-        json.end().map_err(|why| Error::malformed(format!("the body is not valid: {why}")))?;
+        let value = serde_path_to_error::deserialize(&mut json).map_err(errors::bad_body)?;
+        json.end().map_err(errors::bad_body)?;
         Ok(Self(value))
     }
 }
@@ -69,7 +69,8 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
-        Ok(Self(read_form("the query", parts.uri.query().unwrap_or_default().as_bytes())?))
+        let query = read_form(parts.uri.query().unwrap_or_default());
+        Ok(Self(query.map_err(errors::bad_query)?))
     }
 }
 
@@ -78,8 +79,8 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        let malformed = |why: axum::extract::rejection::PathRejection| {
-            Error::malformed(why.body_text().replace("Invalid URL", "the path is not valid"))
+        let malformed = |why: PathRejection| {
+            errors::bad_path(why.body_text().trim_start_matches("Invalid URL"))
         };
         Ok(Self(path.map_err(malformed)?.0))
     }
@@ -102,13 +103,10 @@ pub fn authorization(headers: &HeaderMap) -> Option<&str> {
 }
 
 /// Reads URL-encoded fields, leaving out the blank ones.
-pub fn read_form<T: DeserializeOwned>(what: &str, encoded: &[u8]) -> Result<T> {
-    let filled = form_urlencoded::parse(encoded).filter(|(_, value)| !value.trim().is_empty());
+pub fn read_form<T: DeserializeOwned>(encoded: &str) -> Result<T, FormError> {
+    let filled =
+        form_urlencoded::parse(encoded.as_bytes()).filter(|(_, value)| !value.trim().is_empty());
     let filled = form_urlencoded::Serializer::new(String::new()).extend_pairs(filled).finish();
-    read(what, serde_urlencoded::Deserializer::new(form_urlencoded::parse(filled.as_bytes())))
-}
-
-fn read<'de, T: DeserializeOwned>(what: &str, from: impl Deserializer<'de>) -> Result<T> {
-    serde_path_to_error::deserialize(from)
-        .map_err(|why| Error::malformed(format!("{what} is not valid: {why}")))
+    let fields = form_urlencoded::parse(filled.as_bytes());
+    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(fields))
 }

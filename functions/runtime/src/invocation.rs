@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use lambda_runtime::{Context, Diagnostic, LambdaEvent, service_fn};
 use makegood_core::{
-    Error, Result, Settings,
+    Error, MALFORMED, Result, Settings,
     doctor::{self, Exam, Report},
     metrics,
     time::Deadline,
@@ -63,8 +63,9 @@ where
                 Box::pin(examine(&mut exam)).await;
                 return Ok(Output::Examined(exam.report));
             }
-            let input = serde_json::from_str(event.payload.get())
-                .map_err(|why| Error::malformed(format!("the payload is not valid: {why}")));
+            let input = serde_json::from_str(event.payload.get()).map_err(|why| {
+                Error::untranslated(MALFORMED, format!("the payload is not valid: {why}"))
+            });
             let output = async { handle(input?, deadline(&event.context)).await };
             output.await.map(Output::Handled).map_err(|error| {
                 tracing::error!(code = error.code, %error, "the invocation failed");

@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod declared;
+mod errors;
 pub mod extract;
 pub mod gateway;
 mod invocation;

@@ -5,7 +5,7 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use makegood_core::{Error, Kind};
+use makegood_core::{Error, Kind, Message};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -26,12 +26,16 @@ pub struct Problem {
     /// One entry for each fault, where a request can have many.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<serde_json::Value>,
+    /// For the console, which words the problem itself.
+    #[serde(skip)]
+    pub message: Option<Box<Message>>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, code: &'static str, detail: String) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
-        Self { r#type: "about:blank", title, status: status.as_u16(), code, detail, errors: vec![] }
+        let (status, errors) = (status.as_u16(), Vec::new());
+        Self { r#type: "about:blank", title, status, code, detail, errors, message: None }
     }
 
     pub fn status(&self) -> StatusCode {
@@ -60,7 +64,8 @@ impl From<Error> for Problem {
             // Not the detail: it may quote what the caller sent.
             tracing::info!(code = error.code, "the request was refused");
         }
-        Self { errors: error.faults, ..Self::new(status, error.code, error.detail) }
+        let message = error.message.map(Box::new);
+        Self { errors: error.faults, message, ..Self::new(status, error.code, error.detail) }
     }
 }
 

@@ -5,10 +5,8 @@ use std::fmt::Display;
 use chrono::NaiveDate;
 use makegood_core::{Kind::*, MALFORMED, Message, TOO_LARGE};
 
-use crate::run::RunStatus;
-
 makegood_core::errors! {
-    not_resumable(id: i64, status: RunStatus) => (Conflict, "not_resumable"), "execution {id} is {status}; only a stopped or failed run can be resumed", ko "이 실행은 재개할 수 없습니다. 새로고침해 상태를 확인하거나 새로 실행하세요.";
+    not_resumable(id: i64, status: impl Display) => (Conflict, "not_resumable"), "execution {id} is {status}; only a stopped or failed run can be resumed", ko "이 실행은 재개할 수 없습니다. 새로고침해 상태를 확인하거나 새로 실행하세요.";
     resume_must_wait(id: i64, other: i64) => (Conflict, "not_resumable"), "execution {id} must wait until normal run {other} has ended", ko "정기 실행 {other}이(가) 끝난 뒤에 재개할 수 있습니다.";
     too_old_to_resume(id: i64, days: impl Display) => (Conflict, "not_resumable"), "execution {id} ended over {days} days ago; start a new run", ko "끝난 지 {days}일이 지나 재개할 수 없습니다. 새로 실행하세요.";
     unknown_job(name: &str, known: &str) => (NotFound, "unknown_job"), "there is no job `{name:.64}`; known: {known}", ko "그런 작업은 없습니다.";
@@ -27,11 +25,13 @@ makegood_core::errors! {
     first_day_too_early(from: NaiveDate) => MALFORMED, "from ({from}) is before 1970", en "The first day, {from}, is before 1970.", ko "시작일({from})이 1970년 이전입니다.";
     one_day_missing() => MALFORMED, "give both from and to, or neither", en "Choose the first day and the last.", ko "시작일과 종료일을 모두 고르세요.";
     no_period(api_key: &str) => MALFORMED, "give from and to, as {api_key} has no collection period", ko "{api_key}에는 수집 기간이 없습니다. 시작일과 종료일을 고르세요.";
-    run_ended(id: i64, status: RunStatus) => (Conflict, "run_ended"), "execution {id} is already {status}", ko "이미 끝난 실행입니다. 새로고침하세요.";
+    run_ended(id: i64, status: impl Display) => (Conflict, "run_ended"), "execution {id} is already {status}", ko "이미 끝난 실행입니다. 새로고침하세요.";
     unknown_record() => (NotFound, "unknown_record"), "no record with this key is stored", ko "이 키로 저장된 레코드가 없습니다.";
     unknown_run(id: i64) => (NotFound, "unknown_execution"), "there is no execution {id}", ko "그런 실행은 없습니다.";
     too_many_keys(max: usize) => TOO_LARGE, "recordKeys is over {max} keys", en "Paste at most {max} keys at a time.", ko "키는 한 번에 {max}개까지 붙여 넣을 수 있습니다.";
     watermark_in_future() => MALFORMED, "lastSuccessDate is in the future", ko "마지막 성공 시각은 미래일 수 없습니다.";
+    source_failed(why: &str) => (Unavailable, "source_failed"), "{why}", ko "수집 대상을 호출하지 못했습니다. ({why})";
+    source_too_slow() => (Unavailable, "source_failed"), "the source did not finish in the time allowed", ko "수집 대상이 제한 시간 안에 응답을 마치지 못했습니다.";
 }
 
 makegood_core::messages! {

@@ -179,7 +179,7 @@ impl Collection {
     }
 
     async fn create(&self, tx: &mut Tx, run: NewRun<'_>, body: &LaunchBody) -> Result<Launched> {
-        let NewRun { source, executor, actor, reason, .. } = run;
+        let NewRun { source, executor, actor, .. } = run;
         let not_queued =
             |outcome, execution_id| Launched { outcome, execution_id, has_overlap: false };
         job_lock::register_and_lock(tx, &source.job_name).await?;
@@ -204,13 +204,8 @@ impl Collection {
                 if count == 0 {
                     return Ok(not_queued(LaunchOutcome::NothingToRetry, None));
                 }
-                let default = format!("실패 건 수동 재수집 ({count}건)");
-                queue::add(
-                    tx,
-                    NewRun { reason: reason.or(Some(&default)), ..run },
-                    Target::Keys(&keys),
-                )
-                .await?
+                queue::add(tx, NewRun { retry_keys: Some(count), ..run }, Target::Keys(&keys))
+                    .await?
             }
         };
         let run = run::find(tx, id).await?;

@@ -60,7 +60,7 @@ pub(crate) enum Case {
 }
 
 impl Error {
-    pub fn worded(code: Code, message: Message) -> Self {
+    pub fn new(code: Code, message: Message) -> Self {
         let error = Self::untranslated(code, message.detail());
         Self { message: Some(message), ..error }
     }
@@ -70,34 +70,6 @@ impl Error {
     pub fn untranslated((kind, code): Code, detail: impl Into<String>) -> Self {
         let (detail, faults) = (detail.into(), Vec::new());
         Self { kind, code, detail, faults, message: None, case: None, cause: None }
-    }
-
-    pub fn new(kind: Kind, code: &'static str, detail: impl Into<String>) -> Self {
-        Self::untranslated((kind, code), detail)
-    }
-
-    pub fn malformed(detail: impl Into<String>) -> Self {
-        Self::new(Kind::Malformed, "malformed_request", detail)
-    }
-
-    pub fn too_large(detail: impl Into<String>) -> Self {
-        Self::new(Kind::TooLarge, "too_large", detail)
-    }
-
-    pub fn not_found(code: &'static str, detail: impl Into<String>) -> Self {
-        Self::new(Kind::NotFound, code, detail)
-    }
-
-    pub fn conflict(code: &'static str, detail: impl Into<String>) -> Self {
-        Self::new(Kind::Conflict, code, detail)
-    }
-
-    pub fn refused(code: &'static str, detail: impl Into<String>) -> Self {
-        Self::new(Kind::Refused, code, detail)
-    }
-
-    pub fn unavailable(code: &'static str, detail: impl Into<String>) -> Self {
-        Self::new(Kind::Unavailable, code, detail)
     }
 
     pub fn internal(cause: impl Into<Cause>) -> Self {

@@ -28,4 +28,12 @@ crate::errors! {
     missing_token() => (Unauthenticated, "missing_token"), "send a token in the header `Authorization: Bearer <token>`", ko "로그인하지 않았습니다.";
     invalid_token(why: &str) => (Unauthenticated, "invalid_token"), "the token {why}", ko "로그인이 만료되었거나 유효하지 않습니다.";
     issuer_unavailable() => (Unavailable, "issuer_unavailable"), "the token issuer's keys cannot be read", ko "로그인 서버가 응답하지 않습니다. 잠시 뒤 다시 시도하세요.";
+    forbidden(needed: &str) => (Forbidden, "forbidden"), "this route needs {needed}", ko "이 계정의 역할로는 할 수 없습니다. 운영자에게 요청하세요.";
+    task_timed_out() => (Unavailable, "task_timed_out"), "the task took too long", ko "작업이 제한 시간을 넘겼습니다.";
+    claim_lost() => (Conflict, "claim_lost"), "the task's claim has passed to another owner", ko "다른 곳에서 이 작업을 처리하고 있습니다. 새로고침하세요.";
+    unknown_task_kind(known: &str) => MALFORMED, "kind must be one of {known}", ko "선택할 수 없는 작업 종류입니다.";
+    task_required(name: &str) => (Conflict, "task_required"), "a {name} task cannot be given up", ko "이 종류의 작업은 포기할 수 없습니다.";
+    task_finished() => (Conflict, "task_finished"), "this task is already done", ko "이미 끝난 작업입니다. 새로고침하세요.";
+    task_in_progress() => (Conflict, "task_in_progress"), "this task is running; try again in two minutes", ko "지금 실행 중인 작업입니다. 2분 뒤 다시 시도하세요.";
+    unknown_task(id: i64) => (NotFound, "unknown_task"), "there is no task {id}", ko "그런 작업은 없습니다.";
 }

@@ -76,7 +76,7 @@ impl From<Message> for Parameter {
 macro_rules! errors {
     ($($name:ident($($parameter:ident: $type:ty),*) => $code:expr, $api:literal, $(en $english:literal,)? ko $korean:literal;)+) => {$(
         pub fn $name($($parameter: $type),*) -> $crate::Error {
-            $crate::Error::worded($code, $crate::messages!(@new [$($parameter)*] $api [$($english)? $api] $korean))
+            $crate::Error::new($code, $crate::messages!(@new [$($parameter)*] $api [$($english)? $api] $korean))
         }
     )+};
 }
@@ -102,4 +102,20 @@ macro_rules! messages {
             },
         }
     };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::errors;
+
+    #[test]
+    fn only_a_field_is_labelled_and_a_value_is_never_read_as_a_template() {
+        let parts = [errors::blank(Field("reason")), errors::bad_setting("reason", "is {name}")];
+        let message = Message::join(parts.map(|error| error.message.unwrap()), " / ");
+        let word = |reader| message.word(reader, &str::to_uppercase);
+        assert_eq!(message.detail(), "reason must not be blank / the setting reason is {name}");
+        assert_eq!(word(Reader::English), "REASON: this is needed. / the setting reason is {name}");
+        assert!(word(Reader::Korean).starts_with("REASON: 필수 항목입니다. / reason 설정이"));
+    }
 }

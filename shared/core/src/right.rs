@@ -1,6 +1,6 @@
 //! The rights of the admin API, and the groups or scope that hold each one.
 
-use crate::{Error, Kind, token::Claims};
+use crate::{Error, errors, token::Claims};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Right {
@@ -51,6 +51,6 @@ impl Right {
             Holders::Groups(groups) => format!("the group `{}`", groups.join("` or `")),
             Holders::Scope(scope) => format!("the scope `{scope}`"),
         };
-        Error::new(Kind::Forbidden, "forbidden", format!("this route needs {needed}"))
+        errors::forbidden(&needed)
     }
 }

@@ -4,6 +4,8 @@ use makegood_core::{Error, Result, words};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::errors;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Balance {
     #[serde(rename = "paidCans")]
@@ -75,7 +77,7 @@ impl std::fmt::Display for Balance {
 }
 
 fn overflow() -> Error {
-    Error::refused("balance_overflow", "the balance would overflow")
+    errors::balance_overflow()
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use super::{Amounts, BonusJobStatus, ChargeId, Currency, Gateway, MemberId, Price, ProductId};
+use crate::errors;
 
 words! {
     pub enum ChargeStatus {
@@ -381,5 +382,5 @@ async fn select(conn: &mut Conn, filter: Filter<'_>, rows: u32) -> Result<Vec<Ch
 }
 
 pub(super) fn unknown(id: &ChargeId) -> Error {
-    Error::not_found("unknown_charge", format!("there is no charge {id}"))
+    errors::unknown_charge(id)
 }

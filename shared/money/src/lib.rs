@@ -18,6 +18,7 @@ pub mod bonus;
 pub mod charge;
 pub mod csv_file;
 pub mod doctor;
+pub mod errors;
 mod ids;
 pub mod member;
 mod payment;

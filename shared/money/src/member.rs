@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{Amounts, Balance, MemberId};
+use crate::errors;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -174,11 +175,7 @@ pub(super) async fn save_restrictions(tx: &mut Tx, restrictions: &Restrictions) 
 }
 
 pub(super) fn refuse_blocked(is_blocked: bool) -> Result<()> {
-    if is_blocked {
-        Err(Error::refused("member_blocked", "this member is blocked"))
-    } else {
-        Ok(())
-    }
+    if is_blocked { Err(errors::member_blocked()) } else { Ok(()) }
 }
 
 pub(super) async fn lock(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMember>> {
@@ -262,7 +259,7 @@ pub(super) async fn save_all(tx: &mut Tx, members: &[LockedMember]) -> Result<()
 }
 
 pub(super) fn unknown(id: &MemberId) -> Error {
-    Error::not_found("unknown_member", format!("there is no member {id}"))
+    errors::unknown_member(id)
 }
 
 impl LockedMember {

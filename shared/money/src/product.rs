@@ -16,6 +16,7 @@ use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use super::{Amounts, Currency, Price, ProductId, wallet};
+use crate::errors;
 
 const NAME_CHARS: usize = 100;
 
@@ -71,7 +72,7 @@ pub async fn put(db: &Db, actor: &Actor, id: ProductId, terms: ProductTerms) -> 
     if let Some(Some(name)) = &terms.name {
         text::check("name", name, NAME_CHARS)?;
         if name.contains(char::is_control) {
-            return Err(Error::malformed("name must be one line of text"));
+            return Err(errors::name_not_one_line());
         }
     }
     db.transaction(async |tx| save(tx, actor, &id, &terms).await).await

@@ -97,7 +97,8 @@ pub fn check_changed_amounts(
     stored: &Amounts,
 ) -> Result<()> {
     if !(fewest..=MAX_CURRENCIES).contains(&amounts.len()) {
-        return Err(errors::currency_count(Field(field), fewest, MAX_CURRENCIES));
+        let error = if fewest > 0 { errors::price_count } else { errors::currency_count };
+        return Err(error(Field(field), fewest, MAX_CURRENCIES));
     }
     for (currency, amount) in amounts.iter().filter(|(unit, it)| stored.get(unit) != Some(it)) {
         if currency.iso_places().is_none() {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use chrono::TimeDelta;
 use makegood_core::{
-    Db, Error, Settings,
+    Db, Error, Kind, Settings,
     queue::{self, NewTask, Outcome, Task, TaskKind, Worker},
     time::Deadline,
 };
@@ -45,7 +45,11 @@ async fn a_task_that_always_fails_backs_off_and_holds_up_no_other() {
     let (db, kind) = (connect(&world), TaskKind { concurrency: 1, ..MAIL });
     add(&db, kind, 5).await;
     let workers = [Worker::new(kind, |task: Task| async move {
-        if task.subject == "0" { Err(Error::unavailable("down", "no answer")) } else { done() }
+        if task.subject == "0" {
+            Err(Error::untranslated((Kind::Unavailable, "down"), "no answer"))
+        } else {
+            done()
+        }
     })];
     world.db.execute("UPDATE task SET created_at = NOW(6) - INTERVAL 4 HOUR").await;
 

@@ -4,7 +4,7 @@ use std::{sync::Mutex, time::Duration};
 
 use futures_util::future::BoxFuture;
 use makegood_core::{
-    Db, Error, Result, Settings,
+    Db, Error, Kind, Result, Settings,
     events::{Bus, Event, outbox},
     time::Deadline,
 };
@@ -127,7 +127,7 @@ impl Bus for Choosy {
     fn send<'a>(&'a self, events: &'a [Event]) -> BoxFuture<'a, Result<Vec<Result<()>>>> {
         self.0.lock().unwrap().push(events.len());
         let outcome = |event: &Event| match event.detail["n"] == 1 {
-            true => Err(Error::unavailable("bus_unavailable", "throttled")),
+            true => Err(Error::untranslated((Kind::Unavailable, "bus_unavailable"), "throttled")),
             false => Ok(()),
         };
         Box::pin(async move { Ok(events.iter().map(outcome).collect()) })

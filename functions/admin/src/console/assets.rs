@@ -6,8 +6,9 @@ use std::{
 };
 
 use axum::{http::header, response::IntoResponse};
-use makegood_core::Error;
 use makegood_runtime::{Answer, extract::Path};
+
+use crate::errors;
 
 const STYLE: &str = concat!(
     include_str!("assets/base.css"),
@@ -41,8 +42,7 @@ pub fn address(name: &str) -> String {
 
 pub async fn serve(Path(wanted): Path<String>) -> Answer<impl IntoResponse> {
     let file = FILES.into_iter().find(|(name, ..)| *name == wanted);
-    let (_, media_type, text) =
-        file.ok_or_else(|| Error::not_found("no_route", "there is no such file"))?;
+    let (_, media_type, text) = file.ok_or_else(errors::no_such_file)?;
     let keep = "public, max-age=31536000, immutable";
     Ok(([(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, keep)], text))
 }

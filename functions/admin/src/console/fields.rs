@@ -1,8 +1,13 @@
 //! Every field that people fill in, by its name in the API. A form, a refusal and the action log
 //! all call it by the label here.
 
+use makegood_core::{Error, Field, errors::required};
+use makegood_runtime::extract::FormError;
+use serde::de::{Error as _, value};
+
 use self::Kind::{Amount, Day, Text, Time, Whole};
 use super::Visit;
+use crate::errors;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -111,6 +116,28 @@ fn find(name: &str) -> Option<&(&str, Kind, &'static str, &'static str)> {
 
 pub fn kind_of(name: &str) -> Kind {
     find(name).map_or(Text, |field| field.1)
+}
+
+/// Says what the field takes, in place of the parser's own words.
+pub fn unreadable(error: FormError) -> Error {
+    // serde gives a missing field no path, so its error is compared with the one for each field.
+    let is_missing = |name| *error.inner() == value::Error::missing_field(name);
+    if let Some((name, ..)) = FIELDS.iter().find(|field| is_missing(field.0)) {
+        return required(Field(name));
+    }
+    let name = error.path().to_string();
+    let advice = match (kind_of(&name), name.as_str()) {
+        (Whole, _) => errors::not_whole,
+        (Amount, _) => errors::not_a_number,
+        (Day, _) => errors::not_a_day,
+        (Time, _) => errors::not_a_time,
+        (Text, "memberId") => errors::not_a_member_id,
+        (Text, "productId") => errors::not_a_product_id,
+        (Text, "currency") => errors::not_a_currency,
+        (Text, ".") => return errors::bad_form(error),
+        (Text, _) => errors::not_a_choice,
+    };
+    advice(Field(&name))
 }
 
 impl Visit {

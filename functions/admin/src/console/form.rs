@@ -7,7 +7,7 @@ use axum::{
     http::request::Parts,
     response::{Html, IntoResponse, Response},
 };
-use makegood_core::{Error, Result};
+use makegood_core::{Field, Result};
 use makegood_money::{Amounts, Currency};
 use makegood_runtime::{
     Answer, Problem,
@@ -18,6 +18,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use url::form_urlencoded;
 
 use super::fields::{Kind, kind_of};
+use crate::errors;
 
 /// The fields of a form or a query string. Values are trimmed, numbers lose their thousands
 /// separators, and blank fields are dropped.
@@ -67,7 +68,7 @@ impl FormData {
     /// Parses a field that holds row ids separated by commas.
     pub fn ids(&self, name: &str) -> Result<Vec<i64>> {
         let ids = self.get(name).unwrap_or_default().split(',').map(str::parse);
-        ids.collect::<Result<_, _>>().map_err(|_| Error::malformed(format!("{name} is required")))
+        ids.collect::<Result<_, _>>().map_err(|_| makegood_core::errors::required(Field(name)))
     }
 
     /// The fields `prices.KRW`, `prices.USD` and so on, for the name `prices`.
@@ -76,7 +77,7 @@ impl FormData {
         let own =
             Self(self.0.iter().filter(|(name, _)| name.starts_with(&prefix)).cloned().collect());
         let by_currency = |(name, amount): (String, _)| {
-            Ok((name[prefix.len()..].parse().map_err(Error::malformed)?, amount))
+            Ok((name[prefix.len()..].parse().map_err(errors::bad_form)?, amount))
         };
         own.read::<BTreeMap<_, _>>()?.into_iter().map(by_currency).collect()
     }
@@ -101,7 +102,7 @@ impl FormData {
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
         let encoded =
             form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish();
-        extract::read_form("the form", encoded.as_bytes())
+        extract::read_form(&encoded).map_err(super::fields::unreadable)
     }
 }
 

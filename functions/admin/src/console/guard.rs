@@ -7,13 +7,14 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use makegood_core::{Error, Kind, Result, token};
+use makegood_core::{Kind, Result, token};
 use makegood_runtime::{Answer, Problem, extract};
 
 use super::{Visit, cookie::SESSION};
 use crate::{
     App, Shared,
     caller::{Caller, Right},
+    errors,
 };
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -28,8 +29,7 @@ pub async fn protect(State(app): Shared, mut request: Request, next: Next) -> Re
     } else if is_from_here(&visit, request.headers()) {
         worded(&visit, next.run(request).await)
     } else {
-        let detail = "the console takes changes only from its own pages";
-        Problem::from(Error::new(Kind::Forbidden, "cross_site", detail)).into_response()
+        Problem::from(errors::cross_site()).into_response()
     };
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));

@@ -4,11 +4,11 @@ use axum::{
     extract::Request,
     middleware::{Next, from_fn},
 };
-use makegood_core::{Error, Result};
+use makegood_core::Result;
 use makegood_runtime::Problem;
 
 use super::{HOME, Routes, Visit, address};
-use crate::caller::Right;
+use crate::{caller::Right, errors};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Section {
@@ -135,9 +135,7 @@ impl Visit {
 
     fn enter(&self, section: Section) -> Result<()> {
         match section.place() {
-            (_, _, Some(area)) if !self.shows(area) => {
-                Err(Error::not_found("hidden", "CONSOLE_HIDE hides this page"))
-            }
+            (_, _, Some(area)) if !self.shows(area) => Err(errors::hidden()),
             (_, right, _) if !self.may(right) => Err(right.refusal()),
             _ => Ok(()),
         }

@@ -14,7 +14,7 @@ use axum::{
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use chrono::Utc;
-use makegood_core::{Error, Kind, Result, Settings, http, settings::bad_setting};
+use makegood_core::{Error, Result, Settings, http, settings::bad_setting};
 use makegood_runtime::{Answer, extract::Query};
 use maud::html;
 use serde::Deserialize;
@@ -26,7 +26,10 @@ use super::{
     cookie::{MAX_VALUE_BYTES, SESSION, SIGN_IN},
     own_page,
 };
-use crate::Shared;
+use crate::{
+    Shared,
+    errors::{no_id_token, sign_in_failed},
+};
 
 const SIGN_IN_SECONDS: i64 = 15 * 60;
 const MAX_RETURN_BYTES: usize = 2000;
@@ -101,14 +104,18 @@ impl SignIn {
             ("code", code),
             ("code_verifier", verifier),
         ]);
-        let down = || Error::unavailable("issuer_unavailable", "the issuer gave no ID token");
-        let reply = http::send(request, LIMITS).await.map_err(|why| down().caused_by(why))?;
+        let reply =
+            http::send(request, LIMITS).await.map_err(|why| no_id_token().caused_by(why))?;
         let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         match (body["id_token"].as_str(), body["error"].as_str()) {
             (Some(token), _) if token.len() <= MAX_VALUE_BYTES => Ok(token.into()),
-            (Some(_), _) => Err(refusal(format!("the ID token is over {MAX_VALUE_BYTES} bytes"))),
-            (None, Some(error)) => Err(refusal(format!("the issuer answered `{error:.64}`"))),
-            (None, None) => Err(down().caused_by(format!("HTTP {}", reply.status))),
+            (Some(_), _) => {
+                Err(sign_in_failed(format!("the ID token is over {MAX_VALUE_BYTES} bytes")))
+            }
+            (None, Some(error)) => {
+                Err(sign_in_failed(format!("the issuer answered `{error:.64}`")))
+            }
+            (None, None) => Err(no_id_token().caused_by(format!("HTTP {}", reply.status))),
         }
     }
 }
@@ -119,20 +126,21 @@ pub async fn finish(
     headers: HeaderMap,
     Query(callback): Query<Callback>,
 ) -> Answer<Response> {
-    let sign_in = app.console.sign_in.as_ref().ok_or_else(|| refusal("sign-in is not set up"))?;
+    let sign_in =
+        app.console.sign_in.as_ref().ok_or_else(|| sign_in_failed("sign-in is not set up"))?;
     let state = callback.state.as_deref().unwrap_or_default();
     let own_cookie = SIGN_IN.numbered(state);
     let pending = own_cookie.read(visit.origin(), &headers).and_then(|it| it.split_once('.'));
-    let (verifier, wanted) =
-        pending.ok_or_else(|| refusal("this sign-in has expired, or began in another browser"))?;
+    let (verifier, wanted) = pending
+        .ok_or_else(|| sign_in_failed("this sign-in has expired, or began in another browser"))?;
     let wanted = BASE64.decode(wanted).unwrap_or_default();
     let code = callback.code.ok_or_else(|| {
-        refusal(format!("the issuer answered `{:.64}`", callback.error.unwrap_or_default()))
+        sign_in_failed(format!("the issuer answered `{:.64}`", callback.error.unwrap_or_default()))
     })?;
     let token = sign_in.id_token(&visit, &code, verifier).await?;
     let claims = app.tokens.verify(&token).await?;
     if claims.other.get("nonce").and_then(Value::as_str) != Some(state) {
-        return Err(refusal("the ID token belongs to another sign-in").into());
+        return Err(sign_in_failed("the ID token belongs to another sign-in").into());
     }
     let cookies = AppendHeaders([
         SESSION.set(visit.origin(), &token, claims.expires_at() - Utc::now().timestamp()),
@@ -158,7 +166,7 @@ pub async fn signed_out(v: Visit) -> impl IntoResponse {
 }
 
 fn public(visit: &Visit, page: &str) -> Result<String> {
-    let origin = visit.origin().ok_or_else(|| refusal("the request names no host"))?;
+    let origin = visit.origin().ok_or_else(|| sign_in_failed("the request names no host"))?;
     Ok(format!("{origin}{HOME}/{page}"))
 }
 
@@ -166,8 +174,4 @@ fn random() -> Result<String> {
     let mut bytes = [0; 32];
     rand::fill(&mut bytes).map_err(Error::internal)?;
     Ok(BASE64.encode(bytes))
-}
-
-fn refusal(detail: impl Into<String>) -> Error {
-    Error::new(Kind::Unauthenticated, "sign_in_failed", detail)
 }

@@ -1,7 +1,6 @@
 //! The audit.
 
 use axum::http::StatusCode;
-use makegood_core::Error;
 use makegood_money::audit::{self, AuditReport};
 use makegood_runtime::{Answer, extract::Json};
 use serde::Deserialize;
@@ -10,7 +9,7 @@ use utoipa::ToSchema;
 use crate::{
     Routes, api_routes,
     caller::{Operator, ReportViewer},
-    reply_deadline,
+    errors, reply_deadline,
 };
 
 pub fn routes() -> Routes {
@@ -29,7 +28,7 @@ struct AuditRequest {
 #[utoipa::path(get, path = "/admin/audit", tag = "audit", responses((status = OK, body = AuditReport)))]
 async fn get_latest_audit(ReportViewer(app): ReportViewer) -> Answer<Json<AuditReport>> {
     let latest = audit::latest(&app.db).await?;
-    Ok(Json(latest.ok_or_else(|| Error::not_found("no_audit", "no audit has finished yet"))?))
+    Ok(Json(latest.ok_or_else(errors::no_audit)?))
 }
 
 /// Audit now, for up to 15 seconds

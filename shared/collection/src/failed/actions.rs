@@ -109,7 +109,7 @@ impl Action {
         job_lock::lock_every_job(tx).await?;
         let (operation, changed) = match self {
             Self::Resolve => {
-                let reason = reason.unwrap_or("an operator gave up");
+                let reason = reason.unwrap_or(super::GAVE_UP);
                 (
                     Operation::ResolveRecords,
                     outcome::close(tx, ids, actor.as_str(), reason, true).await?,

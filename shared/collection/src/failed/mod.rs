@@ -65,6 +65,9 @@ pub struct FailedRecord {
     pub resolved_reason: Option<String>,
 }
 
+/// The `resolved_reason` of a record that an operator closed without giving one.
+pub const GAVE_UP: &str = "an operator gave up";
+
 impl FailedRecord {
     /// Open, and left alone by auto retries until an operator resets it.
     pub fn needs_reset(&self) -> bool {

@@ -78,6 +78,9 @@ pub struct Run {
     pub executor: Executor,
     pub source_step_execution_id: Option<i64>,
     pub reason: Option<String>,
+    /// Set if `reason` is the default for a retry of this many keys.
+    #[serde(skip)]
+    pub default_reason_keys: Option<i32>,
     /// Null for the schedule and for auto retries.
     pub requested_by: Option<String>,
     /// The days of a range run.
@@ -203,7 +206,7 @@ async fn select(
                 IF(lease_token IS NULL AND lease_expires_at > NOW(6), lease_expires_at, NULL)
                     AS `waiting_until: DateTime`,
                 open_failure_count AS failed_record_count, error_message, created_at, started_at,
-                ended_at
+                ended_at, default_reason_keys
          FROM batch_job_execution e LEFT JOIN batch_recollection_history h ON h.id = e.id
          WHERE e.id > ? AND e.id < ?
            AND (? IS NULL OR job_name = ?) AND (? IS NULL OR e.api_key = ?)

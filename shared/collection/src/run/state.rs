@@ -22,6 +22,8 @@ pub struct NewRun<'a> {
     pub executor: Executor,
     pub actor: Option<&'a Actor>,
     pub reason: Option<&'a str>,
+    /// How many keys a retry has. A retry with no reason gets one that gives this number.
+    pub retry_keys: Option<usize>,
     pub source_run: Option<i64>,
     pub is_forced: bool,
 }
@@ -39,18 +41,31 @@ pub struct Claimed {
 
 impl<'a> NewRun<'a> {
     pub fn of(source: &'a Source, executor: Executor) -> Self {
-        Self { source, executor, actor: None, reason: None, source_run: None, is_forced: false }
+        Self {
+            source,
+            executor,
+            actor: None,
+            reason: None,
+            retry_keys: None,
+            source_run: None,
+            is_forced: false,
+        }
     }
 }
 
 pub async fn insert(tx: &mut Tx, run: NewRun<'_>, window: Option<Period>) -> Result<i64> {
     let (start, end) = window.map(|window| (window.start, window.end)).unzip();
+    let default_keys = run.retry_keys.filter(|_| run.reason.is_none()).map(|keys| keys as u64);
+    let kind = if run.executor == Executor::AutoRetry { "자동" } else { "수동" };
+    let default = default_keys.map(|keys| format!("실패 건 {kind} 재수집 ({keys}건)"));
     let inserted =
         sqlx::query!(
         "INSERT INTO batch_job_execution (job_name, api_key, executor, source_step_execution_id,
-             reason, requested_by, is_forced, window_start, listed_until, window_end)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        run.source.job_name, run.source.api_key, run.executor, run.source_run, run.reason,
+             reason, default_reason_keys, requested_by, is_forced, window_start, listed_until,
+             window_end)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        run.source.job_name, run.source.api_key, run.executor, run.source_run,
+        run.reason.or(default.as_deref()), default_keys,
         run.actor.map(Actor::as_str), run.is_forced, start, start, end
     );
     Ok(inserted_id(&inserted.write(tx).await?))

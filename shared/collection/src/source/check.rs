@@ -27,18 +27,14 @@ impl Source {
     /// `file` is only for the error, which reads `file:line: field: what is wrong`.
     pub fn parse(file: &str, text: &str) -> Result<Self> {
         if text.len() > MAX_BYTES {
-            return Err(Error::untranslated(
-                TOO_LARGE,
-                format!("{file}: a definition is at most 64 KB"),
-            ));
+            let detail = format!("{file}: a definition is at most 64 KB");
+            return Err(Error::untranslated(TOO_LARGE, detail));
         }
         let mistake = |offset: usize, field: &str, why: &str| {
             let line = line_at(text.as_bytes(), offset);
             let field = if field == "." { String::new() } else { format!("{field}: ") };
-            Error::untranslated(
-                (Kind::Malformed, "bad_source"),
-                format!("{file}:{line}: {field}{why}"),
-            )
+            let detail = format!("{file}:{line}: {field}{why}");
+            Error::untranslated((Kind::Malformed, "bad_source"), detail)
         };
         let refused = |field: &str, why: &toml::de::Error| {
             let message = match why.message() {

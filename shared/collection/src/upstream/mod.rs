@@ -41,6 +41,7 @@ use super::{
     cut,
     source::{Auth, RequestTemplate, Source, Values},
 };
+use crate::errors;
 
 pub(super) const ATTEMPTS: u32 = 3;
 const DEFAULT_RETRY_PAUSE_MS: u16 = 200;
@@ -167,12 +168,8 @@ impl From<Halt> for Error {
     fn from(halt: Halt) -> Self {
         match halt {
             Halt::Error(error) => error,
-            Halt::Fail(why) | Halt::Wait(Wait { why, .. }) => {
-                Self::unavailable("source_failed", why)
-            }
-            Halt::OutOfTime | Halt::LeaseLost => {
-                Self::unavailable("source_failed", "the source did not finish in the time allowed")
-            }
+            Halt::Fail(why) | Halt::Wait(Wait { why, .. }) => errors::source_failed(&why),
+            Halt::OutOfTime | Halt::LeaseLost => errors::source_too_slow(),
         }
     }
 }

@@ -134,10 +134,9 @@ impl Collection {
             failed::keys_in(tx, &lease.job, Scope::Eligible(&lease.job), Criteria::default())
                 .await?;
         if keys.len() > 0 {
-            let reason = format!("실패 건 자동 재수집 ({}건)", keys.len());
             let retry = NewRun {
                 source_run: Some(lease.run),
-                reason: Some(&reason),
+                retry_keys: Some(keys.len()),
                 ..NewRun::of(self.catalog.job(&lease.job)?, Executor::AutoRetry)
             };
             queue::add(tx, retry, Target::Keys(&keys)).await?;

@@ -11,7 +11,7 @@ use sqlx::{AssertSqlSafe, Connection, Executor};
 use uuid::Uuid;
 
 use super::{Conn, Login, schema};
-use crate::{Error, Result, Settings, aws};
+use crate::{Error, Kind, Result, Settings, aws};
 
 pub const SECRET: &str = "APPLICATION_USER_SECRET_ARN";
 const NAME: &str = "APPLICATION_USER";
@@ -50,7 +50,7 @@ impl Users {
         schema::grant_application_user(conn, &self.name, password).await?;
         let own = self.login.connect_as(&self.name, password).await.map_err(|why| {
             let detail = format!("the functions' database user {} cannot sign in", self.name);
-            Error::unavailable("migration_failed", detail).caused_by(why)
+            Error::untranslated((Kind::Unavailable, "migration_failed"), detail).caused_by(why)
         })?;
         Ok(own.close().await?)
     }

@@ -9,6 +9,7 @@ use crate::{
     Db, Error, Result,
     admin_action::Actor,
     db::Conn,
+    errors,
     operation::Operation,
     page::{Page, Paging},
     text,
@@ -55,7 +56,7 @@ pub async fn list(
     let mut names = Vec::from_iter(kinds.iter().map(|kind| kind.name));
     if let Some(kind) = filter.kind.as_deref() {
         if !names.contains(&kind) {
-            return Err(Error::malformed(format!("kind must be one of {}", names.join(", "))));
+            return Err(errors::unknown_task_kind(&names.join(", ")));
         }
         names.retain(|name| *name == kind);
     }
@@ -84,7 +85,7 @@ pub async fn give_up(
     text::check("reason", reason, text::REASON_CHARS)?;
     let (name, _) = db.read(async |conn| kind_and_status(conn, id).await).await?;
     if kinds.iter().any(|kind| kind.name == name && !kind.can_give_up) {
-        return Err(Error::conflict("task_required", format!("a {name} task cannot be given up")));
+        return Err(errors::task_required(&name));
     }
     change(db, actor, id, TaskStatus::Expired, Operation::GiveUpTask, Some(reason)).await
 }
@@ -114,11 +115,10 @@ async fn change(
         let has_changed = row::set_status(tx, id, to).await?;
         let (kind, status) = kind_and_status(tx, id).await?;
         if status == TaskStatus::Done {
-            return Err(Error::conflict("task_finished", "this task is already done"));
+            return Err(errors::task_finished());
         }
         if !has_changed {
-            let detail = "this task is running; try again in two minutes";
-            return Err(Error::conflict("task_in_progress", detail));
+            return Err(errors::task_in_progress());
         }
         let task = select(tx, &kind, to, id + 1, 1).await?.pop();
         let task = task.ok_or_else(|| Error::internal("a locked task is gone"))?;
@@ -134,7 +134,7 @@ async fn kind_and_status(conn: &mut Conn, id: i64) -> Result<(String, TaskStatus
         "SELECT kind AS `kind: String`, status AS `status: TaskStatus` FROM task WHERE id = ?",
         id
     );
-    let unknown = || Error::not_found("unknown_task", format!("there is no task {id}"));
+    let unknown = || errors::unknown_task(id);
     query.fetch_optional(conn).await?.map(|row| (row.kind, row.status)).ok_or_else(unknown)
 }
 

@@ -12,6 +12,7 @@ use super::{Outcome, TaskKind, TaskStatus};
 use crate::{
     Error, Result,
     db::{self, Tx, Write},
+    errors,
     time::DateTime,
 };
 
@@ -247,6 +248,5 @@ impl Task {
 }
 
 fn still_claimed(rows: u64) -> Result<()> {
-    let lost = || Error::conflict("claim_lost", "the task's claim has passed to another owner");
-    (rows == 1).then_some(()).ok_or_else(lost)
+    (rows == 1).then_some(()).ok_or_else(errors::claim_lost)
 }

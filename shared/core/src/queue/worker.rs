@@ -14,7 +14,7 @@ use tracing::Instrument;
 
 use super::{Outcome, Task, TaskKind, row};
 use crate::{
-    Db, Error, Result, db,
+    Db, Result, db, errors,
     time::{DateTime, Deadline},
 };
 
@@ -117,7 +117,7 @@ impl<'a> Worker<'a> {
         let span = tracing::info_span!("task", kind, task_id = task.id, charge_id);
         let tried = async move {
             let handled = timeout(self.kind.time_limit, (self.handler)(task.clone())).await;
-            let late = |_| Err(Error::unavailable("task_timed_out", "the task took too long"));
+            let late = |_| Err(errors::task_timed_out());
             let (outcome, code) = match handled.unwrap_or_else(late) {
                 Ok(Outcome::AlreadyFinished) => return Tried::Finished,
                 Ok(outcome) => (outcome, None),

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use chrono::NaiveDate;
 use chrono_tz::Tz;
 use makegood_core::{
-    Db, Error, Result,
+    Db, Result,
     db::Conn,
     page::{Page, Paging},
     text,
@@ -14,7 +14,7 @@ use makegood_core::{
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{BonusJobStatus, ChargeId, MemberId};
+use crate::{BonusJobStatus, ChargeId, MemberId, errors};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -85,8 +85,7 @@ pub async fn waiting(
     let statuses = match &filter.status {
         None => &[BonusJobStatus::Pending, BonusJobStatus::Failed],
         Some(status @ (BonusJobStatus::Done | BonusJobStatus::Processing)) => {
-            let listed = "status takes PENDING, FAILED or CANCELLED";
-            return Err(Error::malformed(format!("{status} jobs are not listed; {listed}")));
+            return Err(errors::status_not_listed(status));
         }
         Some(status) => std::slice::from_ref(status),
     };
@@ -130,7 +129,7 @@ pub(super) async fn find(conn: &mut Conn, id: i64) -> Result<BonusJob> {
         id
     );
     let job = query.fetch_optional(conn).await?;
-    job.ok_or_else(|| Error::not_found("unknown_job", format!("there is no job {id}")))
+    job.ok_or_else(|| errors::unknown_job(id))
 }
 
 /// `filter` names a status or a member. `by_status` holds the other filters' columns, so a search

@@ -16,7 +16,7 @@ use super::{
     job,
     list::{self, BonusJob, BonusJobFilter},
 };
-use crate::BonusJobStatus;
+use crate::{BonusJobStatus, errors};
 
 /// The most jobs that one retry by filter takes.
 const MAX_BULK: u32 = 1000;
@@ -62,8 +62,7 @@ pub async fn make_due(db: &Db, actor: &Actor, id: i64) -> Result<BonusJob> {
     db.transaction(async |tx| {
         let BonusJob { status, next_retry_at, member_id, .. } = lock(tx, id).await?;
         if status != BonusJobStatus::Pending {
-            let detail = format!("job {id} is {status}, and only a PENDING job can be made due");
-            return Err(Error::conflict("job_not_pending", detail));
+            return Err(errors::job_not_pending(id, status));
         }
         job::make_due(tx, id).await?;
         let detail = json!({ "nextRetryAt": next_retry_at });
@@ -102,7 +101,7 @@ pub async fn retry_counted(
     ids: &[i64],
 ) -> Result<usize> {
     if ids.len() > MAX_BULK as usize {
-        return Err(Error::too_large(format!("ids is over the limit of {MAX_BULK}")));
+        return Err(errors::too_many_jobs(MAX_BULK));
     }
     db.transaction(async |tx| retry_each(tx, actor, filter, ids).await).await
 }
@@ -151,8 +150,7 @@ async fn retry_each(
 }
 
 fn not_failed(job: &BonusJob, verb: &str) -> Error {
-    let detail = format!("job {} is {}, and only a FAILED job can be {verb}", job.id, job.status);
-    Error::conflict("job_not_failed", detail)
+    errors::job_not_failed(job.id, job.status, verb)
 }
 
 async fn failed_matching(
@@ -161,7 +159,7 @@ async fn failed_matching(
     filter: &BonusJobFilter,
 ) -> Result<Vec<BonusJob>> {
     if filter.status.is_some_and(|status| status != BonusJobStatus::Failed) {
-        return Err(Error::malformed("status must be FAILED or left out: no other job is retried"));
+        return Err(errors::only_failed_jobs());
     }
     let filter = BonusJobFilter { status: Some(BonusJobStatus::Failed), ..filter.clone() };
     list::select(conn, zone, &filter, i64::MAX, MAX_BULK + 1).await

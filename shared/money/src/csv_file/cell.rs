@@ -1,8 +1,8 @@
 //! Ids in a file, and the ways in which spreadsheets and database tools damage them.
 
-use makegood_core::spreadsheet;
+use makegood_core::{Message, spreadsheet};
 
-use crate::MemberId;
+use crate::{MemberId, errors};
 
 const QUOTES: [char; 2] = ['"', '\''];
 const INVISIBLE: [char; 2] = ['\u{feff}', '\u{200b}'];
@@ -10,12 +10,12 @@ const INVISIBLE: [char; 2] = ['\u{feff}', '\u{200b}'];
 const NO_VALUE: [&str; 6] = ["NULL", "\\N", "#N/A", "#NAME?", "#REF!", "#VALUE!"];
 
 /// A cell's value, or an error text that will follow the column's name.
-pub type Cell<T> = Result<T, String>;
+pub type Cell<T> = Result<T, Message>;
 
 pub fn member_id(text: &str) -> Cell<MemberId> {
     let text = spreadsheet::unguarded(text);
     check_intact(text)?;
-    text.parse().map_err(|why| format!("is not valid: {why}"))
+    text.parse().map_err(errors::bad_member_id)
 }
 
 /// Tells a row from a title, which has spaces or no digit.
@@ -26,23 +26,23 @@ pub fn looks_like_id(text: &str) -> bool {
 /// Refuses an id that was damaged on its way here, and would name something else.
 pub fn check_intact(text: &str) -> Cell<()> {
     let why = if text.contains(char::REPLACEMENT_CHARACTER) {
-        "has characters that were not UTF-8; save the file as CSV UTF-8"
+        errors::garbled
     } else if text.contains(INVISIBLE) {
-        "has an invisible character; type it again"
+        errors::invisible_character
     } else if text.starts_with(QUOTES) || text.ends_with(QUOTES) {
-        "has quotes that are not CSV's; remove them, or what stands before them"
+        errors::stray_quotes
     } else if text.starts_with("```") {
-        "is the end of a pasted code block; remove that line"
+        errors::code_fence
     } else if NO_VALUE.contains(&text) {
-        "stands for a missing value"
+        errors::missing_value
     } else if is_scientific(text) {
-        "is a number that a spreadsheet has rounded; format the column as text"
+        errors::rounded_id
     } else if is_formatted_number(text) {
-        "was formatted as a number; format the column as text"
+        errors::formatted_id
     } else {
         return Ok(());
     };
-    Err(format!("{} {why}", quoted(text)))
+    Err(why(&quoted(text)))
 }
 
 /// Such as `1,234` or `1234.0`.

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 
-use makegood_core::{Error, Result};
+use makegood_core::{Error, Message, Result};
 
 use super::{
     cell::quoted,
     records::{self, Record},
 };
+use crate::errors;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// The header is among this many first rows; those above it are titles.
@@ -59,33 +60,28 @@ impl<'a> Header<'a> {
             (Reverse(named), if named > 0 { it.line } else { 0 }, width)
         });
         let Some((separator, record)) = best else {
-            return Err(columns.refusal("the file has no header"));
+            return Err(columns.refusal(errors::no_header()));
         };
         let (line, found) = (record.line, listed(&record));
         let is_there = |name: &&str| record.cells().any(|cell| is_same_name(cell, name));
         if let Some(name) = columns.names[..columns.required].iter().find(|it| !is_there(it)) {
-            return Err(columns.refusal(&match columns.count_in(&record) {
-                0 => format!(
-                    "the file has no header with the column {name}; line {line} has {found}"
-                ),
-                _ => format!("line {line}: the column {name} is missing; the header has {found}"),
+            return Err(columns.refusal(match columns.count_in(&record) {
+                0 => errors::no_header_with(name, line, &found),
+                _ => errors::column_missing(name, line, &found),
             }));
         }
         let mut positions = vec![None; columns.names.len()];
         for (position, name) in record.cells().enumerate().filter(|(_, name)| !name.is_empty()) {
             let why = match columns.named(name) {
-                Some(column) if positions[column].is_some() => "is there twice",
+                Some(column) if positions[column].is_some() => errors::column_twice,
                 Some(column) => {
                     positions[column] = Some(position);
                     continue;
                 }
                 None if columns.others == Others::Ignored => continue,
-                None => {
-                    "is unknown; rename it or, to leave it out for good, set ignoreColumns=true \
-                     (--ignore-columns)"
-                }
+                None => errors::column_unknown,
             };
-            return Err(columns.refusal(&format!("line {line}: the column {} {why}", quoted(name))));
+            return Err(columns.refusal(why(&quoted(name), line)));
         }
         Ok(Self { columns, line, separator, width: record.width(), positions })
     }
@@ -106,13 +102,14 @@ impl Columns<'_> {
         self.names.iter().filter(|name| record.cells().any(|cell| is_same_name(cell, name))).count()
     }
 
-    fn refusal(&self, why: &str) -> Error {
+    fn refusal(&self, why: Message) -> Error {
         let (required, optional) = self.names.split_at(self.required);
         let (required, optional) = (required.join(", "), optional.join(", "));
-        Error::malformed(match optional.as_str() {
-            "" => format!("{why}. The file needs {required}"),
-            _ => format!("{why}. The columns are {required} and, optionally, {optional}"),
-        })
+        let wanted = match optional.as_str() {
+            "" => format!("The file needs {required}"),
+            _ => format!("The columns are {required} and, optionally, {optional}"),
+        };
+        errors::bad_header(why, &wanted)
     }
 }
 

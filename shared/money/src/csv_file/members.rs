@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use makegood_core::{Error, Kind, Result};
+use makegood_core::{Kind, Result};
 
 use super::{Columns, CsvFile, Faults, Others, cell};
-use crate::MemberId;
+use crate::{MemberId, errors};
 
 const COLUMNS: Columns = Columns { names: &["memberId"], required: 1, others: Others::Ignored };
 
@@ -18,9 +18,7 @@ pub fn member_ids(bytes: &[u8], outcome: &str) -> Result<Vec<MemberId>> {
         let line = line?;
         let mut causes = Vec::new();
         if line.is_above_header() {
-            causes.extend(cell::looks_like_id(line.cell(0)).then(|| {
-                "what may be a member's row is above the header; move or remove it".into()
-            }));
+            causes.extend(cell::looks_like_id(line.cell(0)).then(errors::id_above_header));
         } else if let Err(cause) = line.check_shape() {
             causes.push(cause);
         } else {
@@ -30,9 +28,9 @@ pub fn member_ids(bytes: &[u8], outcome: &str) -> Result<Vec<MemberId>> {
             faults.add(line.number(), None, cause);
         }
     }
-    faults.into_result(Kind::Malformed, "bad_rows", outcome)?;
+    faults.into_result((Kind::Malformed, "bad_rows"), outcome)?;
     match ids.is_empty() {
-        true => Err(Error::malformed("the file has a header and no rows")),
+        true => Err(errors::no_rows()),
         false => Ok(Vec::from_iter(ids)),
     }
 }

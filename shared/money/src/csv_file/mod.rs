@@ -18,11 +18,12 @@ pub use self::{
     members::member_ids,
 };
 use makegood_core::{
-    Error, Result,
+    Message, Result,
     charset::{Charset, Decoded},
 };
 
 use self::{header::Header, records::Record};
+use crate::errors;
 
 pub struct CsvFile<'a> {
     text: Cow<'a, str>,
@@ -40,8 +41,7 @@ impl<'a> CsvFile<'a> {
         let Decoded { text, first_error, .. } = Charset::UTF_8.decode(bytes);
         if let Some(at) = first_error {
             let line = 1 + records::line_ends(text[..at].as_bytes());
-            let detail = format!("line {line} is not UTF-8; save the file as CSV UTF-8");
-            return Err(Error::malformed(detail));
+            return Err(errors::not_utf8(line));
         }
         Ok(Self { header: Header::find(&text, columns)?, text })
     }
@@ -80,15 +80,15 @@ impl Line<'_> {
         &self,
         column: usize,
         read: impl FnOnce(&str) -> cell::Cell<T>,
-        causes: &mut Vec<String>,
+        causes: &mut Vec<Message>,
     ) -> Option<T> {
         let name = self.header.columns.names[column];
-        read(self.cell(column)).map_err(|why| causes.push(format!("{name} {why}"))).ok()
+        read(self.cell(column)).map_err(|why| causes.push(errors::in_column(name, why))).ok()
     }
 
     /// Refuses a row whose cells may have shifted, or whose unclosed quote includes the following
     /// rows.
-    pub fn check_shape(&self) -> Result<(), String> {
+    pub fn check_shape(&self) -> Result<(), Message> {
         let Header { columns, positions, width, .. } = self.header;
         let record = &self.record;
         let mut unread = (0..record.width()).filter(|at| !positions.contains(&Some(*at)));
@@ -97,10 +97,10 @@ impl Line<'_> {
         };
         // With a single column, an extra empty cell cannot mean that the cells have shifted.
         if (record.width() > *width && *width > 1) || unread.clone().any(is_stray) {
-            return Err("the row has a cell under no header; put 1,000 in quotes".into());
+            return Err(errors::stray_cell());
         }
         match unread.any(|at| record.has_open_quote(at)) {
-            true => Err("a quote is not closed, so the lines after it are lost".into()),
+            true => Err(errors::open_quote()),
             false => Ok(()),
         }
     }

@@ -1,17 +1,17 @@
 //! Numbers as spreadsheets write them. A spelling that could mean two numbers is refused.
 
 use super::cell::{Cell, is_digits, is_scientific, quoted};
+use crate::errors;
 
 const SEPARATORS: [char; 7] = [',', '.', ' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 /// Refuses a cell that is empty or in scientific notation.
 pub fn check_exact(cell: &str) -> Cell<()> {
     if cell.is_empty() {
-        return Err("is empty; write 0 for none".into());
+        return Err(errors::empty_number());
     }
     if is_scientific(cell) {
-        let why = "may have been rounded by a spreadsheet; write it with digits only";
-        return Err(format!("{} {why}", quoted(cell)));
+        return Err(errors::rounded_number(&quoted(cell)));
     }
     Ok(())
 }

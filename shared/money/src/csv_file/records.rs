@@ -1,7 +1,9 @@
 //! A text as rows of cells, each with the line that an editor shows it on.
 
 use csv::{ReaderBuilder, StringRecord};
-use makegood_core::{Error, Result};
+use makegood_core::Result;
+
+use crate::errors;
 
 pub struct Record<'a> {
     pub line: u64,
@@ -48,7 +50,7 @@ pub fn read(text: &str, separator: u8) -> impl Iterator<Item = Result<Record<'_>
         line += line_ends(&bytes[counted..start]);
         counted = start;
         let record = cells.map(|cells| Record { line, cells, source: &text[start..end] });
-        Some(record.map_err(|why| Error::malformed(format!("the file is not CSV: {why}"))))
+        Some(record.map_err(errors::not_csv))
     });
     records.filter(|record| !record.as_ref().is_ok_and(|it| it.cells().all(str::is_empty)))
 }

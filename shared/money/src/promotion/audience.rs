@@ -17,7 +17,7 @@ use super::{
     change::PromotionTerms,
     edit, row,
 };
-use crate::{MemberId, csv_file};
+use crate::{MemberId, csv_file, errors};
 
 /// The most that one request takes. [`pieces`] splits a larger list.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
@@ -43,7 +43,7 @@ pub fn pieces(members: &[MemberId]) -> impl ExactSizeIterator<Item = String> {
 
 pub async fn get(db: &Db, id: i64) -> Result<Audience> {
     let promotion = row::get(db, id).await?;
-    let none = |state| Error::not_found("no_audience", format!("event {id} is {state}"));
+    let none = |state| errors::no_audience(id, state);
     if promotion.awaits_audience {
         return Err(none("waiting for its audience"));
     }
@@ -98,12 +98,11 @@ pub async fn commit(
     members: i64,
 ) -> Result<Audience> {
     if members < 1 {
-        return Err(Error::malformed("members must be at least 1"));
+        return Err(errors::empty_audience());
     }
     db.transaction(async |tx| match audience_row::lock(tx, id, audience_id).await? {
         Upload::Open(audience) | Upload::Committed(audience) if audience.members != members => {
-            let detail = format!("members is {members}, and the upload has {}", audience.members);
-            Err(Error::conflict("upload_incomplete", detail))
+            Err(errors::upload_incomplete(members, audience.members))
         }
         Upload::Open(audience) => assign(tx, actor, id, audience).await,
         Upload::Committed(audience) => Ok(audience),
@@ -112,13 +111,12 @@ pub async fn commit(
 }
 
 fn too_many() -> Error {
-    Error::too_large(format!("an audience has at most {MAX_MEMBERS} members"))
+    errors::audience_too_large(MAX_MEMBERS)
 }
 
 async fn add_piece(tx: &mut Tx, id: i64, audience_id: i64, ids: &[MemberId]) -> Result<Audience> {
     let Upload::Open(audience) = audience_row::lock(tx, id, audience_id).await? else {
-        let detail = format!("upload {audience_id} is committed; open another to change it");
-        return Err(Error::conflict("upload_committed", detail));
+        return Err(errors::upload_committed(audience_id));
     };
     let audience = audience_row::add(tx, audience, ids).await?;
     if audience.members > MAX_MEMBERS as i64 {

@@ -2,14 +2,14 @@
 //! so a payment can be held to the one that was in force when it was made.
 
 use makegood_core::{
-    Error, Result,
+    Result,
     db::{self, Conn, Tx, Write},
 };
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::MemberId;
+use crate::{MemberId, errors};
 
 /// How long an upload can be added to and committed.
 const OPEN_HOURS: u32 = 24;
@@ -45,12 +45,10 @@ pub async fn lock(tx: &mut Tx, promotion_id: i64, audience_id: i64) -> Result<Up
         promotion_id,
         OPEN_HOURS
     );
-    let row = query.fetch_optional(tx.conn()).await?.ok_or_else(|| {
-        let detail = format!(
-            "event {promotion_id} has no upload {audience_id} from the last {OPEN_HOURS} hours"
-        );
-        Error::not_found("unknown_upload", detail)
-    })?;
+    let row = query
+        .fetch_optional(tx.conn())
+        .await?
+        .ok_or_else(|| errors::unknown_upload(promotion_id, audience_id, OPEN_HOURS))?;
     let audience = Audience { audience_id, members: row.members };
     Ok(if row.is_committed { Upload::Committed(audience) } else { Upload::Open(audience) })
 }

@@ -8,7 +8,7 @@ use std::{ops::Add, time::Duration};
 
 use backon::ConstantBuilder;
 use makegood_core::{
-    Error, Result,
+    Error, Field, Result,
     db::{Tx, Write},
     events::outbox,
 };
@@ -17,8 +17,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::terms::Promotion;
-
-const MOVED: &str = "cap_moved";
+use crate::errors;
 
 /// The retry policy for a transaction that failed because a cap filled up or was edited.
 pub const AGAIN: ConstantBuilder =
@@ -119,11 +118,11 @@ impl Cap {
 }
 
 pub fn moved() -> Error {
-    Error::unavailable(MOVED, "an event's cap changed meanwhile; send the request again")
+    errors::cap_moved()
 }
 
 pub fn has_moved(error: &Error) -> bool {
-    error.code == MOVED
+    error.code == errors::CAP_MOVED
 }
 
 /// Counts jobs that this transaction has made, under their members' locks.
@@ -161,8 +160,7 @@ pub(super) async fn set(tx: &mut Tx, promotion: &Promotion, was_capped: bool) ->
     let mut cap = Cap { promotion_id: id, total_limit, budget_cans, used, is_announced: false };
     if let Some(field) = cap.exceeded_by(Use::default()) {
         let Use { bonuses, cans } = used;
-        let detail = format!("{field} is below what is used: {bonuses} bonuses, of {cans} cans");
-        return Err(Error::conflict("cap_below_use", detail));
+        return Err(errors::cap_below_use(Field(field), bonuses, cans));
     }
     // Publish the event again only if the edit made room for another bonus.
     cap.is_announced = before.is_some_and(|before| {

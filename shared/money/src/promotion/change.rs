@@ -2,7 +2,7 @@
 
 use chrono::SubsecRound;
 use makegood_core::{
-    Error, Result,
+    Field, Result,
     text::{self, given},
     time::{self, DateTime},
 };
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::terms::{Promotion, PromotionKind};
-use crate::{Gateway, ProductId, wallet::MAX_CANS};
+use crate::{Gateway, ProductId, errors, wallet::MAX_CANS};
 
 const MAX_PERCENT: i64 = 1000;
 const MAX_LISTED: usize = 100;
@@ -70,7 +70,7 @@ pub struct PromotionTerms {
 impl Promotion {
     /// A new promotion, which is not stored yet.
     pub(super) fn new(terms: &PromotionTerms, now: DateTime) -> Result<Self> {
-        let missing = |field| Error::malformed(format!("{field} is required"));
+        let missing = |field| makegood_core::errors::required(Field(field));
         let defaults = Self {
             id: 0,
             title: terms.title.clone().ok_or_else(|| missing("title"))?,
@@ -125,7 +125,7 @@ impl Promotion {
                 .unwrap_or(self.awaits_audience && terms.audience_id.flatten().is_none()),
         };
         if promotion.awaits_audience && terms.audience_id.flatten().is_some() {
-            return Err(Error::malformed("give audienceId or awaitsAudience, not both"));
+            return Err(errors::two_audiences());
         }
         text::check("title", &promotion.title, 200)?;
         promotion.check_limits()?;
@@ -134,7 +134,7 @@ impl Promotion {
         if let Some(end) = promotion.ends_at
             && time::check_storable("endsAt", end)? <= promotion.starts_at
         {
-            return Err(Error::malformed("endsAt must be after startsAt"));
+            return Err(errors::ends_before_start());
         }
         Ok(promotion)
     }
@@ -143,24 +143,19 @@ impl Promotion {
         let percent = self.bonus_percent;
         let is_percent =
             percent > Decimal::ZERO && percent <= MAX_PERCENT.into() && percent.scale() <= 4;
-        Err(Error::malformed(match self.bonus_cans {
-            None if !is_percent => format!(
-                "bonusPercent must be above 0 and at most {MAX_PERCENT}, with up to 4 decimal \
-                 places, unless there is bonusCans"
-            ),
-            Some(_) if !percent.is_zero() => "give bonusPercent or bonusCans, not both".into(),
+        match self.bonus_cans {
+            None if !is_percent => Err(errors::bad_percent(Field("bonusPercent"), MAX_PERCENT)),
+            Some(_) if !percent.is_zero() => Err(errors::two_bonuses()),
             Some(cans) if self.budget_cans.is_some_and(|budget| budget < cans) => {
-                "budgetCans is less than bonusCans, so no bonus would fit".into()
+                Err(errors::budget_below_bonus())
             }
-            _ => return Ok(()),
-        }))
+            _ => Ok(()),
+        }
     }
 
     fn check_limits(&self) -> Result<()> {
         if self.per_member_limit.is_some_and(|limit| limit < 1) {
-            return Err(Error::malformed(
-                "perMemberLimit must be at least 1, or null for no limit",
-            ));
+            return Err(errors::limit_below_one(Field("perMemberLimit")));
         }
         for (field, number, most) in [
             ("bonusCans", self.bonus_cans, MAX_CANS),
@@ -170,8 +165,7 @@ impl Promotion {
             ("bonusExpiresInDays", self.bonus_expires_in_days.map(i64::from), MAX_DAYS),
         ] {
             if number.is_some_and(|number| !(1..=most).contains(&number)) {
-                let detail = format!("{field} must be from 1 to {most}, or null for none");
-                return Err(Error::malformed(detail));
+                return Err(errors::limit_out_of_range(Field(field), most));
             }
         }
         for (field, length) in [
@@ -179,8 +173,7 @@ impl Promotion {
             ("gateways", self.gateways.as_ref().map(Vec::len)),
         ] {
             if length.is_some_and(|length| !(1..=MAX_LISTED).contains(&length)) {
-                let detail = format!("{field} must list 1 to {MAX_LISTED}, or be null for all");
-                return Err(Error::malformed(detail));
+                return Err(errors::bad_list_length(Field(field), MAX_LISTED));
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Creating and editing promotions. Each change commits together with its action log entry.
 
 use makegood_core::{
-    Db, Error, Result,
+    Db, Result,
     admin_action::Actor,
     db::{self, Conn, Tx},
     operation::Operation,
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{audience_row, cap, change::PromotionTerms, row, terms::Promotion, versions};
 use crate::{
-    Gateway, product,
+    Gateway, errors, product,
     wallet::{IdempotencyKey, idempotency},
 };
 
@@ -91,23 +91,21 @@ async fn check_references(
     if let Some(id) = terms.audience_id.flatten()
         && audience_row::committed(conn, id).await?.is_none()
     {
-        return Err(Error::malformed(format!("audienceId {id} is not a committed audience")));
+        return Err(errors::audience_not_committed(id));
     }
     let is_touched =
         terms.product_ids.is_some() || terms.min_cans.is_some() || terms.gateways.is_some();
     let Some(ids) = promotion.product_ids.as_ref().filter(|_| is_touched) else { return Ok(()) };
     let mut largest = 0;
     for id in ids {
-        let unknown = || Error::malformed(format!("productIds has {id}, which is not a product"));
+        let unknown = || errors::not_a_product(id);
         largest = largest.max(product::find(conn, id.as_str()).await?.ok_or_else(unknown)?.cans);
     }
     // A store sells several at once, so naming one makes a larger top-up possible.
     let is_store = |gateway: &Gateway| matches!(gateway, Gateway::Apple | Gateway::Google);
     let names_store = promotion.gateways.iter().flatten().any(is_store);
     if !names_store && promotion.min_cans.is_some_and(|least| least > largest) {
-        let detail =
-            format!("minCans is above the largest of productIds, which has {largest} cans");
-        return Err(Error::malformed(detail));
+        return Err(errors::minimum_above_products(largest));
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Reads and writes `charge_event`, the table of promotions.
 
 use makegood_core::{
-    Db, Error, Result,
+    Db, Result,
     db::{self, Conn, Tx, Write},
     page::{Page, Paging},
     time::DateTime,
@@ -14,7 +14,7 @@ use super::{
     eligibility::Buyer,
     terms::{Promotion, PromotionKind},
 };
-use crate::{Gateway, ProductId, wallet::IdempotencyKey};
+use crate::{Gateway, ProductId, errors, wallet::IdempotencyKey};
 
 /// A promotion as it stands now.
 pub struct Stored {
@@ -110,7 +110,7 @@ pub async fn any_active(conn: &mut Conn) -> Result<bool> {
 
 pub async fn find(conn: &mut Conn, id: i64) -> Result<Stored> {
     let stored = select(conn, id, 1).await?.pop().filter(|stored| stored.promotion.id == id);
-    stored.ok_or_else(|| Error::not_found("unknown_event", format!("there is no event {id}")))
+    stored.ok_or_else(|| errors::unknown_promotion(id))
 }
 
 /// The active promotions that this buyer may qualify for, read in one statement. The caller must

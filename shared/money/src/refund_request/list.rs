@@ -1,7 +1,7 @@
 //! Refund requests, as operators read them.
 
 use makegood_core::{
-    Db, Error, Result,
+    Db, Result,
     db::Conn,
     page::{Page, Paging},
     time::DateTime,
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::RefundStatus;
-use crate::{ChargeId, Currency, MemberId, Price};
+use crate::{ChargeId, Currency, MemberId, Price, errors};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -74,7 +74,7 @@ pub async fn oldest_owed_seconds(db: &Db) -> Result<Option<i64>> {
 
 pub(crate) async fn find(conn: &mut Conn, id: i64) -> Result<RefundRequest> {
     let newest = select(conn, &RefundFilter::default(), id.saturating_add(1), 1).await?.pop();
-    let unknown = || Error::not_found("unknown_refund", format!("there is no refund {id}"));
+    let unknown = || errors::unknown_refund(id);
     newest.filter(|request| request.id == id).ok_or_else(unknown)
 }
 

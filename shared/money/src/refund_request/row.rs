@@ -18,6 +18,7 @@ use super::{REFUND, RefundStatus, list};
 use crate::{
     ChargeId,
     charge::Charge,
+    errors,
     wallet::{IdempotencyKey, key_reused},
 };
 
@@ -120,8 +121,7 @@ pub async fn claim_to_resolve(
         return Ok(None);
     }
     let Some(task) = queue::claim_by_key(tx, &REFUND.key(id)).await? else {
-        let detail = "this refund is being sent to the gateway; try again in two minutes";
-        return Err(Error::conflict("refund_in_progress", detail));
+        return Err(errors::refund_in_progress());
     };
     let query =
         sqlx::query!("UPDATE refund_request SET resolved_by = ? WHERE id = ?", actor.as_str(), id);

@@ -12,13 +12,13 @@ use makegood_core::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::errors;
+
 /// Far longer than any transaction lasts, so nothing can commit into a day after this.
 const SETTLING: TimeDelta = TimeDelta::minutes(5);
 /// For the day that is being added up when the deadline passes.
 const GRACE: Duration = Duration::from_secs(10);
 const MAX_DAYS: usize = 366;
-
-pub const NOT_READY: &str = "report_not_ready";
 
 #[derive(Clone, Copy, Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -94,7 +94,7 @@ impl Calendar {
         let all = days.from.max(self.first).iter_days();
         let all = Vec::from_iter(all.take_while(|day| *day <= days.to.min(self.today)));
         if all.len() > MAX_DAYS {
-            return Err(Error::too_large(format!("this report takes at most {MAX_DAYS} days")));
+            return Err(errors::too_many_days(MAX_DAYS));
         }
         Ok(all)
     }
@@ -111,8 +111,7 @@ impl Calendar {
             return serde_json::from_str(&kept).map_err(Error::internal);
         }
         if self.deadline.has_passed() {
-            let detail = format!("the days before {day} are added up and kept; ask again to go on");
-            return Err(Error::unavailable(NOT_READY, detail));
+            return Err(errors::report_not_ready(day));
         }
         let figures = add_up.await?;
         if self.is_final(day) {

@@ -25,6 +25,8 @@ pub use self::{
 };
 use makegood_core::{Db, Result, time::Deadline};
 
+use crate::errors;
+
 const KEPT_REPORTS: [&str; 3] = [cans::REPORT, sales::REPORT, payees::REPORT];
 
 /// Adds up the days that are over, ahead of whoever asks for them, and returns how many. A report
@@ -39,7 +41,7 @@ pub async fn close_days(db: &Db, zone: Tz, deadline: Deadline) -> Result<usize> 
             payees::of_day(&calendar, day).await
         };
         match close.await {
-            Err(error) if error.code == calendar::NOT_READY => break,
+            Err(error) if error.code == errors::REPORT_NOT_READY => break,
             outcome => outcome?,
         };
         closed += 1;

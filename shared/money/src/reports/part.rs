@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use makegood_core::{
-    Error, Result,
+    Result,
     page::{self, Page},
     spreadsheet,
     time::{DateTime, Period},
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::calendar::Heading;
+use crate::errors;
 
 /// This many rows always fit in one reply.
 pub const MAX_ROWS: u32 = 5000;
@@ -68,7 +69,7 @@ impl Part {
         let (micros, key) = page::parse_pair(self.after())?;
         period.start = DateTime::from_timestamp_micros(micros)
             .filter(|time| (period.start..period.end).contains(time))
-            .ok_or_else(|| Error::malformed("cursor is not the id of a row in these days"))?;
+            .ok_or_else(errors::cursor_outside_days)?;
         Ok(Some(key))
     }
 
@@ -81,9 +82,7 @@ impl Part {
     ) -> Result<Listing<T>> {
         let Page { items, next_cursor } = Page::cut(items, self.limit()?, key);
         if next_cursor.is_some() && self.format == Format::Csv && self.limit.is_none() {
-            return Err(Error::too_large(format!(
-                "the report has over {MAX_ROWS} rows; ask for it in parts, with limit and cursor"
-            )));
+            return Err(errors::too_many_rows(MAX_ROWS));
         }
         Ok(Listing { heading, items, next_cursor })
     }

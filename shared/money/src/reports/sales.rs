@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::NaiveDate;
 use chrono_tz::Tz;
 use makegood_core::{
-    Error, Result,
+    Result,
     db::Conn,
     time::{DateTime, Period},
 };
@@ -20,7 +20,7 @@ use super::{
     part::{Listing, Part},
     sold::{self, Sold},
 };
-use crate::{ChargeId, Currency, Gateway, MemberId, Price, ProductId};
+use crate::{ChargeId, Currency, Gateway, MemberId, Price, ProductId, errors};
 
 pub(super) const REPORT: &str = "sales";
 const MAX_LINES: usize = 20_000;
@@ -89,8 +89,7 @@ pub async fn by_day(calendar: &Calendar, days: Days) -> Result<Listing<SalesLine
     for day in calendar.each(days)? {
         items.extend(of_day(calendar, day).await?);
         if items.len() > MAX_LINES {
-            let detail = format!("the report has over {MAX_LINES} lines; ask for fewer days");
-            return Err(Error::too_large(detail));
+            return Err(errors::too_many_lines(MAX_LINES));
         }
     }
     Ok(Listing { heading, items, next_cursor: None })

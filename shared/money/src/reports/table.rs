@@ -2,7 +2,7 @@
 
 use chrono_tz::Tz;
 use makegood_core::{
-    Error, Result,
+    Error, MALFORMED, Result,
     spreadsheet::{Cell, Sheet},
 };
 use rust_decimal::Decimal;
@@ -53,7 +53,8 @@ impl Report {
 impl Table {
     pub fn new(report: Report, mut json: Value) -> Result<Self> {
         let zone = json["timeZone"].as_str().and_then(|zone| zone.parse().ok());
-        let zone = zone.ok_or_else(|| Error::malformed("the reply is not a report"))?;
+        let zone =
+            zone.ok_or_else(|| Error::untranslated(MALFORMED, "the reply is not a report"))?;
         let columns = match report {
             Report::Sales => {
                 "day gateway currency test listPrice charges sales refunds corrections net \

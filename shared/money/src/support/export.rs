@@ -13,7 +13,7 @@ use rust_decimal::Decimal;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::{ChargeId, Currency, Price};
+use crate::{ChargeId, Currency, Price, errors};
 
 const PIECE_ROWS: u32 = 2000;
 pub const MAX_PART_ROWS: u32 = 10_000;
@@ -159,7 +159,7 @@ impl<Id: Default> Walk<Id> {
     fn new(zone: Tz, range: &ExportRange) -> Result<Self> {
         let Period { start, end } = Period::of_days(range.from, range.to, zone)?;
         if range.limit.is_some_and(|limit| !(1..=MAX_PART_ROWS).contains(&limit)) {
-            return Err(Error::malformed(format!("limit must be between 1 and {MAX_PART_ROWS}")));
+            return Err(makegood_core::errors::bad_limit(MAX_PART_ROWS));
         }
         Ok(Self { time: start, id: Id::default(), end, left: range.limit.unwrap_or(u32::MAX) })
     }
@@ -176,15 +176,12 @@ impl<Id: Default> Walk<Id> {
 }
 
 fn bad_after() -> Error {
-    Error::malformed("after is not the id of a row in these days")
+    errors::bad_after()
 }
 
 fn suggest_parts(error: Error) -> Error {
     match error.kind {
-        Kind::TooLarge => Error::too_large(
-            "the export is over 4 MB, the most that one reply holds; \
-             ask for fewer days, or for smaller parts with limit and after",
-        ),
+        Kind::TooLarge => errors::export_too_large(),
         _ => error,
     }
 }

@@ -1,7 +1,7 @@
 //! Members' blocks and top-up limits, and lists of blocked, indebted or often refunded members.
 
 use makegood_core::{
-    Db, Error, Result,
+    Db, Field, Result,
     admin_action::Actor,
     db::Conn,
     operation::Operation,
@@ -17,7 +17,7 @@ use sqlx::types::Json;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    Amounts, MemberId,
+    Amounts, MemberId, errors,
     member::{self, Restrictions},
     product,
     top_up::Allowance,
@@ -124,7 +124,7 @@ async fn check_limit(db: &Db, field: &str, amounts: &Amounts) -> Result<()> {
     price::check_amounts(field, amounts, 0)?;
     for currency in amounts.keys() {
         if !db.read(async |conn| product::any_is_priced_in(conn, currency).await).await? {
-            return Err(Error::malformed(format!("{field}: no product has a price in {currency}")));
+            return Err(errors::no_price_in_currency(Field(field), currency));
         }
     }
     Ok(())
@@ -137,7 +137,7 @@ pub async fn list(
     paging: &Paging,
 ) -> Result<Page<MemberOfConcern>> {
     if filter.min_refunds == Some(0) {
-        return Err(Error::malformed("minRefunds must be at least 1"));
+        return Err(errors::too_few_refunds());
     }
     let after = paging.position::<MemberId>()?.map_or(String::new(), |id| id.to_string());
     let members = db.snapshot(async |conn| {

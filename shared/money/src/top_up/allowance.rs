@@ -8,7 +8,7 @@ use std::num::NonZeroU32;
 use chrono::{Datelike, Days, Months, NaiveDate};
 use chrono_tz::Tz;
 use makegood_core::{
-    Db, Error, Kind, Result, Settings,
+    Db, Error, Result, Settings,
     db::{Conn, Tx},
     page::{MAX_LIMIT, Paging},
     settings::bad_setting,
@@ -22,6 +22,7 @@ use super::facts::CHECKOUT;
 use crate::{
     Amounts, Currency, Price,
     charge::{self, Charge, ChargeGroup},
+    errors,
     member::{self, Restrictions},
     product::{self, Product},
 };
@@ -54,9 +55,7 @@ impl Allowance {
         member::refuse_blocked(restrictions.blocked)?;
         let most = self.max_unpaid;
         if charge::unpaid_today(tx, &new.member_id).await? >= most.into() {
-            let detail =
-                format!("{most} charges from the last 24 hours are unpaid; pay one, or try later");
-            return Err(Error::new(Kind::TooMany, "too_many_charges", detail));
+            return Err(errors::too_many_charges(most));
         }
         self.refusal(tx, &restrictions, new, new.created_at).await?.map_or(Ok(()), Err)
     }
@@ -107,8 +106,7 @@ impl Allowance {
             let Some((unit, &limit)) = limit_for(limits, &charge.price.currency) else { continue };
             let Some(price) = price_in(conn, charge, unit).await? else {
                 let id = &charge.product_id;
-                let detail = format!("the {name} limit is in {unit}, and {id} has no price in it");
-                return Ok(Some(Error::refused("no_price_for_limit", detail)));
+                return Ok(Some(errors::no_price_for_limit(name, unit, id)));
             };
             let others = charge::counted_beside(conn, charge, period.start, now - CHECKOUT).await?;
             let used = Used::of(&others, limits, unit);
@@ -198,9 +196,7 @@ impl Reached {
         let until =
             self.until.with_timezone(&zone).to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
         let name = self.name;
-        let detail =
-            format!("{left} is left of the {name} limit of {limit} until {until}, not {price}");
-        let mut error = Error::refused("limit_reached", detail);
+        let mut error = errors::limit_reached(&left, name, &limit, until, price);
         error.faults.push(json!({
             "period": name,
             "limit": limit.amount,

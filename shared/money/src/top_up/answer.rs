@@ -7,14 +7,14 @@ use chrono::TimeDelta;
 use makegood_core::{Error, Kind, Result, time::DateTime};
 use makegood_providers::{
     Finding,
+    errors::unpaid,
     payment::{Hearsay, Purchase, Rumoured, VerifiedPayment},
 };
 
-use crate::unapplied::{Cause, Obstacle};
-
-pub const PENDING: &str = "payment_pending";
-pub const UNKNOWN: &str = "unknown_payment";
-pub const UNPAID: &str = "payment_unpaid";
+use crate::{
+    errors,
+    unapplied::{Cause, Obstacle},
+};
 
 /// Far longer than a provider's look-up lags.
 pub const A_DAY: TimeDelta = TimeDelta::days(1);
@@ -65,11 +65,10 @@ pub fn judge(answer: Result<Finding>, hearsay: &mut Hearsay, at: Circumstances) 
         doubt: Some(Obstacle::new(Cause::NoLongerPaid, &format!("it was credited, but {why}"))),
         ..verdict
     };
-    let pending = |why: &str| Error::refused(PENDING, why);
     match answer {
         Ok(Finding::Paid(payment)) => paid(*payment, hearsay, at.age),
         Ok(Finding::Pending { .. }) => {
-            let verdict = wait(pending("it has not been paid yet"), A_MONTH, false);
+            let verdict = wait(errors::payment_pending("it has not been paid yet"), A_MONTH, false);
             if at.is_credited {
                 undone(verdict, "it is waiting for payment again")
             } else {
@@ -77,12 +76,12 @@ pub fn judge(answer: Result<Finding>, hearsay: &mut Hearsay, at: Circumstances) 
             }
         }
         Ok(Finding::Cancelling) => {
-            wait(Error::refused(UNPAID, "a cancel of this payment is under way"), A_MONTH, true)
+            wait(unpaid("a cancel of this payment is under way"), A_MONTH, true)
         }
         Ok(Finding::Unpaid(why)) => {
             let is_disputed = at.is_credited || hearsay.is_paid || hearsay.refund.is_some();
             let limit = if is_disputed { A_DAY } else { TimeDelta::MIN };
-            let verdict = wait(Error::refused(UNPAID, &why), limit, false);
+            let verdict = wait(unpaid(&why), limit, false);
             if at.is_credited { undone(verdict, &why) } else { verdict }
         }
         Ok(Finding::NotFound(why)) => {
@@ -90,9 +89,9 @@ pub fn judge(answer: Result<Finding>, hearsay: &mut Hearsay, at: Circumstances) 
             let limit = if hearsay.was_pending { A_MONTH } else { A_DAY };
             match &hearsay.copy {
                 Some(copy) if is_fresh => paid(*copy.clone(), hearsay, at.age),
-                Some(_) => wait(pending(&why), limit, true),
+                Some(_) => wait(errors::payment_pending(&why), limit, true),
                 None => wait(
-                    Error::refused(UNKNOWN, why),
+                    errors::unknown_payment(&why),
                     limit,
                     at.is_credited || hearsay.is_authentic || (hearsay.is_paid && at.is_vague),
                 ),
@@ -137,7 +136,10 @@ fn paid(mut payment: VerifiedPayment, hearsay: &Hearsay, age: TimeDelta) -> Verd
 
 #[cfg(test)]
 mod tests {
-    use makegood_providers::payment::{Reference, Share};
+    use makegood_providers::{
+        errors::{provider_unavailable, wrong_app},
+        payment::{Reference, Share},
+    };
 
     use super::*;
     use crate::Gateway;
@@ -155,9 +157,9 @@ mod tests {
             "cancelling" => Finding::Cancelling,
             "failed" => Finding::Unpaid(name.into()),
             "not found" => Finding::NotFound(name.into()),
-            "odd status" => Finding::Unclear(Error::refused(UNPAID, name)),
-            "other app" => return Err(Error::refused("wrong_app", name)),
-            _ => return Err(Error::unavailable("provider_unavailable", name)),
+            "odd status" => Finding::Unclear(unpaid(name)),
+            "other app" => return Err(wrong_app()),
+            _ => return Err(provider_unavailable(Gateway::Bootpay, name)),
         })
     }
 

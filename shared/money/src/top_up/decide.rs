@@ -13,12 +13,9 @@ use super::facts::{self, CHECKOUT, Facts, Origin, Policy};
 use crate::{
     ChargeId, MemberId, Price,
     charge::{Charge, ChargeStatus},
-    member,
+    errors, member,
     unapplied::{Cause, Obstacle, UnappliedStatus},
 };
-
-pub const ORDER_MISMATCH: &str = "order_mismatch";
-pub const ACCOUNT_MISMATCH: &str = "account_mismatch";
 
 /// Far above what either store sells at once, and low enough for any total to be stored.
 const MAX_QUANTITY: i64 = 100_000;
@@ -83,8 +80,7 @@ pub fn decide(
         Ok(_) if facts.is_refunded_in_full => Decision::NothingOwed,
         // The operator may have made up for it by hand, so only an operator can take that back.
         Ok(_) if facts.listed == Some(UnappliedStatus::Dismissed) && !is_reviewed => {
-            let detail = "the payment is not credited: an operator dismissed it";
-            Decision::Refuse(Error::conflict("payment_dismissed", detail))
+            Decision::Refuse(errors::payment_dismissed())
         }
         Ok(_) if facts.was_dismissed_unclear && !is_reviewed => list(
             Cause::PaidAfterDismissal,
@@ -127,14 +123,14 @@ pub fn check_repeat(credited: &Charge, member_id: &MemberId, named: Option<&Char
     if credited.member_id == *member_id && named.is_none_or(is_same_purchase) {
         return Ok(());
     }
-    Err(Error::conflict("payment_already_used", "this payment has completed another charge"))
+    Err(errors::payment_already_used())
 }
 
 /// Whether the provider's order id is that of the charge which a member named.
 pub fn check_order(named: Option<&Charge>, order_id: &str) -> Result<()> {
     match named.is_some_and(|charge| order_id.parse().as_ref() == Ok(&charge.charge_id)) {
         true => Ok(()),
-        false => Err(Error::refused(ORDER_MISMATCH, "this payment is for another order")),
+        false => Err(errors::order_mismatch()),
     }
 }
 
@@ -190,8 +186,7 @@ impl Case<'_> {
         let Self { payment, origin, facts, .. } = *self;
         let buyer = match (&facts.token_owner, origin.claimant()) {
             (Some(owner), Some(claimant)) if owner != claimant => {
-                let detail = "this purchase carries another member's account token";
-                return Err(Error::refused(ACCOUNT_MISMATCH, detail));
+                return Err(errors::account_mismatch());
             }
             (Some(owner), _) => owner.clone(),
             (None, Some(claimant)) if !has_token || origin.approval().is_some() => {

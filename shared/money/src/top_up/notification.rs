@@ -7,9 +7,9 @@ use makegood_providers::{
     payment::{Hearsay, Reference, Rumoured, VerifiedPayment},
 };
 
-use super::{answer, commit, decide::Owner, facts::Origin, process::TopUps, refund_review};
+use super::{commit, decide::Owner, facts::Origin, process::TopUps, refund_review};
 use crate::{
-    Gateway, charge, member, payment as row,
+    Gateway, charge, errors, member, payment as row,
     provider_task::{self, UnverifiedPayment},
     unapplied::{Cause, Obstacle, row as unapplied},
 };
@@ -74,7 +74,7 @@ impl TopUps {
             return Ok(Accepted::Settled);
         };
         let is_ours = matches!(error.kind, Kind::Unavailable | Kind::Internal);
-        let is_unclear = [answer::UNKNOWN, "not_a_sale"].contains(&error.code);
+        let is_unclear = [errors::UNKNOWN_PAYMENT, "not_a_sale"].contains(&error.code);
         if !is_ours && !is_unclear {
             return Ok(Accepted::Settled);
         }

@@ -15,12 +15,13 @@ use super::{
     allowance::Allowance,
     answer::{self, Circumstances, Verdict},
     commit::{self, Commit, Committed, Settled},
-    decide::{self, ACCOUNT_MISMATCH, ORDER_MISMATCH, Owner},
+    decide::{self, Owner},
     facts::{Origin, Policy},
     tasks::{consume, silent_refund},
 };
 use crate::{
     charge::Charge,
+    errors::{self, ACCOUNT_MISMATCH, ORDER_MISMATCH},
     payment as row,
     provider_task::{self, UnverifiedPayment},
     unapplied::{Cause, Obstacle, row as unapplied},
@@ -219,9 +220,7 @@ impl Settled {
     pub fn into_charge(self) -> Result<Charge> {
         match self {
             Self::Credited(charge, _) | Self::Known(charge) => Ok(*charge),
-            Self::Refunded => {
-                Err(Error::refused("payment_refunded", "the payment is refunded in full"))
-            }
+            Self::Refunded => Err(errors::payment_refunded()),
             Self::Listed(obstacle) => Err(obstacle.to_error()),
         }
     }

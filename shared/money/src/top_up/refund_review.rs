@@ -22,6 +22,7 @@ use super::{
 use crate::{
     Price,
     charge::{self, Charge},
+    errors,
     payment::{self as row, LockedPayment},
     unapplied::{
         Cause, Evidence, Obstacle, UnappliedStatus,
@@ -43,8 +44,7 @@ pub async fn list(tx: &mut Tx, refund: &UnconfirmedRefund) -> Result<()> {
         };
         let open = notices.iter().filter(|it| it.closed_at.is_none()).count();
         if open >= MAX_OPEN_PER_ORDER && !notices.iter().any(is_repeat) {
-            let detail = format!("{MAX_OPEN_PER_ORDER} refunds of this order await review");
-            return Err(Error::unavailable("too_many_refunds", detail));
+            return Err(errors::too_many_refunds(MAX_OPEN_PER_ORDER));
         }
     }
     let detail = format!("a refund of {amount} was announced; check it with the provider");
@@ -69,8 +69,7 @@ pub async fn approve(
         return Ok(());
     }
     let charge = top_ups.db.read(async |conn| order_of(conn, refund).await).await?;
-    let charge =
-        &charge.ok_or_else(|| Error::refused("unknown_order", "no charge has its order id"))?;
+    let charge = &charge.ok_or_else(errors::unknown_order)?;
     let mut sales =
         top_ups.db.read(async |conn| refunded_sales(conn, charge, refund, total).await).await?;
     if sales.is_empty() {
@@ -167,11 +166,7 @@ async fn refunded_sales(
         return Ok(uncredited);
     }
     if !uncredited.is_empty() && total.is_none() {
-        return Err(Error::conflict(
-            "refunded_payment_unclear",
-            "this order also has a payment that was not credited. If the refund is of that one, \
-             dismiss both; if it is of the credited one, give refundedTotal",
-        ));
+        return Err(errors::refunded_payment_unclear());
     }
     Ok(credited)
 }
@@ -213,8 +208,7 @@ fn spread(total: Decimal, refunded: &[Decimal], price: Decimal) -> Option<Vec<De
 
 fn unclear_amount(price: &Price, payments: usize) -> Error {
     let paid = Price::new(price.amount * Decimal::from(payments), price.currency.clone());
-    let detail = format!("give refundedTotal, above 0 and at most the price, {paid}");
-    Error::refused("refund_amount_unclear", detail)
+    errors::refund_amount_unclear(paid)
 }
 
 #[cfg(test)]

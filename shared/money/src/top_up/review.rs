@@ -2,7 +2,7 @@
 //! payment again.
 
 use chrono::{TimeDelta, Utc};
-use makegood_core::{Error, Result, admin_action::Actor, db::Conn};
+use makegood_core::{Result, admin_action::Actor, db::Conn};
 use makegood_providers::payment::{Hearsay, Purchase, Reference, VerifiedPayment};
 use rust_decimal::Decimal;
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     ChargeId, Gateway, MemberId, ProductId,
     charge::{self, Charge},
-    payment as row,
+    errors, payment as row,
     provider_task::{self, UnverifiedPayment},
     unapplied::{
         Cause, Evidence, UnappliedStatus,
@@ -100,20 +100,13 @@ impl TopUps {
             }
             _ if item.status == UnappliedStatus::Applied => return Ok(item),
             (_, Cause::RefundBeforeGoLive | Cause::RefundAfterDismissal) => {
-                return Err(Error::conflict(
-                    "not_credited_here",
-                    "Makegood did not credit this payment, so it cannot tell what to take back; \
-                     adjust the member's balance, then dismiss this",
-                ));
+                return Err(errors::not_credited_here());
             }
             (_, Cause::RefundNotShown) => {
-                let detail = "the provider shows no such refund; if its console does, \
-                              record the refund on the charge, then dismiss this";
-                return Err(Error::conflict("nothing_to_apply", detail));
+                return Err(errors::refund_not_shown());
             }
             (_, Cause::ChargebackReview) => {
-                let detail = "nothing is refunded yet; answer the store, then dismiss this";
-                return Err(Error::conflict("nothing_to_apply", detail));
+                return Err(errors::not_refunded_yet());
             }
             (Evidence::Payment(stored), cause) => {
                 self.apply(from_evidence(stored, cause), &approval).await?;

@@ -1,7 +1,7 @@
 //! Starting a charge, which freezes its cans and price, and noting that its payment failed.
 
 use makegood_core::{
-    Error, Result,
+    Result,
     db::{self, Conn},
 };
 use makegood_providers::checkout::Checkout;
@@ -12,7 +12,7 @@ use super::process::TopUps;
 use crate::{
     Currency, Gateway, MemberId, ProductId,
     charge::{self, Charge},
-    member, product,
+    errors, member, product,
     provider_task::UnverifiedPayment,
 };
 
@@ -68,13 +68,13 @@ impl TopUps {
 /// The charge, and the name to show for it.
 async fn draft(conn: &mut Conn, member_id: &MemberId, new: &NewCharge) -> Result<(Charge, String)> {
     let id = &new.product_id;
-    let unknown = || Error::not_found("unknown_product", format!("there is no product {id}"));
+    let unknown = || errors::unknown_product(id);
     let product = product::find(conn, id.as_str()).await?.ok_or_else(unknown)?;
     if !product.active {
-        return Err(Error::refused("product_off", format!("{id} is not on sale")));
+        return Err(errors::product_off(id));
     }
     let currency = new.currency.clone().unwrap_or_default();
-    let no_price = || Error::refused("no_price", format!("{id} has no price in {currency}"));
+    let no_price = || errors::no_price(id, &currency);
     let price = product.price(&currency).ok_or_else(no_price)?;
     let now = db::now(conn).await?;
     let charge = Charge::new(member_id.clone(), id.clone(), new.gateway, product.cans, price, now);

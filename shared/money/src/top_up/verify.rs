@@ -3,24 +3,23 @@
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use makegood_core::{Error, Kind, Result, time::Deadline};
+use makegood_core::{Kind, Result, time::Deadline};
 use makegood_providers::{
     AppleProof,
     payment::{Hearsay, Reference},
 };
 
-use super::{answer, decide, facts::Origin, process::TopUps};
+use super::{decide, facts::Origin, process::TopUps};
 use crate::{
     ChargeId, Gateway, MemberId,
     charge::{self, Charge, ChargeStatus},
+    errors::{self, RECEIPT_UNFINISHED},
     member,
     provider_task::{self, UnverifiedPayment},
 };
 
 /// For the purchases of one receipt. It leaves time for the last within API Gateway's 30 seconds.
 const RECEIPT_LIMIT: Duration = Duration::from_secs(8);
-
-const UNFINISHED: &str = "receipt_unfinished";
 
 pub enum Verified {
     Complete(Charge),
@@ -84,7 +83,7 @@ impl TopUps {
         let origin = Origin::Member(member_id, named.as_ref());
         let processed = self.process(&mut unverified, origin, TimeDelta::zero()).await;
         match self.queue_recheck_if_needed(&unverified, processed).await? {
-            Err(error) if error.code == answer::PENDING => Ok(Verified::Pending(named)),
+            Err(error) if error.code == errors::PAYMENT_PENDING => Ok(Verified::Pending(named)),
             outcome => outcome.map(Verified::Complete),
         }
     }
@@ -112,10 +111,7 @@ impl TopUps {
                     self.db
                         .transaction(async |tx| provider_task::add_recheck(tx, unverified).await)
                         .await?;
-                    Err(Error::unavailable(
-                        UNFINISHED,
-                        "the receipt has more purchases; send it again",
-                    ))
+                    Err(errors::receipt_unfinished())
                 }
                 None => self.verify_one(member_id, named.clone(), unverified).await,
             };
@@ -128,7 +124,7 @@ impl TopUps {
                     Priority::NamedCharge
                 }
                 Ok(_) if is_new => Priority::NewPurchase,
-                Err(error) if error.code == answer::UNKNOWN => Priority::NotFoundYet,
+                Err(error) if error.code == errors::UNKNOWN_PAYMENT => Priority::NotFoundYet,
                 Ok(_) => Priority::EarlierPurchase,
                 Err(_) => Priority::Refused,
             };
@@ -143,9 +139,9 @@ impl TopUps {
         }
         // A receipt lists its oldest purchase first.
         let best = outcomes.into_iter().rev().min_by_key(|(priority, outcome)| {
-            (*priority, outcome.as_ref().is_err_and(|error| error.code == UNFINISHED))
+            (*priority, outcome.as_ref().is_err_and(|error| error.code == RECEIPT_UNFINISHED))
         });
-        best.ok_or_else(|| Error::refused("no_purchase", "the receipt holds no purchase"))?.1
+        best.ok_or_else(makegood_providers::errors::empty_receipt)?.1
     }
 
     /// The charge that a member names. With none, the member may be new.
@@ -161,9 +157,7 @@ impl TopUps {
         };
         let charge = charge::get_own(&self.db, member_id, id).await?;
         if charge.gateway != gateway {
-            let detail =
-                format!("this charge is to be paid through {}, not {gateway}", charge.gateway);
-            return Err(Error::refused("gateway_mismatch", detail));
+            return Err(errors::gateway_mismatch(charge.gateway, gateway));
         }
         Ok(Some(charge))
     }

@@ -1,9 +1,11 @@
 //! Why a payment waits for an operator, and the error that the caller gets for it.
 
-use makegood_core::{Error, STORED_ERROR_CHARS, words};
+use makegood_core::{Error, Kind, Message, STORED_ERROR_CHARS, words};
 use makegood_providers::payment::{Reference, UnconfirmedRefund, VerifiedPayment};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use crate::errors;
 
 words! {
     /// A group of causes. Clients rely on this list staying the same, so add new values to `Cause`.
@@ -72,6 +74,34 @@ pub struct Obstacle {
 }
 
 impl Cause {
+    /// The stored `detail` of a payment with this cause, with its Korean.
+    pub fn explain(self, detail: &str) -> Message {
+        match self {
+            Self::UnknownProduct => errors::cause_unknown_product(detail),
+            Self::UnknownOrder => errors::cause_unknown_order(detail),
+            Self::AmountMismatch => errors::cause_amount_mismatch(detail),
+            Self::StaleCharge => errors::cause_stale_charge(detail),
+            Self::BadDate => errors::cause_bad_date(detail),
+            Self::RefundBeforeGoLive => errors::cause_refund_before_go_live(detail),
+            Self::RefundAfterDismissal => errors::cause_refund_after_dismissal(detail),
+            Self::PaidAfterDismissal => errors::cause_paid_after_dismissal(detail),
+            Self::NoMember => errors::cause_no_member(detail),
+            Self::SecondPayment => errors::cause_second_payment(detail),
+            Self::SameOrder => errors::cause_same_order(detail),
+            Self::OverLimit => errors::cause_over_limit(detail),
+            Self::TestPayment => errors::cause_test_payment(detail),
+            Self::BeforeGoLive | Self::NoPaymentDate => errors::cause_before_go_live(detail),
+            Self::RefundWaits => errors::cause_refund_waits(detail),
+            Self::SeveralProducts
+            | Self::UnclearAnswer
+            | Self::UnconfirmedRefund
+            | Self::RefundDiffers
+            | Self::RefundNotShown
+            | Self::NoLongerPaid
+            | Self::ChargebackReview => errors::provider_remark(detail),
+        }
+    }
+
     pub fn reason(self) -> Reason {
         match self {
             Self::UnknownProduct | Self::SeveralProducts => Reason::UnknownProduct,
@@ -126,17 +156,17 @@ impl Obstacle {
 
     /// What the member or operator who brought the payment is told.
     pub fn to_error(&self) -> Error {
-        let detail = format!("the payment is not credited: {}", self.detail);
+        let why = errors::not_credited(self.cause.explain(&self.detail));
         let code = match self.cause {
             Cause::SecondPayment | Cause::SameOrder => {
-                return Error::conflict("second_payment", detail);
+                return Error::new((Kind::Conflict, "second_payment"), why);
             }
             Cause::PaidAfterDismissal | Cause::RefundAfterDismissal => {
-                return Error::conflict("payment_dismissed", detail);
+                return Error::new((Kind::Conflict, "payment_dismissed"), why);
             }
             Cause::UnknownProduct => "unknown_product",
             Cause::SeveralProducts | Cause::UnclearAnswer => "no_purchase",
-            Cause::UnknownOrder => "unknown_order",
+            Cause::UnknownOrder => return errors::order_made_elsewhere(&self.detail),
             Cause::NoMember => "no_member",
             Cause::AmountMismatch => "amount_mismatch",
             Cause::StaleCharge => "stale_charge",
@@ -153,6 +183,6 @@ impl Obstacle {
             | Cause::RefundNotShown
             | Cause::ChargebackReview => "payment_refunded",
         };
-        Error::refused(code, detail)
+        Error::new((Kind::Refused, code), why)
     }
 }

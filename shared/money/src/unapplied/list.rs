@@ -1,7 +1,7 @@
 //! Unapplied payments as operators see them.
 
 use makegood_core::{
-    Db, Error, Result,
+    Db, Result,
     db::Conn,
     page::{Page, Paging},
     time::DateTime,
@@ -11,7 +11,7 @@ use sqlx::types::Json;
 use utoipa::{IntoParams, ToSchema};
 
 use super::cause::{Cause, Evidence, Reason, UnappliedStatus};
-use crate::{ChargeId, Gateway, MemberId};
+use crate::{ChargeId, Gateway, MemberId, errors};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -72,9 +72,7 @@ pub async fn count_open(db: &Db) -> Result<i64> {
 
 pub(crate) async fn find(conn: &mut Conn, id: i64) -> Result<Unapplied> {
     let mut items = select(conn, &UnappliedFilter::default(), id.saturating_add(1), 1).await?;
-    items.pop().filter(|item| item.id == id).ok_or_else(|| {
-        Error::not_found("unknown_unapplied_payment", format!("there is no unapplied payment {id}"))
-    })
+    items.pop().filter(|item| item.id == id).ok_or_else(|| errors::unknown_unapplied_payment(id))
 }
 
 async fn select(

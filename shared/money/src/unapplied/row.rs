@@ -2,7 +2,7 @@
 //! discrepancy of that payment gets another row.
 
 use makegood_core::{
-    Db, Error, Result,
+    Db, Result,
     admin_action::Actor,
     db::{Conn, Tx, Write},
     operation::Operation,
@@ -19,7 +19,7 @@ use super::{
     cause::{Cause, Evidence, Obstacle, UnappliedStatus},
     list::{self, Unapplied},
 };
-use crate::{ChargeId, MemberId, charge::Charge};
+use crate::{ChargeId, MemberId, charge::Charge, errors};
 
 /// An item to store, with the member and charge that the provider named.
 pub struct Item<'a> {
@@ -287,7 +287,7 @@ pub async fn dismiss(db: &Db, actor: &Actor, id: i64, reason: &str) -> Result<Un
             actor.record(tx, Operation::DismissPayment, &id.to_string(), member, detail).await?;
         }
         if item.status == UnappliedStatus::Applied {
-            return Err(Error::conflict("already_applied", "it has been applied"));
+            return Err(errors::already_applied());
         }
         Ok(item)
     })

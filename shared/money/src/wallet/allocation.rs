@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use makegood_core::{Error, Result, time::DateTime};
 
 use super::lot::{Cover, Lot, LotId, LotOrigin};
-use crate::{Account, Balance, Price};
+use crate::{Account, Balance, Price, errors};
 
 /// One member's balance, and those of their lots that have been loaded.
 #[derive(Clone, Debug, PartialEq)]
@@ -97,8 +97,7 @@ impl WalletState {
     pub fn spend(&mut self, cans: i64, first: Account) -> Result<()> {
         let held = self.balance.paid.saturating_add(self.balance.bonus);
         if cans > held {
-            let detail = format!("the member has {held} cans, not {cans}");
-            return Err(Error::refused("too_few_cans", detail));
+            return Err(errors::too_few_cans(held, cans));
         }
         let from_first = cans.min(self.balance.of(first));
         self.take(first, from_first, Order::OfUse)?;

@@ -1,7 +1,7 @@
 //! Closing the wallet of a member who leaves. Their ledger stays, and so does any debt.
 
 use makegood_core::{
-    Db, Error, Result,
+    Db, Result,
     admin_action::Actor,
     db::{Conn, Tx},
     operation::Operation,
@@ -18,7 +18,7 @@ use super::{
     writer::{Posting, Wallet},
 };
 use crate::{
-    Balance, MemberId,
+    Balance, MemberId, errors,
     member::{self, Restrictions},
 };
 
@@ -81,7 +81,7 @@ pub(super) async fn refuse_closed(tx: &mut Tx, wallet: &Wallet) -> Result<()> {
     let member = &wallet.member;
     // Every closed member is blocked, so others need no further read.
     if member.is_blocked && member::restrictions(tx, &member.id).await?.closed_at.is_some() {
-        return Err(Error::refused("member_closed", "this member's wallet is closed"));
+        return Err(errors::member_closed());
     }
     Ok(())
 }
@@ -94,5 +94,5 @@ async fn refuse_pending_refund(conn: &mut Conn, member_id: &MemberId) -> Result<
         member_id
     );
     let Some(id) = query.fetch_optional(conn).await? else { return Ok(()) };
-    Err(Error::conflict("refund_pending", format!("refund {id} of this member has not finished")))
+    Err(errors::member_refund_pending(id))
 }

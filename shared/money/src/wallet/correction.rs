@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use makegood_core::{
-    Db, Error, Result,
+    Db, Field, Result,
     admin_action::Actor,
     db::{Conn, Tx},
     operation::Operation,
@@ -22,7 +22,7 @@ use super::{
     support_limit::SupportLimit,
     writer::{Posting, Wallet},
 };
-use crate::{Account, Balance, MemberId, member};
+use crate::{Account, Balance, MemberId, errors, member};
 
 /// A reset adds up the member's whole ledger.
 const RESET_LIMIT: Duration = Duration::from_secs(20);
@@ -58,8 +58,7 @@ pub async fn adjust(
 ) -> Result<Idempotent<Entry>> {
     let Adjustment { member_id, account, cans, allow_debt, reason } = adjustment;
     if *cans == 0 || !(-MAX_CANS..=MAX_CANS).contains(cans) {
-        let rule = format!("a whole number from -{MAX_CANS} to {MAX_CANS}, and not 0");
-        return Err(Error::malformed(format!("cans must be {rule}")));
+        return Err(errors::bad_adjustment(Field("cans"), MAX_CANS));
     }
     text::check("reason", reason, text::REASON_CHARS)?;
     let terms = format!("{cans} {account}{}", if *allow_debt { " or debt" } else { "" });
@@ -109,10 +108,7 @@ impl Adjustment {
         }
         let held = wallet.balance().of(account);
         if cans > held && !self.allow_debt {
-            let detail = format!(
-                "the member has {held} {account} cans, not {cans}; allowDebt takes the rest too"
-            );
-            return Err(Error::refused("too_few_cans", detail));
+            return Err(errors::too_few_to_take(held, account, cans));
         }
         wallet.deduct(tx, posting, account, cans).await
     }

@@ -2,7 +2,7 @@
 
 use chrono::SubsecRound;
 use makegood_core::{
-    Db, Error, Result,
+    Db, Result,
     admin_action::Actor,
     text,
     time::{self, DateTime},
@@ -17,7 +17,7 @@ use super::{
     lot::{Lot, LotOrigin, check_cans},
     writer::Wallet,
 };
-use crate::{Account, MemberId};
+use crate::{Account, MemberId, errors};
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -59,7 +59,7 @@ pub async fn grant(
         }
         closing::refuse_closed(tx, &wallet).await?;
         if expires_at.is_some_and(|end| end <= wallet.now()) {
-            return Err(Error::malformed("expiresAt must be in the future"));
+            return Err(errors::expiry_in_past());
         }
         let lot = Lot { expires_at, ..Lot::new(LotOrigin::Grant, Account::Bonus, *cans) };
         wallet.credit(tx, keyed.posting(), vec![lot]).await?;

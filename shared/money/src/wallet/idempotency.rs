@@ -10,6 +10,7 @@ use super::{
     ledger::{self, Entry, EntryKind},
     writer::{Posting, Wallet},
 };
+use crate::errors;
 
 checked_text!(
     /// The caller's name for one spend, grant, adjustment or refund, such as its own order id.
@@ -88,6 +89,5 @@ pub fn check_same<T: PartialEq>(first: T, repeat: T, what: &str) -> Result<()> {
 }
 
 pub fn key_reused(what: &str) -> Error {
-    let detail = format!("this Idempotency-Key was first used with another {what}");
-    Error::conflict("idempotency_key_reused", detail)
+    errors::key_reused(what)
 }

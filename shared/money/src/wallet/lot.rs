@@ -1,10 +1,10 @@
 //! A lot: the cans of one credit, what remains of them, and what they are worth.
 
-use makegood_core::{Error, Result, time::DateTime, words};
+use makegood_core::{Field, Result, time::DateTime, words};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::{Account, ChargeId, Price};
+use crate::{Account, ChargeId, Price, errors};
 
 /// The most cans in one product or one request.
 pub const MAX_CANS: i64 = 1_000_000_000;
@@ -140,7 +140,7 @@ pub fn check_cans(field: &str, cans: i64) -> Result<()> {
     if (1..=MAX_CANS).contains(&cans) {
         return Ok(());
     }
-    Err(Error::malformed(format!("{field} must be a whole number from 1 to {MAX_CANS}")))
+    Err(errors::bad_cans(Field(field), MAX_CANS))
 }
 
 #[cfg(test)]

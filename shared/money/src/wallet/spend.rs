@@ -1,7 +1,7 @@
 //! Spending. A spend happens once for its key, never overdraws, and can be reversed once.
 
 use makegood_core::{
-    Db, Error, Result, Settings,
+    Db, Result, Settings,
     admin_action::Actor,
     db::{Conn, Tx},
     text,
@@ -17,7 +17,7 @@ use super::{
     lot::check_cans,
     writer::{Posting, Wallet},
 };
-use crate::{Account, Balance, MemberId, member};
+use crate::{Account, Balance, MemberId, errors, member};
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -94,8 +94,7 @@ pub async fn spend(
             idempotency::check_same(&Gift::of(tx, entry.id).await?, &gift, "payee or category")?;
             // A 200 would tell the caller that the member has paid, when the cans have come back.
             if reversal_of(tx, entry.id).await?.is_some() {
-                let detail = "the spend with this key was reversed; use a new key to spend again";
-                return Err(Error::conflict("spend_reversed", detail));
+                return Err(errors::spend_reversed());
             }
             return Ok(Idempotent::replay(entry));
         }
@@ -113,8 +112,7 @@ pub async fn spend(
 pub async fn find(db: &Db, key: &IdempotencyKey) -> Result<FoundSpend> {
     db.read(async |conn| {
         let entry = ledger::posted(conn, EntryKind::Spend, key.as_str()).await?;
-        let unknown = || Error::not_found("unknown_spend", "no spend has been made with this key");
-        let entry = entry.ok_or_else(unknown)?;
+        let entry = entry.ok_or_else(errors::unknown_spend_key)?;
         let gift = Gift::of(conn, entry.id).await?;
         let reversal = reversal_of(conn, entry.id).await?;
         Ok(FoundSpend {
@@ -143,8 +141,7 @@ async fn post_reversal(
     reason: Option<&str>,
 ) -> Result<Idempotent<Entry>> {
     let spend = ledger::find(tx, id).await?.filter(|entry| entry.kind == EntryKind::Spend);
-    let spend = spend
-        .ok_or_else(|| Error::not_found("unknown_spend", format!("there is no spend {id}")))?;
+    let spend = spend.ok_or_else(|| errors::unknown_spend(id))?;
     let mut wallet = Wallet::lock(tx, &spend.member_id).await?;
     let (kind, reference) = (EntryKind::SpendReversal, &id.to_string());
     if let Some(earlier) = reversal_of(tx, id).await? {

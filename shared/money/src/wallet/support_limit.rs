@@ -4,10 +4,12 @@
 use chrono::NaiveDate;
 use chrono_tz::Tz;
 use makegood_core::{
-    Db, Error, Kind, Result, Settings,
+    Db, Result, Settings,
     admin_action::Actor,
     db::{self, Conn, Tx, Write},
 };
+
+use crate::errors;
 
 #[derive(Clone, Copy)]
 pub struct SupportLimit {
@@ -47,10 +49,7 @@ impl SupportLimit {
             return Ok(());
         }
         let left = (cans - over).max(0);
-        let detail = format!(
-            "SUPPORT_DAILY_CANS lets you add {most} cans a day, and {left} are left today; ask an operator"
-        );
-        Err(Error::new(Kind::Forbidden, "support_limit_reached", detail))
+        Err(errors::support_limit_reached(most, left))
     }
 
     async fn today(self, conn: &mut Conn) -> Result<NaiveDate> {

@@ -95,10 +95,8 @@ impl Apple {
             return Ok(Notification::Nothing);
         }
         let lacks = |field| {
-            Error::untranslated(
-                (Kind::Refused, "no_purchase"),
-                format!("this {kind} has no {field}"),
-            )
+            let detail = format!("this {kind} has no {field}");
+            Error::untranslated((Kind::Refused, "no_purchase"), detail)
         };
         let signed = data.signed_transaction_info.ok_or_else(|| lacks("transaction"))?;
         let transaction = self.transaction(&signed)?;

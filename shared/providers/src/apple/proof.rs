@@ -44,10 +44,8 @@ impl Apple {
             [_, Some(id), _] => vec![id.into()],
             [_, _, Some(receipt)] => ids_in_receipt(receipt)?,
             _ => {
-                return Err(Error::untranslated(
-                    MALFORMED,
-                    "give signedTransaction, transactionId or receiptData",
-                ));
+                let detail = "give signedTransaction, transactionId or receiptData";
+                return Err(Error::untranslated(MALFORMED, detail));
             }
         };
         let references = ids.iter().map(|id| Reference::new(Gateway::Apple, "transactionId", id));

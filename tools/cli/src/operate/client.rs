@@ -41,7 +41,8 @@ impl Client {
     pub fn new(Connection { url, token, json }: Connection) -> Result<Self> {
         let how = "there is no token; run: export MAKEGOOD_TOKEN=$(makegood login)";
         let token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
-        let token = token.ok_or_else(|| Error::new(Kind::Unauthenticated, "no_token", how))?;
+        let token =
+            token.ok_or_else(|| Error::untranslated((Kind::Unauthenticated, "no_token"), how))?;
         Ok(Self { url, token, output: Output { json } })
     }
 
@@ -107,8 +108,8 @@ pub async fn send(request: RequestBuilder) -> Result<Value> {
     };
     // API Gateway's own refusals have a `message`.
     let detail = body["detail"].as_str().or(body["message"].as_str()).unwrap_or(NOT_OURS);
-    let mut error =
-        Error::new(kind, "refused", format!("{detail} (HTTP {})", reply.status.as_u16()));
+    let detail = format!("{detail} (HTTP {})", reply.status.as_u16());
+    let mut error = Error::untranslated((kind, "refused"), detail);
     if let Some(Value::Array(faults)) = body.get_mut("errors").map(Value::take) {
         error.faults = faults;
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use makegood_core::{Error, time::DateTime};
+use makegood_core::{Error, Kind, time::DateTime};
 use makegood_money::{
     csv_file::Others,
     wallet::import::file::{self, Piece},
@@ -81,7 +81,8 @@ async fn send_all(
         bar.inc(piece.rows.len() as u64);
     }
     if !conflicts.is_empty() {
-        let mut error = Error::refused("refused", "these lines conflict with what is stored");
+        let detail = "these lines conflict with what is stored";
+        let mut error = Error::untranslated((Kind::Refused, "refused"), detail);
         error.faults = conflicts;
         return Err(error.into());
     }

@@ -121,7 +121,7 @@ fn text(v: &Visit, value: &Value) -> String {
         Value::Null => "–".into(),
         Value::String(text) => match text.parse::<DateTime>() {
             Ok(time) => time.with_timezone(&v.zone).format("%Y-%m-%d %H:%M:%S").to_string(),
-            Err(_) => v.note(text),
+            Err(_) => text.clone(),
         },
         Value::Array(items) => Vec::from_iter(items.iter().map(|it| text(v, it))).join(", "),
         Value::Object(fields) => {

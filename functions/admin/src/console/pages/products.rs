@@ -17,11 +17,10 @@ use crate::{
     console::{
         Done, FormData, Routes, Section, Visit,
         language::say,
-        view::{
-            Screen, Table, Tone, badge, hidden, money, number, only_edits, panel, refusal, tick,
-        },
+        view::{Screen, Table, Tone, badge, hidden, money, number, only_edits, panel, tick},
     },
     endpoint::{get, post},
+    errors,
 };
 
 /// The product form. Each price is a further field, such as `prices.KRW`.
@@ -64,18 +63,13 @@ async fn save(
         form.read()?;
     let stored = product::get(&app.db, &id).await?;
     if is_new && stored.is_some() {
-        let taken = say!(v, "There is a product {id} already.", "{id} 상품이 이미 있습니다.");
-        return Err(refusal(taken).into());
+        return Err(errors::product_exists(id).into());
     }
     let mut prices = form.amounts_over("prices", stored.as_ref().map(|it| &*it.prices))?;
     match (currency, price) {
         (Some(currency), Some(price)) => drop(prices.insert(currency, price)),
         (None, None) => {}
-        _ => {
-            let both =
-                v.t("Give both the currency and its price.", "통화와 가격을 함께 입력하세요.");
-            return Err(refusal(both).into());
-        }
+        _ => return Err(errors::price_incomplete().into()),
     }
     let kept = |field| stored.as_ref().filter(|_| !form.is_edited(field));
     let terms = ProductTerms {

@@ -96,7 +96,7 @@ pub fn table(v: &Visit, items: &[Recollection]) -> Markup {
         .prose(v.t("Source and reason", "수집 대상 · 사유"), |Recollection { run, .. }| {
             html! {
                 (or_dash(run.api_key_name.as_ref()))
-                @if let Some(reason) = &run.reason { small { (v.note(reason)) } }
+                @if let Some(reason) = runs::reason(v, run) { small { (reason) } }
             }
         })
         .figures(v.t("Stored", "저장"), |Recollection { run, .. }| {

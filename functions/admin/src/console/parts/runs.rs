@@ -107,3 +107,9 @@ pub fn day_fields(v: &Visit, from: Option<NaiveDate>, to: Option<NaiveDate>) -> 
         }
     }
 }
+
+/// A person's reason stays as it was typed. A retry's default reason is stored in Korean.
+pub fn reason(v: &Visit, run: &Run) -> Option<String> {
+    let Some(keys) = run.default_reason_keys else { return run.reason.clone() };
+    v.t(Some(format!("{} of failed records ({keys})", v.name(run.executor))), run.reason.clone())
+}

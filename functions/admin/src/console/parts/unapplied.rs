@@ -37,7 +37,7 @@ pub async fn table(v: &Visit, app: &App, items: &[Unapplied]) -> Result<Markup> 
                 } @else {
                     div { (closing(v, item)) }
                 }
-                small { (long_text(&v.note(&item.detail))) }
+                small { (long_text(&v.word(&item.cause.explain(&item.detail)))) }
             }
         })
         .column(v.t("Provider", "결제사"), |(item, _)| {

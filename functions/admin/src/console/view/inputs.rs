@@ -3,15 +3,18 @@
 use std::fmt::Display;
 
 use chrono::NaiveDateTime;
-use makegood_core::{Result, text::REASON_CHARS, time::DateTime};
+use makegood_core::{Field, Result, text::REASON_CHARS, time::DateTime};
 use maud::{Markup, Render, html};
 use uuid::Uuid;
 
-use super::{action::hidden, labels::Label, problem::refusal};
-use crate::console::{
-    FormData, Visit,
-    fields::{Kind, kind_of},
-    language::say,
+use super::{action::hidden, labels::Label};
+use crate::{
+    console::{
+        FormData, Visit,
+        fields::{Kind, kind_of},
+        language::say,
+    },
+    errors,
 };
 
 const TO_THE_MINUTE: &str = "%Y-%m-%dT%H:%M";
@@ -74,13 +77,7 @@ impl Visit {
         }
         let local = NaiveDateTime::parse_from_str(typed, TO_THE_MINUTE).ok();
         let time = local.and_then(|time| time.and_local_timezone(self.zone).earliest());
-        let (label, zone) = (self.label(name), self.zone);
-        let unreal = say!(
-            self,
-            "{label}: there is no such time in {zone}.",
-            "{label}: {zone}에 없는 시각입니다."
-        );
-        Ok(Some(time.ok_or_else(|| refusal(unreal))?.to_utc()))
+        Ok(Some(time.ok_or_else(|| errors::no_such_time(Field(name), self.zone))?.to_utc()))
     }
 
     pub fn file_field(&self, label: &str, max_bytes: usize) -> Markup {

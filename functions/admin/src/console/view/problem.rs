@@ -1,19 +1,12 @@
 //! Errors as people see them: what it means, then the cause, both in their language.
 
 use axum::{http::StatusCode, response::Html};
-use makegood_core::{Error, Kind, Result};
+use makegood_core::{Message, Reader, Result};
 use makegood_runtime::Problem;
 use maud::{Markup, html};
 
 use super::{Tone, callout};
 use crate::console::{HOME, Visit};
-
-/// The code of a refusal that the console words itself.
-const WORDED: &str = "invalid_input";
-
-pub fn refusal(worded: impl Into<String>) -> Error {
-    Error::new(Kind::Malformed, WORDED, worded)
-}
 
 impl Visit {
     pub fn problem_page(&self, problem: &Problem) -> Html<String> {
@@ -38,30 +31,17 @@ impl Visit {
         }
     }
 
-    /// One line for each fault. A cause that has no wording here is given as the API words it.
+    /// An untranslated problem is given as the API words it.
     pub fn cause(&self, problem: &Problem) -> String {
-        let Problem { code, detail, errors, .. } = problem;
-        let faults = Vec::from_iter(errors.iter().filter_map(|fault| self.fault(fault)));
-        match self.wording(code, detail) {
-            _ if *code == WORDED => detail.clone(),
-            _ if !faults.is_empty() => faults.join("\n"),
-            Some(worded) => worded,
-            None => {
-                self.t(detail.clone(), format!("{} ({detail})", self.meaning(problem.status())))
-            }
+        let (detail, meaning) = (&problem.detail, self.meaning(problem.status()));
+        match &problem.message {
+            Some(message) => self.word(message),
+            None => self.t(detail.clone(), format!("{meaning} ({detail})")),
         }
     }
 
-    fn fault(&self, fault: &serde_json::Value) -> Option<String> {
-        let detail = fault["detail"].as_str().or(fault["cause"].as_str())?;
-        let worded = self.wording("", detail).unwrap_or_else(|| detail.into());
-        Some(match (fault["recordKey"].as_str(), fault["line"].as_i64()) {
-            (Some(key), _) => format!("`{key}` {worded}"),
-            (_, Some(line)) => {
-                self.t(format!("Line {line}: {worded}"), format!("{line}행: {worded}"))
-            }
-            _ => worded,
-        })
+    pub fn word(&self, message: &Message) -> String {
+        message.word(self.t(Reader::English, Reader::Korean), &|name| self.label(name))
     }
 
     fn meaning(&self, status: StatusCode) -> &'static str {

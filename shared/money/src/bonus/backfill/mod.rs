@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 
 pub use self::plan::Confirmed;
 use makegood_core::{
-    Db, Error, Result,
+    Db, Result,
     admin_action::Actor,
     operation::Operation,
     time::{self, DateTime, Deadline},
@@ -25,6 +25,7 @@ use self::plan::{Cursor, Due, Plan, Walk};
 use crate::{
     MemberId,
     bonus::worker,
+    errors,
     promotion::{Rate, row},
 };
 
@@ -136,7 +137,7 @@ impl Progress {
         let promotion = row::get(db, id).await?;
         let start = from.map_or(Ok(promotion.starts_at), |it| time::check_storable("from", it))?;
         if promotion.ends_at.is_some_and(|end| end <= start) {
-            return Err(Error::malformed("from must be before the event's endsAt"));
+            return Err(errors::backfill_after_end());
         }
         let walk = Walk::new(id, Cursor::at(start), is_preview);
         walk.check_switch(&promotion)?;

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use makegood_core::{
-    Error, Result,
+    Result,
     db::Conn,
     time::{DateTime, LATEST},
 };
@@ -16,7 +16,7 @@ use serde::Deserialize;
 use crate::{
     ChargeId, Gateway, MemberId, ProductId,
     bonus::job::Earned,
-    member,
+    errors, member,
     promotion::{
         Promotion, Rate,
         award::{Bonus, Offers},
@@ -122,8 +122,7 @@ impl Walk {
         if promotion.active || self.is_preview {
             return Ok(());
         }
-        let detail = format!("event {} is switched off; set active to backfill it", promotion.id);
-        Err(Error::conflict("event_not_active", detail))
+        Err(errors::promotion_off(promotion.id))
     }
 
     /// Decides the next `size` charges. The result is reliable only for members that the caller has

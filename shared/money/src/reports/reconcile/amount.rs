@@ -2,9 +2,12 @@
 
 use rust_decimal::Decimal;
 
-use crate::csv_file::{
-    cell::{Cell, quoted},
-    number::{self, Unreadable},
+use crate::{
+    csv_file::{
+        cell::{Cell, quoted},
+        number::{self, Unreadable},
+    },
+    errors,
 };
 
 const SYMBOLS: [char; 9] = ['₩', '￦', '\\', '원', '$', '€', '£', '¥', '円'];
@@ -14,14 +17,13 @@ const MAX_DECIMALS: usize = 6;
 
 /// `decimal_comma` is true of files from regions where `1,000` can mean one.
 pub fn read(text: &str, decimal_comma: bool) -> Cell<Decimal> {
-    let refuse = |why: &str| Err(format!("{} {why}", quoted(text)));
     number::check_exact(text)?;
     let (is_negative, digits) = unsigned(text);
     let (whole, fraction) = match number::split(digits, decimal_comma) {
         Ok(parts) => parts,
-        Err(Unreadable::NotANumber) => return refuse("is not an amount"),
+        Err(Unreadable::NotANumber) => return Err(errors::not_an_amount(&quoted(text))),
         Err(Unreadable::Ambiguous) => {
-            return refuse("could be thousands or a fraction; write it with two decimals or none");
+            return Err(errors::ambiguous_amount(&quoted(text)));
         }
     };
     let plain = format!("{whole}{}", fraction.replace(',', "."));
@@ -29,7 +31,7 @@ pub fn read(text: &str, decimal_comma: bool) -> Cell<Decimal> {
         Ok(amount) if whole.len() <= MAX_DIGITS && amount.scale() as usize <= MAX_DECIMALS => {
             Ok(if is_negative { Decimal::ZERO - amount } else { amount })
         }
-        _ => refuse(&format!("has over {MAX_DIGITS} digits, or over {MAX_DECIMALS} decimals")),
+        _ => Err(errors::too_many_digits(&quoted(text), MAX_DIGITS, MAX_DECIMALS)),
     }
 }
 
@@ -79,7 +81,7 @@ mod tests {
             ("0", &["0", "-0.00"]),
         ] {
             for text in spellings {
-                assert_eq!(read(text, false).map(|it| it.to_string()), Ok(amount.into()), "{text}");
+                assert_eq!(read(text, false).unwrap().to_string(), amount, "{text}");
             }
         }
     }
@@ -99,7 +101,7 @@ mod tests {
             ("over 15 digits", false, &["1234567890123456", "0.1234567"]),
         ] {
             for text in spellings {
-                assert!(read(text, decimal_comma).unwrap_err().contains(cause), "{text}");
+                assert!(read(text, decimal_comma).unwrap_err().detail().contains(cause), "{text}");
             }
         }
     }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use csv::Writer;
-use makegood_core::{Error, Kind, Result, spreadsheet};
+use makegood_core::{Kind, Message, Result, spreadsheet};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
@@ -16,6 +16,7 @@ use crate::{
         Columns, CsvFile, Faults, Line, Others,
         cell::{self, Cell, quoted},
     },
+    errors,
 };
 
 /// The most that one request takes.
@@ -58,7 +59,7 @@ pub struct Piece<'a> {
 /// The error's `faults` list each bad row's `line` and `cause`.
 pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Theirs> {
     if columns.id_column == columns.amount_column {
-        return Err(Error::malformed("idColumn and amountColumn name the same column"));
+        return Err(errors::same_column());
     }
     let mut names = vec![columns.id_column.as_str(), columns.amount_column.as_str()];
     names.extend(columns.currency_column.as_deref());
@@ -69,26 +70,24 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
         let line = line?;
         let cause = match row(&line, file.has_decimal_comma(), names.len() > 2) {
             Ok((id, _)) if line.is_above_header() => {
-                cell::looks_like_id(&id).then(|| "a payment's row is above the header".into())
+                cell::looks_like_id(&id).then(errors::payment_above_header)
             }
             Err(_) if line.is_above_header() => None,
             Err(cause) => Some(cause),
             Ok((id, row)) => {
                 let listed = theirs.entry(id).or_insert(Listed { amount: 0.into(), ..row.clone() });
                 listed.amount += row.amount;
-                (listed.currency != row.currency)
-                    .then(|| "an earlier row has this id in another currency".into())
+                (listed.currency != row.currency).then(errors::other_currency)
             }
         };
         if let Some(cause) = cause {
             faults.add(line.number(), None, cause);
         }
         if theirs.len() > max_ids {
-            let detail = format!("the file has over {max_ids} ids; send it in pieces");
-            return Err(Error::too_large(detail));
+            return Err(errors::too_many_ids(max_ids));
         }
     }
-    faults.into_result(Kind::Malformed, "bad_rows", "nothing was compared")?;
+    faults.into_result((Kind::Malformed, "bad_rows"), "nothing was compared")?;
     Ok(theirs)
 }
 
@@ -125,16 +124,20 @@ pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
 }
 
 /// The error names everything that is wrong with the row.
-fn row(line: &Line, decimal_comma: bool, has_currency: bool) -> Result<(Box<str>, Listed), String> {
+fn row(
+    line: &Line,
+    decimal_comma: bool,
+    has_currency: bool,
+) -> Result<(Box<str>, Listed), Message> {
     line.check_shape()?;
     let mut causes = Vec::new();
     let id = line.value(0, id, &mut causes);
     let amount = line.value(1, |text| amount::read(text, decimal_comma), &mut causes);
-    let currency = |text: &str| text.parse().map_err(|why| format!("is not valid: {why}"));
+    let currency = |text: &str| text.parse().map_err(errors::bad_currency);
     let currency = has_currency.then(|| line.value(2, currency, &mut causes)).flatten();
     match (id, amount) {
         (Some(id), Some(amount)) if causes.is_empty() => Ok((id, Listed { amount, currency })),
-        _ => Err(causes.join("; ")),
+        _ => Err(Message::join(causes, "; ")),
     }
 }
 
@@ -146,7 +149,7 @@ fn id(text: &str) -> Cell<Box<str>> {
         && !TOTALS.iter().any(|total| total.eq_ignore_ascii_case(text.trim_end_matches(':')));
     match is_id {
         true => Ok(text.into()),
-        false => Err(format!("{} is not a payment's id; remove any row of totals", quoted(text))),
+        false => Err(errors::not_a_payment_id(&quoted(text))),
     }
 }
 

@@ -19,7 +19,7 @@ pub use self::{
     known::IdKind,
     outcome::{Compared, Outcome, Total, Totals},
 };
-use makegood_core::{Error, Result, db::Conn, time::Period};
+use makegood_core::{Result, db::Conn, time::Period};
 
 use super::{
     bookings::BookingKind,
@@ -27,7 +27,7 @@ use super::{
     part::{Listing, Part},
     sold::{self, Sold},
 };
-use crate::Gateway;
+use crate::{Gateway, errors};
 
 /// The limit is for all providers together. Reading more would make the request time out.
 const MAX_CHARGES: i64 = 500_000;
@@ -214,16 +214,13 @@ impl Comparison<'_> {
         );
         match query.fetch_optional(conn).await? {
             None => Ok(()),
-            Some(_) => Err(Error::too_large(format!(
-                "these days have over {MAX_CHARGES} charges; compare fewer days at a time"
-            ))),
+            Some(_) => Err(errors::too_many_charges_to_compare(MAX_CHARGES)),
         }
     }
 
     fn check_time(&self) -> Result<()> {
-        let detail = "the comparison took too long; compare fewer days at a time";
         match self.calendar.deadline.has_passed() {
-            true => Err(Error::unavailable("reconciliation_too_slow", detail)),
+            true => Err(errors::reconciliation_too_slow()),
             false => Ok(()),
         }
     }

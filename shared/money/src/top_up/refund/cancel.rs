@@ -20,6 +20,7 @@ use rust_decimal::{Decimal, RoundingStrategy};
 use super::order;
 use crate::{
     charge::Charge,
+    errors,
     payment::LockedPayment,
     provider_task::{self, UnverifiedPayment},
     refund_request::{
@@ -177,5 +178,5 @@ pub(super) fn refunded(finding: Finding) -> Result<Share> {
 }
 
 fn unconfirmed(why: &str) -> Error {
-    Error::unavailable("cancel_unconfirmed", why)
+    errors::cancel_unconfirmed(why)
 }

@@ -1,7 +1,7 @@
 //! Records a refund that its provider will never report, such as one made in Play Console without
 //! revoking the purchase. Unlike an adjustment, it also reaches the sales report and the payees.
 
-use makegood_core::{Error, Result, admin_action::Actor, operation::Operation, text};
+use makegood_core::{Result, admin_action::Actor, operation::Operation, text};
 use makegood_providers::payment::{Refund, Share};
 use rust_decimal::Decimal;
 use serde::Deserialize;
@@ -12,6 +12,7 @@ use super::order;
 use crate::{
     ChargeId,
     charge::{self, Charge},
+    errors,
     payment::LockedPayment,
     refund_request,
     top_up::{TopUps, commit},
@@ -40,15 +41,14 @@ impl TopUps {
         let recorded = self.db.transaction(async |tx| {
             let mut row = LockedPayment::lock(tx, &reference).await?;
             if let Some(other) = refund_request::row::pending(tx, &row.key).await? {
-                let detail = format!("refund {other} of this charge has not finished");
-                return Err(Error::conflict("refund_pending", detail));
+                return Err(errors::charge_refund_pending(other));
             }
             let (mut charge, _) = order::paid(tx, id).await?;
             let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
             let paid = order::price_paid(&charge, &wallet.lots_of(tx, id).await?);
             paid.currency.check("total", *total)?;
             let share = Share::of_amounts(*total, paid.amount).filter(|_| *total <= paid.amount);
-            let too_much = || Error::refused("more_than_paid", format!("only {paid} was paid"));
+            let too_much = || errors::more_than_price(&paid);
             let share = share.ok_or_else(too_much)?;
             if share <= row.refunded {
                 return Ok(());

@@ -28,6 +28,7 @@ use crate::{
     ChargeId, Price,
     bonus::job,
     charge::{self, Charge},
+    errors,
     payment::{self, LockedPayment},
     refund_request::{
         list::{self, RefundRequest},
@@ -105,8 +106,7 @@ impl TopUps {
         order.refund_account.as_ref().map(BankAccount::check).transpose()?;
         let (charge, reference) = self.db.read(async |conn| paid(conn, id).await).await?;
         if let Some(place) = self.refund_place(&charge)? {
-            let detail = format!("{} cannot be told to refund: {place}", charge.gateway);
-            return Err(Error::refused("refund_elsewhere", detail));
+            return Err(errors::refund_elsewhere(charge.gateway, place));
         }
         order.amount.map(|amount| charge.price.currency.check("amount", amount)).transpose()?;
         let ordered =
@@ -147,8 +147,7 @@ impl RefundOrder {
             return Ok(Ordered::Earlier(earlier));
         }
         if let Some(other) = request::pending(tx, &row.key).await? {
-            let detail = format!("refund {other} of this charge has not finished");
-            return Err(Error::conflict("refund_pending", detail));
+            return Err(errors::charge_refund_pending(other));
         }
         let (mut charge, _) = paid(tx, id).await?;
         let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
@@ -180,24 +179,17 @@ impl RefundOrder {
 
     fn amount_within(&self, Quote { price: quote, most_amount, .. }: &Quote) -> Result<Decimal> {
         let asked = Price::new(self.amount.unwrap_or(quote.amount), quote.currency.clone());
-        let (code, detail) = if most_amount.is_zero() {
-            ("nothing_to_refund", "the payment is refunded in full".into())
+        if most_amount.is_zero() {
+            Err(errors::nothing_left_to_refund())
         } else if asked.amount.is_zero() {
-            (
-                "nothing_to_refund",
-                "none of the charge's cans are unused; give an amount and allowDebt".into(),
-            )
+            Err(errors::nothing_unused())
         } else if asked.amount > *most_amount {
-            ("more_than_paid", format!("only {most_amount} of the payment is left, not {asked}"))
+            Err(errors::more_than_paid(*most_amount, &asked))
         } else if asked.amount > quote.amount && !self.allow_debt {
-            (
-                "more_than_unused",
-                format!("the unused part is {quote}, not {asked}; allowDebt refunds more"),
-            )
+            Err(errors::more_than_unused(quote, &asked))
         } else {
-            return Ok(asked.amount);
-        };
-        Err(Error::refused(code, detail))
+            Ok(asked.amount)
+        }
     }
 
     /// Stored, so its form must not change. It is a hash, as the bank account must not outlive the
@@ -215,8 +207,7 @@ pub(super) async fn paid(conn: &mut Conn, id: &ChargeId) -> Result<(Charge, Refe
     let charge = charge::find(conn, id).await?.ok_or_else(|| charge::unknown(id))?;
     let reference =
         review::known_payment(conn, &charge).await?.filter(|_| charge.payment_key.is_some());
-    let unpaid = || Error::conflict("charge_unpaid", "no payment has completed this charge");
-    Ok((charge, reference.ok_or_else(unpaid)?))
+    Ok((charge, reference.ok_or_else(errors::charge_unpaid)?))
 }
 
 /// The charge's price, or the real amount that its store has given since.

@@ -1,6 +1,6 @@
 //! An operator ends a pending refund that the gateway neither confirms nor refuses.
 
-use makegood_core::{Error, Result, admin_action::Actor, operation::Operation, text};
+use makegood_core::{Result, admin_action::Actor, operation::Operation, text};
 use makegood_providers::payment::Share;
 use rust_decimal::Decimal;
 use serde::Deserialize;
@@ -12,6 +12,7 @@ use super::{
     order,
 };
 use crate::{
+    errors,
     payment::LockedPayment,
     refund_request::{
         RefundStatus,
@@ -45,8 +46,7 @@ impl TopUps {
             refund = list::get(&self.db, id).await?;
         }
         if (refund.status == RefundStatus::Done) != resolution.paid {
-            let detail = format!("refund {id} has already ended as {}", refund.status);
-            return Err(Error::conflict("refund_finished", detail));
+            return Err(errors::refund_finished(id, refund.status));
         }
         Ok(refund)
     }
@@ -73,8 +73,7 @@ impl TopUps {
             let was_paid = attempt.still_owed(shown) <= Decimal::ZERO
                 || attempt.still_owed(recorded) < Decimal::ZERO;
             if was_paid && !paid {
-                let detail = "the gateway shows that the money has gone back";
-                return Err(Error::conflict("refund_was_paid", detail));
+                return Err(errors::refund_was_paid());
             }
             attempt.end(tx, &Ending { shown, refusal: (!paid).then(|| reason.clone()) }).await?;
             let detail = json!({

@@ -9,13 +9,9 @@ use makegood_providers::payment::PaymentKey;
 
 use crate::{
     charge::{self, Charge},
+    errors,
     provider_task::{self, RECHECK, UnverifiedPayment},
-    top_up::{
-        TopUps,
-        answer::{A_MONTH, PENDING},
-        facts::Origin,
-        process::Processed,
-    },
+    top_up::{TopUps, answer::A_MONTH, facts::Origin, process::Processed},
     unapplied::discrepancy,
 };
 
@@ -55,7 +51,7 @@ async fn recheck(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
         Err(error) if needs_recheck && matches!(error.kind, Kind::Unavailable | Kind::Internal) => {
             return Err(error);
         }
-        Err(error) if error.code == PENDING && unverified.hearsay.was_pending => {
+        Err(error) if error.code == errors::PAYMENT_PENDING && unverified.hearsay.was_pending => {
             "still pending".into()
         }
         Err(error) => error.stored(),

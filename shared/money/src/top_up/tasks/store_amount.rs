@@ -10,7 +10,7 @@ use std::sync::{
 
 use chrono::TimeDelta;
 use makegood_core::{
-    Error, Result,
+    Error, Kind, Result,
     db::{Conn, Tx, Write},
     queue::{self, NewTask, Outcome, Task, TaskKind, Worker},
     time::Deadline,
@@ -102,7 +102,8 @@ async fn reprice(top_ups: &TopUps, task: Task, refusals: Arc<AtomicUsize>) -> Re
         OrderAmount::Unknown => Ok(Outcome::Expired(unknown)),
         OrderAmount::NotAllowed => {
             refusals.fetch_add(1, Relaxed);
-            Err(Error::refused(NOT_ALLOWED, "the service account may not read orders"))
+            let detail = "the service account may not read orders";
+            Err(Error::untranslated((Kind::Refused, NOT_ALLOWED), detail))
         }
     }
 }

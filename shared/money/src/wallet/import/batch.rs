@@ -20,6 +20,7 @@ use super::{
 use crate::{
     Account,
     csv_file::Faults,
+    errors,
     member::{self, LockedMember, Tokens},
     wallet::{
         ledger::EntryKind,
@@ -65,12 +66,8 @@ pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<RowStatus>> {
         let other_owner = found.token_owner.filter(|owner| owner != row.member_id.as_str());
         statuses[index] = match (found.imported, other_owner) {
             (Some(earlier), _) if earlier == terms(row) => RowStatus::Imported,
-            (Some(earlier), _) => RowStatus::Conflict(format!(
-                "the member was imported before, with {earlier}; adjust the balance instead"
-            )),
-            (_, Some(owner)) => {
-                RowStatus::Conflict(format!("the accountToken belongs to the member {owner}"))
-            }
+            (Some(earlier), _) => RowStatus::Conflict(errors::imported_before(earlier)),
+            (_, Some(owner)) => RowStatus::Conflict(errors::token_taken(owner)),
             (None, None) => RowStatus::Existing,
         };
     }

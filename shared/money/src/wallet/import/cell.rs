@@ -8,6 +8,7 @@ use crate::{
         cell::{Cell, check_intact, quoted},
         number::{self, Unreadable},
     },
+    errors,
     wallet::lot::MAX_CANS,
 };
 
@@ -16,22 +17,21 @@ const MAX_TOKEN_CHARS: usize = 64;
 
 /// `decimal_comma` is true of files from regions where `1,000` can mean one.
 pub fn cans(text: &str, decimal_comma: bool) -> Cell<i64> {
-    let refuse = |why: &str| Err(format!("{} {why}", quoted(text)));
     number::check_exact(text)?;
     if text.starts_with(['-', '−', '(']) && text.contains(char::is_numeric) {
-        return refuse("is negative; import 0, then adjust the balance with allowDebt");
+        return Err(errors::negative_cans(&quoted(text)));
     }
     let whole = match number::split(text, decimal_comma) {
         Ok((whole, "" | ".0" | ".00")) => whole,
         Ok((whole, ",0" | ",00")) if decimal_comma => whole,
         Err(Unreadable::Ambiguous) => {
-            return refuse("could be thousands or a fraction; write it with digits only");
+            return Err(errors::ambiguous_cans(&quoted(text)));
         }
-        _ => return refuse("is not a whole number"),
+        _ => return Err(errors::not_whole(&quoted(text))),
     };
     match whole.parse() {
         Ok(cans @ ..=MAX_CANS) => Ok(cans),
-        _ => refuse(&format!("is over the limit of {MAX_CANS}")),
+        _ => Err(errors::cans_over_limit(&quoted(text), MAX_CANS)),
     }
 }
 
@@ -39,8 +39,8 @@ pub fn yes_or_no(text: &str) -> Cell<bool> {
     match text.to_lowercase().as_str() {
         "true" | "t" | "yes" | "y" | "1" => Ok(true),
         "false" | "f" | "no" | "n" | "0" => Ok(false),
-        "" => Err("is empty; write true or false".into()),
-        _ => Err(format!("{} is neither true nor false", quoted(text))),
+        "" => Err(errors::empty_flag()),
+        _ => Err(errors::not_a_flag(&quoted(text))),
     }
 }
 
@@ -51,10 +51,10 @@ pub fn account_token(text: &str) -> Cell<Option<String>> {
     }
     check_intact(text)?;
     if yes_or_no(text).is_ok() {
-        return Err(format!("{} belongs in another column; put 1,000 in quotes", quoted(text)));
+        return Err(errors::slipped_cell(&quoted(text)));
     }
     if text.len() > MAX_TOKEN_CHARS || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(format!("is not 1 to {MAX_TOKEN_CHARS} ASCII characters with no space"));
+        return Err(errors::bad_token(MAX_TOKEN_CHARS));
     }
     Ok(Some(Uuid::try_parse(text).map_or(text.into(), |uuid| uuid.to_string())))
 }

@@ -4,12 +4,13 @@
 use std::collections::HashMap;
 
 use csv::Writer;
-use makegood_core::{Error, Kind, Result};
+use makegood_core::{Kind, Message, Result};
 
 use super::cell;
 use crate::{
     MemberId,
     csv_file::{Columns, CsvFile, Faults, Line, Others, cell::member_id},
+    errors,
 };
 
 /// The last is optional.
@@ -45,13 +46,13 @@ pub fn read(bytes: &[u8], others: Others) -> Result<Vec<Row>> {
             Row::read(&line, file.has_decimal_comma()).map_or_else(fault, |row| rows.push(row));
         } else if cell::yes_or_no(line.cell(3)).is_ok() {
             // A header never has true or false in that column, so this row must be a member.
-            fault("a member's row is above the header".into());
+            fault(errors::member_above_header());
         }
     }
     find_repeats(&rows, &mut faults);
-    faults.into_result(Kind::Malformed, "bad_rows", "nothing was imported")?;
+    faults.into_result((Kind::Malformed, "bad_rows"), "nothing was imported")?;
     match rows.is_empty() {
-        true => Err(Error::malformed("the file has a header and no rows")),
+        true => Err(errors::no_rows()),
         false => Ok(rows),
     }
 }
@@ -74,7 +75,7 @@ pub fn pieces(mut rows: &[Row], max_bytes: usize) -> impl Iterator<Item = Piece<
 
 impl Row {
     /// The error names everything that is wrong with the row.
-    fn read(line: &Line, decimal_comma: bool) -> Result<Self, String> {
+    fn read(line: &Line, decimal_comma: bool) -> Result<Self, Message> {
         line.check_shape()?;
         let mut causes = Vec::new();
         let id = line.value(0, member_id, &mut causes);
@@ -92,7 +93,7 @@ impl Row {
                 account_token: token?,
             })
         };
-        row().ok_or_else(|| causes.join("; "))
+        row().ok_or_else(|| Message::join(causes, "; "))
     }
 
     fn to_line(&self) -> String {
@@ -112,13 +113,9 @@ fn find_repeats(rows: &[Row], faults: &mut Faults) {
         let token = row.account_token.as_deref();
         let token_line = token.map_or(row.line, |token| *tokens.entry(token).or_insert(row.line));
         if member_line != row.line {
-            faults.add(row.line, Some(id), format!("the member is also on line {member_line}"));
+            faults.add(row.line, Some(id), errors::member_twice(member_line));
         } else if token_line != row.line {
-            faults.add(
-                row.line,
-                Some(id),
-                format!("the accountToken is also on line {token_line}"),
-            );
+            faults.add(row.line, Some(id), errors::token_twice(token_line));
         }
     }
 }

@@ -15,13 +15,16 @@ use chrono::{TimeDelta, Utc};
 pub(crate) use self::batch::latest_as_of;
 pub use self::report::ImportSummary;
 use makegood_core::{
-    Db, Error, Result,
+    Db, Result,
     admin_action::Actor,
     time::{self, DateTime, Deadline},
 };
 
 use self::{file::Row, report::refuse_conflicts};
-use crate::csv_file::{Faults, Others};
+use crate::{
+    csv_file::{Faults, Others},
+    errors,
+};
 
 /// The most that one request takes. [`file::pieces`] splits a larger file.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
@@ -76,7 +79,7 @@ async fn check(db: &Db, csv: &[u8], options: Options) -> Result<(ImportSummary, 
     if let Some(as_of) = as_of
         && time::check_storable("asOf", as_of)? > Utc::now() + CLOCK_SKEW
     {
-        return Err(Error::malformed("asOf is in the future; give the time of the export"));
+        return Err(errors::export_in_future());
     }
     let deadline = Deadline::after(CHECK_LIMIT);
     let mut rows = file::read(csv, others)?;
@@ -84,9 +87,7 @@ async fn check(db: &Db, csv: &[u8], options: Options) -> Result<(ImportSummary, 
     let (mut faults, mut statuses) = (Faults::default(), Vec::with_capacity(rows.len()));
     for rows in rows.chunks(4 * BATCH_ROWS) {
         if deadline.has_passed() {
-            let detail =
-                "checking the rows took too long, so nothing was imported; send smaller pieces";
-            return Err(Error::unavailable("import_too_slow", detail));
+            return Err(errors::import_too_slow());
         }
         let found = db.read(async |conn| batch::statuses(conn, rows).await).await?;
         for (row, status) in rows.iter().zip(found) {

@@ -1,6 +1,6 @@
 //! What an import did, counted row by row.
 
-use makegood_core::{Kind, Result};
+use makegood_core::{Kind, Message, Result};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -12,11 +12,11 @@ pub enum RowStatus {
     New,
     Existing,
     Imported,
-    Conflict(String),
+    Conflict(Message),
 }
 
 pub fn refuse_conflicts(faults: Faults, outcome: &str) -> Result<()> {
-    faults.into_result(Kind::Conflict, "import_conflict", outcome)
+    faults.into_result((Kind::Conflict, "import_conflict"), outcome)
 }
 
 /// What a request did or, in a preview, would do.

@@ -1,6 +1,6 @@
 //! Failed records as rows.
 
-use makegood_collection::failed::{FailedRecord, FailureStatus, MAX_AUTO_RETRIES};
+use makegood_collection::failed::{FailedRecord, FailureStatus, GAVE_UP, MAX_AUTO_RETRIES};
 use maud::{Markup, html};
 
 use crate::{
@@ -30,7 +30,9 @@ pub fn rows(v: &Visit, records: &[FailedRecord]) -> Markup {
             html! {
                 (long_text(&record.error_message))
                 @if let Some((by, at)) = record.resolved_by.as_ref().zip(record.resolved_at) {
-                    small { (v.time(at)) " · " (by) " · " (v.note(record.resolved_reason.as_deref().unwrap_or_default())) }
+                    @let reason = record.resolved_reason.as_deref().unwrap_or_default();
+                    @let reason = if reason == GAVE_UP { v.t(GAVE_UP, "운영자가 수집을 포기함") } else { reason };
+                    small { (v.time(at)) " · " (by) " · " (reason) }
                 }
             }
         })

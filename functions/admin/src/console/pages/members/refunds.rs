@@ -1,6 +1,6 @@
 //! Refunding a top-up's unused part, from its quote.
 
-use makegood_core::{Error, Result};
+use makegood_core::{Field, Result, errors::required};
 use makegood_money::{
     ChargeId, MemberId, Price,
     charge::{Charge, ChargeStatus},
@@ -27,6 +27,7 @@ use crate::{
         parts::refunds,
         view::{Tone, blocked, callout, drawn, fact, hidden, money, number, once, panel, tick},
     },
+    errors,
     support::right_to_refund,
 };
 
@@ -172,14 +173,13 @@ pub async fn refund(
     let has_account = [&bank_code, &account_number, &holder].iter().any(|text| !text.is_empty());
     let order = RefundOrder {
         reason,
-        amount: Some(amount.or(quoted).ok_or_else(|| Error::malformed("amount is required"))?),
+        amount: Some(amount.or(quoted).ok_or_else(|| required(Field("amount")))?),
         allow_debt: allow_debt && amount.is_some(),
         refund_account: has_account.then_some(BankAccount { bank_code, account_number, holder }),
     };
     let request = match app.refund(caller, &key, &id, &order).await.map(|once| once.value) {
         Err(error) if error.code == "more_than_unused" && amount.is_none() => {
-            let detail = "the member has spent cans since this quote, so nothing was refunded; read the new one";
-            Err(Error::conflict("quote_changed", detail))
+            Err(errors::quote_changed())
         }
         other => other,
     }?;

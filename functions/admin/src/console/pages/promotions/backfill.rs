@@ -1,7 +1,7 @@
 //! The backfill dialog. It shows a preview, checks it again on confirmation, and then pays in
 //! several requests. The total never exceeds what the preview showed.
 
-use makegood_core::{Error, time::DateTime};
+use makegood_core::time::DateTime;
 use makegood_money::{
     bonus::backfill::{self, Backfill, Confirmed},
     promotion::{self, Promotion},
@@ -18,7 +18,7 @@ use crate::{
         language::say,
         view::{Tone, blocked, callout, drawn, fact, hidden, number},
     },
-    reply_deadline,
+    errors, reply_deadline,
 };
 
 /// The totals so far. They are passed in the URL of the next request.
@@ -89,9 +89,7 @@ pub async fn begin(
     if form.get("isPartial").is_none() {
         let now = backfill::preview(&app.db, id, since, reply_deadline()).await?;
         if now.charges > charges || now.cans > cans {
-            let detail =
-                "there is more to pay than was counted, so nothing was paid; read the new figures";
-            return Err(Error::conflict("count_changed", detail).into());
+            return Err(errors::count_changed().into());
         }
     }
     Ok(go_on(&v, id, &Progress::default(), charges))

@@ -1,7 +1,7 @@
 //! The form for a promotion's terms, which shows each product's bonus as they are typed.
 
 use makegood_core::{
-    Error, Result,
+    Result,
     page::{MAX_LIMIT, Paging},
 };
 use makegood_money::{
@@ -22,6 +22,7 @@ use crate::{
         FormData, Fragment, Section, Visit,
         view::{Table, blocked, drawn, number, once, only_edits, or_dash, signed, tick},
     },
+    errors,
 };
 
 pub const BONUSES: &str = "/console/promotions/bonuses";
@@ -49,7 +50,7 @@ struct Fields {
 pub fn terms(v: &Visit, form: &FormData, before: Option<&Promotion>) -> Result<PromotionTerms> {
     let mut terms = json!(form.read::<Fields>()?);
     if form.get("bonusPercent").or(form.get("bonusCans")).is_none() {
-        return Err(Error::malformed("bonusPercent or bonusCans is required"));
+        return Err(errors::no_bonus());
     }
     let times =
         [("startsAt", before.map(|it| it.starts_at)), ("endsAt", before.and_then(|it| it.ends_at))];
@@ -71,7 +72,7 @@ pub fn terms(v: &Visit, form: &FormData, before: Option<&Promotion>) -> Result<P
             false => form.is_edited(name),
         });
     }
-    serde_json::from_value(terms).map_err(|why| Error::malformed(why.to_string()))
+    serde_json::from_value(terms).map_err(errors::bad_form)
 }
 
 /// Shows each product's bonus. An incomplete form gets a hint instead of an error.

@@ -17,7 +17,7 @@ use crate::{
         Done, Section, Visit,
         language::say,
         pages::failures,
-        parts::runs::{badges, link, overlap_warning, refresh_for, source_name},
+        parts::runs::{badges, link, overlap_warning, reason, refresh_for, source_name},
         view::{Screen, Tone, callout, card, days, fact, number, or_dash},
     },
 };
@@ -183,7 +183,7 @@ fn facts(v: &Visit, source: &str, run: &Run, retries: &[Run]) -> Markup {
                     }
                 } }))
             }
-            @if let Some(reason) = &run.reason { (fact(v.t("Reason", "사유"), v.note(reason))) }
+            @if let Some(reason) = reason(v, run) { (fact(v.t("Reason", "사유"), reason)) }
             (fact(v.t("Requested", "요청 시각"), v.exact_time(run.created_at)))
             (fact(v.t("Started", "시작 시각"), time(run.started_at)))
             (fact(v.t("Ended", "종료 시각"), time(run.ended_at)))
