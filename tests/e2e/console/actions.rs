@@ -57,8 +57,9 @@ async fn an_operator_deals_with_failed_records_in_korean() {
 
     op.open(RUN_1).await;
     op.act_on_all("실패 건 재수집").await;
-    let run = latest_run(&port, "executor, source_step_execution_id, reason").await;
-    assert_eq!(run, "MANUAL_RETRY 1 실패 건 수동 재수집 (2건)");
+    let run =
+        latest_run(&port, "executor, source_step_execution_id, default_reason_keys, reason").await;
+    assert_eq!(run, "MANUAL_RETRY 1 2 실패 건 수동 재수집 (2건)");
     port.drain().await;
     op.sees("재시도 초과").await;
     op.act_on_all("재시도 초기화").await;

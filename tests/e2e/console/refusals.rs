@@ -32,7 +32,6 @@ async fn a_korean_page_refuses_in_korean_and_its_dates_say_what_they_filter() {
     op.sees("2행이 UTF-8이 아닙니다").await;
 }
 
-/// A refusal is worded by its sentence, so this also holds each sentence to the rule that says it.
 #[tokio::test]
 async fn the_causes_that_operators_meet_are_worded_in_both_languages() {
     let port = with_failures().await;
