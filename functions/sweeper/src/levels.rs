@@ -1,5 +1,5 @@
-//! The levels that the dashboard shows and the alarms watch. This runs every minute, so what is
-//! slow to measure comes from the `bonus` and `audit` tasks' last results.
+//! The metrics that the dashboard shows and the alarms watch. This runs every minute, so slow
+//! measurements come from the last results of the `bonus` and `audit` tasks.
 
 use makegood_collection::Collection;
 use makegood_core::{
@@ -43,7 +43,7 @@ async fn money(db: &Db) -> Result<Vec<Metric>> {
     let unposted = wallet::sweep::oldest_unposted_expiry_seconds(db).await?;
     let unrefunded = refund_request::list::oldest_owed_seconds(db).await?;
     let overdue = queue::operator::oldest_due_seconds(db).await?;
-    // Nothing waiting is an age of 0 and not a gap, since only a value clears an alarm.
+    // Report an age of 0 when nothing waits, because missing data does not clear an alarm.
     let mut levels = vec![
         ("PendingJobs", Count, json!(backlog.pending)),
         ("FailedJobs", Count, json!(backlog.failed)),

@@ -1,4 +1,4 @@
-//! Scheduled tasks that finish what the other functions dropped.
+//! Scheduled tasks that do background work and finish what other functions left undone.
 
 mod levels;
 
@@ -21,7 +21,7 @@ use makegood_money::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// Kept back from the deadline for the piece of work under way.
+/// Time reserved before the deadline to finish the current piece of work.
 const RESERVE: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -79,7 +79,7 @@ impl Sweeper {
             Task::Providers => json!(self.top_ups.run_provider_tasks(deadline).await?),
             Task::Wallets => json!(wallet::sweep::run(&self.db, self.notice_days, deadline).await?),
             Task::Reports => {
-                // Side by side, so that a store's outage keeps no day open.
+                // Run both at once, so that a store's outage does not delay adding up the days.
                 let (amounts, days) = tokio::join!(
                     self.top_ups.read_store_amounts(deadline),
                     reports::close_days(&self.db, self.zone, deadline)

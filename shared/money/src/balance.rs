@@ -51,8 +51,8 @@ impl Balance {
         self.settled() == self
     }
 
-    /// The same net within the rules, for sums that a wrong balance let stray. What an account
-    /// lacks comes from the other, and paid cans pay a debt first.
+    /// Returns a valid balance with the same net total. A shortfall in one account is taken from the
+    /// other, and paid cans pay a debt first.
     pub(super) fn settled(self) -> Self {
         let net = self.paid.saturating_add(self.bonus).saturating_sub(self.debt);
         let held = net.max(0);

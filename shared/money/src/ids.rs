@@ -1,5 +1,5 @@
-//! Identifiers, and the words that several layers share. Each is checked when it is read, so every
-//! one in hand fits its column.
+//! Identifiers and enums that several layers share. Each is validated when parsed, so it always fits
+//! its column.
 
 use makegood_core::{checked_text, words};
 

@@ -1,4 +1,4 @@
-//! Members, who exist from their first use. A member's row is the lock on their wallet.
+//! Members, who are created on first use. Locking a member's row locks their wallet.
 
 use std::collections::BTreeSet;
 
@@ -283,7 +283,7 @@ impl LockedMember {
         Balance { paid: self.paid, bonus: self.bonus, debt: self.debt }
     }
 
-    /// Notes a completed charge. Tests are counted apart.
+    /// Records that the member completed a charge. Test payments are counted separately.
     pub fn note_charge(&mut self, is_test: bool) {
         let has_charged = if is_test { &mut self.has_test_charged } else { &mut self.has_charged };
         *has_charged = true;

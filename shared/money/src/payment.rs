@@ -41,7 +41,7 @@ impl LockedPayment {
         Ok(Self { key, is_new: false, refunded, refund_revision: row.refund_revision })
     }
 
-    /// Keeps the notice. It can lower the share only by being a dated reversal.
+    /// Stores the refund notice. Only a dated reversal can lower the refunded share.
     pub async fn note(&mut self, tx: &mut Tx, refund: Refund) -> Result<()> {
         let mut notices = self.notices(tx).await?;
         if notices.contains(&refund) {
@@ -61,7 +61,7 @@ impl LockedPayment {
         self.stand_at(tx, Share::standing(&notices)).await
     }
 
-    /// An operator's word that `share` is the total now, whatever earlier notices said.
+    /// Sets the refunded share to an operator's figure, overriding earlier notices.
     pub async fn correct(&mut self, tx: &mut Tx, share: Share) -> Result<()> {
         sqlx::query!(
             "INSERT INTO payment_refund (payment_key, part, whole, signed_at, is_correction,
@@ -103,7 +103,7 @@ impl LockedPayment {
         query.write(tx).await.map(drop)
     }
 
-    /// Those since the latest correction, which reads as a reversal and a refund at one instant.
+    /// The notices since the latest correction, which counts as a reversal plus a refund.
     async fn notices(&self, conn: &mut Conn) -> Result<Vec<Refund>> {
         let query = sqlx::query!(
             "SELECT part, whole, signed_at, is_correction AS `is_correction: bool`

@@ -27,7 +27,7 @@ pub enum Cancelled {
     /// The provider refused, with this reason.
     Refused(String),
     /// The provider returned an error that does not show whether the money was refunded.
-    Doubtful(String),
+    Uncertain(String),
     /// Nothing was refunded, and a retry may work, for example after a rate limit or a wrong key.
     TurnedAway(Error),
 }

@@ -2,7 +2,7 @@
 
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
-    support::standing::{self, Limits, MemberFilter, MemberOfConcern, StandingChange},
+    support::restrictions::{self, Limits, MemberFilter, MemberOfConcern, StandingChange},
     wallet::closing::{self, Closed, Closing},
 };
 use makegood_runtime::{
@@ -27,7 +27,7 @@ async fn get_limits(
     MemberViewer(app): MemberViewer,
     Query(of): Query<OfMember>,
 ) -> Answer<Json<Limits>> {
-    Ok(Json(standing::get(&app.db, &app.top_ups.allowance, &of.member_id).await?))
+    Ok(Json(restrictions::get(&app.db, &app.top_ups.allowance, &of.member_id).await?))
 }
 
 /// Block a member, or limit their top-ups
@@ -37,7 +37,7 @@ async fn put_limits(
     May { app, actor, .. }: May<op::LimitMember>,
     Json(change): Json<StandingChange>,
 ) -> Answer<Json<Limits>> {
-    Ok(Json(standing::put(&app.db, &app.top_ups.allowance, &actor, &change).await?))
+    Ok(Json(restrictions::put(&app.db, &app.top_ups.allowance, &actor, &change).await?))
 }
 
 /// Forfeit the cans of a member who leaves, and block them
@@ -58,5 +58,5 @@ async fn list_members(
     Query(filter): Query<MemberFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<MemberOfConcern>>> {
-    Ok(Json(standing::list(&app.db, &filter, &paging).await?))
+    Ok(Json(restrictions::list(&app.db, &filter, &paging).await?))
 }

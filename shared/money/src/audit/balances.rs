@@ -1,4 +1,4 @@
-//! Balances against the sums of the ledger and of the lots.
+//! Checks balances against the sums of the ledger and of the lots.
 //!
 //! A long ledger is summed in several steps. This is safe because a member's entries are written
 //! under their lock and never change, so no entry can appear before one that was already read.

@@ -1,4 +1,4 @@
-//! Charges against their payments, their jobs and their ledger entries.
+//! Checks charges against their payments, bonus jobs and ledger entries.
 
 use std::collections::BTreeMap;
 
@@ -118,7 +118,7 @@ impl Audited {
                 format!("the job is {job}, with {bonuses} bonus entries"),
             ));
         }
-        // Any fault above makes the total wrong too, and is the better description.
+        // Any fault above also makes the total wrong, so report only that more specific fault.
         if faults.is_empty() {
             faults.extend(
                 self.wrong_total(entries, is_done).map(|detail| (AuditCheck::ChargeTotal, detail)),

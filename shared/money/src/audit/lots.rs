@@ -1,4 +1,4 @@
-//! Lots against their moves, and against the balance that they make up.
+//! Checks lots against their moves and their member's balance.
 
 use std::collections::HashMap;
 

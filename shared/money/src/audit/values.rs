@@ -1,4 +1,4 @@
-//! Money: each lot's value against what was paid for it, and payees against the money kept.
+//! Checks each lot's value against what was paid for it, and payees' totals against the money kept.
 
 use std::collections::BTreeMap;
 

@@ -8,7 +8,7 @@ use makegood_core::{
     queue::{self, NewTask, Task, TaskKind},
     time::DateTime,
 };
-use makegood_providers::payment::{Hearsay, LookUp, Reference, sha256_hex};
+use makegood_providers::payment::{Hints, LookUp, Reference, sha256_hex};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ pub struct UnverifiedPayment {
     pub reference: Reference,
     pub member_id: Option<MemberId>,
     pub charge_id: Option<ChargeId>,
-    pub hearsay: Hearsay,
+    pub hints: Hints,
 }
 
 #[derive(Deserialize)]
@@ -33,8 +33,8 @@ pub struct UnverifiedPayment {
 pub(super) struct Payload {
     pub gateway: Gateway,
     product_id: Option<ProductId>,
-    #[serde(default)]
-    hearsay: Value,
+    #[serde(default, rename = "hearsay")]
+    hints: Value,
 }
 
 /// An open recheck whose id the provider has neither signed nor recognized.
@@ -46,35 +46,35 @@ struct Unproven {
 }
 
 impl From<LookUp> for UnverifiedPayment {
-    fn from(LookUp { reference, hearsay }: LookUp) -> Self {
-        Self::new(reference, hearsay)
+    fn from(LookUp { reference, hints }: LookUp) -> Self {
+        Self::new(reference, hints)
     }
 }
 
 impl UnverifiedPayment {
     /// An id that no member submitted.
-    pub fn new(reference: Reference, hearsay: Hearsay) -> Self {
-        Self { reference, member_id: None, charge_id: None, hearsay }
+    pub fn new(reference: Reference, hints: Hints) -> Self {
+        Self { reference, member_id: None, charge_id: None, hints }
     }
 
     /// An id that the provider has recognized before. No member's limit can evict its recheck.
     pub fn known(reference: Reference) -> Self {
-        Self::new(reference, Hearsay { was_known: true, ..Hearsay::default() })
+        Self::new(reference, Hints { was_known: true, ..Hints::default() })
     }
 
     pub fn of_task(task: &Task) -> Result<Self> {
-        let Payload { gateway, product_id, hearsay } = Payload::read(task.payload.clone())?;
+        let Payload { gateway, product_id, hints } = Payload::read(task.payload.clone())?;
         Ok(Self {
             reference: Reference { gateway, provider_id: task.subject.clone(), product_id },
             member_id: parse(&task.member_id)?,
             charge_id: parse(&task.charge_id)?,
-            hearsay: read_hearsay(hearsay),
+            hints: read_hints(hints),
         })
     }
 
     pub fn payload(&self) -> Value {
         let Reference { gateway, product_id, .. } = &self.reference;
-        json!({ "gateway": gateway, "productId": product_id, "hearsay": self.hearsay })
+        json!({ "gateway": gateway, "productId": product_id, "hearsay": self.hints })
     }
 
     pub fn to_task(&self, kind: &TaskKind) -> NewTask {
@@ -105,24 +105,24 @@ pub(super) fn parse<T: FromStr<Err: ToString>>(stored: &Option<String>) -> Resul
 }
 
 /// If it cannot be read, the payment counts as pending, which is retried for longest.
-fn read_hearsay(stored: Value) -> Hearsay {
-    serde_json::from_value(stored).unwrap_or(Hearsay { was_pending: true, ..Hearsay::default() })
+fn read_hints(stored: Value) -> Hints {
+    serde_json::from_value(stored).unwrap_or(Hints { was_pending: true, ..Hints::default() })
 }
 
 /// Queues a recheck, or adds what is new to the open one. Past the member's limit, an unproven id
 /// evicts another, so this one is always queued.
 pub async fn add_recheck(tx: &mut Tx, unverified: &UnverifiedPayment) -> Result<()> {
     let new = unverified.to_task(&RECHECK);
-    if !unverified.hearsay.is_proven() {
+    if !unverified.hints.is_proven() {
         make_room(tx, &new).await?;
     }
     let merge = |stored: Option<Value>| {
-        let stored = read_hearsay(stored.unwrap_or_default()["hearsay"].clone());
-        UnverifiedPayment { hearsay: stored.and(unverified.hearsay.clone()), ..unverified.clone() }
+        let stored = read_hints(stored.unwrap_or_default()["hearsay"].clone());
+        UnverifiedPayment { hints: stored.and(unverified.hints.clone()), ..unverified.clone() }
             .payload()
     };
     // An announced refund is looked for during a full day, however old the recheck is.
-    queue::add_or_reopen(tx, &new, unverified.hearsay.refund.is_some(), merge).await
+    queue::add_or_reopen(tx, &new, unverified.hints.refund.is_some(), merge).await
 }
 
 /// Queues the consume, already claimed for the try that follows the commit.
@@ -131,7 +131,7 @@ pub async fn add_consume(tx: &mut Tx, reference: &Reference, charge: &Charge) ->
         reference: Reference { product_id: Some(charge.product_id.clone()), ..reference.clone() },
         member_id: Some(charge.member_id.clone()),
         charge_id: Some(charge.charge_id.clone()),
-        hearsay: Hearsay::authentic(),
+        hints: Hints::authentic(),
     };
     queue::add_claimed(tx, unverified.to_task(&CONSUME)).await
 }

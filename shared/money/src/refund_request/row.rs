@@ -39,7 +39,7 @@ pub struct ClaimedRefund {
     pub id: i64,
     pub charge_id: ChargeId,
     pub amount: Decimal,
-    /// All that stands refunded of the payment once this is done.
+    /// The payment's total refunded share once this refund is done.
     pub total: Decimal,
     pub cancel_id: String,
     pub reason: String,
@@ -53,7 +53,7 @@ pub struct ClaimedRefund {
     task: Task,
 }
 
-/// The request that this key made before. The payment's lock keeps a twin from slipping by.
+/// The earlier request with this key. The payment's lock keeps out a concurrent duplicate.
 pub async fn earlier(conn: &mut Conn, key: &IdempotencyKey, terms: &str) -> Result<Option<i64>> {
     let query = sqlx::query!("SELECT id, terms FROM refund_request WHERE idempotency_key = ?", key);
     match query.fetch_optional(conn).await? {
@@ -178,7 +178,8 @@ impl ClaimedRefund {
         query.write(tx).await.map(drop)
     }
 
-    /// `DONE`, or with a reason `REFUSED`. The caller holds the payment's lock.
+    /// Ends the request as `DONE`, or as `REFUSED` if given a reason. The caller holds the payment's
+    /// lock.
     pub async fn finish(&self, tx: &mut Tx, refusal: Option<&str>) -> Result<()> {
         self.task.finish(tx).await?;
         let query = sqlx::query!(

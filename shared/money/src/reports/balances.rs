@@ -65,7 +65,7 @@ async fn now(conn: &mut Conn, after: &str, rows: u64) -> Result<Vec<MemberBalanc
     Ok(query.fetch_all(conn).await?)
 }
 
-/// What each member's last entry before `end` left.
+/// Each member's balance after their last entry before `end`.
 async fn before(
     conn: &mut Conn,
     end: DateTime,

@@ -1,4 +1,4 @@
-//! A payment's history as bookings. Nothing learnt later alters a booking of an earlier day.
+//! Turns a payment's history into bookings. Later news never changes an earlier day's bookings.
 
 use chrono_tz::Tz;
 use makegood_core::{time::DateTime, words};
@@ -18,9 +18,9 @@ words! {
     }
 }
 
-/// What has been written of one credited payment's money.
+/// The stored amounts and refunds of one credited payment.
 #[derive(Clone, Debug)]
-pub struct Story {
+pub struct PaymentHistory {
     pub completed_at: DateTime,
     pub price: Price,
     pub is_list_price: bool,
@@ -54,7 +54,7 @@ pub struct Booking {
     pub is_list_price: bool,
 }
 
-impl Story {
+impl PaymentHistory {
     /// As if the real amount had been known from the start.
     pub fn use_real_amount(&mut self) {
         if let Some((_, price)) = self.real.take() {
@@ -99,7 +99,7 @@ impl Story {
         bookings
     }
 
-    /// The share that stood after each notice. One that came before the credit counts with it.
+    /// The refunded share after each notice. A notice from before the credit is dated at the credit.
     fn shares(&self) -> Vec<(DateTime, Refunded)> {
         let (mut standing, mut at) = (Vec::new(), self.completed_at);
         let after = |notice: &Notice| {
@@ -193,7 +193,7 @@ mod tests {
                  4 CORRECTION 5.99 USD, 5 REFUND -5.99 USD",
             ),
         ] {
-            let story = Story {
+            let history = PaymentHistory {
                 completed_at: day(2),
                 price: price("10000", "KRW"),
                 is_list_price: true,
@@ -202,7 +202,7 @@ mod tests {
             };
             let shown =
                 |it: &Booking| format!("{} {} {}", it.at.timestamp() / 86_400, it.kind, it.price);
-            let bookings = story.bookings(Tz::UTC);
+            let bookings = history.bookings(Tz::UTC);
             assert_eq!(Vec::from_iter(bookings.iter().map(shown)).join(", "), booked);
             assert!(
                 bookings.iter().all(|it| it.is_list_price == (it.price.currency.as_str() == "KRW"))

@@ -1,4 +1,4 @@
-//! Which days are over, and the figures that are kept of those.
+//! Decides which days are over, and stores their figures.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -14,9 +14,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::errors;
 
-/// Far longer than any transaction lasts, so nothing can commit into a day after this.
+/// Far longer than any transaction, so nothing can commit into a day this long after its end.
 const SETTLING: TimeDelta = TimeDelta::minutes(5);
-/// For the day that is being added up when the deadline passes.
+/// Extra time to finish the day that is being added up at the deadline.
 const GRACE: Duration = Duration::from_secs(10);
 const MAX_DAYS: usize = 366;
 
@@ -89,7 +89,7 @@ impl Calendar {
         Ok(Heading { from, to, time_zone, is_final: self.is_final(to) })
     }
 
-    /// Those of `days` on which anything can have been booked.
+    /// The part of `days` that can have bookings.
     pub(super) fn each(&self, days: Days) -> Result<Vec<NaiveDate>> {
         let all = days.from.max(self.first).iter_days();
         let all = Vec::from_iter(all.take_while(|day| *day <= days.to.min(self.today)));
@@ -99,7 +99,7 @@ impl Calendar {
         Ok(all)
     }
 
-    /// The day's figures as they were kept, or else from `add_up`. A final day's are then kept.
+    /// Returns the day's stored figures, or computes them with `add_up` and stores them if final.
     pub(super) async fn figures<T: Serialize + DeserializeOwned>(
         &self,
         report: &str,
@@ -173,7 +173,7 @@ async fn kept(conn: &mut Conn, report: &str, zone: &str, day: NaiveDate) -> Resu
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Two who add up the same day get the same figures, so the second has nothing to write.
+/// Concurrent callers compute the same figures, so the second writes nothing.
 async fn keep(tx: &mut Tx, report: &str, zone: &str, day: NaiveDate, json: &str) -> Result<()> {
     let query = sqlx::query!(
         "INSERT INTO report_day (report, time_zone, day, figures) VALUES (?, ?, ?, ?)",

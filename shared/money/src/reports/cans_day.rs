@@ -1,4 +1,4 @@
-//! What moved in a day: cans from the ledger, and the paid cans' worth from their lots.
+//! One day's movements: cans from the ledger, and the paid cans' value from their lots.
 //!
 //! A lot and its moves are booked with their entry, so that cans and money fall on the same day. An
 //! adoption or a correction has no entry, and is booked when its moves were written.
@@ -40,7 +40,7 @@ impl Figure {
 }
 
 impl Figures {
-    /// The next day's, before anything has moved.
+    /// The next day's figures, before any movement.
     pub fn carried(&self) -> Self {
         let carry = |figure: &Figure| Figure { opening: figure.closing(), ..Figure::default() };
         Self(self.0.iter().map(|(name, figure)| (name.clone(), carry(figure))).collect())
@@ -67,7 +67,7 @@ impl Figures {
     }
 }
 
-/// With no opening.
+/// Leaves out the opening figures.
 pub async fn movements(conn: &mut Conn, Period { start, end }: Period) -> Result<Figures> {
     let mut figures = Figures::default();
     // A lot that its credit made opens full, and one made later opens empty. It opens at the

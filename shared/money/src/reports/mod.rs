@@ -1,6 +1,5 @@
-//! Month-end. Every fact is booked at the time that it was written, and none is ever rewritten, so a
-//! day that is over never changes. `calendar` therefore adds each day up once, and a month costs
-//! the same however much came before it.
+//! Month-end reports. Each fact is booked when it is written and is never rewritten, so a finished
+//! day never changes. `calendar` adds each day up once, so older data does not slow a report.
 
 pub mod actions;
 pub mod balances;
@@ -29,8 +28,8 @@ use crate::errors;
 
 const KEPT_REPORTS: [&str; 3] = [cans::REPORT, sales::REPORT, payees::REPORT];
 
-/// Adds up the days that are over, ahead of whoever asks for them, and returns how many. A report
-/// does the same for any day that it lacks, so this only saves its reader the wait.
+/// Adds up finished days in advance, and returns how many. This only saves time, because a report
+/// adds up any day that is missing.
 pub async fn close_days(db: &Db, zone: Tz, deadline: Deadline) -> Result<usize> {
     let calendar = Calendar::read(db, zone, deadline).await?;
     let mut closed = 0;

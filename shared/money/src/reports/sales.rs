@@ -125,7 +125,7 @@ async fn add_up(conn: &mut Conn, mut left: Period, zone: Tz) -> Result<Vec<Sales
     Ok(lines.into_values().collect())
 }
 
-/// More than `most`, if there are more.
+/// Returns more than `most` rows if more exist, so that the caller can tell.
 async fn read_rows(
     conn: &mut Conn,
     mut left: Period,
@@ -153,7 +153,7 @@ impl AmountBasis {
 
 impl SalesRow {
     fn of(sold: &Sold, within: Period, zone: Tz) -> impl Iterator<Item = Self> {
-        let bookings = sold.story.bookings(zone).into_iter().enumerate();
+        let bookings = sold.history.bookings(zone).into_iter().enumerate();
         let row = move |(place, Booking { at, kind, price, is_list_price })| Self {
             id: format!("{:016}_{}_{place:04}", at.timestamp_micros(), sold.charge_id),
             day: day_of(at, zone),

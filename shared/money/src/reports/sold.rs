@@ -1,4 +1,4 @@
-//! Reading the payments that have a booking in a period, a stretch of time at once.
+//! Reads the payments that have a booking in a period, one stretch of time after another.
 
 use chrono::TimeDelta;
 use makegood_core::{
@@ -11,7 +11,7 @@ use makegood_providers::{
     payment::{Refund, Share},
 };
 
-use super::bookings::{Notice, Story};
+use super::bookings::{Notice, PaymentHistory};
 use crate::{ChargeId, Currency, Gateway, MemberId, Price, ProductId};
 
 const ROWS_AT_ONCE: u32 = 2000;
@@ -26,7 +26,7 @@ pub struct Sold {
     pub provider_id: String,
     /// What the provider calls the order.
     pub order_id: Option<String>,
-    pub story: Story,
+    pub history: PaymentHistory,
 }
 
 /// Takes the next stretch off the start of `left`, and reads the payments with a booking in it.
@@ -126,7 +126,7 @@ async fn select(conn: &mut Conn, stretch: Period, gateway: Option<Gateway>) -> R
                 is_test: row.is_test,
                 paid_at: row.paid_at,
                 provider_id: row.provider_id,
-                story: Story {
+                history: PaymentHistory {
                     completed_at: row.completed_at,
                     price: Price::new(row.amount, row.currency),
                     is_list_price: Providers::omits_amounts(row.gateway) && !row.amount.is_zero(),
@@ -141,7 +141,7 @@ async fn select(conn: &mut Conn, stretch: Period, gateway: Option<Gateway>) -> R
             let refund = Refund { share, signed_at: row.signed_at };
             let is_correction = row.is_correction == Some(true);
             let has_iso_places = row.has_iso_places == Some(true);
-            sold.story.notices.push(Notice { at, refund, is_correction, has_iso_places });
+            sold.history.notices.push(Notice { at, refund, is_correction, has_iso_places });
         }
     }
     Ok(all)

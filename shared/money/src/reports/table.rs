@@ -94,7 +94,7 @@ impl Table {
         Ok(Self { columns, rows, zone })
     }
 
-    /// `max_bytes` is for a reply, which has a limit that a file has not.
+    /// `max_bytes` limits the size of an API reply. A file has no limit.
     pub fn csv(&self, max_bytes: usize) -> Result<String> {
         let header = Vec::from_iter(self.columns.iter().map(String::as_str));
         let mut sheet = Sheet::new(&header, self.zone)?.up_to(max_bytes);
@@ -118,7 +118,7 @@ fn cell<'a>(column: &str, value: &'a Value) -> Cell<'a> {
     }
 }
 
-/// The cans report, a line a row.
+/// The cans report, with one row for each line.
 fn statements(json: &Value) -> Vec<Value> {
     let accounts = ["paid", "bonus", "debt"].map(|name| (name.to_owned(), &json[name]));
     let parts = ["valued", "unvalued", "test", "unadopted"];

@@ -6,7 +6,7 @@ use makegood_core::{Db, Result, db::Conn};
 /// A count that reaches this means "this many or more".
 pub const CAP: i64 = 10_000;
 
-/// Three turns of the five-minute schedule.
+/// Three runs of the five-minute schedule.
 pub const OVERDUE_MINUTES: i64 = 15;
 
 #[derive(Debug)]

@@ -1,4 +1,4 @@
-//! A member's top-ups as support needs them: a charge that is not complete may still have been paid.
+//! A member's top-ups for support staff, including payments that have not completed a charge.
 
 use makegood_core::{Db, Result, db::Conn, time::DateTime};
 

@@ -4,4 +4,4 @@ pub mod attention;
 pub mod export;
 pub mod history;
 pub mod lookup;
-pub mod standing;
+pub mod restrictions;

@@ -1,7 +1,7 @@
 //! A member's top-up limits.
 //!
-//! They are checked when a charge starts, and the unpaid charge then holds its share for an hour. A
-//! gateway payment for a charge that no longer holds it is checked again.
+//! Limits are checked when a charge starts, and the unpaid charge counts against them for an hour. If
+//! a gateway payment arrives after the charge has stopped counting, they are checked again.
 
 use std::num::NonZeroU32;
 
@@ -48,7 +48,7 @@ impl Allowance {
         })
     }
 
-    /// Locks the member, so that requests sent together cannot all fit.
+    /// Locks the member, so that concurrent requests cannot exceed a limit together.
     pub(super) async fn check(&self, tx: &mut Tx, new: &Charge) -> Result<()> {
         member::lock(tx, &new.member_id).await?;
         let restrictions = member::restrictions(tx, &new.member_id).await?;
@@ -88,7 +88,7 @@ impl Allowance {
         limits.all(|(unit, limit)| product.prices.get(unit).is_some_and(|price| price <= limit))
     }
 
-    /// Why the charge does not fit, if it does not.
+    /// Returns the reason if the charge would exceed a limit.
     async fn refusal(
         &self,
         conn: &mut Conn,
@@ -172,7 +172,7 @@ struct Reached {
     name: &'static str,
     limit: Decimal,
     left: Decimal,
-    /// When more is left: the period's end, or sooner if unpaid charges are all that is in the way.
+    /// When the member can buy more: at the period's end, or when their unpaid charges lapse.
     until: DateTime,
 }
 

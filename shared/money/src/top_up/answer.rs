@@ -8,7 +8,7 @@ use makegood_core::{Error, Kind, Result, time::DateTime};
 use makegood_providers::{
     Finding,
     errors::unpaid,
-    payment::{Hearsay, Purchase, Rumoured, VerifiedPayment},
+    payment::{AnnouncedRefund, Hints, Purchase, VerifiedPayment},
 };
 
 use crate::{
@@ -24,7 +24,7 @@ pub const A_MONTH: TimeDelta = TimeDelta::days(30);
 /// it yet, and it is too new to have been refunded.
 const FRESH: TimeDelta = TimeDelta::minutes(10);
 
-/// What is known of an id besides the answer.
+/// What we know about a payment id besides the provider's answer.
 #[derive(Clone, Copy)]
 pub struct Circumstances {
     /// The time since its recheck was queued.
@@ -35,23 +35,23 @@ pub struct Circumstances {
     pub now: DateTime,
 }
 
-/// If there is no payment, no doubt and no need for a recheck, the id counts as unpaid.
+/// With no payment, no discrepancy and no need for a recheck, the id counts as unpaid.
 #[derive(Debug)]
 pub struct Verdict {
     /// What to commit, or why there is nothing.
     pub payment: Result<VerifiedPayment>,
     /// What to list for an operator.
-    pub doubt: Option<Obstacle>,
+    pub discrepancy: Option<Obstacle>,
     pub needs_recheck: bool,
 }
 
-/// Also notes in `hearsay` what this answer shows for later ones.
-pub fn judge(answer: Result<Finding>, hearsay: &mut Hearsay, at: Circumstances) -> Verdict {
-    hearsay.was_known |= at.is_credited || !matches!(answer, Err(_) | Ok(Finding::NotFound(_)));
-    hearsay.was_pending |= matches!(answer, Ok(Finding::Pending { .. }));
+/// Also updates `hints` with what this answer shows, for use by later look-ups.
+pub fn judge(answer: Result<Finding>, hints: &mut Hints, at: Circumstances) -> Verdict {
+    hints.was_known |= at.is_credited || !matches!(answer, Err(_) | Ok(Finding::NotFound(_)));
+    hints.was_pending |= matches!(answer, Ok(Finding::Pending { .. }));
     // Rechecks until the age reaches `limit`. Then, if `lists`, it goes to an operator.
     let wait = |error: Error, limit: TimeDelta, lists: bool| Verdict {
-        doubt: (lists && at.age >= limit).then(|| {
+        discrepancy: (lists && at.age >= limit).then(|| {
             let days = at.age.num_days();
             Obstacle::new(
                 Cause::UnclearAnswer,
@@ -62,11 +62,14 @@ pub fn judge(answer: Result<Finding>, hearsay: &mut Hearsay, at: Circumstances) 
         needs_recheck: at.age < limit,
     };
     let undone = |verdict: Verdict, why: &str| Verdict {
-        doubt: Some(Obstacle::new(Cause::NoLongerPaid, &format!("it was credited, but {why}"))),
+        discrepancy: Some(Obstacle::new(
+            Cause::NoLongerPaid,
+            &format!("it was credited, but {why}"),
+        )),
         ..verdict
     };
     match answer {
-        Ok(Finding::Paid(payment)) => paid(*payment, hearsay, at.age),
+        Ok(Finding::Paid(payment)) => paid(*payment, hints, at.age),
         Ok(Finding::Pending { .. }) => {
             let verdict = wait(errors::payment_pending("it has not been paid yet"), A_MONTH, false);
             if at.is_credited {
@@ -79,32 +82,32 @@ pub fn judge(answer: Result<Finding>, hearsay: &mut Hearsay, at: Circumstances) 
             wait(unpaid("a cancel of this payment is under way"), A_MONTH, true)
         }
         Ok(Finding::Unpaid(why)) => {
-            let is_disputed = at.is_credited || hearsay.is_paid || hearsay.refund.is_some();
+            let is_disputed = at.is_credited || hints.is_paid || hints.refund.is_some();
             let limit = if is_disputed { A_DAY } else { TimeDelta::MIN };
             let verdict = wait(unpaid(&why), limit, false);
             if at.is_credited { undone(verdict, &why) } else { verdict }
         }
         Ok(Finding::NotFound(why)) => {
-            let is_fresh = hearsay.copy_signed_at.is_some_and(|signed| at.now - signed <= FRESH);
-            let limit = if hearsay.was_pending { A_MONTH } else { A_DAY };
-            match &hearsay.copy {
-                Some(copy) if is_fresh => paid(*copy.clone(), hearsay, at.age),
+            let is_fresh = hints.copy_signed_at.is_some_and(|signed| at.now - signed <= FRESH);
+            let limit = if hints.was_pending { A_MONTH } else { A_DAY };
+            match &hints.copy {
+                Some(copy) if is_fresh => paid(*copy.clone(), hints, at.age),
                 Some(_) => wait(errors::payment_pending(&why), limit, true),
                 None => wait(
                     errors::unknown_payment(&why),
                     limit,
-                    at.is_credited || hearsay.is_authentic || (hearsay.is_paid && at.is_vague),
+                    at.is_credited || hints.is_authentic || (hints.is_paid && at.is_vague),
                 ),
             }
         }
         Ok(Finding::Unclear(error)) => {
-            wait(error, if hearsay.was_pending { A_MONTH } else { A_DAY }, true)
+            wait(error, if hints.was_pending { A_MONTH } else { A_DAY }, true)
         }
         Ok(Finding::SeveralProducts(why)) => {
             let obstacle = Obstacle::new(Cause::SeveralProducts, &why);
             Verdict {
                 payment: Err(obstacle.to_error()),
-                doubt: Some(obstacle),
+                discrepancy: Some(obstacle),
                 needs_recheck: false,
             }
         }
@@ -114,24 +117,25 @@ pub fn judge(answer: Result<Finding>, hearsay: &mut Hearsay, at: Circumstances) 
     }
 }
 
-fn paid(mut payment: VerifiedPayment, hearsay: &Hearsay, age: TimeDelta) -> Verdict {
+fn paid(mut payment: VerifiedPayment, hints: &Hints, age: TimeDelta) -> Verdict {
     if let Purchase::Order { order_id, .. } = &payment.purchase
-        && hearsay.order_id.as_ref() == Some(order_id)
+        && hints.order_id.as_ref() == Some(order_id)
     {
-        payment.paid_on = payment.paid_on.or(hearsay.paid_on);
+        payment.paid_on = payment.paid_on.or(hints.paid_on);
     }
     let shown = payment.refunded();
-    let missing = hearsay.refund.filter(|rumoured| !rumoured.shows_in(shown));
-    // A notice with no amount may have been a repeat, if any refund shows at all.
-    let is_certain = |rumoured| matches!(rumoured, Rumoured::AtLeast(_)) || shown.is_none();
-    let doubt =
-        (age >= A_DAY && hearsay.is_authentic && missing.is_some_and(is_certain)).then(|| {
+    let missing = hints.refund.filter(|announced| !announced.shows_in(shown));
+    // If any refund shows, a webhook with no amount may only have repeated that one.
+    let is_certain =
+        |announced| matches!(announced, AnnouncedRefund::AtLeast(_)) || shown.is_none();
+    let discrepancy =
+        (age >= A_DAY && hints.is_authentic && missing.is_some_and(is_certain)).then(|| {
             Obstacle::new(
                 Cause::RefundNotShown,
                 "a refund was announced, and no look-up has shown it",
             )
         });
-    Verdict { payment: Ok(payment), doubt, needs_recheck: missing.is_some() && age < A_DAY }
+    Verdict { payment: Ok(payment), discrepancy, needs_recheck: missing.is_some() && age < A_DAY }
 }
 
 #[cfg(test)]
@@ -163,21 +167,21 @@ mod tests {
         })
     }
 
-    fn hearsay(name: &str, now: DateTime) -> Hearsay {
-        let copy = |minutes| Hearsay {
+    fn hints(name: &str, now: DateTime) -> Hints {
+        let copy = |minutes| Hints {
             copy: Some(payment(0)),
             copy_signed_at: Some(now - TimeDelta::minutes(minutes)),
-            ..Hearsay::authentic()
+            ..Hints::authentic()
         };
-        let half = Some(Rumoured::AtLeast(Share::new(1, 2).unwrap()));
+        let half = Some(AnnouncedRefund::AtLeast(Share::new(1, 2).unwrap()));
         match name {
-            "said paid" => Hearsay { is_paid: true, ..Hearsay::default() },
-            "said refunded" => Hearsay { refund: half, ..Hearsay::default() },
-            "swore refunded" => Hearsay { refund: half, ..Hearsay::authentic() },
-            "was pending" => Hearsay { was_pending: true, ..Hearsay::default() },
+            "said paid" => Hints { is_paid: true, ..Hints::default() },
+            "said refunded" => Hints { refund: half, ..Hints::default() },
+            "swore refunded" => Hints { refund: half, ..Hints::authentic() },
+            "was pending" => Hints { was_pending: true, ..Hints::default() },
             "fresh copy" => copy(9),
             "old copy" => copy(11),
-            _ => Hearsay::default(),
+            _ => Hints::default(),
         }
     }
 
@@ -218,10 +222,10 @@ mod tests {
                 is_vague: false,
                 now,
             };
-            let verdict = judge(answer(said), &mut hearsay(heard, now), at);
+            let verdict = judge(answer(said), &mut hints(heard, now), at);
             let steps = [
                 verdict.payment.is_ok().then_some("apply"),
-                verdict.doubt.map(|doubt| doubt.cause.as_str()),
+                verdict.discrepancy.map(|discrepancy| discrepancy.cause.as_str()),
                 verdict.needs_recheck.then_some("ask"),
             ];
             let steps = Vec::from_iter(steps.into_iter().flatten()).join(" ");

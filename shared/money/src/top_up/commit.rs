@@ -11,7 +11,7 @@ use makegood_core::{
 };
 use makegood_providers::{
     Providers, Refunds,
-    payment::{Hearsay, Purchase, Reference, Rumoured, VerifiedPayment},
+    payment::{AnnouncedRefund, Hints, Purchase, Reference, VerifiedPayment},
 };
 use serde_json::json;
 
@@ -45,12 +45,12 @@ pub struct Commit<'a> {
     pub payment: &'a VerifiedPayment,
     pub origin: Origin<'a>,
     pub refunds: Refunds,
-    /// Whether the payment is as its provider has it now, and not as some notice once had it.
+    /// True if the payment comes from a fresh look-up, and false if from a notification.
     pub is_current: bool,
 }
 
 pub enum Settled {
-    /// With the consume that the credit made owed, claimed for the try that follows.
+    /// Holds the consume task, if the credit queued one. It is already claimed for its first try.
     Credited(Box<Charge>, Option<Box<Task>>),
     /// It had been credited before. Any new refund has been applied.
     Known(Box<Charge>),
@@ -76,18 +76,19 @@ enum Completion {
 #[derive(Default)]
 pub struct FirstTry {
     has_begun: AtomicBool,
-    /// Why an earlier transaction with the try in it failed.
+    /// The error of an earlier transaction that tried to pay the bonus.
     error: Option<String>,
 }
 
 impl Commit<'_> {
-    /// A cap that fills meanwhile starts it again, and the bonus falls to the next best promotion.
+    /// Starts again if a promotion's cap fills meanwhile, so that the next best promotion applies.
     pub async fn run(&self, db: &Db) -> Result<Committed> {
         (|| self.run_once(db)).retry(cap::AGAIN).when(cap::has_moved).await
     }
 
-    /// A failing payout must not hold back the cans, so a transaction that fails once its try has
-    /// begun runs again without it. A lost `COMMIT` is no such failure: it may have succeeded.
+    /// If the transaction fails after the bonus payout began, runs it again without the payout, so
+    /// that the member still gets the cans. A `COMMIT` with no reply is not retried, as it may have
+    /// succeeded.
     async fn run_once(&self, db: &Db) -> Result<Committed> {
         let first = FirstTry::default();
         match db.transaction(async |tx| self.within(tx, &first).await).await {
@@ -117,7 +118,7 @@ impl Commit<'_> {
             let detail =
                 format!("{ours}% stands refunded here, and the provider now shows {theirs}%");
             let obstacle = Obstacle::new(Cause::RefundDiffers, &detail);
-            list_doubt(
+            list_discrepancy(
                 tx,
                 &self.payment.reference,
                 Some(self.payment),
@@ -126,10 +127,11 @@ impl Commit<'_> {
             )
             .await?;
         } else if self.is_current && !row.is_new {
-            unapplied::close_doubts(tx, &row.key, Cause::is_doubt).await?;
+            unapplied::close_discrepancies(tx, &row.key, Cause::may_be_stale).await?;
         }
         if has_new_refund {
-            unapplied::close_doubts(tx, &row.key, |cause| cause == Cause::RefundNotShown).await?;
+            unapplied::close_discrepancies(tx, &row.key, |cause| cause == Cause::RefundNotShown)
+                .await?;
         }
         self.record(tx, &row, &settled).await?;
         Ok(Committed { settled, is_disputed })
@@ -144,18 +146,18 @@ impl Commit<'_> {
         let shown = self.payment.refunded();
         let differs =
             self.is_current && self.refunds == Refunds::ShownInFull && shown != row.refunded;
-        // Ours is ahead on purpose until the gateway has made the cancel that it is owed.
+        // Our total is expected to be higher until the gateway makes a pending refund's cancel.
         if differs && refund_request::row::pending(tx, &row.key).await?.is_some() {
             return Ok(false);
         }
         if differs && self.origin.approval().is_some_and(|approval| approval.corrects_refund) {
             if shown < row.refunded {
                 // The answer may be stale all the same, and an uncredited payment is now owed.
-                let refund = Some(Rumoured::AtLeast(row.refunded));
-                let hearsay = Hearsay { refund, was_known: true, ..Hearsay::default() };
+                let refund = Some(AnnouncedRefund::AtLeast(row.refunded));
+                let hints = Hints { refund, was_known: true, ..Hints::default() };
                 provider_task::add_recheck(
                     tx,
-                    &UnverifiedPayment::new(self.payment.reference.clone(), hearsay),
+                    &UnverifiedPayment::new(self.payment.reference.clone(), hints),
                 )
                 .await?;
             }
@@ -251,7 +253,8 @@ impl Commit<'_> {
             match self.complete(tx, &mut charge, bonus_cans, wallet.now()).await? {
                 Completion::Done => break (award, bonus_cans),
                 Completion::Refused(obstacle) => return Ok(Err(obstacle)),
-                // The bonus is decided again, because the other purchase's counted as this one's own.
+                // Decide the bonus again, because the first decision counted the other purchase's
+                // bonus.
                 Completion::Taken => charge.make_implicit(),
             }
         };
@@ -303,7 +306,7 @@ impl Commit<'_> {
                 // It is late or has failed, so it stopped counting against the member's limits.
                 None if self.allowance.fits(tx, charge, now).await? => {}
                 None => return Ok(Completion::Refused(decide::over_limit())),
-                // Two store purchases met at one charge only because one of them named none.
+                // Two store purchases can pick the same charge when one of them names none.
                 Some(taken) if taken.inferred || charge.inferred => return Ok(Completion::Taken),
                 Some(_) => return Ok(Completion::Refused(decide::second_payment())),
             }
@@ -369,8 +372,8 @@ impl Commit<'_> {
     }
 }
 
-/// Lists what an answer left in doubt, under the charge that the payment completed or else `owner`.
-pub async fn list_doubt(
+/// Lists a discrepancy under the charge that the payment completed, or else under `owner`.
+pub async fn list_discrepancy(
     tx: &mut Tx,
     reference: &Reference,
     evidence: Option<&VerifiedPayment>,
@@ -390,10 +393,11 @@ pub async fn list_doubt(
         charge_id: credited.as_ref().map(|it| &it.charge_id).or(owner.charge_id.as_ref()),
         evidence: Evidence::Payment(evidence.cloned().unwrap_or_else(unknown)),
     };
-    // The answer may be older than the credit or refund that it disputes, and only a later one closes
-    // the doubt. The recheck has no member id, so that the member's limit cannot evict it.
+    // The answer may be older than the credit or refund that it disputes, so look again. The recheck
+    // has no member id, so that the member's limit cannot evict it.
     let is_dispute = credited.is_some() || obstacle.cause == Cause::RefundDiffers;
-    let needs_another_look = obstacle.cause.is_doubt() && is_dispute && !item.is_known(tx).await?;
+    let needs_another_look =
+        obstacle.cause.may_be_stale() && is_dispute && !item.is_known(tx).await?;
     item.save(tx).await?;
     if needs_another_look {
         provider_task::add_recheck(tx, &UnverifiedPayment::known(reference.clone())).await?;
@@ -401,8 +405,8 @@ pub async fn list_doubt(
     Ok(())
 }
 
-/// The share says what the member should hold, and only the difference is posted, so repeated and
-/// reordered notices are harmless. Returns how many of the charge's cans and of its bonus moved.
+/// Posts the difference between what the member holds and what the refunded share leaves them, so
+/// repeated or reordered notices are harmless. Returns the change in the charge's cans and bonus.
 pub async fn follow_refund(
     tx: &mut Tx,
     wallet: &mut Wallet,
@@ -415,7 +419,7 @@ pub async fn follow_refund(
     charge.refunded_cans = paid.after;
     charge.save_refunded(tx).await?;
     let bonus = job::follow_refund(tx, &id, row.refunded).await?;
-    // One share decides both, so they never differ in sign.
+    // Both follow from the same share, so they never differ in sign.
     let kind = match (paid.after + bonus.after).cmp(&(paid.before + bonus.before)) {
         std::cmp::Ordering::Equal => return Ok([0, 0]),
         std::cmp::Ordering::Greater => EntryKind::Refund,

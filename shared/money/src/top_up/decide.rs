@@ -1,4 +1,4 @@
-//! What a payment that has not been credited comes to. A pure function of the facts.
+//! Decides what to do with a payment that has not been credited. It is a pure function.
 
 use chrono::{SubsecRound, TimeDelta};
 use chrono_tz::Asia::Seoul;
@@ -27,13 +27,13 @@ pub enum Decision {
     Credit(Box<Charge>),
     /// A genuine payment that needs an operator.
     List(Obstacle),
-    /// Refunded in full, or a refund of nothing that is known here.
+    /// The payment is fully refunded, or the refund matches no payment of ours.
     NothingOwed,
-    /// Change nothing: it is not the caller's, or an operator has dealt with it.
+    /// Change nothing: the payment is not the caller's, or an operator has dealt with it.
     Refuse(Error),
 }
 
-/// Whose a payment is by its provider's word or its member's, and never by an operator's.
+/// The payment's owner according to the provider or the member. An operator's choice is ignored.
 #[derive(Debug, Default)]
 pub struct Owner {
     pub member_id: Option<MemberId>,
@@ -175,7 +175,7 @@ impl Case<'_> {
         Ok(Decision::Credit(Box::new(charge)))
     }
 
-    /// The account token decides whose it is. Without one, the purchase is whoever's submits it.
+    /// The account token names the owner. Without one, the member who submits the purchase owns it.
     fn match_store(
         &self,
         product_id: &str,
@@ -202,7 +202,7 @@ impl Case<'_> {
         if facts.charge.as_ref().is_some_and(|named| named.status == ChargeStatus::Complete) {
             return Ok(Decision::List(second_payment()));
         }
-        // On sale or not: it has been paid for.
+        // A product that is off sale is credited too, because it has been paid for.
         let Some(product) = &facts.product else { return Ok(unknown_product(product_id)) };
         let (cans, price) = match &facts.started {
             Some(started) => (started.cans, started.price.clone()),
@@ -235,7 +235,8 @@ impl Case<'_> {
         })))
     }
 
-    /// The reasons to hold back a payment that has found its charge. A review lifts all but the first.
+    /// Why a payment with a charge cannot be credited. An approval overrides all but the first
+    /// reason.
     fn vet(&self, mut charge: Box<Charge>) -> Decision {
         let Self { payment, origin, policy, facts } = *self;
         if payment.test && !policy.test_members.iter().any(|id| id == charge.member_id.as_str()) {
@@ -243,7 +244,7 @@ impl Case<'_> {
                 Cause::TestPayment,
                 "it is a test payment, by a member who is no tester",
             );
-            // They cost nothing to make, so one stands for all of a member's.
+            // Test payments are free to make, so only one is listed for each member.
             return match facts.has_test_listed {
                 true => Decision::Refuse(obstacle.to_error()),
                 false => Decision::List(obstacle),
@@ -286,8 +287,8 @@ impl Case<'_> {
         }
     }
 
-    /// Where the provider gives no time: the charge's own, if the payment was heard of in its first
-    /// hour. Otherwise the latest that it can have been.
+    /// If the provider gives no payment time, this is the charge's start when the payment arrived
+    /// within an hour of it, and otherwise the latest possible time.
     fn paid_at(&self) -> Option<DateTime> {
         let Self { payment, facts, .. } = *self;
         if payment.paid_at.is_some() {
@@ -311,7 +312,7 @@ impl Case<'_> {
     }
 }
 
-/// One with no amount in the right currency may be of everything.
+/// A refund with no amount in the right currency may be a full refund.
 fn covers(refunds: &[UnconfirmedRefund], price: &Price) -> bool {
     let amounts =
         refunds.iter().map(|refund| refund.amount_in(&price.currency).unwrap_or(price.amount));

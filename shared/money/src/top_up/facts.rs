@@ -1,5 +1,5 @@
-//! Everything that the decision on an uncredited payment rests on, read under the payment's lock.
-//! Each fact is read only where it can matter, so an ordinary verify reads none.
+//! The facts needed to decide on an uncredited payment, read under the payment's lock. Each is read
+//! only when it can matter, so an ordinary verify reads none.
 
 use std::sync::OnceLock;
 
@@ -38,7 +38,7 @@ pub struct Policy {
     first_migrated_at: OnceLock<DateTime>,
 }
 
-/// Who brought the payment.
+/// Who submitted the payment.
 #[derive(Clone, Copy)]
 pub enum Origin<'a> {
     /// A member, perhaps naming one of their charges.
@@ -47,17 +47,18 @@ pub enum Origin<'a> {
     Operator(&'a Approval),
 }
 
-/// What an operator adds to a payment that could not be matched by itself.
+/// What an operator supplies for a payment that could not be matched automatically.
 #[derive(Clone, Debug)]
 pub struct Approval {
     pub actor: Actor,
-    /// Whose it is, where the payment names no known member or order.
+    /// The owner, if the payment names no known member or order.
     pub member_id: Option<MemberId>,
     /// What was bought, where the payment names no known order.
     pub product_id: Option<ProductId>,
     /// The unapplied payment that the operator reviewed.
     pub unapplied_id: Option<i64>,
-    /// Whether that lifts the reasons to hold a payment back. A doubt showed the operator none.
+    /// True if the approval overrides the reasons to hold the payment back. It is false when the item
+    /// was a discrepancy, because the operator was not shown those reasons.
     pub lifts_holds: bool,
     /// Whether the refunded total that comes with the payment replaces ours, even if it is lower.
     pub corrects_refund: bool,
@@ -67,7 +68,7 @@ pub struct Approval {
 pub struct Facts {
     /// The order's charge. For a store, the one that the buyer named for this product.
     pub charge: Option<Charge>,
-    /// Whose account token a store purchase carries.
+    /// The member whose account token is on a store purchase.
     pub token_owner: Option<MemberId>,
     /// A store purchase's product when it was paid. For an order, as it is now.
     pub product: Option<Product>,
@@ -80,7 +81,7 @@ pub struct Facts {
     /// Whether a store purchase is listed as the earlier system's. A later notice of it may lack the
     /// buyer or the time that showed this.
     pub was_listed_early: bool,
-    /// Under whom a store purchase is listed.
+    /// The member under whom a store purchase is already listed.
     pub listed_member: Option<MemberId>,
     /// Whether the member whom an operator named is missing. A typo must not create one.
     pub lacks_member: bool,
@@ -149,7 +150,7 @@ impl<'a> Origin<'a> {
         self.approval().is_some_and(|approval| approval.lifts_holds)
     }
 
-    /// Whose the payment is said to be.
+    /// The member who is said to own the payment.
     pub fn claimant(self) -> Option<&'a MemberId> {
         match self {
             Self::Member(member_id, _) => Some(member_id),
@@ -287,7 +288,7 @@ impl Facts {
     }
 }
 
-/// Whether a charge was paid so long after it began that its product has to be looked at.
+/// Whether the charge was paid so late that its product must be checked again.
 pub fn is_late(policy: &Policy, charge: &Charge, paid_at: Option<DateTime>) -> bool {
     let limit = charge.created_at + TimeDelta::days(policy.stale_charge_days.into());
     paid_at.is_some_and(|paid_at| paid_at > limit)

@@ -1,12 +1,12 @@
-//! The one orchestrator. Every payment id takes the same four steps in [`process`]:
+//! Turns payments into cans. Every payment id takes the same four steps in [`process`]:
 //!
 //! 1. **Ask** the provider, holding no lock, and judge its `answer`.
-//! 2. **Decide** what the payment comes to, from the `facts` under its lock.
+//! 2. **Decide** what to do with the payment, from the `facts` read under its lock.
 //! 3. **Commit** that, once.
 //! 4. **Follow up**: queue a recheck if the answer was not final, and consume what was credited.
 //!
-//! The ways in are `verify` (the app), `notification` (webhooks), `tasks` and `store_history` (the
-//! sweeper), and `review` (operators). A `refund` made here moves the same share that a provider's does.
+//! Payments arrive through `verify` (the app), `notification` (webhooks), `tasks` and `store_history`
+//! (the sweeper), and `review` (operators). `refund` makes operators' refunds.
 
 mod allowance;
 mod answer;
@@ -14,8 +14,8 @@ mod commit;
 mod decide;
 mod facts;
 mod notification;
+mod preview;
 mod process;
-mod prospect;
 mod refund;
 mod refund_review;
 mod review;

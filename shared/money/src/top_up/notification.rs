@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use makegood_core::{Error, Kind, Result, db::Tx};
 use makegood_providers::{
     Chargeback, Notification, Webhook,
-    payment::{Hearsay, Reference, Rumoured, VerifiedPayment},
+    payment::{AnnouncedRefund, Hints, Reference, VerifiedPayment},
 };
 
 use super::{commit, decide::Owner, facts::Origin, process::TopUps, refund_review};
@@ -26,7 +26,7 @@ pub enum Accepted {
 }
 
 impl TopUps {
-    /// Succeeds only once whatever the webhook announced is committed; an error asks for a resend.
+    /// Succeeds only after the webhook's news is committed. An error makes the provider resend.
     pub async fn receive(&self, gateway: Gateway, webhook: Webhook<'_>) -> Result<()> {
         match self.accept(self.providers.read_webhook(gateway, webhook).await?).await? {
             Accepted::Settled => Ok(()),
@@ -61,11 +61,11 @@ impl TopUps {
         // Providers stop resending after a while, so we queue a recheck. Anyone can post an unproven
         // id, so its recheck counts against the limit of the member whose order it names. A pending
         // payment is also filed under that member, where support can find it.
-        let is_proven = unverified.hearsay.is_proven();
+        let is_proven = unverified.hints.is_proven();
         let order_id = if is_proven {
             processed.pending_order.take()
         } else {
-            unverified.hearsay.order_id.clone()
+            unverified.hints.order_id.clone()
         };
         let is_queued = processed.needs_recheck
             && (self.tie_to_order(&mut unverified, order_id).await? || is_proven);
@@ -78,7 +78,7 @@ impl TopUps {
         if !is_ours && !is_unclear {
             return Ok(Accepted::Settled);
         }
-        // Only a 5xx is known to bring a resend.
+        // Providers are only known to resend after a 5xx.
         if is_unclear && self.providers.get(unverified.reference.gateway)?.has_vague_refusals() {
             error.kind = Kind::Unavailable;
         }
@@ -92,11 +92,11 @@ impl TopUps {
             Err(error) if error.kind == Kind::Internal => error,
             _ => return Ok(Accepted::Settled),
         };
-        let refund = Some(Rumoured::AtLeast(payment.refunded()));
+        let refund = Some(AnnouncedRefund::AtLeast(payment.refunded()));
         let reference = payment.reference.clone();
         let unverified = &UnverifiedPayment::new(
             reference,
-            Hearsay { refund, copy: Some(payment), ..Hearsay::authentic() },
+            Hints { refund, copy: Some(payment), ..Hints::authentic() },
         );
         self.db.transaction(async |tx| provider_task::add_recheck(tx, unverified).await).await?;
         Ok(Accepted::Queued(error))
@@ -140,5 +140,5 @@ async fn list_chargeback(tx: &mut Tx, notice: &Chargeback) -> Result<()> {
         "a chargeback of order {} is under review; answer the store within 24 hours",
         order.provider_id
     );
-    commit::list_doubt(tx, &reference, None, &Obstacle::new(cause, &detail), &owner).await
+    commit::list_discrepancy(tx, &reference, None, &Obstacle::new(cause, &detail), &owner).await
 }

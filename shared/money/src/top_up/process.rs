@@ -8,7 +8,7 @@ use makegood_core::{
 };
 use makegood_providers::{
     Finding, Providers,
-    payment::{Hearsay, Rumoured, VerifiedPayment},
+    payment::{AnnouncedRefund, Hints, VerifiedPayment},
 };
 
 use super::{
@@ -96,8 +96,8 @@ impl TopUps {
         let has_failed = !is_credited && matches!(answer, Ok(Finding::Unpaid(_)));
         let is_vague = self.providers.get(unverified.reference.gateway)?.has_vague_refusals();
         let at = Circumstances { age, is_credited, is_vague, now: Utc::now() };
-        let Verdict { payment, doubt, mut needs_recheck } =
-            answer::judge(answer, &mut unverified.hearsay, at);
+        let Verdict { payment, discrepancy, mut needs_recheck } =
+            answer::judge(answer, &mut unverified.hints, at);
 
         let charge = match payment {
             Ok(payment) => match self.commit(&payment, origin, is_current).await {
@@ -115,13 +115,15 @@ impl TopUps {
             },
             Err(error) => Err(error),
         };
-        if let Some(doubt) = doubt.filter(|_| !origin.is_reviewed()) {
-            self.list_doubt(unverified, &doubt).await?;
+        if let Some(discrepancy) = discrepancy.filter(|_| !origin.is_reviewed()) {
+            self.list_discrepancy(unverified, &discrepancy).await?;
         } else if has_failed && !needs_recheck && !age.is_zero() {
             // A recheck has found it unpaid, which settles any earlier unclear answer.
             let key = &unverified.reference.key();
             self.db
-                .transaction(async |tx| unapplied::close_doubts(tx, key, Cause::is_doubt).await)
+                .transaction(async |tx| {
+                    unapplied::close_discrepancies(tx, key, Cause::may_be_stale).await
+                })
                 .await?;
         }
         Ok(Processed { charge, needs_recheck, pending_order })
@@ -157,7 +159,8 @@ impl TopUps {
         })
     }
 
-    /// For a first try. The outer error means that no recheck was queued, so the sender must repeat.
+    /// Follows a first try. The outer error means that no recheck was queued, so the sender must
+    /// retry.
     pub(super) async fn queue_recheck_if_needed(
         &self,
         unverified: &UnverifiedPayment,
@@ -177,7 +180,7 @@ impl TopUps {
         &self,
         unverified: &mut UnverifiedPayment,
     ) -> Result<()> {
-        if let Some(Rumoured::Above(before)) = &mut unverified.hearsay.refund {
+        if let Some(AnnouncedRefund::Above(before)) = &mut unverified.hints.refund {
             let key = unverified.reference.key();
             let stored = self.db.read(async |conn| row::find(conn, &key).await).await?;
             *before = stored.map_or(*before, |stored| stored.refunded);
@@ -191,8 +194,8 @@ impl TopUps {
         unverified: &UnverifiedPayment,
         refusal: Error,
     ) -> Result<Processed> {
-        let hearsay = Hearsay { was_known: true, ..unverified.hearsay.clone() };
-        let unowned = &UnverifiedPayment::new(unverified.reference.clone(), hearsay);
+        let hints = Hints { was_known: true, ..unverified.hints.clone() };
+        let unowned = &UnverifiedPayment::new(unverified.reference.clone(), hints);
         self.db.transaction(async |tx| provider_task::add_recheck(tx, unowned).await).await?;
         Ok(Processed { charge: Err(refusal), needs_recheck: false, pending_order: None })
     }
@@ -203,14 +206,20 @@ impl TopUps {
         Ok(stored.is_some_and(|stored| stored.is_credited))
     }
 
-    async fn list_doubt(&self, unverified: &UnverifiedPayment, doubt: &Obstacle) -> Result<()> {
+    async fn list_discrepancy(
+        &self,
+        unverified: &UnverifiedPayment,
+        discrepancy: &Obstacle,
+    ) -> Result<()> {
         let owner = &Owner {
             member_id: unverified.member_id.clone(),
             charge_id: unverified.charge_id.clone(),
         };
-        let (reference, copy) = (&unverified.reference, unverified.hearsay.copy.as_deref());
+        let (reference, copy) = (&unverified.reference, unverified.hints.copy.as_deref());
         self.db
-            .transaction(async |tx| commit::list_doubt(tx, reference, copy, doubt, owner).await)
+            .transaction(async |tx| {
+                commit::list_discrepancy(tx, reference, copy, discrepancy, owner).await
+            })
             .await
     }
 }

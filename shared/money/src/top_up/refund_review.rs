@@ -79,7 +79,7 @@ pub async fn approve(
     let (sales, note) =
         (&sales, &total.map(|total| format!("refundedTotal {}", total.normalize())));
     let approve = top_ups.db.transaction(async |tx| {
-        // First, so that two approvals for one order add up one after the other.
+        // Lock first, so that two approvals for one order are added one after the other.
         let shares = lock_in_key_order(tx, sales).await?.into_iter();
         let refunded =
             Vec::from_iter(shares.map(|it| it.of_amount(charge.price.amount).unwrap_or_default()));
@@ -134,9 +134,9 @@ async fn order_of(conn: &mut Conn, refund: &UnconfirmedRefund) -> Result<Option<
     Ok(charge.filter(|charge| charge.gateway == refund.reference.gateway))
 }
 
-/// The payments that the refund can be of, oldest first. Its id is believed only where it is one of
-/// the order's. Otherwise it is of those that were credited, unless the order also has one that was
-/// not, whose refund must take no cans.
+/// The payments that the refund may belong to, oldest first. The notice's id is trusted only if it is
+/// one of the order's payments. Otherwise these are the credited payments, unless the order also has
+/// an uncredited one, whose refund must take no cans.
 async fn refunded_sales(
     conn: &mut Conn,
     charge: &Charge,
@@ -155,7 +155,7 @@ async fn refunded_sales(
     }
     let is_named = |sale: &Reference| sale.key() == refund.reference.key();
     if credited.iter().any(is_named) {
-        // Last, so that it gives way first. An earlier notice that named none may have fallen on it.
+        // It goes last so that it is adjusted first: an earlier notice may have been put on it.
         credited.sort_by_key(is_named);
         return Ok(credited);
     }
@@ -191,8 +191,8 @@ fn total_with(
     before.checked_add(amount - included)
 }
 
-/// Moves what is `refunded` of each equal payment until they add up to `total`. The newest gives way
-/// first, since a payment made twice is the one that gets refunded.
+/// Adjusts each equal payment's `refunded` amount until they add up to `total`. The newest changes
+/// first, because a duplicate payment is the one that usually gets refunded.
 fn spread(total: Decimal, refunded: &[Decimal], price: Decimal) -> Option<Vec<Decimal>> {
     let (mut amounts, mut change) = (refunded.to_vec(), total.checked_sub(refunded.iter().sum())?);
     let mut order = Vec::from_iter(amounts.iter_mut());

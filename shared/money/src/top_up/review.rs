@@ -1,9 +1,9 @@
-//! An operator's way in. It takes the same steps as any other, so a late webhook cannot credit the
-//! payment again.
+//! Lets an operator apply a payment. It takes the same steps as any other payment, so a late webhook
+//! cannot credit it again.
 
 use chrono::{TimeDelta, Utc};
 use makegood_core::{Result, admin_action::Actor, db::Conn};
-use makegood_providers::payment::{Hearsay, Purchase, Reference, VerifiedPayment};
+use makegood_providers::payment::{Hints, Purchase, Reference, VerifiedPayment};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -61,7 +61,7 @@ impl TopUps {
         let (member_id, product_id) = (member_id.clone(), product_id.clone());
         let reference = Reference { product_id: product_id.clone(), ..reference };
         let approval = Approval { member_id, product_id, ..Approval::by(actor) };
-        self.apply(UnverifiedPayment::new(reference, Hearsay::default()), &approval).await
+        self.apply(UnverifiedPayment::new(reference, Hints::default()), &approval).await
     }
 
     /// Applies a refund that was missed, or completes a charge whose payment can be found. The answer
@@ -73,11 +73,10 @@ impl TopUps {
             Some(reference) => reference,
             None => self.providers.find_sale(&charge.order()).await?,
         };
-        self.apply(UnverifiedPayment::new(reference, Hearsay::default()), &Approval::by(actor))
-            .await
+        self.apply(UnverifiedPayment::new(reference, Hints::default()), &Approval::by(actor)).await
     }
 
-    /// If something still stands in the way, the error names it and nothing changes.
+    /// If the payment still cannot be applied, the error says why and nothing changes.
     pub async fn apply_unapplied(
         &self,
         actor: &Actor,
@@ -89,7 +88,7 @@ impl TopUps {
             member_id: review.member_id.clone().or(item.member_id.clone()),
             product_id: review.product_id.clone(),
             unapplied_id: Some(id),
-            lifts_holds: !item.cause.is_doubt(),
+            lifts_holds: !item.cause.may_be_stale(),
             corrects_refund: item.cause == Cause::RefundDiffers,
             ..Approval::by(actor)
         };
@@ -123,7 +122,7 @@ impl TopUps {
     ) -> Result<Charge> {
         let mut processed =
             self.process(&mut unverified, Origin::Operator(approval), TimeDelta::zero()).await;
-        processed.needs_recheck &= unverified.hearsay.was_known && approval.unapplied_id.is_none();
+        processed.needs_recheck &= unverified.hints.was_known && approval.unapplied_id.is_none();
         self.queue_recheck_if_needed(&unverified, processed).await?
     }
 }
@@ -141,18 +140,18 @@ pub(super) async fn known_payment(conn: &mut Conn, charge: &Charge) -> Result<Op
     }))
 }
 
-/// It may have been refunded while it waited, so its provider is asked again where it can be.
-/// The stored copy counts where it cannot, or where the operator vouches for it.
+/// The payment may have been refunded while it waited, so the provider is asked again. The stored
+/// copy is used if the provider cannot be asked, or if the operator vouches for it.
 fn from_evidence(stored: &VerifiedPayment, cause: Cause) -> UnverifiedPayment {
-    let mut hearsay = Hearsay { paid_on: stored.paid_on, ..Hearsay::default() };
+    let mut hints = Hints { paid_on: stored.paid_on, ..Hints::default() };
     match &stored.purchase {
-        Purchase::Order { order_id, .. } => hearsay.order_id = Some(order_id.clone()),
+        Purchase::Order { order_id, .. } => hints.order_id = Some(order_id.clone()),
         Purchase::Store { .. } => {
-            hearsay.copy = Some(Box::new(stored.clone()));
-            hearsay.copy_signed_at =
+            hints.copy = Some(Box::new(stored.clone()));
+            hints.copy_signed_at =
                 [Cause::UnclearAnswer, Cause::PaidAfterDismissal].contains(&cause).then(Utc::now);
         }
         Purchase::Unknown => {}
     }
-    UnverifiedPayment::new(stored.reference.clone(), hearsay)
+    UnverifiedPayment::new(stored.reference.clone(), hints)
 }

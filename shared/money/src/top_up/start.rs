@@ -1,4 +1,4 @@
-//! Starting a charge, which freezes its cans and price, and noting that its payment failed.
+//! Starts a charge, which fixes its cans and price, and records that its payment failed.
 
 use makegood_core::{
     Result,
@@ -55,10 +55,11 @@ impl TopUps {
         Ok(StartedCharge { charge, checkout })
     }
 
-    /// Stops counting the charge against its member's limits. Only the member or an unsigned webhook
-    /// says which charge it is. That is enough, because a payment for it is then checked again.
+    /// Stops counting the charge against its member's limits. The member or an unsigned webhook may
+    /// name the charge, which is safe because a later payment for it is checked against the limits
+    /// again.
     pub(super) async fn note_failure(&self, unverified: &UnverifiedPayment) -> Result<()> {
-        let announced = || unverified.hearsay.order_id.as_ref()?.parse().ok();
+        let announced = || unverified.hints.order_id.as_ref()?.parse().ok();
         let Some(id) = &unverified.charge_id.clone().or_else(announced) else { return Ok(()) };
         let gateway = unverified.reference.gateway;
         self.db.transaction(async |tx| charge::save_failed(tx, id, gateway).await).await

@@ -20,7 +20,7 @@ use serde_json::json;
 use super::{notification::Accepted, process::TopUps};
 use crate::Gateway;
 
-/// Each reading starts this long before the last one ended, for what a store records late.
+/// Each reading overlaps the previous one by this much, because a store can record events late.
 const OVERLAP: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Debug, Default, Serialize)]

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use makegood_core::{Kind, Result, time::Deadline};
 use makegood_providers::{
     AppleProof,
-    payment::{Hearsay, Reference},
+    payment::{Hints, Reference},
 };
 
 use super::{decide, facts::Origin, process::TopUps};
@@ -18,12 +18,12 @@ use crate::{
     provider_task::{self, UnverifiedPayment},
 };
 
-/// For the purchases of one receipt. It leaves time for the last within API Gateway's 30 seconds.
+/// The time for one receipt's purchases. The last must end within API Gateway's 30 seconds.
 const RECEIPT_LIMIT: Duration = Duration::from_secs(8);
 
 pub enum Verified {
     Complete(Charge),
-    /// The sweeper will ask again. With the charge, if one was named.
+    /// A recheck is queued. This holds the charge, if the member named one.
     Pending(Option<Charge>),
 }
 
@@ -46,8 +46,7 @@ impl TopUps {
         reference: Reference,
     ) -> Result<Verified> {
         let named = self.named_charge(member_id, charge_id, reference.gateway).await?;
-        self.verify_one(member_id, named, UnverifiedPayment::new(reference, Hearsay::default()))
-            .await
+        self.verify_one(member_id, named, UnverifiedPayment::new(reference, Hints::default())).await
     }
 
     pub async fn verify_proof(
@@ -144,7 +143,7 @@ impl TopUps {
         best.ok_or_else(makegood_providers::errors::empty_receipt)?.1
     }
 
-    /// The charge that a member names. With none, the member may be new.
+    /// Loads the charge that a member names. If they name none, they may be a new member.
     async fn named_charge(
         &self,
         member_id: &MemberId,

@@ -126,13 +126,13 @@ impl Cause {
 
     /// Whether the provider's answer may have been out of date, so that a later look-up can close the
     /// item.
-    pub fn is_doubt(self) -> bool {
+    pub fn may_be_stale(self) -> bool {
         matches!(self, Self::UnclearAnswer | Self::RefundDiffers | Self::NoLongerPaid)
     }
 
     /// Whether a later look-up can close it, so that the payment is rechecked while it is open.
     pub fn is_discrepancy(self) -> bool {
-        self.is_doubt() || self == Self::RefundNotShown
+        self.may_be_stale() || self == Self::RefundNotShown
     }
 
     /// The causes that pass `test`, for `FIND_IN_SET`.

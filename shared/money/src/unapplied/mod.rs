@@ -1,5 +1,5 @@
-//! Genuine payments and refunds that cannot be applied by themselves. Each is stored once, with its
-//! cause, so that nothing acknowledged to a provider is dropped.
+//! Real payments and refunds that cannot be applied automatically. Each is stored once, with its
+//! cause, so that nothing acknowledged to a provider is lost.
 
 mod cause;
 pub(super) mod discrepancy;

@@ -46,7 +46,7 @@ pub struct OtherPayment {
 }
 
 impl Item<'_> {
-    /// Whether it is open already, or an operator has dismissed it. Ask under the payment's lock.
+    /// Whether the item is already open or was dismissed. Call it under the payment's lock.
     pub async fn is_known(&self, conn: &mut Conn) -> Result<bool> {
         let query = sqlx::query_scalar!(
             "SELECT COUNT(*) FROM unapplied_payment
@@ -85,8 +85,8 @@ impl Item<'_> {
             self.member_id,
             self.charge_id,
             Json(&self.evidence),
-            cause.is_doubt() || self.notice.is_empty(),
-            cause.is_doubt()
+            cause.may_be_stale() || self.notice.is_empty(),
+            cause.may_be_stale()
         );
         query.write(tx).await.map(drop)
     }
@@ -103,7 +103,7 @@ pub async fn status_of(tx: &mut Tx, key: &PaymentKey) -> Result<Option<Unapplied
     Ok(query.fetch_optional(tx.conn()).await?)
 }
 
-/// Why the payment itself was listed, and whose it is if that is known.
+/// Why the payment itself was listed, and its owner if known.
 pub async fn cause_and_member(
     conn: &mut Conn,
     key: &PaymentKey,
@@ -245,7 +245,11 @@ pub async fn close_refunded(tx: &mut Tx, key: &PaymentKey) -> Result<()> {
 }
 
 /// Closes the payment's rows for those causes that the provider's answer has `settled`.
-pub async fn close_doubts(tx: &mut Tx, key: &PaymentKey, settled: fn(Cause) -> bool) -> Result<()> {
+pub async fn close_discrepancies(
+    tx: &mut Tx,
+    key: &PaymentKey,
+    settled: fn(Cause) -> bool,
+) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE unapplied_payment
          SET status = 'DISMISSED', closing_note = 'the provider now agrees', closed_at = NOW(6)

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::{Apple, receipt};
 use crate::{
     Gateway, errors,
-    payment::{Hearsay, LookUp, Reference},
+    payment::{Hints, LookUp, Reference},
     wire::from_millis,
 };
 
@@ -38,8 +38,8 @@ impl Apple {
                 let copy_signed_at = transaction.signed_date.and_then(from_millis);
                 let copy = Box::new(transaction.into_payment()?);
                 let reference = copy.reference.clone();
-                let hearsay = Hearsay { copy: Some(copy), copy_signed_at, ..Hearsay::authentic() };
-                return Ok(vec![LookUp::new(reference, hearsay)]);
+                let hints = Hints { copy: Some(copy), copy_signed_at, ..Hints::authentic() };
+                return Ok(vec![LookUp::new(reference, hints)]);
             }
             [_, Some(id), _] => vec![id.into()],
             [_, _, Some(receipt)] => ids_in_receipt(receipt)?,
@@ -49,7 +49,7 @@ impl Apple {
             }
         };
         let references = ids.iter().map(|id| Reference::new(Gateway::Apple, "transactionId", id));
-        references.map(|reference| Ok(LookUp::new(reference?, Hearsay::default()))).collect()
+        references.map(|reference| Ok(LookUp::new(reference?, Hints::default()))).collect()
     }
 }
 

@@ -46,7 +46,7 @@ pub async fn send(bootpay: &Bootpay, cancel: &Cancel<'_>) -> Result<Cancelled> {
             let codes = error_codes(&reply).unwrap_or_default();
             let message = error_field(&reply, "message").unwrap_or_default();
             let why = format!("{} refused the cancel: {codes} {message}", bootpay.gateway);
-            Ok(if code == REFUSED { Cancelled::Refused(why) } else { Cancelled::Doubtful(why) })
+            Ok(if code == REFUSED { Cancelled::Refused(why) } else { Cancelled::Uncertain(why) })
         }
         _ => bootpay.finding(bootpay.read(&reply)?).map(Cancelled::Accepted),
     }

@@ -9,7 +9,7 @@ use super::{CANCELLED, PAID};
 use crate::{
     ChargeId, Gateway,
     notification::Notification,
-    payment::{Hearsay, LookUp, Reference, Rumoured, Share},
+    payment::{AnnouncedRefund, Hints, LookUp, Reference, Share},
     provider::Webhook,
 };
 
@@ -38,27 +38,27 @@ pub fn read(gateway: Gateway, webhook: Webhook) -> Result<Notification> {
         body.ok_or_else(|| Error::untranslated(MALFORMED, "the body is not a Bootpay webhook"))?;
     let Some(id) = &body.receipt_id else { return Ok(Notification::Nothing) };
     let reference = Reference::new(gateway, "receipt_id", id)?;
-    Ok(Notification::LookUp(Box::new(LookUp::new(reference, body.hearsay()))))
+    Ok(Notification::LookUp(Box::new(LookUp::new(reference, body.hints()))))
 }
 
 impl Announcement {
-    fn hearsay(&self) -> Hearsay {
+    fn hints(&self) -> Hints {
         let number = |value: &Value| <Decimal as Deserialize>::deserialize(value).ok();
         let (kind, status) = (self.webhook_type.as_str().unwrap_or_default(), number(&self.status));
         let amounts = number(&self.cancelled_price).zip(number(&self.price));
         let share = amounts.and_then(|(cancelled, price)| Share::of_amounts(cancelled, price));
         let refund = match (share.filter(|share| !share.is_none()), kind) {
-            (Some(share), _) => Some(Rumoured::AtLeast(share)),
-            (_, "PAYMENT_CANCELLED") => Some(Rumoured::AtLeast(Share::FULL)),
-            (_, "PAYMENT_PARTIAL_CANCELLED") => Some(Rumoured::Above(Share::NONE)),
-            _ => (status == Some(CANCELLED.into())).then_some(Rumoured::Above(Share::NONE)),
+            (Some(share), _) => Some(AnnouncedRefund::AtLeast(share)),
+            (_, "PAYMENT_CANCELLED") => Some(AnnouncedRefund::AtLeast(Share::FULL)),
+            (_, "PAYMENT_PARTIAL_CANCELLED") => Some(AnnouncedRefund::Above(Share::NONE)),
+            _ => (status == Some(CANCELLED.into())).then_some(AnnouncedRefund::Above(Share::NONE)),
         };
-        Hearsay {
+        Hints {
             is_paid: status.map_or(kind == "PAYMENT_COMPLETED", |status| status == PAID.into()),
             refund,
             // Our order ids are UUIDs, so any other value is dropped.
             order_id: self.order_id.clone().filter(|id| id.parse::<ChargeId>().is_ok()),
-            ..Hearsay::default()
+            ..Hints::default()
         }
     }
 }

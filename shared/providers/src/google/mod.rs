@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     Gateway, Order,
-    payment::{Hearsay, LookUp, Reference, Rumoured, Share, VerifiedPayment},
+    payment::{AnnouncedRefund, Hints, LookUp, Reference, Share, VerifiedPayment},
 };
 
 /// Half of Google's maximum, so that a page of long tokens fits our limit on a reply's size.
@@ -189,10 +189,10 @@ impl VoidedPurchase {
         let reference = Reference::new(Gateway::Google, "purchaseToken", &self.purchase_token)?;
         Ok(match self.voided_quantity {
             Some(_) => {
-                let refund = Some(Rumoured::Above(Share::NONE));
+                let refund = Some(AnnouncedRefund::Above(Share::NONE));
                 Notification::LookUp(Box::new(LookUp::new(
                     reference,
-                    Hearsay { refund, ..Hearsay::authentic() },
+                    Hints { refund, ..Hints::authentic() },
                 )))
             }
             None => Notification::Verified(Box::new(VerifiedPayment {

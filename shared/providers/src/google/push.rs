@@ -14,7 +14,7 @@ use serde::Deserialize;
 use crate::{
     Gateway::Google,
     notification::{Chargeback, Notification},
-    payment::{Hearsay, LookUp, Reference, Rumoured, Share, VerifiedPayment},
+    payment::{AnnouncedRefund, Hints, LookUp, Reference, Share, VerifiedPayment},
     provider::Webhook,
     wire::unavailable,
 };
@@ -128,7 +128,7 @@ pub async fn read(
             is_authentic,
         })));
     }
-    let mut hearsay = Hearsay { is_authentic, ..Hearsay::default() };
+    let mut hints = Hints { is_authentic, ..Hints::default() };
     let reference = match (data.one_time_product_notification, data.voided_purchase_notification) {
         (Some(bought), _) => Reference {
             product_id: bought.sku.and_then(|sku| sku.parse().ok()),
@@ -145,16 +145,16 @@ pub async fn read(
                     Share::FULL,
                 ))));
             }
-            hearsay.refund = Some(if is_full {
-                Rumoured::AtLeast(Share::FULL)
+            hints.refund = Some(if is_full {
+                AnnouncedRefund::AtLeast(Share::FULL)
             } else {
-                Rumoured::Above(Share::NONE)
+                AnnouncedRefund::Above(Share::NONE)
             });
             reference
         }
         _ => return Ok(Notification::Nothing),
     };
-    Ok(Notification::LookUp(Box::new(LookUp::new(reference, hearsay))))
+    Ok(Notification::LookUp(Box::new(LookUp::new(reference, hints))))
 }
 
 fn decode(body: &[u8]) -> Option<Data> {

@@ -1,11 +1,11 @@
 //! A payment as providers report it, in terms that all of them share.
 
-mod hearsay;
+mod hints;
 mod report;
 mod share;
 
 pub use self::{
-    hearsay::{Hearsay, LookUp, Rumoured},
+    hints::{AnnouncedRefund, Hints, LookUp},
     report::{PaymentKey, Purchase, Reference, UnconfirmedRefund, VerifiedPayment, sha256_hex},
     share::{Refund, Share},
 };

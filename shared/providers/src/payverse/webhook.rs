@@ -10,7 +10,7 @@ use super::Payverse;
 use crate::{
     Gateway, Price,
     notification::Notification,
-    payment::{Hearsay, LookUp, Reference, UnconfirmedRefund},
+    payment::{Hints, LookUp, Reference, UnconfirmedRefund},
     wire::forged,
 };
 
@@ -79,8 +79,8 @@ impl Payverse {
         let reference = Reference::new(Gateway::Payverse, "tid", &body.tid.0)?;
         if is_sale {
             let (order_id, paid_on) = (Some(body.order_id.0), self::day(day));
-            let hearsay = Hearsay { is_paid: true, order_id, paid_on, ..Hearsay::default() };
-            return Ok(Notification::LookUp(Box::new(LookUp::new(reference, hearsay))));
+            let hints = Hints { is_paid: true, order_id, paid_on, ..Hints::default() };
+            return Ok(Notification::LookUp(Box::new(LookUp::new(reference, hints))));
         }
         let currency = body.cancel_currency.0.parse().or_else(|_| body.request_currency.0.parse());
         let price = body.cancel_amount.0.parse().ok().zip(currency.ok());

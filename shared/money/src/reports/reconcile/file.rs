@@ -48,7 +48,7 @@ pub struct Listed {
 
 pub type Theirs = BTreeMap<Box<str>, Listed>;
 
-/// A file that is small enough to send, with every id above `after`, up to and with `through`.
+/// A piece that is small enough to send, with the ids after `after` up to and including `through`.
 pub struct Piece<'a> {
     pub after: Option<&'a str>,
     pub through: Option<&'a str>,

@@ -25,7 +25,7 @@ pub struct Known {
     pub completed_at: Option<DateTime>,
 }
 
-/// By their place in `ids`.
+/// The results are keyed by their index in `ids`.
 pub async fn find(
     conn: &mut Conn,
     gateway: Gateway,

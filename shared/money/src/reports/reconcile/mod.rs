@@ -1,5 +1,5 @@
-//! A provider's list of payments beside ours. It changes nothing, and keeps nothing between pieces:
-//! a piece is a range of ids, and is compared with our payments in that range.
+//! Compares a provider's list of payments with ours, and changes nothing. A large file comes in
+//! pieces. Each is a range of ids, and is compared on its own with our payments in that range.
 
 mod amount;
 pub mod file;
@@ -134,15 +134,15 @@ impl Comparison<'_> {
         kind: IdKind,
         theirs: &mut Theirs,
     ) -> Option<Compared> {
-        sold.story.use_real_amount();
-        let mut bookings = sold.story.bookings(self.calendar.zone);
+        sold.history.use_real_amount();
+        let mut bookings = sold.history.bookings(self.calendar.zone);
         bookings.retain(|it| (self.period.start..self.period.end).contains(&it.at));
         let id = sold.order_id.filter(|_| kind == IdKind::OrderId).unwrap_or(sold.provider_id);
         if !(stretch.start..stretch.end).contains(&bookings.first()?.at) || !self.covers(&id) {
             return None;
         }
         let (ours, currency): (Decimal, _) =
-            (bookings.iter().map(|it| it.price.amount).sum(), sold.story.price.currency);
+            (bookings.iter().map(|it| it.price.amount).sum(), sold.history.price.currency);
         let listed = theirs.remove(id.as_str());
         // A refund that was refused or undone moved no money for their file to show.
         let is_undone = ours == 0.into() && bookings.iter().all(|it| it.kind != BookingKind::Sale);
@@ -164,10 +164,10 @@ impl Comparison<'_> {
             their_currency: listed.and_then(|it| it.currency),
             ours: Some(ours),
             our_currency: Some(currency),
-            list_price: sold.story.is_list_price,
+            list_price: sold.history.is_list_price,
             charge_id: Some(sold.charge_id),
             member_id: Some(sold.member_id),
-            booked_at: Some(sold.story.completed_at),
+            booked_at: Some(sold.history.completed_at),
             complete: None,
         })
     }

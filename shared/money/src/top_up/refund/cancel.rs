@@ -13,7 +13,7 @@ use makegood_core::{
 };
 use makegood_providers::{
     Cancel, Cancelled, Finding,
-    payment::{Hearsay, Reference, Refund, Rumoured, Share},
+    payment::{AnnouncedRefund, Hints, Reference, Refund, Share},
 };
 use rust_decimal::{Decimal, RoundingStrategy};
 
@@ -34,7 +34,7 @@ use crate::{
 /// A card processor can be slow, and a cancel that times out has an unknown outcome.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
-/// How a refund ends, with the share that the gateway shows as refunded.
+/// A refund's outcome, with the share that the gateway shows as refunded.
 pub(super) struct Ending {
     pub shown: Share,
     pub refusal: Option<String>,
@@ -48,7 +48,7 @@ pub(super) struct Try<'a> {
     pub reference: Reference,
 }
 
-/// No cancel is waited for past the `deadline`. After an error the refund is still pending.
+/// Stops waiting for a cancel at the `deadline`. After an error the refund is still pending.
 pub fn worker(top_ups: &TopUps, deadline: Deadline) -> Worker<'_> {
     Worker::new(REFUND, move |task| refund(top_ups, task, deadline))
 }
@@ -83,7 +83,7 @@ impl Try<'_> {
         let (reference, account) = (&self.reference, refund.account.as_ref());
         let deadline = Deadline::after(deadline.remaining().min(LONGEST_WAIT));
         let cancel = Cancel { reference, amount, id, reason, actor, account, deadline };
-        let (refusal, in_doubt) = match providers.cancel(&cancel).await? {
+        let (refusal, unanswered_at) = match providers.cancel(&cancel).await? {
             Cancelled::Accepted(finding) => {
                 let shown = refunded(finding)?;
                 if self.still_owed(shown) > Decimal::ZERO {
@@ -92,16 +92,18 @@ impl Try<'_> {
                 return Ok(Ending { shown, refusal: None });
             }
             Cancelled::Refused(why) => (Ok(why), refund.unanswered_at),
-            Cancelled::Doubtful(why) => (Ok(why), refund.unanswered_at.or(Some(refund.claimed_at))),
+            Cancelled::Uncertain(why) => {
+                (Ok(why), refund.unanswered_at.or(Some(refund.claimed_at)))
+            }
             Cancelled::TurnedAway(error) => (Err(error), refund.unanswered_at),
         };
-        db.transaction(async |tx| refund.set_unanswered(tx, in_doubt).await).await?;
+        db.transaction(async |tx| refund.set_unanswered(tx, unanswered_at).await).await?;
         let (why, shown) = (refusal?, self.look().await?);
         if self.still_owed(shown) <= Decimal::ZERO {
             return Ok(Ending { shown, refusal: None });
         }
-        // It may be refusing the repeat of a cancel that it made, and that its look-up still hides.
-        if in_doubt.is_some_and(|sent| refund.claimed_at - sent < A_DAY) {
+        // The gateway may be refusing because an earlier cancel worked but does not show yet.
+        if unanswered_at.is_some_and(|sent| refund.claimed_at - sent < A_DAY) {
             return Err(unconfirmed(&format!(
                 "a cancel got no clear answer, and may yet show; {why}"
             )));
@@ -113,7 +115,7 @@ impl Try<'_> {
         refunded(self.top_ups.providers.look_up(&self.reference).await?)
     }
 
-    /// Less than the refund's amount where some of it has gone back another way, and never more.
+    /// The amount to cancel: the refund's amount, less any part that was refunded another way.
     pub fn still_owed(&self, shown: Share) -> Decimal {
         let price = &self.charge.price;
         let gone = shown.of_amount(price.amount).unwrap_or(price.amount);
@@ -123,7 +125,7 @@ impl Try<'_> {
         (self.refund.total - gone).min(self.refund.amount)
     }
 
-    /// A refusal takes the share back to the gateway's own total, which returns the cans.
+    /// If the gateway refused, resets the refunded share to its total, which returns the cans.
     pub async fn end(&self, tx: &mut Tx, Ending { shown, refusal }: &Ending) -> Result<()> {
         let mut row = LockedPayment::lock(tx, &self.reference).await?;
         let revision = row.refund_revision;
@@ -133,13 +135,10 @@ impl Try<'_> {
             // A look-up that lags must not undo the refunds before this one.
             row.correct(tx, self.before()?.max(*shown)).await?;
             // The money may have gone back despite the refusal, so look again for a day.
-            let refund = Some(Rumoured::AtLeast(self.share(self.refund.total)?));
-            let hearsay = Hearsay { refund, was_known: true, ..Hearsay::default() };
-            provider_task::add_recheck(
-                tx,
-                &UnverifiedPayment::new(self.reference.clone(), hearsay),
-            )
-            .await?;
+            let refund = Some(AnnouncedRefund::AtLeast(self.share(self.refund.total)?));
+            let hints = Hints { refund, was_known: true, ..Hints::default() };
+            provider_task::add_recheck(tx, &UnverifiedPayment::new(self.reference.clone(), hints))
+                .await?;
         } else if *shown > row.refunded {
             row.note(tx, Refund::of(*shown)).await?;
         }
@@ -164,7 +163,7 @@ impl Try<'_> {
     }
 }
 
-/// Nothing is cancelled, and no refund ends, on any answer but a paid receipt.
+/// Only a look-up that finds a paid receipt lets a refund go on.
 pub(super) fn refunded(finding: Finding) -> Result<Share> {
     let why = match finding {
         Finding::Paid(payment) => return Ok(payment.refunded()),

@@ -1,5 +1,5 @@
-//! Refunding the unused part of a top-up: the `quote`, the `order` that takes the cans, and the
-//! `cancel` that is then owed at the gateway. An operator can `resolve` one that is stuck.
+//! Refunds the unused part of a top-up. `quote` prices it, `order` takes the cans, and `cancel`
+//! returns the money at the gateway. An operator can `resolve` a refund that is stuck.
 
 pub(super) mod cancel;
 mod elsewhere;

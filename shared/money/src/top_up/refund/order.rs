@@ -1,5 +1,5 @@
-//! An operator's refund. One commit raises the payment's refunded share, takes the cans, and records
-//! the duty to cancel. So the member cannot spend them meanwhile, and the gateway's webhook finds
+//! Makes an operator's refund. One commit raises the payment's refunded share, takes the cans and
+//! queues the cancel. The member cannot spend those cans meanwhile, and the gateway's webhook finds
 //! nothing more to take.
 
 use std::time::Duration;
@@ -38,7 +38,7 @@ use crate::{
     wallet::{Covering, IdempotencyKey, Idempotent, Lot, Wallet},
 };
 
-/// The first try's cancel leaves time to answer within API Gateway's 30 seconds.
+/// Limits the first try's cancel, so that we reply within API Gateway's 30 seconds.
 const FIRST_TRY: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -94,7 +94,7 @@ impl TopUps {
         Ok(Quote { refund_elsewhere, ..quote.await? })
     }
 
-    /// A repeat returns the request as it stands now.
+    /// Repeating a request returns its current state.
     pub async fn refund(
         &self,
         actor: &Actor,
@@ -127,7 +127,7 @@ impl TopUps {
 }
 
 impl RefundOrder {
-    /// The amount that would go back by this quote, or the refusal that it would meet.
+    /// Returns the amount to refund under this quote, or the reason to refuse.
     pub fn foresee(&self, quote: &Quote) -> Result<Decimal> {
         self.amount.map(|amount| quote.price.currency.check("amount", amount)).transpose()?;
         self.amount_within(quote)
@@ -192,8 +192,8 @@ impl RefundOrder {
         }
     }
 
-    /// Stored, so its form must not change. It is a hash, as the bank account must not outlive the
-    /// request.
+    /// The result is stored, so its format must not change. It is a hash so that the bank account is
+    /// not kept.
     fn terms(&self, id: &ChargeId) -> String {
         let amount = self.amount.map(|amount| amount.normalize());
         let account =
@@ -202,7 +202,7 @@ impl RefundOrder {
     }
 }
 
-/// A completed charge, and how its provider knows it.
+/// A completed charge, with the provider's reference for its payment.
 pub(super) async fn paid(conn: &mut Conn, id: &ChargeId) -> Result<(Charge, Reference)> {
     let charge = charge::find(conn, id).await?.ok_or_else(|| charge::unknown(id))?;
     let reference =
@@ -215,7 +215,7 @@ pub(super) fn price_paid(charge: &Charge, lots: &[Lot]) -> Price {
     lots.iter().find_map(|lot| lot.price.clone()).unwrap_or_else(|| charge.price.clone())
 }
 
-/// The share moves only under the member's lock, so it is read here in step with the lots.
+/// The refunded share changes only under the member's lock, so it matches the lots here.
 async fn quote(tx: &mut Tx, wallet: &mut Wallet, charge: &Charge) -> Result<Quote> {
     let key = charge.payment_key.as_ref().ok_or_else(|| Error::internal("no payment"))?;
     let share = payment::find(tx, key).await?.map_or(Share::NONE, |stored| stored.refunded);

@@ -1,7 +1,7 @@
-//! The refund quote: the least money that takes back a charge's unused paid cans.
+//! The refund quote: the smallest refund that takes back all of a charge's unused paid cans.
 //!
-//! Only paid cans become cash. They make up for a bonus that was spent, but an unused bonus never
-//! makes up for paid cans that were spent.
+//! Only paid cans are refunded as money. A spent bonus is deducted from them, but an unused bonus
+//! never replaces paid cans that were spent.
 
 use makegood_providers::payment::Share;
 use rust_decimal::Decimal;
@@ -22,7 +22,7 @@ pub struct Refundable<'a> {
 }
 
 impl<'a> Refundable<'a> {
-    /// `None` for a price of nothing, as with a store's promo code.
+    /// Returns `None` if the price is zero, as with a store's promo code.
     pub fn new(
         price: &Price,
         share: Share,
@@ -33,7 +33,7 @@ impl<'a> Refundable<'a> {
         Some(Self { whole, scale: price.amount.scale(), share, lots, tiers })
     }
 
-    /// The money that stands refunded already.
+    /// The amount that is already refunded.
     pub fn refunded(&self) -> Decimal {
         Decimal::new(self.refunded_units(), self.scale)
     }
@@ -78,7 +78,7 @@ impl<'a> Refundable<'a> {
     }
 }
 
-/// The least number from `low` at which `holds`, which stays true above it; `high` if none is below.
+/// Binary search for the first number from `low` where `holds` is true, or else `high`.
 fn first(mut low: i64, mut high: i64, holds: impl Fn(i64) -> bool) -> i64 {
     while low < high {
         let middle = low + (high - low) / 2;

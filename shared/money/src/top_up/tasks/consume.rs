@@ -15,7 +15,7 @@ pub fn worker(top_ups: &TopUps) -> Worker<'_> {
     Worker::new(CONSUME, move |task| consume_unless_refunded(top_ups, task))
 }
 
-/// For the try that follows the credit, which need not read the charge again.
+/// Used right after the credit, when the charge is already in memory.
 pub fn first_try(top_ups: &TopUps) -> Worker<'_> {
     Worker::new(CONSUME, move |task| consume(top_ups, task))
 }

@@ -32,7 +32,7 @@ async fn recheck(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
         member_id.as_ref().map_or(Origin::Provider, |id| Origin::Member(id, named.as_ref()));
     let Processed { charge, needs_recheck, .. } =
         top_ups.process(&mut unverified, origin, task.age).await;
-    // Later answers are judged by what this one showed, such as that the provider knows the id.
+    // Save what this answer showed, because later answers are interpreted with it.
     if task.payload != Some(unverified.payload()) {
         task.payload = Some(unverified.payload());
         db.transaction(async |tx| task.save(tx).await).await?;
@@ -51,7 +51,7 @@ async fn recheck(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
         Err(error) if needs_recheck && matches!(error.kind, Kind::Unavailable | Kind::Internal) => {
             return Err(error);
         }
-        Err(error) if error.code == errors::PAYMENT_PENDING && unverified.hearsay.was_pending => {
+        Err(error) if error.code == errors::PAYMENT_PENDING && unverified.hints.was_pending => {
             "still pending".into()
         }
         Err(error) => error.stored(),

@@ -8,7 +8,7 @@ use makegood_core::{
 };
 use makegood_money::{
     Amounts, MemberId, Price, product,
-    support::standing::{self, Limits, StandingChange},
+    support::restrictions::{self, Limits, StandingChange},
 };
 use makegood_runtime::Answer;
 use maud::{Markup, Render, html};
@@ -42,7 +42,7 @@ pub async fn block(
 ) -> Answer<Done> {
     let change =
         StandingChange { member_id, blocked, reason, daily_limit: None, monthly_limit: None };
-    let limits = standing::put(&app.db, &app.top_ups.allowance, &actor, &change).await?;
+    let limits = restrictions::put(&app.db, &app.top_ups.allowance, &actor, &change).await?;
     Ok(Done::here(match limits.standing.blocked {
         true => v.t("The member is blocked.", "회원을 차단했습니다."),
         false => v.t("The block is lifted.", "차단을 해제했습니다."),
@@ -55,7 +55,7 @@ pub async fn limit(
     form: FormData,
 ) -> Answer<Done> {
     let Fields { member_id, reason, .. } = form.read()?;
-    let stored = standing::get(&app.db, &app.top_ups.allowance, &member_id).await?;
+    let stored = restrictions::get(&app.db, &app.top_ups.allowance, &member_id).await?;
     let [daily_limit, monthly_limit] = each(&stored).map(|(name, own, _)| -> Result<_> {
         let (amounts, no_limit) = (form.amounts_over(name, own)?, &format!("no-{name}"));
         let is_own = !amounts.is_empty() || form.get(no_limit).is_some();
@@ -63,7 +63,7 @@ pub async fn limit(
     });
     let (daily_limit, monthly_limit) = (daily_limit?, monthly_limit?);
     let change = StandingChange { member_id, blocked: None, daily_limit, monthly_limit, reason };
-    standing::put(&app.db, &app.top_ups.allowance, &actor, &change).await?;
+    restrictions::put(&app.db, &app.top_ups.allowance, &actor, &change).await?;
     Ok(Done::here(v.t("The limits are saved.", "충전 한도를 저장했습니다.")))
 }
 

@@ -96,7 +96,7 @@ async fn of_member(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
     let rows = top_ups::table(v, &history::top_ups(&app.db, &charges.items).await?);
     let known = Known { member_id: Some(id), ..Known::default() };
     let complete = completion::button(v, v.t("Complete a payment", "누락 결제 충전"), known);
-    let limits = support::standing::get(&app.db, &app.top_ups.allowance, id).await?;
+    let limits = support::restrictions::get(&app.db, &app.top_ups.allowance, id).await?;
     let tools = html! {
         (corrections::adjust_button(v, id))
         (limits::limit_button(v, app, &limits).await?)

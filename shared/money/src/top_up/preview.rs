@@ -1,5 +1,5 @@
-//! What applying an unapplied payment would do, as far as that can be told without asking its
-//! provider. It changes nothing, and `review` has the last word.
+//! Previews what applying an unapplied payment would do, without asking its provider. It changes
+//! nothing, and `review` makes the real decision.
 
 use chrono::Utc;
 use makegood_core::{Result, db::Conn, time};
@@ -12,7 +12,7 @@ use crate::{
 };
 
 impl TopUps {
-    /// False where applying it must fail, or has nothing left to do.
+    /// False if applying the item would certainly fail or do nothing.
     pub async fn can_apply(&self, item: &Unapplied) -> Result<bool> {
         let closed_itself = item.status != UnappliedStatus::Open && item.closed_by.is_none();
         let is_tester = |id: &str| self.policy.test_members.iter().any(|tester| tester == id);

@@ -13,13 +13,13 @@ use super::{
 /// An id to look up, with what its sender said about the payment.
 pub struct LookUp {
     pub reference: Reference,
-    pub hearsay: Hearsay,
+    pub hints: Hints,
 }
 
 /// Stored as JSON with a queued recheck, so fields can be added but never renamed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Hearsay {
+pub struct Hints {
     /// The id arrived with the provider's signature or token.
     #[serde(skip_serializing_if = "is_false")]
     pub is_authentic: bool,
@@ -32,7 +32,7 @@ pub struct Hearsay {
     #[serde(skip_serializing_if = "is_false")]
     pub is_paid: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub refund: Option<Rumoured>,
+    pub refund: Option<AnnouncedRefund>,
     /// The order that a webhook named.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order_id: Option<String>,
@@ -49,19 +49,19 @@ pub struct Hearsay {
 /// The refunded share that a webhook announced.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Rumoured {
+pub enum AnnouncedRefund {
     AtLeast(Share),
     /// The webhook gave no amount, so the refunded share is only known to be above this one.
     Above(Share),
 }
 
 impl LookUp {
-    pub fn new(reference: Reference, hearsay: Hearsay) -> Self {
-        Self { reference, hearsay }
+    pub fn new(reference: Reference, hints: Hints) -> Self {
+        Self { reference, hints }
     }
 }
 
-impl Hearsay {
+impl Hints {
     pub fn authentic() -> Self {
         Self { is_authentic: true, ..Self::default() }
     }
@@ -92,7 +92,7 @@ impl Hearsay {
     }
 }
 
-impl Rumoured {
+impl AnnouncedRefund {
     fn strength(self) -> (Share, bool) {
         match self {
             Self::AtLeast(share) => (share, false),

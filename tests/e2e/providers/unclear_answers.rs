@@ -1,4 +1,4 @@
-//! What is still in doubt stays so, whatever else is said of it or done about it.
+//! An unclear answer stays open until the provider gives a clear one.
 
 use chrono::TimeDelta;
 
@@ -39,7 +39,7 @@ async fn of_several_announced_refunds_the_largest_is_waited_for() {
 }
 
 #[tokio::test]
-async fn a_task_whose_hearsay_cannot_be_read_holds_up_no_other() {
+async fn a_task_whose_hints_cannot_be_read_holds_up_no_other() {
     let world = World::promotion().await;
     let bought = buy_on(&world, "member-1", "BOOTPAY", in_state(SaleState::Pending)).await;
     bought.verify().await.expect(202);
