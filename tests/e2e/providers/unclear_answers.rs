@@ -67,7 +67,7 @@ async fn a_payment_that_was_dismissed_while_unclear_is_listed_again_and_not_cred
 }
 
 #[tokio::test]
-async fn applying_a_doubt_lifts_no_hold_that_the_operator_has_not_seen() {
+async fn applying_a_discrepancy_lifts_no_hold_that_the_operator_has_not_seen() {
     let world = promotion_with(&[("GO_LIVE_AT", "2021-01-01T00:00:00Z")]).await;
     let bought = unclear(&world, paid_ago(TimeDelta::days(5000))).await;
 
