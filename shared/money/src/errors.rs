@@ -120,6 +120,7 @@ makegood_core::errors! {
     unknown_spend(id: i64) => (NotFound, "unknown_spend"), "there is no spend {id}", ko "그런 사용 내역은 없습니다.";
     order_made_elsewhere(detail: &str) => (Refused, "unknown_order"), "the payment is not credited: {detail}", en "The payment is real, but its order was not made here. Give the member and the product.", ko "결제는 확인되었지만 여기서 만든 주문이 아닙니다. 회원과 상품을 입력하세요.";
     cursor_outside_days() => MALFORMED, "cursor is not the id of a row in these days", ko "이 기간에 없는 행입니다. 첫 페이지부터 다시 보세요.";
+    partial_outside_refund(paid: &Price) => (Refused, "partial_outside_refund"), "at this gateway an outside refund must be the whole {paid}; make a partial refund here", ko "이 결제사는 전액({paid}) 외부 환불만 기록할 수 있습니다. 부분 환불은 환불 버튼으로 처리하세요.";
     more_than_price(paid: &Price) => (Refused, "more_than_paid"), "only {paid} was paid", ko "결제 금액은 {paid}입니다.";
 }
 

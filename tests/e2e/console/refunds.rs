@@ -72,12 +72,12 @@ async fn an_operator_records_a_refund_that_was_made_elsewhere() {
     let mut op = Operator::sign_in(&world, "en", "operator", MEMBER).await;
 
     op.click("=Record an outside refund").await;
-    op.fill("total", "4,000").await;
+    op.fill("total", "10,000").await;
     op.fill("reason", "Refunded by bank transfer").await;
     op.confirm().await;
 
-    op.sees("Cans refunded from this top-up so far: 40").await;
-    assert_eq!(world.wallet("m").await, [60, 0, 0]);
+    op.sees("Cans refunded from this top-up so far: 100").await;
+    assert_eq!(world.wallet("m").await, [0, 0, 0]);
     let logged = "admin_action WHERE action = 'charge.refunded' AND member_id = 'm'";
     assert_eq!(world.db.count(logged).await, 1);
 }

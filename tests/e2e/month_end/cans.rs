@@ -58,9 +58,10 @@ async fn late_facts_are_booked_when_written_and_a_day_that_is_over_never_changes
         .await;
     let yesterday = async || {
         let mut reports = Vec::new();
-        for name in ["cans", "sales", "sales/rows", "payees", "balances"] {
+        for name in ["cans", "sales", "sales/rows", "payees"] {
             reports.push(books.report(name, &books.days(1, 1)).await);
         }
+        reports.push(books.report("balances", &format!("to={}", books.day(1))).await);
         reports
     };
     let before = yesterday().await;

@@ -82,7 +82,7 @@ async fn the_manual_s_withdrawal_works_as_typed() {
 
     let mut lines = printed.lines();
     for promised in [
-        r#""amount":"7300","currency":"KRW","cans":73,"bonusCans":7,"#,
+        r#""amount":"7300","currency":"KRW","listPrice":false,"cans":73,"bonusCans":7,"#,
         r#""status":"DONE""#,
         r#""paidCans":0,"bonusCans":0,"debtCans":0,"#,
         "5000 KRW is left of the daily limit",

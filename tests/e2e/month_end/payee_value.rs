@@ -310,3 +310,19 @@ async fn a_refund_that_google_never_reports_is_quoted_and_recorded_at_the_real_a
     assert_eq!(lines(&sales["items"], "sales refunds"), ["4000 2000"]);
     books.assert_audit_passes().await;
 }
+
+#[tokio::test]
+async fn a_gateway_that_refunds_from_here_takes_an_outside_refund_only_in_full() {
+    let books = Books::open().await;
+    let paid = books.top_up(MEMBER).await;
+    books.give("1", MEMBER, 100, json!({ "payeeId": "A" })).await.expect(200);
+    let refunded = |total| {
+        let path = format!("/admin/charges/{}/refunded", paid.charge_id);
+        Request::post(&path, json!({ "total": total, "reason": "the deposit was undone" }))
+    };
+
+    books.operator(refunded("3000")).await.problem(422, "partial_outside_refund");
+    books.operator(refunded("10000")).await.expect(200);
+
+    assert_eq!(values(&books, &books.days(0, 0)).await, "A 0");
+}

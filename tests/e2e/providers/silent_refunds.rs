@@ -102,8 +102,11 @@ async fn a_look_that_gets_no_clear_answer_is_made_up_for_and_holds_up_no_other()
 
     sweep(&world).await;
     assert_eq!([failing.wallet().await, sound.wallet().await], [CREDITED, NOTHING]);
+    let rechecks = format!("task WHERE kind = 'RECHECK' AND subject = '{}'", failing.id);
+    assert_eq!(world.db.count(&rechecks).await, 0);
     failing.provider.faults().set_for(&failing.id, None);
     lagging.lag(None);
+    pass(&world, TimeDelta::hours(7)).await;
     sweep(&world).await;
 
     assert_eq!([failing.wallet().await, lagging.wallet().await], [NOTHING; 2]);

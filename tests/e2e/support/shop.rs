@@ -33,7 +33,8 @@ impl World {
     }
 
     pub async fn stock(&self) {
-        let terms = json!({ "cans": 100, "prices": { "KRW": "10000", "USD": "599.80" } });
+        let terms =
+            json!({ "cans": 100, "prices": { "KRW": "10000", "USD": "599.80" }, "active": true });
         let put = Request::new("PUT", &format!("/admin/products/{PRODUCT}"));
         self.operator(put.json(terms)).await.expect(200);
     }

@@ -69,7 +69,7 @@ async fn a_member_s_own_limits_replace_the_default_and_what_is_left_out_stays() 
     let bad = limit(&world, "a01", json!({ "dailyLimit": { "KRW": "-1" } })).await;
     assert!(bad.problem(400, "malformed_request").contains("dailyLimit.KRW"));
     let unsold = limit(&world, "a01", json!({ "dailyLimit": { "WON": "15000" } })).await;
-    assert!(unsold.problem(400, "malformed_request").contains("no product has a price in WON"));
+    assert!(unsold.problem(400, "malformed_request").contains("WON is not an ISO 4217 currency"));
 }
 
 #[tokio::test]

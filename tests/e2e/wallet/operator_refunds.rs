@@ -473,7 +473,7 @@ async fn a_refund_is_not_ended_while_a_cancel_is_being_sent_or_against_the_gatew
     bootpay.faults.lag(None);
     bootpay.fail_cancels(Some(CancelFault::LoseReply));
 
-    let sending = ("SET unanswered_at = NOW(6)", 1);
+    let sending = ("UPDATE task SET payload = ?, due_at", 1);
     let (status, during) =
         overtake(&world, sending, retry(&world), world.operator(resolution(false))).await;
 

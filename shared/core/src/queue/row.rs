@@ -121,12 +121,17 @@ pub async fn remove_if_unchanged(tx: &mut Tx, id: i64, payload: &Value) -> Resul
     query.write(tx).await.map(drop)
 }
 
-/// Claims the oldest task of this kind that was due at `by`.
+/// Claims the oldest task of this kind that was due at `by`. Rows are locked by id, because locking
+/// along the index also locks the next kind's first task, which that kind's worker would then skip.
 pub(super) async fn claim_due(tx: &mut Tx, kind: &str, by: DateTime) -> Result<Option<Task>> {
     let query = sqlx::query_scalar!(
-        "SELECT id FROM task FORCE INDEX (by_kind_due) WHERE kind = ? AND due_at <= ?
-         ORDER BY due_at, id LIMIT 1 FOR UPDATE SKIP LOCKED",
+        "SELECT task.id
+         FROM (SELECT id FROM task FORCE INDEX (by_kind_due) WHERE kind = ? AND due_at <= ?
+               ORDER BY due_at, id LIMIT 32) AS due
+         STRAIGHT_JOIN task FORCE INDEX (PRIMARY) ON task.id = due.id
+         WHERE task.due_at <= ? LIMIT 1 FOR UPDATE OF task SKIP LOCKED",
         kind,
+        by,
         by
     );
     let Some(id) = query.fetch_optional(tx.conn()).await? else { return Ok(None) };

@@ -14,6 +14,10 @@ pub(super) use self::row::{
 
 pub(super) const RECHECK: TaskKind = TaskKind::named("RECHECK");
 
-/// Google refunds a purchase that is not consumed within three days, so retries stay frequent.
-pub(super) const CONSUME: TaskKind =
-    TaskKind { max_backoff: TimeDelta::minutes(30), ..TaskKind::named("CONSUME") };
+/// Google refunds a purchase that is not consumed within three days, so retries stay frequent
+/// and nobody can give one up.
+pub(super) const CONSUME: TaskKind = TaskKind {
+    max_backoff: TimeDelta::minutes(30),
+    can_give_up: false,
+    ..TaskKind::named("CONSUME")
+};

@@ -51,10 +51,7 @@ impl TopUps {
         Ok(Accepted::Settled)
     }
 
-    pub(super) async fn look_up_notified(
-        &self,
-        mut unverified: UnverifiedPayment,
-    ) -> Result<Accepted> {
+    async fn look_up_notified(&self, mut unverified: UnverifiedPayment) -> Result<Accepted> {
         self.set_refund_baseline(&mut unverified).await?;
         let mut processed =
             self.process(&mut unverified, Origin::Provider, TimeDelta::zero()).await;

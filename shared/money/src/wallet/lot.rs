@@ -106,11 +106,10 @@ impl Lot {
         self.expired + self.forfeited - self.waived
     }
 
-    /// The paid cans that a refund made here can turn into cash. It is none while a refund has
-    /// counted only some of the forfeited cans, because undoing the new refund would undo that one.
+    /// The paid cans that a refund made here can turn into cash. It is none once a refund has counted
+    /// forfeited cans, because undoing the new refund would undo that one first.
     pub fn refundable_here(&self) -> i64 {
-        let is_partly_waived = self.waived > 0 && self.unused_and_gone() > 0;
-        if self.id.account == Account::Paid && !is_partly_waived { self.remaining } else { 0 }
+        if self.id.account == Account::Paid && self.waived == 0 { self.remaining } else { 0 }
     }
 
     pub(super) fn has_ended(&self, now: DateTime) -> bool {

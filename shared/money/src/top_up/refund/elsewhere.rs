@@ -37,7 +37,11 @@ impl TopUps {
         RefundedElsewhere { total, reason }: &RefundedElsewhere,
     ) -> Result<Charge> {
         text::check("reason", reason, text::REASON_CHARS)?;
-        let (_, reference) = self.db.read(async |conn| order::paid(conn, id).await).await?;
+        let (charge, reference) = self.db.read(async |conn| order::paid(conn, id).await).await?;
+        // Refunds made here are confirmed by the gateway's total, which would never include this one.
+        if *total < charge.price.amount && self.refund_place(&charge)?.is_none() {
+            return Err(errors::partial_outside_refund(&charge.price));
+        }
         let recorded = self.db.transaction(async |tx| {
             let mut row = LockedPayment::lock(tx, &reference).await?;
             if let Some(other) = refund_request::row::pending(tx, &row.key).await? {

@@ -120,7 +120,7 @@ impl TopUps {
         }
     }
 
-    fn refund_place(&self, charge: &Charge) -> Result<Option<&'static str>> {
+    pub(super) fn refund_place(&self, charge: &Charge) -> Result<Option<&'static str>> {
         self.providers.check_on(charge.gateway)?;
         Ok(self.providers.get(charge.gateway)?.refund_place())
     }

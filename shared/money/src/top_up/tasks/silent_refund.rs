@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use makegood_core::{
-    Result, Settings,
+    Kind, Result, Settings,
     queue::{NewTask, Outcome, Task, TaskKind, Worker},
     settings::bad_setting,
 };
 use makegood_providers::payment::Reference;
 
-use crate::{ChargeId, MemberId, provider_task::UnverifiedPayment, top_up::TopUps};
+use crate::{
+    ChargeId, MemberId,
+    provider_task::UnverifiedPayment,
+    top_up::{TopUps, facts::Origin},
+};
 
 pub const KIND: TaskKind = TaskKind::named("SILENT_REFUND_CHECK");
 pub const AGES: [TimeDelta; 3] = [TimeDelta::days(1), TimeDelta::days(8), TimeDelta::days(35)];
@@ -46,8 +50,13 @@ pub fn new_task(member_id: &MemberId, charge_id: &ChargeId, reference: Reference
 async fn check(top_ups: &TopUps, task: Task) -> Result<Outcome> {
     let reference = UnverifiedPayment::of_task(&task)?.reference;
     if top_ups.providers.is_on(reference.gateway) {
-        // An answer that is not final queues a recheck, so this task can move on either way.
-        top_ups.look_up_notified(UnverifiedPayment::known(reference)).await?;
+        let mut payment = UnverifiedPayment::known(reference);
+        let processed = top_ups.process(&mut payment, Origin::Provider, TimeDelta::zero()).await;
+        match processed.charge {
+            // An outage must not turn every look-up into a recheck, ahead of payments that wait for cans.
+            Err(error) if error.kind == Kind::Unavailable => return Err(error),
+            _ => drop(top_ups.queue_recheck_if_needed(&payment, processed).await?),
+        }
     }
     let next = AGES.into_iter().find(|age| *age > task.age);
     Ok(next.map_or(Outcome::Done("checked for the last time".into()), Outcome::ContinueAtAge))
