@@ -39,7 +39,7 @@ async fn retry_task(
     Ok(Json(operator::retry(&app.db, &actor, id).await?))
 }
 
-/// Stop trying a task. A refund's task cannot be given up; resolve the refund instead
+/// Stop trying a task. A consume, a refund and the backfill cannot be given up
 #[utoipa::path(post, path = "/admin/tasks/{id}/give-up", tag = "payments",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = QueuedTask)))]
 async fn give_up_task(
