@@ -90,7 +90,7 @@ fn each_table_has_one_writer() {
         for (place, word) in words.iter().enumerate() {
             let starts_write = match *word {
                 // Its first table is one that it only reads.
-                "UPDATE" if words[place + 1] == "SELECT" => false,
+                "UPDATE" if words.get(place + 1) == Some(&"SELECT") => false,
                 "UPDATE" => !["FOR", "KEY"].contains(&words[place - 1]),
                 word => ["INSERT", "DELETE"].contains(&word),
             };

@@ -6,7 +6,7 @@ use crate::support::*;
 
 #[tokio::test]
 async fn every_table_keeps_the_conventions() {
-    let db = Database::new().await;
+    let db = Database::migrated().await;
     let ours = "table_schema = DATABASE() AND table_name <> '_sqlx_migrations'";
     let columns = async |wrong: &str| {
         let select = "SELECT table_name, column_name FROM information_schema.columns";
@@ -82,7 +82,7 @@ async fn a_migration_outlasts_two_transactions_that_it_has_deadlocked() {
 
 #[tokio::test]
 async fn the_application_cannot_change_the_schema_or_rewrite_history() {
-    let db = Database::new().await;
+    let db = Database::migrated().await;
     let mut conn = MySqlConnection::connect(&db.url(db.port())).await.unwrap();
     for statement in [
         "CREATE TABLE other (id INT)",

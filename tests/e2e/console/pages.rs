@@ -114,8 +114,7 @@ async fn all_means_the_rows_in_view_and_no_choice_means_none() {
 #[tokio::test]
 async fn failures_are_shown_by_cause_and_all_keeps_to_the_cause_and_days_in_view() {
     let port = with_failures().await;
-    let gone =
-        "UPDATE batch_failed_record SET error_message = 'HTTP 404: none' WHERE retry_count < 2";
+    let gone = "UPDATE batch_failed_record SET cause = 'HTTP_404' WHERE retry_count < 2";
     port.db.execute(gone).await;
     let shown = page(&port, "failed-records?cause=HTTP_404", 200).await;
     assert!(shown.contains("By cause") && shown.contains("cause=LEFT_OUT"), "{shown}");

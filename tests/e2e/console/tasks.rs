@@ -86,6 +86,7 @@ async fn finance_closes_a_month() {
         spend(&world, "a", 60).await;
         let last_month = "
             UPDATE charge SET completed_at = completed_at - INTERVAL 1 MONTH;
+            UPDATE payee_booking SET created_at = created_at - INTERVAL 1 MONTH;
             UPDATE ledger_entry SET created_at = created_at - INTERVAL 1 MONTH";
         world
             .db
@@ -120,7 +121,7 @@ async fn finance_closes_a_month() {
         assert!(balances.contains("\na,50,0,"), "{balances}");
 
         op.follow(seat.t("=Payees", "=정산")).await;
-        assert_eq!(op.texts("#cursor td").await, ["creator", "50", "0", "0", "10", "5,000"]);
+        assert_eq!(op.texts("#cursor td").await, ["creator", "50", "50", "0", "0", "10", "5,000"]);
         assert!(op.download(seat.t("=Download", "=내려받기")).await.contains("\ncreator,50,10,"));
 
         op.follow(seat.t("=Reconciliation", "=대사")).await;

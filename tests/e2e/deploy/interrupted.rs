@@ -49,7 +49,7 @@ async fn every_migration_survives_a_connection_lost_before_it_after_it_and_at_it
     }
 
     assert_eq!(migrate.invoke(&payload).await.unwrap()["applied"], json!([]));
-    assert_eq!(describe(&world.db).await, describe(&Database::new().await).await);
+    assert_eq!(describe(&world.db).await, describe(&Database::migrated().await).await);
 }
 
 #[tokio::test]
@@ -74,7 +74,7 @@ async fn a_killed_makegood_migrate_finishes_when_it_is_run_again() {
     let output = command().output().await.unwrap();
 
     assert!(output.status.success(), "{output:?}");
-    assert_eq!(describe(&world.db).await, describe(&Database::new().await).await);
+    assert_eq!(describe(&world.db).await, describe(&Database::migrated().await).await);
 }
 
 #[tokio::test]

@@ -44,7 +44,8 @@ async fn lied_to(world: &World, name: &str) -> (Function, JoinSet<std::io::Resul
 
 #[tokio::test]
 async fn a_providers_reply_never_breaks_verify() {
-    let world = World::promotion().await;
+    let world = World::shop_with(&[("MAX_UNPAID_CHARGES_PER_DAY", "100000")]).await;
+    world.event(json!({})).await;
     let (verify, _server) = lied_to(&world, "verify").await;
     let token = world.sandbox.issuer.member("member-1");
     for provider in world.sandbox.payments.all() {

@@ -25,10 +25,17 @@ impl Database {
         database
     }
 
+    /// Made by the migrations themselves, for tests of the schema.
+    pub async fn migrated() -> Self {
+        let database = Self::empty().await;
+        schema::migrate(&mut *database.root.lock().await).await.unwrap();
+        database.grant().await;
+        database
+    }
+
     /// Statements that copy a migrated database, which is much quicker than migrating each one.
     async fn script_of_migrated() -> String {
-        let model = Self::empty().await;
-        schema::migrate(&mut *model.root.lock().await).await.unwrap();
+        let model = Self::migrated().await;
         let mut script = String::from("SET foreign_key_checks = 0;");
         for table in model.rows("SHOW TABLES").await {
             script += &model.row(&format!("SHOW CREATE TABLE {table}")).await[table.len()..];

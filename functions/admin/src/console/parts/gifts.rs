@@ -12,8 +12,10 @@ pub const ROWS_PAGE: &str = "/console/reports/payees/rows";
 
 pub fn table(v: &Visit, rows: &[PayeeRow]) -> Markup {
     let table = Table::of(rows)
-        .column(v.t("Booked", "기장일"), |row| v.exact_time(row.booked_at))
-        .column(v.t("Kind", "유형"), |row| v.badge(row.kind))
+        .column(
+            v.t("Booked", "기장"),
+            |row| html! { (v.badge(row.kind)) small { (v.time(row.booked_at)) } },
+        )
         .prose(v.t("Payee", "수취인"), |row| payee(v, row))
         .column(v.t("Spend", "사용 내역"), |row| {
             html! { (v.member(&row.member_id)) small { "#" (row.spend_id) } }
@@ -49,9 +51,9 @@ fn charge(v: &Visit, row: &PayeeRow) -> Markup {
         @if let Some(gateway) = row.gateway { " · " (v.name(gateway)) }
         @if let Some(id) = &row.charge_id {
             small { @if v.sees(Section::Members) {
-                a href=(Section::Members.with(&[("q", id.as_str())])) { code { (id) } }
+                a.clipped.short href=(Section::Members.with(&[("q", id.as_str())])) title=(id) { (id) }
             } @else {
-                code { (id) }
+                span.clipped.short title=(id) { (id) }
             } }
         }
     }

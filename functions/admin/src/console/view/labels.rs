@@ -153,7 +153,7 @@ labels! {
         SpendReversal => (Blue, "Gift reversed", "선물 취소"),
         Refund => (Amber, "Refund", "환불"),
         RefundReversal => (Blue, "Refund reversed", "환불 취소"),
-        Replacement => (Blue, "Other cans replace refunded ones", "다른 캔으로 대체"),
+        Replacement => (Blue, "Replacement", "다른 캔으로 대체"),
         Correction => (Blue, "Correction", "금액 정정"),
     }
     EntryKind {

@@ -16,6 +16,7 @@ const SPREAD_SALES: &str = "
     UPDATE charge JOIN shoppers USING (member_id)
       SET created_at = created_at - INTERVAL days DAY, paid_at = paid_at - INTERVAL days DAY,
           completed_at = completed_at - INTERVAL days DAY;
+    UPDATE payee_booking JOIN shoppers USING (member_id) SET created_at = created_at - INTERVAL days DAY;
     UPDATE ledger_entry JOIN shoppers USING (member_id) SET created_at = created_at - INTERVAL days DAY";
 
 pub async fn add(local: &Local) -> Result<()> {
