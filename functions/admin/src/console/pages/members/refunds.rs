@@ -80,7 +80,7 @@ pub fn button(v: &Visit, charge: &Charge) -> Markup {
         say!(v, "Refund this top-up to {member}?", "{member} 회원의 이 충전을 환불할까요?");
     html! {
         (v.action(Operation::RefundCharge, v.t("Refund", "환불"), path).danger().asking(question, body))
-        div { (record_button(v, &charge.charge_id)) }
+        @if v.may(Right::Operate) { div { (record_button(v, &charge.charge_id)) } }
     }
 }
 
