@@ -8,7 +8,7 @@ use makegood_core::{
     queue::{self, NewTask, Task, TaskKind},
     time::DateTime,
 };
-use makegood_providers::payment::{Hints, LookUp, Reference, sha256_hex};
+use makegood_providers::payment::{AnnouncedRefund, Hints, LookUp, Reference, Share, sha256_hex};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -60,6 +60,13 @@ impl UnverifiedPayment {
     /// An id that the provider has recognized before. No member's limit can evict its recheck.
     pub fn known(reference: Reference) -> Self {
         Self::new(reference, Hints { was_known: true, ..Hints::default() })
+    }
+
+    /// A known id to recheck until the provider shows that at least `share` of it is refunded.
+    pub fn expecting_refund(reference: Reference, share: Share) -> Self {
+        let mut known = Self::known(reference);
+        known.hints.refund = Some(AnnouncedRefund::AtLeast(share));
+        known
     }
 
     pub fn of_task(task: &Task) -> Result<Self> {

@@ -11,21 +11,20 @@ use makegood_core::{
 };
 use makegood_providers::{
     Providers, Refunds,
-    payment::{AnnouncedRefund, Hints, Purchase, Reference, VerifiedPayment},
+    payment::{Purchase, VerifiedPayment},
 };
 use serde_json::json;
 
 use super::{
     allowance::Allowance,
     decide::{self, Decision, Owner},
+    discrepancy,
     facts::{CHECKOUT, Facts, Origin, Policy},
+    refund::follow::follow_refund,
     tasks,
 };
 use crate::{
-    bonus::{
-        job::{self, Earned},
-        payout,
-    },
+    bonus::{job::Earned, payout},
     charge::{self, Charge, ChargeBonus, ChargeStatus},
     payment::LockedPayment,
     promotion::{award::Offers, cap, eligibility::Buyer},
@@ -35,7 +34,7 @@ use crate::{
         Cause, Evidence, Obstacle,
         row::{self as unapplied, Item},
     },
-    wallet::{Covering, Lot, Posting, Refunded, Wallet, ledger::EntryKind},
+    wallet::{Covering, Lot, Posting, Wallet, ledger::EntryKind},
 };
 
 pub struct Commit<'a> {
@@ -118,7 +117,7 @@ impl Commit<'_> {
             let detail =
                 format!("{ours}% stands refunded here, and the provider now shows {theirs}%");
             let obstacle = Obstacle::new(Cause::RefundDiffers, &detail);
-            list_discrepancy(
+            discrepancy::list(
                 tx,
                 &self.payment.reference,
                 Some(self.payment),
@@ -153,13 +152,9 @@ impl Commit<'_> {
         if differs && self.origin.approval().is_some_and(|approval| approval.corrects_refund) {
             if shown < row.refunded {
                 // The answer may be stale all the same, and an uncredited payment is now owed.
-                let refund = Some(AnnouncedRefund::AtLeast(row.refunded));
-                let hints = Hints { refund, was_known: true, ..Hints::default() };
-                provider_task::add_recheck(
-                    tx,
-                    &UnverifiedPayment::new(self.payment.reference.clone(), hints),
-                )
-                .await?;
+                let reference = self.payment.reference.clone();
+                let payment = UnverifiedPayment::expecting_refund(reference, row.refunded);
+                provider_task::add_recheck(tx, &payment).await?;
             }
             return row.correct(tx, shown).await.map(|()| false);
         }
@@ -370,75 +365,6 @@ impl Commit<'_> {
         let member = member.map(|id| id.as_str());
         approval.actor.record(tx, Operation::ApplyPayment, row.key.as_str(), member, detail).await
     }
-}
-
-/// Lists a discrepancy under the charge that the payment completed, or else under `owner`.
-pub async fn list_discrepancy(
-    tx: &mut Tx,
-    reference: &Reference,
-    evidence: Option<&VerifiedPayment>,
-    obstacle: &Obstacle,
-    owner: &Owner,
-) -> Result<()> {
-    let row = LockedPayment::lock(tx, reference).await?;
-    let credited = charge::paid_by(tx, &row.key).await?;
-    let unknown = || VerifiedPayment::new(reference.clone(), Purchase::Unknown);
-    let item = Item {
-        notice: match obstacle.cause {
-            Cause::SeveralProducts => String::new(),
-            cause => format!("{cause} {}", row.refund_revision),
-        },
-        obstacle,
-        member_id: credited.as_ref().map(|it| &it.member_id).or(owner.member_id.as_ref()),
-        charge_id: credited.as_ref().map(|it| &it.charge_id).or(owner.charge_id.as_ref()),
-        evidence: Evidence::Payment(evidence.cloned().unwrap_or_else(unknown)),
-    };
-    // The answer may be older than the credit or refund that it disputes, so look again. The recheck
-    // has no member id, so that the member's limit cannot evict it.
-    let is_dispute = credited.is_some() || obstacle.cause == Cause::RefundDiffers;
-    let needs_another_look =
-        obstacle.cause.may_be_stale() && is_dispute && !item.is_known(tx).await?;
-    item.save(tx).await?;
-    if needs_another_look {
-        provider_task::add_recheck(tx, &UnverifiedPayment::known(reference.clone())).await?;
-    }
-    Ok(())
-}
-
-/// Posts the difference between what the member holds and what the refunded share leaves them, so
-/// repeated or reordered notices are harmless. Returns the change in the charge's cans and bonus.
-pub async fn follow_refund(
-    tx: &mut Tx,
-    wallet: &mut Wallet,
-    row: &LockedPayment,
-    charge: &mut Charge,
-    covering: Covering,
-) -> Result<[i64; 2]> {
-    let id = charge.charge_id.clone();
-    let paid = Refunded { before: charge.refunded_cans, after: row.refunded.of(charge.cans) };
-    charge.refunded_cans = paid.after;
-    charge.save_refunded(tx).await?;
-    let bonus = job::follow_refund(tx, &id, row.refunded).await?;
-    // Both follow from the same share, so they never differ in sign.
-    let kind = match (paid.after + bonus.after).cmp(&(paid.before + bonus.before)) {
-        std::cmp::Ordering::Equal => return Ok([0, 0]),
-        std::cmp::Ordering::Greater => EntryKind::Refund,
-        std::cmp::Ordering::Less => EntryKind::RefundReversal,
-    };
-    let reference = format!("{id}/{}", row.refund_revision);
-    let posting = Posting { reference, ..Posting::for_charge(kind, &id) };
-    let [cans, bonus_cans] = wallet.follow_refund(tx, posting, [paid, bonus], covering).await?;
-    let detail = json!({
-        "chargeId": id,
-        "memberId": charge.member_id,
-        "reversal": kind == EntryKind::RefundReversal,
-        "cans": cans,
-        "bonusCans": bonus_cans,
-        "refundedCans": paid.after,
-        "debtCans": wallet.balance().debt,
-    });
-    outbox::add(tx, "RefundApplied", detail);
-    Ok([cans, bonus_cans])
 }
 
 fn completion_detail(charge: &Charge, bonus_cans: i64) -> serde_json::Value {

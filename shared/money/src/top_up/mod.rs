@@ -12,6 +12,7 @@ mod allowance;
 mod answer;
 mod commit;
 mod decide;
+mod discrepancy;
 mod facts;
 mod notification;
 mod preview;

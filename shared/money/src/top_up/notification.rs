@@ -7,7 +7,7 @@ use makegood_providers::{
     payment::{AnnouncedRefund, Hints, Reference, VerifiedPayment},
 };
 
-use super::{commit, decide::Owner, facts::Origin, process::TopUps, refund_review};
+use super::{decide::Owner, discrepancy, facts::Origin, process::TopUps, refund_review};
 use crate::{
     Gateway, charge, errors, member, payment as row,
     provider_task::{self, UnverifiedPayment},
@@ -137,5 +137,5 @@ async fn list_chargeback(tx: &mut Tx, notice: &Chargeback) -> Result<()> {
         "a chargeback of order {} is under review; answer the store within 24 hours",
         order.provider_id
     );
-    commit::list_discrepancy(tx, &reference, None, &Obstacle::new(cause, &detail), &owner).await
+    discrepancy::list(tx, &reference, None, &Obstacle::new(cause, &detail), &owner).await
 }

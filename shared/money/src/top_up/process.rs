@@ -14,8 +14,9 @@ use makegood_providers::{
 use super::{
     allowance::Allowance,
     answer::{self, Circumstances, Verdict},
-    commit::{self, Commit, Committed, Settled},
+    commit::{Commit, Committed, Settled},
     decide::{self, Owner},
+    discrepancy,
     facts::{Origin, Policy},
     tasks::{consume, silent_refund},
 };
@@ -218,7 +219,7 @@ impl TopUps {
         let (reference, copy) = (&unverified.reference, unverified.hints.copy.as_deref());
         self.db
             .transaction(async |tx| {
-                commit::list_discrepancy(tx, reference, copy, discrepancy, owner).await
+                discrepancy::list(tx, reference, copy, discrepancy, owner).await
             })
             .await
     }

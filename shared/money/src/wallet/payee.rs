@@ -43,7 +43,7 @@ pub(super) struct Revaluation {
     pub entry: Option<(i64, EntryKind)>,
     /// Lots whose displaced cans, covers or price have changed.
     pub lots: BTreeSet<LotId>,
-    pub reversed_gift: Option<i64>,
+    pub reversed_spend: Option<i64>,
 }
 
 /// The payee and category of a gift.
@@ -75,19 +75,21 @@ pub(super) async fn rebook(
     now: DateTime,
     cause: &Revaluation,
 ) -> Result<()> {
-    if (cause.lots.is_empty() && cause.reversed_gift.is_none()) || !has_given(tx, member_id).await?
+    if (cause.lots.is_empty() && cause.reversed_spend.is_none())
+        || !has_given(tx, member_id).await?
     {
         return Ok(());
     }
     let state = &mut WalletState::new(Balance::default(), now);
     let mut loader = LotLoader { conn: tx.conn(), member_id, state };
-    // A reversal that changes no shortfall concerns no other gift.
+    // A change to one lot can alter the gifts of any lot with displaced cans, so load those too.
+    // If no lot changed, only the reversed spend needs a new value.
     let mut lots = cause.lots.clone();
     if !lots.is_empty() {
         lots.extend(loader.displaced().await?);
     }
     let spends = spends_of(loader.conn, member_id, &lots).await?;
-    let gifts = spends.values().flatten().map(|(spend, _)| *spend).chain(cause.reversed_gift);
+    let gifts = spends.values().flatten().map(|(spend, _)| *spend).chain(cause.reversed_spend);
     let (booked, recipients) = booked(loader.conn, member_id, &BTreeSet::from_iter(gifts)).await?;
     let covers = loader.state.lots.values().flat_map(|lot| &lot.covers).map(|cover| cover.lot);
     let needed = covers.chain(lots).chain(booked.keys().map(|line| line.lot));
@@ -95,13 +97,16 @@ pub(super) async fn rebook(
 
     let mut changes = valuation::lines(&booked, &state.lots, &spends);
     changes.retain(|line, _| {
-        recipients.contains_key(&line.spend_id) && Some(line.spend_id) != cause.reversed_gift
+        recipients.contains_key(&line.spend_id) && Some(line.spend_id) != cause.reversed_spend
     });
     for (line, figures) in booked {
         let change = changes.entry(line).or_default();
         *change = *change + -figures;
     }
     let changes = Vec::from_iter(changes.into_iter().filter(|(_, it)| *it != Figures::default()));
+    if changes.is_empty() {
+        return Ok(());
+    }
     let entry_id = cause.entry.map(|(id, _)| id);
     let booked_at = time_of(tx, entry_id).await?;
     let head = "INSERT INTO payee_booking (kind, entry_id, spend_id, member_id, payee_id, category,
@@ -126,7 +131,7 @@ pub(super) async fn rebook(
 impl Revaluation {
     fn kind_for(&self, spend_id: i64, change: &Figures) -> PayeeBookingKind {
         match self.entry {
-            _ if self.reversed_gift == Some(spend_id) => PayeeBookingKind::SpendReversal,
+            _ if self.reversed_spend == Some(spend_id) => PayeeBookingKind::SpendReversal,
             Some((_, EntryKind::Refund)) if change.cans <= 0 => PayeeBookingKind::Refund,
             Some((_, EntryKind::RefundReversal)) => PayeeBookingKind::RefundReversal,
             Some(_) => PayeeBookingKind::Replacement,

@@ -48,7 +48,7 @@ pub struct Wallet {
 enum Cause {
     Entry(i64),
     Adoption,
-    /// A new price, under its line's name in the cans report.
+    /// The lot's price changed. Holds the line of the cans report that shows it, such as `CORRECTION`.
     Repricing(&'static str),
 }
 
@@ -166,7 +166,8 @@ impl Wallet {
         self.post(posting, |state, _| state.forfeit())
     }
 
-    /// Gives a charge's lot the amount that its store says was really paid. Only the first counts.
+    /// Replaces the list price of a charge's lot with the amount that the store says was paid.
+    /// Does nothing if the lot has been repriced before.
     pub async fn reprice(&mut self, tx: &mut Tx, charge_id: &ChargeId, real: &Price) -> Result<()> {
         self.lots_of(tx, charge_id).await?;
         let lot = self.lot_of(charge_id, Account::Paid).filter(|lot| lot.list_price.is_none());
@@ -411,7 +412,7 @@ impl Wallet {
         Revaluation {
             entry: entries.find(|(_, kind)| *kind != EntryKind::Expiry),
             lots: moves.map(|(_, moved)| moved.lot).collect(),
-            reversed_gift: self.reversed_spend,
+            reversed_spend: self.reversed_spend,
         }
     }
 

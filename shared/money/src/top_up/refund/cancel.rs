@@ -13,11 +13,11 @@ use makegood_core::{
 };
 use makegood_providers::{
     Cancel, Cancelled, Finding,
-    payment::{AnnouncedRefund, Hints, Reference, Refund, Share},
+    payment::{Reference, Refund, Share},
 };
 use rust_decimal::{Decimal, RoundingStrategy};
 
-use super::order;
+use super::{follow::follow_refund, order};
 use crate::{
     charge::Charge,
     errors,
@@ -27,7 +27,7 @@ use crate::{
         REFUND,
         row::{self as request, ClaimedRefund},
     },
-    top_up::{TopUps, answer::A_DAY, commit},
+    top_up::{TopUps, answer::A_DAY},
     wallet::{Covering, Wallet},
 };
 
@@ -135,18 +135,16 @@ impl Try<'_> {
             // A look-up that lags must not undo the refunds before this one.
             row.correct(tx, self.before()?.max(*shown)).await?;
             // The money may have gone back despite the refusal, so look again for a day.
-            let refund = Some(AnnouncedRefund::AtLeast(self.share(self.refund.total)?));
-            let hints = Hints { refund, was_known: true, ..Hints::default() };
-            provider_task::add_recheck(tx, &UnverifiedPayment::new(self.reference.clone(), hints))
-                .await?;
+            let share = self.share(self.refund.total)?;
+            let payment = UnverifiedPayment::expecting_refund(self.reference.clone(), share);
+            provider_task::add_recheck(tx, &payment).await?;
         } else if *shown > row.refunded {
             row.note(tx, Refund::of(*shown)).await?;
         }
         if row.refund_revision != revision {
             let (mut charge, _) = order::paid(tx, &self.refund.charge_id).await?;
             let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
-            commit::follow_refund(tx, &mut wallet, &row, &mut charge, Covering::SameAccount)
-                .await?;
+            follow_refund(tx, &mut wallet, &row, &mut charge, Covering::SameAccount).await?;
             wallet.save(tx).await?;
         }
         self.refund.finish(tx, refusal).await

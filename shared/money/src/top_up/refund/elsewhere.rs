@@ -8,14 +8,14 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::order;
+use super::{follow::follow_refund, order};
 use crate::{
     ChargeId,
     charge::{self, Charge},
     errors,
     payment::LockedPayment,
     refund_request,
-    top_up::{TopUps, commit},
+    top_up::TopUps,
     wallet::{Covering, Wallet},
 };
 
@@ -58,8 +58,7 @@ impl TopUps {
                 return Ok(());
             }
             row.note(tx, Refund::of(share)).await?;
-            commit::follow_refund(tx, &mut wallet, &row, &mut charge, Covering::SameAccount)
-                .await?;
+            follow_refund(tx, &mut wallet, &row, &mut charge, Covering::SameAccount).await?;
             wallet.save(tx).await?;
             let detail = json!({
                 "memberId": charge.member_id,

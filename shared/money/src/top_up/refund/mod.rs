@@ -3,6 +3,7 @@
 
 pub(super) mod cancel;
 mod elsewhere;
+pub(super) mod follow;
 mod order;
 mod quote;
 mod resolve;

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{cancel, quote::Refundable};
+use super::{cancel, follow::follow_refund, quote::Refundable};
 use crate::{
     ChargeId, Price,
     bonus::job,
@@ -34,7 +34,7 @@ use crate::{
         list::{self, RefundRequest},
         row::{self as request, NewRequest},
     },
-    top_up::{TopUps, commit, review},
+    top_up::{TopUps, review},
     wallet::{Covering, IdempotencyKey, Idempotent, Lot, Wallet},
 };
 
@@ -156,8 +156,7 @@ impl RefundOrder {
         let total = charge.price.amount - quote.most_amount + amount;
         let share = Share::of_amounts(total, charge.price.amount);
         row.note(tx, Refund::of(share.ok_or_else(|| Error::internal("no share"))?)).await?;
-        let taken =
-            commit::follow_refund(tx, &mut wallet, &row, &mut charge, Covering::OtherLot).await?;
+        let taken = follow_refund(tx, &mut wallet, &row, &mut charge, Covering::OtherLot).await?;
         wallet.save(tx).await?;
 
         let (charge, reason, account) = (&charge, &*self.reason, self.refund_account.as_ref());

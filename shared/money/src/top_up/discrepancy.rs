@@ -1,0 +1,45 @@
+//! Lists a provider's answer that disagrees with our books, for an operator to review.
+
+use makegood_core::{Result, db::Tx};
+use makegood_providers::payment::{Purchase, Reference, VerifiedPayment};
+
+use super::decide::Owner;
+use crate::{
+    charge,
+    payment::LockedPayment,
+    provider_task::{self, UnverifiedPayment},
+    unapplied::{Cause, Evidence, Obstacle, row::Item},
+};
+
+/// Lists a discrepancy under the charge that the payment completed, or else under `owner`.
+pub async fn list(
+    tx: &mut Tx,
+    reference: &Reference,
+    evidence: Option<&VerifiedPayment>,
+    obstacle: &Obstacle,
+    owner: &Owner,
+) -> Result<()> {
+    let row = LockedPayment::lock(tx, reference).await?;
+    let credited = charge::paid_by(tx, &row.key).await?;
+    let unknown = || VerifiedPayment::new(reference.clone(), Purchase::Unknown);
+    let item = Item {
+        notice: match obstacle.cause {
+            Cause::SeveralProducts => String::new(),
+            cause => format!("{cause} {}", row.refund_revision),
+        },
+        obstacle,
+        member_id: credited.as_ref().map(|it| &it.member_id).or(owner.member_id.as_ref()),
+        charge_id: credited.as_ref().map(|it| &it.charge_id).or(owner.charge_id.as_ref()),
+        evidence: Evidence::Payment(evidence.cloned().unwrap_or_else(unknown)),
+    };
+    // The answer may be older than the credit or refund that it disputes, so look again. The recheck
+    // has no member id, so that the member's limit cannot evict it.
+    let is_dispute = credited.is_some() || obstacle.cause == Cause::RefundDiffers;
+    let needs_another_look =
+        obstacle.cause.may_be_stale() && is_dispute && !item.is_known(tx).await?;
+    item.save(tx).await?;
+    if needs_another_look {
+        provider_task::add_recheck(tx, &UnverifiedPayment::known(reference.clone())).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! Takes back or returns a charge's cans and bonus when its payment's refunded share changes.
+
+use makegood_core::{Result, db::Tx, events::outbox};
+use serde_json::json;
+
+use crate::{
+    bonus::job,
+    charge::Charge,
+    payment::LockedPayment,
+    wallet::{Covering, Posting, Refunded, Wallet, ledger::EntryKind},
+};
+
+/// Posts the difference between what the member holds and what the refunded share leaves them, so
+/// repeated or reordered notices are harmless. Returns the change in the charge's cans and bonus.
+pub async fn follow_refund(
+    tx: &mut Tx,
+    wallet: &mut Wallet,
+    row: &LockedPayment,
+    charge: &mut Charge,
+    covering: Covering,
+) -> Result<[i64; 2]> {
+    let id = charge.charge_id.clone();
+    let paid = Refunded { before: charge.refunded_cans, after: row.refunded.of(charge.cans) };
+    charge.refunded_cans = paid.after;
+    charge.save_refunded(tx).await?;
+    let bonus = job::follow_refund(tx, &id, row.refunded).await?;
+    // Both follow from the same share, so they never differ in sign.
+    let kind = match (paid.after + bonus.after).cmp(&(paid.before + bonus.before)) {
+        std::cmp::Ordering::Equal => return Ok([0, 0]),
+        std::cmp::Ordering::Greater => EntryKind::Refund,
+        std::cmp::Ordering::Less => EntryKind::RefundReversal,
+    };
+    let reference = format!("{id}/{}", row.refund_revision);
+    let posting = Posting { reference, ..Posting::for_charge(kind, &id) };
+    let [cans, bonus_cans] = wallet.follow_refund(tx, posting, [paid, bonus], covering).await?;
+    let detail = json!({
+        "chargeId": id,
+        "memberId": charge.member_id,
+        "reversal": kind == EntryKind::RefundReversal,
+        "cans": cans,
+        "bonusCans": bonus_cans,
+        "refundedCans": paid.after,
+        "debtCans": wallet.balance().debt,
+    });
+    outbox::add(tx, "RefundApplied", detail);
+    Ok([cans, bonus_cans])
+}
