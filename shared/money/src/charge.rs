@@ -76,6 +76,8 @@ pub(super) struct ChargeGroup {
 pub(super) struct StoreBuyer {
     /// The buyer's newest unpaid charge for the product at that store.
     pub started: Option<Charge>,
+    /// When the newest charge that an unnamed purchase completed was started, if after `started`.
+    pub newer_started_at: Option<DateTime>,
     /// The time of the buyer's imported balance, if they were imported.
     pub imported_as_of: Option<DateTime>,
 }
@@ -128,12 +130,20 @@ pub(super) async fn store_buyer(
         "SELECT c.id AS `id?: ChargeId`, c.product_id AS `product_id?: ProductId`, c.cans AS `cans?`,
                 c.amount AS `amount?`, c.currency AS `currency?: Currency`,
                 c.created_at AS `created_at?`,
+                (SELECT MAX(created_at) FROM charge FORCE INDEX (by_member)
+                 WHERE member_id = ? AND gateway = ? AND product_id = ? AND is_inferred
+                   AND created_at >= ? AND created_at < ?) AS `inferred_at?: DateTime`,
                 (SELECT as_of FROM member_import WHERE member_id = member.id)
                   AS `imported_as_of?: DateTime`
          FROM member LEFT JOIN charge AS c FORCE INDEX (by_member)
            ON c.member_id = member.id AND c.gateway = ? AND c.product_id = ? AND c.status = 'REQUEST'
            AND c.created_at >= ? AND c.created_at < ?
          WHERE member.id = ? ORDER BY c.created_at DESC LIMIT 1",
+        member_id,
+        gateway,
+        product_id,
+        period.start,
+        period.end,
         gateway,
         product_id,
         period.start,
@@ -146,7 +156,8 @@ pub(super) async fn store_buyer(
         let new = Charge::new(buyer, row.product_id?, gateway, row.cans?, price, row.created_at?);
         Some(Charge { charge_id: row.id?, ..new })
     };
-    Ok(StoreBuyer { started: started(), imported_as_of: row.imported_as_of })
+    let newer_started_at = row.inferred_at.filter(|time| Some(*time) > row.created_at);
+    Ok(StoreBuyer { started: started(), newer_started_at, imported_as_of: row.imported_as_of })
 }
 
 /// How many charges the member has started in the last 24 hours, and not paid.

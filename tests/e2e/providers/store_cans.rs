@@ -65,6 +65,29 @@ async fn a_charge_started_in_the_hour_before_keeps_its_cans_through_a_change() {
 }
 
 #[tokio::test]
+async fn a_purchase_keeps_its_charges_cans_when_another_purchase_has_completed_that_charge() {
+    let world = World::promotion().await;
+    for has_older_charge in [true, false] {
+        for (store, way) in ways() {
+            let member = format!("{has_older_charge}{way}");
+            set_cans(&world, 1000).await;
+            if has_older_charge {
+                world.start_charge(&member, store).await;
+            }
+            set_cans(&world, 100).await;
+            let charge = world.start_charge(&member, store).await;
+            pass(&world, TimeDelta::minutes(10)).await;
+            set_cans(&world, 5000).await;
+            pay_for(&world, charge.clone(), several(2)).announce().await.expect(200);
+
+            let bought = pay_for(&world, charge, Terms::default());
+
+            assert_eq!(arrive(&bought).await, [300, 30, 0], "{member}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_older_charge_does_not_keep_its_cans() {
     let world = World::promotion().await;
     for age in [TimeDelta::days(30), TimeDelta::minutes(55)] {

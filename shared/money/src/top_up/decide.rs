@@ -205,11 +205,11 @@ impl Case<'_> {
         // A product that is off sale is credited too, because it has been paid for.
         let Some(product) = &facts.product else { return Ok(unknown_product(product_id)) };
         let (cans, price) = match &facts.started {
-            Some(started) => (started.cans, started.price.clone()),
-            None => {
-                let in_named_currency =
-                    facts.charge.as_ref().and_then(|it| product.price(&it.price.currency));
-                (product.cans, in_named_currency.map_or_else(|| product.list_price(), Ok)?)
+            Some(started) if !facts.has_newer_charge => (started.cans, started.price.clone()),
+            _ => {
+                let charge = facts.charge.as_ref().or(facts.started.as_ref());
+                let in_its_currency = charge.and_then(|it| product.price(&it.price.currency));
+                (product.cans, in_its_currency.map_or_else(|| product.list_price(), Ok)?)
             }
         };
         if !(1..=MAX_QUANTITY).contains(&quantity) {

@@ -70,10 +70,14 @@ pub struct Facts {
     pub charge: Option<Charge>,
     /// The member whose account token is on a store purchase.
     pub token_owner: Option<MemberId>,
-    /// A store purchase's product when it was paid. For an order, as it is now.
+    /// A store purchase's product when it was paid or, with `has_newer_charge`, when that charge was
+    /// started. For an order, as it is now.
     pub product: Option<Product>,
     /// The buyer's unpaid charge for that product from the hour before.
     pub started: Option<Charge>,
+    /// Whether a purchase that named no charge has completed a newer one than `started`. That charge
+    /// may really be this purchase's, so its terms apply.
+    pub has_newer_charge: bool,
     pub go_live_at: Option<DateTime>,
     /// For a store, the time of the buyer's imported balance. For a refund that names no buyer, the
     /// time of the latest import, since the buyer may be in any.
@@ -283,7 +287,9 @@ impl Facts {
         let gateway = payment.reference.gateway;
         let found = charge::store_buyer(conn, buyer, gateway, product_id, before).await?;
         (self.started, self.imported_as_of) = (found.started, found.imported_as_of);
-        self.product = product::as_of(conn, product_id, paid_at).await?;
+        self.has_newer_charge = found.newer_started_at.is_some();
+        let terms_at = found.newer_started_at.unwrap_or(paid_at);
+        self.product = product::as_of(conn, product_id, terms_at).await?;
         Ok(())
     }
 }
