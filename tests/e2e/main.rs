@@ -6,6 +6,7 @@ mod collection;
 mod compat;
 mod console;
 mod deploy;
+mod files;
 mod layers;
 mod month_end;
 mod parsers;

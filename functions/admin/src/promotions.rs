@@ -3,6 +3,7 @@
 use axum::http::StatusCode;
 use makegood_money::{
     bonus::backfill::{self, Backfill, BackfillRequest},
+    csv_file::IdColumn,
     promotion::{
         audience::{self, Audience, MAX_BYTES},
         results::{self, Results},
@@ -10,7 +11,7 @@ use makegood_money::{
 };
 use makegood_runtime::{
     Answer,
-    extract::{Body, Json, Path},
+    extract::{Body, Json, Path, Query},
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -45,16 +46,17 @@ async fn get_audience(
     Ok(Json(audience::get(&app.db, id).await?))
 }
 
-/// Replace the audience with up to 4 MB of CSV that has a column `memberId`
+/// Replace the audience with a CSV or .xlsx file of up to 4 MB
 #[utoipa::path(put, path = "/admin/charge/events/{id}/audience", tag = "events",
-    params(("id" = i64, Path)), request_body(content = String, content_type = "text/csv"),
+    params(("id" = i64, Path), IdColumn), request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = Audience)))]
 async fn replace_audience(
     May { app, actor, .. }: May<op::ChangePromotion>,
     Path(id): Path<i64>,
-    Body(csv): Body<MAX_BYTES>,
+    Query(column): Query<IdColumn>,
+    Body(file): Body<MAX_BYTES>,
 ) -> Answer<Json<Audience>> {
-    Ok(Json(audience::replace(&app.db, &actor, id, &csv).await?))
+    Ok(Json(audience::replace(&app.db, &actor, id, &audience::read(&file, &column)?).await?))
 }
 
 /// Begin an audience that comes in pieces
@@ -67,17 +69,18 @@ async fn open_audience_upload(
     Ok((StatusCode::CREATED, Json(audience::open(&app.db, &actor, id).await?)))
 }
 
-/// Add up to 4 MB of CSV to an upload. Sending it again adds nobody twice
+/// Add a file of up to 4 MB to an upload. Sending it again adds nobody twice
 #[utoipa::path(post, path = "/admin/charge/events/{id}/audience/uploads/{audienceId}",
-    tag = "events", params(("id" = i64, Path), ("audienceId" = i64, Path)),
-    request_body(content = String, content_type = "text/csv"),
+    tag = "events", params(("id" = i64, Path), ("audienceId" = i64, Path), IdColumn),
+    request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = Audience)))]
 async fn add_audience_piece(
     May { app, .. }: May<op::UploadAudience>,
     Path((id, audience_id)): Path<(i64, i64)>,
-    Body(csv): Body<MAX_BYTES>,
+    Query(column): Query<IdColumn>,
+    Body(file): Body<MAX_BYTES>,
 ) -> Answer<Json<Audience>> {
-    Ok(Json(audience::add(&app.db, id, audience_id, &csv).await?))
+    Ok(Json(audience::add(&app.db, id, audience_id, &audience::read(&file, &column)?).await?))
 }
 
 /// Make an upload the event's audience

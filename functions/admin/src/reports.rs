@@ -148,9 +148,10 @@ async fn report_actions(
     )
 }
 
-/// Compare up to 4 MB of a provider's CSV with our payments. It changes nothing
+/// Compare a provider's CSV or .xlsx file of up to 4 MB with our payments. It changes nothing
 #[utoipa::path(post, path = "/admin/reports/reconciliation", tag = "reports",
-    params(Days, Against, FileColumns, Part), request_body(content = String, content_type = "text/csv"),
+    params(Days, Against, FileColumns, Part),
+    request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, content((Reconciliation = "application/json"), (String = "text/csv")))))]
 async fn reconcile_file(
     ReportViewer(app): ReportViewer,

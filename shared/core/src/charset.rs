@@ -1,9 +1,9 @@
-//! The one place where bytes become text, for files and replies alike. `encoding_rs` does the work.
-//!
-//! No charset is guessed: bytes that are not valid in the expected one are reported.
+//! The one place where bytes become text, for files and replies alike. `encoding_rs` decodes them,
+//! and `chardetng` finds the charset of a file. Bytes that are not valid in a charset are reported.
 
 use std::borrow::Cow;
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +44,13 @@ impl Charset {
     /// are valid in a single-byte charset, so such a label does not apply to valid UTF-8.
     pub fn declared(label: &str) -> Option<Self> {
         Self::named(label).map(|it| Self { is_certain: !it.encoding.is_single_byte(), ..it })
+    }
+
+    /// The likeliest charset of a file that does not name one. Korean wins where it is close.
+    pub fn detected(bytes: &[u8]) -> Self {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(bytes, true);
+        Self { encoding: detector.guess(Some(b"kr"), Utf8Detection::Allow), is_certain: true }
     }
 
     pub fn decode(self, bytes: &[u8]) -> Decoded<'_> {

@@ -58,7 +58,12 @@ impl Sheet {
             Cell::Text(text) => Cow::Borrowed(text.as_bytes()),
             Cell::Plain(text) => Cow::Borrowed(text.as_bytes()),
             Cell::Time(time) => {
-                Cow::Owned(time.with_timezone(&zone).format("%F %T").to_string().into_bytes())
+                let local = time.with_timezone(&zone);
+                // Excel reads a time with an offset as text, so only an hour that daylight saving
+                // repeats gets one.
+                let is_repeated = local.naive_local().and_local_timezone(zone).single().is_none();
+                let format = if is_repeated { "%F %T%:z" } else { "%F %T" };
+                Cow::Owned(local.format(format).to_string().into_bytes())
             }
             Cell::Empty => Cow::Borrowed(&[][..]),
         });
@@ -82,4 +87,21 @@ pub fn unguarded(cell: &str) -> &str {
 
 fn is_formula(text: &str) -> bool {
     text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_in_the_hour_that_is_repeated_has_its_offset() {
+        let mut sheet = Sheet::new(&["at"], chrono_tz::America::New_York).unwrap();
+        for time in ["2026-11-01T05:30:00Z", "2026-11-01T06:30:00Z", "2026-11-01T07:30:00Z"] {
+            sheet.add(&[Cell::Time(time.parse().unwrap())]).unwrap();
+        }
+        assert_eq!(
+            Vec::from_iter(sheet.finish().unwrap().lines().skip(1)),
+            ["2026-11-01 01:30:00-04:00", "2026-11-01 01:30:00-05:00", "2026-11-01 02:30:00"]
+        );
+    }
 }

@@ -5,7 +5,8 @@ use super::*;
 const HOST: &str = "admin.example.com";
 
 /// Each role besides `operator`, and the console's actions that it may take.
-const ACTIONS: [(&str, &str); 4] = [
+const ACTIONS: [(&str, &str); 5] = [
+    ("viewer marketing support finance", "file-preview"),
     (
         "nobody",
         "executions executions/1/stop executions/1/resume recollections/new

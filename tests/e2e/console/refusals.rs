@@ -24,12 +24,17 @@ async fn a_korean_page_refuses_in_korean_and_its_dates_say_what_they_filter() {
     assert_eq!(saved, ["5,000", "1,000\u{a0}KRW"]);
 
     op.open("/console/reports/reconciliation").await;
+    // As a Korean Excel saves it by default. The last header is 취소.
+    op.choose_bytes(b"id,won,\xc3\xeb\xbc\xd2\nnot-ours-1,900,200\n").await;
+    op.sees("파일의 처음 몇 행").await;
+    assert_eq!(op.texts(".file-preview th").await, ["id", "won", "취소"]);
     op.fill("idColumn", "id").await;
     op.fill("amountColumn", "won").await;
-    // As a Korean Excel saves it by default.
-    op.choose_bytes(b"id,won\n\xb0\xa1,1\n").await;
     op.click("=비교").await;
-    op.sees("2행이 UTF-8이 아닙니다").await;
+    op.sees("2행: `취소` 열의 `200` 값은 환불일 수 있습니다").await;
+    op.fill("refundColumn", "취소").await;
+    op.click("=비교").await;
+    op.sees("700").await;
 }
 
 #[tokio::test]
@@ -115,7 +120,7 @@ async fn the_causes_that_operators_meet_are_worded_in_both_languages() {
         ),
         (reconcile, "id,amount\n", "a,1", "no column won", "won 열이 없습니다"),
         (reconcile, "id,won\n", "abc-1,lots", "Line 2: won `lots`", "2행: won 열의 `lots`"),
-        (reconcile, "id,won\n", "Total,1", "row of totals", "합계 행은 지우세요"),
+        (reconcile, "id,won\n", "Total,1", "row of totals", "합계 행입니다"),
         (reconcile, "id,won\n", ",1", "row of totals", "합계 행은 지우세요"),
         (reconcile, "id,won\n", "abc-1,10.000", "or a fraction", "소수인지"),
         (same_column, "id\n", "a", "a column each", "서로 달라야"),

@@ -125,13 +125,14 @@ async fn finance_closes_a_month() {
         assert!(op.download(seat.t("=Download", "=내려받기")).await.contains("\ncreator,50,10,"));
 
         op.follow(seat.t("=Reconciliation", "=대사")).await;
-        op.fill("idColumn", "영수증 ID").await;
-        op.fill("amountColumn", "금액").await;
         op.choose_file(&format!(
             "영수증 ID,금액\n{},\"10,000\"\nnot-ours-1,5000\n",
             first.receipt_id
         ))
         .await;
+        op.sees(seat.t("The file's first rows", "파일의 처음 몇 행")).await;
+        op.fill("idColumn", "영수증 ID").await;
+        op.fill("amountColumn", "금액").await;
         op.click(seat.t("=Compare", "=비교")).await;
         op.sees("not-ours-1").await;
         op.sees(seat.t("Give the ids to support", "고객지원 담당자에게 ID를 전달")).await;

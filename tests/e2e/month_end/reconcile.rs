@@ -106,7 +106,7 @@ async fn pieces_of_a_file_and_parts_of_the_result_give_what_the_whole_does() {
     let columns = FileColumns {
         id_column: "id".into(),
         amount_column: "amount".into(),
-        currency_column: None,
+        ..Default::default()
     };
     let theirs = file::read(csv.as_bytes(), &columns, 9).unwrap();
 

@@ -121,7 +121,7 @@ async fn bad_or_conflicting_rows_are_all_listed_and_change_nothing() {
 }
 
 #[tokio::test]
-async fn a_body_that_is_too_large_or_not_utf8_is_refused() {
+async fn a_body_that_is_too_large_or_damaged_is_refused() {
     let world = World::shop().await;
     let detail = world
         .operator(request("import", &"x".repeat(import::MAX_BYTES)))
@@ -130,13 +130,14 @@ async fn a_body_that_is_too_large_or_not_utf8_is_refused() {
     assert_eq!(detail, "the body is over the limit of 4096 KB");
 
     let mut event = request("import", "").bearer(&world.sandbox.issuer.operator()).event();
-    event["body"] =
-        json!(BASE64_STANDARD.encode([HEADER.as_bytes(), b"\xb1\xe8,1,0,true,\n"].concat()));
+    event["body"] = json!(
+        BASE64_STANDARD.encode([b"\xef\xbb\xbf", HEADER.as_bytes(), b"\xb1,1,0,true,\n"].concat())
+    );
     event["isBase64Encoded"] = json!(true);
     let reply = Reply::from(world.admin.invoke(&event).await.unwrap());
     assert_eq!(
         reply.problem(400, "malformed_request"),
-        "line 2 is not UTF-8; save the file as CSV UTF-8"
+        "line 2 has damaged characters; save the file again as CSV UTF-8"
     );
 }
 

@@ -72,7 +72,7 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
             format!("{HEADER}\na,1,0,true,old\nb,1,0,true,old"),
             "line 3: the accountToken is also on line 2",
         ),
-        (format!("{HEADER}\na,1,0,true,\nTotal,1,0,,"), "line 3: hasCharged"),
+        (format!("{HEADER}\na,1,0,true,\nTotal,1,0,,"), "line 3: `Total` is a row of totals"),
         (
             format!("{HEADER}\n{}", "x\n".repeat(1200)),
             "1200 lines are wrong; the first 1000 are listed",

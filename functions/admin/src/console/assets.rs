@@ -21,6 +21,7 @@ const STYLE: &str = concat!(
 const SCRIPT: &str = concat!(
     include_str!("assets/page.js"),
     include_str!("assets/forms.js"),
+    include_str!("assets/files.js"),
     include_str!("assets/refresh.js")
 );
 

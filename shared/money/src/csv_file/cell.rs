@@ -8,6 +8,23 @@ const QUOTES: [char; 2] = ['"', '\''];
 const INVISIBLE: [char; 2] = ['\u{feff}', '\u{200b}'];
 /// What database tools and spreadsheets write in place of a value.
 const NO_VALUE: [&str; 6] = ["NULL", "\\N", "#N/A", "#NAME?", "#REF!", "#VALUE!"];
+/// The labels of a row of totals, in lower case and without spaces.
+const TOTALS: [&str; 14] = [
+    "total",
+    "totals",
+    "subtotal",
+    "subtotals",
+    "grandtotal",
+    "sum",
+    "합계",
+    "총계",
+    "소계",
+    "총합",
+    "총합계",
+    "누계",
+    "계",
+    "총",
+];
 
 /// A cell's value, or an error text that will follow the column's name.
 pub type Cell<T> = Result<T, Message>;
@@ -21,6 +38,13 @@ pub fn member_id(text: &str) -> Cell<MemberId> {
 /// Tells a row from a title, which has spaces or no digit.
 pub fn looks_like_id(text: &str) -> bool {
     text.contains(|it: char| it.is_ascii_digit()) && text.bytes().all(|it| it.is_ascii_graphic())
+}
+
+/// True for `Total:`, `[합 계]` and `총 3명`, but not for an id such as `total_7` or `sum41`.
+pub fn is_total(text: &str) -> bool {
+    let words = text.split([' ', ':', '(', ')', '[', ']', '*']);
+    let label = String::from_iter(words.take_while(|word| !word.starts_with(char::is_numeric)));
+    TOTALS.iter().any(|total| total.eq_ignore_ascii_case(&label))
 }
 
 /// Refuses an id that was damaged on its way here, and would name something else.

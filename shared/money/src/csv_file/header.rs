@@ -14,6 +14,13 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 /// The header is among this many first rows; those above it are titles.
 const HEADER_ROWS: usize = 20;
 const MAX_HEADERS_NAMED: usize = 40;
+/// The Korean labels that the console gives to columns, and that people therefore type.
+const KOREAN_NAMES: [(&str, &str); 4] = [
+    ("memberId", "회원 ID"),
+    ("memberId", "회원 아이디"),
+    ("paidCans", "유료 캔"),
+    ("bonusCans", "보너스 캔"),
+];
 
 /// The columns to read. Letter case, spaces and punctuation in a header do not count.
 #[derive(Clone, Copy)]
@@ -42,20 +49,17 @@ pub struct Header<'a> {
     pub columns: Columns<'a>,
     pub line: u64,
     pub separator: u8,
-    pub width: usize,
+    /// Every cell of the header row.
+    pub names: Vec<String>,
     /// Where each of the columns is.
     pub positions: Vec<Option<usize>>,
 }
 
 impl<'a> Header<'a> {
     pub fn find(text: &str, columns: Columns<'a>) -> Result<Self> {
-        let candidates = SEPARATORS.iter().flat_map(|&separator| {
-            let first = records::read(text, separator).take(HEADER_ROWS).flatten();
-            first.map(move |record| (separator, record))
-        });
         // Choose the separator that gives the most columns, because `memberId;` matches with any
         // separator.
-        let best = candidates.min_by_key(|(_, it)| {
+        let best = candidates(text).min_by_key(|(_, it)| {
             let (named, width) = (columns.count_in(it), Reverse(it.width()));
             (Reverse(named), if named > 0 { it.line } else { 0 }, width)
         });
@@ -83,7 +87,8 @@ impl<'a> Header<'a> {
             };
             return Err(columns.refusal(why(&quoted(name), line)));
         }
-        Ok(Self { columns, line, separator, width: record.width(), positions })
+        let names = record.cells().map(String::from).collect();
+        Ok(Self { columns, line, separator, names, positions })
     }
 
     /// Whether the row is this header, or a copy of it.
@@ -91,6 +96,26 @@ impl<'a> Header<'a> {
         let mut wanted = self.positions.iter().zip(self.columns.names);
         wanted.all(|(at, name)| at.is_none_or(|at| is_same_name(record.cell(at), name)))
     }
+}
+
+/// The separator and the line of the header, when its names are not known. It is the row with a
+/// column of member ids, or else the first with the most cells that have no digit.
+pub fn likeliest(text: &str) -> Option<(u8, u64)> {
+    let best = candidates(text).min_by_key(|(_, record)| {
+        let has_members = record.cells().any(|cell| is_same_name(cell, "memberId"));
+        let is_word =
+            |cell: &&str| !cell.is_empty() && !cell.contains(|it: char| it.is_ascii_digit());
+        (!has_members, Reverse(record.cells().filter(is_word).count()), record.line)
+    });
+    best.map(|(separator, record)| (separator, record.line))
+}
+
+/// The first rows, as each separator would split them.
+fn candidates(text: &str) -> impl Iterator<Item = (u8, Record<'_>)> {
+    SEPARATORS.iter().flat_map(move |&separator| {
+        let first = records::read(text, separator).take(HEADER_ROWS).flatten();
+        first.map(move |record| (separator, record))
+    })
 }
 
 impl Columns<'_> {
@@ -113,12 +138,15 @@ impl Columns<'_> {
     }
 }
 
-/// A name with no letter, such as `#`, must be spelt exactly.
-fn is_same_name(header: &str, name: &str) -> bool {
+/// Ignores letter case, spaces and punctuation. A name with no letter, such as `#`, must be spelt
+/// exactly.
+pub fn is_same_name(header: &str, name: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = char> {
         text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)
     }
-    header == name || (letters(name).next().is_some() && letters(header).eq(letters(name)))
+    let is_spelling_of = |name| letters(name).next().is_some() && letters(header).eq(letters(name));
+    let mut korean = KOREAN_NAMES.iter().filter(|(english, _)| *english == name);
+    header == name || is_spelling_of(name) || korean.any(|(_, korean)| is_spelling_of(korean))
 }
 
 fn listed(record: &Record) -> String {

@@ -1,18 +1,28 @@
-//! A list of members: any file with a column `memberId`.
+//! A list of members: any file with a column of their ids.
 
 use std::collections::BTreeSet;
 
 use makegood_core::{Kind, Result};
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::{Columns, CsvFile, Faults, Others, cell};
 use crate::{MemberId, errors};
 
-const COLUMNS: Columns = Columns { names: &["memberId"], required: 1, others: Others::Ignored };
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct IdColumn {
+    /// The header over the member ids; `memberId` by default.
+    pub id_column: Option<String>,
+}
 
 /// Each member once, in the order of their ids, or every fault. `outcome` starts the error's
 /// detail, as in "the audience was not changed".
-pub fn member_ids(bytes: &[u8], outcome: &str) -> Result<Vec<MemberId>> {
-    let file = CsvFile::open(bytes, COLUMNS)?;
+pub fn member_ids(bytes: &[u8], column: &IdColumn, outcome: &str) -> Result<Vec<MemberId>> {
+    let names = [column.id_column.as_deref().unwrap_or("memberId")];
+    let file =
+        CsvFile::open(bytes, Columns { names: &names, required: 1, others: Others::Ignored })?;
     let (mut ids, mut faults) = (BTreeSet::new(), Faults::default());
     for line in file.lines() {
         let line = line?;
@@ -40,7 +50,8 @@ mod tests {
     use super::member_ids;
 
     fn read(text: &str) -> Result<String, String> {
-        let ids = member_ids(text.as_bytes(), "refused").map_err(|why| why.detail)?;
+        let ids = member_ids(text.as_bytes(), &Default::default(), "refused")
+            .map_err(|why| why.detail)?;
         Ok(Vec::from_iter(ids.iter().map(|id| id.as_str())).join(" "))
     }
 
@@ -49,6 +60,7 @@ mod tests {
         for text in [
             "memberId\n007\nauth|7\n",
             "\u{feff}Member ID\r\nauth|7\r\n\r\n 007 ,\r\n007",
+            "회원 ID\n007\nauth|7\n",
             "memberId;\n007;\nauth|7;\n",
             "Spring list, final\n\n,name,member_id\n0,\"Kim,\n\"\"J\"\"\",007\n1,5\" tall,auth|7\n",
             "sep=;\n#;MEMBERID\n1;007\n#;MEMBERID\n2;auth|7\n",
@@ -66,6 +78,9 @@ mod tests {
             ("List\nuserId;name\n1;Kim", "the column memberId; line 2 has `userId`, `name`"),
             ("memberId,member id\n1,2", "`member id` is there twice"),
             ("007\nmemberId\nz9", "line 1: what may be a member's row"),
+            ("memberId,cans\na,1\n합계,1", "line 3: `합계` is a row of totals"),
+            ("name,memberId\nKim,7\n총 1명,1", "line 3: `총 1명` is a row of totals"),
+            ("memberId\ntotal_7\nsum41\nGrand Total:", "line 4: `Grand Total:` is a row"),
             ("memberId\n1,234", "line 2: the row has a cell under no header"),
             ("memberId\n1.2E+15", "a spreadsheet has rounded"),
             ("```\nmemberId\n1\n```", "the end of a pasted code block"),

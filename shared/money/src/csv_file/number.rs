@@ -1,5 +1,7 @@
 //! Numbers as spreadsheets write them. A spelling that could mean two numbers is refused.
 
+use rust_decimal::Decimal;
+
 use super::cell::{Cell, is_digits, is_scientific, quoted};
 use crate::errors;
 
@@ -45,6 +47,11 @@ pub fn split(number: &str, decimal_comma: bool) -> Result<(String, &str), Unread
         && (groups.len() == 1 || is_grouped)
         && fraction.get(1..).is_none_or(is_digits);
     if is_number { Ok((groups.concat(), fraction)) } else { Err(Unreadable::NotANumber) }
+}
+
+/// Never writes three decimals, which [`split`] could take for thousands.
+pub fn write(number: Decimal) -> String {
+    if number.scale() == 3 { format!("{number}0") } else { number.to_string() }
 }
 
 fn is_first_group(text: &str) -> bool {

@@ -17,7 +17,11 @@ use super::{
     change::PromotionTerms,
     edit, row,
 };
-use crate::{MemberId, csv_file, errors};
+use crate::{
+    MemberId,
+    csv_file::{self, IdColumn},
+    errors,
+};
 
 /// The most that one request takes. [`pieces`] splits a larger list.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
@@ -27,9 +31,9 @@ pub const MAX_MEMBERS: usize = 1_000_000;
 const WRITE_LIMIT: Duration = Duration::from_secs(24);
 const PRUNE_LIMIT: Duration = Duration::from_secs(5);
 
-/// The members of a file with a column `memberId`, each once.
-pub fn read(csv: &[u8]) -> Result<Vec<MemberId>> {
-    let members = csv_file::member_ids(csv, "the audience was not changed")?;
+/// The members of a file, each once.
+pub fn read(file: &[u8], column: &IdColumn) -> Result<Vec<MemberId>> {
+    let members = csv_file::member_ids(file, column, "the audience was not changed")?;
     if members.len() > MAX_MEMBERS { Err(too_many()) } else { Ok(members) }
 }
 
@@ -54,13 +58,12 @@ pub async fn get(db: &Db, id: i64) -> Result<Audience> {
     audience.ok_or_else(|| none("open to every member"))
 }
 
-pub async fn replace(db: &Db, actor: &Actor, id: i64, csv: &[u8]) -> Result<Audience> {
-    let members = read(csv)?;
+pub async fn replace(db: &Db, actor: &Actor, id: i64, members: &[MemberId]) -> Result<Audience> {
     let db = db.within(WRITE_LIMIT);
     db.transaction(async |tx| {
         row::find(tx, id).await?;
         let empty = audience_row::open(tx, id).await?;
-        let audience = audience_row::add(tx, empty, &members).await?;
+        let audience = audience_row::add(tx, empty, members).await?;
         assign(tx, actor, id, audience).await
     })
     .await
@@ -82,10 +85,9 @@ pub async fn open(db: &Db, actor: &Actor, id: i64) -> Result<Audience> {
 }
 
 /// Pieces can come in any order, and more than once.
-pub async fn add(db: &Db, id: i64, audience_id: i64, csv: &[u8]) -> Result<Audience> {
-    let members = read(csv)?;
+pub async fn add(db: &Db, id: i64, audience_id: i64, members: &[MemberId]) -> Result<Audience> {
     let db = db.within(WRITE_LIMIT);
-    db.transaction(async |tx| add_piece(tx, id, audience_id, &members).await).await
+    db.transaction(async |tx| add_piece(tx, id, audience_id, members).await).await
 }
 
 /// `members` is the sender's own count, so that a lost piece cannot go unseen. A repeat changes

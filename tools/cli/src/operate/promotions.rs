@@ -8,7 +8,9 @@ use std::{
 use anyhow::{Context, Result};
 use clap::{Subcommand, value_parser};
 use makegood_core::time::DateTime;
-use makegood_money::{MemberId, bonus::backfill::Backfill, promotion::audience};
+use makegood_money::{
+    MemberId, bonus::backfill::Backfill, csv_file::IdColumn, promotion::audience,
+};
 use reqwest::{Method, header::CONTENT_TYPE};
 use serde_json::{Map, Value, json};
 
@@ -33,15 +35,21 @@ pub enum Command {
         /// Its terms as JSON, such as '{"title": "Spring", "kind": "PERIOD", "bonusPercent": "10"}'
         #[arg(value_parser = terms)]
         terms: Map<String, Value>,
-        /// Limit it to the members in this CSV file. Nobody qualifies until the upload has finished
+        /// Limit it to the members in this file. Nobody qualifies until the upload has finished
         #[arg(long, value_name = "FILE")]
         audience: Option<PathBuf>,
+        /// The header over the member ids [default: memberId]
+        #[arg(long, value_name = "HEADER", requires = "audience")]
+        id_column: Option<String>,
     },
     /// Replace a promotion's audience, whole or not at all
     Audience {
         id: i64,
-        /// CSV with a column memberId, of up to 1,000,000 members
+        /// A CSV or .xlsx file of up to 1,000,000 members
         file: PathBuf,
+        /// The header over the member ids [default: memberId]
+        #[arg(long, value_name = "HEADER")]
+        id_column: Option<String>,
     },
     /// Pay the bonus to charges that would have earned it and got none
     Backfill {
@@ -63,12 +71,13 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
             let promotions = client.list(&["admin", "charge", "events"], &(), limit).await?;
             client.output.table(&promotions, COLUMNS)?;
         }
-        Command::Create { terms, audience } => {
-            let created = create(client, terms, audience.as_deref()).await?;
+        Command::Create { terms, audience, id_column } => {
+            let members = audience.map(|file| read_members(&file, id_column)).transpose()?;
+            let created = create(client, terms, members).await?;
             client.output.record(&created, &format!("{COLUMNS} audienceId"))?;
         }
-        Command::Audience { id, file } => {
-            let audience = upload(client, id, &read_members(&file)?).await?;
+        Command::Audience { id, file, id_column } => {
+            let audience = upload(client, id, &read_members(&file, id_column)?).await?;
             client.output.record(&audience, "audienceId members")?;
         }
         Command::Backfill { id, from, preview: true } => {
@@ -102,9 +111,9 @@ fn terms(typed: &str) -> serde_json::Result<Map<String, Value>> {
 async fn create(
     client: &Client,
     mut terms: Map<String, Value>,
-    file: Option<&Path>,
+    members: Option<Vec<MemberId>>,
 ) -> Result<Value> {
-    let Some(members) = file.map(read_members).transpose()? else {
+    let Some(members) = members else {
         return Ok(client.post(&["admin", "charge", "events"], &terms).await?);
     };
     terms.insert("awaitsAudience".into(), true.into());
@@ -117,9 +126,9 @@ async fn create(
 }
 
 /// The whole file is checked before anything is sent, so an error gives its line in that file.
-fn read_members(file: &Path) -> Result<Vec<MemberId>> {
+fn read_members(file: &Path, id_column: Option<String>) -> Result<Vec<MemberId>> {
     let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    Ok(audience::read(&bytes)?)
+    Ok(audience::read(&bytes, &IdColumn { id_column })?)
 }
 
 async fn upload(client: &Client, id: i64, members: &[MemberId]) -> Result<Value> {

@@ -26,7 +26,7 @@ const TOTALS: &str = "outcome currency ids theirs ours";
 
 #[derive(Args)]
 pub struct Options {
-    /// The provider's list of payments and refunds
+    /// The provider's list of payments and refunds, as CSV or .xlsx
     file: PathBuf,
     #[command(flatten)]
     report: report::Options,
@@ -36,12 +36,24 @@ pub struct Options {
     /// The header over the provider's id for the payment, or over the order's id
     #[arg(long, value_name = "HEADER")]
     id_column: String,
-    /// The header over what the buyer paid. A refund is a row below zero
+    /// The header over what the buyer paid. A row below zero is a refund
     #[arg(long, value_name = "HEADER")]
     amount_column: String,
     /// The header over the currency [default: that of each payment]
     #[arg(long, value_name = "HEADER")]
     currency_column: Option<String>,
+    /// The header over what was refunded of each row's amount
+    #[arg(long, value_name = "HEADER")]
+    refund_column: Option<String>,
+    /// The header over a row's type, if refunds are rows above zero
+    #[arg(long, value_name = "HEADER", requires = "refund_types")]
+    type_column: Option<String>,
+    /// The types that are refunds, separated by commas
+    #[arg(long, value_name = "TYPES", requires = "type_column")]
+    refund_types: Option<String>,
+    /// Columns that seem to hold refunds and do not, separated by commas
+    #[arg(long, value_name = "HEADERS")]
+    skip_columns: Option<String>,
     /// PROVIDER_ID or ORDER_ID [default: the kind under which more ids are known]
     #[arg(long, value_name = "KIND")]
     id_kind: Option<IdKind>,
@@ -55,6 +67,10 @@ pub async fn run(client: &Client, options: Options) -> Result<Found> {
         id_column: options.id_column.clone(),
         amount_column: options.amount_column.clone(),
         currency_column: options.currency_column.clone(),
+        refund_column: options.refund_column.clone(),
+        type_column: options.type_column.clone(),
+        refund_types: options.refund_types.clone(),
+        skip_columns: options.skip_columns.clone(),
     };
     let pieces = file::read(&bytes, &columns, usize::MAX)?;
     let pieces = file::pieces(&pieces, PIECE_BYTES);

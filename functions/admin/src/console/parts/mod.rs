@@ -3,6 +3,7 @@
 pub mod causes;
 pub mod completion;
 pub mod downloads;
+pub mod file_preview;
 pub mod gifts;
 pub mod refunds;
 pub mod runs;

@@ -90,7 +90,7 @@ impl Visit {
         html! {
             label.field {
                 span { (label) }
-                input type="file" name="file" accept=".csv,.tsv,.txt" required
+                input type="file" name="file" accept=".csv,.tsv,.txt,.xlsx" required
                     data-max-bytes=(max_bytes) data-too-large=(too_large);
             }
         }

@@ -3,6 +3,7 @@
 use rust_decimal::Decimal;
 
 use crate::{
+    Currency,
     csv_file::{
         cell::{Cell, quoted},
         number::{self, Unreadable},
@@ -11,20 +12,31 @@ use crate::{
 };
 
 const SYMBOLS: [char; 9] = ['₩', '￦', '\\', '원', '$', '€', '£', '¥', '円'];
-const MINUS: [char; 2] = ['-', '−'];
+/// Korean and Japanese statements write a triangle for a minus sign.
+const MINUS: [char; 4] = ['-', '−', '△', '▲'];
+/// What Excel's accounting formats show for zero.
+const DASHES: [&str; 3] = ["-", "−", "–"];
 const MAX_DIGITS: usize = 15;
 const MAX_DECIMALS: usize = 6;
 
 /// `decimal_comma` is true of files from regions where `1,000` can mean one.
-pub fn read(text: &str, decimal_comma: bool) -> Cell<Decimal> {
+pub fn read(text: &str, decimal_comma: bool, currency: Option<&Currency>) -> Cell<Decimal> {
     number::check_exact(text)?;
+    if DASHES.contains(&bare(text)) {
+        return Ok(Decimal::ZERO);
+    }
+    let code = text.trim_matches(|it: char| !it.is_ascii_uppercase()).parse::<Currency>().ok();
+    let has_three_places = currency.or(code.as_ref()).is_some_and(|it| it.decimal_places() == 3);
     let (is_negative, digits) = unsigned(text);
     let (whole, fraction) = match number::split(digits, decimal_comma) {
         Ok(parts) => parts,
         Err(Unreadable::NotANumber) => return Err(errors::not_an_amount(&quoted(text))),
-        Err(Unreadable::Ambiguous) => {
-            return Err(errors::ambiguous_amount(&quoted(text)));
+        // In dinars, `1.250` is one and a quarter.
+        Err(Unreadable::Ambiguous) if has_three_places && !decimal_comma => {
+            let (whole, fraction) = digits.split_at(digits.len() - 4);
+            (whole.into(), fraction)
         }
+        Err(Unreadable::Ambiguous) => return Err(errors::ambiguous_amount(&quoted(text))),
     };
     let plain = format!("{whole}{}", fraction.replace(',', "."));
     match plain.parse::<Decimal>().map(|amount| amount.normalize()) {
@@ -33,11 +45,6 @@ pub fn read(text: &str, decimal_comma: bool) -> Cell<Decimal> {
         }
         _ => Err(errors::too_many_digits(&quoted(text), MAX_DIGITS, MAX_DECIMALS)),
     }
-}
-
-/// Never writes three decimals, which [`read`] could take for thousands.
-pub fn write(amount: Decimal) -> String {
-    if amount.scale() == 3 { format!("{amount}0") } else { amount.to_string() }
 }
 
 /// Whether it is negative, and what is left without its sign and its currency.
@@ -77,11 +84,13 @@ mod tests {
                 &["-9.99", "−9,99", "(9.99)", "9.99-", "-$9.99", "$-9.99", "($9.99)", "-9.99 USD"],
             ),
             ("0.995", &["0.995", "0,995"]),
-            ("4.995", &[&write("4.995".parse().unwrap())]),
-            ("0", &["0", "-0.00"]),
+            ("4.995", &[&number::write("4.995".parse().unwrap())]),
+            ("0", &["0", "-0.00", "-", "₩ -"]),
+            ("-11000", &["△11000", "▲11,000"]),
+            ("1.25", &["KWD 1.250"]),
         ] {
             for text in spellings {
-                assert_eq!(read(text, false).unwrap().to_string(), amount, "{text}");
+                assert_eq!(read(text, false, None).unwrap().to_string(), amount, "{text}");
             }
         }
     }
@@ -96,12 +105,15 @@ mod tests {
             (
                 "not an amount",
                 false,
-                &["-", "--1", "1,00,000", "1.2.3", "12 34", "5K", "5 CR", "1.", "n/a"],
+                &["--1", "1,00,000", "1.2.3", "12 34", "5K", "5 CR", "1.", "n/a"],
             ),
             ("over 15 digits", false, &["1234567890123456", "0.1234567"]),
         ] {
             for text in spellings {
-                assert!(read(text, decimal_comma).unwrap_err().detail().contains(cause), "{text}");
+                assert!(
+                    read(text, decimal_comma, None).unwrap_err().detail().contains(cause),
+                    "{text}"
+                );
             }
         }
     }

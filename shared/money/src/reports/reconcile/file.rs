@@ -9,12 +9,13 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::amount;
+use super::{amount, unread::Unread};
 use crate::{
     Currency,
     csv_file::{
         Columns, CsvFile, Faults, Line, Others,
         cell::{self, Cell, quoted},
+        is_same_name, number,
     },
     errors,
 };
@@ -24,19 +25,42 @@ pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 pub const MAX_IDS: usize = 100_000;
 
 const MAX_ID_BYTES: usize = 512;
-const TOTALS: [&str; 3] = ["total", "subtotal", "sum"];
 
 /// The headers to read. Letter case, spaces and punctuation do not count.
-#[derive(Clone, Debug, Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct FileColumns {
     /// Holds the provider's id for the payment, or the order's id.
     pub id_column: String,
-    /// Holds what the buyer paid. A refund is a row below zero.
+    /// Holds what the buyer paid. A row below zero is a refund.
     pub amount_column: String,
     /// Without it, each amount is taken to be in its payment's currency.
     pub currency_column: Option<String>,
+    /// Holds what was refunded of the row's amount.
+    pub refund_column: Option<String>,
+    /// Says whether a row is a sale or a refund. It needs `refundTypes`.
+    pub type_column: Option<String>,
+    /// The values of `typeColumn` that mark a refund's own row, separated by commas.
+    pub refund_types: Option<String>,
+    /// Columns that seem to hold refunds and do not, separated by commas.
+    pub skip_columns: Option<String>,
+}
+
+/// Where each optional column is among the names that the reader is given.
+struct Layout<'a> {
+    columns: &'a FileColumns,
+    decimal_comma: bool,
+    currency: Option<usize>,
+    refund: Option<usize>,
+    kind: Option<usize>,
+}
+
+struct Row {
+    id: Box<str>,
+    paid: Decimal,
+    refunded: Decimal,
+    currency: Option<Currency>,
 }
 
 /// The rows of one id, added up.
@@ -58,26 +82,42 @@ pub struct Piece<'a> {
 
 /// The error's `faults` list each bad row's `line` and `cause`.
 pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Theirs> {
-    if columns.id_column == columns.amount_column {
-        return Err(errors::same_column());
+    if columns.type_column.is_some() != columns.refund_types.is_some() {
+        return Err(errors::refund_types_unpaired());
     }
     let mut names = vec![columns.id_column.as_str(), columns.amount_column.as_str()];
-    names.extend(columns.currency_column.as_deref());
+    let optional = [&columns.currency_column, &columns.refund_column, &columns.type_column];
+    let [currency, refund, kind] = optional.map(|name| {
+        names.push(name.as_deref()?);
+        Some(names.len() - 1)
+    });
+    if (1..names.len()).any(|at| names[..at].iter().any(|it| is_same_name(it, names[at]))) {
+        return Err(errors::same_column());
+    }
     let wanted = Columns { names: &names, required: names.len(), others: Others::Ignored };
     let file = CsvFile::open(bytes, wanted)?;
-    let (mut theirs, mut faults) = (Theirs::new(), Faults::default());
+    let layout =
+        Layout { columns, decimal_comma: file.has_decimal_comma(), currency, refund, kind };
+    let (mut theirs, mut faults, mut unread) =
+        (Theirs::new(), Faults::default(), Unread::default());
     for line in file.lines() {
         let line = line?;
-        let cause = match row(&line, file.has_decimal_comma(), names.len() > 2) {
-            Ok((id, _)) if line.is_above_header() => {
-                cell::looks_like_id(&id).then(errors::payment_above_header)
+        let cause = match layout.row(&line) {
+            Ok(row) if line.is_above_header() => {
+                cell::looks_like_id(&row.id).then(errors::payment_above_header)
             }
             Err(_) if line.is_above_header() => None,
             Err(cause) => Some(cause),
-            Ok((id, row)) => {
-                let listed = theirs.entry(id).or_insert(Listed { amount: 0.into(), ..row.clone() });
-                listed.amount += row.amount;
-                (listed.currency != row.currency).then(errors::other_currency)
+            Ok(Row { id, paid, refunded, currency }) => {
+                // The type is searched too, for a kind of refund that `refundTypes` leaves out.
+                let others = line.other_cells(kind.unwrap_or(names.len()));
+                let others = others.filter(|(name, _)| !is_among(name, &columns.skip_columns));
+                unread.add_row(&id, line.number(), paid.max(refunded), others);
+                unread.add_refund(&id, refunded);
+                let empty = || Listed { amount: 0.into(), currency: currency.clone() };
+                let listed = theirs.entry(id).or_insert_with(empty);
+                listed.amount += paid - refunded;
+                (listed.currency != currency).then(errors::other_currency)
             }
         };
         if let Some(cause) = cause {
@@ -88,6 +128,7 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
         }
     }
     faults.into_result((Kind::Malformed, "bad_rows"), "nothing was compared")?;
+    unread.check()?;
     Ok(theirs)
 }
 
@@ -99,6 +140,7 @@ pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
         id_column: "id".into(),
         amount_column: "amount".into(),
         currency_column: has_currencies.then(|| "currency".into()),
+        ..FileColumns::default()
     };
     let empty = |after| Piece {
         after,
@@ -109,7 +151,7 @@ pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
     let (mut pieces, mut piece, mut ids, mut last) = (Vec::new(), empty(None), 0, None);
     for (id, listed) in theirs {
         let mut line = Writer::from_writer(Vec::new());
-        let cells = (id, amount::write(listed.amount), &listed.currency);
+        let cells = (id, number::write(listed.amount), &listed.currency);
         line.serialize(cells).expect("plain cells are written to memory");
         let line = line.into_inner().expect("it is in memory");
         if ids == MAX_IDS || (ids > 0 && piece.csv.len() + line.len() > max_bytes) {
@@ -123,30 +165,45 @@ pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
     pieces
 }
 
-/// The error names everything that is wrong with the row.
-fn row(
-    line: &Line,
-    decimal_comma: bool,
-    has_currency: bool,
-) -> Result<(Box<str>, Listed), Message> {
-    line.check_shape()?;
-    let mut causes = Vec::new();
-    let id = line.value(0, id, &mut causes);
-    let amount = line.value(1, |text| amount::read(text, decimal_comma), &mut causes);
-    let currency = |text: &str| text.parse().map_err(errors::bad_currency);
-    let currency = has_currency.then(|| line.value(2, currency, &mut causes)).flatten();
-    match (id, amount) {
-        (Some(id), Some(amount)) if causes.is_empty() => Ok((id, Listed { amount, currency })),
-        _ => Err(Message::join(causes, "; ")),
+impl Layout<'_> {
+    /// The error names everything that is wrong with the row.
+    fn row(&self, line: &Line) -> Result<Row, Message> {
+        line.check_shape()?;
+        let mut causes = Vec::new();
+        let id = line.value(0, id, &mut causes);
+        let currency = |text: &str| text.parse::<Currency>().map_err(errors::bad_currency);
+        let currency = self.currency.and_then(|at| line.value(at, currency, &mut causes));
+        let money = |text: &str| amount::read(text, self.decimal_comma, currency.as_ref());
+        let refund = self.refund.filter(|at| !line.cell(*at).is_empty());
+        let refund = refund.and_then(|at| line.value(at, money, &mut causes)).unwrap_or_default();
+        let amount = match line.cell(1) {
+            "" if !refund.is_zero() => Some(Decimal::ZERO),
+            _ => line.value(1, money, &mut causes),
+        };
+        let Some((id, amount)) = id.zip(amount).filter(|_| causes.is_empty()) else {
+            return Err(Message::join(causes, "; "));
+        };
+        let is_typed = |at| is_among(line.cell(at), &self.columns.refund_types);
+        // A refund's own row may repeat the sale's amount beside the part that went back.
+        let (paid, refunded) = match amount < Decimal::ZERO || self.kind.is_some_and(is_typed) {
+            true if refund.is_zero() => (Decimal::ZERO, amount.abs()),
+            true => (Decimal::ZERO, refund.abs()),
+            false => (amount, refund.abs()),
+        };
+        Ok(Row { id, paid, refunded, currency })
     }
+}
+
+/// Whether `name` is in a list that is separated by commas.
+fn is_among(name: &str, list: &Option<String>) -> bool {
+    list.iter().flat_map(|list| list.split(',')).any(|it| is_same_name(name, it.trim()))
 }
 
 fn id(text: &str) -> Cell<Box<str>> {
     let text = spreadsheet::unguarded(text);
     cell::check_intact(text)?;
     let is_id = (1..=MAX_ID_BYTES).contains(&text.len())
-        && text.bytes().all(|byte| byte.is_ascii_graphic())
-        && !TOTALS.iter().any(|total| total.eq_ignore_ascii_case(text.trim_end_matches(':')));
+        && text.bytes().all(|byte| byte.is_ascii_graphic());
     match is_id {
         true => Ok(text.into()),
         false => Err(errors::not_a_payment_id(&quoted(text))),
@@ -160,7 +217,9 @@ mod tests {
     fn sums(text: &str, currency_column: Option<&str>) -> Result<Theirs> {
         let (id_column, amount_column) = ("거래 번호".into(), "Amount (KRW)".into());
         let currency_column = currency_column.map(String::from);
-        read(text.as_bytes(), &FileColumns { id_column, amount_column, currency_column }, 3)
+        let columns =
+            FileColumns { id_column, amount_column, currency_column, ..Default::default() };
+        read(text.as_bytes(), &columns, 3)
     }
 
     #[test]
@@ -179,6 +238,39 @@ mod tests {
     }
 
     #[test]
+    fn a_refund_is_read_from_the_column_that_is_named_and_is_never_left_unread() {
+        let own_column = "id,amount,status,취소금액\na,100,부분취소,30\nb,100,완료,-\nc,,취소,-40";
+        let own_rows = "id,amount,구분\na,100,승인\na,30,부분 취소\nb,100,승인\nc,-40,취소";
+        let signed = "id,amount,type,cancelled_at\na,100,sale,\na,-30,Refund,20260301\nb,100,sale,N\nc,-40,void,";
+        let clean = "a 70, b 100, c -40";
+        for (text, named, expected) in [
+            (own_column, "refundColumn=취소금액", clean),
+            (own_rows, "typeColumn=구분&refundTypes=취소, 부분취소", clean),
+            (signed, "", clean),
+            ("id,amount,refunded\na,100,30", "", "line 2: `30` under `refunded` may be a refund"),
+            ("id,amount,status\na,100,CANCELLED", "", "`CANCELLED` under `status`"),
+            (own_rows, "", "line 3: `부분 취소` under `구분`"),
+            (own_rows, "typeColumn=구분&refundTypes=취소", "line 3: `부분 취소` under `구분`"),
+            (own_rows, "typeColumn=구분", "must be given together"),
+            ("id,amount,refund,disputed\na,100,30,70", "refundColumn=refund", "under `disputed`"),
+            ("id,amount,취소 가능 금액\na,100,100", "skipColumns=memo,취소가능금액", "a 100"),
+            ("id,amount,email\na,100,cancel@example.com", "", "a 100"),
+            ("id,amount,unit\na,1.250,KWD", "currencyColumn=unit", "a 1.25"),
+        ] {
+            let pairs = named.split('&').filter_map(|pair| pair.split_once('='));
+            let pairs = pairs.chain([("idColumn", "id"), ("amountColumn", "amount")]);
+            let columns = serde_json::from_value(serde_json::Value::from_iter(pairs)).unwrap();
+            match read(text.as_bytes(), &columns, 9) {
+                Ok(theirs) => {
+                    let shown = theirs.iter().map(|(id, it)| format!("{id} {}", it.amount));
+                    assert_eq!(Vec::from_iter(shown).join(", "), expected);
+                }
+                Err(error) => assert!(error.detail.contains(expected), "{text}: {error}"),
+            }
+        }
+    }
+
+    #[test]
     fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
         let header = "거래번호,amount krw,unit";
         for (text, cause) in [
@@ -189,7 +281,7 @@ mod tests {
             (format!("a1,5,KRW\n{header}\nb2,5,KRW"), "line 1: a payment's row is above"),
             (format!("{header}\na1,10,000,KRW"), "line 2: the row has a cell under no header"),
             (format!("{header}\n2.00E+15,5,KRW"), "a spreadsheet has rounded"),
-            (format!("{header}\na1,5,KRW\nTotal,5,KRW"), "line 3: 거래 번호 `Total` is not"),
+            (format!("{header}\na1,5,KRW\nTotal,5,KRW"), "line 3: `Total` is a row of totals"),
             (format!("{header}\n,5,KRW"), "remove any row of totals"),
             (format!("{header}\na1,5,won!"), "a currency is three letters"),
             (

@@ -5,6 +5,7 @@ mod amount;
 pub mod file;
 mod known;
 mod outcome;
+mod unread;
 
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};

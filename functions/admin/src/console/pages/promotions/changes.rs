@@ -2,6 +2,7 @@
 
 use makegood_core::{Error, Result, admin_action::Actor};
 use makegood_money::{
+    csv_file::IdColumn,
     promotion::{
         self,
         audience::{self, MAX_BYTES},
@@ -21,7 +22,7 @@ use crate::{
     App,
     caller::{May, op},
     console::{
-        Done, Form, FormData, Fragment, Visit,
+        Done, Form, FormData, Fragment, Query, Visit,
         language::say,
         view::{blocked, number},
     },
@@ -74,14 +75,15 @@ pub async fn switch(
 pub async fn count_audience(
     v: Visit,
     _: May<op::ChangePromotion>,
-    Body(csv): Body<MAX_BYTES>,
+    Query(column): Query<IdColumn>,
+    Body(file): Body<MAX_BYTES>,
 ) -> Answer<Fragment> {
-    if csv.is_empty() {
+    if file.is_empty() {
         return Ok(Fragment(blocked(
             v.t("Choose a file that has rows.", "내용이 있는 파일을 고르세요."),
         )));
     }
-    let members = audience::read(&csv)?;
+    let members = audience::read(&file, &column)?;
     let n = number(members.len() as i64);
     Ok(Fragment(html! { p.keys {
         strong { (say!(v, "Members in this file: {n}.", "이 파일의 회원은 {n}명입니다.")) } br;
@@ -93,9 +95,11 @@ pub async fn replace_audience(
     v: Visit,
     May { app, actor, .. }: May<op::ChangePromotion>,
     Path(id): Path<i64>,
-    Body(csv): Body<MAX_BYTES>,
+    Query(column): Query<IdColumn>,
+    Body(file): Body<MAX_BYTES>,
 ) -> Answer<Done> {
-    let n = number(audience::replace(&app.db, &actor, id, &csv).await?.members);
+    let members = audience::read(&file, &column)?;
+    let n = number(audience::replace(&app.db, &actor, id, &members).await?.members);
     Ok(Done::here(say!(v, "Members in the audience: {n}.", "대상 회원을 {n}명으로 지정했습니다.")))
 }
 

@@ -23,7 +23,7 @@ use crate::{
         pages::ListPage,
         parts::{
             completion::{self, Known},
-            downloads,
+            downloads, file_preview,
         },
         view::{Label, Table, Tone, amount, empty, form_lines, number, or_dash, panel},
     },
@@ -47,7 +47,8 @@ impl Label for Outcome {
 
 pub async fn show(v: Visit) -> Answer<ListPage> {
     let days = frame::days(&v)?;
-    let header = v.t("As in the file's header", "파일 머리글 그대로");
+    let column = |name: &str, blank| file_preview::column_menu(&v, name, &v.label(name), blank);
+    let none = Some(v.t("None", "없음"));
     let form = html! {
         form.panel.upload method="post" action=(frame::RECONCILIATION) {
             p { (v.t(
@@ -57,12 +58,17 @@ pub async fn show(v: Visit) -> Answer<ListPage> {
             div.fields.broad {
                 (v.menu("gateway", &v.options(Gateway::ALL), ""))
                 (frame::day_fields(&v, days))
-                (v.file_field(v.t("The provider's CSV file", "결제사의 CSV 파일"), MAX_BYTES))
+                (v.file_field(v.t("The provider's CSV or Excel file", "결제사의 CSV 또는 엑셀 파일"), MAX_BYTES))
             }
+            (file_preview::place())
             div.fields.broad {
-                (v.field("idColumn").blank(header).required())
-                (v.field("amountColumn").blank(header).required())
-                (v.field("currencyColumn").blank(v.t("If it has one", "있는 경우에만")))
+                (column("idColumn", None))
+                (column("amountColumn", None))
+                (column("currencyColumn", none))
+                (column("refundColumn", none))
+                (column("typeColumn", none))
+                (v.field("refundTypes").blank(v.t("Such as: refund, chargeback", "예: 취소, 부분취소")))
+                (v.field("skipColumns").blank(v.t("Only those that hold no refund", "환불과 무관한 열만")))
             }
             (form_lines())
             div.tools {

@@ -1,0 +1,98 @@
+//! Turns each sheet of an `.xlsx` workbook into CSV, so that one reader serves both kinds of file.
+//! A sheet's row `n` becomes line `n`, and errors name the row that Excel shows.
+
+use std::io::{self, Cursor, Read};
+
+use calamine::{Data, Reader, Style, Xlsx, XlsxError};
+use makegood_core::{Error, Result};
+use rust_decimal::Decimal;
+use zip::ZipArchive;
+
+use super::number;
+use crate::errors;
+
+const MAX_UNPACKED_MEGABYTES: usize = 64;
+const MAX_UNPACKED_BYTES: usize = MAX_UNPACKED_MEGABYTES * 1024 * 1024;
+/// Excel keeps 15 digits of a number, so one this large may have lost some.
+const FIRST_ROUNDED: f64 = 1e15;
+
+/// `None` if the file is not a zip archive, which every workbook is.
+pub fn sheets(bytes: &[u8]) -> Result<Option<Vec<String>>> {
+    let Ok(archive) = ZipArchive::new(Cursor::new(bytes)) else { return Ok(None) };
+    check_size(archive)?;
+    let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(errors::bad_workbook)?;
+    let (mut sheets, mut room) = (Vec::new(), MAX_UNPACKED_BYTES);
+    for name in workbook.sheet_names() {
+        let csv = to_csv(&mut workbook, &name, room)?;
+        room = room.saturating_sub(csv.len());
+        sheets.push(csv);
+    }
+    Ok(Some(sheets))
+}
+
+/// Counts the unpacked bytes, because the sizes that an archive declares may be false.
+fn check_size(mut archive: ZipArchive<Cursor<&[u8]>>) -> Result<()> {
+    let mut room = MAX_UNPACKED_BYTES as u64;
+    for index in 0..archive.len() {
+        let part = archive.by_index(index).map_err(errors::bad_workbook)?;
+        let size = io::copy(&mut part.take(room + 1), &mut io::sink());
+        room = room.checked_sub(size.map_err(errors::bad_workbook)?).ok_or_else(too_large)?;
+    }
+    Ok(())
+}
+
+fn to_csv(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, max_bytes: usize) -> Result<String> {
+    let mut cells = match workbook.worksheet_cells_reader(sheet) {
+        Err(XlsxError::NotAWorksheet(_)) => return Ok(String::new()),
+        cells => cells.map_err(errors::bad_workbook)?,
+    };
+    let (mut csv, mut row, mut column) = (String::new(), 0, 0);
+    while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(errors::bad_workbook)? {
+        let text = to_text(cell.get_value().clone().into(), cells.styles().get(style));
+        if text.is_empty() {
+            continue;
+        }
+        let (next_row, next_column) = cell.get_position();
+        if next_row != row {
+            column = 0;
+        }
+        let steps = next_row.checked_sub(row).zip(next_column.checked_sub(column));
+        let (down, right) =
+            steps.ok_or_else(|| errors::bad_workbook("its cells are out of order"))?;
+        if csv.len() + down as usize + right as usize + text.len() > max_bytes {
+            return Err(too_large());
+        }
+        csv += &"\n".repeat(down as usize);
+        csv += &",".repeat(right as usize);
+        csv += &format!("\"{}\"", text.replace('"', "\"\"").replace(['\r', '\n'], " "));
+        (row, column) = (next_row, next_column);
+    }
+    Ok(csv)
+}
+
+fn to_text(value: Data, style: Option<&Style>) -> String {
+    match value {
+        // Scientific notation is refused wherever an id or an amount is read.
+        Data::Float(value) if value.abs() >= FIRST_ROUNDED => format!("{value:.5E}"),
+        Data::Float(value) => {
+            let shown = Decimal::from_scientific(&format!("{value:.14e}")).unwrap_or_default();
+            let digits = number::write(shown.normalize());
+            // With the format `00000`, Excel shows the id 7 as 00007.
+            let format = style.and_then(|style| style.number_format.as_ref());
+            let zeros =
+                format.map(|it| &it.format_code).filter(|it| it.bytes().all(|it| it == b'0'));
+            format!("{digits:0>width$}", width = zeros.map_or(0, |zeros| zeros.len().min(128)))
+        }
+        Data::DateTime(time) => match time.to_ymd_hms_milli() {
+            (year, month, day, 0, 0, 0, 0) => format!("{year}-{month:02}-{day:02}"),
+            (year, month, day, hour, minute, second, _) => {
+                format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
+            }
+        },
+        other => other.to_string(),
+    }
+}
+
+fn too_large() -> Error {
+    errors::workbook_too_large(MAX_UNPACKED_MEGABYTES)
+}
