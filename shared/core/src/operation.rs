@@ -54,6 +54,7 @@ operations! {
     AdjustBalance: Support, "wallet.adjust", "Adjusted a balance", "잔액 조정";
     LimitMember: Support, "wallet.limit", "Changed limits or a block", "한도 · 차단 변경";
     CloseWallet: Support, "wallet.close", "Closed a member", "회원 탈퇴 처리";
+    ReverseGrant: Support, "grant.reverse", "Took a grant back", "지급 회수";
     ResetBalance: Operate, "wallet.reset", "Reset a balance", "잔액 재계산";
     ImportBalances: Operate, "wallet.import", "Imported balances", "잔액 이관";
     RefundCharge: Support, "charge.refund", "Refunded a top-up", "충전 환불";

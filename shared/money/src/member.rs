@@ -1,4 +1,6 @@
 //! Members, who are created on first use. Locking a member's row locks their wallet.
+//!
+//! A merged member keeps an empty row that names their successor, and [`lock`] follows it.
 
 use std::collections::BTreeSet;
 
@@ -25,18 +27,22 @@ pub struct Member {
     pub bonus_cans: i64,
     /// What refunds could not take back. Every credit pays it first.
     pub debt_cans: i64,
+    /// The cans in open holds. They are not part of the paid or bonus cans.
+    pub held_cans: i64,
     /// For Apple's `appAccountToken` and Google's obfuscated account id.
     pub account_token: String,
     /// Whether they have paid before, here or in the system they were imported from.
     pub has_charged: bool,
     /// Whether they may not start a charge, spend or earn a bonus.
     pub blocked: bool,
+    /// The member who has this one's cans and history since a merge.
+    pub merged_into: Option<MemberId>,
     pub created_at: DateTime,
 }
 
 /// The row of a member whom this transaction has locked.
 #[derive(Clone, Debug, Serialize)]
-pub(super) struct LockedMember {
+pub struct LockedMember {
     pub id: MemberId,
     pub paid: i64,
     pub bonus: i64,
@@ -46,6 +52,7 @@ pub(super) struct LockedMember {
     pub is_blocked: bool,
     pub lots_entry_id: i64,
     pub adopted_entry_id: i64,
+    pub merged_into: Option<MemberId>,
 }
 
 /// A member's block and top-up limits, as operators have set them.
@@ -112,19 +119,24 @@ pub(super) async fn find(conn: &mut Conn, id: &MemberId) -> Result<Option<Member
                 CAST(GREATEST(0, bonus_cans - (
                   SELECT IFNULL(SUM(remaining), 0) FROM wallet_lot FORCE INDEX (by_use)
                   WHERE member_id = ? AND standing = 'BONUS' AND lasts = 0 AND expires_at <= NOW(6)
-                )) AS SIGNED) AS `bonus_cans!`
+                )) AS SIGNED) AS `bonus_cans!`,
+                CAST((SELECT IFNULL(SUM(cans), 0) FROM spend_hold FORCE INDEX (by_member)
+                      WHERE member_id = ? AND status = 'HELD') AS SIGNED) AS `held_cans!`,
+                merged_into AS `merged_into: _`
          FROM member WHERE id = ?",
+        id,
         id,
         id
     );
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Finds the member with this account token. A UUID matches in any letter case or format.
+/// Finds the member with this account token, or their successor. A UUID matches in any letter case or format.
 pub(super) async fn with_account_token(conn: &mut Conn, token: &str) -> Result<Option<MemberId>> {
     let token = Uuid::try_parse(token).map_or(token.into(), |uuid| uuid.to_string());
     let query = sqlx::query_scalar!(
-        "SELECT id AS `id: MemberId` FROM member WHERE account_token = ? OR other_account_token = ?",
+        "SELECT IFNULL(merged_into, id) AS `id!: MemberId`
+         FROM member WHERE account_token = ? OR other_account_token = ?",
         token,
         token
     );
@@ -178,12 +190,45 @@ pub(super) fn refuse_blocked(is_blocked: bool) -> Result<()> {
     if is_blocked { Err(errors::member_blocked()) } else { Ok(()) }
 }
 
+/// Whether two ids name one member, as they do after a merge. Equal ids cost no statement.
+pub(super) async fn is_same(conn: &mut Conn, one: &MemberId, other: &MemberId) -> Result<bool> {
+    if one == other {
+        return Ok(true);
+    }
+    let rows = peek(conn, &[one, other]).await?;
+    Ok(matches!(&rows[..], [one, other] if one.current_id() == other.current_id()))
+}
+
+/// Points `from`, and every member who was merged into it before, at `to`. Both are locked.
+pub(super) async fn save_merged(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE member FORCE INDEX (PRIMARY, by_merged_into) SET merged_into = ?
+         WHERE id = ? OR merged_into = ?",
+        to,
+        from,
+        from
+    );
+    query.write(tx).await.map(drop)
+}
+
+/// Locks the member or, if they have been merged, their successor. The old id is resolved after its
+/// row is locked, so a write that races a merge is either moved by it or goes to the successor.
 pub(super) async fn lock(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMember>> {
+    let mut member = lock_row(tx, id).await?;
+    while let Some(successor) = member.as_ref().and_then(|member| member.merged_into.clone()) {
+        member = lock_row(tx, &successor).await?;
+    }
+    Ok(member)
+}
+
+/// Locks this very row, even if its member has been merged.
+pub(super) async fn lock_row(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMember>> {
     let query = sqlx::query_as!(
         LockedMember,
         "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
                 has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
-                is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id
+                is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id,
+                merged_into AS `merged_into: _`
          FROM member WHERE id = ? FOR UPDATE",
         id
     );
@@ -197,7 +242,8 @@ macro_rules! select_members {
             LockedMember,
             "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
                     has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
-                    is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id
+                    is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id,
+                    merged_into AS `merged_into: _`
              FROM JSON_TABLE(?, '$[*]' COLUMNS (
                asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
              STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON id = asked " + $locking,
@@ -276,7 +322,13 @@ impl LockedMember {
             is_blocked: false,
             lots_entry_id: 0,
             adopted_entry_id: 0,
+            merged_into: None,
         }
+    }
+
+    /// The id of the member who has this one's wallet now.
+    pub fn current_id(&self) -> &MemberId {
+        self.merged_into.as_ref().unwrap_or(&self.id)
     }
 
     pub fn balance(&self) -> Balance {

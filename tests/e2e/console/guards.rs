@@ -19,7 +19,7 @@ const ACTIONS: [(&str, &str); 5] = [
         "support",
         "bonus-jobs/1/retry payments/1/preview payments/1/apply payments/1/dismiss members/complete
          members/adjust members/adjust/summary members/block members/limits charges/1/check
-         charges/1/refund charges/1/refund/quote",
+         charges/1/refund charges/1/refund/quote grants/1/reverse",
     ),
     (
         "marketing",

@@ -17,12 +17,19 @@ enum Step {
     ReverseRefund(usize),
     /// Reverses the nth spend.
     Reverse(usize),
+    /// Reverses so many cans of the nth spend.
+    ReversePart(usize, i64),
+    Hold(&'static str, i64),
+    /// Captures so many cans of the nth spend.
+    Capture(usize, i64),
+    /// Takes the nth grant back.
+    TakeBack(usize),
 }
 
 use Step::*;
 
 async fn play(books: &Books, member: &str, steps: &[Step]) {
-    let (mut sales, mut spends) = (Vec::new(), Vec::new());
+    let (mut sales, mut spends, mut grants) = (Vec::new(), Vec::new(), Vec::new());
     for (place, step) in steps.iter().enumerate() {
         let key = &format!("{member}/{place}");
         match *step {
@@ -33,7 +40,20 @@ async fn play(books: &Books, member: &str, steps: &[Step]) {
             }
             Spend(cans) => spends.push(books.spend(key, member, cans).await.expect(200)),
             Grant(cans) => {
-                drop(books.app_server(grant_request(key, member, cans)).await.expect(200))
+                grants.push(books.app_server(grant_request(key, member, cans)).await.expect(200))
+            }
+            Hold(payee, cans) => {
+                let gift = json!({ "payeeId": payee, "category": member, "holdUntil": FAR_OFF });
+                spends.push(books.give(key, member, cans, gift).await.expect(200));
+            }
+            Capture(hold, cans) => {
+                books.app_server(capture_request(&spends[hold], Some(cans))).await.expect(200);
+            }
+            ReversePart(spend, cans) => {
+                books.app_server(reverse_part_request(key, &spends[spend], cans)).await.expect(200);
+            }
+            TakeBack(grant) => {
+                books.app_server(take_back_request(&grants[grant])).await.expect(200);
             }
             Refund(sale, percent) => books.refund_percent("APPLE", &sales[sale], percent).await,
             ReverseRefund(sale) => {
@@ -74,6 +94,20 @@ async fn a_refund_takes_its_value_from_the_latest_spends_and_other_cans_bring_th
         (&[Buy, sixty, forty, Refund(0, 50), Reverse(0)], "A 0, B 4400"),
         (&[Buy, all, Refund(0, 100), Reverse(0)], "A 0"),
         (&[Buy, all, Grant(100), Refund(0, 100), ReverseRefund(0)], "A 11000"),
+        (&[Buy, all, ReversePart(0, 40)], "A 6600"),
+        (&[Buy, all, ReversePart(0, 40), ReversePart(0, 10), Refund(0, 70)], "A 3300"),
+        (&[Buy, all, Refund(0, 50), ReversePart(0, 20)], "A 5500"),
+        (&[Buy, sixty, forty, Refund(0, 50), ReversePart(0, 30)], "A 3300, B 2200"),
+        (&[Grant(50), Buy, all, ReversePart(0, 60), Refund(0, 100)], "A 0"),
+        (&[Buy, Hold("A", 100)], ""),
+        (&[Buy, Hold("A", 100), Reverse(0)], ""),
+        (&[Buy, Hold("A", 100), Capture(0, 100)], "A 11000"),
+        (&[Buy, Hold("A", 100), ReversePart(0, 10), Capture(0, 60)], "A 6600"),
+        (&[Buy, Hold("A", 100), Refund(0, 50), Capture(0, 100)], "A 5500"),
+        (&[Buy, Hold("A", 100), Refund(0, 100), Buy, Capture(0, 60)], "A 6600"),
+        (&[Buy, sixty, Hold("B", 40), Refund(0, 50), Capture(1, 40)], "A 5500, B 0"),
+        (&[Buy, Hold("A", 100), Capture(0, 60), Reverse(0)], "A 0"),
+        (&[Grant(50), Buy, Give("A", 50), TakeBack(0)], "A 5500"),
     ]
     .into_iter()
     .enumerate()
@@ -176,6 +210,29 @@ async fn googles_real_amount_replaces_the_list_price_on_the_day_it_is_learnt() {
     assert_eq!(lots["items"][0]["value"]["amount"], "1100");
     books.refund_percent("GOOGLE", &purchase, 100).await;
     assert_eq!(values(&books, &books.days(1, 0)).await, "A 0");
+    books.assert_audit_passes().await;
+}
+
+#[tokio::test]
+async fn a_hold_is_booked_on_the_day_of_its_capture_at_the_price_that_is_known_then() {
+    let books = Books::open().await;
+    let purchase = books.buy(MEMBER, "GOOGLE", "KRW", Terms::default()).await;
+    books.sandbox.payments.google.set_total(&purchase, 20_000.into(), "KRW");
+    let gift = |payee| json!({ "payeeId": payee, "holdUntil": FAR_OFF });
+    let before = books.give("1", MEMBER, 40, gift("A")).await.expect(200);
+    books.next_day().await;
+    books.sweep("reports").await;
+    let after = books.give("2", MEMBER, 50, gift("B")).await.expect(200);
+
+    books.app_server(capture_request(&before, None)).await.expect(200);
+    books.app_server(capture_request(&after, Some(30))).await.expect(200);
+
+    assert_eq!(values(&books, &books.days(1, 1)).await, "");
+    let rows = books.report("payees/rows", &books.days(0, 0)).await;
+    assert_eq!(
+        lines(&rows["items"], "payeeId kind cans value listPrice"),
+        ["A SPEND 40 8000 false", "B SPEND 30 6000 false"]
+    );
     books.assert_audit_passes().await;
 }
 

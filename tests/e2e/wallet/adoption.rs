@@ -3,7 +3,7 @@
 use super::{lots::lots, till::*};
 
 /// Leaves the rows as code that knows no lots would have.
-async fn forget_lots(world: &World) {
+pub async fn forget_lots(world: &World) {
     let forget = "DELETE FROM wallet_lot; DELETE FROM wallet_lot_move;
                   UPDATE member SET lots_entry_id = 0, adopted_entry_id = 0";
     world.db.execute(forget).await;

@@ -4,13 +4,13 @@ use futures_util::future::join_all;
 
 use super::till::*;
 
-const MEMBER_LOCK: &str = "FROM member WHERE id";
+pub const MEMBER_LOCK: &str = "FROM member WHERE id";
 const PAYMENT_LOCK: &str = "INSERT INTO payment ";
-const ENTRY: &str = "INSERT INTO ledger_entry";
-const SAVE: &str = "UPDATE member SET";
+pub const ENTRY: &str = "INSERT INTO ledger_entry";
+pub const SAVE: &str = "UPDATE member SET";
 
 /// Holds `first` at its `nth` statement with `text`, until `second` is running `waits_at`.
-async fn stage<A, B>(
+pub async fn stage<A, B>(
     world: &World,
     (text, nth): (&str, usize),
     first: impl Future<Output = A>,

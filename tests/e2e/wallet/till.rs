@@ -16,6 +16,32 @@ pub fn reverse_request(spend: &Value) -> Request {
     Request::new("POST", &format!("/spends/{}/reverse", spend["id"]))
 }
 
+/// `more` adds fields to the spend.
+pub fn spend_request_with(key: &str, member: &str, cans: i64, more: Value) -> Request {
+    let mut body = json!({ "memberId": member, "cans": cans, "reason": "a call" });
+    body.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    Request::post("/spends", body).header("Idempotency-Key", key)
+}
+
+pub const FAR_OFF: &str = "2037-01-01T00:00:00Z";
+
+pub fn hold_request(key: &str, member: &str, cans: i64) -> Request {
+    spend_request_with(key, member, cans, json!({ "holdUntil": FAR_OFF }))
+}
+
+pub fn capture_request(hold: &Value, cans: Option<i64>) -> Request {
+    let body = cans.map_or(json!({}), |cans| json!({ "cans": cans }));
+    Request::post(&format!("/spends/{}/capture", hold["id"]), body)
+}
+
+pub fn reverse_part_request(key: &str, spend: &Value, cans: i64) -> Request {
+    reverse_request(spend).json(json!({ "cans": cans })).header("Idempotency-Key", key)
+}
+
+pub fn take_back_request(grant: &Value) -> Request {
+    Request::new("POST", &format!("/grants/{}/reverse", grant["id"]))
+}
+
 /// The values of `names`, with a space between.
 pub fn shown(value: &Value, names: &str) -> String {
     let text = |name| value[name].as_str().map_or_else(|| value[name].to_string(), String::from);

@@ -2,20 +2,18 @@
 
 use axum::response::Response;
 use makegood_core::page::{Page, Paging};
-use makegood_money::{
-    Balance,
-    wallet::{
-        IdempotencyKey,
-        grant::{self, GrantRequest},
-        ledger::{self, Entry},
-        spend::{self, FoundSpend, Spend, SpendRequest},
-    },
+use makegood_money::wallet::{
+    IdempotencyKey, capture,
+    grant::{self, GrantRequest},
+    ledger::{self, Entry},
+    reversal,
+    spend::{self, CurrentBalance, FoundSpend, Spend, SpendRequest},
 };
 use makegood_runtime::{
     Answer,
     extract::{Json, Path, Query},
 };
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Key, OfMember, once};
@@ -26,15 +24,41 @@ use crate::{
 
 pub fn routes() -> Routes {
     api_routes! {
-        get_balance, list_entries_for_app, create_spend, find_spend, reverse_spend, create_grant,
+        get_balance, list_entries_for_app, create_spend, find_spend, capture_hold, reverse_spend,
+        create_grant, reverse_grant,
     }
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Reversal {
+    /// How many cans come back. It needs an `Idempotency-Key`. By default, all that are left.
+    #[schema(minimum = 1, maximum = 1_000_000_000, nullable = false)]
+    #[serde(default, deserialize_with = "never_null")]
+    cans: Option<i64>,
     /// Up to 500 characters. The member sees it in their ledger.
     reason: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Capture {
+    /// How many cans to keep. By default, all that are held.
+    #[schema(minimum = 1, maximum = 1_000_000_000, nullable = false)]
+    #[serde(default, deserialize_with = "never_null")]
+    cans: Option<i64>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct GrantReversal {
+    /// Up to 500 characters. The member sees it in their ledger.
+    reason: Option<String>,
+}
+
+/// JavaScript sends `NaN` as null, and a failed calculation must not mean every can.
+fn never_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
+    i64::deserialize(deserializer).map(Some)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -47,11 +71,11 @@ struct ByKey {
 
 /// A member's balance. Needs the scope `makegood/spend`
 #[utoipa::path(get, path = "/balance", tag = "spends", params(OfMember),
-    responses((status = OK, body = Balance)))]
+    responses((status = OK, body = CurrentBalance)))]
 async fn get_balance(
     Spender(app, _): Spender,
     Query(of): Query<OfMember>,
-) -> Answer<Json<Balance>> {
+) -> Answer<Json<CurrentBalance>> {
     Ok(Json(spend::balance(&app.db, &of.member_id).await?))
 }
 
@@ -73,7 +97,7 @@ async fn find_spend(Spender(app, _): Spender, Query(by): Query<ByKey>) -> Answer
     Ok(Json(spend::find(&app.db, &by.key).await?))
 }
 
-/// Spend cans, once for each key. Needs the scope `makegood/spend`
+/// Spend or hold cans, once for each key. Needs the scope `makegood/spend`
 #[utoipa::path(post, path = "/spends", tag = "spends", params(Key), request_body = SpendRequest,
     responses((status = OK, body = Spend)))]
 async fn create_spend(
@@ -84,15 +108,35 @@ async fn create_spend(
     Ok(once(spend::spend(&app.db, &actor, &key, &request, app.spend_first).await?))
 }
 
-/// Give a spend's cans back, once. Needs the scope `makegood/spend`
-#[utoipa::path(post, path = "/spends/{id}/reverse", tag = "spends", params(("id" = i64, Path)),
+/// Keep some or all of a hold's cans, and give the rest back. Needs the scope `makegood/spend`
+#[utoipa::path(post, path = "/spends/{id}/capture", tag = "spends", params(("id" = i64, Path)),
+    request_body = Capture, responses((status = OK, body = Spend)))]
+async fn capture_hold(
+    Spender(app, actor): Spender,
+    Path(id): Path<i64>,
+    Json(Capture { cans }): Json<Capture>,
+) -> Answer<Response> {
+    Ok(once(capture::capture(&app.db, &actor, id, cans, app.spend_first).await?))
+}
+
+/// Give back some or all of a spend's cans, or release a hold. Needs the scope `makegood/spend`
+#[utoipa::path(post, path = "/spends/{id}/reverse", tag = "spends",
+    params(("id" = i64, Path), ("Idempotency-Key" = Option<String>, Header, nullable = false,
+        description = "Names this reversal for good. It is required with `cans`.")),
     request_body = Reversal, responses((status = OK, body = Entry)))]
 async fn reverse_spend(
     Spender(app, actor): Spender,
     Path(id): Path<i64>,
-    Json(reversal): Json<Reversal>,
+    key: Answer<Key>,
+    Json(Reversal { cans, reason }): Json<Reversal>,
 ) -> Answer<Response> {
-    Ok(once(spend::reverse(&app.db, &actor, id, reversal.reason.as_deref()).await?))
+    let (db, reason) = (&app.db, reason.as_deref());
+    Ok(once(match cans {
+        Some(cans) => {
+            reversal::reverse_part(db, &actor, &key?.0, (id, cans), reason, app.spend_first).await?
+        }
+        None => reversal::reverse_rest(db, &actor, id, reason).await?,
+    }))
 }
 
 /// Give bonus cans, once for each key. Needs the scope `makegood/grant`
@@ -104,4 +148,15 @@ async fn create_grant(
     Json(request): Json<GrantRequest>,
 ) -> Answer<Response> {
     Ok(once(grant::grant(&app.db, &actor, &key, &request).await?))
+}
+
+/// Take a grant back, once. Needs the scope `makegood/grant`
+#[utoipa::path(post, path = "/grants/{id}/reverse", tag = "spends", params(("id" = i64, Path)),
+    request_body = GrantReversal, responses((status = OK, body = Entry)))]
+async fn reverse_grant(
+    Granter(app, actor): Granter,
+    Path(id): Path<i64>,
+    Json(GrantReversal { reason }): Json<GrantReversal>,
+) -> Answer<Response> {
+    Ok(once(grant::reverse(&app.db, &actor, id, reason.as_deref()).await?))
 }

@@ -16,6 +16,7 @@ const APPEND_ONLY: &[&str] = &[
     "gift",
     "ledger_entry",
     "member_import",
+    "partial_reversal",
     "payee_booking",
     "payment_refund",
     "product_version",

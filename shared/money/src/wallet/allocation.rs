@@ -49,6 +49,20 @@ pub struct Move {
 /// A number of cans from one lot.
 pub type Part = (LotId, i64);
 
+/// Takes up to so many cans off the end of `parts`.
+pub fn take_last(parts: &mut Vec<Part>, mut cans: i64) -> Vec<Part> {
+    let mut taken = Vec::new();
+    while cans > 0
+        && let Some((lot, held)) = parts.last_mut()
+    {
+        let part = cans.min(*held);
+        taken.push((*lot, part));
+        (cans, *held) = (cans - part, *held - part);
+        parts.pop_if(|(_, held)| *held == 0);
+    }
+    taken
+}
+
 impl WalletState {
     pub fn new(balance: Balance, now: DateTime) -> Self {
         Self { balance, lots: BTreeMap::new(), now, before: BTreeMap::new() }
@@ -144,9 +158,15 @@ impl WalletState {
 
     /// An adjustment that takes cans is a shortfall on an empty lot of its own. It takes the newest
     /// cans, because it usually undoes a recent mistake.
-    pub fn deduct(&mut self, entry: i64, account: Account, cans: i64) -> Result<()> {
+    pub fn deduct(
+        &mut self,
+        entry: i64,
+        origin: LotOrigin,
+        account: Account,
+        cans: i64,
+    ) -> Result<()> {
         let id = LotId { entry, account };
-        self.load([Lot { id, ..Lot::new(LotOrigin::Adjustment, account, 0) }]);
+        self.load([Lot { id, ..Lot::new(origin, account, 0) }]);
         self.make_up(entry, vec![(id, cans)], Order::NewestFirst)
     }
 
@@ -202,6 +222,22 @@ impl WalletState {
         Ok(())
     }
 
+    /// Takes over another member's lots as they are, and then pays the debt of either member. Every
+    /// member's carried-over lots have the same ids, so those are added together.
+    pub fn absorb(&mut self, lots: Vec<Lot>) -> Result<()> {
+        for lot in lots {
+            let Lot { id, remaining, debt, debt_entry, .. } = lot;
+            if let Some(own) = self.lots.get_mut(&id) {
+                own.cans = own.cans.saturating_add(lot.cans);
+                own.forfeited += lot.forfeited;
+            }
+            self.load([Lot { opening: 0, remaining: 0, debt: 0, debt_entry: None, ..lot }]);
+            self.shift(id, remaining)?;
+            self.owe(id, debt, debt_entry)?;
+        }
+        self.pay_debt()
+    }
+
     /// Empties the lots whose time has come, and returns how many cans they held.
     pub fn expire(&mut self) -> Result<i64> {
         let ended = self.lots.values().filter(|lot| lot.remaining > 0 && lot.has_ended(self.now));
@@ -242,7 +278,7 @@ impl WalletState {
         self.carry_over(left)
     }
 
-    /// Starts adoption: empties every lot and forgets its shortfall, leaving a balance of nothing.
+    /// Empties every lot and forgets its shortfall, leaving a balance of nothing.
     pub fn empty(&mut self) {
         for lot in self.lots.values_mut() {
             self.before.entry(lot.id).or_insert(Before::of(lot));
@@ -253,8 +289,9 @@ impl WalletState {
 
     /// Gives a credit's lot what it can hold of the cans that are still `unplaced`.
     pub fn adopt(&mut self, credit: Lot, unplaced: &mut Balance) -> Result<()> {
-        let (id, refunded) = (credit.id, credit.refunded);
-        let lot = self.lots.get(&id).unwrap_or(&credit);
+        let (id, lot) = (credit.id, self.lots.get(&credit.id).unwrap_or(&credit));
+        // A charge records what is refunded of it. Only its lot records that a grant was taken back.
+        let refunded = if lot.origin == LotOrigin::Grant { lot.refunded } else { credit.refunded };
         let mut room = lot.cans - refunded;
         if lot.expires_at.is_some() {
             // Expiring cans are spent first, so do not refill this lot: permanent cans would start to

@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{
+    hold,
     ledger::EntryKind,
     writer::{Posting, Wallet},
 };
@@ -46,7 +47,15 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
     text::check("reason", reason, text::REASON_CHARS)?;
     db.transaction(async |tx| {
         let mut wallet = Wallet::lock(tx, member_id).await?;
+        // An app may close a guest's id after a merge, which must not forfeit the real account's cans.
+        if wallet.member.id != *member_id {
+            return Err(errors::member_merged(member_id, &wallet.member.id));
+        }
         refuse_pending_refund(tx, member_id).await?;
+        // The cans of an open hold could also come back to the closed wallet.
+        if let Some(hold) = hold::open(tx, member_id, i64::MAX, 1).await?.pop() {
+            return Err(errors::hold_open(hold.spend_id));
+        }
         let (Balance { paid, bonus, debt }, was) =
             (wallet.balance(), member::restrictions(tx, member_id).await?);
         let closed = Closed {

@@ -120,7 +120,7 @@ async fn reset_locked(
     id: &MemberId,
     reason: &str,
 ) -> Result<BalanceReset> {
-    let member = member::lock(tx, id).await?.ok_or_else(|| member::unknown(id))?;
+    let member = member::lock_row(tx, id).await?.ok_or_else(|| member::unknown(id))?;
     let (before, head, sums) =
         (member.balance(), ledger::head(tx, id).await?, ledger_sum(tx, id).await?);
     let is_behind = member.lots_entry_id != head.entry_id;

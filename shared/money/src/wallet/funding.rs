@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    allocation::Part,
+    allocation::take_last,
     lot::{Lot, LotId},
 };
 
@@ -45,28 +45,14 @@ pub fn changes(
 
         // Covers go first to a shortfall that displaced nothing, and to cans used by no known spend.
         let mut covers = Vec::from_iter(lot.covers.iter().rev().map(|it| (it.lot, it.cans)));
-        take_covers(&mut covers, (lot.shortfall() - lot.displaced).max(0) + left);
+        take_last(&mut covers, (lot.shortfall() - lot.displaced).max(0) + left);
         for (spend, cans) in displaced.into_iter().rev() {
-            for (cover, cans) in take_covers(&mut covers, cans) {
+            for (cover, cans) in take_last(&mut covers, cans) {
                 changes.entry(cover).or_default().entry(spend).or_default().gained += cans;
             }
         }
     }
     changes
-}
-
-/// Takes up to so many cans off the end of `covers`.
-fn take_covers(covers: &mut Vec<Part>, mut cans: i64) -> Vec<Part> {
-    let mut taken = Vec::new();
-    while cans > 0
-        && let Some((lot, held)) = covers.last_mut()
-    {
-        let part = cans.min(*held);
-        taken.push((*lot, part));
-        (cans, *held) = (cans - part, *held - part);
-        covers.pop_if(|(_, held)| *held == 0);
-    }
-    taken
 }
 
 /// The lots with displaced cans, each before any lot that covers it. Covers form no cycle, because

@@ -5,8 +5,6 @@ use makegood_core::{
     db::{Conn, Tx, Write},
 };
 
-use super::payee;
-
 checked_text!(
     /// Your own id for someone who is paid from gifts. They need not be a member.
     PayeeId,
@@ -21,7 +19,7 @@ checked_text!(
         .ok_or("a category has 1 to 64 characters, with no control character or outer space")
 );
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Gift {
     pub payee_id: Option<PayeeId>,
     pub category: Option<Category>,
@@ -48,11 +46,7 @@ impl Gift {
             self.payee_id,
             self.category
         );
-        query.write(tx).await?;
-        if self.payee_id.is_some() {
-            payee::book_spend(tx, entry_id).await?;
-        }
-        Ok(())
+        query.write(tx).await.map(drop)
     }
 }
 

@@ -1,21 +1,19 @@
 //! Cans that the app gives away. They are always bonus cans, so paid cans stand for money alone.
 
-use chrono::SubsecRound;
 use makegood_core::{
-    Db, Result,
-    admin_action::Actor,
-    text,
-    time::{self, DateTime},
+    Db, Result, admin_action::Actor, db::Tx, operation::Operation, text, time::DateTime,
 };
 use serde::Deserialize;
+use serde_json::json;
 use utoipa::ToSchema;
 
 use super::{
     closing,
-    idempotency::{IdempotencyKey, Idempotent, IdempotentPosting},
-    ledger::{Entry, EntryKind},
+    idempotency::{IdempotencyKey, Idempotent, IdempotentPosting, Until},
+    ledger::{self, Entry, EntryKind},
     lot::{Lot, LotOrigin, check_cans},
-    writer::Wallet,
+    reversal,
+    writer::{Posting, Wallet},
 };
 use crate::{Account, MemberId, errors};
 
@@ -41,9 +39,7 @@ pub async fn grant(
     let GrantRequest { member_id, cans, reason, expires_at } = request;
     check_cans("cans", *cans)?;
     text::check("reason", reason, text::REASON_CHARS)?;
-    let expires_at = expires_at.map(|end| time::check_storable("expiresAt", end.trunc_subsecs(6)));
-    let expires_at = expires_at.transpose()?;
-    let until = expires_at.map_or(String::new(), |end| format!(" until {}", end.to_rfc3339()));
+    let until = Until::new("expiresAt", *expires_at)?;
     let keyed = &IdempotentPosting {
         kind: EntryKind::Grant,
         key,
@@ -53,17 +49,60 @@ pub async fn grant(
     };
     db.transaction(async |tx| {
         let mut wallet = Wallet::open(tx, member_id).await?;
-        // First, so that a repeat gets its answer even after the cans have expired.
         if let Some(entry) = keyed.earlier(tx, &wallet).await? {
+            // A 200 would tell the caller that the member has the cans.
+            if ledger::posted(tx, EntryKind::GrantReversal, &entry.id.to_string()).await?.is_some()
+            {
+                return Err(errors::grant_reversed());
+            }
             return Ok(Idempotent::replay(entry));
         }
         closing::refuse_closed(tx, &wallet).await?;
-        if expires_at.is_some_and(|end| end <= wallet.now()) {
-            return Err(errors::expiry_in_past());
-        }
-        let lot = Lot { expires_at, ..Lot::new(LotOrigin::Grant, Account::Bonus, *cans) };
+        until.refuse_past(wallet.now())?;
+        let lot =
+            Lot { expires_at: until.time, ..Lot::new(LotOrigin::Grant, Account::Bonus, *cans) };
         wallet.credit(tx, keyed.posting(), vec![lot]).await?;
         keyed.save(tx, wallet).await.map(Idempotent::first)
     })
     .await
+}
+
+/// Takes a grant back. A repeat returns the first reversal.
+pub async fn reverse(
+    db: &Db,
+    actor: &Actor,
+    id: i64,
+    reason: Option<&str>,
+) -> Result<Idempotent<Entry>> {
+    reversal::check_reason(reason)?;
+    db.transaction(async |tx| {
+        let grant = ledger::find(tx, id).await?.filter(|entry| entry.kind == EntryKind::Grant);
+        let grant = grant.ok_or_else(|| errors::unknown_grant(id))?;
+        let mut wallet = Wallet::lock(tx, &grant.member_id).await?;
+        let (is_new, reference) =
+            (take_back(tx, &mut wallet, actor, id, reason).await?, id.to_string());
+        wallet.save(tx).await?;
+        let entry = ledger::saved(tx, EntryKind::GrantReversal, &reference).await?;
+        if is_new {
+            let detail = json!({ "entryId": entry.id, "cans": entry.cans, "reason": reason });
+            let member = Some(entry.member_id.as_str());
+            actor.record(tx, Operation::ReverseGrant, &reference, member, detail).await?;
+        }
+        Ok(Idempotent { value: entry, is_replay: !is_new })
+    })
+    .await
+}
+
+/// Posts a grant's reversal in its member's wallet, or returns false if it has been reversed before.
+/// Its expired cans count first. Those that were spent come from other cans, and then become debt.
+pub(super) async fn take_back(
+    tx: &mut Tx,
+    wallet: &mut Wallet,
+    actor: &Actor,
+    grant_id: i64,
+    reason: Option<&str>,
+) -> Result<bool> {
+    let (reason, actor) = (reason.map(String::from), Some(actor.clone()));
+    let posting = Posting { reason, actor, ..Posting::new(EntryKind::GrantReversal, grant_id) };
+    wallet.reverse_grant(tx, posting, grant_id).await
 }

@@ -1,16 +1,23 @@
-//! Idempotency keys, for spends, grants, adjustments, refunds and new promotions.
+//! Idempotency keys, for spends, partial reversals, grants, adjustments, refunds and new promotions.
 //!
 //! A key is stored in a unique column of the row that its request creates, together with what was
 //! requested. So it commits with its effect, costs no extra write, and never expires. A repeat finds
 //! that row, and [`check_same`] refuses it unless it asks for the same thing.
 
-use makegood_core::{Error, Result, admin_action::Actor, checked_text, db::Tx};
+use chrono::SubsecRound;
+use makegood_core::{
+    Error, Field, Result,
+    admin_action::Actor,
+    checked_text,
+    db::Tx,
+    time::{self, DateTime},
+};
 
 use super::{
     ledger::{self, Entry, EntryKind},
     writer::{Posting, Wallet},
 };
-use crate::errors;
+use crate::{errors, member};
 
 checked_text!(
     /// The caller's name for one spend, grant, adjustment or refund, such as its own order id.
@@ -40,6 +47,34 @@ impl<T> Idempotent<T> {
     }
 }
 
+/// The time at which a request's cans or hold end, if it gives one. It displays as part of the terms.
+#[derive(Clone, Copy)]
+pub(super) struct Until {
+    field: &'static str,
+    pub time: Option<DateTime>,
+}
+
+impl Until {
+    pub fn new(field: &'static str, time: Option<DateTime>) -> Result<Self> {
+        let time = time.map(|time| time::check_storable(field, time.trunc_subsecs(6)));
+        Ok(Self { field, time: time.transpose()? })
+    }
+
+    /// Call it after looking for a repeat, which gets its answer even when the time has passed.
+    pub fn refuse_past(self, now: DateTime) -> Result<()> {
+        match self.time {
+            Some(time) if time <= now => Err(errors::time_in_past(Field(self.field))),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl std::fmt::Display for Until {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.time.map_or(Ok(()), |time| write!(f, " until {}", time.to_rfc3339()))
+    }
+}
+
 /// A ledger entry that a caller asks for with a key. The key becomes the entry's reference.
 pub(super) struct IdempotentPosting<'a> {
     pub kind: EntryKind,
@@ -56,8 +91,14 @@ impl IdempotentPosting<'_> {
         let Some(entry) = ledger::posted(tx, self.kind, self.key.as_str()).await? else {
             return Ok(None);
         };
-        let terms = if self.kind == EntryKind::Grant { "amount or expiry" } else { "amount" };
-        check_same(&entry.member_id, &wallet.member.id, "member")?;
+        let terms = match self.kind {
+            EntryKind::Grant => "amount or expiry",
+            EntryKind::Spend => "paidOnly, holdUntil or amount",
+            _ => "amount",
+        };
+        if !member::is_same(tx, &entry.member_id, &wallet.member.id).await? {
+            return Err(key_reused("member"));
+        }
         check_same(entry.terms.as_ref(), Some(&self.terms), terms)?;
         check_same(entry.reason.as_deref(), Some(self.reason), "reason")?;
         Ok(Some(entry))

@@ -21,14 +21,16 @@ words! {
         Spend = "SPEND",
         SpendReversal = "SPEND_REVERSAL",
         Grant = "GRANT",
+        GrantReversal = "GRANT_REVERSAL",
         Adjustment = "ADJUSTMENT",
         Import = "IMPORT",
         Expiry = "EXPIRY",
         Forfeit = "FORFEIT",
+        Merge = "MERGE",
     }
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
     pub id: i64,
@@ -56,6 +58,12 @@ pub(super) struct Head {
     pub after: Balance,
     /// The earliest expiry among the lots that have cans.
     pub next_expiry: Option<DateTime>,
+}
+
+impl Entry {
+    pub(super) fn balance_after(&self) -> Balance {
+        Balance { paid: self.paid_after, bonus: self.bonus_after, debt: self.debt_after }
+    }
 }
 
 /// A member's entries, newest first.

@@ -100,6 +100,13 @@ impl LotLoader<'_> {
         self.of_entries([0]).await
     }
 
+    /// Every lot that the member has ever had.
+    pub async fn all(&mut self) -> Result<()> {
+        let query = select_lots!("FROM wallet_lot WHERE member_id = ?", self.member_id);
+        self.state.load(query.fetch_all(&mut *self.conn).await?);
+        Ok(())
+    }
+
     /// Loads the lots that cans return to, and every lot that those can pass them on to. A chain of
     /// shortfalls can be long, so it is read in one go.
     pub async fn reachable_from(&mut self, parts: &[Part]) -> Result<()> {
@@ -165,18 +172,6 @@ impl LotLoader<'_> {
             self.state.restore(id, row.cans, row.owed)?;
         }
         Ok(rows.len())
-    }
-
-    /// What a spend took from each lot.
-    pub async fn taken_by(&mut self, entry_id: i64) -> Result<Vec<Part>> {
-        let query = sqlx::query!(
-            "SELECT lot_entry_id, account AS `account: Account`, cans
-             FROM wallet_lot_move FORCE INDEX (by_entry) WHERE entry_id = ?",
-            entry_id
-        );
-        let parts =
-            query.map(|row| (LotId { entry: row.lot_entry_id, account: row.account }, -row.cans));
-        Ok(parts.fetch_all(&mut *self.conn).await?)
     }
 
     async fn with_standing(

@@ -6,19 +6,24 @@
 
 mod adoption;
 mod allocation;
+pub mod capture;
 pub mod closing;
 pub mod correction;
 mod funding;
 pub mod gift;
 pub mod grant;
+pub mod hold;
 pub(crate) mod idempotency;
 pub mod import;
 pub mod ledger;
 mod lot;
 mod lot_loader;
+pub mod merge;
+mod partial_reversal;
 pub mod payee;
 #[cfg(test)]
 mod properties;
+pub mod reversal;
 pub mod spend;
 pub mod support_limit;
 pub mod sweep;

@@ -1,9 +1,12 @@
 //! The one writer of `payee_booking`, whose rows add up to what each gift is worth to its payee.
 //!
-//! A gift is booked as it is spent. After anything that can change its value, [`rebook`] works the
-//! value out again and books the difference, so no earlier day ever changes.
+//! A gift is booked as it is spent or, if it is a hold, as it is captured. After anything that can
+//! change its value, [`rebook`] works the value out again and books the difference, so no earlier day
+//! ever changes.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod history;
+
+use std::collections::BTreeSet;
 
 use makegood_core::{
     Result,
@@ -11,17 +14,16 @@ use makegood_core::{
     time::DateTime,
     words,
 };
-use serde_json::json;
 
+use self::history::{Gifts, Parties, booked, givers, held, spends_of};
 use super::{
     allocation::WalletState,
-    funding::Spent,
     ledger::EntryKind,
     lot::LotId,
     lot_loader::LotLoader,
-    valuation::{self, Figures, Line, Lines},
+    valuation::{self, Figures, Lines},
 };
-use crate::{Account, Balance, Currency, MemberId};
+use crate::{Balance, MemberId};
 
 words! {
     pub enum PayeeBookingKind {
@@ -37,17 +39,23 @@ words! {
 }
 
 /// What a transaction did that can change the value of a member's gifts.
-#[derive(Default)]
 pub(super) struct Revaluation {
-    /// The entry that caused it. A correction has none.
+    /// The entry that caused it. A correction has none, nor has a capture that keeps every can.
     pub entry: Option<(i64, EntryKind)>,
     /// Lots whose displaced cans, covers or price have changed.
     pub lots: BTreeSet<LotId>,
-    pub reversed_spend: Option<i64>,
+    pub gift: Option<(i64, GiftChange)>,
 }
 
-/// The payee and category of a gift.
-type Recipient = (String, Option<String>);
+#[derive(Clone)]
+pub(super) enum GiftChange {
+    /// All of its cans have come back.
+    Reversed,
+    /// Some of its cans have come back to these lots.
+    Reduced(Vec<LotId>),
+    /// It was a hold, so nothing has been booked for it yet.
+    Captured,
+}
 
 /// Books a gift that this transaction has saved.
 pub(super) async fn book_spend(tx: &mut Tx, spend_id: i64) -> Result<()> {
@@ -75,30 +83,40 @@ pub(super) async fn rebook(
     now: DateTime,
     cause: &Revaluation,
 ) -> Result<()> {
-    if (cause.lots.is_empty() && cause.reversed_spend.is_none())
-        || !has_given(tx, member_id).await?
-    {
+    let (mut lots, mut captured, mut reversed) = (cause.lots.clone(), Gifts::default(), None);
+    match &cause.gift {
+        None if lots.is_empty() => return Ok(()),
+        None => {}
+        Some((id, GiftChange::Reversed)) => reversed = Some(*id),
+        Some((_, GiftChange::Reduced(refilled))) => lots.extend(refilled),
+        Some((id, GiftChange::Captured)) => captured = held(tx, *id).await?,
+    }
+    lots.extend(captured.lines.keys().map(|line| line.lot));
+    let (member_ids, has_given) = givers(tx, member_id).await?;
+    if !has_given && captured.parties.is_empty() {
         return Ok(());
     }
     let state = &mut WalletState::new(Balance::default(), now);
     let mut loader = LotLoader { conn: tx.conn(), member_id, state };
     // A change to one lot can alter the gifts of any lot with displaced cans, so load those too.
     // If no lot changed, only the reversed spend needs a new value.
-    let mut lots = cause.lots.clone();
     if !lots.is_empty() {
         lots.extend(loader.displaced().await?);
     }
-    let spends = spends_of(loader.conn, member_id, &lots).await?;
-    let gifts = spends.values().flatten().map(|(spend, _)| *spend).chain(cause.reversed_spend);
-    let (booked, recipients) = booked(loader.conn, member_id, &BTreeSet::from_iter(gifts)).await?;
+    let spends = spends_of(loader.conn, &member_ids, &lots).await?;
+    let changed = cause.gift.as_ref().map(|(id, _)| *id);
+    let ids = spends.values().flatten().map(|(spend, _)| *spend).chain(changed);
+    let Gifts { lines: booked, mut parties } =
+        booked(loader.conn, &member_ids, &BTreeSet::from_iter(ids)).await?;
     let covers = loader.state.lots.values().flat_map(|lot| &lot.covers).map(|cover| cover.lot);
     let needed = covers.chain(lots).chain(booked.keys().map(|line| line.lot));
     loader.of_entries(Vec::from_iter(needed.map(|lot| lot.entry))).await?;
 
-    let mut changes = valuation::lines(&booked, &state.lots, &spends);
-    changes.retain(|line, _| {
-        recipients.contains_key(&line.spend_id) && Some(line.spend_id) != cause.reversed_spend
-    });
+    parties.extend(captured.parties);
+    let given = Lines::from_iter(booked.clone().into_iter().chain(captured.lines));
+    let mut changes = valuation::lines(&given, &state.lots, &spends);
+    changes
+        .retain(|line, _| parties.contains_key(&line.spend_id) && Some(line.spend_id) != reversed);
     for (line, figures) in booked {
         let change = changes.entry(line).or_default();
         *change = *change + -figures;
@@ -113,11 +131,12 @@ pub(super) async fn rebook(
         lot_entry_id, account, charge_id, is_test, gross_cans, cans, gross_amount, amount, currency,
         is_repriced, created_at)";
     let insert = tx.insert(head, &changes, "", |row, (line, change)| {
-        let (lot, (payee_id, category)) = (&state.lots[&line.lot], &recipients[&line.spend_id]);
+        let lot = &state.lots[&line.lot];
+        let Parties { member_id, payee_id, category } = &parties[&line.spend_id];
         let valued = |amount| line.currency.is_some().then_some(amount);
-        row.push_bind(cause.kind_for(line.spend_id, change))
-            .push_bind(entry_id)
-            .push_bind(line.spend_id);
+        let kind = cause.kind_for(line.spend_id, change);
+        let entry_id = if kind == PayeeBookingKind::Spend { Some(line.spend_id) } else { entry_id };
+        row.push_bind(kind).push_bind(entry_id).push_bind(line.spend_id);
         row.push_bind(member_id).push_bind(payee_id).push_bind(category);
         row.push_bind(lot.id.entry).push_bind(lot.id.account);
         row.push_bind(&lot.charge_id).push_bind(lot.is_test);
@@ -130,20 +149,16 @@ pub(super) async fn rebook(
 
 impl Revaluation {
     fn kind_for(&self, spend_id: i64, change: &Figures) -> PayeeBookingKind {
-        match self.entry {
-            _ if self.reversed_spend == Some(spend_id) => PayeeBookingKind::SpendReversal,
-            Some((_, EntryKind::Refund)) if change.cans <= 0 => PayeeBookingKind::Refund,
-            Some((_, EntryKind::RefundReversal)) => PayeeBookingKind::RefundReversal,
-            Some(_) => PayeeBookingKind::Replacement,
-            None => PayeeBookingKind::Correction,
+        use EntryKind::{GrantReversal, Refund, RefundReversal};
+        match (self.gift.as_ref().filter(|(id, _)| *id == spend_id), self.entry) {
+            (Some((_, GiftChange::Captured)), _) => PayeeBookingKind::Spend,
+            (Some(_), _) => PayeeBookingKind::SpendReversal,
+            (_, Some((_, Refund | GrantReversal))) if change.cans <= 0 => PayeeBookingKind::Refund,
+            (_, Some((_, RefundReversal))) => PayeeBookingKind::RefundReversal,
+            (_, Some(_)) => PayeeBookingKind::Replacement,
+            (_, None) => PayeeBookingKind::Correction,
         }
     }
-}
-
-async fn has_given(conn: &mut Conn, member_id: &MemberId) -> Result<bool> {
-    let query =
-        sqlx::query_scalar!("SELECT id FROM payee_booking WHERE member_id = ? LIMIT 1", member_id);
-    Ok(query.fetch_optional(conn).await?.is_some())
 }
 
 /// The entry's own time, so that it and its bookings fall on the same day.
@@ -153,63 +168,4 @@ async fn time_of(conn: &mut Conn, entry_id: Option<i64>) -> Result<DateTime> {
         entry_id
     );
     Ok(query.fetch_one(conn).await?)
-}
-
-/// The unreversed spends of each lot, oldest first, with or without a payee.
-async fn spends_of(
-    conn: &mut Conn,
-    member_id: &MemberId,
-    lots: &BTreeSet<LotId>,
-) -> Result<BTreeMap<LotId, Vec<Spent>>> {
-    let query = sqlx::query!(
-        "SELECT spend.id, lot_entry_id, account AS `account: Account`, move.cans
-         FROM JSON_TABLE(?, '$[*]' COLUMNS (asked BIGINT PATH '$')) AS chosen
-         STRAIGHT_JOIN wallet_lot_move AS move FORCE INDEX (by_lot)
-           ON move.member_id = ? AND lot_entry_id = asked
-         STRAIGHT_JOIN ledger_entry AS spend ON spend.id = move.entry_id AND spend.kind = 'SPEND'
-         LEFT JOIN ledger_entry AS reversal FORCE INDEX (once) ON reversal.kind = 'SPEND_REVERSAL'
-           AND reversal.reference = CAST(spend.id AS CHAR) COLLATE utf8mb4_0900_bin
-         WHERE reversal.id IS NULL ORDER BY spend.id",
-        json!(BTreeSet::from_iter(lots.iter().map(|lot| lot.entry))).to_string(),
-        member_id
-    );
-    let mut spends = BTreeMap::<_, Vec<_>>::new();
-    for row in query.fetch_all(conn).await? {
-        let lot = LotId { entry: row.lot_entry_id, account: row.account };
-        spends.entry(lot).or_default().push((row.id, -row.cans));
-    }
-    Ok(spends)
-}
-
-/// What has been booked so far for those of `spends` that have a payee.
-async fn booked(
-    conn: &mut Conn,
-    member_id: &MemberId,
-    spends: &BTreeSet<i64>,
-) -> Result<(Lines, BTreeMap<i64, Recipient>)> {
-    let query = sqlx::query!(
-        "SELECT spend_id, payee_id, category, lot_entry_id, account AS `account: Account`,
-                is_repriced AS `is_repriced: bool`, currency AS `currency: Currency`, gross_cans,
-                cans, gross_amount, amount
-         FROM JSON_TABLE(?, '$[*]' COLUMNS (asked BIGINT PATH '$')) AS chosen
-         STRAIGHT_JOIN payee_booking FORCE INDEX (by_member) ON member_id = ? AND spend_id = asked",
-        json!(spends).to_string(),
-        member_id
-    );
-    let (mut lines, mut recipients) = (Lines::new(), BTreeMap::new());
-    for row in query.fetch_all(conn).await? {
-        let lot = LotId { entry: row.lot_entry_id, account: row.account };
-        let (spend_id, is_repriced) = (row.spend_id, row.is_repriced);
-        let figures = Figures {
-            gross_cans: row.gross_cans,
-            cans: row.cans,
-            gross_amount: row.gross_amount.unwrap_or_default(),
-            amount: row.amount.unwrap_or_default(),
-        };
-        let sum =
-            lines.entry(Line { spend_id, lot, is_repriced, currency: row.currency }).or_default();
-        *sum = *sum + figures;
-        recipients.insert(spend_id, (row.payee_id, row.category));
-    }
-    Ok((lines, recipients))
 }

@@ -76,7 +76,9 @@ impl Scenario {
                 self.credit(Lot::new(LotOrigin::Adjustment, account, cans));
             }
             Step::Adjust { account, cans } => {
-                self.post(|state, entry| state.deduct(entry, account, -cans).unwrap());
+                self.post(|state, entry| {
+                    state.deduct(entry, LotOrigin::Adjustment, account, -cans).unwrap()
+                });
                 self.plain_take(&[(account, -cans)]);
             }
             Step::Spend { cans, first }

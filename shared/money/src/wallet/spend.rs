@@ -1,9 +1,9 @@
-//! Spending. A spend happens once for its key, never overdraws, and can be reversed once.
+//! Spending. A spend happens once for its key, and never overdraws.
 
 use makegood_core::{
     Db, Result, Settings,
     admin_action::Actor,
-    db::{Conn, Tx},
+    db::{self, Conn},
     text,
     time::DateTime,
 };
@@ -12,10 +12,13 @@ use utoipa::ToSchema;
 
 use super::{
     gift::{Category, Gift, PayeeId},
-    idempotency::{self, IdempotencyKey, Idempotent, IdempotentPosting},
+    hold::{Hold, HoldStatus},
+    idempotency::{self, IdempotencyKey, Idempotent, IdempotentPosting, Until},
     ledger::{self, Entry, EntryKind},
     lot::check_cans,
-    writer::{Posting, Wallet},
+    partial_reversal::PartialReversal,
+    payee, reversal,
+    writer::Wallet,
 };
 use crate::{Account, Balance, MemberId, errors, member};
 
@@ -31,6 +34,11 @@ pub struct SpendRequest {
     /// Who the cans are for, by your own id for them. The payees report adds them up.
     pub payee_id: Option<PayeeId>,
     pub category: Option<Category>,
+    /// Takes only paid cans, and refuses the spend if there are too few of those.
+    #[serde(default)]
+    pub paid_only: bool,
+    /// Makes the spend a hold, which is reversed unless it is captured before this time.
+    pub hold_until: Option<DateTime>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -45,6 +53,11 @@ pub struct Spend {
     pub reason: Option<String>,
     pub payee_id: Option<PayeeId>,
     pub category: Option<Category>,
+    /// Those of `cans` that have come back, by a reversal or because a capture did not keep them.
+    pub reversed_cans: i64,
+    /// Null unless the spend was made as a hold.
+    pub hold_status: Option<HoldStatus>,
+    pub hold_until: Option<DateTime>,
     /// As the spend left it, in a repeated reply too.
     pub balance: Balance,
     pub created_at: DateTime,
@@ -55,8 +68,18 @@ pub struct Spend {
 pub struct FoundSpend {
     #[serde(flatten)]
     pub spend: Spend,
-    /// Null unless it has been reversed.
+    /// Null unless all of its cans have come back.
     pub reversed_at: Option<DateTime>,
+}
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CurrentBalance {
+    #[serde(flatten)]
+    pub balance: Balance,
+    /// The cans in open holds, which are not part of the balance. Left out if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_cans: Option<i64>,
 }
 
 /// The account that spends empty first.
@@ -65,12 +88,15 @@ pub fn first_account(settings: &Settings) -> Result<Account> {
 }
 
 /// A member who has not been seen yet has no cans.
-pub async fn balance(db: &Db, member_id: &MemberId) -> Result<Balance> {
+pub async fn balance(db: &Db, member_id: &MemberId) -> Result<CurrentBalance> {
     let member = db.read(async |conn| member::find(conn, member_id).await).await?;
-    Ok(member.map_or_else(Balance::default, |member| Balance {
-        paid: member.paid_cans,
-        bonus: member.bonus_cans,
-        debt: member.debt_cans,
+    Ok(member.map_or_else(CurrentBalance::default, |member| CurrentBalance {
+        balance: Balance {
+            paid: member.paid_cans,
+            bonus: member.bonus_cans,
+            debt: member.debt_cans,
+        },
+        held_cans: Some(member.held_cans).filter(|cans| *cans > 0),
     }))
 }
 
@@ -82,86 +108,86 @@ pub async fn spend(
     request: &SpendRequest,
     first: Account,
 ) -> Result<Idempotent<Spend>> {
-    let SpendRequest { member_id, cans, reason, payee_id, category } = request;
+    let SpendRequest { member_id, cans, reason, payee_id, category, paid_only, hold_until } =
+        request;
     check_cans("cans", *cans)?;
     text::check("reason", reason, text::REASON_CHARS)?;
-    let keyed =
-        &IdempotentPosting { kind: EntryKind::Spend, key, actor, terms: cans.to_string(), reason };
-    let gift = Gift { payee_id: payee_id.clone(), category: category.clone() };
-    let entry = db.transaction(async |tx| {
+    let until = Until::new("holdUntil", *hold_until)?;
+    let terms = format!("{cans}{}{until}", if *paid_only { " paid" } else { "" });
+    let keyed = &IdempotentPosting { kind: EntryKind::Spend, key, actor, terms, reason };
+    let gift = &Gift { payee_id: payee_id.clone(), category: category.clone() };
+    let first = if *paid_only { Account::Paid } else { first };
+    db.transaction(async |tx| {
         let mut wallet = Wallet::open(tx, member_id).await?;
         if let Some(entry) = keyed.earlier(tx, &wallet).await? {
-            idempotency::check_same(&Gift::of(tx, entry.id).await?, &gift, "payee or category")?;
-            // A 200 would tell the caller that the member has paid, when the cans have come back.
-            if reversal_of(tx, entry.id).await?.is_some() {
-                return Err(errors::spend_reversed());
-            }
-            return Ok(Idempotent::replay(entry));
+            return FoundSpend::of(tx, entry).await?.replay(gift);
         }
         member::refuse_blocked(wallet.member.is_blocked)?;
+        let (now, paid) = (wallet.now(), wallet.balance().paid);
+        until.refuse_past(now)?;
+        if *paid_only && *cans > paid {
+            return Err(errors::too_few_paid_cans(paid, *cans));
+        }
         wallet.spend(tx, keyed.posting(), *cans, first).await?;
         let entry = keyed.save(tx, wallet).await?;
         gift.save(tx, entry.id).await?;
-        Ok(Idempotent::first(entry))
-    });
-    let Idempotent { value: entry, is_replay } = entry.await?;
-    Ok(Idempotent { value: Spend::new(entry, gift), is_replay })
-}
-
-/// The spend that was made with this key.
-pub async fn find(db: &Db, key: &IdempotencyKey) -> Result<FoundSpend> {
-    db.read(async |conn| {
-        let entry = ledger::posted(conn, EntryKind::Spend, key.as_str()).await?;
-        let entry = entry.ok_or_else(errors::unknown_spend_key)?;
-        let gift = Gift::of(conn, entry.id).await?;
-        let reversal = reversal_of(conn, entry.id).await?;
-        Ok(FoundSpend {
-            spend: Spend::new(entry, gift),
-            reversed_at: reversal.map(|it| it.created_at),
-        })
+        let mut hold = None;
+        if let Some(until) = until.time {
+            hold = Some(Hold::create(tx, &entry, until).await?);
+        } else if gift.payee_id.is_some() {
+            payee::book_spend(tx, entry.id).await?;
+        }
+        Ok(Idempotent::first(Spend::new(entry, gift.clone(), hold, now)))
     })
     .await
 }
 
-/// Returns the cans to the lots they came from. A repeat returns the first reversal.
-pub async fn reverse(
-    db: &Db,
-    actor: &Actor,
-    id: i64,
-    reason: Option<&str>,
-) -> Result<Idempotent<Entry>> {
-    reason.map_or(Ok(()), |reason| text::check("reason", reason, text::REASON_CHARS))?;
-    db.transaction(async |tx| post_reversal(tx, actor, id, reason).await).await
+/// The spend that was made with this key.
+pub async fn find(db: &Db, key: &IdempotencyKey) -> Result<FoundSpend> {
+    db.snapshot(async |conn| {
+        let entry = ledger::posted(conn, EntryKind::Spend, key.as_str()).await?;
+        FoundSpend::of(conn, entry.ok_or_else(errors::unknown_spend_key)?).await
+    })
+    .await
 }
 
-async fn post_reversal(
-    tx: &mut Tx,
-    actor: &Actor,
-    id: i64,
-    reason: Option<&str>,
-) -> Result<Idempotent<Entry>> {
-    let spend = ledger::find(tx, id).await?.filter(|entry| entry.kind == EntryKind::Spend);
-    let spend = spend.ok_or_else(|| errors::unknown_spend(id))?;
-    let mut wallet = Wallet::lock(tx, &spend.member_id).await?;
-    let (kind, reference) = (EntryKind::SpendReversal, &id.to_string());
-    if let Some(earlier) = reversal_of(tx, id).await? {
-        return Ok(Idempotent::replay(earlier));
+impl FoundSpend {
+    pub(super) async fn of(conn: &mut Conn, entry: Entry) -> Result<Self> {
+        let (id, gift) = (entry.id, Gift::of(conn, entry.id).await?);
+        let mut spend = Spend::new(entry, gift, Hold::find(conn, id).await?, db::now(conn).await?);
+        let reversed_at = reversal::last_of(conn, id).await?.map(|it| it.created_at);
+        spend.reversed_cans = match reversed_at {
+            Some(_) => spend.cans,
+            None => PartialReversal::latest(conn, id).await?.map_or(0, |it| it.reversed_cans),
+        };
+        Ok(Self { spend, reversed_at })
     }
-    let (reason, actor) = (reason.map(String::from), Some(actor.clone()));
-    let posting = Posting { reason, actor, ..Posting::new(kind, reference) };
-    wallet.reverse_spend(tx, posting, &spend).await?;
-    wallet.save(tx).await?;
-    ledger::saved(tx, kind, reference).await.map(Idempotent::first)
-}
 
-async fn reversal_of(conn: &mut Conn, spend_id: i64) -> Result<Option<Entry>> {
-    ledger::posted(conn, EntryKind::SpendReversal, &spend_id.to_string()).await
+    /// The answer to a request that repeats this spend's key.
+    fn replay(self, gift: &Gift) -> Result<Idempotent<Spend>> {
+        let Self { spend, reversed_at } = self;
+        let (first, repeat) =
+            ((&spend.payee_id, &spend.category), (&gift.payee_id, &gift.category));
+        idempotency::check_same(first, repeat, "payee or category")?;
+        // A 200 would tell the caller that the member has paid, when all the cans have come back or
+        // are about to.
+        if reversed_at.is_some() || spend.hold_status == Some(HoldStatus::Expired) {
+            return Err(errors::spend_reversed());
+        }
+        Ok(Idempotent::replay(spend))
+    }
 }
 
 impl Spend {
-    fn new(entry: Entry, Gift { payee_id, category }: Gift) -> Self {
+    fn new(
+        entry: Entry,
+        Gift { payee_id, category }: Gift,
+        hold: Option<Hold>,
+        now: DateTime,
+    ) -> Self {
         Self {
             id: entry.id,
+            balance: entry.balance_after(),
             member_id: entry.member_id,
             cans: -entry.cans,
             from_paid: -entry.paid_change,
@@ -169,11 +195,9 @@ impl Spend {
             reason: entry.reason,
             payee_id,
             category,
-            balance: Balance {
-                paid: entry.paid_after,
-                bonus: entry.bonus_after,
-                debt: entry.debt_after,
-            },
+            reversed_cans: 0,
+            hold_status: hold.map(|hold| hold.status_at(now)),
+            hold_until: hold.map(|hold| hold.until),
             created_at: entry.created_at,
         }
     }

@@ -1,6 +1,6 @@
-//! The sweeper's `wallets` task: it posts expiries, announces coming ones, and adopts cans that have
-//! no lots. Opening a wallet posts its expiries and adopts its cans, so the task just opens and saves
-//! it.
+//! The sweeper's `wallets` task: it ends holds that have run out, posts expiries, announces coming
+//! ones, and adopts cans that have no lots. Opening a wallet posts its expiries and adopts its cans,
+//! so for those the task just opens and saves it.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +15,10 @@ use makegood_core::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::writer::{self, Wallet};
+use super::{
+    capture, hold,
+    writer::{self, Wallet},
+};
 use crate::{MemberId, member};
 
 /// Members locked at once. Their top-ups and spends wait for the batch.
@@ -30,6 +33,8 @@ const NOTICE: &str = "EXPIRY_NOTICE_DAYS";
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WalletTally {
+    /// Holds that had run out, and whose cans were returned.
+    pub expired_holds: usize,
     /// Members whose expired cans were posted.
     pub expired: usize,
     /// `CansExpiring` events.
@@ -56,6 +61,7 @@ pub fn notice_days(settings: &Settings) -> Result<u16> {
 
 pub async fn run(db: &Db, notice_days: u16, deadline: Deadline) -> Result<WalletTally> {
     let mut tally = WalletTally::default();
+    expire_holds(db, deadline, &mut tally).await?;
     for is_announced in [true, false] {
         let mut after = None;
         while !deadline.has_passed() {
@@ -81,17 +87,48 @@ pub async fn run(db: &Db, notice_days: u16, deadline: Deadline) -> Result<Wallet
     Ok(WalletTally { more: deadline.has_passed(), ..tally })
 }
 
-/// The age of the oldest expiry that has not been posted to the ledger.
+/// The age of the oldest expiry, of a lot or a hold, that has not been posted to the ledger.
 pub async fn oldest_unposted_expiry_seconds(db: &Db) -> Result<Option<i64>> {
     db.read(async |conn| {
         let query = sqlx::query_scalar!(
-            "SELECT TIMESTAMPDIFF(SECOND, MIN(expires_at), NOW(6))
-             FROM wallet_lot FORCE INDEX (by_expiry)
-             WHERE standing = 'BONUS' AND is_announced IN (0, 1) AND expires_at <= NOW(6)"
+            "SELECT TIMESTAMPDIFF(SECOND, MIN(due_at), NOW(6)) FROM (
+               SELECT MIN(expires_at) AS due_at FROM wallet_lot FORCE INDEX (by_expiry)
+               WHERE standing = 'BONUS' AND is_announced IN (0, 1) AND expires_at <= NOW(6)
+               UNION ALL
+               SELECT MIN(hold_until) FROM spend_hold WHERE status = 'HELD' AND hold_until <= NOW(6)
+             ) AS oldest"
         );
         Ok(query.fetch_one(conn).await?)
     })
     .await
+}
+
+/// Each hold has a transaction of its own, so one bad wallet blocks no other.
+async fn expire_holds(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<()> {
+    let mut after = (EARLIEST, 0);
+    loop {
+        let holds = db.read(async |conn| hold::overdue(conn, after, BATCH as u32).await).await?;
+        for &(_, spend_id) in &holds {
+            if deadline.has_passed() {
+                return Ok(());
+            }
+            match db.transaction(async |tx| capture::expire(tx, spend_id).await).await {
+                Ok(was_open) => tally.expired_holds += usize::from(was_open),
+                Err(error) => {
+                    tracing::error!(spend_id, %error, "a hold could not be ended");
+                    check_database(db).await?;
+                    tally.failed += 1;
+                }
+            }
+        }
+        let Some(last) = holds.get(BATCH - 1) else { return Ok(()) };
+        after = *last;
+    }
+}
+
+/// Ends the sweep with an error if a wallet failed because the database is down.
+async fn check_database(db: &Db) -> Result<()> {
+    db.read(async |conn| makegood_core::db::now(conn).await).await.map(drop)
 }
 
 /// Walks the ledger to find members whose cans have no lots. Every new entry comes with its lots,
@@ -147,8 +184,7 @@ async fn refresh(db: &Db, ids: &[&MemberId]) -> Result<usize> {
         let alone = db.transaction(async |tx| Wallet::lock(tx, id).await?.save(tx).await);
         if let Err(error) = alone.await {
             tracing::error!(member_id = %id, %error, "a wallet could not be written");
-            // An error here is the database's, and ends the sweep.
-            db.read(async |conn| makegood_core::db::now(conn).await).await?;
+            check_database(db).await?;
             failed += 1;
         }
     }

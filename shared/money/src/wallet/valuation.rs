@@ -30,8 +30,8 @@ pub struct Figures {
 
 pub type Lines = BTreeMap<Line, Figures>;
 
-/// What the unreversed gifts in `booked` should add up to. `spends` has the unreversed spends, oldest
-/// first, of each lot that has displaced cans or has just been repriced.
+/// What the gifts in `booked` and `spends` should add up to. `spends` has what each spend still has
+/// from a lot, oldest first, for the lots that have displaced cans or whose price or spends changed.
 pub fn lines(
     booked: &Lines,
     lots: &BTreeMap<LotId, Lot>,
@@ -43,16 +43,8 @@ pub fn lines(
         let sum = lines.entry(line).or_default();
         *sum = *sum + figures;
     };
-    let repriced = BTreeMap::from_iter(spends.iter().flat_map(|(id, spends)| {
-        values(&lots[id], spends.iter().copied()).map(|(spend, _, value)| ((*id, spend), value))
-    }));
-    for (was, given) in booked.iter().filter(|(_, given)| given.gross_cans > 0) {
-        let (line, gross_cans) = (Line::of(was.spend_id, &lots[&was.lot]), given.gross_cans);
-        let (line, gross_amount) = match repriced.get(&(was.lot, was.spend_id)) {
-            Some(value) if line != *was => (line, *value),
-            _ => (was.clone(), given.gross_amount),
-        };
-        let change = changes.get(&was.lot).and_then(|changes| changes.get(&was.spend_id));
+    for (line, gross_cans, gross_amount) in given(booked, lots, spends) {
+        let change = changes.get(&line.lot).and_then(|changes| changes.get(&line.spend_id));
         let cans = gross_cans - change.map_or(0, |change| change.lost);
         let price = line.currency.clone().map(|currency| Price::new(gross_amount, currency));
         let amount = price.and_then(|price| share_of(&price, cans, gross_cans)).unwrap_or_default();
@@ -65,6 +57,27 @@ pub fn lines(
         }
     }
     lines
+}
+
+/// Each line's cans and value before refunds. It keeps its booked value unless its lot has been
+/// repriced or some of its cans have come back.
+fn given(
+    booked: &Lines,
+    lots: &BTreeMap<LotId, Lot>,
+    spends: &BTreeMap<LotId, Vec<Spent>>,
+) -> Vec<(Line, i64, Decimal)> {
+    let untouched =
+        booked.iter().filter(|(line, it)| it.gross_cans > 0 && !spends.contains_key(&line.lot));
+    let mut given =
+        Vec::from_iter(untouched.map(|(line, it)| (line.clone(), it.gross_cans, it.gross_amount)));
+    for (id, spends) in spends {
+        for (spend, cans, value) in values(&lots[id], spends.iter().copied()) {
+            let line = Line::of(spend, &lots[id]);
+            let same = booked.get(&line).filter(|it| it.gross_cans == cans);
+            given.push((line, cans, same.map_or(value, |it| it.gross_amount)));
+        }
+    }
+    given
 }
 
 /// The value of each spend's cans. The running total is rounded, so that errors do not add up.

@@ -43,6 +43,8 @@ pub struct LotView {
     /// None once the lot has expired.
     pub remaining: i64,
     pub expired: i64,
+    /// Cans that refunds took back. For a grant that was taken back, all of them.
+    pub refunded: i64,
     /// Cans that closing the wallet took.
     pub forfeited: i64,
     pub expires_at: Option<DateTime>,
@@ -118,7 +120,7 @@ async fn select_lots(conn: &mut Conn, id: &MemberId, paging: &Paging) -> Result<
     let query = sqlx::query!(
         "SELECT entry_id, account AS `account: Account`, origin AS `origin: LotOrigin`,
                 charge_id AS `charge_id: ChargeId`, cans, remaining, expired, forfeited, expires_at,
-                debt, amount, currency AS `currency: Currency`,
+                refunded, debt, amount, currency AS `currency: Currency`,
                 (expires_at <= NOW(6)) IS TRUE AS `has_ended!: bool`
          FROM wallet_lot FORCE INDEX (PRIMARY)
          WHERE member_id = ? AND entry_id <= ? AND 2 * entry_id + (account = 'PAID') < ?
@@ -144,6 +146,7 @@ async fn select_lots(conn: &mut Conn, id: &MemberId, paging: &Paging) -> Result<
             cans: row.cans,
             remaining,
             expired: row.expired + row.remaining - remaining,
+            refunded: row.refunded,
             forfeited: row.forfeited,
             expires_at: row.expires_at,
             debt: row.debt,

@@ -3,30 +3,32 @@
 //! A [`Wallet`] is a locked member. It gathers postings in memory, and [`Wallet::save`] writes each
 //! table once, for one wallet or for many. Dropped unsaved, it has changed nothing.
 
+mod movements;
+
 use std::collections::BTreeSet;
 
 use makegood_core::{
-    Error, Result,
+    Result,
     admin_action::Actor,
     db::{Tx, Write},
     events::outbox,
     time::DateTime,
 };
-use rust_decimal::Decimal;
 use serde_json::json;
 use sqlx::types::Json;
 use uuid::Uuid;
 
+pub use self::movements::{Covering, Refunded};
 use super::{
     adoption,
-    allocation::{Move, Part, WalletState},
-    ledger::{self, Entry, EntryKind},
-    lot::{Lot, LotId, share_of},
+    allocation::{Move, WalletState},
+    ledger::{self, EntryKind, Head},
+    lot::{Lot, LotId},
     lot_loader::LotLoader,
-    payee::{self, Revaluation},
+    payee::{self, GiftChange, Revaluation},
 };
 use crate::{
-    Account, Balance, ChargeId, MemberId, Price,
+    Balance, ChargeId, MemberId, errors,
     member::{self, LockedMember},
 };
 
@@ -40,7 +42,8 @@ pub struct Wallet {
     /// Each posting, with the balance before and after it.
     entries: Vec<(Posting, Balance, Balance)>,
     moves: Vec<(Cause, Move)>,
-    reversed_spend: Option<i64>,
+    /// The gift, by its spend's id, that is reversed or captured in this transaction.
+    pub(super) changed_gift: Option<(i64, GiftChange)>,
 }
 
 /// Why a lot moved.
@@ -66,21 +69,6 @@ pub struct Posting {
     pub terms: Option<String>,
 }
 
-/// How many of a lot's cans stood refunded, and how many do now.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Refunded {
-    pub before: i64,
-    pub after: i64,
-}
-
-/// Which lots a refund uses first when one of its charge's lots has too few cans.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Covering {
-    SameAccount,
-    /// The charge's other lot, so that cans from elsewhere never become cash.
-    OtherLot,
-}
-
 impl Posting {
     pub fn new(kind: EntryKind, reference: impl ToString) -> Self {
         let (charge_id, reason, actor, terms) = Default::default();
@@ -93,13 +81,14 @@ impl Posting {
 }
 
 impl Wallet {
+    /// Locks the member or, if they have been merged, the member who has their wallet now.
     pub async fn lock(tx: &mut Tx, id: &MemberId) -> Result<Self> {
         let member = member::lock(tx, id).await?.ok_or_else(|| member::unknown(id))?;
         Self::of(tx, member).await
     }
 
     /// Locks the member, who is created if this is their first use.
-    pub(super) async fn open(tx: &mut Tx, id: &MemberId) -> Result<Self> {
+    pub async fn open(tx: &mut Tx, id: &MemberId) -> Result<Self> {
         if let Some(member) = member::lock(tx, id).await? {
             return Self::of(tx, member).await;
         }
@@ -111,6 +100,14 @@ impl Wallet {
     pub async fn of(tx: &mut Tx, member: LockedMember) -> Result<Self> {
         // Read separately, because the statement that waited for the lock may have seen older data.
         let head = ledger::head(tx, &member.id).await?;
+        Self::with_head(tx, member, head).await
+    }
+
+    /// `head` was read after the member was locked.
+    async fn with_head(tx: &mut Tx, member: LockedMember, head: Head) -> Result<Self> {
+        if let Some(successor) = &member.merged_into {
+            return Err(errors::member_merged(&member.id, successor));
+        }
         let mut wallet = Self::as_stored(member, head.now);
         if head.entry_id != wallet.member.lots_entry_id {
             wallet.adopt(tx, head.entry_id).await?;
@@ -128,7 +125,7 @@ impl Wallet {
     /// For a member who has just been created, or is about to be reset.
     pub(super) fn as_stored(member: LockedMember, now: DateTime) -> Self {
         let state = WalletState::new(member.balance(), now);
-        Self { member, state, entries: Vec::new(), moves: Vec::new(), reversed_spend: None }
+        Self { member, state, entries: Vec::new(), moves: Vec::new(), changed_gift: None }
     }
 
     pub fn balance(&self) -> Balance {
@@ -138,137 +135,6 @@ impl Wallet {
     /// The database's time when the lock was taken.
     pub fn now(&self) -> DateTime {
         self.state.now
-    }
-
-    pub async fn credit(&mut self, tx: &mut Tx, posting: Posting, lots: Vec<Lot>) -> Result<()> {
-        self.loader(tx).debtors().await?;
-        self.post(posting, |state, entry| state.credit(entry, lots))
-    }
-
-    pub(super) async fn spend(
-        &mut self,
-        tx: &mut Tx,
-        posting: Posting,
-        cans: i64,
-        first: Account,
-    ) -> Result<()> {
-        let Balance { paid, bonus, .. } = self.balance();
-        if cans <= paid.saturating_add(bonus) {
-            let rest = cans - self.balance().of(first);
-            self.loader(tx).usable(first, cans).await?;
-            self.loader(tx).usable(first.other(), rest).await?;
-        }
-        self.post(posting, |state, _| state.spend(cans, first))
-    }
-
-    pub(super) async fn forfeit(&mut self, tx: &mut Tx, posting: Posting) -> Result<()> {
-        self.load_to_cover(tx, i64::MAX).await?;
-        self.post(posting, |state, _| state.forfeit())
-    }
-
-    /// Replaces the list price of a charge's lot with the amount that the store says was paid.
-    /// Does nothing if the lot has been repriced before.
-    pub async fn reprice(&mut self, tx: &mut Tx, charge_id: &ChargeId, real: &Price) -> Result<()> {
-        self.lots_of(tx, charge_id).await?;
-        let lot = self.lot_of(charge_id, Account::Paid).filter(|lot| lot.list_price.is_none());
-        let Some(lot) = lot else { return Ok(()) };
-        let Some(list) = lot.price.take() else { return Ok(()) };
-        (lot.price, lot.list_price) = (Some(real.clone()), Some(list.clone()));
-        let (id, remaining, cans) = (lot.id, lot.remaining, lot.cans);
-        // The whole price changes, and so does the value of the cans that have left the lot.
-        for (price, sign) in [(&list, -Decimal::ONE), (real, Decimal::ONE)] {
-            let used = price.amount - share_of(price, remaining, cans).unwrap_or_default();
-            for (line, amount) in [("CORRECTION", price.amount), ("USED_CORRECTION", -used)] {
-                let worth = Some(Price { amount: sign * amount, currency: price.currency.clone() });
-                let moved = Move { lot: id, cans: 0, debt: 0, worth, revalues_gifts: true };
-                self.moves.push((Cause::Repricing(line), moved));
-            }
-        }
-        Ok(())
-    }
-
-    /// A spend from before the latest adoption no longer knows its lots.
-    pub(super) async fn reverse_spend(
-        &mut self,
-        tx: &mut Tx,
-        posting: Posting,
-        spend: &Entry,
-    ) -> Result<()> {
-        self.reversed_spend = Some(spend.id);
-        if spend.id > self.member.adopted_entry_id {
-            let parts = self.loader(tx).taken_by(spend.id).await?;
-            self.loader(tx).reachable_from(&parts).await?;
-            return self.post(posting, |state, _| state.give_back(parts));
-        }
-        self.loader(tx).of_entries([0]).await?;
-        self.loader(tx).debtors().await?;
-        let cans = Balance { paid: -spend.paid_change, bonus: -spend.bonus_change, debt: 0 };
-        self.post(posting, |state, _| state.carry_over(cans).and_then(|()| state.pay_debt()))
-    }
-
-    /// A charge's lot, and its bonus's if that has been paid.
-    pub async fn lots_of(&mut self, tx: &mut Tx, charge_id: &ChargeId) -> Result<Vec<Lot>> {
-        adoption::lots_of_charge(self.loader(tx), charge_id).await?;
-        let lots = self.state.lots.values();
-        Ok(lots.filter(|lot| lot.charge_id.as_ref() == Some(charge_id)).cloned().collect())
-    }
-
-    /// Takes back, or returns, the change in what is refunded of a charge's paid and bonus cans.
-    /// Returns how many of each moved, which leaves out those that had expired or been forfeited.
-    pub async fn follow_refund(
-        &mut self,
-        tx: &mut Tx,
-        posting: Posting,
-        changes: [Refunded; 2],
-        covering: Covering,
-    ) -> Result<[i64; 2]> {
-        let charge_id = posting.charge_id.clone();
-        let charge_id = charge_id.ok_or_else(|| Error::internal("a refund names no charge"))?;
-        let own = self.lots_of(tx, &charge_id).await?;
-        let mut parts = Vec::<Part>::new();
-        for (account, Refunded { before, after }) in
-            [Account::Paid, Account::Bonus].into_iter().zip(changes)
-        {
-            if before != after {
-                let lot = self.lot_of(&charge_id, account);
-                let lot =
-                    lot.ok_or_else(|| Error::internal("a refund is of cans never credited"))?;
-                // The lot may have been empty, and so left alone, since before an adoption.
-                lot.refunded = before;
-                parts.push((lot.id, (after - before).abs()));
-            }
-        }
-        let waived = |wallet: &mut Self| {
-            [Account::Paid, Account::Bonus]
-                .map(|account| wallet.lot_of(&charge_id, account).map_or(0, |lot| lot.waived))
-        };
-        let waived_before = waived(self);
-        if posting.kind == EntryKind::Refund {
-            self.load_to_cover(tx, parts.iter().map(|(_, cans)| cans).sum()).await?;
-            let spare = own.iter().filter(|_| covering == Covering::OtherLot).map(|lot| lot.id);
-            let spare = Vec::from_iter(spare);
-            self.post(posting, |state, entry| state.refund(entry, &parts, &spare))?;
-        } else {
-            self.loader(tx).reachable_from(&parts).await?;
-            self.post(posting, |state, _| state.reverse_refund(&parts))?;
-        }
-        let waived_after = waived(self);
-        Ok([0, 1].map(|side| {
-            let Refunded { before, after } = changes[side];
-            (after - before).abs() - (waived_after[side] - waived_before[side]).abs()
-        }))
-    }
-
-    /// Takes the newest cans of the account, then of the other. The rest becomes debt.
-    pub(super) async fn deduct(
-        &mut self,
-        tx: &mut Tx,
-        posting: Posting,
-        account: Account,
-        cans: i64,
-    ) -> Result<()> {
-        self.load_to_cover(tx, i64::MAX).await?;
-        self.post(posting, |state, entry| state.deduct(entry, account, cans))
     }
 
     /// Makes `sums` the balance, and the lots agree with it. Sums that break the rules first get
@@ -365,16 +231,6 @@ impl Wallet {
         Ok(())
     }
 
-    async fn load_to_cover(&mut self, tx: &mut Tx, cans: i64) -> Result<()> {
-        self.loader(tx).usable(Account::Paid, cans).await?;
-        self.loader(tx).usable(Account::Bonus, cans).await
-    }
-
-    fn lot_of(&mut self, charge_id: &ChargeId, account: Account) -> Option<&mut Lot> {
-        let mut lots = self.state.lots.values_mut();
-        lots.find(|lot| lot.id.account == account && lot.charge_id.as_ref() == Some(charge_id))
-    }
-
     fn loader<'a>(&'a mut self, tx: &'a mut Tx) -> LotLoader<'a> {
         LotLoader { conn: tx.conn(), member_id: &self.member.id, state: &mut self.state }
     }
@@ -412,7 +268,7 @@ impl Wallet {
         Revaluation {
             entry: entries.find(|(_, kind)| *kind != EntryKind::Expiry),
             lots: moves.map(|(_, moved)| moved.lot).collect(),
-            reversed_spend: self.reversed_spend,
+            gift: self.changed_gift.clone(),
         }
     }
 

@@ -164,9 +164,11 @@ labels! {
         Spend => (Plain, "Spend", "사용"),
         SpendReversal => (Blue, "Spend reversed", "사용 취소"),
         Grant => (Green, "Grant", "지급"),
+        GrantReversal => (Amber, "Grant taken back", "지급 회수"),
         Adjustment => (Blue, "Adjustment", "조정"),
         Import => (Plain, "Import", "이관"),
         Expiry => (Plain, "Expired", "소멸"),
         Forfeit => (Plain, "Forfeited", "탈퇴 소멸"),
+        Merge => (Blue, "Merge", "회원 통합"),
     }
 }

@@ -1,6 +1,7 @@
 //! The member page: search by any id, then the member's wallet and history.
 
 mod corrections;
+mod grants;
 mod limits;
 mod refunds;
 mod top_ups;
@@ -34,6 +35,7 @@ pub fn routes() -> Routes {
         .route(completion::PATH, post(corrections::complete))
         .route("/console/members/adjust", post(corrections::adjust))
         .route("/console/members/adjust/summary", post(corrections::summary))
+        .route("/console/grants/{id}/reverse", post(grants::take_back))
         .route(limits::BLOCK, post(limits::block))
         .route(limits::LIMIT, post(limits::limit))
         .route("/console/charges/{id}/check", post(corrections::check))
@@ -108,6 +110,7 @@ async fn of_member(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
         (top_ups::waiting(v, app, "waiting", v.t("Payments that wait", "대기 중인 결제"), &waiting).await?)
         (panel("charges", v.t("Top-ups", "충전 내역"), complete, v.paged("charges", &charges, rows, none_yet(v))))
         (refunds::of_member(v, app, id).await?)
+        (wallet::holds(v, app, id).await?)
         (wallet::gifts(v, app, id).await?)
         (wallet::lots(v, app, id).await?)
         (wallet::ledger(v, app, id).await?)

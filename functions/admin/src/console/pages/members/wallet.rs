@@ -5,13 +5,13 @@ use makegood_money::{
     MemberId,
     reports::payee_rows,
     wallet::{
-        ledger,
+        LotOrigin, hold, ledger,
         view::{self, Holdings},
     },
 };
 use maud::{Markup, html};
 
-use super::{ROWS, none_yet};
+use super::{ROWS, grants, none_yet};
 use crate::{
     App,
     console::{
@@ -28,6 +28,9 @@ pub fn summary(v: &Visit, Holdings { member, expiring, .. }: &Holdings, more: Ma
         div.cards {
             (card(v.t("Paid cans", "유료 캔"), number(member.paid_cans), Tone::Plain, None))
             (card(v.t("Bonus cans", "보너스 캔"), number(member.bonus_cans), Tone::Plain, None))
+            @if member.held_cans > 0 {
+                (card(v.t("Held cans", "예약된 캔"), number(member.held_cans), Tone::Plain, None))
+            }
             (card(v.t("Debt", "미회수 캔"), number(debt), Tone::Red.unless_zero(debt), None))
         }
         dl.facts {
@@ -41,6 +44,25 @@ pub fn summary(v: &Visit, Holdings { member, expiring, .. }: &Holdings, more: Ma
             }
         }
     }
+}
+
+/// The panel of a member's open holds. It is empty if there are none.
+pub async fn holds(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
+    let page = hold::list(&app.db, id, &v.paging("holds", ROWS)).await?;
+    let rows = Table::of(&page.items)
+        .column(v.t("Time", "시각"), |hold| v.exact_time(hold.created_at))
+        .figures(v.t("Cans", "캔"), |hold| html! { strong { (number(hold.cans)) } })
+        .prose(v.t("For", "사유"), |hold| or_dash(hold.reason.as_ref()))
+        .prose(v.t("Payee", "수취인"), |hold| {
+            or_dash(hold.payee_id.as_ref().map(|it| it.as_str()))
+        })
+        .column(v.t("Comes back unless captured by", "확정 기한"), |hold| {
+            v.exact_time(hold.until)
+        });
+    let body = v.paged("holds", &page, rows.finish(), none_yet(v));
+    Ok(
+        html! { @if !page.items.is_empty() { (panel("holds", v.t("Holds", "사용 예약"), html! {}, body)) } },
+    )
 }
 
 /// The panel of a member's gifts. It is empty if there are none.
@@ -65,11 +87,13 @@ pub async fn lots(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
                 strong { (number(lot.remaining)) } " / " (number(lot.cans))
                 @if lot.expired > 0 { small { (say!(v, "{expired} expired", "{expired}캔 소멸")) } }
                 @if lot.forfeited > 0 { small { (say!(v, "{forfeited} forfeited", "{forfeited}캔 탈퇴 소멸")) } }
+                @if lot.origin == LotOrigin::Grant && lot.refunded > 0 { small { (v.t("taken back", "회수됨")) } }
                 @if lot.debt > 0 { small.error { (say!(v, "{debt} in debt", "{debt}캔 미회수")) } }
             }
         })
         .figures(v.t("Worth", "남은 가치"), |lot| or_dash(lot.value.as_ref().map(money)))
-        .column(v.t("Expires", "소멸 시각"), |lot| or_dash(lot.expires_at.map(|at| v.time(at))));
+        .column(v.t("Expires", "소멸 시각"), |lot| or_dash(lot.expires_at.map(|at| v.time(at))))
+        .controls("buttons", html! {}, |lot| grants::take_back_button(v, lot));
     let body = html! {
         @if lots.awaits_adoption {
             div.callout.amber { (v.t(

@@ -1,0 +1,72 @@
+//! Ending a hold by its capture or its expiry. Both read the hold and the clock under the member's
+//! lock, so exactly one of them happens.
+
+use makegood_core::{Db, Result, admin_action::Actor, db::Tx};
+
+use super::{
+    hold::{Hold, HoldStatus},
+    idempotency::Idempotent,
+    lot::check_cans,
+    payee::GiftChange,
+    reversal::LockedSpend,
+    spend::{FoundSpend, Spend},
+};
+use crate::{Account, errors};
+
+/// Keeps `cans` of a hold, or all of it, and returns the rest to the member. A repeat that asks for the
+/// same changes nothing. `first` is the account that spends empty first.
+pub async fn capture(
+    db: &Db,
+    actor: &Actor,
+    id: i64,
+    cans: Option<i64>,
+    first: Account,
+) -> Result<Idempotent<Spend>> {
+    cans.map_or(Ok(()), |cans| check_cans("cans", cans))?;
+    db.transaction(async |tx| {
+        let spend = LockedSpend::lock(tx, id, Some(first)).await?;
+        let hold = spend.hold.ok_or_else(|| errors::not_a_hold(id))?;
+        let (entry, cans) = (spend.entry.clone(), cans.unwrap_or(hold.cans));
+        let is_replay = hold.captured_cans == Some(cans) && spend.left() > 0;
+        if !is_replay {
+            keep(tx, actor, spend, hold, cans).await?;
+        }
+        Ok(Idempotent { value: FoundSpend::of(tx, entry).await?.spend, is_replay })
+    })
+    .await
+}
+
+/// Returns the cans of a hold whose time has passed. Returns false if it has ended meanwhile.
+pub(super) async fn expire(tx: &mut Tx, id: i64) -> Result<bool> {
+    let spend = LockedSpend::lock(tx, id, None).await?;
+    if spend.hold.is_none_or(|hold| hold.status != HoldStatus::Held) {
+        return Ok(false);
+    }
+    spend.reverse_rest(tx, None, None).await.map(|()| true)
+}
+
+async fn keep(
+    tx: &mut Tx,
+    actor: &Actor,
+    mut spend: LockedSpend,
+    hold: Hold,
+    cans: i64,
+) -> Result<()> {
+    match hold.status_at(spend.wallet.now()) {
+        HoldStatus::Held => {}
+        HoldStatus::Expired => return Err(errors::hold_expired(hold.until.to_rfc3339())),
+        HoldStatus::Captured if spend.left() > 0 => {
+            return Err(errors::hold_captured(hold.captured_cans.unwrap_or_default()));
+        }
+        HoldStatus::Captured | HoldStatus::Released => return Err(errors::hold_released()),
+    }
+    if cans > hold.cans {
+        return Err(errors::more_than_left(hold.cans, cans));
+    }
+    spend.hold = Some(Hold { status: HoldStatus::Captured, captured_cans: Some(cans), ..hold });
+    if cans < hold.cans {
+        spend.give_back(tx, hold.cans - cans, Some(actor), None).await?.insert(tx, None).await?;
+    }
+    spend.wallet.changed_gift = Some((hold.spend_id, GiftChange::Captured));
+    spend.save(tx).await
+}

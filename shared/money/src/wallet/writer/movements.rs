@@ -1,0 +1,237 @@
+//! The ways in which cans move. Each loads the lots that it can reach, and posts its entry in memory.
+
+use makegood_core::{Error, Result, db::Tx};
+use rust_decimal::Decimal;
+
+use super::{Cause, Posting, Wallet};
+use crate::{
+    Account, Balance, ChargeId, MemberId, Price, errors, member,
+    wallet::{
+        adoption,
+        allocation::{Move, Part},
+        ledger::{self, Entry, EntryKind},
+        lot::{Lot, LotId, LotOrigin, share_of},
+    },
+};
+
+/// How many of a lot's cans stood refunded, and how many do now.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Refunded {
+    pub before: i64,
+    pub after: i64,
+}
+
+/// Which lots a refund uses first when one of its charge's lots has too few cans.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Covering {
+    SameAccount,
+    /// The charge's other lot, so that cans from elsewhere never become cash.
+    OtherLot,
+}
+
+impl Wallet {
+    pub async fn credit(&mut self, tx: &mut Tx, posting: Posting, lots: Vec<Lot>) -> Result<()> {
+        self.loader(tx).debtors().await?;
+        self.post(posting, |state, entry| state.credit(entry, lots))
+    }
+
+    pub(in crate::wallet) async fn spend(
+        &mut self,
+        tx: &mut Tx,
+        posting: Posting,
+        cans: i64,
+        first: Account,
+    ) -> Result<()> {
+        let Balance { paid, bonus, .. } = self.balance();
+        if cans <= paid.saturating_add(bonus) {
+            let rest = cans - self.balance().of(first);
+            self.loader(tx).usable(first, cans).await?;
+            self.loader(tx).usable(first.other(), rest).await?;
+        }
+        self.post(posting, |state, _| state.spend(cans, first))
+    }
+
+    pub(in crate::wallet) async fn forfeit(&mut self, tx: &mut Tx, posting: Posting) -> Result<()> {
+        self.load_to_cover(tx, i64::MAX).await?;
+        self.post(posting, |state, _| state.forfeit())
+    }
+
+    /// Replaces the list price of a charge's lot with the amount that the store says was paid.
+    /// Does nothing if the lot has been repriced before.
+    pub async fn reprice(&mut self, tx: &mut Tx, charge_id: &ChargeId, real: &Price) -> Result<()> {
+        self.lots_of(tx, charge_id).await?;
+        let lot = self.lot_of(charge_id, Account::Paid).filter(|lot| lot.list_price.is_none());
+        let Some(lot) = lot else { return Ok(()) };
+        let Some(list) = lot.price.take() else { return Ok(()) };
+        (lot.price, lot.list_price) = (Some(real.clone()), Some(list.clone()));
+        let (id, remaining, cans) = (lot.id, lot.remaining, lot.cans);
+        // The whole price changes, and so does the value of the cans that have left the lot.
+        for (price, sign) in [(&list, -Decimal::ONE), (real, Decimal::ONE)] {
+            let used = price.amount - share_of(price, remaining, cans).unwrap_or_default();
+            for (line, amount) in [("CORRECTION", price.amount), ("USED_CORRECTION", -used)] {
+                let worth = Some(Price { amount: sign * amount, currency: price.currency.clone() });
+                let moved = Move { lot: id, cans: 0, debt: 0, worth, revalues_gifts: true };
+                self.moves.push((Cause::Repricing(line), moved));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns these parts of a spend to their lots. A spend from before the latest adoption no longer
+    /// knows its lots, so its cans are carried over.
+    pub(in crate::wallet) async fn reverse_spend(
+        &mut self,
+        tx: &mut Tx,
+        posting: Posting,
+        spend: &Entry,
+        parts: Vec<Part>,
+    ) -> Result<()> {
+        if spend.id > self.adopted_entry_of(tx, &spend.member_id).await? {
+            self.loader(tx).reachable_from(&parts).await?;
+            return self.post(posting, |state, _| state.give_back(parts));
+        }
+        self.loader(tx).of_entries([0]).await?;
+        self.loader(tx).debtors().await?;
+        let mut cans = Balance::default();
+        parts.iter().try_for_each(|(lot, part)| cans.add(lot.account, *part))?;
+        self.post(posting, |state, _| state.carry_over(cans).and_then(|()| state.pay_debt()))
+    }
+
+    /// Takes back a grant as a full refund takes back a bonus. Returns false if that was done before.
+    pub(in crate::wallet) async fn reverse_grant(
+        &mut self,
+        tx: &mut Tx,
+        posting: Posting,
+        grant_id: i64,
+    ) -> Result<bool> {
+        let id = LotId { entry: grant_id, account: Account::Bonus };
+        self.loader(tx).of_entries([grant_id]).await?;
+        if !self.state.lots.contains_key(&id) {
+            // The grant was spent before lots existed, so adoption gave it none.
+            let cans = ledger::find(tx, grant_id).await?.map(|grant| grant.cans);
+            let cans = cans.ok_or_else(|| errors::unknown_grant(grant_id))?;
+            self.state.load([Lot { id, ..Lot::new(LotOrigin::Grant, Account::Bonus, cans) }]);
+        }
+        let Lot { cans, remaining, refunded, .. } = self.state.lots[&id];
+        if refunded > 0 {
+            return Ok(false);
+        }
+        if remaining < cans {
+            self.load_to_cover(tx, cans).await?;
+        }
+        self.post(posting, |state, entry| state.refund(entry, &[(id, cans)], &[])).map(|()| true)
+    }
+
+    /// Moves all of `source`'s lots and debt into this wallet, with one entry in each. The lots keep
+    /// their ids, so that the source's spends and charges still find them. Save both afterwards.
+    pub(in crate::wallet) async fn absorb(
+        &mut self,
+        tx: &mut Tx,
+        source: &mut Self,
+        [leaving, arriving]: [Posting; 2],
+    ) -> Result<()> {
+        source.loader(tx).all().await?;
+        self.loader(tx).of_entries([0]).await?;
+        self.loader(tx).debtors().await?;
+        self.load_to_cover(tx, source.balance().debt).await?;
+        let lots = Vec::from_iter(source.state.lots.values().cloned());
+        source.post(leaving, |state, _| {
+            state.empty();
+            Ok(())
+        })?;
+        // The source's gifts are now valued from this wallet's lots, and not from the emptied ones.
+        source.moves.iter_mut().for_each(|(_, moved)| moved.revalues_gifts = false);
+        self.member.has_charged |= source.member.has_charged;
+        self.member.has_test_charged |= source.member.has_test_charged;
+        self.post(arriving, |state, _| state.absorb(lots))
+    }
+
+    /// A charge's lot, and its bonus's if that has been paid.
+    pub async fn lots_of(&mut self, tx: &mut Tx, charge_id: &ChargeId) -> Result<Vec<Lot>> {
+        adoption::lots_of_charge(self.loader(tx), charge_id).await?;
+        let lots = self.state.lots.values();
+        Ok(lots.filter(|lot| lot.charge_id.as_ref() == Some(charge_id)).cloned().collect())
+    }
+
+    /// Takes back, or returns, the change in what is refunded of a charge's paid and bonus cans.
+    /// Returns how many of each moved, which leaves out those that had expired or been forfeited.
+    pub async fn follow_refund(
+        &mut self,
+        tx: &mut Tx,
+        posting: Posting,
+        changes: [Refunded; 2],
+        covering: Covering,
+    ) -> Result<[i64; 2]> {
+        let charge_id = posting.charge_id.clone();
+        let charge_id = charge_id.ok_or_else(|| Error::internal("a refund names no charge"))?;
+        let own = self.lots_of(tx, &charge_id).await?;
+        let mut parts = Vec::<Part>::new();
+        for (account, Refunded { before, after }) in
+            [Account::Paid, Account::Bonus].into_iter().zip(changes)
+        {
+            if before != after {
+                let lot = self.lot_of(&charge_id, account);
+                let lot =
+                    lot.ok_or_else(|| Error::internal("a refund is of cans never credited"))?;
+                // The lot may have been empty, and so left alone, since before an adoption.
+                lot.refunded = before;
+                parts.push((lot.id, (after - before).abs()));
+            }
+        }
+        let waived = |wallet: &mut Self| {
+            [Account::Paid, Account::Bonus]
+                .map(|account| wallet.lot_of(&charge_id, account).map_or(0, |lot| lot.waived))
+        };
+        let waived_before = waived(self);
+        if posting.kind == EntryKind::Refund {
+            self.load_to_cover(tx, parts.iter().map(|(_, cans)| cans).sum()).await?;
+            let spare = own.iter().filter(|_| covering == Covering::OtherLot).map(|lot| lot.id);
+            let spare = Vec::from_iter(spare);
+            self.post(posting, |state, entry| state.refund(entry, &parts, &spare))?;
+        } else {
+            self.loader(tx).reachable_from(&parts).await?;
+            self.post(posting, |state, _| state.reverse_refund(&parts))?;
+        }
+        let waived_after = waived(self);
+        Ok([0, 1].map(|side| {
+            let Refunded { before, after } = changes[side];
+            (after - before).abs() - (waived_after[side] - waived_before[side]).abs()
+        }))
+    }
+
+    /// Takes the newest cans of the account, then of the other. The rest becomes debt.
+    pub(in crate::wallet) async fn deduct(
+        &mut self,
+        tx: &mut Tx,
+        posting: Posting,
+        account: Account,
+        cans: i64,
+    ) -> Result<()> {
+        self.load_to_cover(tx, i64::MAX).await?;
+        let is_import = posting.kind == EntryKind::Import;
+        let origin = if is_import { LotOrigin::Import } else { LotOrigin::Adjustment };
+        self.post(posting, |state, entry| state.deduct(entry, origin, account, cans))
+    }
+
+    /// The newest entry at the latest adoption of the lots that this member's spends took from. The
+    /// member is this wallet's own, or one who was merged into it.
+    async fn adopted_entry_of(&self, tx: &mut Tx, spender: &MemberId) -> Result<i64> {
+        let own = self.member.adopted_entry_id;
+        if *spender == self.member.id {
+            return Ok(own);
+        }
+        // A merged member's last entry is the merge.
+        let merged = member::peek(tx, &[spender]).await?.pop();
+        Ok(merged.filter(|it| own < it.lots_entry_id).map_or(own, |it| it.adopted_entry_id))
+    }
+
+    async fn load_to_cover(&mut self, tx: &mut Tx, cans: i64) -> Result<()> {
+        self.loader(tx).usable(Account::Paid, cans).await?;
+        self.loader(tx).usable(Account::Bonus, cans).await
+    }
+
+    fn lot_of(&mut self, charge_id: &ChargeId, account: Account) -> Option<&mut Lot> {
+        let mut lots = self.state.lots.values_mut();
+        lots.find(|lot| lot.id.account == account && lot.charge_id.as_ref() == Some(charge_id))
+    }
+}

@@ -1,0 +1,25 @@
+//! Holds, taking a grant back and merging, on the member page.
+
+use super::operator::Operator;
+use crate::wallet::till::*;
+
+#[tokio::test]
+async fn support_sees_a_hold_and_takes_a_grant_back() {
+    let world = World::shop().await;
+    world.app_server(grant_request("1", "m", 50)).await.expect(200);
+    world.top_up("m").await;
+    world.app_server(hold_request("1", "m", 30)).await.expect(200);
+
+    let mut op = Operator::sign_in(&world, "en", "support", "/console/members?q=m").await;
+    op.sees("Held cans").await;
+    assert_eq!(op.texts("#holds td").await[1..3], ["30", "a call"]);
+    op.assert_fits().await;
+    op.click("=Take back").await;
+    op.sees("The 30 that were used come out of the member's other cans").await;
+    op.fill("reason", "a mistake").await;
+    op.confirm().await;
+
+    op.sees("The grant is taken back: 50 cans").await;
+    assert_eq!(op.texts("#lots td > button").await, [""; 0]);
+    assert_eq!(world.wallet("m").await, [70, 0, 0]);
+}
