@@ -267,6 +267,9 @@ Resources:
             - - !GetAtt SignIn.Outputs.ConsoleClientId
               - !GetAtt SignIn.Outputs.SpendClientId
               - !GetAtt SignIn.Outputs.GrantClientId
+              - !GetAtt SignIn.Outputs.PaymentsClientId
+              - !GetAtt SignIn.Outputs.MembersClientId
+              - !GetAtt SignIn.Outputs.ReadClientId
           CONSOLE_CLIENT_ID: !GetAtt SignIn.Outputs.ConsoleClientId
           CONSOLE_AUTHORIZE_URL: !Sub ${SignIn.Outputs.Origin}/oauth2/authorize
           CONSOLE_TOKEN_URL: !Sub ${SignIn.Outputs.Origin}/oauth2/token
@@ -686,6 +689,9 @@ Outputs:
   ConsoleClientId: { Value: !GetAtt SignIn.Outputs.ConsoleClientId }
   SpendClientId: { Value: !GetAtt SignIn.Outputs.SpendClientId }
   GrantClientId: { Value: !GetAtt SignIn.Outputs.GrantClientId }
+  PaymentsClientId: { Value: !GetAtt SignIn.Outputs.PaymentsClientId }
+  MembersClientId: { Value: !GetAtt SignIn.Outputs.MembersClientId }
+  ReadClientId: { Value: !GetAtt SignIn.Outputs.ReadClientId }
   PaymentSecretArn: { Value: !Ref PaymentSecret }
   SourceSecretArn: { Value: !Ref SourceSecret }
   DatabaseSecretArn: { Value: !Ref DatabaseSecret }

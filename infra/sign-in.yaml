@@ -80,6 +80,9 @@ Resources:
       Scopes:
         - { ScopeName: spend, ScopeDescription: Spend a member's cans }
         - { ScopeName: grant, ScopeDescription: Give a member cans }
+        - { ScopeName: payments, ScopeDescription: Report payments and their refunds }
+        - { ScopeName: members, ScopeDescription: "Limit, merge and close members" }
+        - { ScopeName: read, ScopeDescription: "Read events, wallets and reports" }
 
   # A client for each scope, so that the secret that spends cans cannot make them.
   SpendClient:
@@ -104,6 +107,39 @@ Resources:
       AllowedOAuthFlowsUserPoolClient: true
       AllowedOAuthFlows: [client_credentials]
       AllowedOAuthScopes: [makegood/grant]
+  PaymentsClient:
+    Type: AWS::Cognito::UserPoolClient
+    DependsOn: Scopes
+    Properties:
+      UserPoolId: !Ref Pool
+      ClientName: payments
+      GenerateSecret: true
+      ExplicitAuthFlows: [ALLOW_REFRESH_TOKEN_AUTH]
+      AllowedOAuthFlowsUserPoolClient: true
+      AllowedOAuthFlows: [client_credentials]
+      AllowedOAuthScopes: [makegood/payments]
+  MembersClient:
+    Type: AWS::Cognito::UserPoolClient
+    DependsOn: Scopes
+    Properties:
+      UserPoolId: !Ref Pool
+      ClientName: members
+      GenerateSecret: true
+      ExplicitAuthFlows: [ALLOW_REFRESH_TOKEN_AUTH]
+      AllowedOAuthFlowsUserPoolClient: true
+      AllowedOAuthFlows: [client_credentials]
+      AllowedOAuthScopes: [makegood/members]
+  ReadClient:
+    Type: AWS::Cognito::UserPoolClient
+    DependsOn: Scopes
+    Properties:
+      UserPoolId: !Ref Pool
+      ClientName: read
+      GenerateSecret: true
+      ExplicitAuthFlows: [ALLOW_REFRESH_TOKEN_AUTH]
+      AllowedOAuthFlowsUserPoolClient: true
+      AllowedOAuthFlows: [client_credentials]
+      AllowedOAuthScopes: [makegood/read]
 
 Outputs:
   PoolId:
@@ -118,3 +154,9 @@ Outputs:
     Value: !Ref SpendClient
   GrantClientId:
     Value: !Ref GrantClient
+  PaymentsClientId:
+    Value: !Ref PaymentsClient
+  MembersClientId:
+    Value: !Ref MembersClient
+  ReadClientId:
+    Value: !Ref ReadClient

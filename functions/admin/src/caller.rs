@@ -119,4 +119,8 @@ guards! {
     ReportViewer needs ViewReports,
     Spender(Actor) needs Spend,
     Granter(Actor) needs Grant,
+    PaymentReporter(Actor) needs ReportPayments,
+    LimitViewer needs ViewLimits,
+    WalletViewer needs ViewWallets,
+    AccountViewer needs ViewAccounts,
 }

@@ -30,7 +30,11 @@ use makegood_runtime::{
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use crate::{App, Routes, api_routes, caller::ReportViewer, errors, reply_deadline};
+use crate::{
+    App, Routes, api_routes,
+    caller::{AccountViewer, ReportViewer},
+    errors, reply_deadline,
+};
 
 pub fn routes() -> Routes {
     api_routes! {
@@ -52,7 +56,7 @@ struct Whole {
 #[utoipa::path(get, path = "/admin/reports/sales", tag = "reports", params(Days, Whole),
     responses((status = OK, content((Listing<SalesLine> = "application/json"), (String = "text/csv")))))]
 async fn report_sales(
-    ReportViewer(app): ReportViewer,
+    AccountViewer(app): AccountViewer,
     Query(days): Query<Days>,
     Query(whole): Query<Whole>,
 ) -> Answer<Response> {
@@ -63,7 +67,7 @@ async fn report_sales(
 #[utoipa::path(get, path = "/admin/reports/sales/rows", tag = "reports", params(Days, Part),
     responses((status = OK, content((Listing<SalesRow> = "application/json"), (String = "text/csv")))))]
 async fn report_sales_rows(
-    ReportViewer(app): ReportViewer,
+    AccountViewer(app): AccountViewer,
     Query(days): Query<Days>,
     Query(part): Query<Part>,
 ) -> Answer<Response> {
@@ -74,7 +78,7 @@ async fn report_sales_rows(
 #[utoipa::path(get, path = "/admin/reports/cans", tag = "reports", params(Days, Whole),
     responses((status = OK, content((CansReport = "application/json"), (String = "text/csv")))))]
 async fn report_cans(
-    ReportViewer(app): ReportViewer,
+    AccountViewer(app): AccountViewer,
     Query(days): Query<Days>,
     Query(whole): Query<Whole>,
 ) -> Answer<Response> {
@@ -85,7 +89,7 @@ async fn report_cans(
 #[utoipa::path(get, path = "/admin/reports/payees", tag = "reports", params(Days, PayeeFilter, Part),
     responses((status = OK, content((Listing<Payee> = "application/json"), (String = "text/csv")))))]
 async fn report_payees(
-    ReportViewer(app): ReportViewer,
+    AccountViewer(app): AccountViewer,
     Query(days): Query<Days>,
     Query(filter): Query<PayeeFilter>,
     Query(part): Query<Part>,
@@ -98,7 +102,7 @@ async fn report_payees(
 #[utoipa::path(get, path = "/admin/reports/payees/rows", tag = "reports", params(Days, PayeeFilter, Part),
     responses((status = OK, content((Listing<PayeeRow> = "application/json"), (String = "text/csv")))))]
 async fn report_payee_rows(
-    ReportViewer(app): ReportViewer,
+    AccountViewer(app): AccountViewer,
     Query(days): Query<Days>,
     Query(filter): Query<PayeeFilter>,
     Query(part): Query<Part>,
@@ -111,7 +115,7 @@ async fn report_payee_rows(
 #[utoipa::path(get, path = "/admin/reports/balances", tag = "reports", params(BalancesAt, Part),
     responses((status = OK, content((Listing<MemberBalance> = "application/json"), (String = "text/csv")))))]
 async fn report_balances(
-    ReportViewer(app): ReportViewer,
+    AccountViewer(app): AccountViewer,
     Query(at): Query<BalancesAt>,
     Query(part): Query<Part>,
 ) -> Answer<Response> {

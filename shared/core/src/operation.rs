@@ -52,9 +52,9 @@ impl From<Operation> for Right {
 // Operation: the right that it needs, its name in the log, and its English and Korean labels.
 operations! {
     AdjustBalance: Support, "wallet.adjust", "Adjusted a balance", "잔액 조정";
-    LimitMember: Support, "wallet.limit", "Changed limits or a block", "한도 · 차단 변경";
-    CloseWallet: Support, "wallet.close", "Closed a member", "회원 탈퇴 처리";
     ReverseGrant: Support, "grant.reverse", "Took a grant back", "지급 회수";
+    LimitMember: ManageMembers, "wallet.limit", "Changed limits or a block", "한도 · 차단 변경";
+    CloseWallet: ManageMembers, "wallet.close", "Closed a member", "회원 탈퇴 처리";
     ResetBalance: Operate, "wallet.reset", "Reset a balance", "잔액 재계산";
     ImportBalances: Operate, "wallet.import", "Imported balances", "잔액 이관";
     RefundCharge: Support, "charge.refund", "Refunded a top-up", "충전 환불";

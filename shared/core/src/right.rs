@@ -1,4 +1,4 @@
-//! The rights of the admin API, and the groups or scope that hold each one.
+//! The rights of the admin API, and the groups and scope that hold each one.
 
 use crate::{Error, errors, token::Claims};
 
@@ -13,44 +13,56 @@ pub enum Right {
     Promote,
     ViewMembers,
     Support,
-    /// Read reports and the action log, and run a reconciliation.
+    /// Read the action log, the audit and the exports, and run a reconciliation.
     ViewReports,
     Spend,
     Grant,
-}
-
-enum Holders {
-    Groups(&'static [&'static str]),
-    Scope(&'static str),
+    ReportPayments,
+    ViewLimits,
+    /// Limit, block and close members.
+    ManageMembers,
+    MergeMembers,
+    /// Read a member's balance and lots.
+    ViewWallets,
+    /// Read the reports on sales, cans, payees and balances.
+    ViewAccounts,
+    ViewEvents,
 }
 
 impl Right {
-    fn holders(self) -> Holders {
-        Holders::Groups(match self {
-            Self::View => &["viewer", "operator"],
-            Self::Operate => &["operator"],
-            Self::ViewCatalog => &["viewer", "operator", "marketing", "support", "finance"],
-            Self::Promote => &["operator", "marketing"],
-            Self::ViewMembers => &["viewer", "operator", "support"],
-            Self::Support => &["operator", "support"],
-            Self::ViewReports => &["viewer", "operator", "finance"],
-            Self::Spend => return Holders::Scope("makegood/spend"),
-            Self::Grant => return Holders::Scope("makegood/grant"),
-        })
-    }
-
-    pub fn is_held_by(self, claims: &Claims) -> bool {
-        match self.holders() {
-            Holders::Groups(groups) => claims.groups.iter().any(|it| groups.contains(&&**it)),
-            Holders::Scope(scope) => claims.has_scope(scope),
+    /// The groups of staff that hold it, and the scope with which the app's server does.
+    fn holders(self) -> (&'static [&'static str], Option<&'static str>) {
+        let like = |right: Self, scope| (right.holders().0, Some(scope));
+        match self {
+            Self::View => (&["viewer", "operator"], None),
+            Self::Operate => (&["operator"], None),
+            Self::ViewCatalog => (&["viewer", "operator", "marketing", "support", "finance"], None),
+            Self::Promote => (&["operator", "marketing"], None),
+            Self::ViewMembers => (&["viewer", "operator", "support"], None),
+            Self::Support => (&["operator", "support"], None),
+            Self::ViewReports => (&["viewer", "operator", "finance"], None),
+            Self::Spend => (&[], Some("makegood/spend")),
+            Self::Grant => (&[], Some("makegood/grant")),
+            Self::ReportPayments => (&[], Some("makegood/payments")),
+            Self::ViewLimits => like(Self::ViewMembers, "makegood/members"),
+            Self::ManageMembers => like(Self::Support, "makegood/members"),
+            Self::MergeMembers => like(Self::Operate, "makegood/members"),
+            Self::ViewWallets => like(Self::ViewMembers, "makegood/read"),
+            Self::ViewAccounts => like(Self::ViewReports, "makegood/read"),
+            Self::ViewEvents => like(Self::View, "makegood/read"),
         }
     }
 
+    pub fn is_held_by(self, claims: &Claims) -> bool {
+        let (groups, scope) = self.holders();
+        claims.groups.iter().any(|it| groups.contains(&&**it))
+            || scope.is_some_and(|scope| claims.has_scope(scope))
+    }
+
     pub fn refusal(self) -> Error {
-        let needed = match self.holders() {
-            Holders::Groups(groups) => format!("the group `{}`", groups.join("` or `")),
-            Holders::Scope(scope) => format!("the scope `{scope}`"),
-        };
-        errors::forbidden(&needed)
+        let (groups, scope) = self.holders();
+        let groups = (!groups.is_empty()).then(|| format!("the group `{}`", groups.join("` or `")));
+        let scope = scope.map(|scope| format!("the scope `{scope}`"));
+        errors::forbidden(&Vec::from_iter(groups.into_iter().chain(scope)).join(", or "))
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
+use makegood_sandbox::issuer::SCOPES;
 
 use super::{operator::Operator, *};
 
 const GROUPS: [&str; 6] = ["viewer", "operator", "marketing", "support", "finance", "another"];
-const SCOPES: [&str; 2] = ["makegood/spend", "makegood/grant"];
 
 fn allowed_by_route() -> BTreeMap<&'static str, Vec<&'static str>> {
     let (mut table, mut allowed) = (BTreeMap::new(), Vec::new());

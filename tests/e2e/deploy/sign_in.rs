@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use makegood_core::http;
 use makegood_host::built_binary;
-use makegood_sandbox::issuer::ADMIN_AUDIENCE;
+use makegood_sandbox::issuer::{ADMIN_AUDIENCE, SCOPES};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::Command,
@@ -78,4 +78,18 @@ async fn login_prints_a_token_that_the_admin_api_takes() {
     callback.set_port(port.parse().ok()).unwrap();
     assert_eq!(callback.as_str(), client["CallbackURLs"][1]);
     assert_eq!(json!([query["scope"]]), client["AllowedOAuthScopes"]);
+}
+
+#[test]
+fn each_scope_has_a_client_of_its_own_that_the_admin_api_accepts() {
+    let sign_in = Template::application().nested("SignIn");
+    let application = std::fs::read_to_string(project("infra/application.yaml")).unwrap();
+    let defined = sign_in.properties("Scopes")["Scopes"].clone();
+    for (place, scope) in SCOPES.iter().enumerate() {
+        let name = scope.strip_prefix("makegood/").unwrap();
+        let client = format!("{}{}Client", name[..1].to_uppercase(), &name[1..]);
+        assert_eq!(defined[place]["ScopeName"], name);
+        assert_eq!(sign_in.properties(&client)["AllowedOAuthScopes"], json!([scope]));
+        assert!(application.contains(&format!("- !GetAtt SignIn.Outputs.{client}Id")), "{client}");
+    }
 }

@@ -13,7 +13,7 @@ use makegood_runtime::{
 use super::OfMember;
 use crate::{
     Routes, api_routes,
-    caller::{May, MemberViewer, op},
+    caller::{LimitViewer, May, MemberViewer, op},
 };
 
 pub fn routes() -> Routes {
@@ -24,7 +24,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/admin/wallet/limits", tag = "support", params(OfMember),
     responses((status = OK, body = Limits)))]
 async fn get_limits(
-    MemberViewer(app): MemberViewer,
+    LimitViewer(app): LimitViewer,
     Query(of): Query<OfMember>,
 ) -> Answer<Json<Limits>> {
     Ok(Json(restrictions::get(&app.db, &app.top_ups.allowance, &of.member_id).await?))

@@ -19,7 +19,10 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::OfMember;
-use crate::{Routes, api_routes, caller::MemberViewer};
+use crate::{
+    Routes, api_routes,
+    caller::{MemberViewer, WalletViewer},
+};
 
 pub fn routes() -> Routes {
     api_routes! {
@@ -50,7 +53,7 @@ async fn search(
 #[utoipa::path(get, path = "/admin/wallet", tag = "support", params(OfMember),
     responses((status = OK, body = Holdings)))]
 async fn get_wallet(
-    MemberViewer(app): MemberViewer,
+    WalletViewer(app): WalletViewer,
     Query(of): Query<OfMember>,
 ) -> Answer<Json<Holdings>> {
     Ok(Json(view::get(&app.db, &of.member_id).await?))
@@ -60,7 +63,7 @@ async fn get_wallet(
 #[utoipa::path(get, path = "/admin/wallet/lots", tag = "support", params(OfMember, Paging),
     responses((status = OK, body = Lots)))]
 async fn list_member_lots(
-    MemberViewer(app): MemberViewer,
+    WalletViewer(app): WalletViewer,
     Query(of): Query<OfMember>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Lots>> {
