@@ -123,4 +123,5 @@ guards! {
     LimitViewer needs ViewLimits,
     WalletViewer needs ViewWallets,
     AccountViewer needs ViewAccounts,
+    EventViewer needs ViewEvents,
 }

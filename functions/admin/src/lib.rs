@@ -8,6 +8,7 @@ mod console;
 pub mod direct;
 mod endpoint;
 mod errors;
+mod events;
 mod promotions;
 mod reports;
 mod support;
@@ -104,6 +105,7 @@ fn routes() -> Routes {
         .merge(tasks::routes())
         .merge(wallet::routes())
         .merge(reports::routes())
+        .merge(events::routes())
         .merge(batch::routes())
 }
 

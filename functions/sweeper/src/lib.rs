@@ -8,7 +8,7 @@ use chrono_tz::Tz;
 use makegood_collection::Collection;
 use makegood_core::{
     Db, Result, Settings,
-    events::{Bus, outbox},
+    events::{Bus, feed, outbox},
     time::Deadline,
 };
 use makegood_money::{
@@ -89,7 +89,7 @@ impl Sweeper {
             Task::Audit => json!(audit::sweep(&self.db, deadline).await?),
             Task::Metrics => levels::publish(&self.db, &self.collection).await?,
             Task::Prune => json!({
-                "events": outbox::prune(&self.db, deadline).await?,
+                "events": feed::prune(&self.db, deadline).await?,
                 "callLogs": self.collection.prune(deadline).await?,
             }),
         })

@@ -18,6 +18,7 @@ crate::errors! {
     database_late() => (Unavailable, "database_unavailable"), "the database did not answer in time", ko "데이터베이스가 응답하지 않아 처리 여부를 알 수 없습니다. 상태를 확인한 뒤 다시 시도하세요.";
     bad_limit(max: impl Display) => MALFORMED, "limit must be between 1 and {max}", ko "한 번에 1건부터 {max}건까지 조회할 수 있습니다.";
     bad_cursor() => MALFORMED, "cursor is not one that this list returned", en "This link to a later page is damaged. Start from the first.", ko "페이지 링크가 잘못되었습니다. 첫 페이지부터 다시 보세요.";
+    cursor_expired(days: u32) => (Conflict, "cursor_expired"), "events after this cursor were deleted, {days} days after they were published; leave the cursor out to go on from the oldest that is kept", ko "이 위치 이후의 이벤트가 보관 기간({days}일)이 지나 삭제되었습니다.";
     bad_setting(name: &str, why: impl Display) => (Unavailable, "bad_setting"), "the setting {name} {why}", ko "{name} 설정이 잘못되었습니다. ({why})";
     export_too_large() => TOO_LARGE, "the export is over 4 MB, the most that one reply holds; ask for fewer days or add a filter", ko "한 번에 처리할 수 있는 한도를 넘습니다. 범위를 좁혀 다시 시도하세요.";
     blank(field: Field) => MALFORMED, "{field} must not be blank", en "{field}: this is needed.", ko "{field}: 필수 항목입니다.";

@@ -66,18 +66,32 @@ async fn each_type_arrives_in_the_shape_that_the_manual_shows() {
         world.db.execute(&set).await;
         world.sweep("wallets").await;
     }
+    let charge = world.start_charge("member-1", "BOOTPAY").await;
+    let [first, second] = [(); 2].map(|()| Paid {
+        member: "member-1".into(),
+        charge_id: shown(&charge, "chargeId"),
+        receipt_id: world.sandbox.payments.bootpay.pay(&charge["checkout"]),
+    });
+    world.verify(&first).await.expect(200);
+    // The repeats find the payment listed, and add no event.
+    for _ in 0..2 {
+        world.verify(&second).await.problem(409, "second_payment");
+        world.webhook(&second).await.expect(200);
+    }
     assert_eq!(received(&queue).await, []);
 
-    assert_eq!(shown(&world.sweep("wake").await, "published refused"), "9 0");
+    assert_eq!(shown(&world.sweep("wake").await, "published refused"), "11 0");
     assert_eq!(world.sweep("wake").await["published"], 0);
     let events = received(&queue).await;
     let types = Vec::from_iter(events.iter().map(|(name, _)| name.as_str()));
     assert_eq!(
         types.join(" "),
         "ChargeCompleted BonusPaid RefundApplied RefundFinished ChargeCompleted BonusJobFailed \
-         RunFinished CansExpiring CansExpired"
+         RunFinished CansExpiring CansExpired ChargeCompleted PaymentNeedsReview"
     );
     assert_eq!(events[2].1["chargeId"], paid.charge_id);
+    let in_feed = events.iter().map(|(name, detail)| json!({ "type": name, "detail": detail }));
+    assert_eq!(world.view("/events").await["items"], Value::from_iter(in_feed));
 
     let manual = std::fs::read_to_string(project("docs/events.md")).unwrap();
     for (name, mut detail) in events {

@@ -2,9 +2,12 @@
 //! database and an event only triggers it.
 
 mod eventbridge;
+pub mod feed;
 pub mod outbox;
 
 use futures_util::future::BoxFuture;
+use serde::Serialize;
+use utoipa::ToSchema;
 
 pub use self::eventbridge::EventBridge;
 use crate::Result;
@@ -14,9 +17,13 @@ pub const SOURCE: &str = "makegood";
 /// The most events that one call to a bus takes.
 pub const BATCH: usize = 10;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = FeedEvent)]
 pub struct Event {
+    /// Such as `ChargeCompleted`. Ignore the types that you do not know.
+    #[serde(rename = "type")]
     pub detail_type: String,
+    /// The type's own fields, `eventId` and `occurredAt`.
     pub detail: serde_json::Value,
 }
 

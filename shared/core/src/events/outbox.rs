@@ -10,12 +10,11 @@ use uuid::Uuid;
 use super::{BATCH, Bus, Event};
 use crate::{
     Db, Result,
-    db::{Gathered, Tx, Write},
+    db::{Conn, Gathered, Tx, Write},
     time::{DateTime, Deadline},
 };
 
-const KEEP_PUBLISHED_DAYS: u32 = 30;
-const PRUNE_ROWS: u64 = 1000;
+pub(super) const KEEP_PUBLISHED_DAYS: u32 = 30;
 
 /// Far longer than a call to the bus may take.
 const LEASE_SECONDS: u32 = 60;
@@ -97,16 +96,44 @@ pub async fn oldest_unpublished_seconds(db: &Db) -> Result<Option<i64>> {
     .await
 }
 
-/// Removes events published long ago, and returns how many.
-pub async fn prune(db: &Db, deadline: Deadline) -> Result<u64> {
-    let mut total = 0;
-    loop {
-        let removed = db.transaction(async |tx| delete_old(tx).await).await?;
-        total += removed;
-        if removed < PRUNE_ROWS || deadline.has_passed() {
-            return Ok(total);
-        }
+/// Gives up to `count` committed events the feed's positions after `last`, and returns how many.
+/// The caller holds the feed's lock.
+pub(super) async fn add_to_feed(tx: &mut Tx, last: i64, count: i64) -> Result<i64> {
+    // This read takes no lock, so that it does not wait for an event that is not committed yet.
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM outbound_event FORCE INDEX (by_feed_position)
+         WHERE feed_position IS NULL ORDER BY id LIMIT ?",
+        count
+    );
+    let ids = query.fetch_all(tx.conn()).await?;
+    if !ids.is_empty() {
+        let query = sqlx::query!(
+            "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (place FOR ORDINALITY, chosen BIGINT PATH '$')) AS ids
+             STRAIGHT_JOIN outbound_event FORCE INDEX (PRIMARY) ON id = chosen
+             SET feed_position = place + ?",
+            json!(ids).to_string(),
+            last
+        );
+        query.write(tx).await?;
     }
+    Ok(ids.len() as i64)
+}
+
+/// The feed's next events, each with its position.
+pub(super) async fn in_feed_after(
+    conn: &mut Conn,
+    position: i64,
+    rows: u32,
+) -> Result<Vec<(i64, Event)>> {
+    let query = sqlx::query_as!(
+        Row,
+        "SELECT feed_position AS `id!`, event_id, detail_type, detail, created_at
+         FROM outbound_event FORCE INDEX (by_feed_position)
+         WHERE feed_position > ? ORDER BY feed_position LIMIT ?",
+        position,
+        rows
+    );
+    Ok(query.fetch_all(conn).await?.iter().map(|row| (row.id, row.event())).collect())
 }
 
 impl Row {
@@ -160,11 +187,20 @@ fn ids(rows: &[Row]) -> String {
     json!(Vec::from_iter(rows.iter().map(|row| row.id))).to_string()
 }
 
-async fn delete_old(tx: &mut Tx) -> Result<u64> {
+/// Deletes events that were published long ago, and returns their positions in the feed.
+pub(super) async fn delete_old(tx: &mut Tx, rows: usize) -> Result<Vec<Option<i64>>> {
     let query = sqlx::query!(
-        "DELETE FROM outbound_event WHERE published_at < NOW(6) - INTERVAL ? DAY LIMIT ?",
+        "SELECT id, feed_position FROM outbound_event FORCE INDEX (by_published_at)
+         WHERE published_at < NOW(6) - INTERVAL ? DAY LIMIT ? FOR UPDATE",
         KEEP_PUBLISHED_DAYS,
-        PRUNE_ROWS
+        rows as u64
     );
-    Ok(query.write(tx).await?.rows_affected())
+    let old = query.fetch_all(tx.conn()).await?;
+    let query = sqlx::query!(
+        "DELETE outbound_event FROM JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS ids
+         STRAIGHT_JOIN outbound_event FORCE INDEX (PRIMARY) ON id = chosen",
+        json!(Vec::from_iter(old.iter().map(|row| row.id))).to_string()
+    );
+    query.write(tx).await?;
+    Ok(old.into_iter().map(|row| row.feed_position).collect())
 }

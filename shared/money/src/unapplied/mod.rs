@@ -3,6 +3,7 @@
 
 mod cause;
 pub(super) mod discrepancy;
+mod event;
 pub mod list;
 pub(super) mod row;
 

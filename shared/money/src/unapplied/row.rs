@@ -17,6 +17,7 @@ use sqlx::types::Json;
 
 use super::{
     cause::{Cause, Evidence, Obstacle, UnappliedStatus},
+    event,
     list::{self, Unapplied},
 };
 use crate::{ChargeId, MemberId, charge::Charge, errors};
@@ -64,6 +65,7 @@ impl Item<'_> {
         let Obstacle { cause, detail } = self.obstacle;
         tracing::warn!(%cause, "a payment waits for an operator");
         let reference = self.evidence.reference();
+        let was_open = event::open_id(tx, self).await?.is_some();
         let query = sqlx::query!(
             "INSERT INTO unapplied_payment
                (payment_key, notice, gateway, cause, detail, member_id, charge_id, evidence, status)
@@ -88,7 +90,8 @@ impl Item<'_> {
             cause.may_be_stale() || self.notice.is_empty(),
             cause.may_be_stale()
         );
-        query.write(tx).await.map(drop)
+        query.write(tx).await?;
+        if was_open { Ok(()) } else { event::add_if_open(tx, self).await }
     }
 }
 

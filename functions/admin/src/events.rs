@@ -1,0 +1,26 @@
+//! The event feed.
+
+use makegood_core::{
+    events::feed::{self, FeedPage},
+    page::Paging,
+};
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Query},
+};
+
+use crate::{Routes, api_routes, caller::EventViewer};
+
+pub fn routes() -> Routes {
+    api_routes! { list_events }
+}
+
+/// The events after a cursor, oldest first. Needs the scope `makegood/read`
+#[utoipa::path(get, path = "/events", tag = "events", params(Paging),
+    responses((status = OK, body = FeedPage)))]
+async fn list_events(
+    EventViewer(app): EventViewer,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<FeedPage>> {
+    Ok(Json(feed::read(&app.db, &paging).await?))
+}

@@ -1,0 +1,1 @@
+ALTER TABLE outbound_event ADD KEY by_feed_position (feed_position);

@@ -1,0 +1,112 @@
+//! The event feed: the outbox's events, read with a cursor instead of through the bus.
+//!
+//! An event's id cannot be the cursor. A transaction can commit after one with a higher id, and a
+//! reader who had passed that id would never see its event. So an event gets its position only once
+//! it is committed, from the first reader who reaches it. Positions are given out under the lock of
+//! the one `event_feed` row, which no transaction that adds an event ever takes.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Event, outbox};
+use crate::{
+    Db, Result,
+    db::{Tx, Write},
+    errors,
+    page::Paging,
+    time::Deadline,
+};
+
+const PRUNE_ROWS: usize = 1000;
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FeedPage {
+    /// Oldest first.
+    pub items: Vec<Event>,
+    /// Send it as `cursor` to get the events after these. It is never null.
+    pub next_cursor: String,
+    /// False if the reader has caught up, and should wait before asking again.
+    pub has_more: bool,
+}
+
+/// The locked `event_feed` row.
+struct Positions {
+    last: i64,
+    pruned: i64,
+}
+
+/// Returns the events after the cursor. Without a cursor, it starts at the oldest that is kept.
+pub async fn read(db: &Db, paging: &Paging) -> Result<FeedPage> {
+    let (cursor, rows) = (paging.position::<i64>()?, paging.rows()?);
+    db.transaction(async |tx| {
+        let mut positions = Positions::lock(tx).await?;
+        let after = cursor.unwrap_or(positions.pruned);
+        if !(0..=positions.last).contains(&after) {
+            return Err(errors::bad_cursor());
+        }
+        if after < positions.pruned {
+            return Err(errors::cursor_expired(outbox::KEEP_PUBLISHED_DAYS));
+        }
+        let lacking = after + i64::from(rows) - positions.last;
+        if lacking > 0 {
+            let added = outbox::add_to_feed(tx, positions.last, lacking).await?;
+            if added > 0 {
+                positions.last += added;
+                positions.save(tx).await?;
+            }
+        }
+        let mut events = outbox::in_feed_after(tx, after, rows).await?;
+        let has_more = events.len() == rows as usize;
+        events.truncate(rows as usize - 1);
+        let next_cursor = events.last().map_or(after, |(position, _)| *position).to_string();
+        let items = events.into_iter().map(|(_, event)| event).collect();
+        Ok(FeedPage { items, next_cursor, has_more })
+    })
+    .await
+}
+
+/// Deletes events that were published long ago, and returns how many. Every cursor that had not
+/// passed them expires.
+pub async fn prune(db: &Db, deadline: Deadline) -> Result<usize> {
+    let mut total = 0;
+    loop {
+        let removed = db.transaction(async |tx| prune_some(tx).await).await?;
+        total += removed;
+        if removed < PRUNE_ROWS || deadline.has_passed() {
+            return Ok(total);
+        }
+    }
+}
+
+async fn prune_some(tx: &mut Tx) -> Result<usize> {
+    let mut positions = Positions::lock(tx).await?;
+    let deleted = outbox::delete_old(tx, PRUNE_ROWS).await?;
+    // No reader has reached an event without a position, so it counts as after every cursor.
+    let Some(highest) = deleted.iter().map(|it| it.unwrap_or(positions.last + 1)).max() else {
+        return Ok(0);
+    };
+    positions.pruned = positions.pruned.max(highest);
+    positions.last = positions.last.max(highest);
+    positions.save(tx).await.map(|()| deleted.len())
+}
+
+impl Positions {
+    async fn lock(tx: &mut Tx) -> Result<Self> {
+        let query = sqlx::query_as!(
+            Positions,
+            "SELECT last_position AS last, pruned_position AS pruned FROM event_feed
+             WHERE id = 1 FOR UPDATE"
+        );
+        Ok(query.fetch_one(tx.conn()).await?)
+    }
+
+    async fn save(&self, tx: &mut Tx) -> Result<()> {
+        let query = sqlx::query!(
+            "UPDATE event_feed SET last_position = ?, pruned_position = ? WHERE id = 1",
+            self.last,
+            self.pruned
+        );
+        query.write(tx).await.map(drop)
+    }
+}
