@@ -39,7 +39,7 @@ impl Currency {
     }
 
     /// `None` unless people can pay in it, which leaves out gold, funds and test codes.
-    fn iso_places(&self) -> Option<u32> {
+    pub fn iso_places(&self) -> Option<u32> {
         let currency = iso_currency::Currency::from_code(self.as_str())?;
         currency.exponent().filter(|_| !currency.is_fund()).map(u32::from)
     }

@@ -18,8 +18,9 @@ use crate::support::project;
 
 #[test]
 fn an_import_file_is_refused_or_gives_rows_that_survive_being_sent_in_pieces() {
-    let good = "Balances\nmemberId,paidCans,bonusCans,hasCharged,accountToken\n\
-                a-1,\"1,200\",50,true,7c9e6679-7425-40de-944b-e07fc1f90ae7\n김,0,10.00,n,old\n";
+    let good = "Balances\nmemberId,paidCans,bonusCans,hasCharged,accountToken,value,currency,expiresAt\n\
+                a-1,\"1,200\",50,true,7c9e6679-7425-40de-944b-e07fc1f90ae7,9.99,USD,2030-01-31\n\
+                김,0,10.00,n,old\na-1,0,5,true,,,,2030-02-01T00:00:00+09:00\n";
     let unnumbered =
         |rows: &[Row]| Vec::from_iter(rows.iter().map(|it| Row { line: 0, ..it.clone() }));
     let accepted = Cell::new(0);

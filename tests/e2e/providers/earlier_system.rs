@@ -90,6 +90,22 @@ async fn as_of_says_when_the_balances_were_exported() {
 }
 
 #[tokio::test]
+async fn each_wave_of_members_has_its_own_as_of() {
+    let world = World::shop().await;
+    import(&world, "first", &as_of(Utc::now() - HOUR * 4)).await.expect(200);
+    import(&world, "second", &as_of(Utc::now() - HOUR * 2)).await.expect(200);
+
+    // Three hours ago, the second wave was still buying from the earlier system.
+    bought_ago(&world, "first", "APPLE", HOUR * 3).verify().await.expect(200);
+    bought_ago(&world, "second", "APPLE", HOUR * 3).verify().await.problem(422, "before_go_live");
+
+    assert_eq!(
+        [world.wallet("first").await, world.wallet("second").await],
+        [[200, 0, 0], IMPORTED]
+    );
+}
+
+#[tokio::test]
 async fn an_import_affects_no_credited_purchase_no_gateway_payment_and_no_other_member() {
     let world = World::shop().await;
     let credited = buy(&world, "member-1", "APPLE").await.credited().await;

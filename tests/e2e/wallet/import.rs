@@ -151,7 +151,7 @@ async fn an_import_cut_short_by_time_or_a_lost_commit_goes_on_when_sent_again() 
         &db,
         &actor,
         csv.as_bytes(),
-        import::Options { others: Others::Refused, as_of: None },
+        import::Options { others: Others::Refused, as_of: None, zone: chrono_tz::UTC },
         Deadline::after(Duration::ZERO),
     )
     .await;

@@ -45,7 +45,7 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
         ("a,1,0,true,\n".into(), "the file has no header"),
         (HEADER.into(), "a header and no rows"),
         ("memberId,paidCans,hasCharged\na,1,true".into(), "the column bonusCans is missing"),
-        (format!("{HEADER},debtCans\na,1,0,true,,5"), "the column `debtCans` is unknown"),
+        (format!("{HEADER},debt\na,1,0,true,,5"), "the column `debt` is unknown"),
         (format!("{HEADER},paid cans\na,1,0,true,,5"), "the column `paid cans` is there twice"),
         (
             format!("a,1,0,true,\n{HEADER}\nb,1,0,true,"),

@@ -1,6 +1,7 @@
 //! Importing balances, and exporting for accounting.
 
 use axum::http::StatusCode;
+use chrono_tz::Tz;
 use makegood_core::time::DateTime;
 use makegood_money::{
     csv_file::Others,
@@ -37,26 +38,26 @@ struct Reading {
 }
 
 impl Reading {
-    fn options(&self) -> import::Options {
-        import::Options { others: Others::ignored_if(self.ignore_columns), as_of: self.as_of }
+    fn options(&self, zone: Tz) -> import::Options {
+        import::Options { others: Others::ignored_if(self.ignore_columns), as_of: self.as_of, zone }
     }
 }
 
-/// Check up to 4 MB of CSV, and say what importing it would do
+/// Check a CSV or .xlsx file of up to 4 MB, and say what importing it would do
 #[utoipa::path(post, path = "/admin/wallet/import/preview", tag = "import and export", params(Reading),
-    request_body(content = String, content_type = "text/csv"),
+    request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = ImportSummary)))]
 async fn preview_import(
     May { app, .. }: May<op::ImportBalances>,
     Query(reading): Query<Reading>,
     Body(csv): Body<MAX_BYTES>,
 ) -> Answer<Json<ImportSummary>> {
-    Ok(Json(import::preview(&app.db, &csv, reading.options()).await?))
+    Ok(Json(import::preview(&app.db, &csv, reading.options(app.zone)).await?))
 }
 
-/// Import up to 4 MB of CSV. Sending it again credits nobody twice
+/// Import a CSV or .xlsx file of up to 4 MB. Sending it again credits nobody twice
 #[utoipa::path(post, path = "/admin/wallet/import", tag = "import and export", params(Reading),
-    request_body(content = String, content_type = "text/csv"), responses(
+    request_body(content = String, content_type = "application/octet-stream"), responses(
     (status = OK, body = ImportSummary),
     (status = ACCEPTED, body = ImportSummary, description = "Time ran out; send it again")))]
 async fn import_balances(
@@ -64,7 +65,8 @@ async fn import_balances(
     Query(reading): Query<Reading>,
     Body(csv): Body<MAX_BYTES>,
 ) -> Answer<(StatusCode, Json<ImportSummary>)> {
-    let summary = import::apply(&app.db, &actor, &csv, reading.options(), reply_deadline()).await?;
+    let summary =
+        import::apply(&app.db, &actor, &csv, reading.options(app.zone), reply_deadline()).await?;
     Ok((if summary.remaining == 0 { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(summary)))
 }
 

@@ -55,6 +55,11 @@ pub async fn check(
         }
         kept.entry((lot.member_id.clone(), lot.currency.clone())).or_default().add(&lot);
     }
+    for (member_id, price) in imported(conn, first, last).await? {
+        let kept = kept.entry((member_id, price.currency)).or_default();
+        kept.amount += price.amount;
+        kept.rounding += Decimal::new(1, price.amount.scale());
+    }
     for (member_id, credited) in credited(conn, first, last).await? {
         let kept = kept.remove(&(member_id.clone(), credited.currency.clone())).unwrap_or_default();
         if credited.amount > kept.amount + kept.rounding {
@@ -131,6 +136,21 @@ async fn bought(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<Bou
         last
     );
     Ok(query.fetch_all(conn).await?)
+}
+
+/// What the earlier system was paid for each member's imported cans, in each currency.
+async fn imported(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<(MemberId, Price)>> {
+    let query = sqlx::query!(
+        "SELECT member_id AS `member_id: MemberId`, currency AS `currency!: Currency`,
+                SUM(amount) AS `amount!`
+         FROM wallet_lot FORCE INDEX (PRIMARY)
+         WHERE member_id >= ? AND member_id <= ? AND origin = 'IMPORT' AND amount IS NOT NULL
+         GROUP BY member_id, currency",
+        first,
+        last
+    );
+    let sums = query.map(|row| (row.member_id, Price::new(row.amount, row.currency)));
+    Ok(sums.fetch_all(conn).await?)
 }
 
 /// What each member's gifts are worth to their payees, in each currency.

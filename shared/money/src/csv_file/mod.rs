@@ -4,6 +4,7 @@
 //! It finds the header under any titles, whatever the separator and the spelling of the names. A
 //! file that could be read in two ways is refused, with the line and the cause.
 
+pub mod amount;
 pub mod cell;
 mod faults;
 mod header;

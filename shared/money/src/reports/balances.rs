@@ -1,15 +1,23 @@
 //! Every member's balance, now or as a day ended.
 
 use chrono::NaiveDate;
-use makegood_core::{Result, db::Conn, time::DateTime};
+use makegood_core::{
+    Result,
+    db::{self, Conn},
+    time::DateTime,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
+    balance_lots::{self, BonusLot, PaidLot},
     calendar::{Calendar, Days},
-    part::{Listing, Part},
+    part::{Listing, MAX_ROWS, Part},
 };
 use crate::MemberId;
+
+/// A part ends early once it has this many rows of CSV, so that it fits in a reply.
+const MAX_CSV_ROWS: usize = 2 * MAX_ROWS as usize;
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -24,11 +32,23 @@ pub struct MemberBalance {
     pub member_id: MemberId,
     pub paid_cans: i64,
     pub bonus_cans: i64,
-    /// Not in the CSV, since the import has no such column.
     pub debt_cans: i64,
     /// As it is now, like the token.
     pub has_charged: bool,
     pub account_token: String,
+    /// They add up to `paidCans`, in the order in which they are spent.
+    pub paid_lots: Vec<PaidLot>,
+    /// They add up to `bonusCans`, soonest expiry first.
+    pub bonus_lots: Vec<BonusLot>,
+}
+
+struct Totals {
+    member_id: MemberId,
+    paid_cans: i64,
+    bonus_cans: i64,
+    debt_cans: i64,
+    has_charged: bool,
+    account_token: String,
 }
 
 pub async fn report(
@@ -40,25 +60,64 @@ pub async fn report(
     let days = Days { from: day, to: day };
     let (heading, end) = (calendar.heading(days)?, calendar.period(days)?.end);
     let (after, rows) = (part.after(), u64::from(part.limit()?) + 1);
-    let read = calendar.db.read(async |conn| match at.to {
-        Some(_) => before(conn, end, after, rows).await,
-        None => now(conn, after, rows).await,
+    let end = at.to.map(|_| end);
+    let members = calendar.db.snapshot(async |conn| select(conn, end, after, rows).await).await?;
+    let mut csv_rows = 0;
+    let fitting = members.iter().take_while(|member| {
+        let fits = csv_rows < MAX_CSV_ROWS;
+        csv_rows += member.paid_lots.len().max(member.bonus_lots.len()).max(1);
+        fits
     });
-    part.listing(heading, read.await?, |it| it.member_id.to_string())
+    let fitting = fitting.count() as u32;
+    part.listing_of_at_most(fitting, heading, members, |it| it.member_id.to_string())
+}
+
+/// The balances at `end`, or now.
+async fn select(
+    conn: &mut Conn,
+    end: Option<DateTime>,
+    after: &str,
+    rows: u64,
+) -> Result<Vec<MemberBalance>> {
+    let time = db::now(conn).await?;
+    let members = match end {
+        Some(end) => before(conn, end, after, rows).await?,
+        None => now(conn, time, after, rows).await?,
+    };
+    let Some(Totals { member_id: last, .. }) = members.last() else { return Ok(Vec::new()) };
+    let mut lots = match end {
+        Some(end) => balance_lots::before(conn, end, after, last).await?,
+        None => balance_lots::now(conn, time, after, last).await?,
+    };
+    let with_lots = members.into_iter().map(|member| {
+        let lots = lots.remove(&member.member_id).unwrap_or_default();
+        MemberBalance {
+            paid_lots: balance_lots::paid(&lots, member.paid_cans),
+            bonus_lots: balance_lots::bonus(&lots, member.bonus_cans),
+            member_id: member.member_id,
+            paid_cans: member.paid_cans,
+            bonus_cans: member.bonus_cans,
+            debt_cans: member.debt_cans,
+            has_charged: member.has_charged,
+            account_token: member.account_token,
+        }
+    });
+    Ok(with_lots.collect())
 }
 
 /// Without cans that have expired, whether or not their entry has been posted.
-async fn now(conn: &mut Conn, after: &str, rows: u64) -> Result<Vec<MemberBalance>> {
+async fn now(conn: &mut Conn, now: DateTime, after: &str, rows: u64) -> Result<Vec<Totals>> {
     let query = sqlx::query_as!(
-        MemberBalance,
+        Totals,
         "SELECT id AS `member_id!: _`, paid_cans AS `paid_cans!`, debt_cans AS `debt_cans!`,
                 has_charged AS `has_charged!: _`, account_token AS `account_token!`,
                 CAST(GREATEST(0, bonus_cans - (
                   SELECT IFNULL(SUM(remaining), 0) FROM wallet_lot FORCE INDEX (by_use)
                   WHERE member_id = member.id AND standing = 'BONUS' AND lasts = 0
-                    AND expires_at <= NOW(6)
+                    AND expires_at <= ?
                 )) AS SIGNED) AS `bonus_cans!`
          FROM member WHERE id > ? ORDER BY id LIMIT ?",
+        now,
         after,
         rows
     );
@@ -66,14 +125,9 @@ async fn now(conn: &mut Conn, after: &str, rows: u64) -> Result<Vec<MemberBalanc
 }
 
 /// Each member's balance after their last entry before `end`.
-async fn before(
-    conn: &mut Conn,
-    end: DateTime,
-    after: &str,
-    rows: u64,
-) -> Result<Vec<MemberBalance>> {
+async fn before(conn: &mut Conn, end: DateTime, after: &str, rows: u64) -> Result<Vec<Totals>> {
     let query = sqlx::query_as!(
-        MemberBalance,
+        Totals,
         "SELECT member.id AS `member_id: _`, IFNULL(paid_after, 0) AS `paid_cans!`,
                 IFNULL(bonus_after, 0) AS `bonus_cans!`, IFNULL(debt_after, 0) AS `debt_cans!`,
                 has_charged AS `has_charged: _`, account_token

@@ -41,9 +41,9 @@ pub struct CansStatement {
 /// These add up to `paid`, line by line.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct PaidParts {
-    /// Bought with real money.
+    /// Bought with real money, or imported with a value.
     pub valued: CansStatement,
-    /// Imported, adjusted or carried over, and so of no known value.
+    /// Adjusted, carried over or imported without a value.
     pub unvalued: CansStatement,
     /// From test payments.
     pub test: CansStatement,

@@ -2,6 +2,7 @@
 //! day never changes. `calendar` adds each day up once, so older data does not slow a report.
 
 pub mod actions;
+mod balance_lots;
 pub mod balances;
 mod bookings;
 mod calendar;

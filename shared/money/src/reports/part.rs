@@ -80,7 +80,18 @@ impl Part {
         items: Vec<T>,
         key: impl Fn(&T) -> String,
     ) -> Result<Listing<T>> {
-        let Page { items, next_cursor } = Page::cut(items, self.limit()?, key);
+        self.listing_of_at_most(MAX_ROWS, heading, items, key)
+    }
+
+    /// The same for items so large that only `most` fit in a reply.
+    pub(super) fn listing_of_at_most<T>(
+        &self,
+        most: u32,
+        heading: Heading,
+        items: Vec<T>,
+        key: impl Fn(&T) -> String,
+    ) -> Result<Listing<T>> {
+        let Page { items, next_cursor } = Page::cut(items, self.limit()?.min(most), key);
         if next_cursor.is_some() && self.format == Format::Csv && self.limit.is_none() {
             return Err(errors::too_many_rows(MAX_ROWS));
         }

@@ -8,7 +8,7 @@ use makegood_core::{
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
-use crate::wallet::import::file;
+use crate::{csv_file::number, wallet::import::file};
 
 /// Money is text in JSON, and a number in a spreadsheet.
 const MONEY: [&str; 7] = ["amount", "sales", "refunds", "corrections", "net", "theirs", "ours"];
@@ -78,6 +78,9 @@ impl Table {
         };
         let mut columns = Vec::from_iter(columns.split(' ').map(String::from));
         let mut rows = match json["items"].take() {
+            Value::Array(items) if report == Report::Balances => {
+                items.iter().flat_map(import_rows).collect()
+            }
             Value::Array(items) => items,
             _ => statements(&json),
         };
@@ -110,12 +113,36 @@ fn cell<'a>(column: &str, value: &'a Value) -> Cell<'a> {
     match value {
         Value::Null => Cell::Empty,
         Value::String(text) if is_money && text.parse::<Decimal>().is_ok() => Cell::plain(text),
-        Value::String(text) if column.ends_with("At") => {
+        // An expiry keeps its offset, because it is read again by an import in any time zone.
+        Value::String(text) if column.ends_with("At") && column != "expiresAt" => {
             text.parse().map_or(Cell::Text(text), Cell::Time)
         }
         Value::String(text) => Cell::Text(text),
         other => Cell::plain(other),
     }
+}
+
+/// A member's balance as rows of an import file. Each holds a paid lot and a bonus lot.
+fn import_rows(member: &Value) -> Vec<Value> {
+    let lots = ["paidLots", "bonusLots"].map(|name| &member[name]);
+    let count = lots.iter().filter_map(|lots| lots.as_array()).map(Vec::len).fold(1, usize::max);
+    let row = |place: usize| {
+        let [paid, bonus] = lots.map(|lots| &lots[place]);
+        let amount = paid[VALUE]["amount"].as_str().and_then(|text| text.parse().ok());
+        json!({
+            "memberId": member["memberId"],
+            "paidCans": paid["cans"].as_i64().unwrap_or(0),
+            "bonusCans": bonus["cans"].as_i64().unwrap_or(0),
+            "hasCharged": member["hasCharged"],
+            "accountToken": member["accountToken"],
+            "debtCans": member["debtCans"],
+            "value": amount.map(number::write),
+            "currency": paid[VALUE]["currency"],
+            "expiresAt": bonus["expiresAt"],
+            "lot": place + 1,
+        })
+    };
+    (0..count).map(row).collect()
 }
 
 /// The cans report, with one row for each line.

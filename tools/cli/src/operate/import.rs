@@ -8,7 +8,10 @@ use clap::Args;
 use makegood_core::{Error, Kind, time::DateTime};
 use makegood_money::{
     csv_file::Others,
-    wallet::import::file::{self, Piece},
+    wallet::import::{
+        ImportSummary,
+        file::{self, Piece},
+    },
 };
 use reqwest::{Method, header::CONTENT_TYPE};
 use serde_json::{Value, json};
@@ -18,11 +21,13 @@ use super::{Client, Found, client::send_until_answered, output};
 /// Well under the route's limit, so that checking a piece leaves a request time to write it.
 const PIECE_BYTES: usize = 256 * 1024;
 
-const TOTALS: &str = "rows newMembers existingMembers alreadyImported paidCans bonusCans";
+const TOTALS: &str = "rows newMembers existingMembers alreadyImported paidCans bonusCans expiredCans \
+    debtCans value";
 
 #[derive(Args)]
 pub struct Options {
-    /// With the columns memberId, paidCans, bonusCans, hasCharged and, if known, accountToken
+    /// With the columns memberId, paidCans, bonusCans, hasCharged and, optionally, accountToken,
+    /// debtCans, value, currency, expiresAt and lot
     file: PathBuf,
     /// Say what would be imported, and change nothing
     #[arg(long)]
@@ -61,7 +66,8 @@ async fn send_all(
 ) -> Result<Value> {
     let rows: usize = pieces.iter().map(|piece| piece.rows.len()).sum();
     let bar = output::progress(rows as u64)?.with_message(doing.to_owned());
-    let [mut new, mut existing, mut paid, mut bonus] = [0; 4];
+    let members: usize = pieces.iter().map(|piece| file::members(piece.rows).count()).sum();
+    let mut totals = ImportSummary { rows: rows as u64, ..ImportSummary::default() };
     let mut conflicts = Vec::new();
     for piece in pieces {
         loop {
@@ -71,10 +77,10 @@ async fn send_all(
                 // The other pieces are still sent, so that one run lists every conflict.
                 Err(error) => break conflicts.extend(error.faults),
             };
-            let count = |field: &str| reply[field].as_i64().unwrap_or_default();
-            (new, existing) = (new + count("newMembers"), existing + count("existingMembers"));
-            (paid, bonus) = (paid + count("paidCans"), bonus + count("bonusCans"));
-            if count("remaining") == 0 {
+            let reply: ImportSummary = serde_json::from_value(reply)
+                .context("the reply is not an import's; check --url")?;
+            totals.add(&reply);
+            if reply.remaining == 0 {
                 break;
             }
         }
@@ -86,14 +92,9 @@ async fn send_all(
         error.faults = conflicts;
         return Err(error.into());
     }
-    Ok(json!({
-        "rows": rows,
-        "newMembers": new,
-        "existingMembers": existing,
-        "alreadyImported": rows as i64 - new - existing,
-        "paidCans": paid,
-        "bonusCans": bonus,
-    }))
+    // A piece that was sent twice counted its first members again.
+    totals.already_imported = members as u64 - totals.new_members - totals.existing_members;
+    Ok(json!(totals))
 }
 
 /// Sends one piece. Line numbers in errors are converted from the piece's to the file's.

@@ -118,11 +118,6 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
     check_format(client, csv)?;
     let path = Vec::from_iter(["admin", "reports"].into_iter().chain(path.split('/')));
     let whole = all_parts(None, || client.request(Method::GET, &path).query(&filter)).await?;
-    let items = whole["items"].as_array().into_iter().flatten();
-    let debtors = items.filter(|it| it["debtCans"].as_i64() > Some(0)).count();
-    if debtors > 0 && !client.output.json {
-        eprintln!("Members in debt: {debtors}. This format has no column for it; --json shows it.");
-    }
     print(client, report, whole, csv).map(|()| Found::NoFault)
 }
 

@@ -9,11 +9,11 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::{amount, unread::Unread};
+use super::unread::Unread;
 use crate::{
     Currency,
     csv_file::{
-        Columns, CsvFile, Faults, Line, Others,
+        Columns, CsvFile, Faults, Line, Others, amount,
         cell::{self, Cell, quoted},
         is_same_name, number,
     },

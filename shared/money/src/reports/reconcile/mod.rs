@@ -1,7 +1,6 @@
 //! Compares a provider's list of payments with ours, and changes nothing. A large file comes in
 //! pieces. Each is a range of ids, and is compared on its own with our payments in that range.
 
-mod amount;
 pub mod file;
 mod known;
 mod outcome;

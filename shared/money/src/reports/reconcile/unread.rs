@@ -8,8 +8,10 @@ use std::collections::HashMap;
 use makegood_core::Result;
 use rust_decimal::Decimal;
 
-use super::amount;
-use crate::{csv_file::cell::quoted, errors};
+use crate::{
+    csv_file::{amount, cell::quoted},
+    errors,
+};
 
 /// They mark a refund in a header or in a cell.
 const WORDS: [&str; 7] = ["refund", "cancel", "chargeback", "환불", "취소", "返金", "退款"];

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use backon::{ConstantBuilder, Retryable};
+use chrono_tz::Tz;
 use makegood_core::{
     Db, Error, Result,
     admin_action::Actor,
@@ -14,8 +15,9 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::{
-    file::Row,
-    report::{ImportSummary, RowStatus, refuse_conflicts},
+    Options,
+    file::{self, Row},
+    report::{ImportSummary, Status, refuse_conflicts},
 };
 use crate::{
     Account,
@@ -34,41 +36,50 @@ pub async fn commit(
     db: &Db,
     actor: &Actor,
     rows: &[Row],
-    as_of: Option<DateTime>,
+    options: Options,
 ) -> Result<ImportSummary> {
     let tries = ConstantBuilder::new().with_delay(Duration::from_millis(10)).with_max_times(5);
-    let once = || db.transaction(async |tx| write(tx, actor, rows, as_of).await);
+    let once = || db.transaction(async |tx| write(tx, actor, rows, options).await);
     once.retry(tries).when(Error::is_duplicate_key).await
 }
 
-/// Returns the status of each row, in order.
-pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<RowStatus>> {
-    let asked = Vec::from_iter(rows.iter().map(|row| (&row.member_id, &row.account_token)));
+/// Returns the status of each member, in order.
+pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Status>> {
+    let mut entries = Vec::new();
+    for (member, rows) in file::members(rows).enumerate() {
+        entries.extend(postings(rows).map(|(row, posting)| (member, row, posting)));
+    }
+    let asked = Vec::from_iter(
+        entries.iter().map(|(_, row, it)| (&row.member_id, &row.account_token, &it.reference)),
+    );
     let query = sqlx::query!(
         "SELECT place AS `place!`, terms AS `imported?`,
                 COALESCE(owner.id, other_owner.id) AS token_owner
          FROM JSON_TABLE(?, '$[*]' COLUMNS (
            place FOR ORDINALITY,
            member_id VARCHAR(128) COLLATE utf8mb4_0900_bin PATH '$[0]',
-           token VARCHAR(64) COLLATE utf8mb4_0900_bin PATH '$[1]')) AS asked
+           token VARCHAR(64) COLLATE utf8mb4_0900_bin PATH '$[1]',
+           wanted VARCHAR(255) COLLATE utf8mb4_0900_bin PATH '$[2]')) AS asked
          LEFT JOIN member FORCE INDEX (PRIMARY) ON member.id = asked.member_id
-         LEFT JOIN ledger_entry FORCE INDEX (once) ON kind = 'IMPORT' AND reference = member.id
+         LEFT JOIN ledger_entry FORCE INDEX (once) ON kind = 'IMPORT' AND reference = wanted
          LEFT JOIN member AS owner FORCE INDEX (by_account_token) ON owner.account_token = token
          LEFT JOIN member AS other_owner FORCE INDEX (by_other_account_token)
            ON other_owner.other_account_token = token
          WHERE COALESCE(member.id, owner.id, other_owner.id) IS NOT NULL",
         json!(asked).to_string()
     );
-    let mut statuses = Vec::from_iter(rows.iter().map(|_| RowStatus::New));
+    let mut statuses = Vec::from_iter(file::members(rows).map(|_| Status::New));
     for found in query.fetch_all(conn).await? {
-        let index = found.place as usize - 1;
-        let row = &rows[index];
+        let (member, row, posting) = &entries[found.place as usize - 1];
+        if matches!(statuses[*member], Status::Conflict(_)) {
+            continue;
+        }
         let other_owner = found.token_owner.filter(|owner| owner != row.member_id.as_str());
-        statuses[index] = match (found.imported, other_owner) {
-            (Some(earlier), _) if earlier == terms(row) => RowStatus::Imported,
-            (Some(earlier), _) => RowStatus::Conflict(errors::imported_before(earlier)),
-            (_, Some(owner)) => RowStatus::Conflict(errors::token_taken(owner)),
-            (None, None) => RowStatus::Existing,
+        statuses[*member] = match (found.imported, other_owner) {
+            (earlier @ Some(_), _) if earlier == posting.terms => Status::Imported,
+            (Some(earlier), _) => Status::Conflict(errors::imported_before(earlier)),
+            (_, Some(owner)) => Status::Conflict(errors::token_taken(owner)),
+            (None, None) => Status::Existing,
         };
     }
     Ok(statuses)
@@ -83,22 +94,22 @@ async fn write(
     tx: &mut Tx,
     actor: &Actor,
     rows: &[Row],
-    as_of: Option<DateTime>,
+    options: Options,
 ) -> Result<ImportSummary> {
-    let locked =
-        member::lock_all(tx, &Vec::from_iter(rows.iter().map(|row| &row.member_id))).await?;
+    let ids = Vec::from_iter(file::members(rows).map(|rows| &rows[0].member_id));
+    let locked = member::lock_all(tx, &ids).await?;
     let mut locked: HashMap<_, _> = locked.into_iter().map(|it| (it.id.clone(), it)).collect();
     let (mut summary, mut faults) = (ImportSummary::default(), Faults::default());
     let mut left = Vec::new();
-    for (row, status) in rows.iter().zip(statuses(tx, rows).await?) {
-        left.extend(summary.count(row, status, &mut faults).then_some(row));
+    for (rows, status) in file::members(rows).zip(statuses(tx, rows).await?) {
+        left.extend(summary.count(rows, status, options.zone, &mut faults).then_some(rows));
     }
     refuse_conflicts(faults, "the import stopped partway, at a change made meanwhile")?;
     let (Some(first), Some(last)) = (left.first(), left.last()) else { return Ok(summary) };
 
     let (now, mut created, mut wallets) = (db::now(tx).await?, Vec::new(), Vec::new());
-    for row in &left {
-        let id = &row.member_id;
+    for rows in &left {
+        let (row, id) = (&rows[0], &rows[0].member_id);
         let mut wallet = match locked.remove(id) {
             Some(existing) => {
                 if row.account_token.is_some() {
@@ -113,34 +124,57 @@ async fn write(
             }
         };
         wallet.member.has_charged |= row.has_charged;
-        let (actor, terms) = (Some(actor.clone()), Some(terms(row)));
-        let posting = Posting { actor, terms, ..Posting::new(EntryKind::Import, id) };
-        wallet.credit(tx, posting, lots(row)).await?;
+        for (row, posting) in postings(rows) {
+            let posting = Posting { actor: Some(actor.clone()), ..posting };
+            if row.debt_cans > 0 {
+                wallet.deduct(tx, posting, Account::Paid, row.debt_cans).await?;
+            } else {
+                wallet.credit(tx, posting, lots(row, options.zone)).await?;
+            }
+        }
         wallets.push(wallet);
     }
     member::create_all(tx, &created).await?;
     Wallet::save_all(tx, wallets).await?;
-    let as_of = as_of.map_or(now, |given| given.min(now));
+    let as_of = options.as_of.map_or(now, |given| given.min(now));
     let head = "INSERT INTO member_import (member_id, as_of, has_charged)";
-    let insert = tx.insert(head, &left, "", |values, row| {
-        values.push_bind(&row.member_id).push_bind(as_of).push_bind(row.has_charged);
+    let insert = tx.insert(head, &left, "", |values, rows| {
+        values.push_bind(&rows[0].member_id).push_bind(as_of).push_bind(rows[0].has_charged);
     });
     insert.await?;
     let detail = json!({
         "asOf": as_of,
         "members": left.len(),
-        "lastMemberId": last.member_id,
+        "lastMemberId": last[0].member_id,
         "paidCans": summary.paid_cans,
         "bonusCans": summary.bonus_cans,
+        "debtCans": summary.debt_cans,
     });
-    actor.record(tx, Operation::ImportBalances, first.member_id.as_str(), None, detail).await?;
+    actor.record(tx, Operation::ImportBalances, first[0].member_id.as_str(), None, detail).await?;
     Ok(summary)
 }
 
-fn lots(row: &Row) -> Vec<Lot> {
-    let accounts = [(Account::Paid, row.paid_cans), (Account::Bonus, row.bonus_cans)];
-    let filled = accounts.into_iter().filter(|(_, cans)| *cans > 0);
-    filled.map(|(account, cans)| Lot::new(LotOrigin::Import, account, cans)).collect()
+fn lots(row: &Row, zone: Tz) -> Vec<Lot> {
+    let new = |account, cans| Lot::new(LotOrigin::Import, account, cans);
+    let expires_at = row.expiry.map(|expiry| expiry.time(zone));
+    let lots = [
+        Lot { price: row.value.clone(), ..new(Account::Paid, row.paid_cans) },
+        Lot { expires_at, ..new(Account::Bonus, row.bonus_cans) },
+    ];
+    lots.into_iter().filter(|lot| lot.cans > 0).collect()
+}
+
+/// The ledger entry for each of one member's rows. The first has the member's id as its reference,
+/// so the member is imported once. The others add a tab, which no id has, and their number.
+fn postings(rows: &[Row]) -> impl Iterator<Item = (&Row, Posting)> {
+    rows.iter().zip(1..).map(|(row, number)| {
+        let reference = match number {
+            1 => row.member_id.to_string(),
+            _ => format!("{}\t{number}", row.member_id),
+        };
+        let terms = Some(terms(row, rows.len()));
+        (row, Posting { terms, ..Posting::new(EntryKind::Import, reference) })
+    })
 }
 
 /// The tokens to store. The former token is kept, because a purchase in progress may carry it. Apple
@@ -156,9 +190,17 @@ fn tokens(row: &Row, stored: Option<Tokens>) -> Tokens {
 }
 
 /// Stored, and compared when a row comes again, so its form must not change.
-fn terms(Row { paid_cans, bonus_cans, has_charged, account_token, .. }: &Row) -> String {
-    let token = account_token.as_deref().unwrap_or_default();
-    format!(
+fn terms(row: &Row, rows_of_member: usize) -> String {
+    let Row { paid_cans, bonus_cans, has_charged, debt_cans, .. } = row;
+    let token = row.account_token.as_deref().unwrap_or_default();
+    let always = format!(
         "paidCans={paid_cans} bonusCans={bonus_cans} hasCharged={has_charged} accountToken={token}"
-    )
+    );
+    let optional = [
+        (*debt_cans > 0).then(|| format!(" debtCans={debt_cans}")),
+        row.value.as_ref().map(|value| format!(" value={value}")),
+        row.expiry.map(|expiry| format!(" expiresAt={expiry}")),
+        (rows_of_member > 1).then(|| format!(" rows={rows_of_member}")),
+    ];
+    always + &String::from_iter(optional.into_iter().flatten())
 }

@@ -1,11 +1,16 @@
 //! The values of an import file, as spreadsheets and database tools write them. Where a spelling
 //! could mean two things it is refused, because a member is imported only once.
 
+use chrono::{FixedOffset, NaiveDate, NaiveDateTime, SubsecRound};
+use makegood_core::time;
+use rust_decimal::Decimal;
 use uuid::Uuid;
 
+use super::row::Expiry;
 use crate::{
+    Currency, Price,
     csv_file::{
-        cell::{Cell, check_intact, quoted},
+        cell::{Cell, check_intact, is_digits, quoted},
         number::{self, Unreadable},
     },
     errors,
@@ -44,11 +49,56 @@ pub fn yes_or_no(text: &str) -> Cell<bool> {
     }
 }
 
-/// A UUID is returned in its standard form, which is how store purchases are matched.
-pub fn account_token(text: &str) -> Cell<Option<String>> {
-    if text.is_empty() || text == "\\N" || text.eq_ignore_ascii_case("null") {
-        return Ok(None);
+/// Lets a cell be empty, or hold what a database tool writes for a null.
+pub fn optional<T>(read: impl FnOnce(&str) -> Cell<T>) -> impl FnOnce(&str) -> Cell<Option<T>> {
+    |text| {
+        let is_null = text.is_empty() || text == "\\N" || text.eq_ignore_ascii_case("null");
+        if is_null { Ok(None) } else { read(text).map(Some) }
     }
+}
+
+pub fn currency(text: &str) -> Cell<Currency> {
+    let known = text.parse().ok().filter(|currency: &Currency| currency.iso_places().is_some());
+    known.ok_or_else(|| errors::not_a_currency(&quoted(text)))
+}
+
+/// `text` is the cell that `amount` was read from.
+pub fn price(text: &str, amount: Decimal, currency: Option<Currency>) -> Cell<Price> {
+    let currency = currency.ok_or_else(|| errors::value_without_currency(&quoted(text)))?;
+    if amount < Decimal::ZERO {
+        return Err(errors::negative_value(&quoted(text)));
+    }
+    if amount.scale() > currency.decimal_places() {
+        return Err(errors::value_too_exact(&quoted(text), &currency));
+    }
+    Ok(Price::new(amount, currency))
+}
+
+/// A time with its offset, or a day with the year first. A time without an offset is refused,
+/// because a database writes it in UTC and a person in local time.
+pub fn expiry(text: &str) -> Cell<Expiry> {
+    let starts_with_year = text.get(..4).is_some_and(is_digits);
+    let time = text.parse::<chrono::DateTime<FixedOffset>>();
+    let time = time.or_else(|_| chrono::DateTime::parse_from_str(text, "%F %T%.f%#z"));
+    let dashed = text.trim_end_matches('.').replace(". ", "-").replace(['.', '/'], "-");
+    let (expiry, time) = match (time, dashed.parse::<NaiveDate>()) {
+        (Ok(time), _) if starts_with_year => {
+            let time = time.to_utc().trunc_subsecs(6);
+            (Expiry::At(time), time)
+        }
+        (_, Ok(day)) if starts_with_year => {
+            (Expiry::After(day), day.and_time(Default::default()).and_utc())
+        }
+        _ if NaiveDateTime::parse_and_remainder(&text.replace('T', " "), "%F %R").is_ok() => {
+            return Err(errors::no_offset(&quoted(text)));
+        }
+        _ => return Err(errors::not_an_expiry(&quoted(text))),
+    };
+    if time::is_storable(time) { Ok(expiry) } else { Err(errors::far_expiry(&quoted(text))) }
+}
+
+/// A UUID is returned in its standard form, which is how store purchases are matched.
+pub fn account_token(text: &str) -> Cell<String> {
     check_intact(text)?;
     if yes_or_no(text).is_ok() {
         return Err(errors::slipped_cell(&quoted(text)));
@@ -56,5 +106,5 @@ pub fn account_token(text: &str) -> Cell<Option<String>> {
     if text.len() > MAX_TOKEN_CHARS || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(errors::bad_token(MAX_TOKEN_CHARS));
     }
-    Ok(Some(Uuid::try_parse(text).map_or(text.into(), |uuid| uuid.to_string())))
+    Ok(Uuid::try_parse(text).map_or(text.into(), |uuid| uuid.to_string()))
 }

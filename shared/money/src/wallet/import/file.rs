@@ -3,29 +3,18 @@
 
 use std::collections::HashMap;
 
-use csv::Writer;
-use makegood_core::{Kind, Message, Result};
+use makegood_core::{Kind, Result};
 
 use super::cell;
+pub use super::row::{COLUMNS, Expiry, Row};
 use crate::{
     MemberId,
-    csv_file::{Columns, CsvFile, Faults, Line, Others, cell::member_id},
+    csv_file::{Columns, CsvFile, Faults, Others},
     errors,
 };
 
-/// The last is optional.
-pub const COLUMNS: [&str; 5] = ["memberId", "paidCans", "bonusCans", "hasCharged", "accountToken"];
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Row {
-    /// The line number in the file, starting at 1.
-    pub line: u64,
-    pub member_id: MemberId,
-    pub paid_cans: i64,
-    pub bonus_cans: i64,
-    pub has_charged: bool,
-    pub account_token: Option<String>,
-}
+/// A member's rows are written in one transaction.
+const MAX_ROWS_OF_MEMBER: usize = 5000;
 
 /// A file that is small enough to send. Its line `n` holds `rows[n - 2]`.
 pub struct Piece<'a> {
@@ -33,7 +22,8 @@ pub struct Piece<'a> {
     pub csv: String,
 }
 
-/// The error's `faults` list each bad row's `line`, `memberId` and `cause`.
+/// Returns the rows with each member's together, and otherwise in the file's order. The error's
+/// `faults` list each bad row's `line`, `memberId` and `cause`.
 pub fn read(bytes: &[u8], others: Others) -> Result<Vec<Row>> {
     let columns = Columns { names: &COLUMNS, required: 4, others };
     let file = CsvFile::open(bytes, columns)?;
@@ -49,7 +39,15 @@ pub fn read(bytes: &[u8], others: Others) -> Result<Vec<Row>> {
             fault(errors::member_above_header());
         }
     }
-    find_repeats(&rows, &mut faults);
+    let mut first_lines = HashMap::new();
+    for row in &rows {
+        first_lines.entry(row.member_id.clone()).or_insert(row.line);
+    }
+    rows.sort_by_cached_key(|row| first_lines[&row.member_id]);
+    for rows in rows.chunk_by_mut(is_same_member) {
+        join_rows(rows, &mut faults);
+    }
+    find_shared_tokens(&rows, &mut faults);
     faults.into_result((Kind::Malformed, "bad_rows"), "nothing was imported")?;
     match rows.is_empty() {
         true => Err(errors::no_rows()),
@@ -57,65 +55,82 @@ pub fn read(bytes: &[u8], others: Others) -> Result<Vec<Row>> {
     }
 }
 
-/// Writes `rows` as files of at most `max_bytes` each, which is at least a kilobyte.
+/// Each member's rows.
+pub fn members(rows: &[Row]) -> impl Iterator<Item = &[Row]> {
+    rows.chunk_by(is_same_member)
+}
+
+/// Splits `rows` into parts of about `size` rows, each with whole members.
+pub(super) fn batches(mut rows: &[Row], size: usize) -> impl Iterator<Item = &[Row]> {
+    std::iter::from_fn(move || {
+        let mut ends = members(rows).scan(0, |end, member| {
+            *end += member.len();
+            Some(*end)
+        });
+        let end = ends.find(|end| *end >= size.min(rows.len()))?;
+        rows.split_off(..end)
+    })
+}
+
+/// Writes `rows` as files of at most `max_bytes` each. A member is never split, so a piece of one
+/// member can be larger.
 pub fn pieces(mut rows: &[Row], max_bytes: usize) -> impl Iterator<Item = Piece<'_>> {
     std::iter::from_fn(move || {
         let mut csv = COLUMNS.join(",") + "\n";
         let mut count = 0;
-        for line in rows.iter().map(Row::to_line) {
-            if count > 0 && csv.len() + line.len() > max_bytes {
+        for member in members(rows) {
+            let lines = String::from_iter(member.iter().map(Row::to_line));
+            if count > 0 && csv.len() + lines.len() > max_bytes {
                 break;
             }
-            csv += &line;
-            count += 1;
+            csv += &lines;
+            count += member.len();
         }
         (count > 0).then_some(Piece { rows: rows.split_off(..count)?, csv })
     })
 }
 
-impl Row {
-    /// The error names everything that is wrong with the row.
-    fn read(line: &Line, decimal_comma: bool) -> Result<Self, Message> {
-        line.check_shape()?;
-        let mut causes = Vec::new();
-        let id = line.value(0, member_id, &mut causes);
-        let paid = line.value(1, |text| cell::cans(text, decimal_comma), &mut causes);
-        let bonus = line.value(2, |text| cell::cans(text, decimal_comma), &mut causes);
-        let charged = line.value(3, cell::yes_or_no, &mut causes);
-        let token = line.value(4, cell::account_token, &mut causes);
-        let row = || {
-            Some(Self {
-                line: line.number(),
-                member_id: id?,
-                paid_cans: paid?,
-                bonus_cans: bonus?,
-                has_charged: charged?,
-                account_token: token?,
-            })
-        };
-        row().ok_or_else(|| Message::join(causes, "; "))
-    }
-
-    fn to_line(&self) -> String {
-        let Self { member_id, paid_cans, bonus_cans, has_charged, account_token, .. } = self;
-        let mut line = Writer::from_writer(Vec::new());
-        let cells = (member_id, paid_cans, bonus_cans, has_charged, account_token);
-        line.serialize(cells).expect("plain cells are written to memory");
-        String::from_utf8(line.into_inner().expect("it is in memory")).expect("the cells are text")
-    }
+fn is_same_member(one: &Row, other: &Row) -> bool {
+    one.member_id == other.member_id
 }
 
-fn find_repeats(rows: &[Row], faults: &mut Faults) {
-    let (mut members, mut tokens) = (HashMap::new(), HashMap::new());
-    for row in rows {
-        let id = row.member_id.as_str();
-        let member_line = *members.entry(id).or_insert(row.line);
-        let token = row.account_token.as_deref();
-        let token_line = token.map_or(row.line, |token| *tokens.entry(token).or_insert(row.line));
-        if member_line != row.line {
-            faults.add(row.line, Some(id), errors::member_twice(member_line));
-        } else if token_line != row.line {
-            faults.add(row.line, Some(id), errors::token_twice(token_line));
+/// Checks one member's rows against each other, and copies their token to each.
+fn join_rows(rows: &mut [Row], faults: &mut Faults) {
+    let first = &rows[0];
+    let with_token = rows.iter().find(|row| row.account_token.is_some()).unwrap_or(first);
+    let with_cans = rows.iter().find(|row| row.paid_cans + row.bonus_cans > 0);
+    let mut lots = HashMap::new();
+    for (place, row) in rows.iter().enumerate() {
+        // A row that was pasted twice must not double the member's cans.
+        let lot = (row.value.as_ref().map(ToString::to_string), row.expiry, row.lot.as_str());
+        let is_plain = lot == (None, None, "");
+        let twin = *lots.entry(lot).or_insert(row.line);
+        let cause = if twin != row.line {
+            if is_plain { errors::member_twice(twin) } else { errors::lot_twice(twin) }
+        } else if row.has_charged != first.has_charged {
+            errors::rows_disagree(COLUMNS[3], first.line)
+        } else if row.account_token.is_some() && row.account_token != with_token.account_token {
+            errors::rows_disagree(COLUMNS[4], with_token.line)
+        } else if let Some(other) = with_cans.filter(|_| row.debt_cans > 0) {
+            errors::debt_beside_cans(other.line)
+        } else if place == MAX_ROWS_OF_MEMBER {
+            errors::too_many_lots(MAX_ROWS_OF_MEMBER)
+        } else {
+            continue;
+        };
+        faults.add(row.line, Some(row.member_id.as_str()), cause);
+    }
+    let token = with_token.account_token.clone();
+    rows.iter_mut().for_each(|row| row.account_token.clone_from(&token));
+}
+
+fn find_shared_tokens(rows: &[Row], faults: &mut Faults) {
+    let mut lines = HashMap::new();
+    for row in members(rows).map(|rows| &rows[0]) {
+        let Some(token) = &row.account_token else { continue };
+        let line = *lines.entry(token).or_insert(row.line);
+        if line != row.line {
+            faults.add(row.line, Some(row.member_id.as_str()), errors::token_twice(line));
         }
     }
 }

@@ -7,10 +7,12 @@ mod batch;
 mod cell;
 pub mod file;
 mod report;
+mod row;
 
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
+use chrono_tz::Tz;
 
 pub(crate) use self::batch::latest_as_of;
 pub use self::report::ImportSummary;
@@ -29,7 +31,7 @@ use crate::{
 /// The most that one request takes. [`file::pieces`] splits a larger file.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 
-/// Members locked at once. Their top-ups and spends wait for the batch.
+/// Rows written at once. Their members' top-ups and spends wait for the batch.
 const BATCH_ROWS: usize = 500;
 
 /// Leaves time for one batch within API Gateway's 30 seconds.
@@ -43,6 +45,8 @@ pub struct Options {
     pub others: Others,
     /// When the balances were read from the earlier system. By default, when each row is written.
     pub as_of: Option<DateTime>,
+    /// In which a day of expiry ends.
+    pub zone: Tz,
 }
 
 pub async fn preview(db: &Db, csv: &[u8], options: Options) -> Result<ImportSummary> {
@@ -62,9 +66,9 @@ pub async fn apply(
     let mut summary =
         ImportSummary { rows, already_imported, remaining, ..ImportSummary::default() };
     // Sorting makes every import lock members in the same order, and write the indexes sequentially.
-    left.sort_unstable_by(|one, other| one.member_id.cmp(&other.member_id));
-    for rows in left.chunks(BATCH_ROWS) {
-        summary.add(&batch::commit(db, actor, rows, options.as_of).await?);
+    left.sort_by(|one, other| one.member_id.cmp(&other.member_id));
+    for rows in file::batches(&left, BATCH_ROWS) {
+        summary.add(&batch::commit(db, actor, rows, options).await?);
         summary.remaining -= rows.len() as u64;
         if deadline.has_passed() {
             break;
@@ -75,7 +79,7 @@ pub async fn apply(
 
 /// What importing would do, and the rows that are not imported yet.
 async fn check(db: &Db, csv: &[u8], options: Options) -> Result<(ImportSummary, Vec<Row>)> {
-    let Options { others, as_of } = options;
+    let Options { others, as_of, zone } = options;
     if let Some(as_of) = as_of
         && time::check_storable("asOf", as_of)? > Utc::now() + CLOCK_SKEW
     {
@@ -85,13 +89,14 @@ async fn check(db: &Db, csv: &[u8], options: Options) -> Result<(ImportSummary, 
     let mut rows = file::read(csv, others)?;
     let mut summary = ImportSummary { rows: rows.len() as u64, ..ImportSummary::default() };
     let (mut faults, mut statuses) = (Faults::default(), Vec::with_capacity(rows.len()));
-    for rows in rows.chunks(4 * BATCH_ROWS) {
+    for rows in file::batches(&rows, 4 * BATCH_ROWS) {
         if deadline.has_passed() {
             return Err(errors::import_too_slow());
         }
         let found = db.read(async |conn| batch::statuses(conn, rows).await).await?;
-        for (row, status) in rows.iter().zip(found) {
-            statuses.push(summary.count(row, status, &mut faults));
+        for (rows, status) in file::members(rows).zip(found) {
+            let is_left = summary.count(rows, status, zone, &mut faults);
+            statuses.extend(rows.iter().map(|_| is_left));
         }
     }
     refuse_conflicts(faults, "nothing was imported")?;

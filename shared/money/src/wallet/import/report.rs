@@ -1,14 +1,16 @@
-//! What an import did, counted row by row.
+//! What an import did, counted member by member.
 
+use chrono::Utc;
+use chrono_tz::Tz;
 use makegood_core::{Kind, Message, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::file::Row;
-use crate::csv_file::Faults;
+use crate::{Amounts, csv_file::Faults};
 
-/// How a row of the file compares with what is already stored.
-pub enum RowStatus {
+/// How a member's rows compare with what is already stored.
+pub enum Status {
     New,
     Existing,
     Imported,
@@ -20,47 +22,74 @@ pub fn refuse_conflicts(faults: Faults, outcome: &str) -> Result<()> {
 }
 
 /// What a request did or, in a preview, would do.
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ImportSummary {
     pub rows: u64,
     pub new_members: u64,
     /// Members who were here already, and whose cans are added to.
     pub existing_members: u64,
-    /// Rows that an earlier request imported with the same figures.
+    /// Members whom an earlier request imported with the same figures.
     pub already_imported: u64,
     /// Rows for which time ran out. Send the same piece again.
     pub remaining: u64,
-    /// Of the new and existing members' rows.
+    /// This and the figures after it are of the new and existing members' rows.
     pub paid_cans: i64,
     pub bonus_cans: i64,
+    /// Those of `bonusCans` whose `expiresAt` has passed. They expire as they are imported.
+    pub expired_cans: i64,
+    pub debt_cans: i64,
+    /// What was paid for the paid cans, in each currency.
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub value: Amounts,
 }
 
 impl ImportSummary {
-    /// Counts a row, and says whether it is still to be written.
-    pub(super) fn count(&mut self, row: &Row, status: RowStatus, faults: &mut Faults) -> bool {
+    /// Counts one member's rows, and says whether they are still to be written.
+    pub(super) fn count(
+        &mut self,
+        rows: &[Row],
+        status: Status,
+        zone: Tz,
+        faults: &mut Faults,
+    ) -> bool {
         match status {
-            RowStatus::New => self.new_members += 1,
-            RowStatus::Existing => self.existing_members += 1,
-            RowStatus::Imported => {
+            Status::New => self.new_members += 1,
+            Status::Existing => self.existing_members += 1,
+            Status::Imported => {
                 self.already_imported += 1;
                 return false;
             }
-            RowStatus::Conflict(cause) => {
-                faults.add(row.line, Some(row.member_id.as_str()), cause);
+            Status::Conflict(cause) => {
+                faults.add(rows[0].line, Some(rows[0].member_id.as_str()), cause);
                 return false;
             }
         }
-        self.paid_cans += row.paid_cans;
-        self.bonus_cans += row.bonus_cans;
+        for row in rows {
+            self.paid_cans += row.paid_cans;
+            self.bonus_cans += row.bonus_cans;
+            self.debt_cans += row.debt_cans;
+            if row.expiry.is_some_and(|expiry| expiry.time(zone) <= Utc::now()) {
+                self.expired_cans += row.bonus_cans;
+            }
+            if let Some(value) = &row.value {
+                *self.value.entry(value.currency.clone()).or_default() += value.amount;
+            }
+        }
         true
     }
 
-    pub(super) fn add(&mut self, batch: &Self) {
+    /// Adds every figure but `rows` and `remaining`.
+    pub fn add(&mut self, batch: &Self) {
         self.new_members += batch.new_members;
         self.existing_members += batch.existing_members;
         self.already_imported += batch.already_imported;
         self.paid_cans += batch.paid_cans;
         self.bonus_cans += batch.bonus_cans;
+        self.expired_cans += batch.expired_cans;
+        self.debt_cans += batch.debt_cans;
+        for (currency, amount) in &batch.value {
+            *self.value.entry(currency.clone()).or_default() += amount;
+        }
     }
 }

@@ -1,0 +1,170 @@
+//! The lots behind the balances report: what the paid cans are worth, and when the bonus cans expire.
+
+use std::collections::HashMap;
+
+use makegood_core::{Result, db::Conn, time::DateTime};
+use rust_decimal::{Decimal, RoundingStrategy};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{Account, Currency, MemberId, Price, wallet::share_of};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct PaidLot {
+    pub cans: i64,
+    /// What was paid for these cans. Null where that is not known, and for test payments.
+    pub value: Option<Price>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BonusLot {
+    pub cans: i64,
+    /// Null for the cans that never expire.
+    pub expires_at: Option<DateTime>,
+}
+
+/// A paid lot, or a bonus lot that expires.
+pub(super) struct Stored {
+    member_id: MemberId,
+    account: Account,
+    cans: i64,
+    remaining: i64,
+    amount: Option<Decimal>,
+    currency: Option<Currency>,
+    expires_at: Option<DateTime>,
+}
+
+/// Each member's lots, oldest first.
+pub(super) type ByMember = HashMap<MemberId, Vec<Stored>>;
+
+/// The lots that hold cans at `now`, of the members after `after` and up to `last`.
+pub(super) async fn now(
+    conn: &mut Conn,
+    now: DateTime,
+    after: &str,
+    last: &MemberId,
+) -> Result<ByMember> {
+    let query = sqlx::query_as!(
+        Stored,
+        "SELECT member_id AS `member_id: _`, account AS `account: _`, cans, remaining, amount,
+                currency AS `currency: _`, expires_at
+         FROM wallet_lot FORCE INDEX (PRIMARY)
+         WHERE member_id > ? AND member_id <= ? AND remaining > 0
+           AND (account = 'PAID' OR expires_at > ?)
+         ORDER BY member_id, entry_id",
+        after,
+        last,
+        now
+    );
+    Ok(by_member(query.fetch_all(conn).await?))
+}
+
+/// The same as they stood at `end`. A lot whose price was corrected later has its list price.
+pub(super) async fn before(
+    conn: &mut Conn,
+    end: DateTime,
+    after: &str,
+    last: &MemberId,
+) -> Result<ByMember> {
+    let query = sqlx::query_as!(
+        Stored,
+        "SELECT lot.member_id AS `member_id!: _`, lot.account AS `account!: _`, lot.cans AS `cans!`,
+                CAST(opening + moved.cans AS SIGNED) AS `remaining!`,
+                IF(moved.is_repriced OR list_amount IS NULL, lot.amount, list_amount) AS `amount?`,
+                IF(moved.is_repriced OR list_amount IS NULL, lot.currency, list_currency)
+                  AS `currency?: _`,
+                expires_at AS `expires_at?`
+         FROM wallet_lot AS lot FORCE INDEX (PRIMARY)
+         LEFT JOIN ledger_entry AS credit ON credit.id = lot.entry_id
+         JOIN LATERAL (
+           SELECT IFNULL(SUM(move.cans), 0) AS cans, COUNT(move.kind) > 0 AS is_repriced
+           FROM wallet_lot_move AS move FORCE INDEX (by_lot)
+           LEFT JOIN ledger_entry AS entry ON entry.id = move.entry_id
+           WHERE move.member_id = lot.member_id AND lot_entry_id = lot.entry_id
+             AND move.account = lot.account AND IFNULL(entry.created_at, move.created_at) < ?
+         ) AS moved
+         WHERE lot.member_id > ? AND lot.member_id <= ?
+           AND (lot.account = 'PAID' OR expires_at IS NOT NULL)
+           AND (credit.id IS NULL OR credit.created_at < ?) AND opening + moved.cans > 0
+         ORDER BY lot.member_id, lot.entry_id",
+        end,
+        after,
+        last,
+        end
+    );
+    Ok(by_member(query.fetch_all(conn).await?))
+}
+
+/// Splits `balance` into lots, in the order in which they are spent. Neighbors with the same price
+/// for a can are joined. Cans that no lot accounts for, as before an adoption, have no value.
+pub(super) fn paid(stored: &[Stored], balance: i64) -> Vec<PaidLot> {
+    let mut lots = Vec::<PaidLot>::new();
+    for (lot, cans) in shares(stored, Account::Paid, balance) {
+        let next = PaidLot { cans, value: lot.and_then(|lot| lot.value_of(cans)) };
+        match lots.last_mut() {
+            Some(last) if last.has_price_of(&next) => {
+                last.cans += next.cans;
+                if let Some((sum, more)) = last.value.as_mut().zip(next.value) {
+                    sum.amount += more.amount;
+                }
+            }
+            _ => lots.push(next),
+        }
+    }
+    lots
+}
+
+/// Splits `balance` by expiry, soonest first.
+pub(super) fn bonus(stored: &[Stored], balance: i64) -> Vec<BonusLot> {
+    let mut by_expiry = std::collections::BTreeMap::<_, i64>::new();
+    for (lot, cans) in shares(stored, Account::Bonus, balance) {
+        let expires_at = lot.and_then(|lot| lot.expires_at);
+        *by_expiry.entry((expires_at.is_none(), expires_at)).or_default() += cans;
+    }
+    by_expiry.into_iter().map(|((_, expires_at), cans)| BonusLot { cans, expires_at }).collect()
+}
+
+/// The cans of `balance` that each lot of the account holds, and then any that are left.
+fn shares(stored: &[Stored], account: Account, mut balance: i64) -> Vec<(Option<&Stored>, i64)> {
+    let lots = stored.iter().filter(|lot| lot.account == account).map(Some).chain([None]);
+    let shares = lots.map(|lot| {
+        let cans = lot.map_or(balance, |lot| lot.remaining.min(balance));
+        balance -= cans;
+        (lot, cans)
+    });
+    shares.filter(|(_, cans)| *cans > 0).collect()
+}
+
+fn by_member(lots: Vec<Stored>) -> ByMember {
+    let mut members = ByMember::new();
+    for lot in lots {
+        members.entry(lot.member_id.clone()).or_default().push(lot);
+    }
+    members
+}
+
+impl Stored {
+    fn value_of(&self, cans: i64) -> Option<Price> {
+        let price = Price::new(self.amount?, self.currency.clone()?);
+        // An earlier release stored some prices with more places than the import accepts.
+        let amount = share_of(&price, cans, self.cans)?.round_dp_with_strategy(
+            price.currency.decimal_places(),
+            RoundingStrategy::MidpointAwayFromZero,
+        );
+        Some(Price::new(amount, price.currency))
+    }
+}
+
+impl PaidLot {
+    fn has_price_of(&self, other: &Self) -> bool {
+        match (&self.value, &other.value) {
+            (Some(own), Some(theirs)) => {
+                own.currency == theirs.currency
+                    && own.amount * Decimal::from(other.cans)
+                        == theirs.amount * Decimal::from(self.cans)
+            }
+            (own, theirs) => own.is_none() && theirs.is_none(),
+        }
+    }
+}
