@@ -12,13 +12,13 @@ use makegood_runtime::{
 use crate::{Routes, api_routes, caller::EventViewer};
 
 pub fn routes() -> Routes {
-    api_routes! { list_events }
+    api_routes! { read_event_feed }
 }
 
 /// The events after a cursor, oldest first. Needs the scope `makegood/read`
 #[utoipa::path(get, path = "/events", tag = "events", params(Paging),
     responses((status = OK, body = FeedPage)))]
-async fn list_events(
+async fn read_event_feed(
     EventViewer(app): EventViewer,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<FeedPage>> {
