@@ -29,7 +29,7 @@ command:
 	cargo build --workspace --bin makegood
 
 # ARGS goes to the test binary: `make test ARGS=refund`.
-test: tools .tools/servers/installed .tools/client/installed
+test: tools .tools/servers/installed .tools/client/installed .tools/provider-sdks/installed
 	tools/install_browser.sh
 	cargo build --workspace --bins --tests
 	$(TARGET)/debug/with-services cargo test --workspace --tests -- $(ARGS)
@@ -43,6 +43,7 @@ lint: tools .tools/sam/installed .tools/deny/installed .tools/actionlint/install
 	mypy --strict tools/*.py
 	mypy --strict --ignore-missing-imports --allow-untyped-decorators tools/bench/peers/*.py tools/chaos/*.py
 	mypy --strict --ignore-missing-imports --allow-subclassing-any tools/servers/*.py
+	mypy --strict --ignore-missing-imports tools/provider_sdks/*.py
 	cfn-lint infra/*.yaml
 	for template in infra/*.yaml; do $(SAM) validate --lint --template $$template || exit; done
 	.tools/actionlint/bin/actionlint infra/examples/*.yml
@@ -138,6 +139,12 @@ tools: .tools/python/installed .tools/mysql/installed
 .tools/servers/installed: tools/servers/requirements.txt
 	python3 -m venv .tools/servers
 	.tools/servers/bin/pip install --quiet --requirement $<
+	touch $@
+
+# The payment providers' own clients, which the sandbox and the adapters are checked against.
+.tools/provider-sdks/installed: tools/provider_sdks/requirements.txt
+	python3 -m venv .tools/provider-sdks
+	.tools/provider-sdks/bin/pip install --quiet --requirement $<
 	touch $@
 
 .tools/schemathesis/installed:

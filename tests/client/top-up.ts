@@ -27,7 +27,7 @@ const { chargeId, checkout } = answer(
 
 // @ts-expect-error: only a Bootpay checkout has a price.
 checkout.price;
-if (!("orderName" in checkout)) throw new Error("this is not a Bootpay checkout");
+if (!("price" in checkout)) throw new Error("this is not a Bootpay checkout");
 const paid = await fetch(`${sandbox}/sandbox/bootpay/pay`, {
   method: "POST",
   headers: { "Content-Type": "application/json" },

@@ -1,5 +1,6 @@
 //! The members' API and the providers' webhooks.
 
+mod by_gateway;
 mod charges;
 mod signed_in;
 mod verification;

@@ -1,6 +1,7 @@
 //! The routes that the app calls after a member has paid. Every route is safe to repeat.
 
 use axum::{
+    Extension,
     http::StatusCode,
     response::{IntoResponse, Response},
 };
@@ -12,10 +13,20 @@ use serde_json::json;
 use utoipa::{IntoResponses, ToSchema};
 use utoipa_axum::routes;
 
-use crate::{App, Routes, signed_in::SignedIn};
+use crate::{App, Routes, by_gateway, signed_in::SignedIn};
 
 pub fn routes() -> Routes {
-    Routes::new()
+    let route = |&gateway: &Gateway| {
+        let [name, _] = gateway.capabilities().label;
+        by_gateway::route(gateway, routes!(verify_charge), |operation| {
+            operation.summary = Some(format!("Complete a charge paid through {name}"));
+        })
+    };
+    // The other providers need something of their own from the app, so each has its own body.
+    let by_charge = Gateway::ALL.iter().filter(|it| it.capabilities().verifies_by_charge);
+    by_charge
+        .map(route)
+        .fold(Routes::new(), Routes::merge)
         .routes(routes!(verify_bootpay))
         .routes(routes!(verify_hecto))
         .routes(routes!(verify_payverse))
@@ -51,6 +62,22 @@ impl IntoResponse for Outcome {
             Self::Pending(body) => (StatusCode::ACCEPTED, Json(body)).into_response(),
         }
     }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct PaidCharge {
+    charge_id: ChargeId,
+}
+
+#[utoipa::path(post, path = "/charges/verify/GATEWAY", operation_id = "verify_GATEWAY",
+    tag = "verify", request_body = PaidCharge, responses(Outcome))]
+async fn verify_charge(
+    SignedIn(app, member_id): SignedIn,
+    Extension(gateway): Extension<Gateway>,
+    Json(PaidCharge { charge_id }): Json<PaidCharge>,
+) -> Answer<Outcome> {
+    Ok(app.top_ups.verify_charge(&member_id, &charge_id, gateway).await?.into())
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -1,81 +1,52 @@
 //! The providers' webhooks. A webhook is acknowledged only after its effect has been committed.
 
 use axum::{
+    Extension,
     extract::State,
     http::{HeaderMap, header},
     response::{IntoResponse, Response},
 };
 use makegood_money::Gateway;
-use makegood_providers::Webhook;
-use makegood_runtime::{
-    Answer,
-    extract::{self, Body, Json},
-};
-use serde_json::{Value, json};
+use makegood_providers::{Webhook, WebhookRoute};
+use makegood_runtime::{Problem, extract::Body};
+use serde_json::json;
+use utoipa::openapi::ResponseBuilder;
 use utoipa_axum::routes;
 
-use crate::{App, Routes, Shared};
+use crate::{Routes, Shared, by_gateway};
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(bootpay_webhook))
-        .routes(routes!(hecto_webhook))
-        .routes(routes!(payverse_webhook))
-        .routes(routes!(apple_webhook))
-        .routes(routes!(google_webhook))
+    let route = |&gateway: &Gateway| {
+        let capabilities = gateway.capabilities();
+        let WebhookRoute { summary, success, .. } = capabilities.webhook?;
+        Some(by_gateway::route(gateway, routes!(receive), |operation| {
+            let plain = || format!("{}'s webhook", capabilities.label[0]);
+            operation.summary = Some(summary.map_or_else(plain, String::from));
+            if success.is_none() {
+                operation.responses.responses.insert("200".into(), ResponseBuilder::new().into());
+            }
+        }))
+    };
+    Gateway::ALL.iter().filter_map(route).fold(Routes::new(), Routes::merge)
 }
 
-/// Bootpay's webhook, as JSON or a form
-#[utoipa::path(post, path = "/webhooks/bootpay", tag = "webhooks", security(()),
-    request_body = Object, responses((status = OK, body = Object)))]
-async fn bootpay_webhook(
+#[utoipa::path(post, path = "/webhooks/GATEWAY", operation_id = "GATEWAY_webhook", tag = "webhooks",
+    security(()), request_body = Object, responses((status = OK, body = Object)))]
+async fn receive(
     State(app): Shared,
+    Extension(gateway): Extension<Gateway>,
     headers: HeaderMap,
-    body: Body,
-) -> Answer<Json<Value>> {
-    receive(&app, Gateway::Bootpay, &headers, body).await?;
-    Ok(Json(json!({ "success": true })))
-}
-
-/// The webhook of the Bootpay project that takes Hecto payments
-#[utoipa::path(post, path = "/webhooks/hecto", tag = "webhooks", security(()),
-    request_body = Object, responses((status = OK, body = Object)))]
-async fn hecto_webhook(State(app): Shared, headers: HeaderMap, body: Body) -> Answer<Json<Value>> {
-    receive(&app, Gateway::Hecto, &headers, body).await?;
-    Ok(Json(json!({ "success": true })))
-}
-
-/// Payverse's webhook. A problem also carries `"receiveResult": "FAIL"`
-#[utoipa::path(post, path = "/webhooks/payverse", tag = "webhooks", security(()),
-    request_body = Object, responses((status = OK, body = Object)))]
-async fn payverse_webhook(State(app): Shared, headers: HeaderMap, body: Body) -> Response {
-    let Err(problem) = receive(&app, Gateway::Payverse, &headers, body).await else {
-        return Json(json!({ "receiveResult": "SUCCESS" })).into_response();
+    Body(body): Body,
+) -> Response {
+    let route = gateway.capabilities().webhook.unwrap_or(WebhookRoute::EMPTY);
+    let Err(error) = app.top_ups.receive(gateway, Webhook { headers: &headers, body: &body }).await
+    else {
+        let json = |body| ([(header::CONTENT_TYPE, "application/json")], body).into_response();
+        return route.success.map_or_else(Response::default, json);
     };
+    let problem = Problem::from(error);
+    let Some([field, value]) = route.failure else { return problem.into_response() };
     let mut failure = json!(problem);
-    failure["receiveResult"] = "FAIL".into();
+    failure[field] = value.into();
     problem.into_response().map(|_| failure.to_string().into())
-}
-
-/// App Store Server Notifications, version 2
-#[utoipa::path(post, path = "/webhooks/apple", tag = "webhooks", security(()),
-    request_body = Object, responses((status = OK)))]
-async fn apple_webhook(State(app): Shared, headers: HeaderMap, body: Body) -> Answer<()> {
-    receive(&app, Gateway::Apple, &headers, body).await
-}
-
-/// Google Play's real-time developer notifications, pushed by Pub/Sub
-#[utoipa::path(post, path = "/webhooks/google", tag = "webhooks", security(()),
-    request_body = Object, responses((status = OK)))]
-async fn google_webhook(State(app): Shared, headers: HeaderMap, body: Body) -> Answer<()> {
-    receive(&app, Gateway::Google, &headers, body).await
-}
-
-async fn receive(app: &App, gateway: Gateway, headers: &HeaderMap, Body(body): Body) -> Answer<()> {
-    let webhook = Webhook {
-        authorization: extract::authorization(headers),
-        content_type: headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()),
-        body: &body,
-    };
-    Ok(app.top_ups.receive(gateway, webhook).await?)
 }

@@ -51,6 +51,9 @@ pub struct Charge {
     pub(super) inferred: bool,
     #[serde(skip)]
     pub(super) completed_at: Option<DateTime>,
+    /// The checkout session that its provider opened.
+    #[serde(skip)]
+    pub(super) session_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -223,6 +226,11 @@ pub(super) async fn save_failed(tx: &mut Tx, id: &ChargeId, gateway: Gateway) ->
     query.write(tx).await.map(drop)
 }
 
+pub(super) async fn save_session(tx: &mut Tx, id: &ChargeId, session_id: &str) -> Result<()> {
+    let query = sqlx::query!("UPDATE charge SET session_id = ? WHERE id = ?", session_id, id);
+    query.write(tx).await.map(drop)
+}
+
 impl Charge {
     /// A charge that is not stored yet.
     pub(super) fn new(
@@ -250,6 +258,7 @@ impl Charge {
             implicit: false,
             inferred: false,
             completed_at: None,
+            session_id: None,
         }
     }
 
@@ -276,8 +285,9 @@ impl Charge {
     }
 
     pub(super) fn order(&self) -> Order {
-        let Self { charge_id, product_id, gateway, price, created_at, .. } = self.clone();
-        Order { charge_id, product_id, gateway, price, created_at }
+        let Self { charge_id, product_id, gateway, price, created_at, session_id, .. } =
+            self.clone();
+        Order { charge_id, product_id, gateway, price, created_at, session_id }
     }
 
     pub(super) async fn insert(&self, tx: &mut Tx) -> Result<()> {
@@ -356,6 +366,7 @@ async fn select(conn: &mut Conn, filter: Filter<'_>, rows: u32) -> Result<Vec<Ch
                 c.currency AS `currency: Currency`, c.refunded_cans, c.is_test AS `test: bool`,
                 c.implicit AS `implicit: bool`, c.payment_key AS `payment_key: PaymentKey`,
                 c.is_inferred AS `inferred: bool`, c.completed_at,
+                c.session_id AS `session_id: String`,
                 c.created_at, c.paid_at, c.bonus_cans, job.status AS `job_status?: BonusJobStatus`
          FROM charge AS c LEFT JOIN charge_event_job AS job ON job.charge_id = c.id
          WHERE (? IS NULL OR c.id = ?) AND (? IS NULL OR c.payment_key = ?)
@@ -388,6 +399,7 @@ async fn select(conn: &mut Conn, filter: Filter<'_>, rows: u32) -> Result<Vec<Ch
         implicit: row.implicit,
         inferred: row.inferred,
         completed_at: row.completed_at,
+        session_id: row.session_id,
     });
     Ok(charges.fetch_all(conn).await?)
 }

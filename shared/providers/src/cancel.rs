@@ -4,13 +4,17 @@ use makegood_core::{Error, time::Deadline};
 use rust_decimal::Decimal;
 
 use super::provider::Finding;
-use crate::{BankAccount, payment::Reference};
+use crate::{BankAccount, Currency, payment::Reference};
 
 pub struct Cancel<'a> {
     pub reference: &'a Reference,
     /// This cancel alone, not a running total.
     pub amount: Decimal,
-    /// The same for every try of one refund.
+    /// What was not refunded yet, according to the look-up just before this try.
+    pub left: Decimal,
+    pub currency: &'a Currency,
+    /// The same for every try of one refund. If the provider replays cancels, it changes after
+    /// [`Cancelled::TurnedAway`], unless an earlier try's outcome is still unknown.
     pub id: &'a str,
     pub reason: &'a str,
     pub actor: &'a str,

@@ -1,5 +1,5 @@
-//! A provider's log of past notifications. Makegood reads it to recover the webhooks that never
-//! arrived.
+//! A provider's list of payments or notifications by date. Makegood reads it to find what no app and
+//! no webhook reported.
 
 use chrono::TimeDelta;
 use futures_util::future::BoxFuture;

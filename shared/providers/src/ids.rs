@@ -1,6 +1,6 @@
 //! The identifiers that providers see. Each is checked when it is read, so it always fits its column.
 
-use makegood_core::{checked_text, words};
+use makegood_core::checked_text;
 use uuid::Uuid;
 
 checked_text!(
@@ -24,15 +24,5 @@ impl ChargeId {
     /// Time-ordered, so that new rows go at the end of the index.
     pub fn generate() -> Self {
         Self(Uuid::now_v7().to_string())
-    }
-}
-
-words! {
-    pub enum Gateway {
-        Bootpay = "BOOTPAY",
-        Hecto = "HECTO",
-        Payverse = "PAYVERSE",
-        Apple = "APPLE",
-        Google = "GOOGLE",
     }
 }

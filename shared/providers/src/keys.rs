@@ -41,7 +41,7 @@ async fn ask(name: &str, gateway: Gateway, provider: &dyn Provider) -> Result<Ch
         return Ok(Check::warning(name, "only its test host takes the key", advice));
     }
     provider.look_up(&Reference::new(gateway, "id", UNKNOWN_ID)?).await?;
-    Ok(match provider.has_vague_refusals() {
+    Ok(match gateway.capabilities().has_vague_refusals {
         true => Check::warning(
             name,
             "it answers, but may answer wrong keys as it answers an unknown payment",

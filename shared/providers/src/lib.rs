@@ -1,23 +1,28 @@
 //! The payment providers. Each turns its own protocol into the same few answers, and knows nothing
 //! of the database.
 //!
+//! This file is the one list of them. To add one, write its folder and name it here. Its routes,
+//! settings, console label and doctor check follow from its [`Capabilities`].
+//!
 //! An error is `Kind::Refused` if the provider says that the payment is not one of our top-ups. It
 //! is `Kind::Unavailable` for an outage, an unreadable reply or rejected credentials, and that is
 //! never held against a member.
 
 mod apple;
-mod bank_account;
 mod bootpay;
-mod cancel;
-pub mod checkout;
-pub mod errors;
 mod google;
+mod payverse;
+mod portone;
+
+mod bank_account;
+mod cancel;
+mod capabilities;
+pub mod errors;
 pub mod history;
 mod ids;
 mod keys;
 mod notification;
 pub mod payment;
-mod payverse;
 pub mod price;
 mod provider;
 mod registry;
@@ -27,10 +32,31 @@ pub use self::{
     apple::AppleProof,
     bank_account::BankAccount,
     cancel::{Cancel, Cancelled},
-    ids::{ChargeId, Gateway, ProductId},
+    capabilities::{Capabilities, Refunds, WebhookRoute},
+    ids::{ChargeId, ProductId},
     keys::try_keys,
     notification::{Chargeback, Notification},
     price::{Amounts, Currency, Price},
-    provider::{Finding, Order, OrderAmount, Refunds, Webhook, source_of_record},
+    provider::{Finding, Order, OrderAmount, Started, Webhook},
     registry::{Providers, count_failure},
 };
+
+capabilities::gateways! {
+    Bootpay = "BOOTPAY" => bootpay::CAPABILITIES,
+    Hecto = "HECTO" => bootpay::HECTO_CAPABILITIES,
+    Payverse = "PAYVERSE" => payverse::CAPABILITIES,
+    Apple = "APPLE" => apple::CAPABILITIES,
+    Google = "GOOGLE" => google::CAPABILITIES,
+    PortOne = "PORTONE" => portone::CAPABILITIES,
+}
+
+/// What the app passes to the provider's checkout. The charge's `gateway` says which kind it is.
+#[derive(Debug, serde::Serialize, utoipa::ToSchema)]
+#[serde(untagged)]
+pub enum Checkout {
+    Bootpay(bootpay::BootpayCheckout),
+    Payverse(payverse::PayverseCheckout),
+    Apple(apple::AppleCheckout),
+    Google(google::GoogleCheckout),
+    PortOne(portone::PortOneCheckout),
+}

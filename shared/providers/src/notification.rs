@@ -1,6 +1,6 @@
 //! A provider's notification, from a webhook or from its notification log.
 
-use crate::payment::{LookUp, Reference, UnconfirmedRefund, VerifiedPayment};
+use crate::payment::{LookUp, Reference, Share, UnconfirmedRefund, VerifiedPayment};
 
 /// What a notification asks Makegood to do.
 pub enum Notification {
@@ -9,14 +9,21 @@ pub enum Notification {
     /// The notification proves nothing, so the payment must be looked up.
     LookUp(Box<LookUp>),
     Verified(Box<VerifiedPayment>),
+    /// A paid payment in a list. It is looked up unless our records already agree with it.
+    Listed {
+        reference: Reference,
+        refunded: Share,
+    },
     UnconfirmedRefund(Box<UnconfirmedRefund>),
     Chargeback(Box<Chargeback>),
 }
 
-/// A store's request for information about a chargeback that it has not decided yet.
+/// A chargeback that has not been decided yet.
 pub struct Chargeback {
-    /// Holds the store's order id, because the notification has no purchase token.
+    /// Holds the payment's id, or a store's order id if the notification has no purchase token.
     pub order: Reference,
     pub account_token: Option<String>,
     pub is_authentic: bool,
+    /// What the operator must do, such as "answer the store within 24 hours".
+    pub advice: &'static str,
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use makegood_core::{Field, Result, checked_text};
-use rust_decimal::Decimal;
+use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use utoipa::ToSchema;
 
@@ -70,6 +70,17 @@ impl Price {
         let mut amount = amount.normalize();
         amount.rescale(amount.scale().max(currency.decimal_places()));
         Self { amount, currency }
+    }
+
+    /// Reads an amount in ISO 4217's minor unit, such as won or cents.
+    pub fn from_minor_units(units: i64, currency: Currency) -> Self {
+        Self::new(Decimal::new(units, currency.decimal_places()), currency)
+    }
+
+    /// `None` if ISO 4217 lacks the currency, or the amount has a fraction of its minor unit.
+    pub fn minor_units(&self) -> Option<i64> {
+        let units = self.amount.checked_mul(10_i64.pow(self.currency.iso_places()?).into())?;
+        units.to_i64().filter(|_| units.fract().is_zero())
     }
 
     /// Whether it fits a charge's `DECIMAL(18, 3)`.

@@ -2,16 +2,16 @@
 
 use futures_util::future::BoxFuture;
 use makegood_core::{Error, Result, time::DateTime};
+use reqwest::header::HeaderMap;
 
 use super::{
     cancel::{Cancel, Cancelled},
-    checkout::Checkout,
     history::History,
     notification::Notification,
 };
 use crate::{
-    ChargeId, Gateway, Price, ProductId, errors,
-    payment::{Reference, VerifiedPayment},
+    AppleProof, ChargeId, Checkout, Gateway, Price, ProductId, errors,
+    payment::{LookUp, Reference, VerifiedPayment},
 };
 
 /// A charge, as its provider needs to know it.
@@ -21,6 +21,22 @@ pub struct Order {
     pub gateway: Gateway,
     pub price: Price,
     pub created_at: DateTime,
+    /// What [`Provider::start`] returned for it.
+    pub session_id: Option<String>,
+}
+
+/// A checkout that is ready for the buyer.
+pub struct Started {
+    pub checkout: Checkout,
+    /// The id of a session that the provider opened, of up to 255 characters. It is stored with the
+    /// charge.
+    pub session_id: Option<String>,
+}
+
+impl From<Checkout> for Started {
+    fn from(checkout: Checkout) -> Self {
+        Self { checkout, session_id: None }
+    }
 }
 
 /// The result of looking a payment up. The caller decides whether the result is final.
@@ -39,23 +55,8 @@ pub enum Finding {
     Unclear(Error),
     /// Paid, but for several products at once, which cannot be credited.
     SeveralProducts(String),
-}
-
-/// How a provider's look-up reports refunds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refunds {
-    /// It shows the refunded total, so a lower total than before is a real change.
-    ShownInFull,
-    /// It may still show a refunded purchase as paid.
-    MayBeHidden,
-    /// It does not show refunds, so an operator must confirm each one.
-    Unconfirmed,
-}
-
-/// Names the place to get accounting figures from, for a provider whose API prices are only
-/// indicative. Apple says not to use a transaction's price for accounting.
-pub fn source_of_record(gateway: Gateway) -> Option<&'static str> {
-    (gateway == Gateway::Apple).then_some("App Store Connect")
+    /// Paid, but to another store or account than the one in our settings.
+    WrongStore(String),
 }
 
 /// A store's answer on what an order cost.
@@ -69,44 +70,51 @@ pub enum OrderAmount {
 
 #[derive(Clone, Copy)]
 pub struct Webhook<'a> {
-    pub authorization: Option<&'a str>,
-    pub content_type: Option<&'a str>,
+    pub headers: &'a HeaderMap,
+    /// The exact bytes, which a signature may cover.
     pub body: &'a [u8],
 }
 
+impl<'a> Webhook<'a> {
+    pub fn header(&self, name: &str) -> Option<&'a str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+}
+
 pub trait Provider: Send + Sync {
-    /// What the app passes to the provider's checkout. `name` is the product's, for a gateway's window.
-    fn checkout(&self, order: &Order, account_token: &str, name: &str) -> Checkout;
+    /// Refuses a price that the provider cannot charge exactly, before the charge is stored.
+    fn check_price(&self, _: &Price) -> Result<()> {
+        Ok(())
+    }
+
+    /// Prepares the checkout of a stored charge, which may take a call. `name` is the product's, for
+    /// a gateway's window.
+    fn start<'a>(
+        &'a self,
+        order: &'a Order,
+        account_token: &'a str,
+        name: &'a str,
+    ) -> BoxFuture<'a, Result<Started>>;
 
     fn look_up<'a>(&'a self, reference: &'a Reference) -> BoxFuture<'a, Result<Finding>>;
 
     fn read_webhook<'a>(&'a self, webhook: Webhook<'a>) -> BoxFuture<'a, Result<Notification>>;
+
+    /// The purchases that an app's signed proof or receipt names.
+    fn read_proof(&self, _: &AppleProof) -> Result<Vec<LookUp>> {
+        Err(Error::internal("this provider takes no proof"))
+    }
 
     /// Reads the published keys that webhooks are checked with, where there are any.
     fn try_webhook_keys(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async { Ok(()) })
     }
 
-    fn refunds(&self) -> Refunds;
-
-    /// Where an operator must make a refund, for a provider that does not support [`Self::cancel`].
-    fn refund_place(&self) -> Option<&'static str>;
-
     fn cancel<'a>(&'a self, _: &'a Cancel<'a>) -> BoxFuture<'a, Result<Cancelled>> {
         Box::pin(async { Err(Error::internal("this provider cannot be told to cancel")) })
     }
 
-    /// True if a refund can happen without a webhook or an entry in a notification log.
-    fn has_silent_refunds(&self) -> bool {
-        false
-    }
-
-    /// True if the provider's errors do not distinguish an unknown payment from wrong keys or
-    /// settings.
-    fn has_vague_refusals(&self) -> bool {
-        false
-    }
-
+    /// Its lists of payments or notifications by date.
     fn histories(&self) -> Vec<Box<dyn History + '_>> {
         Vec::new()
     }

@@ -10,14 +10,11 @@ use makegood_core::{
 use serde_json::json;
 
 use super::{
-    apple::{Apple, AppleProof},
-    bootpay::Bootpay,
+    apple::AppleProof,
     cancel::{Cancel, Cancelled},
-    google::Google,
     history::History,
     notification::Notification,
-    payverse::Payverse,
-    provider::{Finding, Provider, Webhook},
+    provider::{Finding, Provider, Started, Webhook},
 };
 use crate::{
     Gateway, Order, errors,
@@ -25,34 +22,20 @@ use crate::{
 };
 
 /// Builds each provider when a request first needs it.
-#[derive(Default)]
 pub struct Providers {
     settings: Settings,
-    bootpay: OnceLock<Bootpay>,
-    hecto: OnceLock<Bootpay>,
-    payverse: OnceLock<Payverse>,
-    apple: OnceLock<Apple>,
-    google: OnceLock<Google>,
+    /// In the order of [`Gateway::ALL`].
+    built: [OnceLock<Box<dyn Provider>>; Gateway::ALL.len()],
 }
 
 impl Providers {
     pub fn new(settings: &Settings) -> Self {
-        Self { settings: settings.clone(), ..Self::default() }
+        Self { settings: settings.clone(), built: std::array::from_fn(|_| OnceLock::new()) }
     }
 
     /// A provider with no settings is switched off.
     pub fn is_on(&self, gateway: Gateway) -> bool {
         self.settings.has_any(&format!("{gateway}_"))
-    }
-
-    /// Whether its charges are credited at their list price, because its purchases carry none.
-    pub fn omits_amounts(gateway: Gateway) -> bool {
-        gateway == Gateway::Google
-    }
-
-    /// True if the provider uses our charge id as its order id.
-    pub fn orders_by_charge(gateway: Gateway) -> bool {
-        !matches!(gateway, Gateway::Apple | Gateway::Google)
     }
 
     pub fn check_on(&self, gateway: Gateway) -> Result<()> {
@@ -63,19 +46,16 @@ impl Providers {
     }
 
     pub fn get(&self, gateway: Gateway) -> Result<&dyn Provider> {
-        let bootpay = || Bootpay::new(&self.settings, gateway);
-        Ok(match gateway {
-            Gateway::Bootpay => built(&self.bootpay, bootpay)?,
-            Gateway::Hecto => built(&self.hecto, bootpay)?,
-            Gateway::Payverse => built(&self.payverse, || Payverse::new(&self.settings))?,
-            Gateway::Apple => self.apple()?,
-            Gateway::Google => built(&self.google, || Google::new(&self.settings))?,
-        })
+        let cell = &self.built[gateway as usize];
+        if let Some(provider) = cell.get() {
+            return Ok(provider.as_ref());
+        }
+        let provider = (gateway.capabilities().build)(&self.settings).inspect_err(count_failure)?;
+        Ok(cell.get_or_init(|| provider).as_ref())
     }
 
-    /// True too while its settings are broken, so that no payment misses its checks.
     pub fn has_silent_refunds(&self, gateway: Gateway) -> bool {
-        self.is_on(gateway) && self.get(gateway).map_or(true, Provider::has_silent_refunds)
+        self.is_on(gateway) && gateway.capabilities().has_silent_refunds
     }
 
     pub fn histories(&self, gateway: Gateway) -> Result<Vec<Box<dyn History + '_>>> {
@@ -84,8 +64,13 @@ impl Providers {
 
     /// Returns the gateway and the purchases that an app's proof names.
     pub fn read_proof(&self, proof: &AppleProof) -> Result<(Gateway, Vec<LookUp>)> {
-        self.check_on(Gateway::Apple)?;
-        Ok((Gateway::Apple, self.apple()?.read_proof(proof)?))
+        let gateway = AppleProof::GATEWAY;
+        self.check_on(gateway)?;
+        Ok((gateway, self.get(gateway)?.read_proof(proof)?))
+    }
+
+    pub async fn start(&self, order: &Order, account_token: &str, name: &str) -> Result<Started> {
+        self.get(order.gateway)?.start(order, account_token, name).await.inspect_err(count_failure)
     }
 
     pub async fn look_up(&self, reference: &Reference) -> Result<Finding> {
@@ -116,22 +101,11 @@ impl Providers {
     pub async fn find_sale(&self, order: &Order) -> Result<Reference> {
         self.get(order.gateway)?.find_sale(order).await.inspect_err(count_failure)
     }
-
-    fn apple(&self) -> Result<&Apple> {
-        built(&self.apple, || Apple::new(&self.settings))
-    }
 }
 
 /// Counts an outage or a bad key, whether it ends a request or only postpones a task.
 pub fn count_failure(error: &Error) {
     if error.kind == Kind::Unavailable {
         metrics::publish(&[("ProviderErrors", Unit::Count, json!(1))]);
-    }
-}
-
-fn built<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(provider) => Ok(provider),
-        None => build().inspect_err(count_failure).map(|provider| cell.get_or_init(|| provider)),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{fmt::Display, time::Duration};
 
+use chrono::Utc;
 use makegood_core::{
     Error, Kind, Result, http,
     time::{self, DateTime, Deadline},
@@ -17,6 +18,11 @@ pub const INVALID_SIGNATURE: &str = "invalid_signature";
 
 /// For one call. Even three in a row leave time to commit within API Gateway's 30 seconds.
 const CALL_LIMITS: http::Limits = http::Limits { time: Duration::from_secs(5), bytes: 1024 * 1024 };
+/// For one page of a list, which only the sweeper and the doctor read.
+const LIST_LIMITS: http::Limits =
+    http::Limits { time: Duration::from_secs(15), bytes: 16 * 1024 * 1024 };
+/// How far a webhook's signing time may be from our clock.
+const SIGNATURE_SECONDS: u64 = 300;
 
 pub fn not_found(gateway: Gateway) -> Finding {
     Finding::NotFound(format!("{gateway} knows no payment with this id"))
@@ -44,6 +50,14 @@ pub fn forged(detail: &str) -> Error {
     Error::untranslated((Kind::Unauthenticated, INVALID_SIGNATURE), detail)
 }
 
+/// Refuses a webhook that was signed long ago, so that a copy of it cannot be sent again.
+pub fn check_signed_at(unix_seconds: &str) -> Result<()> {
+    match unix_seconds.parse().map(|signed_at| Utc::now().timestamp().abs_diff(signed_at)) {
+        Ok(..=SIGNATURE_SECONDS) => Ok(()),
+        _ => Err(forged("the webhook was not signed within five minutes of now")),
+    }
+}
+
 /// Converts the stores' timestamps, which are in milliseconds.
 pub fn from_millis(millis: Decimal) -> Option<DateTime> {
     DateTime::from_timestamp_millis(millis.to_i64()?)
@@ -65,7 +79,19 @@ pub async fn call_until(
     deadline: Option<Deadline>,
 ) -> Result<http::Reply> {
     let time = deadline.map_or(Duration::ZERO, Deadline::remaining).max(CALL_LIMITS.time);
-    let reply = http::send(request, http::Limits { time, ..CALL_LIMITS }).await;
+    send(gateway, request, http::Limits { time, ..CALL_LIMITS }).await
+}
+
+pub async fn call_list(gateway: Gateway, request: RequestBuilder) -> Result<http::Reply> {
+    send(gateway, request, LIST_LIMITS).await
+}
+
+async fn send(
+    gateway: Gateway,
+    request: RequestBuilder,
+    limits: http::Limits,
+) -> Result<http::Reply> {
+    let reply = http::send(request, limits).await;
     reply.map_err(|why| unavailable(gateway, "gave no usable reply").caused_by(why))
 }
 

@@ -106,6 +106,11 @@ async fn buys_in_the_shop(dev: &Dev) {
     for line in ["You got 100 cans and 10 bonus cans.", "BONUS\t10", "CHARGE\t100"] {
         assert!(page.contains(line), "{page}");
     }
+
+    let again = "document.querySelector('select').value = 'PORTONE';
+                 document.querySelector('button').click()";
+    browser.evaluate(again).await;
+    shows(&mut browser, "You have 200 paid cans and 20 bonus cans.").await;
     assert_eq!(browser.complaints, [""; 0]);
 }
 

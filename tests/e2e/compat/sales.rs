@@ -103,9 +103,7 @@ impl Site {
 
     /// Delivers the webhook for the last thing that happened to the sale.
     pub async fn announce(&self, sale: &Sale) -> Reply {
-        let webhook = self.provider(sale).announce(&sale.id);
-        let request = Request::post(&webhook.path, webhook.body);
-        send(&self.verify, webhook.bearer.iter().fold(request, |it, token| it.bearer(token))).await
+        send(&self.verify, posted(&self.provider(sale).announce(&sale.id))).await
     }
 
     pub async fn credit(&mut self, member: &str, gateway: &str) -> Sale {

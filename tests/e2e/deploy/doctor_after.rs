@@ -283,9 +283,10 @@ async fn each_issuer_provider_and_source_fails_alone_and_one_that_is_not_set_up_
         ("PAYVERSE_USD_CLIENT_KEY", WRONG),
         ("APPLE_KEY_ID", "wrong"),
         ("GOOGLE_PACKAGE_NAME", "com.example.other"),
+        ("PORTONE_API_SECRET", WRONG),
     ];
     let found = site.examine("Sweeper", &wrong).await;
-    for gateway in ["BOOTPAY", "HECTO", "PAYVERSE", "APPLE", "GOOGLE"] {
+    for gateway in ["BOOTPAY", "HECTO", "PAYVERSE", "APPLE", "GOOGLE", "PORTONE"] {
         found.has(&format!("provider {gateway}"), "failed", "HTTP 4");
     }
     let quoted = json!(WRONG).to_string();

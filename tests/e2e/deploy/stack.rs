@@ -4,6 +4,7 @@
 use std::{collections::HashMap, ops::Deref, time::Duration};
 
 use makegood_host::built_binary;
+use makegood_money::Gateway;
 use makegood_sandbox::ships::generate;
 
 use super::template::{Template, entries, text};
@@ -51,7 +52,7 @@ impl Stack {
                 sandbox.clone().into_iter().filter(|(key, _)| wanted(key)).collect(),
             )
         };
-        let payments = secret(&["BOOTPAY_", "HECTO_", "PAYVERSE_", "GOOGLE_", "APPLE_"]).await;
+        let payments = secret(&Vec::from_iter(Gateway::ALL.iter().map(|it| it.as_str()))).await;
         let sources = secret(&["SHIP_API_"]).await;
         let master = moto::create_secret(user(&master, "master-password")).await;
         let application = moto::create_secret(user(&name, "first-password")).await;

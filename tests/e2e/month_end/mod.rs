@@ -97,9 +97,7 @@ impl Books {
     /// Delivers the webhook for what last happened to the sale.
     async fn announce(&self, gateway: &str, id: &str) {
         let webhook = self.sandbox.payments.provider(gateway).announce(id);
-        let request = Request::post(&webhook.path, webhook.body);
-        let request = webhook.bearer.iter().fold(request, |request, token| request.bearer(token));
-        send(&self.verify, request).await.expect(200);
+        send(&self.verify, posted(&webhook)).await.expect(200);
     }
 
     async fn refund_percent(&self, gateway: &str, id: &str, percent: i64) {

@@ -1,7 +1,7 @@
 //! What apps, providers and browsers send to the real functions.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use makegood_sandbox::payments::Terms;
+use makegood_sandbox::payments::{Terms, Webhook};
 
 use super::mangler::Mangler;
 use crate::support::*;
@@ -34,9 +34,9 @@ async fn proofs_and_webhooks_never_break_verify() {
             proof["chargeId"] = charge["chargeId"].clone();
             let verify = Request::post(&provider.verify_path(), mangler.json(proof)).bearer(&token);
             assert_survives(&world.verify, verify.event()).await;
-            let post = Request::post(&webhook.path, mangler.json(webhook.body));
-            let post = webhook.bearer.iter().fold(post, |post, token| post.bearer(token));
-            assert_survives(&world.verify, post.event()).await;
+            let body = mangler.json(webhook.body);
+            let webhook = Webhook { headers: provider.sign(&body), body, ..webhook };
+            assert_survives(&world.verify, posted(&webhook).event()).await;
         }
     }
 }

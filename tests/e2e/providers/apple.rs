@@ -14,6 +14,7 @@ fn notification(chain: &Chain, kind: &str, app_id: i64, transaction: &str) -> We
     Webhook {
         path: "/webhooks/apple".into(),
         bearer: None,
+        headers: Vec::new(),
         body: json!({ "signedPayload": signed }),
     }
 }

@@ -25,7 +25,7 @@ impl<'a> Bought<'a> {
         self
     }
 
-    /// Keeps the sweeper from learning of it, or of its refunds so far, from a store's history.
+    /// Keeps the sweeper from learning of it, or of its refunds so far, from its provider's lists.
     pub fn unrecorded(self) -> Self {
         self.provider.backdate_history(&self.id, TimeDelta::days(365));
         self
@@ -50,6 +50,22 @@ impl<'a> Bought<'a> {
     pub async fn check(&self) -> Reply {
         let path = format!("/admin/charges/{}/check", self.charge_id());
         self.world.operator(Request::post(&path, json!({}))).await
+    }
+
+    /// An operator's order to refund it, with a new key.
+    pub fn refund_request(&self, mut terms: Value) -> Request {
+        terms["reason"] = "asked for".into();
+        let request = Request::post(&format!("/admin/charges/{}/refunds", self.charge_id()), terms);
+        request.header("Idempotency-Key", &uuid::Uuid::new_v4().to_string())
+    }
+
+    pub async fn order_refund(&self, terms: Value) -> Value {
+        self.world.operator(self.refund_request(terms)).await.expect(200)
+    }
+
+    /// Each amount that its provider has sent back on our orders.
+    pub fn paid_out(&self) -> Vec<String> {
+        self.provider.paid_out(&self.id).iter().map(|it| it.normalize().to_string()).collect()
     }
 
     /// An operator completes it from its id, saying whose it is and that it is of [`PRODUCT`].

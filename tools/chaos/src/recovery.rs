@@ -11,16 +11,14 @@ use crate::{campaign::Campaign, clock, marketer::Marketer, routine, shopper::Sho
 /// Rounds in a row that may change nothing, before what is left counts as stuck.
 const IDLE_ROUNDS: usize = 5;
 
-/// Google's, and one for each of Apple's hosts.
-const HISTORIES: i64 = 3;
-
 /// Rows that still wait for something, or are still claimed, each with the column that says why.
 const UNFINISHED: [(&str, &str); 8] = [
     ("charge_event_job WHERE status NOT IN ('DONE', 'CANCELLED')", "last_error"),
     // A refund's notice with no amount, read twice, is asked about in case it was a second refund.
     // Google lists each again for an hour, and the checker knows what was really refunded.
     (
-        "{tasks} WHERE status = 'OPEN' AND kind NOT IN ('SILENT_REFUND_CHECK', 'STORE_AMOUNT')
+        "{tasks} WHERE status = 'OPEN'
+           AND kind NOT IN ('SILENT_REFUND_CHECK', 'STORE_AMOUNT', 'PAYMENT_LIST')
            AND IFNULL(last_result, '') NOT LIKE '%waits for its refund to show'",
         "last_result",
     ),
@@ -61,7 +59,7 @@ async fn finish_payments(campaign: &Campaign, shoppers: &mut [Shopper<'_>]) -> R
     if unanswered > 0 {
         campaign.violation("never finished", format!("{unanswered} requests, with no fault on"));
     }
-    read_stores_records(campaign).await?;
+    read_lists(campaign).await?;
     until_quiet(campaign).await
 }
 
@@ -106,19 +104,24 @@ pub async fn until_quiet(campaign: &Campaign) -> Result<()> {
 }
 
 /// One sweep reads only so many pages, so this goes on until every history is read up to now.
-async fn read_stores_records(campaign: &Campaign) -> Result<()> {
+async fn read_lists(campaign: &Campaign) -> Result<()> {
     let now = chrono::Utc::now().format("%FT%T%.6f");
-    let read = format!(
+    let behind = format!(
         "sweeper_state WHERE name LIKE 'missed.%'
-           AND CAST(TRIM('Z' FROM value->>'$.readUntil') AS DATETIME(6)) >= '{now}'"
+           AND (value->>'$.readUntil' = 'null'
+             OR CAST(TRIM('Z' FROM value->>'$.readUntil') AS DATETIME(6)) < '{now}')"
     );
     let mut failures = 0;
-    while count(campaign, &read).await? < HISTORIES {
+    loop {
+        clock::expire_leases(campaign).await?;
         let task = json!({ "task": "providers" });
         let summary = campaign.invoke(&campaign.scheduled.sweeper, task).await;
         failures += usize::from(summary.is_none_or(|it| it["missed"]["failed"] != json!([])));
         if failures == IDLE_ROUNDS {
-            campaign.violation("never finished", "reading the stores' records".into());
+            campaign.violation("never finished", "reading the providers' lists".into());
+            break;
+        }
+        if count(campaign, &behind).await? == 0 {
             break;
         }
     }

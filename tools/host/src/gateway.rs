@@ -48,6 +48,10 @@ impl Request {
         self
     }
 
+    pub fn headers(self, headers: &[(&str, String)]) -> Self {
+        headers.iter().fold(self, |request, (name, value)| request.header(name, value))
+    }
+
     pub fn bearer(self, token: &str) -> Self {
         self.header("authorization", &format!("Bearer {token}"))
     }

@@ -12,7 +12,7 @@ pub fn bonuses<'a>(
     products: &'a [Product],
 ) -> Result<Vec<(&'a Product, Option<i64>)>> {
     let promotion = Promotion::new(terms, Utc::now())?;
-    let gateway = promotion.gateways.iter().flatten().next().copied().unwrap_or(Gateway::Bootpay);
+    let gateway = promotion.gateways.iter().flatten().next().copied().unwrap_or(Gateway::ALL[0]);
     let bonus = |it: &'a Product| Ok((it, promotion.bonus_on(&it.product_id, gateway, it.cans)?));
     products.iter().filter(|product| product.active).map(bonus).collect()
 }

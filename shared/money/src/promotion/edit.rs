@@ -102,7 +102,7 @@ async fn check_references(
         largest = largest.max(product::find(conn, id.as_str()).await?.ok_or_else(unknown)?.cans);
     }
     // A store sells several at once, so naming one makes a larger top-up possible.
-    let is_store = |gateway: &Gateway| matches!(gateway, Gateway::Apple | Gateway::Google);
+    let is_store = |gateway: &Gateway| gateway.capabilities().is_store;
     let names_store = promotion.gateways.iter().flatten().any(is_store);
     if !names_store && promotion.min_cans.is_some_and(|least| least > largest) {
         return Err(errors::minimum_above_products(largest));

@@ -88,7 +88,7 @@ pub async fn create(tx: &mut Tx, new: NewRequest<'_>) -> Result<(i64, Task)> {
         new.reason,
         new.actor.as_str(),
         new.account.map(Json),
-        Uuid::new_v4().simple().to_string()
+        new_cancel_id()
     );
     let id = match query.write(tx).await {
         // Only a request under another payment's lock can have taken the key meanwhile.
@@ -104,6 +104,10 @@ pub async fn create(tx: &mut Tx, new: NewRequest<'_>) -> Result<(i64, Task)> {
         ..NewTask::default()
     };
     Ok((id, queue::add_claimed(tx, task).await?))
+}
+
+fn new_cancel_id() -> String {
+    Uuid::new_v4().simple().to_string()
 }
 
 /// Claims a request for the operator who ends it in this transaction. `None` if it has ended. The
@@ -173,6 +177,17 @@ impl ClaimedRefund {
         let query = sqlx::query!(
             "UPDATE refund_request SET unanswered_at = ? WHERE id = ?",
             sent_at,
+            self.id
+        );
+        query.write(tx).await.map(drop)
+    }
+
+    /// Gives the next try a new id. No earlier try may have an unknown outcome.
+    pub async fn change_cancel_id(&self, tx: &mut Tx) -> Result<()> {
+        self.task.save(tx).await?;
+        let query = sqlx::query!(
+            "UPDATE refund_request SET cancel_id = ? WHERE id = ?",
+            new_cancel_id(),
             self.id
         );
         query.write(tx).await.map(drop)

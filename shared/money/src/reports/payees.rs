@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::NaiveDate;
 use makegood_core::{Result, db::Conn, time::Period};
-use makegood_providers::Providers;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -124,7 +123,7 @@ pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Vec<Su
 
 /// Whether the value of cans from this gateway is still the product's price.
 pub(super) fn is_list_price(gateway: Option<Gateway>, is_repriced: bool) -> bool {
-    gateway.is_some_and(Providers::omits_amounts) && !is_repriced
+    gateway.is_some_and(|it| it.capabilities().omits_amounts) && !is_repriced
 }
 
 async fn add_up(conn: &mut Conn, Period { start, end }: Period) -> Result<Vec<Sum>> {

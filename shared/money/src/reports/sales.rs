@@ -9,7 +9,6 @@ use makegood_core::{
     db::Conn,
     time::{DateTime, Period},
 };
-use makegood_providers as providers;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -146,7 +145,7 @@ async fn read_rows(
 
 impl AmountBasis {
     fn of(gateway: Gateway) -> Self {
-        let source_of_record = providers::source_of_record(gateway).map(String::from);
+        let source_of_record = gateway.capabilities().source_of_record.map(String::from);
         Self { indicative: source_of_record.is_some(), source_of_record }
     }
 }

@@ -6,10 +6,7 @@ use makegood_core::{
     db::Conn,
     time::{DateTime, Period},
 };
-use makegood_providers::{
-    Providers,
-    payment::{Refund, Share},
-};
+use makegood_providers::payment::{Refund, Share};
 
 use super::bookings::{Notice, PaymentHistory};
 use crate::{ChargeId, Currency, Gateway, MemberId, Price, ProductId};
@@ -116,7 +113,7 @@ async fn select(conn: &mut Conn, stretch: Period, gateway: Option<Gateway>) -> R
         if all.last().is_none_or(|last| last.charge_id != row.id) {
             let real =
                 row.real_amount.zip(row.real_currency).map(|(it, unit)| Price::new(it, unit));
-            let is_own_order = Providers::orders_by_charge(row.gateway) && !row.implicit;
+            let is_own_order = !row.gateway.capabilities().is_store && !row.implicit;
             all.push(Sold {
                 order_id: row.order_id.or_else(|| is_own_order.then(|| row.id.to_string())),
                 charge_id: row.id,
@@ -129,7 +126,8 @@ async fn select(conn: &mut Conn, stretch: Period, gateway: Option<Gateway>) -> R
                 history: PaymentHistory {
                     completed_at: row.completed_at,
                     price: Price::new(row.amount, row.currency),
-                    is_list_price: Providers::omits_amounts(row.gateway) && !row.amount.is_zero(),
+                    is_list_price: row.gateway.capabilities().omits_amounts
+                        && !row.amount.is_zero(),
                     notices: Vec::new(),
                     real: row.real_at.zip(real),
                 },

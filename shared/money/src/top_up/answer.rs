@@ -103,18 +103,17 @@ pub fn judge(answer: Result<Finding>, hints: &mut Hints, at: Circumstances) -> V
         Ok(Finding::Unclear(error)) => {
             wait(error, if hints.was_pending { A_MONTH } else { A_DAY }, true)
         }
-        Ok(Finding::SeveralProducts(why)) => {
-            let obstacle = Obstacle::new(Cause::SeveralProducts, &why);
-            Verdict {
-                payment: Err(obstacle.to_error()),
-                discrepancy: Some(obstacle),
-                needs_recheck: false,
-            }
-        }
+        Ok(Finding::SeveralProducts(why)) => list(Obstacle::new(Cause::SeveralProducts, &why)),
+        Ok(Finding::WrongStore(why)) => list(Obstacle::new(Cause::WrongStore, &why)),
         // The provider says that this payment is not one of our top-ups.
         Err(error) if error.kind == Kind::Refused => wait(error, TimeDelta::MIN, false),
         Err(error) => wait(error, A_MONTH, true),
     }
+}
+
+/// For a final answer that only an operator can act on.
+fn list(obstacle: Obstacle) -> Verdict {
+    Verdict { payment: Err(obstacle.to_error()), discrepancy: Some(obstacle), needs_recheck: false }
 }
 
 fn paid(mut payment: VerifiedPayment, hints: &Hints, age: TimeDelta) -> Verdict {

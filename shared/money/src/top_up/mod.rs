@@ -5,7 +5,7 @@
 //! 3. **Commit** that, once.
 //! 4. **Follow up**: queue a recheck if the answer was not final, and consume what was credited.
 //!
-//! Payments arrive through `verify` (the app), `notification` (webhooks), `tasks` and `store_history`
+//! Payments arrive through `verify` (the app), `notification` (webhooks), `tasks`
 //! (the sweeper), and `review` (operators). `refund` makes operators' refunds.
 
 mod allowance;
@@ -21,7 +21,6 @@ mod refund;
 mod refund_review;
 mod review;
 mod start;
-mod store_history;
 mod tasks;
 mod verify;
 

@@ -1,10 +1,10 @@
-//! Applies a provider's notification, which came as a webhook or was read from a store's history.
+//! Applies a provider's notification, which came as a webhook or was read from a provider's list.
 
 use chrono::TimeDelta;
 use makegood_core::{Error, Kind, Result, db::Tx};
 use makegood_providers::{
     Chargeback, Notification, Webhook,
-    payment::{AnnouncedRefund, Hints, Reference, VerifiedPayment},
+    payment::{AnnouncedRefund, Hints, Reference, Share, VerifiedPayment},
 };
 
 use super::{decide::Owner, discrepancy, facts::Origin, process::TopUps, refund_review};
@@ -39,6 +39,16 @@ impl TopUps {
             Notification::Nothing => {}
             Notification::LookUp(unverified) => {
                 return self.look_up_notified(UnverifiedPayment::from(*unverified)).await;
+            }
+            Notification::Listed { reference, refunded } => {
+                let key = &reference.key();
+                let stored = self.db.read(async |conn| row::find(conn, key).await).await?;
+                let before = stored.as_ref().map_or(Share::NONE, |stored| stored.refunded);
+                if !stored.is_some_and(|stored| stored.is_credited) || refunded != before {
+                    let refund = (refunded > before).then_some(AnnouncedRefund::AtLeast(refunded));
+                    let hints = Hints { is_paid: true, refund, ..Hints::authentic() };
+                    return self.look_up_notified(UnverifiedPayment::new(reference, hints)).await;
+                }
             }
             Notification::Verified(payment) => return self.apply_signed(payment).await,
             Notification::UnconfirmedRefund(refund) => {
@@ -76,7 +86,7 @@ impl TopUps {
             return Ok(Accepted::Settled);
         }
         // Providers are only known to resend after a 5xx.
-        if is_unclear && self.providers.get(unverified.reference.gateway)?.has_vague_refusals() {
+        if is_unclear && unverified.reference.gateway.capabilities().has_vague_refusals {
             error.kind = Kind::Unavailable;
         }
         if is_queued { Ok(Accepted::Queued(error)) } else { Err(error) }
@@ -117,7 +127,7 @@ impl TopUps {
 }
 
 async fn list_chargeback(tx: &mut Tx, notice: &Chargeback) -> Result<()> {
-    let Chargeback { order, account_token, is_authentic } = notice;
+    let Chargeback { order, account_token, is_authentic, advice } = notice;
     let (mut reference, mut owner) = (order.clone(), Owner::default());
     if let Some(token) = account_token {
         owner.member_id = member::with_account_token(tx, token).await?;
@@ -133,9 +143,6 @@ async fn list_chargeback(tx: &mut Tx, notice: &Chargeback) -> Result<()> {
                 < MAX_UNPROVEN_CHARGEBACKS => {}
         _ => return Ok(()),
     }
-    let detail = format!(
-        "a chargeback of order {} is under review; answer the store within 24 hours",
-        order.provider_id
-    );
+    let detail = format!("a chargeback of order {} is under review; {advice}", order.provider_id);
     discrepancy::list(tx, &reference, None, &Obstacle::new(cause, &detail), &owner).await
 }

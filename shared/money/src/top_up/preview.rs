@@ -20,6 +20,7 @@ impl TopUps {
             _ if closed_itself || item.status == UnappliedStatus::Applied => false,
             Cause::AmountMismatch
             | Cause::SeveralProducts
+            | Cause::WrongStore
             | Cause::RefundBeforeGoLive
             | Cause::RefundAfterDismissal
             | Cause::RefundNotShown

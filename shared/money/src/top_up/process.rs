@@ -95,7 +95,7 @@ impl TopUps {
             _ => None,
         };
         let has_failed = !is_credited && matches!(answer, Ok(Finding::Unpaid(_)));
-        let is_vague = self.providers.get(unverified.reference.gateway)?.has_vague_refusals();
+        let is_vague = unverified.reference.gateway.capabilities().has_vague_refusals;
         let at = Circumstances { age, is_credited, is_vague, now: Utc::now() };
         let Verdict { payment, discrepancy, mut needs_recheck } =
             answer::judge(answer, &mut unverified.hints, at);
@@ -138,7 +138,7 @@ impl TopUps {
         is_current: bool,
     ) -> BoxFuture<'a, Result<Committed>> {
         Box::pin(async move {
-            let refunds = self.providers.get(payment.reference.gateway)?.refunds();
+            let refunds = payment.reference.gateway.capabilities().refunds;
             let commit = Commit {
                 policy: &self.policy,
                 allowance: &self.allowance,

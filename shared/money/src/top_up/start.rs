@@ -4,7 +4,7 @@ use makegood_core::{
     Result,
     db::{self, Conn},
 };
-use makegood_providers::checkout::Checkout;
+use makegood_providers::{Checkout, Started};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -41,18 +41,32 @@ impl TopUps {
         self.providers.check_on(new.gateway)?;
         let member = member::enter(&self.db, member_id).await?;
         let (charge, name) = self.db.read(async |conn| draft(conn, member_id, new).await).await?;
-        let checkout = self.providers.get(new.gateway)?.checkout(
-            &charge.order(),
-            &member.account_token,
-            &name,
-        );
+        self.providers.get(new.gateway)?.check_price(&charge.price)?;
         let insert = self.db.transaction(async |tx| {
             self.allowance.check(tx, &charge).await?;
             charge.insert(tx).await
         });
         insert.await?;
-        tracing::info!(charge_id = %charge.charge_id, "charge started");
-        Ok(StartedCharge { charge, checkout })
+        // The provider is called only now, so that a charge that is refused opens no session.
+        let id = &charge.charge_id;
+        match self.providers.start(&charge.order(), &member.account_token, &name).await {
+            Ok(Started { checkout, session_id }) => {
+                if let Some(session_id) = &session_id {
+                    self.db
+                        .transaction(async |tx| charge::save_session(tx, id, session_id).await)
+                        .await?;
+                }
+                tracing::info!(charge_id = %id, "charge started");
+                Ok(StartedCharge { charge, checkout })
+            }
+            // Nobody can pay it, so it must not count against the member's limits.
+            Err(error) => {
+                self.db
+                    .transaction(async |tx| charge::save_failed(tx, id, new.gateway).await)
+                    .await?;
+                Err(error)
+            }
+        }
     }
 
     /// Stops counting the charge against its member's limits. The member or an unsigned webhook may

@@ -49,6 +49,22 @@ impl TopUps {
         self.verify_one(member_id, named, UnverifiedPayment::new(reference, Hints::default())).await
     }
 
+    /// For a provider that finds a payment by its charge.
+    pub async fn verify_charge(
+        &self,
+        member_id: &MemberId,
+        charge_id: &ChargeId,
+        gateway: Gateway,
+    ) -> Result<Verified> {
+        let charge = self.own_charge(member_id, charge_id, gateway).await?;
+        if charge.status == ChargeStatus::Complete {
+            return Ok(Verified::Complete(charge));
+        }
+        let reference = self.providers.find_sale(&charge.order()).await?;
+        let unverified = UnverifiedPayment::new(reference, Hints::default());
+        self.verify_one(member_id, Some(charge), unverified).await
+    }
+
     pub async fn verify_proof(
         &self,
         member_id: &MemberId,
@@ -154,11 +170,20 @@ impl TopUps {
             self.providers.check_on(gateway)?;
             return member::enter(&self.db, member_id).await.map(|_| None);
         };
+        self.own_charge(member_id, id, gateway).await.map(Some)
+    }
+
+    async fn own_charge(
+        &self,
+        member_id: &MemberId,
+        id: &ChargeId,
+        gateway: Gateway,
+    ) -> Result<Charge> {
         let charge = charge::get_own(&self.db, member_id, id).await?;
         if charge.gateway != gateway {
             return Err(errors::gateway_mismatch(charge.gateway, gateway));
         }
-        Ok(Some(charge))
+        Ok(charge)
     }
 
     async fn already_paid(

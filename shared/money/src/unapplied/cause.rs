@@ -28,6 +28,7 @@ words! {
         UnknownProduct = "UNKNOWN_PRODUCT",
         SeveralProducts = "SEVERAL_PRODUCTS",
         UnknownOrder = "UNKNOWN_ORDER",
+        WrongStore = "WRONG_STORE",
         UnclearAnswer = "UNCLEAR_ANSWER",
         PaidAfterDismissal = "PAID_AFTER_DISMISSAL",
         NoMember = "NO_MEMBER",
@@ -93,6 +94,7 @@ impl Cause {
             Self::BeforeGoLive | Self::NoPaymentDate => errors::cause_before_go_live(detail),
             Self::RefundWaits => errors::cause_refund_waits(detail),
             Self::SeveralProducts
+            | Self::WrongStore
             | Self::UnclearAnswer
             | Self::UnconfirmedRefund
             | Self::RefundDiffers
@@ -105,9 +107,10 @@ impl Cause {
     pub fn reason(self) -> Reason {
         match self {
             Self::UnknownProduct | Self::SeveralProducts => Reason::UnknownProduct,
-            Self::UnknownOrder | Self::UnclearAnswer | Self::PaidAfterDismissal => {
-                Reason::UnknownOrder
-            }
+            Self::UnknownOrder
+            | Self::WrongStore
+            | Self::UnclearAnswer
+            | Self::PaidAfterDismissal => Reason::UnknownOrder,
             Self::NoMember => Reason::NoMember,
             Self::SecondPayment | Self::SameOrder => Reason::SecondPayment,
             Self::AmountMismatch | Self::StaleCharge | Self::OverLimit => Reason::AmountMismatch,
@@ -167,6 +170,7 @@ impl Obstacle {
             Cause::UnknownProduct => "unknown_product",
             Cause::SeveralProducts | Cause::UnclearAnswer => "no_purchase",
             Cause::UnknownOrder => return errors::order_made_elsewhere(&self.detail),
+            Cause::WrongStore => "wrong_store",
             Cause::NoMember => "no_member",
             Cause::AmountMismatch => "amount_mismatch",
             Cause::StaleCharge => "stale_charge",

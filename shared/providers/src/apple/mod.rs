@@ -9,7 +9,8 @@ mod transaction;
 use chrono::TimeDelta;
 use futures_util::future::BoxFuture;
 use rust_decimal::Decimal;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub use self::proof::AppleProof;
 use makegood_core::{Error, Kind, MALFORMED, Result, Settings, settings::bad_setting};
@@ -20,16 +21,36 @@ use self::{
     transaction::Transaction,
 };
 use super::{
-    checkout::{AppleCheckout, Checkout},
     history::{self, History, Query},
     notification::Notification,
-    provider::{Finding, Provider, Refunds, Webhook},
+    provider::{Finding, Provider, Started, Webhook},
     wire::{INVALID_SIGNATURE, forged, not_found, storable_from_millis, unavailable},
 };
 use crate::{
-    Gateway, Order, errors,
-    payment::{Reference, Refund},
+    Capabilities, Checkout, Gateway, Order, ProductId, WebhookRoute, errors,
+    payment::{LookUp, Reference, Refund},
 };
+
+pub const CAPABILITIES: Capabilities = Capabilities {
+    is_store: true,
+    // Apple says not to use a transaction's price for accounting.
+    source_of_record: Some("App Store Connect"),
+    webhook: Some(WebhookRoute {
+        summary: Some("App Store Server Notifications, version 2"),
+        ..WebhookRoute::EMPTY
+    }),
+    lists_every: Some(TimeDelta::zero()),
+    refund_place: Some("the member asks Apple, at reportaproblem.apple.com"),
+    ..Capabilities::new(["App Store"; 2], |settings| Ok(Box::new(Apple::new(settings)?)))
+};
+
+/// For `APPLE`.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AppleCheckout {
+    pub product_id: ProductId,
+    pub app_account_token: String,
+}
 
 pub struct Apple {
     bundle_id: String,
@@ -116,11 +137,17 @@ impl Apple {
 }
 
 impl Provider for Apple {
-    fn checkout(&self, order: &Order, account_token: &str, _: &str) -> Checkout {
-        Checkout::Apple(AppleCheckout {
+    fn start<'a>(
+        &'a self,
+        order: &'a Order,
+        account_token: &'a str,
+        _: &'a str,
+    ) -> BoxFuture<'a, Result<Started>> {
+        let checkout = Checkout::Apple(AppleCheckout {
             product_id: order.product_id.clone(),
             app_account_token: account_token.into(),
-        })
+        });
+        Box::pin(async { Ok(checkout.into()) })
     }
 
     fn look_up<'a>(&'a self, reference: &'a Reference) -> BoxFuture<'a, Result<Finding>> {
@@ -145,12 +172,8 @@ impl Provider for Apple {
         })
     }
 
-    fn refund_place(&self) -> Option<&'static str> {
-        Some("the member asks Apple, at reportaproblem.apple.com")
-    }
-
-    fn refunds(&self) -> Refunds {
-        Refunds::ShownInFull
+    fn read_proof(&self, proof: &AppleProof) -> Result<Vec<LookUp>> {
+        self.purchases_in(proof)
     }
 
     fn histories(&self) -> Vec<Box<dyn History + '_>> {

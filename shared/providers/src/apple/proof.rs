@@ -27,10 +27,14 @@ pub struct AppleProof {
     receipt_data: Option<String>,
 }
 
+impl AppleProof {
+    pub(crate) const GATEWAY: Gateway = Gateway::Apple;
+}
+
 impl Apple {
     /// Returns the transactions to look up. A signed transaction is also kept, as a fallback for
     /// the look-up.
-    pub fn read_proof(&self, proof: &AppleProof) -> Result<Vec<LookUp>> {
+    pub fn purchases_in(&self, proof: &AppleProof) -> Result<Vec<LookUp>> {
         let fields = [&proof.signed_transaction, &proof.transaction_id, &proof.receipt_data];
         let ids = match fields.map(|it| it.as_deref().map(str::trim).filter(|it| !it.is_empty())) {
             [Some(signed), ..] => {

@@ -15,20 +15,37 @@ use makegood_core::{
 use reqwest::{RequestBuilder, StatusCode, header};
 use rust_decimal::Decimal;
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use url::Url;
+use utoipa::ToSchema;
 
 use super::{
     cancel::{Cancel, Cancelled},
-    checkout::{BootpayCheckout, Checkout},
     notification::Notification,
-    provider::{Finding, Provider, Refunds, Webhook},
+    provider::{Finding, Provider, Started, Webhook},
     wire::{call_until, not_found, read_json, refused_us, unavailable, unknown_status},
 };
 use crate::{
-    Currency, Gateway, Order, Price,
+    Capabilities, ChargeId, Checkout, Currency, Gateway, Order, Price, WebhookRoute,
     payment::{Purchase, Reference, Refund, Share, VerifiedPayment},
+};
+
+pub const CAPABILITIES: Capabilities = Capabilities {
+    webhook: webhook_route("Bootpay's webhook, as JSON or a form"),
+    // A cancel made in the card processor's own console sends no webhook.
+    has_silent_refunds: true,
+    ..Capabilities::new(["Bootpay", "부트페이"], |settings| {
+        Ok(Box::new(Bootpay::new(settings, Gateway::Bootpay)?))
+    })
+};
+
+pub const HECTO_CAPABILITIES: Capabilities = Capabilities {
+    label: ["Hecto", "헥토"],
+    shares_ids_with: Some(Gateway::Bootpay),
+    webhook: webhook_route("The webhook of the Bootpay project that takes Hecto payments"),
+    build: |settings| Ok(Box::new(Bootpay::new(settings, Gateway::Hecto)?)),
+    ..CAPABILITIES
 };
 
 const PRODUCTION: &str = "https://api.bootpay.co.kr/v2";
@@ -46,6 +63,17 @@ pub struct Bootpay {
     gateway: Gateway,
     base_url: Url,
     keys: Keys,
+}
+
+/// For `BOOTPAY` and `HECTO`.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BootpayCheckout {
+    pub order_id: ChargeId,
+    /// The product's name, or its id if it has none.
+    pub order_name: String,
+    pub price: Decimal,
+    pub currency: Currency,
 }
 
 enum Keys {
@@ -194,39 +222,37 @@ impl Bootpay {
 }
 
 impl Provider for Bootpay {
-    fn checkout(&self, order: &Order, _: &str, name: &str) -> Checkout {
-        Checkout::Bootpay(BootpayCheckout {
+    fn start<'a>(
+        &'a self,
+        order: &'a Order,
+        _: &'a str,
+        name: &'a str,
+    ) -> BoxFuture<'a, Result<Started>> {
+        let checkout = Checkout::Bootpay(BootpayCheckout {
             order_id: order.charge_id.clone(),
             order_name: name.into(),
             price: order.price.amount,
             currency: order.price.currency.clone(),
-        })
+        });
+        Box::pin(async { Ok(checkout.into()) })
     }
 
     fn look_up<'a>(&'a self, reference: &'a Reference) -> BoxFuture<'a, Result<Finding>> {
         Box::pin(self.find(&reference.provider_id))
     }
 
-    fn refunds(&self) -> Refunds {
-        Refunds::ShownInFull
-    }
-
-    fn refund_place(&self) -> Option<&'static str> {
-        None
-    }
-
     fn cancel<'a>(&'a self, cancel: &'a Cancel<'a>) -> BoxFuture<'a, Result<Cancelled>> {
         Box::pin(cancel::send(self, cancel))
-    }
-
-    /// A cancel made in the card processor's own console sends no webhook.
-    fn has_silent_refunds(&self) -> bool {
-        true
     }
 
     fn read_webhook<'a>(&'a self, webhook: Webhook<'a>) -> BoxFuture<'a, Result<Notification>> {
         Box::pin(async move { webhook::read(self.gateway, webhook) })
     }
+}
+
+const fn webhook_route(summary: &'static str) -> Option<WebhookRoute> {
+    let success = Some(r#"{"success":true}"#);
+    Some(WebhookRoute { summary: Some(summary), success, failure: None })
 }
 
 fn is_turned_away(reply: &http::Reply) -> bool {

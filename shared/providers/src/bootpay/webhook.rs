@@ -29,7 +29,8 @@ struct Announcement {
 }
 
 pub fn read(gateway: Gateway, webhook: Webhook) -> Result<Notification> {
-    let is_form = webhook.content_type.is_some_and(|it| it.contains("x-www-form-urlencoded"));
+    let is_form =
+        webhook.header("content-type").is_some_and(|it| it.contains("x-www-form-urlencoded"));
     let body: Option<Announcement> = match is_form {
         true => serde_urlencoded::from_bytes(webhook.body).ok(),
         false => serde_json::from_slice(webhook.body).ok(),

@@ -10,7 +10,8 @@ use futures_util::future::BoxFuture;
 use makegood_core::{Error, Kind, Result, Settings, http};
 use reqwest::Method;
 use rust_decimal::Decimal;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use self::{
     api::Api,
@@ -18,19 +19,41 @@ use self::{
     push::Sender,
 };
 use super::{
-    checkout::{Checkout, GoogleCheckout},
     history::{self, History, Query},
     notification::Notification,
-    provider::{Finding, OrderAmount, Provider, Refunds, Webhook},
+    provider::{Finding, OrderAmount, Provider, Started, Webhook},
     wire::{not_found, refused_us, storable_from_millis},
 };
 use crate::{
-    Gateway, Order,
+    Capabilities, Checkout, Gateway, Order, ProductId, Refunds, WebhookRoute,
     payment::{AnnouncedRefund, Hints, LookUp, Reference, Share, VerifiedPayment},
+};
+
+pub const CAPABILITIES: Capabilities = Capabilities {
+    is_store: true,
+    omits_amounts: true,
+    webhook: Some(WebhookRoute {
+        summary: Some("Google Play's real-time developer notifications, pushed by Pub/Sub"),
+        ..WebhookRoute::EMPTY
+    }),
+    lists_every: Some(TimeDelta::zero()),
+    refunds: Refunds::MayBeHidden,
+    refund_place: Some(
+        "refund the order in Play Console's order management, and revoke the entitlement",
+    ),
+    ..Capabilities::new(["Google Play"; 2], |settings| Ok(Box::new(Google::new(settings)?)))
 };
 
 /// Half of Google's maximum, so that a page of long tokens fits our limit on a reply's size.
 const VOIDED_PAGE: &str = "500";
+
+/// For `GOOGLE`.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GoogleCheckout {
+    pub product_id: ProductId,
+    pub obfuscated_account_id: String,
+}
 
 pub struct Google {
     package_name: String,
@@ -90,11 +113,17 @@ impl Google {
 }
 
 impl Provider for Google {
-    fn checkout(&self, order: &Order, account_token: &str, _: &str) -> Checkout {
-        Checkout::Google(GoogleCheckout {
+    fn start<'a>(
+        &'a self,
+        order: &'a Order,
+        account_token: &'a str,
+        _: &'a str,
+    ) -> BoxFuture<'a, Result<Started>> {
+        let checkout = Checkout::Google(GoogleCheckout {
             product_id: order.product_id.clone(),
             obfuscated_account_id: account_token.into(),
-        })
+        });
+        Box::pin(async { Ok(checkout.into()) })
     }
 
     fn try_webhook_keys(&self) -> BoxFuture<'_, Result<()>> {
@@ -139,18 +168,10 @@ impl Provider for Google {
         })
     }
 
-    fn refund_place(&self) -> Option<&'static str> {
-        Some("refund the order in Play Console's order management, and revoke the entitlement")
-    }
-
     fn order_amount<'a>(&'a self, order_id: &'a str) -> BoxFuture<'a, Result<OrderAmount>> {
         Box::pin(async {
             order::read(&self.api.send(Method::GET, self.api.order_url(order_id)).await?)
         })
-    }
-
-    fn refunds(&self) -> Refunds {
-        Refunds::MayBeHidden
     }
 
     fn histories(&self) -> Vec<Box<dyn History + '_>> {

@@ -108,7 +108,7 @@ pub async fn read(
     webhook: Webhook<'_>,
 ) -> Result<Notification> {
     if let Some(sender) = sender {
-        sender.check(webhook.authorization).await?;
+        sender.check(webhook.header("authorization")).await?;
     }
     let is_authentic = sender.is_some();
     let data = decode(webhook.body).ok_or_else(|| {
@@ -126,6 +126,7 @@ pub async fn read(
             order,
             account_token,
             is_authentic,
+            advice: "answer the store within 24 hours",
         })));
     }
     let mut hints = Hints { is_authentic, ..Hints::default() };

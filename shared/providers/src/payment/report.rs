@@ -23,7 +23,7 @@ pub struct Reference {
     pub product_id: Option<ProductId>,
 }
 
-/// What a provider has confirmed, by a look-up or a signature. All six paths end in one of these.
+/// What a provider has confirmed, by a look-up or a signature. Every credit starts from one.
 ///
 /// Unapplied payments store it as JSON, so fields can be added but never renamed.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -90,9 +90,7 @@ impl Reference {
     }
 
     pub fn key(&self) -> PaymentKey {
-        // Hecto uses Bootpay's receipts. They share a key so that one receipt cannot be credited
-        // under both gateways.
-        let provider = if self.gateway == Gateway::Hecto { Gateway::Bootpay } else { self.gateway };
+        let provider = self.gateway.capabilities().shares_ids_with.unwrap_or(self.gateway);
         PaymentKey(match self.provider_id.len() {
             ..=48 => format!("{provider}:{}", self.provider_id),
             _ => format!("{provider}#{}", sha256_hex(&self.provider_id)),

@@ -7,20 +7,38 @@ use chrono_tz::Asia::Seoul;
 use futures_util::future::BoxFuture;
 use makegood_core::{Result, Settings, http};
 use rust_decimal::Decimal;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
+use utoipa::ToSchema;
 
 use self::merchant::Merchant;
 use super::{
-    checkout::{Checkout, PayverseCheckout},
     notification::Notification,
-    provider::{Finding, Provider, Refunds, Webhook},
+    provider::{Finding, Provider, Started, Webhook},
     wire::{call, not_found, read_json, refused_us, unavailable, unknown_status},
 };
 use crate::{
-    Currency, Gateway, Order, Price, errors,
+    Capabilities, ChargeId, Checkout, Currency, Gateway, Order, Price, Refunds, WebhookRoute,
+    errors,
     payment::{Purchase, Reference, VerifiedPayment, sha256_hex},
+};
+
+pub const CAPABILITIES: Capabilities = Capabilities {
+    webhook: Some(WebhookRoute {
+        summary: Some(r#"Payverse's webhook. A problem also carries `"receiveResult": "FAIL"`"#),
+        success: Some(r#"{"receiveResult":"SUCCESS"}"#),
+        failure: Some(["receiveResult", "FAIL"]),
+    }),
+    refunds: Refunds::Unconfirmed,
+    refund_place: Some(
+        "cancel it in Payverse's console, and then apply the refund that waits among the unapplied payments",
+    ),
+    // Payverse does not publish its error codes.
+    has_vague_refusals: true,
+    ..Capabilities::new(["Payverse", "페이버스"], |settings| {
+        Ok(Box::new(Payverse::new(settings)?))
+    })
 };
 
 const GATEWAY: Gateway = Gateway::Payverse;
@@ -36,6 +54,23 @@ pub struct Payverse {
     sale_types: Vec<String>,
     merchant: Merchant,
     usd_merchant: Option<Merchant>,
+}
+
+/// For `PAYVERSE`. It is signed, so pass every field on unchanged.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PayverseCheckout {
+    pub mid: String,
+    pub client_key: String,
+    pub sign: String,
+    pub order_id: ChargeId,
+    pub customer_id: String,
+    /// The product's name, or its id if it has none.
+    pub product_name: String,
+    pub request_currency: Currency,
+    pub request_amount: String,
+    pub req_date: String,
+    pub billkey_req: &'static str,
 }
 
 #[derive(Deserialize)]
@@ -129,11 +164,16 @@ impl Payverse {
 }
 
 impl Provider for Payverse {
-    fn checkout(&self, order: &Order, account_token: &str, name: &str) -> Checkout {
+    fn start<'a>(
+        &'a self,
+        order: &'a Order,
+        account_token: &'a str,
+        name: &'a str,
+    ) -> BoxFuture<'a, Result<Started>> {
         let merchant = self.merchant_for(order);
         let amount = order.price.amount.normalize().to_string();
         let date = requested(order, "%Y%m%d%H%M%S");
-        Checkout::Payverse(PayverseCheckout {
+        let checkout = Checkout::Payverse(PayverseCheckout {
             mid: merchant.mid.clone(),
             client_key: merchant.client_key.clone(),
             sign: merchant.sign(order.charge_id.as_str(), &amount, &date),
@@ -144,7 +184,8 @@ impl Provider for Payverse {
             request_amount: amount,
             req_date: date,
             billkey_req: "N",
-        })
+        });
+        Box::pin(async { Ok(checkout.into()) })
     }
 
     fn look_up<'a>(&'a self, reference: &'a Reference) -> BoxFuture<'a, Result<Finding>> {
@@ -153,21 +194,6 @@ impl Provider for Payverse {
 
     fn read_webhook<'a>(&'a self, webhook: Webhook<'a>) -> BoxFuture<'a, Result<Notification>> {
         Box::pin(async move { self.notification(webhook.body) })
-    }
-
-    fn refund_place(&self) -> Option<&'static str> {
-        Some(
-            "cancel it in Payverse's console, and then apply the refund that waits among the unapplied payments",
-        )
-    }
-
-    fn refunds(&self) -> Refunds {
-        Refunds::Unconfirmed
-    }
-
-    /// Payverse does not publish its error codes.
-    fn has_vague_refusals(&self) -> bool {
-        true
     }
 
     fn find_sale<'a>(&'a self, order: &'a Order) -> BoxFuture<'a, Result<Reference>> {

@@ -82,7 +82,8 @@ impl Checker<'_> {
         let stands = is_paid && !sale.is_refunded_in_full();
         let Some(charges) = self.books.charges.get(&sale.id) else {
             // A payment of which Makegood never took note is for support to complete.
-            let is_owed = !purchase.told.is_empty() || (purchase.is_acknowledged && stands);
+            let is_owed = !purchase.told.is_empty()
+                || ((purchase.is_acknowledged || purchase.is_listed) && stands);
             self.require(!is_owed, "payment lost", &about);
             self.require(!(purchase.was_doubted && stands), "id dropped", &about);
             return 0;

@@ -24,8 +24,8 @@ use crate::{
     shopper::{self, Shopper},
 };
 
-/// The stores set their own prices.
-const GATEWAYS: [&str; 3] = ["BOOTPAY", "HECTO", "PAYVERSE"];
+/// They set their own prices.
+const STORES: [&str; 2] = ["APPLE", "GOOGLE"];
 const ACCOUNTS: [&str; 3] = ["paid", "bonus", "debt"];
 
 /// Once as the reports add up a day that is under way, and once from the days that they keep.
@@ -49,7 +49,7 @@ pub async fn check(
         payees.check_report(None, &lines, rows.as_deref().unwrap_or_default());
         let rows = rows?;
         payees.check_rows(&rows);
-        for gateway in shopper::GATEWAYS {
+        for &gateway in shopper::GATEWAYS {
             let lines = items(campaign, &format!("payees?{days}&gateway={gateway}")).await?;
             payees.check_report(Some(gateway), &lines, &rows);
         }
@@ -85,7 +85,7 @@ fn balances(campaign: &Campaign, mut due: HashMap<String, Accounts>, lines: &[Va
 }
 
 fn sales(campaign: &Campaign, books: &Books, lines: &[Value]) {
-    for gateway in GATEWAYS {
+    for &gateway in shopper::GATEWAYS.iter().filter(|it| !STORES.contains(it)) {
         let (mut sold, mut refunded) = (Decimal::ZERO, Decimal::ZERO);
         for sale in campaign.sandbox.payments.provider(gateway).sales() {
             if let Item::Order { price, .. } = sale.item

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use makegood_sandbox::payments::bootpay::Bootpay;
+use makegood_sandbox::payments::{Item, Sale};
 use sqlx::types::Decimal;
 
 use super::books::Books;
@@ -35,8 +35,12 @@ pub async fn check(campaign: &Campaign, books: &Books, shoppers: &[Shopper<'_>])
     );
 
     let (payments, mut paid_out) = (&campaign.sandbox.payments, Decimal::ZERO);
-    let gateways = HashMap::from([("bootpay", &payments.bootpay), ("hecto", &payments.hecto)]);
-    let receipts: HashMap<_, _> = gateways.values().flat_map(|it| it.receipts()).collect();
+    let refunded = |sale: Sale| match sale.item {
+        Item::Order { price, .. } => Some((sale.id.clone(), sale.refunded_of(price))),
+        Item::Product { .. } => None,
+    };
+    let cancelled: HashMap<_, _> =
+        payments.all().iter().flat_map(|it| it.sales()).filter_map(refunded).collect();
     for shopper in shoppers {
         let mut made = HashMap::<usize, Vec<_>>::new();
         for withdrawal in &shopper.withdrawals {
@@ -45,10 +49,11 @@ pub async fn check(campaign: &Campaign, books: &Books, shoppers: &[Shopper<'_>])
             made.entry(withdrawal.purchase).or_default().extend(refund.map(|it| (withdrawal, it)));
         }
         for (index, purchase) in shopper.purchases.iter().enumerate() {
-            let Some(gateway) = gateways.get(purchase.provider.name()) else { continue };
+            if !purchase.can_cancel() {
+                continue;
+            }
             let made = made.remove(&index).unwrap_or_default();
-            let cancelled = receipts[&purchase.id].cancelled_price;
-            paid_out += check_payouts(campaign, gateway, purchase, cancelled, &made);
+            paid_out += check_payouts(campaign, purchase, cancelled[&purchase.id], &made);
             check_charge(campaign, books, purchase, &made);
         }
     }
@@ -80,7 +85,6 @@ fn check_record(campaign: &Campaign, withdrawal: &Withdrawal, refund: Option<&Re
 /// Each refund that is done went back, and was paid out at most once. Returns the sum.
 fn check_payouts(
     campaign: &Campaign,
-    gateway: &Bootpay,
     purchase: &Purchase,
     cancelled: Decimal,
     made: &[(&Withdrawal, Refund)],
@@ -88,7 +92,7 @@ fn check_payouts(
     let mut done = Vec::from_iter(made.iter().map(|it| &it.1).filter(|it| it.status == "DONE"));
     done.sort_by_key(|it| it.id);
     let owed = Vec::from_iter(done.iter().map(|it| it.amount));
-    let payouts = gateway.paid_out(&purchase.id);
+    let payouts = purchase.provider.paid_out(&purchase.id);
     let about = format!("{}: {payouts:?} paid out for {owed:?}, of {cancelled}", purchase.id);
     // Each payout uses up a refund of at least its amount, in their order.
     let mut unused = owed.iter();

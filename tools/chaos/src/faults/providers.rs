@@ -15,7 +15,7 @@ impl Striker<'_> {
     pub(super) async fn fail_provider(&mut self) -> bool {
         use payments::Fault::{Down, Garbled, Oversized, Silent};
         let providers = self.campaign.sandbox.payments.all();
-        let faults = providers.choose(&mut self.random).expect("there are five").faults();
+        let faults = providers.choose(&mut self.random).expect("there are some").faults();
         let kinds = [Down, Down, Down, Garbled, Garbled, Garbled, Oversized, Silent];
         let calls = faults.calls();
         faults.set(kinds.choose(&mut self.random).copied());
@@ -30,14 +30,14 @@ impl Striker<'_> {
         let gateways = [&payments.bootpay, &payments.hecto];
         let cancels = || gateways.iter().map(|it| it.cancel_calls()).sum::<usize>();
         let before = cancels();
-        gateways.iter().for_each(|it| it.fail_cancels(Some(fault)));
+        payments.all().iter().for_each(|it| it.fail_cancels(Some(fault)));
         let several = async {
             while cancels() < before + CANCELS_A_SPELL {
                 sleep(Duration::from_millis(5)).await;
             }
         };
         self.withdraw_until(several).await;
-        gateways.iter().for_each(|it| it.fail_cancels(None));
+        payments.all().iter().for_each(|it| it.fail_cancels(None));
         let hit = cancels() > before;
         routine::cancel_due(self.campaign, &self.campaign.scheduled).await;
         hit

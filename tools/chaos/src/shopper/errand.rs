@@ -74,7 +74,9 @@ impl Shopper<'_> {
                 "hecto" => "verify: Hecto",
                 "payverse" => "verify: Payverse",
                 "apple" => "verify: Apple",
-                _ => "verify: Google",
+                "google" => "verify: Google",
+                "portone" => "verify: PortOne",
+                _ => "verify: another gateway",
             },
             Errand::Webhook(_, _, true) => "webhook: payment",
             Errand::Webhook(_, _, false) => "webhook: refund, or unpaid",
@@ -101,9 +103,11 @@ impl Shopper<'_> {
                 let request = Request::post(&purchase.provider.verify_path(), proof);
                 (&campaign.verify, request.bearer(&self.token(member)))
             }
-            Errand::Webhook(_, Webhook { path, bearer, body }, _) => {
-                let request = Request::post(path, body.clone());
-                (&campaign.verify, bearer.iter().fold(request, |it, token| it.bearer(token)))
+            Errand::Webhook(index, webhook, _) => {
+                // A provider signs each resend anew.
+                let headers = self.purchases[*index].provider.sign(&webhook.body);
+                let request = Request::post(&webhook.path, webhook.body.clone());
+                (&campaign.verify, request.headers(&webhook.all_headers()).headers(&headers))
             }
             Errand::Grant(index) => {
                 let grant = &self.grants[*index];

@@ -31,6 +31,8 @@ pub struct Purchase {
     pub quantity: i64,
     /// Another payment of the same order.
     pub twin: Option<usize>,
+    /// Whether its gateway lists it, so that it is owed even if nobody reported it.
+    pub is_listed: bool,
     pub state: SaleState,
     /// At the provider, and not by a withdrawal.
     pub refunded_percent: i64,
@@ -90,6 +92,10 @@ pub struct Withdrawal {
 }
 
 impl Purchase {
+    pub fn can_cancel(&self) -> bool {
+        !self.is_from_store() && self.provider.name() != "payverse"
+    }
+
     pub fn is_from_store(&self) -> bool {
         matches!(self.provider.name(), "apple" | "google")
     }

@@ -7,14 +7,24 @@ use rand::{Rng, seq::IndexedRandom};
 use serde_json::{Value, json};
 
 use super::{Errand, Purchase, Shopper, Start};
-use crate::marketer::{PRODUCT, Span};
+use crate::{
+    marketer::{PRODUCT, Span},
+    rollout::Plan,
+};
 
-pub const GATEWAYS: [&str; 5] = ["BOOTPAY", "HECTO", "PAYVERSE", "APPLE", "GOOGLE"];
+pub const GATEWAYS: &[&str] = &["BOOTPAY", "HECTO", "PAYVERSE", "APPLE", "GOOGLE", "PORTONE"];
+/// The release has only the first so many. Each of the others lists its payments, and takes only
+/// one payment for a charge.
+const IN_THE_RELEASE: usize = 5;
 
 impl Shopper<'_> {
     pub(super) async fn top_up(&mut self) {
         let member = self.member();
-        let gateway = *GATEWAYS.choose(&mut self.random).expect("there are five");
+        let rollout = &self.campaign.rollout;
+        let is_upgraded = rollout.is_done() && rollout.plan != Plan::Release;
+        let known = if is_upgraded { GATEWAYS.len() } else { IN_THE_RELEASE };
+        let gateway = *GATEWAYS[..known].choose(&mut self.random).expect("there are some");
+        let is_listed = GATEWAYS[IN_THE_RELEASE..].contains(&gateway);
         let new = json!({ "productId": PRODUCT, "gateway": gateway });
         let request = Request::post("/charges", new).bearer(&self.token(&member));
         let (campaign, from) = (self.campaign, Utc::now());
@@ -31,7 +41,15 @@ impl Shopper<'_> {
             _ => SaleState::Paid,
         };
         let first = self.pay(&start, &reply.json, state);
-        let may_double = state == SaleState::Paid && !self.purchases[first].is_from_store();
+        if is_listed {
+            // The list must bring it, whether or not anybody reports it.
+            self.purchases[first].is_listed = true;
+            if self.random.random_bool(0.2) {
+                return;
+            }
+        }
+        let may_double =
+            state == SaleState::Paid && !is_listed && !self.purchases[first].is_from_store();
         if may_double && self.random.random_bool(0.08) {
             let second = self.pay(&start, &reply.json, state);
             (self.purchases[first].twin, self.purchases[second].twin) = (Some(second), Some(first));
@@ -80,6 +98,7 @@ impl Shopper<'_> {
             was_refunded: false,
             was_refunded_in_full: false,
             is_acknowledged: false,
+            is_listed: false,
             was_doubted: false,
             told: Vec::new(),
         });
@@ -150,9 +169,10 @@ impl Shopper<'_> {
         self.announce_refund(index);
     }
 
-    /// A fifth of the stores' notices never arrive, and are left to the sweeper.
+    /// Where the provider has a list, a fifth of the notices never arrive, and are left to the sweeper.
     fn announce_refund(&mut self, index: usize) {
-        if !self.purchases[index].is_from_store() || self.random.random_bool(0.8) {
+        let purchase = &self.purchases[index];
+        if !(purchase.is_from_store() || purchase.is_listed) || self.random.random_bool(0.8) {
             self.owed.push(self.announce(index));
         }
     }

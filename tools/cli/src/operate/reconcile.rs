@@ -30,7 +30,7 @@ pub struct Options {
     file: PathBuf,
     #[command(flatten)]
     report: report::Options,
-    /// BOOTPAY, HECTO, PAYVERSE, APPLE or GOOGLE
+    /// A charge's `gateway`, such as BOOTPAY
     #[arg(long, value_parser = |text: &str| text.to_uppercase().parse::<Gateway>())]
     gateway: Gateway,
     /// The header over the provider's id for the payment, or over the order's id

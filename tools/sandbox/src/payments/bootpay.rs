@@ -21,7 +21,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value, json};
 
 use self::cancels::Cancels;
-pub use self::cancels::{CancelFault, Method};
+pub use self::cancels::Method;
+pub use super::CancelFault;
 use super::{Faults, Item, Lag, Provider, Sale, SaleState, Terms, Webhook, counter};
 
 pub const PAID: i64 = 1;
@@ -236,6 +237,14 @@ impl Provider for Bootpay {
 
     fn announce(&self, id: &str) -> Webhook {
         Webhook::of(self, self.webhook(id))
+    }
+
+    fn fail_cancels(&self, fault: Option<CancelFault>) {
+        Self::fail_cancels(self, fault);
+    }
+
+    fn paid_out(&self, id: &str) -> Vec<Decimal> {
+        Self::paid_out(self, id)
     }
 
     fn remember(&self) -> Value {

@@ -31,6 +31,7 @@ pub(super) fn router(provider: Arc<dyn Provider>) -> Router {
         .route(&format!("/sandbox/{name}/sales/{{id}}/webhook"), post(announce))
         .route(&format!("/sandbox/{name}/sales/{{id}}/settle"), post(settle))
         .route(&format!("/sandbox/{name}/sales/{{id}}/refund"), post(refund))
+        .route(&format!("/sandbox/{name}/sign"), post(sign))
         .with_state(provider)
 }
 
@@ -49,6 +50,11 @@ async fn pay(
 
 async fn announce(State(provider): Shared, Path(id): Path<String>) -> Answer {
     act(&*provider, &id, |_| {})
+}
+
+/// Answers with the headers for a webhook's body, one on each line, as `curl -H @FILE` reads them.
+async fn sign(State(provider): Shared, Json(body): Json<Value>) -> String {
+    provider.sign(&body).iter().map(|(name, value)| format!("{name}: {value}\n")).collect()
 }
 
 async fn settle(State(provider): Shared, Path(id): Path<String>) -> Answer {

@@ -30,6 +30,21 @@ pub enum Fault {
     Oversized,
 }
 
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum CancelFault {
+    /// The money goes back, and the reply is HTTP 500.
+    LoseReply,
+    /// Nothing happens, and the reply is the same.
+    LoseRequest,
+    /// The card processor says no.
+    Refuse,
+    /// A rate limit: nothing happens, and a later try may work.
+    RateLimit,
+    /// The cancel takes seven seconds.
+    Slow,
+}
+
 #[derive(Clone, Default)]
 pub struct Faults {
     switch: Arc<Mutex<Switch>>,

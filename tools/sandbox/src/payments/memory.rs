@@ -11,8 +11,9 @@ impl Payments {
         self.all().iter().map(|provider| (provider.name(), provider.remember())).collect()
     }
 
+    /// A provider that is newer than the document starts with no sales.
     pub fn recall(&self, memory: &Value) -> Result<()> {
-        let mut providers = self.all().into_iter();
+        let mut providers = self.all().into_iter().filter(|it| !memory[it.name()].is_null());
         providers.try_for_each(|it| it.recall(&memory[it.name()]).context(it.name()))
     }
 }

@@ -11,7 +11,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::Faults;
+use super::{CancelFault, Faults};
 
 /// A provider as its customers and its back office drive it. An unknown id is a panic.
 pub trait Provider: Send + Sync {
@@ -35,6 +35,19 @@ pub trait Provider: Send + Sync {
     /// The webhook for the last thing that happened to the sale. The sandbox never sends one.
     fn announce(&self, id: &str) -> Webhook;
 
+    /// The headers that sign this webhook body now, for a provider that signs in headers.
+    fn sign(&self, _body: &Value) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// Every cancel through its API meets the fault, until `None` is set.
+    fn fail_cancels(&self, _fault: Option<CancelFault>) {}
+
+    /// The amounts that cancels through its API have sent back for this sale.
+    fn paid_out(&self, _id: &str) -> Vec<Decimal> {
+        Vec::new()
+    }
+
     fn sales(&self) -> Vec<Sale>;
 
     /// All that it knows of its sales, for [`Self::recall`] in another process.
@@ -42,7 +55,7 @@ pub trait Provider: Send + Sync {
 
     fn recall(&self, memory: &Value) -> Result<()>;
 
-    /// Moves what a store's history lists of the sale so far back. A gateway keeps no history.
+    /// Moves the sale's entries in the provider's lists back, if it has any lists.
     fn backdate_history(&self, _id: &str, _by: TimeDelta) {}
 
     fn verify_path(&self) -> String {
@@ -98,6 +111,8 @@ pub enum Item {
 pub struct Webhook {
     pub path: String,
     pub bearer: Option<String>,
+    /// Those that sign `body.to_string()`.
+    pub headers: Vec<(&'static str, String)>,
     pub body: Value,
 }
 
@@ -166,7 +181,14 @@ impl Sale {
 
 impl Webhook {
     pub(super) fn of(provider: &dyn Provider, body: Value) -> Self {
-        Self { path: format!("/webhooks/{}", provider.name()), bearer: None, body }
+        let (path, headers) = (format!("/webhooks/{}", provider.name()), provider.sign(&body));
+        Self { path, bearer: None, headers, body }
+    }
+
+    /// With the one that carries `bearer`.
+    pub fn all_headers(&self) -> Vec<(&'static str, String)> {
+        let bearer = self.bearer.iter().map(|token| ("authorization", format!("Bearer {token}")));
+        self.headers.iter().cloned().chain(bearer).collect()
     }
 }
 

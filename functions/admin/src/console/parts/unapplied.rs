@@ -66,6 +66,7 @@ pub fn advice(v: &Visit, cause: Cause) -> &'static str {
     let (english, korean) = match cause {
         Cause::UnknownProduct => ("Create the product that was bought, then apply it. From then on it is also credited by itself if the app or the store tells of it again, so dismiss it before making up for it by hand.", "구매한 상품을 등록한 뒤 반영하세요. 등록 후 앱이나 스토어가 다시 알려 오면 자동 충전되니, 수동으로 보상하려면 먼저 제외하세요."),
         Cause::SeveralProducts => ("Add its cans by an adjustment, then dismiss it.", "잔액 조정으로 캔을 지급한 뒤 제외하세요."),
+        Cause::WrongStore => ("It cannot be credited. Refund it at the provider, or adjust the balance. Then dismiss it.", "충전할 수 없습니다. 결제사에서 환불하거나 잔액을 조정한 뒤 제외하세요."),
         Cause::UnknownOrder => ("The order was not made here. If another system has credited it, applying credits it twice.", "여기서 만든 주문이 아닙니다. 다른 시스템에서 이미 충전했다면 반영 시 이중 충전됩니다."),
         Cause::UnclearAnswer => ("The provider's answer is unclear. Apply it only if its own records show it as paid.", "결제사 응답이 불명확합니다. 결제사 내역에서 결제를 확인한 경우에만 반영하세요."),
         Cause::PaidAfterDismissal => ("It was dismissed while unclear, and is paid after all. If it was made up for by hand, applying credits it twice.", "응답이 불명확해 제외한 뒤 결제가 확인되었습니다. 이미 수동으로 보상했다면 반영 시 이중 충전됩니다."),
@@ -84,7 +85,7 @@ pub fn advice(v: &Visit, cause: Cause) -> &'static str {
         Cause::RefundDiffers => ("The provider's answer may be stale, so it is rechecked. If its own records agree with it, an operator can apply it, which can return cans or take more.", "결제사 응답이 늦게 갱신될 수 있어 자동으로 다시 확인합니다. 결제사 내역도 같다면 운영자가 반영할 수 있습니다. 반영하면 결제사의 환불 총액을 따르므로, 캔이 돌아가거나 더 회수될 수 있습니다."),
         Cause::NoLongerPaid => ("It was credited, and the provider now calls it unpaid. Applying asks the provider again.", "충전된 결제를 결제사가 미결제로 답합니다. 반영하면 결제사에 다시 조회합니다."),
         Cause::RefundNotShown => ("A refund was announced, and the provider does not show it. If it is real, an operator records the refund on the top-up; then dismiss this.", "환불 알림이 왔지만 결제사 조회에는 보이지 않습니다. 실제 환불이면 운영자가 해당 충전에 외부 환불을 기록한 뒤 제외하세요."),
-        Cause::ChargebackReview => ("Nothing is refunded yet. Answer the store, then dismiss it.", "아직 환불되지 않았습니다. 스토어에 답변한 뒤 제외하세요."),
+        Cause::ChargebackReview => ("Nothing is refunded yet. Answer the provider, then dismiss it.", "아직 환불되지 않았습니다. 결제사에 답변한 뒤 제외하세요."),
     };
     v.t(english, korean)
 }

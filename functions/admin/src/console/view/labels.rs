@@ -60,6 +60,13 @@ impl Visit {
     }
 }
 
+impl Label for Gateway {
+    fn label(self) -> (Tone, &'static str, &'static str) {
+        let [english, korean] = self.capabilities().label;
+        (Plain, english, korean)
+    }
+}
+
 macro_rules! labels {
     ($($word:ty { $($variant:ident => $label:expr,)+ })+) => {$(
         impl Label for $word {
@@ -102,6 +109,7 @@ labels! {
     }
     Cause {
         UnknownProduct => (Amber, "Unknown product", "알 수 없는 상품"),
+        WrongStore => (Amber, "Paid to another store", "다른 상점으로 결제됨"),
         UnknownOrder => (Amber, "Unknown order", "알 수 없는 주문"),
         NoMember => (Amber, "No member", "회원 미확인"),
         SecondPayment => (Amber, "Paid twice", "중복 결제"),
@@ -124,13 +132,6 @@ labels! {
         PaidAfterDismissal => (Amber, "Paid after it was dismissed", "제외 후 결제 확인"),
         NoLongerPaid => (Amber, "No longer paid", "결제 상태 되돌려짐"),
         ChargebackReview => (Red, "Chargeback under review", "지불 거절 심사 중"),
-    }
-    Gateway {
-        Bootpay => (Plain, "Bootpay", "부트페이"),
-        Hecto => (Plain, "Hecto", "헥토"),
-        Payverse => (Plain, "Payverse", "페이버스"),
-        Apple => (Plain, "App Store", "App Store"),
-        Google => (Plain, "Google Play", "Google Play"),
     }
     TaskKind {
         Recheck => (Blue, "Ask again", "결제 재확인"),

@@ -1,7 +1,7 @@
 //! The handler of a refund's task, which cancels the payment at the gateway.
 //!
-//! Money never goes back twice: every try looks the payment up before it cancels, and every cancel
-//! of one refund has the same id, which the gateway accepts only once.
+//! Money never goes back twice: every try looks the payment up before it cancels, and keeps the
+//! id of any cancel whose outcome is unknown, so that the gateway makes that cancel only once.
 
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ use rust_decimal::{Decimal, RoundingStrategy};
 
 use super::{follow::follow_refund, order};
 use crate::{
+    Price,
     charge::Charge,
     errors,
     payment::LockedPayment,
@@ -82,7 +83,10 @@ impl Try<'_> {
         let (id, reason, actor) = (&*refund.cancel_id, &*refund.reason, &*refund.actor);
         let (reference, account) = (&self.reference, refund.account.as_ref());
         let deadline = Deadline::after(deadline.remaining().min(LONGEST_WAIT));
-        let cancel = Cancel { reference, amount, id, reason, actor, account, deadline };
+        let Price { amount: paid, currency } = &self.charge.price;
+        let left = paid - shown.of_amount(*paid).unwrap_or(*paid).round_dp(paid.scale());
+        let cancel =
+            Cancel { reference, amount, left, currency, id, reason, actor, account, deadline };
         let (refusal, unanswered_at) = match providers.cancel(&cancel).await? {
             Cancelled::Accepted(finding) => {
                 let shown = refunded(finding)?;
@@ -97,7 +101,13 @@ impl Try<'_> {
             }
             Cancelled::TurnedAway(error) => (Err(error), refund.unanswered_at),
         };
-        db.transaction(async |tx| refund.set_unanswered(tx, unanswered_at).await).await?;
+        let needs_new_id =
+            unanswered_at.is_none() && reference.gateway.capabilities().replays_cancels;
+        db.transaction(async |tx| {
+            refund.set_unanswered(tx, unanswered_at).await?;
+            if needs_new_id { refund.change_cancel_id(tx).await } else { Ok(()) }
+        })
+        .await?;
         let (why, shown) = (refusal?, self.look().await?);
         if self.still_owed(shown) <= Decimal::ZERO {
             return Ok(Ending { shown, refusal: None });
@@ -169,7 +179,7 @@ pub(super) fn refunded(finding: Finding) -> Result<Share> {
         Finding::Pending { .. } => "the gateway shows the payment as not yet paid".into(),
         Finding::Unpaid(why) | Finding::NotFound(why) => why,
         Finding::Unclear(error) => error.detail,
-        Finding::SeveralProducts(why) => why,
+        Finding::SeveralProducts(why) | Finding::WrongStore(why) => why,
     };
     Err(unconfirmed(&why))
 }

@@ -15,7 +15,7 @@ use makegood_core::{
     time::{DateTime, Deadline},
 };
 use makegood_providers::{
-    BankAccount, Providers,
+    BankAccount,
     payment::{Reference, Refund, Share, sha256_hex},
 };
 use rust_decimal::Decimal;
@@ -122,7 +122,7 @@ impl TopUps {
 
     pub(super) fn refund_place(&self, charge: &Charge) -> Result<Option<&'static str>> {
         self.providers.check_on(charge.gateway)?;
-        Ok(self.providers.get(charge.gateway)?.refund_place())
+        Ok(charge.gateway.capabilities().refund_place)
     }
 }
 
@@ -228,7 +228,7 @@ async fn quote(tx: &mut Tx, wallet: &mut Wallet, charge: &Charge) -> Result<Quot
     let paid_at = charge.paid_at.unwrap_or(charge.created_at);
     Ok(Quote {
         price: Price::new(amount, price.currency.clone()),
-        list_price: Providers::omits_amounts(charge.gateway)
+        list_price: charge.gateway.capabilities().omits_amounts
             && !is_repriced
             && refundable.is_some(),
         cans,

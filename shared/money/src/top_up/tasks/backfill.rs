@@ -78,7 +78,7 @@ impl CompletedCharge {
             tasks
                 .push(NewTask { delay: *age, ..silent_refund::new_task(member_id, id, reference) });
         }
-        if self.needs_amount && Providers::omits_amounts(*gateway) {
+        if self.needs_amount && gateway.capabilities().omits_amounts {
             tasks.push(store_amount::new_task(member_id, id));
         }
         tasks.iter_mut().for_each(|task| task.created_at = Some(self.completed_at));

@@ -3,11 +3,12 @@
 
 mod backfill;
 pub(super) mod consume;
+mod payment_list;
 mod recheck;
 pub(super) mod silent_refund;
 mod store_amount;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Mutex};
 
 use makegood_core::{
     Result,
@@ -18,12 +19,9 @@ use makegood_core::{
 use makegood_providers::{Providers, payment::Reference};
 use serde::Serialize;
 
+use self::payment_list::ListTally;
 pub use self::store_amount::AmountTally;
-use super::{
-    TopUps,
-    refund::cancel,
-    store_history::{self, HistoryTally},
-};
+use super::{TopUps, refund::cancel};
 use crate::{
     charge::Charge,
     provider_task::{CONSUME, RECHECK},
@@ -37,7 +35,7 @@ pub struct TaskTally {
     /// This and `postponed` count rechecks and consumes.
     pub finished: usize,
     pub postponed: usize,
-    pub missed: HistoryTally,
+    pub missed: ListTally,
     /// Credited payments that were looked up for a refund that nobody announced.
     pub looked_up_again: usize,
     /// Operators' refunds that the gateway made, or finally refused.
@@ -46,7 +44,7 @@ pub struct TaskTally {
 }
 
 impl TopUps {
-    fn workers(&self, deadline: Deadline) -> Vec<Worker<'_>> {
+    fn workers<'a>(&'a self, deadline: Deadline, lists: &'a Mutex<ListTally>) -> Vec<Worker<'a>> {
         vec![
             recheck::worker(self),
             consume::worker(self),
@@ -54,25 +52,25 @@ impl TopUps {
             silent_refund::worker(self),
             store_amount::worker(self),
             backfill::worker(self),
+            payment_list::worker(self, deadline, lists),
         ]
     }
 
     pub fn task_kinds(&self) -> Vec<TaskKind> {
         let unused = Deadline::after(std::time::Duration::ZERO);
-        self.workers(unused).iter().map(|worker| worker.kind).collect()
+        self.workers(unused, &Mutex::default()).iter().map(|worker| worker.kind).collect()
     }
 
-    /// Runs the tasks that are due, and meanwhile reads the stores' histories. Store amounts are
-    /// left to the sweeper's `reports` task.
+    /// Runs the tasks that are due. Store amounts are left to the sweeper's `reports` task.
     pub async fn run_provider_tasks(&self, deadline: Deadline) -> Result<TaskTally> {
-        let mut workers = self.workers(deadline);
+        let lists = Mutex::default();
+        let mut workers = self.workers(deadline, &lists);
         workers.retain(|worker| worker.kind.name != store_amount::KIND.name);
-        let run = async {
-            let requeued = recheck::requeue_discrepancies(&self.db).await;
-            requeued.and(queue::run(&self.db, &workers, deadline).await)
-        };
-        let (kinds, missed) = tokio::join!(run, store_history::read(self, deadline));
-        let kinds = kinds?;
+        let scheduled = payment_list::schedule(self).await;
+        let requeued = recheck::requeue_discrepancies(&self.db).await;
+        let kinds = queue::run(&self.db, &workers, deadline).await;
+        let missed = payment_list::publish(&lists);
+        let kinds = scheduled.and(requeued).and(kinds)?;
         let (rechecks, consumes) = (&kinds[RECHECK.name], &kinds[CONSUME.name]);
         let look_ups = &kinds[silent_refund::KIND.name];
         Ok(TaskTally {
@@ -97,7 +95,7 @@ pub(super) async fn add_look_ups(
     if providers.has_silent_refunds(charge.gateway) {
         tasks.push(silent_refund::new_task(member_id, charge_id, reference.clone()));
     }
-    if Providers::omits_amounts(charge.gateway) && !charge.test {
+    if charge.gateway.capabilities().omits_amounts && !charge.test {
         tasks.push(store_amount::new_task(member_id, charge_id));
     }
     queue::add(tx, &tasks).await

@@ -159,10 +159,11 @@ async fn sell(
     Ok(sale)
 }
 
-async fn deliver(local: &Local, Webhook { path, bearer, body }: Webhook) -> Result<()> {
-    let mut request = http::client().post(format!("{}{path}", local.sandbox.origin)).json(&body);
-    if let Some(token) = bearer {
-        request = request.bearer_auth(token);
+async fn deliver(local: &Local, webhook: Webhook) -> Result<()> {
+    let url = format!("{}{}", local.sandbox.origin, webhook.path);
+    let mut request = http::client().post(url).json(&webhook.body);
+    for (name, value) in webhook.all_headers() {
+        request = request.header(name, value);
     }
     Ok(request.send().await?.error_for_status().map(drop)?)
 }

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Answer, Bootpay, CANCELLED, PURCHASED, Receipt, failure, on_the_wire};
+use crate::payments::CancelFault;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,21 +25,6 @@ pub enum Method {
     /// A deposit to a virtual account.
     Vbank,
     Phone,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum CancelFault {
-    /// The money goes back, and the reply is HTTP 500.
-    LoseReply,
-    /// Nothing happens, and the reply is the same.
-    LoseRequest,
-    /// The card processor says no.
-    Refuse,
-    /// The card processor's rate limit, with its code 9003.
-    RateLimit,
-    /// The cancel takes seven seconds, and does not happen if the caller hangs up.
-    Slow,
 }
 
 #[derive(Default)]

@@ -3,7 +3,10 @@
 
 use super::*;
 
-const CONFIRMING: [&str; 4] = ["BOOTPAY", "HECTO", "APPLE", "GOOGLE"];
+/// Payverse's refunds wait for an operator.
+fn confirming() -> Vec<&'static str> {
+    gateways_where(|gateway| gateway != Gateway::Payverse)
+}
 
 /// Google refunds whole items, so a store purchase is of four. Also returns how many were bought.
 async fn buy_divisible<'a>(world: &'a World, member: &str, gateway: &str) -> (Bought<'a>, i64) {
@@ -14,7 +17,7 @@ async fn buy_divisible<'a>(world: &'a World, member: &str, gateway: &str) -> (Bo
 #[tokio::test]
 async fn a_full_refund_takes_back_cans_and_bonus_once_however_often_it_arrives() {
     let world = World::promotion().await;
-    for gateway in CONFIRMING {
+    for gateway in confirming() {
         let bought = buy(&world, gateway, gateway).await;
         let sale = bought.webhook();
         bought.verify().await.expect(200);
@@ -26,14 +29,17 @@ async fn a_full_refund_takes_back_cans_and_bonus_once_however_often_it_arrives()
         }
         assert_eq!(bought.verify().await.expect(200)["refundedCans"], 100);
     }
-    assert_eq!(world.db.count("ledger_entry WHERE kind = 'REFUND'").await, 4);
-    assert_eq!(world.db.count("outbound_event WHERE detail_type = 'RefundApplied'").await, 4);
+    for rows in
+        ["ledger_entry WHERE kind = 'REFUND'", "outbound_event WHERE detail_type = 'RefundApplied'"]
+    {
+        assert_eq!(world.db.count(rows).await as usize, confirming().len(), "{rows}");
+    }
 }
 
 #[tokio::test]
 async fn partial_refunds_come_to_the_same_in_either_order() {
     let world = World::promotion().await;
-    for gateway in CONFIRMING {
+    for gateway in confirming() {
         for order in [[0, 1], [1, 0]] {
             let (bought, items) =
                 buy_divisible(&world, &format!("{gateway}{order:?}"), gateway).await;
@@ -54,7 +60,7 @@ async fn partial_refunds_come_to_the_same_in_either_order() {
 #[tokio::test]
 async fn a_refund_before_the_verify_stops_or_reduces_the_credit() {
     let world = World::promotion().await;
-    for gateway in CONFIRMING {
+    for gateway in confirming() {
         let full = buy(&world, gateway, gateway).await;
         let proof = full.provider.proof(&full.id);
         deliver(&world, &full.refund(100)).await.expect(200);

@@ -11,12 +11,18 @@ async fn assert_catches_up(bought: &Bought<'_>, before: [i64; 3], after: [i64; 3
     bought.lag(None);
     sweep(bought.world).await;
     assert_eq!([lagging, bought.wallet().await], [before, after], "{}", bought.member);
-    assert_eq!(bought.rechecks().await, ["DONE"], "{}", bought.member);
+    // A recheck may be of the charge's session, which has another id than the payment.
+    let (id, charge_id) = (&bought.id, bought.charge_id());
+    let rechecks = format!(
+        "SELECT DISTINCT status FROM task
+         WHERE kind = 'RECHECK' AND (subject = '{id}' OR charge_id = '{charge_id}')"
+    );
+    assert_eq!(bought.world.db.rows(&rechecks).await, ["DONE"], "{}", bought.member);
 }
 
 async fn assert_verifies_are_credited(lag: Lag) {
     let world = World::promotion().await;
-    for gateway in GATEWAYS {
+    for gateway in gateways() {
         let bought = buy(&world, gateway, gateway).await.unrecorded();
         bought.lag(Some(lag));
 
@@ -32,7 +38,7 @@ async fn assert_verifies_are_credited(lag: Lag) {
         assert_catches_up(&bought, NOTHING, CREDITED).await;
     }
     assert_eq!(causes(&world).await, NONE);
-    assert_eq!(world.db.count("charge").await, 5);
+    assert_eq!(world.db.count("charge").await as usize, gateways().len());
 }
 
 #[tokio::test]
@@ -53,13 +59,13 @@ async fn a_verify_that_meets_an_unknown_status_is_credited_once_it_is_paid() {
 #[tokio::test]
 async fn a_sales_webhook_that_outruns_the_look_up_is_credited() {
     let world = World::promotion().await;
-    for (gateway, lag) in GATEWAYS.into_iter().flat_map(|it| LAGS.map(|lag| (it, lag))) {
+    for (gateway, lag) in gateways().into_iter().flat_map(|it| LAGS.map(|lag| (it, lag))) {
         let bought = buy(&world, &format!("{gateway}-{lag:?}"), gateway).await.unrecorded();
         bought.lag(Some(lag));
 
         bought.announce().await.expect(match (lag, gateway) {
             (Lag::NotFound, "PAYVERSE") => 503,
-            (Lag::NotFound, "BOOTPAY" | "HECTO" | "GOOGLE") => 422,
+            (Lag::NotFound, _) if gateway != "APPLE" => 422,
             _ => 200,
         });
 
@@ -77,7 +83,7 @@ async fn a_sales_webhook_that_outruns_the_look_up_is_credited() {
 async fn a_refunds_webhook_that_outruns_the_look_up_is_applied() {
     let world = World::promotion().await;
     let lags = [Lag::Stale, Lag::UnknownStatus, Lag::NotFound];
-    for (gateway, lag) in GATEWAYS.into_iter().flat_map(|it| lags.map(|lag| (it, lag))) {
+    for (gateway, lag) in gateways().into_iter().flat_map(|it| lags.map(|lag| (it, lag))) {
         let member = &format!("{gateway}-{lag:?}");
         let bought = buy_on(&world, member, gateway, several(2)).await.credited().await;
         let whole = bought.wallet().await;
@@ -126,7 +132,7 @@ async fn a_second_cancel_is_asked_about_while_the_look_up_shows_only_the_first()
 #[tokio::test]
 async fn an_id_kept_through_an_outage_outlasts_the_lag_that_follows() {
     let world = World::promotion().await;
-    for (gateway, lag) in GATEWAYS.into_iter().flat_map(|it| LAGS.map(|lag| (it, lag))) {
+    for (gateway, lag) in gateways().into_iter().flat_map(|it| LAGS.map(|lag| (it, lag))) {
         let bought = buy(&world, &format!("{gateway}-{lag:?}"), gateway).await.unrecorded();
         bought.provider.faults().set(Some(Fault::Down));
         bought.verify_by_id().await.problem(503, "provider_unavailable");
@@ -141,7 +147,7 @@ async fn an_id_kept_through_an_outage_outlasts_the_lag_that_follows() {
 #[tokio::test]
 async fn a_lag_of_two_look_ups_that_is_set_over_http_ends_by_itself() {
     let world = World::promotion().await;
-    for gateway in GATEWAYS {
+    for gateway in gateways() {
         let bought = buy(&world, gateway, gateway).await.unrecorded();
         let (origin, name) = (&world.sandbox.origin, bought.provider.name());
         let put = reqwest::Client::new().put(format!("{origin}/sandbox/{name}/lag?lookUps=2"));

@@ -1,11 +1,15 @@
-//! One suite for all six paths. Each path buys as a member of its own name.
+//! Completing a payment. A path is a provider's verify route, or Payverse's webhook. Each path buys
+//! as a member of its own name.
 
 use futures_util::future::join_all;
 
 use super::*;
 
 const PAYVERSE_WEBHOOK: &str = "PAYVERSE-webhook";
-const PATHS: [&str; 6] = ["BOOTPAY", "HECTO", "PAYVERSE", PAYVERSE_WEBHOOK, "APPLE", "GOOGLE"];
+
+fn paths() -> Vec<&'static str> {
+    [gateways(), vec![PAYVERSE_WEBHOOK]].concat()
+}
 
 async fn start<'a>(world: &'a World, path: &str, terms: Terms) -> Bought<'a> {
     buy_on(world, path, path.trim_end_matches("-webhook"), terms).await
@@ -35,7 +39,7 @@ async fn charge_now(bought: &Bought<'_>) -> Value {
 #[tokio::test]
 async fn a_payment_credits_its_cans_and_bonus_and_a_repeat_changes_nothing() {
     let world = World::promotion().await;
-    for path in PATHS {
+    for path in paths() {
         let bought = start(&world, path, Terms::default()).await;
 
         let first = complete(&bought).await.expect(200);
@@ -51,9 +55,12 @@ async fn a_payment_credits_its_cans_and_bonus_and_a_repeat_changes_nothing() {
 #[tokio::test]
 async fn a_webhook_alone_credits_a_member_whose_app_never_calls_back() {
     let world = World::promotion().await;
-    let (bootpay, payverse) = (json!({ "success": true }), json!({ "receiveResult": "SUCCESS" }));
-    let replies = [bootpay.clone(), bootpay, payverse, Value::Null, Value::Null];
-    for (gateway, reply) in GATEWAYS.into_iter().zip(replies) {
+    for gateway in gateways() {
+        let reply = match gateway {
+            "BOOTPAY" | "HECTO" => json!({ "success": true }),
+            "PAYVERSE" => json!({ "receiveResult": "SUCCESS" }),
+            _ => Value::Null,
+        };
         let bought = buy(&world, gateway, gateway).await;
 
         assert_eq!(bought.announce().await.expect(200), reply);
@@ -68,7 +75,7 @@ async fn a_webhook_alone_credits_a_member_whose_app_never_calls_back() {
 async fn two_webhooks_racing_two_verifies_make_one_credit_one_bonus_and_one_event() {
     let world = World::promotion().await;
     let copies = [(); 4].map(|()| world.function("verify", &[]));
-    for gateway in GATEWAYS {
+    for gateway in gateways() {
         for round in 1..=3 {
             let bought = buy(&world, gateway, gateway).await;
             let verify = bought.request(bought.provider.proof(&bought.id));
@@ -80,14 +87,15 @@ async fn two_webhooks_racing_two_verifies_make_one_credit_one_bonus_and_one_even
             assert_eq!(bought.wallet().await, [100 * round, 10 * round, 0], "{gateway}");
         }
     }
-    assert_eq!(world.db.count("outbound_event WHERE detail_type = 'ChargeCompleted'").await, 15);
+    let events = world.db.count("outbound_event WHERE detail_type = 'ChargeCompleted'").await;
+    assert_eq!(events as usize, 3 * gateways().len());
     assert!(unapplied(&world).await.is_empty());
 }
 
 #[tokio::test]
 async fn another_member_cannot_use_a_payment_before_or_after_its_buyer() {
     let world = World::promotion().await;
-    for path in PATHS {
+    for path in paths() {
         let bought = start(&world, path, Terms::default()).await;
         let own_charge = world.start_charge("thief", path.trim_end_matches("-webhook")).await;
         let with_theirs = Bought { member: "thief".into(), ..bought.clone() };
@@ -95,6 +103,10 @@ async fn another_member_cannot_use_a_payment_before_or_after_its_buyer() {
         let mismatch = if STORES.contains(&path) { "account_mismatch" } else { "order_mismatch" };
 
         with_theirs.verify().await.problem(404, "unknown_charge");
+        // Such a verify names no payment, so there is no way to claim another member's.
+        if verifies_by_charge(path) {
+            continue;
+        }
         with_own.verify().await.problem(422, mismatch);
         complete(&bought).await.expect(200);
         with_own.verify().await.problem(409, "payment_already_used");
@@ -107,21 +119,20 @@ async fn another_member_cannot_use_a_payment_before_or_after_its_buyer() {
 #[tokio::test]
 async fn the_wrong_amount_or_an_unknown_product_is_not_credited() {
     let world = World::promotion().await;
-    for path in PATHS {
+    for path in paths() {
         let (price, product_id) = (Some(9_999.into()), Some("cans_1".into()));
         let bought = start(&world, path, Terms { price, product_id, ..Terms::default() }).await;
         let code = if STORES.contains(&path) { "unknown_product" } else { "amount_mismatch" };
 
         assert_not_credited(&bought, 422, code).await;
+        assert_eq!(bought.causes().await, [code.to_uppercase()], "{path}");
     }
-    let listed = [&["AMOUNT_MISMATCH"; 4][..], &["UNKNOWN_PRODUCT"; 2]].concat();
-    assert_eq!(reasons(&world).await, listed);
 }
 
 #[tokio::test]
 async fn a_payment_that_failed_is_not_credited() {
     let world = World::promotion().await;
-    for path in PATHS {
+    for path in paths() {
         let bought = start(&world, path, in_state(SaleState::Failed)).await;
         let code = match path {
             "APPLE" => "unknown_payment",
@@ -142,14 +153,14 @@ async fn a_payment_that_failed_is_not_credited() {
 async fn a_test_payment_counts_only_for_a_listed_member_and_is_marked() {
     let test = Terms { test: true, ..Terms::default() };
     let world = promotion_with(&[("PAYVERSE_SANDBOX", "true")]).await;
-    for path in PATHS {
+    for path in paths() {
         assert_not_credited(&start(&world, path, test.clone()).await, 422, "test_payment").await;
     }
-    assert_eq!(reasons(&world).await, ["TEST_PAYMENT"; 6]);
+    assert_eq!(reasons(&world).await, vec!["TEST_PAYMENT"; paths().len()]);
 
-    let testers = ("TEST_PAYMENT_MEMBERS", &*PATHS.join(","));
+    let testers = ("TEST_PAYMENT_MEMBERS", &*paths().join(","));
     let world = promotion_with(&[("PAYVERSE_SANDBOX", "true"), testers]).await;
-    for path in PATHS {
+    for path in paths() {
         let bought = start(&world, path, test.clone()).await;
         complete(&bought).await.expect(200);
         assert_eq!(bought.wallet().await, CREDITED, "{path}");
@@ -160,8 +171,8 @@ async fn a_test_payment_counts_only_for_a_listed_member_and_is_marked() {
 #[tokio::test]
 async fn a_provider_that_is_down_is_a_503_and_the_sweeper_completes_the_payment() {
     let world = World::promotion().await;
-    for path in PATHS {
-        let bought = start(&world, path, Terms::default()).await;
+    for path in paths() {
+        let bought = start(&world, path, Terms::default()).await.unrecorded();
         for fault in [Fault::Garbled, Fault::Oversized, Fault::Down] {
             bought.provider.faults().set(Some(fault));
             complete(&bought).await.problem(503, "provider_unavailable");
@@ -180,7 +191,7 @@ async fn a_provider_that_is_down_is_a_503_and_the_sweeper_completes_the_payment(
 #[tokio::test]
 async fn a_pending_payment_is_a_202_and_completes_without_the_app() {
     let world = World::promotion().await;
-    for path in PATHS.into_iter().filter(|path| *path != "APPLE") {
+    for path in paths().into_iter().filter(|path| *path != "APPLE") {
         let bought = start(&world, path, in_state(SaleState::Pending)).await;
 
         complete(&bought).await.expect(if path == PAYVERSE_WEBHOOK { 200 } else { 202 });
@@ -197,7 +208,7 @@ async fn a_pending_payment_is_a_202_and_completes_without_the_app() {
 #[tokio::test]
 async fn after_a_202_or_a_503_the_webhook_completes_the_charge_that_the_app_waits_for() {
     let world = World::promotion().await;
-    for gateway in GATEWAYS {
+    for gateway in gateways() {
         let bought = start(&world, gateway, in_state(SaleState::Pending)).await;
         let is_apple = gateway == "APPLE";
         bought.provider.faults().set(is_apple.then_some(Fault::Down));
@@ -211,7 +222,7 @@ async fn after_a_202_or_a_503_the_webhook_completes_the_charge_that_the_app_wait
         assert_eq!(sweep(&world).await["finished"], 1, "{gateway}");
         assert_eq!(bought.wallet().await, CREDITED, "{gateway}");
     }
-    assert_eq!(world.db.count("charge").await, 5);
+    assert_eq!(world.db.count("charge").await as usize, gateways().len());
 }
 
 #[tokio::test]
@@ -222,7 +233,8 @@ async fn a_payment_that_stays_pending_is_asked_about_less_often_and_at_last_give
         .verify()
         .await
         .expect(202);
-    let state = "SELECT status, ROUND(TIMESTAMPDIFF(SECOND, NOW(6), due_at) / 60) FROM task";
+    let state = "SELECT status, ROUND(TIMESTAMPDIFF(SECOND, NOW(6), due_at) / 60) FROM task
+                 WHERE kind = 'RECHECK'";
 
     for (hours, expected) in
         [(1, "OPEN 15"), (8, "OPEN 120"), (240, "OPEN 360"), (721, "EXPIRED NULL")]
@@ -283,7 +295,7 @@ async fn the_required_settings_alone_complete_and_refund_a_payment() {
         "GOOGLE_PUSH_EMAIL",
     ];
     let world = promotion_with(&optional.map(|name| (name, ""))).await;
-    for path in PATHS {
+    for path in paths() {
         let bought = start(&world, path, Terms::default()).await;
         complete(&bought).await.expect(200);
         assert_eq!(bought.wallet().await, CREDITED, "{path}");
@@ -299,8 +311,8 @@ async fn the_required_settings_alone_complete_and_refund_a_payment() {
 async fn a_body_that_is_no_webhook_is_a_400() {
     let world = World::new().await;
     let token = world.sandbox.payments.google.push_token(Value::Null);
-    for provider in world.sandbox.payments.all() {
-        let request = Request::new("POST", &format!("/webhooks/{}", provider.name()));
+    for gateway in GATEWAYS {
+        let request = Request::new("POST", &format!("/webhooks/{}", gateway.to_lowercase()));
         let request = request.bearer(&token).body("application/json", "{\"receipt_id");
         send(&world.verify, request).await.problem(400, "malformed_request");
     }

@@ -1,0 +1,26 @@
+//! Routes that several gateways share. Each is declared once, and served under every gateway's name.
+
+use axum::Extension;
+use makegood_money::Gateway;
+use utoipa::openapi::path::Operation;
+use utoipa_axum::router::UtoipaMethodRouter;
+
+use crate::{App, Routes};
+
+/// Serves a `POST` route for one gateway, which its handler gets as an extension. `GATEWAY` in the
+/// declared path and operation id becomes the gateway's name in lower case.
+pub fn route(
+    gateway: Gateway,
+    (schemas, mut paths, handler): UtoipaMethodRouter<std::sync::Arc<App>>,
+    describe: impl Fn(&mut Operation),
+) -> Routes {
+    let named = |text: &str| text.replace("GATEWAY", &gateway.as_str().to_lowercase());
+    for (path, mut item) in std::mem::take(&mut paths.paths) {
+        if let Some(operation) = &mut item.post {
+            operation.operation_id = operation.operation_id.as_deref().map(named);
+            describe(operation);
+        }
+        paths.paths.insert(named(&path), item);
+    }
+    Routes::new().routes((schemas, paths, handler.layer(Extension(gateway))))
+}

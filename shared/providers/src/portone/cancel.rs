@@ -1,0 +1,70 @@
+//! PortOne's cancel call.
+//!
+//! PortOne remembers an idempotency key for only three hours. So each cancel also names the balance
+//! that our last look-up showed, and PortOne refuses it if any cancel has happened since.
+
+use makegood_core::Result;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    Failure, GATEWAY, PortOne, banks, error_of, failure, minor_units, payment::Cancellation, read,
+};
+use crate::{Cancel, Cancelled, Price, wire::call_until};
+
+/// No money moved because our look-up was out of date, so the next try may find nothing left to do.
+const OUT_OF_DATE: [&str; 3] =
+    ["CANCELLABLE_AMOUNT_CONSISTENCY_BROKEN", "PAYMENT_ALREADY_CANCELLED", "PAYMENT_NOT_FOUND"];
+/// An earlier try is still running.
+const OUTSTANDING: &str = "IDEMPOTENCY_OUTSTANDING_REQUEST";
+/// The processor said no. PortOne sends this with HTTP 502.
+const PROCESSOR_REFUSED: &str = "PG_PROVIDER";
+
+#[derive(Deserialize)]
+struct Reply {
+    cancellation: Cancellation,
+}
+
+pub async fn send(portone: &PortOne, cancel: &Cancel<'_>) -> Result<Cancelled> {
+    let units = |amount| minor_units(&Price::new(amount, cancel.currency.clone()));
+    let (id, left) = (cancel.reference.provider_id.as_str(), units(cancel.left)?);
+    let mut body = json!({
+        "storeId": portone.store_id,
+        // Always sent: with none, PortOne cancels everything.
+        "amount": units(cancel.amount)?,
+        "currentCancellableAmount": left,
+        "reason": cancel.reason,
+        "requester": "ADMIN",
+    });
+    if let Some(account) = cancel.account {
+        let Some(bank) = banks::name(&account.bank_code) else {
+            let why = format!("{GATEWAY} has no bank with the code {}", account.bank_code);
+            return Ok(Cancelled::Refused(why));
+        };
+        body["refundAccount"] =
+            json!({ "bank": bank, "number": account.digits(), "holderName": account.holder });
+    }
+    // One key must not be used for two different requests, and the balance decides the rest.
+    let key = format!("\"{}-{left}\"", cancel.id);
+    let request = portone.request(Method::POST, &["payments", id, "cancel"]);
+    let request = request.header("Idempotency-Key", key).json(&body);
+    let reply = call_until(GATEWAY, request, Some(cancel.deadline)).await?;
+    let status = reply.status.as_u16();
+    Ok(match failure(&reply) {
+        _ if matches!(status, 401 | 403 | 429) => Cancelled::TurnedAway(error_of(&reply)),
+        Some(it) if OUT_OF_DATE.contains(&&*it.r#type) => Cancelled::TurnedAway(error_of(&reply)),
+        Some(it) if it.r#type == OUTSTANDING => return Err(error_of(&reply)),
+        Some(it) if it.r#type == PROCESSOR_REFUSED || matches!(status, 400 | 409) => refused(it),
+        _ => match read::<Reply>(&reply)?.cancellation.status.as_str() {
+            "FAILED" => Cancelled::Refused(format!("{GATEWAY} reports that the cancel failed")),
+            // The reply holds the cancel, but not the payment's total.
+            _ => Cancelled::Accepted(portone.find(id).await?),
+        },
+    })
+}
+
+fn refused(Failure { r#type, message, pg_code, pg_message }: Failure) -> Cancelled {
+    let words = [Some(r#type), pg_code, pg_message.or(message)].into_iter().flatten();
+    Cancelled::Refused(format!("{GATEWAY} refused the cancel: {}", Vec::from_iter(words).join(" ")))
+}

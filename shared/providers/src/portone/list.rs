@@ -1,0 +1,74 @@
+//! PortOne's list of payments, by the time when their status last changed.
+//!
+//! A cancel moves a payment to the end of the list, which shifts the page numbers, and PortOne serves
+//! only 60,000 rows of one query. So each page is a new query from the last time on the page before.
+
+use chrono::{SecondsFormat, SubsecRound, TimeDelta};
+use futures_util::future::BoxFuture;
+use makegood_core::{Error, Result, time::DateTime};
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{GATEWAY, PortOne, payment::Payment, read};
+use crate::{
+    Notification,
+    history::{History, Page, Query, Terms},
+    payment::Reference,
+    wire::call_list,
+};
+
+const PAGE_SIZE: usize = 100;
+
+#[derive(Deserialize)]
+struct Reply {
+    items: Vec<Payment>,
+}
+
+impl History for &PortOne {
+    fn terms(&self) -> Terms {
+        // PortOne names no limit. Ninety days is the range that it lists by default.
+        Terms { name: "PORTONE", reach: TimeDelta::days(90), pages: 200 }
+    }
+
+    fn read<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<Page>>> {
+        Box::pin(async {
+            let stored = query.page.as_deref().map(serde_json::from_str::<(DateTime, u32)>);
+            let (from, number) =
+                stored.transpose().map_err(Error::internal)?.unwrap_or((query.from, 0));
+            let written = |time: DateTime| time.to_rfc3339_opts(SecondsFormat::Millis, true);
+            let body = json!({
+                "page": { "number": number, "size": PAGE_SIZE },
+                "filter": {
+                    "version": "V2",
+                    "status": ["PAID", "PARTIAL_CANCELLED", "CANCELLED"],
+                    "timestampType": "STATUS_CHANGED_AT",
+                    "from": written(from),
+                    "until": written(query.until),
+                    "sortBy": "STATUS_CHANGED_AT",
+                    "sortOrder": "ASC",
+                },
+            });
+            let request = self.request(Method::GET, &["payments"]);
+            let request = request.query(&[("requestBody", body.to_string())]);
+            let Reply { items } = read(&call_list(GATEWAY, request).await?)?;
+            // The next query starts a second early, in case the start of a range is left out of it.
+            let last = items.last().and_then(|payment| payment.status_changed_at);
+            let next = match last.map(|time| time.trunc_subsecs(0) - TimeDelta::seconds(1)) {
+                Some(time) if time > from => (time, 0),
+                _ => (from, number + 1),
+            };
+            // Only a merchant's main secret may filter by store, so other stores are left out here.
+            let own = items.iter().filter(|payment| payment.store_id == self.store_id);
+            Ok(Some(Page {
+                notifications: own.map(listed).collect(),
+                next: (items.len() >= PAGE_SIZE).then(|| json!(next).to_string()),
+            }))
+        })
+    }
+}
+
+fn listed(payment: &Payment) -> Result<Notification> {
+    let reference = Reference::new(GATEWAY, "id", &payment.id)?;
+    Ok(Notification::Listed { reference, refunded: payment.refunded() })
+}
