@@ -76,7 +76,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${Name}-UnreadStore
-      AlarmDescription: A store's list of refunds has not been read for half an hour. docs/runbook.md#unreadstore
+      AlarmDescription: A provider's list of payments or refunds has not been read for half an hour. docs/runbook.md#unreadstore
       Namespace: !Ref Namespace
       MetricName: UnreadStores
       Statistic: Minimum
