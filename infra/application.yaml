@@ -11,6 +11,11 @@ Parameters:
     Type: String
     Default: x86_64
     AllowedValues: [x86_64, arm64]
+  LeaveOut:
+    Type: String
+    Default: ""
+    AllowedValues: ["", collection, money]
+    Description: A half of Makegood that you do not use. Its functions and alarms are not created, and its schedules are off.
 
   SubnetIds:
     Type: List<AWS::EC2::Subnet::Id>
@@ -116,6 +121,16 @@ Parameters:
   CollectionSchedule:
     Type: String
     Default: rate(1 hour)
+  SourcesDir:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(s3://[a-z0-9.-]+(/[A-Za-z0-9_.=-]+)+)?$
+    Description: Like s3://bucket/prefix, in this region. Source definitions there are used without a deployment.
+  ExportDir:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(s3://[a-z0-9.-]+(/[A-Za-z0-9_.=-]+)+)?$
+    Description: Like s3://bucket/prefix, in this region. Each collection run's changes are written there.
 
   RequestsPerSecond:
     Type: Number
@@ -155,7 +170,10 @@ Parameters:
     Description: Logs every request at the gateway. The alarm on 429s reads that log.
 
 Conditions:
-  HasMemberDomain: !Not [!Equals [!Ref MemberDomain, ""]]
+  HasMoney: !Not [!Equals [!Ref LeaveOut, money]]
+  HasCollection: !Not [!Equals [!Ref LeaveOut, collection]]
+  HasSourcesDir: !Not [!Equals [!Ref SourcesDir, ""]]
+  HasMemberDomain: !And [!Condition HasMoney, !Not [!Equals [!Ref MemberDomain, ""]]]
   HasAdminDomain: !Not [!Equals [!Ref AdminDomain, ""]]
   LogsAccess: !Equals [!Ref AccessLogs, "true"]
   HasMemberOrigins: !Not [!Equals [!Ref MemberOrigins, ""]]
@@ -197,6 +215,7 @@ Globals:
         DATABASE_NAME: !Ref DatabaseName
         DATABASE_CA_FILE: /opt/database-ca.pem
         METRICS_NAMESPACE: !Sub Makegood/${AWS::StackName}
+        LEAVE_OUT: !Ref LeaveOut
         TIME_ZONE: !Ref TimeZone
         TEST_PAYMENT_MEMBERS: !Ref TestPaymentMembers
         GO_LIVE_AT: !Ref GoLiveAt
@@ -230,6 +249,7 @@ Resources:
 
   Verify:
     Type: AWS::Serverless::Function
+    Condition: HasMoney
     DependsOn: Migration
     Properties:
       FunctionName: !Sub ${AWS::StackName}-verify
@@ -260,6 +280,8 @@ Resources:
         Variables:
           SECRETS_ARN: !Sub ${PaymentSecret},${SourceSecret}
           EVENT_BUS_NAME: !Ref Bus
+          SOURCES_DIR: !Ref SourcesDir
+          SOURCE_SECRET_ARN: !If [HasSourcesDir, !Ref SourceSecret, !Ref AWS::NoValue]
           ADMIN_JWT_ISSUER: !GetAtt SignIn.Outputs.Issuer
           ADMIN_JWKS_URL: !Sub ${SignIn.Outputs.Issuer}/.well-known/jwks.json
           ADMIN_JWT_AUDIENCE: !Join
@@ -286,6 +308,7 @@ Resources:
 
   BonusWorker:
     Type: AWS::Serverless::Function
+    Condition: HasMoney
     DependsOn: Migration
     Properties:
       FunctionName: !Sub ${AWS::StackName}-bonus-worker
@@ -308,6 +331,7 @@ Resources:
 
   Collector:
     Type: AWS::Serverless::Function
+    Condition: HasCollection
     DependsOn: Migration
     Properties:
       FunctionName: !Sub ${AWS::StackName}-collector
@@ -320,6 +344,9 @@ Resources:
         Variables:
           SECRETS_ARN: !Ref SourceSecret
           EVENT_BUS_NAME: !Ref Bus
+          SOURCES_DIR: !Ref SourcesDir
+          SOURCE_SECRET_ARN: !If [HasSourcesDir, !Ref SourceSecret, !Ref AWS::NoValue]
+          EXPORT_DIR: !Ref ExportDir
       EventInvokeConfig:
         MaximumEventAgeInSeconds: 3600
         DestinationConfig:
@@ -348,6 +375,8 @@ Resources:
         Variables:
           SECRETS_ARN: !Ref PaymentSecret
           EVENT_BUS_NAME: !Ref Bus
+          SOURCES_DIR: !Ref SourcesDir
+          EXPORT_DIR: !Ref ExportDir
       EventInvokeConfig:
         MaximumEventAgeInSeconds: 900
         DestinationConfig:
@@ -371,6 +400,7 @@ Resources:
           Type: ScheduleV2
           Properties:
             Name: !Sub ${AWS::StackName}-providers
+            State: !If [HasMoney, ENABLED, DISABLED]
             ScheduleExpression: rate(5 minutes)
             Input: '{"task": "providers"}'
             DeadLetterConfig: { Arn: !GetAtt DeadLetters.Arn }
@@ -378,6 +408,7 @@ Resources:
           Type: ScheduleV2
           Properties:
             Name: !Sub ${AWS::StackName}-bonus
+            State: !If [HasMoney, ENABLED, DISABLED]
             ScheduleExpression: rate(15 minutes)
             Input: '{"task": "bonus"}'
             DeadLetterConfig: { Arn: !GetAtt DeadLetters.Arn }
@@ -385,6 +416,7 @@ Resources:
           Type: ScheduleV2
           Properties:
             Name: !Sub ${AWS::StackName}-audit
+            State: !If [HasMoney, ENABLED, DISABLED]
             ScheduleExpression: rate(1 hour)
             Input: '{"task": "audit"}'
             DeadLetterConfig: { Arn: !GetAtt DeadLetters.Arn }
@@ -392,6 +424,7 @@ Resources:
           Type: ScheduleV2
           Properties:
             Name: !Sub ${AWS::StackName}-wallets
+            State: !If [HasMoney, ENABLED, DISABLED]
             ScheduleExpression: rate(5 minutes)
             Input: '{"task": "wallets"}'
             DeadLetterConfig: { Arn: !GetAtt DeadLetters.Arn }
@@ -399,8 +432,17 @@ Resources:
           Type: ScheduleV2
           Properties:
             Name: !Sub ${AWS::StackName}-reports
+            State: !If [HasMoney, ENABLED, DISABLED]
             ScheduleExpression: rate(15 minutes)
             Input: '{"task": "reports"}'
+            DeadLetterConfig: { Arn: !GetAtt DeadLetters.Arn }
+        Exports:
+          Type: ScheduleV2
+          Properties:
+            Name: !Sub ${AWS::StackName}-exports
+            State: !If [HasCollection, ENABLED, DISABLED]
+            ScheduleExpression: rate(5 minutes)
+            Input: '{"task": "exports"}'
             DeadLetterConfig: { Arn: !GetAtt DeadLetters.Arn }
         Prune:
           Type: ScheduleV2
@@ -415,6 +457,7 @@ Resources:
     Properties: { Name: !Ref AWS::StackName }
   RunRequested:
     Type: AWS::Events::Rule
+    Condition: HasCollection
     Properties:
       EventBusName: !Ref Bus
       EventPattern: { source: [makegood], detail-type: [RunRequested, DoctorProbe] }
@@ -424,6 +467,7 @@ Resources:
           DeadLetterConfig: { Arn: !GetAtt DeadLetters.Arn }
   RunRequestedPermission:
     Type: AWS::Lambda::Permission
+    Condition: HasCollection
     Properties:
       Action: lambda:InvokeFunction
       FunctionName: !Ref Collector
@@ -435,6 +479,7 @@ Resources:
     Properties: { MessageRetentionPeriod: 1209600, SqsManagedSseEnabled: true }
   DeadLettersPolicy:
     Type: AWS::SQS::QueuePolicy
+    Condition: HasCollection
     Properties:
       Queues: [!Ref DeadLetters]
       PolicyDocument:
@@ -452,6 +497,7 @@ Resources:
 
   MemberApi:
     Type: AWS::ApiGatewayV2::Api
+    Condition: HasMoney
     Properties:
       Name: !Sub ${AWS::StackName}-members
       ProtocolType: HTTP
@@ -464,6 +510,7 @@ Resources:
         - !Ref AWS::NoValue
   MemberStage:
     Type: AWS::ApiGatewayV2::Stage
+    Condition: HasMoney
     Properties:
       ApiId: !Ref MemberApi
       StageName: $default
@@ -477,6 +524,7 @@ Resources:
         - !Ref AWS::NoValue
   MemberIntegration:
     Type: AWS::ApiGatewayV2::Integration
+    Condition: HasMoney
     Properties:
       ApiId: !Ref MemberApi
       IntegrationType: AWS_PROXY
@@ -484,6 +532,7 @@ Resources:
       PayloadFormatVersion: "2.0"
   MemberPermission:
     Type: AWS::Lambda::Permission
+    Condition: HasMoney
     Properties:
       Action: lambda:InvokeFunction
       FunctionName: !Ref Verify
@@ -492,12 +541,14 @@ Resources:
   # By method, so that OPTIONS is left to the gateway's CORS answer.
   MemberReads:
     Type: AWS::ApiGatewayV2::Route
+    Condition: HasMoney
     Properties:
       ApiId: !Ref MemberApi
       RouteKey: GET /{proxy+}
       Target: !Sub integrations/${MemberIntegration}
   MemberWrites:
     Type: AWS::ApiGatewayV2::Route
+    Condition: HasMoney
     Properties:
       ApiId: !Ref MemberApi
       RouteKey: POST /{proxy+}
@@ -505,6 +556,7 @@ Resources:
   # Routes are throttled apart, so a rush of members does not turn providers away.
   Webhooks:
     Type: AWS::ApiGatewayV2::Route
+    Condition: HasMoney
     Properties:
       ApiId: !Ref MemberApi
       RouteKey: POST /webhooks/{provider}
@@ -648,6 +700,8 @@ Resources:
         DatabaseSecretArn: !Ref DatabaseSecret
         PaymentSecretArn: !Ref PaymentSecret
         SourceSecretArn: !Ref SourceSecret
+        SourcesPath: !Join ["", !Split ["s3://", !Ref SourcesDir]]
+        ExportPath: !Join ["", !Split ["s3://", !Ref ExportDir]]
   SignIn:
     Type: AWS::Serverless::Application
     Properties:
@@ -665,17 +719,19 @@ Resources:
       Parameters:
         Name: !Ref AWS::StackName
         Namespace: !Sub Makegood/${AWS::StackName}
+        LeaveOut: !Ref LeaveOut
         AlarmEmail: !Ref AlarmEmail
         WatermarkLagSeconds: !Ref WatermarkLagSeconds
-        MemberApiId: !Ref MemberApi
+        MemberApiId: !If [HasMoney, !Ref MemberApi, none]
         AdminApiId: !Ref AdminApi
-        CollectorName: !Ref Collector
+        CollectorName: !If [HasCollection, !Ref Collector, none]
         # An RDS instance's address begins with its identifier.
         DatabaseIdentifier: !Select [0, !Split [., !Ref DatabaseHost]]
         DeadLetterQueueName: !GetAtt DeadLetters.QueueName
 
 Outputs:
   MemberUrl:
+    Condition: HasMoney
     Value: !If [HasMemberDomain, !Sub "https://${MemberDomain}", !GetAtt MemberApi.ApiEndpoint]
   AdminUrl:
     Value: !If

@@ -4,6 +4,7 @@ Description: Part of Makegood's application. The alarms and the dashboard.
 Parameters:
   Name: { Type: String }
   Namespace: { Type: String }
+  LeaveOut: { Type: String }
   AlarmEmail: { Type: String }
   WatermarkLagSeconds: { Type: Number }
   MemberApiId: { Type: String }
@@ -13,6 +14,8 @@ Parameters:
   DeadLetterQueueName: { Type: String }
 
 Conditions:
+  HasMoney: !Not [!Equals [!Ref LeaveOut, money]]
+  HasCollection: !Not [!Equals [!Ref LeaveOut, collection]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Resources:
@@ -27,6 +30,7 @@ Resources:
 
   VerifyErrors:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-VerifyErrors
       AlarmDescription: The members' API answers 5xx. docs/runbook.md#verifyerrors
@@ -59,6 +63,7 @@ Resources:
 
   ProviderErrors:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-ProviderErrors
       AlarmDescription: Calls to a payment provider keep failing. docs/runbook.md#providererrors
@@ -74,6 +79,7 @@ Resources:
 
   UnreadStore:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-UnreadStore
       AlarmDescription: A provider's list of payments or refunds has not been read for half an hour. docs/runbook.md#unreadstore
@@ -89,6 +95,7 @@ Resources:
 
   UnappliedPayment:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-UnappliedPayment
       AlarmDescription: A payment or refund waits for an operator. docs/runbook.md#unappliedpayment
@@ -104,6 +111,7 @@ Resources:
 
   UnconsumedPurchase:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-UnconsumedPurchase
       AlarmDescription: A Google purchase is unconsumed after a day. docs/runbook.md#unconsumedpurchase
@@ -134,6 +142,7 @@ Resources:
 
   LateExpiry:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-LateExpiry
       AlarmDescription: Cans that expired an hour ago are still in the ledger. docs/runbook.md#lateexpiry
@@ -149,6 +158,7 @@ Resources:
 
   LateRefund:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-LateRefund
       AlarmDescription: A refund took its cans an hour ago, and the gateway has not confirmed it. docs/runbook.md#laterefund
@@ -179,6 +189,7 @@ Resources:
 
   LateAudit:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-LateAudit
       AlarmDescription: No audit has finished for a day. docs/runbook.md#lateaudit
@@ -194,6 +205,7 @@ Resources:
 
   FailedJob:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-FailedJob
       AlarmDescription: A bonus has used up its retries. docs/runbook.md#failedjob
@@ -209,6 +221,7 @@ Resources:
 
   LateBonus:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-LateBonus
       AlarmDescription: A bonus has been owed for two hours. docs/runbook.md#latebonus
@@ -224,6 +237,7 @@ Resources:
 
   DuplicatePayout:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-DuplicatePayout
       AlarmDescription: The ledger holds a bonus that no job accounts for. docs/runbook.md#duplicatepayout
@@ -239,6 +253,7 @@ Resources:
 
   AuditViolation:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-AuditViolation
       AlarmDescription: The books do not add up. docs/runbook.md#auditviolation
@@ -254,6 +269,7 @@ Resources:
 
   SilentWorker:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
     Properties:
       AlarmName: !Sub ${Name}-SilentWorker
       AlarmDescription: The bonus worker has not finished a run for 15 minutes. docs/runbook.md#silentworker
@@ -286,6 +302,7 @@ Resources:
 
   FailedRun:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasCollection
     Properties:
       AlarmName: !Sub ${Name}-FailedRun
       AlarmDescription: A collection run failed in the last hour. docs/runbook.md#failedrun
@@ -301,6 +318,7 @@ Resources:
 
   StaleWatermark:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasCollection
     Properties:
       AlarmName: !Sub ${Name}-StaleWatermark
       AlarmDescription: Collection is behind. docs/runbook.md#stalewatermark
@@ -316,6 +334,7 @@ Resources:
 
   BrokenSource:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasCollection
     Properties:
       AlarmName: !Sub ${Name}-BrokenSource
       AlarmDescription: A source definition cannot be used. docs/runbook.md#brokensource
@@ -329,9 +348,42 @@ Resources:
       TreatMissingData: ignore
       AlarmActions: [!Ref Topic]
 
+  OverRetryLimit:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasCollection
+    Properties:
+      AlarmName: !Sub ${Name}-OverRetryLimit
+      AlarmDescription: Some keys have used up their retries. docs/runbook.md#overretrylimit
+      Namespace: !Ref Namespace
+      MetricName: OverLimitFailedRecords
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  LateExport:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasCollection
+    Properties:
+      AlarmName: !Sub ${Name}-LateExport
+      AlarmDescription: A run's changes have waited an hour to be exported. docs/runbook.md#lateexport
+      Namespace: !Ref Namespace
+      MetricName: OldestExportSeconds
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 3600
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
   # Lambda's own loop detection does not follow a chain through EventBridge.
   CollectorLoop:
     Type: AWS::CloudWatch::Alarm
+    Condition: HasCollection
     Properties:
       AlarmName: !Sub ${Name}-CollectorLoop
       AlarmDescription: The collector is invoked far more often than its runs need. docs/runbook.md#collectorloop
@@ -488,70 +540,88 @@ Resources:
     Type: AWS::CloudWatch::Dashboard
     Properties:
       DashboardName: !Sub ${Name}-${AWS::Region}
-      DashboardBody: !Sub |
-        {"widgets": [
-          {"type": "alarm", "width": 24, "height": 4, "properties": {"title": "Alarms", "alarms": [
-            "${VerifyErrors.Arn}", "${AdminErrors.Arn}", "${ProviderErrors.Arn}",
-            "${UnappliedPayment.Arn}", "${UnconsumedPurchase.Arn}",
-            "${LateEvent.Arn}", "${LateExpiry.Arn}", "${LateRefund.Arn}", "${FailedJob.Arn}",
-            "${LateTask.Arn}", "${LateAudit.Arn}",
-            "${LateBonus.Arn}", "${DuplicatePayout.Arn}", "${AuditViolation.Arn}",
-            "${SilentWorker.Arn}", "${SilentSweeper.Arn}", "${FailedRun.Arn}",
-            "${StaleWatermark.Arn}", "${BrokenSource.Arn}",
-            "${UnreadStore.Arn}", "${ThrottledRequests.Arn}", "${ThrottledFunction.Arn}",
-            "${DatabaseStorage.Arn}", "${DatabaseConnections.Arn}", "${DatabaseCredits.Arn}",
-            "${CollectorLoop.Arn}", "${DeadLetter.Arn}"]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Members' API", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
-              ["AWS/ApiGateway", "Count", "ApiId", "${MemberApiId}"],
-              ["AWS/ApiGateway", "4xx", "ApiId", "${MemberApiId}"],
-              ["AWS/ApiGateway", "5xx", "ApiId", "${MemberApiId}"],
-              ["${Namespace}", "ProviderErrors"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Admin API", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
-              ["AWS/ApiGateway", "Count", "ApiId", "${AdminApiId}"],
-              ["AWS/ApiGateway", "4xx", "ApiId", "${AdminApiId}"],
-              ["AWS/ApiGateway", "5xx", "ApiId", "${AdminApiId}"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Latency (ms)", "region": "${AWS::Region}", "stat": "p99", "metrics": [
-              ["AWS/ApiGateway", "Latency", "ApiId", "${MemberApiId}"],
-              ["AWS/ApiGateway", "Latency", "ApiId", "${AdminApiId}"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Database connections (%)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
-              ["${Namespace}", "DatabaseConnectionsUsed"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Bonus rates, 30 days", "region": "${AWS::Region}", "stat": "Minimum", "metrics": [
-              ["${Namespace}", "JobCreationSuccessRate"],
-              ["${Namespace}", "PayoutSuccessRate"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Bonus retries, 30 days", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
-              ["${Namespace}", "SucceededAfterRetry"],
-              ["${Namespace}", "RetriedByOperator"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Bonuses owed", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
-              ["${Namespace}", "PendingJobs"],
-              ["${Namespace}", "FailedJobs"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Oldest waiting (s)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
-              ["${Namespace}", "OldestOwedBonusSeconds"],
-              ["${Namespace}", "OldestUnconsumedSeconds"],
-              ["${Namespace}", "OldestDueTaskSeconds"],
-              ["${Namespace}", "AuditAgeSeconds"],
-              ["${Namespace}", "OldestUnpublishedSeconds"],
-              ["${Namespace}", "OldestUnpostedExpirySeconds"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Needs an operator", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
-              ["${Namespace}", "UnappliedPayments"],
-              ["${Namespace}", "AuditViolations"],
-              ["${Namespace}", "DuplicatePayoutViolations"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Collection failures, worst job", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
-              ["${Namespace}", "OpenFailedRecords"],
-              ["${Namespace}", "RunsFailedLastHour"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Watermark lag (s), worst job", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
-              ["${Namespace}", "WatermarkLagSeconds"]]}}
-        ]}
+      DashboardBody: !Join
+        - ""
+        - - |
+            {"widgets": [{"type": "alarm", "width": 24, "height": 4, "properties": {"title": "Alarms", "alarms": [
+          - !If
+            - HasMoney
+            - !Sub |
+              "${VerifyErrors.Arn}", "${ProviderErrors.Arn}", "${UnreadStore.Arn}", "${UnappliedPayment.Arn}",
+              "${UnconsumedPurchase.Arn}", "${LateExpiry.Arn}", "${LateRefund.Arn}", "${LateAudit.Arn}",
+              "${FailedJob.Arn}", "${LateBonus.Arn}", "${DuplicatePayout.Arn}", "${AuditViolation.Arn}",
+              "${SilentWorker.Arn}",
+            - ""
+          - !If
+            - HasCollection
+            - !Sub |
+              "${FailedRun.Arn}", "${StaleWatermark.Arn}", "${BrokenSource.Arn}", "${OverRetryLimit.Arn}",
+              "${LateExport.Arn}", "${CollectorLoop.Arn}",
+            - ""
+          - !Sub |
+            "${AdminErrors.Arn}", "${LateEvent.Arn}", "${LateTask.Arn}", "${SilentSweeper.Arn}",
+            "${DeadLetter.Arn}", "${ThrottledRequests.Arn}", "${ThrottledFunction.Arn}", "${DatabaseStorage.Arn}",
+            "${DatabaseConnections.Arn}", "${DatabaseCredits.Arn}"]}},
+          - !If
+            - HasMoney
+            - !Sub |
+              {"type": "metric", "width": 8, "height": 6, "properties": {
+                "title": "Members' API", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+                  ["AWS/ApiGateway", "Count", "ApiId", "${MemberApiId}"],
+                  ["AWS/ApiGateway", "4xx", "ApiId", "${MemberApiId}"],
+                  ["AWS/ApiGateway", "5xx", "ApiId", "${MemberApiId}"],
+                  ["${Namespace}", "ProviderErrors"]]}},
+              {"type": "metric", "width": 8, "height": 6, "properties": {
+                "title": "Bonus rates, 30 days", "region": "${AWS::Region}", "stat": "Minimum", "metrics": [
+                  ["${Namespace}", "JobCreationSuccessRate"],
+                  ["${Namespace}", "PayoutSuccessRate"]]}},
+              {"type": "metric", "width": 8, "height": 6, "properties": {
+                "title": "Bonus retries, 30 days", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+                  ["${Namespace}", "SucceededAfterRetry"],
+                  ["${Namespace}", "RetriedByOperator"]]}},
+              {"type": "metric", "width": 8, "height": 6, "properties": {
+                "title": "Bonuses owed", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+                  ["${Namespace}", "PendingJobs"],
+                  ["${Namespace}", "FailedJobs"]]}},
+              {"type": "metric", "width": 8, "height": 6, "properties": {
+                "title": "Oldest waiting (s)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+                  ["${Namespace}", "OldestOwedBonusSeconds"],
+                  ["${Namespace}", "OldestUnconsumedSeconds"],
+                  ["${Namespace}", "OldestDueTaskSeconds"],
+                  ["${Namespace}", "AuditAgeSeconds"],
+                  ["${Namespace}", "OldestUnpublishedSeconds"],
+                  ["${Namespace}", "OldestUnpostedExpirySeconds"]]}},
+              {"type": "metric", "width": 8, "height": 6, "properties": {
+                "title": "Needs an operator", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+                  ["${Namespace}", "UnappliedPayments"],
+                  ["${Namespace}", "AuditViolations"],
+                  ["${Namespace}", "DuplicatePayoutViolations"]]}},
+            - ""
+          - !If
+            - HasCollection
+            - !Sub |
+              {"type": "metric", "width": 8, "height": 6, "properties": {
+                "title": "Collection failures, worst job", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+                  ["${Namespace}", "OpenFailedRecords"],
+                  ["${Namespace}", "OverLimitFailedRecords"],
+                  ["${Namespace}", "RunsFailedLastHour"]]}},
+              {"type": "metric", "width": 8, "height": 6, "properties": {
+                "title": "Watermark lag (s), worst job", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+                  ["${Namespace}", "WatermarkLagSeconds"]]}},
+            - ""
+          - !Sub |
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Admin API", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+                ["AWS/ApiGateway", "Count", "ApiId", "${AdminApiId}"],
+                ["AWS/ApiGateway", "4xx", "ApiId", "${AdminApiId}"],
+                ["AWS/ApiGateway", "5xx", "ApiId", "${AdminApiId}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Latency (ms)", "region": "${AWS::Region}", "stat": "p99", "metrics": [
+                ["AWS/ApiGateway", "Latency", "ApiId", "${MemberApiId}"],
+                ["AWS/ApiGateway", "Latency", "ApiId", "${AdminApiId}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Database connections (%)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+                ["${Namespace}", "DatabaseConnectionsUsed"]]}}]}
 
 Outputs:
   TopicArn:

@@ -9,6 +9,13 @@ Parameters:
   DatabaseSecretArn: { Type: String }
   PaymentSecretArn: { Type: String }
   SourceSecretArn: { Type: String }
+  # Each is like bucket/prefix, or blank.
+  SourcesPath: { Type: String }
+  ExportPath: { Type: String }
+
+Conditions:
+  HasSources: !Not [!Equals [!Ref SourcesPath, ""]]
+  HasExport: !Not [!Equals [!Ref ExportPath, ""]]
 
 Resources:
   Run:
@@ -66,6 +73,31 @@ Resources:
           - Effect: Allow
             Action: secretsmanager:GetSecretValue
             Resource: !Ref SourceSecretArn
+  ReadSources:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasSources
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !Join
+              - ""
+              - [!Sub "arn:${AWS::Partition}:s3:::", !Select [0, !Split [/, !Ref SourcesPath]]]
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: !Sub arn:${AWS::Partition}:s3:::${SourcesPath}/*
+  WriteExports:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasExport
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: s3:PutObject
+            Resource: !Sub arn:${AWS::Partition}:s3:::${ExportPath}/*
   PublishEvents:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -97,7 +129,11 @@ Resources:
     Type: AWS::IAM::Role
     Properties:
       ManagedPolicyArns:
-        [!Ref Run, !Ref ReadPaymentSecret, !Ref ReadSourceSecret, !Ref PublishEvents]
+        - !Ref Run
+        - !Ref ReadPaymentSecret
+        - !Ref ReadSourceSecret
+        - !Ref PublishEvents
+        - !If [HasSources, !Ref ReadSources, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -114,7 +150,11 @@ Resources:
     Type: AWS::IAM::Role
     Properties:
       ManagedPolicyArns:
-        [!Ref Run, !Ref ReadSourceSecret, !Ref PublishEvents, !Ref SendDeadLetters]
+        - !Ref Run
+        - !Ref ReadSourceSecret
+        - !Ref PublishEvents
+        - !Ref SendDeadLetters
+        - !If [HasSources, !Ref ReadSources, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -123,7 +163,12 @@ Resources:
     Type: AWS::IAM::Role
     Properties:
       ManagedPolicyArns:
-        [!Ref Run, !Ref ReadPaymentSecret, !Ref PublishEvents, !Ref SendDeadLetters]
+        - !Ref Run
+        - !Ref ReadPaymentSecret
+        - !Ref PublishEvents
+        - !Ref SendDeadLetters
+        - !If [HasSources, !Ref ReadSources, !Ref AWS::NoValue]
+        - !If [HasExport, !Ref WriteExports, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:

@@ -13,6 +13,13 @@ from deploy_values import check_application_values, check_foundation_values
 INFRA = Path(__file__).resolve().parent.parent / "infra"
 SETTINGS = {"name", "region", "account", "protect_stacks", "database_ca_file"}
 
+# The template requires these, but a deployment without money has no members.
+NO_MEMBERS = {
+    "MemberJwtIssuer": "unused",
+    "MemberJwtAudience": "unused",
+    "MemberJwksUrl": "https://unused.invalid",
+}
+
 Parameters = dict[str, str]
 
 
@@ -47,7 +54,10 @@ def read(file: Path) -> Deployment:
         foundation = parameters("foundation", config["foundation"], set())
         check_foundation_values(foundation)
         supplied |= template("foundation")["Outputs"].keys()
-    application = parameters("application", config.get("application", {}), supplied)
+    given = config.get("application", {})
+    if type(given) is dict and given.get("LeaveOut") == "money":
+        given = NO_MEMBERS | given
+    application = parameters("application", given, supplied)
     check_application_values(application, config["region"])
     authorities = config.get("database_ca_file")
     if type(authorities) not in (str, type(None)):

@@ -110,8 +110,8 @@ fn each_table_has_one_writer() {
 
 #[test]
 fn collection_imports_one_way() {
-    let layers = "doctor work launch job schedule preview sample export prune queue typed_keys history period \
-                  watermark failed record call_log run_keys pending bookmark run job_lock upstream source keys cause errors";
+    let layers = "doctor work launch job schedule preview sample export change_files prune queue typed_keys history period \
+                  watermark failed record changes call_log run_keys pending bookmark run job_lock upstream source storage keys cause errors";
     let place = |name: &str| layers.split(' ').position(|layer| layer == name);
     let mut imports = 0;
     for (path, code) in sources("shared/collection/src").iter().filter(|it| it.0 != "lib.rs") {

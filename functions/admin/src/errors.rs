@@ -25,6 +25,7 @@ makegood_core::errors! {
     count_changed() => (Conflict, "count_changed"), "there is more to pay than was counted, so nothing was paid; read the new figures", ko "확인하는 사이 대상이 늘어 지급하지 않았습니다. 새 수치를 확인하세요.";
     no_bonus() => MALFORMED, "bonusPercent or bonusCans is required", en "Type the bonus, in percent or in cans.", ko "보너스를 비율 또는 캔 수로 입력하세요.";
     hidden() => (NotFound, "hidden"), "CONSOLE_HIDE hides this page", ko "CONSOLE_HIDE 설정으로 숨긴 화면입니다.";
+    left_out() => (NotFound, "left_out"), "this deployment leaves that half of Makegood out; see LEAVE_OUT", ko "이 배포에는 없는 기능입니다.";
     no_id_token() => (Unavailable, "issuer_unavailable"), "the issuer gave no ID token", ko "로그인 서버가 응답하지 않습니다. 잠시 뒤 다시 시도하세요.";
     report_too_large() => TOO_LARGE, "the report is over 4 MB, the most that one reply holds; ask for fewer rows or days", ko "한 번에 처리할 수 있는 한도를 넘습니다. 범위를 좁혀 다시 시도하세요.";
     no_audit() => (NotFound, "no_audit"), "no audit has finished yet", ko "아직 끝난 감사가 없습니다.";

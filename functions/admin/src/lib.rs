@@ -1,5 +1,6 @@
 //! The operators' API and console, and the routes of the app's server.
 
+mod areas;
 mod batch;
 mod bonus_jobs;
 mod caller;
@@ -26,7 +27,9 @@ use axum::{
 };
 use chrono_tz::Tz;
 use makegood_collection::Collection;
-use makegood_core::{Db, Result, Settings, events::Bus, time::Deadline, token::TokenVerifier};
+use makegood_core::{
+    Db, Result, Settings, events::Bus, settings::Area, time::Deadline, token::TokenVerifier,
+};
 use makegood_money::{
     Account,
     top_up::TopUps,
@@ -50,6 +53,7 @@ struct App {
     spend_first: Account,
     support_limit: SupportLimit,
     collection: Collection,
+    left_out: Option<Area>,
     console: console::Config,
 }
 
@@ -68,12 +72,15 @@ pub fn router(settings: &Settings, db: Db, bus: Arc<dyn Bus>) -> Result<Router> 
         spend_first: spend::first_account(settings)?,
         support_limit: SupportLimit::from_settings(settings)?,
         collection: Collection::new(settings, db.clone(), bus)?,
+        left_out: settings.left_out()?,
         console: console::Config::new(settings)?,
         db,
     });
     let (routes, document) = routes().split_for_parts();
     let state = (app.clone(), Arc::new(Declared::new(&document)));
     let routes = routes.route_layer(middleware::from_fn_with_state(state, refuse_undeclared_input));
+    let routes =
+        routes.route_layer(middleware::from_fn_with_state(app.clone(), areas::prepare_api));
     Ok(api::finish(routes.merge(console::routes(&app)).with_state(app)))
 }
 

@@ -1,8 +1,12 @@
 //! The task queue: listing tasks of every kind, retrying one, and giving one up.
 
+use makegood_collection::EXPORT_TASK;
 use makegood_core::{
     page::{Page, Paging},
-    queue::operator::{self, QueueFilter, QueuedTask},
+    queue::{
+        TaskKind,
+        operator::{self, QueueFilter, QueuedTask},
+    },
 };
 use makegood_runtime::{
     Answer,
@@ -10,7 +14,7 @@ use makegood_runtime::{
 };
 
 use crate::{
-    Routes, WithReason, api_routes,
+    App, Routes, WithReason, api_routes,
     caller::{May, MemberViewer, op},
 };
 
@@ -26,7 +30,7 @@ async fn list_tasks(
     Query(filter): Query<QueueFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<QueuedTask>>> {
-    Ok(Json(operator::list(&app.db, &app.top_ups.task_kinds(), &filter, &paging).await?))
+    Ok(Json(operator::list(&app.db, &kinds(&app), &filter, &paging).await?))
 }
 
 /// Make an open or expired task due now
@@ -47,6 +51,9 @@ async fn give_up_task(
     Path(id): Path<i64>,
     Json(body): Json<WithReason>,
 ) -> Answer<Json<QueuedTask>> {
-    let kinds = app.top_ups.task_kinds();
-    Ok(Json(operator::give_up(&app.db, &kinds, &actor, id, &body.reason).await?))
+    Ok(Json(operator::give_up(&app.db, &kinds(&app), &actor, id, &body.reason).await?))
+}
+
+pub fn kinds(app: &App) -> Vec<TaskKind> {
+    [app.top_ups.task_kinds(), vec![EXPORT_TASK]].concat()
 }

@@ -29,6 +29,7 @@ pub async fn handle(
         let detail = "the payload is neither {\"jobName\"} nor a RunRequested event with one";
         Error::untranslated(MALFORMED, detail)
     })?;
+    collection.refresh_sources().await;
     let scheduled = if requested { None } else { collection.schedule(job).await?.execution_id };
     let mut run = None;
     // The schedule works its way to its own run, so collection goes on even if every event is lost.

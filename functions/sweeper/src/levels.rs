@@ -16,43 +16,56 @@ use makegood_money::{audit, bonus::figures, provider_task, refund_request, unapp
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde_json::{Value, json};
 
-/// Returns the money levels too, by name.
-pub async fn publish(db: &Db, collection: &Collection) -> Result<Value> {
-    let money = money(db).await?;
-    metrics::publish(&money);
-    metrics::publish(&[("BrokenSources", Count, json!(collection.broken_sources().len()))]);
+/// Returns the levels of money and of the queues too, by name.
+pub async fn publish(db: &Db, collection: &Collection, has_money: bool) -> Result<Value> {
+    let mut levels = if has_money { money(db).await? } else { Vec::new() };
+    levels.extend(queues(db).await?);
+    metrics::publish(&levels);
+    collection.refresh_sources().await;
+    let unexported = collection.oldest_export_seconds().await?;
+    metrics::publish(&[
+        ("BrokenSources", Count, json!(collection.broken_sources().len())),
+        ("OldestExportSeconds", Seconds, json!(unexported.unwrap_or(0))),
+    ]);
     let server = server::describe(db).await?;
     let used = server.connections * 100 / server.max_connections;
     metrics::publish(&[("DatabaseConnectionsUsed", Percent, json!(used))]);
     for job in collection.jobs().await? {
         let levels = [
             ("OpenFailedRecords", Count, json!(job.open_failed_records)),
+            ("OverLimitFailedRecords", Count, json!(job.over_limit_failed_records)),
             ("RunsFailedLastHour", Count, json!(job.runs_failed_last_hour)),
             ("WatermarkLagSeconds", Seconds, json!(job.overdue_seconds)),
         ];
         metrics::publish_for_job(&job.job_name, &levels);
     }
     metrics::heartbeat("metrics");
-    Ok(money.into_iter().map(|(name, _, value)| (name, value)).collect())
+    Ok(levels.into_iter().map(|(name, _, value)| (name, value)).collect())
+}
+
+/// The queues that both halves use.
+async fn queues(db: &Db) -> Result<[Metric; 2]> {
+    let unpublished = outbox::oldest_unpublished_seconds(db).await?;
+    let overdue = queue::operator::oldest_due_seconds(db).await?;
+    Ok([
+        ("OldestUnpublishedSeconds", Seconds, json!(unpublished.unwrap_or(0))),
+        ("OldestDueTaskSeconds", Seconds, json!(overdue.unwrap_or(0))),
+    ])
 }
 
 async fn money(db: &Db) -> Result<Vec<Metric>> {
     let backlog = figures::backlog(db).await?;
     let unconsumed = provider_task::list::oldest_unconsumed_seconds(db).await?;
-    let unpublished = outbox::oldest_unpublished_seconds(db).await?;
     let unposted = wallet::sweep::oldest_unposted_expiry_seconds(db).await?;
     let unrefunded = refund_request::list::oldest_owed_seconds(db).await?;
-    let overdue = queue::operator::oldest_due_seconds(db).await?;
     // Report an age of 0 when nothing waits, because missing data does not clear an alarm.
     let mut levels = vec![
         ("PendingJobs", Count, json!(backlog.pending)),
         ("FailedJobs", Count, json!(backlog.failed)),
         ("OldestOwedBonusSeconds", Seconds, json!(backlog.oldest_owed_seconds.unwrap_or(0))),
         ("OldestUnconsumedSeconds", Seconds, json!(unconsumed.unwrap_or(0))),
-        ("OldestUnpublishedSeconds", Seconds, json!(unpublished.unwrap_or(0))),
         ("OldestUnpostedExpirySeconds", Seconds, json!(unposted.unwrap_or(0))),
         ("OldestOwedRefundSeconds", Seconds, json!(unrefunded.unwrap_or(0))),
-        ("OldestDueTaskSeconds", Seconds, json!(overdue.unwrap_or(0))),
         ("AuditAgeSeconds", Seconds, json!(audit::age_seconds(db).await?)),
         ("UnappliedPayments", Count, json!(unapplied::list::count_open(db).await?)),
         ("AuditViolations", Count, json!(audit::latest(db).await?.map(|it| it.violations))),

@@ -9,6 +9,7 @@ use makegood_collection::Collection;
 use makegood_core::{
     Db, Result, Settings,
     events::{Bus, feed, outbox},
+    settings::Area,
     time::Deadline,
 };
 use makegood_money::{
@@ -32,6 +33,7 @@ pub enum Task {
     Providers,
     Wallets,
     Reports,
+    Exports,
     Audit,
     Prune,
     Metrics,
@@ -44,6 +46,7 @@ pub struct Sweeper {
     collection: Collection,
     notice_days: u16,
     zone: Tz,
+    has_money: bool,
 }
 
 impl Sweeper {
@@ -53,6 +56,7 @@ impl Sweeper {
             collection: Collection::new(settings, db.clone(), bus.clone())?,
             notice_days: wallet::sweep::notice_days(settings)?,
             zone: settings.zone()?,
+            has_money: settings.left_out()? != Some(Area::Money),
             db,
             bus,
         })
@@ -63,6 +67,7 @@ impl Sweeper {
         Ok(match task {
             Task::Wake => {
                 // Runs go first: a backlog of events may use up the time.
+                self.collection.refresh_sources().await;
                 let requested = self.collection.wake().await;
                 let events = outbox::publish(&self.db, &*self.bus, deadline).await?;
                 json!({
@@ -86,8 +91,9 @@ impl Sweeper {
                 );
                 json!({ "daysClosed": days?, "storeAmounts": amounts? })
             }
+            Task::Exports => json!(self.collection.export_changes(deadline).await?),
             Task::Audit => json!(audit::sweep(&self.db, deadline).await?),
-            Task::Metrics => levels::publish(&self.db, &self.collection).await?,
+            Task::Metrics => levels::publish(&self.db, &self.collection, self.has_money).await?,
             Task::Prune => json!({
                 "events": feed::prune(&self.db, deadline).await?,
                 "callLogs": self.collection.prune(deadline).await?,

@@ -14,9 +14,13 @@ pub async fn check_sources(exam: &mut Exam) {
         Ok(collection) => collection,
         Err(error) => return exam.note(Check::failed("sources", error, "Mend that setting.")),
     };
-    let tried = collection.sources().iter().map(|source| try_source(source, &exam.settings));
-    let tried = join_all(tried).await;
-    let broken = collection.broken_sources().iter().map(|broken| {
+    let settings = match collection.source_settings().await {
+        Ok(settings) => settings,
+        Err(error) => return exam.note(Check::failed("sources", error, "Restore that secret.")),
+    };
+    collection.refresh_sources().await;
+    let tried = join_all(collection.sources().iter().map(|it| try_source(it, &settings))).await;
+    let broken = collection.broken_sources().into_iter().map(|broken| {
         let name = format!("source {}", broken.job_name.as_deref().unwrap_or("definition"));
         Check::failed(&name, &broken.detail, "See docs/runbook.md#brokensource.")
     });

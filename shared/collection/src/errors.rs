@@ -12,6 +12,7 @@ makegood_core::errors! {
     unknown_job(name: &str, known: &str) => (NotFound, "unknown_job"), "there is no job `{name:.64}`; known: {known}", ko "그런 작업은 없습니다.";
     unknown_api_key(name: &str, known: &str) => (NotFound, "unknown_api_key"), "there is no apiKey `{name:.64}`; known: {known}", ko "그런 수집 대상은 없습니다.";
     broken_source(mistake: &str) => (Conflict, "bad_source"), "{mistake}", ko "수집 대상 정의에 오류가 있습니다. ({mistake})";
+    sources_unreadable(name: &str, why: &str) => (Unavailable, "sources_unreadable"), "`{name:.64}` is not among the sources that could be read: {why}", ko "수집 대상 정의를 읽지 못했습니다. ({why})";
     bad_launch(why: &str) => MALFORMED, "{why}", ko "함께 쓸 수 없는 실행 조건입니다. ({why})";
     bad_keys(key: &str, problem: Message, others: &str, all: Message) => (Malformed, "bad_record_key"), "`{key}` {problem}{others}", en "{all}", ko "{all}";
     no_single_scope() => MALFORMED, "give exactly one of ids, stepExecutionId and jobName", ko "실패 건, 실행, 수집 대상 중 하나만 고르세요.";

@@ -46,13 +46,13 @@ impl Collection {
     pub async fn jobs(&self) -> Result<Vec<CollectionJob>> {
         let mut jobs = Vec::new();
         for source in self.sources() {
-            jobs.push(self.job(&source.job_name).await?);
+            jobs.push(self.db.read(async |conn| describe(self, conn, &source).await).await?);
         }
         Ok(jobs)
     }
 
     pub async fn job(&self, job_name: &str) -> Result<CollectionJob> {
-        let source = self.catalog.job(job_name)?;
+        let source = &*self.catalog.job(job_name)?;
         self.db.read(async |conn| describe(self, conn, source).await).await
     }
 
@@ -64,7 +64,7 @@ impl Collection {
         time: DateTime,
         reason: &str,
     ) -> Result<CollectionJob> {
-        let source = self.catalog.job(job)?;
+        let source = &*self.catalog.job(job)?;
         check_storable("lastSuccessDate", time)?;
         text::check("reason", reason, REASON_CHARS)?;
         self.db

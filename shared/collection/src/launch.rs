@@ -148,7 +148,7 @@ impl Collection {
         query: &LaunchQuery,
         body: &LaunchBody,
     ) -> Result<Launched> {
-        let source = self.catalog.job(job)?;
+        let source = &*self.catalog.job(job)?;
         let executor = query.kind(body)?;
         if query.api_key.as_ref().is_some_and(|api_key| *api_key != source.api_key) {
             return Err(errors::wrong_api_key(job, &source.api_key));
@@ -173,7 +173,7 @@ impl Collection {
 
     /// Queues a scheduled normal run, unless one is unfinished. It sends no `RunRequested`.
     pub async fn schedule(&self, job: &str) -> Result<Launched> {
-        let (source, body) = (self.catalog.job(job)?, LaunchBody::default());
+        let (source, body) = (&*self.catalog.job(job)?, LaunchBody::default());
         let run = || NewRun::of(source, Executor::Normal);
         self.db.transaction(async |tx| self.create(tx, run(), &body).await).await
     }

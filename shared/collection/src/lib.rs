@@ -15,15 +15,17 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | What is asked for | `work`, `launch`, `job`, `schedule`, `preview`, `sample`, `export`, `prune` |
+//! | What is asked for | `work`, `launch`, `job`, `schedule`, `preview`, `sample`, `export`, `change_files`, `prune` |
 //! | The order of runs, and typed keys | `queue`, `typed_keys` |
-//! | A table each, and its only writer | `history`, `period`, `watermark`, `failed`, `record`, `call_log`, `run_keys`, `pending`, `bookmark`, `run`, `job_lock` |
+//! | A table each, and its only writer | `history`, `period`, `watermark`, `failed`, `record`, `changes`, `call_log`, `run_keys`, `pending`, `bookmark`, `run`, `job_lock` |
 //! | Calls, with no database | `upstream` |
-//! | Definitions | `source`, `keys`, `cause` |
+//! | Definitions | `source`, `storage`, `keys`, `cause` |
 
 mod bookmark;
 pub mod call_log;
 mod cause;
+mod change_files;
+mod changes;
 pub mod doctor;
 pub mod errors;
 mod export;
@@ -44,6 +46,7 @@ pub mod run_keys;
 pub mod sample;
 mod schedule;
 pub mod source;
+mod storage;
 pub mod typed_keys;
 mod upstream;
 mod watermark;
@@ -54,8 +57,8 @@ use std::{sync::Arc, time::Duration};
 use chrono_tz::Tz;
 use serde::Serialize;
 
-pub use self::queue::RUN_REQUESTED;
-use makegood_core::{Db, Error, Result, Settings, events::Bus};
+pub use self::{changes::EXPORT_TASK, queue::RUN_REQUESTED};
+use makegood_core::{Db, Error, Result, Settings, aws, events::Bus};
 
 use self::source::{BrokenSource, Catalog, Source};
 
@@ -72,19 +75,37 @@ pub struct Collection {
 }
 
 impl Collection {
-    /// Reads the definitions. A source's own settings are read only when it is called.
+    /// It knows only the built-in sources until [`Self::refresh_sources`] is called.
     pub fn new(settings: &Settings, db: Db, bus: Arc<dyn Bus>) -> Result<Self> {
-        let catalog = Arc::new(Catalog::load(settings));
+        let catalog = Arc::new(Catalog::new(settings)?);
         Ok(Self { db, bus, settings: settings.clone(), zone: settings.zone()?, catalog })
     }
 
-    pub fn sources(&self) -> &[Source] {
-        &self.catalog.sources
+    /// Picks up any changes in `SOURCES_DIR`. Each invocation that uses a source calls this first.
+    pub async fn refresh_sources(&self) {
+        self.catalog.refresh(&self.settings).await;
+    }
+
+    pub fn sources(&self) -> Vec<Arc<Source>> {
+        self.catalog.current().sources.clone()
+    }
+
+    pub fn source(&self, job: &str) -> Option<Arc<Source>> {
+        self.catalog.job(job).ok()
     }
 
     /// The definitions that were set aside, each with its mistake.
-    pub fn broken_sources(&self) -> &[BrokenSource] {
-        &self.catalog.broken
+    pub fn broken_sources(&self) -> Vec<BrokenSource> {
+        self.catalog.current().broken.clone()
+    }
+
+    /// The settings that a definition may name. With `SOURCE_SECRET_ARN` they are only that
+    /// secret's, so that somebody who can write a definition cannot send payment keys elsewhere.
+    async fn source_settings(&self) -> Result<Settings> {
+        match self.settings.optional("SOURCE_SECRET_ARN") {
+            Some(arn) => aws::secret("SOURCE_SECRET_ARN", arn).await,
+            None => Ok(self.settings.clone()),
+        }
     }
 
     fn bulk(&self) -> Db {

@@ -75,7 +75,7 @@ impl Collection {
     pub async fn periods(&self) -> Result<Vec<CollectionPeriod>> {
         let mut periods = Vec::new();
         for source in self.sources() {
-            periods.push(self.db.read(async |conn| select(conn, source).await).await?);
+            periods.push(self.db.read(async |conn| select(conn, &source).await).await?);
         }
         Ok(periods)
     }
@@ -86,7 +86,7 @@ impl Collection {
         api_key: &str,
         days: Days,
     ) -> Result<CollectionPeriod> {
-        let source = self.catalog.api_key(api_key)?;
+        let source = &*self.catalog.api_key(api_key)?;
         self.db.transaction(async |tx| save(tx, actor, source, days, self.zone).await).await
     }
 }

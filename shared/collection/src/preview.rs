@@ -51,12 +51,12 @@ pub struct Preview {
 impl Collection {
     /// The overlaps are given even when the source cannot be listed.
     pub async fn preview(&self, job: &str, query: &PreviewQuery) -> Result<Preview> {
-        let source = self.catalog.job(job)?;
+        let source = &*self.catalog.job(job)?;
         let (days, window, overlaps) =
             self.db.read(async |conn| self.plan(conn, source, query).await).await?;
-        let mut keys = Keys::default();
+        let (mut keys, deadline) = (Keys::default(), Deadline::after(TIME_LIMIT));
         let listed = async {
-            let upstream = Upstream::new(source, &self.settings, Deadline::after(TIME_LIMIT))?;
+            let upstream = Upstream::new(source, &self.source_settings().await?, deadline)?;
             list(&upstream, window, &mut keys).await
         };
         let incomplete = match listed.await {

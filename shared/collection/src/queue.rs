@@ -11,7 +11,7 @@ use makegood_core::{
 use serde_json::json;
 
 use super::{
-    Collection, bookmark, history, job_lock,
+    Collection, bookmark, changes, history, job_lock,
     keys::Keys,
     pending,
     period::Days,
@@ -128,6 +128,7 @@ pub(super) async fn end(
     state::end(tx, id, status, error).await?;
     bookmark::clear(tx, id).await?;
     let run = run::find(tx, id).await?;
+    changes::queue_export(tx, &run.job_name, id).await?;
     let detail = json!({
         "executionId": id,
         "jobName": run.job_name,

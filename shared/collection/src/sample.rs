@@ -10,7 +10,7 @@ use makegood_core::{
 use serde_json::Value;
 
 use super::{
-    source::{Format, Path, Source, Template},
+    source::{Format, Path, Source},
     upstream::{ATTEMPTS, Content, Halt, Listed, Lister, SourceEntry, Upstream},
 };
 
@@ -86,18 +86,14 @@ impl Source {
 
     fn brace_warnings(&self) -> Vec<String> {
         let detail = self.detail.as_ref().map(|detail| ("detail", detail.request()));
-        let requests = [("list", self.list.request())].into_iter().chain(detail);
+        let children = self.children.as_ref().map(|list| ("children", list.request()));
+        let requests = [("list", self.list.request())].into_iter().chain(detail).chain(children);
         let fields = requests.flat_map(|(table, request)| {
             let unbalanced = request.templates().into_iter().filter(|it| it.1.is_unbalanced());
             unbalanced.map(move |(field, _)| format!("{table}.{field}"))
         });
         let advice = "write `{{` for an opening brace, but a single `}` for a closing one";
         fields.map(|field| format!("`{field}` has unbalanced braces; {advice}")).collect()
-    }
-
-    fn asks_for_dates(&self) -> bool {
-        let has_date = |template: &Template| template.names().any(|name| name.is_of_time());
-        self.list.request().templates().into_iter().any(|(_, template)| has_date(template))
     }
 }
 
@@ -108,7 +104,7 @@ async fn find(
     warnings: &mut Warnings,
 ) -> Result<Found, Halt> {
     let mut found = Found::default();
-    if !upstream.source.asks_for_dates() {
+    if !upstream.source.asks_for_dates() && !upstream.source.snapshot {
         let why = "every run lists everything, once for each slice of its window";
         warnings.others.push(format!("the list's request has no date in it; {why}"));
     }
@@ -162,17 +158,22 @@ async fn show(
             page.replaced.len()
         ));
     }
-    if let Some(detail) = &source.detail {
-        let first = Vec::from_iter(page.keys.distinct().take(count).map(String::from));
-        for batch in first.chunks(detail.batch_size as usize) {
-            let failed = |why| Halt::Fail(format!("the detail call failed: {why}"));
-            entries
-                .extend(upstream.details(detail, batch, ATTEMPTS).await?.map_err(failed)?.entries);
+    let call = if source.children.is_some() { "a child list" } else { "the detail call" };
+    let first = Vec::from_iter(page.keys.distinct().take(count).map(String::from));
+    for batch in first.chunks(source.batch_size() as usize) {
+        let failed = |why| Halt::Fail(format!("{call} failed: {why}"));
+        let details = upstream.details(batch, ATTEMPTS).await?.map_err(failed)?;
+        entries.extend(details.entries);
+        if let Some(children) = details.children.filter(|it| !it.entries.is_empty()) {
+            entries.extend(children.entries);
+            warnings.extend(children.warnings);
+            break;
         }
     }
     warnings.extend(xml_lists_warning(source, &entries));
     entries.truncate(count);
-    let version = source.detail.as_ref().map_or(&source.list.version, |detail| &detail.version);
+    let list = source.children.as_ref().unwrap_or(&source.list);
+    let version = source.detail.as_ref().map_or(&list.version, |detail| &detail.version);
     if let Some(path) = version
         && let Some(entry) = entries.iter().find(|it| it.record().is_some() && it.version.is_none())
     {

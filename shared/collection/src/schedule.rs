@@ -18,8 +18,10 @@ impl Collection {
     /// many.
     pub async fn wake(&self) -> Result<u64> {
         let mut queued = Ok(());
-        for source in self.sources().iter().filter(|source| source.schedule.is_some()) {
-            queued = queued.and(self.schedule_if_due(source).await);
+        for source in self.sources() {
+            if source.schedule.is_some() {
+                queued = queued.and(self.schedule_if_due(&source).await);
+            }
         }
         let requested = self.request(None).await?;
         queued.map(|()| requested)

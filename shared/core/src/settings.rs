@@ -12,6 +12,25 @@ use crate::{Error, Result, aws, error::Case, errors, http};
 #[derive(Clone, Default, PartialEq)]
 pub struct Settings(Arc<HashMap<String, String>>);
 
+/// One of Makegood's two halves.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Area {
+    Collection,
+    Money,
+}
+
+impl FromStr for Area {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        match word.to_ascii_lowercase().as_str() {
+            "collection" => Ok(Self::Collection),
+            "money" => Ok(Self::Money),
+            _ => Err("expected collection or money"),
+        }
+    }
+}
+
 impl Settings {
     /// Loads the JSON secrets that `SECRETS_ARN` lists, and then the environment, which overrides
     /// them.
@@ -78,6 +97,11 @@ impl Settings {
     pub fn url(&self, name: &str, default: Option<&str>) -> Result<Url> {
         let text = self.required(name).or_else(|unset| default.ok_or(unset))?;
         http::secure_url(text).map_err(|why| bad_setting(name, why))
+    }
+
+    /// The half that this deployment does not have.
+    pub fn left_out(&self) -> Result<Option<Area>> {
+        self.parsed("LEAVE_OUT")
     }
 
     /// The zone in which people type and read days.

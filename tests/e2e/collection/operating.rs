@@ -67,9 +67,7 @@ async fn the_manuals_view_gives_typed_columns_and_child_rows() {
     }
     port.normal_run().await;
 
-    let manual = std::fs::read_to_string(project("docs/collection.md")).unwrap();
-    let view = manual.split_once("```sql\n").unwrap().1.split_once("```").unwrap().0;
-    port.db.execute(view).await;
+    port.db.execute(&manuals_sql("CREATE VIEW")).await;
     let select = "SELECT imo, name, gross_tonnage + 1, draught, company_number, company FROM ship_company ORDER BY 1, 5";
     assert_eq!(
         port.db.rows(select).await,

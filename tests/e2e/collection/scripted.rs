@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     ops::Deref,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
@@ -10,11 +11,12 @@ pub use axum::{Json, http::StatusCode, response::IntoResponse};
 use axum::{
     Router,
     extract::Query,
-    http::{HeaderMap, Uri},
+    http::{HeaderMap, Method, Uri},
     response::Response,
 };
+use makegood_host::built_binary;
 use tempfile::TempDir;
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::{net::TcpListener, process::Command, task::JoinSet};
 
 pub use super::port::*;
 
@@ -38,7 +40,7 @@ pub struct Scripted {
     pub origin: String,
     state: Arc<Mutex<(Script, Vec<Asked>)>>,
     _server: JoinSet<std::io::Result<()>>,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Deref for Scripted {
@@ -63,6 +65,10 @@ impl Asked {
 impl Scripted {
     /// The job is `Job`, and its definition ends with `rest`.
     pub async fn new(rest: &str) -> Self {
+        Self::with(rest, &[]).await
+    }
+
+    pub async fn with(rest: &str, settings: &[(&str, &str)]) -> Self {
         let nothing: Script = Box::new(|_| StatusCode::NOT_IMPLEMENTED.into_response());
         let state = Arc::new(Mutex::new((nothing, Vec::new())));
         let shared = state.clone();
@@ -78,16 +84,19 @@ impl Scripted {
         server.spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
 
         let folder = tempfile::tempdir().unwrap();
-        let head = "job_name = 'Job'\napi_key = 'API'\nname = 'Job'\ncalls.per_second = 10000";
-        std::fs::write(
-            folder.path().join("job.toml"),
-            format!("{head}\nbase_url = '{origin}'\n{rest}"),
-        )
-        .unwrap();
-        let port =
-            Port::with(0, &[("SOURCES_DIR", folder.path().to_str().unwrap()), ("SECRET", SECRET)])
-                .await;
-        Self { port, origin, state, _server: server, _folder: folder }
+        write_definition(folder.path(), &origin, rest);
+        let own = [("SOURCES_DIR", folder.path().to_str().unwrap()), ("SECRET", SECRET)];
+        let port = Port::with(0, &[&own[..], settings].concat()).await;
+        Self { port, origin, state, _server: server, folder }
+    }
+
+    /// Replaces the definition, while the functions keep running.
+    pub fn define(&self, rest: &str) {
+        write_definition(self.folder.path(), &self.origin, rest);
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.folder.path().join("job.toml")
     }
 
     pub fn answer<R: IntoResponse>(&self, mut script: impl FnMut(&Asked) -> R + Send + 'static) {
@@ -115,6 +124,27 @@ impl Scripted {
         self.go_on().await
     }
 
+    /// Runs `makegood` as an operator of this deployment, and returns what it printed.
+    pub async fn command(&self, arguments: &[&str]) -> String {
+        let admin = Arc::new(self.function("admin", &[]));
+        let gateway = async move |method: Method, uri: Uri, headers: HeaderMap| {
+            let token = headers["authorization"].to_str().unwrap();
+            let request = Request::new(method.as_str(), &uri.to_string());
+            let reply = send(&admin, request.header("authorization", token)).await;
+            (StatusCode::from_u16(reply.status).unwrap(), reply.text)
+        };
+        let mut server = JoinSet::new();
+        let url = serve(&mut server, Router::new().fallback(gateway)).await;
+        let mut command = Command::new(built_binary("makegood").unwrap());
+        command
+            .env_clear()
+            .env("MAKEGOOD_URL", url)
+            .env("MAKEGOOD_TOKEN", self.sandbox.issuer.operator());
+        let output = command.args(arguments).output().await.unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     pub async fn stored_keys(&self) -> Vec<String> {
         self.db.rows("SELECT record_key FROM collected_record ORDER BY 1").await
     }
@@ -138,6 +168,19 @@ impl Scripted {
         let waiting = "UPDATE batch_job_execution SET lease_expires_at = NOW(6) WHERE lease_expires_at IS NOT NULL";
         assert_eq!(self.db.execute(waiting).await, 1);
     }
+}
+
+fn write_definition(folder: &Path, origin: &str, rest: &str) {
+    let head = "job_name = 'Job'\napi_key = 'API'\nname = 'Job'\ncalls.per_second = 10000";
+    std::fs::write(folder.join("job.toml"), format!("{head}\nbase_url = '{origin}'\n{rest}"))
+        .unwrap();
+}
+
+/// The query in the manual's page on collection that has this word in it.
+pub fn manuals_sql(word: &str) -> String {
+    let manual = std::fs::read_to_string(project("docs/collection.md")).unwrap();
+    let mut blocks = manual.split("```sql\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    blocks.find(|sql| sql.contains(word)).unwrap().into()
 }
 
 pub fn items(ids: impl IntoIterator<Item = usize>) -> Vec<Value> {

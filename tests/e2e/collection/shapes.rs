@@ -10,7 +10,7 @@ use makegood_sandbox::{
 use super::scripted::*;
 
 #[tokio::test]
-async fn every_shape_that_has_a_definition_is_read_whole() {
+async fn every_shape_is_read_whole() {
     let (root, folder) = (project(""), tempfile::tempdir().unwrap());
     let (servers, port) = tokio::join!(RealServers::start(&root), Port::new(RECORDS));
     let servers = servers.unwrap();
@@ -20,8 +20,7 @@ async fn every_shape_that_has_a_definition_is_read_whole() {
     settings.push(("SOURCES_DIR", folder.path().to_str().unwrap()));
     let collector = port.function("collector", &settings);
 
-    let cases =
-        Vec::from_iter(SHAPES.iter().flat_map(|it| it.cases).filter(|it| it.example.is_some()));
+    let cases = Vec::from_iter(SHAPES.iter().flat_map(|it| it.cases));
     let runs = cases.chunks(cases.len().div_ceil(3)).map(async |cases| {
         for case in cases {
             let run = collector.invoke(&json!({ "jobName": case.name })).await.unwrap();
@@ -48,7 +47,7 @@ async fn every_shape_that_has_a_definition_is_read_whole() {
 
     // These have tests of their own.
     let others = ["bucket", "registry", "graphql", "kinto", "ogc-features"];
-    let tried = cases.iter().filter_map(|case| case.example).chain(others);
+    let tried = cases.iter().map(|case| case.example).chain(others);
     let files = std::fs::read_dir(project("infra/sources/examples")).unwrap();
     assert_eq!(
         BTreeSet::from_iter(tried.map(|example| format!("{example}.toml"))),

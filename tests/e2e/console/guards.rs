@@ -38,7 +38,7 @@ const PAGES: [(&str, &str); 5] = [
     ("nobody", "/recollections/new"),
     (
         "viewer",
-        "/sources /executions /executions/1 /recollections /recollections/1 /recollections/export
+        "/sources /sources/record /executions /executions/1 /recollections /recollections/1 /recollections/export
          /failed-records /failed-records/export",
     ),
     ("viewer support", "/members /payments /bonus-jobs"),

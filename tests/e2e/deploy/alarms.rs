@@ -121,6 +121,10 @@ async fn alarms_are_quiet_in_health_and_ring_on_their_faults() {
         UPDATE refund_request SET created_at = NOW(6) - INTERVAL 2 HOUR;
         UPDATE outbound_event SET created_at = NOW(6) - INTERVAL 1 DAY;
         UPDATE wallet_lot SET expires_at = NOW(6) - INTERVAL 1 DAY WHERE account = 'BONUS';
+        INSERT INTO batch_failed_record (job_name, record_key, execution_id, error_message, cause, retry_count)
+        VALUES ('ShipDetailUpdateJob', '1', 1, 'left out', 'LEFT_OUT', 3);
+        INSERT INTO task (task_key, kind, subject, status, due_at, created_at)
+        VALUES ('export', 'RECORD_EXPORT', '', 'OPEN', NOW(6), NOW(6) - INTERVAL 2 HOUR);
         INSERT INTO task (task_key, kind, subject, status, due_at, created_at)
         VALUES ('old', 'CONSUME', 'token', 'OPEN', NOW(6) - INTERVAL 2 HOUR, NOW(6) - INTERVAL 25 HOUR)";
     stack.db.execute(damage).await;
@@ -128,7 +132,7 @@ async fn alarms_are_quiet_in_health_and_ring_on_their_faults() {
     assert_eq!(
         ringing(&stack).await.join(" "),
         "AuditViolation DuplicatePayout FailedJob FailedRun LateBonus LateEvent LateExpiry \
-         LateRefund LateTask ProviderErrors StaleWatermark UnappliedPayment UnconsumedPurchase"
+         LateExport LateRefund LateTask OverRetryLimit ProviderErrors StaleWatermark UnappliedPayment UnconsumedPurchase"
     );
 
     let monitoring = stack.template.nested("Monitoring");

@@ -179,6 +179,36 @@ async fn a_healthy_deployment_passes_and_the_doctor_changes_no_table_but_its_own
 }
 
 #[tokio::test]
+async fn the_doctor_expects_nothing_of_a_half_that_is_left_out() {
+    for (half, absent, schedule) in [
+        ("money", &["Verify", "BonusWorker"][..], "audit"),
+        ("collection", &["Collector"], "ships"),
+    ] {
+        let mut site = Site::new(json!({ "LeaveOut": half, "AdminConcurrency": 10 })).await;
+        site.create_schedules().await;
+        for (id, function) in site.stack.template.functions() {
+            site.deploy(id, &[("LEAVE_OUT", half)]);
+            if absent.contains(&id) {
+                let name = site.own_name(&function["FunctionName"]);
+                site.account.change(|state| drop(state.functions.remove(&name)));
+            }
+        }
+        if half == "collection" {
+            site.delivery.abort_all();
+        }
+
+        let found = site.doctor().await;
+
+        assert_eq!(found.names("failed"), [""; 0], "{:#}", found.0);
+        assert_eq!(items(&found.has("database", "ok", "")["functions"]).count(), 6 - absent.len());
+        assert!(
+            !found.names("warning").contains(&format!("schedule {}-{schedule}", site.account.name))
+        );
+        found.has("connections", if half == "money" { "ok" } else { "warning" }, "");
+    }
+}
+
+#[tokio::test]
 async fn no_function_of_a_release_from_before_the_doctor_is_invoked() {
     let account = Account::new().await;
     account.create_stack("", json!({}), json!({})).await;

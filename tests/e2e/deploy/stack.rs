@@ -156,6 +156,7 @@ async fn the_templates_settings_are_enough_for_a_top_up_and_every_schedule() {
         [
             "Audit",
             "Bonus",
+            "Exports",
             "Metrics",
             "Providers",
             "Prune",

@@ -150,7 +150,7 @@ pub fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+    list.as_array().into_iter().flatten().filter(|item| *item != NO_VALUE)
 }
 
 pub fn text(value: &Value) -> String {

@@ -11,6 +11,7 @@ for values in json.loads(sys.argv[2]):
     lines = [f'{key} = {json.dumps(example[key])}' for key in ('name', 'region')]
     for table in ('foundation', 'application'):
         given = example[table] | (values if table == sys.argv[1] else {})
+        given = {key: it for key, it in given.items() if it is not None}
         lines += [f'[{table}]', *(f'{key} = {json.dumps(it)}' for key, it in given.items())]
     with tempfile.NamedTemporaryFile('w') as file:
         print(*lines, sep='\\n', file=file, flush=True)
@@ -47,6 +48,11 @@ fn the_application_s_values_are_refused_only_if_they_cannot_work() {
         &[
             (json!({ "TimeZone": "KST" }), "TimeZone must be"),
             (json!({ "TimeZone": "Asia/Soul" }), "TimeZone must be"),
+            (json!({ "LeaveOut": "payments" }), "LeaveOut must be one of"),
+            (json!({ "LeaveOut": "money", "MemberJwksUrl": null }), "allowed"),
+            (json!({ "LeaveOut": "collection", "MemberJwksUrl": null }), "needs MemberJwksUrl"),
+            (json!({ "SourcesDir": "sources" }), "SourcesDir must match"),
+            (json!({ "ExportDir": "s3://lake/raw/makegood" }), "allowed"),
             (json!({ "TimeZone": "UTC" }), "allowed"),
             (json!({ "TimeZone": "Asia/Calcutta" }), "allowed"),
             (json!({ "MemberOrigins": "https://a.example/" }), "MemberOrigins must be"),

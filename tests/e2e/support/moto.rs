@@ -5,11 +5,25 @@ use uuid::Uuid;
 use super::{Value, json};
 
 pub fn post(service: &str, path: &str) -> reqwest::RequestBuilder {
+    request("POST", service, path)
+}
+
+/// `path` is a bucket, with a key after a slash if it is about an object.
+pub async fn s3(method: &str, path: &str, body: &str) -> String {
+    let request = request(method, "s3", &format!("/{path}")).header("content-type", "text/plain");
+    let region = "<CreateBucketConfiguration><LocationConstraint>ap-northeast-2\
+                  </LocationConstraint></CreateBucketConfiguration>";
+    let body = if method == "PUT" && !path.contains('/') { region } else { body };
+    let reply = request.body(body.to_owned()).send().await.unwrap();
+    reply.error_for_status().unwrap().text().await.unwrap()
+}
+
+fn request(method: &str, service: &str, path: &str) -> reqwest::RequestBuilder {
     // moto reads the region and the service from this, and checks no signature.
     let scope =
         format!("AWS4-HMAC-SHA256 Credential=local/20260101/ap-northeast-2/{service}/aws4_request");
     let url = std::env::var("AWS_ENDPOINT_URL").unwrap() + path;
-    reqwest::Client::new().post(url).header("authorization", scope)
+    reqwest::Client::new().request(method.parse().unwrap(), url).header("authorization", scope)
 }
 
 /// In the JSON protocol. `target` is like `AWSEvents.PutRule`.

@@ -27,7 +27,7 @@ use crate::{
 pub fn routes() -> Routes {
     api_routes! {
         list_collection_jobs, list_broken_sources, execute_job, preview_range, set_watermark,
-        list_records, find_record, get_record,
+        list_records, find_record, get_record, list_record_history,
     }
 }
 
@@ -49,7 +49,7 @@ async fn list_collection_jobs(Viewer(app): Viewer) -> Answer<Json<Page<Collectio
 #[utoipa::path(get, path = "/api/batch/broken-sources", tag = "collection",
     responses((status = OK, body = Page<BrokenSource>)))]
 async fn list_broken_sources(Viewer(app): Viewer) -> Answer<Json<Page<BrokenSource>>> {
-    Ok(Json(Page { items: app.collection.broken_sources().to_vec(), next_cursor: None }))
+    Ok(Json(Page { items: app.collection.broken_sources(), next_cursor: None }))
 }
 
 /// Start a normal run, a retry or a range run
@@ -122,6 +122,21 @@ async fn find_record(
     Query(RecordKey { key }): Query<RecordKey>,
 ) -> Answer<Json<CollectedRecord>> {
     Ok(Json(app.collection.record(&job, &key).await?))
+}
+
+/// A collected record's versions, newest first
+///
+/// The first is the stored record. There are others if the definition has `history = true`.
+#[utoipa::path(get, path = "/api/batch/jobs/{jobName}/record/history", tag = "collection",
+    params(("jobName" = String, Path), RecordKey, Paging),
+    responses((status = OK, body = Page<CollectedRecord>)))]
+async fn list_record_history(
+    Viewer(app): Viewer,
+    Path(job): Path<String>,
+    Query(RecordKey { key }): Query<RecordKey>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<CollectedRecord>>> {
+    Ok(Json(app.collection.record_history(&job, &key, &paging).await?))
 }
 
 /// One collected record

@@ -10,7 +10,7 @@ use axum::{
 use makegood_core::{Kind, Result, token};
 use makegood_runtime::{Answer, Problem, extract};
 
-use super::{Visit, cookie::SESSION};
+use super::{Section, Visit, cookie::SESSION};
 use crate::{
     App, Shared,
     caller::{Caller, Right},
@@ -60,6 +60,9 @@ pub async fn admit(
     visit.caller = Some(caller.clone());
     request.extensions_mut().insert(visit.clone());
     request.extensions_mut().insert(caller.clone());
+    if Section::uses_sources(&visit.path) {
+        app.collection.refresh_sources().await;
+    }
     let response = match caller.require(Right::ViewCatalog) {
         Ok(_) => next.run(request).await,
         Err(error) => Problem::from(error).into_response(),

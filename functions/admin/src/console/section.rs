@@ -4,7 +4,7 @@ use axum::{
     extract::Request,
     middleware::{Next, from_fn},
 };
-use makegood_core::Result;
+use makegood_core::{Result, settings::Area};
 use makegood_runtime::Problem;
 
 use super::{HOME, Routes, Visit, address};
@@ -24,13 +24,6 @@ pub enum Section {
     Products,
     Reports,
     Actions,
-}
-
-/// What `CONSOLE_HIDE` can name.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Area {
-    Collection,
-    Money,
 }
 
 impl Section {
@@ -92,6 +85,15 @@ impl Section {
         self.place().2
     }
 
+    /// True if a page at this address may show a source.
+    pub fn uses_sources(path: &str) -> bool {
+        let is_within =
+            |it: Self| it.area() == Some(Area::Collection) && path.starts_with(it.path());
+        let is_other =
+            path.trim_end_matches('/') == HOME || path.starts_with("/console/collection-periods");
+        is_other || Self::ALL.into_iter().any(is_within)
+    }
+
     pub fn with(self, query: &[(&str, &str)]) -> String {
         address(self.path(), query)
     }
@@ -103,18 +105,6 @@ impl Section {
             v.enter(self)?;
             Ok::<_, Problem>(next.run(request).await)
         }))
-    }
-}
-
-impl std::str::FromStr for Area {
-    type Err = &'static str;
-
-    fn from_str(word: &str) -> Result<Self, Self::Err> {
-        match word.to_ascii_lowercase().as_str() {
-            "collection" => Ok(Self::Collection),
-            "money" => Ok(Self::Money),
-            _ => Err("expected collection or money"),
-        }
     }
 }
 

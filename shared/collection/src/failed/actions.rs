@@ -73,7 +73,7 @@ impl Collection {
         let scope = match (&selection.ids, selection.step_execution_id, &selection.job_name) {
             (Some(ids), None, None) => Scope::ids(ids)?,
             (None, Some(step), None) => Scope::Run(self.run(step).await?.execution_id),
-            (None, None, Some(job)) => Scope::Job(&self.catalog.job(job)?.job_name),
+            (None, None, Some(job)) => self.catalog.job(job).map(|_| Scope::Job(job))?,
             _ => {
                 return Err(errors::no_single_scope());
             }

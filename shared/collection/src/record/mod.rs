@@ -4,12 +4,18 @@
 //! pages by it misses no change.
 
 mod store;
+mod stored_keys;
+mod versions;
 
+use chrono::SecondsFormat;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::{json, value::RawValue};
 use utoipa::{IntoParams, ToSchema};
 
-pub(super) use self::store::{OnOlder, store, stored_lately, up_to_date};
+pub(super) use self::{
+    store::{OnOlder, Writer, up_to_date},
+    stored_keys::{live_keys, parents_stored_lately, stored_lately},
+};
 use makegood_core::{
     Error, Result,
     db::Conn,
@@ -23,7 +29,7 @@ use crate::errors;
 /// A page ends early past this, so that it fits one Lambda reply even when escaped.
 const PAGE_BYTES: i64 = 2 * 1024 * 1024;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CollectedRecord {
     pub record_key: String,
@@ -85,6 +91,39 @@ impl Collection {
     }
 }
 
+/// A record as one line of an export. The payload keeps its text, so numbers keep their digits.
+pub fn json_line(
+    job: &str,
+    key: &str,
+    changed_at: DateTime,
+    deleted_at: Option<DateTime>,
+    payload: &str,
+) -> String {
+    // Every time has six decimal places, so that they also sort as text.
+    let text = |time: DateTime| time.to_rfc3339_opts(SecondsFormat::Micros, true);
+    // In JSON, a raw line break can only be white space between values.
+    let has_breaks = payload.contains('\n') || payload.contains('\r');
+    let one_line = has_breaks.then(|| payload.replace(['\n', '\r'], " "));
+    format!(
+        "{{\"jobName\":{},\"recordKey\":{},\"changedAt\":{},\"deletedAt\":{},\"payload\":{}}}\n",
+        json!(job),
+        json!(key),
+        json!(text(changed_at)),
+        json!(deleted_at.map(text)),
+        one_line.as_deref().unwrap_or(payload)
+    )
+}
+
+/// How many records of these sizes go in a page.
+fn fitting(sizes: &[i64], limit: usize) -> usize {
+    let mut room = PAGE_BYTES;
+    let fits = |bytes: &&i64| {
+        room -= **bytes;
+        room >= 0
+    };
+    sizes.iter().take(limit).take_while(fits).count()
+}
+
 /// True if the key has a record, even one that is marked as deleted.
 pub(super) async fn was_ever_stored(conn: &mut Conn, job: &str, key: &str) -> Result<bool> {
     Ok(!select(conn, job, &[key]).await?.is_empty())
@@ -133,13 +172,9 @@ async fn page(
     )
     .fetch_all(&mut *conn)
     .await?;
-    let mut room = PAGE_BYTES;
-    let fitting = rows.iter().take(limit).take_while(|row| {
-        room -= row.bytes;
-        room >= 0
-    });
+    let page = &rows[..fitting(&Vec::from_iter(rows.iter().map(|row| row.bytes)), limit)];
     let items =
-        select(conn, job, &Vec::from_iter(fitting.map(|row| row.record_key.as_str()))).await?;
+        select(conn, job, &Vec::from_iter(page.iter().map(|row| row.record_key.as_str()))).await?;
     let next_cursor = items.last().filter(|_| items.len() < rows.len()).map(|last| {
         format!("{}-{}", last.changed_at.timestamp_micros(), hex::encode(&last.record_key))
     });

@@ -1,6 +1,6 @@
-//! Writes what a source says of its keys, and answers what a run asks about those stored.
+//! Writes what a source says of its keys.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use chrono::{TimeDelta, Utc};
@@ -10,15 +10,16 @@ use makegood_core::{
 };
 use sqlx::QueryBuilder;
 
+use super::versions;
 use crate::{
-    json_list,
+    changes, json_list,
     run_keys::KeyOutcome,
     upstream::{Content, SourceEntry},
 };
 
 /// Well under `max_allowed_packet`, which a batch of the largest records would pass.
 const STATEMENT_BYTES: usize = 8 * 1024 * 1024;
-const STATEMENT_ROWS: usize = 500;
+const STATEMENT_ROWS: usize = 1000;
 
 /// Versions that are times are in microseconds, so those since 1973 are at least this.
 const SMALLEST_TIME: i64 = 100_000_000_000_000;
@@ -32,6 +33,15 @@ pub(crate) enum OnOlder {
     IgnoreOrFail,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Writer<'a> {
+    pub job: &'a str,
+    pub run: i64,
+    pub on_older: OnOlder,
+    pub keeps_history: bool,
+    pub exports_changes: bool,
+}
+
 struct Stored {
     version: Option<i64>,
     is_deleted: bool,
@@ -39,42 +49,53 @@ struct Stored {
     digest: Option<String>,
 }
 
-/// Returns each entry's outcome. It writes records and deletions; the caller records the failures.
-pub(crate) async fn store(
-    tx: &mut Tx,
-    job: &str,
-    entries: &[&SourceEntry],
-    on_older: OnOlder,
-) -> Result<Vec<KeyOutcome>> {
-    let keys = Vec::from_iter(entries.iter().map(|entry| entry.key.as_str()));
-    let stored = look_up(tx, job, &keys, true).await?;
-    let (mut outcomes, mut records, mut gone) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, entry) in entries.iter().enumerate() {
-        let stored = stored.get(&index);
-        let outcome = outcome(entry, stored, on_older);
-        let has_new_version =
-            entry.version.is_some() && entry.version != stored.and_then(|it| it.version);
-        match (outcome, entry.record()) {
-            (KeyOutcome::Stored, Some(payload)) => records.push((*entry, payload)),
-            (KeyOutcome::Unchanged, Some(payload)) if has_new_version => {
-                records.push((*entry, payload))
+impl Writer<'_> {
+    /// Returns each entry's outcome. It writes records and deletions; the caller records the failures.
+    pub async fn store(self, tx: &mut Tx, entries: &[&SourceEntry]) -> Result<Vec<KeyOutcome>> {
+        let Self { job, run, on_older, keeps_history, exports_changes } = self;
+        let keys = Vec::from_iter(entries.iter().map(|entry| entry.key.as_str()));
+        let stored = look_up(tx, job, &keys, true).await?;
+        let (mut outcomes, mut records, mut gone) = (Vec::new(), Vec::new(), Vec::new());
+        let mut changed = BTreeSet::new();
+        for (index, entry) in entries.iter().enumerate() {
+            let stored = stored.get(&index);
+            let outcome = outcome(entry, stored, on_older);
+            let has_new_version =
+                entry.version.is_some() && entry.version != stored.and_then(|it| it.version);
+            match (outcome, entry.record()) {
+                (KeyOutcome::Stored, Some(payload)) => records.push((*entry, payload)),
+                (KeyOutcome::Unchanged, Some(payload)) if has_new_version => {
+                    records.push((*entry, payload))
+                }
+                (KeyOutcome::Deleted, _) => gone.push(*entry),
+                _ => {}
             }
-            (KeyOutcome::Deleted, _) => gone.push(*entry),
-            _ => {}
+            let is_change = outcome == KeyOutcome::Stored
+                || outcome == KeyOutcome::Deleted && stored.is_none_or(|it| !it.is_deleted);
+            if is_change && (keeps_history || exports_changes) {
+                changed.insert(keys[index]);
+            }
+            outcomes.push(outcome);
         }
-        outcomes.push(outcome);
+        let changed = Vec::from_iter(changed);
+        if keeps_history && !changed.is_empty() && !stored.is_empty() {
+            versions::keep(tx, job, &changed).await?;
+        }
+        // A key can occur twice among the entries, so the statement compares versions too.
+        let older = if on_older == OnOlder::Store { "FALSE" } else { "new_version < version" };
+        let update = format!(
+            "changed_at = IF({older} OR new_payload = payload AND deleted_at IS NULL, changed_at, NOW(6)),
+             deleted_at = IF({older}, deleted_at, NULL),
+             payload = IF({older}, payload, new_payload),
+             version = IF({older}, version, COALESCE(new_version, version))"
+        );
+        insert(tx, job, &records, &update).await?;
+        mark_gone(tx, job, &gone).await?;
+        if exports_changes && !changed.is_empty() {
+            changes::add(tx, job, run, &changed).await?;
+        }
+        Ok(outcomes)
     }
-    // A key can occur twice among the entries, so the statement compares versions too.
-    let older = if on_older == OnOlder::Store { "FALSE" } else { "new_version < version" };
-    let update = format!(
-        "changed_at = IF({older} OR new_payload = payload AND deleted_at IS NULL, changed_at, NOW(6)),
-         deleted_at = IF({older}, deleted_at, NULL),
-         payload = IF({older}, payload, new_payload),
-         version = IF({older}, version, COALESCE(new_version, version))"
-    );
-    insert(tx, job, &records, &update).await?;
-    mark_gone(tx, job, &gone).await?;
-    Ok(outcomes)
 }
 
 fn outcome(entry: &SourceEntry, stored: Option<&Stored>, on_older: OnOlder) -> KeyOutcome {
@@ -118,7 +139,9 @@ async fn insert(
             row.push_bind(job).push_bind(&entry.key).push_bind(entry.version).push_bind(payload);
         });
         insert.push(" AS new (job, new_key, new_version, new_payload) ON DUPLICATE KEY UPDATE ");
-        insert.push(update).build().write(tx).await?;
+        // Each row count is another prepared statement, so MySQL keeps only the common ones.
+        let is_common = records.len() < 100 || records.len().is_multiple_of(100);
+        insert.push(update).build().persistent(is_common).write(tx).await?;
     }
     Ok(())
 }
@@ -167,17 +190,19 @@ async fn look_up(
     let Some((least, most)) = keys.iter().min().zip(keys.iter().max()) else {
         return Ok(HashMap::new());
     };
-    // Keys come sorted, so in a first load one range check usually shows that none is stored.
-    let any = sqlx::query!(
-        "SELECT version FROM collected_record FORCE INDEX (PRIMARY)
-         WHERE job_name = ? AND record_key BETWEEN ? AND ? LIMIT 1",
+    // Batches are fetched in about the order of their keys. So in a first load, one range check
+    // shows that most or all of these keys come after every stored one.
+    let last_stored = sqlx::query_scalar!(
+        "SELECT record_key FROM collected_record FORCE INDEX (PRIMARY)
+         WHERE job_name = ? AND record_key BETWEEN ? AND ? ORDER BY record_key DESC LIMIT 1",
         job,
         least,
         most
     );
-    if any.fetch_optional(&mut *conn).await?.is_none() {
+    let Some(last_stored) = last_stored.fetch_optional(&mut *conn).await? else {
         return Ok(HashMap::new());
-    }
+    };
+    let keys = &keys[..keys.iter().rposition(|key| **key <= *last_stored).map_or(0, |it| it + 1)];
     let query = sqlx::query!(
         "SELECT CAST(place AS UNSIGNED) AS `place!: u64`, version,
                 deleted_at IS NOT NULL AS `is_deleted!: bool`,
@@ -195,19 +220,4 @@ async fn look_up(
         (row.place as usize - 1, stored)
     });
     Ok(rows.collect())
-}
-
-/// Keys that the source answered for lately, and that have not failed or gone since.
-pub(crate) async fn stored_lately(conn: &mut Conn, job: &str, limit: usize) -> Result<Vec<String>> {
-    let query = sqlx::query_scalar!(
-        "SELECT record_key FROM collected_record r FORCE INDEX (by_changed_at)
-         WHERE job_name = ? AND deleted_at IS NULL AND NOT EXISTS (
-             SELECT 1 FROM batch_failed_record f FORCE INDEX (by_key)
-             WHERE f.job_name = r.job_name AND f.record_key = r.record_key
-               AND (f.status = 'FAILED' OR f.given_up AND f.resolved_at > r.changed_at))
-         ORDER BY changed_at DESC LIMIT ?",
-        job,
-        limit as u64
-    );
-    Ok(query.fetch_all(conn).await?)
 }

@@ -28,6 +28,22 @@ pub struct Counts {
     pub replaced: i64,
 }
 
+impl std::ops::Add for Counts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            keys: self.keys + other.keys,
+            stored: self.stored + other.stored,
+            failed: self.failed + other.failed,
+            ignored: self.ignored + other.ignored,
+            deleted: self.deleted + other.deleted,
+            unchanged: self.unchanged + other.unchanged,
+            replaced: self.replaced + other.replaced,
+        }
+    }
+}
+
 pub async fn checkpoint(conn: &mut Conn, id: i64) -> Result<Checkpoint> {
     let query = sqlx::query_as!(
         Checkpoint,

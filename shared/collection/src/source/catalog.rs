@@ -1,21 +1,58 @@
 //! Every source: those built in from `infra/sources/`, and those in `SOURCES_DIR`. A definition
 //! that cannot be used is set aside with its mistake, and stops no other.
 
-use std::{fs, io};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
-use makegood_core::{Error, Result, Settings, charset::Charset};
+use futures_util::{
+    StreamExt,
+    future::{BoxFuture, FutureExt},
+    stream,
+};
+use makegood_core::{
+    Error, Result, Settings,
+    charset::Charset,
+    settings::{Area, bad_setting},
+};
+use object_store::{ObjectMeta, ObjectStoreExt};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Source;
-use crate::errors;
+use super::{Source, check::MAX_BYTES};
+use crate::{
+    errors,
+    storage::{self, Storage},
+};
 
 const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
+const SETTING: &str = "SOURCES_DIR";
+const REQUEST_LIMIT: Duration = Duration::from_secs(5);
+const FILES_AT_ONCE: usize = 8;
+
+pub(crate) struct Catalog {
+    /// True if the deployment leaves collection out. It then has no sources.
+    is_off: bool,
+    current: Mutex<Arc<Definitions>>,
+    /// Locked for the whole of a refresh, so that an older reading cannot replace a newer one.
+    folder: tokio::sync::Mutex<Folder>,
+}
+
+/// `SOURCES_DIR`, as it was last read.
+#[derive(Default)]
+struct Folder {
+    storage: Option<Storage>,
+    listing: Vec<ObjectMeta>,
+    files: Vec<(String, Vec<u8>)>,
+}
 
 #[derive(Default)]
-pub(crate) struct Catalog {
-    pub sources: Vec<Source>,
+pub(crate) struct Definitions {
+    pub sources: Vec<Arc<Source>>,
     pub broken: Vec<BrokenSource>,
+    /// Why `SOURCES_DIR` could not be read. Its sources are then those that were read before.
+    outage: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -28,35 +65,99 @@ pub struct BrokenSource {
 }
 
 impl Catalog {
-    pub fn load(settings: &Settings) -> Self {
-        let mut catalog = Self::default();
-        catalog.add(BUILT_IN.iter().map(|(file, bytes)| (file.to_string(), Ok(bytes.to_vec()))));
-        if let Some(folder) = settings.optional("SOURCES_DIR")
-            && let Err(why) = catalog.add_folder(folder)
-        {
-            catalog.set_aside("", format!("the setting SOURCES_DIR cannot be read: {why}"));
-        }
-        catalog
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let is_off = settings.left_out()? == Some(Area::Collection);
+        let current = if is_off { Definitions::default() } else { Definitions::with(&[], None) };
+        Ok(Self { is_off, current: Mutex::new(current.into()), folder: Default::default() })
     }
 
-    fn add_folder(&mut self, folder: &str) -> io::Result<()> {
-        let entries = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
-        let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
-        paths.retain(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")));
-        paths.sort();
-        self.add(paths.iter().map(|path| (path.display().to_string(), fs::read(path))));
-        Ok(())
+    pub fn current(&self) -> Arc<Definitions> {
+        self.current.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Lists `SOURCES_DIR`, and reads its files again if any has changed.
+    pub fn refresh<'a>(&'a self, settings: &'a Settings) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            if self.is_off || settings.optional(SETTING).is_none() {
+                return;
+            }
+            let mut folder = self.folder.lock().await;
+            let outage = match folder.read(settings).await {
+                Ok(false) if self.current().outage.is_none() => return,
+                read => read.err().map(|error| error.stored()),
+            };
+            let definitions = Arc::new(Definitions::with(&folder.files, outage));
+            *self.current.lock().unwrap_or_else(PoisonError::into_inner) = definitions;
+        })
+    }
+
+    pub fn job(&self, job_name: &str) -> Result<Arc<Source>> {
+        let current = self.current();
+        current.find(errors::unknown_job, job_name, |source| &source.job_name).map_err(|unknown| {
+            match current.broken.iter().find(|it| it.job_name.as_deref() == Some(job_name)) {
+                Some(broken) => errors::broken_source(&broken.detail),
+                None => unknown,
+            }
+        })
+    }
+
+    pub fn api_key(&self, api_key: &str) -> Result<Arc<Source>> {
+        self.current().find(errors::unknown_api_key, api_key, |source| &source.api_key)
+    }
+}
+
+impl Folder {
+    /// Returns true if the files have changed. After an error they stay as they were.
+    async fn read(&mut self, settings: &Settings) -> Result<bool> {
+        let unreadable = |why| bad_setting(SETTING, format!("cannot be read: {why}"));
+        // A folder is opened each time, because it may be a link that has been pointed elsewhere.
+        let place = settings.required(SETTING)?.trim_end_matches('/');
+        let storage = match self.storage.clone().filter(|_| place.starts_with("s3://")) {
+            Some(storage) => storage,
+            None => self.storage.insert(storage::open(settings, SETTING, REQUEST_LIMIT)?).clone(),
+        };
+        let mut listing = storage.list_with_delimiter(None).await.map_err(unreadable)?.objects;
+        listing
+            .retain(|it| it.location.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")));
+        listing.sort_by(|a, b| a.location.cmp(&b.location));
+        if listing == self.listing {
+            return Ok(false);
+        }
+        let reads = Vec::from_iter(listing.iter().map(|file| contents(&storage, file).boxed()));
+        let read: Vec<_> = stream::iter(reads).buffered(FILES_AT_ONCE).collect().await;
+        let mut files = Vec::new();
+        for (file, bytes) in listing.iter().zip(read) {
+            files.push((format!("{place}/{}", file.location), bytes.map_err(unreadable)?));
+        }
+        (self.listing, self.files) = (listing, files);
+        Ok(true)
+    }
+}
+
+/// Of a huge file, it reads only enough for the parser to refuse it as too large.
+async fn contents(storage: &Storage, file: &ObjectMeta) -> object_store::Result<Vec<u8>> {
+    let enough = 4 * MAX_BYTES as u64;
+    Ok(match file.size > enough {
+        true => storage.get_range(&file.location, 0..enough).await?.into(),
+        false => storage.get(&file.location).await?.bytes().await?.into(),
+    })
+}
+
+impl Definitions {
+    /// The built-in sources, and those in `files`.
+    fn with(files: &[(String, Vec<u8>)], outage: Option<String>) -> Self {
+        let mut all = Self::default();
+        all.add(BUILT_IN.iter().copied());
+        all.add(files.iter().map(|(file, bytes)| (file.as_str(), bytes.as_slice())));
+        outage.iter().for_each(|why| all.set_aside(b"", why.clone()));
+        Self { outage, ..all }
     }
 
     /// If two of these files share a name, neither is used, because the wrong one could move the
     /// other's watermark. A source from an earlier call keeps its names.
-    fn add(&mut self, files: impl Iterator<Item = (String, io::Result<Vec<u8>>)>) {
-        let files = Vec::from_iter(files.map(|(file, bytes)| match bytes {
-            Ok(bytes) => {
-                let parsed = Source::read(&file, &bytes).map_err(|error| error.detail);
-                (parsed, file, Charset::UTF_8.decode(&bytes).text.into_owned())
-            }
-            Err(why) => (Err(format!("{file}: cannot be read: {why}")), file, String::new()),
+    fn add<'a>(&mut self, files: impl Iterator<Item = (&'a str, &'a [u8])>) {
+        let files = Vec::from_iter(files.map(|(file, bytes)| {
+            (Source::read(file, bytes).map(Arc::new).map_err(|error| error.detail), file, bytes)
         }));
         let all = self.sources.iter().chain(files.iter().flat_map(|(parsed, ..)| parsed));
         let names = Vec::from_iter(all.map(|it| (it.job_name.clone(), it.api_key.clone())));
@@ -64,36 +165,24 @@ impl Catalog {
             names.iter().filter(|(job, key)| *job == new.job_name || *key == new.api_key).count()
                 == 1
         };
-        for (parsed, file, text) in files {
+        for (parsed, file, bytes) in files {
             match parsed {
                 Ok(new) if is_alone(&new) => self.sources.push(new),
                 Ok(_) => self.set_aside(
-                    &text,
+                    bytes,
                     format!("{file}: another definition has this job_name or api_key"),
                 ),
-                Err(detail) => self.set_aside(&text, detail),
+                Err(detail) => self.set_aside(bytes, detail),
             }
         }
     }
 
-    fn set_aside(&mut self, text: &str, detail: String) {
+    fn set_aside(&mut self, bytes: &[u8], detail: String) {
         tracing::error!(detail, "a source definition is broken");
-        let (table, _) = toml::de::DeTable::parse_recoverable(text);
+        let text = Charset::UTF_8.decode(bytes).text;
+        let (table, _) = toml::de::DeTable::parse_recoverable(&text);
         let job_name = table.get_ref().get("job_name").and_then(|name| name.get_ref().as_str());
         self.broken.push(BrokenSource { job_name: job_name.map(String::from), detail });
-    }
-
-    pub fn job(&self, job_name: &str) -> Result<&Source> {
-        self.find(errors::unknown_job, job_name, |source| &source.job_name).map_err(|unknown| {
-            match self.broken.iter().find(|it| it.job_name.as_deref() == Some(job_name)) {
-                Some(broken) => errors::broken_source(&broken.detail),
-                None => unknown,
-            }
-        })
-    }
-
-    pub fn api_key(&self, api_key: &str) -> Result<&Source> {
-        self.find(errors::unknown_api_key, api_key, |source| &source.api_key)
     }
 
     fn find(
@@ -101,9 +190,13 @@ impl Catalog {
         unknown: fn(&str, &str) -> Error,
         wanted: &str,
         name: fn(&Source) -> &str,
-    ) -> Result<&Source> {
-        self.sources.iter().find(|source| name(source) == wanted).ok_or_else(|| {
-            unknown(wanted, &Vec::from_iter(self.sources.iter().map(name)).join(", "))
+    ) -> Result<Arc<Source>> {
+        let found = self.sources.iter().find(|source| name(source) == wanted).cloned();
+        found.ok_or_else(|| match &self.outage {
+            Some(why) => errors::sources_unreadable(wanted, why),
+            None => {
+                unknown(wanted, &Vec::from_iter(self.sources.iter().map(|it| name(it))).join(", "))
+            }
         })
     }
 }
@@ -117,11 +210,13 @@ mod tests {
         let file = |name: &str, job: &str| {
             let list = "list = { path = '', records = '', key = 'id' }\nbase_url_setting = 'URL'";
             let text = format!("job_name = '{job}'\napi_key = '{name}'\nname = 'n'\n{list}");
-            (name.into(), Ok(text.into_bytes()))
+            (name.to_owned(), text)
         };
-        let mut catalog = Catalog::default();
-        catalog.add([file("a", "Copied"), file("b", "Copied"), file("c", "Own")].into_iter());
-        catalog.add([file("d", "Own")].into_iter());
+        let mut catalog = Definitions::default();
+        let first = vec![file("a", "Copied"), file("b", "Copied"), file("c", "Own")];
+        for files in [first, vec![file("d", "Own")]] {
+            catalog.add(files.iter().map(|(name, text)| (name.as_str(), text.as_bytes())));
+        }
         assert_eq!(Vec::from_iter(catalog.sources.iter().map(|it| &it.api_key)), ["c"]);
         assert_eq!(
             Vec::from_iter(catalog.broken.iter().map(|it| &it.detail[..1])),

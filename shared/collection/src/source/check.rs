@@ -1,5 +1,6 @@
 //! Reads a definition, and finds the mistakes that its types cannot.
 
+use aws_lc_rs::digest::{SHA256, digest};
 use makegood_core::{
     Error, Kind, Result, TOO_LARGE,
     charset::{Charset, Decoded},
@@ -7,9 +8,9 @@ use makegood_core::{
 use reqwest::header::{HeaderName, HeaderValue};
 use toml::de::DeTable;
 
-use super::{Auth, Format, Name, Pager, RequestTemplate, Sign, Source};
+use super::{Auth, Format, List, Name, Pager, RequestTemplate, Sign, Source};
 
-const MAX_BYTES: usize = 64 * 1024;
+pub(super) const MAX_BYTES: usize = 64 * 1024;
 
 /// The field at fault, and what is wrong with it.
 type Checked = Result<(), (String, String)>;
@@ -52,7 +53,9 @@ impl Source {
         source
             .check()
             .map_err(|(field, why)| mistake(offset_of(table.get_ref(), &field), &field, &why))?;
-        Ok(source)
+        // The parsed form, so that comments and line endings do not count.
+        let digest = hex::encode(digest(&SHA256, format!("{source:?}").as_bytes()));
+        Ok(Self { digest, ..source })
     }
 
     fn check(&self) -> Checked {
@@ -71,7 +74,6 @@ impl Source {
             ("window.first_days_back", self.window.first_days_back, 0, 36_500),
             ("window.overlap_minutes", self.window.overlap_minutes, 0, 10_080),
             ("window.slice_days", self.window.slice_days, 1, 36_500),
-            ("list.max_pages", self.list.max_pages, 1, 1_000_000),
             ("detail.batch_size", self.batch_size(), 1, 1000),
             ("calls.per_day", self.calls.per_day.unwrap_or(1), 1, 1_000_000_000),
         ] {
@@ -81,52 +83,46 @@ impl Source {
         self.check_address()?;
         self.check_headers()?;
         self.check_replies()?;
-        self.check_list()?;
-        self.check_detail()
-    }
-
-    fn check_list(&self) -> Checked {
-        let list = &self.list;
-        let names = check_request("list", list.request(), |name| !name.is_of_keys())?;
-        let has_rows = names.iter().any(|name| name.is_of_rows());
-        match &list.paging {
-            Some(Pager::Rows { size, .. }) => {
-                require(*size > 0, "list.paging.rows.size", "must be at least 1")?;
-                let why = "needs {first_row} in the list's path, query or body";
-                require(names.contains(&Name::FirstRow), "list.paging.rows", why)?;
-            }
-            _ => require(!has_rows, "list", "{first_row} and {last_row} need [list.paging.rows]")?,
-        }
-        let Some(pager) = &list.paging else { return Ok(()) };
-        let is_ambiguous = matches!(pager, Pager::After { .. }) && list.key.fields() > 1;
-        require(!is_ambiguous, "list.paging.after", "needs a key of one field")?;
-        match (pager.member(), pager.parameter()) {
-            (Some(member), _) => {
-                let around = member.names().split_last().map_or(&[][..], |(_, around)| around);
-                let fits = list.body.as_ref().is_some_and(|body| body.has_table(around));
-                require(fits, "list.paging", &format!("{member} is not in a table of list.body"))
-            }
-            (_, Some(name)) => {
-                let (field, why) = (format!("list.query.{name}"), "is set by [list.paging]");
-                require(!list.query.contains_key(name), &field, why)
-            }
-            _ => Ok(()),
-        }
+        check_list("list", &self.list, |name| !name.is_of_keys())?;
+        self.check_detail()?;
+        self.check_children()?;
+        let why = "needs a list of every record, so its request must have no date in it";
+        require(!self.snapshot || !self.asks_for_dates(), "snapshot", why)?;
+        let can_compare =
+            self.detail.as_ref().map_or(self.children.is_none(), |it| it.version.is_some());
+        let why = "needs detail.version to be compared with";
+        require(self.list.version.is_none() || can_compare, "list.version", why)
     }
 
     fn check_detail(&self) -> Checked {
         let Some(detail) = &self.detail else { return Ok(()) };
         let names = check_request("detail", detail.request(), Name::is_of_keys)?;
-        require(!names.is_empty(), "detail", "needs {keys} in its path or query")?;
-        let fields = self.list.key.fields();
-        require(detail.key.fields() == fields, "detail.key", "needs as many fields as list.key")?;
+        self.check_keys("detail", &names)?;
+        let is_alike = detail.key.fields() == self.list.key.fields();
+        require(is_alike, "detail.key", "needs as many fields as list.key")
+    }
+
+    fn check_children(&self) -> Checked {
+        let Some(children) = &self.children else { return Ok(()) };
+        let why = "takes the place of [detail]; collect the parents with a definition of their own";
+        require(self.detail.is_none(), "children", why)?;
+        require(!self.snapshot, "snapshot", "cannot be used with [children]")?;
+        self.check_keys("children", &check_list("children", children, |name| !name.is_of_time())?)
+    }
+
+    /// `names` are those that the table's templates use.
+    fn check_keys(&self, table: &str, names: &[Name]) -> Checked {
+        require(
+            names.iter().any(|it| it.is_of_keys()),
+            table,
+            "needs {keys} in its path or query",
+        )?;
         for name in names {
-            let Name::KeyField(index) = name else { continue };
+            let Name::KeyField(index) = *name else { continue };
             let why = "{key.N} needs a key of several fields, at least N, and a batch_size of 1";
-            require(fields > index.max(1) && detail.batch_size == 1, "detail", why)?;
+            require(self.list.key.fields() > index.max(1) && self.batch_size() == 1, table, why)?;
         }
-        let can_compare = self.list.version.is_none() || detail.version.is_some();
-        require(can_compare, "list.version", "needs detail.version to be compared with")
+        Ok(())
     }
 
     fn check_replies(&self) -> Checked {
@@ -178,6 +174,38 @@ impl Source {
     }
 }
 
+/// Checks `[list]` or `[children]`, and returns the names that its templates use.
+fn check_list(
+    table: &str,
+    list: &List,
+    allowed: fn(Name) -> bool,
+) -> Result<Vec<Name>, (String, String)> {
+    let field = |name: &str| format!("{table}.{name}");
+    let why = "must be between 1 and 1000000";
+    require((1..=1_000_000).contains(&list.max_pages), &field("max_pages"), why)?;
+    let names = check_request(table, list.request(), allowed)?;
+    if let Some(Pager::Rows { size, .. }) = &list.paging {
+        require(*size > 0, &field("paging.rows.size"), "must be at least 1")?;
+        let why = "needs {first_row} in the list's path, query or body";
+        require(names.contains(&Name::FirstRow), &field("paging.rows"), why)?;
+    } else {
+        let why = format!("{{first_row}} and {{last_row}} need [{table}.paging.rows]");
+        require(!names.iter().any(|name| name.is_of_rows()), table, &why)?;
+    }
+    let Some(pager) = &list.paging else { return Ok(names) };
+    let is_ambiguous = matches!(pager, Pager::After { .. }) && list.key.fields() > 1;
+    require(!is_ambiguous, &field("paging.after"), "needs a key of one field")?;
+    if let Some(member) = pager.member() {
+        let around = member.names().split_last().map_or(&[][..], |(_, around)| around);
+        let fits = list.body.as_ref().is_some_and(|body| body.has_table(around));
+        require(fits, &field("paging"), &format!("{member} is not in a table of {table}.body"))?;
+    } else if let Some(name) = pager.parameter() {
+        let why = format!("is set by [{table}.paging]");
+        require(!list.query.contains_key(name), &field(&format!("query.{name}")), &why)?;
+    }
+    Ok(names)
+}
+
 /// Returns the names that its templates use.
 fn check_request(
     table: &str,
@@ -188,7 +216,7 @@ fn check_request(
     require(!path.has_text("?") && !path.has_text("://"), &format!("{table}.path"), why)?;
     let mut names = Vec::new();
     for (field, template) in request.templates() {
-        let why = "{keys} belongs in [detail], and dates in [list]";
+        let why = "{keys} belongs in [detail] or [children], and dates in [list]";
         require(template.names().all(allowed), &format!("{table}.{field}"), why)?;
         names.extend(template.names());
     }

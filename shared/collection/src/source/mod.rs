@@ -25,7 +25,7 @@ pub use self::{
 pub(super) use self::{
     catalog::Catalog,
     list::{List, Pager},
-    path::{KeyPaths, Path},
+    path::{KeyPaths, Path, child_key, parent_of},
     request::RequestTemplate,
     template::{Name, Template, Values},
 };
@@ -42,6 +42,12 @@ pub struct Source {
     pub key_format: KeyFormat,
     /// Without one, something outside has to start the source's normal runs.
     pub schedule: Option<Schedule>,
+    /// Whether a record's earlier versions are kept.
+    #[serde(default)]
+    pub history: bool,
+    /// Whether the list has every record, so that one which it lacks has been deleted.
+    #[serde(default)]
+    pub(super) snapshot: bool,
     pub(super) base_url: Option<String>,
     pub(super) base_url_setting: Option<String>,
     #[serde(default)]
@@ -57,8 +63,12 @@ pub struct Source {
     #[serde(default)]
     pub(super) replies: Replies,
     pub(super) list: List,
-    /// Without one, the list's entries are the records.
     pub(super) detail: Option<Detail>,
+    /// A list that is read for each key of `list`. Its entries are the records.
+    pub(super) children: Option<List>,
+    /// It changes when the definition does.
+    #[serde(skip)]
+    pub(super) digest: String,
 }
 
 /// Secrets are given by the name of a setting, so that a definition can be committed.
@@ -171,9 +181,27 @@ pub(super) struct Detail {
 }
 
 impl Source {
-    /// How many of a run's keys are kept together. With no detail call, any number will do.
+    /// False if the list's entries are the records, so that no call is made for a key.
+    pub(super) fn fetches_keys(&self) -> bool {
+        self.detail.is_some() || self.children.is_some()
+    }
+
+    /// How many of a run's keys are kept together. If none is fetched, any number will do.
     pub(super) fn batch_size(&self) -> u32 {
-        self.detail.as_ref().map_or(1000, |detail| detail.batch_size)
+        let otherwise = if self.children.is_some() { 1 } else { 1000 };
+        self.detail.as_ref().map_or(otherwise, |detail| detail.batch_size)
+    }
+
+    /// A child list that a quota interrupts starts again the next day. Several at once could share
+    /// the quota so that none ever ends.
+    pub(super) fn concurrency(&self) -> usize {
+        let has_quota = self.calls.per_day.is_some() || !self.replies.quota_spent.is_empty();
+        if self.children.is_some() && has_quota { 1 } else { self.calls.concurrency as usize }
+    }
+
+    pub(super) fn asks_for_dates(&self) -> bool {
+        let has_date = |template: &Template| template.names().any(|name| name.is_of_time());
+        self.list.request().templates().into_iter().any(|(_, template)| has_date(template))
     }
 
     /// Reads an address that credentials may be sent to. The error completes "the address …".

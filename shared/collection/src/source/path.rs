@@ -118,13 +118,25 @@ impl KeyPaths {
         if let [only] = &self.0[..] {
             return field(&only.path);
         }
-        let escaped = |text: String| text.replace('%', "%25").replace(KEY_SEPARATOR, "%7C");
         let fields = self.0.iter().map(|KeyField { path, is_optional }| {
-            field(path).map(escaped).or(is_optional.then(String::new))
+            field(path).map(|text| escaped(&text)).or(is_optional.then(String::new))
         });
         let fields: Vec<_> = fields.collect::<Option<_>>()?;
         fields.iter().any(|it| !it.is_empty()).then(|| fields.join(&KEY_SEPARATOR.to_string()))
     }
+}
+
+fn escaped(field: &str) -> String {
+    field.replace('%', "%25").replace(KEY_SEPARATOR, "%7C")
+}
+
+/// The key under which a child is stored. Its first field is the parent's key.
+pub(crate) fn child_key(parent: &str, child: &str) -> String {
+    format!("{}{KEY_SEPARATOR}{child}", escaped(parent))
+}
+
+pub(crate) fn parent_of(child_key: &str) -> String {
+    key_field(child_key, 0)
 }
 
 /// One field of a key that is made of several, counted from 0.

@@ -35,7 +35,14 @@ pub(crate) enum Name {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Values<'a> {
-    Window { slice: Period, zone: Tz, first_row: u64, last_row: u64 },
+    /// `parent` is empty, except in a child list.
+    Window {
+        slice: Period,
+        zone: Tz,
+        first_row: u64,
+        last_row: u64,
+        parent: &'a [String],
+    },
     Keys(&'a [String]),
 }
 
@@ -174,6 +181,9 @@ impl Values<'_> {
         let (window, zone) = match (self, name) {
             (Self::Keys(keys), Name::KeyField(index)) => return key_field(&keys.concat(), index),
             (Self::Keys(keys), _) => return keys.join(format.unwrap_or(",")),
+            (Self::Window { parent, .. }, _) if name.is_of_keys() => {
+                return Values::Keys(parent).render(name, format);
+            }
             (Self::Window { first_row, .. }, Name::FirstRow) => return first_row.to_string(),
             (Self::Window { last_row, .. }, Name::LastRow) => return last_row.to_string(),
             (Self::Window { slice, zone, .. }, _) => (slice, zone),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use reqwest::header::HeaderMap;
 
 use super::{
-    CallResult, Content, Halt, SourceEntry, Upstream,
+    CallResult, Children, Content, Halt, SourceEntry, Upstream,
     reply::{Node, SourceReply},
     signs::Signs,
 };
@@ -17,20 +17,28 @@ use crate::{
 const MAX_REPLY_BYTES: usize = 8 * 1024 * 1024;
 const LEFT_OUT: &str = "the reply left this key out";
 
+#[derive(Default)]
 pub(crate) struct Details {
-    /// One for each key asked for.
+    /// One for each key asked for, unless the source has child lists.
     pub entries: Vec<SourceEntry>,
+    pub children: Option<Children>,
     /// Set if no key got a record. The cause may then be an outage, and not the keys.
     pub problem: Option<String>,
 }
 
 impl Upstream<'_> {
+    /// Asks for the records of `keys`. For a source with child lists, that is one parent's key.
     pub async fn details(
         &self,
-        detail: &Detail,
         keys: &[String],
         attempts: u32,
     ) -> Result<CallResult<Details>, Halt> {
+        if let Some(list) = &self.source.children {
+            let children = Box::pin(self.children(list, keys)).await?;
+            return Ok(children.map(|it| Details { children: Some(it), ..Details::default() }));
+        }
+        let no_call = || Halt::Fail("the definition has neither [detail] nor [children]".into());
+        let detail = self.source.detail.as_ref().ok_or_else(no_call)?;
         let request = self.request(detail.request(), Values::Keys(keys));
         let read = |reply: &mut SourceReply| self.read_reply(detail, reply, keys);
         self.call(&request, attempts, MAX_REPLY_BYTES, read).await
@@ -54,6 +62,7 @@ impl Upstream<'_> {
                     .map(|key| SourceEntry::failed(key, Cause::LeftOut.with(LEFT_OUT)))
                     .collect(),
                 problem: Some("the reply is empty".into()),
+                children: None,
             }),
             (None, [key]) => Ok(Details {
                 entries: vec![SourceEntry {
@@ -62,6 +71,7 @@ impl Upstream<'_> {
                     content: Content::Gone(None),
                 }],
                 problem: Some("the reply says that the record is gone".into()),
+                children: None,
             }),
             (None, _) => Err(Cause::BadReply
                 .with("the reply says that one of these keys is gone, but not which")),
@@ -111,7 +121,11 @@ impl Upstream<'_> {
                 refusal.as_ref().map_or("the reply has none of its keys", |it| &it.message),
             )
         };
-        Ok(Details { entries: entries.collect(), problem: (!is_answered).then(problem) })
+        Ok(Details {
+            entries: entries.collect(),
+            problem: (!is_answered).then(problem),
+            children: None,
+        })
     }
 
     /// Fails if the reply reports an error or a partial result beside its records.

@@ -2,6 +2,7 @@
 //! Nothing here knows the database.
 
 mod call;
+mod children;
 mod credentials;
 mod detail;
 mod entry;
@@ -21,16 +22,17 @@ use serde::Serialize;
 use serde_json::Value;
 use url::Url;
 
-use self::{
-    credentials::{Credentials, KEY_SEGMENT},
-    query::append_query,
-    rate_limit::RateLimit,
-};
 pub(super) use self::{
+    children::Children,
     detail::Details,
     entry::{Content, SourceEntry},
     listing::{Bookmark, Listed, Lister, SeenKeys},
     rate_limit::Wait,
+};
+use self::{
+    credentials::{Credentials, KEY_SEGMENT},
+    query::append_query,
+    rate_limit::RateLimit,
 };
 use makegood_core::{
     Error, Result, STORED_ERROR_CHARS, Settings, http, settings::bad_setting, time::Deadline,

@@ -4,8 +4,7 @@ use super::{outage::OutageCheck, worker::Worker};
 use crate::{
     keys,
     pending::Batch,
-    source::Detail,
-    upstream::{ATTEMPTS, Halt, SourceEntry},
+    upstream::{ATTEMPTS, Children, Halt, SourceEntry},
 };
 
 /// Enough calls to isolate about five bad keys in a hundred. After that, a group fails as a whole.
@@ -15,6 +14,7 @@ const SPLIT_CALLS: u32 = 64;
 pub(super) struct Fetched {
     pub batch: i64,
     pub entries: Vec<SourceEntry>,
+    pub children: Vec<Children>,
     /// The keys that were not fetched before the deadline or the quota was reached.
     pub unfetched: Vec<String>,
     /// How many keys an auto retry found to be no longer eligible.
@@ -23,13 +23,12 @@ pub(super) struct Fetched {
 
 pub(super) struct Fetcher<'a> {
     worker: &'a Worker<'a>,
-    detail: &'a Detail,
     outage_check: OutageCheck<'a>,
 }
 
 impl<'a> Fetcher<'a> {
-    pub fn new(worker: &'a Worker<'a>, detail: &'a Detail) -> Self {
-        Self { worker, detail, outage_check: OutageCheck::new(worker, detail) }
+    pub fn new(worker: &'a Worker<'a>) -> Self {
+        Self { worker, outage_check: OutageCheck::new(worker) }
     }
 
     pub async fn fetch(&self, batch: Batch) -> Result<Fetched, Halt> {
@@ -40,8 +39,10 @@ impl<'a> Fetcher<'a> {
             fetched.entries.push(SourceEntry::failed(key, why));
             false
         });
-        let mut groups = Vec::from_iter(keys.chunks(keys.len().max(1)));
-        match self.split(&keys, &mut groups, &mut fetched.entries).await {
+        // The batch size may have been lowered since these keys were listed.
+        let mut groups =
+            Vec::from_iter(keys.chunks(self.worker.upstream.source.batch_size() as usize));
+        match self.split(&keys, &mut groups, &mut fetched).await {
             Err(halt) if !halt.is_pause() => Err(halt),
             _ => Ok(Fetched { unfetched: groups.concat(), ..fetched }),
         }
@@ -52,14 +53,14 @@ impl<'a> Fetcher<'a> {
         &self,
         batch: &[String],
         groups: &mut Vec<&[String]>,
-        fetched: &mut Vec<SourceEntry>,
+        fetched: &mut Fetched,
     ) -> Result<(), Halt> {
         let (mut calls, mut budget) = (0, SPLIT_CALLS);
         while let Some(&group) = groups.last() {
             let is_final = group.len() == 1 || calls >= budget;
             let is_decisive = is_final || calls == 0;
             let attempts = if is_decisive { ATTEMPTS } else { 1 };
-            let mut called = self.worker.upstream.details(self.detail, group, attempts).await?;
+            let mut called = self.worker.upstream.details(group, attempts).await?;
             calls += if called.is_ok() { 1 } else { attempts };
             match &mut called {
                 Err(why) if is_decisive => {
@@ -78,10 +79,13 @@ impl<'a> Fetcher<'a> {
             }
             groups.pop();
             match called {
-                Ok(details) => fetched.extend(details.entries),
-                Err(why) if is_final => {
-                    fetched.extend(group.iter().map(|key| SourceEntry::failed(key, why.clone())))
+                Ok(details) => {
+                    fetched.entries.extend(details.entries);
+                    fetched.children.extend(details.children);
                 }
+                Err(why) if is_final => fetched
+                    .entries
+                    .extend(group.iter().map(|key| SourceEntry::failed(key, why.clone()))),
                 Err(_) => {
                     let (first, second) = group.split_at(group.len() / 2);
                     groups.extend([second, first]);

@@ -3,9 +3,14 @@
 //! A batch's records, failures, calls and checkpoint commit together. Batches that are ready at
 //! the same time share a transaction, so a slow disk is synced less often.
 
+use std::cell::Cell;
+
 use futures_util::{TryStreamExt, future::try_join, stream};
 use makegood_core::{Result, db::Tx};
-use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::sync::{
+    Semaphore,
+    mpsc::{self, UnboundedReceiver, UnboundedSender},
+};
 
 use super::{
     batch::{Fetched, Fetcher},
@@ -14,23 +19,28 @@ use super::{
 use crate::{
     pending,
     run::progress::{self, Counts},
-    source::Detail,
-    upstream::Halt,
+    upstream::{Halt, SourceEntry},
 };
 
-const BATCHES_PER_COMMIT: usize = 16;
+/// The batches that wait to be written hold at most this many units, of which each takes at least one.
+const WAITING_UNITS: usize = 32;
+const UNIT_BYTES: usize = 128 * 1024;
 
 impl Worker<'_> {
-    pub async fn fetch(&self, detail: &Detail) -> Result<(), Halt> {
-        let (sender, receiver) = mpsc::channel(BATCHES_PER_COMMIT);
+    pub async fn fetch(&self) -> Result<(), Halt> {
+        let ((sender, receiver), room) = (mpsc::unbounded_channel(), Semaphore::new(WAITING_UNITS));
         // A failed write ends the calls at once, but what was fetched before a halt is still written.
-        let calling = async { Ok(self.call_for_batches(detail, sender).await) };
-        let (called, ()) = try_join(calling, self.write_batches(receiver)).await?;
+        let calling = async { Ok(self.call_for_batches(sender, &room).await) };
+        let (called, ()) = try_join(calling, self.write_batches(receiver, &room)).await?;
         called.and_then(|()| self.upstream.may_call())
     }
 
-    async fn call_for_batches(&self, detail: &Detail, writer: Sender<Fetched>) -> Result<(), Halt> {
-        let (run, fetcher) = (self.lease.run, Fetcher::new(self, detail));
+    async fn call_for_batches(
+        &self,
+        writer: UnboundedSender<Fetched>,
+        room: &Semaphore,
+    ) -> Result<(), Halt> {
+        let (run, fetcher) = (self.lease.run, Fetcher::new(self));
         let pages = stream::try_unfold(0, |after| async move {
             if self.upstream.may_call().is_err() {
                 return Ok::<_, Halt>(None);
@@ -40,38 +50,60 @@ impl Worker<'_> {
             Ok(last.map(|last| (stream::iter(batches.into_iter().map(Ok::<_, Halt>)), last)))
         });
         let (fetcher, writer) = (&fetcher, &writer);
-        let concurrency = self.upstream.source.calls.concurrency as usize;
+        let concurrency = self.upstream.source.concurrency();
         pages
             .try_flatten()
             .try_for_each_concurrent(concurrency, |batch| async move {
                 let fetched = fetcher.fetch(batch).await?;
-                if fetched.entries.is_empty() && fetched.dropped == 0 {
+                if fetched.entries.is_empty() && fetched.children.is_empty() && fetched.dropped == 0
+                {
                     return Ok(());
                 }
-                writer.send(fetched).await.map_err(|_| Halt::LeaseLost)
+                let taken = room.acquire_many(units(&fetched) as u32).await;
+                taken.map_err(|_| Halt::LeaseLost)?.forget();
+                writer.send(fetched).map_err(|_| Halt::LeaseLost)
             })
             .await
     }
 
-    async fn write_batches(&self, mut fetched: Receiver<Fetched>) -> Result<(), Halt> {
+    async fn write_batches(
+        &self,
+        mut fetched: UnboundedReceiver<Fetched>,
+        room: &Semaphore,
+    ) -> Result<(), Halt> {
         let mut batches = Vec::new();
-        while fetched.recv_many(&mut batches, BATCHES_PER_COMMIT).await > 0 {
-            let calls = self.upstream.take_log();
-            self.lease
-                .write(&self.db, &calls, async |tx| self.save_batches(tx, &batches).await)
-                .await?;
+        while fetched.recv_many(&mut batches, WAITING_UNITS).await > 0 {
+            let (calls, taken) =
+                (self.upstream.take_log(), Cell::new(batches.iter().map(units).sum::<usize>()));
+            // Calls and writes share one thread. Making room only now lets the next replies be parsed
+            // while MySQL is busy with the records, and not while it waits for the short statements
+            // that open the transaction.
+            let save = async |tx: &mut Tx| {
+                room.add_permits(taken.take());
+                self.save_batches(tx, &batches).await
+            };
+            self.lease.write(&self.db, &calls, save).await?;
             batches.clear();
         }
         Ok(())
     }
 
     async fn save_batches(&self, tx: &mut Tx, batches: &[Fetched]) -> Result<()> {
-        let entries = Vec::from_iter(batches.iter().flat_map(|batch| &batch.entries));
+        let mut entries = Vec::from_iter(batches.iter().flat_map(|batch| &batch.entries));
+        entries.sort_by_key(|entry| &entry.key);
         let Saved { counts, succeeded, .. } = self.save(tx, &entries, None).await?;
         self.resolve(tx, &succeeded).await?;
+        let children = Vec::from_iter(batches.iter().flat_map(|batch| &batch.children));
+        let counts = counts + self.save_children(tx, &children).await?;
         let left = Vec::from_iter(batches.iter().map(|it| (it.batch, &it.unfetched[..])));
         pending::mark_done(tx, &left).await?;
         let keys = counts.keys - batches.iter().map(|batch| batch.dropped).sum::<i64>();
         progress::count(tx, self.lease.run, Counts { keys, ..counts }).await
     }
+}
+
+fn units(fetched: &Fetched) -> usize {
+    let children = fetched.children.iter().flat_map(|list| &list.entries);
+    let records = fetched.entries.iter().chain(children).filter_map(SourceEntry::record);
+    records.map(str::len).sum::<usize>().div_ceil(UNIT_BYTES).clamp(1, WAITING_UNITS)
 }

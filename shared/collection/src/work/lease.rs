@@ -43,8 +43,8 @@ impl Lease {
             if !state::renew(tx, self.run, &self.token).await? {
                 return Ok(false);
             }
-            call_log::add(tx, self.run, calls).await?;
-            work(tx).await.map(|()| true)
+            work(tx).await?;
+            call_log::add(tx, self.run, calls).await.map(|()| true)
         });
         if held.await? { Ok(()) } else { Err(Halt::LeaseLost) }
     }

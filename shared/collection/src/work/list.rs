@@ -21,6 +21,8 @@ use crate::{
 const PAGES: usize = 100;
 const KEYS: usize = 4000;
 const RECORD_BYTES: usize = 1024 * 1024;
+/// A confirming pass finds few records to store, so this bounds its checkpoints.
+const SEEN_KEYS: usize = 20_000;
 
 const VERSIONS_PER_STATEMENT: usize = 5000;
 
@@ -36,7 +38,16 @@ impl Worker<'_> {
     pub async fn list(&self, rest: Period) -> Result<(), Halt> {
         let (run, mut lister) = (self.lease.run, Lister::new(self.upstream, rest));
         let saved = self.db.read(async |conn| bookmark::load(conn, run, rest.start).await).await?;
-        (lister.bookmark, lister.seen) = saved.unwrap_or_default();
+        match saved {
+            Some(saved) if saved.0.definition == lister.bookmark.definition => {
+                (lister.bookmark, lister.seen) = saved;
+            }
+            // A position means nothing under another definition, so the slice starts again.
+            Some(_) => {
+                self.lease.write(&self.db, &[], async |tx| bookmark::clear(tx, run).await).await?
+            }
+            None => {}
+        }
         let slice = lister.slice;
         let write = async |chunk: &Chunk, whole: Option<&SeenKeys>| {
             let save = async |tx: &mut Tx| self.save_chunk(tx, slice, chunk, whole).await;
@@ -47,6 +58,12 @@ impl Worker<'_> {
             // `join!` lets both finish, so that pages already read are committed even after a halt.
             let (written, next) = tokio::join!(write(&chunk, None), self.read_chunk(&mut lister));
             chunk = written.and(next)?;
+        }
+        if self.upstream.source.snapshot && !self.executor().is_retry() {
+            // The calls are logged first, because too many missing records fail the run.
+            let calls = std::mem::take(&mut chunk.calls);
+            self.lease.write(&self.db, &calls, async |_| Ok(())).await?;
+            self.mark_unlisted(&lister.seen).await?;
         }
         write(&chunk, Some(&lister.seen)).await
     }
@@ -59,6 +76,7 @@ impl Worker<'_> {
             if lister.is_done()
                 || listed.keys.len() + entries().count() >= KEYS
                 || bytes >= RECORD_BYTES
+                || lister.seen.unsaved_keys() >= SEEN_KEYS
             {
                 break;
             }
@@ -83,9 +101,9 @@ impl Worker<'_> {
         whole: Option<&SeenKeys>,
     ) -> Result<()> {
         let (run, Chunk { listed, bookmark: mark, .. }) = (self.lease.run, chunk);
-        let mut counts = match &self.upstream.source.detail {
-            Some(_) => self.enqueue(tx, listed).await?,
-            None => self.save_listed(tx, slice, listed, whole).await?,
+        let mut counts = match self.upstream.source.fetches_keys() {
+            true => self.enqueue(tx, listed).await?,
+            false => self.save_listed(tx, slice, listed, whole).await?,
         };
         if !self.executor().is_retry() {
             let replaced = Vec::from_iter(listed.replaced.iter());

@@ -15,7 +15,7 @@ use crate::{
     cause::Cause,
     failed,
     pending::{self, Batch},
-    record::{self, OnOlder},
+    record::OnOlder,
     run::progress::{self, Counts},
     run_keys::KeyOutcome,
     upstream::{Listed, SeenKeys, SourceEntry},
@@ -92,7 +92,7 @@ impl Worker<'_> {
 
     /// Stores later entries for keys that are already counted. Returns the keys that are now current.
     async fn revise<'e>(&self, tx: &mut Tx, revisions: &[&'e SourceEntry]) -> Result<Vec<&'e str>> {
-        let outcomes = record::store(tx, &self.lease.job, revisions, OnOlder::Ignore).await?;
+        let outcomes = self.writer(OnOlder::Ignore).store(tx, revisions).await?;
         let current = revisions.iter().zip(outcomes).filter(|it| it.1 != KeyOutcome::Ignored);
         Ok(current.map(|it| it.0.key.as_str()).collect())
     }

@@ -1,18 +1,20 @@
 //! One invocation's work on one run. All progress is in the database, so any invocation can go on.
 
 mod batch;
+mod children;
 mod fetch;
 mod lease;
 mod list;
 mod list_only;
 mod outage;
+mod snapshot;
 mod steps;
 mod worker;
 
 use std::time::Duration;
 
 use makegood_core::{
-    Result,
+    Kind, Result,
     db::{Tx, now},
     time::{DateTime, Deadline, LATEST},
 };
@@ -20,9 +22,11 @@ use makegood_core::{
 use self::{lease::Lease, steps::Finish, worker::Worker};
 use super::{
     Collection, call_log,
+    changes::EXPORT_DIR,
     failed::{self, Criteria, Scope},
     queue::{self, Target},
     run::{Executor, NewRun, Run, RunStatus, state},
+    source::Source,
     upstream::{Attempt, Halt, Upstream, Wait},
     watermark,
 };
@@ -45,6 +49,11 @@ impl Collection {
     ///
     /// Returns that run, or `None` if no run is waiting or another invocation has the job.
     pub async fn work(&self, job: &str, deadline: Deadline) -> Result<Option<Run>> {
+        // If the definitions cannot be read for now, the run waits, and the sweeper requests it again.
+        let source = match self.catalog.job(job) {
+            Err(error) if error.kind == Kind::Unavailable => return Err(error),
+            source => source,
+        };
         let Some(lease) = self.db.transaction(async |tx| Lease::claim(tx, job).await).await? else {
             return Ok(None);
         };
@@ -54,8 +63,13 @@ impl Collection {
             pause: Duration::ZERO,
             next_day: LATEST,
         };
-        exit.outcome = self.take_steps(&lease, deadline.leaving(RESERVE), &mut exit).await;
-        let leave = async |tx: &mut Tx| self.leave(tx, &lease, &exit).await;
+        exit.outcome = match &source {
+            Ok(source) => {
+                self.take_steps(&lease, source, deadline.leaving(RESERVE), &mut exit).await
+            }
+            Err(error) => Err(Halt::Fail(error.detail.clone())),
+        };
+        let leave = async |tx: &mut Tx| self.leave(tx, &lease, source.as_deref().ok(), &exit).await;
         let left = lease.write(&self.bulk(), &exit.calls, leave).await;
         // After an internal error, leave the run to the sweeper, so that the fault has time to
         // clear.
@@ -80,6 +94,7 @@ impl Collection {
     async fn take_steps(
         &self,
         lease: &Lease,
+        source: &Source,
         deadline: Deadline,
         exit: &mut Exit,
     ) -> Result<Finish, Halt> {
@@ -88,15 +103,15 @@ impl Collection {
                 lease.claimed.last_error.as_deref().unwrap_or("it was killed or ran out of time");
             return Err(Halt::Fail(format!("no progress in {MAX_IDLE_CLAIMS} invocations: {why}")));
         }
-        let source = self.catalog.job(&lease.job);
-        let upstream = source.and_then(|source| Upstream::new(source, &self.settings, deadline));
+        let upstream = Upstream::new(source, &self.source_settings().await?, deadline);
         let upstream = upstream.map_err(|error| Halt::Fail(error.detail))?;
         let (today, calls) =
             self.bulk().read(async |conn| call_log::today(conn, upstream.source).await).await?;
         upstream.rate_limit.count_calls(calls);
         upstream.rate_limit.pause(lease.claimed.pause);
 
-        let worker = Worker { db: self.bulk(), lease, upstream: &upstream };
+        let exports_changes = self.settings.optional(EXPORT_DIR).is_some();
+        let worker = Worker { db: self.bulk(), lease, upstream: &upstream, exports_changes };
         let outcome = tokio::select! {
             outcome = worker.run() => outcome,
             lost = lease.keep(&self.db) => Err(lost),
@@ -106,10 +121,16 @@ impl Collection {
         outcome
     }
 
-    async fn leave(&self, tx: &mut Tx, lease: &Lease, exit: &Exit) -> Result<()> {
+    async fn leave(
+        &self,
+        tx: &mut Tx,
+        lease: &Lease,
+        source: Option<&Source>,
+        exit: &Exit,
+    ) -> Result<()> {
         let (run, pause) = (lease.run, exit.pause);
         match &exit.outcome {
-            Ok(Finish::Done) => self.complete(tx, lease).await,
+            Ok(Finish::Done) => self.complete(tx, lease, source).await,
             Ok(Finish::Yielded) => state::yield_to_next(tx, run).await,
             Err(Halt::Fail(why)) => {
                 queue::end(tx, run, RunStatus::Failed, Some(why)).await.map(drop)
@@ -124,7 +145,7 @@ impl Collection {
     }
 
     /// Only a normal run moves the watermark or starts an auto retry, so retries cannot chain.
-    async fn complete(&self, tx: &mut Tx, lease: &Lease) -> Result<()> {
+    async fn complete(&self, tx: &mut Tx, lease: &Lease, source: Option<&Source>) -> Result<()> {
         queue::end(tx, lease.run, RunStatus::Completed, None).await?;
         if lease.claimed.executor != Executor::Normal {
             return Ok(());
@@ -133,11 +154,11 @@ impl Collection {
         let keys =
             failed::keys_in(tx, &lease.job, Scope::Eligible(&lease.job), Criteria::default())
                 .await?;
-        if keys.len() > 0 {
+        if let Some(source) = source.filter(|_| keys.len() > 0) {
             let retry = NewRun {
                 source_run: Some(lease.run),
                 retry_keys: Some(keys.len()),
-                ..NewRun::of(self.catalog.job(&lease.job)?, Executor::AutoRetry)
+                ..NewRun::of(source, Executor::AutoRetry)
             };
             queue::add(tx, retry, Target::Keys(&keys)).await?;
         }

@@ -8,7 +8,6 @@ use super::worker::Worker;
 use crate::{
     cause::Cause,
     keys, pending, record,
-    source::Detail,
     upstream::{ATTEMPTS, Content, Details, Halt},
 };
 
@@ -25,7 +24,6 @@ const UNPROVEN_GONE: &str =
 
 pub(super) struct OutageCheck<'a> {
     worker: &'a Worker<'a>,
-    detail: &'a Detail,
     last_good_key: RefCell<Option<String>>,
 }
 
@@ -44,13 +42,15 @@ struct Asked {
 }
 
 impl<'a> OutageCheck<'a> {
-    pub fn new(worker: &'a Worker<'a>, detail: &'a Detail) -> Self {
-        Self { worker, detail, last_good_key: RefCell::default() }
+    pub fn new(worker: &'a Worker<'a>) -> Self {
+        Self { worker, last_good_key: RefCell::default() }
     }
 
     pub fn note(&self, details: &Details) {
-        if let Some(good) = details.entries.iter().find(|entry| entry.record().is_some()) {
-            self.last_good_key.replace(Some(good.key.clone()));
+        let with_record = details.entries.iter().find(|entry| entry.record().is_some());
+        let parent = details.children.as_ref().map(|list| &list.parent);
+        if let Some(good) = with_record.map(|entry| &entry.key).or(parent) {
+            self.last_good_key.replace(Some(good.clone()));
         }
     }
 
@@ -98,8 +98,12 @@ impl<'a> OutageCheck<'a> {
         if self.any_answers(latest.iter(), ATTEMPTS, &mut asked).await? {
             return Ok(ProbeResult::SourceIsUp);
         }
-        let mut stored =
-            db.read(async |conn| record::stored_lately(conn, job, SPREAD_OVER).await).await?;
+        let has_children = self.worker.upstream.source.children.is_some();
+        let stored = db.read(async |conn| match has_children {
+            true => record::parents_stored_lately(conn, job, SPREAD_OVER).await,
+            false => record::stored_lately(conn, job, SPREAD_OVER).await,
+        });
+        let mut stored = stored.await?;
         stored.retain(|key| !asked.keys.contains(key));
         stored.sort_by_cached_key(|key| batch.contains(key));
         let (first, others) = stored.split_at(stored.len().min(FIRST_PROBES));
@@ -132,12 +136,7 @@ impl<'a> OutageCheck<'a> {
                 continue;
             }
             asked.keys.push(key.clone());
-            match self
-                .worker
-                .upstream
-                .details(self.detail, std::slice::from_ref(key), attempts)
-                .await?
-            {
+            match self.worker.upstream.details(std::slice::from_ref(key), attempts).await? {
                 Ok(details) if details.problem.is_none() => {
                     self.note(&details);
                     return Ok(true);

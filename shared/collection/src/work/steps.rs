@@ -27,20 +27,20 @@ impl Worker<'_> {
             let to_list = rest.filter(|rest| rest.start < rest.end);
             // A slice is listed to its end first, while the source's cursor is fresh.
             let between_slices = !at.has_bookmark;
-            match (&source.detail, to_list) {
+            match (source.fetches_keys(), to_list) {
                 _ if executor.is_retry() && !at.has_keys => return Ok(Finish::Done),
                 _ if rest.is_none() && executor == Executor::Normal => {
                     self.lease
                         .write(db, &[], async |tx| watermark::open_window(tx, source, *run).await)
                         .await?;
                 }
-                (Some(detail), _) if at.has_keys && (between_slices || executor.is_retry()) => {
-                    self.fetch(detail).await?;
+                (true, _) if at.has_keys && (between_slices || executor.is_retry()) => {
+                    self.fetch().await?;
                 }
-                (None, _) if rest.is_none() => {
+                (false, _) if rest.is_none() => {
                     self.lease.write(db, &[], async |tx| self.open_retry_window(tx).await).await?;
                 }
-                (None, None) if at.has_keys => {
+                (false, None) if at.has_keys => {
                     self.lease.write(db, &[], async |tx| self.fail_unlisted(tx).await).await?;
                 }
                 (_, None) => return Ok(Finish::Done),

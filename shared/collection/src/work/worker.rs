@@ -1,5 +1,7 @@
 //! What a run's steps share: their lease and source, and the one way in which entries are saved.
 
+use std::sync::LazyLock;
+
 use makegood_core::{
     Db, Result,
     db::{Conn, Tx},
@@ -8,16 +10,20 @@ use makegood_core::{
 
 use super::lease::Lease;
 use crate::{
-    cause::Cause,
+    cause::{Cause, Failure},
     failed,
-    record::{self, OnOlder},
+    record::{OnOlder, Writer},
     run::{Executor, progress::Counts},
     run_keys::{self, KeyOutcome},
     upstream::{SourceEntry, Upstream},
 };
 
-const BLOCKED: &str = "the record's version is lower than the stored one, which is in the future or \
-                       is a counter that restarted; if this record is right, recollect it with force";
+static BLOCKED: LazyLock<Failure> = LazyLock::new(|| {
+    Cause::BadVersion.with(
+        "the record's version is lower than the stored one, which is in the future or is a counter \
+         that restarted; if this record is right, recollect it with force",
+    )
+});
 
 pub(super) struct Saved<'a> {
     /// `keys` is negative here: it subtracts the keys that an auto retry dropped.
@@ -27,10 +33,18 @@ pub(super) struct Saved<'a> {
     pub failed: Vec<&'a str>,
 }
 
+/// What became of some entries, before their failures are recorded.
+pub(super) struct Stored<'a> {
+    pub counts: Counts,
+    succeeded: Vec<&'a str>,
+    pub rejected: Vec<(&'a str, &'a Failure)>,
+}
+
 pub(super) struct Worker<'a> {
     pub db: Db,
     pub lease: &'a Lease,
     pub upstream: &'a Upstream<'a>,
+    pub exports_changes: bool,
 }
 
 impl Worker<'_> {
@@ -45,8 +59,22 @@ impl Worker<'_> {
         entries: &[&'e SourceEntry],
         listed_from: Option<DateTime>,
     ) -> Result<Saved<'e>> {
-        let (Lease { run, job, .. }, on_older) = (self.lease, self.on_older());
-        let (run, outcomes) = (*run, record::store(tx, job, entries, on_older).await?);
+        let (job, run) = (&self.lease.job, self.lease.run);
+        let Stored { counts, succeeded, rejected: mut failures } = self.store(tx, entries).await?;
+        // An operator may have given up on a key while its call was in flight.
+        let dropped = self.drop_ineligible(tx, &mut failures, |it| it.0).await?;
+        failed::record(tx, job, run, self.executor().is_retry(), listed_from, &failures).await?;
+
+        let failed = Vec::from_iter(failures.iter().map(|it| it.0));
+        let failed_count = run_keys::add(tx, run, KeyOutcome::Failed, &failed).await?;
+        let counts = Counts { keys: -dropped, failed: failed_count, ..counts };
+        Ok(Saved { counts, succeeded, failed })
+    }
+
+    /// Like [`Self::save`], but leaves the failures to the caller.
+    pub async fn store<'e>(&self, tx: &mut Tx, entries: &[&'e SourceEntry]) -> Result<Stored<'e>> {
+        let (run, on_older) = (self.lease.run, self.on_older());
+        let outcomes = self.writer(on_older).store(tx, entries).await?;
         let having = |wanted| {
             let pairs = entries.iter().zip(&outcomes).filter(|it| *it.1 == wanted);
             Vec::from_iter(pairs.map(|it| *it.0))
@@ -55,36 +83,38 @@ impl Worker<'_> {
         let [stored, unchanged, ignored, deleted] =
             [KeyOutcome::Stored, KeyOutcome::Unchanged, KeyOutcome::Ignored, KeyOutcome::Deleted]
                 .map(keys);
-
-        let (blocked, mut rejected) = (Cause::BadVersion.with(BLOCKED), having(KeyOutcome::Failed));
-        // An operator may have given up on a key while its call was in flight.
-        let dropped = self.drop_ineligible(tx, &mut rejected, |it| &it.key).await?;
-        let failed = Vec::from_iter(rejected.iter().map(|it| it.key.as_str()));
-        let failures = Vec::from_iter(
-            rejected.iter().map(|it| (it.key.as_str(), it.failure().unwrap_or(&blocked))),
-        );
-        failed::record(tx, job, run, self.executor().is_retry(), listed_from, &failures).await?;
+        let rejected = having(KeyOutcome::Failed).into_iter();
+        let rejected = rejected.map(|it| (it.key.as_str(), it.failure().unwrap_or(&*BLOCKED)));
 
         let unchanged_count = run_keys::add(tx, run, KeyOutcome::Unchanged, &unchanged).await?;
         let counts = Counts {
-            keys: -dropped,
             stored: run_keys::add(tx, run, KeyOutcome::Stored, &stored).await? + unchanged_count,
             unchanged: unchanged_count,
-            failed: run_keys::add(tx, run, KeyOutcome::Failed, &failed).await?,
             ignored: run_keys::add(tx, run, KeyOutcome::Ignored, &ignored).await?,
             deleted: run_keys::add(tx, run, KeyOutcome::Deleted, &deleted).await?,
-            replaced: 0,
+            ..Counts::default()
         };
         // An entry from the past says nothing about whether its key can be collected today.
         let ignored = if on_older == OnOlder::Ignore { Vec::new() } else { ignored };
-        Ok(Saved { counts, succeeded: [stored, unchanged, ignored, deleted].concat(), failed })
+        let succeeded = [stored, unchanged, ignored, deleted].concat();
+        Ok(Stored { counts, succeeded, rejected: rejected.collect() })
+    }
+
+    pub fn writer(&self, on_older: OnOlder) -> Writer<'_> {
+        Writer {
+            job: &self.lease.job,
+            run: self.lease.run,
+            on_older,
+            keeps_history: self.upstream.source.history,
+            exports_changes: self.exports_changes,
+        }
     }
 
     fn on_older(&self) -> OnOlder {
-        match (self.executor(), &self.upstream.source.detail) {
+        match (self.executor(), self.upstream.source.fetches_keys()) {
             _ if self.lease.claimed.is_forced => OnOlder::Store,
             // A feed of changes returns old versions for a range in the past.
-            (Executor::Manual, None) => OnOlder::Ignore,
+            (Executor::Manual, false) => OnOlder::Ignore,
             _ => OnOlder::IgnoreOrFail,
         }
     }

@@ -13,6 +13,7 @@ use crate::{
     Db, Result,
     check::Check,
     events::{Bus, Event, EventBridge},
+    settings::Area,
     sweeper_state,
 };
 
@@ -39,7 +40,9 @@ impl Exam {
             return self.note(Check::failed("bus", error, advice));
         }
         self.note(Check::ok("bus", "it exists"));
-        let Some(db) = &self.db else { return };
+        // Only the collector can receive the test event.
+        let has_collector = !matches!(self.settings.left_out(), Ok(Some(Area::Collection)));
+        let Some(db) = self.db.as_ref().filter(|_| has_collector) else { return };
         let seconds =
             self.terms.wait_seconds.unwrap_or(DEFAULT_WAIT_SECONDS).min(LONGEST_WAIT_SECONDS);
         let check = match arrives(db, &bus, Duration::from_secs(seconds.into())).await {

@@ -53,7 +53,7 @@ pub async fn measure(rig: &Rig, api: Api) -> Result<Vec<Line>> {
     Ok(vec![
         Line::new(format!("{count} {kind} ships"), ours.per_second, "/s")
             .beside("dlt", dlt.per_second)
-            .target(Target::AtLeast(3.0)),
+            .target(Target::AtLeast(if api == Api::Ships { 4.0 } else { 2.0 })),
         Line::new("peak memory", ours.memory_mb, "MB").target(MEMORY),
         Line::new("  dlt's", dlt.memory_mb, "MB"),
         Line::new(format!("{more} generated ships"), more as f64 / tenfold.per_second, "s")

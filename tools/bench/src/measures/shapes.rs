@@ -39,11 +39,8 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
     let mut read = [0.0; 2];
     for shape in SHAPES {
         let (mut stored, mut is_read) = ([0; 2], [true; 2]);
-        for Case { name, example, records, .. } in shape.cases {
-            let run = match example {
-                Some(_) => invoke(&collector, &json!({ "jobName": name })).await?,
-                None => json!({}),
-            };
+        for Case { name, records, .. } in shape.cases {
+            let run = invoke(&collector, &json!({ "jobName": name })).await?;
             let table = format!(
                 "information_schema.tables WHERE table_schema = DATABASE() AND table_name = '{name}'"
             );
@@ -70,7 +67,7 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
     }
     let all = format!("shapes read whole, of {}", SHAPES.len());
     Ok(vec![
-        Line::new(all, read[0], "").target(Target::AtLeast(18.0)),
+        Line::new(all, read[0], "").target(Target::AtLeast(19.0)),
         Line::new("  by dlt", read[1], ""),
     ])
 }

@@ -40,7 +40,7 @@ fn judge(name: &str, ceilings: Ceilings, limit: i64, is_in_use: bool) -> Check {
         Check::warning(name, detail, &format!("Deploy at a quiet hour. {ADVICE}"))
     } else if peak > limit {
         Check::failed(name, detail, ADVICE)
-    } else if ceilings.verify == 0 || ceilings.admin == 0 {
+    } else if ceilings.is_unbounded() {
         let advice = "Set VerifyConcurrency and AdminConcurrency before real traffic.";
         Check::warning(name, format!("not configured: nothing keeps them under {limit}"), advice)
     } else {

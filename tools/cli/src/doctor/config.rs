@@ -14,7 +14,17 @@ pub struct Config {
     pub account: String,
     pub foundation: Option<Foundation>,
     #[serde(default)]
-    application: Ceilings,
+    application: Application,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Application {
+    #[serde(deserialize_with = "number")]
+    verify_concurrency: i64,
+    #[serde(deserialize_with = "number")]
+    admin_concurrency: i64,
+    leave_out: String,
 }
 
 /// The defaults are the template's.
@@ -29,13 +39,23 @@ pub struct Foundation {
 }
 
 /// The reserved concurrency of each API function. 0 means no limit.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Ceilings {
-    #[serde(rename = "VerifyConcurrency", deserialize_with = "number")]
     pub verify: i64,
-    #[serde(rename = "AdminConcurrency", deserialize_with = "number")]
     pub admin: i64,
+    lacks_verify: bool,
+}
+
+impl Ceilings {
+    pub fn new(verify: i64, admin: i64, leave_out: &str) -> Self {
+        let lacks_verify = leave_out == "money";
+        Self { verify: if lacks_verify { 0 } else { verify }, admin, lacks_verify }
+    }
+
+    /// True if a function that the deployment has can run any number of copies.
+    pub fn is_unbounded(self) -> bool {
+        self.admin == 0 || self.verify == 0 && !self.lacks_verify
+    }
 }
 
 impl Default for Foundation {
@@ -63,7 +83,8 @@ impl Config {
     }
 
     pub fn ceilings(&self) -> Ceilings {
-        self.application
+        let Application { verify_concurrency, admin_concurrency, leave_out } = &self.application;
+        Ceilings::new(*verify_concurrency, *admin_concurrency, leave_out)
     }
 }
 

@@ -36,7 +36,7 @@ pub async fn examine(
         findings.add(Check::warning("functions", detail, "Run `make deploy`."));
         return learnt;
     }
-    for function in FUNCTIONS {
+    for function in FUNCTIONS.into_iter().filter(|function| stack.has(function)) {
         match ask(aws, &format!("{name}-{function}"), wait_seconds).await {
             Ok(Report { checks, max_connections, last_runs, .. }) => {
                 checks.into_iter().for_each(|check| findings.add_from(Some(function), check));

@@ -29,14 +29,15 @@ pub async fn examine(
             return findings.add(super::aws::failed("schedules", &error, advice));
         }
     };
-    for schedule in &schedules {
+    for schedule in schedules.iter().filter(|it| stack.has(&work(it))) {
         findings.add(judge(schedule, last_runs.get(&work(schedule)).copied(), stack));
     }
     let gone = "If it was deleted, create it again as infra/application.yaml has it.";
     if schedules.is_empty() {
         return findings.add(Check::failed("schedules", "the stack has none", gone));
     }
-    for unscheduled in last_runs.keys().filter(|ran| schedules.iter().all(|it| work(it) != **ran)) {
+    let expected = last_runs.keys().filter(|ran| stack.has(ran));
+    for unscheduled in expected.filter(|ran| schedules.iter().all(|it| work(it) != **ran)) {
         findings.add(Check::warning(
             "schedules",
             format!("{unscheduled} has run, but has none"),

@@ -69,9 +69,22 @@ impl Stack {
         value(&self.outputs, key)
     }
 
+    /// False for a function, or one of the sweeper's tasks, that belongs to a half which is left out.
+    pub fn has(&self, work: &str) -> bool {
+        let left_out: &[&str] = match self.parameter("LeaveOut") {
+            "money" => {
+                &["verify", "bonus-worker", "providers", "bonus", "audit", "wallets", "reports"]
+            }
+            "collection" => &["collector", "exports", "ShipDetailUpdateJob"],
+            _ => &[],
+        };
+        !left_out.contains(&work)
+    }
+
     pub fn ceilings(&self) -> Ceilings {
         let number = |key| self.parameter(key).parse().unwrap_or(0);
-        Ceilings { verify: number("VerifyConcurrency"), admin: number("AdminConcurrency") }
+        let (verify, admin) = (number("VerifyConcurrency"), number("AdminConcurrency"));
+        Ceilings::new(verify, admin, self.parameter("LeaveOut"))
     }
 
     /// Since its last deployment began.

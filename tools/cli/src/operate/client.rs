@@ -7,7 +7,7 @@ use backon::{ExponentialBuilder, Retryable};
 use clap::Args;
 use makegood_core::{Error, Kind, Result, http, page::MAX_LIMIT};
 use reqwest::{Method, RequestBuilder};
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use url::Url;
 
@@ -91,15 +91,29 @@ const NOT_OURS: &str = "the reply is not the admin API's; check --url";
 /// Retries after throttling or a dropped connection. Use it only for a request that is safe to
 /// repeat.
 pub async fn send_until_answered(request: impl Fn() -> RequestBuilder) -> Result<Value> {
+    read_until_answered(request).await
+}
+
+/// The same, for a reply of a known type.
+pub async fn read_until_answered<T: DeserializeOwned>(
+    request: impl Fn() -> RequestBuilder,
+) -> Result<T> {
     let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(500));
-    (|| send(request())).retry(pauses).when(|error| error.kind == Kind::Unavailable).await
+    (|| read(request())).retry(pauses).when(|error| error.kind == Kind::Unavailable).await
 }
 
 pub async fn send(request: RequestBuilder) -> Result<Value> {
+    read(request).await
+}
+
+async fn read<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
     let reply = http::send(request, LIMITS).await?;
+    let is_answer = reply.status.is_success() && reply.body.trim_ascii_start().starts_with(b"{");
+    if is_answer && let Ok(answer) = serde_json::from_slice(&reply.body) {
+        return Ok(answer);
+    }
     let mut body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
     let kind = match reply.status.as_u16() {
-        200..300 if body.is_object() => return Ok(body),
         401 => Kind::Unauthenticated,
         403 => Kind::Forbidden,
         // API Gateway answers 500 for a function that timed out or did not start.

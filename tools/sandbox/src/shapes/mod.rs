@@ -23,8 +23,8 @@ pub struct Shape {
 pub struct Case {
     /// Also the name of its job.
     pub name: &'static str,
-    /// In `infra/sources/examples/`. `None` where no definition can read it.
-    pub example: Option<&'static str>,
+    /// In `infra/sources/examples/`.
+    pub example: &'static str,
     /// Each first text of the example is replaced by the second.
     edits: Edits,
     pub records: u32,
@@ -33,7 +33,7 @@ pub struct Case {
 type Edits = &'static [(&'static str, &'static str)];
 
 const fn case(name: &'static str, example: &'static str, edits: Edits) -> Case {
-    Case { name, example: Some(example), edits, records: RECORDS }
+    Case { name, example, edits, records: RECORDS }
 }
 
 const fn shape(name: &'static str, cases: &'static [Case]) -> Shape {
@@ -80,7 +80,7 @@ pub const SHAPES: [Shape; 19] = [
     ])]),
     shape("OAuth client credentials", &[case("oauth", "oauth", &[])]),
     shape("POST search", &[case("search", "search", &[])]),
-    shape("A paged child list", &[Case { example: None, ..case("children", "", &[]) }]),
+    shape("A paged child list", &[case("children", "children", &[])]),
 ];
 
 /// Every address and credential that the cases name.
@@ -106,7 +106,6 @@ pub fn settings(sandbox: &Sandbox, servers: &RealServers) -> Vec<(String, String
 /// Writes every case's definition into `folder`. `project` is the checkout's root.
 pub fn write_definitions(project: &Path, folder: &Path) -> Result<()> {
     for Case { name, example, edits, .. } in SHAPES.iter().flat_map(|shape| shape.cases) {
-        let Some(example) = example else { continue };
         let mut text =
             fs::read_to_string(project.join(format!("infra/sources/examples/{example}.toml")))?;
         let names =

@@ -17,7 +17,7 @@ use crate::{
     console::{
         Done, Form, Query, Routes, Section, Visit,
         language::say,
-        parts::runs::{self, chosen_job, day_fields, job_names, overlap_warning},
+        parts::runs::{self, chosen_job, day_fields, job_menu, overlap_warning},
         view::{Screen, Tone, callout, days, empty, fact, hidden, number, panel},
     },
     endpoint::{get, post},
@@ -44,7 +44,7 @@ async fn plan(
     May { app, .. }: May<op::StartRun>,
     Query(asked): Query<PreviewQuery>,
 ) -> Answer<ListPage> {
-    let job = app.collection.job(chosen_job(&app.collection, v.parameter("jobName"))).await?;
+    let job = app.collection.job(&chosen_job(&app.collection, v.parameter("jobName"))).await?;
     let periods = app.collection.periods().await?;
     let period = periods.iter().find(|period| period.api_key == job.api_key);
     let from = asked.from.or(period.and_then(|period| period.from));
@@ -62,7 +62,7 @@ async fn plan(
     });
     let body = html! {
         form.filters action=(PATH) autocomplete="off" {
-            (v.select("jobName", &job_names(&app.collection)))
+            (job_menu(&v, &app.collection))
             (day_fields(&v, from, to))
             div.tools { button.button { (v.t("Preview", "미리보기")) } }
         }

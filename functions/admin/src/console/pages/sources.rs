@@ -11,14 +11,19 @@ use crate::{
     console::{
         Routes, Section, Visit,
         language::say,
-        parts::causes::{self, MAX_GROUPED_BY_DEFAULT},
+        parts::{
+            causes::{self, MAX_GROUPED_BY_DEFAULT},
+            records,
+        },
         view::{Tone, callout, empty, fact, meter, number, panel},
     },
     endpoint::get,
 };
 
 pub fn routes() -> Routes {
-    Routes::new().route(Section::Sources.path(), get(show))
+    Routes::new()
+        .route(Section::Sources.path(), get(show))
+        .route(records::PATH, get(super::records::show))
 }
 
 async fn show(v: Visit, State(app): Shared) -> Answer<Html<String>> {
@@ -26,7 +31,8 @@ async fn show(v: Visit, State(app): Shared) -> Answer<Html<String>> {
         @for broken in app.collection.broken_sources() {
             (callout(Tone::Red, v.t("A source definition is broken", "수집 대상 정의 오류"), &broken.detail))
         }
-        @for source in app.collection.sources() { (describe(&v, &app, source).await?) }
+        (records::lookup_form(&v, &app.collection))
+        @for source in app.collection.sources() { (describe(&v, &app, &source).await?) }
         @if app.collection.sources().is_empty() {
             div.panel { (empty(v.t("No source is defined.", "정의된 수집 대상이 없습니다."))) }
         }

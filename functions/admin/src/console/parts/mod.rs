@@ -5,6 +5,7 @@ pub mod completion;
 pub mod downloads;
 pub mod file_preview;
 pub mod gifts;
+pub mod records;
 pub mod refunds;
 pub mod runs;
 pub mod unapplied;

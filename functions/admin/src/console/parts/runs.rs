@@ -57,26 +57,36 @@ pub fn refresh_for<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Option<u32> {
     runs.into_iter().any(|run| run.status.can_stop()).then_some(LIVE_SECONDS)
 }
 
-/// Each job's name with its display name.
-pub fn job_names(collection: &Collection) -> Vec<(&str, &str)> {
-    collection.sources().iter().map(|source| (&*source.job_name, &*source.name)).collect()
-}
-
-/// The job named in the URL, or else the first job.
-pub fn chosen_job<'a>(collection: &'a Collection, named: &'a str) -> &'a str {
-    collection.sources().first().filter(|_| named.is_empty()).map_or(named, |it| &it.job_name)
+/// A menu of the jobs, by their display names.
+pub fn job_menu(v: &Visit, collection: &Collection) -> Markup {
+    menu_after(None, v, collection)
 }
 
 /// The filter by job. It is hidden if there is only one job.
 pub fn job_filter(v: &Visit, collection: &Collection) -> Markup {
-    let options = [vec![("", v.t("All", "전체"))], job_names(collection)].concat();
-    html! { @if options.len() > 2 { (v.select("jobName", &options)) } }
+    let all = Some(("", v.t("All", "전체")));
+    html! { @if collection.sources().len() > 1 { (menu_after(all, v, collection)) } }
+}
+
+fn menu_after(first: Option<(&str, &str)>, v: &Visit, collection: &Collection) -> Markup {
+    let sources = collection.sources();
+    let jobs = sources.iter().map(|source| (&*source.job_name, &*source.name));
+    v.select("jobName", &Vec::from_iter(first.into_iter().chain(jobs)))
+}
+
+/// The job named in the URL, or else the first job.
+pub fn chosen_job(collection: &Collection, named: &str) -> String {
+    collection
+        .sources()
+        .first()
+        .filter(|_| named.is_empty())
+        .map_or(named, |it| &it.job_name)
+        .into()
 }
 
 /// The source's display name, or the job's name if the source's definition has been removed.
-pub fn source_name<'a>(collection: &'a Collection, job: &'a str) -> &'a str {
-    let source = collection.sources().iter().find(|source| source.job_name == job);
-    source.map_or(job, |source| &source.name)
+pub fn source_name(collection: &Collection, job: &str) -> String {
+    collection.source(job).map_or(job.into(), |source| source.name.clone())
 }
 
 pub fn overlap_warning(v: &Visit, overlaps: &[Overlap]) -> Markup {

@@ -34,7 +34,7 @@ impl End {
 impl Lister<'_> {
     /// Returns an error message if the page at which paging ended announces another.
     pub(super) fn unfollowed(&self, page: &ListPage) -> Option<String> {
-        let (paging, pass) = (self.upstream.source.list.paging.as_ref(), &self.bookmark.pass);
+        let (paging, pass) = (self.list.paging.as_ref(), &self.bookmark.pass);
         let has_paged = paging.is_some() || page.link.is_some();
         let end = End {
             is_first_page: pass.pages == 1,

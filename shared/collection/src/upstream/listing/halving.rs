@@ -38,7 +38,7 @@ impl Lister<'_> {
             return false;
         };
         let entries = self.bookmark.pass.entries;
-        if source.list.is_cap(entries) && self.bookmark.pass.count() == Some(entries) {
+        if self.list.is_cap(entries) && self.bookmark.pass.count() == Some(entries) {
             self.bookmark.cap = Some(entries);
         }
         self.bookmark.part_ends.push(at);
@@ -63,7 +63,7 @@ impl Lister<'_> {
 
     /// For a pass that has ended: why it may be incomplete, if that is so.
     pub(super) fn cut_short(&self) -> Option<String> {
-        let (list, pass) = (&self.upstream.source.list, &self.bookmark.pass);
+        let (list, pass) = (self.list, &self.bookmark.pass);
         let (entries, total) = (pass.entries, pass.count().or(pass.unnamed_total));
         if pass.has_lower_bound && total.is_none_or(|total| entries <= total) {
             Some(format!("the source marks its count as a lower bound, {CANNOT_HALVE}"))
@@ -86,8 +86,7 @@ impl Lister<'_> {
 
     /// Advice for a listing with missing entries, if page 0 was never requested.
     pub(super) fn first_page_hint(&self) -> Option<&'static str> {
-        let skips_zero =
-            matches!(self.upstream.source.list.paging, Some(Pager::Page { first: 1.., .. }));
+        let skips_zero = matches!(self.list.paging, Some(Pager::Page { first: 1.., .. }));
         skips_zero.then_some("; if its pages count from 0, set `first` to 0 in [list.paging.page]")
     }
 }

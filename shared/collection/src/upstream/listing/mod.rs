@@ -19,21 +19,27 @@ use chrono::Days;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{listed::Listed, seen::SeenKeys};
-use makegood_core::time::{DateTime, Period, start_of_day};
+use makegood_core::time::{DateTime, EARLIEST, Period, start_of_day};
 
 use self::{
     page::ListPage,
     pass::{Pass, PassVerdict},
     seen::Occurrence,
 };
-use super::{ATTEMPTS, Halt, Request, SourceEntry, Upstream, signs::Meaning};
-use crate::{cause::Cause, source::Pager};
+use super::{ATTEMPTS, CallResult, Halt, Request, SourceEntry, Upstream, signs::Meaning};
+use crate::{
+    cause::{Cause, Failure},
+    source::{List, Pager},
+};
 
 const MAX_REPLY_BYTES: usize = 64 * 1024 * 1024;
 
 /// How far a slice has been listed. With this and the seen keys, another invocation can continue.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Bookmark {
+    /// The digest of the definition under which the slice is being listed.
+    #[serde(default)]
+    pub definition: String,
     /// A page number, offset, cursor or URL. `None` before a pass's first page.
     next_page: Option<String>,
     pass: Pass,
@@ -47,6 +53,9 @@ pub(crate) struct Bookmark {
 
 pub(crate) struct Lister<'a> {
     upstream: &'a Upstream<'a>,
+    list: &'a List,
+    /// For a child list, its parent's key. Otherwise it is empty.
+    parent: &'a [String],
     pub slice: Period,
     pub bookmark: Bookmark,
     pub seen: SeenKeys,
@@ -79,10 +88,17 @@ impl<'a> Lister<'a> {
         let window = &upstream.source.window;
         let first_day = rest.start.with_timezone(&window.time_zone).date_naive();
         let end = start_of_day(first_day + Days::new(window.slice_days.into()), window.time_zone);
+        // A snapshot has no dates, so every slice would list the same.
+        let end = if upstream.source.snapshot { rest.end } else { end.min(rest.end) };
         Self {
             upstream,
-            slice: Period { start: rest.start, end: end.min(rest.end) },
-            bookmark: Bookmark::default(),
+            list: &upstream.source.list,
+            parent: &[],
+            slice: Period { start: rest.start, end },
+            bookmark: Bookmark {
+                definition: upstream.source.digest.clone(),
+                ..Bookmark::default()
+            },
             seen: SeenKeys::default(),
             is_first_page_only: false,
             warnings: Vec::new(),
@@ -95,26 +111,47 @@ impl<'a> Lister<'a> {
         }
     }
 
+    /// A child list has no dates, so its slice is empty.
+    pub fn of_children(upstream: &'a Upstream<'a>, list: &'a List, parent: &'a [String]) -> Self {
+        Self { list, parent, ..Self::new(upstream, Period { start: EARLIEST, end: EARLIEST }) }
+    }
+
+    /// True if the entries are the records, and not only their keys.
+    fn has_records(&self) -> bool {
+        !self.parent.is_empty() || !self.upstream.source.fetches_keys()
+    }
+
     pub fn is_done(&self) -> bool {
         self.is_done
     }
 
     /// After a halt that is a pause, the lister is unchanged.
     pub async fn next_page(&mut self) -> Result<Listed, Halt> {
-        let upstream = self.upstream;
-        let (start, number) = (self.part().start, self.bookmark.pass.pages + 1);
-        let failed = |page: &str, why: String| {
-            let slice = format!("the slice from {}", start.format("%F %R UTC"));
-            Halt::Fail(upstream.storable(&format!("the listing failed in {page}{slice}: {why}")))
+        self.try_page().await?.map_err(|why| Halt::Fail(self.upstream.storable(&why.message)))
+    }
+
+    /// Like [`Self::next_page`], but a listing that fails is left to the caller.
+    pub async fn try_page(&mut self) -> Result<CallResult<Listed>, Halt> {
+        let (upstream, number) = (self.upstream, self.bookmark.pass.pages + 1);
+        let listing = match self.parent {
+            [] => format!("the slice from {}", self.part().start.format("%F %R UTC")),
+            _ => "its children".into(),
+        };
+        let failed = |page: &str, why: Failure| {
+            why.cause.with(format!("the listing failed in {page}{listing}: {why}"))
         };
         let failed_page = |why| failed(&format!("page {number} of "), why);
-        let (request, pass) = (self.request().map_err(failed_page)?, &self.bookmark.pass);
-        let read = |reply: &mut _| ListPage::read(upstream, reply, pass);
+        let request = match self.request() {
+            Ok(request) => request,
+            Err(why) => return Ok(Err(failed_page(why.into()))),
+        };
+        let pass = &self.bookmark.pass;
+        let read = |reply: &mut _| ListPage::read(self, reply);
         // Once the count is met, a failure means that the listing has ended. But a count that equals
         // the first page's size may cover only that page, so then it must be a clear refusal.
         let (is_at_count, is_past_count) =
             (pass.count() == Some(pass.entries), pass.has_reached_count());
-        let may_be_past = is_past_count || is_at_count && upstream.source.list.guesses_pages();
+        let may_be_past = is_past_count || is_at_count && self.list.guesses_pages();
         let means_the_end = |cause| match cause {
             Cause::PartialReply => false,
             Cause::Http(400..500) | Cause::SourceError => is_at_count && may_be_past,
@@ -129,14 +166,13 @@ impl<'a> Lister<'a> {
                 let is_refused =
                     has_entries && matches!(why.cause, Cause::Http(_) | Cause::SourceError);
                 let is_halved = is_refused && self.halve();
-                return is_halved.then(Listed::default).ok_or_else(|| failed_page(why.message));
+                return Ok(is_halved.then(Listed::default).ok_or_else(|| failed_page(why)));
             }
         };
-        self.take(&request, page).map_err(|why| failed("", why))
+        Ok(self.take(&request, page).map_err(|why| failed("", why.into())))
     }
 
     fn take(&mut self, request: &Request, mut page: ListPage) -> Result<Listed, String> {
-        let source = self.upstream.source;
         self.count_page(&page);
         self.bookmark.next_page =
             self.following(page.url.as_ref().unwrap_or(&request.url), &page)?;
@@ -159,8 +195,9 @@ impl<'a> Lister<'a> {
             }
         }
         // A listing in one reply cannot shift, and may be very long, so its keys are not hashed.
-        let is_one_reply = is_last && source.list.paging.is_none() && self.seen.keys() == 0;
-        if is_one_reply && source.detail.is_some() && page.count <= Some(page.len()) {
+        let is_one_reply = is_last && self.list.paging.is_none() && self.seen.keys() == 0;
+        let needs_hashes = self.has_records() || self.upstream.source.snapshot;
+        if is_one_reply && !needs_hashes && page.count <= Some(page.len()) {
             page.listed.replaced = page.listed.keys.repeats();
             self.accept_pass();
             return Ok(page.listed);
@@ -183,9 +220,7 @@ impl<'a> Lister<'a> {
         if pass.pages == 1 {
             pass.unnamed_total = page.signs.total();
         }
-        if let (Some(Pager::Cursor { .. }), Some(cursor)) =
-            (&self.upstream.source.list.paging, page.cursor())
-        {
+        if let (Some(Pager::Cursor { .. }), Some(cursor)) = (&self.list.paging, page.cursor()) {
             pass.add_cursor(&cursor);
         }
     }
@@ -219,7 +254,7 @@ impl<'a> Lister<'a> {
     }
 
     fn end_pass(&mut self) -> Result<(), String> {
-        let (list, pass) = (&self.upstream.source.list, &self.bookmark.pass);
+        let (list, pass) = (self.list, &self.bookmark.pass);
         let can_shift = list.can_shift(pass.has_counting_cursor);
         let ended_early = Some(pass.entries) < pass.count();
         self.visited.clear();
@@ -249,7 +284,7 @@ impl<'a> Lister<'a> {
     /// A scroll token may be the same on every page, so a position may repeat while keys are new.
     fn check_for_loop(&mut self, page_hash: Option<u64>, has_new_key: bool) -> Result<(), String> {
         let Some(next) = &self.bookmark.next_page else { return Ok(()) };
-        let (pages, max_pages) = (self.bookmark.pass.pages, self.upstream.source.list.max_pages);
+        let (pages, max_pages) = (self.bookmark.pass.pages, self.list.max_pages);
         self.last_keys = page_hash;
         if !self.visited.insert(self.hasher.hash_one(next)) && !has_new_key {
             Err(format!(

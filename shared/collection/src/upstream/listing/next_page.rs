@@ -17,16 +17,16 @@ impl Lister<'_> {
     pub(super) fn base_request(&self, part: Period) -> Request {
         let source = self.upstream.source;
         let first_row = self.number();
-        let size = if let Some(Pager::Rows { size, .. }) = source.list.paging { size } else { 1 };
+        let size = if let Some(Pager::Rows { size, .. }) = self.list.paging { size } else { 1 };
         let (zone, last_row) = (source.window.time_zone, first_row + u64::from(size) - 1);
         self.upstream.request(
-            source.list.request(),
-            Values::Window { slice: part, zone, first_row, last_row },
+            self.list.request(),
+            Values::Window { slice: part, zone, first_row, last_row, parent: self.parent },
         )
     }
 
     pub(super) fn request(&self) -> Result<Request, String> {
-        let (pager, number) = (self.upstream.source.list.paging.as_ref(), self.number());
+        let (pager, number) = (self.list.paging.as_ref(), self.number());
         let mut request = self.base_request(self.part());
         let (pager, position) = match (pager, &self.bookmark.next_page) {
             (None | Some(Pager::NextUrl { .. }), Some(link)) => {
@@ -49,7 +49,7 @@ impl Lister<'_> {
 
     /// The page number, offset or first row to ask for.
     fn number(&self) -> u64 {
-        let first = match self.upstream.source.list.paging {
+        let first = match self.list.paging {
             Some(Pager::Page { first, .. } | Pager::Rows { first, .. }) => first,
             _ => 0,
         };
@@ -75,7 +75,7 @@ impl Lister<'_> {
     ///
     /// A short page is not the last, because a source may send fewer than it was asked for.
     pub(super) fn following(&self, url: &Url, page: &ListPage) -> Result<Option<String>, String> {
-        let (pager, pass) = (self.upstream.source.list.paging.as_ref(), &self.bookmark.pass);
+        let (pager, pass) = (self.list.paging.as_ref(), &self.bookmark.pass);
         if page.more.map_or(pass.ends_at_count(page.len()), |more| !more) {
             return Ok(None);
         }

@@ -7,13 +7,12 @@ use serde_json::Value;
 use url::Url;
 
 use super::{
-    Listed,
-    pass::Pass,
+    Listed, Lister,
     seen::{Fingerprint, fingerprint, hash},
 };
 use crate::{
     keys,
-    source::{Pager, Source},
+    source::Pager,
     upstream::{
         CallResult, SourceEntry, Upstream,
         entry::read_version,
@@ -50,23 +49,23 @@ impl ListPage {
         self.listed.keys.len() as u64
     }
 
-    pub fn read(upstream: &Upstream, reply: &mut SourceReply, pass: &Pass) -> CallResult<Self> {
+    pub fn read(lister: &Lister, reply: &mut SourceReply) -> CallResult<Self> {
         let statuses = [StatusCode::NOT_FOUND, StatusCode::RANGE_NOT_SATISFIABLE];
-        if may_be_past_the_end(upstream.source, pass) && statuses.contains(&reply.status) {
+        if may_be_past_the_end(lister) && statuses.contains(&reply.status) {
             return Ok(Self::default());
         }
-        let empty = &upstream.source.replies.empty;
-        Ok(reply.unless(empty, |reply| Self::parse(upstream, reply, pass))?.unwrap_or_default())
+        let empty = &lister.upstream.source.replies.empty;
+        Ok(reply.unless(empty, |reply| Self::parse(lister, reply))?.unwrap_or_default())
     }
 
-    fn parse(upstream: &Upstream, reply: &mut SourceReply, pass: &Pass) -> CallResult<Self> {
-        let (source, list) = (upstream.source, &upstream.source.list);
+    fn parse(lister: &Lister, reply: &mut SourceReply) -> CallResult<Self> {
+        let (source, list, pass) = (lister.upstream.source, lister.list, &lister.bookmark.pass);
         let mut page = Self { url: Some(reply.url.clone()), ..Self::default() };
         let is_paged = list.paging.is_some() || pass.pages > 0;
-        let is_compared = is_paged || source.detail.is_none() || reply.headers.contains_key(LINK);
+        let is_compared = is_paged || lister.has_records() || reply.headers.contains_key(LINK);
         let (shape, rest) = reply.each(&list.records, |entry| {
             page.fingerprints.extend(is_compared.then(|| fingerprint(entry)));
-            page.add(upstream, entry);
+            page.add(lister, entry);
         })?;
         let rest = Node::new(&rest).map_err(|why| why.to_string())?;
         source.success.as_ref().map_or(Ok(()), |test| rest.check(test, test.required))?;
@@ -89,7 +88,7 @@ impl ListPage {
             return Err(sign.failure(has_entries, rest.whole));
         }
         let is_counted_empty =
-            page.count == Some(0) || page.count.is_some() && may_be_past_the_end(source, pass);
+            page.count == Some(0) || page.count.is_some() && may_be_past_the_end(lister);
         let says_it_is_last =
             page.more == Some(false) || page.names_next && page.cursor().is_none();
         let has_no_message = passes_success || rest.whole != "{}" && !signs::has_text(&page.rest);
@@ -148,19 +147,22 @@ impl ListPage {
         keys::placeholder(&format!("{}-{number}", hex::encode(hash)), &upstream.storable(entry))
     }
 
-    fn add(&mut self, upstream: &Upstream, entry: &str) {
-        let (source, list, node) = (upstream.source, &upstream.source.list, Node::new(entry).ok());
+    fn add(&mut self, lister: &Lister, entry: &str) {
+        let (upstream, list, node) = (lister.upstream, lister.list, Node::new(entry).ok());
         let key = node.as_ref().and_then(|node| node.key(&list.key));
         if let (Some(Pager::After { .. }), Some(node), Some(_)) = (&list.paging, &node, &key) {
             self.next = list.key.key(|path| node.text(path).map(String::from));
         }
         let key = key.map_or_else(|| self.placeholder_key(upstream, entry), keys::storable);
         self.listed.keys.push(&key);
-        if source.detail.is_none() {
+        if lister.has_records() {
             self.listed.entries.push(match (node, keys::unusable(&key)) {
-                (Some(node), None) => {
-                    SourceEntry::of(key, &node, list.version.as_ref(), &source.replies.gone)
-                }
+                (Some(node), None) => SourceEntry::of(
+                    key,
+                    &node,
+                    list.version.as_ref(),
+                    &upstream.source.replies.gone,
+                ),
                 (_, why) => SourceEntry::failed(key, why.expect("an unreadable entry has no key")),
             });
         } else if let Some(path) = &list.version {
@@ -172,8 +174,9 @@ impl ListPage {
 /// True if a refusal may just mean that the listing has ended. If it has not, the count will show
 /// that. A count that equals the first page's size may cover only that page, so it is not trusted
 /// if the source itself pointed to this page.
-fn may_be_past_the_end(source: &Source, pass: &Pass) -> bool {
-    pass.count().is_some_and(|count| source.list.guesses_pages() || count > pass.first_page)
+fn may_be_past_the_end(lister: &Lister) -> bool {
+    let pass = &lister.bookmark.pass;
+    pass.count().is_some_and(|count| lister.list.guesses_pages() || count > pass.first_page)
 }
 
 fn flag(text: &str) -> Option<bool> {

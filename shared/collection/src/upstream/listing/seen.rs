@@ -90,6 +90,15 @@ impl SeenKeys {
         Comparison { last, is_same_entry, is_same_version, occurrence }
     }
 
+    /// How many keys have been recorded since [`Self::take_unsaved`].
+    pub fn unsaved_keys(&self) -> usize {
+        self.unsaved.len() / size_of::<Slot>()
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.find(&hash(key)).is_some()
+    }
+
     /// True if the key was seen with a record that could be stored.
     pub fn has_good(&self, key: &str) -> bool {
         self.find(&hash(key)).is_some_and(|slot| slot[13] & FAILED == 0)

@@ -26,7 +26,7 @@ impl Lister<'_> {
         has_next: bool,
     ) -> Vec<String> {
         let source = self.upstream.source;
-        let (list, success) = (&source.list, source.success.as_ref());
+        let (list, success) = (self.list, source.success.as_ref());
         let next = list.paging.as_ref().and_then(Pager::next);
         let lacks_next = page.has_cursor_elsewhere() && page.more != Some(false) && page.len() > 0;
         let paths = [

@@ -12,6 +12,7 @@ use reqwest::{
     RequestBuilder, StatusCode,
     header::{CONTENT_TYPE, HeaderMap},
 };
+use serde_json::de::{IoRead, SliceRead};
 use tempfile::SpooledTempFile;
 use url::Url;
 
@@ -122,12 +123,20 @@ impl SourceReply {
         records: &Path,
         visit: impl FnMut(&str),
     ) -> CallResult<(ListShape, String)> {
-        let mut json = BufReader::with_capacity(START_BYTES, self.answer()?);
+        let file = self.answer()?;
+        // serde_json reads a slice several times as fast as a stream.
+        if !file.is_rolled() {
+            let json = read(file, usize::MAX)?;
+            let json = json.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&json);
+            let found = stream::entries(SliceRead::new(json), records.names(), visit);
+            return found.map_err(|why| self.not_json(why));
+        }
+        let mut json = BufReader::with_capacity(START_BYTES, file);
         json.rewind().map_err(temp_file_error)?;
         if json.fill_buf().map_err(temp_file_error)?.starts_with(BYTE_ORDER_MARK) {
             json.consume(BYTE_ORDER_MARK.len());
         }
-        stream::entries(json, records.names(), visit).map_err(|why| self.not_json(why))
+        stream::entries(IoRead::new(json), records.names(), visit).map_err(|why| self.not_json(why))
     }
 
     pub fn excerpt(&self) -> &str {

@@ -1,9 +1,9 @@
 //! Streams a list reply's entries one at a time, so that they need not all be in memory.
 
-use std::{fmt, io::Read};
+use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, de::Read, value::RawValue};
 
 /// What a reply holds where its entries should be.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,12 +16,12 @@ pub(in crate::upstream) enum ListShape {
 }
 
 /// Also returns the reply with `null` in place of its entries.
-pub(super) fn entries(
-    json: impl Read,
+pub(super) fn entries<'de>(
+    json: impl Read<'de>,
     path: &[String],
     mut visit: impl FnMut(&str),
 ) -> serde_json::Result<(ListShape, String)> {
-    let mut json = serde_json::Deserializer::from_reader(json);
+    let mut json = serde_json::Deserializer::new(json);
     let (held, rest) =
         PathVisitor { path, is_root: true, visit: &mut visit }.deserialize(&mut json)?;
     json.end()?;
@@ -150,7 +150,9 @@ mod tests {
         ] {
             let path = Vec::from_iter(path.split_terminator('.').map(String::from));
             let mut seen = String::new();
-            let found = entries(json.as_bytes(), &path, |it| seen += &format!("{it};")).unwrap();
+            let found =
+                entries(serde_json::de::StrRead::new(json), &path, |it| seen += &format!("{it};"))
+                    .unwrap();
             assert_eq!((&*seen, found.0, &*found.1), (visited, held, rest), "{json}");
         }
     }

@@ -113,7 +113,11 @@ async fn launch(
     body: &LaunchBody,
 ) -> Answer<Done> {
     let job = runs::chosen_job(&app.collection, job);
-    Ok(runs::open(v, Section::Recollections, app.collection.launch(actor, job, query, body).await?))
+    Ok(runs::open(
+        v,
+        Section::Recollections,
+        app.collection.launch(actor, &job, query, body).await?,
+    ))
 }
 
 async fn chosen(form: &FormData, view: &View, collection: &Collection) -> Result<Selection> {

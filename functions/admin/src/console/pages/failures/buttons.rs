@@ -87,7 +87,7 @@ pub async fn which_rows(
     };
     let source = source_name(&app.collection, filter.job_name.as_deref().unwrap_or_default());
     let status = if filter.over_limit { v.t("Over the limit", "재시도 초과") } else { "" };
-    let mut filters = vec![(v.label("jobName"), source), (v.label("show"), status)];
+    let mut filters = vec![(v.label("jobName"), source.as_str()), (v.label("show"), status)];
     let typed = ["stepExecutionId", "recordKey", "cause", "failedFrom", "failedTo"];
     filters.extend(typed.map(|name| (v.label(name), v.parameter(name))));
     let n = number(matching.rows);

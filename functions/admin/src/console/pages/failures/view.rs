@@ -42,14 +42,15 @@ impl View {
 
     pub fn filter(&self, collection: &Collection) -> FailureFilter {
         let job = chosen_job(collection, &self.job_name);
-        let source = collection.sources().iter().find(|source| source.job_name == job);
+        let source = collection.source(&job);
         // Normalize the key as a recollection would, so that `IMO 9074729` finds its record.
-        let read = |typed: &String| match source.map(|it| it.key_format.read(typed)).as_deref() {
-            Some([reading]) if reading.problem.is_none() => reading.key.clone(),
-            _ => typed.trim().into(),
-        };
+        let read =
+            |typed: &String| match source.as_ref().map(|it| it.key_format.read(typed)).as_deref() {
+                Some([reading]) if reading.problem.is_none() => reading.key.clone(),
+                _ => typed.trim().into(),
+            };
         FailureFilter {
-            job_name: Some(job.into()),
+            job_name: Some(job),
             status: match self.show {
                 Show::Open | Show::OverLimit => Some(FailureStatus::Failed),
                 Show::Resolved => Some(FailureStatus::Resolved),

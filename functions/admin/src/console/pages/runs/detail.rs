@@ -82,7 +82,7 @@ async fn show(
             }
             (overlap_warning(v, overlaps))
             (figures(v, run))
-            section.panel { (progress(v, run)) (facts(v, source, run, &retries)) }
+            section.panel { (progress(v, run)) (facts(v, &source, run, &retries)) }
         }
         (keys::of_run(v, app, run).await?)
         (failures::of_run(v, app, run).await?)

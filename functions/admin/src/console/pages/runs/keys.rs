@@ -12,6 +12,7 @@ use crate::{
     App,
     console::{
         Visit,
+        parts::records,
         view::{fact, number},
     },
 };
@@ -38,7 +39,7 @@ pub async fn of_run(v: &Visit, app: &App, run: &Run) -> Answer<Markup> {
             html! {
                 details {
                     summary { (number(count)) }
-                    @for key in &page.items { code { (key.record_key) } " " }
+                    @for key in &page.items { (records::link(&run.job_name, &key.record_key)) " " }
                     @if page.next_cursor.is_some() { "…" }
                 }
             },

@@ -1,0 +1,36 @@
+//! What a request needs of its half of Makegood: that the deployment has it, and for collection,
+//! that the source definitions are current.
+
+use axum::{
+    extract::{FromRequestParts, Request, State},
+    middleware::Next,
+    response::Response,
+};
+use makegood_core::settings::Area;
+use makegood_runtime::Answer;
+
+use crate::{Shared, caller::Caller, errors};
+
+/// Refuses the routes of a half that is left out, because nothing would finish their work.
+pub async fn prepare_api(State(app): Shared, request: Request, next: Next) -> Answer<Response> {
+    let area = match request.uri().path() {
+        path if path.starts_with("/api/batch/") => Area::Collection,
+        path if ["/admin/tasks", "/admin/actions", "/events"]
+            .iter()
+            .any(|it| path.starts_with(it)) =>
+        {
+            return Ok(next.run(request).await);
+        }
+        _ => Area::Money,
+    };
+    if app.left_out == Some(area) {
+        return Err(errors::left_out().into());
+    }
+    let (mut head, body) = request.into_parts();
+    if area == Area::Collection {
+        // Signed in first, so that strangers cannot cause calls to S3.
+        Caller::from_request_parts(&mut head, &app).await?;
+        app.collection.refresh_sources().await;
+    }
+    Ok(next.run(Request::from_parts(head, body)).await)
+}

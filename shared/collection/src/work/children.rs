@@ -1,0 +1,45 @@
+//! Saves child lists. The records are the children, but failures are kept under the parent's key,
+//! because the source can be asked again only for a parent.
+
+use std::collections::HashMap;
+
+use makegood_core::{Result, db::Tx};
+
+use super::worker::{Saved, Worker};
+use crate::{
+    run::progress::Counts,
+    run_keys::{self, KeyOutcome},
+    upstream::{Children, SourceEntry},
+};
+
+impl Worker<'_> {
+    /// A parent was counted as one key when it was listed. Its children now take its place in the
+    /// counts, and it stays there only if it fails.
+    pub async fn save_children(&self, tx: &mut Tx, lists: &[&Children]) -> Result<Counts> {
+        let mut entries = Vec::from_iter(lists.iter().flat_map(|list| &list.entries));
+        entries.sort_by_key(|entry| &entry.key);
+        let stored = self.store(tx, &entries).await?;
+
+        let by_key = HashMap::<_, _>::from_iter(stored.rejected.iter().copied());
+        let mut rejected = HashMap::new();
+        for Children { parent, entries, .. } in lists {
+            let mut bad = entries.iter().filter_map(|it| by_key.get_key_value(it.key.as_str()));
+            if let Some((key, why)) = bad.next() {
+                let (count, text) = (1 + bad.count(), &why.message);
+                let message =
+                    format!("{count} of its children failed, such as `{key}`: {text:.700}");
+                rejected.insert(parent, SourceEntry::failed(parent, why.cause.with(message)));
+            }
+        }
+        let Saved { counts: failures, .. } =
+            self.save(tx, &Vec::from_iter(rejected.values()), None).await?;
+        let whole = lists.iter().filter(|list| !rejected.contains_key(&list.parent));
+        let whole = Vec::from_iter(whole.map(|list| list.parent.as_str()));
+        self.resolve(tx, &whole).await?;
+
+        let replaced = Vec::from_iter(lists.iter().flat_map(|list| list.replaced.iter()));
+        let replaced = run_keys::add(tx, self.lease.run, KeyOutcome::Replaced, &replaced).await?;
+        let keys = (entries.len() - stored.rejected.len()) as i64 - whole.len() as i64;
+        Ok(Counts { keys, replaced, ..stored.counts } + failures)
+    }
+}

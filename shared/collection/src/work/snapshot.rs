@@ -1,0 +1,88 @@
+//! For `snapshot = true`: marks the records that a complete listing no longer has as deleted.
+
+use makegood_core::{Result, db::Tx};
+
+use super::worker::{Saved, Worker};
+use crate::{
+    keys::Keys,
+    record,
+    run::progress::{self, Counts},
+    upstream::{Content, Halt, SeenKeys, SourceEntry},
+};
+
+const KEYS_PER_READ: u32 = 10_000;
+const KEYS_PER_COMMIT: usize = 2000;
+/// More missing records than both of these suggest a broken listing, and not deletions.
+const MAX_MISSING_PERCENT: usize = 10;
+const MAX_MISSING_OF_FEW: usize = 5;
+
+impl Worker<'_> {
+    /// It is safe to repeat, so it runs before the listing's last checkpoint.
+    pub async fn mark_unlisted(&self, listed: &SeenKeys) -> Result<(), Halt> {
+        let (stored, missing) = self.unlisted(listed).await?;
+        if is_suspicious(missing.len(), stored) && !self.lease.claimed.is_forced {
+            return Err(Halt::Fail(format!(
+                "the listing lacks {} of the {stored} stored records, such as `{}`, so none was \
+                 marked as deleted; if they really are gone, start a range run with force",
+                missing.len(),
+                missing.iter().next().unwrap_or_default()
+            )));
+        }
+        for keys in Vec::from_iter(missing.iter()).chunks(KEYS_PER_COMMIT) {
+            self.lease.write(&self.db, &[], async |tx| self.mark_deleted(tx, keys).await).await?;
+        }
+        Ok(())
+    }
+
+    /// How many records are stored, and the keys of those that were not listed. Only the holder of
+    /// the lease changes the job's records, so this needs no transaction.
+    async fn unlisted(&self, listed: &SeenKeys) -> Result<(usize, Keys)> {
+        let (job, mut after) = (&self.lease.job, String::new());
+        let (mut stored, mut missing) = (0, Keys::default());
+        loop {
+            let read = self
+                .db
+                .read(async |conn| record::live_keys(conn, job, &after, KEYS_PER_READ).await);
+            let mut keys = read.await?;
+            stored += keys.len();
+            keys.iter().filter(|key| !listed.has(key)).for_each(|key| missing.push(key));
+            let Some(last) = keys.pop() else { return Ok((stored, missing)) };
+            after = last;
+        }
+    }
+
+    async fn mark_deleted(&self, tx: &mut Tx, keys: &[&str]) -> Result<()> {
+        let gone = |key: &&str| SourceEntry {
+            key: key.to_string(),
+            version: None,
+            content: Content::Gone(None),
+        };
+        let entries = Vec::from_iter(keys.iter().map(gone));
+        let Saved { counts, succeeded, .. } =
+            self.save(tx, &Vec::from_iter(&entries), None).await?;
+        self.resolve(tx, &succeeded).await?;
+        progress::count(tx, self.lease.run, Counts { keys: keys.len() as i64, ..counts }).await
+    }
+}
+
+fn is_suspicious(missing: usize, stored: usize) -> bool {
+    let is_many = missing > MAX_MISSING_OF_FEW && missing * 100 > stored * MAX_MISSING_PERCENT;
+    is_many || missing > 0 && missing == stored
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn over_a_tenth_is_too_many_unless_they_are_few_and_all_is_always_too_many() {
+        for (missing, stored, expected) in [
+            (0, 0, false),
+            (100, 1000, false),
+            (101, 1000, true),
+            (5, 6, false),
+            (6, 20, true),
+            (2, 2, true),
+        ] {
+            assert_eq!(super::is_suspicious(missing, stored), expected, "{missing} of {stored}");
+        }
+    }
+}
