@@ -40,7 +40,7 @@ lint: tools .tools/sam/installed .tools/deny/installed .tools/actionlint/install
 	.tools/deny/bin/cargo-deny check licenses
 	ruff check .
 	ruff format --check .
-	mypy --strict tools/*.py
+	mypy --strict tools/*.py examples/*.py
 	mypy --strict --ignore-missing-imports --allow-untyped-decorators tools/bench/peers/*.py tools/chaos/*.py
 	mypy --strict --ignore-missing-imports --allow-subclassing-any tools/servers/*.py
 	mypy --strict --ignore-missing-imports tools/provider_sdks/*.py

@@ -3,3 +3,4 @@
 mod client;
 mod dev;
 mod products;
+mod server;
