@@ -32,6 +32,8 @@ async fn nothing_is_lost_or_doubled_under_faults() {
         "of them changed by a refund",
         "adjustments",
         "forfeits",
+        "grant batches",
+        "kills part way through one",
     ] {
         let count = report.lines().find_map(|line| line.strip_suffix(work)).unwrap();
         assert!(count.trim().parse::<u32>().unwrap() > 0, "{report}");

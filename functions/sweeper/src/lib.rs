@@ -82,7 +82,16 @@ impl Sweeper {
                 json!(swept)
             }
             Task::Providers => json!(self.top_ups.run_provider_tasks(deadline).await?),
-            Task::Wallets => json!(wallet::sweep::run(&self.db, self.notice_days, deadline).await?),
+            Task::Wallets => {
+                // Run both at once, so that a large batch does not delay holds and expiries.
+                let (swept, batches) = tokio::join!(
+                    wallet::sweep::run(&self.db, self.notice_days, deadline),
+                    wallet::grant_batch::run_due(&self.db, deadline)
+                );
+                let mut summary = json!(swept?);
+                summary["grantBatches"] = json!(batches?);
+                summary
+            }
             Task::Reports => {
                 // Run both at once, so that a store's outage does not delay adding up the days.
                 let (amounts, days) = tokio::join!(

@@ -57,6 +57,8 @@ operations! {
     CloseWallet: ManageMembers, "wallet.close", "Closed a member", "회원 탈퇴 처리";
     ResetBalance: Operate, "wallet.reset", "Reset a balance", "잔액 재계산";
     ImportBalances: Operate, "wallet.import", "Imported balances", "잔액 이관";
+    CreateGrantBatch: Operate, "grant_batch.create", "Made a grant batch", "일괄 지급";
+    ReverseGrantBatch: Operate, "grant_batch.reverse", "Took a grant batch back", "일괄 지급 회수";
     RefundCharge: Support, "charge.refund", "Refunded a top-up", "충전 환불";
     RecordRefund: Operate, "charge.refunded", "Recorded an outside refund", "외부 환불 기록";
     ResolveRefund: Operate, "refund.resolve", "Ended a pending refund", "확인 중인 환불 종결";

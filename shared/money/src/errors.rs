@@ -119,6 +119,9 @@ makegood_core::errors! {
     support_limit_reached(most: impl Display, left: impl Display) => (Forbidden, "support_limit_reached"), "SUPPORT_DAILY_CANS lets you add {most} cans a day, and {left} are left today; ask an operator", en "You may add {most} cans a day, and {left} are left today. Ask an operator.", ko "하루에 {most}캔까지 지급할 수 있고, 오늘은 {left}캔 남았습니다. 운영자에게 요청하세요.";
     expiry_in_past() => MALFORMED, "expiresAt must be in the future", ko "만료 시각은 미래여야 합니다.";
     export_in_future() => MALFORMED, "asOf is in the future; give the time of the export", ko "내보낸 시각은 미래일 수 없습니다.";
+    unknown_grant_batch(id: i64) => (NotFound, "unknown_grant_batch"), "there is no grant batch {id}", ko "그런 일괄 지급은 없습니다.";
+    batch_too_large(max: usize) => TOO_LARGE, "a batch has at most {max} members, in at most 4 MB; split the file into several batches", ko "한 번에 {max}명, 4MB까지 지급할 수 있습니다. 파일을 나누어 지급하세요.";
+    cans_in_batch_file() => MALFORMED, "the file has a column cans, but a batch gives every member the same; remove the column, and make a batch for each amount", en "The file has a column cans, but every member of a batch gets the same. Remove the column, and make a batch for each amount.", ko "파일에 cans 열이 있지만, 일괄 지급은 모든 회원에게 같은 수량을 지급합니다. 열을 지우고 수량별로 나누어 지급하세요.";
     import_too_slow() => (Unavailable, "import_too_slow"), "checking the rows took too long, so nothing was imported; send smaller pieces", ko "확인이 너무 오래 걸려 이관하지 않았습니다. 파일을 나누어 보내세요.";
     key_reused(what: impl Display) => (Conflict, "idempotency_key_reused"), "this Idempotency-Key was first used with another {what}", en "This form has already gone through, with other values. Reload the page to see what it did.", ko "이 양식은 이미 다른 값으로 처리되었습니다. 새로고침해 결과를 확인하세요.";
     bad_cans(field: Field, max: i64) => MALFORMED, "{field} must be a whole number from 1 to {max}", en "{field}: type a whole number from 1 to {max}.", ko "{field}: 1부터 {max}까지의 정수를 입력하세요.";
@@ -176,6 +179,7 @@ makegood_core::messages! {
     bad_member_id(why: &str) => "is not valid: {why}", ko "값이 잘못되었습니다. 회원 ID는 한 줄에 1~128자입니다.";
     garbled(cell: &str) => "{cell} has characters that were not UTF-8; save the file as CSV UTF-8 or as .xlsx", ko "{cell}: 글자가 깨졌습니다. CSV UTF-8 또는 .xlsx로 다시 저장하세요.";
     invisible_character(cell: &str) => "{cell} has an invisible character; type it again", ko "{cell}: 보이지 않는 문자가 있습니다. 다시 입력하세요.";
+    decomposed_id(cell: &str) => "{cell} has decomposed letters (Unicode NFD), as macOS can write them; convert the file to NFC", ko "{cell}: 자모가 분리된 글자(NFD)가 있습니다. 파일을 NFC로 변환하세요.";
     stray_quotes(cell: &str) => "{cell} has quotes that are not CSV's; remove them, or what stands before them", ko "{cell}: 불필요한 따옴표를 지우세요.";
     code_fence(cell: &str) => "{cell} is the end of a pasted code block; remove that line", ko "{cell}: 붙여 넣은 코드 블록 표시입니다. 이 행을 지우세요.";
     missing_value(cell: &str) => "{cell} stands for a missing value", ko "{cell}: 값이 없다는 표시입니다.";
@@ -215,5 +219,6 @@ makegood_core::messages! {
     member_twice(line: u64) => "the member is also on line {line}", ko "같은 회원이 {line}행에도 있습니다.";
     token_twice(line: u64) => "the accountToken is also on line {line}", ko "같은 계정 토큰이 {line}행에도 있습니다.";
     imported_before(terms: impl Display) => "the member was imported before, with {terms}; adjust the balance instead", ko "이미 다른 값({terms})으로 이관된 회원입니다. 잔액을 조정하세요.";
+    import_of_merged(successor: impl Display) => "the member has been merged into {successor}; import the rows under that id", ko "회원 {successor}(으)로 통합된 회원입니다. 그 ID로 이관하세요.";
     token_taken(owner: impl Display) => "the accountToken belongs to the member {owner}", ko "회원 {owner}의 계정 토큰입니다.";
 }

@@ -9,7 +9,9 @@ const ACTIONS: [(&str, &str); 5] = [
     ("viewer marketing support finance", "file-preview"),
     (
         "nobody",
-        "executions executions/1/stop executions/1/resume recollections/new
+        "members/grant-batches members/grant-batches/preview members/grant-batches/1/resume
+         members/grant-batches/1/reverse
+         executions executions/1/stop executions/1/resume recollections/new
          collection-periods/SHIP_DETAIL_UPDATE_API failed-records/count failed-records/recollect
          failed-records/resolve failed-records/reset failed-records/keys bonus-jobs/count
          bonus-jobs/retry bonus-jobs/drain bonus-jobs/1/give-up products refunds/1/resolve
@@ -41,7 +43,10 @@ const PAGES: [(&str, &str); 5] = [
         "/sources /sources/record /executions /executions/1 /recollections /recollections/1 /recollections/export
          /failed-records /failed-records/export",
     ),
-    ("viewer support", "/members /payments /bonus-jobs"),
+    (
+        "viewer support",
+        "/members/grant-batches /members/grant-batches/1 /members /payments /bonus-jobs",
+    ),
     (
         "viewer finance",
         "/reports /reports/cans /reports/payees /reports/payees/rows /reports/reconciliation /actions",

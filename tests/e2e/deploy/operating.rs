@@ -166,6 +166,37 @@ async fn runs_are_started_stopped_and_resumed_and_failures_are_handled_by_cause(
 }
 
 #[tokio::test]
+async fn a_grant_batch_is_previewed_paid_once_and_taken_back() {
+    let world = World::new().await;
+    let (terminal, folder) = (Terminal::new(&world).await, tempfile::tempdir().unwrap());
+    let file = folder.path().join("members.csv");
+    fs::write(&file, "name;user\r\nKim;a,1\r\nLee;b\r\nPark;nobody\r\n").unwrap();
+    for member in ["a,1", "b"] {
+        world.wallet(member).await;
+    }
+    let create =
+        format!("grants create {} --id-column user --cans 5 --reason 점검", file.display());
+
+    let preview = terminal.json(&format!("{create} --key a --preview"), 0).await;
+    assert_eq!([&preview["payable"], &preview["unknown"]], [2, 1]);
+    terminal.fails(&create, 2, "--key").await;
+    assert_eq!(world.db.count("grant_batch").await, 0);
+
+    // The commit that pays the members is the third.
+    world.proxy.lose_reply("COMMIT", 3);
+    for _ in 0..2 {
+        assert_eq!(terminal.json(&format!("{create} --key a"), 0).await["granted"], 2);
+    }
+    assert_eq!(world.wallet("a,1").await, [0, 5, 0]);
+    assert!(terminal.run("grants members 1 --status unknown", 0).await.0.contains("nobody"));
+    assert!(terminal.run("grants list", 0).await.0.contains("점검"));
+
+    assert_eq!(terminal.json("grants reverse 1 --reason 오류", 0).await["reversed"], 2);
+    assert_eq!(terminal.json("grants show 1", 0).await["status"], "REVERSED");
+    assert_eq!(world.wallet("a,1").await, [0, 0, 0]);
+}
+
+#[tokio::test]
 async fn a_file_is_imported_in_pieces_once_and_a_fault_has_the_files_line() {
     let world = World::new().await;
     let (terminal, folder) = (Terminal::new(&world).await, tempfile::tempdir().unwrap());

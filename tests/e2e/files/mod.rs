@@ -95,6 +95,20 @@ async fn an_import_is_the_same_in_every_form_and_a_row_of_totals_is_never_a_memb
 }
 
 #[tokio::test]
+async fn a_grant_batch_is_the_same_in_every_form_and_under_any_header() {
+    let world = World::shop().await;
+    for member in ["007", "별명"] {
+        world.wallet(member).await;
+    }
+    let target = "/admin/grant-batches/preview?cans=5&reason=a&idColumn=고객번호";
+    for form in FORMS {
+        let file = saved_as(form, "이름,고객번호\n김똠방,007\n이영희,7\n박철수,별명\n");
+        let preview = upload(&world, "POST", target, &file).await.expect(200);
+        assert_eq!(shown(&preview, "payable unknownIds"), r#"2 ["7"]"#, "{form}");
+    }
+}
+
+#[tokio::test]
 async fn a_refund_that_only_the_statement_has_is_a_difference_in_every_form() {
     let world = World::shop().await;
     let id = world.top_up("a01").await.receipt_id;

@@ -90,6 +90,7 @@ fn a_damaged_id_is_refused_and_one_that_only_looks_odd_is_kept() {
         (&["1.23457E+15", "1.23457E15", "1E+15"][..], "a spreadsheet has rounded"),
         (&["1234.0", "\"1,234\"", "\"1,234.00\""], "was formatted as a number"),
         (&[" \"a01\"", "'a01'", "'007", "=\"007\""], "has quotes"),
+        (&["Jose\u{301}", "\u{1100}\u{1175}\u{11b7}"], "has decomposed letters"),
         (&["NULL", "\\N", "#N/A"], "stands for a missing value"),
         (&["\u{feff}a01", "a01\u{200b}"], "has an invisible character"),
         (&["\u{fffd}\u{fffd}"], "not UTF-8"),

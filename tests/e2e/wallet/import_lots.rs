@@ -20,8 +20,8 @@ const ROWS: &str = "a01,100,10,true,,,\"10,000\",KRW,2037-03-31T15:00:00Z,\n\
 async fn each_row_becomes_lots_with_its_value_and_expiry() {
     let world = World::shop().await;
     let preview = import(&world, "import/preview", ROWS).await.expect(200);
-    let totals = "rows newMembers paidCans bonusCans expiredCans debtCans value";
-    assert_eq!(shown(&preview, totals), r#"5 2 157 42 9 30 {"KRW":"10000","USD":"4.99"}"#);
+    let totals = "rows newMembers paidCans unvaluedCans bonusCans expiredCans debtCans value";
+    assert_eq!(shown(&preview, totals), r#"5 2 157 7 42 9 30 {"KRW":"10000","USD":"4.99"}"#);
     assert_eq!(import(&world, "import", ROWS).await.expect(200), preview);
 
     assert_eq!(world.wallet("a01").await, [157, 33, 0]);

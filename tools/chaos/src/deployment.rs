@@ -43,6 +43,8 @@ const RELEASE_ENTRIES: &str = "CREATE TABLE release_entry (entry_id BIGINT PRIMA
 pub struct Deployment {
     pub verify: Node,
     pub admin: Node,
+    /// A second admin function, which only makes grant batches.
+    pub granting: Node,
     pub scheduled: Scheduled,
     /// Second copies, which take over from a frozen one.
     pub standby: Scheduled,
@@ -132,6 +134,7 @@ impl Deployment {
         let deployment = Self {
             verify: node("verify").await?,
             admin: node("admin").await?,
+            granting: node("admin").await?,
             scheduled: scheduled().await?,
             standby: scheduled().await?,
             migrate: node("migrate").await?,
@@ -167,7 +170,7 @@ impl Deployment {
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         let scheduled = [&self.scheduled, &self.standby].into_iter();
         let scheduled = scheduled.flat_map(|it| [&it.worker, &it.sweeper, &it.collector]);
-        [&self.verify, &self.admin].into_iter().chain(scheduled)
+        [&self.verify, &self.admin, &self.granting].into_iter().chain(scheduled)
     }
 
     pub fn fleets(&self) -> [&Fleet; 2] {

@@ -10,6 +10,7 @@ mod clock;
 mod deployment;
 mod faults;
 mod fleet;
+mod granter;
 mod marketer;
 mod recovery;
 mod rollout;
@@ -25,6 +26,7 @@ use futures_util::{FutureExt, future::join_all};
 use self::{
     campaign::Campaign,
     deployment::Deployment,
+    granter::Granter,
     marketer::Marketer,
     rollout::{Plan, Rollout},
     shopper::Shopper,
@@ -75,12 +77,14 @@ async fn main() -> Result<ExitCode> {
 async fn run(campaign: &Campaign, arguments: &Arguments) -> Result<ExitCode> {
     let started = Instant::now();
     let mut marketer = Marketer::start(campaign).await;
+    let mut granter = Granter::new(campaign);
     let seeds = (1..=SHOPPERS).map(|number| arguments.seed.rotate_left(8) ^ number);
     let mut shoppers = Vec::from_iter(seeds.map(|seed| Shopper::new(campaign, seed)));
     let (struck, ..) = tokio::try_join!(
         faults::strike(campaign, arguments),
         join_all(shoppers.iter_mut().map(Shopper::shop)).map(Ok),
         marketer.promote().map(Ok),
+        granter.grant().map(Ok),
         routine::keep(campaign).map(Ok),
     )?;
     campaign.print_operations();
@@ -91,7 +95,7 @@ async fn run(campaign: &Campaign, arguments: &Arguments) -> Result<ExitCode> {
     recovery::catch_up(campaign, &mut shoppers, &mut marketer).await?;
     println!("\nFaults for {storm:.0?}, then {:.0?} to catch up", started.elapsed() - storm);
     // What it has found by then is still worth showing.
-    if let Err(error) = check::everything(campaign, &shoppers, &marketer).await {
+    if let Err(error) = check::everything(campaign, &shoppers, &marketer, &granter).await {
         campaign.violation("the check could not finish", format!("{error:#}"));
     }
     Ok(campaign.verdict())

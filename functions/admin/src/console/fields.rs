@@ -89,6 +89,7 @@ const FIELDS: &[(&str, Kind, &str, &str)] = &[
     ("bonusCans", Whole, "Bonus in cans", "고정 보너스 캔"),
     ("startsAt", Time, "Starts", "시작 시각"),
     ("endsAt", Time, "Ends", "종료 시각"),
+    ("expiresAt", Time, "Expires", "만료 시각"),
     ("totalLimit", Whole, "Most bonuses in all", "총 지급 건수 한도"),
     ("budgetCans", Whole, "Budget in cans", "예산 (캔)"),
     ("perMemberLimit", Whole, "Most for one member", "회원당 지급 횟수"),
@@ -102,6 +103,7 @@ const FIELDS: &[(&str, Kind, &str, &str)] = &[
     // Only in the action log.
     ("force", Text, "Even an older version", "이전 버전도 저장"),
     ("keyCount", Whole, "Keys", "대상 건수"),
+    ("members", Whole, "Members", "회원 수"),
     ("changed", Whole, "Rows changed", "변경 건수"),
     ("outcome", Text, "Outcome", "결과"),
     ("refunded", Text, "Refunded", "환불 비율"),

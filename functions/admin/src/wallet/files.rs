@@ -45,7 +45,7 @@ impl Reading {
 
 /// Check a CSV or .xlsx file of up to 4 MB, and say what importing it would do
 #[utoipa::path(post, path = "/admin/wallet/import/preview", tag = "import and export", params(Reading),
-    request_body(content = String, content_type = "application/octet-stream"),
+    request_body(content((String = "application/octet-stream"), (String = "text/csv"))),
     responses((status = OK, body = ImportSummary)))]
 async fn preview_import(
     May { app, .. }: May<op::ImportBalances>,
@@ -57,7 +57,7 @@ async fn preview_import(
 
 /// Import a CSV or .xlsx file of up to 4 MB. Sending it again credits nobody twice
 #[utoipa::path(post, path = "/admin/wallet/import", tag = "import and export", params(Reading),
-    request_body(content = String, content_type = "application/octet-stream"), responses(
+    request_body(content((String = "application/octet-stream"), (String = "text/csv"))), responses(
     (status = OK, body = ImportSummary),
     (status = ACCEPTED, body = ImportSummary, description = "Time ran out; send it again")))]
 async fn import_balances(

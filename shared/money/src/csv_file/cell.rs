@@ -32,6 +32,10 @@ pub type Cell<T> = Result<T, Message>;
 pub fn member_id(text: &str) -> Cell<MemberId> {
     let text = spreadsheet::unguarded(text);
     check_intact(text)?;
+    // Combining accents and Hangul jamo. Ids compare bytewise, so this would be another member.
+    if text.contains(|it| matches!(it, '\u{300}'..='\u{36f}' | '\u{1100}'..='\u{11ff}')) {
+        return Err(errors::decomposed_id(&quoted(text)));
+    }
     text.parse().map_err(errors::bad_member_id)
 }
 

@@ -140,3 +140,29 @@ pub(super) async fn head(conn: &mut Conn, member_id: &MemberId) -> Result<Head> 
     let after = Balance { paid, bonus, debt };
     Ok(Head { now: row.now.and_utc(), entry_id, after, next_expiry: row.next_expiry })
 }
+
+/// The [`head`] of each member, in order.
+pub(super) async fn heads(conn: &mut Conn, ids: &[&MemberId]) -> Result<Vec<Head>> {
+    let query = sqlx::query!(
+        "SELECT NOW(6) AS now, IFNULL(entry.id, 0) AS `entry_id!`, IFNULL(paid_after, 0) AS `paid!`,
+                IFNULL(bonus_after, 0) AS `bonus!`, IFNULL(debt_after, 0) AS `debt!`,
+                (SELECT expires_at FROM wallet_lot FORCE INDEX (by_use)
+                 WHERE member_id = asked AND standing = 'BONUS' AND lasts = 0
+                 ORDER BY expires_at LIMIT 1) AS `next_expiry?: DateTime`
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           place FOR ORDINALITY,
+           asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
+         LEFT JOIN ledger_entry AS entry FORCE INDEX (PRIMARY) ON entry.id = (
+           SELECT id FROM ledger_entry FORCE INDEX (by_member)
+           WHERE member_id = asked ORDER BY member_id DESC, id DESC LIMIT 1)
+         ORDER BY place",
+        serde_json::json!(ids).to_string()
+    );
+    let heads = query.map(|row| Head {
+        now: row.now.and_utc(),
+        entry_id: row.entry_id,
+        after: Balance { paid: row.paid, bonus: row.bonus, debt: row.debt },
+        next_expiry: row.next_expiry,
+    });
+    Ok(heads.fetch_all(conn).await?)
+}

@@ -12,6 +12,7 @@ pub mod correction;
 mod funding;
 pub mod gift;
 pub mod grant;
+pub mod grant_batch;
 pub mod hold;
 pub(crate) mod idempotency;
 pub mod import;

@@ -103,6 +103,16 @@ impl Wallet {
         Self::with_head(tx, member, head).await
     }
 
+    /// The same for many members, whose heads are read with one statement.
+    pub(super) async fn of_all(tx: &mut Tx, members: Vec<LockedMember>) -> Result<Vec<Self>> {
+        let heads = ledger::heads(tx, &Vec::from_iter(members.iter().map(|it| &it.id))).await?;
+        let mut wallets = Vec::with_capacity(members.len());
+        for (member, head) in members.into_iter().zip(heads) {
+            wallets.push(Self::with_head(tx, member, head).await?);
+        }
+        Ok(wallets)
+    }
+
     /// `head` was read after the member was locked.
     async fn with_head(tx: &mut Tx, member: LockedMember, head: Head) -> Result<Self> {
         if let Some(successor) = &member.merged_into {

@@ -23,12 +23,14 @@ struct Checker<'a> {
     starts: HashMap<&'a str, Vec<&'a Start>>,
 }
 
-pub fn check(
+/// `due` starts with what the grant batches gave each member.
+pub fn check<'a>(
     campaign: &Campaign,
     books: &Books,
     bonuses: &Bonuses,
     marketer: &Marketer,
-    shoppers: &[Shopper],
+    shoppers: &'a [Shopper],
+    mut due: HashMap<&'a str, i64>,
 ) {
     let mut starts = HashMap::<_, Vec<_>>::new();
     for start in shoppers.iter().flat_map(|shopper| &shopper.starts) {
@@ -39,7 +41,6 @@ pub fn check(
     let purchases = || shoppers.iter().flat_map(|shopper| &shopper.purchases);
     let spends = || shoppers.iter().flat_map(|shopper| &shopper.spends);
 
-    let mut due = HashMap::<&str, i64>::new();
     for purchase in purchases() {
         *due.entry(&purchase.member).or_default() += checker.sale(purchase, &sales[&purchase.id]);
     }

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     campaign::Campaign,
+    granter::Granter,
     shopper::{Deduction, Grant, Shopper, Spend, Withdrawal},
 };
 
@@ -51,13 +52,15 @@ pub fn check(
     books: &Books,
     bonuses: &Bonuses,
     shoppers: &[Shopper],
+    granter: &Granter,
 ) -> Vec<Funding> {
     let all = || shoppers.iter();
+    let grants = all().flat_map(|it| &it.grants).chain(granter.batches.iter().map(|it| &it.grant));
     let checker = Checker {
         campaign,
         books,
         bonuses,
-        grants: all().flat_map(|it| &it.grants).map(|it| (&*it.key, it)).collect(),
+        grants: grants.map(|it| (&*it.key, it)).collect(),
         spends: all().flat_map(|it| &it.spends).map(|it| (&*it.key, it)).collect(),
         deductions: all().flat_map(|it| &it.deductions).map(|it| (&*it.key, it)).collect(),
         withdrawals: all().flat_map(|it| &it.withdrawals).map(|it| (&*it.key, it)).collect(),
@@ -225,6 +228,12 @@ impl<'a> Checker<'a> {
             "GRANT" => {
                 let &Grant { cans, ends_at, .. } = *self.grants.get(reason)?;
                 purse.credit(Lot { held: cans, ends_at, promised_end: ends_at, ..lot });
+            }
+            "GRANT_REVERSAL" => {
+                let mut ledger = self.books.ledgers.get(&entry.member_id)?.iter();
+                let grant = ledger.find(|it| it.kind == "GRANT" && it.reason == entry.reason)?;
+                let lot = purse.lots.iter().position(|lot| lot.entry == grant.id)?;
+                purse.refund(&[(lot, self.grants.get(reason)?.cans)], false);
             }
             "SPEND" => drop(spent.insert(entry.id, purse.spend(self.spends.get(reason)?.cans)?)),
             "SPEND_REVERSAL" => purse.put_back(&spent.remove(&self.spends.get(reason)?.id?)?),

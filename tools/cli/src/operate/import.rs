@@ -22,7 +22,7 @@ use super::{Client, Found, client::send_until_answered, output};
 const PIECE_BYTES: usize = 256 * 1024;
 
 const TOTALS: &str = "rows newMembers existingMembers alreadyImported paidCans bonusCans expiredCans \
-    debtCans value";
+    debtCans value unvaluedCans";
 
 #[derive(Args)]
 pub struct Options {

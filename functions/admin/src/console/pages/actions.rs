@@ -86,6 +86,7 @@ fn target(v: &Visit, AdminAction { action, target, .. }: &AdminAction) -> String
         ("payment", "apply") => return target.split_once(':').unwrap_or_default().1.into(),
         ("payment", _) => v.t("Payment #", "결제 #"),
         ("event", _) => v.t("Promotion #", "프로모션 #"),
+        ("grant_batch", _) => v.t("Grant batch #", "일괄 지급 #"),
         ("job", _) => v.t("Bonus job #", "보너스 작업 #"),
         ("run", _) => v.t("Run #", "실행 #"),
         ("failed_record", _) => v.t("First record #", "첫 레코드 #"),

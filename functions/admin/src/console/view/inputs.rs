@@ -87,6 +87,11 @@ impl Visit {
             "This file is over {most} MB. The command line sends a larger one in pieces.",
             "파일이 {most}MB를 넘습니다. 더 큰 파일은 명령줄 도구가 나누어 보냅니다.",
         );
+        self.file_field_saying(label, max_bytes, &too_large)
+    }
+
+    /// With its own advice for a file that is too large.
+    pub fn file_field_saying(&self, label: &str, max_bytes: usize, too_large: &str) -> Markup {
         html! {
             label.field {
                 span { (label) }

@@ -6,7 +6,12 @@ use makegood_money::{
     charge::ChargeStatus,
     provider_task::list::TaskKind,
     unapplied::{Cause, UnappliedStatus},
-    wallet::{LotOrigin, ledger::EntryKind, payee::PayeeBookingKind},
+    wallet::{
+        LotOrigin,
+        grant_batch::{BatchStatus, MemberStatus},
+        ledger::EntryKind,
+        payee::PayeeBookingKind,
+    },
 };
 use maud::Markup;
 
@@ -140,6 +145,21 @@ labels! {
     Account {
         Bonus => (Plain, "Bonus cans", "보너스 캔"),
         Paid => (Plain, "Paid cans", "유료 캔"),
+    }
+    BatchStatus {
+        Paying => (Blue, "Paying", "지급 중"),
+        Paid => (Green, "Paid", "지급 완료"),
+        Reversing => (Blue, "Taking back", "회수 중"),
+        Reversed => (Plain, "Taken back", "회수 완료"),
+    }
+    MemberStatus {
+        Pending => (Blue, "Pending", "대기"),
+        Granted => (Green, "Paid", "지급 완료"),
+        Unknown => (Amber, "Unknown", "없는 회원"),
+        Closed => (Amber, "Closed", "탈퇴 회원"),
+        Duplicate => (Plain, "Merged into another", "통합되어 중복"),
+        Cancelled => (Plain, "Cancelled", "취소됨"),
+        Reversed => (Plain, "Taken back", "회수 완료"),
     }
     LotOrigin {
         Charge => (Green, "Top-up", "충전"),

@@ -56,9 +56,12 @@ impl TopUps {
         ]
     }
 
+    /// Every kind of task in this crate.
     pub fn task_kinds(&self) -> Vec<TaskKind> {
         let unused = Deadline::after(std::time::Duration::ZERO);
-        self.workers(unused, &Mutex::default()).iter().map(|worker| worker.kind).collect()
+        let lists = Mutex::default();
+        let kinds = self.workers(unused, &lists).into_iter().map(|worker| worker.kind);
+        kinds.chain([crate::wallet::grant_batch::KIND]).collect()
     }
 
     /// Runs the tasks that are due. Store amounts are left to the sweeper's `reports` task.

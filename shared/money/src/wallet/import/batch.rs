@@ -54,7 +54,8 @@ pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Status>> {
     );
     let query = sqlx::query!(
         "SELECT place AS `place!`, terms AS `imported?`,
-                COALESCE(owner.id, other_owner.id) AS token_owner
+                COALESCE(owner.id, other_owner.id) AS token_owner,
+                member.merged_into AS `merged_into?: String`
          FROM JSON_TABLE(?, '$[*]' COLUMNS (
            place FOR ORDINALITY,
            member_id VARCHAR(128) COLLATE utf8mb4_0900_bin PATH '$[0]',
@@ -79,7 +80,9 @@ pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Status>> {
             (earlier @ Some(_), _) if earlier == posting.terms => Status::Imported,
             (Some(earlier), _) => Status::Conflict(errors::imported_before(earlier)),
             (_, Some(owner)) => Status::Conflict(errors::token_taken(owner)),
-            (None, None) => Status::Existing,
+            (None, None) => found.merged_into.map_or(Status::Existing, |successor| {
+                Status::Conflict(errors::import_of_merged(successor))
+            }),
         };
     }
     Ok(statuses)

@@ -35,6 +35,8 @@ pub struct ImportSummary {
     pub remaining: u64,
     /// This and the figures after it are of the new and existing members' rows.
     pub paid_cans: i64,
+    /// Those of `paidCans` whose rows have no `value`.
+    pub unvalued_cans: i64,
     pub bonus_cans: i64,
     /// Those of `bonusCans` whose `expiresAt` has passed. They expire as they are imported.
     pub expired_cans: i64,
@@ -74,6 +76,8 @@ impl ImportSummary {
             }
             if let Some(value) = &row.value {
                 *self.value.entry(value.currency.clone()).or_default() += value.amount;
+            } else {
+                self.unvalued_cans += row.paid_cans;
             }
         }
         true
@@ -85,6 +89,7 @@ impl ImportSummary {
         self.existing_members += batch.existing_members;
         self.already_imported += batch.already_imported;
         self.paid_cans += batch.paid_cans;
+        self.unvalued_cans += batch.unvalued_cans;
         self.bonus_cans += batch.bonus_cans;
         self.expired_cans += batch.expired_cans;
         self.debt_cans += batch.debt_cans;

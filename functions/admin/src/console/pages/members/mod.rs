@@ -1,6 +1,7 @@
 //! The member page: search by any id, then the member's wallet and history.
 
 mod corrections;
+mod grant_batches;
 mod grants;
 mod limits;
 mod refunds;
@@ -22,7 +23,7 @@ use crate::{
     console::{
         Routes, Section, Visit,
         parts::completion::{self, Known},
-        view::{empty, panel},
+        view::{Screen, empty, panel},
     },
     endpoint::{get, post},
 };
@@ -43,6 +44,11 @@ pub fn routes() -> Routes {
         .route("/console/charges/{id}/refund/quote", post(refunds::quote))
         .route("/console/charges/{id}/refunded", post(refunds::record))
         .route("/console/refunds/{id}/resolve", post(refunds::resolve))
+        .route(grant_batches::PATH, get(grant_batches::list).merge(post(grant_batches::create)))
+        .route("/console/members/grant-batches/preview", post(grant_batches::preview))
+        .route("/console/members/grant-batches/{id}", get(grant_batches::show))
+        .route("/console/members/grant-batches/{id}/resume", post(grant_batches::resume))
+        .route("/console/members/grant-batches/{id}/reverse", post(grant_batches::reverse))
 }
 
 async fn show(v: Visit, State(app): Shared) -> ListPage {
@@ -54,7 +60,7 @@ async fn show(v: Visit, State(app): Shared) -> ListPage {
         text => search(&v, &app, text).await,
     });
     let body = html! { (v.filters(html! { div.wide { (v.filter("q")) } })) (found) };
-    (status, v.page(Section::Members.screen(), body))
+    (status, v.page(Screen { tools: grant_batches::link(&v), ..Section::Members.screen() }, body))
 }
 
 async fn search(v: &Visit, app: &App, text: &str) -> Result<Markup> {

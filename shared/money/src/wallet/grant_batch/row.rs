@@ -1,0 +1,326 @@
+//! The tables of grant batches. A member's row changes only under its batch's lock, and together
+//! with the batch's counts.
+
+use makegood_core::{
+    Result,
+    admin_action::Actor,
+    db::{self, Conn, Tx, Write},
+    time::DateTime,
+    words,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+
+use super::Terms;
+use crate::{MemberId, errors, wallet::IdempotencyKey};
+
+const ROWS_AT_ONCE: usize = 10_000;
+
+words! {
+    pub enum BatchStatus as GrantBatchStatus {
+        Paying = "PAYING",
+        Paid = "PAID",
+        Reversing = "REVERSING",
+        Reversed = "REVERSED",
+    }
+}
+
+words! {
+    pub enum MemberStatus as GrantBatchMemberStatus {
+        Pending = "PENDING",
+        Granted = "GRANTED",
+        Unknown = "UNKNOWN",
+        Closed = "CLOSED",
+        /// The id was merged into another member of the batch.
+        Duplicate = "DUPLICATE",
+        /// The batch was taken back before this member was paid.
+        Cancelled = "CANCELLED",
+        Reversed = "REVERSED",
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GrantBatch {
+    pub id: i64,
+    pub status: BatchStatus,
+    /// For each member.
+    pub cans: i64,
+    pub reason: String,
+    pub expires_at: Option<DateTime>,
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub counts: Counts,
+    pub created_by: String,
+    pub created_at: DateTime,
+    pub reversed_by: Option<String>,
+    pub reversal_reason: Option<String>,
+}
+
+/// How many of the `members` have each status. Stored as JSON.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Counts {
+    pub members: i64,
+    pub pending: i64,
+    pub granted: i64,
+    pub unknown: i64,
+    pub closed: i64,
+    pub duplicate: i64,
+    pub cancelled: i64,
+    pub reversed: i64,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = GrantBatchMember)]
+pub struct BatchMember {
+    pub member_id: MemberId,
+    pub status: MemberStatus,
+}
+
+/// A member's row that is waiting for work, with what the work depends on.
+pub(super) struct Waiting {
+    pub member_id: MemberId,
+    pub is_known: bool,
+    pub is_closed: bool,
+    pub merged_into: Option<MemberId>,
+    /// The grant's ledger entry, once it is paid.
+    pub grant_id: Option<i64>,
+}
+
+impl GrantBatch {
+    /// How many members are still to be paid, or to be taken back. `None` if it is finished.
+    pub fn left(&self) -> Option<i64> {
+        self.status.waiting().map(|status| self.counts.of(status))
+    }
+}
+
+impl BatchStatus {
+    /// The status of the members that are still to be worked on. `None` if the batch is finished.
+    pub(super) fn waiting(self) -> Option<MemberStatus> {
+        match self {
+            Self::Paying => Some(MemberStatus::Pending),
+            Self::Reversing => Some(MemberStatus::Granted),
+            Self::Paid | Self::Reversed => None,
+        }
+    }
+}
+
+impl Counts {
+    pub fn of(mut self, status: MemberStatus) -> i64 {
+        *self.count(status)
+    }
+
+    fn count(&mut self, status: MemberStatus) -> &mut i64 {
+        match status {
+            MemberStatus::Pending => &mut self.pending,
+            MemberStatus::Granted => &mut self.granted,
+            MemberStatus::Unknown => &mut self.unknown,
+            MemberStatus::Closed => &mut self.closed,
+            MemberStatus::Duplicate => &mut self.duplicate,
+            MemberStatus::Cancelled => &mut self.cancelled,
+            MemberStatus::Reversed => &mut self.reversed,
+        }
+    }
+}
+
+/// A grant's ledger reference is this and the member's id. No idempotency key has a tab.
+pub(super) fn reference_prefix(id: i64) -> String {
+    format!("batch {id}\t")
+}
+
+/// Returns the new batch's id, or `None` if the key is taken. It waits for a racing request.
+pub(super) async fn insert(
+    tx: &mut Tx,
+    actor: &Actor,
+    key: &IdempotencyKey,
+    terms: &Terms,
+    digest: &str,
+    members: usize,
+) -> Result<Option<i64>> {
+    let counts = Counts { members: members as i64, pending: members as i64, ..Counts::default() };
+    let query = sqlx::query!(
+        "INSERT INTO grant_batch
+           (idempotency_key, members_digest, cans, reason, expires_at, status, counts, created_by)
+         VALUES (?, ?, ?, ?, ?, 'PAYING', ?, ?)",
+        key,
+        digest,
+        terms.cans,
+        terms.reason,
+        terms.expires_at,
+        Json(counts),
+        actor.as_str()
+    );
+    match query.write(tx).await {
+        Err(error) if error.is_duplicate_key() => Ok(None),
+        done => Ok(Some(db::inserted_id(&done?))),
+    }
+}
+
+pub(super) async fn insert_members(tx: &mut Tx, id: i64, members: &[MemberId]) -> Result<()> {
+    for ids in members.chunks(ROWS_AT_ONCE) {
+        let query = sqlx::query!(
+            "INSERT INTO grant_batch_member (batch_id, member_id, status)
+             SELECT ?, listed, 'PENDING' FROM JSON_TABLE(?, '$[*]' COLUMNS (
+               listed VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS sent",
+            id,
+            json!(ids).to_string()
+        );
+        query.write(tx).await?;
+    }
+    Ok(())
+}
+
+/// The id and the digest of the batch that has this key.
+pub(super) async fn with_key(conn: &mut Conn, key: &IdempotencyKey) -> Result<(i64, String)> {
+    let query =
+        sqlx::query!("SELECT id, members_digest FROM grant_batch WHERE idempotency_key = ?", key);
+    Ok(query.map(|row| (row.id, row.members_digest)).fetch_one(conn).await?)
+}
+
+pub(super) async fn lock(tx: &mut Tx, id: i64) -> Result<GrantBatch> {
+    let query = sqlx::query_scalar!("SELECT id FROM grant_batch WHERE id = ? FOR UPDATE", id);
+    query.fetch_optional(tx.conn()).await?;
+    find(tx, id).await
+}
+
+pub(super) async fn find(conn: &mut Conn, id: i64) -> Result<GrantBatch> {
+    let found = select(conn, id.saturating_add(1), 1).await?.pop();
+    found.filter(|batch| batch.id == id).ok_or_else(|| errors::unknown_grant_batch(id))
+}
+
+pub(super) async fn select(conn: &mut Conn, before: i64, rows: u32) -> Result<Vec<GrantBatch>> {
+    let query = sqlx::query!(
+        "SELECT id, status AS `status: BatchStatus`, cans, reason, expires_at,
+                counts AS `counts: Json<Counts>`, created_by, created_at, reversed_by, reversal_reason
+         FROM grant_batch WHERE id < ? ORDER BY id DESC LIMIT ?",
+        before,
+        rows
+    );
+    let batches = query.map(|row| GrantBatch {
+        id: row.id,
+        status: row.status,
+        cans: row.cans,
+        reason: row.reason,
+        expires_at: row.expires_at,
+        counts: row.counts.0,
+        created_by: row.created_by,
+        created_at: row.created_at,
+        reversed_by: row.reversed_by,
+        reversal_reason: row.reversal_reason,
+    });
+    Ok(batches.fetch_all(conn).await?)
+}
+
+pub(super) async fn save(tx: &mut Tx, batch: &GrantBatch) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE grant_batch SET status = ?, counts = ?, reversed_by = ?, reversal_reason = ?
+         WHERE id = ?",
+        batch.status,
+        Json(batch.counts),
+        batch.reversed_by,
+        batch.reversal_reason,
+        batch.id
+    );
+    query.write(tx).await.map(drop)
+}
+
+pub(super) async fn members(
+    conn: &mut Conn,
+    id: i64,
+    status: Option<MemberStatus>,
+    after: &str,
+    rows: u32,
+) -> Result<Vec<BatchMember>> {
+    let query = sqlx::query_as!(
+        BatchMember,
+        "SELECT member_id AS `member_id: _`, status AS `status: _` FROM grant_batch_member
+         WHERE batch_id = ? AND (? IS NULL OR status = ?) AND member_id > ?
+         ORDER BY member_id LIMIT ?",
+        id,
+        status,
+        status,
+        after,
+        rows
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+/// Those of `ids` that still have this status.
+pub(super) async fn waiting(
+    conn: &mut Conn,
+    id: i64,
+    status: MemberStatus,
+    ids: &[&MemberId],
+) -> Result<Vec<Waiting>> {
+    let query = sqlx::query_as!(
+        Waiting,
+        "SELECT listed.member_id AS `member_id!: _`, member.id IS NOT NULL AS `is_known!: bool`,
+                closed_at IS NOT NULL AS `is_closed!: bool`, merged_into AS `merged_into?: _`,
+                entry.id AS `grant_id?`
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
+         STRAIGHT_JOIN grant_batch_member AS listed FORCE INDEX (PRIMARY)
+           ON batch_id = ? AND listed.member_id = asked
+         LEFT JOIN member FORCE INDEX (PRIMARY) ON member.id = asked
+         LEFT JOIN ledger_entry AS entry FORCE INDEX (once)
+           ON status = 'GRANTED' AND kind = 'GRANT' AND reference = CONCAT(?, asked)
+         WHERE status = ?",
+        json!(ids).to_string(),
+        id,
+        reference_prefix(id),
+        status
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+/// Gives members who had the status `from` their new ones. Save the batch afterwards.
+pub(super) async fn set_statuses(
+    tx: &mut Tx,
+    batch: &mut GrantBatch,
+    from: MemberStatus,
+    changes: &[(MemberId, MemberStatus)],
+) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (
+           changed VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$[0]',
+           new_status VARCHAR(16) PATH '$[1]')) AS new
+         STRAIGHT_JOIN grant_batch_member FORCE INDEX (PRIMARY)
+           ON batch_id = ? AND member_id = changed
+         SET status = new_status",
+        json!(changes).to_string(),
+        batch.id
+    );
+    query.write(tx).await?;
+    for (_, status) in changes {
+        *batch.counts.count(from) -= 1;
+        *batch.counts.count(*status) += 1;
+    }
+    Ok(())
+}
+
+/// Save the batch afterwards.
+pub(super) async fn cancel_pending(tx: &mut Tx, batch: &mut GrantBatch) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE grant_batch_member SET status = 'CANCELLED' WHERE batch_id = ? AND status = 'PENDING'",
+        batch.id
+    );
+    batch.counts.cancelled += std::mem::take(&mut batch.counts.pending);
+    query.write(tx).await.map(drop)
+}
+
+/// Passes a merged member's row on to their successor. False if the successor has a row already.
+pub(super) async fn pass_on(tx: &mut Tx, id: i64, from: &MemberId, to: &MemberId) -> Result<bool> {
+    let query = sqlx::query!(
+        "UPDATE grant_batch_member SET member_id = ? WHERE batch_id = ? AND member_id = ?",
+        to,
+        id,
+        from
+    );
+    match query.write(tx).await {
+        Err(error) if error.is_duplicate_key() => Ok(false),
+        done => done.map(|_| true),
+    }
+}

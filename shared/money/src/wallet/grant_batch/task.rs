@@ -1,0 +1,242 @@
+//! The task that pays a batch or takes it back, with hundreds of members in each commit.
+//!
+//! Each commit locks the batch, then its task, and then members. It skips a member whom somebody
+//! else has locked, because waiting would also hold up the top-ups of all the others. Such a member
+//! then gets a commit of their own.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use chrono::TimeDelta;
+use makegood_core::{
+    Db, Error, Result,
+    admin_action::Actor,
+    db::{self, Tx},
+    errors::claim_lost,
+    queue::{self, NewTask, Outcome, Tally, Task, TaskKind, Worker},
+    time::Deadline,
+};
+use serde_json::Value;
+
+use super::row::{self, BatchStatus, GrantBatch, MemberStatus, Waiting};
+use crate::{
+    Account, MemberId, member,
+    wallet::{
+        grant,
+        ledger::EntryKind,
+        lot::{Lot, LotOrigin},
+        writer::{Posting, Wallet},
+    },
+};
+
+/// An operator stops a batch by taking it back, so its task cannot be given up.
+pub const KIND: TaskKind = TaskKind {
+    time_limit: Duration::from_secs(110),
+    concurrency: 1,
+    can_give_up: false,
+    ..TaskKind::named("GRANT_BATCH")
+};
+/// Well inside the kind's time limit.
+const TIME_PER_TRY: Duration = Duration::from_secs(90);
+
+/// Members locked at once. Their top-ups and spends wait for the commit.
+const GRANTS_AT_ONCE: u32 = 500;
+/// Fewer, because each reversal reads its member's lots.
+const REVERSALS_AT_ONCE: u32 = 200;
+
+/// What one commit did.
+#[derive(Default)]
+struct Step {
+    changes: Vec<(MemberId, MemberStatus)>,
+    /// The members whose wallets it could not lock.
+    skipped: Vec<MemberId>,
+    is_last: bool,
+}
+
+pub(super) fn new(id: i64) -> NewTask {
+    NewTask { kind: KIND.name, key: KIND.key(id), subject: id.to_string(), ..NewTask::default() }
+}
+
+/// Makes the task due, and takes it from whoever is running it. The batch is locked.
+pub(super) async fn reopen(tx: &mut Tx, id: i64) -> Result<()> {
+    queue::add_or_reopen(tx, &new(id), false, |_| Value::Null).await
+}
+
+/// Works on the batches that requests have left unfinished.
+pub async fn run_due(db: &Db, deadline: Deadline) -> Result<Tally> {
+    let mut tallies = queue::run(db, &[worker(db, deadline)], deadline).await?;
+    Ok(tallies.remove(KIND.name).unwrap_or_default())
+}
+
+/// Takes the task over, so that a request need not wait for the lease of one that was killed.
+pub(super) async fn run_now(db: &Db, id: i64, deadline: Deadline) -> Result<()> {
+    let claimed = db.transaction(async |tx| {
+        if row::lock(tx, id).await?.status.waiting().is_none() {
+            return Ok(None);
+        }
+        reopen(tx, id).await?;
+        queue::claim_by_key(tx, &KIND.key(id)).await
+    });
+    if let Some(task) = claimed.await? {
+        worker(db, deadline).try_now(db, task).await;
+    }
+    Ok(())
+}
+
+fn worker(db: &Db, deadline: Deadline) -> Worker<'_> {
+    Worker::new(KIND, move |task| async move {
+        let deadline = Deadline::after(deadline.remaining().min(TIME_PER_TRY));
+        match run(db, &task, deadline).await {
+            // A request has taken the task over, and records its outcome.
+            Err(error) if error.code == claim_lost().code => Ok(Outcome::AlreadyFinished),
+            outcome => outcome,
+        }
+    })
+}
+
+/// Goes through the members in the order of their ids, and again for any that a merge has moved. A
+/// wallet that cannot be written holds up no other, and fails the try at the end.
+async fn run(db: &Db, task: &Task, deadline: Deadline) -> Result<Outcome> {
+    let id: i64 = task.subject.parse().map_err(Error::internal)?;
+    let Some(status) = super::get(db, id).await?.status.waiting() else {
+        return Ok(Outcome::Done("finished".into()));
+    };
+    let rows = if status == MemberStatus::Pending { GRANTS_AT_ONCE } else { REVERSALS_AT_ONCE };
+    let (mut after, mut failure) = (String::new(), None);
+    while !deadline.has_passed() {
+        let next = db.read(async |conn| row::members(conn, id, Some(status), &after, rows).await);
+        let next = Vec::from_iter(next.await?.into_iter().map(|member| member.member_id));
+        if next.is_empty()
+            && let Some(error) = failure
+        {
+            return Err(error);
+        }
+        after = next.last().map(MemberId::to_string).unwrap_or_default();
+        let ids = Vec::from_iter(&next);
+        let alone = match db.transaction(async |tx| step(tx, task, id, &ids, false).await).await {
+            Ok(done) if done.is_last => return Ok(Outcome::AlreadyFinished),
+            Ok(done) => done.skipped,
+            Err(error) if next.is_empty() => return Err(error),
+            Err(error) => {
+                let error = survive(db, error).await?;
+                tracing::warn!(%error, "a commit failed, so each of its members is taken alone");
+                next
+            }
+        };
+        for member_id in &alone {
+            if deadline.has_passed() {
+                break;
+            }
+            match db.transaction(async |tx| step(tx, task, id, &[member_id], true).await).await {
+                Ok(done) if done.is_last => return Ok(Outcome::AlreadyFinished),
+                Ok(_) => {}
+                Err(error) => {
+                    let error = survive(db, error).await?;
+                    tracing::error!(%member_id, %error, "a wallet could not be written");
+                    failure = Some(error);
+                }
+            }
+        }
+    }
+    failure.map_or(Ok(Outcome::ContinueAtAge(TimeDelta::zero())), Err)
+}
+
+/// Returns the error as a value if the other members can go on, and fails if they cannot.
+async fn survive(db: &Db, error: Error) -> Result<Error> {
+    if error.code == claim_lost().code {
+        return Err(error);
+    }
+    db.read(async |conn| db::now(conn).await).await.map(|_| error)
+}
+
+/// One commit. `waits` is for a single member, whose lock it then waits for.
+async fn step(tx: &mut Tx, task: &Task, id: i64, ids: &[&MemberId], waits: bool) -> Result<Step> {
+    let mut batch = row::lock(tx, id).await?;
+    task.save(tx).await?;
+    let status = batch.status.waiting().ok_or_else(claim_lost)?;
+    let locked = match ids {
+        [only] if waits => Vec::from_iter(member::lock(tx, only).await?),
+        _ => member::lock_free(tx, ids).await?,
+    };
+    // Read under the locks, so that a member who has just been closed or merged is seen as such.
+    let waiting = row::waiting(tx, id, status, ids).await?;
+    let locked = locked.into_iter().filter(|member| member.merged_into.is_none());
+    let wallets = Wallet::of_all(tx, Vec::from_iter(locked)).await?;
+    let mut wallets = BTreeMap::from_iter(wallets.into_iter().map(|it| (it.member.id.clone(), it)));
+    let mut done = Step::default();
+    for member in waiting {
+        let current_id = member.merged_into.as_ref().unwrap_or(&member.member_id);
+        let wallet = wallets.get_mut(current_id);
+        match status {
+            MemberStatus::Pending => done.pay(tx, &batch, member, wallet).await?,
+            _ => done.take_back(tx, &batch, member, wallet).await?,
+        }
+    }
+    Wallet::save_all(tx, Vec::from_iter(wallets.into_values())).await?;
+    row::set_statuses(tx, &mut batch, status, &done.changes).await?;
+    done.is_last = batch.left() == Some(0);
+    if done.is_last {
+        let is_paying = batch.status == BatchStatus::Paying;
+        batch.status = if is_paying { BatchStatus::Paid } else { BatchStatus::Reversed };
+        task.finish(tx).await?;
+    }
+    row::save(tx, &batch).await.map(|()| done)
+}
+
+impl Step {
+    async fn pay(
+        &mut self,
+        tx: &mut Tx,
+        batch: &GrantBatch,
+        Waiting { member_id, is_known, is_closed, merged_into, .. }: Waiting,
+        wallet: Option<&mut Wallet>,
+    ) -> Result<()> {
+        let status = match (merged_into, wallet) {
+            _ if !is_known => MemberStatus::Unknown,
+            (Some(successor), _) => {
+                if row::pass_on(tx, batch.id, &member_id, &successor).await? {
+                    return Ok(());
+                }
+                MemberStatus::Duplicate
+            }
+            _ if is_closed => MemberStatus::Closed,
+            (None, None) => {
+                self.skipped.push(member_id);
+                return Ok(());
+            }
+            (None, Some(wallet)) => {
+                let reference = row::reference_prefix(batch.id) + member_id.as_str();
+                let posting = Posting {
+                    reason: Some(batch.reason.clone()),
+                    actor: Some(Actor::new(&batch.created_by)),
+                    ..Posting::new(EntryKind::Grant, reference)
+                };
+                let lot = Lot::new(LotOrigin::Grant, Account::Bonus, batch.cans);
+                wallet
+                    .credit(tx, posting, vec![Lot { expires_at: batch.expires_at, ..lot }])
+                    .await?;
+                MemberStatus::Granted
+            }
+        };
+        self.changes.push((member_id, status));
+        Ok(())
+    }
+
+    /// A grant that has been taken back by itself counts as reversed too.
+    async fn take_back(
+        &mut self,
+        tx: &mut Tx,
+        batch: &GrantBatch,
+        Waiting { member_id, grant_id, .. }: Waiting,
+        wallet: Option<&mut Wallet>,
+    ) -> Result<()> {
+        let Some(wallet) = wallet else {
+            self.skipped.push(member_id);
+            return Ok(());
+        };
+        let grant_id = grant_id.ok_or_else(|| Error::internal("a batch's grant has no entry"))?;
+        let actor = Actor::new(batch.reversed_by.as_deref().unwrap_or_default());
+        grant::take_back(tx, wallet, &actor, grant_id, batch.reversal_reason.as_deref()).await?;
+        self.changes.push((member_id, MemberStatus::Reversed));
+        Ok(())
+    }
+}
