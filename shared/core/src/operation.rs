@@ -55,6 +55,7 @@ operations! {
     ReverseGrant: Support, "grant.reverse", "Took a grant back", "지급 회수";
     LimitMember: ManageMembers, "wallet.limit", "Changed limits or a block", "한도 · 차단 변경";
     CloseWallet: ManageMembers, "wallet.close", "Closed a member", "회원 탈퇴 처리";
+    MergeMembers: MergeMembers, "member.merge", "Merged two members", "회원 통합";
     ResetBalance: Operate, "wallet.reset", "Reset a balance", "잔액 재계산";
     ImportBalances: Operate, "wallet.import", "Imported balances", "잔액 이관";
     CreateGrantBatch: Operate, "grant_batch.create", "Made a grant batch", "일괄 지급";

@@ -14,7 +14,7 @@ use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use super::{Amounts, BonusJobStatus, ChargeId, Currency, Gateway, MemberId, Price, ProductId};
-use crate::errors;
+use crate::{errors, member};
 
 words! {
     pub enum ChargeStatus {
@@ -87,8 +87,15 @@ pub(super) struct StoreBuyer {
 
 /// Returns the member's own charge. Another member's charge is reported as unknown.
 pub async fn get_own(db: &Db, member_id: &MemberId, id: &ChargeId) -> Result<Charge> {
-    let charge = db.read(async |conn| find(conn, id).await).await?;
-    charge.filter(|charge| charge.member_id == *member_id).ok_or_else(|| unknown(id))
+    let charge = get(db, id).await?;
+    if is_own(db, member_id, &charge).await? { Ok(charge) } else { Err(unknown(id)) }
+}
+
+/// Whether the charge is the member's, also by the id that they had before a merge.
+pub(super) async fn is_own(db: &Db, member_id: &MemberId, charge: &Charge) -> Result<bool> {
+    let buyer = &charge.member_id;
+    Ok(buyer == member_id
+        || db.read(async |conn| member::is_same(conn, member_id, buyer).await).await?)
 }
 
 pub async fn get(db: &Db, id: &ChargeId) -> Result<Charge> {
@@ -136,7 +143,9 @@ pub(super) async fn store_buyer(
                 (SELECT MAX(created_at) FROM charge FORCE INDEX (by_member)
                  WHERE member_id = ? AND gateway = ? AND product_id = ? AND is_inferred
                    AND created_at >= ? AND created_at < ?) AS `inferred_at?: DateTime`,
-                (SELECT as_of FROM member_import WHERE member_id = member.id)
+                (SELECT MAX(as_of) FROM member AS own FORCE INDEX (PRIMARY, by_merged_into)
+                 STRAIGHT_JOIN member_import ON member_id = own.id
+                 WHERE own.id = ? OR own.merged_into = ?)
                   AS `imported_as_of?: DateTime`
          FROM member LEFT JOIN charge AS c FORCE INDEX (by_member)
            ON c.member_id = member.id AND c.gateway = ? AND c.product_id = ? AND c.status = 'REQUEST'
@@ -147,6 +156,8 @@ pub(super) async fn store_buyer(
         product_id,
         period.start,
         period.end,
+        member_id,
+        member_id,
         gateway,
         product_id,
         period.start,
@@ -161,6 +172,19 @@ pub(super) async fn store_buyer(
     };
     let newer_started_at = row.inferred_at.filter(|time| Some(*time) > row.created_at);
     Ok(StoreBuyer { started: started(), newer_started_at, imported_as_of: row.imported_as_of })
+}
+
+/// Gives a merged member's charges to their successor. Both members are locked. A completed charge
+/// remembers who bought it, so that a finished day's sales stay as they were reported.
+pub(super) async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE charge SET bought_by = IF(status = 'COMPLETE', IFNULL(bought_by, ?), NULL), member_id = ?
+         WHERE member_id = ?",
+        from,
+        to,
+        from
+    );
+    query.write(tx).await.map(drop)
 }
 
 /// How many charges the member has started in the last 24 hours, and not paid.

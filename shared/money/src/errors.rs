@@ -117,7 +117,6 @@ makegood_core::errors! {
     bad_adjustment(field: Field, max: i64) => MALFORMED, "{field} must be a whole number from -{max} to {max}, and not 0", en "{field}: type a whole number from 1 to {max}.", ko "{field}: 1부터 {max}까지의 정수를 입력하세요.";
     too_few_to_take(held: i64, account: impl Display, cans: i64) => (Refused, "too_few_cans"), "the member has {held} {account} cans, not {cans}; allowDebt takes the rest too", en "The member has only {held} cans of this kind. To take {cans}, allow debt.", ko "이 종류의 캔이 {held}개뿐입니다. {cans}캔을 회수하려면 미회수 처리를 허용하세요.";
     support_limit_reached(most: impl Display, left: impl Display) => (Forbidden, "support_limit_reached"), "SUPPORT_DAILY_CANS lets you add {most} cans a day, and {left} are left today; ask an operator", en "You may add {most} cans a day, and {left} are left today. Ask an operator.", ko "하루에 {most}캔까지 지급할 수 있고, 오늘은 {left}캔 남았습니다. 운영자에게 요청하세요.";
-    expiry_in_past() => MALFORMED, "expiresAt must be in the future", ko "만료 시각은 미래여야 합니다.";
     export_in_future() => MALFORMED, "asOf is in the future; give the time of the export", ko "내보낸 시각은 미래일 수 없습니다.";
     unknown_grant_batch(id: i64) => (NotFound, "unknown_grant_batch"), "there is no grant batch {id}", ko "그런 일괄 지급은 없습니다.";
     batch_too_large(max: usize) => TOO_LARGE, "a batch has at most {max} members, in at most 4 MB; split the file into several batches", ko "한 번에 {max}명, 4MB까지 지급할 수 있습니다. 파일을 나누어 지급하세요.";

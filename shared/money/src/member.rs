@@ -42,7 +42,7 @@ pub struct Member {
 
 /// The row of a member whom this transaction has locked.
 #[derive(Clone, Debug, Serialize)]
-pub struct LockedMember {
+pub(super) struct LockedMember {
     pub id: MemberId,
     pub paid: i64,
     pub bonus: i64,

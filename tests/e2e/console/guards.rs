@@ -15,7 +15,7 @@ const ACTIONS: [(&str, &str); 5] = [
          collection-periods/SHIP_DETAIL_UPDATE_API failed-records/count failed-records/recollect
          failed-records/resolve failed-records/reset failed-records/keys bonus-jobs/count
          bonus-jobs/retry bonus-jobs/drain bonus-jobs/1/give-up products refunds/1/resolve
-         charges/1/refunded",
+         members/merge members/merge/preview charges/1/refunded",
     ),
     (
         "support",

@@ -383,3 +383,40 @@ async fn a_gateway_that_refunds_from_here_takes_an_outside_refund_only_in_full()
 
     assert_eq!(values(&books, &books.days(0, 0)).await, "A 0");
 }
+
+#[tokio::test]
+async fn a_merge_changes_no_finished_day_and_later_refunds_still_reach_the_guest_s_gifts() {
+    let books = Books::open().await;
+    let sale = books.buy("guest", "APPLE", "KRW", Terms::default()).await;
+    let gift = books.give("1", "guest", 60, json!({ "payeeId": "A" })).await.expect(200);
+    books.top_up(MEMBER).await;
+    books.next_day().await;
+    let finished = async || {
+        books.db.execute("DELETE FROM report_day").await;
+        let mut files = Vec::new();
+        for name in ["sales", "sales/rows", "cans", "payees", "payees/rows"] {
+            files.push(books.csv(name, &books.days(1, 1)).await);
+        }
+        files
+    };
+    let before = finished().await;
+
+    books.operator(merge_request("guest", MEMBER)).await.expect(200);
+    let cans = books.report("cans", &books.days(0, 0)).await;
+    assert_eq!(shown(&cans["value"][0], "opening movements closing"), "14400 {} 14400");
+    books.assert_audit_passes().await;
+
+    // The member's cans, which cost less, replace the guest's refunded ones.
+    books.refund_percent("APPLE", &sale, 100).await;
+    assert_eq!(values(&books, &books.days(1, 0)).await, "A 6000");
+    books.assert_audit_passes().await;
+    books.app_server(reverse_part_request("r", &gift, 20)).await.expect(200);
+    assert_eq!(values(&books, &books.days(1, 0)).await, "A 4000");
+    assert_eq!(finished().await, before);
+
+    books.db.execute("UPDATE payee_booking SET amount = 30000 WHERE kind = 'SPEND'").await;
+    assert_eq!(
+        lines(&books.sweep("audit").await["findings"], "check memberId"),
+        ["PAYEE_VALUE a01"]
+    );
+}

@@ -42,6 +42,10 @@ pub fn take_back_request(grant: &Value) -> Request {
     Request::new("POST", &format!("/grants/{}/reverse", grant["id"]))
 }
 
+pub fn merge_request(from: &str, to: &str) -> Request {
+    Request::post("/admin/members/merge", json!({ "from": from, "to": to, "reason": "signed up" }))
+}
+
 /// The values of `names`, with a space between.
 pub fn shown(value: &Value, names: &str) -> String {
     let text = |name| value[name].as_str().map_or_else(|| value[name].to_string(), String::from);

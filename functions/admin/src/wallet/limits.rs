@@ -1,8 +1,12 @@
-//! Blocking, limiting and closing members.
+//! Blocking, limiting, merging and closing members.
 
+use axum::response::Response;
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
-    support::restrictions::{self, Limits, MemberFilter, MemberOfConcern, StandingChange},
+    support::{
+        merge::{self, Merge, Merged},
+        restrictions::{self, Limits, MemberFilter, MemberOfConcern, StandingChange},
+    },
     wallet::closing::{self, Closed, Closing},
 };
 use makegood_runtime::{
@@ -10,14 +14,14 @@ use makegood_runtime::{
     extract::{Json, Query},
 };
 
-use super::OfMember;
+use super::{OfMember, once};
 use crate::{
     Routes, api_routes,
     caller::{LimitViewer, May, MemberViewer, op},
 };
 
 pub fn routes() -> Routes {
-    api_routes! { get_limits, put_limits, close_wallet, list_members }
+    api_routes! { get_limits, put_limits, merge_members, close_wallet, list_members }
 }
 
 /// Show a member's block and limits
@@ -38,6 +42,16 @@ async fn put_limits(
     Json(change): Json<StandingChange>,
 ) -> Answer<Json<Limits>> {
     Ok(Json(restrictions::put(&app.db, &app.top_ups.allowance, &actor, &change).await?))
+}
+
+/// Move one member's cans, debt and history to another, once
+#[utoipa::path(post, path = "/admin/members/merge", tag = "support", request_body = Merge,
+    responses((status = OK, body = Merged)))]
+async fn merge_members(
+    May { app, actor, .. }: May<op::MergeMembers>,
+    Json(request): Json<Merge>,
+) -> Answer<Response> {
+    Ok(once(merge::merge(&app.db, &app.top_ups.allowance, &actor, &request).await?))
 }
 
 /// Forfeit the cans of a member who leaves, and block them

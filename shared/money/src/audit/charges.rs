@@ -39,6 +39,7 @@ struct Audited {
 
 struct Posted {
     charge_id: ChargeId,
+    /// The entry's member or, after a merge, their successor.
     member_id: MemberId,
     kind: EntryKind,
     cans: i64,
@@ -177,12 +178,15 @@ async fn charges(conn: &mut Conn, after: &str) -> Result<Vec<Audited>> {
 async fn entries(conn: &mut Conn, after: &str, last: &str) -> Result<Vec<Posted>> {
     let query = sqlx::query_as!(
         Posted,
-        "SELECT charge_id AS `charge_id!: _`, member_id AS `member_id: _`, kind AS `kind: _`, cans,
+        "SELECT charge_id AS `charge_id!: _`, kind AS `kind: _`, cans,
+                IFNULL(merged_into, member_id) AS `member_id!: _`,
                 IF(kind IN ('CHARGE', 'BONUS'), (SELECT waived FROM wallet_lot AS lot
-                  WHERE lot.member_id = entry.member_id AND entry_id = entry.id
+                  WHERE lot.member_id = IFNULL(merged_into, entry.member_id) AND entry_id = entry.id
                     AND account = IF(entry.kind = 'BONUS', 'BONUS', 'PAID')
                 ), NULL) AS waived
-         FROM ledger_entry AS entry FORCE INDEX (by_charge) WHERE charge_id > ? AND charge_id <= ?",
+         FROM ledger_entry AS entry FORCE INDEX (by_charge)
+         LEFT JOIN member ON member.id = entry.member_id
+         WHERE charge_id > ? AND charge_id <= ?",
         after,
         last
     );

@@ -120,6 +120,10 @@ async fn bought(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<Bou
                    AND move.account = 'PAID') AS `moved!`,
                 refund_revision + (SELECT COUNT(*) FROM wallet_lot_move AS move FORCE INDEX (by_lot)
                  WHERE move.member_id = lot.member_id AND lot_entry_id = lot.entry_id
+                   AND move.account = 'PAID' AND move.cans > 0
+                ) + (SELECT COUNT(*) FROM member AS merged FORCE INDEX (by_merged_into)
+                 STRAIGHT_JOIN wallet_lot_move AS move FORCE INDEX (by_lot) ON move.member_id = merged.id
+                 WHERE merged_into = lot.member_id AND lot_entry_id = lot.entry_id
                    AND move.account = 'PAID' AND move.cans > 0) AS `roundings!`,
                 refunded_part AS `refunded_part!`, refunded_whole AS `refunded_whole!`,
                 CAST(IF(refunded_part = 0, 0, (
@@ -153,17 +157,25 @@ async fn imported(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<(
     Ok(sums.fetch_all(conn).await?)
 }
 
-/// What each member's gifts are worth to their payees, in each currency.
+/// What each member's gifts are worth to their payees, in each currency. The gifts of a merged member
+/// count as their successor's, who has their lots.
 async fn credited(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<(MemberId, Price)>> {
     let query = sqlx::query!(
-        "SELECT member_id AS `member_id: MemberId`, currency AS `currency!: Currency`,
-                SUM(amount) AS `amount!`
-         FROM payee_booking FORCE INDEX (by_member)
-         WHERE member_id >= ? AND member_id <= ? AND currency IS NOT NULL
-         GROUP BY member_id, currency",
+        "SELECT owner AS `owner!: MemberId`, currency AS `currency!: Currency`, SUM(amount) AS `amount!`
+         FROM (
+           SELECT id, id AS owner FROM member FORCE INDEX (PRIMARY)
+           WHERE id >= ? AND id <= ? AND merged_into IS NULL
+           UNION ALL
+           SELECT id, merged_into FROM member FORCE INDEX (by_merged_into)
+           WHERE merged_into >= ? AND merged_into <= ?
+         ) AS giver
+         STRAIGHT_JOIN payee_booking FORCE INDEX (by_member) ON member_id = giver.id
+         WHERE currency IS NOT NULL GROUP BY owner, currency",
+        first,
+        last,
         first,
         last
     );
-    let sums = query.map(|row| (row.member_id, Price::new(row.amount, row.currency)));
+    let sums = query.map(|row| (row.owner, Price::new(row.amount, row.currency)));
     Ok(sums.fetch_all(conn).await?)
 }

@@ -323,6 +323,13 @@ pub async fn follow_refund(tx: &mut Tx, charge_id: &ChargeId, share: Share) -> R
     Ok(Refunded::default())
 }
 
+/// Gives a merged member's jobs to their successor. Both members are locked.
+pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
+    let query =
+        sqlx::query!("UPDATE charge_event_job SET member_id = ? WHERE member_id = ?", to, from);
+    query.write(tx).await.map(drop)
+}
+
 /// The tiers that the charge's job recorded, if any.
 pub async fn tiers_of(conn: &mut Conn, charge_id: &ChargeId) -> Result<Option<Tiers>> {
     let query = sqlx::query_scalar!(

@@ -130,6 +130,10 @@ pub async fn check_all(
                  AND COALESCE(is_first_charge, kind = 'FIRST_CHARGE'))
              AND NOT EXISTS (
                SELECT 1 FROM member_import WHERE member_id = buyer AND has_charged AND NOT test)
+             AND NOT EXISTS (
+               SELECT 1 FROM member AS merged FORCE INDEX (by_merged_into)
+               STRAIGHT_JOIN member_import AS imported ON imported.member_id = merged.id
+               WHERE merged.merged_into = buyer AND imported.has_charged AND NOT test)
              AND EXISTS (
                SELECT 1 FROM charge FORCE INDEX (by_member)
                WHERE member_id = buyer AND is_test = test AND status = 'COMPLETE')) AS `is_first!: bool`

@@ -16,7 +16,7 @@ use uuid::Uuid;
 
 use super::{REFUND, RefundStatus, list};
 use crate::{
-    ChargeId,
+    ChargeId, MemberId,
     charge::Charge,
     errors,
     wallet::{IdempotencyKey, key_reused},
@@ -60,6 +60,13 @@ pub async fn earlier(conn: &mut Conn, key: &IdempotencyKey, terms: &str) -> Resu
         Some(row) if row.terms != terms => Err(key_reused("charge, amount, reason or account")),
         row => Ok(row.map(|row| row.id)),
     }
+}
+
+/// Gives a merged member's refunds to their successor. Both members are locked.
+pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
+    let query =
+        sqlx::query!("UPDATE refund_request SET member_id = ? WHERE member_id = ?", to, from);
+    query.write(tx).await.map(drop)
 }
 
 /// The request whose cancel is still owed for this payment. There is at most one.

@@ -71,23 +71,24 @@ pub(super) async fn before(
         Stored,
         "SELECT lot.member_id AS `member_id!: _`, lot.account AS `account!: _`, lot.cans AS `cans!`,
                 CAST(opening + moved.cans AS SIGNED) AS `remaining!`,
-                IF(moved.is_repriced OR list_amount IS NULL, lot.amount, list_amount) AS `amount?`,
-                IF(moved.is_repriced OR list_amount IS NULL, lot.currency, list_currency)
-                  AS `currency?: _`,
+                IF(moved.is_repriced_later, list_amount, lot.amount) AS `amount?`,
+                IF(moved.is_repriced_later, list_currency, lot.currency) AS `currency?: _`,
                 expires_at AS `expires_at?`
          FROM wallet_lot AS lot FORCE INDEX (PRIMARY)
          LEFT JOIN ledger_entry AS credit ON credit.id = lot.entry_id
          JOIN LATERAL (
-           SELECT IFNULL(SUM(move.cans), 0) AS cans, COUNT(move.kind) > 0 AS is_repriced
+           SELECT IFNULL(SUM(IF(IFNULL(entry.created_at, move.created_at) < ?, move.cans, 0)), 0) AS cans,
+                  MAX(move.kind IS NOT NULL AND move.created_at >= ?) AS is_repriced_later
            FROM wallet_lot_move AS move FORCE INDEX (by_lot)
            LEFT JOIN ledger_entry AS entry ON entry.id = move.entry_id
            WHERE move.member_id = lot.member_id AND lot_entry_id = lot.entry_id
-             AND move.account = lot.account AND IFNULL(entry.created_at, move.created_at) < ?
+             AND move.account = lot.account
          ) AS moved
          WHERE lot.member_id > ? AND lot.member_id <= ?
            AND (lot.account = 'PAID' OR expires_at IS NOT NULL)
            AND (credit.id IS NULL OR credit.created_at < ?) AND opening + moved.cans > 0
          ORDER BY lot.member_id, lot.entry_id",
+        end,
         end,
         after,
         last,

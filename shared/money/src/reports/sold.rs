@@ -69,7 +69,7 @@ async fn stretch_end(conn: &mut Conn, Period { start, end }: Period) -> Result<O
 async fn select(conn: &mut Conn, stretch: Period, gateway: Option<Gateway>) -> Result<Vec<Sold>> {
     let Period { start, end } = stretch;
     let query = sqlx::query!(
-        "SELECT c.id AS `id!: ChargeId`, c.member_id AS `member_id!: MemberId`,
+        "SELECT c.id AS `id!: ChargeId`, IFNULL(bought_by, c.member_id) AS `member_id!: MemberId`,
                 c.product_id AS `product_id!: ProductId`, c.gateway AS `gateway!: Gateway`,
                 c.is_test AS `is_test!: bool`, c.implicit AS `implicit!: bool`,
                 c.amount AS `amount!`, c.currency AS `currency!: Currency`, c.paid_at,

@@ -113,7 +113,8 @@ async fn write_charges(conn: &mut Conn, zone: Tz, range: &ExportRange) -> Result
     let mut sheet = Sheet::new(&Vec::from_iter(CHARGE_COLUMNS.split(',')), zone)?;
     loop {
         let query = sqlx::query!(
-            "SELECT id, completed_at AS `completed_at!`, paid_at, member_id, product_id, gateway,
+            "SELECT id, completed_at AS `completed_at!`, paid_at, product_id, gateway,
+                    IFNULL(bought_by, member_id) AS `member_id!: String`,
                     payment.payment_key, is_test AS `test: bool`, amount,
                     currency AS `currency: Currency`, cans, refunded_cans, bonus_cans,
                     ROUND(amount * refunded_part / refunded_whole, 3) AS `refunded_amount!`

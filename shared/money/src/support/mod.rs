@@ -4,4 +4,5 @@ pub mod attention;
 pub mod export;
 pub mod history;
 pub mod lookup;
+pub mod merge;
 pub mod restrictions;

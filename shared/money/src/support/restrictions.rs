@@ -102,7 +102,10 @@ pub async fn put(
     }
     reason.iter().try_for_each(|reason| text::check("reason", reason, text::REASON_CHARS))?;
     let standing = db.transaction(async |tx| {
-        member::ensure(tx, member_id).await?;
+        // An app may block a guest's id after a merge, which must not block the real account.
+        if let Some(successor) = member::ensure(tx, member_id).await?.merged_into {
+            return Err(errors::member_merged(member_id, &successor));
+        }
         let before = member::restrictions(tx, member_id).await?;
         let mut after = before.clone();
         after.blocked = blocked.unwrap_or(after.blocked);

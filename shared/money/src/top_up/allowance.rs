@@ -48,9 +48,12 @@ impl Allowance {
         })
     }
 
-    /// Locks the member, so that concurrent requests cannot exceed a limit together.
-    pub(super) async fn check(&self, tx: &mut Tx, new: &Charge) -> Result<()> {
-        member::lock(tx, &new.member_id).await?;
+    /// Locks the member, so that concurrent requests cannot exceed a limit together. If they have been
+    /// merged, the charge becomes their successor's.
+    pub(super) async fn check(&self, tx: &mut Tx, new: &mut Charge) -> Result<()> {
+        if let Some(buyer) = member::lock(tx, &new.member_id).await? {
+            new.member_id = buyer.id;
+        }
         let restrictions = member::restrictions(tx, &new.member_id).await?;
         member::refuse_blocked(restrictions.blocked)?;
         let most = self.max_unpaid;

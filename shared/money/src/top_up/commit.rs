@@ -26,6 +26,7 @@ use super::{
 use crate::{
     bonus::{job::Earned, payout},
     charge::{self, Charge, ChargeBonus, ChargeStatus},
+    member,
     payment::LockedPayment,
     promotion::{award::Offers, cap, eligibility::Buyer},
     provider_task::{self, UnverifiedPayment},
@@ -169,7 +170,8 @@ impl Commit<'_> {
         has_changed: bool,
     ) -> Result<Settled> {
         if let Origin::Member(member_id, named) = self.origin {
-            decide::check_repeat(&charge, member_id, named)?;
+            let is_own = member::is_same(tx, member_id, &charge.member_id).await?;
+            decide::check_repeat(&charge, is_own, named)?;
         }
         if let Some(order_id) = &self.payment.store_order_id {
             row.claim_order(tx, order_id).await?;
@@ -238,6 +240,8 @@ impl Commit<'_> {
     ) -> Result<Result<(Charge, Option<Task>), Obstacle>> {
         let payment = self.payment;
         let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
+        // The member may have been merged since the charge was read.
+        charge.member_id = wallet.member.id.clone();
         charge.test = payment.test;
         (charge.status, charge.payment_key) = (ChargeStatus::Complete, Some(row.key.clone()));
         let (award, bonus_cans) = loop {

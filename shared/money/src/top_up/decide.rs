@@ -110,7 +110,7 @@ pub fn owner(payment: &VerifiedPayment, origin: Origin, facts: &Facts) -> Owner 
 }
 
 /// Whether a member who sends a credited payment again gets its charge, or a conflict.
-pub fn check_repeat(credited: &Charge, member_id: &MemberId, named: Option<&Charge>) -> Result<()> {
+pub fn check_repeat(credited: &Charge, is_own: bool, named: Option<&Charge>) -> Result<()> {
     let is_same_purchase = |named: &Charge| {
         // It completed another charge: its notification came first, or it is of another product.
         let is_apart = (credited.implicit || credited.inferred)
@@ -120,7 +120,7 @@ pub fn check_repeat(credited: &Charge, member_id: &MemberId, named: Option<&Char
             && Some(named.created_at) <= credited.completed_at;
         named.charge_id == credited.charge_id || is_apart
     };
-    if credited.member_id == *member_id && named.is_none_or(is_same_purchase) {
+    if is_own && named.is_none_or(is_same_purchase) {
         return Ok(());
     }
     Err(errors::payment_already_used())
@@ -185,7 +185,7 @@ impl Case<'_> {
     ) -> Result<Decision> {
         let Self { payment, origin, facts, .. } = *self;
         let buyer = match (&facts.token_owner, origin.claimant()) {
-            (Some(owner), Some(claimant)) if owner != claimant => {
+            (Some(_), Some(claimant)) if !facts.is_owner(claimant) => {
                 return Err(errors::account_mismatch());
             }
             (Some(owner), _) => owner.clone(),

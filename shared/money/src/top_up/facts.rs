@@ -70,6 +70,8 @@ pub struct Facts {
     pub charge: Option<Charge>,
     /// The member whose account token is on a store purchase.
     pub token_owner: Option<MemberId>,
+    /// Other ids that came with the payment, and that name the same member since a merge.
+    pub owner_aliases: Vec<MemberId>,
     /// A store purchase's product when it was paid or, with `has_newer_charge`, when that charge was
     /// started. For an order, as it is now.
     pub product: Option<Product>,
@@ -211,6 +213,13 @@ impl Facts {
             (facts.was_listed_early, facts.listed_member) =
                 (cause == Cause::BeforeGoLive, member_id);
         }
+        if let Some(owner) = &facts.token_owner {
+            for id in Vec::from_iter(facts.listed_member.iter().chain(origin.claimant())) {
+                if id != owner && member::is_same(tx, id, owner).await? {
+                    facts.owner_aliases.push(id.clone());
+                }
+            }
+        }
         let known = facts.token_owner.as_ref().or(facts.listed_member.as_ref());
         let has_buyer = known.or(origin.claimant()).is_some();
         if payment.refund.is_some() && !is_order && !has_buyer {
@@ -229,6 +238,10 @@ impl Facts {
                 unapplied::count_others(tx, id, Cause::TestPayment, &row.key).await? > 0;
         }
         Ok(facts)
+    }
+
+    pub fn is_owner(&self, id: &MemberId) -> bool {
+        self.token_owner.as_ref() == Some(id) || self.owner_aliases.contains(id)
     }
 
     async fn of_order(

@@ -43,10 +43,11 @@ impl TopUps {
         let (charge, name) = self.db.read(async |conn| draft(conn, member_id, new).await).await?;
         self.providers.get(new.gateway)?.check_price(&charge.price)?;
         let insert = self.db.transaction(async |tx| {
-            self.allowance.check(tx, &charge).await?;
-            charge.insert(tx).await
+            let mut charge = charge.clone();
+            self.allowance.check(tx, &mut charge).await?;
+            charge.insert(tx).await.map(|()| charge)
         });
-        insert.await?;
+        let charge = insert.await?;
         // The provider is called only now, so that a charge that is refused opens no session.
         let id = &charge.charge_id;
         match self.providers.start(&charge.order(), &member.account_token, &name).await {

@@ -90,7 +90,8 @@ impl TopUps {
         mut unverified: UnverifiedPayment,
     ) -> Result<Verified> {
         if let Some(paid) = self.already_paid(named.as_ref(), &unverified.reference).await? {
-            decide::check_repeat(&paid, member_id, named.as_ref())?;
+            let is_own = charge::is_own(&self.db, member_id, &paid).await?;
+            decide::check_repeat(&paid, is_own, named.as_ref())?;
             return Ok(Verified::Complete(paid));
         }
         unverified.member_id = Some(member_id.clone());
@@ -118,7 +119,8 @@ impl TopUps {
             let is_new = paid.is_none();
             let outcome = match paid {
                 Some(paid) => {
-                    decide::check_repeat(&paid, member_id, None).map(|()| Verified::Complete(paid))
+                    let is_own = charge::is_own(&self.db, member_id, &paid).await?;
+                    decide::check_repeat(&paid, is_own, None).map(|()| Verified::Complete(paid))
                 }
                 None if deadline.has_passed() => {
                     let unverified =

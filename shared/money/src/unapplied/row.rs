@@ -95,6 +95,13 @@ impl Item<'_> {
     }
 }
 
+/// Gives a merged member's unapplied payments to their successor. Both members are locked.
+pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
+    let query =
+        sqlx::query!("UPDATE unapplied_payment SET member_id = ? WHERE member_id = ?", to, from);
+    query.write(tx).await.map(drop)
+}
+
 /// Locks the payment's own row and returns its status. A row that a refund closed counts as open,
 /// because the refund can be reversed.
 pub async fn status_of(tx: &mut Tx, key: &PaymentKey) -> Result<Option<UnappliedStatus>> {

@@ -86,7 +86,7 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
 }
 
 /// Refuses to give cans to a member who has left. Cans that they paid for are always credited.
-pub(super) async fn refuse_closed(tx: &mut Tx, wallet: &Wallet) -> Result<()> {
+pub(crate) async fn refuse_closed(tx: &mut Tx, wallet: &Wallet) -> Result<()> {
     let member = &wallet.member;
     // Every closed member is blocked, so others need no further read.
     if member.is_blocked && member::restrictions(tx, &member.id).await?.closed_at.is_some() {

@@ -19,7 +19,7 @@ pub mod import;
 pub mod ledger;
 mod lot;
 mod lot_loader;
-pub mod merge;
+pub(crate) mod merge;
 mod partial_reversal;
 pub mod payee;
 #[cfg(test)]

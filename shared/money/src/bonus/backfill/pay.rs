@@ -82,6 +82,10 @@ async fn write(tx: &mut Tx, walk: &Walk, pays: bool) -> Result<Batch> {
 async fn pay_all(tx: &mut Tx, due: &[Due], members: Vec<member::LockedMember>) -> Result<()> {
     let mut wallets = Vec::new();
     for member in members {
+        // A member who was merged after the first plan has no charges left.
+        if member.merged_into.is_some() {
+            continue;
+        }
         let own = Vec::from_iter(due.iter().filter(|due| due.earned.member_id == member.id));
         let mut wallet = Wallet::of(tx, member).await?;
         for due in own {

@@ -20,6 +20,8 @@ pub async fn follow_refund(
     covering: Covering,
 ) -> Result<[i64; 2]> {
     let id = charge.charge_id.clone();
+    // The member may have been merged since the charge was read.
+    charge.member_id = wallet.member.id.clone();
     let paid = Refunded { before: charge.refunded_cans, after: row.refunded.of(charge.cans) };
     charge.refunded_cans = paid.after;
     charge.save_refunded(tx).await?;

@@ -4,6 +4,7 @@ mod corrections;
 mod grant_batches;
 mod grants;
 mod limits;
+mod merge;
 mod refunds;
 mod top_ups;
 mod wallet;
@@ -39,6 +40,8 @@ pub fn routes() -> Routes {
         .route("/console/grants/{id}/reverse", post(grants::take_back))
         .route(limits::BLOCK, post(limits::block))
         .route(limits::LIMIT, post(limits::limit))
+        .route(merge::PATH, post(merge::merge))
+        .route(merge::PREVIEW, post(merge::preview))
         .route("/console/charges/{id}/check", post(corrections::check))
         .route("/console/charges/{id}/refund", post(refunds::refund))
         .route("/console/charges/{id}/refund/quote", post(refunds::quote))
@@ -109,8 +112,11 @@ async fn of_member(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
         (corrections::adjust_button(v, id))
         (limits::limit_button(v, app, &limits).await?)
         (limits::block_button(v, &limits))
+        (merge::button(v, &holdings.member))
     };
-    let summary = html! { (limits::warning(v, &limits)) (wallet::summary(v, &holdings, limits::facts(v, &limits))) };
+    // Changes to a merged member are made on their successor's page.
+    let tools = html! { @if holdings.member.merged_into.is_none() { (tools) } };
+    let summary = html! { (merge::notice(v, &holdings.member)) (limits::warning(v, &limits)) (wallet::summary(v, &holdings, limits::facts(v, &limits))) };
     Ok(html! {
         (panel("wallet", id.as_str(), tools, summary))
         (top_ups::waiting(v, app, "waiting", v.t("Payments that wait", "대기 중인 결제"), &waiting).await?)
