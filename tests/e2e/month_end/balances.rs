@@ -78,6 +78,27 @@ async fn the_file_gives_the_same_wallets_in_a_deployment_of_another_time_zone() 
 }
 
 #[tokio::test]
+async fn a_merge_moves_lots_in_the_file_from_its_own_day_on() {
+    let books = Books::open().await;
+    books.top_up("guest").await;
+    books.wallet("a01").await;
+    books.adjust("1", "a01", "PAID", 5).await.expect(200);
+    let ended = async || books.report("balances", &format!("to={}", books.day(1))).await;
+    books.next_day().await;
+    let before = ended().await;
+
+    let merge = json!({ "from": "guest", "to": "a01", "reason": "signed up" });
+    books.operator(Request::post("/admin/members/merge", merge)).await.expect(200);
+
+    let lots = |report: Value| lines(&report["items"], "memberId paidLots");
+    assert_eq!(lots(ended().await), lots(before));
+    let now = books.report("balances", "").await;
+    assert_eq!(now["items"][0]["paidLots"][0]["value"]["amount"], "10000");
+    books.next_day().await;
+    assert_eq!(lots(ended().await), lots(now));
+}
+
+#[tokio::test]
 async fn lots_of_one_price_or_one_expiry_share_a_row() {
     let books = Books::open().await;
     books.event(json!({})).await;

@@ -264,3 +264,32 @@ async fn a_grant_settles_a_wallet_s_expiry_and_adoption_first() {
         [50, 100]
     );
 }
+
+#[tokio::test]
+async fn a_merged_member_is_paid_once_and_their_grant_is_taken_from_their_successor() {
+    let world = World::shop().await;
+    crowd(&world, 7).await;
+    let merge = async |from: u8, to: u8| {
+        let [from, to] = [from, to].map(|n| format!("m{n:04}"));
+        let body = json!({ "from": from, "to": to, "reason": "signed up" });
+        world.operator(Request::post("/admin/members/merge", body)).await.expect(200);
+    };
+    // The file has the successor of 2, and not that of 3 and 4.
+    for (from, to) in [(2, 1), (3, 0), (4, 0)] {
+        merge(from, to).await;
+    }
+    let file = "memberId\nm0001\nm0002\nm0003\nm0004\nm0005";
+
+    let preview = world.operator(upload(&format!("/preview?{TERMS}"), file)).await.expect(200);
+    let batch = world.operator(create(file)).await.expect(200);
+
+    assert_eq!(shown(&preview, "payable duplicate"), "3 2");
+    assert_eq!(shown(&batch, COUNTS), "PAID 5 0 3 0 0 2 0 0");
+    let paid = "SELECT id, bonus_cans FROM member WHERE bonus_cans > 0 ORDER BY id";
+    assert_eq!(world.db.rows(paid).await, ["m0000 50", "m0001 50", "m0005 50"]);
+    merge(5, 6).await;
+    merge(1, 0).await;
+    assert_eq!(world.operator(reverse(1)).await.expect(200)["reversed"], 3);
+    assert_eq!(world.db.count("member WHERE bonus_cans + debt_cans > 0").await, 0);
+    world.assert_audit_passes().await;
+}

@@ -82,6 +82,20 @@ async fn an_imported_debt_takes_the_cans_that_the_member_has_here() {
 }
 
 #[tokio::test]
+async fn a_merged_id_is_a_conflict_before_anything_is_written() {
+    let world = World::shop().await;
+    for member in ["guest", "a01"] {
+        world.wallet(member).await;
+    }
+    let merge = json!({ "from": "guest", "to": "a01", "reason": "signed up" });
+    world.operator(Request::post("/admin/members/merge", merge)).await.expect(200);
+
+    let refusal = import(&world, "import/preview", "guest,1,0,true,,,,,,\n").await;
+
+    assert!(refusal.problem(409, "import_conflict").contains("merged into a01"));
+}
+
+#[tokio::test]
 async fn rows_that_make_no_wallet_are_refused_with_their_cause() {
     let world = World::shop().await;
     for (rows, cause) in [
