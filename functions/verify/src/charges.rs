@@ -5,7 +5,7 @@ use makegood_core::page::{Page, Paging};
 use makegood_money::{
     ChargeId,
     charge::{self, Charge},
-    promotion::offer::{self, OfferedProduct},
+    promotion::offer::{self, OfferedProduct, ShopFilter},
     top_up::{NewCharge, StartedCharge},
 };
 use makegood_runtime::{
@@ -24,13 +24,14 @@ pub fn routes() -> Routes {
 }
 
 /// The products on sale, each with the bonus that this member would get now
-#[utoipa::path(get, path = "/products", tag = "charges", params(Paging),
+#[utoipa::path(get, path = "/products", tag = "charges", params(ShopFilter, Paging),
     responses((status = OK, body = Page<OfferedProduct>)))]
 async fn list_products(
     SignedIn(app, member_id): SignedIn,
+    Query(filter): Query<ShopFilter>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<OfferedProduct>>> {
-    Ok(Json(offer::products(&app.db, &member_id, &paging).await?))
+    Ok(Json(offer::products(&app.db, &member_id, &filter, &paging).await?))
 }
 
 /// Start a charge, freezing its cans and price

@@ -13,7 +13,9 @@ use serde::Serialize;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use super::{Amounts, BonusJobStatus, ChargeId, Currency, Gateway, MemberId, Price, ProductId};
+use super::{
+    Amounts, BonusJobStatus, Channel, ChargeId, Currency, Gateway, MemberId, Price, ProductId,
+};
 use crate::{errors, member};
 
 words! {
@@ -30,6 +32,8 @@ pub struct Charge {
     pub member_id: MemberId,
     pub product_id: ProductId,
     pub gateway: Gateway,
+    /// Where an `EXTERNAL` payment was made. Null for the other gateways.
+    pub channel: Option<Channel>,
     pub status: ChargeStatus,
     pub cans: i64,
     #[serde(flatten)]
@@ -270,6 +274,7 @@ impl Charge {
             member_id,
             product_id,
             gateway,
+            channel: None,
             status: ChargeStatus::Request,
             cans,
             price,
@@ -317,12 +322,14 @@ impl Charge {
     pub(super) async fn insert(&self, tx: &mut Tx) -> Result<()> {
         sqlx::query!(
             "INSERT INTO charge
-               (id, member_id, product_id, gateway, status, cans, amount, currency, implicit, created_at)
-             VALUES (?, ?, ?, ?, 'REQUEST', ?, ?, ?, ?, ?)",
+               (id, member_id, product_id, gateway, channel, status, cans, amount, currency, implicit,
+                created_at)
+             VALUES (?, ?, ?, ?, ?, 'REQUEST', ?, ?, ?, ?, ?)",
             self.charge_id,
             self.member_id,
             self.product_id,
             self.gateway,
+            self.channel,
             self.cans,
             self.price.amount,
             self.price.currency,
@@ -386,7 +393,7 @@ async fn select(conn: &mut Conn, filter: Filter<'_>, rows: u32) -> Result<Vec<Ch
     let query = sqlx::query!(
         "SELECT c.id AS `id: ChargeId`, c.member_id AS `member_id: MemberId`,
                 c.product_id AS `product_id: ProductId`, c.gateway AS `gateway: Gateway`,
-                c.status AS `status: ChargeStatus`, c.cans, c.amount,
+                c.channel AS `channel: Channel`, c.status AS `status: ChargeStatus`, c.cans, c.amount,
                 c.currency AS `currency: Currency`, c.refunded_cans, c.is_test AS `test: bool`,
                 c.implicit AS `implicit: bool`, c.payment_key AS `payment_key: PaymentKey`,
                 c.is_inferred AS `inferred: bool`, c.completed_at,
@@ -411,6 +418,7 @@ async fn select(conn: &mut Conn, filter: Filter<'_>, rows: u32) -> Result<Vec<Ch
         member_id: row.member_id,
         product_id: row.product_id,
         gateway: row.gateway,
+        channel: row.channel,
         status: row.status,
         cans: row.cans,
         price: Price::new(row.amount, row.currency),

@@ -106,6 +106,13 @@ makegood_core::errors! {
     not_refunded_yet() => (Conflict, "nothing_to_apply"), "nothing is refunded yet; answer the store, then dismiss this", ko "아직 환불되지 않아 반영할 것이 없습니다. 스토어에 답변한 뒤 제외하세요.";
     unknown_product(id: impl Display) => (NotFound, "unknown_product"), "there is no product {id}", ko "등록되지 않은 상품입니다.";
     product_off(id: impl Display) => (Refused, "product_off"), "{id} is not on sale", ko "{id} 상품은 판매 중이 아닙니다.";
+    gateway_not_offered(id: impl Display, gateway: Gateway) => (Refused, "gateway_not_offered"), "{id} is not sold through {gateway}", ko "{id} 상품은 이 결제사에서 판매하지 않습니다.";
+    no_gateways() => MALFORMED, "gateways must list at least one, or be null for all", ko "결제사를 하나 이상 고르세요.";
+    paid_in_future() => MALFORMED, "paidAt is in the future; check its UTC offset", ko "결제 시각은 미래일 수 없습니다.";
+    channel_is_built_in(gateway: Gateway) => (Refused, "channel_is_built_in"), "Makegood verifies {gateway} payments itself, so reporting one could credit it twice; if this is another account, give it another channel name", ko "Makegood이 직접 확인하는 결제사입니다. 다른 채널 이름을 사용하세요.";
+    reported_differently(field: &str) => (Conflict, "payment_already_used"), "this channel and externalId were first reported with another {field}", ko "같은 채널과 ID의 결제가 이미 다른 내용으로 보고되었습니다.";
+    not_reported(gateway: Gateway) => (Refused, "gateway_mismatch"), "this charge is paid through {gateway}, and was not reported with POST /payments", ko "자체 서버가 보고한 결제가 아닙니다.";
+    channel_needs_external() => MALFORMED, "give channel when gateway is EXTERNAL, and only then", en "Give a channel for reported payments, and only for those.", ko "채널은 외부 결제를 선택했을 때만, 그리고 반드시 입력하세요.";
     no_price(id: impl Display, currency: impl Display) => (Refused, "no_price"), "{id} has no price in {currency}", ko "{id} 상품에는 {currency} 가격이 없습니다.";
     receipt_unfinished() => (Unavailable, RECEIPT_UNFINISHED), "the receipt has more purchases; send it again", ko "영수증에 처리할 구매가 더 있습니다. 다시 보내세요.";
     gateway_mismatch(expected: Gateway, gateway: Gateway) => (Refused, "gateway_mismatch"), "this charge is to be paid through {expected}, not {gateway}", ko "충전을 시작한 결제사와 다른 결제사입니다.";
@@ -150,6 +157,7 @@ makegood_core::messages! {
     cause_unknown_product(detail: &str) => "{detail}", ko "등록되지 않은 상품입니다 ({detail})";
     cause_unknown_order(detail: &str) => "{detail}", ko "여기서 만든 주문이 아닙니다 ({detail})";
     cause_amount_mismatch(detail: &str) => "{detail}", ko "결제 금액이 가격과 다릅니다 ({detail})";
+    cause_not_on_sale(detail: &str) => "{detail}", ko "결제 시점에 이 경로로 판매하지 않던 상품입니다 ({detail})";
     cause_stale_charge(detail: &str) => "{detail}", ko "충전을 시작한 뒤 상품이 바뀌었습니다 ({detail})";
     cause_bad_date(detail: &str) => "{detail}", ko "결제사가 알려 준 결제일이 잘못되었습니다 ({detail})";
     cause_refund_before_go_live(detail: &str) => "{detail}", ko "이전 시스템의 결제가 환불되었습니다 ({detail})";

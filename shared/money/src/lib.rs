@@ -32,7 +32,7 @@ pub mod top_up;
 pub mod unapplied;
 pub mod wallet;
 
-pub use makegood_providers::{Amounts, ChargeId, Currency, Gateway, Price, ProductId};
+pub use makegood_providers::{Amounts, Channel, ChargeId, Currency, Gateway, Price, ProductId};
 
 pub use self::{
     balance::{Account, Balance},

@@ -87,6 +87,16 @@ impl LockedPayment {
         Ok(of_store_order(tx, order_id).await?.as_ref() == Some(&self.key))
     }
 
+    /// Lets support find a reported payment by its id alone.
+    pub async fn save_external_id(&self, tx: &mut Tx, external_id: &str) -> Result<()> {
+        let query = sqlx::query!(
+            "INSERT INTO external_payment (external_id, payment_key) VALUES (?, ?)",
+            external_id,
+            self.key
+        );
+        query.write(tx).await.map(drop)
+    }
+
     async fn stand_at(&mut self, tx: &mut Tx, share: Share) -> Result<()> {
         if share == self.refunded {
             return Ok(());
@@ -149,6 +159,16 @@ pub async fn of_store_order(conn: &mut Conn, order_id: &str) -> Result<Option<Pa
         order_id
     );
     Ok(query.fetch_optional(conn).await?)
+}
+
+/// The reported payments with this id, in any channel.
+pub async fn with_external_id(conn: &mut Conn, external_id: &str) -> Result<Vec<PaymentKey>> {
+    let query = sqlx::query_scalar!(
+        "SELECT payment_key AS `key: PaymentKey` FROM external_payment
+         WHERE external_id = ? LIMIT 200",
+        external_id
+    );
+    Ok(query.fetch_all(conn).await?)
 }
 
 /// The provider's own id for a stored payment.

@@ -15,7 +15,7 @@ use serde_json::json;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use super::{Amounts, Currency, Price, ProductId, wallet};
+use super::{Amounts, Currency, Gateway, Price, ProductId, wallet};
 use crate::errors;
 
 const NAME_CHARS: usize = 100;
@@ -32,6 +32,9 @@ pub struct Product {
     pub name: Option<String>,
     /// Lists go by this, and then by id.
     pub sort_order: i32,
+    /// The gateways that sell it. Null for all.
+    #[schema(value_type = Option<Vec<Gateway>>)]
+    pub gateways: Option<Json<Vec<Gateway>>>,
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -50,11 +53,29 @@ pub struct ProductTerms {
     pub name: Option<Option<String>>,
     /// The lowest comes first. Left out, it stays as it is, or is 0 for a new product.
     pub sort_order: Option<i32>,
+    /// The gateways that sell it. Left out, it stays as it is; null means all.
+    #[serde(default, deserialize_with = "text::given")]
+    #[schema(value_type = Option<Vec<Gateway>>)]
+    pub gateways: Option<Option<Vec<Gateway>>>,
 }
 
 impl Product {
     pub fn price(&self, currency: &Currency) -> Option<Price> {
         self.prices.get(currency).map(|amount| Price::new(*amount, currency.clone()))
+    }
+
+    pub fn is_sold_through(&self, gateway: Gateway) -> bool {
+        self.gateways.as_ref().is_none_or(|gateways| gateways.contains(&gateway))
+    }
+
+    pub(super) fn check_on_sale(&self, gateway: Gateway) -> Result<()> {
+        if !self.active {
+            return Err(errors::product_off(&self.product_id));
+        }
+        if !self.is_sold_through(gateway) {
+            return Err(errors::gateway_not_offered(&self.product_id, gateway));
+        }
+        Ok(())
     }
 
     /// The price to record when a store does not say what was paid: the one in won, or else the
@@ -75,12 +96,15 @@ pub async fn put(db: &Db, actor: &Actor, id: ProductId, terms: ProductTerms) -> 
             return Err(errors::name_not_one_line());
         }
     }
+    if terms.gateways.iter().flatten().any(Vec::is_empty) {
+        return Err(errors::no_gateways());
+    }
     db.transaction(async |tx| save(tx, actor, &id, &terms).await).await
 }
 
 /// Every product, in its order.
 pub async fn list(db: &Db, paging: &Paging) -> Result<Page<Product>> {
-    let products = db.read(async |conn| select(conn, false, paging).await).await?;
+    let products = db.read(async |conn| select(conn, false, None, paging).await).await?;
     Ok(paging.page(products, |product| product.product_id.clone()))
 }
 
@@ -104,7 +128,7 @@ pub(super) async fn as_of(conn: &mut Conn, id: &str, time: DateTime) -> Result<O
     let query = sqlx::query_as!(
         Product,
         "SELECT product_id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
-           name AS `name: _`, sort_order
+           name AS `name: _`, sort_order, gateways AS `gateways: _`
          FROM product_version
          WHERE product_id = ? AND (SELECT updated_at FROM product WHERE product.id = ?) > ?
          ORDER BY IF(created_at <= ?, id, -id) DESC LIMIT 1",
@@ -120,7 +144,7 @@ pub(super) async fn find(conn: &mut Conn, id: &str) -> Result<Option<Product>> {
     let query = sqlx::query_as!(
         Product,
         "SELECT id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
-           name AS `name: _`, sort_order
+           name AS `name: _`, sort_order, gateways AS `gateways: _`
          FROM product WHERE id = ?",
         id
     );
@@ -130,6 +154,7 @@ pub(super) async fn find(conn: &mut Conn, id: &str) -> Result<Option<Product>> {
 pub(super) async fn select(
     conn: &mut Conn,
     on_sale_only: bool,
+    gateway: Option<Gateway>,
     paging: &Paging,
 ) -> Result<Vec<Product>> {
     // The cursor is the last product's id, which also tells its place in the order.
@@ -137,16 +162,17 @@ pub(super) async fn select(
     let query = sqlx::query_as!(
         Product,
         "SELECT id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
-           name AS `name: _`, sort_order
+           name AS `name: _`, sort_order, gateways AS `gateways: _`
          FROM product
          WHERE (? = '' OR (sort_order, id) >
              (COALESCE((SELECT last.sort_order FROM product AS last WHERE last.id = ?), 0), ?))
-           AND (active OR NOT ?)
+           AND (active OR NOT ?) AND IFNULL(JSON_CONTAINS(gateways, ?), TRUE)
          ORDER BY sort_order, id LIMIT ?",
         last,
         last,
         last,
         on_sale_only,
+        gateway.map(|gateway| json!(gateway).to_string()),
         paging.rows()?
     );
     Ok(query.fetch_all(conn).await?)
@@ -156,36 +182,42 @@ async fn save(tx: &mut Tx, actor: &Actor, id: &ProductId, terms: &ProductTerms) 
     let before = sqlx::query_as!(
         Product,
         "SELECT id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
-           name AS `name: _`, sort_order
+           name AS `name: _`, sort_order, gateways AS `gateways: _`
          FROM product WHERE id = ? FOR UPDATE",
         id
     );
     let before = before.fetch_optional(tx.conn()).await?;
     let stored = before.as_ref().map(|product| product.prices.0.clone()).unwrap_or_default();
     price::check_changed_amounts("prices", &terms.prices, 1, &stored)?;
+    let gateways = terms.gateways.as_ref().and_then(Option::as_ref).map(|chosen| {
+        Json(Vec::from_iter(Gateway::ALL.iter().filter(|gateway| chosen.contains(gateway))))
+    });
     sqlx::query!(
-        "INSERT INTO product (id, cans, prices, active, name, sort_order)
-         VALUES (?, ?, ?, ?, ?, ?) AS new
+        "INSERT INTO product (id, cans, prices, active, name, sort_order, gateways)
+         VALUES (?, ?, ?, ?, ?, ?, ?) AS new
          ON DUPLICATE KEY UPDATE
            cans = new.cans, prices = new.prices, updated_at = NOW(6),
            active = IF(?, new.active, product.active),
            name = IF(?, new.name, product.name),
-           sort_order = IF(?, new.sort_order, product.sort_order)",
+           sort_order = IF(?, new.sort_order, product.sort_order),
+           gateways = IF(?, new.gateways, product.gateways)",
         id,
         terms.cans,
         Json(&terms.prices),
         terms.active.unwrap_or(true),
         terms.name.clone().flatten(),
         terms.sort_order.unwrap_or(0),
+        gateways,
         terms.active.is_some(),
         terms.name.is_some(),
-        terms.sort_order.is_some()
+        terms.sort_order.is_some(),
+        terms.gateways.is_some()
     )
     .write(tx)
     .await?;
     sqlx::query!(
-        "INSERT INTO product_version (product_id, cans, prices, active, name, sort_order)
-         SELECT id, cans, prices, active, name, sort_order FROM product WHERE id = ?",
+        "INSERT INTO product_version (product_id, cans, prices, active, name, sort_order, gateways)
+         SELECT id, cans, prices, active, name, sort_order, gateways FROM product WHERE id = ?",
         id
     )
     .write(tx)

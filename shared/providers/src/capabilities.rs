@@ -15,6 +15,9 @@ pub struct Capabilities {
     /// A store sells products, perhaps several at once. A gateway takes the price of one charge, and
     /// uses the charge's id as its order id.
     pub is_store: bool,
+    /// The app's server verifies its payments and reports them, so it needs no settings and is
+    /// never called.
+    pub is_reported: bool,
     /// Its purchases carry no price, so its charges are credited at their list price.
     pub omits_amounts: bool,
     /// Where to get accounting figures, if the prices in its API are only indicative.
@@ -74,6 +77,7 @@ impl Capabilities {
         Self {
             label,
             is_store: false,
+            is_reported: false,
             omits_amounts: false,
             source_of_record: None,
             shares_ids_with: None,

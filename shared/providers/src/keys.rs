@@ -23,7 +23,7 @@ pub async fn try_keys(settings: &Settings) -> Vec<Check> {
         let tried = async { ask(&name, gateway, providers.get(gateway)?).await };
         tried.await.unwrap_or_else(|error| Check::failed(&name, error, advice))
     };
-    join_all(Gateway::ALL.iter().map(check)).await
+    join_all(Gateway::ALL.iter().filter(|it| !it.capabilities().is_reported).map(check)).await
 }
 
 /// Looks up a payment that does not exist. The answer "not found" proves that the keys were

@@ -10,6 +10,7 @@
 
 mod apple;
 mod bootpay;
+mod external;
 mod google;
 mod payverse;
 mod portone;
@@ -33,6 +34,7 @@ pub use self::{
     bank_account::BankAccount,
     cancel::{Cancel, Cancelled},
     capabilities::{Capabilities, Refunds, WebhookRoute},
+    external::Channel,
     ids::{ChargeId, ProductId},
     keys::try_keys,
     notification::{Chargeback, Notification},
@@ -48,6 +50,7 @@ capabilities::gateways! {
     Apple = "APPLE" => apple::CAPABILITIES,
     Google = "GOOGLE" => google::CAPABILITIES,
     PortOne = "PORTONE" => portone::CAPABILITIES,
+    External = "EXTERNAL" => external::CAPABILITIES,
 }
 
 /// What the app passes to the provider's checkout. The charge's `gateway` says which kind it is.

@@ -35,7 +35,7 @@ impl Providers {
 
     /// A provider with no settings is switched off.
     pub fn is_on(&self, gateway: Gateway) -> bool {
-        self.settings.has_any(&format!("{gateway}_"))
+        gateway.capabilities().is_reported || self.settings.has_any(&format!("{gateway}_"))
     }
 
     pub fn check_on(&self, gateway: Gateway) -> Result<()> {

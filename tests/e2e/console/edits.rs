@@ -25,6 +25,13 @@ async fn a_new_price_keeps_a_colleagues_change_to_the_product() {
     op.click("dialog[open] [name=active]").await;
     op.confirm().await;
     assert_eq!(fields(&stored().await, "cans active name sortOrder"), "130 true 캔 130개 -1");
+
+    for gateways in [json!(["APPLE"]), Value::Null] {
+        op.click("=Change").await;
+        op.click("dialog[open] [name=gateways][value=APPLE]").await;
+        op.confirm().await;
+        assert_eq!(stored().await["gateways"], gateways);
+    }
 }
 
 #[tokio::test]

@@ -45,7 +45,8 @@ const PAGES: [(&str, &str); 5] = [
     ),
     (
         "viewer support",
-        "/members/grant-batches /members/grant-batches/1 /members /payments /bonus-jobs",
+        "/members/grant-batches /members/grant-batches/1 /members /payments /payments/unpaid
+         /bonus-jobs",
     ),
     (
         "viewer finance",

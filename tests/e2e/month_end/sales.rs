@@ -28,11 +28,11 @@ async fn sales_and_refunds_are_on_the_day_they_were_booked_with_test_money_apart
     assert_eq!(
         books.csv("sales", &books.days(40, -40)).await,
         format!(
-            "day,{},indicative,sourceOfRecord\n\
-             {yesterday},BOOTPAY,KRW,false,false,2,20000,1000,0,19000,false,\n\
-             {yesterday},PAYVERSE,USD,false,false,1,599.80,0.00,0.00,599.80,false,\n\
-             {yesterday},BOOTPAY,KRW,true,false,1,10000,0,0,10000,false,\n\
-             {today},BOOTPAY,KRW,false,false,1,10000,2833,0,7167,false,\n",
+            "day,{},indicative,sourceOfRecord,channel\n\
+             {yesterday},BOOTPAY,KRW,false,false,2,20000,1000,0,19000,false,,\n\
+             {yesterday},PAYVERSE,USD,false,false,1,599.80,0.00,0.00,599.80,false,,\n\
+             {yesterday},BOOTPAY,KRW,true,false,1,10000,0,0,10000,false,,\n\
+             {today},BOOTPAY,KRW,false,false,1,10000,2833,0,7167,false,,\n",
             LINE.replace(' ', ",")
         )
     );

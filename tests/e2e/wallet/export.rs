@@ -45,7 +45,7 @@ async fn completed_charges_are_exported_with_their_refunds() {
     world.db.execute("UPDATE charge SET completed_at = '2026-03-01', paid_at = completed_at WHERE status = 'COMPLETE'").await;
     let (Paid { charge_id, receipt_id, .. }, time) = (paid, "2026-03-01 09:00:00");
     let first = format!(
-        "{charge_id},{time},{time},a01,cans_100,BOOTPAY,BOOTPAY:{receipt_id},false,10000,KRW,3333,100,33,10"
+        "{charge_id},{time},{time},a01,cans_100,BOOTPAY,BOOTPAY:{receipt_id},false,10000,KRW,3333,100,33,10,"
     );
     assert_eq!(export(&world, "charges/export?limit=1").await, [first]);
     let rest = export(&world, &format!("charges/export?after={charge_id}")).await;

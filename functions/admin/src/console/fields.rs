@@ -26,6 +26,7 @@ const FIELDS: &[(&str, Kind, &str, &str)] = &[
     ("amount", Amount, "Amount", "금액"),
     ("cans", Whole, "Cans", "캔"),
     ("cause", Text, "Cause", "원인"),
+    ("channel", Text, "Channel", "채널"),
     ("chargeId", Text, "Charge id", "충전 ID"),
     ("currency", Text, "Currency", "통화"),
     ("error", Text, "Error contains", "오류 내용"),

@@ -5,7 +5,10 @@ use makegood_money::{
     ChargeId,
     bonus::list::{self as jobs, BonusJob},
     charge::{self, Charge},
-    support::lookup::{self, ChargeRecord, Matches},
+    support::{
+        lookup::{self, ChargeRecord, Matches},
+        unpaid::{self, UnpaidCharge, UnpaidFilter},
+    },
     wallet::{
         ledger::{self, Entry},
         view::{self, Holdings, Lots},
@@ -27,7 +30,7 @@ use crate::{
 pub fn routes() -> Routes {
     api_routes! {
         search, get_wallet, list_member_lots, list_member_entries, list_member_charges,
-        list_member_jobs, get_charge,
+        list_member_jobs, list_unpaid_charges, get_charge,
     }
 }
 
@@ -101,6 +104,17 @@ async fn list_member_jobs(
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Page<BonusJob>>> {
     Ok(Json(jobs::of_member(&app.db, &of.member_id, &paging).await?))
+}
+
+/// Every member's charges that no payment has completed, newest first
+#[utoipa::path(get, path = "/admin/charges/unpaid", tag = "support", params(UnpaidFilter, Paging),
+    responses((status = OK, body = Page<UnpaidCharge>)))]
+async fn list_unpaid_charges(
+    MemberViewer(app): MemberViewer,
+    Query(filter): Query<UnpaidFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<UnpaidCharge>>> {
+    Ok(Json(unpaid::list(&app.db, app.zone, &filter, &paging).await?))
 }
 
 /// One charge, with its payment and job

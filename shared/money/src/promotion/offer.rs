@@ -6,8 +6,8 @@ use makegood_core::{
     page::{Page, Paging},
     time::DateTime,
 };
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::{award::Offers, eligibility::Buyer};
 use crate::{
@@ -46,9 +46,23 @@ pub struct GatewayBonus {
     pub bonus: OfferedBonus,
 }
 
+#[derive(Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ShopFilter {
+    /// Lists only the products that are sold through this gateway.
+    #[param(inline)]
+    pub gateway: Option<Gateway>,
+}
+
 /// The products on sale, each with the bonus that this member would get now through any gateway.
-pub async fn products(db: &Db, id: &MemberId, paging: &Paging) -> Result<Page<OfferedProduct>> {
-    let products = db.read(async |conn| product::select(conn, true, paging).await).await?;
+pub async fn products(
+    db: &Db,
+    id: &MemberId,
+    filter: &ShopFilter,
+    paging: &Paging,
+) -> Result<Page<OfferedProduct>> {
+    let products =
+        db.read(async |conn| product::select(conn, true, filter.gateway, paging).await).await?;
     member::enter(db, id).await?;
     let offered = db.read(async |conn| offer_now(conn, id, &products).await).await?;
     Ok(paging.page(offered, |offered| offered.product.product_id.clone()))
@@ -68,7 +82,7 @@ async fn offer_now(
 
 fn offered(offers: &Offers, product: Product) -> Result<OfferedProduct> {
     let mut gateway_bonuses = Vec::new();
-    for &gateway in Gateway::ALL {
+    for &gateway in Gateway::ALL.iter().filter(|gateway| product.is_sold_through(**gateway)) {
         let bonus = offers.award(&product.product_id, gateway, product.cans)?.bonus;
         let bonus = bonus.and_then(|bonus| {
             offers.terms_of(&bonus).map(|terms| OfferedBonus {

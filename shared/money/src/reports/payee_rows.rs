@@ -18,7 +18,7 @@ use super::{
     payees::{PayeeFilter, is_list_price},
 };
 use crate::{
-    Account, ChargeId, Currency, Gateway, MemberId, Price, wallet::payee::PayeeBookingKind,
+    Account, Channel, ChargeId, Currency, Gateway, MemberId, Price, wallet::payee::PayeeBookingKind,
 };
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -36,6 +36,8 @@ pub struct PayeeRow {
     /// Null for cans that no top-up brought, such as a grant's.
     pub charge_id: Option<ChargeId>,
     pub gateway: Option<Gateway>,
+    /// Where an `EXTERNAL` payment was made.
+    pub channel: Option<Channel>,
     pub account: Account,
     /// Below zero where these cans no longer pay for the spend.
     pub cans: i64,
@@ -59,6 +61,7 @@ struct Stored {
     spend_id: i64,
     charge_id: Option<ChargeId>,
     gateway: Option<Gateway>,
+    channel: Option<Channel>,
     account: Account,
     cans: i64,
     amount: Option<Decimal>,
@@ -96,7 +99,8 @@ pub async fn of_member(
             Stored,
             "SELECT b.id, b.created_at, kind AS `kind: _`, payee_id, category,
                     b.member_id AS `member_id: _`, spend_id, charge_id AS `charge_id: _`,
-                    gateway AS `gateway?: _`, account AS `account: _`, b.cans, b.amount, gross_amount,
+                    gateway AS `gateway?: _`, channel AS `channel?: _`,
+                    account AS `account: _`, b.cans, b.amount, gross_amount,
                     b.currency AS `currency: _`, b.is_test AS `is_test: _`,
                     is_repriced AS `is_repriced: _`
              FROM payee_booking AS b FORCE INDEX (by_member) LEFT JOIN charge ON charge.id = charge_id
@@ -118,7 +122,7 @@ pub async fn of_member(
 /// `after` is the id of the last row read, which was booked at the period's start.
 async fn select(
     conn: &mut Conn,
-    PayeeFilter { payee_id, category, gateway }: &PayeeFilter,
+    PayeeFilter { payee_id, category, gateway, channel }: &PayeeFilter,
     Period { start, end }: Period,
     after: i64,
     rows: u64,
@@ -127,14 +131,15 @@ async fn select(
         Stored,
         "SELECT b.id, b.created_at, kind AS `kind: _`, payee_id, category,
                 b.member_id AS `member_id: _`, spend_id, charge_id AS `charge_id: _`,
-                gateway AS `gateway?: _`, account AS `account: _`, b.cans, b.amount, gross_amount,
+                gateway AS `gateway?: _`, channel AS `channel?: _`,
+                account AS `account: _`, b.cans, b.amount, gross_amount,
                 b.currency AS `currency: _`, b.is_test AS `is_test: _`,
                 is_repriced AS `is_repriced: _`
          FROM payee_booking AS b FORCE INDEX (by_created_at, by_payee)
          LEFT JOIN charge ON charge.id = charge_id
          WHERE b.created_at >= ? AND b.created_at < ? AND (b.created_at > ? OR b.id > ?)
            AND (? IS NULL OR payee_id = ?) AND (? IS NULL OR category = ?)
-           AND (? IS NULL OR IFNULL(gateway, '') = ?)
+           AND (? IS NULL OR IFNULL(gateway, '') = ?) AND (? IS NULL OR IFNULL(channel, '') = ?)
          ORDER BY b.created_at, b.id LIMIT ?",
         start,
         end,
@@ -146,6 +151,8 @@ async fn select(
         category,
         gateway,
         gateway,
+        channel,
+        channel,
         rows
     );
     Ok(query.fetch_all(conn).await?)
@@ -169,6 +176,7 @@ impl Stored {
             spend_id: self.spend_id,
             charge_id: self.charge_id,
             gateway: self.gateway,
+            channel: self.channel,
             account: self.account,
             cans: self.cans,
             currency: self.currency,

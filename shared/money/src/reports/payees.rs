@@ -12,7 +12,7 @@ use super::{
     calendar::{Calendar, Days},
     part::{Listing, Part},
 };
-use crate::{Account, Amounts, Currency, Gateway, Price};
+use crate::{Account, Amounts, Channel, Currency, Gateway, Price};
 
 pub(super) const REPORT: &str = "payee_bookings";
 
@@ -26,6 +26,9 @@ pub struct PayeeFilter {
     /// Counts only the cans that came from this gateway's top-ups.
     #[param(inline)]
     pub gateway: Option<Gateway>,
+    /// Counts only the cans that came from this channel's reported payments.
+    #[param(value_type = Option<String>)]
+    pub channel: Option<Channel>,
 }
 
 #[derive(Debug, Default, Serialize, ToSchema)]
@@ -62,6 +65,8 @@ pub(super) struct Sum {
     category: Option<String>,
     #[serde(rename = "g")]
     gateway: Option<Gateway>,
+    #[serde(rename = "h", default, skip_serializing_if = "Option::is_none")]
+    channel: Option<Channel>,
     #[serde(rename = "a")]
     account: Account,
     #[serde(rename = "t")]
@@ -129,7 +134,8 @@ pub(super) fn is_list_price(gateway: Option<Gateway>, is_repriced: bool) -> bool
 async fn add_up(conn: &mut Conn, Period { start, end }: Period) -> Result<Vec<Sum>> {
     let query = sqlx::query_as!(
         Sum,
-        "SELECT payee_id, category, gateway AS `gateway?: _`, account AS `account: _`,
+        "SELECT payee_id, category, gateway AS `gateway?: _`, channel AS `channel?: _`,
+                account AS `account: _`,
                 booking.is_test AS `is_test: _`, is_repriced AS `is_repriced: _`,
                 booking.currency AS `currency: _`, CAST(SUM(gross_cans) AS SIGNED) AS `gross_cans!`,
                 CAST(SUM(booking.cans) AS SIGNED) AS `cans!`,
@@ -138,7 +144,8 @@ async fn add_up(conn: &mut Conn, Period { start, end }: Period) -> Result<Vec<Su
          FROM payee_booking AS booking FORCE INDEX (by_created_at)
          LEFT JOIN charge ON charge.id = charge_id
          WHERE booking.created_at >= ? AND booking.created_at < ?
-         GROUP BY payee_id, category, gateway, account, booking.is_test, is_repriced, booking.currency",
+         GROUP BY payee_id, category, gateway, channel, account, booking.is_test, is_repriced,
+                  booking.currency",
         start,
         end
     );
@@ -150,6 +157,7 @@ impl PayeeFilter {
         self.payee_id.as_ref().is_none_or(|id| *id == sum.payee_id)
             && (self.category.is_none() || self.category == sum.category)
             && (self.gateway.is_none() || self.gateway == sum.gateway)
+            && (self.channel.is_none() || self.channel == sum.channel)
     }
 }
 

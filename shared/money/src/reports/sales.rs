@@ -19,7 +19,7 @@ use super::{
     part::{Listing, Part},
     sold::{self, Sold},
 };
-use crate::{ChargeId, Currency, Gateway, MemberId, Price, ProductId, errors};
+use crate::{Channel, ChargeId, Currency, Gateway, MemberId, Price, ProductId, errors};
 
 pub(super) const REPORT: &str = "sales";
 const MAX_LINES: usize = 20_000;
@@ -30,6 +30,8 @@ const MAX_LINES: usize = 20_000;
 pub struct SalesLine {
     pub day: NaiveDate,
     pub gateway: Gateway,
+    /// Where an `EXTERNAL` payment was made. Null for the other gateways.
+    pub channel: Option<Channel>,
     pub currency: Currency,
     pub test: bool,
     /// Whether the amounts are the products' prices, because the store has not given its own.
@@ -64,6 +66,8 @@ pub struct SalesRow {
     pub booked_at: DateTime,
     pub kind: BookingKind,
     pub gateway: Gateway,
+    /// Where an `EXTERNAL` payment was made. Null for the other gateways.
+    pub channel: Option<Channel>,
     /// Below zero where money went back.
     pub amount: Decimal,
     pub currency: Currency,
@@ -71,7 +75,7 @@ pub struct SalesRow {
     pub list_price: bool,
     /// When the provider says that the payment was made.
     pub paid_at: Option<DateTime>,
-    /// The receipt id, transaction id or purchase token.
+    /// The receipt id, transaction id, purchase token or reported `externalId`.
     pub provider_id: String,
     /// What the provider calls the order: Google's own id, or at a gateway the charge's.
     pub order_id: Option<String>,
@@ -117,7 +121,8 @@ async fn add_up(conn: &mut Conn, mut left: Period, zone: Tz) -> Result<Vec<Sales
     let mut lines = BTreeMap::new();
     while let Some((stretch, all)) = sold::next(conn, &mut left, None).await? {
         for row in all.iter().flat_map(|sold| SalesRow::of(sold, stretch, zone)) {
-            let key = (row.test, row.gateway.as_str(), row.currency.clone(), row.list_price);
+            let source = (row.gateway.as_str(), row.channel.clone());
+            let key = (row.test, source, row.currency.clone(), row.list_price);
             lines.entry(key).or_insert_with(|| SalesLine::empty(&row)).add(&row);
         }
     }
@@ -159,6 +164,7 @@ impl SalesRow {
             booked_at: at,
             kind,
             gateway: sold.gateway,
+            channel: sold.channel.clone(),
             amount: price.amount,
             currency: price.currency,
             test: sold.is_test,
@@ -184,6 +190,7 @@ impl SalesLine {
         Self {
             day,
             gateway,
+            channel: row.channel.clone(),
             currency,
             test,
             list_price,

@@ -9,7 +9,7 @@ use makegood_core::{
 use makegood_providers::payment::{Refund, Share};
 
 use super::bookings::{Notice, PaymentHistory};
-use crate::{ChargeId, Currency, Gateway, MemberId, Price, ProductId};
+use crate::{Channel, ChargeId, Currency, Gateway, MemberId, Price, ProductId};
 
 const ROWS_AT_ONCE: u32 = 2000;
 
@@ -18,6 +18,7 @@ pub struct Sold {
     pub member_id: MemberId,
     pub product_id: ProductId,
     pub gateway: Gateway,
+    pub channel: Option<Channel>,
     pub is_test: bool,
     pub paid_at: Option<DateTime>,
     pub provider_id: String,
@@ -71,6 +72,7 @@ async fn select(conn: &mut Conn, stretch: Period, gateway: Option<Gateway>) -> R
     let query = sqlx::query!(
         "SELECT c.id AS `id!: ChargeId`, IFNULL(bought_by, c.member_id) AS `member_id!: MemberId`,
                 c.product_id AS `product_id!: ProductId`, c.gateway AS `gateway!: Gateway`,
+                c.channel AS `channel?: Channel`,
                 c.is_test AS `is_test!: bool`, c.implicit AS `implicit!: bool`,
                 c.amount AS `amount!`, c.currency AS `currency!: Currency`, c.paid_at,
                 c.completed_at AS `completed_at!`, payment.provider_id AS `provider_id!`,
@@ -122,7 +124,11 @@ async fn select(conn: &mut Conn, stretch: Period, gateway: Option<Gateway>) -> R
                 gateway: row.gateway,
                 is_test: row.is_test,
                 paid_at: row.paid_at,
-                provider_id: row.provider_id,
+                provider_id: match &row.channel {
+                    Some(channel) => channel.external_id(&row.provider_id).into(),
+                    None => row.provider_id,
+                },
+                channel: row.channel,
                 history: PaymentHistory {
                     completed_at: row.completed_at,
                     price: Price::new(row.amount, row.currency),

@@ -58,17 +58,17 @@ impl Table {
         let columns = match report {
             Report::Sales => {
                 "day gateway currency test listPrice charges sales refunds corrections net \
-                 indicative sourceOfRecord"
+                 indicative sourceOfRecord channel"
             }
             Report::SalesRows => {
                 "id day bookedAt kind gateway amount currency test listPrice paidAt providerId \
-                 orderId chargeId memberId productId indicative sourceOfRecord"
+                 orderId chargeId memberId productId indicative sourceOfRecord channel"
             }
             Report::Cans => "figure line cans amount currency",
             Report::Payees => "payeeId paidCans bonusCans unvaluedCans testCans",
             Report::PayeeRows => {
                 "id day bookedAt kind payeeId category memberId spendId chargeId gateway account \
-                 cans value grossValue currency test listPrice"
+                 cans value grossValue currency test listPrice channel"
             }
             Report::Balances => &file::COLUMNS.join(" "),
             Report::Actions => "id createdAt actor action target detail",

@@ -21,7 +21,7 @@ pub const MAX_PART_ROWS: u32 = 10_000;
 const ENTRY_COLUMNS: &str = "id,createdAt,memberId,kind,cans,paidChange,bonusChange,debtChange,\
     paidAfter,bonusAfter,debtAfter,chargeId,reference,actor,reason";
 const CHARGE_COLUMNS: &str = "chargeId,completedAt,paidAt,memberId,productId,gateway,paymentKey,\
-    test,amount,currency,refundedAmount,cans,refundedCans,bonusCans";
+    test,amount,currency,refundedAmount,cans,refundedCans,bonusCans,channel";
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -116,7 +116,7 @@ async fn write_charges(conn: &mut Conn, zone: Tz, range: &ExportRange) -> Result
             "SELECT id, completed_at AS `completed_at!`, paid_at, product_id, gateway,
                     IFNULL(bought_by, member_id) AS `member_id!: String`,
                     payment.payment_key, is_test AS `test: bool`, amount,
-                    currency AS `currency: Currency`, cans, refunded_cans, bonus_cans,
+                    currency AS `currency: Currency`, cans, refunded_cans, bonus_cans, channel,
                     ROUND(amount * refunded_part / refunded_whole, 3) AS `refunded_amount!`
              FROM charge FORCE INDEX (by_completed_at)
              STRAIGHT_JOIN payment ON payment.payment_key = charge.payment_key
@@ -150,6 +150,7 @@ async fn write_charges(conn: &mut Conn, zone: Tz, range: &ExportRange) -> Result
                 Cell::plain(row.cans),
                 Cell::plain(row.refunded_cans),
                 Cell::plain(row.bonus_cans),
+                Cell::optional(&row.channel),
             ])?;
             walk.pass(row.completed_at, row.id);
         }

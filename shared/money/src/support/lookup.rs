@@ -71,6 +71,7 @@ async fn find_all(conn: &mut Conn, text: &str) -> Result<Matches> {
         Gateway::ALL.iter().filter_map(|&gateway| Reference::new(gateway, "q", text).ok());
     let mut keys = Vec::from_iter(references.map(|it| it.key()).chain(text.parse::<PaymentKey>()));
     keys.extend(row::of_store_order(conn, text).await?);
+    keys.extend(row::with_external_id(conn, text).await?);
     keys.sort();
     keys.dedup();
     for key in &keys {

@@ -6,3 +6,4 @@ pub mod history;
 pub mod lookup;
 pub mod merge;
 pub mod restrictions;
+pub mod unpaid;

@@ -105,6 +105,12 @@ impl Commit<'_> {
     /// An error rolls everything back.
     pub async fn within(&self, tx: &mut Tx, first_try: &FirstTry) -> Result<Committed> {
         let mut row = LockedPayment::lock(tx, &self.payment.reference).await?;
+        if let Purchase::Reported { channel, .. } = &self.payment.purchase
+            && row.is_new
+        {
+            row.save_external_id(tx, channel.external_id(&self.payment.reference.provider_id))
+                .await?;
+        }
         let (before, revision) = (row.refunded, row.refund_revision);
         let is_disputed = self.note_refund(tx, &mut row).await?;
         let has_new_refund = row.refunded > before && !row.is_new;
@@ -173,6 +179,7 @@ impl Commit<'_> {
             let is_own = member::is_same(tx, member_id, &charge.member_id).await?;
             decide::check_repeat(&charge, is_own, named)?;
         }
+        decide::check_same_report(&charge, self.payment)?;
         if let Some(order_id) = &self.payment.store_order_id {
             row.claim_order(tx, order_id).await?;
         }
@@ -343,6 +350,10 @@ impl Commit<'_> {
             charge_id: owner.charge_id.as_ref(),
             evidence: Evidence::Payment(self.payment.clone()),
         };
+        // A later report corrects an earlier one, and is what an operator's approval applies.
+        if matches!(self.payment.purchase, Purchase::Reported { .. }) && !row.is_new {
+            unapplied::replace_evidence(tx, self.payment).await?;
+        }
         item.save(tx).await
     }
 

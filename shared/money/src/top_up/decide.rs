@@ -11,7 +11,7 @@ use rust_decimal::Decimal;
 
 use super::facts::{self, CHECKOUT, Facts, Origin, Policy};
 use crate::{
-    ChargeId, MemberId, Price,
+    Channel, ChargeId, MemberId, Price, ProductId,
     charge::{Charge, ChargeStatus},
     errors, member,
     unapplied::{Cause, Obstacle, UnappliedStatus},
@@ -58,6 +58,9 @@ pub fn decide(
         Purchase::Order { order_id, price } => case.match_order(order_id, price),
         Purchase::Store { product_id, quantity, account_token, price } => {
             case.match_store(product_id, *quantity, account_token.is_some(), price.as_ref())
+        }
+        Purchase::Reported { channel, product_id, price, .. } => {
+            case.match_report(channel, product_id, price)
         }
         Purchase::Unknown => Ok(Decision::NothingOwed),
     };
@@ -126,6 +129,24 @@ pub fn check_repeat(credited: &Charge, is_own: bool, named: Option<&Charge>) -> 
     Err(errors::payment_already_used())
 }
 
+/// Refuses a report of a credited payment that differs from the first. Its time may differ.
+pub fn check_same_report(credited: &Charge, payment: &VerifiedPayment) -> Result<()> {
+    let Purchase::Reported { member_id, product_id, price, .. } = &payment.purchase else {
+        return Ok(());
+    };
+    let fields = [
+        ("memberId", credited.member_id.as_str() == member_id),
+        ("productId", credited.product_id == *product_id),
+        ("currency", credited.price.currency == price.currency),
+        ("amount", credited.price.amount == price.amount),
+        ("test", credited.test == payment.test),
+    ];
+    match fields.iter().find(|(_, is_same)| !is_same) {
+        Some((field, _)) => Err(errors::reported_differently(field)),
+        None => Ok(()),
+    }
+}
+
 /// Whether the provider's order id is that of the charge which a member named.
 pub fn check_order(named: Option<&Charge>, order_id: &str) -> Result<()> {
     match named.is_some_and(|charge| order_id.parse().as_ref() == Ok(&charge.charge_id)) {
@@ -169,8 +190,7 @@ impl Case<'_> {
             }
         };
         if *paid != charge.price {
-            let detail = format!("{paid} was paid, and the price is {}", charge.price);
-            return Ok(list(Cause::AmountMismatch, &detail));
+            return Ok(amount_mismatch(paid, &charge.price));
         }
         Ok(Decision::Credit(Box::new(charge)))
     }
@@ -235,6 +255,42 @@ impl Case<'_> {
         })))
     }
 
+    /// No charge fixed the terms of a reported payment, so they are checked here. An operator may
+    /// accept another amount, such as one after a coupon, and the sale is then booked at that amount.
+    fn match_report(
+        &self,
+        channel: &Channel,
+        product_id: &ProductId,
+        paid: &Price,
+    ) -> Result<Decision> {
+        let Self { payment, origin, facts, .. } = *self;
+        let buyer = facts.token_owner.as_ref();
+        let buyer = buyer.ok_or_else(|| Error::internal("a report names no member"))?;
+        if facts.listed_member.iter().chain(origin.claimant()).any(|other| other != buyer) {
+            return Err(errors::reported_differently("memberId"));
+        }
+        let Some(product) = &facts.product else { return Ok(unknown_product(product_id.as_str())) };
+        let gateway = payment.reference.gateway;
+        if !origin.is_reviewed() {
+            if let Err(refusal) = product.check_on_sale(gateway) {
+                return Ok(list(Cause::NotOnSale, &refusal.detail));
+            }
+            match product.price(&paid.currency) {
+                Some(price) if price == *paid => {}
+                Some(price) => return Ok(amount_mismatch(paid, &price)),
+                None => return Ok(amount_mismatch(paid, &product.list_price()?)),
+            }
+        }
+        let charge = Charge::implicit(
+            buyer.clone(),
+            product_id.clone(),
+            gateway,
+            product.cans,
+            paid.clone(),
+        );
+        Ok(Decision::Credit(Box::new(Charge { channel: Some(channel.clone()), ..charge })))
+    }
+
     /// Why a payment with a charge cannot be credited. An approval overrides all but the first
     /// reason.
     fn vet(&self, mut charge: Box<Charge>) -> Decision {
@@ -253,7 +309,7 @@ impl Case<'_> {
         charge.paid_at = self.paid_at().or(facts.first_heard_at);
         let is_order = matches!(payment.purchase, Purchase::Order { .. });
         let has_changed = facts.product.as_ref().is_some_and(|now| {
-            !now.active
+            now.check_on_sale(charge.gateway).is_err()
                 || now.cans != charge.cans
                 || now.price(&charge.price.currency).as_ref() != Some(&charge.price)
         });
@@ -321,6 +377,10 @@ fn covers(refunds: &[UnconfirmedRefund], price: &Price) -> bool {
 
 fn list(cause: Cause, detail: &str) -> Decision {
     Decision::List(Obstacle::new(cause, detail))
+}
+
+fn amount_mismatch(paid: &Price, price: &Price) -> Decision {
+    list(Cause::AmountMismatch, &format!("{paid} was paid, and the price is {price}"))
 }
 
 fn unknown_product(id: &str) -> Decision {

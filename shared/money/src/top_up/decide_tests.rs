@@ -35,6 +35,7 @@ fn product(cans: i64) -> Option<Product> {
         active: true,
         name: None,
         sort_order: 0,
+        gateways: None,
     })
 }
 

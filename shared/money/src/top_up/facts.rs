@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use chrono::TimeDelta;
 use makegood_core::{
-    Result, Settings,
+    Error, Result, Settings,
     admin_action::Actor,
     db::{self, Conn, Tx},
     time::{self, DateTime, Period},
@@ -68,12 +68,12 @@ pub struct Approval {
 pub struct Facts {
     /// The order's charge. For a store, the one that the buyer named for this product.
     pub charge: Option<Charge>,
-    /// The member whose account token is on a store purchase.
+    /// The member whose account token is on a store purchase, or whom a report names.
     pub token_owner: Option<MemberId>,
     /// Other ids that came with the payment, and that name the same member since a merge.
     pub owner_aliases: Vec<MemberId>,
     /// A store purchase's product when it was paid or, with `has_newer_charge`, when that charge was
-    /// started. For an order, as it is now.
+    /// started. For a report, when it was paid. For an order, as it is now.
     pub product: Option<Product>,
     /// The buyer's unpaid charge for that product from the hour before.
     pub started: Option<Charge>,
@@ -81,8 +81,8 @@ pub struct Facts {
     /// may really be this purchase's, so its terms apply.
     pub has_newer_charge: bool,
     pub go_live_at: Option<DateTime>,
-    /// For a store, the time of the buyer's imported balance. For a refund that names no buyer, the
-    /// time of the latest import, since the buyer may be in any.
+    /// For a store or a report, the time of the buyer's imported balance. For a refund that names no
+    /// buyer, the time of the latest import, since the buyer may be in any.
     pub imported_as_of: Option<DateTime>,
     /// Whether a store purchase is listed as the earlier system's. A later notice of it may lack the
     /// buyer or the time that showed this.
@@ -203,6 +203,13 @@ impl Facts {
                 }
                 facts.of_store(tx, payment, product_id, origin).await?;
             }
+            Purchase::Reported { member_id, product_id, .. } => {
+                let buyer: MemberId = member_id.parse().map_err(Error::internal)?;
+                facts.imported_as_of = import::as_of(tx, &buyer).await?;
+                facts.token_owner = Some(buyer);
+                let paid_at = facts.latest_paid_at(tx, payment).await?;
+                facts.product = product::as_of(tx, product_id.as_str(), paid_at).await?;
+            }
             Purchase::Unknown => {}
         }
         let is_order = matches!(payment.purchase, Purchase::Order { .. });
@@ -290,12 +297,7 @@ impl Facts {
         };
         // An inferred charge may have been taken by another of the buyer's purchases.
         self.charge.take_if(|charge| charge.product_id.as_str() != product_id || charge.inferred);
-        let paid_at =
-            match payment.paid_at.filter(|it| time::is_storable(*it)).or(self.first_heard_at) {
-                // The stores count whole milliseconds.
-                Some(time) => time + TimeDelta::microseconds(999),
-                None => db::now(conn).await?,
-            };
+        let paid_at = self.latest_paid_at(conn, payment).await?;
         let before = Period { start: paid_at - CHECKOUT, end: paid_at };
         let gateway = payment.reference.gateway;
         let found = charge::store_buyer(conn, buyer, gateway, product_id, before).await?;
@@ -304,6 +306,16 @@ impl Facts {
         let terms_at = found.newer_started_at.unwrap_or(paid_at);
         self.product = product::as_of(conn, product_id, terms_at).await?;
         Ok(())
+    }
+
+    /// The latest instant at which the payment can have been made. The stores count whole
+    /// milliseconds, and many gateways whole seconds.
+    async fn latest_paid_at(&self, conn: &mut Conn, payment: &VerifiedPayment) -> Result<DateTime> {
+        let given = payment.paid_at.filter(|it| time::is_storable(*it));
+        let Some(time) = given.or(self.first_heard_at) else { return db::now(conn).await };
+        let is_whole_second = time.timestamp_subsec_nanos() == 0
+            && matches!(payment.purchase, Purchase::Reported { .. });
+        Ok(time + TimeDelta::microseconds(if is_whole_second { 999_999 } else { 999 }))
     }
 }
 

@@ -6,7 +6,8 @@
 //! 4. **Follow up**: queue a recheck if the answer was not final, and consume what was credited.
 //!
 //! Payments arrive through `verify` (the app), `notification` (webhooks), `tasks`
-//! (the sweeper), and `review` (operators). `refund` makes operators' refunds.
+//! (the sweeper), `review` (operators), and `reported` (the app's server, which has done step 1
+//! itself). `refund` makes operators' refunds.
 
 mod allowance;
 mod answer;
@@ -19,6 +20,7 @@ mod preview;
 mod process;
 mod refund;
 mod refund_review;
+mod reported;
 mod review;
 mod start;
 mod tasks;
@@ -28,6 +30,7 @@ pub use self::{
     allowance::Allowance,
     process::TopUps,
     refund::{Quote, RefundOrder, RefundResolution, RefundedElsewhere},
+    reported::{ReportedPayment, ReportedRefund},
     review::{MissingPayment, Review},
     start::{NewCharge, StartedCharge},
     tasks::{AmountTally, TaskTally},

@@ -18,8 +18,8 @@ impl TopUps {
         let is_tester = |id: &str| self.policy.test_members.iter().any(|tester| tester == id);
         Ok(match item.cause {
             _ if closed_itself || item.status == UnappliedStatus::Applied => false,
-            Cause::AmountMismatch
-            | Cause::SeveralProducts
+            Cause::AmountMismatch => item.gateway.capabilities().is_reported,
+            Cause::SeveralProducts
             | Cause::WrongStore
             | Cause::RefundBeforeGoLive
             | Cause::RefundAfterDismissal
@@ -54,6 +54,7 @@ async fn cans_at_stake(
     };
     let (product_id, quantity) = match (payment.map(|it| &it.purchase), &item.charge_id, named) {
         (Some(Purchase::Store { product_id, quantity, .. }), ..) => (&**product_id, *quantity),
+        (Some(Purchase::Reported { product_id, .. }), ..) => (product_id.as_str(), 1),
         (_, Some(id), _) => return Ok(charge::find(conn, id).await?.map(|charge| charge.cans)),
         (_, None, Some(id)) => (id.as_str(), 1),
         (_, None, None) => return Ok(None),

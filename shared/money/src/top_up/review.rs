@@ -107,6 +107,11 @@ impl TopUps {
             (_, Cause::ChargebackReview) => {
                 return Err(errors::not_refunded_yet());
             }
+            // There is no provider to ask again.
+            (Evidence::Payment(report), _) if item.gateway.capabilities().is_reported => {
+                let committed = self.commit(report, Origin::Operator(&approval), false).await?;
+                committed.settled.into_charge()?;
+            }
             (Evidence::Payment(stored), cause) => {
                 self.apply(from_evidence(stored, cause), &approval).await?;
             }
@@ -151,7 +156,7 @@ fn from_evidence(stored: &VerifiedPayment, cause: Cause) -> UnverifiedPayment {
             hints.copy_signed_at =
                 [Cause::UnclearAnswer, Cause::PaidAfterDismissal].contains(&cause).then(Utc::now);
         }
-        Purchase::Unknown => {}
+        Purchase::Reported { .. } | Purchase::Unknown => {}
     }
     UnverifiedPayment::new(stored.reference.clone(), hints)
 }

@@ -86,9 +86,7 @@ async fn draft(conn: &mut Conn, member_id: &MemberId, new: &NewCharge) -> Result
     let id = &new.product_id;
     let unknown = || errors::unknown_product(id);
     let product = product::find(conn, id.as_str()).await?.ok_or_else(unknown)?;
-    if !product.active {
-        return Err(errors::product_off(id));
-    }
+    product.check_on_sale(new.gateway)?;
     let currency = new.currency.clone().unwrap_or_default();
     let no_price = || errors::no_price(id, &currency);
     let price = product.price(&currency).ok_or_else(no_price)?;

@@ -36,6 +36,7 @@ words! {
         SameOrder = "SAME_ORDER",
         AmountMismatch = "AMOUNT_MISMATCH",
         StaleCharge = "STALE_CHARGE",
+        NotOnSale = "NOT_ON_SALE",
         OverLimit = "OVER_LIMIT",
         TestPayment = "TEST_PAYMENT",
         BeforeGoLive = "BEFORE_GO_LIVE",
@@ -82,6 +83,7 @@ impl Cause {
             Self::UnknownOrder => errors::cause_unknown_order(detail),
             Self::AmountMismatch => errors::cause_amount_mismatch(detail),
             Self::StaleCharge => errors::cause_stale_charge(detail),
+            Self::NotOnSale => errors::cause_not_on_sale(detail),
             Self::BadDate => errors::cause_bad_date(detail),
             Self::RefundBeforeGoLive => errors::cause_refund_before_go_live(detail),
             Self::RefundAfterDismissal => errors::cause_refund_after_dismissal(detail),
@@ -113,7 +115,9 @@ impl Cause {
             | Self::PaidAfterDismissal => Reason::UnknownOrder,
             Self::NoMember => Reason::NoMember,
             Self::SecondPayment | Self::SameOrder => Reason::SecondPayment,
-            Self::AmountMismatch | Self::StaleCharge | Self::OverLimit => Reason::AmountMismatch,
+            Self::AmountMismatch | Self::StaleCharge | Self::NotOnSale | Self::OverLimit => {
+                Reason::AmountMismatch
+            }
             Self::TestPayment => Reason::TestPayment,
             Self::BeforeGoLive | Self::NoPaymentDate | Self::BadDate => Reason::BeforeGoLive,
             Self::RefundBeforeGoLive => Reason::RefundBeforeGoLive,
@@ -174,6 +178,7 @@ impl Obstacle {
             Cause::NoMember => "no_member",
             Cause::AmountMismatch => "amount_mismatch",
             Cause::StaleCharge => "stale_charge",
+            Cause::NotOnSale => "not_on_sale",
             Cause::OverLimit => "over_limit",
             Cause::TestPayment => "test_payment",
             Cause::BeforeGoLive => "before_go_live",

@@ -126,6 +126,17 @@ pub async fn cause_and_member(
     Ok(query.map(|row| (row.cause, row.member_id)).fetch_optional(conn).await?)
 }
 
+/// Replaces what an open item says of its payment. Call it under the payment's lock.
+pub async fn replace_evidence(tx: &mut Tx, payment: &VerifiedPayment) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE unapplied_payment SET evidence = ?
+         WHERE payment_key = ? AND notice = '' AND status = 'OPEN'",
+        Json(Evidence::Payment(payment.clone())),
+        payment.reference.key()
+    );
+    query.write(tx).await.map(drop)
+}
+
 /// Whether an operator dismissed an `UNCLEAR_ANSWER` item. They may have given the cans by hand.
 pub async fn was_dismissed_unclear(conn: &mut Conn, key: &PaymentKey) -> Result<bool> {
     let query = sqlx::query_scalar!(

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::share::{Refund, Share};
-use crate::{Currency, Gateway, Price, ProductId, errors};
+use crate::{Channel, Currency, Gateway, Price, ProductId, errors};
 
 const MAX_ID_BYTES: usize = 4096;
 
@@ -68,6 +68,9 @@ pub enum Purchase {
     /// A store's purchase, which is credited by product.
     #[serde(rename_all = "camelCase")]
     Store { product_id: String, quantity: i64, account_token: Option<String>, price: Option<Price> },
+    /// A payment that the app's server verified at its own gateway, and reported.
+    #[serde(rename_all = "camelCase")]
+    Reported { channel: Channel, member_id: String, product_id: ProductId, price: Price },
     /// Nothing says what was bought.
     Unknown,
 }

@@ -33,6 +33,9 @@ pub struct Options {
     /// A charge's `gateway`, such as BOOTPAY
     #[arg(long, value_parser = |text: &str| text.to_uppercase().parse::<Gateway>())]
     gateway: Gateway,
+    /// For EXTERNAL: the channel whose file it is
+    #[arg(long)]
+    channel: Option<String>,
     /// The header over the provider's id for the payment, or over the order's id
     #[arg(long, value_name = "HEADER")]
     id_column: String,
@@ -109,6 +112,7 @@ async fn compare(
 ) -> Result<Value> {
     let against = [
         ("gateway", Some(options.gateway.as_str())),
+        ("channel", options.channel.as_deref()),
         ("idKind", id_kind.map(IdKind::as_str)),
         ("through", piece.through),
         ("limit", Some(report::WIDE_ROWS)),

@@ -38,6 +38,9 @@ pub enum Command {
         /// Count only the cans from this gateway's top-ups, such as APPLE
         #[arg(long)]
         gateway: Option<String>,
+        /// Count only the cans from this channel's reported payments
+        #[arg(long)]
+        channel: Option<String>,
         /// List each booking, with its spend and the charge that paid for it
         #[arg(long)]
         rows: bool,
@@ -98,9 +101,10 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
             (Report::SalesRows, "sales/rows", with(options, vec![limit]))
         }
         Command::Cans(options) => (Report::Cans, "cans", with(options, vec![])),
-        Command::Payees { options, payee, category, gateway, rows } => {
+        Command::Payees { options, payee, category, gateway, channel, rows } => {
             let gateway = ("gateway", gateway.map(|name| name.to_uppercase()));
-            let mut more = vec![("payeeId", payee), ("category", category), gateway];
+            let mut more =
+                vec![("payeeId", payee), ("category", category), gateway, ("channel", channel)];
             more.extend(rows.then(|| ("limit", Some(WIDE_ROWS.into()))));
             let (report, path) =
                 if rows { (Report::PayeeRows, "payees/rows") } else { (Report::Payees, "payees") };

@@ -15,7 +15,7 @@ use makegood_money::{
 use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, html};
 
-use super::{CURSOR, ListPage, PAGE_ROWS};
+use super::{CURSOR, ListPage, PAGE_ROWS, unpaid};
 use crate::{
     App, Shared, WithReason,
     caller::{May, op},
@@ -34,6 +34,7 @@ use crate::{
 pub fn routes() -> Routes {
     Routes::new()
         .route("/console/payments", get(show))
+        .route(unpaid::PATH, get(unpaid::show))
         .route("/console/payments/{id}/preview", post(preview))
         .route("/console/payments/{id}/apply", post(apply))
         .route("/console/payments/{id}/dismiss", post(dismiss))
@@ -55,6 +56,7 @@ async fn show(
     let closed = [UnappliedStatus::Applied, UnappliedStatus::Dismissed];
     statuses.extend(closed.map(|status| (status.as_str(), v.name(status))));
     let body = html! {
+        (unpaid::tabs(&v))
         (v.filters(html! {
             (v.select("status", &statuses))
             (v.choice("gateway", Gateway::ALL))
@@ -90,7 +92,7 @@ async fn preview(
             (fact(v.t("Amount", "금액"), or_dash(price.map(money))))
             (fact(what_cans, or_dash(cans.map(number))))
         }
-        (callout(Tone::Amber, v.name(item.cause), advice(&v, item.cause)))
+        (callout(Tone::Amber, v.name(item.cause), advice(&v, &item)))
         @if let Some(by) = item.closed_by.filter(|_| item.status == UnappliedStatus::Dismissed) {
             (callout(Tone::Red, &say!(v, "{by} dismissed it", "{by} 님이 제외한 결제입니다"), v.t(
                 "If they made up for it by hand, applying gives the cans twice.",

@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 use makegood_money::{
-    Currency, Price, ProductId,
+    Currency, Gateway, Price, ProductId,
     product::{self, Product, ProductTerms},
 };
 use makegood_runtime::Answer;
@@ -72,12 +72,15 @@ async fn save(
         _ => return Err(errors::price_incomplete().into()),
     }
     let kept = |field| stored.as_ref().filter(|_| !form.is_edited(field));
+    let ticked = form.all("gateways").into_iter().map(|it| it.parse().map_err(errors::bad_form));
+    let ticked = ticked.collect::<Result<Vec<Gateway>, _>>()?;
     let terms = ProductTerms {
         cans: kept("cans").map_or(cans, |it| it.cans),
         prices,
         active: form.is_edited("active").then_some(active),
         name: form.is_edited("name").then_some(name),
         sort_order: form.is_edited("sortOrder").then_some(sort_order),
+        gateways: form.is_edited("gateways").then(|| Some(ticked).filter(|it| !it.is_empty())),
     };
     let id = product::put(&app.db, &actor, id, terms).await?.product_id;
     Ok(Done::here(say!(v, "{id} is saved.", "{id} 상품을 저장했습니다.")))
@@ -96,6 +99,10 @@ fn table(v: &Visit, products: &[Product]) -> Markup {
             let prices =
                 product.prices.iter().map(|(it, amount)| money(&Price::new(*amount, it.clone())));
             Vec::from_iter(prices).join(" · ")
+        })
+        .prose(v.t("Sold through", "판매 결제사"), |product| match &product.gateways {
+            Some(gateways) => Vec::from_iter(gateways.iter().map(|it| v.name(*it))).join(", "),
+            None => v.t("All", "전체").into(),
         })
         .controls("buttons", html! {}, |product| button(v, Some(product)))
         .finish()
@@ -138,6 +145,7 @@ fn button(v: &Visit, product: Option<&Product>) -> Markup {
             }
             (v.field("price"))
         }
+        (v.gateway_ticks(product.and_then(|it| it.gateways.as_deref())))
         (tick("active", "true", v.t("On sale", "판매 중"), product.is_none_or(|it| it.active)))
     };
     let path = Section::Products.path();

@@ -48,7 +48,7 @@ fn payee(v: &Visit, row: &PayeeRow) -> Markup {
 fn charge(v: &Visit, row: &PayeeRow) -> Markup {
     html! {
         (v.name(row.account))
-        @if let Some(gateway) = row.gateway { " · " (v.name(gateway)) }
+        @if let Some(gateway) = row.gateway { " · " (v.gateway(gateway, &row.channel)) }
         @if let Some(id) = &row.charge_id {
             small { @if v.sees(Section::Members) {
                 a.clipped.short href=(Section::Members.with(&[("q", id.as_str())])) title=(id) { (id) }

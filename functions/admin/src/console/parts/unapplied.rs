@@ -33,7 +33,7 @@ pub async fn table(v: &Visit, app: &App, items: &[Unapplied]) -> Result<Markup> 
                     (v.badge(item.cause))
                 }
                 @if item.status == UnappliedStatus::Open {
-                    div { (advice(v, item.cause)) }
+                    div { (advice(v, item)) }
                 } @else {
                     div { (closing(v, item)) }
                 }
@@ -53,7 +53,9 @@ pub fn particulars(item: &Unapplied) -> (&Reference, Option<&Price>) {
     match &*item.evidence {
         Evidence::UnconfirmedRefund(refund) => (&refund.reference, refund.price.as_ref()),
         Evidence::Payment(payment) => match &payment.purchase {
-            Purchase::Order { price, .. } => (&payment.reference, Some(price)),
+            Purchase::Order { price, .. } | Purchase::Reported { price, .. } => {
+                (&payment.reference, Some(price))
+            }
             Purchase::Store { price, .. } => (&payment.reference, price.as_ref()),
             Purchase::Unknown => (&payment.reference, None),
         },
@@ -62,8 +64,8 @@ pub fn particulars(item: &Unapplied) -> (&Reference, Option<&Price>) {
 
 /// Tells the operator what to do about this cause, and the risk of applying the payment.
 #[rustfmt::skip]
-pub fn advice(v: &Visit, cause: Cause) -> &'static str {
-    let (english, korean) = match cause {
+pub fn advice(v: &Visit, item: &Unapplied) -> &'static str {
+    let (english, korean) = match item.cause {
         Cause::UnknownProduct => ("Create the product that was bought, then apply it. From then on it is also credited by itself if the app or the store tells of it again, so dismiss it before making up for it by hand.", "구매한 상품을 등록한 뒤 반영하세요. 등록 후 앱이나 스토어가 다시 알려 오면 자동 충전되니, 수동으로 보상하려면 먼저 제외하세요."),
         Cause::SeveralProducts => ("Add its cans by an adjustment, then dismiss it.", "잔액 조정으로 캔을 지급한 뒤 제외하세요."),
         Cause::WrongStore => ("It cannot be credited. Refund it at the provider, or adjust the balance. Then dismiss it.", "충전할 수 없습니다. 결제사에서 환불하거나 잔액을 조정한 뒤 제외하세요."),
@@ -73,6 +75,8 @@ pub fn advice(v: &Visit, cause: Cause) -> &'static str {
         Cause::NoMember => ("Nothing says who paid. Whoever you name gets the cans, so see their receipt first.", "결제한 회원을 알 수 없습니다. 입력한 회원에게 충전되니 영수증을 먼저 확인하세요."),
         Cause::SecondPayment => ("The order is already credited. Applying credits it again; otherwise refund this payment.", "이미 충전된 주문입니다. 반영하면 한 번 더 충전되니, 원치 않으면 이 결제를 환불하세요."),
         Cause::SameOrder => ("Another purchase has this order number. If the two are one, applying credits it twice.", "같은 주문번호의 구매가 있습니다. 같은 구매라면 반영 시 이중 충전됩니다."),
+        Cause::AmountMismatch if item.gateway.capabilities().is_reported => ("Applying gives all of the product's cans for this amount. If that is not meant, refund it at its gateway and dismiss it.", "반영하면 이 금액으로 상품의 캔 전부가 충전됩니다. 원치 않으면 결제사에서 환불한 뒤 제외하세요."),
+        Cause::NotOnSale => ("Applying credits it all the same. Otherwise refund it at its gateway and dismiss it.", "반영하면 그대로 충전됩니다. 원치 않으면 결제사에서 환불한 뒤 제외하세요."),
         Cause::AmountMismatch => ("It cannot be credited. Refund it at the provider, or adjust the balance and dismiss it.", "충전할 수 없습니다. 결제사에서 환불하거나, 잔액을 조정한 뒤 제외하세요."),
         Cause::StaleCharge => ("Applying gives the cans of the old offer, at its old price.", "반영하면 변경 전 가격과 캔 수로 충전됩니다."),
         Cause::OverLimit => ("Applying credits it beyond the member's limit. Otherwise refund it at the provider.", "반영하면 회원의 충전 한도를 넘겨 충전됩니다. 원치 않으면 결제사에서 환불하세요."),

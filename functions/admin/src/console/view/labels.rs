@@ -131,6 +131,7 @@ labels! {
         OverLimit => (Amber, "Over the limit", "충전 한도 초과"),
         NoPaymentDate => (Amber, "No payment date", "결제일 미확인"),
         BadDate => (Amber, "Impossible date", "잘못된 결제일"),
+        NotOnSale => (Amber, "Not on sale there", "판매하지 않는 상품"),
         RefundWaits => (Amber, "Its refund is waiting", "환불 확인 대기"),
         RefundDiffers => (Amber, "Refund total differs", "환불 금액 불일치"),
         RefundNotShown => (Amber, "Refund announced, not shown", "환불 통지 후 미조회"),

@@ -6,7 +6,8 @@ use makegood_core::{Result, db::Conn, time::DateTime, words};
 use makegood_providers::payment::Reference;
 use serde_json::json;
 
-use crate::{ChargeId, Gateway, MemberId};
+use super::Against;
+use crate::{ChargeId, MemberId};
 
 words! {
     /// Which of a payment's ids a file has.
@@ -28,11 +29,15 @@ pub struct Known {
 /// The results are keyed by their index in `ids`.
 pub async fn find(
     conn: &mut Conn,
-    gateway: Gateway,
+    against: &Against,
     kind: IdKind,
     ids: &[&str],
 ) -> Result<HashMap<usize, Known>> {
-    let key = |id: &str| Reference::new(gateway, "id", id).ok().map(|it| it.key());
+    let reference = |id: &str| match &against.channel {
+        Some(channel) => channel.reference("id", id),
+        None => Reference::new(against.gateway, "id", id),
+    };
+    let key = |id: &str| reference(id).ok().map(|it| it.key());
     let asked = Vec::from_iter(ids.iter().map(|id| match kind {
         IdKind::ProviderId => json!([key(id), null]),
         IdKind::OrderId => json!([null, id]),
@@ -59,9 +64,13 @@ pub async fn find(
 }
 
 /// The kind of id that matches more of `sample`, or `None` if neither matches any.
-pub async fn kind_of(conn: &mut Conn, gateway: Gateway, sample: &[&str]) -> Result<Option<IdKind>> {
-    let payments = find(conn, gateway, IdKind::ProviderId, sample).await?.len();
-    let orders = find(conn, gateway, IdKind::OrderId, sample).await?.len();
+pub async fn kind_of(
+    conn: &mut Conn,
+    against: &Against,
+    sample: &[&str],
+) -> Result<Option<IdKind>> {
+    let payments = find(conn, against, IdKind::ProviderId, sample).await?.len();
+    let orders = find(conn, against, IdKind::OrderId, sample).await?.len();
     let kind = if orders > payments { IdKind::OrderId } else { IdKind::ProviderId };
     Ok((payments + orders > 0).then_some(kind))
 }

@@ -27,7 +27,7 @@ use super::{
     part::{Listing, Part},
     sold::{self, Sold},
 };
-use crate::{Gateway, errors};
+use crate::{Channel, Gateway, errors};
 
 /// The limit is for all providers together. Reading more would make the request time out.
 const MAX_CHARGES: i64 = 500_000;
@@ -39,6 +39,9 @@ const IDS_AT_ONCE: usize = 2000;
 pub struct Against {
     #[param(inline)]
     pub gateway: Gateway,
+    /// For `EXTERNAL`: the channel whose file it is.
+    #[param(value_type = Option<String>)]
+    pub channel: Option<Channel>,
     /// By default, the kind under which more of the file's ids are known.
     #[param(inline)]
     pub id_kind: Option<IdKind>,
@@ -77,6 +80,9 @@ pub async fn compare(
     part: &Part,
 ) -> Result<Reconciliation> {
     let (heading, period) = (calendar.heading(days)?, calendar.period(days)?);
+    if against.channel.is_some() != against.gateway.capabilities().is_reported {
+        return Err(errors::channel_needs_external());
+    }
     let most = part.limit()? as usize + 1;
     let comparison = &Comparison { calendar, against, period, after: part.after(), most };
     // The file is read inside, because the comparison uses it up and may have to start again.
@@ -97,7 +103,7 @@ impl Comparison<'_> {
         let step = theirs.len().div_ceil(IDS_AT_ONCE).max(1);
         let sample = Vec::from_iter(theirs.keys().step_by(step).map(|id| &**id));
         let id_kind = match self.against.id_kind {
-            None => known::kind_of(conn, gateway, &sample).await?,
+            None => known::kind_of(conn, self.against, &sample).await?,
             given => given,
         };
         let kind = id_kind.unwrap_or(IdKind::ProviderId);
@@ -108,7 +114,7 @@ impl Comparison<'_> {
             (Findings { totals, differences, most: self.most }, self.period);
         while let Some((stretch, all)) = sold::next(conn, &mut left, Some(gateway)).await? {
             self.check_time()?;
-            for sold in all {
+            for sold in all.into_iter().filter(|sold| sold.channel == self.against.channel) {
                 if let Some(found) = self.ours(sold, stretch, kind, &mut theirs) {
                     findings.add(found);
                 }
@@ -118,7 +124,7 @@ impl Comparison<'_> {
             self.check_time()?;
             let rest = Vec::from_iter(std::iter::from_fn(|| theirs.pop_first()).take(IDS_AT_ONCE));
             let ids = Vec::from_iter(rest.iter().map(|(id, _)| &**id));
-            let mut known = known::find(conn, gateway, kind, &ids).await?;
+            let mut known = known::find(conn, self.against, kind, &ids).await?;
             for (place, (id, listed)) in rest.into_iter().enumerate() {
                 findings.add(self.theirs(id.into(), listed, kind, known.remove(&place)));
             }
@@ -175,8 +181,8 @@ impl Comparison<'_> {
     /// An id that has no booking in these days.
     fn theirs(&self, id: String, listed: Listed, kind: IdKind, known: Option<Known>) -> Compared {
         let booked_at = known.as_ref().and_then(|it| it.completed_at);
-        let is_missing =
-            booked_at.is_none() && kind == IdKind::ProviderId && listed.amount > 0.into();
+        let can_be_looked_up = kind == IdKind::ProviderId && self.against.channel.is_none();
+        let is_missing = booked_at.is_none() && can_be_looked_up && listed.amount > 0.into();
         let (outcome, ours) = match booked_at {
             None => (Outcome::OnlyTheirs, None),
             // Their refund of an earlier sale, which was not booked here in these days.

@@ -4,7 +4,7 @@
 pub(super) mod cancel;
 mod elsewhere;
 pub(super) mod follow;
-mod order;
+pub(super) mod order;
 mod quote;
 mod resolve;
 

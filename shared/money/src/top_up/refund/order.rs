@@ -202,7 +202,7 @@ impl RefundOrder {
 }
 
 /// A completed charge, with the provider's reference for its payment.
-pub(super) async fn paid(conn: &mut Conn, id: &ChargeId) -> Result<(Charge, Reference)> {
+pub async fn paid(conn: &mut Conn, id: &ChargeId) -> Result<(Charge, Reference)> {
     let charge = charge::find(conn, id).await?.ok_or_else(|| charge::unknown(id))?;
     let reference =
         review::known_payment(conn, &charge).await?.filter(|_| charge.payment_key.is_some());

@@ -20,7 +20,7 @@ use super::{
     report::{ImportSummary, Status, refuse_conflicts},
 };
 use crate::{
-    Account,
+    Account, MemberId,
     csv_file::Faults,
     errors,
     member::{self, LockedMember, Tokens},
@@ -90,6 +90,15 @@ pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Status>> {
 
 pub async fn latest_as_of(conn: &mut Conn) -> Result<Option<DateTime>> {
     let query = sqlx::query_scalar!("SELECT MAX(as_of) AS `latest: DateTime` FROM member_import");
+    Ok(query.fetch_one(conn).await?)
+}
+
+/// The time of the member's imported balance, if they were imported.
+pub async fn as_of(conn: &mut Conn, id: &MemberId) -> Result<Option<DateTime>> {
+    let query = sqlx::query_scalar!(
+        "SELECT MAX(as_of) AS `as_of: DateTime` FROM member_import WHERE member_id = ?",
+        id
+    );
     Ok(query.fetch_one(conn).await?)
 }
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 use chrono::{TimeDelta, Utc};
 use chrono_tz::Tz;
 
-pub(crate) use self::batch::latest_as_of;
+pub(crate) use self::batch::{as_of, latest_as_of};
 pub use self::report::ImportSummary;
 use makegood_core::{
     Db, Result,

@@ -125,6 +125,10 @@ pub fn adjust_button(v: &Visit, id: &MemberId) -> Markup {
 }
 
 pub fn check_button(v: &Visit, charge: &Charge) -> Markup {
+    // A reported payment has no provider to ask.
+    if charge.channel.is_some() {
+        return html! {};
+    }
     let effect = v.t(
         "A payment that was missed is credited, and a refund that was missed takes its cans. No refund is undone.",
         "누락된 결제는 충전하고, 누락된 환불은 캔을 회수합니다. 이미 처리된 환불은 되돌리지 않습니다.",

@@ -1,6 +1,6 @@
 //! The member page: search by any id, then the member's wallet and history.
 
-mod corrections;
+pub(super) mod corrections;
 mod grant_batches;
 mod grants;
 mod limits;

@@ -26,7 +26,7 @@ pub fn table(v: &Visit, top_ups: &[TopUp]) -> Markup {
         })
         .prose(v.t("Product and receipt", "상품 · 영수증"), |top_up @ TopUp { charge, .. }| {
             html! {
-                (charge.product_id) " · " (v.name(charge.gateway))
+                (charge.product_id) " · " (v.gateway(charge.gateway, &charge.channel))
                 @for id in top_up.store_order_id.iter().chain(&top_up.provider_id) { (v.copyable(id)) }
                 small { code { (charge.charge_id) } }
             }

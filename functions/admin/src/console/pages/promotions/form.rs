@@ -5,7 +5,7 @@ use makegood_core::{
     page::{MAX_LIMIT, Paging},
 };
 use makegood_money::{
-    Gateway, ProductId, product,
+    ProductId, product,
     promotion::{Promotion, PromotionKind, PromotionTerms, draft},
 };
 use makegood_runtime::{Answer, Problem};
@@ -158,12 +158,7 @@ fn fields(v: &Visit, before: Option<&Promotion>, product_ids: &[ProductId]) -> M
                 (tick("productIds", id.as_str(), id.as_str(), before.and_then(|it| it.product_ids.as_ref()).is_some_and(|ids| ids.contains(id))))
             } }
         }
-        fieldset {
-            legend { (v.label("gateways")) (for_all) }
-            div.ticks { @for gateway in Gateway::ALL {
-                (tick("gateways", gateway.as_str(), v.name(*gateway), before.and_then(|it| it.gateways.as_ref()).is_some_and(|all| all.contains(gateway))))
-            } }
-        }
+        (v.gateway_ticks(before.and_then(|it| it.gateways.as_ref())))
         @if before.is_none() {
             (once())
             (tick("awaitsAudience", "true", v.t(

@@ -33,7 +33,7 @@ pub async fn show_rows(v: Visit, State(app): Shared) -> Answer<ListPage> {
 fn filters(v: &Visit, days: Days) -> Markup {
     v.filters(html! {
         (frame::day_fields(v, days)) (v.filter("payeeId")) (v.filter("category"))
-        (v.choice("gateway", Gateway::ALL))
+        (v.choice("gateway", Gateway::ALL)) (v.filter("channel"))
     })
 }
 

@@ -57,6 +57,7 @@ pub async fn show(v: Visit) -> Answer<ListPage> {
             )) }
             div.fields.broad {
                 (v.menu("gateway", &v.options(Gateway::ALL), ""))
+                (v.field("channel").blank(v.t("For your own gateway", "외부 결제일 때만")))
                 (frame::day_fields(&v, days))
                 (v.file_field(v.t("The provider's CSV or Excel file", "결제사의 CSV 또는 엑셀 파일"), MAX_BYTES))
             }

@@ -40,7 +40,8 @@ async fn report(v: &Visit, app: &App, days: Days) -> Result<Markup> {
     let lines = &report.items;
     let mut totals = BTreeMap::<_, Group>::new();
     for line in lines {
-        let key = (line.test, &line.currency, line.gateway.as_str(), line.list_price);
+        let key =
+            (line.test, &line.currency, line.gateway.as_str(), &line.channel, line.list_price);
         totals.entry(key).or_default().push(line);
     }
     let totals = Vec::from_iter(totals.into_values());
@@ -85,7 +86,7 @@ fn with_figures<'a>(v: &Visit, table: Table<'a, Group<'a>>) -> Markup {
     table
         .prose(v.t("Provider", "결제사"), |group| {
             html! {
-                (v.name(group[0].gateway)) " · " (group[0].currency) " "
+                (v.gateway(group[0].gateway, &group[0].channel)) " · " (group[0].currency) " "
                 @if group[0].test { (badge(Tone::Plain, v.t("Test", "테스트"))) }
                 @if group[0].list_price { (badge(Tone::Amber, v.t("List prices", "정가 기준"))) }
                 @if let Some(record) = &group[0].basis.source_of_record {

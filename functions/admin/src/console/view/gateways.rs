@@ -1,0 +1,26 @@
+//! Shows and chooses gateways.
+
+use makegood_money::{Channel, Gateway};
+use maud::{Markup, html};
+
+use super::inputs::tick;
+use crate::console::Visit;
+
+impl Visit {
+    /// The gateway's label, or the channel of a reported payment.
+    pub fn gateway(&self, gateway: Gateway, channel: &Option<Channel>) -> String {
+        channel.as_ref().map_or(self.name(gateway), Channel::as_str).into()
+    }
+
+    /// The checkboxes of a `gateways` field, in which none means all.
+    pub fn gateway_ticks(&self, ticked: Option<&Vec<Gateway>>) -> Markup {
+        html! {
+            fieldset {
+                legend { (self.label("gateways")) (self.t(" (tick none for all)", " (선택하지 않으면 전체)")) }
+                div.ticks { @for gateway in Gateway::ALL {
+                    (tick("gateways", gateway.as_str(), self.name(*gateway), ticked.is_some_and(|all| all.contains(gateway))))
+                } }
+            }
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! The routes with which the app's server reports payments from its own gateway.
+
+use axum::response::Response;
+use makegood_money::{
+    ChargeId,
+    charge::Charge,
+    top_up::{ReportedPayment, ReportedRefund},
+};
+use makegood_runtime::{
+    Answer,
+    extract::{Json, Path},
+};
+
+use super::once;
+use crate::{Routes, api_routes, caller::PaymentReporter};
+
+pub fn routes() -> Routes {
+    api_routes! { report_payment, report_refund }
+}
+
+/// Credit a payment that your server has verified, once for each channel and id. Needs the scope `makegood/payments`
+#[utoipa::path(post, path = "/payments", tag = "payments", request_body = ReportedPayment,
+    responses((status = OK, body = Charge)))]
+async fn report_payment(
+    PaymentReporter(app, _): PaymentReporter,
+    Json(report): Json<ReportedPayment>,
+) -> Answer<Response> {
+    Ok(once(app.top_ups.report_payment(&report).await?))
+}
+
+/// Report how much of such a payment is refunded so far. Needs the scope `makegood/payments`
+#[utoipa::path(post, path = "/payments/{chargeId}/refunded", tag = "payments",
+    params(("chargeId" = String, Path)), request_body = ReportedRefund,
+    responses((status = OK, body = Charge)))]
+async fn report_refund(
+    PaymentReporter(app, _): PaymentReporter,
+    Path(id): Path<ChargeId>,
+    Json(report): Json<ReportedRefund>,
+) -> Answer<Json<Charge>> {
+    Ok(Json(app.top_ups.report_refund(&id, &report).await?))
+}

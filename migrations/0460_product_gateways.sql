@@ -1,0 +1,1 @@
+ALTER TABLE product ADD gateways JSON NULL COMMENT 'The gateways that sell it; NULL for all';

@@ -1,0 +1,69 @@
+//! The charges that were started and that no payment has completed, across all members.
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use makegood_core::{
+    Db, Result,
+    page::{Page, Paging},
+    time::{DateTime, Period},
+};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{ChargeId, Currency, Gateway, MemberId, Price, ProductId, charge::Charge};
+
+#[derive(Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct UnpaidFilter {
+    #[param(inline)]
+    pub gateway: Option<Gateway>,
+    /// The first day on which they were started.
+    pub from: Option<NaiveDate>,
+    /// The last day.
+    pub to: Option<NaiveDate>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct UnpaidCharge {
+    #[serde(flatten)]
+    pub charge: Charge,
+    /// When its provider first said that a payment for it had failed.
+    pub failed_at: Option<DateTime>,
+}
+
+/// Newest first. The index has the unpaid charges together, in the order of their ids.
+pub async fn list(
+    db: &Db,
+    zone: Tz,
+    filter: &UnpaidFilter,
+    paging: &Paging,
+) -> Result<Page<UnpaidCharge>> {
+    let Period { start, end } = Period::of_days(filter.from, filter.to, zone)?;
+    let (before, rows) = (paging.position::<ChargeId>()?, paging.rows()?);
+    let found = db.read(async |conn| {
+        let query = sqlx::query!(
+            "SELECT id AS `id: ChargeId`, member_id AS `member_id: MemberId`,
+                    product_id AS `product_id: ProductId`, gateway AS `gateway: Gateway`, cans, amount,
+                    currency AS `currency: Currency`, created_at, failed_at
+             FROM charge FORCE INDEX (by_completed_at)
+             WHERE completed_at IS NULL AND (? IS NULL OR id < ?) AND (? IS NULL OR gateway = ?)
+               AND created_at >= ? AND created_at < ?
+             ORDER BY id DESC LIMIT ?",
+            before,
+            before,
+            filter.gateway,
+            filter.gateway,
+            start,
+            end,
+            rows
+        );
+        let charges = query.map(|row| {
+            let price = Price::new(row.amount, row.currency);
+            let new = Charge::new(row.member_id, row.product_id, row.gateway, row.cans, price, row.created_at);
+            UnpaidCharge { charge: Charge { charge_id: row.id, ..new }, failed_at: row.failed_at }
+        });
+        Ok(charges.fetch_all(conn).await?)
+    });
+    Ok(paging.page(found.await?, |unpaid| unpaid.charge.charge_id.clone()))
+}

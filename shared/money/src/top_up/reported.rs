@@ -1,0 +1,107 @@
+//! Payments that the app's server has verified at its own gateway. They skip the look-up, and take
+//! the same commit as every other payment.
+
+use chrono::{SubsecRound, TimeDelta, Utc};
+use makegood_core::{
+    Error, Result,
+    time::{self, DateTime},
+};
+use makegood_providers::payment::{Purchase, Share, VerifiedPayment};
+use rust_decimal::Decimal;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::{commit::Settled, facts::Origin, process::TopUps, refund::order};
+use crate::{
+    Channel, ChargeId, Currency, Gateway, MemberId, Price, ProductId,
+    charge::{self, Charge},
+    errors, member,
+    wallet::Idempotent,
+};
+
+/// How far a gateway's clock may be ahead of ours.
+const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(10);
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ReportedPayment {
+    pub member_id: MemberId,
+    pub product_id: ProductId,
+    pub channel: Channel,
+    /// The gateway's id for the payment: up to 255 ASCII characters, with no space.
+    pub external_id: String,
+    /// What the gateway says was paid, in whole units such as `"9.99"`.
+    pub amount: Decimal,
+    pub currency: Currency,
+    /// When the gateway says it was paid. This decides the price and the bonus.
+    pub paid_at: DateTime,
+    /// Whether it was paid in the gateway's test mode.
+    #[serde(default)]
+    pub test: bool,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReportedRefund {
+    /// All that has been refunded of the payment so far, in its currency.
+    pub total: Decimal,
+}
+
+impl TopUps {
+    /// Creates the member if need be. A repeat returns the same charge.
+    pub async fn report_payment(&self, report: &ReportedPayment) -> Result<Idempotent<Charge>> {
+        let payment = &report.checked()?;
+        let named = report.channel.as_str().parse::<Gateway>().ok();
+        let built_in = named.filter(|gateway| !gateway.capabilities().is_reported);
+        if let Some(gateway) = built_in.filter(|gateway| self.providers.is_on(*gateway)) {
+            return Err(errors::channel_is_built_in(gateway));
+        }
+        member::enter(&self.db, &report.member_id).await?;
+        match self.commit(payment, Origin::Provider, false).await?.settled {
+            Settled::Known(charge) => Ok(Idempotent::replay(*charge)),
+            settled => settled.into_charge().map(Idempotent::first),
+        }
+    }
+
+    /// A total that is not above the recorded one changes nothing, so reports can come in any order.
+    pub async fn report_refund(&self, id: &ChargeId, report: &ReportedRefund) -> Result<Charge> {
+        let (charge, total) = (charge::get(&self.db, id).await?, report.total);
+        if charge.channel.is_none() {
+            return Err(errors::not_reported(charge.gateway));
+        }
+        if total.is_zero() {
+            return Ok(charge);
+        }
+        charge.price.currency.check("total", total)?;
+        if total > charge.price.amount {
+            return Err(errors::more_than_price(&charge.price));
+        }
+        let (_, reference) = self.db.read(async |conn| order::paid(conn, id).await).await?;
+        let share = Share::of_amounts(total, charge.price.amount);
+        let share = share.ok_or_else(|| Error::internal("a reported refund is not a share"))?;
+        let refund = &VerifiedPayment::refund_alone(reference, share);
+        self.commit(refund, Origin::Provider, false).await?.settled.into_charge()
+    }
+}
+
+impl ReportedPayment {
+    fn checked(&self) -> Result<VerifiedPayment> {
+        let reference = self.channel.reference("externalId", &self.external_id)?;
+        self.currency.check("amount", self.amount)?;
+        let paid_at = time::check_storable("paidAt", self.paid_at.trunc_subsecs(6))?;
+        if paid_at > Utc::now() + CLOCK_SKEW {
+            return Err(errors::paid_in_future());
+        }
+        let purchase = Purchase::Reported {
+            channel: self.channel.clone(),
+            member_id: self.member_id.to_string(),
+            product_id: self.product_id.clone(),
+            price: Price::new(self.amount, self.currency.clone()),
+        };
+        Ok(VerifiedPayment {
+            paid_at: Some(paid_at),
+            test: self.test,
+            ..VerifiedPayment::new(reference, purchase)
+        })
+    }
+}
