@@ -15,6 +15,7 @@ pub struct LockedPayment {
     pub is_new: bool,
     pub refunded: Share,
     pub refund_revision: i32,
+    pub reversals: u32,
 }
 
 impl LockedPayment {
@@ -30,15 +31,28 @@ impl LockedPayment {
             reference.provider_id
         );
         if query.write(tx).await?.rows_affected() == 1 {
-            return Ok(Self { key, is_new: true, refunded: Share::NONE, refund_revision: 0 });
+            return Ok(Self {
+                key,
+                is_new: true,
+                refunded: Share::NONE,
+                refund_revision: 0,
+                reversals: 0,
+            });
         }
         let query = sqlx::query!(
-            "SELECT refunded_part, refunded_whole, refund_revision FROM payment WHERE payment_key = ?",
+            "SELECT refunded_part, refunded_whole, refund_revision, reversals FROM payment
+             WHERE payment_key = ?",
             key
         );
         let row = query.fetch_one(tx.conn()).await?;
         let refunded = Share { part: row.refunded_part, whole: row.refunded_whole };
-        Ok(Self { key, is_new: false, refunded, refund_revision: row.refund_revision })
+        Ok(Self {
+            key,
+            is_new: false,
+            refunded,
+            refund_revision: row.refund_revision,
+            reversals: row.reversals,
+        })
     }
 
     /// Stores the refund notice. Only a dated reversal can lower the refunded share.
@@ -61,7 +75,7 @@ impl LockedPayment {
         self.stand_at(tx, Share::standing(&notices)).await
     }
 
-    /// Sets the refunded share to an operator's figure, overriding earlier notices.
+    /// Sets the refunded share to this figure, overriding earlier notices.
     pub async fn correct(&mut self, tx: &mut Tx, share: Share) -> Result<()> {
         sqlx::query!(
             "INSERT INTO payment_refund (payment_key, part, whole, signed_at, is_correction,
@@ -74,6 +88,15 @@ impl LockedPayment {
         .write(tx)
         .await?;
         self.stand_at(tx, share).await
+    }
+
+    /// Takes a higher count of reversals, and lowers the refunded share to the one that came with it.
+    pub async fn reverse(&mut self, tx: &mut Tx, reversals: u32, share: Share) -> Result<()> {
+        self.reversals = reversals;
+        sqlx::query!("UPDATE payment SET reversals = ? WHERE payment_key = ?", reversals, self.key)
+            .write(tx)
+            .await?;
+        if share < self.refunded { self.correct(tx, share).await } else { Ok(()) }
     }
 
     /// Ties the store's order to this payment. False if it belongs to another.
@@ -135,18 +158,20 @@ impl LockedPayment {
 /// What is stored of a payment, read without its lock.
 pub struct StoredPayment {
     pub refunded: Share,
+    pub reversals: u32,
     pub is_credited: bool,
     pub first_seen_at: DateTime,
 }
 
 pub async fn find(conn: &mut Conn, key: &PaymentKey) -> Result<Option<StoredPayment>> {
     let query = sqlx::query!(
-        "SELECT refunded_part, refunded_whole, payment.created_at, charge.id AS `charge_id?`
+        "SELECT refunded_part, refunded_whole, reversals, payment.created_at, charge.id AS `charge_id?`
          FROM payment LEFT JOIN charge USING (payment_key) WHERE payment_key = ?",
         key
     );
     let stored = query.map(|row| StoredPayment {
         refunded: Share { part: row.refunded_part, whole: row.refunded_whole },
+        reversals: row.reversals,
         is_credited: row.charge_id.is_some(),
         first_seen_at: row.created_at,
     });

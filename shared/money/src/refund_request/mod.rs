@@ -3,6 +3,7 @@
 //!
 //! ```text
 //! PENDING ──► DONE      the gateway shows the money as refunded, or an operator says it was paid
+//!    │         ▼        the gateway later fails to pay it
 //!    └──────► REFUSED   the gateway or an operator says it was not, so the cans have been returned
 //! ```
 

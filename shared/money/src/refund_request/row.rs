@@ -213,16 +213,42 @@ impl ClaimedRefund {
             self.id
         );
         query.write(tx).await?;
-        let request = list::find(tx, self.id).await?;
-        let detail = json!({
-            "refundId": request.id,
-            "chargeId": request.charge_id,
-            "memberId": request.member_id,
-            "status": request.status,
-            "amount": request.price.amount,
-            "currency": request.price.currency,
-        });
-        outbox::add(tx, "RefundFinished", detail);
-        Ok(())
+        announce(tx, self.id).await
     }
+}
+
+/// Marks as `REFUSED` the refunds that the gateway accepted and then failed to pay. The caller holds
+/// the payment's lock, and returns the cans.
+pub async fn fail_late(tx: &mut Tx, key: &PaymentKey, cancel_ids: &[String]) -> Result<()> {
+    let query = sqlx::query!(
+        "SELECT refund.id, cancel_id FROM charge JOIN refund_request AS refund ON charge_id = charge.id
+         WHERE charge.payment_key = ? AND refund.status = 'DONE'",
+        key
+    );
+    let done = query.fetch_all(tx.conn()).await?;
+    for refund in done.iter().filter(|refund| cancel_ids.contains(&refund.cancel_id)) {
+        let query = sqlx::query!(
+            "UPDATE refund_request SET status = 'REFUSED', finished_at = NOW(6),
+               last_error = 'the gateway accepted the refund, and later failed to pay it'
+             WHERE id = ?",
+            refund.id
+        );
+        query.write(tx).await?;
+        announce(tx, refund.id).await?;
+    }
+    Ok(())
+}
+
+async fn announce(tx: &mut Tx, id: i64) -> Result<()> {
+    let request = list::find(tx, id).await?;
+    let detail = json!({
+        "refundId": request.id,
+        "chargeId": request.charge_id,
+        "memberId": request.member_id,
+        "status": request.status,
+        "amount": request.price.amount,
+        "currency": request.price.currency,
+    });
+    outbox::add(tx, "RefundFinished", detail);
+    Ok(())
 }

@@ -124,9 +124,12 @@ fn paid(mut payment: VerifiedPayment, hints: &Hints, age: TimeDelta) -> Verdict 
     }
     let shown = payment.refunded();
     let missing = hints.refund.filter(|announced| !announced.shows_in(shown));
-    // If any refund shows, a webhook with no amount may only have repeated that one.
-    let is_certain =
-        |announced| matches!(announced, AnnouncedRefund::AtLeast(_)) || shown.is_none();
+    // If any refund shows, a webhook with no amount may only have repeated that one. After a
+    // reversal, the announced refund may be the one that failed.
+    let is_certain = |announced| {
+        payment.reversals == 0
+            && (matches!(announced, AnnouncedRefund::AtLeast(_)) || shown.is_none())
+    };
     let discrepancy =
         (age >= A_DAY && hints.is_authentic && missing.is_some_and(is_certain)).then(|| {
             Obstacle::new(

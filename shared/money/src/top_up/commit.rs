@@ -144,12 +144,21 @@ impl Commit<'_> {
     }
 
     /// True where the provider's total still differs from ours. An undated answer may be stale, so
-    /// only an operator can have it lower the share.
+    /// it lowers the share only if it shows a new reversal, or if an operator says so.
     async fn note_refund(&self, tx: &mut Tx, row: &mut LockedPayment) -> Result<bool> {
-        if let Some(refund) = self.payment.refund {
+        let (shown, reversals) = (self.payment.refunded(), self.payment.reversals);
+        if reversals > row.reversals {
+            // Our share includes a pending refund that theirs may lack, so this has to wait for it.
+            if refund_request::row::pending(tx, &row.key).await?.is_some() {
+                return Ok(true);
+            }
+            row.reverse(tx, reversals, shown).await?;
+            refund_request::row::fail_late(tx, &row.key, &self.payment.failed_cancels).await?;
+        }
+        // An answer from before a reversal shows a refund that no longer stands.
+        if let Some(refund) = self.payment.refund.filter(|_| reversals >= row.reversals) {
             row.note(tx, refund).await?;
         }
-        let shown = self.payment.refunded();
         let differs =
             self.is_current && self.refunds == Refunds::ShownInFull && shown != row.refunded;
         // Our total is expected to be higher until the gateway makes a pending refund's cancel.

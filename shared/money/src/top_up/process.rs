@@ -94,6 +94,8 @@ impl TopUps {
             Ok(Finding::Pending { order_id }) if !is_credited => order_id.clone(),
             _ => None,
         };
+        // A session's id finds a payment with another id, so its commit cannot close the session's items.
+        let is_session = matches!(&answer, Ok(Finding::Paid(paid)) if paid.reference.key() != unverified.reference.key());
         let has_failed = !is_credited && matches!(answer, Ok(Finding::Unpaid(_)));
         let is_vague = unverified.reference.gateway.capabilities().has_vague_refusals;
         let at = Circumstances { age, is_credited, is_vague, now: Utc::now() };
@@ -118,8 +120,8 @@ impl TopUps {
         };
         if let Some(discrepancy) = discrepancy.filter(|_| !origin.is_reviewed()) {
             self.list_discrepancy(unverified, &discrepancy).await?;
-        } else if has_failed && !needs_recheck && !age.is_zero() {
-            // A recheck has found it unpaid, which settles any earlier unclear answer.
+        } else if (has_failed || is_session) && !needs_recheck && !age.is_zero() {
+            // A recheck has got a final answer, which settles any earlier unclear one.
             let key = &unverified.reference.key();
             self.db
                 .transaction(async |tx| {

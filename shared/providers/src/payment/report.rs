@@ -44,6 +44,13 @@ pub struct VerifiedPayment {
     /// The store's number for the order, as on its receipt email.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store_order_id: Option<String>,
+    /// How many of its refunds have failed and disputes have been won. The count never falls, so a
+    /// higher one shows that a lower refunded total is real and not stale.
+    #[serde(skip)]
+    pub reversals: u32,
+    /// The `Cancel::id` of each refund that was made here and has failed.
+    #[serde(skip)]
+    pub failed_cancels: Vec<String>,
 }
 
 /// A refund that its provider's notification does not prove and no look-up can confirm.
@@ -115,6 +122,8 @@ impl VerifiedPayment {
             needs_consuming,
             paid_on,
             store_order_id,
+            reversals: 0,
+            failed_cancels: Vec::new(),
         }
     }
 

@@ -22,7 +22,7 @@ use crate::{
     Price,
     charge::Charge,
     errors,
-    payment::LockedPayment,
+    payment::{self, LockedPayment},
     provider_task::{self, UnverifiedPayment},
     refund_request::{
         REFUND,
@@ -89,8 +89,10 @@ impl Try<'_> {
             Cancel { reference, amount, left, currency, id, reason, actor, account, deadline };
         let (refusal, unanswered_at) = match providers.cancel(&cancel).await? {
             Cancelled::Accepted(finding) => {
+                // If an earlier refund has failed meanwhile, their total never reaches ours.
+                let has_reversals = matches!(&finding, Finding::Paid(paid) if paid.reversals > 0);
                 let shown = refunded(finding)?;
-                if self.still_owed(shown) > Decimal::ZERO {
+                if self.still_owed(shown) > Decimal::ZERO && !has_reversals {
                     return Err(unconfirmed("the cancel was accepted, but does not show in full"));
                 }
                 return Ok(Ending { shown, refusal: None });
@@ -122,7 +124,15 @@ impl Try<'_> {
     }
 
     async fn look(&self) -> Result<Share> {
-        refunded(self.top_ups.providers.look_up(&self.reference).await?)
+        let (finding, key) =
+            (self.top_ups.providers.look_up(&self.reference).await?, &self.reference.key());
+        let stored = self.top_ups.db.read(async |conn| payment::find(conn, key).await).await?;
+        match (&finding, stored) {
+            (Finding::Paid(shown), Some(stored)) if shown.reversals < stored.reversals => Err(
+                unconfirmed("the gateway's answer is older than a reversal that it has reported"),
+            ),
+            _ => refunded(finding),
+        }
     }
 
     /// The amount to cancel: the refund's amount, less any part that was refunded another way.
