@@ -14,6 +14,7 @@ mod external;
 mod google;
 mod payverse;
 mod portone;
+mod stripe;
 
 mod bank_account;
 mod cancel;
@@ -50,6 +51,7 @@ capabilities::gateways! {
     Apple = "APPLE" => apple::CAPABILITIES,
     Google = "GOOGLE" => google::CAPABILITIES,
     PortOne = "PORTONE" => portone::CAPABILITIES,
+    Stripe = "STRIPE" => stripe::CAPABILITIES,
     External = "EXTERNAL" => external::CAPABILITIES,
 }
 
@@ -62,4 +64,5 @@ pub enum Checkout {
     Apple(apple::AppleCheckout),
     Google(google::GoogleCheckout),
     PortOne(portone::PortOneCheckout),
+    Stripe(stripe::StripeCheckout),
 }

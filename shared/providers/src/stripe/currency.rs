@@ -1,0 +1,28 @@
+//! Stripe counts every currency in hundredths, except for a list of its own. That differs from
+//! ISO 4217 for a few, such as ISK, MGA, UGX and those with three decimals, so they are refused.
+
+use makegood_core::Result;
+use rust_decimal::Decimal;
+
+use super::GATEWAY;
+use crate::{Currency, Price, errors};
+
+const ZERO_DECIMAL: [&str; 15] = [
+    "BIF", "CLP", "DJF", "GNF", "JPY", "KMF", "KRW", "MGA", "PYG", "RWF", "VND", "VUV", "XAF",
+    "XOF", "XPF",
+];
+
+/// The price as Stripe's `amount`.
+pub fn units(price: &Price) -> Result<i64> {
+    let currency = &price.currency;
+    let units = price.minor_units().filter(|_| places(currency) == currency.decimal_places());
+    units.ok_or_else(|| errors::currency_not_taken(GATEWAY, currency))
+}
+
+pub fn price(units: i64, currency: &Currency) -> Price {
+    Price::new(Decimal::new(units, places(currency)), currency.clone())
+}
+
+fn places(currency: &Currency) -> u32 {
+    if ZERO_DECIMAL.contains(&currency.as_str()) { 0 } else { 2 }
+}

@@ -1,0 +1,133 @@
+//! Stripe's events, from a webhook or from its list by date. They repeat, come in any order and keep
+//! the API version of their own day, so each is only a reason to look its payment up.
+//!
+//! The list of events is read in place of the lists of charges, refunds and disputes. Those go by
+//! creation, so they would miss a delayed payment, a failed refund and a won dispute.
+
+use aws_lc_rs::hmac::{self, HMAC_SHA256, Key};
+use chrono::TimeDelta;
+use futures_util::future::BoxFuture;
+use makegood_core::{Error, MALFORMED, Result};
+use reqwest::Method;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{CHARGE_KEY, GATEWAY, PAGE_SIZE, Stripe, objects::List, read};
+use crate::{
+    Notification, Webhook,
+    history::{History, Page, Query, Terms},
+    payment::{AnnouncedRefund, Hints, LookUp, Reference, Share},
+    wire::{call_list, check_signed_at, forged},
+};
+
+const PAID: &str = "payment_intent.succeeded";
+const WITHDRAWN: &str = "charge.dispute.funds_withdrawn";
+/// The events that can change how much of a payment has gone back.
+const CHANGES: [&str; 6] = [
+    "charge.refunded",
+    "refund.updated",
+    "refund.failed",
+    WITHDRAWN,
+    "charge.dispute.funds_reinstated",
+    "charge.dispute.closed",
+];
+
+#[derive(Deserialize)]
+struct Event {
+    id: String,
+    r#type: String,
+    /// The fields of its `object` depend on the type.
+    #[serde(default)]
+    data: Value,
+}
+
+pub fn read_webhook(secret: &SecretString, webhook: Webhook) -> Result<Notification> {
+    check_signature(secret, webhook)?;
+    let event: Event = serde_json::from_slice(webhook.body)
+        .map_err(|_| Error::untranslated(MALFORMED, "the body is not a Stripe event"))?;
+    event.notification()
+}
+
+/// The header has several signatures while the secret is being replaced.
+fn check_signature(secret: &SecretString, webhook: Webhook) -> Result<()> {
+    let header = webhook.header("stripe-signature").unwrap_or_default();
+    let values = |name| header.split(',').filter_map(move |item| item.trim().strip_prefix(name));
+    let timestamp = values("t=").next().ok_or_else(|| forged("the webhook is not signed"))?;
+    let key = Key::new(HMAC_SHA256, secret.expose_secret().as_bytes());
+    let signed = [timestamp.as_bytes(), webhook.body].join(&b'.');
+    let mut tags = values("v1=").filter_map(|tag| hex::decode(tag).ok());
+    if !tags.any(|tag| hmac::verify(&key, &signed, &tag).is_ok()) {
+        return Err(forged("the webhook's signature is wrong"));
+    }
+    check_signed_at(timestamp)
+}
+
+impl Event {
+    fn order_id(&self) -> Option<&str> {
+        self.data["object"]["metadata"][CHARGE_KEY].as_str()
+    }
+
+    fn notification(&self) -> Result<Notification> {
+        let (kind, object) = (self.r#type.as_str(), &self.data["object"]);
+        let id_field = match kind {
+            _ if kind == PAID || kind.starts_with("checkout.session.") => "id",
+            _ if CHANGES.contains(&kind)
+                || kind.starts_with("refund.")
+                || kind.starts_with("charge.dispute.") =>
+            {
+                "payment_intent"
+            }
+            _ => return Ok(Notification::Nothing),
+        };
+        // A charge that was made without Checkout may have no PaymentIntent.
+        let Some(id) = object[id_field].as_str() else { return Ok(Notification::Nothing) };
+        let refunded = object["amount_refunded"].as_i64().zip(object["amount"].as_i64());
+        let hints = Hints {
+            order_id: self.order_id().map(String::from),
+            is_paid: kind == PAID || object["payment_status"] == "paid",
+            refund: match kind {
+                WITHDRAWN => Some(AnnouncedRefund::Above(Share::NONE)),
+                _ => refunded
+                    .and_then(|(part, whole)| Share::new(part, whole))
+                    .map(AnnouncedRefund::AtLeast),
+            },
+            ..Hints::authentic()
+        };
+        let reference = Reference::new(GATEWAY, "data.object", id)?;
+        Ok(Notification::LookUp(Box::new(LookUp::new(reference, hints))))
+    }
+
+    /// Most listed payments are credited already or are not ours, and need no look-up.
+    fn listed(&self) -> Result<Notification> {
+        match self.notification()? {
+            _ if self.r#type == PAID && self.order_id().is_none() => Ok(Notification::Nothing),
+            Notification::LookUp(paid) if self.r#type == PAID => {
+                Ok(Notification::Listed { reference: paid.reference, refunded: Share::NONE })
+            }
+            other => Ok(other),
+        }
+    }
+}
+
+impl History for &Stripe {
+    fn terms(&self) -> Terms {
+        Terms { name: "STRIPE", reach: TimeDelta::days(30), pages: 50 }
+    }
+
+    fn read<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<Page>>> {
+        Box::pin(async move {
+            let (from, until) = (query.from.timestamp(), query.until.timestamp());
+            let types = Vec::from_iter([PAID].iter().chain(&CHANGES).map(|kind| ("types[]", kind)));
+            let request = self.request(Method::GET, &["events"]).query(&types);
+            let request = request.query(&[("created[gte]", from), ("created[lte]", until)]);
+            let page = [("limit", Some(PAGE_SIZE)), ("starting_after", query.page.as_deref())];
+            let List::<Event> { data, has_more } =
+                read(&call_list(GATEWAY, request.query(&page)).await?)?;
+            Ok(Some(Page {
+                notifications: data.iter().map(Event::listed).collect(),
+                next: data.last().filter(|_| has_more).map(|last| last.id.clone()),
+            }))
+        })
+    }
+}
