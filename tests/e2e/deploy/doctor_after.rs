@@ -314,9 +314,10 @@ async fn each_issuer_provider_and_source_fails_alone_and_one_that_is_not_set_up_
         ("APPLE_KEY_ID", "wrong"),
         ("GOOGLE_PACKAGE_NAME", "com.example.other"),
         ("PORTONE_API_SECRET", WRONG),
+        ("STRIPE_SECRET_KEY", WRONG),
     ];
     let found = site.examine("Sweeper", &wrong).await;
-    for gateway in ["BOOTPAY", "HECTO", "PAYVERSE", "APPLE", "GOOGLE", "PORTONE"] {
+    for gateway in ["BOOTPAY", "HECTO", "PAYVERSE", "APPLE", "GOOGLE", "PORTONE", "STRIPE"] {
         found.has(&format!("provider {gateway}"), "failed", "HTTP 4");
     }
     let quoted = json!(WRONG).to_string();

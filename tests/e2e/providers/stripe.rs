@@ -1,0 +1,214 @@
+//! What only Stripe does: sessions, refunds that fail later, disputes, and its own minor units.
+
+use makegood_sandbox::payments::{CancelFault, stripe::Step};
+
+use super::*;
+
+impl Bought<'_> {
+    /// Returns the webhook that follows.
+    fn bank(&self, step: Step) -> Webhook {
+        self.world.sandbox.payments.stripe.take(&self.id, step);
+        self.webhook()
+    }
+
+    async fn refund_here(&self, amount: &str) -> Value {
+        self.order_refund(json!({ "amount": amount })).await
+    }
+}
+
+async fn credited<'a>(world: &'a World, member: &str) -> Bought<'a> {
+    buy(world, member, "STRIPE").await.credited().await
+}
+
+async fn run_all_tasks(world: &World) {
+    world.db.execute("UPDATE task SET due_at = NOW(6) WHERE status = 'OPEN'").await;
+    world.sweep("providers").await;
+}
+
+async fn refund_statuses(world: &World) -> Vec<String> {
+    world.db.rows("SELECT status FROM refund_request ORDER BY id").await
+}
+
+#[tokio::test]
+async fn an_open_session_is_pending_and_an_expired_one_is_unpaid() {
+    let world = World::shop().await;
+    let charge = world.start_charge("m", "STRIPE").await;
+    let verify = Request::post("/charges/verify/stripe", json!({ "chargeId": charge["chargeId"] }));
+    world.member("m", verify.clone()).await.expect(202);
+    world.member("other", verify.clone()).await.problem(404, "unknown_charge");
+
+    world.sandbox.payments.stripe.expire_sessions();
+    sweep(&world).await;
+    assert_eq!(open_tasks(&world).await, NONE);
+    world.member("m", verify).await.problem(422, "payment_unpaid");
+    let unpaid = world.operator(Request::get("/admin/charges/unpaid")).await.expect(200);
+    assert!(unpaid["items"][0]["failedAt"].is_string(), "{unpaid}");
+}
+
+#[tokio::test]
+async fn a_price_that_stripe_would_charge_differently_is_refused_before_checkout() {
+    let world = World::shop().await;
+    let prices = json!({
+        "ISK": "1500", "UGX": "4000", "MGA": "5000", "KWD": "3.25", "EUR": "0.10",
+        "CLP": "9000", "HUF": "3500.50", "USD": "9.99",
+    });
+    let put = Request::new("PUT", "/admin/products/abroad");
+    world.operator(put.json(json!({ "cans": 7, "prices": prices }))).await.expect(200);
+    let start = async |currency: &str| {
+        let new = json!({ "productId": "abroad", "gateway": "STRIPE", "currency": currency });
+        world.member("m", Request::post("/charges", new)).await
+    };
+    for currency in ["ISK", "UGX", "MGA", "KWD"] {
+        start(currency).await.problem(422, "currency_not_taken");
+    }
+    assert_eq!(world.sandbox.payments.stripe.faults.calls(), 0);
+    assert!(start("EUR").await.problem(422, "price_not_taken").contains("amount_too_small"));
+
+    for (currency, units) in [("CLP", 9000), ("HUF", 350_050), ("USD", 999)] {
+        let bought = pay_for(&world, start(currency).await.expect(201), Terms::default());
+        assert_eq!(bought.webhook().body["data"]["object"]["amount"], units);
+        assert_eq!(bought.verify().await.expect(200)["amount"], prices[currency]);
+    }
+}
+
+#[tokio::test]
+async fn a_dispute_takes_the_cans_until_it_is_won() {
+    let world = World::promotion().await;
+    let (won, lost) = (credited(&world, "won").await, credited(&world, "lost").await);
+    deliver(&world, &won.refund(20)).await.expect(200);
+    deliver(&world, &won.bank(Step::Inquiry)).await.expect(200);
+    assert_eq!(won.wallet().await, [80, 8, 0]);
+
+    let withdrawn = won.bank(Step::Dispute);
+    deliver(&world, &withdrawn).await.expect(200);
+    assert_eq!(won.wallet().await, NOTHING);
+    for webhook in [won.bank(Step::WinDispute), withdrawn] {
+        deliver(&world, &webhook).await.expect(200);
+        assert_eq!(won.wallet().await, [80, 8, 0]);
+    }
+
+    lost.bank(Step::Dispute);
+    deliver(&world, &lost.bank(Step::LoseDispute)).await.expect(200);
+    assert_eq!(lost.wallet().await, NOTHING);
+    assert_eq!(unapplied(&world).await, NONE);
+}
+
+#[tokio::test]
+async fn an_answer_from_before_a_reversal_takes_nothing() {
+    let world = World::promotion().await;
+    let bought = credited(&world, "m").await;
+    deliver(&world, &bought.bank(Step::Dispute)).await.expect(200);
+    deliver(&world, &bought.bank(Step::WinDispute)).await.expect(200);
+
+    bought.provider.faults().lag_for(Lag::Stale, 1);
+    bought.check().await.expect(200);
+    assert_eq!(bought.wallet().await, CREDITED);
+
+    bought.provider.faults().lag_for(Lag::Stale, 1);
+    assert_eq!(bought.refund_here("10000").await["status"], "PENDING");
+    run_all_tasks(&world).await;
+    assert_eq!(bought.paid_out(), ["10000"]);
+    run_all_tasks(&world).await;
+    assert_eq!(unapplied(&world).await, NONE);
+}
+
+#[tokio::test]
+async fn a_refund_that_fails_later_returns_the_cans_and_can_be_made_again() {
+    let world = World::promotion().await;
+    let bought = credited(&world, "m").await;
+    bought.refund_here("2000").await;
+    assert_eq!(bought.refund_here("3000").await["status"], "DONE");
+    let made = bought.webhook();
+
+    for webhook in [bought.bank(Step::FailRefund), made] {
+        deliver(&world, &webhook).await.expect(200);
+        assert_eq!(bought.wallet().await, [80, 8, 0]);
+    }
+    bought.refund_here("3000").await;
+    assert_eq!(refund_statuses(&world).await, ["DONE", "REFUSED", "DONE"]);
+    assert_eq!(bought.paid_out(), ["2000", "3000"]);
+    assert_eq!(bought.wallet().await, [50, 5, 0]);
+    let today = chrono::Utc::now().date_naive();
+    let days = format!("from={}&to={}", today.pred_opt().unwrap(), today.succ_opt().unwrap());
+    let sales = world.operator(Request::get(&format!("/admin/reports/sales/rows?{days}"))).await;
+    assert_eq!(column(&sales.expect(200), "amount"), ["10000", "-2000", "-3000", "3000", "-3000"]);
+}
+
+#[tokio::test]
+async fn a_lost_reply_is_not_refunded_again_once_stripe_has_forgotten_the_key() {
+    let world = World::promotion().await;
+    let (stripe, bought) = (&world.sandbox.payments.stripe, credited(&world, "m").await);
+    stripe.fail_cancels(Some(CancelFault::LoseReply));
+    assert_eq!(bought.refund_here("3000").await["status"], "PENDING");
+    stripe.fail_cancels(None);
+    stripe.forget_idempotency_keys();
+
+    stripe.faults.lag_for(Lag::Stale, 1);
+    run_all_tasks(&world).await;
+
+    assert_eq!(refund_statuses(&world).await, ["DONE"]);
+    assert_eq!(bought.paid_out(), ["3000"]);
+}
+
+#[tokio::test]
+async fn a_reversal_waits_for_a_pending_refund_and_is_then_applied() {
+    let world = World::promotion().await;
+    let (stripe, bought) = (&world.sandbox.payments.stripe, credited(&world, "m").await);
+    bought.refund_here("2000").await;
+    stripe.fail_cancels(Some(CancelFault::RateLimit));
+    assert_eq!(bought.refund_here("3000").await["status"], "PENDING");
+    deliver(&world, &bought.bank(Step::FailRefund)).await.expect(200);
+    assert_eq!(bought.wallet().await, [50, 5, 0]);
+
+    stripe.fail_cancels(None);
+    for _ in 0..3 {
+        run_all_tasks(&world).await;
+    }
+
+    assert_eq!(refund_statuses(&world).await, ["REFUSED", "DONE"]);
+    assert_eq!(bought.paid_out(), ["3000"]);
+    assert_eq!(bought.wallet().await, [70, 7, 0]);
+    assert_eq!(unapplied(&world).await, NONE);
+}
+
+#[tokio::test]
+async fn the_list_of_events_finds_what_no_webhook_told() {
+    let world = World::promotion().await;
+    let delayed = buy_on(&world, "delayed", "STRIPE", in_state(SaleState::Pending)).await;
+    let (disputed, failed) = (credited(&world, "disputed").await, credited(&world, "failed").await);
+    deliver(&world, &failed.refund(100)).await.expect(200);
+    run_all_tasks(&world).await;
+
+    delayed.provider.settle(&delayed.id);
+    disputed.bank(Step::Dispute);
+    failed.bank(Step::FailRefund);
+    // With these, the refunds take more than one page of a charge, and the events more than one too.
+    let (busy, other) = (credited(&world, "busy").await, credited(&world, "other").await);
+    for _ in 0..50 {
+        busy.refund(1);
+        other.refund(1);
+    }
+    run_all_tasks(&world).await;
+
+    for (bought, wallet) in
+        [(delayed, CREDITED), (disputed, NOTHING), (failed, CREDITED), (busy, [50, 5, 0])]
+    {
+        assert_eq!(bought.wallet().await, wallet, "{}", bought.member);
+    }
+}
+
+#[tokio::test]
+async fn an_unclear_session_closes_by_itself_once_it_is_paid() {
+    let world = World::promotion().await;
+    let bought = buy(&world, "m", "STRIPE").await.unrecorded();
+    bought.provider.faults().lag(Some(Lag::UnknownStatus));
+    bought.verify().await.expect(422);
+    sweep_at_age(&world, 25).await;
+    assert_eq!(unapplied(&world).await[0]["cause"], "UNCLEAR_ANSWER");
+
+    bought.provider.faults().lag(None);
+    sweep(&world).await;
+
+    assert_eq!(bought.wallet().await, CREDITED);
+    assert_eq!(unapplied(&world).await, NONE);
+}
