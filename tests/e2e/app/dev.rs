@@ -107,10 +107,18 @@ async fn buys_in_the_shop(dev: &Dev) {
         assert!(page.contains(line), "{page}");
     }
 
-    let again = "document.querySelector('select').value = 'PORTONE';
-                 document.querySelector('button').click()";
-    browser.evaluate(again).await;
-    shows(&mut browser, "You have 200 paid cans and 20 bonus cans.").await;
+    for (count, gateway) in (2..).zip(["PORTONE", "EXTERNAL", "STRIPE"]) {
+        let click = "document.querySelector('button').click()";
+        browser
+            .evaluate(&format!("document.querySelector('select').value = '{gateway}'; {click}"))
+            .await;
+        if gateway == "STRIPE" {
+            shows(&mut browser, "100 cans: 10000 KRW").await;
+            browser.evaluate(click).await;
+        }
+        shows(&mut browser, &format!("You have {count}00 paid cans and {count}0 bonus cans."))
+            .await;
+    }
     assert_eq!(browser.complaints, [""; 0]);
 }
 

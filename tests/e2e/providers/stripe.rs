@@ -97,8 +97,8 @@ async fn a_dispute_takes_the_cans_until_it_is_won() {
 async fn an_answer_from_before_a_reversal_takes_nothing() {
     let world = World::promotion().await;
     let bought = credited(&world, "m").await;
-    deliver(&world, &bought.bank(Step::Dispute)).await.expect(200);
-    deliver(&world, &bought.bank(Step::WinDispute)).await.expect(200);
+    deliver(&world, &bought.refund(100)).await.expect(200);
+    deliver(&world, &bought.bank(Step::FailRefund)).await.expect(200);
 
     bought.provider.faults().lag_for(Lag::Stale, 1);
     bought.check().await.expect(200);

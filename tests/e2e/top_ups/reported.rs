@@ -51,7 +51,7 @@ fn around_today() -> String {
 async fn a_report_is_credited_with_its_bonus_once_for_each_channel_and_id() {
     let world = World::promotion().await;
     let replies = join_all((0..4).map(|_| report(&world, json!({})))).await;
-    let replays = replies.iter().filter(|it| it.headers.contains_key("idempotent-replayed"));
+    let replays = replies.iter().filter(|it| it.headers["idempotent-replayed"] == "true");
     assert_eq!(replays.count(), 3);
     let charges = Vec::from_iter(replies.into_iter().map(|reply| reply.expect(200)));
     assert!(charges.iter().all(|charge| charge["chargeId"] == charges[0]["chargeId"]));
@@ -191,8 +191,8 @@ async fn reports_show_each_channel_apart() {
     refunded(&world, &toss, "4000").await.expect(200);
     let sales = rows(&world, &format!("/admin/reports/sales?{days}"), "channel refunds net").await;
     assert_eq!(sales, ["PADDLE 0 10000", "TOSS 4000 6000"]);
-    let each = rows(&world, &format!("/admin/reports/sales/rows?{days}"), "channel providerId");
-    assert_eq!(each.await, ["TOSS order-1", "PADDLE order-1", "TOSS order-1"]);
+    let each = rows(&world, &format!("/admin/reports/sales/rows?{days}"), "channel providerId").await;
+    assert_eq!(each, ["TOSS order-1", "PADDLE order-1", "TOSS order-1"]);
 
     let gift = json!({ "memberId": "m", "cans": 160, "reason": "a gift", "payeeId": "star" });
     world

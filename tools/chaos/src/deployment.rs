@@ -1,10 +1,13 @@
 //! What the campaign runs against: a durable MySQL, the sandbox, a bus and the function binaries.
 
-use std::{collections::HashMap, fs, path::Path, time::Duration};
+use std::{collections::HashMap, fs, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use makegood_host::{Durability, Function, MySql, built_binary, proxy::Proxy};
-use makegood_sandbox::{Sandbox, payments::Sale};
+use makegood_sandbox::{
+    Sandbox,
+    payments::{Provider, Sale},
+};
 use serde_json::{Value, json};
 use sqlx::{Executor, MySqlPool, mysql::MySqlPoolOptions};
 use tempfile::TempDir;
@@ -16,6 +19,7 @@ use tokio::{
 use crate::{
     bus::Bus,
     fleet::Fleet,
+    own_gateway::{self, OwnGateway},
     rollout::{Plan, Version},
 };
 
@@ -50,6 +54,7 @@ pub struct Deployment {
     pub standby: Scheduled,
     migrate: Node,
     pub sandbox: Sandbox,
+    own_gateway: Arc<OwnGateway>,
     pub ships: Fleet,
     pub vessels: Fleet,
     pub bus: Bus,
@@ -141,6 +146,7 @@ impl Deployment {
             ships: Fleet::of_ships(sandbox.ships.clone()),
             vessels: Fleet::of_vessels(registry.ships),
             sandbox,
+            own_gateway: Arc::default(),
             bus,
             mysql: Mutex::new(mysql),
             db,
@@ -161,10 +167,18 @@ impl Deployment {
         migrated.map(drop).map_err(|failure| anyhow!("the migrations failed: {failure:?}"))
     }
 
+    /// By a charge's `gateway`.
+    pub fn provider(&self, gateway: &str) -> Arc<dyn Provider> {
+        match gateway {
+            own_gateway::GATEWAY => self.own_gateway.clone(),
+            _ => self.sandbox.payments.provider(gateway),
+        }
+    }
+
     /// Every provider's sales, by their ids.
     pub fn sales(&self) -> HashMap<String, Sale> {
         let sales = self.sandbox.payments.all().into_iter().flat_map(|provider| provider.sales());
-        sales.map(|sale| (sale.id.clone(), sale)).collect()
+        sales.chain(self.own_gateway.sales()).map(|sale| (sale.id.clone(), sale)).collect()
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {

@@ -12,6 +12,7 @@ mod faults;
 mod fleet;
 mod granter;
 mod marketer;
+mod own_gateway;
 mod recovery;
 mod rollout;
 mod routine;

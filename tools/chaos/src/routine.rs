@@ -142,6 +142,14 @@ pub async fn mend(campaign: &Campaign) {
     }
 }
 
+/// The operator credits the reported payments whose amount was not the product's price.
+pub async fn accept_other_amounts(campaign: &Campaign) {
+    let waiting = "/admin/unapplied-payments?cause=AMOUNT_MISMATCH&gateway=EXTERNAL";
+    for payment in list(campaign, waiting).await {
+        apply(campaign, "operator: accept an amount", &payment, json!({}), &[]).await;
+    }
+}
+
 /// Whether the unapplied payment is now applied.
 async fn apply(
     campaign: &Campaign,

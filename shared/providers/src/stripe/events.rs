@@ -98,15 +98,18 @@ impl Event {
         Ok(Notification::LookUp(Box::new(LookUp::new(reference, hints))))
     }
 
-    /// Most listed payments are credited already or are not ours, and need no look-up.
+    /// Most listed payments and refunds are known already or are not ours, and need no look-up.
     fn listed(&self) -> Result<Notification> {
-        match self.notification()? {
-            _ if self.r#type == PAID && self.order_id().is_none() => Ok(Notification::Nothing),
-            Notification::LookUp(paid) if self.r#type == PAID => {
-                Ok(Notification::Listed { reference: paid.reference, refunded: Share::NONE })
-            }
-            other => Ok(other),
-        }
+        let Notification::LookUp(found) = self.notification()? else {
+            return Ok(Notification::Nothing);
+        };
+        let refunded = match found.hints.refund {
+            Some(AnnouncedRefund::AtLeast(share)) => share,
+            _ if self.r#type != PAID => return Ok(Notification::LookUp(found)),
+            _ if self.order_id().is_none() => return Ok(Notification::Nothing),
+            _ => Share::NONE,
+        };
+        Ok(Notification::Listed { reference: found.reference, refunded })
     }
 }
 

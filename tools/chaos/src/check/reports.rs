@@ -87,7 +87,7 @@ fn balances(campaign: &Campaign, mut due: HashMap<String, Accounts>, lines: &[Va
 fn sales(campaign: &Campaign, books: &Books, lines: &[Value]) {
     for &gateway in shopper::GATEWAYS.iter().filter(|it| !STORES.contains(it)) {
         let (mut sold, mut refunded) = (Decimal::ZERO, Decimal::ZERO);
-        for sale in campaign.sandbox.payments.provider(gateway).sales() {
+        for sale in campaign.provider(gateway).sales() {
             if let Item::Order { price, .. } = sale.item
                 && books.charges.contains_key(&sale.id)
             {

@@ -7,7 +7,7 @@ use makegood_sandbox::payments::{SaleState, Webhook};
 use rand::Rng;
 use serde_json::json;
 
-use super::{RECENT, Shopper};
+use super::{RECENT, Shopper, reported};
 
 const SPEND_REVERSED: &str = "spend_reversed";
 
@@ -19,6 +19,7 @@ pub enum Errand {
     Webhook(usize, Webhook, bool),
     /// Another member submits the purchase.
     Steal(usize),
+    Report(usize),
     Grant(usize),
     Spend(usize),
     Reverse(usize),
@@ -29,6 +30,9 @@ pub enum Errand {
 impl Shopper<'_> {
     pub(super) fn announce(&self, index: usize) -> Errand {
         let purchase = &self.purchases[index];
+        if purchase.provider.name() == "external" {
+            return Errand::Report(index);
+        }
         let is_payment = purchase.is_good() && !purchase.was_refunded;
         Errand::Webhook(index, purchase.provider.announce(&purchase.id), is_payment)
     }
@@ -76,11 +80,13 @@ impl Shopper<'_> {
                 "apple" => "verify: Apple",
                 "google" => "verify: Google",
                 "portone" => "verify: PortOne",
+                "stripe" => "verify: Stripe",
                 _ => "verify: another gateway",
             },
             Errand::Webhook(_, _, true) => "webhook: payment",
             Errand::Webhook(_, _, false) => "webhook: refund, or unpaid",
             Errand::Steal(_) => "verify: another member's",
+            Errand::Report(_) => reported::KIND,
             Errand::Grant(_) => "grant",
             Errand::Spend(_) => "spend",
             Errand::Reverse(_) => "reverse a spend",
@@ -132,6 +138,7 @@ impl Shopper<'_> {
                 let request = Request::post(&path, json!({ "reason": spend.key }));
                 (&campaign.admin, request.bearer(&server()))
             }
+            Errand::Report(index) => return self.report(*index).await,
             Errand::Withdraw(index) => {
                 return campaign.operate(self.kind(errand), self.withdrawal_order(*index)).await;
             }
@@ -146,7 +153,7 @@ impl Shopper<'_> {
     fn note(&mut self, errand: &Errand, reply: &Reply, has_lagged: bool) -> bool {
         let (status, body) = (reply.status, &reply.json);
         match *errand {
-            Errand::Verify(index) => {
+            Errand::Verify(index) | Errand::Report(index) => {
                 let purchase = &mut self.purchases[index];
                 purchase.is_acknowledged |= status < 300;
                 if status == 200 {

@@ -39,6 +39,8 @@ pub struct Purchase {
     /// Even if that has been reversed.
     pub was_refunded: bool,
     pub was_refunded_in_full: bool,
+    /// Whether a bank has had a part in it, by a dispute or by failing a refund.
+    pub is_contested: bool,
     /// A verify had a 200 or a 202, or a webhook that told of the payment had a 200.
     pub is_acknowledged: bool,
     /// A verify or a webhook was refused because the provider lagged.
@@ -93,7 +95,7 @@ pub struct Withdrawal {
 
 impl Purchase {
     pub fn can_cancel(&self) -> bool {
-        !self.is_from_store() && self.provider.name() != "payverse"
+        !self.is_from_store() && !matches!(self.provider.name(), "payverse" | "external")
     }
 
     pub fn is_from_store(&self) -> bool {

@@ -2,18 +2,20 @@
 
 use chrono::Utc;
 use makegood_host::gateway::Request;
-use makegood_sandbox::payments::{SaleState, Terms};
+use makegood_sandbox::payments::{SaleState, Terms, stripe::Step};
 use rand::{Rng, seq::IndexedRandom};
 use serde_json::{Value, json};
 
 use super::{Errand, Purchase, Shopper, Start};
 use crate::{
     marketer::{PRODUCT, Span},
+    own_gateway,
     rollout::Plan,
 };
 
-pub const GATEWAYS: &[&str] = &["BOOTPAY", "HECTO", "PAYVERSE", "APPLE", "GOOGLE", "PORTONE"];
-/// The release has only the first so many. Each of the others lists its payments, and takes only
+pub const GATEWAYS: &[&str] =
+    &["BOOTPAY", "HECTO", "PAYVERSE", "APPLE", "GOOGLE", "PORTONE", "STRIPE", own_gateway::GATEWAY];
+/// The release has only the first so many. The other providers list their payments, and take only
 /// one payment for a charge.
 const IN_THE_RELEASE: usize = 5;
 
@@ -24,6 +26,9 @@ impl Shopper<'_> {
         let is_upgraded = rollout.is_done() && rollout.plan != Plan::Release;
         let known = if is_upgraded { GATEWAYS.len() } else { IN_THE_RELEASE };
         let gateway = *GATEWAYS[..known].choose(&mut self.random).expect("there are some");
+        if gateway == own_gateway::GATEWAY {
+            return self.pay_at_own_gateway(member).await;
+        }
         let is_listed = GATEWAYS[IN_THE_RELEASE..].contains(&gateway);
         let new = json!({ "productId": PRODUCT, "gateway": gateway });
         let request = Request::post("/charges", new).bearer(&self.token(&member));
@@ -40,7 +45,8 @@ impl Shopper<'_> {
             8..11 => SaleState::Failed,
             _ => SaleState::Paid,
         };
-        let first = self.pay(&start, &reply.json, state);
+        let terms = Terms { state, ..Terms::default() };
+        let first = self.pay(&start, &reply.json, terms.clone());
         if is_listed {
             // The list must bring it, whether or not anybody reports it.
             self.purchases[first].is_listed = true;
@@ -51,7 +57,7 @@ impl Shopper<'_> {
         let may_double =
             state == SaleState::Paid && !is_listed && !self.purchases[first].is_from_store();
         if may_double && self.random.random_bool(0.08) {
-            let second = self.pay(&start, &reply.json, state);
+            let second = self.pay(&start, &reply.json, terms);
             (self.purchases[first].twin, self.purchases[second].twin) = (Some(second), Some(first));
             let errands = [first, second].map(|index| self.tell(index)).concat();
             return self.run(errands).await;
@@ -76,12 +82,12 @@ impl Shopper<'_> {
         now
     }
 
-    fn pay(&mut self, start: &Start, charge: &Value, state: SaleState) -> usize {
-        let gateway = start.gateway;
+    pub(super) fn pay(&mut self, start: &Start, charge: &Value, terms: Terms) -> usize {
+        let (gateway, state) = (start.gateway, terms.state);
         let is_store = matches!(gateway, "APPLE" | "GOOGLE");
         let quantity = if is_store { self.random.random_range(1..=4) } else { 1 };
-        let provider = self.campaign.sandbox.payments.provider(gateway);
-        let terms = Terms { state, quantity: Some(quantity), ..Terms::default() };
+        let provider = self.campaign.provider(gateway);
+        let terms = Terms { quantity: Some(quantity), ..terms };
         let id = provider.sell(&charge["checkout"], &terms).expect("the checkout is our own");
         let names_charge = !is_store || self.random.random_bool(0.5);
         self.purchases.push(Purchase {
@@ -97,6 +103,7 @@ impl Shopper<'_> {
             refunded_percent: 0,
             was_refunded: false,
             was_refunded_in_full: false,
+            is_contested: false,
             is_acknowledged: false,
             is_listed: false,
             was_doubted: false,
@@ -166,6 +173,37 @@ impl Shopper<'_> {
         let Some(index) = self.purchases.iter().rposition(reversible) else { return };
         self.campaign.sandbox.payments.apple.reverse_refund(&self.purchases[index].id);
         self.purchases[index].refunded_percent = 0;
+        self.announce_refund(index);
+    }
+
+    /// At Stripe, a bank disputes a payment, ends its dispute, or fails one of its refunds. Those that
+    /// support has refunded are left alone, because the checker expects such refunds to stand.
+    pub(super) fn contest(&mut self) {
+        let is_free = |index: &usize| {
+            let purchase = &self.purchases[*index];
+            (purchase.provider.name(), purchase.state) == ("stripe", SaleState::Paid)
+                && self.withdrawals.iter().all(|withdrawal| withdrawal.purchase != *index)
+        };
+        let Some(index) = (0..self.purchases.len()).rfind(is_free) else { return };
+        let steps = [
+            Step::Dispute,
+            Step::Dispute,
+            Step::WinDispute,
+            Step::WinDispute,
+            Step::LoseDispute,
+            Step::FailRefund,
+        ];
+        let (stripe, purchase) =
+            (&self.campaign.sandbox.payments.stripe, &mut self.purchases[index]);
+        purchase.is_contested = true;
+        for step in steps.choose_multiple(&mut self.random, 3) {
+            stripe.take(&purchase.id, *step);
+            let sale = purchase.provider.sales().into_iter().find(|it| it.id == purchase.id);
+            let (part, whole) = sale.expect("it was sold").refunded;
+            purchase.refunded_percent = part * 100 / whole;
+            purchase.was_refunded |= part > 0;
+            purchase.was_refunded_in_full |= part == whole;
+        }
         self.announce_refund(index);
     }
 

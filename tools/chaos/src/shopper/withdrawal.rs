@@ -17,7 +17,7 @@ const OVERTAKEN: [&str; 4] =
 
 impl Shopper<'_> {
     pub(super) async fn withdraw(&mut self) {
-        let can_cancel = |it: &Purchase| it.can_cancel();
+        let can_cancel = |it: &Purchase| it.can_cancel() && !it.is_contested;
         let credited = self.purchases.iter().enumerate().rev().filter_map(|(index, it)| {
             it.told.first().filter(|_| can_cancel(it)).map(|told| (index, told.0.clone()))
         });

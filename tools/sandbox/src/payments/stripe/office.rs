@@ -1,17 +1,17 @@
 //! What buyers and their banks do: the hosted payment page, failed refunds and disputes.
 
 use axum::{
-    Router,
+    Json, Router,
     extract::{Path, Query, State},
     http::StatusCode,
     response::{Html, Redirect},
-    routing::{get, post},
+    routing::{get, post, put},
 };
 use chrono::Utc;
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
-use super::{Dispute, Session, Stripe, Terms, amount, new_id, places};
+use super::{CancelFault, Dispute, Provider, Session, Stripe, Terms, amount, new_id, places};
 use crate::payments::counter;
 
 #[derive(Clone, Copy, Deserialize)]
@@ -86,7 +86,12 @@ impl Stripe {
 }
 
 pub fn router() -> Router<Stripe> {
+    let fail_cancels = async |State(stripe): State<Stripe>,
+                              Json(fault): Json<Option<CancelFault>>| {
+        stripe.fail_cancels(fault)
+    };
     Router::new()
+        .route("/sandbox/stripe/cancel-fault", put(fail_cancels))
         .route("/sandbox/stripe/checkout/{id}", get(page).post(pay))
         .route("/sandbox/stripe/sales/{id}/bank/{step}", post(take))
 }
