@@ -191,7 +191,8 @@ async fn reports_show_each_channel_apart() {
     refunded(&world, &toss, "4000").await.expect(200);
     let sales = rows(&world, &format!("/admin/reports/sales?{days}"), "channel refunds net").await;
     assert_eq!(sales, ["PADDLE 0 10000", "TOSS 4000 6000"]);
-    let each = rows(&world, &format!("/admin/reports/sales/rows?{days}"), "channel providerId").await;
+    let each =
+        rows(&world, &format!("/admin/reports/sales/rows?{days}"), "channel providerId").await;
     assert_eq!(each, ["TOSS order-1", "PADDLE order-1", "TOSS order-1"]);
 
     let gift = json!({ "memberId": "m", "cans": 160, "reason": "a gift", "payeeId": "star" });
