@@ -16,7 +16,7 @@ from pathlib import Path
 
 from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped]
 from deploy_account import Account, Stack, Stop
-from deploy_changes import check_foundation
+from deploy_changes import check_application, check_foundation
 from deploy_config import INFRA, Deployment, Parameters, read, template
 
 DIST = Path("dist")
@@ -104,6 +104,8 @@ def release(deployment: Deployment, account: Account, more: list[str], snapshots
     live = None if deployment.foundation is None else account.stack(foundation)
     if deployment.foundation is not None and live:
         check_foundation(foundation, live.parameters, deployment.foundation)
+    if application:
+        check_application(application.parameters, values)
     subprocess.run(["make", "package", f"ARCHITECTURE={values['Architecture']}"], check=True)
     if snapshots:
         take_snapshot(deployment, account, application, live)

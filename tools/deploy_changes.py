@@ -1,6 +1,20 @@
-"""Refuse a change to a standing foundation that would cost it its database or an address."""
+"""Refuse a change to a standing stack that would lose its database, an address or money."""
 
 from deploy_config import Parameters, template
+
+
+def check_application(live: Parameters, new: Parameters) -> None:
+    """A blank GoLiveAt means the first migration, which can be long before money went live."""
+    if new["GoLiveAt"] or new["LeaveOut"] == "money":
+        return
+    why = "or payments that your old system has credited could be credited again"
+    if live.get("LeaveOut") == "money":
+        raise ValueError(
+            "[application] needs GoLiveAt to add money. Set it to the time at which Makegood "
+            f"takes over payments, {why}"
+        )
+    if live.get("GoLiveAt"):
+        raise ValueError(f'[application] must keep a GoLiveAt (now "{live["GoLiveAt"]}"), {why}')
 
 
 def check_foundation(stack: str, live: Parameters, new: Parameters) -> None:

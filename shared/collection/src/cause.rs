@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub(super) enum Cause {
     Http(u16),
     LeftOut,
@@ -16,13 +18,16 @@ pub(super) enum Cause {
     BadVersion,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(super) struct Failure {
     pub cause: Cause,
     pub message: String,
 }
 
 impl Cause {
+    /// It may mean bad credentials, or only that one key is closed to them.
+    pub const FORBIDDEN: Self = Self::Http(403);
+
     /// The stored code of every cause except `Http`, whose code is like `HTTP_404`.
     pub const CODES: &[(Self, &str)] = &[
         (Self::LeftOut, "LEFT_OUT"),

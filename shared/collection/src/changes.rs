@@ -15,8 +15,10 @@ use super::json_list;
 /// Changes are exported only if this setting names a place for them.
 pub(super) const EXPORT_DIR: &str = "EXPORT_DIR";
 
-/// One at a time, because each holds a file in memory.
-pub const EXPORT_TASK: TaskKind = TaskKind { concurrency: 1, ..TaskKind::named("RECORD_EXPORT") };
+/// One at a time, because each holds a file in memory. It cannot be given up, because no other task
+/// would export its changes.
+pub const EXPORT_TASK: TaskKind =
+    TaskKind { concurrency: 1, can_give_up: false, ..TaskKind::named("RECORD_EXPORT") };
 
 const FILE_ROWS: u32 = 20_000;
 const FILE_BYTES: i64 = 8 * 1024 * 1024;

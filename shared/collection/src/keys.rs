@@ -1,5 +1,7 @@
 //! Keys in memory. A listing may hold a million.
 
+use serde::{Deserialize, Serialize};
+
 use super::cause::{Cause, Failure};
 
 /// The width of the `record_key` columns.
@@ -7,7 +9,7 @@ pub(super) const KEY_CHARS: usize = 191;
 const NO_KEY: &str = "(no key) ";
 
 /// Many keys in one allocation: a `String` each would take five times the memory.
-#[derive(Default, Hash)]
+#[derive(Default, Hash, Deserialize, Serialize)]
 pub(super) struct Keys {
     text: String,
     ends: Vec<u32>,
@@ -81,9 +83,13 @@ pub(super) fn placeholder(id: &str, entry: &str) -> String {
     super::cut(&format!("{NO_KEY}{id} {excerpt}"), KEY_CHARS)
 }
 
+pub(super) fn is_placeholder(key: &str) -> bool {
+    key.starts_with(NO_KEY)
+}
+
 /// Returns the failure for a key that cannot be collected.
 pub(super) fn unusable(key: &str) -> Option<Failure> {
-    if key.is_empty() || key.starts_with(NO_KEY) {
+    if key.is_empty() || is_placeholder(key) {
         let excerpt = key.splitn(4, ' ').nth(3).unwrap_or_default();
         return Some(
             Cause::BadKey.with(format!("the source listed an entry without a key: {excerpt}")),

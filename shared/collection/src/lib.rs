@@ -102,9 +102,13 @@ impl Collection {
     /// The settings that a definition may name. With `SOURCE_SECRET_ARN` they are only that
     /// secret's, so that somebody who can write a definition cannot send payment keys elsewhere.
     async fn source_settings(&self) -> Result<Settings> {
-        match self.settings.optional("SOURCE_SECRET_ARN") {
-            Some(arn) => aws::secret("SOURCE_SECRET_ARN", arn).await,
-            None => Ok(self.settings.clone()),
+        match self.settings.required("SOURCE_SECRET_ARN") {
+            Ok(arn) => aws::secret("SOURCE_SECRET_ARN", arn).await,
+            Err(mut unset) if source::is_in_s3(&self.settings) => {
+                unset.detail += "; definitions in S3 may read only that secret";
+                Err(unset)
+            }
+            Err(_) => Ok(self.settings.clone()),
         }
     }
 

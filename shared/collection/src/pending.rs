@@ -14,6 +14,8 @@ const BATCHES_PER_READ: u32 = 32;
 pub(super) struct Batch {
     pub id: i64,
     pub keys: Json<Vec<String>>,
+    /// How far a child list had been read when a pause interrupted it.
+    pub checkpoint: Option<Vec<u8>>,
 }
 
 /// Adds the distinct keys in batches of `size`, and returns how many there are.
@@ -39,7 +41,8 @@ pub(super) async fn enqueue(tx: &mut Tx, run: i64, keys: &Keys, size: u32) -> Re
 pub(super) async fn after(conn: &mut Conn, run: i64, batch: i64) -> Result<Vec<Batch>> {
     let query = sqlx::query_as!(
         Batch,
-        "SELECT id, record_keys AS `keys: _` FROM batch_pending_keys
+        "SELECT id, record_keys AS `keys: _`, checkpoint AS `checkpoint?: Vec<u8>`
+         FROM batch_pending_keys
          WHERE execution_id = ? AND id > ? ORDER BY id LIMIT ?",
         run,
         batch,
@@ -79,6 +82,13 @@ pub(super) async fn sample(
         limit
     );
     Ok(query.fetch_all(conn).await?)
+}
+
+pub(super) async fn save_checkpoint(tx: &mut Tx, batch: i64, checkpoint: &[u8]) -> Result<()> {
+    sqlx::query!("UPDATE batch_pending_keys SET checkpoint = ? WHERE id = ?", checkpoint, batch)
+        .write(tx)
+        .await?;
+    Ok(())
 }
 
 /// Replaces each batch's keys with those that remain, and deletes the batch if none do.

@@ -10,6 +10,7 @@ use makegood_core::{
 use serde_json::Value;
 
 use super::{
+    keys::{self, Keys},
     source::{Format, Path, Source},
     upstream::{ATTEMPTS, Content, Halt, Listed, Lister, SourceEntry, Upstream},
 };
@@ -119,11 +120,11 @@ async fn find(
             }
             let mut page = page?;
             page.merge_revisions();
-            let failures = page
-                .entries
-                .iter()
-                .filter_map(|it| Some((it.key.clone(), it.failure()?.to_string())));
-            found.totals.failures.extend(failures);
+            found.totals.failures.extend(page.entries.iter().filter_map(failure_of));
+            if options.all_pages && upstream.source.children.is_some() {
+                check_children(upstream, &page.keys, &mut found.totals, &mut warnings.others)
+                    .await?;
+            }
             if found.listed == 0 {
                 show(upstream, page, options.records, &mut found, &mut warnings.others).await?;
             }
@@ -140,6 +141,45 @@ async fn find(
         rest.start = lister.slice.end;
     }
     Ok(found)
+}
+
+/// Reads the children of each parent, because a mistake may show only in a long list.
+async fn check_children(
+    upstream: &Upstream<'_>,
+    parents: &Keys,
+    totals: &mut Totals,
+    warnings: &mut Vec<String>,
+) -> Result<(), Halt> {
+    for parent in Vec::from_iter(parents.distinct().map(String::from)) {
+        let called = match keys::unusable(&parent) {
+            Some(why) => Err(why),
+            None => upstream.details(std::slice::from_ref(&parent), ATTEMPTS, &mut None).await?,
+        };
+        let children = match called {
+            Ok(details) => details.children.unwrap_or_default(),
+            Err(why) => {
+                totals.failures.push((parent, why.message));
+                continue;
+            }
+        };
+        totals.failures.extend(children.entries.iter().filter_map(failure_of));
+        add_new(warnings, children.warnings);
+    }
+    Ok(())
+}
+
+fn failure_of(entry: &SourceEntry) -> Option<(String, String)> {
+    Some((entry.key.clone(), entry.failure()?.to_string()))
+}
+
+/// Leaves out a warning that differs from an earlier one only in its numbers.
+fn add_new(warnings: &mut Vec<String>, more: Vec<String>) {
+    let words = |text: &str| text.replace(|it: char| it.is_ascii_digit(), "");
+    for warning in more {
+        if !warnings.iter().any(|known| words(known) == words(&warning)) {
+            warnings.push(warning);
+        }
+    }
 }
 
 async fn show(
@@ -162,11 +202,11 @@ async fn show(
     let first = Vec::from_iter(page.keys.distinct().take(count).map(String::from));
     for batch in first.chunks(source.batch_size() as usize) {
         let failed = |why| Halt::Fail(format!("{call} failed: {why}"));
-        let details = upstream.details(batch, ATTEMPTS).await?.map_err(failed)?;
+        let details = upstream.details(batch, ATTEMPTS, &mut None).await?.map_err(failed)?;
         entries.extend(details.entries);
         if let Some(children) = details.children.filter(|it| !it.entries.is_empty()) {
             entries.extend(children.entries);
-            warnings.extend(children.warnings);
+            add_new(warnings, children.warnings);
             break;
         }
     }

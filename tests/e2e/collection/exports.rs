@@ -175,6 +175,10 @@ async fn changes_wait_for_a_bucket_that_refuses_them_and_then_reach_s3() {
     assert_eq!(source.sweep("exports").await["errors"], json!({ "export_failed": 1 }));
     let failure = source.db.row("SELECT last_result FROM task WHERE kind = 'RECORD_EXPORT'").await;
     assert!(failure.contains("NoSuchBucket"), "{failure}");
+    let task = source.db.row("SELECT id FROM task WHERE kind = 'RECORD_EXPORT'").await;
+    let give_up =
+        Request::post(&format!("/admin/tasks/{task}/give-up"), json!({ "reason": "late" }));
+    source.operator(give_up).await.problem(409, "task_required");
 
     moto::s3("PUT", &bucket, "").await;
     assert_eq!(source.sweep("exports").await["finished"], 1);

@@ -69,15 +69,18 @@ async fn history_keeps_every_version_including_the_one_from_before_it_was_switch
 
 #[tokio::test]
 async fn the_manuals_query_tells_what_a_ship_was_called_at_a_past_time() {
-    let source = Scripted::new(&format!("history = true\n{LIST}")).await;
-    for name in ["STAR", "MOON", "SUN"] {
-        serve(&source, vec![json!({ "id": 9_074_729, "ShipName": name })]);
+    let source = Scripted::new(&format!("history = true\nsnapshot = true\n{LIST}")).await;
+    let (names, mut moments) = ([Some("STAR"), Some("MOON"), None, Some("SUN")], Vec::new());
+    for name in names {
+        let ship = name.map(|name| json!({ "id": 9_074_729, "ShipName": name }));
+        serve(&source, items([1]).into_iter().chain(ship).collect());
         source.run().await;
+        moments.push(source.db.row("SELECT MAX(changed_at) FROM collected_record").await);
     }
-    let stored = "SELECT changed_at FROM collected_record_history ORDER BY changed_at";
-    let moment = source.db.rows(stored).await.remove(1);
-    let query = manuals_sql("collected_record_history").replace("2026-03-01", &moment);
-    assert_eq!(source.db.row(&query.replace(JOB, "Job")).await, "MOON");
+    for (moment, name) in moments.iter().zip(names) {
+        let query = manuals_sql("collected_record_history").replace("2026-03-01", moment);
+        assert_eq!(source.db.rows(&query.replace(JOB, "Job")).await, name.as_slice());
+    }
 }
 
 #[tokio::test]
@@ -148,4 +151,63 @@ async fn a_snapshot_deletes_only_after_its_last_page_even_across_invocations() {
     }
     assert_eq!(fields(&run, COUNTS), "COMPLETED 32 31 1");
     assert_eq!(deleted(&source).await, ["0"]);
+}
+
+#[tokio::test]
+async fn a_snapshot_deletes_nothing_while_the_reply_hints_at_more() {
+    let paging = "paging.offset = { parameter = 'offset' }";
+    let source = Scripted::new(&format!("snapshot = true\n{LIST}{paging}")).await;
+    let serve = |rows: Vec<Value>, beside: Value| {
+        source.answer(move |asked| {
+            let mut reply = beside.clone();
+            reply["items"] = rows.iter().skip(asked.number("offset")).cloned().collect();
+            Json(reply)
+        })
+    };
+    serve(items(0..100), json!({ "total": 100 }));
+    source.run().await;
+    for (end, beside, doubt) in [
+        (108, json!({ "total": 108 }), "the source counts 108"),
+        (108, json!({ "totalCount": 108 }), "the source counts 108"),
+        (108, json!({ "total_pages": 9 }), "9 pages"),
+        (1008, json!({}), "1000 entries look like a cap"),
+    ] {
+        serve(items(8..end), beside);
+        let run = source.run().await;
+        assert_eq!(fields(&run, "status deletedCount"), "FAILED 0");
+        assert_says(&run["errorMessage"], doubt);
+        assert_says(&run["errorMessage"], "`makegood recollect Job --from 20");
+    }
+    serve(items(8..108), json!({ "total": 100 }));
+    assert_eq!(fields(&source.run().await, COUNTS), "COMPLETED 108 100 8");
+}
+
+#[tokio::test]
+async fn a_snapshot_deletes_nothing_while_an_entry_has_no_key() {
+    let source = Scripted::new(&format!("snapshot = true\n{LIST}")).await;
+    let with_keyless = |ids| [items(ids), vec![json!({ "id": null })]].concat();
+    serve(&source, with_keyless(0..20));
+    assert_eq!(fields(&source.run().await, "status failedCount"), "COMPLETED 1");
+    serve(&source, with_keyless(1..20));
+    let run = source.run().await;
+    assert_eq!(fields(&run, "status deletedCount"), "FAILED 0");
+    assert_says(&run["errorMessage"], "(no key)");
+
+    serve(&source, items(0..20));
+    assert_eq!(fields(&source.run().await, COUNTS), "COMPLETED 20 20 0");
+    assert_eq!(source.failures().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_record_that_a_snapshot_deleted_comes_back_even_with_an_older_version() {
+    let version = "version = 'v'\n";
+    for rest in [version.to_owned(), format!("{DETAIL}{version}")] {
+        let source = Scripted::new(&format!("snapshot = true\n{LIST}{rest}")).await;
+        for day in [Some("2020-05-01"), None, Some("2020-04-01")] {
+            let record = day.map(|day| json!({ "id": 0, "v": format!("{day}T00:00:00Z") }));
+            serve(&source, items([1]).into_iter().chain(record).collect());
+            assert_eq!(fields(&source.run().await, "status ignoredCount"), "COMPLETED 0");
+            assert_eq!(deleted(&source).await.is_empty(), day.is_some());
+        }
+    }
 }

@@ -11,7 +11,9 @@ async fn bucket() -> String {
 #[tokio::test]
 async fn a_definition_in_s3_is_added_changed_broken_and_removed_without_a_restart() {
     let bucket = bucket().await;
-    let source = Scripted::with(LIST, &[("SOURCES_DIR", &format!("s3://{bucket}/sources/"))]).await;
+    let (place, secret) = (format!("s3://{bucket}/sources/"), moto::create_secret(json!({})).await);
+    let source =
+        Scripted::with(LIST, &[("SOURCES_DIR", &place), ("SOURCE_SECRET_ARN", &secret)]).await;
     source.answer(|asked| Json(json!({ "items": [{ "id": asked.path }] })));
     let (object, text) =
         (format!("{bucket}/sources/job.toml"), std::fs::read_to_string(source.file()).unwrap());
@@ -101,4 +103,43 @@ async fn with_a_source_secret_a_definition_gets_its_latest_keys_and_no_other_set
     source.define(&auth("NEW_TOKEN"));
     assert_eq!(source.run().await["status"], "COMPLETED");
     assert_eq!(source.take_calls()[0].headers["authorization"], "Bearer just-added");
+}
+
+#[tokio::test]
+async fn a_definition_in_s3_reads_no_setting_if_there_is_no_source_secret() {
+    let bucket = bucket().await;
+    let definition = format!("auth.bearer.token_setting = 'SECRET'\n{LIST}");
+    let source = Scripted::with(&definition, &[("SOURCES_DIR", &format!("s3://{bucket}"))]).await;
+    let text = std::fs::read_to_string(source.file()).unwrap();
+    moto::s3("PUT", &format!("{bucket}/job.toml"), &text).await;
+    assert_says(&source.run().await["errorMessage"], "SOURCE_SECRET_ARN is not set");
+    let preview = source.get(&format!("jobs/Job/preview?from={0}&to={0}", days_ago(1))).await;
+    assert_says(&preview["incomplete"], "SOURCE_SECRET_ARN is not set");
+    assert_eq!(source.take_calls().len(), 0);
+}
+
+#[tokio::test]
+async fn a_file_with_a_built_in_sources_names_replaces_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::with(2, &[("SOURCES_DIR", folder.path().to_str().unwrap())]).await;
+    let ships = std::fs::read_to_string(project("infra/sources/ships.toml")).unwrap();
+    let file = folder.path().join("ships.toml");
+    port.normal_run().await;
+
+    std::fs::write(&file, format!("history = true\n{ships}")).unwrap();
+    port.db.execute("UPDATE collected_record SET payload = '{}'").await;
+    assert_eq!(fields(&port.normal_run().await, "status storedCount"), "COMPLETED 2");
+    assert_eq!(port.db.count("collected_record_history").await, 2);
+    assert_eq!(port.get("broken-sources").await["items"], json!([]));
+
+    let execute = format!("jobs/{JOB}/execute");
+    std::fs::write(&file, format!("histroy = true\n{ships}")).unwrap();
+    port.post(&execute, json!({})).await.problem(409, "bad_source");
+    std::fs::remove_file(file).unwrap();
+    port.post(&execute, json!({})).await.expect(202);
+
+    let unreadable = format!("s3://{}", uuid::Uuid::new_v4());
+    let cold = port.function("collector", &[("SOURCES_DIR", &unreadable)]);
+    let refusal = format!("{:?}", cold.invoke(&run_requested()).await.unwrap_err());
+    assert!(refusal.contains("sources_unreadable"), "S3 may hold a replacement: {refusal}");
 }

@@ -145,6 +145,13 @@ impl Scripted {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// The warnings of `makegood source check --all-pages`.
+    pub async fn check_warnings(&self) -> String {
+        let mut command = Command::new(built_binary("makegood").unwrap());
+        command.env_clear().args(["source", "check", "--all-pages"]).arg(self.file());
+        String::from_utf8(command.output().await.unwrap().stderr).unwrap()
+    }
+
     pub async fn stored_keys(&self) -> Vec<String> {
         self.db.rows("SELECT record_key FROM collected_record ORDER BY 1").await
     }

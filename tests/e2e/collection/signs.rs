@@ -52,3 +52,24 @@ async fn a_sign_that_nobody_follows_fails_the_run_unless_the_definition_ignores_
     serve(&source, vec![(0..10, json!({ "totalElements": 10, "totalCount": 25 }))]);
     assert_eq!(fields(&source.run().await, "status storedCount"), "COMPLETED 10");
 }
+
+#[tokio::test]
+async fn a_cursor_that_no_paging_follows_fails_the_run_and_source_check_names_any_other() {
+    let source = Scripted::new(LIST).await;
+    for (beside, path) in [
+        (json!({ "next": "eyJpZCI6MTB9" }), "`next`"),
+        (json!({ "next": 2 }), "`next`"),
+        (json!({ "cursor": "abc" }), "`cursor`"),
+        (json!({ "paging": { "after": "abc" } }), "`paging.after`"),
+    ] {
+        serve(&source, vec![(0..10, beside)]);
+        assert_fails(&source, &["announces another", path]).await;
+    }
+    serve(&source, vec![(0..10, json!({ "resume_token": "abc" }))]);
+    let warnings = source.check_warnings().await;
+    assert!(warnings.contains("`resume_token` may be a cursor"), "{warnings}");
+
+    source.define(&format!("{LIST}{PAGE}"));
+    serve(&source, vec![(0..10, json!({ "cursor": "a" })), (0..0, json!({ "cursor": "b" }))]);
+    assert_eq!(fields(&source.run().await, "status storedCount"), "COMPLETED 10");
+}

@@ -381,6 +381,22 @@ for live, new in json.loads(sys.argv[1]):
 }
 
 #[tokio::test]
+async fn adding_money_to_a_deployment_needs_a_go_live_time_which_must_then_stay() {
+    let checkout = Checkout::new().await;
+    let deploy = async |line: &str| {
+        checkout.deploy(("CollectShips = false", line), "--skip-doctor --skip-snapshot").await
+    };
+    checkout.account.create_stack("", json!({ "LeaveOut": "money" }), json!({})).await;
+    let refused = deploy("").await;
+    assert!(refused.errors.contains("needs GoLiveAt") && refused.calls.is_empty(), "{refused:#?}");
+
+    let added = deploy("GoLiveAt = 2027-06-01T00:00:00Z").await;
+    assert!(added.calls.contains(&"sam shop".to_owned()), "{added:#?}");
+    let refused = deploy("").await;
+    assert!(refused.errors.contains("keep a GoLiveAt") && refused.calls.is_empty(), "{refused:#?}");
+}
+
+#[tokio::test]
 async fn a_mistake_in_the_configuration_is_named_before_anything_runs() {
     let checkout = Checkout::new().await;
     let example = fs::read_to_string(project("infra/deploy.example.toml")).unwrap();

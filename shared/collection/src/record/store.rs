@@ -147,6 +147,9 @@ async fn insert(
 }
 
 /// A stored record keeps its payload. A key that was never stored gets the record that says it is gone.
+///
+/// A deletion without such a record has no version to compare with. The stored version is then
+/// cleared, so that the record can come back with any version.
 async fn mark_gone(tx: &mut Tx, job: &str, gone: &[&SourceEntry]) -> Result<()> {
     if gone.is_empty() {
         return Ok(());
@@ -156,11 +159,15 @@ async fn mark_gone(tx: &mut Tx, job: &str, gone: &[&SourceEntry]) -> Result<()> 
         _ => None,
     }));
     insert(tx, job, &notices, "version = COALESCE(new_version, version)").await?;
+    let rows = gone.iter().map(|it| (&it.key, u8::from(it.content != Content::Gone(None))));
+    let rows = json_list(Vec::from_iter(rows))?;
     sqlx::query!(
-        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t
+        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (
+             k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$[0]', has_notice INT PATH '$[1]')) AS t
          STRAIGHT_JOIN collected_record FORCE INDEX (PRIMARY) ON job_name = ? AND record_key = k
-         SET deleted_at = NOW(6), changed_at = NOW(6) WHERE deleted_at IS NULL",
-        json_list(Vec::from_iter(gone.iter().map(|entry| &entry.key)))?,
+         SET deleted_at = NOW(6), changed_at = NOW(6), version = IF(has_notice, version, NULL)
+         WHERE deleted_at IS NULL",
+        rows,
         job
     )
     .write(tx)

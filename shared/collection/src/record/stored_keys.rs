@@ -34,7 +34,7 @@ pub(crate) async fn parents_stored_lately(
         "SELECT parent AS `parent!: String`
          FROM (SELECT SUBSTRING_INDEX(record_key, '|', 1) AS parent, changed_at
                FROM collected_record FORCE INDEX (by_changed_at)
-               WHERE job_name = ? ORDER BY changed_at DESC LIMIT ?) AS latest
+               WHERE job_name = ? AND deleted_at IS NULL ORDER BY changed_at DESC LIMIT ?) AS latest
          GROUP BY parent
          HAVING NOT EXISTS (SELECT 1 FROM batch_failed_record FORCE INDEX (by_key)
                             WHERE record_key = parent AND job_name = ? AND status = 'FAILED')

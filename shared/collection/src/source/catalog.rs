@@ -45,6 +45,7 @@ struct Folder {
     storage: Option<Storage>,
     listing: Vec<ObjectMeta>,
     files: Vec<(String, Vec<u8>)>,
+    was_read: bool,
 }
 
 #[derive(Default)]
@@ -82,11 +83,18 @@ impl Catalog {
                 return;
             }
             let mut folder = self.folder.lock().await;
-            let outage = match folder.read(settings).await {
+            let read = folder.read(settings).await;
+            folder.was_read |= read.is_ok();
+            let outage = match read {
                 Ok(false) if self.current().outage.is_none() => return,
                 read => read.err().map(|error| error.stored()),
             };
-            let definitions = Arc::new(Definitions::with(&folder.files, outage));
+            let mut definitions = Definitions::with(&folder.files, outage);
+            // Until S3 has answered, it may hold a replacement for any built-in source.
+            if !folder.was_read && is_in_s3(settings) {
+                definitions.sources.clear();
+            }
+            let definitions = Arc::new(definitions);
             *self.current.lock().unwrap_or_else(PoisonError::into_inner) = definitions;
         })
     }
@@ -112,7 +120,7 @@ impl Folder {
         let unreadable = |why| bad_setting(SETTING, format!("cannot be read: {why}"));
         // A folder is opened each time, because it may be a link that has been pointed elsewhere.
         let place = settings.required(SETTING)?.trim_end_matches('/');
-        let storage = match self.storage.clone().filter(|_| place.starts_with("s3://")) {
+        let storage = match self.storage.clone().filter(|_| is_in_s3(settings)) {
             Some(storage) => storage,
             None => self.storage.insert(storage::open(settings, SETTING, REQUEST_LIMIT)?).clone(),
         };
@@ -134,6 +142,25 @@ impl Folder {
     }
 }
 
+pub(crate) fn is_in_s3(settings: &Settings) -> bool {
+    settings.optional(SETTING).is_some_and(|place| place.starts_with("s3://"))
+}
+
+/// True if `file` is a new edition of a built-in one. It must keep the file's name too, so that a
+/// copy made for another source cannot take over the job. One with a mistake still replaces it.
+fn replaces((path, bytes): &(String, Vec<u8>), (name, built_in): (&str, &[u8])) -> bool {
+    let is_kept =
+        |field| text_at(bytes, field).is_none_or(|text| Some(text) == text_at(built_in, field));
+    path.rsplit('/').next() == Some(name) && is_kept("job_name") && is_kept("api_key")
+}
+
+/// A top-level field of a definition that may be broken.
+fn text_at(bytes: &[u8], field: &str) -> Option<String> {
+    let text = Charset::UTF_8.decode(bytes).text;
+    let (table, _) = toml::de::DeTable::parse_recoverable(&text);
+    table.get_ref().get(field).and_then(|value| value.get_ref().as_str()).map(String::from)
+}
+
 /// Of a huge file, it reads only enough for the parser to refuse it as too large.
 async fn contents(storage: &Storage, file: &ObjectMeta) -> object_store::Result<Vec<u8>> {
     let enough = 4 * MAX_BYTES as u64;
@@ -144,10 +171,12 @@ async fn contents(storage: &Storage, file: &ObjectMeta) -> object_store::Result<
 }
 
 impl Definitions {
-    /// The built-in sources, and those in `files`.
+    /// The sources in `files`, and the built-in ones that those do not replace.
     fn with(files: &[(String, Vec<u8>)], outage: Option<String>) -> Self {
         let mut all = Self::default();
-        all.add(BUILT_IN.iter().copied());
+        all.add(
+            BUILT_IN.iter().copied().filter(|it| !files.iter().any(|file| replaces(file, *it))),
+        );
         all.add(files.iter().map(|(file, bytes)| (file.as_str(), bytes.as_slice())));
         outage.iter().for_each(|why| all.set_aside(b"", why.clone()));
         Self { outage, ..all }
@@ -179,10 +208,7 @@ impl Definitions {
 
     fn set_aside(&mut self, bytes: &[u8], detail: String) {
         tracing::error!(detail, "a source definition is broken");
-        let text = Charset::UTF_8.decode(bytes).text;
-        let (table, _) = toml::de::DeTable::parse_recoverable(&text);
-        let job_name = table.get_ref().get("job_name").and_then(|name| name.get_ref().as_str());
-        self.broken.push(BrokenSource { job_name: job_name.map(String::from), detail });
+        self.broken.push(BrokenSource { job_name: text_at(bytes, "job_name"), detail });
     }
 
     fn find(

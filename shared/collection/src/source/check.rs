@@ -88,6 +88,10 @@ impl Source {
         self.check_children()?;
         let why = "needs a list of every record, so its request must have no date in it";
         require(!self.snapshot || !self.asks_for_dates(), "snapshot", why)?;
+        let may_skip = self.list.can_shift(false) && !self.list.is_confirmed();
+        let why =
+            "must be true for a snapshot, or a row that paging skips would be marked as deleted";
+        require(!self.snapshot || !may_skip, "list.confirm", why)?;
         let can_compare =
             self.detail.as_ref().map_or(self.children.is_none(), |it| it.version.is_some());
         let why = "needs detail.version to be compared with";

@@ -23,7 +23,7 @@ pub use self::{
     schedule::Schedule,
 };
 pub(super) use self::{
-    catalog::Catalog,
+    catalog::{Catalog, is_in_s3},
     list::{List, Pager},
     path::{KeyPaths, Path, child_key, parent_of},
     request::RequestTemplate,
@@ -190,13 +190,6 @@ impl Source {
     pub(super) fn batch_size(&self) -> u32 {
         let otherwise = if self.children.is_some() { 1 } else { 1000 };
         self.detail.as_ref().map_or(otherwise, |detail| detail.batch_size)
-    }
-
-    /// A child list that a quota interrupts starts again the next day. Several at once could share
-    /// the quota so that none ever ends.
-    pub(super) fn concurrency(&self) -> usize {
-        let has_quota = self.calls.per_day.is_some() || !self.replies.quota_spent.is_empty();
-        if self.children.is_some() && has_quota { 1 } else { self.calls.concurrency as usize }
     }
 
     pub(super) fn asks_for_dates(&self) -> bool {

@@ -10,7 +10,10 @@ use tokio::time::{sleep, timeout};
 use super::{
     Attempt, CallResult, Halt, Request, Upstream, Wait, lock, rate_limit, reply::SourceReply,
 };
-use crate::{cause::Failure, cut};
+use crate::{
+    cause::{Cause, Failure},
+    cut,
+};
 
 /// A throttled call is not a key's fault, so it has its own limit and uses up no attempt.
 const MAX_THROTTLES: u32 = 10;
@@ -70,11 +73,10 @@ impl Upstream<'_> {
                     ErrorKind::Unauthorized if token.is_some() && !is_renewed => {
                         (refused, is_renewed) = (token, true);
                     }
-                    ErrorKind::Unauthorized => {
-                        return Err(Halt::Fail(format!(
-                            "the source refused the credentials that [auth] names: {why}"
-                        )));
+                    ErrorKind::Unauthorized if why.cause == Cause::FORBIDDEN => {
+                        return Ok(Err(why));
                     }
+                    ErrorKind::Unauthorized => return Err(Halt::refused(&why)),
                     ErrorKind::Redirected(_) if redirects == MAX_REDIRECTS => {
                         let message = format!("more than {MAX_REDIRECTS} redirects: {why}");
                         return Ok(Err(why.cause.with(message)));

@@ -1,6 +1,12 @@
 //! Lists all of one parent's children, with the same checks as any other listing.
 
-use super::{CallResult, Content, Halt, Listed, Lister, SourceEntry, Upstream};
+use makegood_core::Error;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Bookmark, CallResult, Content, Details, Halt, Listed, Lister, SourceEntry, Upstream,
+    listing::NoList,
+};
 use crate::{
     cause::Cause,
     keys::{self, Keys},
@@ -12,27 +18,56 @@ const MAX_BYTES: usize = 16 * 1024 * 1024;
 /// Roughly what an entry takes besides its record.
 const ENTRY_BYTES: usize = 100;
 
+#[derive(Default)]
 pub(crate) struct Children {
     pub parent: String,
     /// One for each child, under a key that starts with the parent's.
     pub entries: Vec<SourceEntry>,
     pub replaced: Keys,
+    /// The source says that the parent is deleted.
+    pub is_gone: bool,
     /// Likely mistakes in the definition, for `source check`.
     pub warnings: Vec<String>,
 }
 
+/// The pages of one child list that have been read. It is saved as the checkpoint at a pause.
+#[derive(Default, Deserialize, Serialize)]
+struct Progress {
+    parent: String,
+    bookmark: Bookmark,
+    /// The lister's seen keys, in hex.
+    seen: String,
+    listed: Listed,
+    bytes: usize,
+}
+
 impl Upstream<'_> {
+    /// Continues from `checkpoint`. If it reads a page and then pauses, it leaves a new one there.
     pub(super) async fn children(
         &self,
         list: &List,
         parent: &[String],
-    ) -> Result<CallResult<Children>, Halt> {
+        checkpoint: &mut Option<Vec<u8>>,
+    ) -> Result<CallResult<Details>, Halt> {
         let mut lister = Lister::of_children(self, list, parent);
-        let (mut listed, mut bytes) = (Listed::default(), 0);
+        let parent = parent.concat();
+        let saved = checkpoint.take().and_then(|saved| resume(&mut lister, &parent, &saved));
+        let Progress { mut seen, mut listed, mut bytes, .. } = saved.unwrap_or_default();
+        let mut has_read = false;
         while !lister.is_done() {
-            let page = match lister.try_page().await? {
-                Ok(page) => page,
-                Err(why) => return Ok(Err(why.cause.with(self.storable(&reword(&why.message))))),
+            let page = match lister.try_page().await {
+                Ok(Ok(page)) => page,
+                Ok(Err(why)) => {
+                    return Ok(Err(why.cause.with(self.storable(&reword(&why.message)))));
+                }
+                Err(halt) if halt.is_pause() && has_read => {
+                    seen += &hex::encode(lister.seen.take_unsaved());
+                    let bookmark = lister.bookmark.clone();
+                    let progress = Progress { parent, bookmark, seen, listed, bytes };
+                    *checkpoint = Some(serde_json::to_vec(&progress).map_err(Error::internal)?);
+                    return Err(halt);
+                }
+                Err(halt) => return Err(halt),
             };
             let size = |entry: &SourceEntry| ENTRY_BYTES + entry.record().map_or(0, str::len);
             bytes += page.entries.iter().chain(&page.revisions).map(size).sum::<usize>();
@@ -40,24 +75,54 @@ impl Upstream<'_> {
                 return Ok(Err(Cause::BadReply.with("its children are over the limit of 16 MB")));
             }
             listed.append(page);
+            has_read = true;
         }
-        listed.merge_revisions();
-        let parent = parent.concat();
-        let full_key = |key: &str| keys::storable(child_key(&parent, key));
-        for entry in &mut listed.entries {
-            entry.key = full_key(&entry.key);
-            if let Some(why) = keys::unusable(&entry.key).filter(|_| entry.failure().is_none()) {
-                entry.content = Content::Failed(why);
-            }
-        }
-        let warnings = lister.page_warnings.iter().chain(&lister.warnings);
-        Ok(Ok(Children {
-            entries: listed.entries,
-            replaced: listed.replaced.iter().map(full_key).collect(),
-            warnings: warnings.map(|it| reword(it)).collect(),
-            parent,
-        }))
+        Ok(Ok(details_of(&lister, parent, listed)))
     }
+
+    /// Reads only the first page, which is enough to show that the source is up.
+    pub(super) async fn first_children(
+        &self,
+        list: &List,
+        parent: &[String],
+    ) -> Result<CallResult<Details>, Halt> {
+        let mut lister = Lister::of_children(self, list, parent);
+        lister.is_first_page_only = true;
+        let page = lister.try_page().await?;
+        Ok(page.map(|listed| details_of(&lister, parent.concat(), listed)))
+    }
+}
+
+/// Moves `lister` to the checkpoint, unless that is for another parent or another definition.
+fn resume(lister: &mut Lister, parent: &str, checkpoint: &[u8]) -> Option<Progress> {
+    let saved: Progress = serde_json::from_slice(checkpoint).ok()?;
+    if saved.parent != parent || saved.bookmark.definition != lister.bookmark.definition {
+        return None;
+    }
+    lister.seen.restore(&hex::decode(&saved.seen).ok()?);
+    lister.bookmark = saved.bookmark.clone();
+    Some(saved)
+}
+
+fn details_of(lister: &Lister, parent: String, mut listed: Listed) -> Details {
+    listed.merge_revisions();
+    let full_key = |key: &str| keys::storable(child_key(&parent, key));
+    for entry in &mut listed.entries {
+        entry.key = full_key(&entry.key);
+        if let Some(why) = keys::unusable(&entry.key).filter(|_| entry.failure().is_none()) {
+            entry.content = Content::Failed(why);
+        }
+    }
+    let warnings = lister.page_warnings.iter().chain(&lister.warnings);
+    let children = Children {
+        entries: listed.entries,
+        replaced: listed.replaced.iter().map(full_key).collect(),
+        is_gone: lister.no_list == Some(NoList::Gone),
+        warnings: warnings.map(|it| reword(it)).collect(),
+        parent,
+    };
+    let problem = lister.no_list.map(|_| "the source has no child list for this parent".into());
+    Details { entries: Vec::new(), children: Some(children), problem }
 }
 
 /// The lister's advice names the fields of `[list]`, which `[children]` shares.

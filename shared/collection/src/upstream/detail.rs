@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use reqwest::header::HeaderMap;
 
 use super::{
-    CallResult, Children, Content, Halt, SourceEntry, Upstream,
+    CallResult, Children, Halt, SourceEntry, Upstream,
     reply::{Node, SourceReply},
     signs::Signs,
 };
@@ -27,21 +27,31 @@ pub(crate) struct Details {
 }
 
 impl Upstream<'_> {
-    /// Asks for the records of `keys`. For a source with child lists, that is one parent's key.
+    /// Asks for the records of `keys`. For a source with child lists, that is one parent's key,
+    /// and `checkpoint` carries its list over a pause.
     pub async fn details(
         &self,
         keys: &[String],
         attempts: u32,
+        checkpoint: &mut Option<Vec<u8>>,
     ) -> Result<CallResult<Details>, Halt> {
         if let Some(list) = &self.source.children {
-            let children = Box::pin(self.children(list, keys)).await?;
-            return Ok(children.map(|it| Details { children: Some(it), ..Details::default() }));
+            return Box::pin(self.children(list, keys, checkpoint)).await;
         }
         let no_call = || Halt::Fail("the definition has neither [detail] nor [children]".into());
         let detail = self.source.detail.as_ref().ok_or_else(no_call)?;
         let request = self.request(detail.request(), Values::Keys(keys));
         let read = |reply: &mut SourceReply| self.read_reply(detail, reply, keys);
         self.call(&request, attempts, MAX_REPLY_BYTES, read).await
+    }
+
+    /// Asks for one key with the fewest calls that show whether the source is up.
+    pub async fn probe(&self, key: &str, attempts: u32) -> Result<CallResult<Details>, Halt> {
+        let keys = [key.to_owned()];
+        match &self.source.children {
+            Some(list) => Box::pin(self.first_children(list, &keys)).await,
+            None => self.details(&keys, attempts, &mut None).await,
+        }
     }
 
     fn read_reply(
@@ -65,11 +75,7 @@ impl Upstream<'_> {
                 children: None,
             }),
             (None, [key]) => Ok(Details {
-                entries: vec![SourceEntry {
-                    key: key.clone(),
-                    version: None,
-                    content: Content::Gone(None),
-                }],
+                entries: vec![SourceEntry::gone(key)],
                 problem: Some("the reply says that the record is gone".into()),
                 children: None,
             }),

@@ -1,6 +1,7 @@
 //! What a source returned for one key: a record, a deletion, or something unusable.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use serde::{Deserialize, Serialize};
 
 use super::reply::{Depth, MAX_DEPTH, Node};
 use crate::{
@@ -10,14 +11,14 @@ use crate::{
 
 const MAX_RECORD_BYTES: usize = 1024 * 1024;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) struct SourceEntry {
     pub key: String,
     pub version: Option<i64>,
     pub content: Content,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) enum Content {
     Record(String),
     /// Deleted. It holds the source's deletion notice, if that was a record.
@@ -28,6 +29,10 @@ pub(crate) enum Content {
 impl SourceEntry {
     pub fn failed(key: impl Into<String>, why: Failure) -> Self {
         Self { key: key.into(), version: None, content: Content::Failed(why) }
+    }
+
+    pub fn gone(key: impl Into<String>) -> Self {
+        Self { key: key.into(), version: None, content: Content::Gone(None) }
     }
 
     pub(super) fn conflict(key: &str) -> Self {

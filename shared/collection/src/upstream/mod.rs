@@ -154,6 +154,10 @@ impl<'a> Upstream<'a> {
 }
 
 impl Halt {
+    pub fn refused(why: &Failure) -> Self {
+        Self::Fail(format!("the source refused the credentials, or needs some in [auth]: {why}"))
+    }
+
     /// True if the run will continue later, so that what has been fetched should be saved.
     pub fn is_pause(&self) -> bool {
         matches!(self, Self::OutOfTime | Self::Wait(_))

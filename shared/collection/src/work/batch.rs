@@ -17,6 +17,8 @@ pub(super) struct Fetched {
     pub children: Vec<Children>,
     /// The keys that were not fetched before the deadline or the quota was reached.
     pub unfetched: Vec<String>,
+    /// How far the child list of the last of those keys has been read, if that has changed.
+    pub checkpoint: Option<Vec<u8>>,
     /// How many keys an auto retry found to be no longer eligible.
     pub dropped: i64,
 }
@@ -33,7 +35,12 @@ impl<'a> Fetcher<'a> {
 
     pub async fn fetch(&self, batch: Batch) -> Result<Fetched, Halt> {
         let (mut keys, dropped) = self.worker.still_wanted(batch.keys.0).await?;
-        let mut fetched = Fetched { batch: batch.id, dropped, ..Fetched::default() };
+        let mut fetched = Fetched {
+            batch: batch.id,
+            checkpoint: batch.checkpoint,
+            dropped,
+            ..Fetched::default()
+        };
         keys.retain(|key| {
             let Some(why) = keys::unusable(key) else { return true };
             fetched.entries.push(SourceEntry::failed(key, why));
@@ -60,12 +67,13 @@ impl<'a> Fetcher<'a> {
             let is_final = group.len() == 1 || calls >= budget;
             let is_decisive = is_final || calls == 0;
             let attempts = if is_decisive { ATTEMPTS } else { 1 };
-            let mut called = self.worker.upstream.details(group, attempts).await?;
+            let mut called =
+                self.worker.upstream.details(group, attempts, &mut fetched.checkpoint).await?;
             calls += if called.is_ok() { 1 } else { attempts };
             match &mut called {
                 Err(why) if is_decisive => {
                     // A retry has no call limit, so it frees good keys that failed with a bad one.
-                    if self.outage_check.rule_out_outage(batch, &why.message).await?
+                    if self.outage_check.rule_out_outage(batch, why).await?
                         && self.worker.executor().is_retry()
                     {
                         budget = u32::MAX;

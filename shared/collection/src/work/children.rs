@@ -7,16 +7,26 @@ use makegood_core::{Result, db::Tx};
 
 use super::worker::{Saved, Worker};
 use crate::{
+    record,
     run::progress::Counts,
     run_keys::{self, KeyOutcome},
+    source::child_key,
     upstream::{Children, SourceEntry},
 };
+
+const KEYS_PER_READ: u32 = 1000;
 
 impl Worker<'_> {
     /// A parent was counted as one key when it was listed. Its children now take its place in the
     /// counts, and it stays there only if it fails.
     pub async fn save_children(&self, tx: &mut Tx, lists: &[&Children]) -> Result<Counts> {
+        let mut gone = Vec::new();
+        for list in lists.iter().filter(|list| list.is_gone) {
+            let keys = self.stored_children(tx, &list.parent).await?;
+            gone.extend(keys.into_iter().map(SourceEntry::gone));
+        }
         let mut entries = Vec::from_iter(lists.iter().flat_map(|list| &list.entries));
+        entries.extend(&gone);
         entries.sort_by_key(|entry| &entry.key);
         let stored = self.store(tx, &entries).await?;
 
@@ -41,5 +51,18 @@ impl Worker<'_> {
         let replaced = run_keys::add(tx, self.lease.run, KeyOutcome::Replaced, &replaced).await?;
         let keys = (entries.len() - stored.rejected.len()) as i64 - whole.len() as i64;
         Ok(Counts { keys, replaced, ..stored.counts } + failures)
+    }
+
+    async fn stored_children(&self, tx: &mut Tx, parent: &str) -> Result<Vec<String>> {
+        let (prefix, mut keys) = (child_key(parent, ""), Vec::<String>::new());
+        loop {
+            let after = keys.last().unwrap_or(&prefix);
+            let mut more = record::live_keys(tx, &self.lease.job, after, KEYS_PER_READ).await?;
+            more.retain(|key| key.starts_with(&prefix));
+            if more.is_empty() {
+                return Ok(keys);
+            }
+            keys.append(&mut more);
+        }
     }
 }

@@ -50,13 +50,13 @@ impl Worker<'_> {
             Ok(last.map(|last| (stream::iter(batches.into_iter().map(Ok::<_, Halt>)), last)))
         });
         let (fetcher, writer) = (&fetcher, &writer);
-        let concurrency = self.upstream.source.concurrency();
+        let concurrency = self.upstream.source.calls.concurrency as usize;
         pages
             .try_flatten()
             .try_for_each_concurrent(concurrency, |batch| async move {
                 let fetched = fetcher.fetch(batch).await?;
-                if fetched.entries.is_empty() && fetched.children.is_empty() && fetched.dropped == 0
-                {
+                let has_results = !fetched.entries.is_empty() || !fetched.children.is_empty();
+                if !has_results && fetched.checkpoint.is_none() && fetched.dropped == 0 {
                     return Ok(());
                 }
                 let taken = room.acquire_many(units(&fetched) as u32).await;
@@ -97,6 +97,11 @@ impl Worker<'_> {
         let counts = counts + self.save_children(tx, &children).await?;
         let left = Vec::from_iter(batches.iter().map(|it| (it.batch, &it.unfetched[..])));
         pending::mark_done(tx, &left).await?;
+        for fetched in batches {
+            if let Some(checkpoint) = &fetched.checkpoint {
+                pending::save_checkpoint(tx, fetched.batch, checkpoint).await?;
+            }
+        }
         let keys = counts.keys - batches.iter().map(|batch| batch.dropped).sum::<i64>();
         progress::count(tx, self.lease.run, Counts { keys, ..counts }).await
     }

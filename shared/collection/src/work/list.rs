@@ -63,7 +63,7 @@ impl Worker<'_> {
             // The calls are logged first, because too many missing records fail the run.
             let calls = std::mem::take(&mut chunk.calls);
             self.lease.write(&self.db, &calls, async |_| Ok(())).await?;
-            self.mark_unlisted(&lister.seen).await?;
+            self.mark_unlisted(&lister).await?;
         }
         write(&chunk, Some(&lister.seen)).await
     }

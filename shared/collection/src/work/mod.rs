@@ -103,7 +103,11 @@ impl Collection {
                 lease.claimed.last_error.as_deref().unwrap_or("it was killed or ran out of time");
             return Err(Halt::Fail(format!("no progress in {MAX_IDLE_CLAIMS} invocations: {why}")));
         }
-        let upstream = Upstream::new(source, &self.source_settings().await?, deadline);
+        let settings = match self.source_settings().await {
+            Err(error) if error.is_unset_setting() => return Err(Halt::Fail(error.detail)),
+            settings => settings?,
+        };
+        let upstream = Upstream::new(source, &settings, deadline);
         let upstream = upstream.map_err(|error| Halt::Fail(error.detail))?;
         let (today, calls) =
             self.bulk().read(async |conn| call_log::today(conn, upstream.source).await).await?;

@@ -1,14 +1,17 @@
 //! Distinguishes bad keys from an outage by probing other keys. Any record means the source is up.
 
-use std::{cell::RefCell, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    time::Duration,
+};
 
 use makegood_core::time::Deadline;
 
 use super::worker::Worker;
 use crate::{
-    cause::Cause,
+    cause::{Cause, Failure},
     keys, pending, record,
-    upstream::{ATTEMPTS, Content, Details, Halt},
+    upstream::{ATTEMPTS, Content, Details, Halt, SourceEntry},
 };
 
 /// More than one, because a key that was good yesterday may be the bad one today.
@@ -21,10 +24,13 @@ const UNFETCHED_PROBES: u32 = 6;
 const SEARCH_TIME: Duration = Duration::from_secs(60);
 const UNPROVEN_GONE: &str =
     "the reply left this key out as gone, but no key has a record; the address may be wrong";
+const UNPROVEN_EMPTY: &str = "the source has no child list for this parent or for any other so far; the address may be wrong";
 
 pub(super) struct OutageCheck<'a> {
     worker: &'a Worker<'a>,
     last_good_key: RefCell<Option<String>>,
+    /// With no stored key to ask for, some of the run's own were tried, and none answered.
+    has_searched: Cell<bool>,
 }
 
 enum ProbeResult {
@@ -43,7 +49,7 @@ struct Asked {
 
 impl<'a> OutageCheck<'a> {
     pub fn new(worker: &'a Worker<'a>) -> Self {
-        Self { worker, last_good_key: RefCell::default() }
+        Self { worker, last_good_key: RefCell::default(), has_searched: Cell::default() }
     }
 
     pub fn note(&self, details: &Details) {
@@ -56,11 +62,13 @@ impl<'a> OutageCheck<'a> {
 
     /// Checks a failed call. Returns false if no key is known to be good yet, and halts on an
     /// outage.
-    pub async fn rule_out_outage(&self, batch: &[String], why: &str) -> Result<bool, Halt> {
-        match self.probe(batch, Vec::new()).await? {
+    pub async fn rule_out_outage(&self, batch: &[String], why: &Failure) -> Result<bool, Halt> {
+        let is_forbidden = why.cause == Cause::FORBIDDEN;
+        match self.probe(batch, Vec::new(), is_forbidden).await? {
             ProbeResult::SourceIsUp | ProbeResult::AllAreGone => Ok(true),
+            _ if is_forbidden => Err(Halt::refused(why)),
             ProbeResult::NoKeyIsKnown => Ok(false),
-            ProbeResult::Outage => Err(outage(why)),
+            ProbeResult::Outage => Err(outage(&why.message)),
         }
     }
 
@@ -69,6 +77,9 @@ impl<'a> OutageCheck<'a> {
     /// A wrong URL would report every key as deleted. A new key would then vanish without a trace,
     /// so it fails unless the source returns a record for some other key.
     pub async fn confirm(&self, batch: &[String], details: &mut Details) -> Result<(), Halt> {
+        if details.children.is_some() {
+            return self.confirm_no_list(batch, details).await;
+        }
         let gone = match &mut details.entries[..] {
             [entry] if matches!(entry.content, Content::Gone(_)) => Some(entry),
             _ => None,
@@ -78,7 +89,7 @@ impl<'a> OutageCheck<'a> {
         }
         // A batch of one key has just been requested, so probing that key would prove nothing.
         let asked = if batch.len() == 1 { batch.to_vec() } else { Vec::new() };
-        match (self.probe(batch, asked).await?, gone) {
+        match (self.probe(batch, asked, false).await?, gone) {
             (ProbeResult::Outage, _) => Err(outage(details.problem.as_deref().unwrap_or_default())),
             (ProbeResult::SourceIsUp, _) | (_, None) => Ok(()),
             (_, Some(entry)) => {
@@ -91,7 +102,29 @@ impl<'a> OutageCheck<'a> {
         }
     }
 
-    async fn probe(&self, batch: &[String], keys: Vec<String>) -> Result<ProbeResult, Halt> {
+    /// A parent without a child list is believed only if another parent has one at the same time.
+    async fn confirm_no_list(&self, batch: &[String], details: &mut Details) -> Result<(), Halt> {
+        let parent = details.children.as_ref().map(|list| list.parent.clone()).unwrap_or_default();
+        match self.probe(batch, vec![parent.clone()], true).await? {
+            ProbeResult::SourceIsUp => Ok(()),
+            ProbeResult::NoKeyIsKnown => {
+                details.children = None;
+                details.entries =
+                    vec![SourceEntry::failed(parent, Cause::LeftOut.with(UNPROVEN_EMPTY))];
+                Ok(())
+            }
+            _ => Err(outage(details.problem.as_deref().unwrap_or_default())),
+        }
+    }
+
+    /// `keys` need not be asked for again. With `searches`, the run's own keys are tried even if no
+    /// key is known to be good.
+    async fn probe(
+        &self,
+        batch: &[String],
+        keys: Vec<String>,
+        searches: bool,
+    ) -> Result<ProbeResult, Halt> {
         let (db, run, job) = (&self.worker.db, self.worker.lease.run, &self.worker.lease.job);
         let (already_asked, mut asked) = (keys.len(), Asked { keys, are_gone: true });
         let latest = self.last_good_key.borrow().clone();
@@ -110,7 +143,8 @@ impl<'a> OutageCheck<'a> {
         if self.any_answers(first.iter(), ATTEMPTS, &mut asked).await? {
             return Ok(ProbeResult::SourceIsUp);
         }
-        if asked.keys.len() == already_asked {
+        let is_none_known = asked.keys.len() == already_asked;
+        if is_none_known && (!searches || self.has_searched.get()) {
             return Ok(ProbeResult::NoKeyIsKnown);
         }
         let unfetched =
@@ -118,8 +152,17 @@ impl<'a> OutageCheck<'a> {
         let spread = others.iter().rev().step_by((others.len() / MORE_PROBES).max(1));
         let time = Deadline::after(SEARCH_TIME);
         let more = spread.chain(&unfetched).take_while(|_| !time.has_passed());
-        Ok(match self.any_answers(more, 1, &mut asked).await? {
+        let is_up = self.any_answers(more, 1, &mut asked).await?;
+        Ok(match is_up {
             true => ProbeResult::SourceIsUp,
+            // Another batch has been answered since this probe began.
+            false if is_none_known && *self.last_good_key.borrow() != latest => {
+                ProbeResult::SourceIsUp
+            }
+            false if is_none_known => {
+                self.has_searched.set(true);
+                ProbeResult::NoKeyIsKnown
+            }
             false if asked.are_gone && others.len() <= MORE_PROBES => ProbeResult::AllAreGone,
             false => ProbeResult::Outage,
         })
@@ -136,13 +179,14 @@ impl<'a> OutageCheck<'a> {
                 continue;
             }
             asked.keys.push(key.clone());
-            match self.worker.upstream.details(std::slice::from_ref(key), attempts).await? {
+            match self.worker.upstream.probe(key, attempts).await? {
                 Ok(details) if details.problem.is_none() => {
                     self.note(&details);
                     return Ok(true);
                 }
                 Ok(details) => {
-                    asked.are_gone &= matches!(details.entries[0].content, Content::Gone(_))
+                    let content = details.entries.first().map(|entry| &entry.content);
+                    asked.are_gone &= matches!(content, Some(Content::Gone(_)));
                 }
                 Err(_) => asked.are_gone = false,
             }

@@ -1,13 +1,15 @@
 //! For `snapshot = true`: marks the records that a complete listing no longer has as deleted.
 
+use chrono::{TimeDelta, Utc};
 use makegood_core::{Result, db::Tx};
 
 use super::worker::{Saved, Worker};
 use crate::{
-    keys::Keys,
+    failed::{self, Criteria, Scope},
+    keys::{self, Keys},
     record,
     run::progress::{self, Counts},
-    upstream::{Content, Halt, SeenKeys, SourceEntry},
+    upstream::{Halt, Lister, SeenKeys, SourceEntry},
 };
 
 const KEYS_PER_READ: u32 = 10_000;
@@ -18,20 +20,37 @@ const MAX_MISSING_OF_FEW: usize = 5;
 
 impl Worker<'_> {
     /// It is safe to repeat, so it runs before the listing's last checkpoint.
-    pub async fn mark_unlisted(&self, listed: &SeenKeys) -> Result<(), Halt> {
-        let (stored, missing) = self.unlisted(listed).await?;
-        if is_suspicious(missing.len(), stored) && !self.lease.claimed.is_forced {
+    pub async fn mark_unlisted(&self, lister: &Lister<'_>) -> Result<(), Halt> {
+        let (stored, missing) = self.unlisted(&lister.seen).await?;
+        let too_many = || is_suspicious(missing.len(), stored).then(|| "that is too many".into());
+        if let Some(example) = missing.iter().next()
+            && let Some(doubt) = lister.doubt().or_else(too_many)
+            && !self.lease.claimed.is_forced
+        {
+            // A snapshot ignores the dates, and yesterday is in the past in every time zone.
+            let (job, day) = (&self.lease.job, (Utc::now() - TimeDelta::days(1)).date_naive());
             return Err(Halt::Fail(format!(
-                "the listing lacks {} of the {stored} stored records, such as `{}`, so none was \
-                 marked as deleted; if they really are gone, start a range run with force",
-                missing.len(),
-                missing.iter().next().unwrap_or_default()
+                "the listing lacks {} of the {stored} stored records, such as `{example}`, but \
+                 none was marked as deleted, because {doubt}; if they really are gone, run \
+                 `makegood recollect {job} --from {day} --to {day} --force`",
+                missing.len()
             )));
         }
         for keys in Vec::from_iter(missing.iter()).chunks(KEYS_PER_COMMIT) {
             self.lease.write(&self.db, &[], async |tx| self.mark_deleted(tx, keys).await).await?;
         }
+        if lister.bookmark.keyless.is_none() {
+            self.lease.write(&self.db, &[], async |tx| self.resolve_keyless(tx).await).await?;
+        }
         Ok(())
+    }
+
+    /// Once every entry has a key again, the failures of those that had none are over.
+    async fn resolve_keyless(&self, tx: &mut Tx) -> Result<()> {
+        let job = &self.lease.job;
+        let open = failed::keys_in(tx, job, Scope::Job(job), Criteria::default()).await?;
+        let keyless = Vec::from_iter(open.iter().filter(|key| keys::is_placeholder(key)));
+        self.resolve(tx, &keyless).await
     }
 
     /// How many records are stored, and the keys of those that were not listed. Only the holder of
@@ -52,12 +71,7 @@ impl Worker<'_> {
     }
 
     async fn mark_deleted(&self, tx: &mut Tx, keys: &[&str]) -> Result<()> {
-        let gone = |key: &&str| SourceEntry {
-            key: key.to_string(),
-            version: None,
-            content: Content::Gone(None),
-        };
-        let entries = Vec::from_iter(keys.iter().map(gone));
+        let entries = Vec::from_iter(keys.iter().copied().map(SourceEntry::gone));
         let Saved { counts, succeeded, .. } =
             self.save(tx, &Vec::from_iter(&entries), None).await?;
         self.resolve(tx, &succeeded).await?;

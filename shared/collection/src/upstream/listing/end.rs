@@ -81,6 +81,30 @@ impl Lister<'_> {
         })
     }
 
+    /// For a finished listing: why a key that it lacks may still exist. A mistake here would delete
+    /// records, so this heeds signs that are too weak to fail an ordinary run.
+    pub fn doubt(&self) -> Option<String> {
+        let (pass, keys) = (&self.bookmark.pass, self.seen.keys());
+        if let Some(entry) = &self.bookmark.keyless {
+            return Some(format!("it has an entry that could be one of them: {entry}"));
+        }
+        if pass.count().is_some() {
+            return None;
+        }
+        let remedy = "if that number means something else, name it in `list.ignore`";
+        let total = pass.unnamed_total.max(pass.bare_total);
+        if let Some(total) = total.filter(|total| *total > keys) {
+            Some(format!("it has {keys} keys and the source counts {total} ({remedy})"))
+        } else if let Some(pages) = pass.total_pages.filter(|it| *it > u64::from(pass.pages)) {
+            Some(format!("it ends before the last of the source's {pages} pages ({remedy})"))
+        } else {
+            self.list.is_cap(pass.entries).then(|| {
+                let remedy = "if the source has none, set `list.cap` to 0";
+                format!("its {} entries look like a cap ({remedy})", pass.entries)
+            })
+        }
+    }
+
     /// True if `page` repeats an earlier one, as some sources do after their end. The same page
     /// twice in a row is not the end if it announces more: that source ignores the page parameter.
     pub(super) fn repeats_the_end(&self, page: &ListPage) -> bool {

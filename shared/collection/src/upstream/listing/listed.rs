@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{keys::Keys, upstream::SourceEntry};
 
-#[derive(Default)]
+#[derive(Default, Deserialize, Serialize)]
 pub(crate) struct Listed {
     /// For a source with a detail call.
     pub keys: Keys,

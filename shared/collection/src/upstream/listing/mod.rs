@@ -18,7 +18,7 @@ use std::{
 use chrono::Days;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::{listed::Listed, seen::SeenKeys};
+pub(crate) use self::{listed::Listed, page::NoList, seen::SeenKeys};
 use makegood_core::time::{DateTime, EARLIEST, Period, start_of_day};
 
 use self::{
@@ -29,6 +29,7 @@ use self::{
 use super::{ATTEMPTS, CallResult, Halt, Request, SourceEntry, Upstream, signs::Meaning};
 use crate::{
     cause::{Cause, Failure},
+    keys,
     source::{List, Pager},
 };
 
@@ -49,6 +50,8 @@ pub(crate) struct Bookmark {
     part_ends: Vec<DateTime>,
     /// The cap at which the source cut this slice off. A part that counts as many is halved at once.
     cap: Option<u64>,
+    /// The placeholder of the first entry that had no key.
+    pub keyless: Option<String>,
 }
 
 pub(crate) struct Lister<'a> {
@@ -67,6 +70,8 @@ pub(crate) struct Lister<'a> {
     pub page_warnings: Vec<String>,
     /// The last pass of each part that this lister has finished.
     pub finished: Vec<PassTotals>,
+    /// Set if the very first reply had no list.
+    pub no_list: Option<NoList>,
     is_done: bool,
     /// Hashes of this pass's positions, and of each page's keys.
     visited: HashSet<u64>,
@@ -104,6 +109,7 @@ impl<'a> Lister<'a> {
             warnings: Vec::new(),
             page_warnings: Vec::new(),
             finished: Vec::new(),
+            no_list: None,
             is_done: false,
             visited: HashSet::new(),
             last_keys: None,
@@ -119,6 +125,10 @@ impl<'a> Lister<'a> {
     /// True if the entries are the records, and not only their keys.
     fn has_records(&self) -> bool {
         !self.parent.is_empty() || !self.upstream.source.fetches_keys()
+    }
+
+    fn is_at_start(&self) -> bool {
+        self.bookmark.pass.pages == 0 && self.seen.keys() == 0
     }
 
     pub fn is_done(&self) -> bool {
@@ -161,6 +171,12 @@ impl<'a> Lister<'a> {
         let page = match upstream.call(&request, ATTEMPTS, MAX_REPLY_BYTES, read).await? {
             Ok(page) if may_be_past && self.repeats_the_end(&page) => ListPage::default(),
             Ok(page) => page,
+            Err(why) if why.cause == Cause::FORBIDDEN => {
+                return match self.parent {
+                    [] => Err(Halt::refused(&why)),
+                    _ => Ok(Err(failed_page(why))),
+                };
+            }
             Err(why) if means_the_end(why.cause) => ListPage::default(),
             Err(why) => {
                 let is_refused =
@@ -173,6 +189,13 @@ impl<'a> Lister<'a> {
     }
 
     fn take(&mut self, request: &Request, mut page: ListPage) -> Result<Listed, String> {
+        if self.is_at_start() {
+            self.no_list = page.no_list;
+        }
+        if self.bookmark.keyless.is_none() {
+            let keyless = page.listed.keys.iter().find(|key| keys::is_placeholder(key));
+            self.bookmark.keyless = keyless.map(String::from);
+        }
         self.count_page(&page);
         self.bookmark.next_page =
             self.following(page.url.as_ref().unwrap_or(&request.url), &page)?;
@@ -218,7 +241,9 @@ impl<'a> Lister<'a> {
         pass.add_page(page.len(), page.count);
         pass.has_lower_bound |= page.signs.has(Meaning::LowerBound);
         if pass.pages == 1 {
-            pass.unnamed_total = page.signs.total();
+            pass.unnamed_total = page.signs.largest(Meaning::Entries);
+            pass.bare_total = page.signs.largest(Meaning::BareTotal);
+            pass.total_pages = page.signs.largest(Meaning::Pages);
         }
         if let (Some(Pager::Cursor { .. }), Some(cursor)) = (&self.list.paging, page.cursor()) {
             pass.add_cursor(&cursor);

@@ -21,6 +21,15 @@ use crate::{
     },
 };
 
+/// What a reply means that has no list. A wrong address would give the same reply.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum NoList {
+    /// An error status that `replies.empty` names.
+    Empty,
+    /// `replies.gone`, for a child list's parent.
+    Gone,
+}
+
 #[derive(Default)]
 pub(super) struct ListPage {
     /// `keys` has every entry's key, even when `entries` has the records.
@@ -40,6 +49,7 @@ pub(super) struct ListPage {
     pub signs: Signs,
     /// The URL that answered. `None` for a refusal that stands for an empty page.
     pub url: Option<Url>,
+    pub no_list: Option<NoList>,
     /// How often each entry without a key has occurred, by its hash.
     keyless: HashMap<[u8; 8], u64>,
 }
@@ -54,8 +64,17 @@ impl ListPage {
         if may_be_past_the_end(lister) && statuses.contains(&reply.status) {
             return Ok(Self::default());
         }
-        let empty = &lister.upstream.source.replies.empty;
-        Ok(reply.unless(empty, |reply| Self::parse(lister, reply))?.unwrap_or_default())
+        let signs = &lister.upstream.source.replies;
+        let may_be_gone = !lister.parent.is_empty() && lister.is_at_start();
+        let gone: &[_] = if may_be_gone { &signs.gone } else { &[] };
+        let read =
+            reply.unless(gone, |reply| reply.unless(&signs.empty, |it| Self::parse(lister, it)))?;
+        let no_list = match read {
+            Some(Some(page)) => return Ok(page),
+            Some(None) => (!reply.status.is_success()).then_some(NoList::Empty),
+            None => Some(NoList::Gone),
+        };
+        Ok(Self { no_list, ..Self::default() })
     }
 
     fn parse(lister: &Lister, reply: &mut SourceReply) -> CallResult<Self> {
@@ -128,12 +147,7 @@ impl ListPage {
 
     /// True if there is nothing at the definition's `next`, but something like a cursor elsewhere.
     pub fn has_cursor_elsewhere(&self) -> bool {
-        let words = ["next", "cursor", "token", "after", "continu", "marker"];
-        let is_cursor = |Member { word, value, .. }: &Member| {
-            words.iter().any(|it| word.contains(it))
-                && (value.is_number() || signs::has_text(value))
-        };
-        !self.names_next && Member::all(&self.rest, &[]).iter().any(is_cursor)
+        !self.names_next && Member::all(&self.rest, &[]).iter().any(Member::may_be_cursor)
     }
 
     pub fn cursor(&self) -> Option<String> {

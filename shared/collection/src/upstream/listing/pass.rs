@@ -9,8 +9,9 @@ use super::seen::{Comparison, PAGE_CYCLE, SeenAt};
 
 const MAX_PASSES: u8 = 5;
 const REPEAT_HINT: &str = "; some are on two pages, so ask the source to sort by a unique field";
-const SHORT_HINT: &str = "; check [list.paging], lower `window.slice_days` if the source caps a \
-                          listing, or remove a `list.count` that is only an estimate";
+const SHORT_HINT: &str = "; check [list.paging]. A source that caps a listing needs both ends of the \
+                          window in its request, and cannot be a snapshot. Remove `list.count` \
+                          only if it is an estimate";
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(super) struct Pass {
@@ -24,6 +25,9 @@ pub(super) struct Pass {
     pub keys: u64,
     /// A total on the first page that the definition does not name.
     pub unnamed_total: Option<u64>,
+    /// The same for a `total` that may not count entries, and for a number of pages.
+    pub bare_total: Option<u64>,
+    pub total_pages: Option<u64>,
     /// The source marked its total as a lower bound.
     pub has_lower_bound: bool,
     /// How many keys both this pass and the previous one saw.

@@ -48,7 +48,7 @@ impl Lister<'_> {
                 && !it.is_among(&list.ignore)
         });
         let unexplained = members.iter().filter_map(|member| {
-            let (what, line) = suspicion(member, request, page, has_next)?;
+            let (what, line) = suspicion(member, request, page, has_next, list.paging.is_some())?;
             let path = member.path();
             Some(format!(
                 "`{path:.100}` {what}: {line}; if it is not, add to [list]: ignore = [{path:?}]"
@@ -64,13 +64,16 @@ fn suspicion(
     request: &Request,
     page: &ListPage,
     has_next: bool,
+    has_paging: bool,
 ) -> Option<(String, String)> {
     let path = Path::spell(&member.names);
     match page.signs.meaning_of(&member.path()) {
         Some(Meaning::Success | Meaning::SuccessCode | Meaning::LastPage | Meaning::Paging) => {
             return None;
         }
-        Some(Meaning::More | Meaning::Next | Meaning::Pages) if has_next => return None,
+        Some(Meaning::More | Meaning::Next | Meaning::Pages | Meaning::Cursor) if has_next => {
+            return None;
+        }
         _ => {}
     }
     let is_total = |number: &u64| {
@@ -78,9 +81,19 @@ fn suspicion(
             && page.count != Some(*number)
             && !was_sent(request, *number)
     };
-    if let Some(number) = member.number().filter(is_total) {
-        let what =
-            format!("is {number}, more than the entries read. If it is the total, add to [list]");
+    let is_unused_cursor = !has_next
+        && !has_paging
+        && member.may_be_cursor()
+        && (member.value.is_string() || member.value.is_number())
+        && member.flag().is_none()
+        && !links_to(member, &request.url);
+    if is_unused_cursor {
+        let what = "may be a cursor. If it leads to the next page, add to [list]".into();
+        Some((what, format!("paging.cursor = {{ parameter = \"ITS NAME\", next = {path:?} }}")))
+    } else if let Some(number) = member.number().filter(is_total) {
+        let what = format!(
+            "is {number}, more than the first page holds. If it is the total, add to [list]"
+        );
         Some((what, format!("count = {path:?}")))
     } else if member.flag() == Some(true) {
         let what = "is true. If it is a sign of another page, add to [list]".into();

@@ -85,6 +85,12 @@ impl<'a> Member<'a> {
             && (1..=self.names.len()).any(|end| is_named(Path::dotted(&self.names[..end])))
     }
 
+    pub fn may_be_cursor(&self) -> bool {
+        let words = ["next", "cursor", "token", "after", "continu", "marker"];
+        words.iter().any(|it| self.word.contains(it))
+            && (self.value.is_number() || super::has_text(&self.value))
+    }
+
     /// XML and headers have only text, so this and [`Self::number`] parse it.
     pub fn flag(&self) -> Option<bool> {
         self.value.as_bool().or_else(|| self.value.as_str()?.to_lowercase().parse().ok())

@@ -60,16 +60,16 @@ impl Signs {
         self.0.iter().find(|it| it.path == path).map(|it| it.meaning)
     }
 
-    /// The largest total of entries that the reply gives.
-    pub fn total(&self) -> Option<u64> {
-        self.0.iter().filter(|it| it.meaning == Meaning::Entries).filter_map(|it| it.number).max()
+    /// The largest number that the reply gives with this meaning.
+    pub fn largest(&self, meaning: Meaning) -> Option<u64> {
+        self.0.iter().filter(|it| it.meaning == meaning).filter_map(|it| it.number).max()
     }
 
     /// The signs that more than `entries` entries exist, strongest first.
     pub fn of_more(&self, entries: u64) -> impl Iterator<Item = &FoundSign> {
         let is_last = self.has(Meaning::LastPage);
         self.0.iter().filter(move |it| match it.meaning {
-            Meaning::More | Meaning::Next | Meaning::Pages => !is_last,
+            Meaning::More | Meaning::Next | Meaning::Pages | Meaning::Cursor => !is_last,
             Meaning::Entries => !is_last && it.number > Some(entries),
             _ => false,
         })
@@ -134,6 +134,9 @@ fn passes(member: &Member, test: Test, (pages, entries): (u64, u64)) -> bool {
                 || ["after", "cursor"].iter().any(|it| is_set(&value[*it]))
         }
         Test::Token => value.is_string() && is_set(value),
+        Test::Position => {
+            member.number().map_or(value.is_string() && is_set(value), |number| number > pages)
+        }
         // On a later page, `offset` may only repeat the request. `+09:00` is a time zone.
         Test::NextOffset if pages > 1 => false,
         Test::NextOffset => match text.parse::<u64>() {

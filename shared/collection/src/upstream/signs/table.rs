@@ -23,6 +23,8 @@ pub(in crate::upstream) enum Meaning {
     Next,
     /// The source has more pages than were read.
     Pages,
+    /// A cursor that may lead to the next page, or may only mark the present one.
+    Cursor,
     /// The total number of entries, which may be an estimate.
     Entries,
     /// The same, but only beside a `Paging` member. Otherwise it could be an amount of money.
@@ -44,6 +46,8 @@ pub(super) enum Test {
     AbovePagesRead,
     Link,
     Token,
+    /// A token, or a number above the pages read.
+    Position,
     /// On the first page, a token or the number of the next entry.
     NextOffset,
 }
@@ -87,6 +91,7 @@ pub(super) const SIGNS: &[(Meaning, Test, Scope, &str)] = &[
     (Next, AbovePagesRead, EnvelopeOrHeader, "nextpage"),
     (Next, NextOffset, EnvelopeOrHeader, "offset"),
     (Pages, AbovePagesRead, EnvelopeOrHeader, "totalpages lastpage"),
+    (Cursor, Position, Envelope, "next cursor endcursor continuation continuationtoken paging.after pagination.after data.after"),
     (Entries, Number, EnvelopeOrHeader, "totalcount totalelements totalentries totalitems totalrecords totalresults odatacount numbermatched numfound total.value header.total"),
     (BareTotal, Number, Envelope, "total"),
     (Paging, Any, Envelope, "currentpage limit meta offset page pagesize pagination paging perpage startat"),
