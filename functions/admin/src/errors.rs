@@ -7,13 +7,14 @@ use makegood_core::{Field, Kind::*, MALFORMED, TOO_LARGE};
 makegood_core::errors! {
     not_whole(field: Field) => MALFORMED, "{field}: type a whole number, such as 5,000.", ko "{field}: 5,000처럼 정수로 입력하세요.";
     not_a_number(field: Field) => MALFORMED, "{field}: type a number, such as 5,000 or 9.99.", ko "{field}: 5,000 또는 9.99처럼 숫자로 입력하세요.";
+    ambiguous(field: Field) => MALFORMED, "{field}: that could be thousands or a fraction. Type 10,000 for thousands. For three decimals add a zero, as in 1.2500.", ko "{field}: 천 단위인지 소수인지 알 수 없습니다. 천 단위는 10,000처럼, 소수 세 자리는 1.2500처럼 0을 붙여 입력하세요.";
     not_a_day(field: Field) => MALFORMED, "{field}: choose a date, such as 2026-03-01.", ko "{field}: 2026-03-01처럼 날짜를 고르세요.";
     not_a_time(field: Field) => MALFORMED, "{field}: choose a date and a time.", ko "{field}: 날짜와 시각을 고르세요.";
     not_a_member_id(field: Field) => MALFORMED, "{field}: use up to 128 characters, on one line.", ko "{field}: 한 줄에 128자까지 입력하세요.";
     not_a_product_id(field: Field) => MALFORMED, "{field}: use letters, digits, dots, dashes and underscores.", ko "{field}: 영문, 숫자, 마침표, 하이픈, 밑줄만 쓸 수 있습니다.";
     not_a_currency(field: Field) => MALFORMED, "{field}: use three letters, such as KRW.", ko "{field}: KRW처럼 영문 세 글자로 입력하세요.";
     not_a_choice(field: Field) => MALFORMED, "{field}: that is not one of the choices.", ko "{field}: 선택할 수 없는 값입니다.";
-    bad_form(why: impl Display) => MALFORMED, "the form is not valid: {why}", ko "입력한 값을 확인하세요. ({why})";
+    bad_form(why: impl Display) => MALFORMED, "the form is not valid: {why}", ko "입력한 값을 확인하세요.";
     product_exists(id: impl Display) => (Malformed, "invalid_input"), "There is a product {id} already.", ko "{id} 상품이 이미 있습니다.";
     price_incomplete() => (Malformed, "invalid_input"), "Give both the currency and its price.", ko "통화와 가격을 함께 입력하세요.";
     no_such_time(field: Field, zone: impl Display) => (Malformed, "invalid_input"), "{field}: there is no such time in {zone}.", ko "{field}: {zone}에 없는 시각입니다.";

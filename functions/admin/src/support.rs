@@ -6,10 +6,7 @@ use makegood_money::{
     ChargeId,
     refund_request::list::RefundRequest,
     top_up::{RefundOrder, Review},
-    unapplied::{
-        Cause,
-        list::{self, Unapplied},
-    },
+    unapplied::{Cause, list::Unapplied},
     wallet::{
         IdempotencyKey, Idempotent,
         correction::{self, Adjustment},
@@ -52,13 +49,18 @@ impl App {
 
     /// Only an operator may give `refundedTotal`. A lower total returns cans to the member, and
     /// would let support staff get around their daily limit.
-    pub async fn apply(&self, caller: Caller, id: i64, review: &Review) -> Result<Unapplied> {
+    pub async fn apply(
+        &self,
+        caller: Caller,
+        item: Unapplied,
+        review: &Review,
+    ) -> Result<Unapplied> {
         let right = match review.refunded_total {
             Some(_) => Right::Operate,
-            None => right_to_apply(list::get(&self.db, id).await?.cause),
+            None => right_to_apply(&item),
         };
         caller.require(right)?;
-        self.top_ups.apply_unapplied(&caller.actor, id, review).await
+        self.top_ups.apply_unapplied(&caller.actor, item, review).await
     }
 }
 
@@ -68,7 +70,11 @@ pub fn right_to_refund(order: &RefundOrder) -> Right {
 }
 
 /// Only an operator may apply `REFUND_DIFFERS`, because it can undo a refund on the basis of a
-/// stale look-up.
-pub fn right_to_apply(cause: Cause) -> Right {
-    if cause == Cause::RefundDiffers { Right::Operate } else { Operation::ApplyPayment.into() }
+/// stale look-up. The same goes for a dismissed payment, which may have been made up for by hand.
+pub fn right_to_apply(item: &Unapplied) -> Right {
+    if item.cause == Cause::RefundDiffers || item.dismissed_by().is_some() {
+        Right::Operate
+    } else {
+        Operation::ApplyPayment.into()
+    }
 }

@@ -57,7 +57,7 @@ async fn apply_unapplied(
     Path(id): Path<i64>,
     Json(review): Json<Review>,
 ) -> Answer<Json<Unapplied>> {
-    Ok(Json(app.apply(caller, id, &review).await?))
+    Ok(Json(app.apply(caller, list::get(&app.db, id).await?, &review).await?))
 }
 
 /// Dismiss it. From then on only an operator can apply it

@@ -11,9 +11,9 @@ makegood_core::errors! {
     too_old_to_resume(id: i64, days: impl Display) => (Conflict, "not_resumable"), "execution {id} ended over {days} days ago; start a new run", ko "끝난 지 {days}일이 지나 재개할 수 없습니다. 새로 실행하세요.";
     unknown_job(name: &str, known: &str) => (NotFound, "unknown_job"), "there is no job `{name:.64}`; known: {known}", ko "그런 작업은 없습니다.";
     unknown_api_key(name: &str, known: &str) => (NotFound, "unknown_api_key"), "there is no apiKey `{name:.64}`; known: {known}", ko "그런 수집 대상은 없습니다.";
-    broken_source(mistake: &str) => (Conflict, "bad_source"), "{mistake}", ko "수집 대상 정의에 오류가 있습니다. ({mistake})";
-    sources_unreadable(name: &str, why: &str) => (Unavailable, "sources_unreadable"), "`{name:.64}` is not among the sources that could be read: {why}", ko "수집 대상 정의를 읽지 못했습니다. ({why})";
-    bad_launch(why: &str) => MALFORMED, "{why}", ko "함께 쓸 수 없는 실행 조건입니다. ({why})";
+    broken_source(mistake: &str) => (Conflict, "bad_source"), "{mistake}", ko "수집 대상 정의에 오류가 있습니다.";
+    sources_unreadable(name: &str, why: &str) => (Unavailable, "sources_unreadable"), "`{name:.64}` is not among the sources that could be read: {why}", ko "수집 대상 정의를 읽지 못했습니다.";
+    bad_launch(why: &str) => MALFORMED, "{why}", ko "함께 쓸 수 없는 실행 조건입니다.";
     bad_keys(key: &str, problem: Message, others: &str, all: Message) => (Malformed, "bad_record_key"), "`{key}` {problem}{others}", en "{all}", ko "{all}";
     no_single_scope() => MALFORMED, "give exactly one of ids, stepExecutionId and jobName", ko "실패 건, 실행, 수집 대상 중 하나만 고르세요.";
     unknown_cause(known: &str) => MALFORMED, "cause is HTTP_ and a status, or one of {known}", en "That is not one of the causes.", ko "선택할 수 없는 원인입니다.";
@@ -31,7 +31,7 @@ makegood_core::errors! {
     unknown_run(id: i64) => (NotFound, "unknown_execution"), "there is no execution {id}", ko "그런 실행은 없습니다.";
     too_many_keys(max: usize) => TOO_LARGE, "recordKeys is over {max} keys", en "Paste at most {max} keys at a time.", ko "키는 한 번에 {max}개까지 붙여 넣을 수 있습니다.";
     watermark_in_future() => MALFORMED, "lastSuccessDate is in the future", ko "마지막 성공 시각은 미래일 수 없습니다.";
-    source_failed(why: &str) => (Unavailable, "source_failed"), "{why}", ko "수집 대상을 호출하지 못했습니다. ({why})";
+    source_failed(why: &str) => (Unavailable, "source_failed"), "{why}", ko "수집 대상을 호출하지 못했습니다.";
     source_too_slow() => (Unavailable, "source_failed"), "the source did not finish in the time allowed", ko "수집 대상이 제한 시간 안에 응답을 마치지 못했습니다.";
 }
 

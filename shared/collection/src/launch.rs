@@ -7,7 +7,6 @@ use makegood_core::{
     db::{Conn, Tx},
     operation::Operation,
     text::{self, REASON_CHARS},
-    time::DateTime,
     words,
 };
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -65,11 +64,12 @@ pub struct LaunchBody {
     /// For `MANUAL`; the collection period by default.
     pub from: Option<NaiveDate>,
     pub to: Option<NaiveDate>,
-    /// This and `failed_by` narrow a retry, as in [`failed::Selection`].
+    /// Whether `ids` came from [`Collection::failure_ids`], so that there can be any number.
     #[serde(skip)]
-    pub over_limit: bool,
+    pub is_counted: bool,
+    /// A second request with this key gets the first one's run.
     #[serde(skip)]
-    pub failed_by: Option<DateTime>,
+    pub request_key: Option<String>,
 }
 
 words! {
@@ -163,12 +163,18 @@ impl Collection {
             reason: query.reason.as_deref(),
             source_run: query.source_step_execution_id,
             is_forced: body.force,
+            request_key: body.request_key.as_deref(),
             ..NewRun::of(source, executor)
         };
         let launched =
             self.bulk().transaction(async |tx| self.create(tx, run(), body).await).await?;
         self.request_next(job).await;
         Ok(launched)
+    }
+
+    /// The run that an earlier request with this key started.
+    pub async fn launched_with(&self, request_key: Option<&str>) -> Result<Option<Launched>> {
+        self.db.read(async |conn| earlier(conn, request_key).await).await
     }
 
     /// Queues a scheduled normal run, unless one is unfinished. It sends no `RunRequested`.
@@ -183,6 +189,9 @@ impl Collection {
         let not_queued =
             |outcome, execution_id| Launched { outcome, execution_id, has_overlap: false };
         job_lock::register_and_lock(tx, &source.job_name).await?;
+        if let Some(launched) = earlier(tx, run.request_key).await? {
+            return Ok(launched);
+        }
         let id = match executor {
             Executor::Normal => match queue::unfinished_normal_run(tx, &source.job_name).await? {
                 Some(id) => return Ok(not_queued(LaunchOutcome::AlreadyQueued, Some(id))),
@@ -197,8 +206,7 @@ impl Collection {
                 let LaunchBody { cause, failed_from, failed_to, .. } = body;
                 let criteria =
                     Criteria::new(cause.as_deref(), *failed_from, *failed_to, self.zone)?;
-                let criteria =
-                    Criteria { over_limit: body.over_limit, failed_by: body.failed_by, ..criteria };
+
                 let keys = chosen_keys(tx, source, run.source_run, body, criteria).await?;
                 let count = keys.distinct().len();
                 if count == 0 {
@@ -229,6 +237,15 @@ impl Collection {
     }
 }
 
+async fn earlier(conn: &mut Conn, request_key: Option<&str>) -> Result<Option<Launched>> {
+    let Some(key) = request_key else { return Ok(None) };
+    Ok(run::with_request_key(conn, key).await?.map(|id| Launched {
+        outcome: LaunchOutcome::AlreadyQueued,
+        execution_id: Some(id),
+        has_overlap: false,
+    }))
+}
+
 async fn chosen_keys(
     conn: &mut Conn,
     source: &Source,
@@ -246,6 +263,7 @@ async fn chosen_keys(
         (Some(entries), ..) => {
             return typed_keys::keys(conn, source, entries).await.map(Keys::from_iter);
         }
+        (_, Some(ids), _) if body.is_counted => Scope::Counted(ids),
         (_, Some(ids), _) => Scope::ids(ids)?,
         (.., Some(step)) => Scope::Run(step),
         _ => Scope::Job(job),

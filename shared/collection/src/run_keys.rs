@@ -1,5 +1,7 @@
 //! The keys behind a run's counts. They are stored as lists, so that a commit adds only a few rows.
 
+use std::collections::HashSet;
+
 use makegood_core::{
     Error, Result,
     db::{Conn, Tx, Write},
@@ -58,6 +60,15 @@ impl Collection {
         let keys = self.db.read(async |conn| select(conn, run, filter.outcome, after, limit).await);
         Ok(paging.page(keys.await?, |key| key.cursor))
     }
+}
+
+pub(super) async fn with_outcome(
+    conn: &mut Conn,
+    run: i64,
+    outcome: KeyOutcome,
+) -> Result<HashSet<String>> {
+    let keys = select(conn, run, Some(outcome), 0, usize::MAX).await?;
+    Ok(keys.into_iter().map(|key| key.record_key).collect())
 }
 
 async fn select(

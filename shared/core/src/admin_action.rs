@@ -9,24 +9,43 @@ use utoipa::{IntoParams, ToSchema};
 use crate::{
     Db, Result,
     db::{Conn, Tx, Write},
+    errors,
     operation::Operation,
     page::{Page, Paging},
+    shown,
     time::{DateTime, Period},
 };
 
-/// The name that changes are recorded under.
+/// Who makes a change.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Actor(String);
+pub struct Actor {
+    /// The name that changes are recorded under.
+    name: String,
+    /// The [digest](shown::digest) of what their confirmation showed, if there was one.
+    shown: Option<String>,
+}
 
 impl Actor {
     const MAX_CHARS: usize = 191;
 
     pub fn new(name: &str) -> Self {
-        Self(name.chars().take(Self::MAX_CHARS).collect())
+        Self { name: name.chars().take(Self::MAX_CHARS).collect(), shown: None }
+    }
+
+    pub fn confirming(self, digest: String) -> Self {
+        Self { shown: Some(digest), ..self }
+    }
+
+    /// Refuses the change if its confirmation showed something other than `current`.
+    pub fn check_shown(&self, current: &impl Serialize) -> Result<()> {
+        match &self.shown {
+            Some(digest) if *digest != shown::digest(current) => Err(errors::changed_since_shown()),
+            _ => Ok(()),
+        }
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.name
     }
 
     /// Logs a change by this actor. `target` is the id of what was changed. `member_id` is the

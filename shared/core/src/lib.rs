@@ -23,6 +23,7 @@ pub mod page;
 pub mod queue;
 pub mod right;
 pub mod settings;
+pub mod shown;
 pub mod spreadsheet;
 pub mod sweeper_state;
 pub mod text;

@@ -72,6 +72,7 @@ operations! {
     ChangePromotion: Promote, "event.change", "Changed a promotion", "프로모션 변경";
     UploadAudience: Promote, "event.upload", "Began an audience upload", "대상 명단 업로드 시작";
     Backfill: Promote, "event.backfill", "Backfilled a promotion", "보너스 소급 지급";
+    BackfillPaid: Promote, "event.backfill_paid", "Paid a backfill's bonuses", "소급 지급 결과";
     RetryJob: Support, "job.retry", "Retried a bonus", "보너스 재시도";
     RetryJobs: Operate, "job.retry_matching", "Retried bonuses in bulk", "보너스 일괄 재시도";
     MakeJobDue: Support, "job.make_due", "Made a bonus due", "보너스 지급 앞당김";

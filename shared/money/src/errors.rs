@@ -154,14 +154,14 @@ makegood_core::errors! {
 
 makegood_core::messages! {
     not_credited(why: Message) => "the payment is not credited: {why}", ko "충전하지 않았습니다. {why}";
-    cause_unknown_product(detail: &str) => "{detail}", ko "등록되지 않은 상품입니다 ({detail})";
-    cause_unknown_order(detail: &str) => "{detail}", ko "여기서 만든 주문이 아닙니다 ({detail})";
-    cause_amount_mismatch(detail: &str) => "{detail}", ko "결제 금액이 가격과 다릅니다 ({detail})";
-    cause_not_on_sale(detail: &str) => "{detail}", ko "결제 시점에 이 경로로 판매하지 않던 상품입니다 ({detail})";
-    cause_stale_charge(detail: &str) => "{detail}", ko "충전을 시작한 뒤 상품이 바뀌었습니다 ({detail})";
-    cause_bad_date(detail: &str) => "{detail}", ko "결제사가 알려 준 결제일이 잘못되었습니다 ({detail})";
-    cause_refund_before_go_live(detail: &str) => "{detail}", ko "이전 시스템의 결제가 환불되었습니다 ({detail})";
-    cause_refund_after_dismissal(detail: &str) => "{detail}", ko "제외한 결제가 환불되었습니다 ({detail})";
+    cause_unknown_product(detail: &str) => "{detail}", ko "등록되지 않은 상품입니다";
+    cause_unknown_order(detail: &str) => "{detail}", ko "여기서 만든 주문이 아닙니다";
+    cause_amount_mismatch(detail: &str) => "{detail}", ko "결제 금액이 가격과 다릅니다";
+    cause_not_on_sale(detail: &str) => "{detail}", ko "결제 시점에 이 경로로 판매하지 않던 상품입니다";
+    cause_stale_charge(detail: &str) => "{detail}", ko "충전을 시작한 뒤 상품이 바뀌었습니다";
+    cause_bad_date(detail: &str) => "{detail}", ko "결제사가 알려 준 결제일이 잘못되었습니다";
+    cause_refund_before_go_live(detail: &str) => "{detail}", ko "이전 시스템의 결제가 환불되었습니다";
+    cause_refund_after_dismissal(detail: &str) => "{detail}", ko "제외한 결제가 환불되었습니다";
     cause_paid_after_dismissal(detail: &str) => "{detail}", ko "응답이 불명확해 제외한 뒤 결제가 확인되었습니다";
     cause_no_member(detail: &str) => "{detail}", ko "회원의 계정 토큰이 없는 결제입니다";
     cause_second_payment(detail: &str) => "{detail}", ko "다른 결제로 이미 완료된 충전입니다";
@@ -170,7 +170,7 @@ makegood_core::messages! {
     cause_test_payment(detail: &str) => "{detail}", ko "테스터가 아닌 회원의 테스트 결제입니다";
     cause_before_go_live(detail: &str) => "{detail}", ko "시스템 전환 또는 잔액 이관 이전의 결제이거나, 결제일을 알 수 없습니다";
     cause_refund_waits(detail: &str) => "{detail}", ko "전액 환불 알림이 운영자의 확인을 기다립니다";
-    provider_remark(detail: &str) => "{detail}", ko "{detail}";
+    provider_remark(detail: &str) => "{detail}", ko "결제사의 응답을 확인해야 합니다";
     bad_lines(outcome: &str, line: u64, first: Message, more: &str, all: Message) => "{outcome}: line {line}: {first}{more}", en "{all}", ko "{all}";
     on_line(line: u64, cause: Message) => "Line {line}: {cause}", ko "{line}행: {cause}";
     no_header() => "the file has no header", en "The file is empty.", ko "파일이 비어 있습니다.";

@@ -33,6 +33,7 @@ pub struct Capabilities {
     pub refunds: Refunds,
     /// Where an operator must make a refund, if `Provider::cancel` cannot.
     pub refund_place: Option<&'static str>,
+    pub refund_place_in_korean: &'static str,
     /// It answers a repeated cancel id with its first answer, even an error. So a try that follows a
     /// clear failure needs a new id.
     pub replays_cancels: bool,
@@ -86,6 +87,7 @@ impl Capabilities {
             lists_every: None,
             refunds: Refunds::ShownInFull,
             refund_place: None,
+            refund_place_in_korean: "",
             replays_cancels: false,
             has_silent_refunds: false,
             has_vague_refusals: false,

@@ -14,6 +14,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     webhook: None,
     refunds: Refunds::MayBeHidden,
     refund_place: Some("refund it at its own gateway, and have your server report the refund"),
+    refund_place_in_korean: "해당 결제사에서 환불한 뒤, 서버에서 환불을 보고하게 하세요.",
     ..Capabilities::new(["Your own gateway", "외부 결제"], |_| Ok(Box::new(External)))
 };
 

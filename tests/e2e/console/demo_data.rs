@@ -12,7 +12,7 @@ use tokio::{
 use super::{operator::Operator, *};
 
 /// Each page, and the badges on it. Queued and running runs end by themselves, so are left out.
-const BADGES: [(&str, &str); 14] = [
+const BADGES: [(&str, &str); 15] = [
     ("executions", "Completed, 2 still failing, Failed, Stopped, Overlaps"),
     (
         "failed-records?show=all",
@@ -23,8 +23,9 @@ const BADGES: [(&str, &str); 14] = [
     (
         "payments",
         "Wrong amount, Unknown order, Paid twice, Unknown product, No member, Unconfirmed refund, \
-         Paid before go-live, Refund of a payment before go-live, Ask again, Consume",
+         Paid before go-live, Refund of a payment before go-live",
     ),
+    ("tasks", "Waiting"),
     ("payments?status=APPLIED", "Applied"),
     ("payments?status=DISMISSED", "Dismissed, Test payment"),
     (
@@ -32,7 +33,7 @@ const BADGES: [(&str, &str); 14] = [
         "Import, Top-up, Bonus, Spend, Spend reversed, Refund, Refund reversed, Grant, Adjustment",
     ),
     ("members?q=member-3", "Complete, Refunded"),
-    ("members?q=member-9", "Being checked, Paid, Wrong amount"),
+    ("members?q=member-9", "Being checked, Open, Wrong amount"),
     ("members?q=tester", "Test, Paying"),
     ("members?q=shopper-1", "Refunded"),
     ("promotions", "Running, Scheduled, Ended, Switched off"),
@@ -40,7 +41,7 @@ const BADGES: [(&str, &str); 14] = [
 ];
 
 /// Each page, and the buttons whose dialogs are looked at too.
-const PAGES: [(&str, &[&str]); 23] = [
+const PAGES: [(&str, &[&str]); 25] = [
     ("", &[]),
     ("sources", &[]),
     ("executions", &[]),
@@ -50,7 +51,9 @@ const PAGES: [(&str, &[&str]); 23] = [
     ("failed-records", &["#cursor header .danger"]),
     ("bonus-jobs", &["#cursor header .primary"]),
     ("payments", &["td .button"]),
+    ("tasks", &["td .danger"]),
     ("members?q=member-2", &["#wallet header .button", "#wallet header .button:nth-of-type(2)"]),
+    ("members?q=member-3", &["#wallet header .button:nth-of-type(4)"]),
     ("members?q=member-9", &[]),
     ("members?q=shopper-2", &["#charges td .danger"]),
     ("members?q=receipt-1", &[".empty .button"]),

@@ -1,4 +1,4 @@
-//! A stand-in for API Gateway in front of the real `admin`, on a line that a test can stall.
+//! A stand-in for API Gateway in front of a real function, on a line that a test can stall.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use tokio::{
     task::JoinSet,
 };
 
-use super::{Function, Request, World};
+use super::{Function, Request};
 
 pub struct Gateway {
     pub origin: String,
@@ -23,12 +23,13 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    pub async fn start(world: &World) -> Self {
-        let (admin, line) = (Arc::new(world.function("admin", &[])), Arc::new(RwLock::new(())));
+    /// `own` has the routes that do not go to the function.
+    pub async fn start(function: Function, own: Router) -> Self {
+        let (function, line) = (Arc::new(function), Arc::new(RwLock::new(())));
         let shared = line.clone();
-        let routes = Router::new().fallback(async move |method, uri, headers, body| {
+        let routes = own.fallback(async move |method, uri, headers, body| {
             drop(shared.read().await);
-            relay(&admin, method, uri, headers, body).await
+            relay(&function, method, uri, headers, body).await
         });
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
@@ -44,7 +45,7 @@ impl Gateway {
 }
 
 async fn relay(
-    admin: &Function,
+    function: &Function,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
@@ -58,7 +59,7 @@ async fn relay(
     // As API Gateway sends forms and files.
     let mut event = request.event();
     event["isBase64Encoded"] = true.into();
-    let reply = admin.invoke(&event).await.unwrap();
+    let reply = function.invoke(&event).await.unwrap();
     let mut response = Response::builder().status(reply["statusCode"].as_u64().unwrap() as u16);
     for (name, value) in reply["headers"].as_object().unwrap() {
         response = response.header(name, value.as_str().unwrap());

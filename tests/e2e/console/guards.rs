@@ -15,12 +15,12 @@ const ACTIONS: [(&str, &str); 5] = [
          collection-periods/SHIP_DETAIL_UPDATE_API failed-records/count failed-records/recollect
          failed-records/resolve failed-records/reset failed-records/keys bonus-jobs/count
          bonus-jobs/retry bonus-jobs/drain bonus-jobs/1/give-up products refunds/1/resolve
-         members/merge members/merge/preview charges/1/refunded",
+         members/merge members/merge/preview charges/1/refunded tasks/1/retry tasks/1/give-up",
     ),
     (
         "support",
         "bonus-jobs/1/retry payments/1/preview payments/1/apply payments/1/dismiss members/complete
-         members/adjust members/adjust/summary members/block members/limits charges/1/check
+         members/adjust members/adjust/summary members/block members/close members/limits charges/1/check
          charges/1/refund charges/1/refund/quote grants/1/reverse",
     ),
     (
@@ -46,7 +46,7 @@ const PAGES: [(&str, &str); 5] = [
     (
         "viewer support",
         "/members/grant-batches /members/grant-batches/1 /members /payments /payments/unpaid
-         /bonus-jobs",
+         /bonus-jobs /tasks",
     ),
     (
         "viewer finance",

@@ -79,15 +79,7 @@ async fn a_run_that_failed_every_key_needs_a_person_and_its_source_says_why() {
 
 #[tokio::test]
 async fn a_source_shows_its_schedule_and_what_is_used_of_its_quota() {
-    let folder = tempfile::tempdir().unwrap();
-    let ships = std::fs::read_to_string(project("infra/sources/ships.toml")).unwrap();
-    let own = ships
-        .replace("[calls]", "[calls]\nper_day = 5000")
-        .replace(JOB, "Own")
-        .replace(API_KEY, "OWN");
-    std::fs::write(folder.path().join("own.toml"), format!("schedule = \"30 3 * * *\"\n{own}"))
-        .unwrap();
-    let port = Port::with(2, &[("SOURCES_DIR", folder.path().to_str().unwrap())]).await;
+    let (port, _folder) = with_second_source().await;
     port.collect(json!({ "jobName": "Own" })).await;
 
     let mut op = Operator::sign_in(&port, "en", "viewer", "/console/sources").await;

@@ -1,5 +1,7 @@
 //! A person at the console.
 
+use axum::Router;
+
 use super::{Value, World, browser::Browser, gateway::Gateway, json, wait_for};
 
 /// What is wider than its box, which is how one thing comes to cover another or to leave the screen.
@@ -25,7 +27,11 @@ impl Operator {
     }
 
     pub async fn arriving(world: &World, language: &str) -> Self {
-        let gateway = Gateway::start(world).await;
+        Self::behind(Gateway::start(world.function("admin", &[]), Router::new()).await, language)
+            .await
+    }
+
+    pub async fn behind(gateway: Gateway, language: &str) -> Self {
         let person = Self::at(&gateway.origin, language).await;
         Self { gateway: Some(gateway), ..person }
     }
@@ -163,6 +169,25 @@ impl Operator {
             "const chosen = new DataTransfer(); chosen.items.add(new File([new Uint8Array({bytes:?})], 'a.csv')); it.files = chosen.files"
         );
         self.enter("file", &choose).await;
+    }
+
+    /// Picks a file on the disk, after clicking the field as a person does.
+    pub async fn pick_file(&mut self, path: &std::path::Path) {
+        self.browser.call("Page.enable", json!({})).await;
+        self.browser.call("Page.setInterceptFileChooserDialog", json!({ "enabled": true })).await;
+        self.click("dialog[open] [type=file]").await;
+        let field = json!({ "expression": "document.querySelector('dialog[open] [type=file]')" });
+        let field = self.browser.call("Runtime.evaluate", field).await["result"]["objectId"].take();
+        self.browser
+            .call("DOM.setFileInputFiles", json!({ "objectId": field, "files": [path] }))
+            .await;
+    }
+
+    /// Picks an option of a menu that opens another page.
+    pub async fn switch_to(&mut self, name: &str, value: &str) {
+        self.leave().await;
+        self.fill(name, value).await;
+        self.arrive().await;
     }
 
     /// Clicks, and returns the file that the browser saves.

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const LISTS: [&str; 14] = [
+const LISTS: [&str; 15] = [
     "",
     "sources",
     "executions",
@@ -10,6 +10,7 @@ const LISTS: [&str; 14] = [
     "failed-records",
     "bonus-jobs",
     "payments",
+    "tasks",
     "members",
     "promotions",
     "products",
@@ -19,8 +20,8 @@ const LISTS: [&str; 14] = [
     "actions",
 ];
 
-/// In place of the time that a dialog counted up to.
-const LATE: (&str, &str) = ("failedBy", "2037-01-01T00:00:00Z");
+/// In place of the last row that a dialog counted.
+const LATE: (&str, &str) = ("lastId", "1000");
 
 async fn page(world: &World, target: &str, status: u16) -> String {
     let reply = world.operator(Request::get(&format!("/console/{target}"))).await;

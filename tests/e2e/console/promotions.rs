@@ -13,7 +13,7 @@ async fn marketing_uploads_an_audience_and_backfills_what_was_counted() {
         .await;
     let mut op = Operator::sign_in(&world, "en", "marketing", "/console/promotions/1").await;
     op.click("=Switch on").await;
-    assert_eq!(op.texts("dialog[open] dd").await, ["Every member"]);
+    assert_eq!(op.texts("dialog[open] dd").await, ["Every member", "+10%"]);
     op.press("Escape").await;
     op.click("=Upload a list").await;
     op.choose_file("name,id\nA,a\n").await;
@@ -28,7 +28,7 @@ async fn marketing_uploads_an_audience_and_backfills_what_was_counted() {
         .await;
     op.press("Escape").await;
     op.click("=Switch on").await;
-    assert_eq!(op.texts("dialog[open] dd").await, ["Members on its list: 2"]);
+    assert_eq!(op.texts("dialog[open] dd").await, ["Members on its list: 2", "+10%"]);
     op.confirm().await;
     op.click("=Backfill").await;
     op.sees("Top-ups to pay").await;

@@ -62,7 +62,11 @@ async fn check_says_so_when_the_provider_shows_less_refunded() {
 
     assert_eq!(world.wallet("m").await, [0, 0, 0]);
     op.sees("The provider disagrees").await;
-    assert_eq!(op.texts("#waiting td > button").await, ["Dismiss"], "only an operator applies it");
+    assert_eq!(
+        op.texts("#charges tr:first-child td > button").await,
+        ["Dismiss"],
+        "only an operator applies it"
+    );
 }
 
 #[tokio::test]

@@ -80,6 +80,7 @@ async fn by_default_support_can_take_cans_and_add_none() {
     adjust(&world, "one", "b", "m", 4).await.problem(403, "support_limit_reached");
     assert_eq!(world.wallet("m").await, [100, 6, 0]);
 
+    stray_payment(&world, "old-1").await;
     let corrected =
         Request::post("/admin/unapplied-payments/1/apply", json!({ "refundedTotal": "0" }));
     send(&world.admin, corrected.bearer(&world.sandbox.issuer.staff("support")))
@@ -118,7 +119,7 @@ async fn each_role_starts_at_its_own_section_and_sees_only_what_it_may_use() {
         ("marketing", "Promotions, Products", "/console/promotions", 1),
         (
             "support",
-            "Members, Unapplied payments, Bonus jobs, Promotions, Products",
+            "Members, Unapplied payments, Bonus jobs, Promotions, Products, Task queue",
             "/console/members",
             0,
         ),
@@ -154,13 +155,13 @@ async fn a_setting_hides_either_half_of_the_console() {
     for (half, menu, panels, gone) in [
         (
             "money",
-            "Dashboard, Sources, Executions, Recollections, Failed records, Action log",
+            "Dashboard, Sources, Executions, Recollections, Failed records, Task queue, Action log",
             "Needs attention, Sources, Recollections, Recent runs",
             "members",
         ),
         (
             "collection",
-            "Dashboard, Members, Unapplied payments, Bonus jobs, Promotions, Products, Reports, Action log",
+            "Dashboard, Members, Unapplied payments, Bonus jobs, Promotions, Products, Reports, Task queue, Action log",
             "Needs attention, Bonuses",
             "executions",
         ),

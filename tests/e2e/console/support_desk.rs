@@ -1,24 +1,8 @@
 //! What support is told of a member's payments, and what it can do for them.
 
-use makegood_sandbox::payments::{Provider, SaleState, Terms};
-
 use super::{operator::Operator, *};
 
 const MEMBER: &str = "/console/members?q=m";
-
-/// A payment that Makegood hears of by webhook.
-async fn announced(world: &World, checkout: &Value, terms: Terms) -> String {
-    let bootpay = &world.sandbox.payments.bootpay;
-    let receipt = bootpay.sell(checkout, &terms).unwrap();
-    send(&world.verify, Request::post("/webhooks/bootpay", bootpay.webhook(&receipt)))
-        .await
-        .expect(200);
-    receipt
-}
-
-async fn checkout(world: &World) -> Value {
-    world.start_charge("m", "BOOTPAY").await["checkout"].take()
-}
 
 #[tokio::test]
 async fn a_payment_that_waits_is_never_called_not_paid() {
@@ -36,17 +20,18 @@ async fn a_payment_that_waits_is_never_called_not_paid() {
     let mut op = Operator::sign_in(&world, "en", "support", MEMBER).await;
     assert_eq!(
         op.texts("#charges .badge").await,
-        ["Not paid", "Being checked", "Paid, not credited", "Wrong amount"]
+        ["Not paid", "Being checked", "Open", "Wrong amount"]
     );
-    assert_eq!(op.texts("#waiting code").await, [&*short, &pending.receipt_id]);
+    assert_eq!(op.texts("#charges .copyable code").await, [&*pending.receipt_id, &short]);
     op.sees("It is credited by itself once they do").await;
-    assert_eq!(op.texts("#waiting td > button").await, ["Dismiss"], "applying it must fail");
+    let buttons = op.texts("#charges tr:last-child td > button").await;
+    assert_eq!(buttons, ["Dismiss"], "applying it must fail");
 
     world.sandbox.payments.bootpay.settle(&pending.receipt_id);
     op.click("#charges tr:nth-child(2) td > button").await;
     op.confirm().await;
     op.sees("This payment stands credited to m, with 100 cans").await;
-    assert_eq!(op.texts("#waiting code").await, [&*short]);
+    assert_eq!(op.texts("#charges .badge").await, ["Complete", "Not paid", "Open", "Wrong amount"]);
 
     world.sandbox.payments.bootpay.cancel(&short, None);
     world.webhook(&Paid { receipt_id: short.clone(), ..pending }).await.expect(200);
@@ -64,7 +49,7 @@ async fn a_pending_payment_that_only_a_webhook_told_of_is_shown_and_can_be_check
 
     let mut op = Operator::sign_in(&world, "en", "support", MEMBER).await;
     assert_eq!(op.texts("#charges .badge").await, ["Being checked"]);
-    assert_eq!(op.texts("#waiting code").await, [&*receipt]);
+    assert_eq!(op.texts("#charges .copyable code").await, [&*receipt]);
 
     world.sandbox.payments.bootpay.settle(&receipt);
     op.act("Check").await;
@@ -102,7 +87,7 @@ async fn a_top_up_shows_its_receipt_and_what_refunds_left_and_lots_show_their_ex
     let mut op = Operator::sign_in(&world, "en", "viewer", MEMBER).await;
     let cells = op.texts("#charges td").await;
     assert!(cells[1].contains(&paid.receipt_id), "{cells:?}");
-    assert_eq!(cells[3..], ["60\n40 of 100 refunded", "+6 Paid\n4 of 10 refunded"]);
+    assert_eq!(cells[3], "60\n40 of 100 refunded\nBonus +6 Paid\n4 of 10 refunded");
     assert_eq!(
         op.texts("#lots td.figure").await,
         ["7 / 7", "–", "6 / 10", "–", "60 / 100", "6,000\u{a0}KRW"]
@@ -172,7 +157,7 @@ async fn a_quote_that_a_spend_has_outdated_is_a_new_question() {
     assert_eq!(op.texts("dialog[open] button:enabled").await, ["Cancel"], "it waits to be read");
     op.let_time_pass().await;
     op.confirm().await;
-    assert_eq!(op.texts("#refunds td.figure").await, ["7,000\u{a0}KRW", "70"]);
+    assert_eq!(op.texts("#charges tr:first-child td.figure").await, ["7,000\u{a0}KRW", "−70"]);
 }
 
 #[tokio::test]

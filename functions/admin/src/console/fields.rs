@@ -114,6 +114,22 @@ const FIELDS: &[(&str, Kind, &str, &str)] = &[
     ("audienceId", Whole, "Audience", "대상 명단"),
     ("awaitsAudience", Text, "Waiting for its list", "명단 대기"),
     ("was", Text, "Was", "이전 값"),
+    ("before", Text, "Before", "변경 전"),
+    ("after", Text, "After", "변경 후"),
+    ("id", Whole, "Number", "번호"),
+    ("ids", Text, "Rows", "대상 번호"),
+    ("jobIds", Text, "Jobs", "작업 번호"),
+    ("entryId", Whole, "Ledger entry", "원장 번호"),
+    ("filter", Text, "Filters", "조회 조건"),
+    ("bonuses", Whole, "Bonuses", "지급 건수"),
+    ("nextRetryAt", Time, "Was due", "원래 예정 시각"),
+    ("closedAt", Time, "Closed", "탈퇴 시각"),
+    ("paidCans", Whole, "Paid cans", "유료 캔"),
+    ("debtCans", Whole, "Debt", "미회수 캔"),
+    ("forfeitedPaidCans", Whole, "Paid cans forfeited", "소멸된 유료 캔"),
+    ("forfeitedBonusCans", Whole, "Bonus cans forfeited", "소멸된 보너스 캔"),
+    ("asOf", Time, "Exported", "내보낸 시각"),
+    ("lastMemberId", Text, "Last member", "마지막 회원"),
 ];
 
 /// `prices.KRW` is one of `prices`.

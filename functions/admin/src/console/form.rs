@@ -8,20 +8,24 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 use makegood_core::{Field, Result};
-use makegood_money::{Amounts, Currency};
+use makegood_money::{
+    Amounts, Currency,
+    csv_file::number::{self, Unreadable},
+};
+use makegood_providers::payment::sha256_hex;
 use makegood_runtime::{
     Answer, Problem,
     extract::{self, Body, Json},
 };
 use maud::Markup;
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
 use url::form_urlencoded;
 
 use super::fields::{Kind, kind_of};
 use crate::errors;
 
-/// The fields of a form or a query string. Values are trimmed, numbers lose their thousands
-/// separators, and blank fields are dropped.
+/// The fields of a form or a query string. Values are trimmed, and blank fields are dropped.
 #[derive(Clone)]
 pub struct FormData(pub Vec<(String, String)>);
 
@@ -47,13 +51,7 @@ pub struct Fragment(pub Markup);
 impl FormData {
     pub fn parse(encoded: &[u8]) -> Self {
         let fields = form_urlencoded::parse(encoded).filter(|(_, value)| !value.trim().is_empty());
-        Self(Vec::from_iter(fields.map(|(name, value)| {
-            let number = matches!(kind_of(&name), Kind::Whole | Kind::Amount);
-            let unit: &[char] = if name.ends_with("Percent") { &['%', '％'] } else { &[] };
-            let value = value.trim().strip_suffix(unit).unwrap_or(&value);
-            let plain = number.then(|| plain_number(value)).flatten();
-            (name.into(), plain.unwrap_or_else(|| value.trim().into()))
-        })))
+        Self(Vec::from_iter(fields.map(|(name, value)| (name.into(), value.trim().into()))))
     }
 
     pub fn get(&self, wanted: &str) -> Option<&str> {
@@ -69,6 +67,11 @@ impl FormData {
     pub fn ids(&self, name: &str) -> Result<Vec<i64>> {
         let ids = self.get(name).unwrap_or_default().split(',').map(str::parse);
         ids.collect::<Result<_, _>>().map_err(|_| makegood_core::errors::required(Field(name)))
+    }
+
+    /// Identifies this request, if the form has a `once` key. Other values make another request.
+    pub fn request_key(&self, address: &str) -> Option<String> {
+        self.get("key").map(|_| sha256_hex(&json!((address, &self.0)).to_string()))
     }
 
     /// The fields `prices.KRW`, `prices.USD` and so on, for the name `prices`.
@@ -100,28 +103,45 @@ impl FormData {
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
-        let encoded =
-            form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish();
-        extract::read_form(&encoded).map_err(super::fields::unreadable)
+        let mut encoded = form_urlencoded::Serializer::new(String::new());
+        for (name, value) in &self.0 {
+            encoded.append_pair(name, &for_parsing(name, value)?);
+        }
+        extract::read_form(&encoded.finish()).map_err(super::fields::unreadable)
     }
 }
 
-/// Normalizes numbers such as `5,000`, `５０００` and `−5` for parsing. Returns `None` for `5,00` and
-/// `0,500`, where the comma may be a decimal mark.
-fn plain_number(typed: &str) -> Option<String> {
+/// Rewrites numbers such as `5,000`, `５０００` and `−5` for the parser. What is no number is left for
+/// the parser to refuse, and so is `5,00`, whose comma may be a decimal mark.
+fn for_parsing(name: &str, typed: &str) -> Result<String> {
+    if !matches!(kind_of(name), Kind::Whole | Kind::Amount) {
+        return Ok(typed.into());
+    }
     let narrow = |character: char| match character {
         '−' => '-',
         '！'..='～' => char::from_u32(u32::from(character) - 0xFEE0).unwrap_or(character),
         _ => character,
     };
-    let text = String::from_iter(typed.trim().chars().map(narrow));
-    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
-    let (first, rest) =
-        whole.trim_start_matches(['-', '+']).split_once(',').unwrap_or(("1", "000"));
-    let is_grouped = (1..=3).contains(&first.len())
-        && !first.starts_with('0')
-        && rest.split(',').all(|group| group.len() == 3);
-    (is_grouped && !fraction.contains(',')).then(|| text.replace(',', ""))
+    let text = String::from_iter(typed.chars().map(narrow));
+    let text = text.strip_suffix('%').filter(|_| is_percent(name)).unwrap_or(&text).trim();
+    let (sign, unsigned) = text.split_at(usize::from(text.starts_with(['-', '+'])));
+    match number::split(unsigned, false) {
+        Ok((whole, fraction)) => Ok(format!("{sign}{whole}{fraction}")),
+        Err(Unreadable::Ambiguous) if !is_percent(name) => Err(errors::ambiguous(Field(name))),
+        Err(_) => Ok(text.into()),
+    }
+}
+
+/// A stored value as its field should show it. A price such as 1.250 dinars gets a fourth decimal,
+/// so that it is not refused as ambiguous when the form is sent back.
+pub fn unambiguous(name: &str, value: &str) -> String {
+    let is_refused = kind_of(name) == Kind::Amount && for_parsing(name, value).is_err();
+    format!("{value}{}", if is_refused { "0" } else { "" })
+}
+
+/// No percentage runs into thousands, so `12.125` can only be a fraction.
+fn is_percent(name: &str) -> bool {
+    name.ends_with("Percent")
 }
 
 impl<S: Sync> FromRequest<S> for FormData {

@@ -20,6 +20,9 @@ use crate::{
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+/// The request header in which a dialog sends the digest of what it showed.
+const SHOWN: &str = "makegood-shown";
+
 pub async fn protect(State(app): Shared, mut request: Request, next: Next) -> Response {
     let visit = Visit::new(&app, &request);
     let is_read = request.method().is_safe();
@@ -49,7 +52,7 @@ pub async fn admit(
         Some(direct) => Ok(direct),
         None => identify(&app, &visit, headers).await,
     };
-    let caller = match (caller, &app.console.sign_in) {
+    let mut caller = match (caller, &app.console.sign_in) {
         (Err(error), Some(sign_in))
             if error.kind == Kind::Unauthenticated && is_read && is_person_browsing(headers) =>
         {
@@ -57,6 +60,9 @@ pub async fn admit(
         }
         (caller, _) => caller?,
     };
+    if let Some(digest) = headers.get(SHOWN).and_then(|value| value.to_str().ok()) {
+        caller.actor = caller.actor.confirming(digest.into());
+    }
     visit.caller = Some(caller.clone());
     request.extensions_mut().insert(visit.clone());
     request.extensions_mut().insert(caller.clone());
@@ -99,6 +105,13 @@ fn is_from_here(visit: &Visit, headers: &HeaderMap) -> bool {
 fn worded(visit: &Visit, mut response: Response) -> Response {
     let Some(mut problem) = response.extensions_mut().remove::<Problem>() else { return response };
     problem.detail = visit.cause(&problem);
+    // A change that takes several commits, or whose commit got no reply, may have been made.
+    if problem.code == "database_unavailable" {
+        problem.detail += visit.t(
+            " This may or may not have happened. Check before trying again.",
+            " 처리 여부를 알 수 없습니다. 상태를 확인한 뒤 다시 시도하세요.",
+        );
+    }
     problem.into_response()
 }
 

@@ -23,11 +23,12 @@ pub enum Section {
     Promotions,
     Products,
     Reports,
+    Tasks,
     Actions,
 }
 
 impl Section {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Dashboard,
         Self::Sources,
         Self::Executions,
@@ -39,6 +40,7 @@ impl Section {
         Self::Promotions,
         Self::Products,
         Self::Reports,
+        Self::Tasks,
         Self::Actions,
     ];
 
@@ -56,6 +58,7 @@ impl Section {
             Self::Promotions => ("/console/promotions", Right::ViewCatalog, money),
             Self::Products => ("/console/products", Right::ViewCatalog, money),
             Self::Reports => ("/console/reports", Right::ViewReports, money),
+            Self::Tasks => ("/console/tasks", Right::ViewMembers, None),
             Self::Actions => ("/console/actions", Right::ViewReports, None),
         }
     }
@@ -70,6 +73,7 @@ impl Section {
             Self::Members => v.t("Members", "회원"),
             Self::Payments => v.t("Unapplied payments", "미반영 결제"),
             Self::BonusJobs => v.t("Bonus jobs", "보너스 작업"),
+            Self::Tasks => v.t("Task queue", "대기 작업"),
             Self::Promotions => v.t("Promotions", "프로모션"),
             Self::Products => v.t("Products", "상품"),
             Self::Reports => v.t("Reports", "보고서"),

@@ -65,6 +65,10 @@ impl Visit {
         self.query.get(wanted).unwrap_or_default()
     }
 
+    pub fn parameters(&self, wanted: &str) -> Vec<&str> {
+        self.query.all(wanted)
+    }
+
     pub fn query<T: DeserializeOwned>(&self) -> Result<T> {
         self.query.read()
     }

@@ -7,7 +7,6 @@ use makegood_core::{
     db::Tx,
     operation::Operation,
     text::{self, REASON_CHARS},
-    time::DateTime,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -35,9 +34,6 @@ pub struct Selection {
     #[serde(default)]
     pub over_limit: bool,
     pub reason: Option<String>,
-    /// Only the rows that last failed at or before this time; see [`super::FailureCount`].
-    #[serde(skip)]
-    pub failed_by: Option<DateTime>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -80,9 +76,9 @@ impl Collection {
         };
         let reason = selection.reason.as_deref();
         reason.map(|reason| text::check("reason", reason, REASON_CHARS)).transpose()?;
-        let Selection { cause, failed_from, failed_to, over_limit, failed_by, .. } = selection;
+        let Selection { cause, failed_from, failed_to, over_limit, .. } = selection;
         let criteria = Criteria::new(cause.as_deref(), *failed_from, *failed_to, self.zone)?;
-        let criteria = Criteria { over_limit: *over_limit, failed_by: *failed_by, ..criteria };
+        let criteria = Criteria { over_limit: *over_limit, ..criteria };
         let (mut changed, mut after) = (0, 0);
         loop {
             let rows = self.db.read(async |conn| scope.rows(conn, after).await).await?;

@@ -13,7 +13,6 @@ use utoipa::{IntoParams, ToSchema};
 pub use self::{
     actions::{Changed, Selection},
     causes::{CauseFilter, FailureCause},
-    count::FailureCount,
     scope::MAX_IDS,
 };
 pub(super) use self::{
@@ -51,6 +50,9 @@ pub struct FailedRecord {
     /// An operator gave up on the key, so it is not retried automatically until it is reset. On a
     /// closed row: that is how it was closed.
     pub given_up: bool,
+    /// Whether a key that was given up has been stored or reset since.
+    #[serde(skip)]
+    pub is_revived: bool,
     /// The kind of error, such as `LEFT_OUT` or `HTTP_404`.
     pub cause: String,
     pub error_message: String,
@@ -67,8 +69,17 @@ pub struct FailedRecord {
 
 /// The `resolved_reason` of a record that an operator closed without giving one.
 pub const GAVE_UP: &str = "an operator gave up";
+/// The `resolved_reason` of a record that a run closed, for each thing that became of its key.
+pub const STORED: &str = "the record was stored";
+pub const IGNORED: &str = "the record was ignored, because a later version is stored";
+pub const GONE: &str = "the source says that the record is gone";
 
 impl FailedRecord {
+    /// Whether an operator closed it, and its key is still left out of auto retries.
+    pub fn can_undo(&self) -> bool {
+        self.status == FailureStatus::Resolved && self.given_up && !self.is_revived
+    }
+
     /// Open, and left alone by auto retries until an operator resets it.
     pub fn needs_reset(&self) -> bool {
         self.status == FailureStatus::Failed
@@ -207,8 +218,8 @@ async fn select(
         FailedRecord,
         "SELECT id, job_name, record_key, status AS `status: _`, retry_count,
                 given_up AS `given_up: bool`, cause, error_message, execution_id,
-                execution_id AS step_execution_id, created_at, failed_at, resolved_at, resolved_by,
-                resolved_reason
+                execution_id AS step_execution_id, created_at, failed_at, resolved_at, resolved_by, resolved_reason,
+                id IN (SELECT failed_record_id FROM batch_revived_failure) AS `is_revived!: bool`
          FROM JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
          STRAIGHT_JOIN batch_failed_record FORCE INDEX (PRIMARY) ON id = chosen ORDER BY id DESC",
         super::json_list(ids)?

@@ -8,8 +8,13 @@ use makegood_core::{
     time::DateTime,
 };
 
-use super::MAX_AUTO_RETRIES;
-use crate::{cause::Failure, json_list, run::progress};
+use super::{GONE, IGNORED, MAX_AUTO_RETRIES, STORED};
+use crate::{
+    cause::Failure,
+    json_list,
+    run::progress,
+    run_keys::{self, KeyOutcome},
+};
 
 /// A retry's keys are distinct and its batches commit once, so a count rises at most once a run.
 pub(crate) async fn record(
@@ -77,8 +82,8 @@ pub(crate) async fn resolve_stored(tx: &mut Tx, job: &str, run: i64, keys: &[&st
     if any.fetch_optional(tx.conn()).await?.is_none() {
         return Ok(());
     }
-    let ids = sqlx::query_scalar!(
-        "SELECT id
+    let mut rows = sqlx::query!(
+        "SELECT id, record_key
          FROM JSON_TABLE(?, '$[*]' COLUMNS (k VARCHAR(191) COLLATE utf8mb4_0900_bin PATH '$')) AS t
          STRAIGHT_JOIN batch_failed_record FORCE INDEX (by_key) ON record_key = k AND job_name = ?
          WHERE status = 'FAILED'
@@ -88,9 +93,21 @@ pub(crate) async fn resolve_stored(tx: &mut Tx, job: &str, run: i64, keys: &[&st
     )
     .fetch_all(tx.conn())
     .await?;
-    if !ids.is_empty() {
-        close(tx, &ids, &format!("run {run}"), "the record was stored", false).await?;
-        revive(tx, &ids).await?;
+    for (outcome, reason) in
+        [(Some(KeyOutcome::Ignored), IGNORED), (Some(KeyOutcome::Deleted), GONE), (None, STORED)]
+    {
+        let keys = match outcome {
+            _ if rows.is_empty() => break,
+            Some(outcome) => Some(run_keys::with_outcome(tx, run, outcome).await?),
+            None => None,
+        };
+        let own =
+            rows.extract_if(.., |row| keys.as_ref().is_none_or(|it| it.contains(&row.record_key)));
+        let ids = Vec::from_iter(own.map(|row| row.id));
+        if !ids.is_empty() {
+            close(tx, &ids, &format!("run {run}"), reason, false).await?;
+            revive(tx, &ids).await?;
+        }
     }
     Ok(())
 }

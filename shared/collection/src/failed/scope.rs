@@ -19,6 +19,8 @@ const PIECE_ROWS: usize = 2000;
 pub(crate) enum Scope<'a> {
     /// These rows, open or not.
     Ids(&'a [i64]),
+    /// The same, for any number of stored rows in ascending order.
+    Counted(&'a [i64]),
     Run(i64),
     Job(&'a str),
     /// The rows of a job that an auto retry may take.
@@ -31,7 +33,6 @@ pub(crate) struct Criteria<'a> {
     pub cause: Option<&'a str>,
     pub failed_in: Option<Period>,
     pub over_limit: bool,
-    pub failed_by: Option<DateTime>,
 }
 
 pub(super) struct FailureRow {
@@ -61,7 +62,6 @@ impl<'a> Criteria<'a> {
     pub(super) fn admit(self, row: &FailureRow) -> bool {
         self.cause.is_none_or(|cause| cause == row.cause)
             && self.failed_in.is_none_or(|days| (days.start..days.end).contains(&row.failed_at))
-            && self.failed_by.is_none_or(|last| row.failed_at <= last)
             && (!self.over_limit || row.retry_count >= MAX_AUTO_RETRIES)
     }
 }
@@ -83,7 +83,11 @@ impl<'a> Scope<'a> {
     pub(super) async fn rows(self, conn: &mut Conn, after: i64) -> Result<Vec<FailureRow>> {
         let limit = PIECE_ROWS as u64;
         let rows = match self {
-            Self::Ids(ids) => {
+            Self::Ids(mut ids) | Self::Counted(mut ids) => {
+                if matches!(self, Self::Counted(_)) {
+                    let rest = &ids[ids.partition_point(|id| *id <= after)..];
+                    ids = &rest[..rest.len().min(PIECE_ROWS)];
+                }
                 sqlx::query_as!(
                     FailureRow,
                     "SELECT DISTINCT id, job_name, record_key, cause, failed_at, retry_count

@@ -114,6 +114,9 @@ pub struct Run {
     pub created_at: DateTime,
     pub started_at: Option<DateTime>,
     pub ended_at: Option<DateTime>,
+    /// How long it was stopped or failed before it was resumed.
+    #[serde(skip)]
+    pub stopped_seconds: i64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
@@ -181,6 +184,12 @@ pub(super) async fn find(conn: &mut Conn, id: i64) -> Result<Run> {
     found.ok_or_else(|| errors::unknown_run(id))
 }
 
+pub(super) async fn with_request_key(conn: &mut Conn, key: &str) -> Result<Option<i64>> {
+    let query =
+        sqlx::query_scalar!("SELECT id FROM batch_job_execution WHERE request_key = ?", key);
+    Ok(query.fetch_optional(conn).await?)
+}
+
 async fn select(
     conn: &mut Conn,
     filter: &RunFilter,
@@ -206,7 +215,7 @@ async fn select(
                 IF(lease_token IS NULL AND lease_expires_at > NOW(6), lease_expires_at, NULL)
                     AS `waiting_until: DateTime`,
                 open_failure_count AS failed_record_count, error_message, created_at, started_at,
-                ended_at, default_reason_keys
+                ended_at, default_reason_keys, stopped_seconds
          FROM batch_job_execution e LEFT JOIN batch_recollection_history h ON h.id = e.id
          WHERE e.id > ? AND e.id < ?
            AND (? IS NULL OR job_name = ?) AND (? IS NULL OR e.api_key = ?)
@@ -217,7 +226,9 @@ async fn select(
            AND (? IS NULL OR (open_failure_count > 0) = ?)
            AND (? IS NULL OR (created_at >= ? AND created_at < ?))
            AND (? IS NULL OR
-                LOWER(CONCAT_WS(' ', reason, job_name, e.api_key, api_key_name, requested_by)) LIKE ?)
+                LOWER(CONCAT_WS(' ', reason, job_name, e.api_key, api_key_name, requested_by,
+                  CONCAT(REPLACE(e.executor, '_', ' '), ' of failed records (', default_reason_keys, ')')))
+                LIKE ?)
          ORDER BY e.id DESC LIMIT ?",
         after, before, job, job, api_key, api_key, status, status, executor, executor, normal, normal,
         step, step, has_overlap, has_overlap, open, open, start, start, end, search, search, rows

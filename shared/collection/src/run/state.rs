@@ -25,6 +25,7 @@ pub struct NewRun<'a> {
     /// How many keys a retry has. A retry with no reason gets one that gives this number.
     pub retry_keys: Option<usize>,
     pub source_run: Option<i64>,
+    pub request_key: Option<&'a str>,
     pub is_forced: bool,
 }
 
@@ -48,6 +49,7 @@ impl<'a> NewRun<'a> {
             reason: None,
             retry_keys: None,
             source_run: None,
+            request_key: None,
             is_forced: false,
         }
     }
@@ -61,13 +63,16 @@ pub async fn insert(tx: &mut Tx, run: NewRun<'_>, window: Option<Period>) -> Res
     let inserted =
         sqlx::query!(
         "INSERT INTO batch_job_execution (job_name, api_key, executor, source_step_execution_id,
-             reason, default_reason_keys, requested_by, is_forced, window_start, listed_until,
-             window_end)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             reason, default_reason_keys, requested_by, is_forced, window_start, listed_until, window_end,
+            request_key)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         run.source.job_name, run.source.api_key, run.executor, run.source_run,
         run.reason.or(default.as_deref()), default_keys,
-        run.actor.map(Actor::as_str), run.is_forced, start, start, end
-    );
+        run.actor.map(Actor::as_str), run.is_forced, start,
+ start,
+ end,
+ run.request_key
+ );
     Ok(inserted_id(&inserted.write(tx).await?))
 }
 
@@ -177,7 +182,9 @@ pub async fn end(tx: &mut Tx, id: i64, status: RunStatus, error: Option<&str>) -
 pub async fn queue_again(tx: &mut Tx, id: i64) -> Result<bool> {
     let queued = sqlx::query!(
         "UPDATE batch_job_execution
-         SET status = 'STARTING', queued_at = NOW(6), ended_at = NULL, error_message = NULL,
+         SET stopped_seconds = stopped_seconds
+               + IF(started_at IS NULL, 0, TIMESTAMPDIFF(SECOND, ended_at, NOW(6))),
+             status = 'STARTING', queued_at = NOW(6), ended_at = NULL, error_message = NULL,
              idle_claims = 0, paused_until = NULL
          WHERE id = ? AND ended_at > NOW(6) - INTERVAL ? DAY",
         id,

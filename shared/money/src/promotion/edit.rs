@@ -69,6 +69,7 @@ pub(super) async fn update(
     terms: &PromotionTerms,
 ) -> Result<Promotion> {
     let before = row::lock(tx, id).await?.promotion;
+    actor.check_shown(&before)?;
     let promotion = before.clone().with(terms)?;
     check_references(tx, &promotion, terms).await?;
     row::save(tx, &promotion).await?;
@@ -76,7 +77,10 @@ pub(super) async fn update(
     if (promotion.total_limit, promotion.budget_cans) != (before.total_limit, before.budget_cans) {
         cap::set(tx, &promotion, before.is_capped()).await?;
     }
-    let detail = json!({ "before": before, "after": promotion });
+    let mut detail = json!({ "before": before, "after": promotion });
+    if let Some(id) = terms.audience_id.flatten() {
+        detail["members"] = json!(audience_row::committed(tx, id).await?.map(|it| it.members));
+    }
     actor.record(tx, Operation::ChangePromotion, &id.to_string(), None, detail).await?;
     Ok(promotion)
 }

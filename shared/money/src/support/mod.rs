@@ -2,8 +2,9 @@
 
 pub mod attention;
 pub mod export;
-pub mod history;
+
 pub mod lookup;
 pub mod merge;
 pub mod restrictions;
+pub mod timeline;
 pub mod unpaid;

@@ -86,6 +86,32 @@ pub async fn get(db: &Db, defaults: &Allowance, id: &MemberId) -> Result<Limits>
     Ok(Limits::new(db.read(async |conn| member::restrictions(conn, id).await).await?, defaults))
 }
 
+/// Who blocked or closed a member, and the reason that they gave.
+pub struct Block {
+    pub actor: String,
+    pub reason: Option<String>,
+    pub created_at: DateTime,
+}
+
+/// The member's latest block or closing, from the action log. It is only ever shown.
+pub async fn last_block(db: &Db, id: &MemberId) -> Result<Option<Block>> {
+    db.read(async |conn| {
+        let query = sqlx::query_as!(
+            Block,
+            "SELECT actor, JSON_VALUE(detail, '$.reason') AS `reason?: String`, created_at
+             FROM admin_action FORCE INDEX (by_member)
+             WHERE member_id = ? AND (action = ? OR action = ?
+               AND detail ->> '$.before.blocked' = 'false' AND detail ->> '$.after.blocked' = 'true')
+             ORDER BY id DESC LIMIT 1",
+            id,
+            Operation::CloseWallet.definition().name,
+            Operation::LimitMember.definition().name
+        );
+        Ok(query.fetch_optional(conn).await?)
+    })
+    .await
+}
+
 /// Creates a member who has not visited yet, so that a limit holds from their first top-up. Lifting a
 /// block also opens a closed wallet again.
 pub async fn put(
@@ -107,6 +133,7 @@ pub async fn put(
             return Err(errors::member_merged(member_id, &successor));
         }
         let before = member::restrictions(tx, member_id).await?;
+        actor.check_shown(&before.closed_at)?;
         let mut after = before.clone();
         after.blocked = blocked.unwrap_or(after.blocked);
         after.closed_at = after.closed_at.filter(|_| after.blocked);

@@ -19,7 +19,7 @@ use super::{
     allowance::Allowance,
     decide::{self, Decision, Owner},
     discrepancy,
-    facts::{CHECKOUT, Facts, Origin, Policy},
+    facts::{Approval, CHECKOUT, Facts, Origin, Policy},
     refund::follow::follow_refund,
     tasks,
 };
@@ -110,6 +110,11 @@ impl Commit<'_> {
         {
             row.save_external_id(tx, channel.external_id(&self.payment.reference.provider_id))
                 .await?;
+        }
+        if let Some(Approval { unapplied_id: Some(id), was_dismissed: false, .. }) =
+            self.origin.approval()
+        {
+            unapplied::check_not_dismissed(tx, *id).await?;
         }
         let (before, revision) = (row.refunded, row.refund_revision);
         let is_disputed = self.note_refund(tx, &mut row).await?;
@@ -219,6 +224,10 @@ impl Commit<'_> {
                     if facts.listed.is_some() {
                         let actor = origin.approval().map(|approval| &approval.actor);
                         unapplied::close_credited(tx, &charge, actor).await?;
+                    }
+                    if let Some(approval) = origin.approval().filter(|_| !row.refunded.is_none()) {
+                        unapplied::close_refunds_before_go_live(tx, &row.key, &approval.actor)
+                            .await?;
                     }
                     return Ok(Settled::Credited(Box::new(charge), consume.map(Box::new)));
                 }

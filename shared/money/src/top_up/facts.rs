@@ -57,6 +57,8 @@ pub struct Approval {
     pub product_id: Option<ProductId>,
     /// The unapplied payment that the operator reviewed.
     pub unapplied_id: Option<i64>,
+    /// Whether it had been dismissed when they reviewed it.
+    pub was_dismissed: bool,
     /// True if the approval overrides the reasons to hold the payment back. It is false when the item
     /// was a discrepancy, because the operator was not shown those reasons.
     pub lifts_holds: bool,
@@ -138,6 +140,7 @@ impl Approval {
             member_id,
             product_id,
             unapplied_id,
+            was_dismissed: false,
             lifts_holds,
             corrects_refund,
         }

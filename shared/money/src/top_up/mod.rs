@@ -29,7 +29,7 @@ mod verify;
 pub use self::{
     allowance::Allowance,
     process::TopUps,
-    refund::{Quote, RefundOrder, RefundResolution, RefundedElsewhere},
+    refund::{Quote, RefundEffect, RefundOrder, RefundResolution, RefundedElsewhere},
     reported::{ReportedPayment, ReportedRefund},
     review::{MissingPayment, Review},
     start::{NewCharge, StartedCharge},

@@ -109,7 +109,7 @@ impl TopUps {
         Ok(Accepted::Queued(error))
     }
 
-    async fn tie_to_order(
+    pub(super) async fn tie_to_order(
         &self,
         unverified: &mut UnverifiedPayment,
         order_id: Option<String>,

@@ -3,11 +3,11 @@
 
 use chrono::Utc;
 use makegood_core::{Result, db::Conn, time};
-use makegood_providers::payment::Purchase;
+use makegood_providers::payment::{Purchase, Share};
 
 use super::process::TopUps;
 use crate::{
-    ProductId, charge, product,
+    ProductId, charge, payment, product,
     unapplied::{Cause, Evidence, UnappliedStatus, list::Unapplied},
 };
 
@@ -30,6 +30,13 @@ impl TopUps {
             Cause::UnknownProduct => self.cans_at_stake(item, None).await?.is_some(),
             _ => true,
         })
+    }
+
+    /// The share of the item's payment that is known to be refunded.
+    pub async fn refunded_share(&self, item: &Unapplied) -> Result<Share> {
+        let key = &item.evidence.reference().key();
+        let stored = self.db.read(async |conn| payment::find(conn, key).await).await?;
+        Ok(stored.map_or(Share::NONE, |stored| stored.refunded))
     }
 
     /// The cans of what was bought, without any bonus. `named` is the product that an operator gives

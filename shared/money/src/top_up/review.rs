@@ -21,6 +21,7 @@ use crate::{
     unapplied::{
         Cause, Evidence, UnappliedStatus,
         list::{self, Unapplied},
+        row as unapplied,
     },
 };
 
@@ -73,21 +74,28 @@ impl TopUps {
             Some(reference) => reference,
             None => self.providers.find_sale(&charge.order()).await?,
         };
-        self.apply(UnverifiedPayment::new(reference, Hints::default()), &Approval::by(actor)).await
+        let mut unverified = UnverifiedPayment::new(reference, Hints::default());
+        if charge.payment_key.is_none() {
+            // As the member submitted it, so that a recheck joins theirs instead of adding another.
+            unverified.member_id = Some(charge.member_id.clone());
+            unverified.charge_id = Some(charge.charge_id.clone());
+        }
+        self.apply(unverified, &Approval::by(actor)).await
     }
 
     /// If the payment still cannot be applied, the error says why and nothing changes.
     pub async fn apply_unapplied(
         &self,
         actor: &Actor,
-        id: i64,
+        item: Unapplied,
         review: &Review,
     ) -> Result<Unapplied> {
-        let item = list::get(&self.db, id).await?;
+        let id = item.id;
         let approval = Approval {
             member_id: review.member_id.clone().or(item.member_id.clone()),
             product_id: review.product_id.clone(),
             unapplied_id: Some(id),
+            was_dismissed: item.dismissed_by().is_some(),
             lifts_holds: !item.cause.may_be_stale(),
             corrects_refund: item.cause == Cause::RefundDiffers,
             ..Approval::by(actor)
@@ -128,14 +136,18 @@ impl TopUps {
         let mut processed =
             self.process(&mut unverified, Origin::Operator(approval), TimeDelta::zero()).await;
         processed.needs_recheck &= unverified.hints.was_known && approval.unapplied_id.is_none();
+        // File a pending payment under its member, where support can find it.
+        self.tie_to_order(&mut unverified, processed.pending_order.take()).await?;
         self.queue_recheck_if_needed(&unverified, processed).await?
     }
 }
 
-/// The payment that completed the charge, or else one that was submitted for it.
+/// The payment that completed the charge, or else one that was submitted or listed for it.
 pub(super) async fn known_payment(conn: &mut Conn, charge: &Charge) -> Result<Option<Reference>> {
     let Some(key) = &charge.payment_key else {
-        return provider_task::last_submitted_for(conn, charge).await;
+        let submitted = provider_task::last_submitted_for(conn, charge).await?;
+        let listed = unapplied::other_payments(conn, charge).await?.pop();
+        return Ok(submitted.or(listed.map(|it| it.reference)));
     };
     let provider_id = row::provider_id(conn, key).await?;
     Ok(Some(Reference {

@@ -34,6 +34,13 @@ pub struct Unapplied {
     pub closed_at: Option<DateTime>,
 }
 
+impl Unapplied {
+    /// Who dismissed it, if a person did and it has not been applied since.
+    pub fn dismissed_by(&self) -> Option<&str> {
+        self.closed_by.as_deref().filter(|_| self.status == UnappliedStatus::Dismissed)
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct UnappliedFilter {

@@ -113,6 +113,19 @@ pub async fn status_of(tx: &mut Tx, key: &PaymentKey) -> Result<Option<Unapplied
     Ok(query.fetch_optional(tx.conn()).await?)
 }
 
+/// Locks an item, and refuses to go on if somebody has dismissed it since it was read.
+pub async fn check_not_dismissed(tx: &mut Tx, id: i64) -> Result<()> {
+    let query = sqlx::query_scalar!(
+        "SELECT status = 'DISMISSED' AND closed_by IS NOT NULL AS `is_dismissed!: bool`
+         FROM unapplied_payment WHERE id = ? FOR UPDATE",
+        id
+    );
+    match query.fetch_one(tx.conn()).await? {
+        true => Err(makegood_core::errors::changed_since_shown()),
+        false => Ok(()),
+    }
+}
+
 /// Why the payment itself was listed, and its owner if known.
 pub async fn cause_and_member(
     conn: &mut Conn,
@@ -249,6 +262,22 @@ pub async fn close_credited(tx: &mut Tx, charge: &Charge, actor: Option<&Actor>)
         charge.member_id,
         charge.charge_id,
         charge.payment_key
+    );
+    query.write(tx).await.map(drop)
+}
+
+/// Closes the refunds of an earlier system's payment that has now been credited here. The credit
+/// left out the refunded cans, so nobody must take them again.
+pub async fn close_refunds_before_go_live(
+    tx: &mut Tx,
+    key: &PaymentKey,
+    actor: &Actor,
+) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE unapplied_payment SET status = 'APPLIED', closed_by = ?, closed_at = NOW(6)
+         WHERE payment_key = ? AND cause = 'REFUND_BEFORE_GO_LIVE' AND status = 'OPEN'",
+        actor.as_str(),
+        key
     );
     query.write(tx).await.map(drop)
 }

@@ -66,6 +66,7 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
             debt_cans: debt,
         };
         if paid > 0 || bonus > 0 {
+            actor.check_shown(&[paid, bonus])?;
             let (reason, actor) = (Some(reason.clone()), Some(actor.clone()));
             let posting =
                 Posting { reason, actor, ..Posting::new(EntryKind::Forfeit, Uuid::now_v7()) };

@@ -41,6 +41,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     }),
     lists_every: Some(TimeDelta::zero()),
     refund_place: Some("the member asks Apple, at reportaproblem.apple.com"),
+    refund_place_in_korean: "회원이 reportaproblem.apple.com에서 직접 요청합니다.",
     ..Capabilities::new(["App Store"; 2], |settings| Ok(Box::new(Apple::new(settings)?)))
 };
 

@@ -41,6 +41,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     refund_place: Some(
         "refund the order in Play Console's order management, and revoke the entitlement",
     ),
+    refund_place_in_korean: "Play Console의 주문 관리에서 환불하고 사용 권한을 취소하세요.",
     ..Capabilities::new(["Google Play"; 2], |settings| Ok(Box::new(Google::new(settings)?)))
 };
 

@@ -34,6 +34,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     refund_place: Some(
         "cancel it in Payverse's console, and then apply the refund that waits among the unapplied payments",
     ),
+    refund_place_in_korean: "페이버스 콘솔에서 취소한 뒤, 미반영 결제에 올라온 환불을 반영하세요.",
     // Payverse does not publish its error codes.
     has_vague_refusals: true,
     ..Capabilities::new(["Payverse", "페이버스"], |settings| {

@@ -12,6 +12,16 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-close]")) target.closest("dialog").close();
 });
 
+// A browser reports no change when the same file is chosen again, though it may have been edited.
+for (const kind of ["click", "drop"]) {
+  document.addEventListener(kind, ({ target }) => {
+    if (!target.matches("[type=file]") || !target.value) return;
+    target.value = "";
+    target.form.querySelector("[data-preview]")?.replaceChildren();
+    target.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+}
+
 document.addEventListener("input", ({ target }) => {
   if (target.form?.matches(".upload")) document.querySelector("#outcome").replaceChildren();
   const part = target.form?.querySelector("[data-drawn]");
@@ -40,8 +50,10 @@ function tell(form, role, text) {
 
 function ask(dialog) {
   const form = dialog.querySelector("form");
+  form.reset();
+  if (form.elements.key) form.elements.key.value ||= `console-${crypto.randomUUID()}`;
   tell(form, "alert", "");
-  form.querySelector("[data-drawn]")?.replaceChildren();
+  for (const part of all("[data-drawn], [data-preview]", form)) part.replaceChildren();
   present(form);
   dialog.showModal();
   // On a field that must be filled, or else on Cancel, so that Enter pressed twice confirms nothing.
@@ -64,10 +76,10 @@ async function draw(form, delay) {
   hold(form, "undrawn", true);
   await pause(delay);
   if (form.drawing !== turn) return;
-  const { html, refusal } = await send(form, part.dataset.drawn, notice.dataset.undrawn);
+  const { html, refusal, status } = await send(form, part.dataset.drawn, notice.dataset.undrawn);
   if (form.drawing !== turn) return;
   part.innerHTML = html ?? "<i data-blocked hidden></i>";
-  tell(form, "alert", refusal);
+  tell(form, "alert", status >= 500 ? notice.dataset.undrawn : refusal);
   const chosen = part.querySelector("[data-chosen]");
   if (chosen) {
     const ids = ticks();
@@ -75,6 +87,17 @@ async function draw(form, delay) {
     part.querySelector("[data-count]").textContent = ids.length;
   }
   hold(form, "undrawn", false);
+}
+
+/** Updates what the dialog shows from a new copy of the page. It is blocked if the page no longer asks this. */
+async function showAgain(form) {
+  const part = form.querySelector("[data-shown]:not([data-drawn] *)");
+  if (!part) return;
+  const question = (it) => `${it.getAttribute("action")} ${it.parentElement.getAttribute("aria-label")}`;
+  const page = await fetchPage();
+  const fresh = page && all("dialog > form", page).find((it) => question(it) === question(form));
+  if (fresh) part.replaceWith(fresh.querySelector("[data-shown]"));
+  else part.innerHTML = "<i data-blocked hidden></i>";
 }
 
 /** The names of the fields that no longer hold what the page came with. */
@@ -97,7 +120,9 @@ async function send(form, address, unanswered) {
     body = new Blob([...upload.files], { type: "application/octet-stream" });
   }
   try {
-    const reply = await fetch(url, { method: "POST", body, signal: AbortSignal.timeout(ANSWER_MS) });
+    const shown = form.querySelector("[data-shown]")?.dataset.shown;
+    const headers = shown ? { "makegood-shown": shown } : {};
+    const reply = await fetch(url, { method: "POST", headers, body, signal: AbortSignal.timeout(ANSWER_MS) });
     const name = reply.headers.get("content-disposition")?.split('"')[1];
     if (reply.status === 401) return { refusal: notice.dataset.expired };
     if (!reply.ok) return { refusal: (await reply.json()).detail ?? unanswered, status: reply.status };
@@ -119,7 +144,8 @@ async function post(form, button) {
   tell(form, "status", notice.dataset.working);
   // For whoever leaves the page before the answer comes.
   if (dialog) sessionStorage.setItem("notice", notice.dataset.unanswered);
-  const address = button.getAttribute("formaction") ?? form.getAttribute("action");
+  let address = button.getAttribute("formaction") ?? form.getAttribute("action");
+  if (form.matches("[data-filtered]")) address = withTypedFilters(address);
   let answer = await send(form, address, notice.dataset.unanswered);
   const parts = [answer.file];
   while (answer.again) {
@@ -128,6 +154,14 @@ async function post(form, button) {
     parts.push(answer.file);
   }
   const { done, html, file, name, refusal, status } = answer;
+  // Results that came from a file would not survive a reload, so they are worked out again.
+  if (done && form.closest("#outcome")) {
+    sessionStorage.removeItem("notice");
+    dialog.close();
+    const upload = document.querySelector("form.upload");
+    await post(upload, upload.querySelector("[type=submit]:not([formaction])"));
+    return (notice.textContent = done.notice);
+  }
   if (done) {
     sessionStorage.setItem("notice", done.notice);
     // Without the fragment, which would scroll instead of loading.
@@ -144,7 +178,7 @@ async function post(form, button) {
     Object.assign(document.createElement("a"), link).click();
   }
   // What it showed has changed, so it is a new question.
-  if (dialog && status === 409) await present(form);
+  if (dialog && status === 409) await showAgain(form).then(() => present(form));
   hold(form, "busy", false);
   tell(form, "status", "");
   tell(form, "alert", refusal);

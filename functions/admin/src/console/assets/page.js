@@ -13,6 +13,14 @@ function handedOver(name) {
 
 notice.textContent = handedOver("notice");
 
+const PAGE_LIMIT_MS = 10_000;
+
+/** A new copy of this page, or false. */
+const fetchPage = () =>
+  fetch(location.href, { signal: AbortSignal.timeout(PAGE_LIMIT_MS) })
+    .then(async (reply) => reply.ok && new DOMParser().parseFromString(await reply.text(), "text/html"))
+    .catch(() => false);
+
 // A page that Back brings out of the browser's memory would show the time before the action.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
@@ -36,6 +44,25 @@ for (const form of all("form.filters")) {
   const inForce = spelled(form);
   form.addEventListener("input", () => form.classList.toggle("edited", spelled(form) !== inForce));
 }
+
+/** A download takes the filters as they are typed, whether or not they have been searched for. */
+function withTypedFilters(address) {
+  const url = new URL(address, location);
+  const form = document.querySelector("form.filters.edited");
+  if (!form) return url.href;
+  for (const field of all("[name]", form)) url.searchParams.delete(field.name);
+  for (const field of new FormData(form)) url.searchParams.append(...field);
+  return url.href;
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("a[data-filtered]")) target.href = withTypedFilters(target.dataset.filtered);
+});
+
+// The rest of the page belongs to one source, so choosing another opens that source's page.
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-opens] select")) location.search = new URLSearchParams({ [target.name]: target.value });
+});
 
 // Ticks follow the pager, and nothing else.
 const carried = JSON.parse(handedOver("ticks"));

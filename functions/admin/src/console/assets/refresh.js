@@ -1,8 +1,6 @@
 
 // Pages that fetch themselves again. They never move the focus, and say so when they fall behind.
 
-const REFRESH_LIMIT_MS = 10_000;
-
 function isInUse(part) {
   const selection = getSelection();
   const selected = !selection.isCollapsed && part.contains(selection.anchorNode);
@@ -44,12 +42,9 @@ async function keepFresh(seconds) {
   for (let again = seconds > 0; again; ) {
     await pause(seconds * 1000);
     if (document.hidden) continue;
-    const text = await fetch(location.href, { signal: AbortSignal.timeout(REFRESH_LIMIT_MS) })
-      .then((reply) => reply.ok && reply.text())
-      .catch(() => false);
-    document.querySelector("#stale").hidden = Boolean(text);
-    if (!text) continue;
-    const page = new DOMParser().parseFromString(text, "text/html");
+    const page = await fetchPage();
+    document.querySelector("#stale").hidden = Boolean(page);
+    if (!page) continue;
     const isLive = intervalOf(page) > 0;
     again = !update(page) || isLive;
   }

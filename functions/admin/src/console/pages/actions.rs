@@ -1,12 +1,18 @@
 //! The action log: who changed what, and when.
 
 use axum::{extract::State, response::Response};
+use makegood_collection::run::{Executor, RunStatus};
 use makegood_core::{
     admin_action::{self, ActionFilter, AdminAction},
     operation,
     time::DateTime,
 };
-use makegood_money::reports::{actions, table::Report};
+use makegood_money::{
+    Account, BonusJobStatus, Gateway,
+    promotion::PromotionKind,
+    reports::{actions, table::Report},
+    unapplied::Cause,
+};
 use makegood_runtime::Answer;
 use maud::{Markup, html};
 use rust_decimal::Decimal;
@@ -17,8 +23,9 @@ use crate::{
     Shared,
     console::{
         Query, Routes, Section, Visit,
-        parts::downloads,
-        view::{Table, long_text, panel},
+        language::say,
+        parts::{downloads, tasks},
+        view::{Label, Table, long_text, panel},
     },
     endpoint::{get, post},
 };
@@ -75,7 +82,12 @@ fn table(v: &Visit, actions: &[AdminAction]) -> Markup {
                 small.clipped.short title=(target) { (target) }
             }
         })
-        .prose(v.t("Details", "내용"), |done| long_text(&details(v, &done.detail)))
+        .prose(v.t("Details", "내용"), |done| {
+            html! {
+                (long_text(&details(v, &done.detail)))
+                @if let Some(error) = done.detail["lastError"].as_str() { small { (v.log_text(error)) } }
+            }
+        })
         .finish()
 }
 
@@ -88,6 +100,7 @@ fn target(v: &Visit, AdminAction { action, target, .. }: &AdminAction) -> String
         ("event", _) => v.t("Promotion #", "프로모션 #"),
         ("grant_batch", _) => v.t("Grant batch #", "일괄 지급 #"),
         ("job", _) => v.t("Bonus job #", "보너스 작업 #"),
+        ("task", _) => v.t("Task #", "대기 작업 #"),
         ("run", _) => v.t("Run #", "실행 #"),
         ("failed_record", _) => v.t("First record #", "첫 레코드 #"),
         ("wallet", _) => v.t("Member ", "회원 "),
@@ -101,34 +114,69 @@ fn target(v: &Visit, AdminAction { action, target, .. }: &AdminAction) -> String
 fn details(v: &Visit, detail: &Value) -> String {
     let before = Some(&detail["before"]).filter(|before| before.is_object());
     let changed = detail["after"].as_object().into_iter().flatten();
-    let others = detail.as_object().into_iter().flatten().filter(|(_, it)| !it.is_null());
-    let others = others
-        .filter(|(name, it)| !(it.is_object() && ["before", "after"].contains(&name.as_str())));
-    let lines =
-        changed.chain(others).filter_map(|(name, now)| match before.and_then(|it| it.get(name)) {
-            Some(was) => (was != now)
-                .then(|| format!("{}: {} → {}", v.label(name), text(v, was), text(v, now))),
-            None => (!now.is_null()).then(|| format!("{}: {}", v.label(name), text(v, now))),
+    let others =
+        detail.as_object().into_iter().flatten().filter(|(name, value)| match name.as_str() {
+            "before" | "after" => !value.is_object(),
+            name => name != "lastError",
         });
+    let lines = changed.chain(others).filter_map(|(name, now)| {
+        let text = |value: &Value| text(v, name, value);
+        let is_task =
+            name == "kind" && now.as_str().is_some_and(|it| it.parse::<PromotionKind>().is_err());
+        let label = v.label(if is_task { "executor" } else { name });
+        match before.and_then(|it| it.get(name)) {
+            Some(was) => (was != now).then(|| format!("{label}: {} → {}", text(was), text(now))),
+            None => (!now.is_null()).then(|| format!("{label}: {}", text(now))),
+        }
+    });
     Vec::from_iter(lines).join(" · ")
 }
 
-fn text(v: &Visit, value: &Value) -> String {
+/// The value of the field `name`, as the rest of the console words it.
+fn text(v: &Visit, name: &str, value: &Value) -> String {
     if let (Some(part), Some(whole @ 1..)) = (value["part"].as_i64(), value["whole"].as_i64()) {
         let percent = Decimal::from(part) * Decimal::ONE_HUNDRED / Decimal::from(whole);
         return format!("{}%", percent.round_dp(2).normalize());
     }
     match value {
+        Value::Null if name == "audienceId" => v.t("none", "없음").into(),
         Value::Null => "–".into(),
+        Value::Bool(true) => v.t("yes", "예").into(),
+        Value::Bool(false) => v.t("no", "아니요").into(),
+        Value::Number(id) if name == "audienceId" => say!(v, "list #{id}", "명단 #{id}"),
+        Value::Number(number) => number.to_string(),
         Value::String(text) => match text.parse::<DateTime>() {
             Ok(time) => time.with_timezone(&v.zone).format("%Y-%m-%d %H:%M:%S").to_string(),
-            Err(_) => text.clone(),
+            Err(_) => word(v, name, text).into(),
         },
-        Value::Array(items) => Vec::from_iter(items.iter().map(|it| text(v, it))).join(", "),
+        Value::Array(items) => Vec::from_iter(items.iter().map(|it| text(v, name, it))).join(", "),
         Value::Object(fields) => {
             let given = fields.iter().filter(|(_, it)| !it.is_null());
-            Vec::from_iter(given.map(|(name, it)| format!("{name} {}", text(v, it)))).join(", ")
+            let given = given.map(|(name, it)| format!("{} {}", v.label(name), text(v, name, it)));
+            Vec::from_iter(given).join(", ")
         }
-        other => other.to_string(),
     }
+}
+
+/// The label of a stored word. Any other text, such as a reason, stays as it was typed.
+fn word<'a>(v: &Visit, name: &str, text: &'a str) -> &'a str {
+    fn label<W: Label + std::str::FromStr>(v: &Visit, text: &str) -> Option<&'static str> {
+        text.parse().ok().map(|word: W| v.name(word))
+    }
+    let label = match (name, text) {
+        ("outcome", "CREDITED") => Some(v.t("Credited", "충전함")),
+        ("outcome", "KNOWN") => Some(v.t("Already credited", "이미 충전됨")),
+        ("outcome", "REFUNDED") => {
+            Some(v.t("Refunded, so nothing to credit", "환불되어 충전할 것 없음"))
+        }
+        ("outcome", _) => label::<Cause>(v, text),
+        ("account", _) => label::<Account>(v, text),
+        ("executor", _) => label::<Executor>(v, text),
+        ("gateway" | "gateways", _) => label::<Gateway>(v, text),
+        ("kind", _) => label::<PromotionKind>(v, text).or(Some(tasks::name(v, text))),
+        ("status", _) => label::<BonusJobStatus>(v, text),
+        ("was", _) => label::<RunStatus>(v, text),
+        _ => None,
+    };
+    label.unwrap_or(text)
 }

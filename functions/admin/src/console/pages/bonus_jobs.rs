@@ -18,7 +18,7 @@ use crate::{
     console::{
         Done, Form, FormData, Fragment, Query, Routes, Section, Visit,
         language::say,
-        view::{Screen, Table, blocked, drawn, hidden, long_text, number, or_dash, panel},
+        view::{Screen, Table, blocked, drawn, hidden, number, or_dash, panel},
     },
     endpoint::{get, post},
     reply_deadline,
@@ -174,7 +174,7 @@ fn table(v: &Visit, jobs: &[BonusJob]) -> Markup {
         .figures(v.t("Retries", "재시도"), |job| job.retry_count)
         .prose(v.t("Last error", "최근 오류"), |job| {
             html! {
-                (or_dash(job.last_error.as_deref().map(long_text)))
+                (or_dash(job.last_error.as_deref().map(|error| v.log_text(error))))
                 @if job.status == BonusJobStatus::Cancelled {
                     small { (job.give_up_reason.as_deref().unwrap_or(v.t("Refunded", "환불됨"))) }
                 }

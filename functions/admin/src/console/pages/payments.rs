@@ -1,19 +1,19 @@
-//! Payments that could not be applied, and queued calls to providers.
+//! Payments that could not be applied, and refunds that a provider has not confirmed.
 
 use axum::extract::State;
 use makegood_core::Result;
 use makegood_money::{
     Gateway,
-    provider_task::list::{self as tasks, TaskFilter},
     refund_request::{self, RefundStatus, list::RefundFilter},
     top_up::Review,
     unapplied::{
         self, Cause, UnappliedStatus,
-        list::{self, UnappliedFilter},
+        list::{self, Unapplied, UnappliedFilter},
     },
 };
 use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, html};
+use serde::Serialize;
 
 use super::{CURSOR, ListPage, PAGE_ROWS, unpaid};
 use crate::{
@@ -26,9 +26,10 @@ use crate::{
             refunds,
             unapplied::{advice, particulars, table},
         },
-        view::{Table, Tone, callout, fact, long_text, money, number, or_dash, panel},
+        view::{Tone, blocked, callout, fact, money, number, or_dash, panel, shown},
     },
     endpoint::{get, post},
+    support::right_to_apply,
 };
 
 pub fn routes() -> Routes {
@@ -64,42 +65,72 @@ async fn show(
         }))
         (panel(CURSOR, v.t("Payments and refunds", "결제 및 환불"), html! {}, rows))
         (owed_refunds(&v, &app).await?)
-        (owed_calls(&v, &app).await?)
+
     };
     Ok((status, v.page(Section::Payments.screen(), body)))
+}
+
+/// What the Apply dialog shows that can change while it is open.
+#[derive(Serialize)]
+struct Stake<'a> {
+    cause: Cause,
+    dismissed_by: Option<&'a str>,
+    cans: Option<i64>,
+    refunded_cans: i64,
+}
+
+impl<'a> Stake<'a> {
+    async fn of(app: &App, item: &'a Unapplied, review: &Review) -> Result<Self> {
+        let cans = app.top_ups.cans_at_stake(item, review.product_id.as_ref()).await?;
+        let refunded_cans = app.top_ups.refunded_share(item).await?.of(cans.unwrap_or(0));
+        Ok(Self { cause: item.cause, dismissed_by: item.dismissed_by(), cans, refunded_cans })
+    }
 }
 
 /// Shows the member, the cans and the risk before an operator applies a payment.
 async fn preview(
     v: Visit,
-    May { app, .. }: May<op::ApplyPayment>,
+    May { app, caller, .. }: May<op::ApplyPayment>,
     Path(id): Path<i64>,
     Form(review): Form<Review>,
 ) -> Answer<Fragment> {
     let item = list::get(&app.db, id).await?;
-    let cans = app.top_ups.cans_at_stake(&item, review.product_id.as_ref()).await?;
+    let stake = Stake::of(&app, &item, &review).await?;
     let (reference, price) = particulars(&item);
-    let what_cans = match item.cause {
-        Cause::UnconfirmedRefund | Cause::RefundDiffers | Cause::NoLongerPaid => {
-            v.t("Cans of the whole top-up", "해당 충전의 전체 캔")
-        }
-        _ => v.t("Cans to credit, before any bonus", "충전할 캔 (보너스 별도)"),
+    let cans = match item.cause {
+        Cause::UnconfirmedRefund | Cause::RefundDiffers | Cause::NoLongerPaid => fact(
+            v.t("Cans of the whole top-up", "해당 충전의 전체 캔"),
+            or_dash(stake.cans.map(number)),
+        ),
+        _ => fact(
+            v.t("Cans to credit, before any bonus", "충전할 캔 (보너스 별도)"),
+            html! {
+                (or_dash(stake.cans.map(|cans| number(cans - stake.refunded_cans))))
+                (refunds::share(&v, stake.refunded_cans, stake.cans.unwrap_or(0)))
+            },
+        ),
     };
-    Ok(Fragment(html! {
-        dl.facts {
-            (fact(v.t("Member", "회원"), or_dash(review.member_id.as_ref().or(item.member_id.as_ref()).map(|id| id.as_str()))))
-            (fact(v.name(item.gateway), html! { code.clipped { (reference.provider_id) } }))
-            (fact(v.t("Amount", "금액"), or_dash(price.map(money))))
-            (fact(what_cans, or_dash(cans.map(number))))
-        }
-        (callout(Tone::Amber, v.name(item.cause), advice(&v, &item)))
-        @if let Some(by) = item.closed_by.filter(|_| item.status == UnappliedStatus::Dismissed) {
-            (callout(Tone::Red, &say!(v, "{by} dismissed it", "{by} 님이 제외한 결제입니다"), v.t(
-                "If they made up for it by hand, applying gives the cans twice.",
-                "이미 수동으로 보상했다면 반영 시 이중 지급됩니다.",
-            )))
-        }
-    }))
+    Ok(Fragment(shown(
+        &stake,
+        html! {
+            dl.facts {
+                (fact(v.t("Member", "회원"), or_dash(review.member_id.as_ref().or(item.member_id.as_ref()).map(|id| id.as_str()))))
+                (fact(v.name(item.gateway), html! { code.clipped { (reference.provider_id) } }))
+                (fact(v.t("Amount", "금액"), or_dash(price.map(money))))
+                (cans)
+            }
+            (callout(Tone::Amber, v.name(item.cause), advice(&v, &item)))
+            @if let Some(by) = item.dismissed_by() {
+                (callout(Tone::Red, &say!(v, "{by} dismissed it", "{by} 님이 제외한 결제입니다"), v.t(
+                    "If they made up for it by hand, applying gives the cans twice.",
+                    "이미 수동으로 보상했다면 반영 시 이중 지급됩니다.",
+                )))
+            }
+            @if !caller.may(right_to_apply(&item)) {
+                (blocked(v.t("Only an operator can apply it.", "운영자만 반영할 수 있습니다.")))
+            }
+        },
+    )))
 }
 
 async fn apply(
@@ -108,7 +139,11 @@ async fn apply(
     Path(id): Path<i64>,
     Form(review): Form<Review>,
 ) -> Answer<Done> {
-    let status = v.name(app.apply(caller, id, &review).await?.status);
+    let item = list::get(&app.db, id).await?;
+    if item.status != UnappliedStatus::Applied {
+        caller.actor.check_shown(&Stake::of(&app, &item, &review).await?)?;
+    }
+    let status = v.name(app.apply(caller, item, &review).await?.status);
     Ok(Done::here(say!(v, "Payment #{id}: {status}.", "결제 #{id}: {status}")))
 }
 
@@ -130,26 +165,4 @@ async fn owed_refunds(v: &Visit, app: &App) -> Result<Markup> {
     let rows = v.paged(CURSOR, &page, refunds::table(v, &page.items), "");
     let title = v.t("Refunds that the provider has not confirmed", "결제사가 확인하지 않은 환불");
     Ok(html! { @if !page.items.is_empty() { (panel(CURSOR, title, html! {}, rows)) } })
-}
-
-async fn owed_calls(v: &Visit, app: &App) -> Result<Markup> {
-    const CURSOR: &str = "tasks";
-    let page = tasks::list(&app.db, &TaskFilter::default(), &v.paging(CURSOR, 20)).await?;
-    let rows = Table::of(&page.items)
-        .column(v.t("Task", "작업"), |task| v.badge(task.kind))
-        .column(v.t("Provider", "결제사"), |task| v.name(task.gateway))
-        .column(v.t("Member", "회원"), |task| {
-            or_dash(task.member_id.as_ref().map(|id| v.member(id)))
-        })
-        .prose(v.t("Last result", "최근 결과"), |task| {
-            or_dash(task.last_result.as_deref().map(long_text))
-        })
-        .figures(v.t("Tries", "시도"), |task| task.tries)
-        .column(v.t("Since", "등록 시각"), |task| v.time(task.created_at))
-        .column(v.t("Next try", "다음 시도"), |task| {
-            or_dash(task.due_at.map(|due| v.time(due)))
-        });
-    let nothing = v.t("No call is owed to a provider.", "결제사에 다시 요청할 건이 없습니다.");
-    let title = v.t("Retried automatically", "자동 재시도 중");
-    Ok(panel(CURSOR, title, html! {}, v.paged(CURSOR, &page, rows.finish(), nothing)))
 }

@@ -3,6 +3,7 @@
 
 use chrono::NaiveDate;
 use makegood_collection::{
+    job::CollectionJob,
     launch::{LaunchBody, LaunchQuery},
     preview::{Preview, PreviewQuery},
     run::Executor,
@@ -15,10 +16,10 @@ use super::ListPage;
 use crate::{
     caller::{May, Operation, op},
     console::{
-        Done, Form, Query, Routes, Section, Visit,
+        Done, FormData, Query, Routes, Section, Visit,
         language::say,
-        parts::runs::{self, chosen_job, day_fields, job_menu, overlap_warning},
-        view::{Screen, Tone, callout, days, empty, fact, hidden, number, panel},
+        parts::runs::{self, chosen_job, day_fields, overlap_warning, source_menu},
+        view::{Screen, Tone, callout, days, empty, fact, hidden, number, once, panel},
     },
     endpoint::{get, post},
 };
@@ -52,7 +53,7 @@ async fn plan(
     let mut tools = html! {};
     let (status, preview) = v.or_problem(match asked.from.or(asked.to) {
         Some(_) => app.collection.preview(&job.job_name, &asked).await.map(|preview| {
-            tools = start_button(&v, &job.job_name, &preview);
+            tools = start_button(&v, &job, &preview);
             describe(&v, &preview)
         }),
         None => Ok(empty(v.t(
@@ -62,7 +63,7 @@ async fn plan(
     });
     let body = html! {
         form.filters action=(PATH) autocomplete="off" {
-            (job_menu(&v, &app.collection))
+            (source_menu(&v, &app.collection))
             (day_fields(&v, from, to))
             div.tools { button.button { (v.t("Preview", "미리보기")) } }
         }
@@ -81,10 +82,16 @@ async fn plan(
 async fn start(
     v: Visit,
     May { app, actor, .. }: May<op::StartRun>,
-    Form(range): Form<Range>,
+    form: FormData,
 ) -> Answer<Done> {
+    let range: Range = form.read()?;
     let query = LaunchQuery { reason: range.reason, ..LaunchQuery::recollect(Executor::Manual) };
-    let body = LaunchBody { from: Some(range.from), to: Some(range.to), ..LaunchBody::default() };
+    let body = LaunchBody {
+        from: Some(range.from),
+        to: Some(range.to),
+        request_key: form.request_key(&v.here()),
+        ..LaunchBody::default()
+    };
     let launched = app.collection.launch(&actor, &range.job_name, &query, &body).await?;
     Ok(runs::open(&v, Section::Recollections, launched))
 }
@@ -94,7 +101,7 @@ fn describe(v: &Visit, preview: &Preview) -> Markup {
     let unlisted = preview.key_count - preview.record_keys.len();
     html! {
         @if let Some(why) = &preview.incomplete {
-            (callout(Tone::Amber, v.t("The listing is incomplete", "목록을 끝까지 조회하지 못했습니다"), why))
+            (callout(Tone::Amber, v.t("The listing is incomplete", "목록을 끝까지 조회하지 못했습니다"), v.log_text(why)))
         }
         (overlap_warning(v, &preview.overlaps))
         dl.facts {
@@ -111,10 +118,11 @@ fn describe(v: &Visit, preview: &Preview) -> Markup {
     }
 }
 
-fn start_button(v: &Visit, job: &str, preview: &Preview) -> Markup {
+fn start_button(v: &Visit, job: &CollectionJob, preview: &Preview) -> Markup {
     let Preview { from, to, .. } = preview;
     let body = html! {
-        (hidden("jobName", job)) (hidden("from", from)) (hidden("to", to))
+        dl.facts { (fact(&v.label("jobName"), &job.api_key_name)) }
+        (once()) (hidden("jobName", &job.job_name)) (hidden("from", from)) (hidden("to", to))
         (overlap_warning(v, &preview.overlaps))
         (v.reason_field(false))
     };

@@ -4,7 +4,7 @@ use axum::extract::State;
 use makegood_collection::{
     history::Recollection,
     period::{CollectionPeriod, Days},
-    run::{Executor, RunFilter, RunStatus},
+    run::{Executor, Run, RunFilter, RunStatus},
 };
 use makegood_runtime::{
     Answer,
@@ -18,7 +18,7 @@ use crate::{
     caller::{May, Operation, op},
     console::{
         Done, Form, Query, Routes, Section, Visit,
-        parts::runs,
+        parts::{downloads, runs},
         view::{Screen, Table, days, number, or_dash, panel},
     },
     endpoint::{get, post},
@@ -35,17 +35,16 @@ pub fn routes() -> Routes {
 
 async fn list(v: Visit, State(app): Shared, Query(filter): Query<RunFilter>) -> Answer<ListPage> {
     let periods = app.collection.periods().await?;
+    let under_way = runs::under_way(&app.collection).await?;
     let page = app.collection.recollections(&filter, &v.paging(CURSOR, PAGE_ROWS)).await;
     let refresh_seconds =
         runs::refresh_for(page.iter().flat_map(|page| &page.items).map(|item| &item.run));
     let (status, rows) = v.or_problem(page.map(|page| {
         let nothing = v.t("Nothing has been recollected yet.", "아직 재수집 이력이 없습니다.");
-        v.paged(CURSOR, &page, table(&v, &page.items), v.nothing(nothing))
+        v.paged(CURSOR, &page, table(&v, &page.items, &under_way), v.nothing(nothing))
     }));
     let kinds = [Executor::AutoRetry, Executor::ManualRetry, Executor::Manual];
-    let export = html! {
-        a.button href=(v.at(EXPORT, &[(CURSOR, "")])) { (v.t("Export CSV", "CSV 내보내기")) }
-    };
+    let export = downloads::export_link(&v, &v.at(EXPORT, &[(CURSOR, "")]));
     let body = html! {
         (panel("periods", v.t("Collection periods", "수집 기간"), html! {}, period_table(&v, &periods)))
         (v.filters(html! {
@@ -83,10 +82,10 @@ async fn set_period(
     Ok(Done::here(v.t("The collection period is saved.", "수집 기간을 저장했습니다.")))
 }
 
-pub fn table(v: &Visit, items: &[Recollection]) -> Markup {
+pub fn table(v: &Visit, items: &[Recollection], under_way: &[Run]) -> Markup {
     Table::of(items)
         .column(v.t("Run", "번호"), |item| runs::link(Section::Recollections, item.id))
-        .column(v.t("Status", "상태"), |item| runs::badges(v, &item.run))
+        .column(v.t("Status", "상태"), |Recollection { run, .. }| html! { (runs::badges(v, run)) (runs::wait(v, run, under_way)) })
         .column(v.t("Kind", "유형"), |Recollection { run, .. }| {
             html! {
                 (v.name(run.executor))

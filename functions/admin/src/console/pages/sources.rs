@@ -29,7 +29,7 @@ pub fn routes() -> Routes {
 async fn show(v: Visit, State(app): Shared) -> Answer<Html<String>> {
     let body = html! {
         @for broken in app.collection.broken_sources() {
-            (callout(Tone::Red, v.t("A source definition is broken", "수집 대상 정의 오류"), &broken.detail))
+            (callout(Tone::Red, v.t("A source definition is broken", "수집 대상 정의 오류"), v.log_text(&broken.detail)))
         }
         (records::lookup_form(&v, &app.collection))
         @for source in app.collection.sources() { (describe(&v, &app, &source).await?) }

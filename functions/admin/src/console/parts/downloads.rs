@@ -26,7 +26,12 @@ pub async fn calendar(app: &App) -> Result<Calendar> {
 }
 
 pub fn button(label: &str, address: &str) -> Markup {
-    html! { form method="post" action=(address) { button.button type="submit" { (label) } } }
+    html! { form method="post" action=(address) data-filtered { button.button type="submit" { (label) } } }
+}
+
+/// A link to a list's CSV file, which comes in one reply.
+pub fn export_link(v: &Visit, address: &str) -> Markup {
+    html! { a.button href=(address) data-filtered=(address) { (v.t("Export CSV", "CSV 내보내기")) } }
 }
 
 /// The part that this request asks for.

@@ -8,4 +8,5 @@ pub mod gifts;
 pub mod records;
 pub mod refunds;
 pub mod runs;
+pub mod tasks;
 pub mod unapplied;

@@ -24,27 +24,39 @@ impl Label for RefundStatus {
 
 pub fn table(v: &Visit, refunds: &[RefundRequest]) -> Markup {
     Table::of(refunds)
-        .column(v.t("Status", "상태"), |refund| html! { (v.badge(refund.status)) small { (v.time(refund.created_at)) } })
+        .column(
+            v.t("Status", "상태"),
+            |refund| html! { (v.badge(refund.status)) small { (v.time(refund.created_at)) } },
+        )
         .column(v.t("Member", "회원"), |refund| v.member(&refund.member_id))
-        .prose(v.t("Reason", "사유"), |refund| {
-            html! {
-                (long_text(&refund.reason)) small { (refund.actor) " · " code { (refund.charge_id) } }
-                @if let Some(by) = &refund.resolved_by { small { (say!(v, "Resolved by {by}", "{by} 님이 직접 종결")) } }
-                @if let Some(error) = refund.last_error.as_ref().filter(|_| refund.status != RefundStatus::Done) {
-                    div.error { (long_text(error)) }
-                }
-            }
-        })
+        .prose(v.t("Reason", "사유"), |refund| reason(v, refund))
         .figures(v.t("Amount", "금액"), |refund| money(&refund.price))
-        .figures(v.t("Cans taken", "회수한 캔"), |refund| match refund.status {
-            RefundStatus::Refused => number(0),
-            _ => number(refund.cans + refund.bonus_cans),
-        })
+        .figures(v.t("Cans taken", "회수한 캔"), |refund| number(cans_taken(refund)))
         .controls("buttons", html! {}, |refund| resolve_button(v, refund))
         .finish()
 }
 
-fn resolve_button(v: &Visit, refund: &RefundRequest) -> Markup {
+pub fn reason(v: &Visit, refund: &RefundRequest) -> Markup {
+    html! {
+        (long_text(&refund.reason)) small { (refund.actor) " · " code { (refund.charge_id) } }
+        @if let Some(by) = &refund.resolved_by { small { (say!(v, "Resolved by {by}", "{by} 님이 직접 종결")) } }
+        @if let Some(error) = refund.last_error.as_ref().filter(|_| refund.status != RefundStatus::Done) {
+            div.error { (v.log_text(error)) }
+        }
+    }
+}
+
+pub fn cans_taken(refund: &RefundRequest) -> i64 {
+    if refund.status == RefundStatus::Refused { 0 } else { refund.cans + refund.bonus_cans }
+}
+
+/// How many of some cans refunds have taken. It is empty if they have taken none.
+pub fn share(v: &Visit, taken: i64, whole: i64) -> Markup {
+    let (part, whole) = (number(taken), number(whole));
+    html! { @if taken > 0 { small { (say!(v, "{part} of {whole} refunded", "{whole}캔 중 {part}캔 환불")) } } }
+}
+
+pub fn resolve_button(v: &Visit, refund: &RefundRequest) -> Markup {
     if refund.status != RefundStatus::Pending {
         return html! {};
     }

@@ -5,7 +5,11 @@ use makegood_collection::{
     Collection,
     history::Overlap,
     launch::{LaunchOutcome, Launched},
-    run::{Run, RunStatus},
+    run::{Run, RunFilter, RunStatus},
+};
+use makegood_core::{
+    Result,
+    page::{MAX_LIMIT, Paging},
 };
 use maud::{Markup, html};
 
@@ -25,7 +29,7 @@ pub fn open(v: &Visit, section: Section, launched: Launched) -> Done {
     };
     let notice = match launched.outcome {
         LaunchOutcome::AlreadyQueued => {
-            say!(v, "Run #{id} was already on its way.", "이미 실행 #{id}이(가) 진행 중입니다.")
+            say!(v, "Run #{id} was already requested.", "실행 #{id}이(가) 이미 요청되어 있습니다.")
         }
         _ => say!(v, "Run #{id} was requested.", "실행 #{id} 요청을 등록했습니다."),
     };
@@ -42,13 +46,34 @@ pub fn badges(v: &Visit, run: &Run) -> Markup {
         span.badges {
             @if run.failed_every_key() {
                 (badge(Tone::Red, v.t("Every key failed", "전 건 실패")))
-            } @else {
-                (v.badge(run.status))
-            }
+            } @else if run.waiting_until.is_some() {
+                (badge(Tone::Amber, v.t("Waiting for the source", "수집 대상 대기 중")))
+            } @else { (v.badge(run.status)) }
             @if run.status == RunStatus::Completed && run.failed_record_count > 0 {
                 (badge(Tone::Amber, say!(v, "{open} still failing", "미해결 {open}건")))
             }
             @if run.has_overlap { (badge(Tone::Plain, v.t("Overlaps", "기간 중복"))) }
+        }
+    }
+}
+
+/// The runs that have started and not ended. Each job has at most one, and its others wait for it.
+pub async fn under_way(collection: &Collection) -> Result<Vec<Run>> {
+    let started = RunFilter { status: Some(RunStatus::Started), ..RunFilter::default() };
+    Ok(collection.runs(&started, &Paging::first(MAX_LIMIT)).await?.items)
+}
+
+/// What a run waits for, and until when. It is empty for a run that waits for nothing.
+pub fn wait(v: &Visit, run: &Run, under_way: &[Run]) -> Markup {
+    let ahead = under_way.iter().find(|it| it.job_name == run.job_name);
+    let ahead =
+        ahead.filter(|it| run.status == RunStatus::Starting && it.execution_id != run.execution_id);
+    html! {
+        @if let Some(id) = ahead.map(|it| it.execution_id) {
+            small { (say!(v, "After run #{id}", "실행 #{id} 종료 후 시작")) }
+        }
+        @if let Some(until) = ahead.unwrap_or(run).waiting_until {
+            small { (v.t("Call limit until ", "호출 제한 해제 ")) (v.time(until)) }
         }
     }
 }
@@ -60,6 +85,11 @@ pub fn refresh_for<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Option<u32> {
 /// A menu of the jobs, by their display names.
 pub fn job_menu(v: &Visit, collection: &Collection) -> Markup {
     menu_after(None, v, collection)
+}
+
+/// The menu of a page that belongs to one source. It is hidden if there is only one.
+pub fn source_menu(v: &Visit, collection: &Collection) -> Markup {
+    html! { @if collection.sources().len() > 1 { div data-opens { (job_menu(v, collection)) } } }
 }
 
 /// The filter by job. It is hidden if there is only one job.

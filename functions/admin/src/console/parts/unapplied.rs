@@ -13,8 +13,8 @@ use crate::{
     caller::{Operation, Right},
     console::{
         Visit,
-        language::say,
-        view::{Table, drawn, long_text, money, or_dash},
+        language::{Language, say},
+        view::{Table, drawn, money, or_dash},
     },
     support::right_to_apply,
 };
@@ -22,7 +22,7 @@ use crate::{
 pub async fn table(v: &Visit, app: &App, items: &[Unapplied]) -> Result<Markup> {
     let mut rows = Vec::new();
     for item in items {
-        rows.push((item, v.may(right_to_apply(item.cause)) && app.top_ups.can_apply(item).await?));
+        rows.push((item, buttons(v, app, item).await?));
     }
     let table = Table::of(&rows)
         .column(v.t("Payment", "번호"), |(item, _)| html! { "#" (item.id) small { (v.time(item.created_at)) } })
@@ -32,12 +32,7 @@ pub async fn table(v: &Visit, app: &App, items: &[Unapplied]) -> Result<Markup> 
                     @if item.status != UnappliedStatus::Open { (v.badge(item.status)) }
                     (v.badge(item.cause))
                 }
-                @if item.status == UnappliedStatus::Open {
-                    div { (advice(v, item)) }
-                } @else {
-                    div { (closing(v, item)) }
-                }
-                small { (long_text(&v.word(&item.cause.explain(&item.detail)))) }
+                (explanation(v, item))
             }
         })
         .column(v.t("Provider", "결제사"), |(item, _)| {
@@ -45,8 +40,24 @@ pub async fn table(v: &Visit, app: &App, items: &[Unapplied]) -> Result<Markup> 
         })
         .figures(v.t("Amount", "금액"), |(item, _)| or_dash(particulars(item).1.map(money)))
         .column(v.t("Member", "회원"), |(item, _)| or_dash(item.member_id.as_ref().map(|id| v.member(id))))
-        .controls("buttons", html! {}, |(item, can_apply)| buttons(v, item, *can_apply));
+        .controls("buttons", html! {}, |(_, buttons)| buttons.clone());
     Ok(table.finish())
+}
+
+/// What to do about an item or how it was closed, and why it was listed.
+pub fn explanation(v: &Visit, item: &Unapplied) -> Markup {
+    let detail = item.cause.explain(&item.detail);
+    html! {
+        @if item.status == UnappliedStatus::Open { div { (advice(v, item)) } }
+        @else { div { (closing(v, item)) } }
+        small {
+            @if v.language == Language::Korean { (v.word(&detail)) }
+            @if let (Cause::UnknownProduct, Evidence::Payment(payment)) = (item.cause, &*item.evidence) {
+                @if let Purchase::Store { product_id, .. } = &payment.purchase { (v.copyable(product_id)) }
+            }
+            (v.log_text(&item.detail))
+        }
+    }
 }
 
 pub fn particulars(item: &Unapplied) -> (&Reference, Option<&Price>) {
@@ -106,23 +117,25 @@ fn closing(v: &Visit, item: &Unapplied) -> Markup {
     };
     html! {
         @match &item.closed_by {
-            Some(by) => { (by) @if let Some(note) = &item.closing_note { " · " (note) } }
+            Some(by) => {
+                (v.name(item.status)) ": " (by) @if let Some(note) = &item.closing_note { " · " (note) } }
             None => (by_itself),
         }
         @if let Some(at) = item.closed_at { " · " (v.time(at)) }
     }
 }
 
-fn buttons(v: &Visit, item: &Unapplied, can_apply: bool) -> Markup {
+pub async fn buttons(v: &Visit, app: &App, item: &Unapplied) -> Result<Markup> {
+    let can_apply = v.may(right_to_apply(item)) && app.top_ups.can_apply(item).await?;
     let id = item.id;
     let action = |operation, label, verb| {
         v.action(operation, label, format!("/console/payments/{id}/{verb}"))
     };
     let dismissal = v.t(
-        "No balance changes, and from now on it is credited only if someone applies it here.",
-        "잔액은 바뀌지 않으며, 이후에는 여기서 직접 반영해야만 충전됩니다.",
+        "No balance changes, and from now on it is credited only if an operator applies it.",
+        "잔액은 바뀌지 않으며, 이후에는 운영자가 직접 반영해야만 충전됩니다.",
     );
-    html! {
+    Ok(html! {
         @if can_apply {
             (action(Operation::ApplyPayment, v.t("Apply", "반영"), "apply").asking(
                 say!(v, "Apply payment #{id}?", "#{id} 결제를 반영할까요?"),
@@ -135,7 +148,7 @@ fn buttons(v: &Visit, item: &Unapplied, can_apply: bool) -> Markup {
                 html! { p { (dismissal) } (v.reason_field(true)) },
             ))
         }
-    }
+    })
 }
 
 /// The form fields for details that the payment itself lacks.

@@ -4,6 +4,7 @@
 use std::fmt::Display;
 
 use maud::{Markup, Render, html};
+use serde::Serialize;
 
 use crate::{caller::Operation, console::Visit};
 
@@ -35,6 +36,12 @@ impl Visit {
 /// field changes. The form cannot be submitted until it has loaded.
 pub fn drawn(address: &str) -> Markup {
     html! { div.drawn data-drawn=(address) aria-live="polite" {} }
+}
+
+/// The part of a dialog that shows `values`. The change passes the same values to
+/// `Actor::check_shown`. If they have changed, the script draws this part again.
+pub fn shown(values: &impl Serialize, body: Markup) -> Markup {
+    html! { div data-shown=(makegood_core::shown::digest(values)) { (body) } }
 }
 
 /// Disables the dialog's confirm button, and says why. Use it in a reply to [`drawn`].

@@ -12,6 +12,9 @@ use super::{
 };
 use crate::console::Visit;
 
+/// A cursor only leads forward, so the address keeps this many earlier ones.
+const PAGES_BACK: usize = 20;
+
 impl Visit {
     /// The filter form. Autocomplete is off, so that after Back it shows the filters that are
     /// applied.
@@ -99,15 +102,29 @@ impl Visit {
 
     /// One page of a list, or `nothing`, with links to the pages around it.
     pub fn paged<T>(&self, cursor: &str, page: &Page<T>, rows: Markup, nothing: &str) -> Markup {
-        let is_first = self.parameter(cursor).is_empty();
-        let link = |position| format!("{}#{cursor}", self.with(&[(cursor, position)]));
+        let (here, earlier) = (self.parameter(cursor), &format!("{cursor}Before"));
+        // The cursors that led to this page, and then its own.
+        let mut trail = Vec::new();
+        if !here.is_empty() {
+            trail = [self.parameters(earlier), vec![here]].concat();
+        }
+        let link = |trail: &[&str]| {
+            let (position, before) = trail.split_last().unwrap_or((&"", &[]));
+            let before = &before[before.len().saturating_sub(PAGES_BACK)..];
+            let mut changes = vec![(cursor, *position), (earlier.as_str(), "")];
+            changes.extend(before.iter().map(|position| (earlier.as_str(), *position)));
+            format!("{}#{cursor}", self.with(&changes))
+        };
         html! {
             @if page.items.is_empty() { (empty(nothing)) } @else { (rows) }
-            @if !is_first || page.next_cursor.is_some() {
+            @if !trail.is_empty() || page.next_cursor.is_some() {
                 footer.pager {
-                    @if !is_first { a.button href=(link("")) { (self.t("Newest", "처음으로")) } }
+                    @if !trail.is_empty() { a.button href=(link(&[])) { (self.t("Newest", "처음으로")) } }
+                    @if trail.len() > 1 {
+                        a.button rel="prev" href=(link(&trail[..trail.len() - 1])) { (self.t("Newer", "이전")) }
+                    }
                     @if let Some(next) = &page.next_cursor {
-                        a.button rel="next" href=(link(next)) { (self.t("Older", "다음")) }
+                        a.button rel="next" href=(link(&[trail.clone(), vec![next.as_str()]].concat())) { (self.t("Older", "다음")) }
                     }
                 }
             }

@@ -5,19 +5,22 @@ use std::fmt::Display;
 use chrono::NaiveDateTime;
 use makegood_core::{Field, Result, text::REASON_CHARS, time::DateTime};
 use maud::{Markup, Render, html};
-use uuid::Uuid;
 
 use super::{action::hidden, labels::Label};
 use crate::{
     console::{
         FormData, Visit,
         fields::{Kind, kind_of},
+        form::unambiguous,
         language::say,
     },
     errors,
 };
 
 const TO_THE_MINUTE: &str = "%Y-%m-%dT%H:%M";
+/// Without a maximum, a browser lets a year have six digits.
+const LAST_DAY: &str = "9999-12-31";
+const LAST_MINUTE: &str = "9999-12-31T23:59";
 
 pub struct Input<'a> {
     name: &'a str,
@@ -44,9 +47,19 @@ impl Visit {
 
     /// A drop-down menu. Each option is a value and its label.
     pub fn menu(&self, name: &str, options: &[(impl AsRef<str>, &str)], chosen: &str) -> Markup {
+        self.menu_labelled(name, &self.label(name), options, chosen)
+    }
+
+    pub fn menu_labelled(
+        &self,
+        name: &str,
+        label: &str,
+        options: &[(impl AsRef<str>, &str)],
+        chosen: &str,
+    ) -> Markup {
         html! {
             label.field {
-                span { (self.label(name)) }
+                span { (label) }
                 select name=(name) {
                     @for (value, text) in options {
                         option value=(value.as_ref()) selected[value.as_ref() == chosen] { (text) }
@@ -106,9 +119,10 @@ pub fn tick(name: &str, value: &str, label: &str, is_ticked: bool) -> Markup {
     html! { label.check { input type="checkbox" name=(name) value=(value) checked[is_ticked]; span { (label) } } }
 }
 
-/// A hidden idempotency key, so that a form sent twice takes effect once.
+/// A hidden idempotency key, so that a form sent twice takes effect once. The script fills it in,
+/// so that a page which refreshes itself does not differ each time.
 pub fn once() -> Markup {
-    hidden("key", format!("console-{}", Uuid::new_v4()))
+    hidden("key", "")
 }
 
 impl<'a> Input<'a> {
@@ -133,17 +147,18 @@ impl<'a> Input<'a> {
 /// Numbers use a text input, because a browser's number input silently drops `5,000`.
 impl Render for Input<'_> {
     fn render(&self) -> Markup {
-        let (kind, keyboard) = match kind_of(self.name) {
-            Kind::Text => ("text", None),
-            Kind::Whole => ("text", Some("numeric")),
-            Kind::Amount => ("text", Some("decimal")),
-            Kind::Day => ("date", None),
-            Kind::Time => ("datetime-local", None),
+        let (kind, keyboard, max) = match kind_of(self.name) {
+            Kind::Text => ("text", None, None),
+            Kind::Whole => ("text", Some("numeric"), None),
+            Kind::Amount => ("text", Some("decimal"), None),
+            Kind::Day => ("date", None, Some(LAST_DAY)),
+            Kind::Time => ("datetime-local", None, Some(LAST_MINUTE)),
         };
+        let value = self.value.as_deref().map(|value| unambiguous(self.name, value));
         html! {
             label.field {
                 span { (self.label) }
-                input type=(kind) name=(self.name) value=[&self.value] inputmode=[keyboard]
+                input type=(kind) name=(self.name) value=[value] inputmode=[keyboard] max=[max]
                     placeholder=[self.placeholder] required[self.is_required] autocapitalize="off";
             }
         }

@@ -1,10 +1,10 @@
 //! The label and colour of every status. The label alone must always be enough to understand it.
 
 use makegood_collection::run::{Executor, RunStatus};
+use makegood_core::queue::TaskStatus;
 use makegood_money::{
     Account, BonusJobStatus, Gateway,
     charge::ChargeStatus,
-    provider_task::list::TaskKind,
     unapplied::{Cause, UnappliedStatus},
     wallet::{
         LotOrigin,
@@ -139,9 +139,10 @@ labels! {
         NoLongerPaid => (Amber, "No longer paid", "결제 상태 되돌려짐"),
         ChargebackReview => (Red, "Chargeback under review", "지불 거절 심사 중"),
     }
-    TaskKind {
-        Recheck => (Blue, "Ask again", "결제 재확인"),
-        Consume => (Blue, "Consume", "구매 소비 처리"),
+    TaskStatus {
+        Open => (Blue, "Waiting", "대기"),
+        Done => (Green, "Done", "완료"),
+        Expired => (Plain, "Given up", "포기됨"),
     }
     Account {
         Bonus => (Plain, "Bonus cans", "보너스 캔"),

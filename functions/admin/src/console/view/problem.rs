@@ -31,12 +31,12 @@ impl Visit {
         }
     }
 
-    /// An untranslated problem is given as the API words it.
+    /// An untranslated problem is given as the API words it, or in Korean by its code.
     pub fn cause(&self, problem: &Problem) -> String {
-        let (detail, meaning) = (&problem.detail, self.meaning(problem.status()));
+        let (code, meaning) = (problem.code, self.meaning(problem.status()));
         match &problem.message {
             Some(message) => self.word(message),
-            None => self.t(detail.clone(), format!("{meaning} ({detail})")),
+            None => self.t(problem.detail.clone(), format!("{meaning} ({code})")),
         }
     }
 

@@ -6,6 +6,7 @@ use maud::{Markup, Render, html};
 pub struct Table<'a, T> {
     rows: &'a [T],
     columns: Vec<Column<'a>>,
+    is_wide: bool,
 }
 
 struct Column<'a> {
@@ -17,7 +18,12 @@ struct Column<'a> {
 
 impl<'a, T> Table<'a, T> {
     pub fn of(rows: &'a [T]) -> Self {
-        Self { rows, columns: Vec::new() }
+        Self { rows, columns: Vec::new(), is_wide: false }
+    }
+
+    /// Its rows become cards on as wide a screen as those of a table with many columns do.
+    pub fn wide(self) -> Self {
+        Self { is_wide: true, ..self }
     }
 
     /// Short values, which never wrap.
@@ -61,7 +67,7 @@ impl<'a, T> Table<'a, T> {
 
     pub fn finish(self) -> Markup {
         html! {
-            div.rows.many[self.columns.len() > 5] { table {
+            div.rows.many[self.is_wide || self.columns.len() > 5] { table {
                 thead { tr {
                     @for column in &self.columns { th.(column.class) { (column.heading) } }
                 } }

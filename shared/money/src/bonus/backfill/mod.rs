@@ -129,7 +129,16 @@ pub async fn run(
         busy.iter().for_each(|due| progress.leave(due));
         progress.pass(plan);
     }
-    Ok(progress.finish())
+    let done = progress.finish();
+    if done.charges > 0 {
+        let totals =
+            &json!({ "bonuses": done.charges, "members": done.members, "cans": done.cans });
+        db.transaction(async |tx| {
+            actor.record(tx, Operation::BackfillPaid, &target, None, totals.clone()).await
+        })
+        .await?;
+    }
+    Ok(done)
 }
 
 impl Progress {

@@ -10,6 +10,6 @@ mod resolve;
 
 pub use self::{
     elsewhere::RefundedElsewhere,
-    order::{Quote, RefundOrder},
+    order::{Quote, RefundEffect, RefundOrder},
     resolve::RefundResolution,
 };

@@ -2,7 +2,7 @@
 //! queues the cancel. The member cannot spend those cans meanwhile, and the gateway's webhook finds
 //! nothing more to take.
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 use chrono::TimeDelta;
 use makegood_core::{
@@ -77,6 +77,15 @@ pub struct RefundOrder {
     pub refund_account: Option<BankAccount>,
 }
 
+/// What a refund of some amount does to the member's wallet.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct RefundEffect {
+    pub cans: i64,
+    pub bonus_cans: i64,
+    /// The part of both that the member no longer has, and so owes.
+    pub debt_cans: i64,
+}
+
 enum Ordered {
     Now(i64, Box<Task>),
     Earlier(i64),
@@ -92,6 +101,27 @@ impl TopUps {
             quote(tx, &mut wallet, &charge).await
         });
         Ok(Quote { refund_elsewhere, ..quote.await? })
+    }
+
+    /// Makes the refund's changes and rolls them back, so that a preview cannot differ from a refund.
+    pub async fn preview_refund(&self, id: &ChargeId, amount: Decimal) -> Result<RefundEffect> {
+        let effect = &OnceLock::new();
+        // Only an error rolls a transaction back, so the result is passed out beside it.
+        let rolled_back = self.db.transaction(async |tx| {
+            let (_, reference) = paid(tx, id).await?;
+            let mut row = LockedPayment::lock(tx, &reference).await?;
+            let (mut charge, _) = paid(tx, id).await?;
+            let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
+            let total =
+                charge.price.amount - quote(tx, &mut wallet, &charge).await?.most_amount + amount;
+            let taken = take_cans(tx, &mut wallet, &mut row, &mut charge, total).await?;
+            effect.get_or_init(|| taken);
+            Err::<(), _>(Error::internal("a preview rolls back"))
+        });
+        match (rolled_back.await, effect.get()) {
+            (_, Some(effect)) => Ok(*effect),
+            (outcome, None) => outcome.and(Err(Error::internal("a preview was committed"))),
+        }
     }
 
     /// Repeating a request returns its current state.
@@ -154,9 +184,9 @@ impl RefundOrder {
         let quote = quote(tx, &mut wallet, &charge).await?;
         let amount = self.amount_within(&quote)?;
         let total = charge.price.amount - quote.most_amount + amount;
-        let share = Share::of_amounts(total, charge.price.amount);
-        row.note(tx, Refund::of(share.ok_or_else(|| Error::internal("no share"))?)).await?;
-        let taken = follow_refund(tx, &mut wallet, &row, &mut charge, Covering::OtherLot).await?;
+        let effect = take_cans(tx, &mut wallet, &mut row, &mut charge, total).await?;
+        actor.check_shown(&effect)?;
+        let taken = [effect.cans, effect.bonus_cans];
         wallet.save(tx).await?;
 
         let (charge, reason, account) = (&charge, &*self.reason, self.refund_account.as_ref());
@@ -199,6 +229,20 @@ impl RefundOrder {
             self.refund_account.as_ref().map(|it| (&it.bank_code, it.digits(), &it.holder));
         sha256_hex(&json!((id, amount, self.allow_debt, &self.reason, account)).to_string())
     }
+}
+
+/// Raises the payment's refunded amount to `total`, and posts the cans that this takes.
+async fn take_cans(
+    tx: &mut Tx,
+    wallet: &mut Wallet,
+    row: &mut LockedPayment,
+    charge: &mut Charge,
+    total: Decimal,
+) -> Result<RefundEffect> {
+    let (share, debt) = (Share::of_amounts(total, charge.price.amount), wallet.balance().debt);
+    row.note(tx, Refund::of(share.ok_or_else(|| Error::internal("no share"))?)).await?;
+    let [cans, bonus_cans] = follow_refund(tx, wallet, row, charge, Covering::OtherLot).await?;
+    Ok(RefundEffect { cans, bonus_cans, debt_cans: wallet.balance().debt - debt })
 }
 
 /// A completed charge, with the provider's reference for its payment.

@@ -1,6 +1,6 @@
 //! The collection section of the dashboard.
 
-use chrono::TimeDelta;
+use chrono::{TimeDelta, Utc};
 use makegood_collection::{history::RecollectionStats, job::CollectionJob, run::RunFilter};
 use makegood_core::{Result, page::Paging};
 use maud::{Markup, html};
@@ -31,19 +31,36 @@ pub async fn panels(needs: &mut Needs, v: &Visit, app: &App) -> Result<Markup> {
     let runs = collection.runs(&any, &Paging::first(chart::RUNS)).await?.items;
     for broken in collection.broken_sources() {
         let what = v.t("A source definition is broken", "수집 대상 정의 오류");
-        needs.add(Tone::Red, some(1), what, &broken.detail, None);
+        needs.add(Tone::Red, some(1), what, v.log_text(&broken.detail), None);
     }
     for job in &jobs {
         of_job(needs, v, job);
     }
     of_runs_that_failed_every_key(needs, v, app).await?;
+    let under_way = runs::under_way(collection).await?;
+    for run in &under_way {
+        let Some(until) = run.waiting_until else { continue };
+        let (id, name) = (run.execution_id, runs::source_name(collection, &run.job_name));
+        let advice = say!(
+            v,
+            "{name}: run #{id} and those behind it go on by themselves at ",
+            "{name}: 실행 #{id}과(와) 그 뒤의 실행이 자동으로 재개되는 시각은 ",
+        );
+        needs.add(
+            Tone::Blue,
+            Some(v.duration(until - Utc::now())),
+            v.t("A run waits for a call limit", "호출 제한으로 대기 중인 실행"),
+            html! { (advice) (v.time(until)) },
+            Some(format!("{}/{id}", Section::Executions.path())),
+        );
+    }
     let see_all =
         |section: Section| html! { a href=(section.path()) { (v.t("See all", "전체 보기")) } };
     Ok(html! {
         (panel("sources", Section::Sources.title(v), see_all(Section::Sources), sources(v, &jobs)))
         (panel("recollections", Section::Recollections.title(v), see_all(Section::Recollections), html! {
             (recollection_cards(v, &stats))
-            @if !latest.is_empty() { (recollections::table(v, &latest)) }
+            @if !latest.is_empty() { (recollections::table(v, &latest, &under_way)) }
         }))
         (panel("runs", v.t("Recent runs", "최근 실행"), see_all(Section::Executions), chart::of(v, &runs)))
     })

@@ -18,7 +18,7 @@ use crate::{
     console::{
         Section, Visit,
         language::say,
-        view::{Table, Tone, card, empty, number, or_dash, panel},
+        view::{Table, Tone, card, empty, fact, number, or_dash, panel},
     },
 };
 
@@ -35,11 +35,12 @@ pub async fn panels(needs: &mut Needs, v: &Visit, app: &App) -> Result<Markup> {
     let waiting = attention::waiting(&app.db).await?;
     of_the_books(needs, v, audit.as_ref(), figures.as_ref());
     of_members(needs, v, app, &waiting).await?;
-    of_the_sweeper(needs, v, app).await?;
+    let sweeper = of_the_sweeper(needs, v, app, audit.as_ref()).await?;
     Ok(html! {
         div #books .stack data-live {
             @if let Some(audit) = audit.filter(|audit| audit.violations > 0) { (findings(v, &audit)) }
             (bonuses(v, figures.as_ref(), waiting.failed_jobs))
+            (sweeper)
         }
     })
 }
@@ -120,7 +121,7 @@ async fn of_members(needs: &mut Needs, v: &Visit, app: &App, waiting: &Waiting) 
         over(v, provider_task::list::oldest_unconsumed_seconds(&app.db).await?, UNCONSUMED),
         v.t("A Google purchase is not consumed", "소비 처리되지 않은 Google 구매"),
         v.t("Google refunds it after three days.", "3일이 지나면 Google이 자동 환불합니다."),
-        Some(format!("{}#tasks", Section::Payments.path())),
+        Some(Section::Tasks.with(&[("kind", "CONSUME")])),
     );
     needs.add(
         Tone::Red,
@@ -135,20 +136,28 @@ async fn of_members(needs: &mut Needs, v: &Visit, app: &App, waiting: &Waiting) 
     Ok(())
 }
 
-async fn of_the_sweeper(needs: &mut Needs, v: &Visit, app: &App) -> Result<()> {
+/// Returns the two ages that it checks, which are shown whether or not they are late.
+async fn of_the_sweeper(
+    needs: &mut Needs,
+    v: &Visit,
+    app: &App,
+    audit: Option<&AuditReport>,
+) -> Result<Markup> {
+    let oldest_due = queue::operator::oldest_due_seconds(&app.db).await?;
+    let audit_age = audit::age_seconds(&app.db).await?;
     needs.add(
         Tone::Red,
-        over(v, queue::operator::oldest_due_seconds(&app.db).await?, OVERDUE_TASK),
+        over(v, oldest_due, OVERDUE_TASK),
         v.t("The task queue is behind", "대기 작업이 밀려 있음"),
         v.t(
             "The oldest due task has waited this long. Check the sweeper's log.",
             "가장 오래된 작업의 대기 시간입니다. 스위퍼의 로그를 확인하세요.",
         ),
-        None,
+        Some(Section::Tasks.path().into()),
     );
     needs.add(
         Tone::Amber,
-        over(v, Some(audit::age_seconds(&app.db).await?), STALE_AUDIT),
+        over(v, Some(audit_age), STALE_AUDIT),
         v.t("No audit has finished recently", "최근에 완료된 감사가 없음"),
         v.t(
             "Errors in the books would go unseen. Check the sweeper's log.",
@@ -156,14 +165,25 @@ async fn of_the_sweeper(needs: &mut Needs, v: &Visit, app: &App) -> Result<()> {
         ),
         None,
     );
-    Ok(())
+    let age = |seconds: Option<i64>| {
+        seconds
+            .map_or(v.t("None", "없음").into(), |seconds| v.duration(TimeDelta::seconds(seconds)))
+    };
+    Ok(html! {
+        section #sweeper .panel {
+            dl.facts {
+                (fact(v.t("Wait of the oldest due task", "가장 오래 밀린 작업"), age(oldest_due)))
+                (fact(v.t("Age of the last finished audit", "마지막 감사 후 경과 시간"), age(audit.map(|_| audit_age))))
+            }
+        }
+    })
 }
 
 fn findings(v: &Visit, audit: &AuditReport) -> Markup {
     let rows = Table::of(&audit.findings)
         .column(v.t("Check", "검사"), |finding| html! { code { (finding.check) } })
         .column(v.t("Member", "회원"), |finding| v.member(&finding.member_id))
-        .prose(v.t("Finding", "내용"), |finding| &finding.detail);
+        .prose(v.t("Finding", "내용"), |finding| v.log_text(&finding.detail));
     let when = html! { small { (v.time(audit.started_at)) } };
     panel("audit", v.t("Audit findings", "감사 결과"), when, rows.finish())
 }

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use chrono::TimeDelta;
-use maud::{Markup, html};
+use maud::{Markup, Render, html};
 
 use crate::console::{
     Visit,
@@ -15,7 +15,7 @@ struct Need {
     tone: Tone,
     figure: String,
     what: String,
-    advice: String,
+    advice: Markup,
     address: Option<String>,
 }
 
@@ -29,17 +29,17 @@ impl Needs {
         tone: Tone,
         figure: Option<String>,
         what: impl Into<String>,
-        advice: impl Into<String>,
+        advice: impl Render,
         address: Option<String>,
     ) {
-        let (what, advice) = (what.into(), advice.into());
+        let (what, advice) = (what.into(), advice.render());
         self.0.extend(figure.map(|figure| Need { tone, figure, what, advice, address }));
     }
 
     pub fn list(mut self, v: &Visit) -> Markup {
         self.0.sort_by_key(|need| Reverse(need.tone));
         let line = |need: &Need| {
-            html! { (badge(need.tone, &need.figure)) strong { (need.what) } span.advice { (need.advice) } }
+            html! { (badge(need.tone, &need.figure)) strong { (need.what) } div.advice { (need.advice) } }
         };
         let body = html! {
             ul.needs {

@@ -1,13 +1,12 @@
-//! Recollecting, resolving and resetting. A form always says whether it means the chosen rows or
-//! all of them, so an empty choice is never taken for "all".
+//! Recollecting, resolving, resetting and undoing. A form always says whether it means the chosen
+//! rows or all of them, so an empty choice is never taken for "all".
 
 use makegood_collection::{
-    Collection,
-    failed::{FailureFilter, Selection},
+    failed::{MAX_IDS, Selection},
     launch::{LaunchBody, LaunchQuery},
     run::Executor,
 };
-use makegood_core::{Result, admin_action::Actor, page::Paging, time::DateTime};
+use makegood_core::{Result, admin_action::Actor};
 use makegood_runtime::Answer;
 use serde::Deserialize;
 
@@ -15,51 +14,48 @@ use super::view::View;
 use crate::{
     App,
     caller::{May, op},
-    console::{Done, Form, FormData, Query, Section, Visit, language::say, parts::runs},
+    console::{Done, FormData, Query, Section, Visit, language::say, parts::runs},
 };
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Counted {
-    failed_by: DateTime,
+    last_id: i64,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Pasted {
+struct Pasted {
     job_name: String,
     keys: String,
     #[serde(default)]
     force: bool,
-    reason: Option<String>,
 }
 
+/// With `undo`, it first returns the keys to auto retry. A closed row never reopens, so a key that
+/// fails again gets a new one.
 pub async fn recollect(
     v: Visit,
     May { app, actor, .. }: May<op::StartRun>,
     Query(view): Query<View>,
     form: FormData,
 ) -> Answer<Done> {
-    let Selection {
-        ids,
-        job_name,
-        cause,
-        failed_from,
-        failed_to,
-        over_limit,
-        failed_by,
-        reason,
-        ..
-    } = chosen(&form, &view, &app.collection).await?;
-    let query = LaunchQuery { source_step_execution_id: view.step_execution_id, ..retry(reason) };
+    let request_key = form.request_key(&v.here());
+    // Before the rows are checked, because that run may have resolved them.
+    if let Some(launched) = app.collection.launched_with(request_key.as_deref()).await? {
+        return Ok(runs::open(&v, Section::Recollections, launched));
+    }
+    let ids = chosen(&app, &actor, &form, &view).await?;
+    if view.undo {
+        for selection in selections(&ids, &form) {
+            app.collection.reset_retry(&actor, &selection).await?;
+        }
+    }
+    let query = LaunchQuery { source_step_execution_id: view.step_execution_id, ..retry(&form) };
     let body = LaunchBody {
-        ids,
-        all_open: job_name.is_some(),
-        cause,
-        failed_from,
-        failed_to,
-        over_limit,
-        failed_by,
+        ids: Some(ids),
+        is_counted: is_all(&form),
+        request_key,
         ..LaunchBody::default()
     };
     launch(&v, &app, &actor, &view.job_name, &query, &body).await
@@ -68,14 +64,16 @@ pub async fn recollect(
 pub async fn recollect_keys(
     v: Visit,
     May { app, actor, .. }: May<op::StartRun>,
-    Form(pasted): Form<Pasted>,
+    form: FormData,
 ) -> Answer<Done> {
+    let pasted: Pasted = form.read()?;
     let body = LaunchBody {
         record_keys: Some(vec![pasted.keys]),
         force: pasted.force,
+        request_key: form.request_key(&v.here()),
         ..LaunchBody::default()
     };
-    launch(&v, &app, &actor, &pasted.job_name, &retry(pasted.reason), &body).await
+    launch(&v, &app, &actor, &pasted.job_name, &retry(&form), &body).await
 }
 
 pub async fn resolve(
@@ -84,8 +82,10 @@ pub async fn resolve(
     Query(view): Query<View>,
     form: FormData,
 ) -> Answer<Done> {
-    let selection = chosen(&form, &view, &app.collection).await?;
-    let n = app.collection.resolve(&actor, &selection).await?.changed;
+    let mut n = 0;
+    for selection in selections(&chosen(&app, &actor, &form, &view).await?, &form) {
+        n += app.collection.resolve(&actor, &selection).await?.changed;
+    }
     Ok(Done::here(say!(v, "Records resolved: {n}.", "{n}건을 해결 처리했습니다.")))
 }
 
@@ -95,12 +95,15 @@ pub async fn reset(
     Query(view): Query<View>,
     form: FormData,
 ) -> Answer<Done> {
-    let selection = chosen(&form, &view, &app.collection).await?;
-    let n = app.collection.reset_retry(&actor, &selection).await?.changed;
+    let mut n = 0;
+    for selection in selections(&chosen(&app, &actor, &form, &view).await?, &form) {
+        n += app.collection.reset_retry(&actor, &selection).await?.changed;
+    }
     Ok(Done::here(say!(v, "Counts reset: {n}.", "{n}건의 재시도 횟수를 초기화했습니다.")))
 }
 
-fn retry(reason: Option<String>) -> LaunchQuery {
+fn retry(form: &FormData) -> LaunchQuery {
+    let reason = form.get("reason").map(String::from);
     LaunchQuery { reason, ..LaunchQuery::recollect(Executor::ManualRetry) }
 }
 
@@ -120,33 +123,26 @@ async fn launch(
     ))
 }
 
-async fn chosen(form: &FormData, view: &View, collection: &Collection) -> Result<Selection> {
-    let reason = form.get("reason").map(String::from);
-    if form.get("rows") != Some("all") {
-        return Ok(Selection { ids: Some(form.ids("rows")?), reason, ..Selection::default() });
+fn is_all(form: &FormData) -> bool {
+    form.get("rows") == Some("all")
+}
+
+/// The ticked rows, or the rows that the dialog counted. Newer rows have higher ids, and are left out.
+async fn chosen(app: &App, actor: &Actor, form: &FormData, view: &View) -> Result<Vec<i64>> {
+    if !is_all(form) {
+        return form.ids("rows");
     }
-    let filter = view.open(collection);
-    let (mut ids, mut job_name, mut step_execution_id) = (None, None, None);
-    if filter.record_key.is_some() {
-        // A key has one open row.
-        let rows = collection.failed_records(&filter, &Paging::first(1)).await?.items;
-        ids = Some(Vec::from_iter(rows.iter().map(|record| record.id)));
-    } else if filter.step_execution_id.is_some() {
-        step_execution_id = filter.step_execution_id;
-    } else {
-        job_name = filter.job_name;
-    }
-    let FailureFilter { cause, failed_from, failed_to, over_limit, .. } = filter;
-    let failed_by = Some(form.read::<Counted>()?.failed_by);
-    Ok(Selection {
-        ids,
-        step_execution_id,
-        job_name,
-        cause,
-        failed_from,
-        failed_to,
-        over_limit,
-        reason,
-        failed_by,
-    })
+    let Counted { last_id } = form.read()?;
+    let ids = app.collection.failure_ids(&view.for_action(&app.collection), last_id).await?;
+    actor.check_shown(&ids)?;
+    Ok(ids)
+}
+
+fn selections(ids: &[i64], form: &FormData) -> Vec<Selection> {
+    let selection = |ids: &[i64]| Selection {
+        ids: Some(ids.to_vec()),
+        reason: form.get("reason").map(String::from),
+        ..Selection::default()
+    };
+    ids.chunks(MAX_IDS).map(selection).collect()
 }

@@ -15,30 +15,44 @@ use crate::{
         Fragment, Query, Visit,
         language::say,
         parts::runs::source_name,
-        view::{blocked, drawn, hidden, number},
+        view::{blocked, drawn, fact, hidden, number, once, shown},
     },
 };
 
 pub const COUNT: &str = "/console/failed-records/count";
 
+type Address<'a> = dyn Fn(&str, &[(&str, &str)]) -> String + Sync + 'a;
+
 /// What the buttons over a list act on.
 pub struct Offer<'a> {
-    /// Adds the list's filters to an action's path.
-    pub address: &'a (dyn Fn(&str) -> String + Sync),
+    /// Adds the list's filters, and any other parameters, to an action's path.
+    pub address: &'a Address<'a>,
     pub over_limit: bool,
 }
 
-pub fn for_rows(v: &Visit, shown: &[FailedRecord], offer: &Offer) -> Markup {
-    let has_open = shown.iter().any(|record| record.status == FailureStatus::Failed);
+pub fn for_rows(v: &Visit, records: &[FailedRecord], offer: &Offer) -> Markup {
+    let has_open = records.iter().any(|record| record.status == FailureStatus::Failed);
     let action = |(operation, verb), label, question: &str, effect| {
-        let body =
-            html! { p { (effect) } (drawn(&(offer.address)(COUNT))) (v.reason_field(false)) };
-        v.action(operation, label, (offer.address)(&format!("/console/failed-records/{verb}")))
-            .asking(question, body)
+        let (verb, undo) = if verb == "undo" { ("recollect", "true") } else { (verb, "") };
+        let [count, address] = [COUNT, &format!("/console/failed-records/{verb}")]
+            .map(|path| (offer.address)(path, &[("undo", undo)]));
+        let body = html! { p { (effect) } (once()) (drawn(&count)) (v.reason_field(false)) };
+        v.action(operation, label, address).asking(question, body)
     };
     html! {
+        @if records.iter().any(FailedRecord::can_undo) {
+            (action(
+                (Operation::StartRun, "undo"),
+                v.t("Undo Resolve", "해결 처리 취소"),
+                v.t("Collect these records after all?", "수집 포기를 취소할까요?"),
+                v.t(
+                    "A new run asks for these keys again. Those that fail are retried automatically.",
+                    "새 실행에서 해당 키를 다시 조회하고, 실패하면 다시 자동 재수집합니다.",
+                ),
+            ))
+        }
         @if has_open {
-            @if offer.over_limit || shown.iter().any(FailedRecord::needs_reset) {
+            @if offer.over_limit || records.iter().any(FailedRecord::needs_reset) {
                 (action(
                     (Operation::ResetRetries, "reset"),
                     v.t("Reset count", "재시도 초기화"),
@@ -72,39 +86,45 @@ pub fn for_rows(v: &Visit, shown: &[FailedRecord], offer: &Offer) -> Markup {
 }
 
 /// Offers a choice between the ticked rows, which the script fills in, and all rows. "All" is never
-/// preselected, and excludes rows that fail after this count.
+/// preselected, and takes exactly the rows that are counted here.
 pub async fn which_rows(
     v: Visit,
     May { app, .. }: May<op::StartRun>,
     Query(view): Query<View>,
 ) -> Answer<Fragment> {
-    let filter = view.open(&app.collection);
-    let matching = app.collection.count_failures(&filter).await?;
-    let Some(last_failed_at) = matching.last_failed_at else {
-        return Ok(Fragment(blocked(
-            v.t("None of these is failing now.", "미해결 건이 더는 없습니다."),
-        )));
+    let filter = view.for_action(&app.collection);
+    let ids = app.collection.failure_ids(&filter, i64::MAX).await?;
+    let Some(last_id) = ids.last() else {
+        let none = v.t("None of these rows is left.", "해당하는 항목이 더는 없습니다.");
+        return Ok(Fragment(blocked(none)));
     };
     let source = source_name(&app.collection, filter.job_name.as_deref().unwrap_or_default());
     let status = if filter.over_limit { v.t("Over the limit", "재시도 초과") } else { "" };
     let mut filters = vec![(v.label("jobName"), source.as_str()), (v.label("show"), status)];
     let typed = ["stepExecutionId", "recordKey", "cause", "failedFrom", "failedTo"];
     filters.extend(typed.map(|name| (v.label(name), v.parameter(name))));
-    let n = number(matching.rows);
-    Ok(Fragment(html! {
-        (v.applied_filters(&filters))
-        (hidden("failedBy", last_failed_at.to_rfc3339()))
-        fieldset aria-label=(v.label("rows")) {
-            label.check {
-                input type="radio" name="rows" required data-chosen;
-                span { (v.t("The ticked rows (", "선택한 항목 (")) span data-count {} (v.t(")", "건)")) }
+    let n = number(ids.len() as i64);
+    let all = match view.undo {
+        true => say!(v, "All given up in this list ({n})", "이 목록의 수집 포기 전체 ({n}건)"),
+        false => say!(v, "All still failing in this list ({n})", "이 목록의 미해결 전체 ({n}건)"),
+    };
+    Ok(Fragment(shown(
+        &ids,
+        html! {
+            (v.applied_filters(&filters))
+            (hidden("lastId", last_id))
+            fieldset aria-label=(v.label("rows")) {
+                label.check {
+                    input type="radio" name="rows" required data-chosen;
+                    span { (v.t("The ticked rows (", "선택한 항목 (")) span data-count {} (v.t(")", "건)")) }
+                }
+                label.check {
+                    input type="radio" name="rows" value="all" required;
+                    (all)
+                }
             }
-            label.check {
-                input type="radio" name="rows" value="all" required;
-                (say!(v, "All still failing in this list ({n})", "이 목록의 미해결 전체 ({n}건)"))
-            }
-        }
-    }))
+        },
+    )))
 }
 
 pub fn for_pasting(v: &Visit, job: &CollectionJob) -> Markup {
@@ -116,7 +136,8 @@ pub fn for_pasting(v: &Visit, job: &CollectionJob) -> Markup {
         KeyFormat::Text => (v.t("Keys, one a line", "레코드 키 (한 줄에 하나)"), None),
     };
     let body = html! {
-        (hidden("jobName", &job.job_name))
+        (hidden("jobName", &job.job_name)) (once())
+        dl.facts { (fact(&v.label("jobName"), &job.api_key_name)) }
         label.field {
             span { (hint) }
             textarea name="keys" rows="7" required spellcheck="false" placeholder=[example] {}

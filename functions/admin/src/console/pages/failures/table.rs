@@ -1,6 +1,8 @@
 //! Failed records as rows.
 
-use makegood_collection::failed::{FailedRecord, FailureStatus, GAVE_UP, MAX_AUTO_RETRIES};
+use makegood_collection::failed::{
+    FailedRecord, FailureStatus, GAVE_UP, GONE, IGNORED, MAX_AUTO_RETRIES, STORED,
+};
 use maud::{Markup, html};
 
 use crate::{
@@ -8,8 +10,8 @@ use crate::{
     console::{
         Section, Visit,
         language::say,
-        parts::runs,
-        view::{Table, Tone, badge, long_text},
+        parts::{causes, runs},
+        view::{Table, Tone, badge},
     },
 };
 
@@ -19,7 +21,7 @@ pub fn rows(v: &Visit, records: &[FailedRecord]) -> Markup {
     Table::of(records)
         .controls("pick", every, |record| {
             html! {
-                @if v.may(Right::Operate) && record.status == FailureStatus::Failed {
+                @if v.may(Right::Operate) && (record.status == FailureStatus::Failed || record.can_undo()) {
                     input type="checkbox" data-pick value=(record.id) aria-label=(record.record_key);
                 }
             }
@@ -28,12 +30,8 @@ pub fn rows(v: &Visit, records: &[FailedRecord]) -> Markup {
         .column(v.t("Retries", "재시도"), |record| standing(v, record))
         .prose(v.t("Error", "오류"), |record| {
             html! {
-                (long_text(&record.error_message))
-                @if let Some((by, at)) = record.resolved_by.as_ref().zip(record.resolved_at) {
-                    @let reason = record.resolved_reason.as_deref().unwrap_or_default();
-                    @let reason = if reason == GAVE_UP { v.t(GAVE_UP, "운영자가 수집을 포기함") } else { reason };
-                    small { (v.time(at)) " · " (by) " · " (reason) }
-                }
+                (causes::error(v, &record.cause, &record.error_message))
+                @if let Some(at) = record.resolved_at { small { (v.time(at)) " · " (closing(v, record)) } }
             }
         })
         .column(v.t("Last run", "최근 실행"), |record| {
@@ -43,8 +41,27 @@ pub fn rows(v: &Visit, records: &[FailedRecord]) -> Markup {
         .finish()
 }
 
+/// Who closed the row, and why. Makegood's own reasons are translated, and a person's stays as typed.
+fn closing(v: &Visit, record: &FailedRecord) -> String {
+    let [by, reason] = [&record.resolved_by, &record.resolved_reason]
+        .map(|text| text.as_deref().unwrap_or_default());
+    let by = match by.strip_prefix("run ").filter(|_| !record.given_up) {
+        Some(id) => say!(v, "run {id}", "실행 #{id}"),
+        None => by.into(),
+    };
+    let korean = match reason {
+        GAVE_UP => "운영자가 수집을 포기함",
+        STORED => "레코드를 저장함",
+        IGNORED => "더 최신 버전이 저장되어 있어 무시함",
+        GONE => "수집 대상에서 삭제됨",
+        _ => reason,
+    };
+    format!("{by} · {}", v.t(reason, korean))
+}
+
 fn standing(v: &Visit, record: &FailedRecord) -> Markup {
     match record.retry_count {
+        _ if record.is_revived => badge(Tone::Plain, v.t("No longer given up", "수집 포기 취소됨")),
         _ if record.given_up => badge(Tone::Plain, v.t("Given up", "수집 포기")),
         _ if record.status == FailureStatus::Resolved => {
             badge(Tone::Green, v.t("Resolved", "해결됨"))

@@ -22,6 +22,9 @@ pub struct View {
     failed_to: Option<NaiveDate>,
     #[serde(default)]
     show: Show,
+    /// Whether the action undoes a Resolve, and so takes closed rows.
+    #[serde(default)]
+    pub undo: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -35,9 +38,10 @@ enum Show {
 }
 
 impl View {
-    /// The same filter, limited to open failures.
-    pub fn open(&self, collection: &Collection) -> FailureFilter {
-        FailureFilter { status: Some(FailureStatus::Failed), ..self.filter(collection) }
+    /// The same filter, limited to the rows that the action can change.
+    pub fn for_action(&self, collection: &Collection) -> FailureFilter {
+        let status = if self.undo { FailureStatus::Resolved } else { FailureStatus::Failed };
+        FailureFilter { status: Some(status), ..self.filter(collection) }
     }
 
     pub fn filter(&self, collection: &Collection) -> FailureFilter {

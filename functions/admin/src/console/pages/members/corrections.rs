@@ -1,9 +1,11 @@
 //! Correcting a member's balance, by completing a payment or by a manual adjustment.
 
+use makegood_core::Result;
 use makegood_money::{
     Account, ChargeId, MemberId,
     charge::{self, Charge},
     member,
+    support::timeline,
     top_up::MissingPayment,
     wallet::{IdempotencyKey, correction::Adjustment},
 };
@@ -12,6 +14,7 @@ use maud::{Markup, Render, html};
 use serde::Deserialize;
 
 use crate::{
+    App,
     caller::{May, Operation, op},
     console::{
         Done, Form, Fragment, Section, Visit,
@@ -50,7 +53,7 @@ pub async fn complete(
 ) -> Answer<Done> {
     let charge = app.top_ups.complete_missing(&actor, &missing).await?;
     let page = Section::Members.with(&[("q", charge.member_id.as_str())]);
-    Ok(Done::at(page, credited(&v, &charge)))
+    Ok(Done::at(page, credited(&v, &app, &charge).await?))
 }
 
 pub async fn check(
@@ -66,10 +69,16 @@ pub async fn check(
             "결제사 응답이 기록과 다릅니다. 미반영 결제에 등록했으며, 자동으로 다시 확인합니다.",
         )));
     }
+    if timeline::top_up(&app.db, &after).await?.has_pending_refund {
+        return Ok(Done::here(v.t(
+            "A refund has taken the cans, but the money has not gone back yet. It is retried by itself.",
+            "환불로 캔은 회수했지만, 돈은 아직 돌아가지 않았습니다. 자동으로 재시도합니다.",
+        )));
+    }
     let is_same = (before.status, before.refunded_cans) == (after.status, after.refunded_cans);
     let same = v
         .t("The provider agrees. Nothing has changed.", "결제사 내역과 일치해 바뀐 것이 없습니다.");
-    Ok(Done::here(if is_same { same.into() } else { credited(&v, &after) }))
+    Ok(Done::here(if is_same { same.into() } else { credited(&v, &app, &after).await? }))
 }
 
 pub async fn adjust(
@@ -144,11 +153,20 @@ pub fn check_button(v: &Visit, charge: &Charge) -> Markup {
 }
 
 /// The success message. It also fits a payment that had already been credited.
-fn credited(v: &Visit, charge: &Charge) -> String {
-    let (member, cans) = (&charge.member_id, number(charge.cans - charge.refunded_cans));
-    say!(
+async fn credited(v: &Visit, app: &App, charge: &Charge) -> Result<String> {
+    let member = &charge.member_id;
+    let [cans, taken] = [charge.cans, charge.refunded_cans].map(number);
+    if charge.refunded_cans == 0 {
+        return Ok(say!(
+            v,
+            "This payment stands credited to {member}, with {cans} cans.",
+            "이 결제로 {member} 회원에게 {cans}캔이 충전된 상태입니다.",
+        ));
+    }
+    let debt = number(member::get(&app.db, member).await?.debt_cans);
+    Ok(say!(
         v,
-        "This payment stands credited to {member}, with {cans} cans.",
-        "이 결제로 {member} 회원에게 {cans}캔이 충전된 상태입니다.",
-    )
+        "The provider shows a refund, which has taken back {taken} of this payment's {cans} cans. The debt of {member} is {debt} cans.",
+        "결제사에 환불 내역이 있어 이 결제의 {cans}캔 중 {taken}캔을 회수했습니다. {member} 회원의 미회수 캔은 {debt}캔입니다.",
+    ))
 }

@@ -20,7 +20,7 @@ use crate::{
     console::{
         Done, Form, FormData, Visit,
         language::say,
-        view::{Tone, callout, fact, hidden, money, only_edits, tick},
+        view::{Tone, callout, fact, hidden, money, only_edits, shown, tick},
     },
 };
 
@@ -85,12 +85,28 @@ fn spelled(v: &Visit, amounts: &Amounts) -> String {
     }
 }
 
-pub fn warning(v: &Visit, Limits { standing, .. }: &Limits) -> Markup {
+pub async fn warning(v: &Visit, app: &App, Limits { standing, .. }: &Limits) -> Result<Markup> {
+    if !standing.blocked {
+        return Ok(html! {});
+    }
     let title = match standing.closed_at {
         Some(_) => v.t("Closed, and so blocked", "탈퇴 처리되어 차단된 회원"),
         None => v.t("Blocked", "차단된 회원"),
     };
-    html! { @if standing.blocked { (callout(Tone::Red, title, effect_of_a_block(v))) } }
+    let block = restrictions::last_block(&app.db, &standing.member_id).await?;
+    Ok(callout(
+        Tone::Red,
+        title,
+        html! {
+            @if let Some(block) = block {
+                p {
+                    (v.label("reason")) ": " (block.reason.as_deref().unwrap_or("–"))
+                    " · " (block.actor) " · " (v.time(block.created_at))
+                }
+            }
+            (effect_of_a_block(v))
+        },
+    ))
 }
 
 pub fn facts(v: &Visit, limits: &Limits) -> Markup {
@@ -141,7 +157,7 @@ pub async fn limit_button(v: &Visit, app: &App, limits: &Limits) -> Result<Marku
 pub fn block_button(v: &Visit, Limits { standing, .. }: &Limits) -> Markup {
     let id = &standing.member_id;
     let fields = |effect| {
-        html! { p { (effect) } (hidden("memberId", id)) (hidden("blocked", !standing.blocked)) (v.reason_field(true)) }
+        html! { (shown(&standing.closed_at, html! { p { (effect) } })) (hidden("memberId", id)) (hidden("blocked", !standing.blocked)) (v.reason_field(true)) }
     };
     let action = match standing.blocked {
         false => v.action(Operation::LimitMember, v.t("Block", "차단"), BLOCK).danger().asking(
@@ -150,7 +166,13 @@ pub fn block_button(v: &Visit, Limits { standing, .. }: &Limits) -> Markup {
         ),
         true => v.action(Operation::LimitMember, v.t("Unblock", "차단 해제"), BLOCK).asking(
             say!(v, "Unblock {id}?", "{id} 회원의 차단을 해제할까요?"),
-            fields(v.t("They can top up and spend again.", "다시 충전하고 캔을 쓸 수 있습니다.")),
+            fields(match standing.closed_at {
+                None => v.t("They can top up and spend again.", "다시 충전하고 캔을 쓸 수 있습니다."),
+                Some(_) => v.t(
+                    "This reopens a closed wallet. They can top up and spend again, but forfeited cans do not come back.",
+                    "탈퇴 처리된 지갑이 다시 열립니다. 다시 충전하고 캔을 쓸 수 있지만, 소멸된 캔은 돌아오지 않습니다.",
+                ),
+            }),
         ),
     };
     action.render()

@@ -1,19 +1,20 @@
 //! The member page: search by any id, then the member's wallet and history.
 
+mod closing;
 pub(super) mod corrections;
 mod grant_batches;
 mod grants;
 mod limits;
 mod merge;
 mod refunds;
-mod top_ups;
+mod timeline;
 mod wallet;
 
 use axum::extract::State;
 use makegood_core::Result;
 use makegood_money::{
-    MemberId, charge,
-    support::{self, history, lookup},
+    MemberId,
+    support::{self, lookup},
     wallet::view,
 };
 use maud::{Markup, html};
@@ -38,6 +39,7 @@ pub fn routes() -> Routes {
         .route("/console/members/adjust", post(corrections::adjust))
         .route("/console/members/adjust/summary", post(corrections::summary))
         .route("/console/grants/{id}/reverse", post(grants::take_back))
+        .route(closing::PATH, post(closing::close))
         .route(limits::BLOCK, post(limits::block))
         .route(limits::LIMIT, post(limits::limit))
         .route(merge::PATH, post(merge::merge))
@@ -68,20 +70,13 @@ async fn show(v: Visit, State(app): Shared) -> ListPage {
 
 async fn search(v: &Visit, app: &App, text: &str) -> Result<Markup> {
     let found = lookup::search(&app.db, text).await?;
-    let waiting = history::of_search(&app.db, text, &found).await?;
-    let charges = Vec::from_iter(found.charges.into_iter().map(|record| record.charge));
-    let title = v.t("Payments with this id", "이 ID의 결제");
-    let payments = top_ups::waiting(v, app, "matches", title, &waiting).await?;
-    let top_ups = history::top_ups(&app.db, &charges).await?;
+    let entries = support::timeline::of_search(&app.db, text, &found).await?;
+    let rows = timeline::table(v, app, &entries, true).await?;
     Ok(html! {
-        (payments)
-        @for (place, top_up) in top_ups.iter().enumerate() {
-            @let (rows, by) = (top_ups::table(v, std::slice::from_ref(top_up)), v.member(&top_up.charge.member_id));
-            (panel(&format!("found-{place}"), v.t("A top-up by", "일치하는 충전"), by, rows))
-        }
+        @if !entries.is_empty() { (panel("matches", v.t("Payments with this id", "이 ID의 결제"), html! {}, rows)) }
         @match found.members.first() {
             Some(member) => (of_member(v, app, &member.member_id).await?),
-            None if charges.is_empty() && payments.0.is_empty() => (unknown(v, text)),
+            None if entries.is_empty() => (unknown(v, text)),
             None => {},
         }
     })
@@ -102,9 +97,8 @@ fn unknown(v: &Visit, text: &str) -> Markup {
 
 async fn of_member(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
     let holdings = view::get(&app.db, id).await?;
-    let waiting = history::of_member(&app.db, id).await?;
-    let charges = charge::list(&app.db, id, &v.paging("charges", ROWS)).await?;
-    let rows = top_ups::table(v, &history::top_ups(&app.db, &charges.items).await?);
+    let entries = support::timeline::of_member(&app.db, id, &v.paging("charges", ROWS)).await?;
+    let rows = timeline::table(v, app, &entries.items, false).await?;
     let known = Known { member_id: Some(id), ..Known::default() };
     let complete = completion::button(v, v.t("Complete a payment", "누락 결제 충전"), known);
     let limits = support::restrictions::get(&app.db, &app.top_ups.allowance, id).await?;
@@ -112,16 +106,16 @@ async fn of_member(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
         (corrections::adjust_button(v, id))
         (limits::limit_button(v, app, &limits).await?)
         (limits::block_button(v, &limits))
+        (closing::button(v, &holdings.member, &limits))
         (merge::button(v, &holdings.member))
     };
     // Changes to a merged member are made on their successor's page.
     let tools = html! { @if holdings.member.merged_into.is_none() { (tools) } };
-    let summary = html! { (merge::notice(v, &holdings.member)) (limits::warning(v, &limits)) (wallet::summary(v, &holdings, limits::facts(v, &limits))) };
+    let warning = limits::warning(v, app, &limits).await?;
+    let summary = html! { (merge::notice(v, &holdings.member)) (warning) (wallet::summary(v, &holdings, limits::facts(v, &limits))) };
     Ok(html! {
         (panel("wallet", id.as_str(), tools, summary))
-        (top_ups::waiting(v, app, "waiting", v.t("Payments that wait", "대기 중인 결제"), &waiting).await?)
-        (panel("charges", v.t("Top-ups", "충전 내역"), complete, v.paged("charges", &charges, rows, none_yet(v))))
-        (refunds::of_member(v, app, id).await?)
+        (panel("charges", v.t("Payments", "결제 내역"), complete, v.paged("charges", &entries, rows, none_yet(v))))
         (wallet::holds(v, app, id).await?)
         (wallet::gifts(v, app, id).await?)
         (wallet::lots(v, app, id).await?)

@@ -1,14 +1,11 @@
 //! Refunding a top-up's unused part, from its quote.
 
-use makegood_core::{Field, Result, errors::required};
+use makegood_core::{Field, errors::required};
 use makegood_money::{
-    ChargeId, MemberId, Price,
-    charge::{Charge, ChargeStatus},
-    refund_request::{
-        RefundStatus,
-        list::{self, RefundFilter},
-    },
-    top_up::{RefundOrder, RefundResolution, RefundedElsewhere},
+    ChargeId, Price,
+    charge::{self, Charge, ChargeStatus},
+    refund_request::RefundStatus,
+    top_up::{RefundEffect, RefundOrder, RefundResolution, RefundedElsewhere},
     wallet::IdempotencyKey,
 };
 use makegood_providers::BankAccount;
@@ -17,15 +14,12 @@ use maud::{Markup, html};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
-use super::ROWS;
 use crate::{
-    App,
     caller::{May, Operation, Right, op},
     console::{
         Done, Form, Fragment, Visit,
         language::say,
-        parts::refunds,
-        view::{Tone, blocked, callout, drawn, fact, hidden, money, number, once, panel, tick},
+        view::{Tone, blocked, callout, drawn, fact, hidden, money, number, once, shown, tick},
     },
     errors,
     support::right_to_refund,
@@ -119,12 +113,7 @@ pub async fn quote(
     let quote = app.top_ups.quote_refund(&id).await?;
     let price = |amount| money(&Price::new(amount, quote.price.currency.clone()));
     let (amount, days) = (fields.amount.unwrap_or(quote.price.amount), quote.age_days);
-    let (cans, bonus) = (number(quote.cans), number(quote.bonus_cans));
-    let shares = say!(
-        v,
-        "{cans} for the top-up and {bonus} for its bonus. Paid cans stand in for a bonus that is spent.",
-        "충전분 {cans}캔, 보너스분 {bonus}캔. 이미 쓴 보너스는 유료 캔에서 회수합니다.",
-    );
+
     let order = RefundOrder {
         reason: fields.reason,
         amount: fields.amount,
@@ -136,30 +125,62 @@ pub async fn quote(
         (hidden("quoted", quote.price.amount))
         dl.facts {
             (fact(v.t("The unused part", "미사용분"), money(&quote.price)))
-            (fact(v.t("Cans taken for it", "미사용분 회수 캔"), html! { strong { (number(quote.cans + quote.bonus_cans)) } small { (shares) } }))
+
             (fact(v.t("Paid", "결제 시각"), html! { (v.time(quote.paid_at)) small { (say!(v, "Whole days since: {days}", "{days}일 경과")) } }))
             (fact(v.t("Not yet refunded", "환불되지 않은 금액"), price(quote.most_amount)))
         }
         @if let Some(place) = quote.refund_elsewhere {
+            @let gateway = charge::get(&app.db, &id).await?.gateway;
             (blocked(html! {
                 (v.t(
                     "This provider's refunds are made on its own side. The cans are taken when it reports one: ",
-                    "이 결제사의 환불은 결제사 쪽에서 처리해야 하며, 환불 알림이 오면 캔이 회수됩니다: ",
+                    "이 결제사의 환불은 결제사 쪽에서 처리해야 하며, 환불 알림이 오면 캔이 회수됩니다. ",
                 ))
-                span lang="en" { (place) }
+                (v.t(place, gateway.capabilities().refund_place_in_korean))
             }))
         } @else if fields.amount.is_none() && amount.is_zero() {
             (blocked(v.t("None of this top-up's cans are unused.", "이 충전에는 미사용 캔이 없습니다.")))
         } @else if let Err(refusal) = order.foresee(&quote) {
             (blocked(v.cause(&Problem::from(refusal))))
         } @else {
-            @let (is_more, amount) = (amount > quote.price.amount, price(amount));
-            (callout(if is_more { Tone::Red } else { Tone::Amber }, &say!(v, "{amount} goes back", "{amount} 환불"), match is_more {
-                true => v.t("That is more than the unused part, so it takes other cans too, and then leaves a debt.", "미사용분보다 많아 다른 캔도 회수하고, 부족분은 미회수 캔으로 남습니다."),
-                false => v.t("Its cans are taken at once. This cannot be undone.", "해당 캔은 즉시 회수되며, 되돌릴 수 없습니다."),
-            }))
+            @let effect = app.top_ups.preview_refund(&id, amount).await?;
+            (shown(&effect, describe(&v, &price(amount), effect)))
         }
     }))
+}
+
+fn describe(v: &Visit, amount: &str, effect: RefundEffect) -> Markup {
+    let [cans, bonus, debt] = [effect.cans, effect.bonus_cans, effect.debt_cans].map(number);
+    let shares = say!(
+        v,
+        "{cans} for the top-up and {bonus} for its bonus. Paid cans stand in for a bonus that is spent.",
+        "충전분 {cans}캔, 보너스분 {bonus}캔. 이미 쓴 보너스는 유료 캔에서 회수합니다.",
+    );
+    let (tone, warning) = match effect.debt_cans {
+        0 => (
+            Tone::Amber,
+            say!(
+                v,
+                "Its cans are taken at once. This cannot be undone.",
+                "해당 캔은 즉시 회수되며, 되돌릴 수 없습니다."
+            ),
+        ),
+        _ => (
+            Tone::Red,
+            say!(
+                v,
+                "The member lacks {debt} of these cans, which become debt. This cannot be undone.",
+                "이 중 {debt}캔은 부족해 미회수 캔으로 남습니다. 되돌릴 수 없습니다."
+            ),
+        ),
+    };
+    html! {
+        dl.facts {
+            (fact(v.t("Cans taken", "회수할 캔"), html! { strong { (number(effect.cans + effect.bonus_cans)) } small { (shares) } }))
+            (fact(v.t("New debt", "생기는 미회수 캔"), &debt))
+        }
+        (callout(tone, &say!(v, "{amount} goes back", "{amount} 환불"), warning))
+    }
 }
 
 pub async fn refund(
@@ -194,7 +215,7 @@ pub async fn refund(
         RefundStatus::Refused => say!(
             v,
             "Nothing was refunded, and the cans are back. The provider refused: {why}",
-            "결제사가 거절해 환불되지 않았고, 캔은 돌려주었습니다: {why}",
+            "결제사가 거절해 환불되지 않았고, 캔은 돌려주었습니다. 거절 사유는 결제 내역에 있습니다.",
         ),
     }))
 }
@@ -216,14 +237,4 @@ pub async fn resolve(
             "환불 #{id}을(를) 미지급으로 처리하고 캔을 돌려주었습니다.",
         ),
     }))
-}
-
-/// The panel of a member's refunds. It is empty if there are none.
-pub async fn of_member(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
-    let filter = RefundFilter { member_id: Some(id.clone()), ..RefundFilter::default() };
-    let page = list::list(&app.db, &filter, &v.paging("refunds", ROWS)).await?;
-    let rows = v.paged("refunds", &page, refunds::table(v, &page.items), "");
-    Ok(
-        html! { @if !page.items.is_empty() { (panel("refunds", v.t("Refunds made here", "환불 내역"), html! {}, rows)) } },
-    )
 }

@@ -11,7 +11,7 @@ use maud::{Markup, Render, html};
 
 use super::{
     backfill, form,
-    status::{PromotionView, address},
+    status::{PromotionView, address, rate},
 };
 use crate::{
     App, Shared,
@@ -20,13 +20,13 @@ use crate::{
         Visit,
         language::say,
         parts::file_preview,
-        view::{Screen, drawn, fact, hidden, number, panel},
+        view::{Screen, drawn, fact, hidden, number, panel, shown},
     },
 };
 
 pub async fn show(v: Visit, State(app): Shared, Path(id): Path<i64>) -> Answer<Html<String>> {
-    let shown = PromotionView::from(promotion::get_with_cap(&app.db, id).await?);
-    let promotion = &shown.promotion;
+    let view = PromotionView::from(promotion::get_with_cap(&app.db, id).await?);
+    let promotion = &view.promotion;
     let missed = v.t(
         "A backfill pays this bonus to top-ups that would have earned it and got none, as when it was switched on late.",
         "프로모션을 늦게 켠 경우처럼, 조건에 맞는데도 보너스를 받지 못한 충전에 소급 지급합니다.",
@@ -34,18 +34,18 @@ pub async fn show(v: Visit, State(app): Shared, Path(id): Path<i64>) -> Answer<H
     let change = form::button(&v, &app, Some(promotion)).await?;
     let who = audience_in_words(&v, &app, promotion).await?;
     let body = html! {
-        (shown.tabs(&v))
-        (panel("terms", v.t("Terms", "조건"), change, terms(&v, &shown)))
+        (view.tabs(&v))
+        (panel("terms", v.t("Terms", "조건"), change, terms(&v, &view)))
         (audience_panel(&v, promotion, &who))
         @if v.may(Operation::Backfill) {
             (panel("backfill", v.t("Missed bonuses", "누락된 보너스"), backfill::button(&v, promotion), html! { p.padded { (missed) } }))
         }
     };
-    Ok(v.page(Screen { tools: switch(&v, promotion, &who), ..shown.screen(&v) }, body))
+    Ok(v.page(Screen { tools: switch(&v, &view, &who), ..view.screen(&v) }, body))
 }
 
-fn terms(v: &Visit, shown: &PromotionView) -> Markup {
-    let it = &shown.promotion;
+fn terms(v: &Visit, view: &PromotionView) -> Markup {
+    let it = &view.promotion;
     let or = |value: Option<String>, absent: &str| value.unwrap_or_else(|| absent.into());
     let (all, no_limit) = (v.t("All", "전체"), v.t("No limit", "제한 없음"));
     let products = it
@@ -56,11 +56,11 @@ fn terms(v: &Visit, shown: &PromotionView) -> Markup {
         it.gateways.as_ref().map(|all| Vec::from_iter(all.iter().map(|it| v.name(*it))).join(", "));
     html! {
         dl.facts {
-            (fact(v.t("Bonus", "보너스"), html! { strong { (shown.bonus(v)) } }))
-            (fact(&v.label("kind"), shown.reach(v)))
+            (fact(v.t("Bonus", "보너스"), html! { strong { (view.bonus(v)) } }))
+            (fact(&v.label("kind"), view.reach(v)))
             (fact(&v.label("startsAt"), v.time(it.starts_at)))
             (fact(&v.label("endsAt"), it.ends_at.map_or(v.t("Never", "무기한").render(), |end| v.time(end))))
-            (fact(v.t("Caps used", "한도 사용"), shown.caps(v).unwrap_or(no_limit.render())))
+            (fact(v.t("Caps used", "한도 사용"), view.caps(v).unwrap_or(no_limit.render())))
             (fact(&v.label("perMemberLimit"), or(it.per_member_limit.map(|n| number(n.into())), no_limit)))
             (fact(&v.label("minCans"), or(it.min_cans.map(number), no_limit)))
             (fact(&v.label("bonusExpiresInDays"), or(it.bonus_expires_in_days.map(|n| number(n.into())), v.t("Never", "소멸 없음"))))
@@ -71,7 +71,8 @@ fn terms(v: &Visit, shown: &PromotionView) -> Markup {
     }
 }
 
-fn switch(v: &Visit, promotion: &Promotion, who: &str) -> Markup {
+fn switch(v: &Visit, view: &PromotionView, who: &str) -> Markup {
+    let promotion = &view.promotion;
     let (label, question, effect) = match promotion.active {
         true => (
             v.t("Switch off", "끄기"),
@@ -90,9 +91,13 @@ fn switch(v: &Visit, promotion: &Promotion, who: &str) -> Markup {
             ),
         ),
     };
+    let facts = html! {
+        dl.facts { (fact(v.t("Audience", "대상 회원"), who)) (fact(v.t("Bonus", "보너스"), view.bonus(v))) }
+    };
     let body = html! {
         p { (effect) }
-        dl.facts { (fact(v.t("Audience", "대상 회원"), who)) }
+        // Switching off is right whatever else has changed, and may be urgent.
+        @if promotion.active { (facts) } @else { (shown(promotion, facts)) }
         (hidden("active", !promotion.active))
     };
     let action =
@@ -126,7 +131,13 @@ fn audience_panel(v: &Visit, promotion: &Promotion, who: &str) -> Markup {
         @if promotion.audience_id.is_some() || promotion.awaits_audience {
             (v.action(Operation::ChangePromotion, v.t("Open to all", "명단 해제"), format!("{path}/remove")).danger().asking(
                 v.t("Open it to every member?", "모든 회원을 대상으로 할까요?"),
-                html! { p { (v.t("Members who are not on the list will earn it too.", "명단에 없는 회원에게도 적용됩니다.")) } },
+                shown(promotion, html! {
+                    p { (v.t("Members who are not on the list will earn it too.", "명단에 없는 회원에게도 적용됩니다.")) }
+                    dl.facts {
+                        (fact(v.t("Audience now", "현재 대상 회원"), who))
+                        (fact(v.t("Bonus", "보너스"), rate(v, promotion.rate())))
+                    }
+                }),
             ))
         }
         (v.action(Operation::ChangePromotion, v.t("Upload a list", "명단 올리기"), &*path)

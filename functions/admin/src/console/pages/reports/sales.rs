@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use axum::extract::State;
 use makegood_core::Result;
 use makegood_money::{
-    Currency,
+    Currency, Price,
     reports::{
         Days,
         sales::{self, SalesLine},
@@ -23,7 +23,7 @@ use crate::{
         language::say,
         pages::ListPage,
         parts::downloads::calendar,
-        view::{Table, Tone, amount, badge, empty, number, panel},
+        view::{Table, Tone, amount, badge, empty, fact, money, number, panel},
     },
 };
 
@@ -58,12 +58,28 @@ async fn report(v: &Visit, app: &App, days: Days) -> Result<Markup> {
             @if lines.is_empty() {
                 (empty(v.t("Nothing was sold or refunded in these days.", "이 기간에는 매출과 환불이 없습니다.")))
             } @else {
-                (charts(v, days, lines))
+                (by_currency(v, lines)) (charts(v, days, lines))
                 (with_figures(v, Table::of(&totals)))
             }
         }))
         @if !lines.is_empty() { (panel("days", v.t("By day", "일별"), html! {}, with_figures(v, by_day))) }
     })
+}
+
+/// Net sales in each currency, of all providers together and without test payments.
+fn by_currency(v: &Visit, lines: &[SalesLine]) -> Markup {
+    let mut totals = BTreeMap::<_, Decimal>::new();
+    for line in lines.iter().filter(|line| !line.test) {
+        *totals.entry(&line.currency).or_default() += line.net;
+    }
+    html! {
+        dl.facts #totals {
+            @for (currency, net) in totals {
+                @let name = say!(v, "Total net sales in {currency}", "순매출 합계 ({currency})");
+                (fact(&name, html! { strong { (money(&Price::new(net, currency.clone()))) } }))
+            }
+        }
+    }
 }
 
 fn charts(v: &Visit, days: Days, lines: &[SalesLine]) -> Markup {

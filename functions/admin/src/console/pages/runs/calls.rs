@@ -54,7 +54,7 @@ fn request(v: &Visit, call: &Call) -> Markup {
     html! {
         div.copyable { div.url { (long_text(&call.url)) } (v.copy_button(&call.url)) }
         @if let Some(error) = &call.error_message {
-            div.copyable { div.error { (long_text(error)) } (v.copy_button(error)) }
+            div.copyable { div.error { (v.log_text(error)) } (v.copy_button(error)) }
         }
     }
 }

@@ -17,7 +17,9 @@ use crate::{
         Done, Section, Visit,
         language::say,
         pages::failures,
-        parts::runs::{badges, link, overlap_warning, reason, refresh_for, source_name},
+        parts::runs::{
+            badges, link, overlap_warning, reason, refresh_for, source_name, under_way, wait,
+        },
         view::{Screen, Tone, callout, card, days, fact, number, or_dash},
     },
 };
@@ -72,12 +74,12 @@ async fn show(
             @if let Some(error) = &run.error_message {
                 @if let Some(until) = run.waiting_until {
                     (callout(Tone::Blue, v.t("Waiting for the source", "수집 대상 대기 중"), html! {
-                        (v.t("It goes on by itself at ", "자동 재개 시각: ")) (v.exact_time(until)) " · " (error)
+                        (v.t("It goes on by itself at ", "자동 재개 시각: ")) (v.exact_time(until)) div { (v.log_text(error)) }
                     }))
                 } @else if run.status == RunStatus::Failed {
-                    (callout(Tone::Red, v.t("Why it failed", "실패 원인"), error))
+                    (callout(Tone::Red, v.t("Why it failed", "실패 원인"), v.log_text(error)))
                 } @else {
-                    (callout(Tone::Amber, v.t("Last interruption", "마지막 중단 원인"), error))
+                    (callout(Tone::Amber, v.t("Last interruption", "마지막 중단 원인"), v.log_text(error)))
                 }
             }
             (overlap_warning(v, overlaps))
@@ -89,10 +91,11 @@ async fn show(
         (calls::of_run(v, app, run).await?)
     };
     let title = format!("{} #{}", v.name(run.executor), run.execution_id);
+    let under_way = under_way(&app.collection).await?;
     let screen = Screen {
         section,
         title: Some(&title),
-        badges: badges(v, run),
+        badges: html! { (badges(v, run)) (wait(v, run, &under_way)) },
         tools: controls(v, run),
         refresh_seconds: refresh_for(retries.iter().chain([run])),
     };

@@ -1,0 +1,281 @@
+//! Everything that is known about a member's payments, in one list, newest first.
+//!
+//! An unpaid charge has an entry only until a payment for it is heard of. That payment's entry then
+//! takes its place, so that nothing which may have been paid is called unpaid.
+
+use makegood_core::{
+    Db, Error, Result,
+    db::Conn,
+    page::{self, Page, Paging},
+    time::{DateTime, EARLIEST, LATEST},
+};
+use makegood_providers::payment::{Reference, Share};
+
+use super::lookup;
+use crate::{
+    ChargeId, Gateway, MemberId,
+    charge::{self, Charge},
+    payment,
+    refund_request::{self, list::RefundRequest},
+    unapplied::list::{self as unapplied, Unapplied},
+};
+
+/// The most entries of each kind that a search shows.
+const MAX_FOUND: u32 = 20;
+
+#[derive(Debug)]
+pub struct Entry {
+    pub at: DateTime,
+    pub event: Event,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    /// No payment has been heard of.
+    Started(Charge),
+    Waiting(Recheck),
+    Credited(TopUp),
+    /// It is on the operators' list, or has been applied or dismissed there.
+    Listed(Listed),
+    /// A refund that was made here. A provider's own refund shows on its top-up.
+    Refund(RefundRequest),
+}
+
+/// A payment that its provider has not confirmed.
+#[derive(Debug)]
+pub struct Recheck {
+    pub member_id: Option<MemberId>,
+    pub gateway: Gateway,
+    pub provider_id: String,
+    pub charge: Option<Charge>,
+    pub last_result: Option<String>,
+    /// When the provider is next asked. `None` if that was given up.
+    pub due_at: Option<DateTime>,
+}
+
+#[derive(Debug)]
+pub struct TopUp {
+    pub charge: Charge,
+    pub provider_id: String,
+    /// The number on Google's receipt email.
+    pub store_order_id: Option<String>,
+    /// What refunds withheld or took back of its bonus.
+    pub refunded_bonus_cans: i64,
+    pub last_refunded_at: Option<DateTime>,
+    /// Whether a refund has taken its cans, and the provider has not confirmed the money yet.
+    pub has_pending_refund: bool,
+}
+
+#[derive(Debug)]
+pub struct Listed {
+    pub item: Unapplied,
+    pub charge: Option<Charge>,
+    pub refunded: Share,
+    pub is_credited: bool,
+}
+
+/// An entry's place in the list. `key` is a letter for its table, and then its id.
+struct Place {
+    at: DateTime,
+    key: String,
+}
+
+pub async fn of_member(db: &Db, member_id: &MemberId, paging: &Paging) -> Result<Page<Entry>> {
+    let before = match paging.cursor.as_deref().map(page::parse_pair).transpose()? {
+        Some((micros, key)) => {
+            let at = DateTime::from_timestamp_micros(micros).unwrap_or(LATEST);
+            Place { at: at.clamp(EARLIEST, LATEST), key }
+        }
+        None => Place::first(),
+    };
+    db.snapshot(async |conn| {
+        let places = places(conn, member_id, None, &before, paging.rows()?).await?;
+        let Page { items, next_cursor } =
+            paging.page(places, |it| format!("{}_{}", it.at.timestamp_micros(), it.key));
+        Ok(Page { items: load_all(conn, items).await?, next_cursor })
+    })
+    .await
+}
+
+/// The entries of the charges and payments that a search for `text` found.
+pub async fn of_search(db: &Db, text: &str, found: &lookup::Matches) -> Result<Vec<Entry>> {
+    db.snapshot(async |conn| {
+        let mut all = Vec::new();
+        for lookup::ChargeRecord { charge, .. } in &found.charges {
+            let (member_id, id) = (&charge.member_id, Some(&charge.charge_id));
+            all.extend(places(conn, member_id, id, &Place::first(), MAX_FOUND).await?);
+        }
+        for id in found.unapplied_ids.iter().take(MAX_FOUND as usize) {
+            let at = unapplied::find(conn, *id).await?.created_at;
+            all.push(Place { at, key: format!("u{id}") });
+        }
+        all.extend(rechecks_of(conn, text).await?);
+        all.sort_by(|one, other| (other.at, &other.key).cmp(&(one.at, &one.key)));
+        all.dedup_by(|one, other| one.key == other.key);
+        load_all(conn, all).await
+    })
+    .await
+}
+
+/// A completed charge, as its entry shows it.
+pub async fn top_up(db: &Db, charge: &Charge) -> Result<TopUp> {
+    db.read(async |conn| describe(conn, charge.clone()).await).await
+}
+
+impl Place {
+    fn first() -> Self {
+        Self { at: LATEST, key: String::new() }
+    }
+}
+
+/// A merge moves everything but tasks, so those are found under the merged ids too.
+async fn places(
+    conn: &mut Conn,
+    member_id: &MemberId,
+    charge_id: Option<&ChargeId>,
+    before: &Place,
+    rows: u32,
+) -> Result<Vec<Place>> {
+    let query = sqlx::query_as!(
+        Place,
+        "WITH other AS (
+           SELECT t.created_at AS at, CONCAT('t', t.id) AS entry, t.charge_id
+           FROM member STRAIGHT_JOIN task AS t FORCE INDEX (by_member) ON t.member_id = member.id
+             LEFT JOIN charge ON charge.id = t.charge_id
+           WHERE (member.id = ? OR member.merged_into = ?) AND t.kind = 'RECHECK' AND t.status <> 'DONE'
+             AND NOT charge.status <=> 'COMPLETE'
+           UNION ALL
+           SELECT created_at, CONCAT('u', id), charge_id
+           FROM unapplied_payment FORCE INDEX (by_member) WHERE member_id = ?
+           UNION ALL
+           SELECT created_at, CONCAT('r', id), charge_id
+           FROM refund_request FORCE INDEX (by_member) WHERE member_id = ?)
+         SELECT at AS `at!: DateTime`, entry AS `key!: String` FROM (
+           SELECT at, entry, charge_id FROM other
+           UNION ALL
+           SELECT COALESCE(completed_at, created_at), CONCAT('c', id), id
+           FROM charge FORCE INDEX (by_member)
+           WHERE member_id = ? AND (status = 'COMPLETE'
+             OR NOT EXISTS (SELECT 1 FROM other WHERE other.charge_id = charge.id))) AS entries
+         WHERE (? IS NULL OR charge_id = ?) AND (at < ? OR at = ? AND entry < ?)
+         ORDER BY at DESC, entry DESC LIMIT ?",
+        member_id,
+        member_id,
+        member_id,
+        member_id,
+ member_id,
+        charge_id,
+        charge_id,
+        before.at,
+        before.at,
+        before.key,
+        rows
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+async fn rechecks_of(conn: &mut Conn, provider_id: &str) -> Result<Vec<Place>> {
+    let query = sqlx::query_as!(
+        Place,
+        "SELECT created_at AS at, CONCAT('t', id) AS `key!: String` FROM task FORCE INDEX (by_subject)
+         WHERE subject = ? AND kind = 'RECHECK' AND status <> 'DONE' LIMIT ?",
+        provider_id,
+        MAX_FOUND
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+async fn load_all(conn: &mut Conn, places: Vec<Place>) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for Place { at, key } in places {
+        let (table, id) = key.split_at(1);
+        let number = || id.parse().map_err(Error::internal);
+        let event = match table {
+            "t" => match recheck(conn, number()?).await? {
+                Some(recheck) => Event::Waiting(recheck),
+                None => continue,
+            },
+            "u" => Event::Listed(listed(conn, number()?).await?),
+            "r" => Event::Refund(refund_request::list::find(conn, number()?).await?),
+            _ => match charge::for_order(conn, id)
+                .await?
+                .ok_or_else(|| Error::internal("no charge"))?
+            {
+                charge if charge.payment_key.is_some() => {
+                    Event::Credited(describe(conn, charge).await?)
+                }
+                charge => Event::Started(charge),
+            },
+        };
+        entries.push(Entry { at, event });
+    }
+    Ok(entries)
+}
+
+/// `None` if its payment is credited, so that the recheck only looks for a refund.
+async fn recheck(conn: &mut Conn, id: i64) -> Result<Option<Recheck>> {
+    let query = sqlx::query!(
+        "SELECT payload ->> '$.gateway' AS `gateway!: Gateway`, subject AS `subject: String`,
+                member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`,
+                last_result AS `last_result: String`, due_at
+         FROM task WHERE id = ?",
+        id
+    );
+    let row = query.fetch_one(&mut *conn).await?;
+    let reference = Reference { gateway: row.gateway, provider_id: row.subject, product_id: None };
+    if payment::find(conn, &reference.key()).await?.is_some_and(|stored| stored.is_credited) {
+        return Ok(None);
+    }
+    Ok(Some(Recheck {
+        member_id: row.member_id,
+        gateway: row.gateway,
+        provider_id: reference.provider_id,
+        charge: charge_of(conn, row.charge_id.as_ref()).await?,
+        last_result: row.last_result,
+        due_at: row.due_at,
+    }))
+}
+
+async fn listed(conn: &mut Conn, id: i64) -> Result<Listed> {
+    let item = unapplied::find(conn, id).await?;
+    let stored = payment::find(conn, &item.evidence.reference().key()).await?;
+    let (refunded, is_credited) =
+        stored.map_or((Share::NONE, false), |it| (it.refunded, it.is_credited));
+    Ok(Listed {
+        charge: charge_of(conn, item.charge_id.as_ref()).await?,
+        item,
+        refunded,
+        is_credited,
+    })
+}
+
+async fn charge_of(conn: &mut Conn, id: Option<&ChargeId>) -> Result<Option<Charge>> {
+    match id {
+        Some(id) => charge::find(conn, id).await,
+        None => Ok(None),
+    }
+}
+
+async fn describe(conn: &mut Conn, charge: Charge) -> Result<TopUp> {
+    let query = sqlx::query!(
+        "SELECT provider_id AS `provider_id!`,
+           (SELECT MAX(id) FROM store_order WHERE payment_key = p.payment_key) AS `order_id: String`,
+           (SELECT refunded_cans FROM charge_event_job WHERE charge_id = ?) AS refunded_bonus,
+           (SELECT MAX(created_at) FROM payment_refund WHERE payment_key = p.payment_key)
+             AS `refunded_at: DateTime`,
+           EXISTS (SELECT 1 FROM refund_request WHERE pending_payment_key = p.payment_key)
+             AS `is_pending!: bool`
+         FROM payment AS p WHERE payment_key = ?",
+        charge.charge_id,
+        charge.payment_key
+    );
+    let row = query.fetch_one(conn).await?;
+    Ok(TopUp {
+        charge,
+        provider_id: row.provider_id,
+        store_order_id: row.order_id,
+        refunded_bonus_cans: row.refunded_bonus.unwrap_or(0),
+        last_refunded_at: row.refunded_at,
+        has_pending_refund: row.is_pending,
+    })
+}
