@@ -119,7 +119,7 @@ guards! {
     ReportViewer needs ViewReports,
     Spender(Actor) needs Spend,
     Granter(Actor) needs Grant,
-    PaymentReporter(Actor) needs ReportPayments,
+    PaymentReporter needs ReportPayments,
     LimitViewer needs ViewLimits,
     WalletViewer needs ViewWallets,
     AccountViewer needs ViewAccounts,

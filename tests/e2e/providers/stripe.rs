@@ -197,16 +197,36 @@ async fn the_list_of_events_finds_what_no_webhook_told() {
     }
 }
 
+/// A payment whose session has been unclear for a day, and is clear from now on.
+async fn listed_as_unclear(world: &World) -> Bought<'_> {
+    let bought = buy(world, "m", "STRIPE").await.unrecorded();
+    bought.lag(Some(Lag::UnknownStatus));
+    bought.verify().await.expect(422);
+    pass(world, chrono::TimeDelta::hours(25)).await;
+    sweep(world).await;
+    assert_eq!(causes(world).await, ["UNCLEAR_ANSWER"]);
+    bought.lag(None);
+    bought
+}
+
+#[tokio::test]
+async fn an_unclear_session_that_was_dismissed_is_not_credited_by_itself() {
+    let world = World::promotion().await;
+    let bought = listed_as_unclear(&world).await;
+    let made_up = json!({ "reason": "given by hand" });
+    review(&world, &unapplied(&world).await[0], "dismiss", made_up).await.expect(200);
+
+    bought.announce().await.expect(200);
+
+    assert_eq!(bought.wallet().await, NOTHING);
+    assert_eq!(bought.causes().await, ["PAID_AFTER_DISMISSAL"]);
+}
+
 #[tokio::test]
 async fn an_unclear_session_closes_by_itself_once_it_is_paid() {
     let world = World::promotion().await;
-    let bought = buy(&world, "m", "STRIPE").await.unrecorded();
-    bought.provider.faults().lag(Some(Lag::UnknownStatus));
-    bought.verify().await.expect(422);
-    sweep_at_age(&world, 25).await;
-    assert_eq!(unapplied(&world).await[0]["cause"], "UNCLEAR_ANSWER");
+    let bought = listed_as_unclear(&world).await;
 
-    bought.provider.faults().lag(None);
     sweep(&world).await;
 
     assert_eq!(bought.wallet().await, CREDITED);

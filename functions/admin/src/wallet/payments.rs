@@ -22,7 +22,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(post, path = "/payments", tag = "payments", request_body = ReportedPayment,
     responses((status = OK, body = Charge)))]
 async fn report_payment(
-    PaymentReporter(app, _): PaymentReporter,
+    PaymentReporter(app): PaymentReporter,
     Json(report): Json<ReportedPayment>,
 ) -> Answer<Response> {
     Ok(once(app.top_ups.report_payment(&report).await?))
@@ -33,7 +33,7 @@ async fn report_payment(
     params(("chargeId" = String, Path)), request_body = ReportedRefund,
     responses((status = OK, body = Charge)))]
 async fn report_refund(
-    PaymentReporter(app, _): PaymentReporter,
+    PaymentReporter(app): PaymentReporter,
     Path(id): Path<ChargeId>,
     Json(report): Json<ReportedRefund>,
 ) -> Answer<Json<Charge>> {

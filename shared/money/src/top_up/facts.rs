@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use chrono::TimeDelta;
+use chrono::{TimeDelta, Utc};
 use makegood_core::{
     Error, Result, Settings,
     admin_action::Actor,
@@ -267,6 +267,13 @@ impl Facts {
             _ => charge::for_order(conn, order_id).await?,
         };
         self.charge.take_if(|charge| charge.gateway != payment.reference.gateway);
+        // Nothing is listed as unclear in its first day, so an ordinary payment skips this read.
+        if let Some(charge) =
+            self.charge.as_ref().filter(|it| Utc::now() - it.created_at > CHECKOUT)
+        {
+            self.was_dismissed_unclear |=
+                unapplied::was_session_dismissed_unclear(conn, charge).await?;
+        }
         let product_id = match &self.charge {
             Some(charge) => {
                 let paid_at = payment.paid_at.or(self.first_heard_at);

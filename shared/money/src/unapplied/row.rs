@@ -161,6 +161,14 @@ pub async fn was_dismissed_unclear(conn: &mut Conn, key: &PaymentKey) -> Result<
     Ok(query.fetch_one(conn).await? > 0)
 }
 
+/// The same for an item that was listed under the charge's checkout session, before its payment had
+/// an id.
+pub async fn was_session_dismissed_unclear(conn: &mut Conn, charge: &Charge) -> Result<bool> {
+    let Some(provider_id) = charge.session_id.clone() else { return Ok(false) };
+    let session = Reference { gateway: charge.gateway, provider_id, product_id: None };
+    was_dismissed_unclear(conn, &session.key()).await
+}
+
 /// Lists the refund of a payment that an operator dismissed, since they may have given its cans by
 /// hand. `None` if nobody dismissed it. Call it under the payment's lock.
 pub async fn list_refund_if_dismissed(
