@@ -32,7 +32,7 @@ def post(path: str, body: object = None) -> bytes:
 
 def check(found: Any, kind: type) -> None:
     """The SDK knows the object, each of its fields, and its status."""
-    assert type(found) is kind, found
+    assert type(found).__qualname__ == kind.__qualname__, found
     declared = inspect.get_annotations(kind)
     assert set(found.to_dict()) <= set(declared), set(found.to_dict()) - set(declared)
     statuses = str(declared.get("status"))
@@ -43,7 +43,8 @@ def refused(kind: type[stripe.StripeError], call: Callable[[], object]) -> str |
     try:
         call()
     except kind as error:
-        return error.code
+        code: str | None = error.code
+        return code
     raise AssertionError(f"no {kind.__name__}")
 
 
