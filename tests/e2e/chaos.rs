@@ -34,6 +34,9 @@ async fn nothing_is_lost_or_doubled_under_faults() {
         "forfeits",
         "grant batches",
         "kills part way through one",
+        "holds captured",
+        "holds released or run out",
+        "of them merged",
     ] {
         let count = report.lines().find_map(|line| line.strip_suffix(work)).unwrap();
         assert!(count.trim().parse::<u32>().unwrap() > 0, "{report}");
@@ -44,7 +47,7 @@ async fn nothing_is_lost_or_doubled_under_faults() {
 async fn the_patches_that_take_defences_out_still_fit_the_code() {
     let files = fs::read_dir(project("tools/chaos/mutants")).unwrap().map(|it| it.unwrap().path());
     let patches = Vec::from_iter(files.filter(|it| it.extension().is_some_and(|it| it == "patch")));
-    assert_eq!(patches.len(), 12);
+    assert_eq!(patches.len(), 13);
     for patch in patches {
         let mut check = Command::new("git");
         check.args(["apply", "--check"]).arg(&patch).current_dir(project(""));

@@ -71,16 +71,20 @@ def payer(path: str) -> str:
         return str(reply.read().decode())
 
 
-def new_spend(key: str) -> Any:
+def new_spend(key: str, **more: str) -> Any:
     cans = {"memberId": key, "cans": 5, "reason": "A gift"}
     call(SERVER, "/grants", cans)
-    return call(SERVER, "/spends", cans, key)["id"]
+    return call(SERVER, "/spends", cans | more, key)["id"]
 
 
 def real_id(path: str) -> Any:
     owner = path.split("/{id}")[0]
     if owner == "/spends":
-        return new_spend(new_name())
+        return new_spend(new_name(), holdUntil="2037-01-01T00:00:00Z")
+    if owner == "/grants":
+        return call(SERVER, "/grants", {"memberId": new_name(), "cans": 5, "reason": "A gift"})[
+            "id"
+        ]
     if owner == "/admin/refunds":
         charge = real_value("chargeId", path)
         order = {"reason": "Unused", "amount": "1000", "allowDebt": True}
@@ -98,6 +102,9 @@ def real_value(name: str, path: str) -> Any:
             return call(member, "/charges/verify", pay(member, "bootpay"))["chargeId"]
         case "memberId" | "q":
             return f"member-{CHANCE.randint(2, 10)}"
+        case "from" | "to" if path == "/admin/members/merge":
+            new_spend(member := new_name())
+            return member
         case "productId" if not path.startswith("/admin/products"):
             return PRODUCT
         case "providerId":

@@ -7,7 +7,7 @@ use makegood_host::{Function, gateway::Request};
 use serde_json::json;
 use sqlx::AssertSqlSafe;
 
-use crate::{campaign::Campaign, rollout::Plan, shopper::Grant};
+use crate::{campaign::Campaign, shopper::Grant};
 
 const BATCHES: &str = "/admin/grant-batches";
 /// More than one commit pays.
@@ -39,7 +39,7 @@ impl<'a> Granter<'a> {
     /// Until the faults are over. The release has no batches, so it waits for the upgrade.
     pub async fn grant(&mut self) {
         let campaign = self.campaign;
-        while campaign.rollout.plan == Plan::Release || !campaign.rollout.is_done() {
+        while !campaign.rollout.is_upgraded() {
             if campaign.is_over.get() {
                 return;
             }
@@ -77,7 +77,14 @@ impl<'a> Granter<'a> {
             // The first such statement stops the batch.
             self.send_and_kill(Request::post(&reverse, json!({ "reason": key })), 3).await;
         }
-        let grant = Grant { key, member: String::new(), cans, ends_at: None, is_made: true };
+        let grant = Grant {
+            key,
+            member: String::new(),
+            cans,
+            ends_at: None,
+            id: None,
+            is_taken_back: is_reversed,
+        };
         self.batches.push(Batch { grant, is_reversed });
     }
 

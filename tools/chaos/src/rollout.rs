@@ -66,6 +66,11 @@ impl Rollout {
         self.plan != Plan::Upgrade || self.cut_over_at().is_some()
     }
 
+    /// Whether clients may use what the release does not have.
+    pub fn is_upgraded(&self) -> bool {
+        self.is_done() && self.plan != Plan::Release
+    }
+
     pub fn pick(&self) -> Version {
         match self.is_serving.each_ref().map(Cell::get) {
             [true, true] if rand::random() => Version::Release,

@@ -11,7 +11,7 @@ use proptest::{
 use rust_decimal::Decimal;
 
 use super::{
-    allocation::{Move, Part, WalletState},
+    allocation::{Move, Part, WalletState, take_last},
     funding::Spent,
     lot::{Lot, LotId, LotOrigin},
     valuation::{self, Figures, Line, Lines},
@@ -21,17 +21,47 @@ use crate::{
     Balance, ChargeId, Price,
 };
 
-/// `which` picks among the charges or spends so far, and `days` is how long cans last.
+/// `which` picks among the charges, grants or spends so far, and `days` is how long cans last. To the
+/// lots, a hold is a spend and its capture is a partial reversal.
 #[derive(Clone, Copy, Debug)]
 enum Step {
-    Buy { cans: i64, bonus: i64, days: Option<i64> },
+    Buy {
+        cans: i64,
+        bonus: i64,
+        days: Option<i64>,
+    },
     Close,
-    Grant { cans: i64, days: Option<i64> },
-    Adjust { account: Account, cans: i64 },
-    Spend { cans: i64, first: Account },
-    Reverse { which: usize },
-    Refund { which: usize, percent: i64 },
-    Wait { days: i64 },
+    Grant {
+        cans: i64,
+        days: Option<i64>,
+    },
+    Adjust {
+        account: Account,
+        cans: i64,
+    },
+    Spend {
+        cans: i64,
+        first: Account,
+    },
+    Reverse {
+        which: usize,
+    },
+    ReversePart {
+        which: usize,
+        cans: i64,
+    },
+    TakeBack {
+        which: usize,
+    },
+    /// Puts the member aside and goes on with a new one, or merges the one put aside into this one.
+    Merge,
+    Refund {
+        which: usize,
+        percent: i64,
+    },
+    Wait {
+        days: i64,
+    },
 }
 
 #[derive(Clone)]
@@ -39,19 +69,32 @@ struct Scenario {
     state: WalletState,
     entry: i64,
     charges: Vec<[LotId; 2]>,
-    /// Those that are not reversed, with their entries. Every one is a gift.
-    spends: Vec<(i64, Vec<Move>)>,
+    /// Those that have not been taken back.
+    grants: Vec<Part>,
+    /// Those that are not reversed in full. Every one is a gift.
+    spends: Vec<Gift>,
     moves: Vec<Move>,
     /// The same scenario in a wallet of three numbers that moves one can at a time.
     plain: [i64; 3],
     has_reversed: bool,
+    /// Another member, who is still to be merged into this one.
+    aside: Option<Box<Scenario>>,
+}
+
+#[derive(Clone)]
+struct Gift {
+    entry: i64,
+    moves: Vec<Move>,
+    /// The cans that have not come back, in the order taken.
+    kept: Vec<Part>,
 }
 
 impl Scenario {
     fn of(steps: &[Step]) -> Self {
         let state = WalletState::new(Balance::default(), DateTime::UNIX_EPOCH);
-        let (charges, spends, moves, plain, has_reversed) = Default::default();
-        let mut scenario = Self { state, entry: 0, charges, spends, moves, plain, has_reversed };
+        let (charges, grants, spends, moves, plain, has_reversed, aside) = Default::default();
+        let mut scenario =
+            Self { state, entry: 0, charges, grants, spends, moves, plain, has_reversed, aside };
         steps.iter().for_each(|step| scenario.take(*step));
         scenario
     }
@@ -67,34 +110,51 @@ impl Scenario {
                 self.charges.push([paid, bonus]);
             }
             Step::Grant { cans, days } => {
-                self.credit(Lot {
-                    expires_at: ends(days),
-                    ..Lot::new(LotOrigin::Grant, Bonus, cans)
-                });
+                let lot = Lot { expires_at: ends(days), ..Lot::new(LotOrigin::Grant, Bonus, cans) };
+                let id = self.credit(lot);
+                self.grants.push((id, cans));
+            }
+            Step::TakeBack { which } if !self.grants.is_empty() => {
+                let grant = self.grants.remove(which % self.grants.len());
+                self.post(|state, entry| state.refund(entry, &[grant], &[]).unwrap());
+                self.plain_take(&[(Bonus, grant.1)]);
             }
             Step::Adjust { account, cans: cans @ 0.. } => {
                 self.credit(Lot::new(LotOrigin::Adjustment, account, cans));
             }
             Step::Adjust { account, cans } => {
-                self.post(|state, entry| {
-                    state.deduct(entry, LotOrigin::Adjustment, account, -cans).unwrap()
-                });
+                let origin = LotOrigin::Adjustment;
+                self.post(|state, entry| state.deduct(entry, origin, account, -cans).unwrap());
                 self.plain_take(&[(account, -cans)]);
             }
             Step::Spend { cans, first }
                 if cans <= self.state.balance.paid + self.state.balance.bonus =>
             {
                 let moves = self.post(|state, _| state.spend(cans, first).unwrap());
-                self.spends.push((self.entry, moves));
+                let mut kept = Vec::from_iter(moves.iter().map(|it| (it.lot, -it.cans)));
+                kept.sort_by_key(|(id, _)| {
+                    (id.account != first, self.state.lots[id].order_of_use())
+                });
+                self.spends.push(Gift { entry: self.entry, moves, kept });
                 self.plain_take(&[(first, cans)]);
             }
             Step::Spend { cans, first } => assert!(self.state.spend(cans, first).is_err()),
-            Step::Reverse { which } if !self.spends.is_empty() => {
-                let (_, moves) = self.spends.remove(which % self.spends.len());
-                let parts = Vec::from_iter(moves.iter().map(|it| (it.lot, -it.cans)));
+            Step::Reverse { which } => self.take(Step::ReversePart { which, cans: i64::MAX }),
+            Step::ReversePart { which, cans } if !self.spends.is_empty() => {
+                let which = which % self.spends.len();
+                let parts = take_last(&mut self.spends[which].kept, cans);
+                self.spends.retain(|spend| !spend.kept.is_empty());
                 self.post(|state, _| state.give_back(parts.clone()).unwrap());
                 self.plain_return(&parts);
             }
+            Step::Merge => match self.aside.take() {
+                Some(source) => self.merge(*source),
+                None => {
+                    let mut next = Self { entry: self.entry, ..Self::of(&[]) };
+                    next.state.now = self.state.now;
+                    self.aside = Some(Box::new(std::mem::replace(self, next)));
+                }
+            },
             Step::Refund { which, percent } if !self.charges.is_empty() => {
                 let lots = self.charges[which % self.charges.len()].map(|id| &self.state.lots[&id]);
                 self.refund(lots.map(|lot| (lot.id, lot.cans * percent / 100 - lot.refunded)));
@@ -104,8 +164,24 @@ impl Scenario {
                 self.state.now += TimeDelta::days(days);
                 self.post(|_, _| {});
             }
-            Step::Reverse { .. } | Step::Refund { .. } => {}
+            Step::ReversePart { .. } | Step::TakeBack { .. } | Step::Refund { .. } => {}
         }
+    }
+
+    fn merge(&mut self, mut source: Self) {
+        source.take(Step::Wait { days: (self.state.now - source.state.now).num_days() });
+        let lots = Vec::from_iter(source.state.lots.values().cloned());
+        source.post(|state, _| state.empty());
+        self.post(|state, _| state.absorb(lots).unwrap());
+        self.charges.extend(source.charges);
+        self.grants.extend(source.grants);
+        self.spends.splice(..0, source.spends);
+        self.moves.extend(source.moves);
+        let [paid, bonus, debt] = source.plain;
+        self.plain_add(Paid, paid);
+        self.plain_add(Bonus, bonus);
+        self.plain_take(&[(Paid, debt)]);
+        self.has_reversed |= source.has_reversed;
     }
 
     /// Each part is a change in what is refunded of its lot.
@@ -162,13 +238,15 @@ impl Scenario {
     /// What each gift is worth now.
     fn gifts(&self) -> Lines {
         let (mut given, mut spends) = (Lines::new(), BTreeMap::<_, Vec<Spent>>::new());
-        for (spend, moves) in &self.spends {
+        for Gift { entry: spend, moves, kept } in &self.spends {
             for Move { lot, cans, worth, .. } in moves {
                 let gross_amount = worth.as_ref().map_or(Decimal::ZERO, |worth| -worth.amount);
                 let figures = Figures { gross_cans: -cans, gross_amount, ..Figures::default() };
                 given.insert(Line::of(*spend, &self.state.lots[lot]), figures);
-                spends.entry(*lot).or_default().push((*spend, -cans));
+                spends.entry(*lot).or_default();
             }
+            kept.iter()
+                .for_each(|(lot, cans)| spends.entry(*lot).or_default().push((*spend, *cans)));
         }
         valuation::lines(&given, &self.state.lots, &spends)
     }
@@ -195,10 +273,12 @@ fn steps(expiring: bool) -> impl Strategy<Value = Vec<Step>> {
         1 => (account(), -60..40_i64).prop_map(|(account, cans)| Step::Adjust { account, cans }),
         3 => (1..90_i64, account()).prop_map(|(cans, first)| Step::Spend { cans, first }),
         1 => (0..50_usize).prop_map(|which| Step::Reverse { which }),
+        1 => (0..50_usize, 1..50_i64).prop_map(|(which, cans)| Step::ReversePart { which, cans }),
+        1 => prop_oneof![(0..50_usize).prop_map(|which| Step::TakeBack { which }), Just(Step::Merge)],
         3 => (0..50_usize, percent).prop_map(|(which, percent)| Step::Refund { which, percent }),
         1 => (1..5_i64).prop_map(move |days| if expiring && days == 4 { Step::Close } else { Step::Wait { days } }),
     ];
-    prop::collection::vec(step, 0..40)
+    prop::collection::vec(step, 0..50)
 }
 
 fn seeded() -> Config {
@@ -256,6 +336,23 @@ proptest! {
     }
 
     #[test]
+    fn a_partial_reversal_leaves_the_member_as_if_they_had_spent_less(
+        steps in steps(true),
+        (kept, returned, first) in (1..60_i64, 1..60_i64, prop::sample::select(Account::ALL)),
+    ) {
+        let mut reversed = Scenario::of(&steps);
+        let (mut less, which) = (reversed.clone(), reversed.spends.len());
+        if kept + returned <= reversed.state.balance.paid + reversed.state.balance.bonus {
+            reversed.take(Step::Spend { cans: kept + returned, first });
+            reversed.take(Step::ReversePart { which, cans: returned });
+            less.take(Step::Spend { cans: kept, first });
+            prop_assert_eq!(&reversed.state, &less.state);
+            let cans = |it: &Scenario| Vec::from_iter(it.gifts().into_iter().map(|(line, it)| (line, it.cans)));
+            prop_assert_eq!(cans(&reversed), cans(&less));
+        }
+    }
+
+    #[test]
     fn with_no_expiry_only_a_reversal_tells_lots_from_three_numbers(steps in steps(false)) {
         let mut scenario = Scenario::of(&[]);
         let net = |[paid, bonus, debt]: [i64; 3]| paid + bonus - debt;
@@ -274,7 +371,8 @@ proptest! {
                 prices.iter().filter(|it| it.currency == currency).map(|it| it.amount).sum()
             };
             let unused = |lot: &Lot| Some(Price { amount: lot.worth(lot.remaining)?, ..lot.price.clone()? });
-            let taken = sum((0..scenario.charges.len()).map(price).collect());
+            let price_of = |[paid, _]: &[LotId; 2]| scenario.state.lots[paid].price.clone();
+let taken = sum(scenario.charges.iter().filter_map(price_of).collect());
             let moved = sum(scenario.moves.iter().filter_map(|it| it.worth.clone()).collect());
             prop_assert_eq!(taken + moved, sum(scenario.state.lots.values().filter_map(unused).collect()));
         }
@@ -297,10 +395,10 @@ proptest! {
                     prop_assert!(sum.amount * Decimal::from(lot.cans) <= kept_and_a_can, "{sum:?} of {lot:?}");
                 }
             }
-            for (spend, moves) in &scenario.spends {
+            for Gift { entry: spend, kept, .. } in &scenario.spends {
                 let of_spend = gifts.iter().filter(|(line, _)| line.spend_id == *spend);
                 let cans: i64 = of_spend.map(|(_, figures)| figures.cans).sum();
-                let spent: i64 = moves.iter().map(|it| -it.cans).sum();
+                let spent: i64 = kept.iter().map(|(_, cans)| cans).sum();
                 prop_assert!((spent - scenario.state.balance.debt..=spent).contains(&cans), "spend {spend}");
             }
         }

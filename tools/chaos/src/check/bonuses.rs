@@ -55,8 +55,7 @@ impl<'a> Bonuses<'a> {
         bought: i64,
         about: &str,
     ) -> i64 {
-        let is_first =
-            self.books.first_charges.get(&purchase.member).is_some_and(|it| it == charge);
+        let is_first = self.books.first_charges.contains(charge);
         let (paid, mut allowed) = (paid_within(purchase, sale), Vec::new());
         let mut ranked = Vec::from_iter(self.promotions);
         ranked.retain(|it| it.role < Role::LowerTier || (it.role == Role::FirstCharge && is_first));

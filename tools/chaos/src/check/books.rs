@@ -1,6 +1,6 @@
 //! The money tables, read whole.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -20,12 +20,17 @@ pub struct Books {
     /// Each member's entries, oldest first.
     pub ledgers: HashMap<String, Vec<Entry>>,
     pub by_charge: HashMap<String, Vec<Entry>>,
-    /// The entries of no charge.
+    /// The entries of no charge. A spend's reversals are listed under the spend's reason.
     pub by_reason: HashMap<String, Vec<Entry>>,
     /// By charge.
     pub jobs: HashMap<String, Job>,
-    /// The charge of each member's oldest credit.
-    pub first_charges: HashMap<String, String>,
+    /// The charges that were credited to a member with no earlier one, counting merged histories.
+    pub first_charges: HashSet<String>,
+    has_charged: HashSet<String>,
+    /// The reason of each spend, by its id in decimal.
+    spend_reasons: HashMap<String, Option<String>>,
+    /// The member into whom each merged member was merged.
+    pub merged: HashMap<String, String>,
     /// As the member's row has them.
     pub balances: HashMap<String, Accounts>,
     /// When each notice of a charge's refunded part and whole came, newest first.
@@ -48,6 +53,7 @@ pub struct Entry {
     pub id: i64,
     pub member_id: String,
     pub kind: String,
+    pub reference: String,
     pub charge_id: Option<String>,
     pub reason: Option<String>,
     pub cans: i64,
@@ -108,7 +114,10 @@ impl Books {
     async fn read_lots_and_withdrawals(&mut self, db: &MySqlPool) -> Result<()> {
         for lot in sqlx::query_as::<_, Lot>("SELECT * FROM wallet_lot").fetch_all(db).await? {
             let charge = lot.charge_id.clone().unwrap_or_default();
-            *self.waived.entry(charge).or_default() += lot.waived;
+            // A merged member keeps empty copies of the lots that moved.
+            if !self.merged.contains_key(&lot.member_id) {
+                *self.waived.entry(charge).or_default() += lot.waived;
+            }
             self.lots.entry(lot.member_id.clone()).or_default().push(lot);
         }
         let withdrawn = "SELECT MAX(entry.id), idempotency_key FROM refund_request AS request
@@ -120,11 +129,28 @@ impl Books {
         Ok(())
     }
 
-    fn add(&mut self, entry: Entry) {
+    /// The member who has this one's wallet in the end.
+    pub fn owner<'a>(&'a self, member: &'a str) -> &'a str {
+        self.merged.get(member).map_or(member, |successor| self.owner(successor))
+    }
+
+    fn add(&mut self, mut entry: Entry) {
+        if entry.kind == "SPEND" {
+            self.spend_reasons.insert(entry.id.to_string(), entry.reason.clone());
+        } else if entry.kind == "SPEND_REVERSAL" {
+            entry.reason = self.spend_reasons.get(entry.reversed()).cloned().flatten();
+        } else if let Some(source) = entry.merged_from() {
+            self.merged.insert(source.into(), entry.member_id.clone());
+            if self.has_charged.contains(source) {
+                self.has_charged.insert(entry.member_id.clone());
+            }
+        }
         self.ledgers.entry(entry.member_id.clone()).or_default().push(entry.clone());
         let entries = match entry.charge_id.clone() {
             Some(charge) => {
-                self.first_charges.entry(entry.member_id.clone()).or_insert(charge.clone());
+                if self.has_charged.insert(entry.member_id.clone()) {
+                    self.first_charges.insert(charge.clone());
+                }
                 self.by_charge.entry(charge)
             }
             None => self.by_reason.entry(entry.reason.clone().unwrap_or_default()),
@@ -134,6 +160,16 @@ impl Books {
 }
 
 impl Entry {
+    /// For a reversal, the id of the entry that it reverses.
+    pub fn reversed(&self) -> &str {
+        self.reference.split('/').next().unwrap_or_default()
+    }
+
+    /// For a merge's entry in the target's ledger, the source.
+    pub fn merged_from(&self) -> Option<&str> {
+        self.reference.strip_prefix("in/").filter(|_| self.kind == "MERGE")
+    }
+
     pub fn changes(&self) -> Accounts {
         [self.paid_change, self.bonus_change, self.debt_change]
     }

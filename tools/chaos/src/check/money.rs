@@ -1,6 +1,6 @@
 //! Every payment, bonus, grant and spend is in the books once, and each member holds what follows.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use makegood_sandbox::payments::{Sale, SaleState};
 
@@ -11,7 +11,7 @@ use super::{
 use crate::{
     campaign::Campaign,
     marketer::{Marketer, in_force},
-    shopper::{Deduction, Grant, Purchase, Shopper, Spend, Start},
+    shopper::{Deduction, Grant, Merge, Purchase, Shopper, Spend, Start},
 };
 
 struct Checker<'a> {
@@ -26,7 +26,7 @@ struct Checker<'a> {
 /// `due` starts with what the grant batches gave each member.
 pub fn check<'a>(
     campaign: &Campaign,
-    books: &Books,
+    books: &'a Books,
     bonuses: &Bonuses,
     marketer: &Marketer,
     shoppers: &'a [Shopper],
@@ -34,7 +34,7 @@ pub fn check<'a>(
 ) {
     let mut starts = HashMap::<_, Vec<_>>::new();
     for start in shoppers.iter().flat_map(|shopper| &shopper.starts) {
-        starts.entry(start.member.as_str()).or_default().push(start);
+        starts.entry(books.owner(&start.member)).or_default().push(start);
     }
     let checker = Checker { campaign, books, bonuses, marketer, starts };
     let sales = campaign.sales();
@@ -42,21 +42,28 @@ pub fn check<'a>(
     let spends = || shoppers.iter().flat_map(|shopper| &shopper.spends);
 
     for purchase in purchases() {
-        *due.entry(&purchase.member).or_default() += checker.sale(purchase, &sales[&purchase.id]);
+        *due.entry(books.owner(&purchase.member)).or_default() +=
+            checker.sale(purchase, &sales[&purchase.id]);
     }
     for grant in shoppers.iter().flat_map(|shopper| &shopper.grants) {
-        *due.entry(&grant.member).or_default() += checker.grant(grant);
+        *due.entry(books.owner(&grant.member)).or_default() += checker.grant(grant);
     }
     for spend in spends() {
-        *due.entry(&spend.member).or_default() -= checker.spend(spend);
+        *due.entry(books.owner(&spend.member)).or_default() -= checker.spend(spend);
     }
     for deduction in shoppers.iter().flat_map(|shopper| &shopper.deductions) {
-        *due.entry(&deduction.member).or_default() -= checker.deduction(deduction);
+        *due.entry(books.owner(&deduction.member)).or_default() -= checker.deduction(deduction);
     }
+    let entries = books.ledgers.values().flatten();
+    for ended in entries.filter(|it| matches!(it.kind.as_str(), "EXPIRY" | "FORFEIT")) {
+        *due.entry(books.owner(&ended.member_id)).or_default() += ended.cans;
+    }
+    checker.merges(shoppers);
     for (member, balance) in &books.balances {
         checker.member(member, *balance, due.get(member.as_str()).copied().unwrap_or(0));
     }
 
+    let holds = || spends().filter(|it| it.is_made()).filter_map(|it| it.hold.as_ref());
     let paid = sales.values().filter(|sale| sale.state == SaleState::Paid);
     let owed = purchases().filter(|it| it.is_acknowledged && it.state == SaleState::Paid);
     for (count, what) in [
@@ -69,7 +76,11 @@ pub fn check<'a>(
         (purchases().filter(|it| it.was_refunded).count(), "refunded in part or in full"),
         (spends().filter(|it| it.id.is_some()).count(), "spends"),
         (spends().filter(|it| it.is_reversed).count(), "of them reversed"),
+        (spends().filter(|it| it.is_part_reversed).count(), "of them reversed in part"),
+        (holds().filter(|it| it.is_captured).count(), "holds captured"),
+        (holds().filter(|it| !it.is_captured).count(), "holds released or run out"),
         (books.balances.len(), "members"),
+        (books.merged.len(), "of them merged"),
     ] {
         println!("{count:>8}  {what}");
     }
@@ -124,7 +135,7 @@ impl Checker<'_> {
     /// which the member started before paying. The books choose only among what can be right.
     fn bought(&self, purchase: &Purchase, sale: &Sale, charge: &str, about: &str) -> i64 {
         let paid = paid_within(purchase, sale);
-        let later = self.starts[purchase.member.as_str()].iter().filter(|start| {
+        let later = self.starts[self.books.owner(&purchase.member)].iter().filter(|start| {
             purchase.is_from_store()
                 && start.gateway.eq_ignore_ascii_case(purchase.provider.name())
                 && start.span.to >= purchase.started.from
@@ -141,12 +152,29 @@ impl Checker<'_> {
         allowed[0]
     }
 
-    /// Returns the cans that the grant should have given.
+    /// Returns the cans that the grant should have left its member. `split` checks how many a reversal
+    /// took, since it leaves out those that had expired.
     fn grant(&self, grant: &Grant) -> i64 {
-        let found = count(self.books.by_reason.get(&grant.key), "GRANT");
-        let about = format!("{}: {found} entries", grant.key);
-        self.require(found == usize::from(grant.is_made), "grant lost or doubled", &about);
-        if grant.is_made { grant.cans } else { 0 }
+        let entries = self.books.by_reason.get(&grant.key);
+        let found = [count(entries, "GRANT"), count(entries, "GRANT_REVERSAL")];
+        let told = [grant.id.is_some(), grant.is_taken_back].map(usize::from);
+        let about = format!("{}: {found:?} grants and reversals, not {told:?}", grant.key);
+        self.require(found == told, "grant lost or doubled", &about);
+        let reversals = entries.into_iter().flatten().filter(|it| it.kind == "GRANT_REVERSAL");
+        grant.id.map_or(0, |_| grant.cans) + reversals.map(|it| it.cans).sum::<i64>()
+    }
+
+    /// The ledger has one pair of entries for each merge that was acknowledged, and no other.
+    fn merges(&self, shoppers: &[Shopper]) {
+        let made = || shoppers.iter().flat_map(|it| &it.merges).filter(|it| it.is_made);
+        for Merge { from, to, .. } in made() {
+            let is_merged = self.books.owner(from) == self.books.owner(to);
+            self.require(is_merged, "merge lost or doubled", &format!("{from} into {to}"));
+        }
+        let told = HashSet::<_>::from_iter(made().map(|it| &it.from)).len();
+        let found: usize = self.books.ledgers.values().map(|it| count(Some(it), "MERGE")).sum();
+        let about = format!("{found} entries for {told} merges");
+        self.require(found == 2 * told, "merge lost or doubled", &about);
     }
 
     /// Returns the cans that the adjustment should have taken.
@@ -159,18 +187,19 @@ impl Checker<'_> {
     /// Returns the cans that the spend should have taken.
     fn spend(&self, spend: &Spend) -> i64 {
         let entries = self.books.by_reason.get(&spend.key);
-        let found = [count(entries, "SPEND"), count(entries, "SPEND_REVERSAL")];
-        let told = [spend.id.is_some(), spend.is_reversed].map(usize::from);
-        let about = format!("{}: {found:?} spends and reversals, not {told:?}", spend.key);
+        let taken: i64 = entries.into_iter().flatten().map(|it| -it.cans).sum();
+        let found = (count(entries, "SPEND"), taken);
+        let told = (usize::from(spend.is_made()), spend.kept());
+        let about = format!("{}: {found:?} spends and cans kept, not {told:?}", spend.key);
         self.require(found == told, "spend lost or doubled", &about);
-        if told == [1, 0] { spend.cans } else { 0 }
+        let is_late = spend.hold.as_ref().is_some_and(|it| it.is_captured && it.is_capture_late);
+        self.require(!is_late, "hold captured late", &spend.key);
+        spend.kept()
     }
 
     fn member(&self, member: &str, balance @ [paid, bonus, debt]: [i64; 3], due: i64) {
         let ledger = || self.books.ledgers.get(member).into_iter().flatten();
-        let ended = ledger().filter(|it| matches!(it.kind.as_str(), "EXPIRY" | "FORFEIT"));
-        let ended: i64 = ended.map(|it| -it.cans).sum();
-        let (holds, due) = (paid + bonus - debt, due - ended);
+        let holds = paid + bonus - debt;
         self.require(holds == due, "balance wrong", &format!("{member} holds {holds}, not {due}"));
         let sums = sum(ledger().map(Entry::changes));
         let about = format!("{member} has {balance:?}, and the ledger {sums:?}");

@@ -9,7 +9,10 @@ use makegood_sandbox::payments::Item;
 use serde_json::Value;
 use sqlx::types::Decimal;
 
-use super::{books::Books, split::Funding};
+use super::{
+    books::{Accounts, Books, sum},
+    split::Funding,
+};
 use crate::{campaign::Campaign, routine::amount, shopper::Shopper};
 
 /// What the sandbox's stores take for one item, whatever its list price.
@@ -43,6 +46,8 @@ pub struct Payees<'a> {
     gifts: HashMap<i64, String>,
     /// By gift and charge.
     due: BTreeMap<(i64, String), Worth>,
+    /// Before refunds, by payee.
+    pub cans_given: BTreeMap<String, Accounts>,
 }
 
 impl<'a> Payees<'a> {
@@ -53,11 +58,16 @@ impl<'a> Payees<'a> {
         fundings: &[Funding],
     ) -> Self {
         let spends = shoppers.iter().flat_map(|it| &it.spends);
-        let gifts =
-            HashMap::from_iter(spends.filter_map(|it| Some((it.id?, it.payee.to_string()))));
+        let gifts = HashMap::<_, String>::from_iter(
+            spends.filter_map(|it| Some((it.id?, it.payee.to_string()))),
+        );
         let payments = payments(campaign, books, shoppers);
         let mut due = BTreeMap::<_, Worth>::new();
-        for Funding { spend, paid_by, taken_from } in fundings {
+        let mut cans_given = BTreeMap::<String, Accounts>::new();
+        for Funding { spend, paid_by, taken_from, cans } in fundings {
+            let given =
+                cans_given.entry(gifts.get(spend).cloned().unwrap_or_default()).or_default();
+            *given = sum([*given, *cans]);
             for (figure, charges) in [paid_by, taken_from].into_iter().enumerate() {
                 for charge in charges {
                     let price = payments.get(charge.as_str()).map(|it| it.price_of_a_can);
@@ -68,7 +78,7 @@ impl<'a> Payees<'a> {
         }
         let changed = fundings.iter().filter(|it| it.paid_by != it.taken_from).count();
         println!("{:>8}  gifts valued\n{changed:>8}  of them changed by a refund", fundings.len());
-        Self { campaign, books, payments, gifts, due }
+        Self { campaign, books, payments, gifts, due, cans_given }
     }
 
     /// The report of one gateway, or of all, against the values that are due and against its rows.
@@ -122,8 +132,10 @@ impl<'a> Payees<'a> {
     }
 
     fn has_old_refund(&self, member: &str) -> bool {
-        let mut ledger = self.books.ledgers.get(member).into_iter().flatten();
-        ledger.any(|it| it.kind == "REFUND" && it.is_from_before_upgrade)
+        let ledgers = self.books.ledgers.iter().filter(|(id, _)| self.books.owner(id) == member);
+        ledgers
+            .flat_map(|(_, ledger)| ledger)
+            .any(|it| it.kind == "REFUND" && it.is_from_before_upgrade)
     }
 
     fn compare<K: Ord + std::fmt::Debug>(
@@ -166,7 +178,7 @@ fn payments<'a>(
             Item::Product { quantity, .. } => Decimal::from(STORE_PRICE * quantity),
         };
         let payment = Payment {
-            member: &purchase.member,
+            member: books.owner(&purchase.member),
             gateway: purchase.provider.name().to_uppercase(),
             price_of_a_can: price / Decimal::from(books.cans[charge]),
             kept: price - sale.refunded_of(price),

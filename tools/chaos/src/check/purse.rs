@@ -9,11 +9,13 @@ pub const BONUS: usize = 1;
 
 #[derive(Clone, Default)]
 pub struct Purse {
-    /// Oldest first. A lot is known by its place here.
+    /// A lot is known by its place here.
     pub lots: Vec<Lot>,
     /// The lots that are in debt, in the order in which they came to be.
     debtors: Vec<usize>,
     pub now: DateTime<Utc>,
+    /// The entry that is being posted.
+    pub entry: i64,
 }
 
 #[derive(Clone, Default)]
@@ -22,6 +24,8 @@ pub struct Lot {
     pub account: usize,
     pub held: i64,
     pub debt: i64,
+    /// The entry with which its debt began.
+    pub debt_since: i64,
     pub refunded: i64,
     pub ends_at: Option<DateTime<Utc>>,
     /// The end that it was given, before the campaign's clock brought that forward.
@@ -46,8 +50,21 @@ impl Purse {
     }
 
     /// Returns the lot of each can, or `None` if there are too few.
-    pub fn spend(&mut self, cans: i64) -> Option<Vec<usize>> {
-        (0..cans).map(|_| self.take(BONUS).or_else(|| self.take(PAID))).collect()
+    pub fn spend(&mut self, cans: i64, is_paid_only: bool) -> Option<Vec<usize>> {
+        let first = if is_paid_only { PAID } else { BONUS };
+        (0..cans).map(|_| self.take(first).or_else(|| self.take(PAID))).collect()
+    }
+
+    /// Takes over another member's lots, and returns the place of the first.
+    pub fn absorb(&mut self, mut source: Self) -> usize {
+        let offset = self.lots.len();
+        let lenders = source.lots.iter_mut().flat_map(|lot| &mut lot.lenders);
+        lenders.chain(&mut source.debtors).for_each(|index| *index += offset);
+        self.lots.extend(source.lots);
+        self.debtors.extend(source.debtors);
+        self.debtors.sort_by_key(|debtor| self.lots[*debtor].debt_since);
+        self.pay_debts();
+        offset
     }
 
     /// Takes so many cans for each of a charge's lots. A withdrawal tries the other one first.
@@ -94,7 +111,10 @@ impl Purse {
         self.lend(&mut lacking, take);
         self.lend(&mut lacking, |purse, account| take(purse, PAID + BONUS - account));
         for index in lacking {
-            self.debtors.extend((self.lots[index].debt == 0).then_some(index));
+            if self.lots[index].debt == 0 {
+                self.debtors.push(index);
+                self.lots[index].debt_since = self.entry;
+            }
             self.lots[index].debt += 1;
         }
     }
@@ -162,15 +182,17 @@ impl Purse {
         let lots = self.lots.iter_mut().enumerate();
         let usable =
             lots.filter(|(_, it)| it.account == account && it.held > 0 && !it.has_ended(self.now));
-        let (index, lot) =
-            usable.min_by_key(|(_, it)| it.promised_end.unwrap_or(DateTime::<Utc>::MAX_UTC))?;
+        let (index, lot) = usable.min_by_key(|(_, it)| {
+            (it.promised_end.unwrap_or(DateTime::<Utc>::MAX_UTC), it.entry)
+        })?;
         lot.held -= 1;
         Some(index)
     }
 
     fn take_newest(&mut self, account: usize) -> Option<usize> {
         let is_usable = |it: &Lot| it.account == account && it.held > 0 && !it.has_ended(self.now);
-        let index = self.lots.iter().rposition(is_usable)?;
+        let usable = (0..self.lots.len()).filter(|index| is_usable(&self.lots[*index]));
+        let index = usable.max_by_key(|index| self.lots[*index].entry)?;
         self.lots[index].held -= 1;
         Some(index)
     }

@@ -17,24 +17,14 @@ use super::{
     books::{Accounts, Books, Entry, sum},
     payees::Payees,
 };
-use crate::{
-    campaign::Campaign,
-    clock,
-    routine::amount,
-    shopper::{self, Shopper},
-};
+use crate::{campaign::Campaign, clock, routine::amount, shopper};
 
 /// They set their own prices.
 const STORES: [&str; 2] = ["APPLE", "GOOGLE"];
 const ACCOUNTS: [&str; 3] = ["paid", "bonus", "debt"];
 
 /// Once as the reports add up a day that is under way, and once from the days that they keep.
-pub async fn check(
-    campaign: &Campaign,
-    books: &Books,
-    shoppers: &[Shopper<'_>],
-    payees: &Payees<'_>,
-) -> Result<()> {
+pub async fn check(campaign: &Campaign, books: &Books, payees: &Payees<'_>) -> Result<()> {
     let today = Utc::now().date_naive();
     let [first, between, last] = [-7, -3, 1].map(|days| today + TimeDelta::days(days));
     let whole = async || {
@@ -43,7 +33,7 @@ pub async fn check(
         let cans_report = report(campaign, &format!("cans?{days}")).await?;
         cans(campaign, books, DateTime::<Utc>::MIN_UTC, &cans_report);
         let lines = items(campaign, &format!("payees?{days}")).await?;
-        gifted_cans(campaign, books, shoppers, &lines);
+        gifted_cans(campaign, payees.cans_given.clone(), &lines);
         // The release has no rows, and its values are still worth comparing.
         let rows = items(campaign, &format!("payees/rows?{days}&limit=1000")).await;
         payees.check_report(None, &lines, rows.as_deref().unwrap_or_default());
@@ -129,13 +119,7 @@ fn cans(campaign: &Campaign, books: &Books, since: DateTime<Utc>, report: &Value
     compare(campaign, "value", won.and_then(|it| amount(&it["closing"])), Some(worth.sum()));
 }
 
-fn gifted_cans(campaign: &Campaign, books: &Books, shoppers: &[Shopper], lines: &[Value]) {
-    let mut due = BTreeMap::<String, Accounts>::new();
-    for spend in shoppers.iter().flat_map(|it| &it.spends).filter(|it| !it.is_reversed) {
-        let entries = books.by_reason.get(&spend.key).into_iter().flatten();
-        let total = due.entry(spend.payee.to_string()).or_default();
-        *total = sum(entries.map(Entry::changes).map(|it| it.map(|cans| -cans)).chain([*total]));
-    }
+fn gifted_cans(campaign: &Campaign, mut due: BTreeMap<String, Accounts>, lines: &[Value]) {
     let payee =
         |line: &Value| (line["payeeId"].as_str().unwrap_or_default().into(), accounts(line));
     let mut reported = BTreeMap::from_iter(lines.iter().map(payee));

@@ -36,6 +36,8 @@ pub struct Funding {
     /// After refunds.
     pub paid_by: Vec<String>,
     pub taken_from: Vec<String>,
+    /// Its paid and bonus cans, before refunds.
+    pub cans: Accounts,
 }
 
 #[derive(Clone, Default)]
@@ -45,6 +47,8 @@ struct Replay<'a> {
     charges: HashMap<&'a str, Vec<(usize, i64)>>,
     /// The lot of each can that a spend took.
     spent: HashMap<i64, Vec<usize>>,
+    /// What the member had when they were merged into another.
+    handed_over: Option<Box<Self>>,
 }
 
 pub fn check(
@@ -82,6 +86,14 @@ pub fn check(
 }
 
 impl Replay<'_> {
+    fn absorb(&mut self, mut source: Self) {
+        let offset = self.purse.absorb(source.purse);
+        let of_charges = source.charges.values_mut().flatten().map(|(lot, _)| lot);
+        of_charges.chain(source.spent.values_mut().flatten()).for_each(|lot| *lot += offset);
+        self.charges.extend(source.charges);
+        self.spent.extend(source.spent);
+    }
+
     fn fundings(&self) -> Vec<Funding> {
         let charge_of = self.charges.iter().map(|(charge, lots)| (lots[0].0, *charge));
         let charge_of = HashMap::<_, _>::from_iter(charge_of);
@@ -94,7 +106,9 @@ impl Replay<'_> {
         let mut payers = funding::payers(&self.purse, &self.spent);
         let funding = |(&spend, lots): (&i64, &Vec<usize>)| {
             let paid_by = charges(&payers.remove(&spend).unwrap_or_default());
-            Funding { spend, paid_by, taken_from: charges(lots) }
+            let mut cans = [0; 3];
+            lots.iter().for_each(|lot| cans[self.purse.lots[*lot].account] += 1);
+            Funding { spend, paid_by, taken_from: charges(lots), cans }
         };
         self.spent.iter().map(funding).collect()
     }
@@ -132,7 +146,9 @@ impl<'a> Checker<'a> {
                 replay.purse.lots.iter_mut().for_each(|lot| lot.old_shortfall = lot.shortfall());
             }
         }
-        for lot in self.books.lots.get(member).into_iter().flatten() {
+        // `money` checks that a merged member's lots are empty.
+        let lots = self.books.lots.get(member).filter(|_| replay.handed_over.is_none());
+        for lot in lots.into_iter().flatten() {
             let due = replay.purse.lots.iter().find(|it| it.entry == lot.entry_id);
             let (found, due) = ((lot.holds(), lot.waived), due.map(|it| (it.holds(), it.waived)));
             if Some(found) != due {
@@ -205,7 +221,8 @@ impl<'a> Checker<'a> {
     }
 
     fn post(&self, replay: &mut Replay<'a>, entry: &'a Entry) -> Option<()> {
-        let Replay { purse, charges, spent } = replay;
+        let Replay { purse, charges, spent, .. } = replay;
+        purse.entry = entry.id;
         let [charge, reason] =
             [&entry.charge_id, &entry.reason].map(|it| it.as_deref().unwrap_or_default());
         let lot = Lot { entry: entry.id, account: BONUS, held: entry.cans, ..Lot::default() };
@@ -218,7 +235,8 @@ impl<'a> Checker<'a> {
                 let cans = self.books.jobs.get(charge)?.cans;
                 let promised_end =
                     self.bonuses.expires(charge).then(|| entry.created_at + TimeDelta::days(1));
-                let mut stored = self.books.lots.get(&entry.member_id).into_iter().flatten();
+                let owner = self.books.owner(&entry.member_id);
+                let mut stored = self.books.lots.get(owner).into_iter().flatten();
                 let ends_at =
                     stored.find(|it| it.entry_id == entry.id).and_then(|it| it.expires_at);
                 self.check_end(entry, ends_at, promised_end);
@@ -230,13 +248,26 @@ impl<'a> Checker<'a> {
                 purse.credit(Lot { held: cans, ends_at, promised_end: ends_at, ..lot });
             }
             "GRANT_REVERSAL" => {
-                let mut ledger = self.books.ledgers.get(&entry.member_id)?.iter();
-                let grant = ledger.find(|it| it.kind == "GRANT" && it.reason == entry.reason)?;
-                let lot = purse.lots.iter().position(|lot| lot.entry == grant.id)?;
+                let id = entry.reversed().parse::<i64>().ok()?;
+                let lot = purse.lots.iter().position(|lot| lot.entry == id)?;
                 purse.refund(&[(lot, self.grants.get(reason)?.cans)], false);
             }
-            "SPEND" => drop(spent.insert(entry.id, purse.spend(self.spends.get(reason)?.cans)?)),
-            "SPEND_REVERSAL" => purse.put_back(&spent.remove(&self.spends.get(reason)?.id?)?),
+            "SPEND" => {
+                let &Spend { cans, is_paid_only, .. } = *self.spends.get(reason)?;
+                spent.insert(entry.id, purse.spend(cans, is_paid_only)?);
+            }
+            // `money` checks how many cans came back.
+            "SPEND_REVERSAL" => {
+                let taken = spent.get_mut(&entry.reversed().parse::<i64>().ok()?)?;
+                purse.put_back(&taken.split_off(taken.len().checked_sub(entry.cans as usize)?));
+                spent.retain(|_, taken| !taken.is_empty());
+            }
+            "MERGE" => match entry.merged_from() {
+                Some(source) => {
+                    replay.absorb(*self.member(self.books.ledgers.get(source)?).handed_over?);
+                }
+                None => replay.handed_over = Some(Box::new(std::mem::take(replay))),
+            },
             "ADJUSTMENT" => {
                 let &Deduction { account, cans, .. } = *self.deductions.get(reason)?;
                 let account = if account == "PAID" { PAID } else { BONUS };

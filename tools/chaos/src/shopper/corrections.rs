@@ -42,7 +42,7 @@ impl Shopper<'_> {
             let body = json!({ "memberId": self.purchases[index].member, "reason": "left" });
             let request = Request::post("/admin/wallet/close", body);
             match self.campaign.operate("operator: close a wallet", request).await {
-                Some(reply) if reply.status != 200 => {
+                Some(reply) if reply.status != 200 && reply.json["code"] != "member_merged" => {
                     self.campaign.surprise("close a wallet", &reply)
                 }
                 _ => self.refund_by(index, if index % 2 == 0 { 50 } else { 100 }),

@@ -10,8 +10,9 @@ use serde_json::json;
 use super::{RECENT, Shopper, reported};
 
 const SPEND_REVERSED: &str = "spend_reversed";
+const GRANT_REVERSED: &str = "grant_reversed";
 
-/// Each holds the index of a purchase, a grant, a spend, a withdrawal or a deduction.
+/// Each holds the index of a purchase, a grant, a spend, a withdrawal, a deduction or a merge.
 #[derive(Clone)]
 pub enum Errand {
     Verify(usize),
@@ -23,6 +24,10 @@ pub enum Errand {
     Grant(usize),
     Spend(usize),
     Reverse(usize),
+    ReversePart(usize),
+    Capture(usize),
+    TakeBack(usize),
+    Merge(usize),
     Withdraw(usize),
     Deduct(usize),
 }
@@ -40,7 +45,7 @@ impl Shopper<'_> {
     /// Sends them all at once.
     pub(super) async fn run(&mut self, errands: Vec<Errand>) {
         let is_made = |errand: &Errand| match *errand {
-            Errand::Grant(index) => self.grants[index].is_made,
+            Errand::Grant(index) => self.grants[index].id.is_some(),
             Errand::Spend(index) => self.spends[index].id.is_some(),
             Errand::Withdraw(index) => !self.withdrawals[index].told.is_empty(),
             _ => false,
@@ -55,7 +60,8 @@ impl Shopper<'_> {
         for (errand, reply) in errands.into_iter().zip(replies) {
             match reply {
                 Some(reply) => {
-                    let is_refused = reply.json["code"] == SPEND_REVERSED;
+                    let is_refused =
+                        [SPEND_REVERSED, GRANT_REVERSED].iter().any(|it| reply.json["code"] == *it);
                     let is_due =
                         is_refused || (!must_refuse && (!is_repeat || reply.status == 200));
                     if !self.note(&errand, &reply, has_lagged) || !is_due {
@@ -90,6 +96,10 @@ impl Shopper<'_> {
             Errand::Grant(_) => "grant",
             Errand::Spend(_) => "spend",
             Errand::Reverse(_) => "reverse a spend",
+            Errand::ReversePart(_) => "reverse part of a spend",
+            Errand::Capture(_) => "capture a hold",
+            Errand::TakeBack(_) => "take a grant back",
+            Errand::Merge(_) => "operator: merge members",
             Errand::Withdraw(_) => "support: order a withdrawal",
             Errand::Deduct(_) => "operator: take cans",
         }
@@ -125,10 +135,14 @@ impl Shopper<'_> {
             }
             Errand::Spend(index) => {
                 let spend = &self.spends[*index];
-                let body = json!({
+                let mut body = json!({
                     "memberId": spend.member, "cans": spend.cans, "reason": spend.key,
                     "payeeId": spend.payee.to_string(),
                 });
+                spend.hold.as_ref().inspect(|hold| body["holdUntil"] = json!(hold.until));
+                if spend.is_paid_only {
+                    body["paidOnly"] = json!(true);
+                }
                 let request = Request::post("/spends", body).header("Idempotency-Key", &spend.key);
                 (&campaign.admin, request.bearer(&server()))
             }
@@ -139,6 +153,27 @@ impl Shopper<'_> {
                 (&campaign.admin, request.bearer(&server()))
             }
             Errand::Report(index) => return self.report(*index).await,
+            Errand::ReversePart(index) => {
+                let spend = &self.spends[*index];
+                let path = format!("/spends/{}/reverse", spend.id?);
+                let request = Request::post(&path, json!({ "cans": spend.part }));
+                (&campaign.admin, request.header("Idempotency-Key", &spend.key).bearer(&server()))
+            }
+            Errand::Capture(index) => {
+                let spend = &self.spends[*index];
+                let path = format!("/spends/{}/capture", spend.id?);
+                let request = Request::post(&path, json!({ "cans": spend.hold.as_ref()?.keeps }));
+                (&campaign.admin, request.bearer(&server()))
+            }
+            Errand::TakeBack(index) => {
+                let grant = &self.grants[*index];
+                let path = format!("/grants/{}/reverse", grant.id?);
+                let request = Request::post(&path, json!({ "reason": grant.key }));
+                (&campaign.admin, request.bearer(&campaign.sandbox.issuer.server("makegood/grant")))
+            }
+            Errand::Merge(index) => {
+                return campaign.operate(self.kind(errand), self.merge_request(*index)).await;
+            }
             Errand::Withdraw(index) => {
                 return campaign.operate(self.kind(errand), self.withdrawal_order(*index)).await;
             }
@@ -181,8 +216,9 @@ impl Shopper<'_> {
             Errand::Steal(_) => matches!(status, 202 | 409 | 422),
             Errand::Grant(index) => {
                 let grant = &mut self.grants[index];
-                grant.is_made |= status < 300;
+                grant.id = grant.id.or(body["id"].as_i64());
                 status < 300
+                    || (body["code"] == GRANT_REVERSED && grant.is_taken_back)
                     || (status == 400 && grant.ends_at.is_some_and(|end| end <= Utc::now()))
             }
             Errand::Spend(index) if status < 300 => {
@@ -190,13 +226,30 @@ impl Shopper<'_> {
                 id.is_some() && *self.spends[index].id.get_or_insert(id.unwrap_or(0)) == body["id"]
             }
             Errand::Spend(index) if body["code"] == SPEND_REVERSED => {
-                status == 409 && self.spends[index].is_being_reversed
+                let spend = &mut self.spends[index];
+                let has_run_out = spend.hold.as_mut().is_some_and(|hold| {
+                    hold.was_refused = true;
+                    !hold.is_captured && hold.until <= Utc::now()
+                });
+                status == 409 && (spend.is_being_reversed || has_run_out)
+            }
+            Errand::Spend(index) if status == 400 => {
+                self.spends[index].hold.as_ref().is_some_and(|hold| hold.until <= Utc::now())
             }
             Errand::Spend(_) => body["code"] == "too_few_cans",
             Errand::Reverse(index) => {
                 self.spends[index].is_reversed |= status < 300;
                 status < 300
             }
+            Errand::ReversePart(index) => {
+                let spend = &mut self.spends[index];
+                spend.is_part_reversed |= status == 200;
+                let is_too_late = spend.is_being_reversed && !spend.is_part_reversed;
+                status == 200 || (body["code"] == "more_than_left" && is_too_late)
+            }
+            Errand::Capture(index) => self.note_capture(index, reply),
+            Errand::TakeBack(_) => status == 200,
+            Errand::Merge(index) => self.note_merge(index, reply),
             Errand::Withdraw(index) => self.note_withdrawal(index, reply),
             Errand::Deduct(_) => status == 200,
         }

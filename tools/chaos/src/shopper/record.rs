@@ -61,6 +61,28 @@ pub struct Spend {
     /// Set when a reversal is first sent. It is sent until it is answered.
     pub is_being_reversed: bool,
     pub is_reversed: bool,
+    pub is_paid_only: bool,
+    pub hold: Option<Hold>,
+    /// The cans of its one partial reversal, once that has been sent.
+    pub part: Option<i64>,
+    pub is_part_reversed: bool,
+}
+
+pub struct Hold {
+    pub until: DateTime<Utc>,
+    /// The cans that its capture asks to keep.
+    pub keeps: i64,
+    /// Whether its capture was first sent after `until`.
+    pub is_capture_late: bool,
+    pub is_captured: bool,
+    /// Its key was refused as reversed, which shows that it was made even if no reply said so.
+    pub was_refused: bool,
+}
+
+pub struct Merge {
+    pub from: String,
+    pub to: String,
+    pub is_made: bool,
 }
 
 /// An adjustment that takes cans, even into debt. It is sent until it is answered.
@@ -78,7 +100,10 @@ pub struct Grant {
     pub member: String,
     pub cans: i64,
     pub ends_at: Option<DateTime<Utc>>,
-    pub is_made: bool,
+    /// Set by the first success.
+    pub id: Option<i64>,
+    /// Set when its reversal is first sent. It is sent until it is answered.
+    pub is_taken_back: bool,
 }
 
 pub struct Withdrawal {
@@ -91,6 +116,27 @@ pub struct Withdrawal {
     pub allows_debt: bool,
     /// The refund's id, amount and status in each 200.
     pub told: Vec<(i64, Decimal, String)>,
+}
+
+impl Spend {
+    pub fn is_made(&self) -> bool {
+        self.id.is_some() || self.hold.as_ref().is_some_and(|hold| hold.was_refused)
+    }
+
+    /// The cans that have not come back, once every request is answered and every hold has ended.
+    pub fn kept(&self) -> i64 {
+        match &self.hold {
+            _ if self.is_reversed || !self.is_made() => 0,
+            Some(hold) => {
+                if hold.is_captured {
+                    hold.keeps
+                } else {
+                    0
+                }
+            }
+            None => self.cans - self.part.filter(|_| self.is_part_reversed).unwrap_or(0),
+        }
+    }
 }
 
 impl Purchase {

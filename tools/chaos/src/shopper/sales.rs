@@ -10,7 +10,6 @@ use super::{Errand, Purchase, Shopper, Start};
 use crate::{
     marketer::{PRODUCT, Span},
     own_gateway,
-    rollout::Plan,
 };
 
 pub const GATEWAYS: &[&str] =
@@ -22,12 +21,18 @@ const IN_THE_RELEASE: usize = 5;
 impl Shopper<'_> {
     pub(super) async fn top_up(&mut self) {
         let member = self.member();
-        let rollout = &self.campaign.rollout;
-        let is_upgraded = rollout.is_done() && rollout.plan != Plan::Release;
-        let known = if is_upgraded { GATEWAYS.len() } else { IN_THE_RELEASE };
+        let errands = self.start_and_pay(member).await;
+        self.run(errands).await;
+    }
+
+    /// Returns the verifies and webhooks to send at once.
+    pub(super) async fn start_and_pay(&mut self, member: String) -> Vec<Errand> {
+        let known =
+            if self.campaign.rollout.is_upgraded() { GATEWAYS.len() } else { IN_THE_RELEASE };
         let gateway = *GATEWAYS[..known].choose(&mut self.random).expect("there are some");
         if gateway == own_gateway::GATEWAY {
-            return self.pay_at_own_gateway(member).await;
+            self.pay_at_own_gateway(member).await;
+            return Vec::new();
         }
         let is_listed = GATEWAYS[IN_THE_RELEASE..].contains(&gateway);
         let new = json!({ "productId": PRODUCT, "gateway": gateway });
@@ -36,9 +41,10 @@ impl Shopper<'_> {
         let reply = campaign.send("start a charge", &campaign.verify, &request).await;
         let start = Start { member, gateway, span: Span { from, to: Utc::now() } };
         self.starts.push(start.clone());
-        let Some(reply) = reply else { return };
+        let Some(reply) = reply else { return Vec::new() };
         if reply.status != 201 {
-            return campaign.surprise("start a charge", &reply);
+            campaign.surprise("start a charge", &reply);
+            return Vec::new();
         }
         let state = match self.random.random_range(0..100) {
             0..8 => SaleState::Pending,
@@ -51,7 +57,7 @@ impl Shopper<'_> {
             // The list must bring it, whether or not anybody reports it.
             self.purchases[first].is_listed = true;
             if self.random.random_bool(0.2) {
-                return;
+                return Vec::new();
             }
         }
         let may_double =
@@ -59,11 +65,9 @@ impl Shopper<'_> {
         if may_double && self.random.random_bool(0.08) {
             let second = self.pay(&start, &reply.json, terms);
             (self.purchases[first].twin, self.purchases[second].twin) = (Some(second), Some(first));
-            let errands = [first, second].map(|index| self.tell(index)).concat();
-            return self.run(errands).await;
+            return [first, second].map(|index| self.tell(index)).concat();
         }
-        let errands = self.tell(first);
-        self.run(errands).await;
+        self.tell(first)
     }
 
     /// Returns what is sent of a payment at once, and leaves the rest for later.
