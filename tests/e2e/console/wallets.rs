@@ -28,6 +28,7 @@ async fn support_sees_a_hold_and_takes_a_grant_back() {
 async fn an_operator_merges_a_member_into_one_who_exists() {
     let world = World::shop().await;
     world.top_up("guest").await;
+    world.app_server(grant_request("2", "guest", 5)).await.expect(200);
     world.app_server(grant_request("1", "m", 7)).await.expect(200);
 
     let mut op = Operator::sign_in(&world, "en", "operator", "/console/members?q=guest").await;
@@ -37,11 +38,12 @@ async fn an_operator_merges_a_member_into_one_who_exists() {
     op.fill("memberId", "m").await;
     op.fill("reason", "signed up").await;
     op.until("document.querySelector('dialog[open] td') !== null").await;
-    assert_eq!(op.texts("dialog[open] td").await, ["guest", "100", "0", "0", "m", "0", "7", "0"]);
+    assert_eq!(op.texts("dialog[open] td").await, ["guest", "100", "5", "0", "m", "0", "7", "0"]);
     op.confirm().await;
 
     op.sees("guest is merged into m").await;
-    assert_eq!(world.wallet("m").await, [100, 7, 0]);
+    assert_eq!(world.wallet("m").await, [100, 12, 0]);
     op.open("/console/members?q=guest").await;
     op.sees("Merged into another member").await;
+    assert_eq!(op.texts("#lots td > button").await, [""; 0]);
 }

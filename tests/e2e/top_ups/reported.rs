@@ -216,3 +216,23 @@ async fn reports_show_each_channel_apart() {
     assert_eq!(differences, ["order-2 ONLY_THEIRS null"]);
     reconcile("").await.expect(400);
 }
+
+#[tokio::test]
+async fn a_report_can_be_repeated_under_either_id_after_a_merge() {
+    let world = World::shop().await;
+    let charge = report(&world, json!({})).await.expect(200);
+    let short = || json!({ "externalId": "order-2", "amount": "9000" });
+    report(&world, short()).await.problem(422, "amount_mismatch");
+    world.operator(merge_request("m", "new")).await.expect(200);
+
+    for member in ["m", "new"] {
+        let repeat = report(&world, json!({ "memberId": member })).await.expect(200);
+        assert_eq!(repeat["chargeId"], charge["chargeId"]);
+    }
+    report(&world, json!({ "memberId": "stranger" })).await.expect(409);
+    report(&world, short()).await.problem(422, "amount_mismatch");
+    apply(&world, 1).await.expect(200);
+    report(&world, json!({ "externalId": "order-3" })).await.expect(200);
+    refunded(&world, &charge, "5000").await.expect(200);
+    assert_eq!([world.wallet("m").await, world.wallet("new").await], [[0; 3], [250, 0, 0]]);
+}

@@ -55,10 +55,10 @@ pub async fn check(
         }
         kept.entry((lot.member_id.clone(), lot.currency.clone())).or_default().add(&lot);
     }
-    for (member_id, price) in imported(conn, first, last).await? {
+    for (member_id, price, roundings) in imported(conn, first, last).await? {
         let kept = kept.entry((member_id, price.currency)).or_default();
         kept.amount += price.amount;
-        kept.rounding += Decimal::new(1, price.amount.scale());
+        kept.rounding += Decimal::new(roundings, price.amount.scale());
     }
     for (member_id, credited) in credited(conn, first, last).await? {
         let kept = kept.remove(&(member_id.clone(), credited.currency.clone())).unwrap_or_default();
@@ -142,18 +142,32 @@ async fn bought(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<Bou
     Ok(query.fetch_all(conn).await?)
 }
 
-/// What the earlier system was paid for each member's imported cans, in each currency.
-async fn imported(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<(MemberId, Price)>> {
+/// What the earlier system was paid for each member's imported cans, in each currency. With it
+/// comes the number of roundings: one for each lot, and one for each time that cans came back.
+async fn imported(
+    conn: &mut Conn,
+    first: &str,
+    last: &MemberId,
+) -> Result<Vec<(MemberId, Price, i64)>> {
     let query = sqlx::query!(
         "SELECT member_id AS `member_id: MemberId`, currency AS `currency!: Currency`,
-                SUM(amount) AS `amount!`
-         FROM wallet_lot FORCE INDEX (PRIMARY)
+                SUM(amount) AS `amount!`,
+                CAST(SUM(1 + (
+                  SELECT COUNT(*) FROM wallet_lot_move AS move FORCE INDEX (by_lot)
+                  WHERE move.member_id = lot.member_id AND lot_entry_id = lot.entry_id AND move.cans > 0
+                ) + (
+                  SELECT COUNT(*) FROM member AS merged FORCE INDEX (by_merged_into)
+                  STRAIGHT_JOIN wallet_lot_move AS move FORCE INDEX (by_lot) ON move.member_id = merged.id
+                  WHERE merged_into = lot.member_id AND lot_entry_id = lot.entry_id AND move.cans > 0
+                )) AS SIGNED) AS `roundings!`
+         FROM wallet_lot AS lot FORCE INDEX (PRIMARY)
          WHERE member_id >= ? AND member_id <= ? AND origin = 'IMPORT' AND amount IS NOT NULL
          GROUP BY member_id, currency",
         first,
         last
     );
-    let sums = query.map(|row| (row.member_id, Price::new(row.amount, row.currency)));
+    let sums =
+        query.map(|row| (row.member_id, Price::new(row.amount, row.currency), row.roundings));
     Ok(sums.fetch_all(conn).await?)
 }
 

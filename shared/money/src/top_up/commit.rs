@@ -24,6 +24,7 @@ use super::{
     tasks,
 };
 use crate::{
+    MemberId,
     bonus::{job::Earned, payout},
     charge::{self, Charge, ChargeBonus, ChargeStatus},
     member,
@@ -193,7 +194,11 @@ impl Commit<'_> {
             let is_own = member::is_same(tx, member_id, &charge.member_id).await?;
             decide::check_repeat(&charge, is_own, named)?;
         }
-        decide::check_same_report(&charge, self.payment)?;
+        if let Purchase::Reported { member_id, .. } = &self.payment.purchase {
+            let reported: MemberId = member_id.parse().map_err(Error::internal)?;
+            let is_own = member::is_same(tx, &reported, &charge.member_id).await?;
+            decide::check_same_report(&charge, is_own, self.payment)?;
+        }
         if let Some(order_id) = &self.payment.store_order_id {
             row.claim_order(tx, order_id).await?;
         }

@@ -130,12 +130,12 @@ pub fn check_repeat(credited: &Charge, is_own: bool, named: Option<&Charge>) -> 
 }
 
 /// Refuses a report of a credited payment that differs from the first. Its time may differ.
-pub fn check_same_report(credited: &Charge, payment: &VerifiedPayment) -> Result<()> {
-    let Purchase::Reported { member_id, product_id, price, .. } = &payment.purchase else {
+pub fn check_same_report(credited: &Charge, is_own: bool, payment: &VerifiedPayment) -> Result<()> {
+    let Purchase::Reported { product_id, price, .. } = &payment.purchase else {
         return Ok(());
     };
     let fields = [
-        ("memberId", credited.member_id.as_str() == member_id),
+        ("memberId", is_own),
         ("productId", credited.product_id == *product_id),
         ("currency", credited.price.currency == price.currency),
         ("amount", credited.price.amount == price.amount),
@@ -266,7 +266,7 @@ impl Case<'_> {
         let Self { payment, origin, facts, .. } = *self;
         let buyer = facts.token_owner.as_ref();
         let buyer = buyer.ok_or_else(|| Error::internal("a report names no member"))?;
-        if facts.listed_member.iter().chain(origin.claimant()).any(|other| other != buyer) {
+        if facts.listed_member.iter().chain(origin.claimant()).any(|other| !facts.is_owner(other)) {
             return Err(errors::reported_differently("memberId"));
         }
         let Some(product) = &facts.product else { return Ok(unknown_product(product_id.as_str())) };

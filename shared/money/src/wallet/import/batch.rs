@@ -96,7 +96,9 @@ pub async fn latest_as_of(conn: &mut Conn) -> Result<Option<DateTime>> {
 /// The time of the member's imported balance, if they were imported.
 pub async fn as_of(conn: &mut Conn, id: &MemberId) -> Result<Option<DateTime>> {
     let query = sqlx::query_scalar!(
-        "SELECT MAX(as_of) AS `as_of: DateTime` FROM member_import WHERE member_id = ?",
+        "SELECT MAX(as_of) AS `as_of: DateTime` FROM member FORCE INDEX (PRIMARY, by_merged_into)
+         STRAIGHT_JOIN member_import ON member_id = id WHERE id = ? OR merged_into = ?",
+        id,
         id
     );
     Ok(query.fetch_one(conn).await?)

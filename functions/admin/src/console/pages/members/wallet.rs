@@ -2,7 +2,7 @@
 
 use makegood_core::Result;
 use makegood_money::{
-    MemberId,
+    MemberId, member,
     reports::payee_rows,
     wallet::{
         LotOrigin, hold, ledger,
@@ -76,6 +76,8 @@ pub async fn gifts(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
 
 pub async fn lots(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
     let lots = view::lots(&app.db, id, &v.paging("lots", ROWS)).await?;
+    // A merged member's lots are empty, and their grants are taken back on the successor's page.
+    let is_merged = member::get(&app.db, id).await?.merged_into.is_some();
     let rows = Table::of(&lots.page.items)
         .column(v.t("From", "출처"), |lot| v.badge(lot.origin))
         .prose(v.t("Kind", "종류"), |lot| {
@@ -93,7 +95,7 @@ pub async fn lots(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
         })
         .figures(v.t("Worth", "남은 가치"), |lot| or_dash(lot.value.as_ref().map(money)))
         .column(v.t("Expires", "소멸 시각"), |lot| or_dash(lot.expires_at.map(|at| v.time(at))))
-        .controls("buttons", html! {}, |lot| grants::take_back_button(v, lot));
+        .controls("buttons", html! {}, |lot| html! { @if !is_merged { (grants::take_back_button(v, lot)) } });
     let body = html! {
         @if lots.awaits_adoption {
             div.callout.amber { (v.t(
