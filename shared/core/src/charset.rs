@@ -32,6 +32,7 @@ const ALIASES: [(&[&str], &str); 4] = [
 
 impl Charset {
     pub const UTF_8: Self = Self { encoding: encoding_rs::UTF_8, is_certain: true };
+    pub const KOREAN: Self = Self { encoding: encoding_rs::EUC_KR, is_certain: true };
 
     /// The charset that a user names. `None` if the name is unknown.
     pub fn named(label: &str) -> Option<Self> {

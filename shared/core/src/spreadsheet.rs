@@ -10,7 +10,7 @@ use crate::{Error, Result, errors, time::DateTime};
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 
 /// Without this mark, Excel reads the file in the system's legacy code page.
-const BYTE_ORDER_MARK: &str = "\u{feff}";
+pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 pub enum Cell<'a> {
     Text(&'a str),

@@ -83,7 +83,7 @@ pub(super) struct ChargeGroup {
 pub(super) struct StoreBuyer {
     /// The buyer's newest unpaid charge for the product at that store.
     pub started: Option<Charge>,
-    /// When the newest charge that an unnamed purchase completed was started, if after `started`.
+    /// When the buyer started their newest charge for the product, if it is not `started`.
     pub newer_started_at: Option<DateTime>,
     /// The time of the buyer's imported balance, if they were imported.
     pub imported_as_of: Option<DateTime>,
@@ -145,8 +145,8 @@ pub(super) async fn store_buyer(
                 c.amount AS `amount?`, c.currency AS `currency?: Currency`,
                 c.created_at AS `created_at?`,
                 (SELECT MAX(created_at) FROM charge FORCE INDEX (by_member)
-                 WHERE member_id = ? AND gateway = ? AND product_id = ? AND is_inferred
-                   AND created_at >= ? AND created_at < ?) AS `inferred_at?: DateTime`,
+                 WHERE member_id = ? AND gateway = ? AND product_id = ? AND NOT implicit
+                   AND created_at >= ? AND created_at < ?) AS `newest_at?: DateTime`,
                 (SELECT MAX(as_of) FROM member AS own FORCE INDEX (PRIMARY, by_merged_into)
                  STRAIGHT_JOIN member_import ON member_id = own.id
                  WHERE own.id = ? OR own.merged_into = ?)
@@ -174,7 +174,7 @@ pub(super) async fn store_buyer(
         let new = Charge::new(buyer, row.product_id?, gateway, row.cans?, price, row.created_at?);
         Some(Charge { charge_id: row.id?, ..new })
     };
-    let newer_started_at = row.inferred_at.filter(|time| Some(*time) > row.created_at);
+    let newer_started_at = row.newest_at.filter(|time| Some(*time) > row.created_at);
     Ok(StoreBuyer { started: started(), newer_started_at, imported_as_of: row.imported_as_of })
 }
 

@@ -43,10 +43,12 @@ makegood_core::errors! {
     no_rows() => MALFORMED, "the file has a header and no rows", ko "파일에 머리글만 있고 내용이 없습니다.";
     damaged_text(line: u64) => MALFORMED, "line {line} has damaged characters; save the file again as CSV UTF-8", en "Line {line} has damaged characters. Save the file again as CSV UTF-8.", ko "{line}행의 글자가 깨졌습니다. CSV UTF-8로 다시 저장하세요.";
     not_text() => MALFORMED, "the file is neither CSV nor .xlsx; save it as one of them, without a password, and send it as application/octet-stream", en "The file is neither CSV nor .xlsx. Save it as one of them, without a password.", ko "CSV 또는 .xlsx 파일이 아닙니다. 암호 없이 이 형식으로 다시 저장하세요.";
+    unknown_charset() => MALFORMED, "the file is neither UTF-8 nor Korean text; save it as CSV UTF-8 or as .xlsx", ko "파일의 문자 인코딩을 알 수 없습니다. CSV UTF-8 또는 .xlsx로 다시 저장하세요.";
     empty_file() => MALFORMED, "the file is empty", en "The file is empty.", ko "파일이 비어 있습니다.";
     bad_workbook(why: impl Display) => MALFORMED, "the file is not a readable .xlsx workbook: {why}", ko "읽을 수 없는 통합 문서입니다. .xlsx 또는 CSV로 다시 저장하세요.";
     workbook_too_large(megabytes: usize) => TOO_LARGE, "the workbook unpacks to over {megabytes} MB; save it as CSV", ko "압축을 풀면 {megabytes}MB를 넘는 통합 문서입니다. CSV로 저장하세요.";
-    several_sheets(count: usize) => MALFORMED, "{count} sheets of the workbook have these columns; put the rows on one sheet, and delete the others", ko "같은 열이 있는 시트가 {count}개입니다. 한 시트로 모으고 나머지 시트는 지우세요.";
+    formula_without_value(line: u32) => MALFORMED, "line {line} has a formula with no saved value; open the workbook in Excel and save it again", ko "{line}행의 수식에 저장된 값이 없습니다. 엑셀에서 열어 다시 저장하세요.";
+    several_sheets(count: usize) => MALFORMED, "{count} sheets of the workbook have the id column; put the rows on one sheet, and delete the others", ko "ID 열이 있는 시트가 {count}개입니다. 한 시트로 모으고 나머지 시트는 지우세요.";
     not_csv(why: csv::Error) => MALFORMED, "the file is not CSV: {why}", en "The file is not CSV. Save it again as CSV UTF-8.", ko "CSV 파일이 아닙니다. CSV UTF-8로 다시 저장하세요.";
     member_blocked() => (Refused, "member_blocked"), "this member is blocked", ko "차단된 회원입니다.";
     unknown_member(id: &MemberId) => (NotFound, "unknown_member"), "there is no member {id}", ko "그런 회원은 없습니다. 회원 ID를 확인하세요.";
@@ -74,8 +76,8 @@ makegood_core::errors! {
     report_not_ready(day: NaiveDate) => (Unavailable, REPORT_NOT_READY), "the days before {day} are added up and kept; ask again to go on", ko "{day} 이전까지 집계했습니다. 다시 조회하면 이어서 집계합니다.";
     too_many_rows(max: impl Display) => TOO_LARGE, "the report has over {max} rows; ask for it in parts, with limit and cursor", ko "한 번에 처리할 수 있는 한도를 넘습니다. 범위를 좁혀 다시 시도하세요.";
     same_column() => MALFORMED, "idColumn, amountColumn and the other columns must each name a different column", en "The id, the amount and the others need a column each.", ko "ID 열, 금액 열 등은 서로 달라야 합니다.";
-    unread_refund(line: u64, column: &str, cell: &str) => (Malformed, "unread_refund"), "line {line}: {cell} under {column} may be a refund; name that column as refundColumn, or as typeColumn with this value in refundTypes, or list it in skipColumns if it holds no refund", en "Line {line}: {cell} under {column} may be a refund. Choose that column as the refunded amount, or as the type with this value among the refund types. If it holds no refund, skip it.", ko "{line}행: {column} 열의 {cell} 값은 환불일 수 있습니다. 이 열을 환불 금액 열로 고르거나, 거래 구분 열로 고르고 이 값을 환불 구분 값에 넣으세요. 환불과 무관하면 건너뛸 열에 적으세요.";
-    refund_types_unpaired() => MALFORMED, "typeColumn and refundTypes must be given together", en "Give both the column of the type and the types that are refunds.", ko "거래 구분 열과 환불 구분 값을 함께 지정하세요.";
+    unread_refund(line: u64, column: &str, cell: &str) => (Malformed, "unread_refund"), "line {line}: {cell} under {column} may be a refund; name that column as refundColumn, or as typeColumn or statusColumn with this value in refundTypes, or list it in skipColumns if it holds no refund", en "Line {line}: {cell} under {column} may be a refund. Choose that column as the refunded amount, or as the type or the status with this value among the refund types. If it holds no refund, skip it.", ko "{line}행: {column} 열의 {cell} 값은 환불일 수 있습니다. 이 열을 환불 금액 열로 고르거나, 거래 구분 열 또는 결제 상태 열로 고르고 이 값을 환불 구분 값에 넣으세요. 환불과 무관하면 건너뛸 열에 적으세요.";
+    refund_types_unpaired() => MALFORMED, "refundTypes must be given together with either typeColumn or statusColumn", en "Give the values that mean a refund, and either the column of the type or that of the status.", ko "환불 구분 값과 함께, 거래 구분 열 또는 결제 상태 열 중 하나를 지정하세요.";
     too_many_ids(max: usize) => TOO_LARGE, "the file has over {max} ids; send it in pieces", en "The file has over {max} ids. The command line sends it in pieces.", ko "파일의 ID가 {max}개를 넘습니다. 명령줄 도구가 나누어 보냅니다.";
     too_many_charges_to_compare(max: impl Display) => TOO_LARGE, "these days have over {max} charges; compare fewer days at a time", ko "한 번에 처리할 수 있는 한도를 넘습니다. 범위를 좁혀 다시 시도하세요.";
     reconciliation_too_slow() => (Unavailable, "reconciliation_too_slow"), "the comparison took too long; compare fewer days at a time", ko "비교가 너무 오래 걸립니다. 기간을 줄여 다시 시도하세요.";
@@ -179,11 +181,12 @@ makegood_core::messages! {
     column_twice(name: &str, line: u64) => "line {line}: the column {name} is there twice", en "The file has the column {name} twice.", ko "파일에 {name} 열이 두 번 있습니다.";
     column_unknown(name: &str, line: u64) => "line {line}: the column {name} is unknown; rename it or, to leave it out for good, set ignoreColumns=true (--ignore-columns)", ko "알 수 없는 {name} 열이 있습니다. 이름을 고치거나 지우세요.";
     in_column(name: &str, why: Message) => "{name} {why}", ko "{name} 열의 {why}";
-    row_of_totals(cell: &str) => "{cell} is a row of totals; remove it", ko "{cell}: 합계 행입니다. 이 행을 지우세요.";
+    row_of_totals(cell: &str) => "{cell} is a row of totals or a note; remove it", ko "{cell}: 합계 행입니다. 합계나 안내 문구가 있는 행은 지우세요.";
     stray_cell() => "the row has a cell under no header; put 1,000 in quotes", ko "머리글이 없는 칸에 값이 있습니다. 1,000 같은 값은 따옴표로 감싸세요.";
     open_quote() => "a quote is not closed, so the lines after it are lost", ko "따옴표가 닫히지 않아 다음 행들을 읽을 수 없습니다.";
     id_above_header() => "what may be a member's row is above the header; move or remove it", ko "머리글 위에 데이터로 보이는 행이 있습니다. 옮기거나 지우세요.";
     bad_member_id(why: &str) => "is not valid: {why}", ko "값이 잘못되었습니다. 회원 ID는 한 줄에 1~128자입니다.";
+    uncertain_letters(cell: &str) => "{cell} may have been misread, as the file's encoding is unclear; save it as CSV UTF-8 with a byte order mark, or as .xlsx", ko "{cell}: 파일의 인코딩이 불분명해 잘못 읽었을 수 있습니다. CSV UTF-8 또는 .xlsx로 다시 저장하세요.";
     garbled(cell: &str) => "{cell} has characters that were not UTF-8; save the file as CSV UTF-8 or as .xlsx", ko "{cell}: 글자가 깨졌습니다. CSV UTF-8 또는 .xlsx로 다시 저장하세요.";
     invisible_character(cell: &str) => "{cell} has an invisible character; type it again", ko "{cell}: 보이지 않는 문자가 있습니다. 다시 입력하세요.";
     decomposed_id(cell: &str) => "{cell} has decomposed letters (Unicode NFD), as macOS can write them; convert the file to NFC", ko "{cell}: 자모가 분리된 글자(NFD)가 있습니다. 파일을 NFC로 변환하세요.";

@@ -70,6 +70,8 @@ async fn a_file_that_would_be_misread_is_refused_with_its_cause() {
         (saved_as("xlsx_twice", "memberId\na"), 400, "2 sheets of the workbook"),
         (saved_as("xlsx_that_expands", "memberId\na"), 413, "unpacks to over 64 MB"),
         (saved_as("utf-16-le", "memberId\na"), 400, "neither CSV nor .xlsx"),
+        (saved_as("xlsx", "memberId\na\n=1+2"), 400, "line 3 has a formula with no saved value"),
+        (saved_as("cp949", "memberId\na\n치킨"), 400, "line 3: `ġŲ` may have been misread"),
         (damaged, 400, "CSV UTF-8"),
     ] {
         let detail = upload(&world, "PUT", AUDIENCE, &file).await.expect(status)["detail"].take();

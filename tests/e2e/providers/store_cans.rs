@@ -88,6 +88,22 @@ async fn a_purchase_keeps_its_charges_cans_when_another_purchase_has_completed_t
 }
 
 #[tokio::test]
+async fn a_later_purchases_cans_do_not_depend_on_how_the_first_one_arrived() {
+    let world = World::promotion().await;
+    for (store, member) in ways() {
+        set_cans(&world, 1000).await;
+        let charge = world.start_charge(&member, store).await;
+        arrive(&pay_for(&world, charge.clone(), Terms::default())).await;
+        pass(&world, TimeDelta::minutes(10)).await;
+        set_cans(&world, 100).await;
+
+        let again = pay_for(&world, charge, Terms::default()).without_charge();
+
+        assert_eq!(arrive(&again).await, [2000, 200, 0], "{member}");
+    }
+}
+
+#[tokio::test]
 async fn an_older_charge_does_not_keep_its_cans() {
     let world = World::promotion().await;
     for age in [TimeDelta::days(30), TimeDelta::minutes(55)] {

@@ -8,23 +8,11 @@ const QUOTES: [char; 2] = ['"', '\''];
 const INVISIBLE: [char; 2] = ['\u{feff}', '\u{200b}'];
 /// What database tools and spreadsheets write in place of a value.
 const NO_VALUE: [&str; 6] = ["NULL", "\\N", "#N/A", "#NAME?", "#REF!", "#VALUE!"];
-/// The labels of a row of totals, in lower case and without spaces.
-const TOTALS: [&str; 14] = [
-    "total",
-    "totals",
-    "subtotal",
-    "subtotals",
-    "grandtotal",
-    "sum",
-    "합계",
-    "총계",
-    "소계",
-    "총합",
-    "총합계",
-    "누계",
-    "계",
-    "총",
-];
+/// The words that start the label of a row of totals, in lower case.
+const TOTALS: [&str; 9] =
+    ["total", "totals", "subtotal", "subtotals", "grand", "sum", "총", "계", "전체"];
+/// Korean labels may run on without a space, as in `합계금액`, or be spaced out, as in `합 계`.
+const KOREAN_TOTALS: [&str; 5] = ["합계", "총계", "소계", "총합", "누계"];
 
 /// A cell's value, or an error text that will follow the column's name.
 pub type Cell<T> = Result<T, Message>;
@@ -44,11 +32,14 @@ pub fn looks_like_id(text: &str) -> bool {
     text.contains(|it: char| it.is_ascii_digit()) && text.bytes().all(|it| it.is_ascii_graphic())
 }
 
-/// True for `Total:`, `[합 계]` and `총 3명`, but not for an id such as `total_7` or `sum41`.
+/// True for `Total amount`, `[합 계]`, `총3명` and a footnote, but not for an id such as `total_7` or `sum41`.
 pub fn is_total(text: &str) -> bool {
-    let words = text.split([' ', ':', '(', ')', '[', ']', '*']);
-    let label = String::from_iter(words.take_while(|word| !word.starts_with(char::is_numeric)));
-    TOTALS.iter().any(|total| total.eq_ignore_ascii_case(&label))
+    let words = || text.split([' ', ':', '(', ')', '[', ']', '*']).filter(|word| !word.is_empty());
+    let (first, joined) = (words().next().unwrap_or_default(), String::from_iter(words()));
+    TOTALS.iter().any(|total| total.eq_ignore_ascii_case(first))
+        || KOREAN_TOTALS.iter().any(|total| joined.starts_with(total))
+        || first.starts_with('※')
+        || first.strip_prefix('총').is_some_and(|rest| rest.starts_with(char::is_numeric))
 }
 
 /// Refuses an id that was damaged on its way here, and would name something else.

@@ -49,7 +49,7 @@ pub struct Header<'a> {
     pub columns: Columns<'a>,
     pub line: u64,
     pub separator: u8,
-    /// Every cell of the header row.
+    /// The name of every column in the file.
     pub names: Vec<String>,
     /// Where each of the columns is.
     pub positions: Vec<Option<usize>>,
@@ -87,7 +87,8 @@ impl<'a> Header<'a> {
             };
             return Err(columns.refusal(why(&quoted(name), line)));
         }
-        let names = record.cells().map(String::from).collect();
+        let above = records::read(text, separator).flatten().take_while(|it| it.line < line).last();
+        let names = full_names(above.filter(|it| it.line + 1 == line), &record);
         Ok(Self { columns, line, separator, names, positions })
     }
 
@@ -147,6 +148,18 @@ pub fn is_same_name(header: &str, name: &str) -> bool {
     let is_spelling_of = |name| letters(name).next().is_some() && letters(header).eq(letters(name));
     let mut korean = KOREAN_NAMES.iter().filter(|(english, _)| *english == name);
     header == name || is_spelling_of(name) || korean.any(|(_, korean)| is_spelling_of(korean))
+}
+
+/// Joins a header of two rows. If a merged `Refunds` stands above `Count` and `Amount`, their names
+/// are `Refunds Count` and `Refunds Amount`. A row above that has one cell is a title.
+fn full_names(above: Option<Record>, header: &Record) -> Vec<String> {
+    let above = above.filter(|row| row.cells().filter(|cell| !cell.is_empty()).count() > 1);
+    let mut group = "";
+    let names = header.cells().enumerate().map(|(at, name)| {
+        group = above.as_ref().map(|row| row.cell(at)).filter(|it| !it.is_empty()).unwrap_or(group);
+        format!("{group} {name}").trim().to_owned()
+    });
+    names.collect()
 }
 
 fn listed(record: &Record) -> String {

@@ -25,6 +25,7 @@ pub use self::{
 use makegood_core::{
     Message, Result,
     charset::{Charset, Decoded},
+    spreadsheet::BYTE_ORDER_MARK,
 };
 
 use self::{header::Header, records::Record};
@@ -33,20 +34,29 @@ use crate::errors;
 pub struct CsvFile<'a> {
     text: Cow<'a, str>,
     header: Header<'a>,
-    is_charset_known: bool,
+    certainty: Certainty,
 }
 
 /// A file as text: one table for a CSV file, and one for each sheet of a workbook.
 struct Tables<'a> {
     texts: Vec<Cow<'a, str>>,
-    /// False for a guess other than Unicode or Korean. Such a file may be damaged UTF-8.
-    is_charset_known: bool,
+    certainty: Certainty,
+}
+
+/// How sure it is that a file's text came out right. Unless it is sure, ids must be ASCII.
+#[derive(Clone, Copy, PartialEq)]
+enum Certainty {
+    Sure,
+    /// The file has a few letters that are valid in two charsets: `치킨` in CP949 is `ġŲ` in UTF-8.
+    Ambiguous,
+    /// The charset is neither Unicode nor Korean, so the file may be damaged UTF-8.
+    Guessed,
 }
 
 /// A row that is not blank. Its columns are numbered as [`Columns::names`] lists them.
 pub struct Line<'a> {
     header: &'a Header<'a>,
-    is_charset_known: bool,
+    certainty: Certainty,
     record: Record<'a>,
 }
 
@@ -54,7 +64,7 @@ impl<'a> Tables<'a> {
     fn read(bytes: &'a [u8]) -> Result<Self> {
         if let Some(sheets) = workbook::sheets(bytes)? {
             let texts = sheets.into_iter().map(Cow::Owned).collect();
-            return Ok(Self { texts, is_charset_known: true });
+            return Ok(Self { texts, certainty: Certainty::Sure });
         }
         let Decoded { text, charset, first_error } = Charset::detected(bytes).decode(bytes);
         if text.contains('\0') {
@@ -63,35 +73,46 @@ impl<'a> Tables<'a> {
         if let Some(at) = first_error {
             return Err(errors::damaged_text(1 + records::line_ends(text[..at].as_bytes())));
         }
-        let is_charset_known = charset.starts_with("UTF") || charset == "EUC-KR";
-        Ok(Self { texts: vec![text], is_charset_known })
+        let is_also_korean = || {
+            !bytes.starts_with(BYTE_ORDER_MARK.as_bytes())
+                && text.chars().all(|letter| letter < '\u{240}')
+                && Charset::KOREAN.decode(bytes).first_error.is_none()
+        };
+        let certainty = match charset {
+            "UTF-8" if is_also_korean() => Certainty::Ambiguous,
+            "UTF-8" | "UTF-16LE" | "UTF-16BE" | "EUC-KR" => Certainty::Sure,
+            _ => Certainty::Guessed,
+        };
+        Ok(Self { texts: vec![text], certainty })
     }
 }
 
 impl<'a> CsvFile<'a> {
-    /// Of a workbook, it reads the one sheet that has the columns.
+    /// Of a workbook, it reads the one sheet that has the first column, which holds the ids.
     pub fn open(bytes: &'a [u8], columns: Columns<'a>) -> Result<Self> {
-        let Tables { mut texts, is_charset_known } = Tables::read(bytes)?;
-        let (mut found, mut refusal) = (Vec::new(), errors::empty_file());
-        // If no sheet has the columns, the error is about the one that holds the most.
-        texts.sort_by_key(|text| text.len());
-        for text in texts {
-            match Header::find(&text, columns) {
-                Ok(header) => found.push(Self { text, header, is_charset_known }),
-                Err(error) => refusal = error,
-            }
+        let Tables { texts, certainty } = Tables::read(bytes)?;
+        let ids = Columns { names: &columns.names[..1], required: 1, others: Others::Ignored };
+        let has_ids = |text: &Cow<str>| Header::find(text, ids).is_ok();
+        let sheets = texts.iter().filter(|text| has_ids(text)).count();
+        if sheets > 1 {
+            return Err(errors::several_sheets(sheets));
         }
-        if found.len() > 1 {
-            return Err(errors::several_sheets(found.len()));
-        }
-        found.pop().ok_or(refusal)
+        // If no sheet has ids, the error is about the one that holds the most.
+        let text = texts.into_iter().max_by_key(|text| (has_ids(text), text.len()));
+        let text = text.ok_or_else(errors::empty_file)?;
+        Ok(Self { header: Header::find(&text, columns)?, text, certainty })
+    }
+
+    /// Fails if the charset is only a guess. It is for callers that search the file for words.
+    pub fn require_known_charset(&self) -> Result<()> {
+        if self.certainty == Certainty::Guessed { Err(errors::unknown_charset()) } else { Ok(()) }
     }
 
     /// Titles and rows, in order. The header is left out, also where joined files repeat it.
     pub fn lines(&self) -> impl Iterator<Item = Result<Line<'_>>> {
-        let (header, is_charset_known) = (&self.header, self.is_charset_known);
+        let (header, certainty) = (&self.header, self.certainty);
         let lines = records::read(&self.text, header.separator)
-            .map(move |record| record.map(|record| Line { header, is_charset_known, record }));
+            .map(move |record| record.map(|record| Line { header, certainty, record }));
         lines.filter(|line| !line.as_ref().is_ok_and(|line| line.header.is(&line.record)))
     }
 
@@ -127,11 +148,10 @@ impl Line<'_> {
         read(self.cell(column)).map_err(|why| causes.push(errors::in_column(name, why))).ok()
     }
 
-    /// The header and the value of each column that is not among the first `read` of those wanted.
-    pub fn other_cells(&self, read: usize) -> impl Iterator<Item = (&str, &str)> {
+    /// The header and the value of each column that was not asked for.
+    pub fn other_cells(&self) -> impl Iterator<Item = (&str, &str)> {
         let Header { names, positions, .. } = self.header;
-        let others = names.iter().enumerate();
-        let others = others.filter(move |(at, _)| !positions[..read].contains(&Some(*at)));
+        let others = names.iter().enumerate().filter(|(at, _)| !positions.contains(&Some(*at)));
         others.map(|(at, name)| (name.as_str(), self.record.cell(at)))
     }
 
@@ -141,11 +161,14 @@ impl Line<'_> {
         let Header { columns, positions, names, .. } = self.header;
         let (record, width, id) = (&self.record, names.len(), self.cell(0));
         let first = record.cells().find(|cell| !cell.is_empty()).unwrap_or_default();
-        if let Some(label) = [id, first].into_iter().find(|cell| cell::is_total(cell)) {
+        // A label in the first column marks a row of totals only if the id could be a count.
+        let may_be_count = id.len() <= 7 && !id.contains(|it: char| it.is_ascii_alphabetic());
+        let labels = [id, if may_be_count { first } else { "" }];
+        if let Some(label) = labels.into_iter().find(|cell| cell::is_total(cell)) {
             return Err(errors::row_of_totals(&cell::quoted(label)));
         }
-        if !self.is_charset_known && !id.is_ascii() {
-            return Err(errors::garbled(&cell::quoted(id)));
+        if self.certainty != Certainty::Sure && !id.is_ascii() {
+            return Err(errors::uncertain_letters(&cell::quoted(id)));
         }
         let mut unread = (0..record.width()).filter(|at| !positions.contains(&Some(*at)));
         let is_stray = |at: usize| {

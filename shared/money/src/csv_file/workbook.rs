@@ -3,7 +3,7 @@
 
 use std::io::{self, Cursor, Read};
 
-use calamine::{Data, Reader, Style, Xlsx, XlsxError};
+use calamine::{Data, DataRef, Reader, Style, Xlsx, XlsxError};
 use makegood_core::{Error, Result};
 use rust_decimal::Decimal;
 use zip::ZipArchive;
@@ -46,10 +46,11 @@ fn to_csv(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, max_bytes: usize) -> 
         Err(XlsxError::NotAWorksheet(_)) => return Ok(String::new()),
         cells => cells.map_err(errors::bad_workbook)?,
     };
-    let (mut csv, mut row, mut column) = (String::new(), 0, 0);
+    let (mut csv, mut row, mut column, mut has_blanks) = (String::new(), 0, 0, false);
     while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(errors::bad_workbook)? {
         let text = to_text(cell.get_value().clone().into(), cells.styles().get(style));
         if text.is_empty() {
+            has_blanks = true;
             continue;
         }
         let (next_row, next_column) = cell.get_position();
@@ -67,7 +68,22 @@ fn to_csv(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, max_bytes: usize) -> 
         csv += &format!("\"{}\"", text.replace('"', "\"\"").replace(['\r', '\n'], " "));
         (row, column) = (next_row, next_column);
     }
+    drop(cells);
+    if has_blanks {
+        check_formulas(workbook, sheet)?;
+    }
     Ok(csv)
+}
+
+/// A program that writes a formula may leave out its value, and the cell then reads as blank.
+fn check_formulas(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<()> {
+    let mut cells = workbook.worksheet_cells_reader(sheet).map_err(errors::bad_workbook)?;
+    while let Some(cell) = cells.next_cell_with_formula().map_err(errors::bad_workbook)? {
+        if cell.formula.is_some() && cell.value == DataRef::Empty {
+            return Err(errors::formula_without_value(cell.pos.0 + 1));
+        }
+    }
+    Ok(())
 }
 
 fn to_text(value: Data, style: Option<&Style>) -> String {

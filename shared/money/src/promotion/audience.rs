@@ -9,7 +9,8 @@ use serde_json::json;
 
 pub use super::audience_row::Audience;
 use makegood_core::{
-    Db, Error, Result, admin_action::Actor, db::Tx, operation::Operation, time::Deadline,
+    Db, Error, Result, admin_action::Actor, db::Tx, operation::Operation,
+    spreadsheet::BYTE_ORDER_MARK, time::Deadline,
 };
 
 use super::{
@@ -41,7 +42,7 @@ pub fn read(file: &[u8], column: &IdColumn) -> Result<Vec<MemberId>> {
 pub fn pieces(members: &[MemberId]) -> impl ExactSizeIterator<Item = String> {
     members.chunks(MAX_BYTES / 520).map(|members| {
         let rows = members.iter().map(|id| format!("\"{}\"\n", id.as_str().replace('"', "\"\"")));
-        format!("memberId\n{}", String::from_iter(rows))
+        format!("{BYTE_ORDER_MARK}memberId\n{}", String::from_iter(rows))
     })
 }
 

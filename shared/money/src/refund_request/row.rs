@@ -19,7 +19,7 @@ use crate::{
     ChargeId, MemberId,
     charge::Charge,
     errors,
-    wallet::{IdempotencyKey, key_reused},
+    wallet::{IdempotencyKey, check_same, key_reused},
 };
 
 pub struct NewRequest<'a> {
@@ -56,10 +56,8 @@ pub struct ClaimedRefund {
 /// The earlier request with this key. The payment's lock keeps out a concurrent duplicate.
 pub async fn earlier(conn: &mut Conn, key: &IdempotencyKey, terms: &str) -> Result<Option<i64>> {
     let query = sqlx::query!("SELECT id, terms FROM refund_request WHERE idempotency_key = ?", key);
-    match query.fetch_optional(conn).await? {
-        Some(row) if row.terms != terms => Err(key_reused("charge, amount, reason or account")),
-        row => Ok(row.map(|row| row.id)),
-    }
+    let Some(row) = query.fetch_optional(conn).await? else { return Ok(None) };
+    check_same(&*row.terms, terms, "charge, amount, reason or account").map(|()| Some(row.id))
 }
 
 /// Gives a merged member's refunds to their successor. Both members are locked.

@@ -79,8 +79,8 @@ pub struct Facts {
     pub product: Option<Product>,
     /// The buyer's unpaid charge for that product from the hour before.
     pub started: Option<Charge>,
-    /// Whether a purchase that named no charge has completed a newer one than `started`. That charge
-    /// may really be this purchase's, so its terms apply.
+    /// Whether the buyer started a newer charge than `started`, which another purchase has completed.
+    /// The newest charge sets the terms, so they do not depend on which purchase arrived first.
     pub has_newer_charge: bool,
     pub go_live_at: Option<DateTime>,
     /// For a store or a report, the time of the buyer's imported balance. For a refund that names no

@@ -32,12 +32,12 @@ mod valuation;
 pub mod view;
 mod writer;
 
-pub(super) use self::{
-    idempotency::key_reused,
-    lot::{Lot, check_cans, share_of},
-    writer::{Covering, Posting, Refunded, Wallet},
-};
 pub use self::{
     idempotency::{IdempotencyKey, Idempotent},
     lot::{LotOrigin, MAX_CANS},
+};
+pub(super) use self::{
+    idempotency::{check_same, key_reused},
+    lot::{Lot, check_cans, share_of},
+    writer::{Covering, Posting, Refunded, Wallet},
 };

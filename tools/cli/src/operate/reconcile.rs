@@ -51,8 +51,11 @@ pub struct Options {
     /// The header over a row's type, if refunds are rows above zero
     #[arg(long, value_name = "HEADER", requires = "refund_types")]
     type_column: Option<String>,
-    /// The types that are refunds, separated by commas
-    #[arg(long, value_name = "TYPES", requires = "type_column")]
+    /// The header over a payment's status, if each payment has one row
+    #[arg(long, value_name = "HEADER", requires = "refund_types")]
+    status_column: Option<String>,
+    /// The types or statuses that mean a refund, separated by commas
+    #[arg(long, value_name = "TYPES")]
     refund_types: Option<String>,
     /// Columns that seem to hold refunds and do not, separated by commas
     #[arg(long, value_name = "HEADERS")]
@@ -72,6 +75,7 @@ pub async fn run(client: &Client, options: Options) -> Result<Found> {
         currency_column: options.currency_column.clone(),
         refund_column: options.refund_column.clone(),
         type_column: options.type_column.clone(),
+        status_column: options.status_column.clone(),
         refund_types: options.refund_types.clone(),
         skip_columns: options.skip_columns.clone(),
     };

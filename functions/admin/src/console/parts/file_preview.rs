@@ -1,4 +1,4 @@
-//! The first rows of a chosen file. The script fills the form's column menus from their header.
+//! The first rows of a chosen file. Its header's names are offered in the form's column fields.
 
 use makegood_money::{csv_file, reports::reconcile::file::MAX_BYTES};
 use makegood_runtime::{Answer, extract::Body};
@@ -14,14 +14,14 @@ pub fn place() -> Markup {
     html! { div.file-preview data-preview=(PATH) aria-live="polite" {} }
 }
 
-/// A menu of the file's columns. `blank` says what choosing none means; without it, one is required.
-pub fn column_menu(v: &Visit, name: &str, label: &str, blank: Option<&str>) -> Markup {
+/// A field for a column's name. `blank` says what leaving it empty means; without it, it is required.
+/// A name can also be typed, because the preview may have taken the wrong row for the header.
+pub fn column_field(v: &Visit, name: &str, label: &str, blank: Option<&str>) -> Markup {
     html! {
         label.field {
             span { (label) }
-            select name=(name) data-columns required[blank.is_none()] {
-                option value="" { (blank.unwrap_or(v.t("Choose a column", "열 선택"))) }
-            }
+            input name=(name) list="file-columns" required[blank.is_none()] autocomplete="off"
+                placeholder=(blank.unwrap_or(v.t("Choose a column", "열 선택")));
         }
     }
 }
@@ -38,5 +38,6 @@ pub async fn show(v: Visit, Body(file): Body<MAX_BYTES>) -> Answer<Fragment> {
                 }
             }
         }
+        datalist #file-columns { @for name in &preview.header { option value=(name) {} } }
     }))
 }

@@ -9,7 +9,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::unread::Unread;
+use super::unread::{UnreadRefunds, is_refund_word};
 use crate::{
     Currency,
     csv_file::{
@@ -41,7 +41,9 @@ pub struct FileColumns {
     pub refund_column: Option<String>,
     /// Says whether a row is a sale or a refund. It needs `refundTypes`.
     pub type_column: Option<String>,
-    /// The values of `typeColumn` that mark a refund's own row, separated by commas.
+    /// In a file with one row for each payment, says whether it was refunded. It needs `refundTypes`.
+    pub status_column: Option<String>,
+    /// The values of `typeColumn` or `statusColumn` that mean a refund, separated by commas.
     pub refund_types: Option<String>,
     /// Columns that seem to hold refunds and do not, separated by commas.
     pub skip_columns: Option<String>,
@@ -56,11 +58,11 @@ struct Layout<'a> {
     kind: Option<usize>,
 }
 
-struct Row {
-    id: Box<str>,
-    paid: Decimal,
-    refunded: Decimal,
-    currency: Option<Currency>,
+pub(super) struct Row {
+    pub id: Box<str>,
+    pub paid: Decimal,
+    pub refunded: Decimal,
+    pub currency: Option<Currency>,
 }
 
 /// The rows of one id, added up.
@@ -82,13 +84,15 @@ pub struct Piece<'a> {
 
 /// The error's `faults` list each bad row's `line` and `cause`.
 pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Theirs> {
-    if columns.type_column.is_some() != columns.refund_types.is_some() {
+    let kind = Vec::from_iter(columns.type_column.iter().chain(&columns.status_column));
+    if kind.len() != columns.refund_types.iter().count() {
         return Err(errors::refund_types_unpaired());
     }
     let mut names = vec![columns.id_column.as_str(), columns.amount_column.as_str()];
-    let optional = [&columns.currency_column, &columns.refund_column, &columns.type_column];
+    let optional =
+        [columns.currency_column.as_ref(), columns.refund_column.as_ref(), kind.first().copied()];
     let [currency, refund, kind] = optional.map(|name| {
-        names.push(name.as_deref()?);
+        names.push(name?);
         Some(names.len() - 1)
     });
     if (1..names.len()).any(|at| names[..at].iter().any(|it| is_same_name(it, names[at]))) {
@@ -96,10 +100,11 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
     }
     let wanted = Columns { names: &names, required: names.len(), others: Others::Ignored };
     let file = CsvFile::open(bytes, wanted)?;
+    file.require_known_charset()?;
     let layout =
         Layout { columns, decimal_comma: file.has_decimal_comma(), currency, refund, kind };
     let (mut theirs, mut faults, mut unread) =
-        (Theirs::new(), Faults::default(), Unread::default());
+        (Theirs::new(), Faults::default(), UnreadRefunds::default());
     for line in file.lines() {
         let line = line?;
         let cause = match layout.row(&line) {
@@ -108,12 +113,13 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
             }
             Err(_) if line.is_above_header() => None,
             Err(cause) => Some(cause),
-            Ok(Row { id, paid, refunded, currency }) => {
-                // The type is searched too, for a kind of refund that `refundTypes` leaves out.
-                let others = line.other_cells(kind.unwrap_or(names.len()));
+            Ok(row) => {
+                // A type that `refundTypes` leaves out may be a refund too.
+                let kind = kind.map(|at| (names[at], line.cell(at)));
+                let others = line.other_cells().chain(kind.filter(|(_, it)| is_refund_word(it)));
                 let others = others.filter(|(name, _)| !is_among(name, &columns.skip_columns));
-                unread.add_row(&id, line.number(), paid.max(refunded), others);
-                unread.add_refund(&id, refunded);
+                unread.add(&row, line.number(), others);
+                let Row { id, paid, refunded, currency } = row;
                 let empty = || Listed { amount: 0.into(), currency: currency.clone() };
                 let listed = theirs.entry(id).or_insert_with(empty);
                 listed.amount += paid - refunded;
@@ -128,7 +134,7 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
         }
     }
     faults.into_result((Kind::Malformed, "bad_rows"), "nothing was compared")?;
-    unread.check()?;
+    unread.check(&theirs)?;
     Ok(theirs)
 }
 
@@ -183,13 +189,14 @@ impl Layout<'_> {
         let Some((id, amount)) = id.zip(amount).filter(|_| causes.is_empty()) else {
             return Err(Message::join(causes, "; "));
         };
-        let is_typed = |at| is_among(line.cell(at), &self.columns.refund_types);
-        // A refund's own row may repeat the sale's amount beside the part that went back.
-        let (paid, refunded) = match amount < Decimal::ZERO || self.kind.is_some_and(is_typed) {
-            true if refund.is_zero() => (Decimal::ZERO, amount.abs()),
-            true => (Decimal::ZERO, refund.abs()),
-            false => (amount, refund.abs()),
-        };
+        let is_marked =
+            self.kind.is_some_and(|at| is_among(line.cell(at), &self.columns.refund_types));
+        let is_own_row =
+            amount < Decimal::ZERO || (is_marked && self.columns.type_column.is_some());
+        // The refund's column wins, because the amount may repeat that of the whole sale.
+        let is_whole = refund.is_zero() && (is_marked || is_own_row);
+        let refunded = if is_whole { amount.abs() } else { refund.abs() };
+        let paid = if is_own_row { Decimal::ZERO } else { amount };
         Ok(Row { id, paid, refunded, currency })
     }
 }
@@ -252,7 +259,25 @@ mod tests {
             (own_rows, "", "line 3: `부분 취소` under `구분`"),
             (own_rows, "typeColumn=구분&refundTypes=취소", "line 3: `부분 취소` under `구분`"),
             (own_rows, "typeColumn=구분", "must be given together"),
-            ("id,amount,refund,disputed\na,100,30,70", "refundColumn=refund", "under `disputed`"),
+            ("id,amount,refund,disputed\na,100,50,50", "refundColumn=refund", "under `disputed`"),
+            (
+                "id,amount,t\na,100,승인\na,30,취소\na,20,부분취소",
+                "typeColumn=t&refundTypes=취소",
+                "line 4",
+            ),
+            (",결제,취소,\nid,amount,건수,금액\na,100,1,30", "", "`30` under `취소 금액`"),
+            ("id,amount,status\na,100,부분취소(30)", "", "under `status`"),
+            ("id,amount,status\na,100,취소됨\na,-30,취소", "", "a 70"),
+            (
+                "id,amount,승인/취소\na,100,승인\na,30,취소",
+                "typeColumn=승인/취소&refundTypes=취소",
+                "a 70",
+            ),
+            (
+                "id,amount,s\na,100,취소완료\nb,9,완료",
+                "statusColumn=s&refundTypes=취소완료",
+                "a 0, b 9",
+            ),
             ("id,amount,취소 가능 금액\na,100,100", "skipColumns=memo,취소가능금액", "a 100"),
             ("id,amount,email\na,100,cancel@example.com", "", "a 100"),
             ("id,amount,unit\na,1.250,KWD", "currencyColumn=unit", "a 1.25"),

@@ -8,65 +8,77 @@ use std::collections::HashMap;
 use makegood_core::Result;
 use rust_decimal::Decimal;
 
+use super::file::{Row, Theirs};
 use crate::{
     csv_file::{amount, cell::quoted},
     errors,
 };
 
-/// They mark a refund in a header or in a cell.
-const WORDS: [&str; 7] = ["refund", "cancel", "chargeback", "환불", "취소", "返金", "退款"];
-/// They mark one only in a header, or as a whole cell, because ids and names may contain them.
-const WEAKER_WORDS: [&str; 10] = [
-    "dispute", "disputed", "return", "returned", "reversal", "reversed", "void", "voided", "반품",
-    "철회",
-];
-/// What a refund's column holds when there is none.
+/// These words mark a refund anywhere in a header or in a cell.
+const WORDS: [&str; 9] =
+    ["refund", "cancel", "chargeback", "환불", "취소", "환급", "철회", "返金", "退款"];
+/// These mark a refund only in a header or as a whole cell, because names may contain them.
+const WEAKER_WORDS: [&str; 9] =
+    ["dispute", "disputed", "return", "returned", "reversal", "reversed", "void", "voided", "반품"];
+/// What a column about refunds holds when there is no refund.
 const NOTHING: [&str; 11] =
     ["", "n", "no", "false", "none", "null", "n/a", "없음", "아니오", "아니요", "정상"];
 
 #[derive(Default)]
-pub struct Unread {
-    /// For each id, the refunds that were read.
+pub struct UnreadRefunds {
+    /// The total of the refunds that were read for each id.
     refunded: HashMap<Box<str>, Decimal>,
     signs: Vec<Sign>,
 }
 
+/// A cell that suggests a refund.
 struct Sign {
     id: Box<str>,
     line: u64,
     column: String,
     cell: String,
-    /// Zero where the cell is a word or a date, which any refund explains.
+    /// The refunded amount in the cell. Zero for a word or a date.
     amount: Decimal,
+    /// What the cell's row says was paid.
+    paid: Decimal,
 }
 
-impl Unread {
-    pub fn add_refund(&mut self, id: &str, amount: Decimal) {
-        if !amount.is_zero() {
-            *self.refunded.entry(id.into()).or_default() += amount;
-        }
-    }
-
-    /// Notes the row's strongest sign of a refund. `cells` are pairs of a header and a value.
-    pub fn add_row<'a>(
+impl UnreadRefunds {
+    /// Notes the row's refund, and any sign of another. `cells` are pairs of a header and a value.
+    pub fn add<'a>(
         &mut self,
-        id: &str,
+        row: &Row,
         line: u64,
-        paid: Decimal,
         cells: impl Iterator<Item = (&'a str, &'a str)>,
     ) {
-        let signs =
-            cells.filter_map(|(column, cell)| Some((sign(column, cell, paid)?, column, cell)));
-        if let Some((amount, column, cell)) = signs.max_by_key(|(amount, ..)| *amount) {
-            let (id, column, cell) = (id.into(), quoted(column), quoted(cell));
-            self.signs.push(Sign { id, line, column, cell, amount });
+        let Row { id, paid, refunded, .. } = row;
+        if !refunded.is_zero() {
+            *self.refunded.entry(id.clone()).or_default() += refunded;
         }
+        let signs = cells.filter_map(|(column, cell)| {
+            Some((suggested_refund(column, cell, *paid.max(refunded))?, column, cell))
+        });
+        let Some((mut amount, column, cell)) = signs.max_by_key(|(amount, ..)| *amount) else {
+            return;
+        };
+        if !refunded.is_zero() {
+            // A word, or an amount on a refund's own row, describes the refund that was just read.
+            if amount.is_zero() || (paid.is_zero() && amount <= *refunded) {
+                return;
+            }
+            amount += refunded;
+        }
+        let (column, cell) = (quoted(column), quoted(cell));
+        self.signs.push(Sign { id: id.clone(), line, column, cell, amount, paid: *paid });
     }
 
-    /// Fails on the first sign that the refunds which were read do not explain.
-    pub fn check(self) -> Result<()> {
-        let is_explained =
-            |sign: &&Sign| self.refunded.get(&sign.id).is_some_and(|read| *read >= sign.amount);
+    /// Fails on the first sign that is not explained. A sign is explained if it is on the only sale
+    /// of its id, and other rows refund at least its amount.
+    pub fn check(self, theirs: &Theirs) -> Result<()> {
+        let is_explained = |sign: &&Sign| {
+            let Some(&refunded) = self.refunded.get(&sign.id) else { return false };
+            refunded >= sign.amount && theirs[&sign.id].amount + refunded == sign.paid
+        };
         match self.signs.iter().find(|sign| !is_explained(sign)) {
             Some(sign) => Err(errors::unread_refund(sign.line, &sign.column, &sign.cell)),
             None => Ok(()),
@@ -74,18 +86,23 @@ impl Unread {
     }
 }
 
-/// The least that the cell says was refunded, if it suggests a refund.
-fn sign(column: &str, cell: &str, paid: Decimal) -> Option<Decimal> {
-    let (column, text) = (column.to_lowercase(), cell.to_lowercase());
-    let has_word = |text: &str, words: &[&str]| words.iter().any(|word| text.contains(word));
-    if !has_word(&column, &WORDS) && !has_word(&column, &WEAKER_WORDS) {
-        let is_id = text.contains(|it: char| it.is_ascii_digit() || it == '@');
-        let is_marked = (has_word(&text, &WORDS) && !is_id) || WEAKER_WORDS.contains(&&*text);
-        return is_marked.then_some(Decimal::ZERO);
+/// Returns the refunded amount if the cell suggests a refund, or zero if it gives no amount.
+fn suggested_refund(column: &str, cell: &str, most: Decimal) -> Option<Decimal> {
+    let column = column.to_lowercase();
+    if WORDS.iter().chain(&WEAKER_WORDS).any(|word| column.contains(word)) {
+        return match amount::read(cell, false, None).map(|amount| amount.abs()) {
+            Ok(amount) if amount.is_zero() => None,
+            Ok(amount) if amount <= most => Some(amount),
+            _ => (!NOTHING.contains(&&*cell.to_lowercase())).then_some(Decimal::ZERO),
+        };
     }
-    match amount::read(cell, false, None).map(|amount| amount.abs()) {
-        Ok(amount) if amount.is_zero() => None,
-        Ok(amount) if amount <= paid.abs() => Some(amount),
-        _ => (!NOTHING.contains(&&*text)).then_some(Decimal::ZERO),
-    }
+    is_refund_word(cell).then_some(Decimal::ZERO)
+}
+
+/// True for a value such as `CANCELLED` or `부분취소(3,000)`, but not for an id or an email address.
+pub fn is_refund_word(cell: &str) -> bool {
+    let text = cell.to_lowercase();
+    let is_id = text.contains(|it: char| it.is_ascii_digit() || it == '@')
+        && text.chars().all(|it| it.is_ascii_alphanumeric() || "_-.@".contains(it));
+    (!is_id && WORDS.iter().any(|word| text.contains(word))) || WEAKER_WORDS.contains(&&*text)
 }

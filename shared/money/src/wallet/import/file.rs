@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use makegood_core::{Kind, Result};
+use makegood_core::{Kind, Result, spreadsheet::BYTE_ORDER_MARK};
 
 use super::cell;
 pub use super::row::{COLUMNS, Expiry, Row};
@@ -76,7 +76,7 @@ pub(super) fn batches(mut rows: &[Row], size: usize) -> impl Iterator<Item = &[R
 /// member can be larger.
 pub fn pieces(mut rows: &[Row], max_bytes: usize) -> impl Iterator<Item = Piece<'_>> {
     std::iter::from_fn(move || {
-        let mut csv = COLUMNS.join(",") + "\n";
+        let mut csv = format!("{BYTE_ORDER_MARK}{}\n", COLUMNS.join(","));
         let mut count = 0;
         for member in members(rows) {
             let lines = String::from_iter(member.iter().map(Row::to_line));

@@ -124,7 +124,7 @@ fn audience_panel(v: &Visit, promotion: &Promotion, who: &str) -> Markup {
         p { (v.t("Only these members earn it. The file replaces any earlier list.", "이 회원들에게만 적용됩니다. 기존 명단은 이 파일로 대체됩니다.")) }
         (v.file_field(v.t("A CSV or Excel file", "CSV 또는 엑셀 파일"), MAX_BYTES))
         (file_preview::place())
-        (file_preview::column_menu(v, "idColumn", v.t("Column of the member id", "회원 ID 열"), Some(v.t("memberId", "회원 ID 또는 memberId"))))
+        (file_preview::column_field(v, "idColumn", v.t("Column of the member id", "회원 ID 열"), Some(v.t("memberId", "회원 ID 또는 memberId"))))
         (drawn(&format!("{path}/count")))
     };
     let tools = html! {

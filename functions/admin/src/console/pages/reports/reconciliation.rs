@@ -47,7 +47,7 @@ impl Label for Outcome {
 
 pub async fn show(v: Visit) -> Answer<ListPage> {
     let days = frame::days(&v)?;
-    let column = |name: &str, blank| file_preview::column_menu(&v, name, &v.label(name), blank);
+    let column = |name: &str, blank| file_preview::column_field(&v, name, &v.label(name), blank);
     let none = Some(v.t("None", "없음"));
     let form = html! {
         form.panel.upload method="post" action=(frame::RECONCILIATION) {
@@ -68,6 +68,7 @@ pub async fn show(v: Visit) -> Answer<ListPage> {
                 (column("currencyColumn", none))
                 (column("refundColumn", none))
                 (column("typeColumn", none))
+                (column("statusColumn", none))
                 (v.field("refundTypes").blank(v.t("Such as: refund, chargeback", "예: 취소, 부분취소")))
                 (v.field("skipColumns").blank(v.t("Only those that hold no refund", "환불과 무관한 열만")))
             }
