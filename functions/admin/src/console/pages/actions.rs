@@ -95,7 +95,7 @@ fn target(v: &Visit, AdminAction { action, target, .. }: &AdminAction) -> String
     let kind = match action.split_once('.').unwrap_or_default() {
         _ if target.is_empty() => return String::new(),
         // Drop the key's provider prefix, which would show a Hecto payment as Bootpay.
-        ("payment", "apply") => return target.split_once(':').unwrap_or_default().1.into(),
+        ("payment", "apply") => return target.split_once([':', '#']).unwrap_or_default().1.into(),
         ("payment", _) => v.t("Payment #", "결제 #"),
         ("event", _) => v.t("Promotion #", "프로모션 #"),
         ("grant_batch", _) => v.t("Grant batch #", "일괄 지급 #"),
