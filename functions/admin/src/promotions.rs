@@ -48,7 +48,7 @@ async fn get_audience(
 
 /// Replace the audience with a CSV or .xlsx file of up to 4 MB
 #[utoipa::path(put, path = "/admin/charge/events/{id}/audience", tag = "events",
-    params(("id" = i64, Path), IdColumn), request_body(content = String, content_type = "application/octet-stream"),
+    params(("id" = i64, Path), IdColumn), request_body(content((String = "application/octet-stream"), (String = "text/csv"))),
     responses((status = OK, body = Audience)))]
 async fn replace_audience(
     May { app, actor, .. }: May<op::ChangePromotion>,
@@ -72,7 +72,7 @@ async fn open_audience_upload(
 /// Add a file of up to 4 MB to an upload. Sending it again adds nobody twice
 #[utoipa::path(post, path = "/admin/charge/events/{id}/audience/uploads/{audienceId}",
     tag = "events", params(("id" = i64, Path), ("audienceId" = i64, Path), IdColumn),
-    request_body(content = String, content_type = "application/octet-stream"),
+    request_body(content((String = "application/octet-stream"), (String = "text/csv"))),
     responses((status = OK, body = Audience)))]
 async fn add_audience_piece(
     May { app, .. }: May<op::UploadAudience>,

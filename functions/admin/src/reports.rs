@@ -155,7 +155,7 @@ async fn report_actions(
 /// Compare a provider's CSV or .xlsx file of up to 4 MB with our payments. It changes nothing
 #[utoipa::path(post, path = "/admin/reports/reconciliation", tag = "reports",
     params(Days, Against, FileColumns, Part),
-    request_body(content = String, content_type = "application/octet-stream"),
+    request_body(content((String = "application/octet-stream"), (String = "text/csv"))),
     responses((status = OK, content((Reconciliation = "application/json"), (String = "text/csv")))))]
 async fn reconcile_file(
     ReportViewer(app): ReportViewer,
