@@ -234,7 +234,7 @@ fn new_button(v: &Visit) -> Markup {
         (once())
         (v.file_field_saying(v.t("A CSV or Excel file of members", "회원 명단 (CSV 또는 엑셀)"), MAX_BYTES, too_large))
         (file_preview::place())
-        (file_preview::column_menu(v, "idColumn", id_label, Some(v.t("memberId", "회원 ID 또는 memberId"))))
+        (file_preview::column_field(v, "idColumn", id_label, Some(v.t("memberId", "회원 ID 또는 memberId"))))
         div.pair {
             (v.field("cans").labelled(v.t("Bonus cans each", "1인당 보너스 캔")).required())
             (v.field("expiresAt").labelled(v.t("Expires (blank for never)", "만료 시각 (비우면 무기한)")))
