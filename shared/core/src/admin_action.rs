@@ -36,6 +36,11 @@ impl Actor {
         Self { shown: Some(digest), ..self }
     }
 
+    /// True if the change comes from a dialog that showed what it would do.
+    pub fn is_confirming(&self) -> bool {
+        self.shown.is_some()
+    }
+
     /// Refuses the change if its confirmation showed something other than `current`.
     pub fn check_shown(&self, current: &impl Serialize) -> Result<()> {
         match &self.shown {

@@ -8,6 +8,8 @@ use makegood_core::{
 };
 use makegood_providers::payment::{PaymentKey, Reference, Refund, Share};
 
+use crate::ChargeId;
+
 /// A payment whose row this transaction has locked.
 pub struct LockedPayment {
     pub key: PaymentKey,
@@ -120,6 +122,17 @@ impl LockedPayment {
         query.write(tx).await.map(drop)
     }
 
+    /// Lets support find a payment that was refunded in full before it could be credited.
+    pub async fn save_refunded_charge(&self, tx: &mut Tx, charge_id: &ChargeId) -> Result<()> {
+        let query = sqlx::query!(
+            "UPDATE payment SET refunded_charge_id = ?
+             WHERE payment_key = ? AND refunded_charge_id IS NULL",
+            charge_id,
+            self.key
+        );
+        query.write(tx).await.map(drop)
+    }
+
     async fn stand_at(&mut self, tx: &mut Tx, share: Share) -> Result<()> {
         if share == self.refunded {
             return Ok(());
@@ -176,6 +189,15 @@ pub async fn find(conn: &mut Conn, key: &PaymentKey) -> Result<Option<StoredPaym
         first_seen_at: row.created_at,
     });
     Ok(stored.fetch_optional(conn).await?)
+}
+
+/// The charge of a payment that was refunded in full before it could be credited.
+pub async fn refunded_charge(conn: &mut Conn, key: &PaymentKey) -> Result<Option<ChargeId>> {
+    let query = sqlx::query_scalar!(
+        "SELECT refunded_charge_id AS `id?: ChargeId` FROM payment WHERE payment_key = ?",
+        key
+    );
+    Ok(query.fetch_optional(conn).await?.flatten())
 }
 
 pub async fn of_store_order(conn: &mut Conn, order_id: &str) -> Result<Option<PaymentKey>> {

@@ -15,7 +15,8 @@ const ACTIONS: [(&str, &str); 5] = [
          collection-periods/SHIP_DETAIL_UPDATE_API failed-records/count failed-records/recollect
          failed-records/resolve failed-records/reset failed-records/keys bonus-jobs/count
          bonus-jobs/retry bonus-jobs/drain bonus-jobs/1/give-up products refunds/1/resolve
-         members/merge members/merge/preview charges/1/refunded tasks/1/retry tasks/1/give-up",
+         members/merge members/merge/preview charges/1/refunded charges/1/refunded/preview
+         tasks/1/retry tasks/1/give-up",
     ),
     (
         "support",

@@ -48,6 +48,11 @@ async fn no_korean_page_or_dialog_has_english_whatever_has_gone_wrong() {
     let proof = apple.proof(&apple.sell(&charge["checkout"], &Terms::default()).unwrap());
     let bought = port.member("m", Request::post("/charges/verify/apple", proof)).await.expect(200);
     port.sweep("providers").await;
+    let batch = "/console/members/grant-batches?key=c&cans=5&reason=1&payable=1";
+    let file = "memberId\nm\nx\n".to_owned();
+    port.operator(Request::new("POST", batch).body("application/octet-stream", file))
+        .await
+        .expect(200);
     let adjustment =
         [("key", "a"), ("memberId", "n"), ("account", "BONUS"), ("cans", "5"), ("reason", "보상")];
     post(&port, "members/adjust", &adjustment).await.expect(200);
@@ -65,12 +70,14 @@ async fn no_korean_page_or_dialog_has_english_whatever_has_gone_wrong() {
 
     let pages = "? sources executions executions/1 executions/3 executions/4 recollections failed-records?show=all
                  members?q=m members?q=n payments bonus-jobs tasks tasks?status=DONE promotions promotions/1
-                 promotions/1/results products reports reports/cans reports/payees reports/reconciliation actions";
+                 promotions/1/results products reports reports/cans reports/payees reports/reconciliation actions
+                 members/grant-batches members/grant-batches/1 payments/unpaid sources/record";
     let mut requests =
         Vec::from_iter(pages.split_whitespace().map(|it| Request::get(&format!("/console/{it}"))));
     let (day, quote) =
         (days_ago(0), format!("charges/{}/refund/quote", bought["chargeId"].as_str().unwrap()));
     requests.push(Request::get(&format!("/console/recollections/new?from={day}&to={day}")));
+    requests.push(Request::get(&format!("/console/sources/record?recordKey={}", port.keys[5])));
     for drawn in [
         "payments/1/preview",
         "payments/2/apply",

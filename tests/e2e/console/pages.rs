@@ -75,6 +75,19 @@ async fn peoples_and_sources_text_stays_text_and_viewers_see_no_buttons() {
 }
 
 #[tokio::test]
+async fn a_five_digit_year_keeps_the_page_and_names_its_field() {
+    let world = World::new().await;
+    let pages = "actions bonus-jobs executions recollections recollections/new payments/unpaid
+                 reports reports/cans reports/payees reports/reconciliation";
+    let mut cases = Vec::from_iter(pages.split_whitespace().map(|path| (path, "to", "Last day")));
+    cases.push(("failed-records", "failedTo", "Last failed to"));
+    for (path, field, label) in cases {
+        let html = page(&world, &format!("{path}?{field}=20266-01-02"), 400).await;
+        assert_has(&html, &[&format!("{label}: choose a date"), &format!(r#"name="{field}""#)]);
+    }
+}
+
+#[tokio::test]
 async fn a_bad_address_or_a_lost_database_is_a_page_that_names_the_cause() {
     let world = World::new().await;
     for (target, status, cause) in [

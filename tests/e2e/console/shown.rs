@@ -148,6 +148,80 @@ async fn a_dismissal_that_overtakes_an_apply_stops_it() {
 }
 
 #[tokio::test]
+async fn an_applied_payment_accepts_only_the_same_person_s_same_confirmation() {
+    let world = World::shop().await;
+    for member in ["a", "b"] {
+        world.wallet(member).await;
+    }
+    stray_payment(&world, "old-1").await;
+    let fields = |member| [("memberId", member), ("productId", "cans_100")];
+    let drawn = post(&world, "payments/1/preview", &fields("a")).await.text;
+    let apply = |member| confirming(&drawn, "payments/1/apply", &fields(member));
+    let support = world.sandbox.issuer.staff("support");
+
+    let late = send(&world.admin, apply("b").bearer(&support));
+    let first = world.operator(apply("a"));
+    let (late, first) = overtake(&world, ("INSERT INTO payment ", 1), late, first).await;
+    first.expect(200);
+    late.problem(409, "changed");
+
+    world.operator(apply("a")).await.expect(200);
+    world.operator(apply("b")).await.problem(409, "changed");
+    send(&world.admin, apply("a").bearer(&support)).await.problem(409, "changed");
+    let again = post(&world, "payments/1/preview", &fields("b")).await.text;
+    assert_has(&again, &["data-blocked", "sandbox-operator"]);
+    assert_eq!([world.wallet("a").await, world.wallet("b").await], [[100, 0, 0], [0, 0, 0]]);
+}
+
+#[tokio::test]
+async fn an_outside_refund_shows_its_cans_and_debt_and_takes_no_others() {
+    let world = World::shop().await;
+    let path = format!("charges/{}/refunded", world.top_up("m").await.charge_id);
+    spend(&world, "m", 30).await;
+    let fields = [("total", "10,000"), ("reason", "By transfer")];
+    let preview = format!("{path}/preview");
+
+    assert_has(&post(&world, &preview, &[]).await.text, &["data-blocked"]);
+    let drawn = post(&world, &preview, &fields).await.text;
+    assert_has(&readable(&drawn), &["Cans taken 100 New debt 30"]);
+    assert_eq!(world.db.count("payment_refund").await, 0);
+
+    spend(&world, "m", 10).await;
+    world.operator(confirming(&drawn, &path, &fields)).await.problem(409, "changed");
+    assert_eq!(world.wallet("m").await, [60, 0, 0]);
+    let drawn = post(&world, &preview, &fields).await.text;
+    for _ in 0..2 {
+        world.operator(confirming(&drawn, &path, &fields)).await.expect(200);
+    }
+    assert_eq!(world.wallet("m").await, [0, 0, 40]);
+}
+
+#[tokio::test]
+async fn an_unconfirmed_refund_shows_its_cans_and_debt_and_keeps_a_total_that_came_first() {
+    let world = World::shop().await;
+    crate::providers::unconfirmed_refund(&world, "m", 40).await;
+    spend(&world, "m", 70).await;
+    let (preview, apply) = ("payments/1/preview", "payments/1/apply");
+    let total = [("refundedTotal", "9,000")];
+
+    let drawn = post(&world, preview, &[]).await.text;
+    assert_has(&readable(&drawn), &["Cans taken 40 New debt 10"]);
+    let typed = post(&world, preview, &total).await.text;
+    assert_has(&readable(&typed), &["Cans taken 90 New debt 60"]);
+    assert_eq!(world.db.count("payment_refund").await, 0);
+
+    spend(&world, "m", 5).await;
+    world.operator(confirming(&drawn, apply, &[])).await.problem(409, "changed");
+    assert_eq!(world.wallet("m").await, [25, 0, 0]);
+    let drawn = post(&world, preview, &[]).await.text;
+    for _ in 0..2 {
+        world.operator(confirming(&drawn, apply, &[])).await.expect(200);
+    }
+    world.operator(confirming(&typed, apply, &total)).await.problem(409, "changed");
+    assert_eq!(world.wallet("m").await, [0, 0, 15]);
+}
+
+#[tokio::test]
 async fn a_refund_shows_the_cans_and_the_debt_of_its_own_amount_and_takes_no_others() {
     let world = World::shop().await;
     let path = format!("charges/{}/refund", world.top_up("m").await.charge_id);

@@ -126,6 +126,40 @@ async fn a_refund_that_has_not_reached_the_gateway_is_never_called_refunded() {
 }
 
 #[tokio::test]
+async fn a_listed_payment_whose_refund_is_pending_has_not_gone_back() {
+    let world = World::shop_with(&[("GO_LIVE_AT", "2024-01-01T00:00:00Z")]).await;
+    let old = Terms { paid_at: "2023-12-31T00:00:00Z".parse().ok(), ..Terms::default() };
+    let receipt_id = announced(&world, &checkout(&world).await, old).await;
+    post(&world, "payments/1/apply", &[]).await.expect(200);
+    let charge_id = world.db.row("SELECT id FROM charge").await;
+    pending_refund(&world, &Paid { member: "m".into(), charge_id, receipt_id }).await;
+
+    let page = member(&world).await;
+
+    assert_eq!(page.matches("the money has not gone back yet").count(), 3, "{page}");
+    assert!(!page.contains("All of the money has gone back"), "{page}");
+}
+
+#[tokio::test]
+async fn a_payment_that_was_refunded_before_it_was_credited_says_so() {
+    let world = World::shop().await;
+    let bootpay = &world.sandbox.payments.bootpay;
+    let receipt_id = bootpay.sell(&checkout(&world).await, &Terms::default()).unwrap();
+    bootpay.cancel(&receipt_id, None);
+    let paid = Paid { member: "m".into(), charge_id: String::new(), receipt_id };
+    for _ in 0..2 {
+        world.webhook(&paid).await.expect(200);
+    }
+
+    for query in ["m", paid.receipt_id.as_str()] {
+        let page = read(&world, "en", &format!("members?q={query}")).await;
+        assert_has(&page, &["Paid and refunded; never credited", &paid.receipt_id]);
+        assert!(!page.contains("No payment has reached us"), "{page}");
+    }
+    assert_eq!(world.wallet("m").await, [0, 0, 0]);
+}
+
+#[tokio::test]
 async fn check_names_a_refund_that_was_missed_and_its_debt() {
     let world = World::shop().await;
     let paid = world.top_up("m").await;

@@ -75,7 +75,11 @@ async fn find_all(conn: &mut Conn, text: &str) -> Result<Matches> {
     keys.sort();
     keys.dedup();
     for key in &keys {
-        charges.extend(charge::paid_by(conn, key).await?);
+        if let Some(charge) = charge::paid_by(conn, key).await? {
+            charges.push(charge);
+        } else if let Some(id) = row::refunded_charge(conn, key).await? {
+            charges.extend(charge::find(conn, &id).await?);
+        }
         let unapplied = sqlx::query_scalar!(
             "SELECT id FROM unapplied_payment WHERE payment_key = ? LIMIT 200",
             key

@@ -9,7 +9,7 @@ use makegood_core::{
     page::{self, Page, Paging},
     time::{DateTime, EARLIEST, LATEST},
 };
-use makegood_providers::payment::{Reference, Share};
+use makegood_providers::payment::{PaymentKey, Reference, Share};
 
 use super::lookup;
 use crate::{
@@ -35,6 +35,8 @@ pub enum Event {
     Started(Charge),
     Waiting(Recheck),
     Credited(TopUp),
+    /// It was refunded in full before it could be credited. Holds the provider's id for it.
+    NeverCredited(Charge, String),
     /// It is on the operators' list, or has been applied or dismissed there.
     Listed(Listed),
     /// A refund that was made here. A provider's own refund shows on its top-up.
@@ -72,6 +74,7 @@ pub struct Listed {
     pub charge: Option<Charge>,
     pub refunded: Share,
     pub is_credited: bool,
+    pub has_pending_refund: bool,
 }
 
 /// An entry's place in the list. `key` is a letter for its table, and then its id.
@@ -149,7 +152,15 @@ async fn places(
            FROM unapplied_payment FORCE INDEX (by_member) WHERE member_id = ?
            UNION ALL
            SELECT created_at, CONCAT('r', id), charge_id
-           FROM refund_request FORCE INDEX (by_member) WHERE member_id = ?)
+           FROM refund_request FORCE INDEX (by_member) WHERE member_id = ?
+           UNION ALL
+           SELECT p.created_at, CONCAT('p', p.payment_key), c.id
+           FROM charge AS c FORCE INDEX (by_member)
+             STRAIGHT_JOIN payment AS p FORCE INDEX (by_refunded_charge) ON p.refunded_charge_id = c.id
+           WHERE c.member_id = ? AND p.refunded_part = p.refunded_whole
+             AND NOT EXISTS (SELECT 1 FROM charge WHERE payment_key = p.payment_key)
+             AND NOT EXISTS (SELECT 1 FROM unapplied_payment
+                             WHERE payment_key = p.payment_key AND notice = '' AND charge_id = c.id))
          SELECT at AS `at!: DateTime`, entry AS `key!: String` FROM (
            SELECT at, entry, charge_id FROM other
            UNION ALL
@@ -163,7 +174,8 @@ async fn places(
         member_id,
         member_id,
         member_id,
- member_id,
+        member_id,
+        member_id,
         charge_id,
         charge_id,
         before.at,
@@ -196,6 +208,7 @@ async fn load_all(conn: &mut Conn, places: Vec<Place>) -> Result<Vec<Entry>> {
                 None => continue,
             },
             "u" => Event::Listed(listed(conn, number()?).await?),
+            "p" => never_credited(conn, id).await?,
             "r" => Event::Refund(refund_request::list::find(conn, number()?).await?),
             _ => match charge::for_order(conn, id)
                 .await?
@@ -238,7 +251,8 @@ async fn recheck(conn: &mut Conn, id: i64) -> Result<Option<Recheck>> {
 
 async fn listed(conn: &mut Conn, id: i64) -> Result<Listed> {
     let item = unapplied::find(conn, id).await?;
-    let stored = payment::find(conn, &item.evidence.reference().key()).await?;
+    let key = item.evidence.reference().key();
+    let stored = payment::find(conn, &key).await?;
     let (refunded, is_credited) =
         stored.map_or((Share::NONE, false), |it| (it.refunded, it.is_credited));
     Ok(Listed {
@@ -246,7 +260,15 @@ async fn listed(conn: &mut Conn, id: i64) -> Result<Listed> {
         item,
         refunded,
         is_credited,
+        has_pending_refund: refund_request::row::pending(conn, &key).await?.is_some(),
     })
+}
+
+async fn never_credited(conn: &mut Conn, key: &str) -> Result<Event> {
+    let key: PaymentKey = key.parse().map_err(|_| Error::internal("no payment key"))?;
+    let id = payment::refunded_charge(conn, &key).await?;
+    let charge = charge_of(conn, id.as_ref()).await?.ok_or_else(|| Error::internal("no charge"))?;
+    Ok(Event::NeverCredited(charge, payment::provider_id(conn, &key).await?))
 }
 
 async fn charge_of(conn: &mut Conn, id: Option<&ChargeId>) -> Result<Option<Charge>> {

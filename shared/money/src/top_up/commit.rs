@@ -117,6 +117,9 @@ impl Commit<'_> {
         {
             unapplied::check_not_dismissed(tx, *id).await?;
         }
+        if let Some(Approval { unapplied_id: Some(id), actor, .. }) = self.origin.approval() {
+            unapplied::check_not_overtaken(tx, *id, actor).await?;
+        }
         let (before, revision) = (row.refunded, row.refund_revision);
         let is_disputed = self.note_refund(tx, &mut row).await?;
         let has_new_refund = row.refunded > before && !row.is_new;
@@ -244,6 +247,9 @@ impl Commit<'_> {
             Decision::NothingOwed => {
                 if row.refunded.is_full() {
                     unapplied::close_refunded(tx, &row.key).await?;
+                    if let Some(charge) = facts.charge.as_ref().or(facts.started.as_ref()) {
+                        row.save_refunded_charge(tx, &charge.charge_id).await?;
+                    }
                 }
                 if has_new_refund {
                     unapplied::list_refund_if_dismissed(tx, payment, row.refunded).await?;

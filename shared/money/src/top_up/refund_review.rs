@@ -18,6 +18,7 @@ use super::{
     commit::{Commit, FirstTry},
     facts::{Approval, Origin},
     process::TopUps,
+    refund::{RefundEffect, dry_run::DryRun},
 };
 use crate::{
     Price,
@@ -29,6 +30,7 @@ use crate::{
         list::Unapplied,
         row::{self as unapplied, Item, RefundNotice},
     },
+    wallet::Wallet,
 };
 
 /// A member who diverts one of their own webhooks can make up refunds of that order.
@@ -64,6 +66,7 @@ pub async fn approve(
     item: &Unapplied,
     refund: &UnconfirmedRefund,
     total: Option<Decimal>,
+    dry_run: Option<&DryRun>,
 ) -> Result<()> {
     if item.status == UnappliedStatus::Applied && total.is_none() {
         return Ok(());
@@ -73,11 +76,14 @@ pub async fn approve(
     let mut sales =
         top_ups.db.read(async |conn| refunded_sales(conn, charge, refund, total).await).await?;
     if sales.is_empty() {
+        // Nothing was credited, so no cans move, and a preview need not ask the provider.
+        if dry_run.is_some() {
+            return Ok(());
+        }
         sales.push(top_ups.providers.find_sale(&charge.order()).await?);
     }
     let approval = &Approval { corrects_refund: true, ..approval.clone() };
-    let (sales, note) =
-        (&sales, &total.map(|total| format!("refundedTotal {}", total.normalize())));
+    let (sales, note) = (&sales, &note_of(total));
     let approve = top_ups.db.transaction(async |tx| {
         // Lock first, so that two approvals for one order are added one after the other.
         let shares = lock_in_key_order(tx, sales).await?.into_iter();
@@ -94,6 +100,7 @@ pub async fn approve(
         let total = total.filter(|total| is_applied || *total > Decimal::ZERO);
         let amounts = total.and_then(|total| spread(total, &refunded, charge.price.amount));
         let amounts = amounts.ok_or_else(|| unclear_amount(&charge.price, sales.len()))?;
+        let old = Wallet::lock(tx, &charge.member_id).await?.balance();
         for ((sale, amount), before) in sales.iter().zip(amounts).zip(refunded) {
             if amount != before || sales.len() == 1 {
                 let share = Share::of_amounts(amount, charge.price.amount);
@@ -112,9 +119,22 @@ pub async fn approve(
                 commit.within(tx, &FirstTry::default()).await?;
             }
         }
+        let new = Wallet::lock(tx, &charge.member_id).await?.balance();
+        let debt_cans = new.debt - old.debt;
+        let (cans, bonus_cans) = (old.paid - new.paid + debt_cans, old.bonus - new.bonus);
+        let effect = RefundEffect { cans, bonus_cans, debt_cans };
+        if let Some(dry_run) = dry_run {
+            return dry_run.roll_back(effect);
+        }
+        approval.actor.check_shown(&(item.dismissed_by(), effect))?;
         unapplied::close_reviewed(tx, item.id, &approval.actor, note.as_deref()).await
     });
     approve.await
+}
+
+/// The closing note that keeps the total which an operator gave.
+pub fn note_of(total: Option<Decimal>) -> Option<String> {
+    total.map(|total| format!("refundedTotal {}", total.normalize()))
 }
 
 /// Returns each sale's refunded share, in the order given. That order depends on which sale a notice

@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use super::{
     facts::{Approval, Origin},
     process::TopUps,
+    refund::{RefundEffect, dry_run::DryRun},
     refund_review,
 };
 use crate::{
@@ -91,19 +92,11 @@ impl TopUps {
         review: &Review,
     ) -> Result<Unapplied> {
         let id = item.id;
-        let approval = Approval {
-            member_id: review.member_id.clone().or(item.member_id.clone()),
-            product_id: review.product_id.clone(),
-            unapplied_id: Some(id),
-            was_dismissed: item.dismissed_by().is_some(),
-            lifts_holds: !item.cause.may_be_stale(),
-            corrects_refund: item.cause == Cause::RefundDiffers,
-            ..Approval::by(actor)
-        };
+        let approval = approval_of(actor, &item, review);
         match (&*item.evidence, item.cause) {
             (Evidence::UnconfirmedRefund(refund), _) => {
-                refund_review::approve(self, &approval, &item, refund, review.refunded_total)
-                    .await?;
+                let total = review.refunded_total;
+                refund_review::approve(self, &approval, &item, refund, total, None).await?;
             }
             _ if item.status == UnappliedStatus::Applied => return Ok(item),
             (_, Cause::RefundBeforeGoLive | Cause::RefundAfterDismissal) => {
@@ -127,6 +120,39 @@ impl TopUps {
         list::get(&self.db, id).await
     }
 
+    /// What applying an unconfirmed refund would take. `None` for any other item.
+    pub async fn preview_unconfirmed_refund(
+        &self,
+        actor: &Actor,
+        item: &Unapplied,
+        review: &Review,
+    ) -> Result<Option<RefundEffect>> {
+        let Evidence::UnconfirmedRefund(refund) = &*item.evidence else { return Ok(None) };
+        let (approval, dry_run) = (approval_of(actor, item, review), DryRun::default());
+        let total = review.refunded_total;
+        let outcome =
+            refund_review::approve(self, &approval, item, refund, total, Some(&dry_run)).await;
+        dry_run.effect(outcome).map(Some)
+    }
+
+    /// Whether this actor has already applied the item with these values, as after a lost reply.
+    pub async fn is_repeat(
+        &self,
+        actor: &Actor,
+        item: &Unapplied,
+        review: &Review,
+    ) -> Result<bool> {
+        if let (Some(product_id), Some(id)) = (&review.product_id, &item.charge_id)
+            && charge::get(&self.db, id).await?.product_id != *product_id
+        {
+            return Ok(false);
+        }
+        Ok(item.status == UnappliedStatus::Applied
+            && item.closed_by.as_deref() == Some(actor.as_str())
+            && item.closing_note == refund_review::note_of(review.refunded_total)
+            && (review.member_id.is_none() || review.member_id == item.member_id))
+    }
+
     /// An id that the provider does not know may be a typo, so it is not kept.
     async fn apply(
         &self,
@@ -139,6 +165,18 @@ impl TopUps {
         // File a pending payment under its member, where support can find it.
         self.tie_to_order(&mut unverified, processed.pending_order.take()).await?;
         self.queue_recheck_if_needed(&unverified, processed).await?
+    }
+}
+
+fn approval_of(actor: &Actor, item: &Unapplied, review: &Review) -> Approval {
+    Approval {
+        member_id: review.member_id.clone().or(item.member_id.clone()),
+        product_id: review.product_id.clone(),
+        unapplied_id: Some(item.id),
+        was_dismissed: item.dismissed_by().is_some(),
+        lifts_holds: !item.cause.may_be_stale(),
+        corrects_refund: item.cause == Cause::RefundDiffers,
+        ..Approval::by(actor)
     }
 }
 

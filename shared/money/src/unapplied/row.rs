@@ -126,6 +126,23 @@ pub async fn check_not_dismissed(tx: &mut Tx, id: i64) -> Result<()> {
     }
 }
 
+/// Locks an item, and refuses a dialog's confirmation if the item has since been applied otherwise.
+pub async fn check_not_overtaken(tx: &mut Tx, id: i64, actor: &Actor) -> Result<()> {
+    if !actor.is_confirming() {
+        return Ok(());
+    }
+    let query = sqlx::query_scalar!(
+        "SELECT status = 'APPLIED' AND NOT closed_by <=> ? AS `is_overtaken!: bool`
+         FROM unapplied_payment WHERE id = ? FOR UPDATE",
+        actor.as_str(),
+        id
+    );
+    match query.fetch_one(tx.conn()).await? {
+        true => Err(makegood_core::errors::changed_since_shown()),
+        false => Ok(()),
+    }
+}
+
 /// Why the payment itself was listed, and its owner if known.
 pub async fn cause_and_member(
     conn: &mut Conn,

@@ -38,8 +38,17 @@ pub fn routes() -> Routes {
     Routes::new().route(Section::Actions.path(), get(list)).route(DOWNLOAD, post(download))
 }
 
-async fn list(v: Visit, State(app): Shared, Query(filter): Query<ActionFilter>) -> ListPage {
-    let page = admin_action::list(&app.db, app.zone, &filter, &v.paging(CURSOR, PAGE_ROWS)).await;
+async fn list(v: Visit, State(app): Shared) -> ListPage {
+    let page = async {
+        admin_action::list(
+            &app.db,
+            app.zone,
+            &v.query::<ActionFilter>()?,
+            &v.paging(CURSOR, PAGE_ROWS),
+        )
+        .await
+    }
+    .await;
     let (status, rows) = v.or_problem(page.map(|page| {
         let nothing = v.t("Nobody has changed anything yet.", "아직 기록된 작업이 없습니다.");
         v.paged(CURSOR, &page, table(&v, &page.items), v.nothing(nothing))

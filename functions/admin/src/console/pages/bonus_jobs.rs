@@ -38,15 +38,14 @@ pub fn routes() -> Routes {
         .route("/console/bonus-jobs/{id}/give-up", post(give_up))
 }
 
-async fn show(
-    v: Visit,
-    State(app): Shared,
-    Query(filter): Query<BonusJobFilter>,
-) -> Answer<ListPage> {
-    let page = list::waiting(&app.db, app.zone, &filter, &v.paging(CURSOR, PAGE_ROWS)).await;
+async fn show(v: Visit, State(app): Shared) -> Answer<ListPage> {
+    let filter = v.query::<BonusJobFilter>();
+    let wanted = filter.as_ref().ok().and_then(|filter| filter.status);
+    let paging = v.paging(CURSOR, PAGE_ROWS);
+    let page = async { list::waiting(&app.db, app.zone, &filter?, &paging).await }.await;
     let has_failed =
         |jobs: &[BonusJob]| jobs.iter().any(|job| job.status == BonusJobStatus::Failed);
-    let may_have_failed = filter.status.is_none_or(|status| status == BonusJobStatus::Failed)
+    let may_have_failed = wanted.is_none_or(|status| status == BonusJobStatus::Failed)
         && page.as_ref().is_ok_and(|page| page.next_cursor.is_some() || has_failed(&page.items));
     let bulk = html! { @if may_have_failed { (bulk_button(&v)) } };
     let (status, rows) = v.or_problem(page.map(|page| {

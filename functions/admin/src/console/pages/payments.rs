@@ -1,13 +1,13 @@
 //! Payments that could not be applied, and refunds that a provider has not confirmed.
 
 use axum::extract::State;
-use makegood_core::Result;
+use makegood_core::{Result, errors::changed_since_shown};
 use makegood_money::{
     Gateway,
     refund_request::{self, RefundStatus, list::RefundFilter},
     top_up::Review,
     unapplied::{
-        self, Cause, UnappliedStatus,
+        self, Cause, Evidence, UnappliedStatus,
         list::{self, Unapplied, UnappliedFilter},
     },
 };
@@ -20,11 +20,11 @@ use crate::{
     App, Shared, WithReason,
     caller::{May, op},
     console::{
-        Done, Form, Fragment, Query, Routes, Section, Visit,
+        Done, Form, Fragment, Routes, Section, Visit,
         language::say,
         parts::{
             refunds,
-            unapplied::{advice, particulars, table},
+            unapplied::{advice, closing, particulars, table},
         },
         view::{Tone, blocked, callout, fact, money, number, or_dash, panel, shown},
     },
@@ -41,12 +41,9 @@ pub fn routes() -> Routes {
         .route("/console/payments/{id}/dismiss", post(dismiss))
 }
 
-async fn show(
-    v: Visit,
-    State(app): Shared,
-    Query(filter): Query<UnappliedFilter>,
-) -> Answer<ListPage> {
+async fn show(v: Visit, State(app): Shared) -> Answer<ListPage> {
     let rows = async {
+        let filter: UnappliedFilter = v.query()?;
         let page = list::list(&app.db, &filter, &v.paging(CURSOR, PAGE_ROWS)).await?;
         let nothing = v.t("No payment is waiting for you.", "확인이 필요한 결제가 없습니다.");
         let rows = table(&v, &app, &page.items).await?;
@@ -70,9 +67,11 @@ async fn show(
     Ok((status, v.page(Section::Payments.screen(), body)))
 }
 
-/// What the Apply dialog shows that can change while it is open.
+/// What the Apply dialog shows that can change while it is open. An unconfirmed refund carries its
+/// effect instead, which is checked under its lock.
 #[derive(Serialize)]
 struct Stake<'a> {
+    status: UnappliedStatus,
     cause: Cause,
     dismissed_by: Option<&'a str>,
     cans: Option<i64>,
@@ -83,7 +82,8 @@ impl<'a> Stake<'a> {
     async fn of(app: &App, item: &'a Unapplied, review: &Review) -> Result<Self> {
         let cans = app.top_ups.cans_at_stake(item, review.product_id.as_ref()).await?;
         let refunded_cans = app.top_ups.refunded_share(item).await?.of(cans.unwrap_or(0));
-        Ok(Self { cause: item.cause, dismissed_by: item.dismissed_by(), cans, refunded_cans })
+        let (status, cause) = (item.status, item.cause);
+        Ok(Self { status, cause, dismissed_by: item.dismissed_by(), cans, refunded_cans })
     }
 }
 
@@ -95,7 +95,14 @@ async fn preview(
     Form(review): Form<Review>,
 ) -> Answer<Fragment> {
     let item = list::get(&app.db, id).await?;
+    if item.status == UnappliedStatus::Applied {
+        return Ok(Fragment(html! {
+            (blocked(closing(&v, &item)))
+            dl.facts { (fact(v.t("Member", "회원"), or_dash(item.member_id.as_ref().map(|id| id.as_str())))) }
+        }));
+    }
     let stake = Stake::of(&app, &item, &review).await?;
+    let effect = app.top_ups.preview_unconfirmed_refund(&caller.actor, &item, &review).await?;
     let (reference, price) = particulars(&item);
     let cans = match item.cause {
         Cause::UnconfirmedRefund | Cause::RefundDiffers | Cause::NoLongerPaid => fact(
@@ -110,27 +117,29 @@ async fn preview(
             },
         ),
     };
-    Ok(Fragment(shown(
-        &stake,
-        html! {
-            dl.facts {
-                (fact(v.t("Member", "회원"), or_dash(review.member_id.as_ref().or(item.member_id.as_ref()).map(|id| id.as_str()))))
-                (fact(v.name(item.gateway), html! { code.clipped { (reference.provider_id) } }))
-                (fact(v.t("Amount", "금액"), or_dash(price.map(money))))
-                (cans)
-            }
-            (callout(Tone::Amber, v.name(item.cause), advice(&v, &item)))
-            @if let Some(by) = item.dismissed_by() {
-                (callout(Tone::Red, &say!(v, "{by} dismissed it", "{by} 님이 제외한 결제입니다"), v.t(
-                    "If they made up for it by hand, applying gives the cans twice.",
-                    "이미 수동으로 보상했다면 반영 시 이중 지급됩니다.",
-                )))
-            }
-            @if !caller.may(right_to_apply(&item)) {
-                (blocked(v.t("Only an operator can apply it.", "운영자만 반영할 수 있습니다.")))
-            }
-        },
-    )))
+    let body = html! {
+        dl.facts {
+            (fact(v.t("Member", "회원"), or_dash(review.member_id.as_ref().or(item.member_id.as_ref()).map(|id| id.as_str()))))
+            (fact(v.name(item.gateway), html! { code.clipped { (reference.provider_id) } }))
+            (fact(v.t("Amount", "금액"), or_dash(price.map(money))))
+            (cans)
+        }
+        @if let Some(effect) = effect { (refunds::effect_facts(&v, effect, "")) }
+        (callout(Tone::Amber, v.name(item.cause), advice(&v, &item)))
+        @if let Some(by) = item.dismissed_by() {
+            (callout(Tone::Red, &say!(v, "{by} dismissed it", "{by} 님이 제외한 결제입니다"), v.t(
+                "If they made up for it by hand, applying gives the cans twice.",
+                "이미 수동으로 보상했다면 반영 시 이중 지급됩니다.",
+            )))
+        }
+        @if !caller.may(right_to_apply(&item)) {
+            (blocked(v.t("Only an operator can apply it.", "운영자만 반영할 수 있습니다.")))
+        }
+    };
+    Ok(Fragment(match effect {
+        Some(effect) => shown(&(item.dismissed_by(), effect), body),
+        None => shown(&stake, body),
+    }))
 }
 
 async fn apply(
@@ -140,10 +149,18 @@ async fn apply(
     Form(review): Form<Review>,
 ) -> Answer<Done> {
     let item = list::get(&app.db, id).await?;
-    if item.status != UnappliedStatus::Applied {
-        caller.actor.check_shown(&Stake::of(&app, &item, &review).await?)?;
-    }
-    let status = v.name(app.apply(caller, item, &review).await?.status);
+    let status = if item.status == UnappliedStatus::Applied {
+        if !app.top_ups.is_repeat(&caller.actor, &item, &review).await? {
+            return Err(changed_since_shown().into());
+        }
+        item.status
+    } else {
+        if matches!(&*item.evidence, Evidence::Payment(_)) {
+            caller.actor.check_shown(&Stake::of(&app, &item, &review).await?)?;
+        }
+        app.apply(caller, item, &review).await?.status
+    };
+    let status = v.name(status);
     Ok(Done::here(say!(v, "Payment #{id}: {status}.", "결제 #{id}: {status}")))
 }
 

@@ -16,7 +16,7 @@ use super::ListPage;
 use crate::{
     caller::{May, Operation, op},
     console::{
-        Done, FormData, Query, Routes, Section, Visit,
+        Done, FormData, Routes, Section, Visit,
         language::say,
         parts::runs::{self, chosen_job, day_fields, overlap_warning, source_menu},
         view::{Screen, Tone, callout, days, empty, fact, hidden, number, once, panel},
@@ -40,23 +40,24 @@ pub fn routes() -> Routes {
 }
 
 /// Only those who may start a run can preview one, because a preview uses the source's call quota.
-async fn plan(
-    v: Visit,
-    May { app, .. }: May<op::StartRun>,
-    Query(asked): Query<PreviewQuery>,
-) -> Answer<ListPage> {
+async fn plan(v: Visit, May { app, .. }: May<op::StartRun>) -> Answer<ListPage> {
     let job = app.collection.job(&chosen_job(&app.collection, v.parameter("jobName"))).await?;
     let periods = app.collection.periods().await?;
     let period = periods.iter().find(|period| period.api_key == job.api_key);
-    let from = asked.from.or(period.and_then(|period| period.from));
-    let to = asked.to.or(period.and_then(|period| period.to));
+    let asked = v.query::<PreviewQuery>();
+    let from =
+        v.parameter("from").parse::<NaiveDate>().ok().or(period.and_then(|period| period.from));
+    let to = v.parameter("to").parse::<NaiveDate>().ok().or(period.and_then(|period| period.to));
     let mut tools = html! {};
-    let (status, preview) = v.or_problem(match asked.from.or(asked.to) {
-        Some(_) => app.collection.preview(&job.job_name, &asked).await.map(|preview| {
-            tools = start_button(&v, &job, &preview);
-            describe(&v, &preview)
-        }),
-        None => Ok(empty(v.t(
+    let (status, preview) = v.or_problem(match asked {
+        Err(error) => Err(error),
+        Ok(asked) if asked.from.or(asked.to).is_some() => {
+            app.collection.preview(&job.job_name, &asked).await.map(|preview| {
+                tools = start_button(&v, &job, &preview);
+                describe(&v, &preview)
+            })
+        }
+        Ok(_) => Ok(empty(v.t(
             "Choose the days and preview them. A preview stores nothing.",
             "기간을 고른 뒤 미리보기를 누르세요. 미리보기는 아무것도 저장하지 않습니다.",
         ))),

@@ -33,10 +33,13 @@ pub fn routes() -> Routes {
         .route("/console/collection-periods/{api_key}", post(set_period))
 }
 
-async fn list(v: Visit, State(app): Shared, Query(filter): Query<RunFilter>) -> Answer<ListPage> {
+async fn list(v: Visit, State(app): Shared) -> Answer<ListPage> {
     let periods = app.collection.periods().await?;
     let under_way = runs::under_way(&app.collection).await?;
-    let page = app.collection.recollections(&filter, &v.paging(CURSOR, PAGE_ROWS)).await;
+    let page = async {
+        app.collection.recollections(&v.query::<RunFilter>()?, &v.paging(CURSOR, PAGE_ROWS)).await
+    }
+    .await;
     let refresh_seconds =
         runs::refresh_for(page.iter().flat_map(|page| &page.items).map(|item| &item.run));
     let (status, rows) = v.or_problem(page.map(|page| {

@@ -13,7 +13,7 @@ use crate::{
     Shared, WithReason,
     caller::{May, Operation, op},
     console::{
-        Done, Form, Query, Routes, Section, Visit,
+        Done, Form, Routes, Section, Visit,
         language::say,
         parts::tasks::{name, purpose},
         view::{Table, or_dash, panel},
@@ -28,9 +28,13 @@ pub fn routes() -> Routes {
         .route("/console/tasks/{id}/give-up", post(give_up))
 }
 
-async fn list(v: Visit, State(app): Shared, Query(filter): Query<QueueFilter>) -> ListPage {
+async fn list(v: Visit, State(app): Shared) -> ListPage {
     let kinds = crate::tasks::kinds(&app);
-    let page = operator::list(&app.db, &kinds, &filter, &v.paging(CURSOR, PAGE_ROWS)).await;
+    let page = async {
+        operator::list(&app.db, &kinds, &v.query::<QueueFilter>()?, &v.paging(CURSOR, PAGE_ROWS))
+            .await
+    }
+    .await;
     let (status, rows) = v.or_problem(page.map(|page| {
         let nothing = v.nothing(v.t("No task is waiting.", "대기 중인 작업이 없습니다."));
         v.paged(CURSOR, &page, table(&v, &kinds, &page.items), nothing)

@@ -12,7 +12,7 @@ use super::{CURSOR, ListPage, PAGE_ROWS, members::corrections::check_button};
 use crate::{
     Shared,
     console::{
-        Query, Section, Visit,
+        Section, Visit,
         view::{Table, money, or_dash, panel},
     },
 };
@@ -26,12 +26,12 @@ pub fn tabs(v: &Visit) -> Markup {
     ])
 }
 
-pub async fn show(
-    v: Visit,
-    State(app): Shared,
-    Query(filter): Query<UnpaidFilter>,
-) -> Answer<ListPage> {
-    let page = unpaid::list(&app.db, app.zone, &filter, &v.paging(CURSOR, PAGE_ROWS)).await;
+pub async fn show(v: Visit, State(app): Shared) -> Answer<ListPage> {
+    let page = async {
+        unpaid::list(&app.db, app.zone, &v.query::<UnpaidFilter>()?, &v.paging(CURSOR, PAGE_ROWS))
+            .await
+    }
+    .await;
     let (status, rows) = v.or_problem(page.map(|page| {
         let nothing = v.t("Every charge has been paid.", "미결제 충전이 없습니다.");
         v.paged(CURSOR, &page, table(&v, &page.items), v.nothing(nothing))

@@ -1,6 +1,9 @@
 //! The table of refunds made through Makegood.
 
-use makegood_money::refund_request::{RefundStatus, list::RefundRequest};
+use makegood_money::{
+    refund_request::{RefundStatus, list::RefundRequest},
+    top_up::RefundEffect,
+};
 use maud::{Markup, html};
 
 use crate::{
@@ -8,7 +11,7 @@ use crate::{
     console::{
         Visit,
         language::say,
-        view::{Label, Table, Tone, long_text, money, number},
+        view::{Label, Table, Tone, fact, long_text, money, number},
     },
 };
 
@@ -18,6 +21,21 @@ impl Label for RefundStatus {
             Self::Pending => (Tone::Blue, "Not confirmed yet", "환불 확인 중"),
             Self::Done => (Tone::Green, "Refunded", "환불 완료"),
             Self::Refused => (Tone::Red, "Refused", "거절됨"),
+        }
+    }
+}
+
+/// The cans that a refund takes, with a `note` on them, and the debt that it leaves.
+pub fn effect_facts(v: &Visit, effect: RefundEffect, note: &str) -> Markup {
+    let cans = effect.cans + effect.bonus_cans;
+    let label = match cans < 0 {
+        true => v.t("Cans given back", "돌려줄 캔"),
+        false => v.t("Cans taken", "회수할 캔"),
+    };
+    html! {
+        dl.facts {
+            (fact(label, html! { strong { (number(cans.abs())) } @if !note.is_empty() { small { (note) } } }))
+            (fact(v.t("New debt", "생기는 미회수 캔"), number(effect.debt_cans.max(0))))
         }
     }
 }

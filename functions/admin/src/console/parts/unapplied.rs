@@ -105,7 +105,7 @@ pub fn advice(v: &Visit, item: &Unapplied) -> &'static str {
     v.t(english, korean)
 }
 
-fn closing(v: &Visit, item: &Unapplied) -> Markup {
+pub fn closing(v: &Visit, item: &Unapplied) -> Markup {
     let by_itself = match item.status {
         UnappliedStatus::Applied => {
             v.t("Credited by itself, once it could be", "조건이 갖춰져 자동 충전됨")

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{follow::follow_refund, order};
+use super::{RefundEffect, dry_run::DryRun, follow::follow_refund, order};
 use crate::{
     ChargeId,
     charge::{self, Charge},
@@ -37,6 +37,29 @@ impl TopUps {
         RefundedElsewhere { total, reason }: &RefundedElsewhere,
     ) -> Result<Charge> {
         text::check("reason", reason, text::REASON_CHARS)?;
+        self.record_total(actor, id, total, reason, None).await?;
+        charge::get(&self.db, id).await
+    }
+
+    pub async fn preview_recorded_refund(
+        &self,
+        actor: &Actor,
+        id: &ChargeId,
+        total: Decimal,
+    ) -> Result<RefundEffect> {
+        let dry_run = DryRun::default();
+        let outcome = self.record_total(actor, id, &total, "", Some(&dry_run)).await;
+        dry_run.effect(outcome)
+    }
+
+    async fn record_total(
+        &self,
+        actor: &Actor,
+        id: &ChargeId,
+        total: &Decimal,
+        reason: &str,
+        dry_run: Option<&DryRun>,
+    ) -> Result<()> {
         let (charge, reference) = self.db.read(async |conn| order::paid(conn, id).await).await?;
         // Refunds made here are confirmed by the gateway's total, which would never include this one.
         if *total < charge.price.amount && self.refund_place(&charge)?.is_none() {
@@ -58,7 +81,14 @@ impl TopUps {
                 return Ok(());
             }
             row.note(tx, Refund::of(share)).await?;
-            follow_refund(tx, &mut wallet, &row, &mut charge, Covering::SameAccount).await?;
+            let debt = wallet.balance().debt;
+            let [cans, bonus_cans] =
+                follow_refund(tx, &mut wallet, &row, &mut charge, Covering::SameAccount).await?;
+            let effect = RefundEffect { cans, bonus_cans, debt_cans: wallet.balance().debt - debt };
+            if let Some(dry_run) = dry_run {
+                return dry_run.roll_back(effect);
+            }
+            actor.check_shown(&effect)?;
             wallet.save(tx).await?;
             let detail = json!({
                 "memberId": charge.member_id,
@@ -69,7 +99,6 @@ impl TopUps {
             let member = Some(charge.member_id.as_str());
             actor.record(tx, Operation::RecordRefund, id.as_str(), member, detail).await
         });
-        recorded.await?;
-        charge::get(&self.db, id).await
+        recorded.await
     }
 }

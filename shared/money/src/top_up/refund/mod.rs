@@ -2,6 +2,7 @@
 //! returns the money at the gateway. An operator can `resolve` a refund that is stuck.
 
 pub(super) mod cancel;
+pub(super) mod dry_run;
 mod elsewhere;
 pub(super) mod follow;
 pub(super) mod order;

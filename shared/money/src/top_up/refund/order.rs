@@ -2,7 +2,7 @@
 //! queues the cancel. The member cannot spend those cans meanwhile, and the gateway's webhook finds
 //! nothing more to take.
 
-use std::{sync::OnceLock, time::Duration};
+use std::time::Duration;
 
 use chrono::TimeDelta;
 use makegood_core::{
@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{cancel, follow::follow_refund, quote::Refundable};
+use super::{cancel, dry_run::DryRun, follow::follow_refund, quote::Refundable};
 use crate::{
     ChargeId, Price,
     bonus::job,
@@ -78,7 +78,7 @@ pub struct RefundOrder {
 }
 
 /// What a refund of some amount does to the member's wallet.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct RefundEffect {
     pub cans: i64,
     pub bonus_cans: i64,
@@ -103,10 +103,8 @@ impl TopUps {
         Ok(Quote { refund_elsewhere, ..quote.await? })
     }
 
-    /// Makes the refund's changes and rolls them back, so that a preview cannot differ from a refund.
     pub async fn preview_refund(&self, id: &ChargeId, amount: Decimal) -> Result<RefundEffect> {
-        let effect = &OnceLock::new();
-        // Only an error rolls a transaction back, so the result is passed out beside it.
+        let dry_run = &DryRun::default();
         let rolled_back = self.db.transaction(async |tx| {
             let (_, reference) = paid(tx, id).await?;
             let mut row = LockedPayment::lock(tx, &reference).await?;
@@ -114,14 +112,9 @@ impl TopUps {
             let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
             let total =
                 charge.price.amount - quote(tx, &mut wallet, &charge).await?.most_amount + amount;
-            let taken = take_cans(tx, &mut wallet, &mut row, &mut charge, total).await?;
-            effect.get_or_init(|| taken);
-            Err::<(), _>(Error::internal("a preview rolls back"))
+            dry_run.roll_back(take_cans(tx, &mut wallet, &mut row, &mut charge, total).await?)
         });
-        match (rolled_back.await, effect.get()) {
-            (_, Some(effect)) => Ok(*effect),
-            (outcome, None) => outcome.and(Err(Error::internal("a preview was committed"))),
-        }
+        dry_run.effect(rolled_back.await)
     }
 
     /// Repeating a request returns its current state.

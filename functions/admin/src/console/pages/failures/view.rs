@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::console::{Visit, parts::runs::chosen_job};
 
 /// The filter for the rows shown. An action on "all" uses the same filter.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct View {
     #[serde(default)]

@@ -48,6 +48,7 @@ pub fn routes() -> Routes {
         .route("/console/charges/{id}/refund", post(refunds::refund))
         .route("/console/charges/{id}/refund/quote", post(refunds::quote))
         .route("/console/charges/{id}/refunded", post(refunds::record))
+        .route("/console/charges/{id}/refunded/preview", post(refunds::preview_record))
         .route("/console/refunds/{id}/resolve", post(refunds::resolve))
         .route(grant_batches::PATH, get(grant_batches::list).merge(post(grant_batches::create)))
         .route("/console/members/grant-batches/preview", post(grant_batches::preview))

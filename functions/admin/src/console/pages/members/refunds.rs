@@ -19,6 +19,7 @@ use crate::{
     console::{
         Done, Form, Fragment, Visit,
         language::say,
+        parts::refunds::effect_facts,
         view::{Tone, blocked, callout, drawn, fact, hidden, money, number, once, shown, tick},
     },
     errors,
@@ -43,6 +44,11 @@ pub struct Fields {
     account_number: String,
     #[serde(default)]
     holder: String,
+}
+
+#[derive(Deserialize)]
+pub struct Total {
+    total: Option<Decimal>,
 }
 
 pub fn button(v: &Visit, charge: &Charge) -> Markup {
@@ -83,11 +89,30 @@ fn record_button(v: &Visit, id: &ChargeId) -> Markup {
         "Use this for a refund that the provider will not report. It takes the cans back, and sends no money.",
         "결제사가 알려 주지 않는 환불을 기록합니다. 캔을 회수하며, 환불금은 지급하지 않습니다.",
     );
-    let body = html! { p { (effect) } (v.field("total").required()) (v.reason_field(true)) };
+    let body = html! {
+        p { (effect) }
+        (v.field("total").required())
+        (drawn(&format!("/console/charges/{id}/refunded/preview")))
+        (v.reason_field(true))
+    };
     let label = v.t("Record an outside refund", "외부 환불 기록");
     let action =
         v.action(Operation::RecordRefund, label, format!("/console/charges/{id}/refunded"));
     html! { (action.danger().asking(label, body)) }
+}
+
+pub async fn preview_record(
+    v: Visit,
+    May { app, actor, .. }: May<op::RecordRefund>,
+    Path(id): Path<ChargeId>,
+    Form(Total { total }): Form<Total>,
+) -> Answer<Fragment> {
+    let Some(total) = total else {
+        let why = v.t("Type the total to see the cans.", "총액을 입력하면 회수할 캔이 표시됩니다.");
+        return Ok(Fragment(blocked(why)));
+    };
+    let effect = app.top_ups.preview_recorded_refund(&actor, &id, total).await?;
+    Ok(Fragment(shown(&effect, effect_facts(&v, effect, ""))))
 }
 
 pub async fn record(
@@ -175,10 +200,7 @@ fn describe(v: &Visit, amount: &str, effect: RefundEffect) -> Markup {
         ),
     };
     html! {
-        dl.facts {
-            (fact(v.t("Cans taken", "회수할 캔"), html! { strong { (number(effect.cans + effect.bonus_cans)) } small { (shares) } }))
-            (fact(v.t("New debt", "생기는 미회수 캔"), &debt))
-        }
+        (effect_facts(v, effect, &shares))
         (callout(tone, &say!(v, "{amount} goes back", "{amount} 환불"), warning))
     }
 }

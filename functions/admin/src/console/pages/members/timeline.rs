@@ -42,6 +42,7 @@ pub async fn table(v: &Visit, app: &App, entries: &[Entry], names_members: bool)
             Event::Started(charge) => started(v, charge),
             Event::Waiting(recheck) => waiting(v, recheck),
             Event::Credited(top_up) => credited(v, top_up),
+            Event::NeverCredited(charge, provider_id) => never_credited(v, charge, provider_id),
             Event::Listed(it) => listed(v, it, unapplied::buttons(v, app, &it.item).await?),
             Event::Refund(request) => refund(v, request),
         };
@@ -77,6 +78,21 @@ fn started<'a>(v: &Visit, charge: &'a Charge) -> Row<'a> {
         amount: money(&charge.price).render(),
         cans: none(),
         buttons: check_button(v, charge),
+    }
+}
+
+fn never_credited<'a>(v: &Visit, charge: &'a Charge, provider_id: &String) -> Row<'a> {
+    Row {
+        member_id: Some(&charge.member_id),
+        status: badge(Tone::Amber, v.t("Refunded", "환불됨")),
+        payment: purchase(v, charge, &[provider_id]),
+        money: v
+            .t("Paid and refunded; never credited.", "결제 후 전액 환불되어 충전되지 않았습니다.")
+            .into(),
+        next: html! { (nothing_more(v)) },
+        amount: money(&charge.price).render(),
+        cans: none(),
+        buttons: html! {},
     }
 }
 
@@ -146,7 +162,7 @@ fn credited<'a>(v: &Visit, top_up: &'a TopUp) -> Row<'a> {
         money: whereabouts.into(),
         next: html! {
             @match bonus_status {
-                _ if *has_pending_refund => (v.t("Its refund is retried by itself.", "환불은 자동으로 재시도됩니다.")),
+                _ if *has_pending_refund => (is_retried(v)),
                 Some(BonusJobStatus::Failed) => a href=(job) {
                     (v.t("Its bonus failed. Open the job to retry it.", "보너스 지급에 실패했습니다. 작업을 열어 재시도하세요."))
                 },
@@ -181,7 +197,8 @@ fn listed<'a>(v: &Visit, listed: &'a Listed, buttons: Markup) -> Row<'a> {
         },
         money: listed_money(v, listed),
         next: html! {
-            @if item.dismissed_by().is_some() {
+            @if listed.has_pending_refund { (is_retried(v)) }
+            @else if item.dismissed_by().is_some() {
                 (v.t("Nothing more happens by itself.", "자동으로 처리되는 것은 더 없습니다."))
             } @else if item.status != UnappliedStatus::Open { (nothing_more(v)) }
             (unapplied::explanation(v, item))
@@ -197,7 +214,8 @@ fn listed<'a>(v: &Visit, listed: &'a Listed, buttons: Markup) -> Row<'a> {
     }
 }
 
-fn listed_money(v: &Visit, Listed { item, refunded, is_credited, .. }: &Listed) -> String {
+fn listed_money(v: &Visit, listed: &Listed) -> String {
+    let Listed { item, refunded, is_credited, has_pending_refund, .. } = listed;
     let (provider, is_open) = (v.name(item.gateway), item.status == UnappliedStatus::Open);
     let text = match item.cause {
         Cause::TestPayment => {
@@ -218,6 +236,7 @@ fn listed_money(v: &Visit, Listed { item, refunded, is_credited, .. }: &Listed) 
             "The provider's answer leaves it unclear where the money is.",
             "결제사 응답만으로는 돈의 위치를 알 수 없습니다.",
         ),
+        _ if *has_pending_refund => not_back_yet(v),
         _ if refunded.is_full() => all_back(v),
         _ if *is_credited => v.t("This payment has been credited.", "이 결제는 충전되었습니다."),
         Cause::UnclearAnswer => {
@@ -295,6 +314,10 @@ fn not_back_yet(v: &Visit) -> &'static str {
         "A refund has taken the cans, but the money has not gone back yet.",
         "환불로 캔은 회수했지만, 돈은 아직 돌아가지 않았습니다.",
     )
+}
+
+fn is_retried(v: &Visit) -> &'static str {
+    v.t("Its refund is retried by itself.", "환불은 자동으로 재시도됩니다.")
 }
 
 fn all_back(v: &Visit) -> &'static str {

@@ -33,7 +33,7 @@ const OPENING: &str = "opening";
 const CLOSING: &str = "closing";
 
 pub async fn show(v: Visit, State(app): Shared) -> Answer<ListPage> {
-    let days = frame::days(&v)?;
+    let days = frame::days(&v);
     Ok(frame::page(&v, days, v.filters(frame::day_fields(&v, days)), report(&v, &app, days).await))
 }
 

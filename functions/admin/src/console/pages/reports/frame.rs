@@ -21,17 +21,17 @@ pub const CANS: &str = "/console/reports/cans";
 pub const PAYEES: &str = "/console/reports/payees";
 pub const RECONCILIATION: &str = "/console/reports/reconciliation";
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Asked {
     from: Option<NaiveDate>,
     to: Option<NaiveDate>,
 }
 
-/// The days in the query string, or else the current month.
-pub fn days(v: &Visit) -> Result<Days> {
-    let Asked { from, to } = v.query()?;
+/// The days in the query string, or else the current month. [`page`] says if they cannot be read.
+pub fn days(v: &Visit) -> Days {
+    let Asked { from, to } = v.query::<Asked>().unwrap_or_default();
     let month = month_of(from.or(to).unwrap_or(v.today()), 0);
-    Ok(Days { from: from.unwrap_or(month.from), to: to.unwrap_or(month.to) })
+    Days { from: from.unwrap_or(month.from), to: to.unwrap_or(month.to) }
 }
 
 fn month_of(day: NaiveDate, months_later: i32) -> Days {
@@ -81,7 +81,7 @@ pub fn finality(v: &Visit, heading: &Heading) -> Markup {
 }
 
 pub fn page(v: &Visit, days: Days, form: Markup, report: Result<Markup>) -> ListPage {
-    let (status, report) = v.or_problem(report);
+    let (status, report) = v.or_problem(v.query::<Asked>().and(report));
     let tabs = [
         (SALES, v.t("Sales", "매출")),
         (CANS, v.t("Cans", "캔 수불")),

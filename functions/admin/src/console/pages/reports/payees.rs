@@ -21,12 +21,12 @@ use crate::{
 };
 
 pub async fn show(v: Visit, State(app): Shared) -> Answer<ListPage> {
-    let days = frame::days(&v)?;
+    let days = frame::days(&v);
     Ok(frame::page(&v, days, filters(&v, days), report(&v, &app, days).await))
 }
 
 pub async fn show_rows(v: Visit, State(app): Shared) -> Answer<ListPage> {
-    let days = frame::days(&v)?;
+    let days = frame::days(&v);
     Ok(frame::page(&v, days, filters(&v, days), rows(&v, &app, days).await))
 }
 

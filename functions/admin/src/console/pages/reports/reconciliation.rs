@@ -46,7 +46,7 @@ impl Label for Outcome {
 }
 
 pub async fn show(v: Visit) -> Answer<ListPage> {
-    let days = frame::days(&v)?;
+    let days = frame::days(&v);
     let column = |name: &str, blank| file_preview::column_field(&v, name, &v.label(name), blank);
     let none = Some(v.t("None", "없음"));
     let form = html! {

@@ -31,7 +31,7 @@ use crate::{
 type Group<'a> = Vec<&'a SalesLine>;
 
 pub async fn show(v: Visit, State(app): Shared) -> Answer<ListPage> {
-    let days = frame::days(&v)?;
+    let days = frame::days(&v);
     Ok(frame::page(&v, days, v.filters(frame::day_fields(&v, days)), report(&v, &app, days).await))
 }
 
