@@ -93,12 +93,32 @@ impl LockedPayment {
     }
 
     /// Takes a higher count of reversals, and lowers the refunded share to the one that came with it.
-    pub async fn reverse(&mut self, tx: &mut Tx, reversals: u32, share: Share) -> Result<()> {
+    /// Returns false, and leaves the share, if that would also undo a refund that was paid by hand.
+    pub async fn reverse(&mut self, tx: &mut Tx, reversals: u32, share: Share) -> Result<bool> {
         self.reversals = reversals;
         sqlx::query!("UPDATE payment SET reversals = ? WHERE payment_key = ?", reversals, self.key)
             .write(tx)
             .await?;
-        if share < self.refunded { self.correct(tx, share).await } else { Ok(()) }
+        if share >= self.refunded {
+            return Ok(true);
+        }
+        let query = sqlx::query_scalar!(
+            "SELECT has_manual_refund AS `is_manual: bool` FROM payment WHERE payment_key = ?",
+            self.key
+        );
+        if query.fetch_one(tx.conn()).await? {
+            return Ok(false);
+        }
+        self.correct(tx, share).await.map(|()| true)
+    }
+
+    /// Notes an operator's word that money went back, which the provider's total may never include.
+    pub async fn note_manual_refund(&self, tx: &mut Tx) -> Result<()> {
+        let query = sqlx::query!(
+            "UPDATE payment SET has_manual_refund = TRUE WHERE payment_key = ?",
+            self.key
+        );
+        query.write(tx).await.map(drop)
     }
 
     /// Ties the store's order to this payment. False if it belongs to another.

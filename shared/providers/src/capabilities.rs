@@ -37,6 +37,9 @@ pub struct Capabilities {
     /// It answers a repeated cancel id with its first answer, even an error. So a try that follows a
     /// clear failure needs a new id.
     pub replays_cancels: bool,
+    /// It dates a delayed payment by when the buyer submitted it, which can be days before the money
+    /// arrives.
+    pub backdates_payments: bool,
     /// A refund can happen without a webhook or an entry in a list.
     pub has_silent_refunds: bool,
     /// Its errors do not distinguish an unknown payment from wrong keys or settings.
@@ -89,6 +92,7 @@ impl Capabilities {
             refund_place: None,
             refund_place_in_korean: "",
             replays_cancels: false,
+            backdates_payments: false,
             has_silent_refunds: false,
             has_vague_refusals: false,
             build,

@@ -232,3 +232,65 @@ async fn an_unclear_session_closes_by_itself_once_it_is_paid() {
     assert_eq!(bought.wallet().await, CREDITED);
     assert_eq!(unapplied(&world).await, NONE);
 }
+
+#[tokio::test]
+async fn delayed_payments_that_arrive_together_do_not_pass_the_limit() {
+    let world = World::shop_with(&[("TOP_UP_MONTHLY_LIMIT", "KRW=10000")]).await;
+    let mut debits = Vec::new();
+    for _ in 0..2 {
+        let charge = world.start_charge("m", "STRIPE").await;
+        pass(&world, chrono::TimeDelta::minutes(61)).await;
+        debits.push(charge);
+    }
+
+    for (charge, minutes) in debits.into_iter().zip([122, 61]) {
+        // Stripe dates each by when it was submitted.
+        let debit = pay_for(&world, charge, paid_ago(chrono::TimeDelta::minutes(minutes)));
+        debit.announce().await.expect(200);
+    }
+
+    assert_eq!(world.wallet("m").await, [100, 0, 0]);
+    assert_eq!(causes(&world).await, ["OVER_LIMIT"]);
+}
+
+#[tokio::test]
+async fn a_reversal_does_not_undo_a_refund_that_was_paid_by_hand() {
+    let world = World::promotion().await;
+    let (stripe, resolved) = (&world.sandbox.payments.stripe, credited(&world, "resolved").await);
+    stripe.fail_cancels(Some(CancelFault::LoseReply));
+    let refund = resolved.refund_here("3000").await;
+    stripe.fail_cancels(None);
+    let failure = resolved.bank(Step::FailRefund);
+    let by_transfer = json!({ "paid": true, "reason": "by transfer" });
+    let resolve = Request::post(&format!("/admin/refunds/{}/resolve", refund["id"]), by_transfer);
+    world.operator(resolve).await.expect(200);
+
+    let recorded = credited(&world, "recorded").await;
+    deliver(&world, &recorded.bank(Step::Dispute)).await.expect(200);
+    let path = format!("/admin/charges/{}/refunded", recorded.charge_id());
+    let whole = json!({ "total": "10000", "reason": "by transfer" });
+    world.operator(Request::post(&path, whole)).await.expect(200);
+
+    for webhook in [failure, recorded.bank(Step::WinDispute)] {
+        deliver(&world, &webhook).await.expect(200);
+    }
+    run_all_tasks(&world).await;
+
+    assert_eq!([resolved.wallet().await, recorded.wallet().await], [[70, 7, 0], NOTHING]);
+    assert_eq!(refund_statuses(&world).await, ["DONE"]);
+    assert_eq!(causes(&world).await, ["REFUND_DIFFERS"; 2]);
+}
+
+#[tokio::test]
+async fn a_refund_that_a_dispute_stood_in_for_is_refused_once_the_dispute_is_won() {
+    let world = World::promotion().await;
+    let bought = credited(&world, "m").await;
+    bought.refund_here("1000").await;
+    bought.bank(Step::Dispute);
+    assert_eq!(bought.refund_here("4000").await["status"], "DONE");
+
+    deliver(&world, &bought.bank(Step::WinDispute)).await.expect(200);
+
+    assert_eq!(refund_statuses(&world).await, ["DONE", "REFUSED"]);
+    assert_eq!((bought.wallet().await, bought.paid_out()), ([90, 9, 0], vec!["1000".into()]));
+}

@@ -236,3 +236,22 @@ async fn a_report_can_be_repeated_under_either_id_after_a_merge() {
     refunded(&world, &charge, "5000").await.expect(200);
     assert_eq!([world.wallet("m").await, world.wallet("new").await], [[0; 3], [250, 0, 0]]);
 }
+
+#[tokio::test]
+async fn a_report_from_before_an_import_is_listed_under_either_id_of_a_merge() {
+    let (world, before) = (World::shop().await, Utc::now() - TimeDelta::hours(1));
+    let csv = "memberId,paidCans,bonusCans,hasCharged\na-old,100,0,true\nb-new,100,0,true\n";
+    let import = Request::new("POST", "/admin/wallet/import").body("text/csv", csv);
+    world.operator(import).await.expect(200);
+    world.wallet("b-old").await;
+
+    for pair in ["a", "b"] {
+        let [old, new] = ["old", "new"].map(|age| format!("{pair}-{age}"));
+        world.operator(merge_request(&old, &new)).await.expect(200);
+        for member in [&old, &new] {
+            let early = json!({ "memberId": member, "externalId": member, "paidAt": before });
+            report(&world, early).await.problem(422, "before_go_live");
+        }
+        assert_eq!(world.wallet(&new).await, [100, 0, 0]);
+    }
+}

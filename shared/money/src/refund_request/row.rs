@@ -8,7 +8,10 @@ use makegood_core::{
     queue::{self, NewTask, Task},
     time::DateTime,
 };
-use makegood_providers::{BankAccount, payment::PaymentKey};
+use makegood_providers::{
+    BankAccount,
+    payment::{PaymentKey, Share, VerifiedPayment},
+};
 use rust_decimal::Decimal;
 use serde_json::json;
 use sqlx::types::Json;
@@ -215,20 +218,28 @@ impl ClaimedRefund {
     }
 }
 
-/// Marks as `REFUSED` the refunds that the gateway accepted and then failed to pay. The caller holds
-/// the payment's lock, and returns the cans.
-pub async fn fail_late(tx: &mut Tx, key: &PaymentKey, cancel_ids: &[String]) -> Result<()> {
+/// After a reversal, marks as `REFUSED` each `DONE` refund whose money the member no longer has. The
+/// caller holds the payment's lock, and returns the cans.
+pub async fn fail_late(tx: &mut Tx, payment: &VerifiedPayment) -> Result<()> {
     let query = sqlx::query!(
-        "SELECT refund.id, cancel_id FROM charge JOIN refund_request AS refund ON charge_id = charge.id
-         WHERE charge.payment_key = ? AND refund.status = 'DONE'",
-        key
+        "SELECT refund.id, cancel_id, total, charge.amount AS price
+         FROM charge JOIN refund_request AS refund ON charge_id = charge.id
+         WHERE charge.payment_key = ? AND refund.status = 'DONE' AND resolved_by IS NULL",
+        payment.reference.key()
     );
-    let done = query.fetch_all(tx.conn()).await?;
-    for refund in done.iter().filter(|refund| cancel_ids.contains(&refund.cancel_id)) {
+    for refund in query.fetch_all(tx.conn()).await? {
+        let why = match payment.cancels.get(&refund.cancel_id) {
+            Some(true) => "the gateway accepted the refund, and later failed to pay it",
+            // It was never sent, because a dispute or another refund had taken the money already.
+            None if Share::of_amounts(refund.total, refund.price) > Some(payment.refunded()) => {
+                "the dispute or refund that stood in for it has been reversed"
+            }
+            _ => continue,
+        };
         let query = sqlx::query!(
-            "UPDATE refund_request SET status = 'REFUSED', finished_at = NOW(6),
-               last_error = 'the gateway accepted the refund, and later failed to pay it'
+            "UPDATE refund_request SET status = 'REFUSED', last_error = ?, finished_at = NOW(6)
              WHERE id = ?",
+            why,
             refund.id
         );
         query.write(tx).await?;

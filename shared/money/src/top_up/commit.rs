@@ -161,8 +161,9 @@ impl Commit<'_> {
             if refund_request::row::pending(tx, &row.key).await?.is_some() {
                 return Ok(true);
             }
-            row.reverse(tx, reversals, shown).await?;
-            refund_request::row::fail_late(tx, &row.key, &self.payment.failed_cancels).await?;
+            if row.reverse(tx, reversals, shown).await? {
+                refund_request::row::fail_late(tx, self.payment).await?;
+            }
         }
         // An answer from before a reversal shows a refund that no longer stands.
         if let Some(refund) = self.payment.refund.filter(|_| reversals >= row.reversals) {
@@ -180,6 +181,9 @@ impl Commit<'_> {
                 let reference = self.payment.reference.clone();
                 let payment = UnverifiedPayment::expecting_refund(reference, row.refunded);
                 provider_task::add_recheck(tx, &payment).await?;
+            }
+            if reversals > 0 {
+                refund_request::row::fail_late(tx, self.payment).await?;
             }
             return row.correct(tx, shown).await.map(|()| false);
         }
@@ -332,7 +336,9 @@ impl Commit<'_> {
         if !charge.implicit {
             let is_order = matches!(self.payment.purchase, Purchase::Order { .. });
             let is_exempt = !is_order || charge.test || self.origin.is_reviewed();
-            let is_late = charge.paid_at.is_some_and(|time| time > charge.created_at + CHECKOUT);
+            let is_backdated = charge.gateway.capabilities().backdates_payments;
+            let arrived_at = if is_backdated { Some(now) } else { charge.paid_at };
+            let is_late = arrived_at.is_some_and(|time| time > charge.created_at + CHECKOUT);
             if (is_exempt || !is_late) && charge.save_completed(tx, bonus_cans, is_exempt).await? {
                 return Ok(Completion::Done);
             }

@@ -208,7 +208,9 @@ impl Facts {
             }
             Purchase::Reported { member_id, product_id, .. } => {
                 let buyer: MemberId = member_id.parse().map_err(Error::internal)?;
-                facts.imported_as_of = import::as_of(tx, &buyer).await?;
+                let stored = member::peek(tx, &[&buyer]).await?.pop();
+                let current = stored.as_ref().map_or(&buyer, |member| member.current_id());
+                facts.imported_as_of = import::as_of(tx, current).await?;
                 facts.token_owner = Some(buyer);
                 let paid_at = facts.latest_paid_at(tx, payment).await?;
                 facts.product = product::as_of(tx, product_id.as_str(), paid_at).await?;

@@ -1,5 +1,7 @@
 //! The types in which every provider reports a payment.
 
+use std::collections::HashMap;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use chrono::NaiveDate;
 use makegood_core::{Field, Result, checked_text, time::DateTime};
@@ -48,9 +50,9 @@ pub struct VerifiedPayment {
     /// higher one shows that a lower refunded total is real and not stale.
     #[serde(skip)]
     pub reversals: u32,
-    /// The `Cancel::id` of each refund that was made here and has failed.
+    /// Whether each refund that was sent from here has failed, by its `Cancel::id`.
     #[serde(skip)]
-    pub failed_cancels: Vec<String>,
+    pub cancels: HashMap<String, bool>,
 }
 
 /// A refund that its provider's notification does not prove and no look-up can confirm.
@@ -123,7 +125,7 @@ impl VerifiedPayment {
             paid_on,
             store_order_id,
             reversals: 0,
-            failed_cancels: Vec::new(),
+            cancels: HashMap::new(),
         }
     }
 

@@ -29,6 +29,7 @@ use crate::{
 
 pub const CAPABILITIES: Capabilities = Capabilities {
     verifies_by_charge: true,
+    backdates_payments: true,
     // Stripe rations reads by the number of payments, so a quiet account cannot afford more.
     lists_every: Some(TimeDelta::hours(1)),
     ..Capabilities::new(["Stripe", "Stripe"], |settings| Ok(Box::new(Stripe::new(settings)?)))

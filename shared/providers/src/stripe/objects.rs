@@ -123,7 +123,10 @@ impl Intent {
             test: !self.livemode,
             refund: (!share.is_none()).then(|| payment::Refund::of(share)),
             reversals: reversals.try_into().map_err(|_| unusable())?,
-            failed_cancels: failed.iter().filter_map(|it| it.metadata.get(REFUND_KEY)).collect(),
+            cancels: refunds
+                .iter()
+                .filter_map(|it| Some((it.metadata.get(REFUND_KEY)?, it.has_failed())))
+                .collect(),
             ..VerifiedPayment::new(reference, Purchase::Order { order_id, price })
         })
     }

@@ -77,6 +77,8 @@ impl TopUps {
             let share = Share::of_amounts(*total, paid.amount).filter(|_| *total <= paid.amount);
             let too_much = || errors::more_than_price(&paid);
             let share = share.ok_or_else(too_much)?;
+            // Even if a dispute has taken as much already, because that can be won.
+            row.note_manual_refund(tx).await?;
             if share <= row.refunded {
                 return Ok(());
             }

@@ -63,7 +63,7 @@ impl TopUps {
         let answer = self.providers.look_up(reference).await;
         let shown = answer.and_then(cancel::refunded).unwrap_or(Share::NONE);
         let end = self.db.transaction(async |tx| {
-            let recorded = LockedPayment::lock(tx, reference).await?.refunded;
+            let row = LockedPayment::lock(tx, reference).await?;
             let Some(refund) = &request::claim_to_resolve(tx, pending.id, actor).await? else {
                 return Ok(());
             };
@@ -71,9 +71,12 @@ impl TopUps {
             let attempt = Try { top_ups: self, refund, charge, reference };
             // Our own share includes this refund, so only a higher one comes from the gateway.
             let was_paid = attempt.still_owed(shown) <= Decimal::ZERO
-                || attempt.still_owed(recorded) < Decimal::ZERO;
+                || attempt.still_owed(row.refunded) < Decimal::ZERO;
             if was_paid && !paid {
                 return Err(errors::refund_was_paid());
+            }
+            if *paid {
+                row.note_manual_refund(tx).await?;
             }
             attempt.end(tx, &Ending { shown, refusal: (!paid).then(|| reason.clone()) }).await?;
             let detail = json!({
