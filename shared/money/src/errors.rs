@@ -109,6 +109,8 @@ makegood_core::errors! {
     unknown_product(id: impl Display) => (NotFound, "unknown_product"), "there is no product {id}", ko "등록되지 않은 상품입니다.";
     product_off(id: impl Display) => (Refused, "product_off"), "{id} is not on sale", ko "{id} 상품은 판매 중이 아닙니다.";
     gateway_not_offered(id: impl Display, gateway: Gateway) => (Refused, "gateway_not_offered"), "{id} is not sold through {gateway}", ko "{id} 상품은 이 결제사에서 판매하지 않습니다.";
+    refunded_total_unused() => MALFORMED, "refundedTotal is only for an unconfirmed refund or a reported payment", ko "누적 환불 금액은 미확인 환불이나 외부 결제에만 입력할 수 있습니다.";
+    chargeback_open() => (Conflict, "chargeback_open"), "a chargeback of this payment is under review, so a refund could pay the member twice; settle it and dismiss its item first", ko "지불 거절 심사 중인 결제라 이중 환불될 수 있습니다. 먼저 처리한 뒤 해당 항목을 제외하세요.";
     no_gateways() => MALFORMED, "gateways must list at least one, or be null for all", ko "결제사를 하나 이상 고르세요.";
     paid_in_future() => MALFORMED, "paidAt is in the future; check its UTC offset", ko "결제 시각은 미래일 수 없습니다.";
     channel_is_built_in(gateway: Gateway) => (Refused, "channel_is_built_in"), "Makegood verifies {gateway} payments itself, so reporting one could credit it twice; if this is another account, give it another channel name", ko "Makegood이 직접 확인하는 결제사입니다. 다른 채널 이름을 사용하세요.";

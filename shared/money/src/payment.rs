@@ -18,6 +18,8 @@ pub struct LockedPayment {
     pub refunded: Share,
     pub refund_revision: i32,
     pub reversals: u32,
+    /// Whether an operator has said that money went back.
+    pub has_manual_refund: bool,
 }
 
 impl LockedPayment {
@@ -39,10 +41,13 @@ impl LockedPayment {
                 refunded: Share::NONE,
                 refund_revision: 0,
                 reversals: 0,
+                has_manual_refund: false,
             });
         }
         let query = sqlx::query!(
-            "SELECT refunded_part, refunded_whole, refund_revision, reversals FROM payment
+            "SELECT refunded_part, refunded_whole, refund_revision, reversals,
+                    has_manual_refund AS `has_manual_refund: bool`
+             FROM payment
              WHERE payment_key = ?",
             key
         );
@@ -54,6 +59,7 @@ impl LockedPayment {
             refunded,
             refund_revision: row.refund_revision,
             reversals: row.reversals,
+            has_manual_refund: row.has_manual_refund,
         })
     }
 
@@ -102,11 +108,7 @@ impl LockedPayment {
         if share >= self.refunded {
             return Ok(true);
         }
-        let query = sqlx::query_scalar!(
-            "SELECT has_manual_refund AS `is_manual: bool` FROM payment WHERE payment_key = ?",
-            self.key
-        );
-        if query.fetch_one(tx.conn()).await? {
+        if self.has_manual_refund {
             return Ok(false);
         }
         self.correct(tx, share).await.map(|()| true)

@@ -208,3 +208,29 @@ async fn a_wrong_or_missing_setting_is_a_503_that_names_it() {
 
     assert_eq!(bought.wallet().await, CREDITED);
 }
+
+#[tokio::test]
+async fn a_dispute_with_no_webhook_is_listed_once_and_holds_back_a_refund() {
+    let world = World::promotion().await;
+    let listed = buy(&world, "listed", PORTONE).await.credited().await;
+    let checked = buy(&world, "checked", PORTONE).await.credited().await.unrecorded();
+    for bought in [&listed, &checked] {
+        world.sandbox.payments.portone.dispute(&bought.id);
+    }
+    read_lists(&world).await;
+    checked.check().await.expect(200);
+    for bought in [&listed, &checked] {
+        assert_eq!(bought.causes().await, ["CHARGEBACK_REVIEW"], "{}", bought.member);
+    }
+    world.operator(checked.refund_request(json!({}))).await.problem(409, "chargeback_open");
+
+    let path = format!("/admin/charges/{}/refunded", checked.charge_id());
+    let lost = json!({ "total": "10000", "reason": "the dispute is lost" });
+    world.operator(Request::post(&path, lost)).await.expect(200);
+    checked.announce().await.expect(200);
+    checked.check().await.expect(200);
+
+    assert_eq!(checked.causes().await, ["CHARGEBACK_REVIEW", "REFUND_DIFFERS"]);
+    let detail = checked.items().await[1]["detail"].to_string();
+    assert!(detail.contains("An operator recorded a refund"), "{detail}");
+}

@@ -294,3 +294,30 @@ async fn a_refund_that_a_dispute_stood_in_for_is_refused_once_the_dispute_is_won
     assert_eq!(refund_statuses(&world).await, ["DONE", "REFUSED"]);
     assert_eq!((bought.wallet().await, bought.paid_out()), ([90, 9, 0], vec!["1000".into()]));
 }
+
+#[tokio::test]
+async fn a_refund_that_sent_nothing_says_so_and_fails_with_the_one_that_stood_in_for_it() {
+    let world = World::promotion().await;
+    let bought = credited(&world, "m").await;
+    assert_eq!(bought.refund_here("1000").await["alreadyRefunded"], false);
+    bought.refund(30);
+    assert_eq!(bought.refund_here("2000").await["alreadyRefunded"], true);
+
+    deliver(&world, &bought.bank(Step::FailRefund)).await.expect(200);
+
+    assert_eq!(refund_statuses(&world).await, ["DONE", "REFUSED"]);
+    assert_eq!(bought.wallet().await, [90, 9, 0]);
+}
+
+#[tokio::test]
+async fn a_payment_of_the_wrong_amount_shows_on_its_unpaid_charge_and_takes_no_refunded_total() {
+    let world = World::shop().await;
+    let bought =
+        buy_on(&world, "m", "STRIPE", Terms { price: Some(100.into()), ..Terms::default() }).await;
+    bought.verify().await.problem(422, "amount_mismatch");
+
+    let unpaid = world.operator(Request::get("/admin/charges/unpaid")).await.expect(200);
+
+    assert_eq!(column(&unpaid, "unappliedCause"), ["AMOUNT_MISMATCH"]);
+    bought.apply(json!({ "refundedTotal": "100" })).await.problem(400, "malformed_request");
+}

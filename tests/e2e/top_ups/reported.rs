@@ -255,3 +255,22 @@ async fn a_report_from_before_an_import_is_listed_under_either_id_of_a_merge() {
         assert_eq!(world.wallet(&new).await, [100, 0, 0]);
     }
 }
+
+#[tokio::test]
+async fn an_operator_applies_a_listed_report_less_what_is_refunded() {
+    let world = World::promotion().await;
+    for id in ["whole", "half"] {
+        report(&world, json!({ "externalId": id, "amount": "8000" })).await.expect(422);
+    }
+    let apply = async |id: i64, total: &str| {
+        let path = format!("/admin/unapplied-payments/{id}/apply");
+        world.operator(Request::post(&path, json!({ "refundedTotal": total }))).await
+    };
+    apply(1, "8001").await.problem(422, "more_than_paid");
+    assert_eq!(apply(1, "8000").await.expect(200)["status"], "DISMISSED");
+    assert_eq!(apply(2, "4000").await.expect(200)["status"], "APPLIED");
+    assert_eq!(world.wallet("m").await, [50, 5, 0]);
+
+    let pounds = report(&world, json!({ "amount": "8", "currency": "GBP" })).await;
+    assert!(pounds.problem(422, "amount_mismatch").ends_with("has no price in GBP"));
+}

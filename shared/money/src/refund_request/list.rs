@@ -35,6 +35,8 @@ pub struct RefundRequest {
     pub finished_at: Option<DateTime>,
     /// The operator who ended it, if the gateway did not.
     pub resolved_by: Option<String>,
+    /// True if it is `DONE` with nothing sent, because the gateway had already paid back as much.
+    pub already_refunded: bool,
 }
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -89,7 +91,8 @@ async fn select(
                 r.charge_id AS `charge_id!: ChargeId`, r.member_id AS `member_id!: MemberId`, amount,
                 currency AS `currency: Currency`, cans, bonus_cans, reason, actor, tries, due_at,
                 IF(r.status = 'PENDING', last_result, last_error) AS `last_error?: String`,
-                r.created_at, finished_at, resolved_by
+                r.created_at, finished_at, resolved_by,
+                unanswered_at IS NULL AS `is_unsent!: bool`
          FROM refund_request AS r STRAIGHT_JOIN task ON task_key = CONCAT('REFUND:', r.id)
          WHERE r.id < ? AND (? IS NULL OR r.status = ?) AND (? IS NULL OR r.member_id = ?)
            AND (? IS NULL OR r.charge_id = ?)
@@ -118,6 +121,9 @@ async fn select(
         next_try_at: row.due_at,
         created_at: row.created_at,
         finished_at: row.finished_at,
+        already_refunded: row.status == RefundStatus::Done
+            && row.is_unsent
+            && row.resolved_by.is_none(),
         resolved_by: row.resolved_by,
     });
     Ok(requests.fetch_all(conn).await?)

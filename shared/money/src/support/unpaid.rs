@@ -10,7 +10,9 @@ use makegood_core::{
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{ChargeId, Currency, Gateway, MemberId, Price, ProductId, charge::Charge};
+use crate::{
+    ChargeId, Currency, Gateway, MemberId, Price, ProductId, charge::Charge, unapplied::Cause,
+};
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -30,6 +32,8 @@ pub struct UnpaidCharge {
     pub charge: Charge,
     /// When its provider first said that a payment for it had failed.
     pub failed_at: Option<DateTime>,
+    /// Why a payment that was made for it is not credited. It is among the unapplied payments.
+    pub unapplied_cause: Option<Cause>,
 }
 
 /// Newest first. The index has the unpaid charges together, in the order of their ids.
@@ -45,7 +49,9 @@ pub async fn list(
         let query = sqlx::query!(
             "SELECT id AS `id: ChargeId`, member_id AS `member_id: MemberId`,
                     product_id AS `product_id: ProductId`, gateway AS `gateway: Gateway`, cans, amount,
-                    currency AS `currency: Currency`, created_at, failed_at
+                    currency AS `currency: Currency`, created_at, failed_at,
+                    (SELECT cause FROM unapplied_payment AS item FORCE INDEX (by_charge)
+                     WHERE charge_id = charge.id ORDER BY item.id DESC LIMIT 1) AS `cause?: Cause`
              FROM charge FORCE INDEX (by_completed_at)
              WHERE completed_at IS NULL AND (? IS NULL OR id < ?) AND (? IS NULL OR gateway = ?)
                AND created_at >= ? AND created_at < ?
@@ -61,7 +67,7 @@ pub async fn list(
         let charges = query.map(|row| {
             let price = Price::new(row.amount, row.currency);
             let new = Charge::new(row.member_id, row.product_id, row.gateway, row.cans, price, row.created_at);
-            UnpaidCharge { charge: Charge { charge_id: row.id, ..new }, failed_at: row.failed_at }
+            UnpaidCharge { charge: Charge { charge_id: row.id, ..new }, failed_at: row.failed_at, unapplied_cause: row.cause }
         });
         Ok(charges.fetch_all(conn).await?)
     });

@@ -130,8 +130,12 @@ impl Commit<'_> {
         };
         if is_disputed {
             let (ours, theirs) = (row.refunded.of(100), self.payment.refunded().of(100));
-            let detail =
+            let mut detail =
                 format!("{ours}% stands refunded here, and the provider now shows {theirs}%");
+            if row.has_manual_refund {
+                detail += ". An operator recorded a refund that the provider may never show, and \
+                           applying this undoes it. If that refund stands, dismiss this";
+            }
             let obstacle = Obstacle::new(Cause::RefundDiffers, &detail);
             discrepancy::list(
                 tx,
@@ -143,6 +147,12 @@ impl Commit<'_> {
             .await?;
         } else if self.is_current && !row.is_new {
             unapplied::close_discrepancies(tx, &row.key, Cause::may_be_stale).await?;
+        }
+        if self.payment.has_open_dispute {
+            let detail = "the provider shows a chargeback under review; answer it there";
+            let (obstacle, owner) =
+                (&Obstacle::new(Cause::ChargebackReview, detail), &Owner::default());
+            discrepancy::list(tx, &self.payment.reference, None, obstacle, owner).await?;
         }
         if has_new_refund {
             unapplied::close_discrepancies(tx, &row.key, |cause| cause == Cause::RefundNotShown)

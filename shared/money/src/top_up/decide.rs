@@ -278,7 +278,13 @@ impl Case<'_> {
             match product.price(&paid.currency) {
                 Some(price) if price == *paid => {}
                 Some(price) => return Ok(amount_mismatch(paid, &price)),
-                None => return Ok(amount_mismatch(paid, &product.list_price()?)),
+                None => {
+                    let detail = format!(
+                        "{paid} was paid, and {product_id} has no price in {}",
+                        paid.currency
+                    );
+                    return Ok(list(Cause::AmountMismatch, &detail));
+                }
             }
         }
         let charge = Charge::implicit(

@@ -8,7 +8,7 @@ use crate::{
     charge,
     payment::LockedPayment,
     provider_task::{self, UnverifiedPayment},
-    unapplied::{Cause, Evidence, Obstacle, row::Item},
+    unapplied::{Cause, Evidence, Obstacle, discrepancy::has_chargeback, row::Item},
 };
 
 /// Lists a discrepancy under the charge that the payment completed, or else under `owner`.
@@ -20,6 +20,12 @@ pub async fn list(
     owner: &Owner,
 ) -> Result<()> {
     let row = LockedPayment::lock(tx, reference).await?;
+    // One item is enough while it is open, and for good once nothing is left to take.
+    if obstacle.cause == Cause::ChargebackReview
+        && has_chargeback(tx, &row.key, row.refunded.is_full()).await?
+    {
+        return Ok(());
+    }
     let credited = charge::paid_by(tx, &row.key).await?;
     let unknown = || VerifiedPayment::new(reference.clone(), Purchase::Unknown);
     let item = Item {

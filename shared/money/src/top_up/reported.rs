@@ -3,15 +3,20 @@
 
 use chrono::{SubsecRound, TimeDelta, Utc};
 use makegood_core::{
-    Error, Result,
+    Result,
     time::{self, DateTime},
 };
-use makegood_providers::payment::{Purchase, Share, VerifiedPayment};
+use makegood_providers::payment::{Purchase, Refund, Share, VerifiedPayment};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{commit::Settled, facts::Origin, process::TopUps, refund::order};
+use super::{
+    commit::Settled,
+    facts::{Approval, Origin},
+    process::TopUps,
+    refund::order,
+};
 use crate::{
     Channel, ChargeId, Currency, Gateway, MemberId, Price, ProductId,
     charge::{self, Charge},
@@ -69,19 +74,40 @@ impl TopUps {
         if charge.channel.is_none() {
             return Err(errors::not_reported(charge.gateway));
         }
-        if total.is_zero() {
-            return Ok(charge);
-        }
-        charge.price.currency.check("total", total)?;
-        if total > charge.price.amount {
-            return Err(errors::more_than_price(&charge.price));
-        }
+        let Some(share) = refunded_share("total", total, &charge.price)? else { return Ok(charge) };
         let (_, reference) = self.db.read(async |conn| order::paid(conn, id).await).await?;
-        let share = Share::of_amounts(total, charge.price.amount);
-        let share = share.ok_or_else(|| Error::internal("a reported refund is not a share"))?;
         let refund = &VerifiedPayment::refund_alone(reference, share);
         self.commit(refund, Origin::Provider, false).await?.settled.into_charge()
     }
+
+    /// Credits a listed report, less what the operator says is refunded. If that is all of it, the
+    /// item closes with nothing credited.
+    pub(super) async fn apply_report(
+        &self,
+        report: &VerifiedPayment,
+        refunded_total: Option<Decimal>,
+        approval: &Approval,
+    ) -> Result<()> {
+        let mut report = report.clone();
+        if let (Some(total), Purchase::Reported { price, .. }) = (refunded_total, &report.purchase)
+        {
+            report.refund = refunded_share("refundedTotal", total, price)?.map(Refund::of);
+        }
+        match self.commit(&report, Origin::Operator(approval), false).await?.settled {
+            Settled::Refunded if refunded_total.is_some() => Ok(()),
+            settled => settled.into_charge().map(drop),
+        }
+    }
+}
+
+/// `None` for a total of 0.
+fn refunded_share(field: &str, total: Decimal, paid: &Price) -> Result<Option<Share>> {
+    if total.is_zero() {
+        return Ok(None);
+    }
+    paid.currency.check(field, total)?;
+    let share = Share::of_amounts(total, paid.amount).filter(|_| total <= paid.amount);
+    share.map(Some).ok_or_else(|| errors::more_than_price(paid))
 }
 
 impl ReportedPayment {

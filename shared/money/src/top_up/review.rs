@@ -48,7 +48,8 @@ pub struct Review {
     pub product_id: Option<ProductId>,
     /// For an unconfirmed refund: the total refunded of its order so far, as the provider's own
     /// records show it. By default, this notice's amount is added. On a notice that is applied
-    /// already, another total corrects the first.
+    /// already, another total corrects the first. For a reported payment: what its gateway has
+    /// refunded of it. Refused for any other item.
     pub refunded_total: Option<Decimal>,
 }
 
@@ -93,6 +94,13 @@ impl TopUps {
     ) -> Result<Unapplied> {
         let id = item.id;
         let approval = approval_of(actor, &item, review);
+        let is_reported = item.gateway.capabilities().is_reported;
+        if review.refunded_total.is_some()
+            && !is_reported
+            && matches!(*item.evidence, Evidence::Payment(_))
+        {
+            return Err(errors::refunded_total_unused());
+        }
         match (&*item.evidence, item.cause) {
             (Evidence::UnconfirmedRefund(refund), _) => {
                 let total = review.refunded_total;
@@ -109,9 +117,8 @@ impl TopUps {
                 return Err(errors::not_refunded_yet());
             }
             // There is no provider to ask again.
-            (Evidence::Payment(report), _) if item.gateway.capabilities().is_reported => {
-                let committed = self.commit(report, Origin::Operator(&approval), false).await?;
-                committed.settled.into_charge()?;
+            (Evidence::Payment(report), _) if is_reported => {
+                self.apply_report(report, review.refunded_total, &approval).await?;
             }
             (Evidence::Payment(stored), cause) => {
                 self.apply(from_evidence(stored, cause), &approval).await?;

@@ -16,6 +16,18 @@ pub async fn is_open(conn: &mut Conn, key: &PaymentKey) -> Result<bool> {
     Ok(query.fetch_one(conn).await? > 0)
 }
 
+/// Whether a chargeback of the payment is listed and open, or with `or_closed` ever was listed.
+pub async fn has_chargeback(conn: &mut Conn, key: &PaymentKey, or_closed: bool) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "SELECT COUNT(*) FROM unapplied_payment
+         WHERE payment_key = ? AND cause = ? AND (status = 'OPEN' OR ?)",
+        key,
+        Cause::ChargebackReview,
+        or_closed
+    );
+    Ok(query.fetch_one(conn).await? > 0)
+}
+
 /// The payments that have an open discrepancy and no open recheck.
 pub async fn without_recheck(conn: &mut Conn, most: u32) -> Result<Vec<Reference>> {
     let query = sqlx::query_scalar!(

@@ -53,6 +53,9 @@ pub struct VerifiedPayment {
     /// Whether each refund that was sent from here has failed, by its `Cancel::id`.
     #[serde(skip)]
     pub cancels: HashMap<String, bool>,
+    /// Whether it has a dispute that is undecided, and whose money the refunded total leaves out.
+    #[serde(skip)]
+    pub has_open_dispute: bool,
 }
 
 /// A refund that its provider's notification does not prove and no look-up can confirm.
@@ -126,6 +129,7 @@ impl VerifiedPayment {
             store_order_id,
             reversals: 0,
             cancels: HashMap::new(),
+            has_open_dispute: false,
         }
     }
 

@@ -14,7 +14,7 @@ use super::{GATEWAY, PortOne, payment::Payment, read};
 use crate::{
     Notification,
     history::{History, Page, Query, Terms},
-    payment::Reference,
+    payment::{Hints, LookUp, Reference},
     wire::call_list,
 };
 
@@ -70,5 +70,8 @@ impl History for &PortOne {
 
 fn listed(payment: &Payment) -> Result<Notification> {
     let reference = Reference::new(GATEWAY, "id", &payment.id)?;
+    if payment.has_open_dispute() {
+        return Ok(Notification::LookUp(Box::new(LookUp::new(reference, Hints::authentic()))));
+    }
     Ok(Notification::Listed { reference, refunded: payment.refunded() })
 }

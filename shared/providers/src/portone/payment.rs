@@ -24,6 +24,7 @@ pub struct Payment {
     channel: Option<Channel>,
     paid_at: Option<DateTime>,
     cancellations: Option<Vec<Cancellation>>,
+    disputes: Option<Vec<Dispute>>,
 }
 
 #[derive(Deserialize)]
@@ -44,7 +45,16 @@ pub struct Cancellation {
     pub status: String,
 }
 
+#[derive(Deserialize)]
+struct Dispute {
+    status: String,
+}
+
 impl Payment {
+    pub fn has_open_dispute(&self) -> bool {
+        self.disputes.iter().flatten().any(|dispute| dispute.status == "UNRESOLVED")
+    }
+
     /// After a discount, a cancelled payment's `cancelled` may stay below its `total`.
     pub fn refunded(&self) -> Share {
         match self.status.as_str() {
@@ -77,13 +87,14 @@ impl Payment {
         }
         let incomplete = || unavailable(GATEWAY, "gave a reply that lacks the payment's details");
         let reference = Reference::new(GATEWAY, "id", &self.id).map_err(|_| incomplete())?;
-        let refunded = self.refunded();
+        let (refunded, has_open_dispute) = (self.refunded(), self.has_open_dispute());
         let price = Price::from_minor_units(self.amount.total, self.currency);
         Ok(Finding::Paid(Box::new(VerifiedPayment {
             // MySQL stores microseconds, and a repeated verify must give the same time.
             paid_at: self.paid_at.map(|time| time.trunc_subsecs(6)),
             test: self.channel.ok_or_else(incomplete)?.r#type != "LIVE",
             refund: (!refunded.is_none()).then_some(Refund::of(refunded)),
+            has_open_dispute,
             ..VerifiedPayment::new(reference, Purchase::Order { order_id: self.id, price })
         })))
     }

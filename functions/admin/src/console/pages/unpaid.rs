@@ -60,6 +60,7 @@ fn table(v: &Visit, charges: &[UnpaidCharge]) -> Markup {
         })
         .figures(v.t("Amount", "금액"), |it| money(&it.charge.price))
         .column(v.t("Failed", "실패 시각"), |it| or_dash(it.failed_at.map(|at| v.time(at))))
+        .column(v.t("Not credited", "미충전 사유"), |it| or_dash(it.unapplied_cause.map(|cause| v.badge(cause))))
         .controls("buttons", html! {}, |it| check_button(v, &it.charge))
         .finish()
 }

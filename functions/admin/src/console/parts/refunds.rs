@@ -58,10 +58,18 @@ pub fn reason(v: &Visit, refund: &RefundRequest) -> Markup {
     html! {
         (long_text(&refund.reason)) small { (refund.actor) " · " code { (refund.charge_id) } }
         @if let Some(by) = &refund.resolved_by { small { (say!(v, "Resolved by {by}", "{by} 님이 직접 종결")) } }
+        @if refund.already_refunded { div { (already_refunded(v)) } }
         @if let Some(error) = refund.last_error.as_ref().filter(|_| refund.status != RefundStatus::Done) {
             div.error { (v.log_text(error)) }
         }
     }
+}
+
+pub fn already_refunded(v: &Visit) -> &'static str {
+    v.t(
+        "Nothing was sent, because the provider had already paid back as much.",
+        "결제사에서 이미 그만큼 환불되어 있어, 추가로 지급하지 않았습니다.",
+    )
 }
 
 pub fn cans_taken(refund: &RefundRequest) -> i64 {

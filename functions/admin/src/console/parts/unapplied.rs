@@ -164,6 +164,9 @@ fn missing_fields(v: &Visit, item: &Unapplied) -> Markup {
                 @if item.member_id.is_none() {
                     (if is_stray || item.cause == Cause::NoMember { member.required() } else { member })
                 }
+                @if item.gateway.capabilities().is_reported && v.may(Right::Operate) {
+                    (v.field("refundedTotal").blank(v.t("Only if its gateway has refunded any", "결제사에서 환불된 경우에만")))
+                }
                 @if is_stray {
                     (v.field("productId").labelled(v.t("Id of the product bought", "구매한 상품 ID")).required())
                 }

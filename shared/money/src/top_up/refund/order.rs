@@ -35,6 +35,7 @@ use crate::{
         row::{self as request, NewRequest},
     },
     top_up::{TopUps, review},
+    unapplied::discrepancy::has_chargeback,
     wallet::{Covering, IdempotencyKey, Idempotent, Lot, Wallet},
 };
 
@@ -60,6 +61,8 @@ pub struct Quote {
     pub age_days: i64,
     /// Where the refund has to be made. Null where it can be made here.
     pub refund_elsewhere: Option<&'static str>,
+    /// Whether a chargeback of the payment is under review. A refund is refused meanwhile.
+    pub disputed: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -199,10 +202,15 @@ impl RefundOrder {
         Ok(Ordered::Now(refund_id, Box::new(task)))
     }
 
-    fn amount_within(&self, Quote { price: quote, most_amount, .. }: &Quote) -> Result<Decimal> {
+    fn amount_within(
+        &self,
+        Quote { price: quote, most_amount, disputed, .. }: &Quote,
+    ) -> Result<Decimal> {
         let asked = Price::new(self.amount.unwrap_or(quote.amount), quote.currency.clone());
         if most_amount.is_zero() {
             Err(errors::nothing_left_to_refund())
+        } else if *disputed {
+            Err(errors::chargeback_open())
         } else if asked.amount.is_zero() {
             Err(errors::nothing_unused())
         } else if asked.amount > *most_amount {
@@ -274,5 +282,6 @@ async fn quote(tx: &mut Tx, wallet: &mut Wallet, charge: &Charge) -> Result<Quot
         paid_at,
         age_days: (wallet.now() - paid_at).max(TimeDelta::zero()).num_days(),
         refund_elsewhere: None,
+        disputed: has_chargeback(tx, key, false).await?,
     })
 }

@@ -19,7 +19,7 @@ use crate::{
     console::{
         Done, Form, Fragment, Visit,
         language::say,
-        parts::refunds::effect_facts,
+        parts::refunds::{already_refunded, effect_facts},
         view::{Tone, blocked, callout, drawn, fact, hidden, money, number, once, shown, tick},
     },
     errors,
@@ -228,6 +228,7 @@ pub async fn refund(
     }?;
     let (amount, why) = (money(&request.price), request.last_error.unwrap_or_default());
     Ok(Done::here(match request.status {
+        RefundStatus::Done if request.already_refunded => already_refunded(&v).into(),
         RefundStatus::Done => say!(v, "{amount} is refunded.", "{amount}을(를) 환불했습니다."),
         RefundStatus::Pending => say!(
             v,
