@@ -78,7 +78,9 @@ impl TopUps {
             let too_much = || errors::more_than_price(&paid);
             let share = share.ok_or_else(too_much)?;
             // Even if a dispute has taken as much already, because that can be won.
-            row.note_manual_refund(tx).await?;
+            if dry_run.is_none() {
+                row.note_manual_refund(tx).await?;
+            }
             if share <= row.refunded {
                 return Ok(());
             }
