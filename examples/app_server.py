@@ -30,8 +30,12 @@ NOTICES = {
     "BonusPaid": "You got {bonusCans} bonus cans.",
     "CansExpiring": "{cans} of your cans expire soon.",
 }
+TOKENS = {"/events": "READ_TOKEN", "/admin/members/merge": "MEMBERS_TOKEN"}
 SCHEMA = """
-    CREATE TABLE IF NOT EXISTS call (key TEXT PRIMARY KEY, hold_until TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS unlock (member TEXT, episode TEXT, PRIMARY KEY (member, episode));
+    CREATE TABLE IF NOT EXISTS call (
+        member TEXT, id TEXT, key TEXT NOT NULL, hold_until TEXT NOT NULL, PRIMARY KEY (member, id)
+    );
     CREATE TABLE IF NOT EXISTS notice (event_id TEXT PRIMARY KEY, member TEXT, text TEXT);
     CREATE TABLE IF NOT EXISTS feed (id INTEGER PRIMARY KEY, cursor TEXT NOT NULL);
     INSERT OR IGNORE INTO feed VALUES (1, '');
@@ -48,7 +52,7 @@ class Refused(Exception):
 
 def makegood(path: str, body: Json | None = None, key: str | None = None) -> Json:
     """Calls Makegood. Every request here is safe to repeat, so it retries when unsure."""
-    token = os.environ["READ_TOKEN" if path.startswith("/events") else "SPEND_TOKEN"]
+    token = os.environ[TOKENS.get(path.partition("?")[0], "SPEND_TOKEN")]
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
     if key is not None:
         headers["Idempotency-Key"] = key
@@ -79,34 +83,60 @@ def key_of(*parts: str) -> str:
 
 
 def unlock(member: str, episode: str) -> Json:
-    spend = {"memberId": member, "cans": EPISODE_CANS, "reason": f"Episode {episode}"}
-    makegood("/spends", spend, key_of("episode", episode, member))
+    with transaction() as db:
+        query = "SELECT 1 FROM unlock WHERE member = ? AND episode = ?"
+        is_unlocked = db.execute(query, (member, episode)).fetchone()
+    if not is_unlocked:
+        spend = {"memberId": member, "cans": EPISODE_CANS, "reason": f"Episode {episode}"}
+        makegood("/spends", spend, key_of("episode", episode, member))
+        with transaction() as db:
+            db.execute("INSERT OR IGNORE INTO unlock VALUES (?, ?)", (member, episode))
     return {"unlocked": episode}
 
 
+def find_call(member: str, call: str) -> tuple[str, str]:
+    """The key and the holdUntil of a call that has been started."""
+    with transaction() as db:
+        query = "SELECT key, hold_until FROM call WHERE member = ? AND id = ?"
+        row = db.execute(query, (member, call)).fetchone()
+    if row is None:
+        raise Refused(404, "unknown_call")
+    return row[0], row[1]
+
+
 def start_call(member: str, call: str, creator: str) -> Json:
-    key = key_of("call", call, member)
     # A repeat must send the same holdUntil, so the first one is stored before it is sent.
     with transaction() as db:
         until = (datetime.now(UTC) + HOLD_TIME).isoformat()
-        db.execute("INSERT OR IGNORE INTO call VALUES (?, ?)", (key, until))
-        (until,) = db.execute("SELECT hold_until FROM call WHERE key = ?", (key,)).fetchone()
+        row = (member, call, key_of("call", call, member), until)
+        db.execute("INSERT OR IGNORE INTO call VALUES (?, ?, ?, ?)", row)
+    key, until = find_call(member, call)
     cans = CANS_A_MINUTE * LONGEST_CALL_MINUTES
     hold = {"memberId": member, "cans": cans, "reason": "Call", "payeeId": creator}
-    makegood("/spends", hold | {"holdUntil": until}, key)
+    if makegood("/spends", hold | {"holdUntil": until}, key)["holdStatus"] != "HELD":
+        raise Refused(409, "call_ended")
     return {"heldCans": cans}
 
 
 def end_call(member: str, call: str, minutes: int) -> Json:
-    hold = makegood("/spends?key=" + quote(key_of("call", call, member), safe=""))
+    key, _ = find_call(member, call)
+    hold = makegood("/spends?key=" + quote(key, safe=""))
     cans = CANS_A_MINUTE * min(minutes, LONGEST_CALL_MINUTES)
     if cans > 0:
         makegood(f"/spends/{hold['id']}/capture", {"cans": cans})
-    elif hold["holdStatus"] == "HELD":
-        makegood(f"/spends/{hold['id']}/reverse", {})
-    elif hold["holdStatus"] == "CAPTURED":
-        raise Refused(409, "hold_captured")
+    else:
+        makegood(f"/spends/{hold['id']}/release", {})
     return {"chargedCans": cans}
+
+
+def sign_up(member: str, guest: str) -> Json:
+    """Gives the member the guest's cans, and what the guest has bought with them."""
+    makegood("/admin/members/merge", {"from": guest, "to": member, "reason": "Signed up"})
+    with transaction() as db:
+        db.execute("UPDATE OR IGNORE unlock SET member = ? WHERE member = ?", (member, guest))
+        db.execute("UPDATE OR IGNORE call SET member = ? WHERE member = ?", (member, guest))
+        db.execute("UPDATE notice SET member = ? WHERE member = ?", (member, guest))
+    return {"merged": guest}
 
 
 def notices(member: str) -> Json:
@@ -160,6 +190,8 @@ class Handler(BaseHTTPRequestHandler):
                 return start_call(member, call, creator)
             case ["POST", "calls", call, "end", minutes] if minutes.isdecimal():
                 return end_call(member, call, int(minutes))
+            case ["POST", "guests", guest]:
+                return sign_up(member, guest)
             case ["GET", "notices"]:
                 return notices(member)
         raise Refused(404, "no_route")

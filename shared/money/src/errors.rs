@@ -131,7 +131,7 @@ makegood_core::errors! {
     export_in_future() => MALFORMED, "asOf is in the future; give the time of the export", ko "내보낸 시각은 미래일 수 없습니다.";
     unknown_grant_batch(id: i64) => (NotFound, "unknown_grant_batch"), "there is no grant batch {id}", ko "그런 일괄 지급은 없습니다.";
     batch_too_large(max: usize) => TOO_LARGE, "a batch has at most {max} members, in at most 4 MB; split the file into several batches", ko "한 번에 {max}명, 4MB까지 지급할 수 있습니다. 파일을 나누어 지급하세요.";
-    cans_in_batch_file() => MALFORMED, "the file has a column cans, but a batch gives every member the same; remove the column, and make a batch for each amount", en "The file has a column cans, but every member of a batch gets the same. Remove the column, and make a batch for each amount.", ko "파일에 cans 열이 있지만, 일괄 지급은 모든 회원에게 같은 수량을 지급합니다. 열을 지우고 수량별로 나누어 지급하세요.";
+    cans_in_batch_file(column: impl Display) => MALFORMED, "the file has a column {column}, but a batch gives every member the same; remove the column, and make a batch for each amount", en "The file has a column {column}, but every member of a batch gets the same. Remove the column, and make a batch for each amount.", ko "파일에 {column} 열이 있지만, 일괄 지급은 모든 회원에게 같은 수량을 지급합니다. 열을 지우고 수량별로 나누어 지급하세요.";
     import_too_slow() => (Unavailable, "import_too_slow"), "checking the rows took too long, so nothing was imported; send smaller pieces", ko "확인이 너무 오래 걸려 이관하지 않았습니다. 파일을 나누어 보내세요.";
     key_reused(what: impl Display) => (Conflict, "idempotency_key_reused"), "this Idempotency-Key was first used with another {what}", en "This form has already gone through, with other values. Reload the page to see what it did.", ko "이 양식은 이미 다른 값으로 처리되었습니다. 새로고침해 결과를 확인하세요.";
     bad_cans(field: Field, max: i64) => MALFORMED, "{field} must be a whole number from 1 to {max}", en "{field}: type a whole number from 1 to {max}.", ko "{field}: 1부터 {max}까지의 정수를 입력하세요.";
@@ -147,6 +147,9 @@ makegood_core::errors! {
     unknown_grant(id: i64) => (NotFound, "unknown_grant"), "there is no grant {id}", ko "그런 지급 내역은 없습니다.";
     grant_reversed() => (Conflict, "grant_reversed"), "the grant with this key was taken back; use a new key to grant again", ko "이미 회수된 지급입니다.";
     member_merged(id: &MemberId, successor: &MemberId) => (Conflict, "member_merged"), "the member {id} has been merged into {successor}", ko "{id} 회원은 {successor} 회원에 통합되었습니다.";
+    closed_member_merged(id: &MemberId) => (Refused, "member_closed"), "the wallet of {id} is closed, and merging it would block the other member", ko "{id} 회원은 탈퇴 처리되어, 통합하면 다른 회원도 차단됩니다. 먼저 차단을 해제하세요.";
+    limits_differ(currency: impl Display) => (Conflict, "limits_differ"), "only one member's top-up limit lists {currency}, so neither limit is the stricter; give both limits the same currencies, and merge again", ko "한 회원의 충전 한도에만 {currency} 금액이 있어 더 엄격한 한도를 정할 수 없습니다. 두 회원의 한도를 같은 통화로 맞춘 뒤 다시 통합하세요.";
+    grant_of_batch(id: i64) => (Forbidden, "grant_of_batch"), "grant {id} is part of a grant batch, so only staff can take it back", ko "일괄 지급된 캔은 담당자만 회수할 수 있습니다.";
     same_member() => (Refused, "same_member"), "from and to are the same member, and a member cannot be merged into itself", en "A member cannot be merged into itself.", ko "같은 회원끼리는 통합할 수 없습니다.";
     unknown_spend_key() => (NotFound, "unknown_spend"), "no spend has been made with this key", ko "이 키로 사용한 내역이 없습니다.";
     unknown_spend(id: i64) => (NotFound, "unknown_spend"), "there is no spend {id}", ko "그런 사용 내역은 없습니다.";
@@ -231,6 +234,6 @@ makegood_core::messages! {
     member_twice(line: u64) => "the member is also on line {line}", ko "같은 회원이 {line}행에도 있습니다.";
     token_twice(line: u64) => "the accountToken is also on line {line}", ko "같은 계정 토큰이 {line}행에도 있습니다.";
     imported_before(terms: impl Display) => "the member was imported before, with {terms}; adjust the balance instead", ko "이미 다른 값({terms})으로 이관된 회원입니다. 잔액을 조정하세요.";
-    import_of_merged(successor: impl Display) => "the member has been merged into {successor}; import the rows under that id", ko "회원 {successor}(으)로 통합된 회원입니다. 그 ID로 이관하세요.";
+    import_of_closed() => "this member's wallet is closed; remove their rows, or unblock them first", ko "탈퇴 처리된 회원입니다. 행을 지우거나 먼저 차단을 해제하세요.";
     token_taken(owner: impl Display) => "the accountToken belongs to the member {owner}", ko "회원 {owner}의 계정 토큰입니다.";
 }

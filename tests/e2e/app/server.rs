@@ -63,13 +63,20 @@ async fn the_example_server_unlocks_once_charges_for_a_call_and_follows_the_feed
     let (world, folder, mut servers) =
         (World::shop().await, tempfile::tempdir().unwrap(), JoinSet::new());
     let url = serve(&mut servers, gateway::router(world.function("admin", &[]))).await;
-    let [spend, read] =
-        ["makegood/spend", "makegood/read"].map(|it| world.sandbox.issuer.server(it));
+    let token = async |scope: &str| {
+        let address = format!("{}/sandbox/tokens/server/{scope}", world.sandbox.origin);
+        let output = command("curl").args(["-sSf", &address]).output().await.unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let [spend, read, members] =
+        [token("spend").await, token("read").await, token("members").await];
+    send(&world.admin, Request::get("/events").bearer(&spend)).await.problem(403, "forbidden");
     let database = folder.path().join("app.sqlite").display().to_string();
     let settings = [
         ("MAKEGOOD_URL", &*url),
         ("SPEND_TOKEN", &spend),
         ("READ_TOKEN", &read),
+        ("MEMBERS_TOKEN", &members),
         ("APP_DATABASE", &database),
     ];
     world.top_up("shopper").await;
@@ -93,4 +100,15 @@ async fn the_example_server_unlocks_once_charges_for_a_call_and_follows_the_feed
     assert_eq!(world.wallet("shopper").await, [90, 0, 0]);
     server.run("app POST calls/43/end/0; app POST calls/41/end/6; app POST calls/41/end/0").await;
     assert_eq!(world.wallet("shopper").await, [140, 0, 0]);
+
+    let again = server.run("app POST calls/41/start/creator-1").await;
+    assert_eq!(again, "{\"error\": \"call_ended\"}\n");
+
+    // After signing up, the member owns the guest's episode, and can end the guest's call.
+    server.run("app POST calls/44/start/a").await;
+    let signed_up = blocks("sh")[1].lines().next().unwrap().replace("shopper", "account");
+    let steps = "app POST guests/shopper; app POST episodes/7; app POST calls/44/end/2";
+    let printed = server.run(&format!("{signed_up}\n{steps}")).await;
+    assert!(!printed.contains("error"), "{printed}");
+    assert_eq!(world.wallet("account").await, [130, 0, 0]);
 }

@@ -1,6 +1,6 @@
 //! An operator previews a grant batch, pays it and takes it back.
 
-use super::{operator::Operator, *};
+use super::{operator::Operator, shown::CHANGED, *};
 
 #[tokio::test]
 async fn an_operator_pays_a_grant_batch_and_takes_it_back() {
@@ -21,10 +21,7 @@ async fn an_operator_pays_a_grant_batch_and_takes_it_back() {
     assert_eq!(op.texts("dialog[open] dd").await, ["2", "3,000", "2", "0"]);
 
     world.wallet("late").await;
-    op.is_refused(
-        "there is more to pay than was counted, so nothing was paid; read the new figures",
-    )
-    .await;
+    op.is_refused(CHANGED).await;
     assert_eq!(world.db.count("grant_batch").await, 0);
     op.confirm().await;
 

@@ -2,7 +2,8 @@
 
 use super::{operator::Operator, *};
 
-const CHANGED: &str = "This changed while the dialog was open, so nothing was done. Read it again.";
+pub(super) const CHANGED: &str =
+    "This changed while the dialog was open, so nothing was done. Read it again.";
 
 /// Confirms a dialog whose drawn part is `drawn`.
 fn confirming(drawn: &str, target: &str, fields: &[(&str, &str)]) -> Request {

@@ -1,6 +1,6 @@
 //! Holds, taking a grant back and merging, on the member page.
 
-use super::operator::Operator;
+use super::{operator::Operator, shown::CHANGED};
 use crate::wallet::till::*;
 
 #[tokio::test]
@@ -17,11 +17,14 @@ async fn support_sees_a_hold_and_takes_a_grant_back() {
     op.click("=Take back").await;
     op.sees("The 30 that were used come out of the member's other cans").await;
     op.fill("reason", "a mistake").await;
+    world.spend("2", "m", 5).await.expect(200);
+    op.is_refused(CHANGED).await;
+    op.sees("The 35 that were used").await;
     op.confirm().await;
 
     op.sees("The grant is taken back: 50 cans").await;
     assert_eq!(op.texts("#lots td > button").await, [""; 0]);
-    assert_eq!(world.wallet("m").await, [70, 0, 0]);
+    assert_eq!(world.wallet("m").await, [65, 0, 0]);
 }
 
 #[tokio::test]
@@ -39,10 +42,13 @@ async fn an_operator_merges_a_member_into_one_who_exists() {
     op.fill("reason", "signed up").await;
     op.until("document.querySelector('dialog[open] td') !== null").await;
     assert_eq!(op.texts("dialog[open] td").await, ["guest", "100", "5", "0", "m", "0", "7", "0"]);
+    world.spend("1", "m", 2).await.expect(200);
+    op.is_refused(CHANGED).await;
+    assert_eq!(op.texts("dialog[open] td").await[4..], ["m", "0", "5", "0"]);
     op.confirm().await;
 
     op.sees("guest is merged into m").await;
-    assert_eq!(world.wallet("m").await, [100, 12, 0]);
+    assert_eq!(world.wallet("m").await, [100, 10, 0]);
     op.open("/console/members?q=guest").await;
     op.sees("Merged into another member").await;
     assert_eq!(op.texts("#lots td > button").await, [""; 0]);

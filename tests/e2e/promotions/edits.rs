@@ -45,13 +45,19 @@ async fn a_first_payment_verified_after_a_second_still_gets_the_first_charge_bon
     let terms = json!({ "kind": "FIRST_CHARGE", "endsAt": "2022-01-01T00:00:00Z" });
     world.event(terms).await;
     let import = Request::new("POST", "/admin/wallet/import");
-    let file = "memberId,paidCans,bonusCans,hasCharged\nold,0,0,true\nnew,0,0,false\n";
+    let file = "memberId,paidCans,bonusCans,hasCharged\nold,0,0,true\nnew,0,0,false\n\
+                old-guest,0,0,true\nnew-guest,0,0,false\n";
     world.operator(import.body("text/csv", file)).await.expect(200);
+    for (from, to) in [("old-guest", "has-old"), ("new-guest", "has-new")] {
+        world.operator(crate::wallet::till::merge_request(from, to)).await.expect(200);
+    }
     for (member, second_at, bonuses) in [
         ("late", "2023-01-01T00:00:00Z", [0, 10]),
         ("had-one", "2021-06-01T00:00:00Z", [10, 0]),
         ("old", "2023-01-01T00:00:00Z", [0, 0]),
         ("new", "2023-01-01T00:00:00Z", [0, 10]),
+        ("has-old", "2023-01-01T00:00:00Z", [0, 0]),
+        ("has-new", "2023-01-01T00:00:00Z", [0, 10]),
     ] {
         let first = pay_at(&world, member, "2021-01-01T00:00:00Z").await;
         let second = pay_at(&world, member, second_at).await;

@@ -4,6 +4,7 @@
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 
 use super::*;
+use crate::wallet::till::merge_request;
 
 const IMPORTED: [i64; 3] = [100, 0, 0];
 const HOUR: TimeDelta = TimeDelta::hours(1);
@@ -146,5 +147,23 @@ async fn a_payment_made_just_after_the_first_migration_counts() {
     let world = World::shop_with(&[("GO_LIVE_AT", "")]).await;
     for gateway in GATEWAYS {
         buy(&world, gateway, gateway).await.credited().await;
+    }
+}
+
+#[tokio::test]
+async fn an_import_s_as_of_counts_for_both_ids_after_a_merge() {
+    let world = World::shop().await;
+    for (from, to, imported, other) in [("a", "b", "a", "b"), ("c", "d", "d", "c")] {
+        import(&world, imported, &as_of(Utc::now() - HOUR * 2)).await.expect(200);
+        world.wallet(other).await;
+        world.operator(merge_request(from, to)).await.expect(200);
+
+        for member in [from, to] {
+            let bought = bought_ago(&world, member, "APPLE", HOUR * 3);
+            bought.verify().await.problem(422, "before_go_live");
+            assert_eq!(bought.items().await[0]["memberId"], to);
+        }
+        bought_ago(&world, from, "APPLE", HOUR).verify().await.expect(200);
+        assert_eq!(world.wallet(to).await, [200, 0, 0]);
     }
 }

@@ -116,3 +116,17 @@ async fn the_sales_report_marks_apples_prices_as_indicative_and_names_the_record
     let console = get(format!("/console/reports?{days}")).await.text;
     assert!(console.contains("Indicative") && console.contains("App Store Connect"));
 }
+
+#[tokio::test]
+async fn a_purchase_that_was_pending_at_a_merge_completes_the_charge_that_it_named() {
+    let world = World::shop().await;
+    let bought = buy_on(&world, "guest", "GOOGLE", in_state(SaleState::Pending)).await;
+    bought.verify().await.expect(202);
+    world.operator(crate::wallet::till::merge_request("guest", "new")).await.expect(200);
+    world.db.execute("UPDATE charge SET created_at = created_at - INTERVAL 3 HOUR").await;
+
+    bought.provider.settle(&bought.id);
+    bought.announce().await.expect(200);
+
+    assert_eq!(world.db.rows("SELECT member_id, status FROM charge").await, ["new COMPLETE"]);
+}

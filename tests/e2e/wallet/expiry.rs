@@ -114,3 +114,14 @@ async fn an_expiry_is_part_of_its_key_and_must_lie_ahead() {
     grant_until(&world, "1", "a01", 5, &in_days(2)).await.problem(409, "idempotency_key_reused");
     world.app_server(grant_request("1", "a01", 5)).await.problem(409, "idempotency_key_reused");
 }
+
+#[tokio::test]
+async fn a_merge_repeats_no_notice_and_loses_none() {
+    let world = World::shop().await;
+    grant_until(&world, "1", "guest", 50, &in_days(3)).await.expect(200);
+    world.sweep("wallets").await;
+    grant_until(&world, "2", "guest", 5, &in_days(4)).await.expect(200);
+    world.operator(merge_request("guest", "new")).await.expect(200);
+    world.sweep("wallets").await;
+    assert_eq!(events(&world).await, ["CansExpiring guest 50", "CansExpiring new 5"]);
+}

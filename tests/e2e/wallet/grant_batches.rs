@@ -3,6 +3,7 @@
 use futures_util::future::join_all;
 
 use super::till::*;
+use crate::console::form;
 
 const BATCHES: &str = "/admin/grant-batches";
 const TERMS: &str = "cans=50&reason=Sorry";
@@ -111,6 +112,8 @@ async fn bad_input_is_refused_and_changes_nothing() {
             (TERMS, format!("{file}\n1.2E+15"), "bad_rows", "line 4"),
             (TERMS, "memberId\n".into(), "malformed_request", "no rows"),
             (TERMS, "memberId,Cans\nm0000,70".into(), "malformed_request", "a column cans"),
+            (TERMS, "memberId,bonusCans\nm0000,70".into(), "malformed_request", "column bonusCans"),
+            (TERMS, "amount,memberId\n70,m0000".into(), "malformed_request", "a column amount"),
             ("cans=0&reason=a", file.clone(), "malformed_request", "cans must be"),
             ("cans=5", file.clone(), "malformed_request", "reason"),
             ("cans=5&reason=a&preview=true", file.clone(), "malformed_request", "preview"),
@@ -186,16 +189,16 @@ async fn taking_a_batch_back_stops_it_and_survives_a_kill() {
     world.top_up("m0001").await;
     world.spend("2", "m0001", 60).await.expect(200);
     let grant = world.db.row("SELECT id FROM ledger_entry WHERE member_id = 'm0002'").await;
-    world.app_server(Request::new("POST", &format!("/grants/{grant}/reverse"))).await.expect(200);
+    let take_back = form(&format!("/console/grants/{grant}/reverse"), &[("reason", "a mistake")]);
+    world.operator(take_back).await.expect(200);
 
     kill_at(&world, 3, reverse(1)).await;
 
     assert_eq!(counts(&world).await, "REVERSING 600 0 300 0 0 0 100 200");
     let resumed = world.operator(Request::new("POST", &format!("{BATCHES}/1/resume"))).await;
     assert_eq!(shown(&resumed.expect(200), COUNTS), "REVERSED 600 0 0 0 0 0 100 500");
-    for repeat in [reverse(1), create(&file)] {
-        assert_eq!(world.operator(repeat).await.expect(200)["status"], "REVERSED");
-    }
+    assert_eq!(world.operator(reverse(1)).await.expect(200)["status"], "REVERSED");
+    world.operator(create(&file)).await.problem(409, "grant_reversed");
     assert_eq!(holdings(&world).await, ["0 600"]);
     assert_eq!(
         [world.wallet("m0000").await, world.wallet("m0001").await],
@@ -292,4 +295,16 @@ async fn a_merged_member_is_paid_once_and_their_grant_is_taken_from_their_succes
     assert_eq!(world.operator(reverse(1)).await.expect(200)["reversed"], 3);
     assert_eq!(world.db.count("member WHERE bonus_cans + debt_cans > 0").await, 0);
     world.assert_audit_passes().await;
+}
+
+#[tokio::test]
+async fn the_app_s_server_cannot_take_back_a_batch_s_grant() {
+    let world = World::shop().await;
+    world.operator(create(&crowd(&world, 1).await)).await.expect(200);
+    let own = world.app_server(grant_request("batch 1 m0000", "m0000", 7)).await.expect(200);
+    let entries = world.view("/admin/wallet/entries?memberId=m0000").await;
+
+    world.app_server(take_back_request(&entries["items"][1])).await.problem(403, "grant_of_batch");
+    world.app_server(take_back_request(&own)).await.expect(200);
+    assert_eq!(world.wallet("m0000").await, [0, 50, 0]);
 }

@@ -40,7 +40,10 @@ async fn a_capture_keeps_some_cans_and_returns_the_rest_once() {
     for cans in [None, Some(50)] {
         world.app_server(capture_request(&hold, cans)).await.problem(409, "hold_captured");
     }
-    assert_eq!(world.app_server(hold_request("call", "a01", 100)).await.expect(200), captured);
+    assert_eq!(captured["balance"]["paidCans"], 50);
+    let mut as_held = captured.clone();
+    as_held["balance"] = hold["balance"].clone();
+    assert_eq!(world.app_server(hold_request("call", "a01", 100)).await.expect(200), as_held);
 
     world.db.execute(RUN_OUT).await;
     assert_eq!(world.sweep("wallets").await["expiredHolds"], 0);
@@ -138,12 +141,64 @@ async fn bad_holds_and_captures_are_refused_and_an_open_hold_keeps_a_wallet_open
 }
 
 #[tokio::test]
-async fn an_ordinary_spend_touches_no_table_of_holds_or_reversals() {
+async fn a_release_happens_once_and_never_undoes_a_capture() {
+    let (world, hold) = holding().await;
+    let released = world.app_server(release_request(&hold)).await.expect(200);
+    assert_eq!(shown(&released, "holdStatus reversedCans"), "RELEASED 100");
+    let repeat = world.app_server(release_request(&hold)).await;
+    assert_eq!(repeat.headers["idempotent-replayed"], "true");
+    assert_eq!(repeat.expect(200), released);
+    let spend = world.spend("1", "a01", 10).await.expect(200);
+    world.app_server(release_request(&spend)).await.problem(409, "not_a_hold");
+
+    let hold = world.app_server(hold_request("next", "a01", 100)).await.expect(200);
+    let capture = world.app_server(capture_request(&hold, Some(60)));
+    let release = world.app_server(release_request(&hold));
+    let (captured, released) = stage(&world, (SAVE, 1), capture, MEMBER_LOCK, release).await;
+
+    captured.expect(200);
+    released.problem(409, "hold_captured");
+    assert_eq!(world.wallet("a01").await, [40, 0, 0]);
+}
+
+#[tokio::test]
+async fn the_next_spend_gets_the_cans_of_holds_that_have_run_out() {
+    let (world, hold) = holding().await;
+    world.app_server(hold_request("second", "a01", 6)).await.expect(200);
+    world.db.execute(RUN_OUT).await;
+    world.operator(merge_request("a01", "new")).await.expect(200);
+
+    world.spend("1", "new", 111).await.problem(422, "too_few_cans");
+    let spend = world.spend("1", "new", 30).await.expect(200);
+
+    assert_eq!(shown(&spend, "fromBonus fromPaid"), "10 20");
+    let ledger = ["MERGE 4", "SPEND_REVERSAL 100", "SPEND_REVERSAL 6", "SPEND -30"];
+    assert_eq!(world.ledger("new").await, ledger);
+    assert_eq!(world.app_server(release_request(&hold)).await.expect(200)["holdStatus"], "EXPIRED");
+    assert_eq!(world.sweep("wallets").await["expiredHolds"], 0);
+    world.assert_audit_passes().await;
+}
+
+#[tokio::test]
+async fn a_hold_that_has_run_out_does_not_keep_a_wallet_open() {
+    let (world, _) = holding().await;
+    world.db.execute(RUN_OUT).await;
+    let close =
+        Request::post("/admin/wallet/close", json!({ "memberId": "a01", "reason": "left" }));
+    let closed = world.operator(close).await.expect(200);
+    assert_eq!(shown(&closed, "forfeitedPaidCans forfeitedBonusCans"), "100 10");
+}
+
+#[tokio::test]
+async fn an_ordinary_spend_has_no_statement_of_its_own_for_holds_or_reversals() {
     let (world, _) = holding().await;
     world.proxy.take_statements();
     world.spend("1", "a01", 1).await.expect(200);
-    let statements = world.proxy.take_statements();
+    let mut statements = world.proxy.take_statements();
     assert!(statements.iter().any(|it| it.contains("INSERT INTO ledger_entry")));
+    // The statement that reads the newest entry also looks for a hold that has run out.
+    statements.retain(|it| !it.contains("next_expiry"));
     let is_new = |it: &&String| it.contains("spend_hold") || it.contains("partial_reversal");
     assert_eq!(statements.iter().find(is_new), None);
+    assert_eq!(held(&world).await, 100);
 }

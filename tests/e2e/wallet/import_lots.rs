@@ -82,17 +82,37 @@ async fn an_imported_debt_takes_the_cans_that_the_member_has_here() {
 }
 
 #[tokio::test]
-async fn a_merged_id_is_a_conflict_before_anything_is_written() {
+async fn a_merged_id_s_rows_reach_its_successor_once() {
     let world = World::shop().await;
-    for member in ["guest", "a01"] {
-        world.wallet(member).await;
+    for guest in ["a", "y", "z"] {
+        world.wallet(guest).await;
+        world.operator(merge_request(guest, "m")).await.expect(200);
     }
-    let merge = json!({ "from": "guest", "to": "a01", "reason": "signed up" });
-    world.operator(Request::post("/admin/members/merge", merge)).await.expect(200);
+    let first = "a,30,0,true,,,3000,KRW,,\nm,100,0,true,,,10000,KRW,,\ny,0,0,true,,10,,,,\n";
+    for rows in [first, "z,0,5,false,,,,,2037-01-01,\n", first] {
+        import(&world, "import", rows).await.expect(200);
+    }
 
-    let refusal = import(&world, "import/preview", "guest,1,0,true,,,,,,\n").await;
+    assert_eq!([world.wallet("m").await, world.wallet("a").await], [[120, 5, 0], [0; 3]]);
+    let valued = "SELECT member_id, SUM(amount) FROM wallet_lot GROUP BY 1";
+    assert_eq!(world.db.rows(valued).await, ["m 13000.000"]);
+    world.assert_audit_passes().await;
+}
 
-    assert!(refusal.problem(409, "import_conflict").contains("merged into a01"));
+#[tokio::test]
+async fn cans_for_a_closed_wallet_are_a_conflict() {
+    let world = World::shop().await;
+    world.wallet("guest").await;
+    world.operator(merge_request("guest", "gone")).await.expect(200);
+    let close = json!({ "memberId": "gone", "reason": "left" });
+    world.operator(Request::post("/admin/wallet/close", close)).await.expect(200);
+
+    for rows in ["gone,10,0,true,,,,,,\n", "guest,0,10,true,,,,,,\n"] {
+        let refusal = import(&world, "import", rows).await;
+        assert!(refusal.problem(409, "import_conflict").contains("wallet is closed"));
+    }
+    import(&world, "import", "gone,0,0,true,,4,,,,\n").await.expect(200);
+    assert_eq!(world.wallet("gone").await, [0, 0, 4]);
 }
 
 #[tokio::test]

@@ -38,6 +38,8 @@ async fn lots_move_with_their_value_and_expiry_once_and_no_entry_changes() {
     assert_eq!(world.view("/admin/wallet/lots?memberId=new").await, lots);
     assert_eq!([world.wallet("guest").await, world.wallet("new").await], [[0; 3], [70, 5, 0]]);
     assert_eq!(world.view("/admin/wallet?memberId=guest").await["mergedInto"], "new");
+    let balance = world.app_server(Request::get("/balance?memberId=guest")).await.expect(200);
+    assert_eq!(shown(&balance, "paidCans mergedInto"), "0 new");
     let repeat = merge(&world, "guest", "new").await;
     assert_eq!(repeat.headers["idempotent-replayed"], "true");
     assert_eq!(repeat.expect(200), merged);
@@ -165,6 +167,7 @@ async fn bad_merges_change_nothing_and_the_old_id_cannot_close_or_block_the_new_
         ("new", "new", 422, "same_member"),
         ("new", "guest", 422, "same_member"),
         ("new", "closed", 422, "member_closed"),
+        ("closed", "new", 422, "member_closed"),
         ("guest", "other", 409, "member_merged"),
         ("guest", "unseen", 409, "member_merged"),
         ("unseen", "new", 404, "unknown_member"),
@@ -216,4 +219,71 @@ async fn members_from_before_lots_can_be_merged() {
     world.refund(&paid, 7000).await;
     assert_eq!(world.wallet("new").await, [50, 0, 0]);
     world.assert_audit_passes().await;
+}
+
+#[tokio::test]
+async fn a_merge_never_loosens_a_member_s_own_limit() {
+    let world = World::shop_with(&[("TOP_UP_DAILY_LIMIT", "KRW=100000,USD=80")]).await;
+    let won = |amount: &str| json!({ "KRW": amount });
+    let both = |won: &str, dollars: &str| json!({ "KRW": won, "USD": dollars });
+    let rows = [
+        (json!(null), json!(null), Some(json!(null))),
+        (json!({}), json!(null), Some(json!(null))),
+        (json!({}), json!({}), Some(json!({}))),
+        (won("500000"), json!({}), Some(won("500000"))),
+        (won("500000"), json!(null), Some(won("100000"))),
+        (won("10000"), json!(null), Some(won("10000"))),
+        (both("500000", "500"), json!(null), Some(json!(null))),
+        (both("10000", "500"), json!(null), Some(both("10000", "80"))),
+        (won("10000"), both("500000", "500"), None),
+        (json!({ "EUR": "1000" }), json!(null), None),
+    ];
+    for (row, (one, other, expected)) in rows.iter().enumerate() {
+        for (order, limits) in [[one, other], [other, one]].into_iter().enumerate() {
+            let ids = ["from", "to"].map(|side| format!("{side}-{row}-{order}"));
+            for (id, limit) in ids.iter().zip(limits) {
+                // The API takes a limit only in a currency that some product is priced in.
+                let sql = format!(
+                    "INSERT INTO member (id, account_token, daily_limit)
+                     VALUES ('{id}', UUID(), NULLIF('{limit}', 'null'))"
+                );
+                world.db.execute(&sql).await;
+            }
+            let reply = merge(&world, &ids[0], &ids[1]).await;
+            let Some(expected) = expected else {
+                reply.problem(409, "limits_differ");
+                continue;
+            };
+            reply.expect(200);
+            let found = world.view(&format!("/admin/wallet/limits?memberId={}", ids[1])).await;
+            assert_eq!(&found["dailyLimit"], expected, "{one} and {other}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_shop_offers_the_old_id_what_its_purchase_would_earn() {
+    let world = World::shop().await;
+    world.event(json!({ "kind": "FIRST_CHARGE", "bonusPercent": "50" })).await;
+    world.top_up("new").await;
+    let offered = async || {
+        let products = world.member("guest", Request::get("/products")).await.expect(200);
+        shown(&products["items"][0], "bonusCans")
+    };
+    assert_eq!(offered().await, "50");
+    merge(&world, "guest", "new").await.expect(200);
+    assert_eq!(offered().await, "0");
+}
+
+#[tokio::test]
+async fn a_payment_that_was_pending_at_the_merge_can_still_be_checked() {
+    let world = World::shop().await;
+    let (bootpay, paid) = (&world.sandbox.payments.bootpay, world.pay("guest").await);
+    bootpay.change(&paid.receipt_id, |receipt| receipt.status = 5);
+    world.verify(&paid).await.expect(202);
+    merge(&world, "guest", "new").await.expect(200);
+    bootpay.change(&paid.receipt_id, |receipt| receipt.status = 1);
+
+    let check = Request::new("POST", &format!("/admin/charges/{}/check", paid.charge_id));
+    assert_eq!(shown(&world.operator(check).await.expect(200), "status memberId"), "COMPLETE new");
 }

@@ -166,3 +166,20 @@ async fn paid_only_leaves_bonus_cans_alone() {
     world.app_server(any_cans).await.problem(409, "idempotency_key_reused");
     assert_eq!(world.wallet("a01").await, [0, 10, 0]);
 }
+
+#[tokio::test]
+async fn a_payee_s_rows_name_a_grant_that_was_taken_back() {
+    let world = World::shop().await;
+    world.top_up("a01").await;
+    let grant = world.app_server(grant_request("1", "a01", 50)).await.expect(200);
+    world
+        .app_server(spend_request_with("1", "a01", 50, json!({ "payeeId": "p" })))
+        .await
+        .expect(200);
+    world.app_server(take_back_request(&grant)).await.expect(200);
+    let rows = world
+        .db
+        .rows("SELECT kind, IFNULL(SUM(amount), 0) FROM payee_booking GROUP BY 1 ORDER BY 1")
+        .await;
+    assert_eq!(rows, ["GRANT_REVERSAL 0.000", "REPLACEMENT 5000.000", "SPEND 0.000"]);
+}

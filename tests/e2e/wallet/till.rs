@@ -34,6 +34,10 @@ pub fn capture_request(hold: &Value, cans: Option<i64>) -> Request {
     Request::post(&format!("/spends/{}/capture", hold["id"]), body)
 }
 
+pub fn release_request(hold: &Value) -> Request {
+    Request::new("POST", &format!("/spends/{}/release", hold["id"]))
+}
+
 pub fn reverse_part_request(key: &str, spend: &Value, cans: i64) -> Request {
     reverse_request(spend).json(json!({ "cans": cans })).header("Idempotency-Key", key)
 }

@@ -5,6 +5,7 @@ use makegood_core::page::{Page, Paging};
 use makegood_money::wallet::{
     IdempotencyKey, capture,
     grant::{self, GrantRequest},
+    grant_batch,
     ledger::{self, Entry},
     reversal,
     spend::{self, CurrentBalance, FoundSpend, Spend, SpendRequest},
@@ -24,8 +25,8 @@ use crate::{
 
 pub fn routes() -> Routes {
     api_routes! {
-        get_balance, list_entries_for_app, create_spend, find_spend, capture_hold, reverse_spend,
-        create_grant, reverse_grant,
+        get_balance, list_entries_for_app, create_spend, find_spend, capture_hold, release_hold,
+        reverse_spend, create_grant, reverse_grant,
     }
 }
 
@@ -52,6 +53,13 @@ struct Capture {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct GrantReversal {
+    /// Up to 500 characters. The member sees it in their ledger.
+    reason: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Release {
     /// Up to 500 characters. The member sees it in their ledger.
     reason: Option<String>,
 }
@@ -119,7 +127,18 @@ async fn capture_hold(
     Ok(once(capture::capture(&app.db, &actor, id, cans, app.spend_first).await?))
 }
 
-/// Give back some or all of a spend's cans, or release a hold. Needs the scope `makegood/spend`
+/// Give back all of a hold's cans, unless it has been captured. Needs the scope `makegood/spend`
+#[utoipa::path(post, path = "/spends/{id}/release", tag = "spends", params(("id" = i64, Path)),
+    request_body = Release, responses((status = OK, body = Spend)))]
+async fn release_hold(
+    Spender(app, actor): Spender,
+    Path(id): Path<i64>,
+    Json(Release { reason }): Json<Release>,
+) -> Answer<Response> {
+    Ok(once(capture::release(&app.db, &actor, id, reason.as_deref()).await?))
+}
+
+/// Give back some or all of a spend's cans. Needs the scope `makegood/spend`
 #[utoipa::path(post, path = "/spends/{id}/reverse", tag = "spends",
     params(("id" = i64, Path), ("Idempotency-Key" = Option<String>, Header, nullable = false,
         description = "Names this reversal for good. It is required with `cans`.")),
@@ -158,5 +177,6 @@ async fn reverse_grant(
     Path(id): Path<i64>,
     Json(GrantReversal { reason }): Json<GrantReversal>,
 ) -> Answer<Response> {
+    grant_batch::refuse_its_grant(&app.db, id).await?;
     Ok(once(grant::reverse(&app.db, &actor, id, reason.as_deref()).await?))
 }

@@ -63,7 +63,9 @@ pub async fn products(
 ) -> Result<Page<OfferedProduct>> {
     let products =
         db.read(async |conn| product::select(conn, true, filter.gateway, paging).await).await?;
-    member::enter(db, id).await?;
+    // A merged member's purchase is their successor's, and so is its bonus.
+    let successor = member::enter(db, id).await?.merged_into;
+    let id = successor.as_ref().unwrap_or(id);
     let offered = db.read(async |conn| offer_now(conn, id, &products).await).await?;
     Ok(paging.page(offered, |offered| offered.product.product_id.clone()))
 }

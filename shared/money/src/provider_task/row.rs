@@ -143,7 +143,7 @@ pub async fn add_consume(tx: &mut Tx, reference: &Reference, charge: &Charge) ->
     queue::add_claimed(tx, unverified.to_task(&CONSUME)).await
 }
 
-/// The charge for which a member last submitted this id, if that left a task.
+/// The charge for which a member, or one merged into them, last submitted this id, if that left a task.
 pub async fn last_charge_for(
     conn: &mut Conn,
     member_id: &MemberId,
@@ -151,7 +151,8 @@ pub async fn last_charge_for(
 ) -> Result<Option<ChargeId>> {
     let query = sqlx::query_scalar!(
         "SELECT charge_id AS `charge_id!: ChargeId` FROM task FORCE INDEX (by_subject)
-         WHERE subject = ? AND kind IN ('RECHECK', 'CONSUME') AND member_id = ?
+         WHERE subject = ? AND kind IN ('RECHECK', 'CONSUME')
+           AND (SELECT IFNULL(merged_into, member.id) FROM member WHERE member.id = member_id) = ?
            AND payload ->> '$.gateway' = ? AND charge_id IS NOT NULL
          ORDER BY id DESC LIMIT 1",
         reference.provider_id,
@@ -165,10 +166,13 @@ pub async fn last_charge_for(
 /// the provider has signed or recognized.
 pub async fn last_submitted_for(conn: &mut Conn, charge: &Charge) -> Result<Option<Reference>> {
     let query = sqlx::query!(
-        "SELECT subject AS `subject: String`, payload FROM task FORCE INDEX (by_member)
-         WHERE member_id = ? AND charge_id = ? AND kind = 'RECHECK'
+        "SELECT subject AS `subject: String`, payload
+         FROM member FORCE INDEX (PRIMARY, by_merged_into)
+         STRAIGHT_JOIN task FORCE INDEX (by_member) ON member_id = member.id
+         WHERE (member.id = ? OR merged_into = ?) AND charge_id = ? AND kind = 'RECHECK'
          ORDER BY JSON_CONTAINS_PATH(payload, 'one', '$.hearsay.isAuthentic', '$.hearsay.wasKnown') DESC,
-           id DESC LIMIT 1",
+           task.id DESC LIMIT 1",
+        charge.member_id,
         charge.member_id,
         charge.charge_id
     );

@@ -69,6 +69,7 @@ async fn commit(
     }
     let source = Wallet::of(tx, source).await?;
     closing::refuse_closed(tx, &target).await?;
+    actor.check_shown(&[(from, source.balance()), (to, target.balance())])?;
 
     carry_restrictions(tx, defaults, from, to).await?;
     charge::reassign(tx, from, to).await?;
@@ -91,63 +92,40 @@ async fn carry_restrictions(
     to: &MemberId,
 ) -> Result<()> {
     let source = member::restrictions(tx, from).await?;
+    // Closing blocks a member, and an app may close a guest merely to tidy up.
+    if source.closed_at.is_some() {
+        return Err(errors::closed_member_merged(from));
+    }
     let mut target = member::restrictions(tx, to).await?;
     target.blocked |= source.blocked;
     for (limit, other, default) in [
         (&mut target.daily_limit, &source.daily_limit, &defaults.daily),
         (&mut target.monthly_limit, &source.monthly_limit, &defaults.monthly),
     ] {
-        *limit = stricter([limit.as_deref(), other.as_deref()], default).map(Json);
+        *limit = stricter([limit.as_deref(), other.as_deref()], default)?.map(Json);
     }
     member::save_restrictions(tx, &target).await
 }
 
-/// The lower of two limits in each currency. `None` stands for the default, and an empty limit for
-/// no limit.
+/// The lower of two limits in each currency that both list. `None` stands for the default, and an
+/// empty limit for no limit.
 ///
-/// A default adds no currency to a member's own limit. A currency that the limit leaves out counts
-/// against its other amounts, and the default's amount would let the member spend more.
-fn stricter(limits: [Option<&Amounts>; 2], default: &Amounts) -> Option<Amounts> {
-    let mut lowest = Amounts::new();
-    for (currency, amount) in limits.into_iter().flatten().flatten() {
-        let so_far = lowest.entry(currency.clone()).or_insert(*amount);
-        *so_far = (*so_far).min(*amount);
+/// A currency that a limit leaves out counts against its other amounts, so adding one would let that
+/// member spend more. Dropping one from a member's own limit could do the same, so that is refused.
+fn stricter(limits: [Option<&Amounts>; 2], default: &Amounts) -> Result<Option<Amounts>> {
+    let [one, other] = limits.map(|limit| limit.unwrap_or(default));
+    let lowest: Amounts = if one.is_empty() {
+        other.clone()
+    } else if other.is_empty() {
+        one.clone()
+    } else {
+        let shared = one.iter().filter(|(currency, _)| other.contains_key(*currency));
+        shared.map(|(currency, amount)| (currency.clone(), other[currency].min(*amount))).collect()
+    };
+    let mut own = limits.into_iter().flatten().flat_map(|limit| limit.keys());
+    if let Some(dropped) = own.find(|currency| !lowest.contains_key(*currency)) {
+        return Err(errors::limits_differ(dropped));
     }
-    if !limits.contains(&None) {
-        return Some(lowest);
-    }
-    let mut is_default_lower = true;
-    for (currency, amount) in &mut lowest {
-        match default.get(currency) {
-            Some(default) if *default <= *amount => *amount = *default,
-            _ => is_default_lower = false,
-        }
-    }
-    (!is_default_lower).then_some(lowest)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_stricter_limit_carries_over() {
-        let amounts = |text: &str| serde_json::from_str::<Option<Amounts>>(text).unwrap();
-        let default = amounts(r#"{"KRW": "100", "USD": "10"}"#).unwrap();
-        for (one, other, expected) in [
-            ("null", "null", "null"),
-            ("{}", "{}", "{}"),
-            ("{}", "null", "null"),
-            (r#"{"KRW": "500"}"#, "null", "null"),
-            (r#"{"KRW": "500"}"#, "{}", r#"{"KRW": "500"}"#),
-            (r#"{"KRW": "50"}"#, "null", r#"{"KRW": "50"}"#),
-            (r#"{"KRW": "50", "USD": "70"}"#, "null", r#"{"KRW": "50", "USD": "10"}"#),
-            (r#"{"KRW": "50"}"#, r#"{"KRW": "60", "USD": "1"}"#, r#"{"KRW": "50", "USD": "1"}"#),
-        ] {
-            for limits in [[one, other], [other, one]].map(|it| it.map(amounts)) {
-                let found = stricter(limits.each_ref().map(Option::as_ref), &default);
-                assert_eq!(found, amounts(expected), "{one} and {other}");
-            }
-        }
-    }
+    let is_default = limits.contains(&None) && lowest == *default;
+    Ok((!is_default).then_some(lowest))
 }

@@ -97,7 +97,7 @@ pub fn decide(
 pub fn owner(payment: &VerifiedPayment, origin: Origin, facts: &Facts) -> Owner {
     let submitter = match (&payment.purchase, origin) {
         (Purchase::Store { account_token: None, .. }, Origin::Member(member_id, _)) => {
-            Some(member_id)
+            facts.claimant_successor.as_ref().or(Some(member_id))
         }
         _ => None,
     };

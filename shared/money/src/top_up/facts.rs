@@ -72,6 +72,8 @@ pub struct Facts {
     pub charge: Option<Charge>,
     /// The member whose account token is on a store purchase, or whom a report names.
     pub token_owner: Option<MemberId>,
+    /// The claimant's successor, if they were merged and no token names the store purchase's owner.
+    pub claimant_successor: Option<MemberId>,
     /// Other ids that came with the payment, and that name the same member since a merge.
     pub owner_aliases: Vec<MemberId>,
     /// A store purchase's product when it was paid or, with `has_newer_charge`, when that charge was
@@ -243,7 +245,8 @@ impl Facts {
                 notices.filter(|it| it.closed_at.is_none()).map(|it| it.refund).collect();
         }
         let buyer = facts.charge.as_ref().map(|charge| &charge.member_id);
-        if let Some(id) = buyer.or(facts.token_owner.as_ref()).or(origin.claimant())
+        let claimant = facts.claimant_successor.as_ref().or(origin.claimant());
+        if let Some(id) = buyer.or(facts.token_owner.as_ref()).or(claimant)
             && payment.test
         {
             facts.has_test_listed =
@@ -296,7 +299,12 @@ impl Facts {
         product_id: &str,
         origin: Origin<'_>,
     ) -> Result<()> {
-        let Some(buyer) = self.token_owner.as_ref().or(origin.claimant()) else { return Ok(()) };
+        if let (None, Some(claimant)) = (&self.token_owner, origin.claimant()) {
+            let row = member::peek(conn, &[claimant]).await?.pop();
+            self.claimant_successor = row.and_then(|it| it.merged_into);
+        }
+        let claimant = self.claimant_successor.as_ref().or(origin.claimant());
+        let Some(buyer) = self.token_owner.as_ref().or(claimant) else { return Ok(()) };
         self.charge = match origin {
             Origin::Member(_, Some(named)) => Some(named.clone()),
             // The charge that the buyer was told this purchase would complete, after a 202 or a 503.

@@ -1,17 +1,22 @@
-//! Ending a hold by its capture or its expiry. Both read the hold and the clock under the member's
-//! lock, so exactly one of them happens.
+//! Ending a hold by its capture, release or expiry. Each reads the hold and the clock under the
+//! member's lock, so exactly one of them happens.
 
 use makegood_core::{Db, Result, admin_action::Actor, db::Tx};
 
 use super::{
-    hold::{Hold, HoldStatus},
+    hold::{self, Hold, HoldStatus},
     idempotency::Idempotent,
+    ledger::Entry,
     lot::check_cans,
     payee::GiftChange,
-    reversal::LockedSpend,
+    reversal::{self, LockedSpend},
     spend::{FoundSpend, Spend},
+    writer::Wallet,
 };
 use crate::{Account, errors};
+
+/// Keeps a spend quick. The next spend or the sweeper ends any others.
+const EXPIRIES_AT_ONCE: u32 = 20;
 
 /// Keeps `cans` of a hold, or all of it, and returns the rest to the member. A repeat that asks for the
 /// same changes nothing. `first` is the account that spends empty first.
@@ -31,9 +36,48 @@ pub async fn capture(
         if !is_replay {
             keep(tx, actor, spend, hold, cans).await?;
         }
-        Ok(Idempotent { value: FoundSpend::of(tx, entry).await?.spend, is_replay })
+        Ok(Idempotent { value: reply(tx, entry).await?, is_replay })
     })
     .await
+}
+
+/// Returns all of a hold's cans, unless it has been captured. A repeat changes nothing.
+pub async fn release(
+    db: &Db,
+    actor: &Actor,
+    id: i64,
+    reason: Option<&str>,
+) -> Result<Idempotent<Spend>> {
+    reversal::check_reason(reason)?;
+    db.transaction(async |tx| {
+        let spend = LockedSpend::lock(tx, id, None).await?;
+        let hold = spend.hold.ok_or_else(|| errors::not_a_hold(id))?;
+        if let Some(cans) = hold.captured_cans {
+            return Err(errors::hold_captured(cans));
+        }
+        let (entry, is_replay) = (spend.entry.clone(), hold.status != HoldStatus::Held);
+        if !is_replay {
+            spend.reverse_rest(tx, Some(actor), reason).await?;
+        }
+        Ok(Idempotent { value: reply(tx, entry).await?, is_replay })
+    })
+    .await
+}
+
+/// Ends the wallet's holds that have run out, and returns the wallet with their cans.
+pub(super) async fn expire_overdue(tx: &mut Tx, mut wallet: Wallet) -> Result<Wallet> {
+    if !wallet.has_overdue_hold {
+        return Ok(wallet);
+    }
+    let member_id = wallet.member.id.clone();
+    let overdue = hold::overdue_of(tx, &member_id, wallet.now(), EXPIRIES_AT_ONCE).await?;
+    for id in overdue {
+        let entry = reversal::find_spend(tx, id).await?;
+        let spend = LockedSpend::of(tx, wallet, entry, None).await?;
+        spend.reverse_rest(tx, None, None).await?;
+        wallet = Wallet::lock(tx, &member_id).await?;
+    }
+    Ok(wallet)
 }
 
 /// Returns the cans of a hold whose time has passed. Returns false if it has ended meanwhile.
@@ -43,6 +87,12 @@ pub(super) async fn expire(tx: &mut Tx, id: i64) -> Result<bool> {
         return Ok(false);
     }
     spend.reverse_rest(tx, None, None).await.map(|()| true)
+}
+
+/// The spend with the member's balance now, since the one that the hold left is out of date.
+async fn reply(tx: &mut Tx, entry: Entry) -> Result<Spend> {
+    let balance = Wallet::lock(tx, &entry.member_id).await?.balance();
+    Ok(Spend { balance, ..FoundSpend::of(tx, entry).await?.spend })
 }
 
 async fn keep(

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{
-    hold,
+    capture, hold,
     ledger::EntryKind,
     writer::{Posting, Wallet},
 };
@@ -45,6 +45,12 @@ pub struct Closed {
 pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> {
     let Closing { member_id, reason } = closing;
     text::check("reason", reason, text::REASON_CHARS)?;
+    // In a commit of its own, so that a refused confirmation can show the cans that came back.
+    db.transaction(async |tx| {
+        let wallet = Wallet::lock(tx, member_id).await?;
+        capture::expire_overdue(tx, wallet).await.map(drop)
+    })
+    .await?;
     db.transaction(async |tx| {
         let mut wallet = Wallet::lock(tx, member_id).await?;
         // An app may close a guest's id after a merge, which must not forfeit the real account's cans.

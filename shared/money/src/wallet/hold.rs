@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! HELD ──► CAPTURED   before its time, keeping some or all of the cans
-//!   ├────► RELEASED   reversed before its time
-//!   └────► EXPIRED    reversed after its time, usually by the sweeper
+//!   ├────► RELEASED   released or reversed before its time
+//!   └────► EXPIRED    reversed after its time, usually by the member's next spend or the sweeper
 //! ```
 
 use makegood_core::{
@@ -138,6 +138,23 @@ pub(super) async fn overdue(
         rows
     );
     Ok(query.map(|row| (row.hold_until, row.entry_id)).fetch_all(conn).await?)
+}
+
+/// The spend ids of one member's open holds whose time had passed at `now`.
+pub(super) async fn overdue_of(
+    conn: &mut Conn,
+    member_id: &MemberId,
+    now: DateTime,
+    rows: u32,
+) -> Result<Vec<i64>> {
+    let query = sqlx::query_scalar!(
+        "SELECT entry_id FROM spend_hold FORCE INDEX (by_member)
+         WHERE member_id = ? AND status = 'HELD' AND hold_until <= ? ORDER BY entry_id LIMIT ?",
+        member_id,
+        now,
+        rows
+    );
+    Ok(query.fetch_all(conn).await?)
 }
 
 /// Gives a merged member's open holds to the member who has their wallet now.

@@ -58,6 +58,8 @@ pub(super) struct Head {
     pub after: Balance,
     /// The earliest expiry among the lots that have cans.
     pub next_expiry: Option<DateTime>,
+    /// Only spending and closing need it, so [`heads`] does not read it.
+    pub has_overdue_hold: bool,
 }
 
 impl Entry {
@@ -126,10 +128,14 @@ pub(super) async fn head(conn: &mut Conn, member_id: &MemberId) -> Result<Head> 
         "SELECT NOW(6) AS now, entry.id AS `id?`, paid_after AS `paid?`, bonus_after AS `bonus?`,
                 debt_after AS `debt?`,
                 (SELECT MIN(expires_at) FROM wallet_lot
-                 WHERE member_id = ? AND standing = 'BONUS' AND lasts = 0) AS `next_expiry?: DateTime`
+                 WHERE member_id = ? AND standing = 'BONUS' AND lasts = 0) AS `next_expiry?: DateTime`,
+                EXISTS (SELECT 1 FROM spend_hold FORCE INDEX (by_member)
+                        WHERE member_id = ? AND status = 'HELD' AND hold_until <= NOW(6))
+                  AS `has_overdue_hold!: bool`
          FROM member LEFT JOIN ledger_entry AS entry
            ON entry.id = (SELECT MAX(id) FROM ledger_entry WHERE member_id = ?)
          WHERE member.id = ?",
+        member_id,
         member_id,
         member_id,
         member_id
@@ -138,7 +144,13 @@ pub(super) async fn head(conn: &mut Conn, member_id: &MemberId) -> Result<Head> 
     let [entry_id, paid, bonus, debt] =
         [row.id, row.paid, row.bonus, row.debt].map(|it| it.unwrap_or(0));
     let after = Balance { paid, bonus, debt };
-    Ok(Head { now: row.now.and_utc(), entry_id, after, next_expiry: row.next_expiry })
+    Ok(Head {
+        now: row.now.and_utc(),
+        entry_id,
+        after,
+        next_expiry: row.next_expiry,
+        has_overdue_hold: row.has_overdue_hold,
+    })
 }
 
 /// The [`head`] of each member, in order.
@@ -163,6 +175,7 @@ pub(super) async fn heads(conn: &mut Conn, ids: &[&MemberId]) -> Result<Vec<Head
         entry_id: row.entry_id,
         after: Balance { paid: row.paid, bonus: row.bonus, debt: row.debt },
         next_expiry: row.next_expiry,
+        has_overdue_hold: false,
     });
     Ok(heads.fetch_all(conn).await?)
 }

@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 use super::{
     hold,
     ledger::{self, EntryKind},
-    writer::{Posting, Wallet},
+    writer::{self, Posting, Wallet},
 };
 use crate::{Balance, MemberId, member};
 
@@ -48,7 +48,8 @@ pub async fn post(
     // Before saving, which looks for the gifts of both members.
     member::save_merged(tx, from, to).await?;
     hold::reassign(tx, from, to).await?;
-    Wallet::save_all(tx, vec![source, target]).await
+    Wallet::save_all(tx, vec![source, target]).await?;
+    writer::copy_announced(tx, from, to).await
 }
 
 /// The merge of a member who has been merged into another.

@@ -31,6 +31,8 @@ words! {
         SpendReversal = "SPEND_REVERSAL",
         Refund = "REFUND",
         RefundReversal = "REFUND_REVERSAL",
+        /// A grant that the gift was made from is taken back.
+        GrantReversal = "GRANT_REVERSAL",
         /// Other cans take the place of refunded ones, as when a top-up pays the debt.
         Replacement = "REPLACEMENT",
         /// A store's real amount takes the place of the list price.
@@ -153,7 +155,8 @@ impl Revaluation {
         match (self.gift.as_ref().filter(|(id, _)| *id == spend_id), self.entry) {
             (Some((_, GiftChange::Captured)), _) => PayeeBookingKind::Spend,
             (Some(_), _) => PayeeBookingKind::SpendReversal,
-            (_, Some((_, Refund | GrantReversal))) if change.cans <= 0 => PayeeBookingKind::Refund,
+            (_, Some((_, Refund))) if change.cans <= 0 => PayeeBookingKind::Refund,
+            (_, Some((_, GrantReversal))) if change.cans <= 0 => PayeeBookingKind::GrantReversal,
             (_, Some((_, RefundReversal))) => PayeeBookingKind::RefundReversal,
             (_, Some(_)) => PayeeBookingKind::Replacement,
             (_, None) => PayeeBookingKind::Correction,

@@ -32,7 +32,7 @@ pub(super) struct LockedSpend {
     kept: Vec<Part>,
 }
 
-/// Returns all the cans that are left of a spend, which also releases a hold. A repeat returns the
+/// Returns all the cans that are left of a spend, even if it is a captured hold. A repeat returns the
 /// reversal that brought back the last can.
 pub async fn reverse_rest(
     db: &Db,
@@ -89,6 +89,11 @@ pub(super) async fn last_of(conn: &mut Conn, spend_id: i64) -> Result<Option<Ent
     ledger::posted(conn, KIND, &spend_id.to_string()).await
 }
 
+pub(super) async fn find_spend(conn: &mut Conn, id: i64) -> Result<Entry> {
+    let entry = ledger::find(conn, id).await?.filter(|entry| entry.kind == EntryKind::Spend);
+    entry.ok_or_else(|| errors::unknown_spend(id))
+}
+
 pub(super) fn check_reason(reason: Option<&str>) -> Result<()> {
     reason.map_or(Ok(()), |reason| text::check("reason", reason, text::REASON_CHARS))
 }
@@ -96,9 +101,19 @@ pub(super) fn check_reason(reason: Option<&str>) -> Result<()> {
 impl LockedSpend {
     /// `first` is the account that spends empty first. It matters only if some cans are to be kept.
     pub async fn lock(tx: &mut Tx, id: i64, first: Option<Account>) -> Result<Self> {
-        let entry = ledger::find(tx, id).await?.filter(|entry| entry.kind == EntryKind::Spend);
-        let entry = entry.ok_or_else(|| errors::unknown_spend(id))?;
+        let entry = find_spend(tx, id).await?;
         let wallet = Wallet::lock(tx, &entry.member_id).await?;
+        Self::of(tx, wallet, entry, first).await
+    }
+
+    /// `wallet` is the one that the spend's cans would return to.
+    pub async fn of(
+        tx: &mut Tx,
+        wallet: Wallet,
+        entry: Entry,
+        first: Option<Account>,
+    ) -> Result<Self> {
+        let id = entry.id;
         let kept = if last_of(tx, id).await?.is_some() {
             Vec::new()
         } else if let Some(latest) = PartialReversal::latest(tx, id).await? {

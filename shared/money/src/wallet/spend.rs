@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
+    capture,
     gift::{Category, Gift, PayeeId},
     hold::{Hold, HoldStatus},
     idempotency::{self, IdempotencyKey, Idempotent, IdempotentPosting, Until},
@@ -58,7 +59,7 @@ pub struct Spend {
     /// Null unless the spend was made as a hold.
     pub hold_status: Option<HoldStatus>,
     pub hold_until: Option<DateTime>,
-    /// As the spend left it, in a repeated reply too.
+    /// As the spend left it, in a repeated reply too. A capture or a release gives the current one.
     pub balance: Balance,
     pub created_at: DateTime,
 }
@@ -80,6 +81,9 @@ pub struct CurrentBalance {
     /// The cans in open holds, which are not part of the balance. Left out if there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_cans: Option<i64>,
+    /// The member who has this one's cans since a merge. Left out unless they were merged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_into: Option<MemberId>,
 }
 
 /// The account that spends empty first.
@@ -97,6 +101,7 @@ pub async fn balance(db: &Db, member_id: &MemberId) -> Result<CurrentBalance> {
             debt: member.debt_cans,
         },
         held_cans: Some(member.held_cans).filter(|cans| *cans > 0),
+        merged_into: member.merged_into,
     }))
 }
 
@@ -118,11 +123,12 @@ pub async fn spend(
     let gift = &Gift { payee_id: payee_id.clone(), category: category.clone() };
     let first = if *paid_only { Account::Paid } else { first };
     db.transaction(async |tx| {
-        let mut wallet = Wallet::open(tx, member_id).await?;
+        let wallet = Wallet::open(tx, member_id).await?;
         if let Some(entry) = keyed.earlier(tx, &wallet).await? {
             return FoundSpend::of(tx, entry).await?.replay(gift);
         }
         member::refuse_blocked(wallet.member.is_blocked)?;
+        let mut wallet = capture::expire_overdue(tx, wallet).await?;
         let (now, paid) = (wallet.now(), wallet.balance().paid);
         until.refuse_past(now)?;
         if *paid_only && *cans > paid {

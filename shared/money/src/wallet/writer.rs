@@ -44,6 +44,8 @@ pub struct Wallet {
     moves: Vec<(Cause, Move)>,
     /// The gift, by its spend's id, that is reversed or captured in this transaction.
     pub(super) changed_gift: Option<(i64, GiftChange)>,
+    /// Whether a hold has run out and still has its cans.
+    pub(super) has_overdue_hold: bool,
 }
 
 /// Why a lot moved.
@@ -119,6 +121,7 @@ impl Wallet {
             return Err(errors::member_merged(&member.id, successor));
         }
         let mut wallet = Self::as_stored(member, head.now);
+        wallet.has_overdue_hold = head.has_overdue_hold;
         if head.entry_id != wallet.member.lots_entry_id {
             wallet.adopt(tx, head.entry_id).await?;
         } else if head.after != wallet.balance() {
@@ -135,7 +138,14 @@ impl Wallet {
     /// For a member who has just been created, or is about to be reset.
     pub(super) fn as_stored(member: LockedMember, now: DateTime) -> Self {
         let state = WalletState::new(member.balance(), now);
-        Self { member, state, entries: Vec::new(), moves: Vec::new(), changed_gift: None }
+        Self {
+            member,
+            state,
+            entries: Vec::new(),
+            moves: Vec::new(),
+            changed_gift: None,
+            has_overdue_hold: false,
+        }
     }
 
     pub fn balance(&self) -> Balance {
@@ -301,6 +311,19 @@ pub(super) async fn mark_announced(tx: &mut Tx, member_id: &MemberId, entry: i64
         entry
     );
     Ok(query.write(tx).await?.rows_affected() == 1)
+}
+
+/// Marks the copies that a merge has saved, so that no lot is announced twice.
+pub(super) async fn copy_announced(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE wallet_lot AS original FORCE INDEX (PRIMARY)
+         STRAIGHT_JOIN wallet_lot AS copied FORCE INDEX (PRIMARY) ON copied.member_id = ?
+           AND copied.entry_id = original.entry_id AND copied.account = original.account
+         SET copied.is_announced = TRUE WHERE original.member_id = ? AND original.is_announced",
+        to,
+        from
+    );
+    query.write(tx).await.map(drop)
 }
 
 async fn insert_entries(tx: &mut Tx, wallets: &[Wallet]) -> Result<Vec<i64>> {

@@ -176,6 +176,7 @@ labels! {
         SpendReversal => (Blue, "Gift reversed", "선물 취소"),
         Refund => (Amber, "Refund", "환불"),
         RefundReversal => (Blue, "Refund reversed", "환불 취소"),
+        GrantReversal => (Amber, "Grant taken back", "지급 회수"),
         Replacement => (Blue, "Replacement", "다른 캔으로 대체"),
         Correction => (Blue, "Correction", "금액 정정"),
     }

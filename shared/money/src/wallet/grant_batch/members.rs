@@ -44,13 +44,14 @@ pub fn read(file: &[u8], column: &IdColumn) -> Result<Vec<MemberId>> {
     if members.len() > MAX_MEMBERS {
         return Err(errors::batch_too_large(MAX_MEMBERS));
     }
-    // Other columns are ignored, but whoever fills this one expects it to be obeyed.
-    let names = [column.id_column.as_deref().unwrap_or("memberId"), "cans"];
+    // Other columns are ignored, but whoever fills one of these expects it to be obeyed.
+    let names = [column.id_column.as_deref().unwrap_or("memberId"), "cans", "bonusCans", "amount"];
     let file =
         CsvFile::open(file, Columns { names: &names, required: 1, others: Others::Ignored })?;
     let mut rows = file.lines().flatten().filter(|line| !line.is_above_header());
-    if rows.any(|line| !line.cell(1).is_empty()) {
-        return Err(errors::cans_in_batch_file());
+    let filled = rows.find_map(|line| (1..names.len()).find(|at| !line.cell(*at).is_empty()));
+    if let Some(column) = filled {
+        return Err(errors::cans_in_batch_file(names[column]));
     }
     Ok(members)
 }

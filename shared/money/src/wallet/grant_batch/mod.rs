@@ -39,7 +39,7 @@ use super::{
     idempotency::{IdempotencyKey, Idempotent, Until, check_same},
     lot::check_cans,
 };
-use crate::MemberId;
+use crate::{MemberId, errors};
 
 /// For a transaction that writes all of a batch's rows. It fits in API Gateway's 30 seconds.
 const WRITE_LIMIT: Duration = Duration::from_secs(20);
@@ -71,6 +71,28 @@ impl Terms {
     }
 }
 
+/// Refuses a new batch whose preview is no longer the one that was confirmed. A repeat passes.
+pub async fn check_shown(
+    db: &Db,
+    actor: &Actor,
+    key: &IdempotencyKey,
+    cans: i64,
+    members: &[MemberId],
+) -> Result<()> {
+    if db.read(async |conn| row::is_key_used(conn, key).await).await? {
+        return Ok(());
+    }
+    actor.check_shown(&preview(db, cans, members).await?)
+}
+
+/// Staff make batches, so the app's server may not take back a grant of one.
+pub async fn refuse_its_grant(db: &Db, entry_id: i64) -> Result<()> {
+    if db.read(async |conn| row::has_granted(conn, entry_id).await).await? {
+        return Err(errors::grant_of_batch(entry_id));
+    }
+    Ok(())
+}
+
 /// Stores the batch, and pays it until the deadline. A repeat goes on paying the first one.
 /// `members` is what [`read`] returned.
 pub async fn create(
@@ -96,6 +118,10 @@ pub async fn create(
             )?;
             check_same(&first.reason, &terms.reason, "reason")?;
             check_same(&first_digest, digest, "list of members")?;
+            // A success would tell the caller that the members have the cans.
+            if first.reversed_by.is_some() {
+                return Err(errors::grant_reversed());
+            }
             return Ok(Idempotent::replay(id));
         };
         until.refuse_past(db::now(tx).await?)?;

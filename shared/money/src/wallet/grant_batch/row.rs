@@ -126,6 +126,21 @@ impl Counts {
     }
 }
 
+/// Whether the ledger entry is a batch's grant.
+pub(super) async fn has_granted(conn: &mut Conn, entry_id: i64) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM ledger_entry WHERE id = ? AND kind = 'GRANT' AND reference LIKE ?",
+        entry_id,
+        "batch %\t%"
+    );
+    Ok(query.fetch_optional(conn).await?.is_some())
+}
+
+pub(super) async fn is_key_used(conn: &mut Conn, key: &IdempotencyKey) -> Result<bool> {
+    let query = sqlx::query_scalar!("SELECT id FROM grant_batch WHERE idempotency_key = ?", key);
+    Ok(query.fetch_optional(conn).await?.is_some())
+}
+
 /// A grant's ledger reference is this and the member's id. No idempotency key has a tab.
 pub(super) fn reference_prefix(id: i64) -> String {
     format!("batch {id}\t")

@@ -1,6 +1,9 @@
 //! One transaction of an import: a few statements for hundreds of members, under their locks.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
 
 use backon::{ConstantBuilder, Retryable};
 use chrono_tz::Tz;
@@ -55,13 +58,14 @@ pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Status>> {
     let query = sqlx::query!(
         "SELECT place AS `place!`, terms AS `imported?`,
                 COALESCE(owner.id, other_owner.id) AS token_owner,
-                member.merged_into AS `merged_into?: String`
+                COALESCE(member.closed_at, successor.closed_at) IS NOT NULL AS `is_closed!: bool`
          FROM JSON_TABLE(?, '$[*]' COLUMNS (
            place FOR ORDINALITY,
            member_id VARCHAR(128) COLLATE utf8mb4_0900_bin PATH '$[0]',
            token VARCHAR(64) COLLATE utf8mb4_0900_bin PATH '$[1]',
            wanted VARCHAR(255) COLLATE utf8mb4_0900_bin PATH '$[2]')) AS asked
          LEFT JOIN member FORCE INDEX (PRIMARY) ON member.id = asked.member_id
+         LEFT JOIN member AS successor FORCE INDEX (PRIMARY) ON successor.id = member.merged_into
          LEFT JOIN ledger_entry FORCE INDEX (once) ON kind = 'IMPORT' AND reference = wanted
          LEFT JOIN member AS owner FORCE INDEX (by_account_token) ON owner.account_token = token
          LEFT JOIN member AS other_owner FORCE INDEX (by_other_account_token)
@@ -80,9 +84,10 @@ pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Status>> {
             (earlier @ Some(_), _) if earlier == posting.terms => Status::Imported,
             (Some(earlier), _) => Status::Conflict(errors::imported_before(earlier)),
             (_, Some(owner)) => Status::Conflict(errors::token_taken(owner)),
-            (None, None) => found.merged_into.map_or(Status::Existing, |successor| {
-                Status::Conflict(errors::import_of_merged(successor))
-            }),
+            _ if found.is_closed && row.paid_cans + row.bonus_cans > 0 => {
+                Status::Conflict(errors::import_of_closed())
+            }
+            (None, None) => Status::Existing,
         };
     }
     Ok(statuses)
@@ -112,7 +117,7 @@ async fn write(
 ) -> Result<ImportSummary> {
     let ids = Vec::from_iter(file::members(rows).map(|rows| &rows[0].member_id));
     let locked = member::lock_all(tx, &ids).await?;
-    let mut locked: HashMap<_, _> = locked.into_iter().map(|it| (it.id.clone(), it)).collect();
+    let locked: HashMap<_, _> = locked.into_iter().map(|it| (it.id.clone(), it)).collect();
     let (mut summary, mut faults) = (ImportSummary::default(), Faults::default());
     let mut left = Vec::new();
     for (rows, status) in file::members(rows).zip(statuses(tx, rows).await?) {
@@ -121,16 +126,22 @@ async fn write(
     refuse_conflicts(faults, "the import stopped partway, at a change made meanwhile")?;
     let (Some(first), Some(last)) = (left.first(), left.last()) else { return Ok(summary) };
 
-    let (now, mut created, mut wallets) = (db::now(tx).await?, Vec::new(), Vec::new());
+    let (now, mut created, mut wallets) =
+        (db::now(tx).await?, Vec::new(), BTreeMap::<MemberId, Wallet>::new());
     for rows in &left {
         let (row, id) = (&rows[0], &rows[0].member_id);
-        let mut wallet = match locked.remove(id) {
+        let mut wallet = match locked.get(id) {
             Some(existing) => {
                 if row.account_token.is_some() {
                     let tokens = tokens(row, Some(member::tokens(tx, id).await?));
                     member::set_tokens(tx, id, &tokens).await?;
                 }
-                Wallet::of(tx, existing).await?
+                // A merged member's rows go to their successor, who may have rows here too.
+                match (wallets.remove(existing.current_id()), &existing.merged_into) {
+                    (Some(unsaved), _) => unsaved,
+                    (None, Some(successor)) => Wallet::lock(tx, successor).await?,
+                    (None, None) => Wallet::of(tx, existing.clone()).await?,
+                }
             }
             None => {
                 created.push((id.clone(), tokens(row, None)));
@@ -146,10 +157,10 @@ async fn write(
                 wallet.credit(tx, posting, lots(row, options.zone)).await?;
             }
         }
-        wallets.push(wallet);
+        wallets.insert(wallet.member.id.clone(), wallet);
     }
     member::create_all(tx, &created).await?;
-    Wallet::save_all(tx, wallets).await?;
+    Wallet::save_all(tx, Vec::from_iter(wallets.into_values())).await?;
     let as_of = options.as_of.map_or(now, |given| given.min(now));
     let head = "INSERT INTO member_import (member_id, as_of, has_charged)";
     let insert = tx.insert(head, &left, "", |values, rows| {

@@ -112,9 +112,12 @@ impl Wallet {
             let cans = cans.ok_or_else(|| errors::unknown_grant(grant_id))?;
             self.state.load([Lot { id, ..Lot::new(LotOrigin::Grant, Account::Bonus, cans) }]);
         }
-        let Lot { cans, remaining, refunded, .. } = self.state.lots[&id];
+        let Lot { cans, remaining, refunded, expired, forfeited, .. } = self.state.lots[&id];
         if refunded > 0 {
             return Ok(false);
+        }
+        if let Some(actor) = &posting.actor {
+            actor.check_shown(&[remaining, cans - remaining - expired - forfeited])?;
         }
         if remaining < cans {
             self.load_to_cover(tx, cans).await?;

@@ -26,9 +26,9 @@ use crate::{
         language::say,
         pages::{CURSOR, PAGE_ROWS},
         parts::file_preview,
-        view::{Screen, Table, blocked, drawn, fact, hidden, meter, number, once, or_dash, panel},
+        view::{Screen, Table, blocked, drawn, fact, meter, number, once, or_dash, panel, shown},
     },
-    errors, reply_deadline,
+    reply_deadline,
 };
 
 pub const PATH: &str = "/console/members/grant-batches";
@@ -44,8 +44,6 @@ struct Confirmed {
     key: IdempotencyKey,
     cans: i64,
     reason: String,
-    /// How many members the dialog said would be paid.
-    payable: i64,
 }
 
 #[derive(Deserialize)]
@@ -138,8 +136,7 @@ pub async fn preview(
         return Ok(Fragment(blocked(why)));
     };
     let found = grant_batch::preview(&app.db, cans, &grant_batch::read(&file, &column)?).await?;
-    Ok(Fragment(html! {
-        (hidden("payable", found.payable))
+    let figures = html! {
         dl.facts {
             (fact(v.t("Members to pay", "지급할 회원"), html! { strong { (number(found.payable)) } }))
             (fact(v.t("Cans in all", "총 지급 캔"), html! { strong { (number(found.total_cans)) } }))
@@ -156,7 +153,8 @@ pub async fn preview(
         @if found.payable == 0 {
             (blocked(v.t("Nobody in this file can be paid.", "이 파일에는 지급할 수 있는 회원이 없습니다.")))
         }
-    }))
+    };
+    Ok(Fragment(shown(&found, figures)))
 }
 
 pub async fn create(
@@ -167,12 +165,10 @@ pub async fn create(
 ) -> Answer<Done> {
     let (deadline, form) =
         (reply_deadline(), FormData::parse(query.unwrap_or_default().as_bytes()));
-    let Confirmed { key, cans, reason, payable } = form.read()?;
+    let Confirmed { key, cans, reason } = form.read()?;
     let terms = Terms { cans, reason, expires_at: v.typed_time(&form, "expiresAt", None)? };
     let members = grant_batch::read(&file, &form.read()?)?;
-    if grant_batch::preview(&app.db, cans, &members).await?.payable > payable {
-        return Err(errors::count_changed().into());
-    }
+    grant_batch::check_shown(&app.db, &actor, &key, cans, &members).await?;
     let batch = grant_batch::create(&app.db, &actor, &key, &terms, &members, deadline).await?;
     Ok(progress(&v, batch.value, None))
 }

@@ -7,7 +7,11 @@ use serde::Deserialize;
 
 use crate::{
     caller::{May, Operation, op},
-    console::{Done, Form, Visit, language::say, view::number},
+    console::{
+        Done, Form, Visit,
+        language::say,
+        view::{number, shown},
+    },
 };
 
 #[derive(Deserialize)]
@@ -36,7 +40,7 @@ pub fn take_back_button(v: &Visit, lot: &LotView) -> Markup {
     }
     let spent = lot.cans - lot.remaining - lot.expired - lot.forfeited;
     let [cans, left, used] = [lot.cans, lot.remaining, spent].map(number);
-    let body = html! {
+    let effect = html! {
         p { (say!(v, "The {left} cans that are left of it are taken.", "남아 있는 {left}캔을 회수합니다.")) }
         @if spent > 0 {
             p { (say!(
@@ -45,6 +49,9 @@ pub fn take_back_button(v: &Visit, lot: &LotView) -> Markup {
                 "이미 사용한 {used}캔은 회원의 다른 캔에서 회수하고, 부족분은 미회수 캔으로 남깁니다.",
             )) }
         }
+    };
+    let body = html! {
+        (shown(&[lot.remaining, spent], effect))
         (v.field("reason").labelled(v.t("Reason, which the member sees", "사유 (회원에게 표시)")).required())
     };
     let address = format!("/console/grants/{}/reverse", lot.entry_id);

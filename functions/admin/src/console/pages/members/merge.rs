@@ -2,7 +2,7 @@
 
 use makegood_core::Kind;
 use makegood_money::{
-    MemberId,
+    Balance, MemberId,
     member::{self, Member},
     support::merge::{self, Merge},
 };
@@ -15,7 +15,7 @@ use crate::{
     console::{
         Done, Form, Fragment, Section, Visit,
         language::say,
-        view::{Table, Tone, blocked, callout, drawn, hidden, number},
+        view::{Table, Tone, blocked, callout, drawn, hidden, number, shown},
     },
 };
 
@@ -82,7 +82,10 @@ pub async fn preview(
         .figures(v.t("Paid cans", "유료 캔"), |it| number(it.paid_cans))
         .figures(v.t("Bonus cans", "보너스 캔"), |it| number(it.bonus_cans))
         .figures(v.t("Debt", "미회수 캔"), |it| number(it.debt_cans));
-    Ok(Fragment(rows.finish()))
+    let wallets = members.iter().map(|it| {
+        (&it.member_id, Balance { paid: it.paid_cans, bonus: it.bonus_cans, debt: it.debt_cans })
+    });
+    Ok(Fragment(shown(&Vec::from_iter(wallets), rows.finish())))
 }
 
 pub fn button(v: &Visit, member: &Member) -> Markup {
