@@ -48,7 +48,7 @@ makegood_core::errors! {
     bad_workbook(why: impl Display) => MALFORMED, "the file is not a readable .xlsx workbook: {why}", ko "읽을 수 없는 통합 문서입니다. .xlsx 또는 CSV로 다시 저장하세요.";
     workbook_too_large(megabytes: usize) => TOO_LARGE, "the workbook unpacks to over {megabytes} MB; save it as CSV", ko "압축을 풀면 {megabytes}MB를 넘는 통합 문서입니다. CSV로 저장하세요.";
     formula_without_value(line: u32) => MALFORMED, "line {line} has a formula with no saved value; open the workbook in Excel and save it again", ko "{line}행의 수식에 저장된 값이 없습니다. 엑셀에서 열어 다시 저장하세요.";
-    several_sheets(count: usize) => MALFORMED, "{count} sheets of the workbook have the id column; put the rows on one sheet, and delete the others", ko "ID 열이 있는 시트가 {count}개입니다. 한 시트로 모으고 나머지 시트는 지우세요.";
+    several_sheets(first: &str, second: &str) => MALFORMED, "the sheets `{first}` and `{second}` both have data; put all rows on one sheet, and delete the others", ko "`{first}` 시트와 `{second}` 시트에 모두 내용이 있습니다. 한 시트로 모으고 나머지 시트는 지우세요.";
     not_csv(why: csv::Error) => MALFORMED, "the file is not CSV: {why}", en "The file is not CSV. Save it again as CSV UTF-8.", ko "CSV 파일이 아닙니다. CSV UTF-8로 다시 저장하세요.";
     member_blocked() => (Refused, "member_blocked"), "this member is blocked", ko "차단된 회원입니다.";
     unknown_member(id: &MemberId) => (NotFound, "unknown_member"), "there is no member {id}", ko "그런 회원은 없습니다. 회원 ID를 확인하세요.";

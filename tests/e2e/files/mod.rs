@@ -67,7 +67,7 @@ async fn a_file_that_would_be_misread_is_refused_with_its_cause() {
             "line 3: memberId `1.23457E18`",
         ),
         (saved_as("xlsx_with_titles", "memberId,n\na,1\n합계,1"), 400, "line 5: `합계` is a row"),
-        (saved_as("xlsx_twice", "memberId\na"), 400, "2 sheets of the workbook"),
+        (saved_as("xlsx_twice", "memberId\na"), 400, "the sheets `3월` and `4월` both have data"),
         (saved_as("xlsx_that_expands", "memberId\na"), 413, "unpacks to over 64 MB"),
         (saved_as("utf-16-le", "memberId\na"), 400, "neither CSV nor .xlsx"),
         (saved_as("xlsx", "memberId\na\n=1+2"), 400, "line 3 has a formula with no saved value"),

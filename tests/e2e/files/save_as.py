@@ -33,7 +33,7 @@ def xlsx(rows):
 
 def xlsx_with_titles(rows):
     book = openpyxl.Workbook()
-    sheet(book, [["요약"], ["건수", "2"]], "요약")
+    sheet(book, [], "빈 시트")
     sheet(book, [["", "3월 내역"], [], *[["", *row] for row in rows]], "내역")
     return saved(book)
 

@@ -12,7 +12,19 @@ const NO_VALUE: [&str; 6] = ["NULL", "\\N", "#N/A", "#NAME?", "#REF!", "#VALUE!"
 const TOTALS: [&str; 9] =
     ["total", "totals", "subtotal", "subtotals", "grand", "sum", "총", "계", "전체"];
 /// Korean labels may run on without a space, as in `합계금액`, or be spaced out, as in `합 계`.
-const KOREAN_TOTALS: [&str; 5] = ["합계", "총계", "소계", "총합", "누계"];
+const KOREAN_TOTALS: [&str; 11] = [
+    "합계",
+    "합산",
+    "총계",
+    "소계",
+    "총합",
+    "누계",
+    "총액",
+    "총금액",
+    "총인원",
+    "총수량",
+    "총건수",
+];
 
 /// A cell's value, or an error text that will follow the column's name.
 pub type Cell<T> = Result<T, Message>;

@@ -151,9 +151,10 @@ pub fn is_same_name(header: &str, name: &str) -> bool {
 }
 
 /// Joins a header of two rows. If a merged `Refunds` stands above `Count` and `Amount`, their names
-/// are `Refunds Count` and `Refunds Amount`. A row above that has one cell is a title.
+/// are `Refunds Count` and `Refunds Amount`. A row with only its first cell is a title.
 fn full_names(above: Option<Record>, header: &Record) -> Vec<String> {
-    let above = above.filter(|row| row.cells().filter(|cell| !cell.is_empty()).count() > 1);
+    let first = header.cells().take_while(|cell| cell.is_empty()).count();
+    let above = above.filter(|row| row.cells().skip(first + 1).any(|cell| !cell.is_empty()));
     let mut group = "";
     let names = header.cells().enumerate().map(|(at, name)| {
         group = above.as_ref().map(|row| row.cell(at)).filter(|it| !it.is_empty()).unwrap_or(group);

@@ -37,9 +37,9 @@ pub struct CsvFile<'a> {
     certainty: Certainty,
 }
 
-/// A file as text: one table for a CSV file, and one for each sheet of a workbook.
-struct Tables<'a> {
-    texts: Vec<Cow<'a, str>>,
+/// A file as CSV text, whether it came as CSV or as a workbook.
+struct Text<'a> {
+    text: Cow<'a, str>,
     certainty: Certainty,
 }
 
@@ -60,11 +60,10 @@ pub struct Line<'a> {
     record: Record<'a>,
 }
 
-impl<'a> Tables<'a> {
+impl<'a> Text<'a> {
     fn read(bytes: &'a [u8]) -> Result<Self> {
-        if let Some(sheets) = workbook::sheets(bytes)? {
-            let texts = sheets.into_iter().map(Cow::Owned).collect();
-            return Ok(Self { texts, certainty: Certainty::Sure });
+        if let Some(csv) = workbook::read(bytes)? {
+            return Ok(Self { text: csv.into(), certainty: Certainty::Sure });
         }
         let Decoded { text, charset, first_error } = Charset::detected(bytes).decode(bytes);
         if text.contains('\0') {
@@ -83,23 +82,13 @@ impl<'a> Tables<'a> {
             "UTF-8" | "UTF-16LE" | "UTF-16BE" | "EUC-KR" => Certainty::Sure,
             _ => Certainty::Guessed,
         };
-        Ok(Self { texts: vec![text], certainty })
+        Ok(Self { text, certainty })
     }
 }
 
 impl<'a> CsvFile<'a> {
-    /// Of a workbook, it reads the one sheet that has the first column, which holds the ids.
     pub fn open(bytes: &'a [u8], columns: Columns<'a>) -> Result<Self> {
-        let Tables { texts, certainty } = Tables::read(bytes)?;
-        let ids = Columns { names: &columns.names[..1], required: 1, others: Others::Ignored };
-        let has_ids = |text: &Cow<str>| Header::find(text, ids).is_ok();
-        let sheets = texts.iter().filter(|text| has_ids(text)).count();
-        if sheets > 1 {
-            return Err(errors::several_sheets(sheets));
-        }
-        // If no sheet has ids, the error is about the one that holds the most.
-        let text = texts.into_iter().max_by_key(|text| (has_ids(text), text.len()));
-        let text = text.ok_or_else(errors::empty_file)?;
+        let Text { text, certainty } = Text::read(bytes)?;
         Ok(Self { header: Header::find(&text, columns)?, text, certainty })
     }
 

@@ -2,7 +2,7 @@
 
 use makegood_core::Result;
 
-use super::{Tables, header, records};
+use super::{Text, header, records};
 use crate::errors;
 
 const ROWS: usize = 5;
@@ -13,10 +13,8 @@ pub struct Preview {
     pub rows: Vec<Vec<String>>,
 }
 
-/// Of a workbook, it shows the sheet that holds the most.
 pub fn preview(bytes: &[u8]) -> Result<Preview> {
-    let tables = Tables::read(bytes)?.texts;
-    let text = tables.iter().max_by_key(|text| text.len()).ok_or_else(errors::empty_file)?;
+    let text = &Text::read(bytes)?.text;
     let (separator, line) = header::likeliest(text).ok_or_else(errors::empty_file)?;
     let mut rows = records::read(text, separator)
         .flatten()

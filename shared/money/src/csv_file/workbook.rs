@@ -1,4 +1,4 @@
-//! Turns each sheet of an `.xlsx` workbook into CSV, so that one reader serves both kinds of file.
+//! Turns an `.xlsx` workbook into CSV, so that one reader serves both kinds of file.
 //! A sheet's row `n` becomes line `n`, and errors name the row that Excel shows.
 
 use std::io::{self, Cursor, Read};
@@ -16,18 +16,22 @@ const MAX_UNPACKED_BYTES: usize = MAX_UNPACKED_MEGABYTES * 1024 * 1024;
 /// Excel keeps 15 digits of a number, so one this large may have lost some.
 const FIRST_ROUNDED: f64 = 1e15;
 
-/// `None` if the file is not a zip archive, which every workbook is.
-pub fn sheets(bytes: &[u8]) -> Result<Option<Vec<String>>> {
+/// Returns the workbook's sheet as CSV, or `None` if the file is not a zip archive and so not a
+/// workbook. A second sheet with data is refused, because it may hold more members or refunds.
+pub fn read(bytes: &[u8]) -> Result<Option<String>> {
     let Ok(archive) = ZipArchive::new(Cursor::new(bytes)) else { return Ok(None) };
     check_size(archive)?;
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(errors::bad_workbook)?;
-    let (mut sheets, mut room) = (Vec::new(), MAX_UNPACKED_BYTES);
+    let mut found: Option<(String, String)> = None;
     for name in workbook.sheet_names() {
-        let csv = to_csv(&mut workbook, &name, room)?;
-        room = room.saturating_sub(csv.len());
-        sheets.push(csv);
+        let csv = to_csv(&mut workbook, &name)?;
+        match &found {
+            _ if csv.is_empty() => {}
+            Some((first, _)) => return Err(errors::several_sheets(first, &name)),
+            None => found = Some((name, csv)),
+        }
     }
-    Ok(Some(sheets))
+    Ok(Some(found.map(|(_, csv)| csv).unwrap_or_default()))
 }
 
 /// Counts the unpacked bytes, because the sizes that an archive declares may be false.
@@ -41,7 +45,7 @@ fn check_size(mut archive: ZipArchive<Cursor<&[u8]>>) -> Result<()> {
     Ok(())
 }
 
-fn to_csv(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, max_bytes: usize) -> Result<String> {
+fn to_csv(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<String> {
     let mut cells = match workbook.worksheet_cells_reader(sheet) {
         Err(XlsxError::NotAWorksheet(_)) => return Ok(String::new()),
         cells => cells.map_err(errors::bad_workbook)?,
@@ -60,7 +64,7 @@ fn to_csv(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, max_bytes: usize) -> 
         let steps = next_row.checked_sub(row).zip(next_column.checked_sub(column));
         let (down, right) =
             steps.ok_or_else(|| errors::bad_workbook("its cells are out of order"))?;
-        if csv.len() + down as usize + right as usize + text.len() > max_bytes {
+        if csv.len() + down as usize + right as usize + text.len() > MAX_UNPACKED_BYTES {
             return Err(too_large());
         }
         csv += &"\n".repeat(down as usize);

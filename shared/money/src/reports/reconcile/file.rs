@@ -265,7 +265,7 @@ mod tests {
                 "typeColumn=t&refundTypes=취소",
                 "line 4",
             ),
-            (",결제,취소,\nid,amount,건수,금액\na,100,1,30", "", "`30` under `취소 금액`"),
+            (",,취소,\nid,amount,건수,금액\na,100,1,30", "", "`30` under `취소 금액`"),
             ("id,amount,status\na,100,부분취소(30)", "", "under `status`"),
             ("id,amount,status\na,100,취소됨\na,-30,취소", "", "a 70"),
             (
