@@ -1,6 +1,6 @@
 use std::{env, fs, io, path::Path};
 
-/// Lists the source definitions, so that adding a file is all that adding a source takes.
+/// Embeds each `infra/sources/*.toml` in the crate, so that adding a source needs no code change.
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=../../infra/sources");
     let mut entries = Vec::new();

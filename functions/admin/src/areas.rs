@@ -1,5 +1,5 @@
-//! What a request needs of its half of Makegood: that the deployment has it, and for collection,
-//! that the source definitions are current.
+//! Middleware for Makegood's two areas, money and collection. It checks that the deployment
+//! includes the request's area, and refreshes the source definitions for collection.
 
 use axum::{
     extract::{FromRequestParts, Request, State},
@@ -11,7 +11,7 @@ use makegood_runtime::Answer;
 
 use crate::{Shared, caller::Caller, errors};
 
-/// Refuses the routes of a half that is left out, because nothing would finish their work.
+/// Refuses a request to an area that `LEAVE_OUT` turns off, as nothing would finish its work.
 pub async fn prepare_api(State(app): Shared, request: Request, next: Next) -> Answer<Response> {
     let area = match request.uri().path() {
         path if path.starts_with("/api/batch/") => Area::Collection,
@@ -28,7 +28,7 @@ pub async fn prepare_api(State(app): Shared, request: Request, next: Next) -> An
     }
     let (mut head, body) = request.into_parts();
     if area == Area::Collection {
-        // Signed in first, so that strangers cannot cause calls to S3.
+        // Authenticate the caller first, so that strangers cannot cause calls to S3.
         Caller::from_request_parts(&mut head, &app).await?;
         app.collection.refresh_sources().await;
     }

@@ -31,7 +31,7 @@ pub fn routes() -> Routes {
     }
 }
 
-/// The list's filters. A misspelt one is refused, since leaving it out would retry more.
+/// Filters for the jobs to retry. An unknown field is refused, as ignoring it would retry more.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct JobSelection {

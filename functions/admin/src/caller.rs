@@ -20,12 +20,12 @@ use crate::{App, endpoint::BoxFuture};
 #[derive(Clone)]
 pub struct Caller {
     pub actor: Actor,
-    /// `None` for a direct invoke, which has every right.
+    /// The token's claims. `None` for a direct Lambda invocation, which has every right.
     claims: Option<Arc<Claims>>,
 }
 
 impl Caller {
-    /// A direct invoke, which IAM has already allowed.
+    /// The caller of a direct Lambda invocation, whom IAM has already authorized.
     pub fn direct(name: Option<&str>) -> Self {
         let actor = name.map_or("direct-invoke".into(), |name| format!("direct-invoke:{name}"));
         Self { actor: Actor::new(&actor), claims: None }
@@ -38,7 +38,7 @@ impl Caller {
         Ok(Self { actor: Actor::new(name), claims: Some(Arc::new(claims)) })
     }
 
-    /// Takes a [`Right`] or an [`Operation`].
+    /// Whether the caller has a [`Right`], or the right that an [`Operation`] needs.
     pub fn may(&self, right: impl Into<Right>) -> bool {
         self.claims.as_ref().is_none_or(|claims| right.into().is_held_by(claims))
     }
@@ -63,7 +63,7 @@ impl FromRequestParts<Arc<App>> for Caller {
     }
 }
 
-/// Boxed, so that it is compiled once and not into every handler.
+/// Identifies the caller and checks their right. It is boxed so that it is compiled only once.
 fn authorize<'a>(
     parts: &'a mut Parts,
     app: &'a Arc<App>,
@@ -76,12 +76,12 @@ fn authorize<'a>(
     })
 }
 
-/// The guard of an operation, as in `May { app, actor, .. }: May<op::RetryJob>`.
+/// An extractor that refuses a caller who may not do operation `O`, as in `May<op::RetryJob>`.
 pub struct May<O> {
     pub app: Arc<App>,
     /// The name that the change is logged under.
     pub actor: Actor,
-    /// For an operation whose checks depend on the caller's other rights.
+    /// The caller, for an operation whose checks depend on their other rights.
     pub caller: Caller,
     operation: PhantomData<O>,
 }
@@ -110,7 +110,7 @@ macro_rules! guards {
     )+};
 }
 
-// For the routes that write nothing to the action log.
+// Extractors that check one right, for routes that write nothing to the action log.
 guards! {
     Viewer needs View,
     Operator needs Operate,

@@ -1,4 +1,4 @@
-//! Any admin route by direct invoke, where IAM stands in for the token.
+//! Calls any admin route by a direct Lambda invocation, which needs IAM rights and no token.
 
 use std::collections::BTreeMap;
 
@@ -20,14 +20,14 @@ use crate::caller::Caller;
 #[serde(deny_unknown_fields)]
 struct Call {
     method: String,
-    /// With its query, if any.
+    /// The route's path, with its query string if any.
     path: String,
     /// JSON, or a string that is sent as it is.
     #[serde(default)]
     body: Value,
     #[serde(default)]
     headers: BTreeMap<String, String>,
-    /// A name for the record of changes. IAM's own record is CloudTrail.
+    /// A name for the action log. It is not verified, but CloudTrail records the real caller.
     actor: Option<String>,
 }
 
@@ -38,7 +38,7 @@ pub struct Reply {
     pub body: Value,
 }
 
-/// Answers `{"method", "path", "body"}`.
+/// Runs the request in a `{"method", "path", "body"}` payload through the router.
 pub async fn answer(router: &Router, payload: Value) -> Result<Reply> {
     let response = match request(payload) {
         Ok(request) => router.clone().oneshot(request).await.into_response(),

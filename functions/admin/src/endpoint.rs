@@ -16,7 +16,7 @@ pub struct Endpoint(&'static (dyn Fn(Request, Arc<App>) -> Reply + Sync));
 impl Endpoint {
     pub fn new<T: 'static>(handler: impl Handler<T, Arc<App>>) -> Self {
         let call = move |request, app| -> Reply { Box::pin(handler.clone().call(request, app)) };
-        // utoipa needs a handler that is `Copy`. A function has no size, so no memory is leaked.
+        // Leak it, because utoipa needs a `Copy` handler. A function has no size, so this is free.
         Self(Box::leak(Box::new(call)))
     }
 }

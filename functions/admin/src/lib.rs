@@ -60,7 +60,7 @@ struct App {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct WithReason {
-    /// Up to 500 characters, kept with the change.
+    /// Why the change was made, for the action log. Up to 500 characters.
     reason: String,
 }
 

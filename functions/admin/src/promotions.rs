@@ -32,7 +32,7 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct UploadCount {
-    /// How many different members the pieces had, so that a lost piece is noticed.
+    /// How many distinct members you sent in all. The commit fails if the upload differs.
     members: i64,
 }
 

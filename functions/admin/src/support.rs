@@ -69,8 +69,9 @@ pub fn right_to_refund(order: &RefundOrder) -> Right {
     if order.allow_debt { Right::Operate } else { Operation::RefundCharge.into() }
 }
 
-/// Only an operator may apply `REFUND_DIFFERS`, because it can undo a refund on the basis of a
-/// stale look-up. The same goes for a dismissed payment, which may have been made up for by hand.
+/// Returns the right that is needed to apply a listed payment. Only an operator may apply
+/// `REFUND_DIFFERS`, which can undo a refund on the basis of a stale look-up, or a dismissed
+/// payment, whose member may already have been compensated by hand.
 pub fn right_to_apply(item: &Unapplied) -> Right {
     if item.cause == Cause::RefundDiffers || item.dismissed_by().is_some() {
         Right::Operate

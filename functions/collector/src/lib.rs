@@ -1,4 +1,4 @@
-//! Works on collection runs. A doubled or late invocation finds nothing to claim, and does nothing.
+//! Works on collection runs. A duplicate or late invocation finds nothing to claim.
 
 use makegood_collection::{
     Collection, RUN_REQUESTED,
@@ -17,7 +17,7 @@ pub struct Summary {
     pub run: Option<Run>,
 }
 
-/// `payload` is the schedule's `{"jobName"}`, or a `RunRequested` event.
+/// Works on a job's runs. `payload` is a schedule's `{"jobName"}`, or a `RunRequested` event.
 pub async fn handle(
     collection: &Collection,
     payload: &Value,
@@ -32,7 +32,7 @@ pub async fn handle(
     collection.refresh_sources().await;
     let scheduled = if requested { None } else { collection.schedule(job).await?.execution_id };
     let mut run = None;
-    // The schedule works its way to its own run, so collection goes on even if every event is lost.
+    // If scheduled, work through earlier runs up to our own, in case their events were lost.
     while let Some(next) = collection.work(job, deadline).await? {
         let is_ahead = scheduled.is_some_and(|id| id != next.execution_id);
         let is_out_of_time = next.status == RunStatus::Started;

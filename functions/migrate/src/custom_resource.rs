@@ -1,8 +1,8 @@
 //! CloudFormation's request, and the reply that its deployment waits for.
 //!
-//! The cutover must wait until the stack can no longer roll back. So the resource's id names the
-//! release, and an update gives it a new one. CloudFormation then sends a `Delete` for the old id in
-//! its cleanup phase, which begins only once every resource has been updated.
+//! The cutover (the migration that breaks the old functions) must wait until the stack can no
+//! longer roll back. So each release gives the resource a new id. CloudFormation sends a `Delete`
+//! for the old id only after every resource has been updated, and that `Delete` runs the cutover.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use serde_json::json;
 
 const ID_PREFIX: &str = "makegood-schema";
 
-/// A reply may hold 4,096 bytes, and JSON can spend 6 on a character.
+/// The longest failure reason. A reply may hold 4,096 bytes, and JSON can spend 6 on a character.
 const REASON_CHARS: usize = 500;
 const REPLY_LIMITS: http::Limits = http::Limits { time: Duration::from_secs(10), bytes: 64 * 1024 };
 
@@ -29,7 +29,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// None when the stack is being removed, which leaves the data and must work without a database.
+    /// Which migration step this request needs. `None` if the stack is being deleted.
     pub fn step(&self, release: &str) -> Option<Step> {
         let is_replaced = |id: &String| id.starts_with(ID_PREFIX) && *id != own_id(release);
         match self.request_type.as_str() {
@@ -39,7 +39,7 @@ impl Request {
         }
     }
 
-    /// If this fails, Lambda repeats the invocation, which is safe.
+    /// Reports the outcome to CloudFormation. If this fails, Lambda repeats the invocation safely.
     pub async fn reply(&self, release: &str, failure: Option<&Error>) -> Result<()> {
         let keeps_id = failure.is_some() || self.request_type == "Delete";
         let id = self.physical_resource_id.clone().filter(|_| keeps_id);
@@ -54,7 +54,7 @@ impl Request {
             "RequestId": self.request_id,
             "LogicalResourceId": self.logical_resource_id,
         });
-        // No content type: the address is signed without one.
+        // Send no content type, because the URL was signed without one.
         let reply =
             http::send(http::client().put(url).body(body.to_string()), REPLY_LIMITS).await?;
         if !reply.status.is_success() {

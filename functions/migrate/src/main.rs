@@ -51,7 +51,7 @@ async fn handle(settings: &Settings, payload: Value, deadline: Deadline) -> Resu
         None => Ok(Outcome::default()),
     };
     request.reply(release, outcome.as_ref().err()).await?;
-    // An error would make Lambda try again, in the middle of CloudFormation's rollback.
+    // Return `Ok` even on failure, or Lambda would retry during CloudFormation's rollback.
     Ok(outcome.map(|outcome| json!(outcome)).unwrap_or_else(|error| {
         tracing::error!(code = error.code, %error, "the deployment fails");
         json!({ "failed": error.to_string() })

@@ -54,8 +54,8 @@ pub fn document(title: &str, mut document: OpenApi) -> OpenApi {
     document
 }
 
-/// A tagged enum's variant refers to its fields' schema from an `allOf` inside a `oneOf`.
-/// openapi-python-client drops every reply that holds such a reference, so the schema takes its place.
+/// Inlines the schemas that tagged enums' variants refer to. openapi-python-client drops every
+/// reply that has a `$ref` in an `allOf` inside a `oneOf`.
 fn spell_out_variants(schemas: &mut BTreeMap<String, RefOr<Schema>>) {
     let named = schemas.clone();
     for schema in schemas.values_mut() {
@@ -86,7 +86,7 @@ pub fn finish(routes: Router) -> Router {
 async fn log(request: Request, next: Next) -> Response {
     let started = Instant::now();
     let method = request.method().clone();
-    // The route's pattern: a real path or query may hold a provider's token.
+    // Log the route's pattern, because a real path or query may hold a provider's token.
     let route = request.extensions().get::<MatchedPath>().cloned();
     let mut response = next.run(request).await;
     let headers = response.headers_mut();

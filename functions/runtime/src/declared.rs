@@ -1,7 +1,6 @@
-//! Checks a request against its route's OpenAPI declaration.
+//! Refuses a query parameter or a body that the route's OpenAPI declaration does not have.
 //!
-//! A handler reads only the input that it knows, so a guess such as `?preview=true` would otherwise
-//! be ignored and the real thing done. A new route needs nothing here.
+//! Otherwise a guess such as `?preview=true` would be ignored, and the real action done.
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,7 +18,7 @@ use utoipa::openapi::{
 
 use crate::{errors, extract::MAX_BODY_BYTES};
 
-/// A paging loop often starts with an empty one of these, which means the first page.
+/// The parameters that may be empty, because a paging loop often starts with an empty cursor.
 const CURSORS: [&str; 2] = ["cursor", "after"];
 
 /// What each route takes, by its method and its path's pattern.
@@ -48,7 +47,7 @@ impl Declared {
         Self(routes)
     }
 
-    /// Returns the body for the handler. A route that is not in the document is not checked.
+    /// Checks a request, and returns its body for the handler. An undeclared route is not checked.
     pub async fn check(&self, head: &Parts, body: Body) -> Result<Body> {
         let path = head.extensions.get::<MatchedPath>().map(|path| path.as_str().to_owned());
         let Some(input) = path.and_then(|path| self.0.get(&(head.method.clone(), path))) else {
@@ -85,7 +84,7 @@ impl Input {
             let fault = if !self.query.iter().any(|known| *known == name) {
                 format!("is unknown; this route takes {}", self.describe())
             } else if value.trim().is_empty() && !CURSORS.contains(&&*name) {
-                // An unset variable in `?payeeId=$ID` must not select every payee.
+                // Refuse it, or an unset variable in `?payeeId=$ID` would select every payee.
                 "is empty; give it a value or leave it out".into()
             } else if !seen.insert(name.clone()) {
                 "is repeated".into()

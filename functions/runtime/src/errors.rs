@@ -1,4 +1,4 @@
-//! This crate's errors, in English and Korean. [`makegood_core::errors!`] explains a row.
+//! This crate's errors, in English and Korean. See [`makegood_core::errors!`] for the syntax.
 
 use std::fmt::Display;
 

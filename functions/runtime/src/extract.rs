@@ -1,4 +1,4 @@
-//! Bodies, queries and paths. A bad one is a problem document that names the field.
+//! Extractors for bodies, queries and paths. Bad input gets an error reply that names the field.
 
 use axum::{
     body::Bytes,
@@ -15,7 +15,6 @@ pub const MAX_BODY_BYTES: usize = 256 * 1024;
 
 pub type FormError = serde_path_to_error::Error<serde::de::value::Error>;
 
-/// The body's bytes, up to a limit.
 pub struct Body<const LIMIT: usize = MAX_BODY_BYTES>(pub Bytes);
 
 /// A JSON body or reply. No body at all reads as `{}`.
@@ -91,7 +90,7 @@ impl IntoResponse for Download {
         let headers = [
             (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
             (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", self.file_name)),
-            // lambda_http drops the byte order mark from text, but not from a body with an encoding.
+            // Declare an encoding, or lambda_http would drop the byte order mark.
             (header::CONTENT_ENCODING, "identity".to_owned()),
         ];
         (headers, self.csv).into_response()

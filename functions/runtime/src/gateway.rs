@@ -37,8 +37,8 @@ pub fn escape(target: &str) -> String {
     utf8_percent_encode(target, ILLEGAL).to_string()
 }
 
-/// lambda_http panics when the parts of an event do not make a URI, and prefixes a named stage to
-/// the path. Routes are the same in every stage.
+/// Cleans up an event for lambda_http, which would panic on an invalid URI, and would put the
+/// stage's name in front of the path.
 fn prepare(event: &mut LambdaRequest) {
     match event {
         LambdaRequest::ApiGatewayV2(event) => {

@@ -14,10 +14,9 @@ use serde_json::value::RawValue;
 use tracing::{Instrument, Level};
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-/// What a function's `main` returns.
 pub type Exit = Result<(), lambda_runtime::Error>;
 
-/// The time allowed where the deadline is already past, as `cargo lambda watch` reports it.
+/// The time allowed if the deadline is already past, as it is under `cargo lambda watch`.
 const LOCAL_TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Loads the settings and starts logs and metrics.
@@ -56,7 +55,7 @@ where
     lambda_runtime::run(service_fn(|event: LambdaEvent<Box<RawValue>>| {
         let span = tracing::error_span!("invocation", request_id = event.context.request_id);
         let invocation = async move {
-            // API Gateway's callers cannot choose an event's top fields, so only IAM lets this in.
+            // A `doctor` payload needs a direct invocation, as API Gateway's callers cannot set it.
             if let Ok(doctor::Request { doctor: terms }) = serde_json::from_str(event.payload.get())
             {
                 let mut exam = Box::pin(Exam::begin(settings, terms)).await;

@@ -19,14 +19,14 @@ pub struct Problem {
     r#type: &'static str,
     title: &'static str,
     pub status: u16,
-    /// Stable, for programs.
+    /// A stable name for the error, which programs can match on.
     pub code: &'static str,
-    /// Names the cause, for people.
+    /// What went wrong, in words for people.
     pub detail: String,
-    /// One entry for each fault, where a request can have many.
+    /// The individual problems, for a request that can have many, such as a file's bad lines.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<serde_json::Value>,
-    /// For the console, which words the problem itself.
+    /// The translatable form of `detail`, for the console.
     #[serde(skip)]
     pub message: Option<Box<Message>>,
 }
@@ -61,7 +61,7 @@ impl From<Error> for Problem {
         if status.is_server_error() {
             tracing::error!(code = error.code, %error, "the request failed");
         } else {
-            // Not the detail: it may quote what the caller sent.
+            // Do not log the detail, because it may quote what the caller sent.
             tracing::info!(code = error.code, "the request was refused");
         }
         let message = error.message.map(Box::new);
@@ -69,7 +69,7 @@ impl From<Error> for Problem {
     }
 }
 
-/// The response carries the problem itself too, for a layer that shows it another way.
+/// The `Problem` is also kept in the response's extensions, so the console can render it as a page.
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = self.status();

@@ -16,7 +16,7 @@ use makegood_money::{audit, bonus::figures, provider_task, refund_request, unapp
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde_json::{Value, json};
 
-/// Returns the levels of money and of the queues too, by name.
+/// Publishes the metrics that the alarms watch. Returns those for money and the queues, by name.
 pub async fn publish(db: &Db, collection: &Collection, has_money: bool) -> Result<Value> {
     let mut levels = if has_money { money(db).await? } else { Vec::new() };
     levels.extend(queues(db).await?);
@@ -43,7 +43,7 @@ pub async fn publish(db: &Db, collection: &Collection, has_money: bool) -> Resul
     Ok(levels.into_iter().map(|(name, _, value)| (name, value)).collect())
 }
 
-/// The queues that both halves use.
+/// Measures the backlog of the event outbox and of the task queue.
 async fn queues(db: &Db) -> Result<[Metric; 2]> {
     let unpublished = outbox::oldest_unpublished_seconds(db).await?;
     let overdue = queue::operator::oldest_due_seconds(db).await?;

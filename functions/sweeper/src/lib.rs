@@ -66,7 +66,7 @@ impl Sweeper {
         let deadline = deadline.leaving(RESERVE);
         Ok(match task {
             Task::Wake => {
-                // Runs go first: a backlog of events may use up the time.
+                // Request runs first, because publishing a backlog of events may use up the time.
                 self.collection.refresh_sources().await;
                 let requested = self.collection.wake().await;
                 let events = outbox::publish(&self.db, &*self.bus, deadline).await?;

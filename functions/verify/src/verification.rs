@@ -22,7 +22,7 @@ pub fn routes() -> Routes {
             operation.summary = Some(format!("Complete a charge paid through {name}"));
         })
     };
-    // The other providers need something of their own from the app, so each has its own body.
+    // These providers share a handler, as the app sends only a charge id. The others need more.
     let by_charge = Gateway::ALL.iter().filter(|it| it.capabilities().verifies_by_charge);
     by_charge
         .map(route)
@@ -134,7 +134,7 @@ async fn verify_payverse(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct ApplePurchase {
-    /// Without one, the purchase gets a charge of its own.
+    /// The charge that was started for this purchase. If it is omitted, one is found or created.
     charge_id: Option<ChargeId>,
     #[serde(flatten)]
     proof: AppleProof,
@@ -153,7 +153,7 @@ async fn verify_apple(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct GooglePurchase {
-    /// Without one, the purchase gets a charge of its own.
+    /// The charge that was started for this purchase. If it is omitted, one is found or created.
     charge_id: Option<ChargeId>,
     product_id: ProductId,
     purchase_token: String,

@@ -1,4 +1,4 @@
-//! Checkpoints of a partly listed slice, from which another invocation can continue.
+//! Saves how far a run has paged through a slice of time, so that another invocation can continue.
 
 use makegood_core::{
     Result,
@@ -9,7 +9,7 @@ use sqlx::types::Json;
 
 use super::upstream::{Bookmark, SeenKeys};
 
-/// A row's `seen_keys` is about 100 KB.
+/// How many rows to read at once. It is small because each row's `seen_keys` is about 100 KB.
 const ROWS_PER_READ: u32 = 8;
 
 pub(super) async fn add(

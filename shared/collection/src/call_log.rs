@@ -17,11 +17,11 @@ pub struct Call {
     pub id: i64,
     pub url: String,
     pub attempt: i32,
-    /// Null when no whole reply came.
+    /// The reply's HTTP status. Null if no complete reply arrived.
     pub http_status: Option<i32>,
     pub elapsed_ms: i64,
     pub reply_bytes: Option<i64>,
-    /// Null when the call succeeded.
+    /// Why the call failed. Null if it succeeded.
     pub error_message: Option<String>,
     pub called_at: DateTime,
 }
@@ -29,7 +29,7 @@ pub struct Call {
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct CallFilter {
-    /// Only the calls that failed, or only those that did not.
+    /// `true` lists only the calls that failed, and `false` only those that succeeded.
     pub failed: Option<bool>,
 }
 
@@ -42,14 +42,13 @@ pub struct Quota {
 }
 
 impl Collection {
-    /// `None` if the definition sets no quota.
+    /// The source's daily quota of calls and today's use of it, or `None` if it has no quota.
     pub async fn quota(&self, source: &Source) -> Result<Option<Quota>> {
         let Some(per_day) = source.calls.per_day else { return Ok(None) };
         let (day, used) = self.db.read(async |conn| today(conn, source).await).await?;
         Ok(Some(Quota { used, per_day, renews_at: day.end }))
     }
 
-    /// Newest first.
     pub async fn calls(
         &self,
         run: i64,
@@ -121,7 +120,6 @@ pub(super) async fn today(conn: &mut Conn, source: &Source) -> Result<(Period, u
     Ok((today, calls.try_into().unwrap_or(u32::MAX)))
 }
 
-/// The calls that the job's runs have made since `start`, which is what a quota counts.
 async fn count_since(conn: &mut Conn, job: &str, start: DateTime) -> Result<i64> {
     let query = sqlx::query_scalar!(
         "SELECT COUNT(*) FROM batch_api_call_log FORCE INDEX (by_called_at)

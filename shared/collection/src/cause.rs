@@ -25,7 +25,7 @@ pub(super) struct Failure {
 }
 
 impl Cause {
-    /// It may mean bad credentials, or only that one key is closed to them.
+    /// HTTP 403. It may mean bad credentials, or only that access to one record is denied.
     pub const FORBIDDEN: Self = Self::Http(403);
 
     /// The stored code of every cause except `Http`, whose code is like `HTTP_404`.

@@ -1,7 +1,7 @@
 //! Writes each run's changes to `EXPORT_DIR` as JSON Lines, with every change in exactly one file.
 //!
-//! A file appears whole or not at all, and its changes are deleted only afterwards. A try that dies
-//! in between leaves the same changes for the next, which writes the same file under the same name.
+//! A file is written atomically, and its changes are deleted from the database only afterwards.
+//! After a crash in between, the next try writes the same file under the same name.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use super::{
     storage,
 };
 
-/// No file is started after this, so that the last one ends within the task's time limit.
+/// How long a try keeps starting new files, so that the last ends within the task's time limit.
 const WORKING_TIME: Duration = Duration::from_secs(30);
 const UPLOAD_LIMIT: Duration = Duration::from_secs(20);
 
@@ -56,7 +56,8 @@ impl Collection {
     }
 }
 
-/// The time keeps a restored database, whose ids repeat, from overwriting earlier files.
+/// Names an export file. The name includes a time because ids repeat after a database is restored,
+/// and earlier files must not be overwritten.
 fn file_name(Export { job_name, run, .. }: &Export, first: &Change) -> Path {
     let time = first.changed_at.format("%F/%H%M%S%6f");
     format!("{job_name}/{time}-run-{run}-{}.jsonl", first.id).into()

@@ -15,15 +15,15 @@ use super::json_list;
 /// Changes are exported only if this setting names a place for them.
 pub(super) const EXPORT_DIR: &str = "EXPORT_DIR";
 
-/// One at a time, because each holds a file in memory. It cannot be given up, because no other task
-/// would export its changes.
+/// The task that exports a run's changes. Only one runs at a time, because each holds a file in
+/// memory. Operators cannot give it up, because no other task would export those changes.
 pub const EXPORT_TASK: TaskKind =
     TaskKind { concurrency: 1, can_give_up: false, ..TaskKind::named("RECORD_EXPORT") };
 
 const FILE_ROWS: u32 = 20_000;
 const FILE_BYTES: i64 = 8 * 1024 * 1024;
 
-/// A task's payload. A run that is resumed ends again, and gets another task for its later changes.
+/// An export task's payload. A resumed run gets another task for its later changes.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Export {
@@ -41,7 +41,7 @@ pub(super) struct Change {
     pub payload: String,
 }
 
-/// Copies the stored records of `keys`, which the transaction has just changed.
+/// Copies the records of `keys` for export. Call it in the transaction that has just changed them.
 pub(super) async fn add(tx: &mut Tx, job: &str, run: i64, keys: &[&str]) -> Result<()> {
     sqlx::query!(
         "INSERT INTO batch_record_change (execution_id, record_key, changed_at, deleted_at, payload)
@@ -57,7 +57,8 @@ pub(super) async fn add(tx: &mut Tx, job: &str, run: i64, keys: &[&str]) -> Resu
     Ok(())
 }
 
-/// Queues a task for those of the run's changes that no task has yet. The caller holds the job's lock.
+/// Queues a task to export the run's changes that no earlier task covers. The caller
+/// holds the job's lock.
 pub(super) async fn queue_export(tx: &mut Tx, job: &str, run: i64) -> Result<()> {
     let subject = EXPORT_TASK.key(run);
     let query = sqlx::query!(
@@ -81,7 +82,8 @@ pub(super) async fn queue_export(tx: &mut Tx, job: &str, run: i64) -> Result<()>
     tasks::add(tx, &[task]).await
 }
 
-/// The changes for the export's next file. Read in one snapshot, they are the same at every try.
+/// Reads the changes for the export's next file. Every try gets the same changes, provided that the
+/// caller reads in one snapshot.
 pub(super) async fn next_file(conn: &mut Conn, export: &Export) -> Result<Vec<Change>> {
     let query = sqlx::query!(
         "SELECT id, LENGTH(payload) AS `bytes!` FROM batch_record_change FORCE INDEX (by_execution)

@@ -1,4 +1,5 @@
-//! The history of recollections: every run that is not a normal one, and which ranges overlap.
+//! The history of recollections, which are all runs but normal ones: retries, and runs over past
+//! dates. It also finds the runs whose dates overlap.
 
 use chrono::NaiveDate;
 use makegood_core::{
@@ -31,7 +32,7 @@ pub struct Recollection {
 pub struct RecollectionDetail {
     #[serde(flatten)]
     pub recollection: Recollection,
-    /// The latest 50 earlier range runs that share a day with this one.
+    /// Earlier runs whose date range shares a day with this one's, up to the latest 50.
     pub overlaps: Vec<Overlap>,
 }
 
@@ -49,7 +50,7 @@ pub struct RecollectionStats {
     pub total: i64,
     pub completed: i64,
     pub failed: i64,
-    /// Waiting or under way.
+    /// How many recollections are waiting or under way.
     pub running: i64,
     pub overlapping: i64,
 }
@@ -67,7 +68,6 @@ impl From<Run> for Recollection {
 }
 
 impl Collection {
-    /// Newest first.
     pub async fn recollections(
         &self,
         filter: &RunFilter,

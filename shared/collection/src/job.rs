@@ -28,21 +28,21 @@ pub struct CollectionJob {
     pub last_success_date: Option<DateTime>,
     /// The age of `lastSuccessDate`.
     pub lag_seconds: Option<i64>,
-    /// Like `lagSeconds`, but counted from when the source's own schedule was next due.
+    /// Seconds since the source's schedule was first due after `lastSuccessDate`. With no schedule,
+    /// it equals `lagSeconds`.
     pub overdue_seconds: Option<i64>,
-    /// Null unless the definition has a schedule.
+    /// When the next scheduled run is due. Null if the source's definition has no schedule.
     pub next_run_at: Option<DateTime>,
     pub open_failed_records: i64,
-    /// Those that have used up their auto retries.
+    /// How many of `openFailedRecords` have used up their automatic retries.
     pub over_limit_failed_records: i64,
     pub runs_failed_last_hour: i64,
     pub runs_failed_last_day: i64,
-    /// Waiting or under way.
+    /// How many runs are waiting or under way.
     pub unfinished_runs: i64,
 }
 
 impl Collection {
-    /// Every job, for the API, the dashboard and monitoring.
     pub async fn jobs(&self) -> Result<Vec<CollectionJob>> {
         let mut jobs = Vec::new();
         for source in self.sources() {
@@ -56,7 +56,8 @@ impl Collection {
         self.db.read(async |conn| describe(self, conn, source).await).await
     }
 
-    /// Setting it back makes the next normal run collect from there; forward skips what is between.
+    /// Sets a job's watermark, from which its next normal run collects. Moving it forward skips the
+    /// changes in between.
     pub async fn set_watermark(
         &self,
         actor: &Actor,

@@ -1,4 +1,4 @@
-//! Keys in memory. A listing may hold a million.
+//! Holds record keys in memory compactly, as one listing may have a million.
 
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +37,7 @@ impl Keys {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    /// Sorted, so that records are later written in the order of their index.
+    /// The keys without duplicates, sorted so that records are later written in index order.
     pub fn distinct(&self) -> impl ExactSizeIterator<Item = &str> + Send {
         let mut order = self.sorted_indexes();
         order.dedup_by_key(|index| self.get(*index as usize));
@@ -71,7 +71,7 @@ impl<K: AsRef<str>> FromIterator<K> for Keys {
     }
 }
 
-/// A key too long to store is cut and marked, so that it can still be recorded as failed.
+/// Cuts a key that is too long to store and adds `…`, so that it can be recorded as failed.
 pub(super) fn storable(key: String) -> String {
     if key.chars().count() > KEY_CHARS { super::cut(&key, KEY_CHARS - 1) + "…" } else { key }
 }
@@ -87,7 +87,6 @@ pub(super) fn is_placeholder(key: &str) -> bool {
     key.starts_with(NO_KEY)
 }
 
-/// Returns the failure for a key that cannot be collected.
 pub(super) fn unusable(key: &str) -> Option<Failure> {
     if key.is_empty() || is_placeholder(key) {
         let excerpt = key.splitn(4, ' ').nth(3).unwrap_or_default();

@@ -26,16 +26,17 @@ use super::{
 };
 use crate::errors;
 
-/// Unknown names are refused, because a misspelt one would start a normal run.
+/// The query parameters for starting a run. An unknown one is refused, because a misspelt name
+/// would otherwise start a normal run.
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct LaunchQuery {
     /// `NORMAL` by default.
     pub execution_mode: Option<RunMode>,
-    /// With `RECOLLECT`: `MANUAL_RETRY` or `MANUAL`.
+    /// The kind of run, if `executionMode` is `RECOLLECT`: `MANUAL_RETRY` or `MANUAL`.
     pub executor: Option<Executor>,
-    /// For `MANUAL_RETRY`: the step whose open failures to retry.
+    /// For `MANUAL_RETRY`: the id of the run whose unresolved failures to retry.
     pub source_step_execution_id: Option<i64>,
     pub api_key: Option<String>,
     pub reason: Option<String>,
@@ -44,7 +45,7 @@ pub struct LaunchQuery {
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct LaunchBody {
-    /// For `MANUAL_RETRY`: keys as people type them. An entry may hold several.
+    /// For `MANUAL_RETRY`: the keys to retry, as typed or pasted. One string may hold several keys.
     #[serde(default, deserialize_with = "texts")]
     pub record_keys: Option<Vec<String>>,
     /// For `MANUAL_RETRY`: the keys of these failed records.
@@ -54,20 +55,20 @@ pub struct LaunchBody {
     pub all_open: bool,
     /// With `allOpen`, `ids` or a step: only the failures with this cause.
     pub cause: Option<String>,
-    /// The same, for those that last failed on or after this day.
+    /// With `allOpen`, `ids` or a step: only the failures that last failed on or after this day.
     pub failed_from: Option<NaiveDate>,
-    /// The same, for those that last failed on or before this day.
+    /// With `allOpen`, `ids` or a step: only the failures that last failed on or before this day.
     pub failed_to: Option<NaiveDate>,
     /// For a recollection: stores each record even if a later version is stored.
     #[serde(default)]
     pub force: bool,
-    /// For `MANUAL`; the collection period by default.
+    /// For `MANUAL`: the first day to collect. It defaults to the source's saved collection period.
     pub from: Option<NaiveDate>,
     pub to: Option<NaiveDate>,
-    /// Whether `ids` came from [`Collection::failure_ids`], so that there can be any number.
+    /// True if `ids` came from [`Collection::failure_ids`], which lifts the limit on their number.
     #[serde(skip)]
     pub is_counted: bool,
-    /// A second request with this key gets the first one's run.
+    /// An idempotency key. A second request with the same key gets the first request's run.
     #[serde(skip)]
     pub request_key: Option<String>,
 }
@@ -77,7 +78,7 @@ words! {
         Queued = "QUEUED",
         /// A normal run was already waiting or under way; the id is that run's.
         AlreadyQueued = "ALREADY_QUEUED",
-        /// A retry with no keys starts no run.
+        /// No run was started, because there were no keys to retry.
         NothingToRetry = "NOTHING_TO_RETRY",
     }
 }
@@ -86,7 +87,7 @@ words! {
 #[serde(rename_all = "camelCase")]
 pub struct Launched {
     pub outcome: LaunchOutcome,
-    /// Null when there was nothing to retry.
+    /// The run's id. Null if there was nothing to retry.
     pub execution_id: Option<i64>,
     pub has_overlap: bool,
 }
@@ -140,7 +141,7 @@ impl LaunchQuery {
 }
 
 impl Collection {
-    /// Writes the run and requests it, without waiting for any of its work.
+    /// Queues a run and publishes `RunRequested`. It does not wait for the run.
     pub async fn launch(
         &self,
         actor: &Actor,
@@ -271,7 +272,7 @@ async fn chosen_keys(
     failed::keys_in(conn, job, scope, criteria).await
 }
 
-/// A script that read its keys from a spreadsheet sends them as numbers.
+/// Deserializes keys as text. It accepts numbers, which scripts send for spreadsheet cells.
 fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
     let text = |entry| match entry {
         Value::String(text) => Ok(text),

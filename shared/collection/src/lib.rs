@@ -62,7 +62,7 @@ use makegood_core::{Db, Error, Result, Settings, aws, events::Bus};
 
 use self::source::{BrokenSource, Catalog, Source};
 
-/// For a transaction over many keys; under API Gateway's 30 seconds.
+/// The time limit for a transaction over many keys. It is under API Gateway's 30 seconds.
 const BULK_LIMIT: Duration = Duration::from_secs(25);
 
 #[derive(Clone)]
@@ -75,7 +75,7 @@ pub struct Collection {
 }
 
 impl Collection {
-    /// It knows only the built-in sources until [`Self::refresh_sources`] is called.
+    /// Starts with only the built-in sources. Call [`Self::refresh_sources`] to load the others.
     pub fn new(settings: &Settings, db: Db, bus: Arc<dyn Bus>) -> Result<Self> {
         let catalog = Arc::new(Catalog::new(settings)?);
         Ok(Self { db, bus, settings: settings.clone(), zone: settings.zone()?, catalog })
@@ -94,13 +94,13 @@ impl Collection {
         self.catalog.job(job).ok()
     }
 
-    /// The definitions that were set aside, each with its mistake.
+    /// The source definitions that could not be loaded, each with its error.
     pub fn broken_sources(&self) -> Vec<BrokenSource> {
         self.catalog.current().broken.clone()
     }
 
-    /// The settings that a definition may name. With `SOURCE_SECRET_ARN` they are only that
-    /// secret's, so that somebody who can write a definition cannot send payment keys elsewhere.
+    /// Returns the settings that source definitions may use. If `SOURCE_SECRET_ARN` is set, only
+    /// that secret is exposed, so that a definition's author cannot send payment keys elsewhere.
     async fn source_settings(&self) -> Result<Settings> {
         match self.settings.required("SOURCE_SECRET_ARN") {
             Ok(arn) => aws::secret("SOURCE_SECRET_ARN", arn).await,
@@ -117,10 +117,11 @@ impl Collection {
     }
 }
 
-/// A list as one parameter, for `JSON_TABLE`, so that a statement over many rows is still checked.
+/// Encodes a list as one JSON parameter for `JSON_TABLE`. The SQL is then the same for any length
+/// of list, so sqlx can check it at compile time.
 ///
-/// A join from it must force its index. MySQL takes such a list to have two rows, and while a
-/// table's statistics lag behind a burst of inserts, it scans that table once for every item.
+/// Use `FORCE INDEX` on any table that is joined to the list. MySQL assumes that the list has two
+/// rows, so with stale statistics it may scan the whole table once for each item.
 fn json_list(items: impl Serialize) -> Result<String> {
     serde_json::to_string(&items).map_err(Error::internal)
 }

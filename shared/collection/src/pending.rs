@@ -37,7 +37,7 @@ pub(super) async fn enqueue(tx: &mut Tx, run: i64, keys: &Keys, size: u32) -> Re
     Ok(count)
 }
 
-/// The next few batches.
+/// Reads the run's next few batches of pending keys, after the batch with id `batch`.
 pub(super) async fn after(conn: &mut Conn, run: i64, batch: i64) -> Result<Vec<Batch>> {
     let query = sqlx::query_as!(
         Batch,
@@ -62,7 +62,8 @@ pub(super) async fn all(conn: &mut Conn, run: i64) -> Result<Vec<Batch>> {
     }
 }
 
-/// Random keys from the run's last batches. Keys that were never stored come first.
+/// Picks random pending keys with which to test whether the source is up. They come from the run's
+/// last 50 batches, and keys that have no stored record are preferred.
 pub(super) async fn sample(
     conn: &mut Conn,
     run: i64,
@@ -114,7 +115,8 @@ pub(super) async fn mark_done(tx: &mut Tx, batches: &[(i64, &[String])]) -> Resu
     Ok(())
 }
 
-/// Deletes batches a day after their run can no longer be resumed, so that the two cannot race.
+/// Deletes the pending keys of runs that are too old to resume. It waits one extra day, so that it
+/// cannot race with a resume.
 pub(super) async fn delete_old(tx: &mut Tx, limit: u64) -> Result<u64> {
     let query = sqlx::query!(
         "DELETE FROM batch_pending_keys

@@ -1,4 +1,5 @@
-//! The days of a range run: both included, in the configured zone, and never in the future.
+//! The dates of a range run, which collects past days again. Both ends are included, are in the
+//! configured time zone, and cannot be in the future.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -29,7 +30,7 @@ pub struct Days {
 pub struct CollectionPeriod {
     pub api_key: String,
     pub api_key_name: String,
-    /// Null until an operator sets it.
+    /// The first day. Null until an operator sets the period.
     pub from: Option<NaiveDate>,
     pub to: Option<NaiveDate>,
     pub updated_by: Option<String>,
@@ -37,7 +38,7 @@ pub struct CollectionPeriod {
 }
 
 impl Days {
-    /// The instants that these days cover so far.
+    /// Converts the days to a period of time that ends no later than now. Future days are refused.
     pub(super) async fn window(self, conn: &mut Conn, zone: Tz) -> Result<Period> {
         let period = Period::of_days(Some(self.from), Some(self.to), zone)?;
         let now = now(conn).await?;
@@ -71,7 +72,6 @@ impl Days {
 }
 
 impl Collection {
-    /// One for each source.
     pub async fn periods(&self) -> Result<Vec<CollectionPeriod>> {
         let mut periods = Vec::new();
         for source in self.sources() {

@@ -1,4 +1,4 @@
-//! Looks at what a range run would collect, and stores nothing.
+//! Previews which keys a run over past dates would collect. It stores nothing.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use super::{
     upstream::{Halt, Lister, Upstream},
 };
 
-/// Under API Gateway's 30 seconds.
+/// How long a preview may list keys. It is under API Gateway's 30 seconds.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const MAX_KEYS: usize = 1_000_000;
 const KEYS_SHOWN: usize = 100;
@@ -28,7 +28,7 @@ const KEYS_SHOWN: usize = 100;
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct PreviewQuery {
-    /// The collection period by default.
+    /// The first day. It defaults to the source's saved collection period.
     pub from: Option<NaiveDate>,
     pub to: Option<NaiveDate>,
 }
@@ -39,7 +39,7 @@ pub struct Preview {
     pub from: NaiveDate,
     pub to: NaiveDate,
     pub key_count: usize,
-    /// The first 100.
+    /// The first 100 keys.
     pub record_keys: Vec<String>,
     /// Why the listing ended early, which makes `keyCount` a lower bound.
     pub incomplete: Option<String>,
@@ -49,7 +49,8 @@ pub struct Preview {
 }
 
 impl Collection {
-    /// The overlaps are given even when the source cannot be listed.
+    /// Lists the keys that a run over these days would collect, and the earlier runs that overlap
+    /// it. If the source fails, the overlaps are still returned.
     pub async fn preview(&self, job: &str, query: &PreviewQuery) -> Result<Preview> {
         let source = &*self.catalog.job(job)?;
         let (days, window, overlaps) =

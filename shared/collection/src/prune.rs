@@ -7,7 +7,7 @@ use super::{Collection, call_log, pending, run_keys};
 const PIECE_ROWS: u64 = 1000;
 
 impl Collection {
-    /// Returns how many call log rows were deleted.
+    /// Deletes old rows until none is left or time runs out. Returns how many were call logs.
     pub async fn prune(&self, deadline: Deadline) -> Result<u64> {
         let mut total = 0;
         loop {

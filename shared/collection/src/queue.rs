@@ -40,7 +40,7 @@ pub(super) struct Next {
     pub job_name: String,
 }
 
-/// The caller holds the job's lock.
+/// Queues a new run, and returns its id. The caller holds the job's lock.
 pub(super) async fn add(tx: &mut Tx, run: NewRun<'_>, target: Target<'_>) -> Result<i64> {
     let (days, window) = match target {
         Target::Range(days, window) => (Some(days), Some(window)),
@@ -58,7 +58,7 @@ pub(super) async fn add(tx: &mut Tx, run: NewRun<'_>, target: Target<'_>) -> Res
 }
 
 impl Collection {
-    /// Takes effect at once: whatever the collector has in flight can no longer be written.
+    /// Stops a run at once. The collector can no longer write anything that it has in flight.
     pub async fn stop(&self, actor: &Actor, id: i64) -> Result<Run> {
         let run = self.db.transaction(async |tx| stop(tx, actor, id).await).await?;
         self.request_next(&run.job_name).await;
@@ -72,7 +72,8 @@ impl Collection {
         Ok(run)
     }
 
-    /// Only logs a failure: the caller's work is committed, and `wake` repeats a lost request.
+    /// Publishes `RunRequested` for the job's next run. A failure is only logged, because the
+    /// sweeper's `wake` task repeats a lost request.
     pub(super) async fn request_next(&self, job: &str) {
         if let Err(error) = self.request(Some(job)).await {
             tracing::warn!(job, %error, "the next run was not requested");
@@ -118,7 +119,7 @@ pub(super) async fn unfinished_normal_run(conn: &mut Conn, job: &str) -> Result<
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Every run ends here, so every ending is announced. The caller holds the job's lock.
+/// Ends a run and publishes `RunFinished`. The caller holds the job's lock.
 pub(super) async fn end(
     tx: &mut Tx,
     id: i64,

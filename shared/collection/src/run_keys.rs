@@ -1,4 +1,4 @@
-//! The keys behind a run's counts. They are stored as lists, so that a commit adds only a few rows.
+//! Records what became of each key in a run. A row holds a list of keys, so a commit adds few rows.
 
 use std::collections::HashSet;
 
@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Collection, json_list, run::KEEP_DAYS};
 
-/// A cursor is a row's id times this, plus the key's index in the row.
+/// The most keys in one row. A page cursor is the row's id times this, plus the key's index in it.
 const KEYS_PER_ROW: usize = 2000;
 const ROWS_PER_READ: u32 = 20;
 
@@ -25,7 +25,7 @@ words! {
         Unchanged = "UNCHANGED",
         /// Another entry of the run had the same key.
         Replaced = "REPLACED",
-        /// The stored record has a later version.
+        /// The record was not stored, because the stored one has a later version.
         Ignored = "IGNORED",
         Deleted = "DELETED",
         Failed = "FAILED",
@@ -48,7 +48,7 @@ pub struct RunKeyFilter {
 }
 
 impl Collection {
-    /// In the order in which the run committed them.
+    /// Lists a run's keys with their outcomes, in the order in which the run committed them.
     pub async fn run_keys(
         &self,
         run: i64,
@@ -110,7 +110,7 @@ async fn select(
     }
 }
 
-/// Returns how many keys were added.
+/// Records one outcome for each of `keys`, and returns how many there were.
 pub(super) async fn add(tx: &mut Tx, run: i64, outcome: KeyOutcome, keys: &[&str]) -> Result<i64> {
     for keys in keys.chunks(KEYS_PER_ROW) {
         sqlx::query!(

@@ -1,4 +1,4 @@
-//! Tries a definition on its source, for the mistakes that only a reply can show. Needs no database.
+//! Tests a definition against the real source, for `makegood source check`. It uses no database.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -20,7 +20,7 @@ const ALL_PAGES_TIME_LIMIT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug)]
 pub struct SampleOptions {
-    /// The definition's first window by default.
+    /// How many days back to list. It defaults to the definition's `window.first_days_back`.
     pub days_back: Option<u16>,
     pub records: usize,
     /// Lists the whole window as a run would, and not only its first page.
@@ -41,30 +41,32 @@ pub struct Sample {
 
 #[derive(Debug, Default)]
 pub struct Found {
-    /// The keys on the first page that has any.
+    /// How many keys are on the first page that has any.
     pub listed: usize,
-    /// With `all_pages`.
+    /// Counts for the whole window, which are complete only with `all_pages`.
     pub totals: Totals,
     /// Each key with its record, or with why it would fail.
     pub records: Vec<(String, Result<String, String>)>,
 }
 
-/// Warnings are shown even if the listing fails, because one of them may explain why.
+/// Likely mistakes in the definition. They are shown even if the listing fails, as one may say why.
 #[derive(Default)]
 struct Warnings {
-    /// A source may leave members out of an empty page, so a page with entries replaces these.
+    /// Warnings about the first page that has entries. An empty page may lack fields, so its
+    /// warnings are kept only until such a page is found.
     of_page: Vec<String>,
     others: Vec<String>,
 }
 
-/// Summed over the last pass of each slice.
+/// Counts for the whole window. A slice of time that was listed more than once counts only its
+/// last listing.
 #[derive(Debug, Default)]
 pub struct Totals {
     pub pages: u64,
     pub entries: u64,
-    /// What the source says that it has, if it does.
+    /// The total that the source itself reports, if any.
     pub count: Option<u64>,
-    /// Keys that the listing alone would fail, with why.
+    /// The keys that would fail before any detail call, each with the reason.
     pub failures: Vec<(String, String)>,
 }
 
@@ -143,7 +145,7 @@ async fn find(
     Ok(found)
 }
 
-/// Reads the children of each parent, because a mistake may show only in a long list.
+/// Checks the child list of every sampled parent, as a mistake may show only in a long list.
 async fn check_children(
     upstream: &Upstream<'_>,
     parents: &Keys,
@@ -172,7 +174,7 @@ fn failure_of(entry: &SourceEntry) -> Option<(String, String)> {
     Some((entry.key.clone(), entry.failure()?.to_string()))
 }
 
-/// Leaves out a warning that differs from an earlier one only in its numbers.
+/// Appends `more` to `warnings`, except any that differ from an earlier one only in their numbers.
 fn add_new(warnings: &mut Vec<String>, more: Vec<String>) {
     let words = |text: &str| text.replace(|it: char| it.is_ascii_digit(), "");
     for warning in more {
@@ -230,7 +232,8 @@ async fn show(
     Ok(())
 }
 
-/// An XML element that repeats in one record is stored as an object wherever it occurs only once.
+/// Warns about repeating XML elements that `replies.lists` does not name. In a record that has only
+/// one of them, it would be stored without a list around it.
 fn xml_lists_warning(source: &Source, entries: &[SourceEntry]) -> Option<String> {
     let (replies, mut lists) = (&source.replies, BTreeSet::new());
     for record in

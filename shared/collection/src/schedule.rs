@@ -1,5 +1,5 @@
-//! Starts the normal runs of sources whose definition has a schedule. Missed times start only one
-//! run, because it covers their whole window.
+//! Starts the normal runs of sources whose definition has a schedule. If several scheduled times
+//! were missed, one run covers them all.
 
 use makegood_core::{
     Result,
@@ -14,8 +14,8 @@ use super::{
 };
 
 impl Collection {
-    /// Queues the runs that are due, and requests every run that has no collector. Returns how
-    /// many.
+    /// Queues the runs that are due, and publishes `RunRequested` for each run that is ready and
+    /// has no collector. Returns how many it requested.
     pub async fn wake(&self) -> Result<u64> {
         let mut queued = Ok(());
         for source in self.sources() {
@@ -27,7 +27,7 @@ impl Collection {
         queued.map(|()| requested)
     }
 
-    /// A source that has never been scheduled is due now.
+    /// When the source's next scheduled run is due. If it has never had one, that is now.
     pub(super) async fn next_due(
         &self,
         conn: &mut Conn,

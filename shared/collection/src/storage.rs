@@ -1,4 +1,4 @@
-//! A folder or an S3 prefix, as a setting names it.
+//! Opens the local folder or S3 prefix that a setting names.
 
 use std::{sync::Arc, time::Duration};
 

@@ -15,7 +15,7 @@ use crate::errors;
 pub const MAX_TYPED_KEYS: usize = 10_000;
 const FAULTS_SHOWN: usize = 100;
 
-/// The keys that `entries` mean. A key that the job has stored or failed on is always taken as it is.
+/// Parses typed `entries` into keys. A key that the job already has is accepted as it is.
 pub(super) async fn keys(
     conn: &mut Conn,
     source: &Source,

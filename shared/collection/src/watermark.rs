@@ -1,4 +1,5 @@
-//! `last_success_date`. A run moves it only forward, and never over an operator's change.
+//! A job's watermark, stored as `last_success_date`. A run only moves it forward, and leaves it
+//! alone if an operator set it while the run was under way.
 
 use chrono::TimeDelta;
 use makegood_core::{
@@ -52,7 +53,7 @@ pub(super) async fn set(
     actor.record(tx, Operation::SetWatermark, &source.job_name, None, detail).await
 }
 
-/// Fixes the window of a normal run that is starting.
+/// Sets the period that a new normal run covers: from just before the watermark until now.
 pub(super) async fn open_window(tx: &mut Tx, source: &Source, run: i64) -> Result<()> {
     let end = now(tx).await?;
     let (start, revision) = match read(tx, source).await? {

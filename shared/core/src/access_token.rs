@@ -12,7 +12,7 @@ const LONGEST_KEPT: Duration = Duration::from_secs(60 * 60);
 pub struct AccessToken(Mutex<Option<(SecretString, SystemTime)>>);
 
 impl AccessToken {
-    /// `fetch` returns a new token and its lifetime. It runs only if no cached token is valid.
+    /// Returns the cached token, or awaits `fetch` for a new token and its lifetime.
     pub async fn get<E>(
         &self,
         fetch: impl Future<Output = Result<(SecretString, Duration), E>>,

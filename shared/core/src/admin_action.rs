@@ -1,4 +1,4 @@
-//! Who changed what through the admin API, and when. Written in the change's own transaction.
+//! The action log: who changed what through the admin API. Each row commits with its change.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -19,9 +19,9 @@ use crate::{
 /// Who makes a change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Actor {
-    /// The name that changes are recorded under.
+    /// The name of the operator or client who makes a change, as the action log records it.
     name: String,
-    /// The [digest](shown::digest) of what their confirmation showed, if there was one.
+    /// A [hash](shown::digest) of the values in the dialog that the person confirmed, if any.
     shown: Option<String>,
 }
 
@@ -41,7 +41,7 @@ impl Actor {
         self.shown.is_some()
     }
 
-    /// Refuses the change if its confirmation showed something other than `current`.
+    /// Refuses the change if the person's confirmation dialog showed values other than `current`.
     pub fn check_shown(&self, current: &impl Serialize) -> Result<()> {
         match &self.shown {
             Some(digest) if *digest != shown::digest(current) => Err(errors::changed_since_shown()),
@@ -82,7 +82,7 @@ impl Actor {
 pub struct AdminAction {
     pub id: i64,
     pub actor: String,
-    /// Such as `job.retry`.
+    /// What was done, such as `job.retry`.
     pub action: String,
     /// The id of what was changed.
     pub target: String,
@@ -95,7 +95,7 @@ pub struct AdminAction {
 #[into_params(parameter_in = Query)]
 pub struct ActionFilter {
     pub action: Option<String>,
-    /// The operator.
+    /// Only the changes that this operator made.
     pub actor: Option<String>,
     pub target: Option<String>,
     /// Changes to this member alone: their wallet, or one of their charges, payments or jobs.
@@ -106,7 +106,6 @@ pub struct ActionFilter {
     pub to: Option<NaiveDate>,
 }
 
-/// Newest first.
 pub async fn list(
     db: &Db,
     zone: Tz,

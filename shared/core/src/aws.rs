@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 
 use crate::{Result, Settings, settings::bad_setting};
 
-/// The SDK has no operation timeout of its own.
+/// The time limit for one AWS call. The SDK has none by default.
 const OPERATION_LIMIT: Duration = Duration::from_secs(5);
 
 pub async fn config() -> &'static SdkConfig {
@@ -39,7 +39,7 @@ pub fn secret<'a>(name: &'a str, arn: &'a str) -> BoxFuture<'a, Result<Settings>
     })
 }
 
-/// None unless `text` is a JSON object.
+/// Parses a secret's JSON object into settings. Returns `None` if it is not an object.
 pub fn keys_of_secret(text: &str) -> Option<Settings> {
     let keys: Map<String, Value> = serde_json::from_str(text).ok()?;
     let texts = keys.into_iter().filter_map(|(key, value)| match value {

@@ -41,8 +41,8 @@ impl Charset {
         Some(Self { encoding: Encoding::for_label(label.as_bytes())?, is_certain: true })
     }
 
-    /// The charset that a server declares. Many servers label everything ISO-8859-1, and any bytes
-    /// are valid in a single-byte charset, so such a label does not apply to valid UTF-8.
+    /// The charset that a server declares. A single-byte one is ignored if the bytes are valid
+    /// UTF-8, because many servers label everything ISO-8859-1.
     pub fn declared(label: &str) -> Option<Self> {
         Self::named(label).map(|it| Self { is_certain: !it.encoding.is_single_byte(), ..it })
     }

@@ -27,11 +27,11 @@ pub enum Kind {
     NotFound,
     Conflict,
     TooLarge,
-    /// Over a limit that time lifts.
+    /// A limit has been reached, and the request may succeed later.
     TooMany,
     /// Well formed, but the provider or the balance says no.
     Refused,
-    /// Nobody's fault but ours or a dependency's: the same request can succeed later.
+    /// We or a dependency failed, and the same request can succeed later.
     Unavailable,
     /// A broken invariant.
     Internal,
@@ -40,11 +40,11 @@ pub enum Kind {
 #[derive(Debug)]
 pub struct Error {
     pub kind: Kind,
-    /// Stable, for programs.
+    /// A stable name for the error, which programs can match on.
     pub code: &'static str,
-    /// Names the cause, for people.
+    /// What went wrong, in words for people.
     pub detail: String,
-    /// One entry for each fault, where a request can have many.
+    /// The individual problems, for a request that can have many, such as a file's bad lines.
     pub faults: Vec<serde_json::Value>,
     /// What the console shows. An untranslated error has none.
     pub message: Option<Message>,
@@ -52,7 +52,7 @@ pub struct Error {
     cause: Option<Cause>,
 }
 
-/// Tells apart errors that share a code, where a rule needs to.
+/// Distinguishes errors that share a code, for the callers that must treat them differently.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Case {
     CommitUnknown,
@@ -112,7 +112,7 @@ impl Error {
     }
 }
 
-/// The detail and every cause. Replies use `detail` alone.
+/// Shows the detail and every cause, for logs. Replies use only `detail`.
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut parts = Vec::from_iter((self.kind != Kind::Internal).then(|| self.detail.clone()));
@@ -142,8 +142,8 @@ impl From<sqlx::Error> for Error {
     }
 }
 
-/// A value that does not fit, or a constraint that fails, which repeating cannot mend. A duplicate
-/// key is left out: it is how a race is lost, and the repeat finds the winner's row.
+/// Whether a retry cannot fix this MySQL error: a value does not fit, or a constraint fails. A
+/// duplicate key does not count, as it means a lost race, and a retry finds the winner's row.
 fn is_lasting(refusal: &dyn sqlx::error::DatabaseError) -> bool {
     let class = refusal.code().and_then(|state| state.get(..2).map(String::from));
     let is_about_data = matches!(class.as_deref(), Some("22" | "23"));

@@ -1,4 +1,4 @@
-//! This crate's errors, in English and Korean. [`crate::errors!`] explains a row.
+//! This crate's errors, in English and Korean. See [`crate::errors!`] for the syntax.
 
 use std::fmt::Display;
 

@@ -10,7 +10,7 @@ use crate::{Error, Kind, Result};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 
-/// Under the 350 s after which an AWS NAT gateway silently drops a connection.
+/// How long an idle connection is kept. An AWS NAT gateway silently drops one after 350 seconds.
 const IDLE_LIMIT: Duration = Duration::from_secs(50);
 
 pub fn client() -> &'static Client {

@@ -30,7 +30,7 @@ pub enum Parameter {
 }
 
 impl Message {
-    /// `label` gives a field's name as the reader knows it.
+    /// Formats the message for `reader`. `label` turns an API field's name into the name to show.
     pub fn word(&self, reader: Reader, label: &dyn Fn(&str) -> String) -> String {
         let values = self.parameters.iter().map(|parameter| match parameter {
             Parameter::Text(text) => text.clone(),
@@ -40,7 +40,6 @@ impl Message {
         (self.format)(reader, &Vec::from_iter(values))
     }
 
-    /// The API's wording.
     pub fn detail(&self) -> String {
         self.word(Reader::Api, &str::to_owned)
     }

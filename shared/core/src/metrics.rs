@@ -1,5 +1,5 @@
-//! Metrics in CloudWatch's embedded format. Each is a log line, written at once, so none needs a
-//! permission and none is lost to a freeze. Without `METRICS_NAMESPACE`, nothing is written.
+//! Publishes metrics as log lines in CloudWatch's embedded format, which needs no permission and
+//! loses nothing when Lambda freezes. Without `METRICS_NAMESPACE`, nothing is written.
 
 use std::{
     sync::OnceLock,

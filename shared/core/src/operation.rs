@@ -22,7 +22,7 @@ macro_rules! operations {
         #[derive(Clone, Copy)]
         pub enum Operation { $($operation),+ }
 
-        /// In the order of [`Operation`]'s variants, which the log's filter also uses.
+        /// Every operation's definition, in the order of [`Operation`]'s variants.
         pub const ALL: &[Definition] = &[$(
             Definition { right: Right::$right, name: $name, english: $english, korean: $korean }
         ),+];

@@ -1,4 +1,4 @@
-//! Keyset paging: the last page of a list costs what the first does.
+//! Keyset pagination. A cursor is the last item's key, so a late page is as cheap as the first.
 
 use std::{fmt::Display, str::FromStr};
 
@@ -24,7 +24,7 @@ pub struct Paging {
 #[serde(rename_all = "camelCase")]
 pub struct Page<T> {
     pub items: Vec<T>,
-    /// Null on the last page.
+    /// Send this as `cursor` to get the next page. Null on the last page.
     pub next_cursor: Option<String>,
 }
 

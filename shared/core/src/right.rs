@@ -1,4 +1,4 @@
-//! The rights of the admin API, and the groups and scope that hold each one.
+//! The admin API's permissions, and the staff groups and OAuth scope that grant each.
 
 use crate::{Error, errors, token::Claims};
 
@@ -30,7 +30,8 @@ pub enum Right {
 }
 
 impl Right {
-    /// The groups of staff that hold it, and the scope with which the app's server does.
+    /// Returns the staff groups that have this right, and the scope that gives it to
+    /// the app's server.
     fn holders(self) -> (&'static [&'static str], Option<&'static str>) {
         let like = |right: Self, scope| (right.holders().0, Some(scope));
         match self {

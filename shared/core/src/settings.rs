@@ -12,7 +12,7 @@ use crate::{Error, Result, aws, error::Case, errors, http};
 #[derive(Clone, Default, PartialEq)]
 pub struct Settings(Arc<HashMap<String, String>>);
 
-/// One of Makegood's two halves.
+/// A part of Makegood that a deployment can leave out: collection or money.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Area {
     Collection,
@@ -99,7 +99,7 @@ impl Settings {
         http::secure_url(text).map_err(|why| bad_setting(name, why))
     }
 
-    /// The half that this deployment does not have.
+    /// Returns the area that the `LEAVE_OUT` setting turns off, if any.
     pub fn left_out(&self) -> Result<Option<Area>> {
         self.parsed("LEAVE_OUT")
     }

@@ -1,14 +1,15 @@
-//! What a person saw when they confirmed a change.
+//! Detects that data has changed while a person was looking at a confirmation dialog.
 //!
-//! A dialog carries a digest of the values that it shows. The change works out the same values
-//! again under its lock, and is refused if they differ, so that the person can be asked again.
+//! The dialog sends a hash of the values that it displayed. The handler computes them again under
+//! its lock, and refuses the action if they differ, so that the person can confirm again.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::Serialize;
 use serde_json::json;
 
-/// A new release may give other digests, which only makes an open dialog ask again.
+/// Hashes the displayed values. The hash may change between releases, which only makes an open
+/// dialog ask for confirmation again.
 pub fn digest(shown: &impl Serialize) -> String {
     let mut hasher = DefaultHasher::new();
     json!(shown).to_string().hash(&mut hasher);

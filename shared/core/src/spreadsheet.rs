@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 
 use crate::{Error, Result, errors, time::DateTime};
 
-/// Lambda's replies end at 6 MB, and JSON escaping adds to the size.
+/// The largest CSV to send. Lambda's replies are limited to 6 MB, after JSON escaping.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 
 /// Without this mark, Excel reads the file in the system's legacy code page.
@@ -50,7 +50,7 @@ impl Sheet {
         Self { max_bytes, ..self }
     }
 
-    /// Refuses to grow past [`MAX_BYTES`], so that an export is whole or is not sent.
+    /// Adds a row. It fails past the size limit, so that an export is never sent cut short.
     pub fn add(&mut self, row: &[Cell]) -> Result<()> {
         let zone = self.zone;
         let texts = row.iter().map(|cell| match cell {
@@ -59,8 +59,8 @@ impl Sheet {
             Cell::Plain(text) => Cow::Borrowed(text.as_bytes()),
             Cell::Time(time) => {
                 let local = time.with_timezone(&zone);
-                // Excel reads a time with an offset as text, so only an hour that daylight saving
-                // repeats gets one.
+                // Add the offset only in the hour that daylight saving repeats, because Excel reads
+                // a time with an offset as text.
                 let is_repeated = local.naive_local().and_local_timezone(zone).single().is_none();
                 let format = if is_repeated { "%F %T%:z" } else { "%F %T" };
                 Cow::Owned(local.format(format).to_string().into_bytes())

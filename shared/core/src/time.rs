@@ -7,7 +7,7 @@ use chrono_tz::Tz;
 
 use crate::{Field, Result, errors};
 
-/// Named as chrono names it, because that is how utoipa recognizes a time.
+/// A time in UTC. It keeps chrono's name, because that is how utoipa recognizes a time.
 pub type DateTime = chrono::DateTime<Utc>;
 
 /// The range of a `TIMESTAMP` column.
@@ -18,7 +18,7 @@ pub fn is_storable(time: DateTime) -> bool {
     (EARLIEST..=LATEST).contains(&time) && !is_leap_second(time)
 }
 
-/// RFC 3339 allows `23:59:60`, and chrono reads it, but MySQL has no such second.
+/// Whether the time is like `23:59:60`, which RFC 3339 and chrono accept but MySQL does not.
 fn is_leap_second(time: DateTime) -> bool {
     time.nanosecond() >= 1_000_000_000
 }

@@ -30,7 +30,7 @@ const COLD_PAUSE: Duration = Duration::from_secs(1);
 const COGNITO: &str = "https://cognito-idp.";
 const CLOCK_SKEW_SECONDS: u64 = 30;
 
-/// Public-key algorithms only: with HMAC, the published key would be the secret.
+/// The accepted algorithms. HMAC is left out, as anyone could sign with the published key.
 const ALGORITHMS: [Algorithm; 6] = {
     use Algorithm::{ES256, ES384, PS256, RS256, RS384, RS512};
     [RS256, RS384, RS512, PS256, ES256, ES384]
@@ -39,16 +39,15 @@ const ALGORITHMS: [Algorithm; 6] = {
 #[derive(Debug, Deserialize)]
 pub struct Claims {
     pub sub: Option<String>,
-    /// In seconds, which need not be whole.
+    /// When the token expires, in seconds since 1970. It may have a fraction.
     exp: Decimal,
     aud: Option<OneOrMany>,
     /// Cognito's access tokens have this in place of `aud`.
     client_id: Option<String>,
     #[serde(default, rename = "cognito:groups")]
     pub groups: Vec<String>,
-    /// Separated by spaces, or a list, as the issuer prefers.
+    /// The token's scopes, as a list or as text with spaces between them.
     scope: Option<OneOrMany>,
-    /// Every other claim.
     #[serde(flatten)]
     pub other: serde_json::Map<String, serde_json::Value>,
 }
@@ -100,7 +99,7 @@ impl TokenVerifier {
         Self { issuers, audiences, key_set_url, cache: Mutex::default() }
     }
 
-    /// From `<prefix>_JWT_ISSUER`, `<prefix>_JWT_AUDIENCE` and `<prefix>_JWKS_URL`.
+    /// Reads the settings `<prefix>_JWT_ISSUER`, `<prefix>_JWT_AUDIENCE` and `<prefix>_JWKS_URL`.
     pub fn from_settings(settings: &Settings, prefix: &str) -> Result<Self> {
         let issuer = settings.required(&format!("{prefix}_JWT_ISSUER"))?;
         let audience = format!("{prefix}_JWT_AUDIENCE");
@@ -125,7 +124,7 @@ impl TokenVerifier {
         let decoded = jsonwebtoken::decode::<Claims>(token, &key, &validation);
         let claims = decoded.map_err(|error| refusal(explain(error.kind())))?.claims;
 
-        // Only Cognito's use of this claim is known. Other issuers use other values.
+        // Check `token_use` only for Cognito, because other issuers give it other values.
         let is_cognito = self.issuers.iter().any(|issuer| issuer.starts_with(COGNITO));
         let token_use = claims.other.get("token_use");
         if is_cognito && token_use.is_some_and(|kind| kind != "access" && kind != "id") {
@@ -195,7 +194,6 @@ impl Cache {
     }
 }
 
-/// The token in an `Authorization` header's value.
 pub fn bearer(authorization: Option<&str>) -> Result<&str> {
     match authorization.and_then(|value| value.split_once(' ')) {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
@@ -203,7 +201,7 @@ pub fn bearer(authorization: Option<&str>) -> Result<&str> {
     }
 }
 
-/// `why` completes "the token …".
+/// The error for an invalid token. `why` follows "the token", as in "has expired".
 pub fn refusal(why: &str) -> Error {
     errors::invalid_token(why)
 }

@@ -1,4 +1,5 @@
-//! The three accounts. None goes below zero, and a member in debt has no cans.
+//! A member's balance: paid cans, bonus cans and debt. None of the three goes below zero, and a
+//! member in debt has no cans.
 
 use makegood_core::{Error, Result, words};
 use serde::{Deserialize, Serialize};
@@ -46,7 +47,7 @@ impl Balance {
         Ok(())
     }
 
-    /// Whether no account is negative, and there are no cans beside a debt.
+    /// Whether the balance is valid: no part is negative, and a member in debt has no cans.
     pub fn keeps_the_rules(self) -> bool {
         self.settled() == self
     }

@@ -39,7 +39,7 @@ pub struct Charge {
     #[serde(flatten)]
     pub price: Price,
     pub bonus: Option<ChargeBonus>,
-    /// Taken back by refunds, not counting the bonus.
+    /// The cans that refunds took back, not counting the bonus.
     pub refunded_cans: i64,
     /// Whether a test payment completed it.
     pub test: bool,
@@ -47,15 +47,15 @@ pub struct Charge {
     pub paid_at: Option<DateTime>,
     #[serde(skip)]
     pub(super) payment_key: Option<PaymentKey>,
-    /// Made for a payment that came without a charge.
+    /// True if Makegood created this charge itself, for a payment that came without one.
     #[serde(skip)]
     pub(super) implicit: bool,
-    /// Completed by a store purchase that did not name it, such as one in a notification.
+    /// True if a store purchase named no charge, and Makegood matched it to this one.
     #[serde(skip)]
     pub(super) inferred: bool,
     #[serde(skip)]
     pub(super) completed_at: Option<DateTime>,
-    /// The checkout session that its provider opened.
+    /// The id of the checkout session that the provider opened for this charge, if any.
     #[serde(skip)]
     pub(super) session_id: Option<String>,
 }
@@ -71,21 +71,21 @@ pub(super) struct ChargeGroup {
     pub is_paid: bool,
     pub currency: Currency,
     pub amount: Decimal,
-    /// How many units of the product they bought.
+    /// How many units of the product these charges add up to.
     pub units: Decimal,
     /// The product's prices now.
     pub prices: Json<Amounts>,
     pub last_started_at: DateTime,
 }
 
-/// What a store purchase is compared with.
+/// What is known about the buyer of an Apple or Google purchase, for matching it to a charge.
 #[derive(Default)]
 pub(super) struct StoreBuyer {
     /// The buyer's newest unpaid charge for the product at that store.
     pub started: Option<Charge>,
     /// When the buyer started their newest charge for the product, if it is not `started`.
     pub newer_started_at: Option<DateTime>,
-    /// The time of the buyer's imported balance, if they were imported.
+    /// When the buyer's balance was exported from the earlier system, if it was imported.
     pub imported_as_of: Option<DateTime>,
 }
 
@@ -95,7 +95,7 @@ pub async fn get_own(db: &Db, member_id: &MemberId, id: &ChargeId) -> Result<Cha
     if is_own(db, member_id, &charge).await? { Ok(charge) } else { Err(unknown(id)) }
 }
 
-/// Whether the charge is the member's, also by the id that they had before a merge.
+/// True if the charge belongs to this member, counting merged ids as the same member.
 pub(super) async fn is_own(db: &Db, member_id: &MemberId, charge: &Charge) -> Result<bool> {
     let buyer = &charge.member_id;
     Ok(buyer == member_id
@@ -106,7 +106,6 @@ pub async fn get(db: &Db, id: &ChargeId) -> Result<Charge> {
     db.read(async |conn| find(conn, id).await).await?.ok_or_else(|| unknown(id))
 }
 
-/// A member's charges, newest first.
 pub async fn list(db: &Db, member_id: &MemberId, paging: &Paging) -> Result<Page<Charge>> {
     let (before, rows) = (paging.position()?, paging.rows()?);
     let filter =
@@ -119,7 +118,7 @@ pub(super) async fn find(conn: &mut Conn, id: &ChargeId) -> Result<Option<Charge
     Ok(select(conn, Filter { id: Some(id), ..Filter::default() }, 1).await?.pop())
 }
 
-/// The charge that a provider's order id names. Any text can come back as an order id.
+/// Finds the charge whose id a provider returned as its order id. Other text gives `None`.
 pub(super) async fn for_order(conn: &mut Conn, order_id: &str) -> Result<Option<Charge>> {
     match order_id.parse() {
         Ok(id) => find(conn, &id).await,
@@ -131,8 +130,8 @@ pub(super) async fn paid_by(conn: &mut Conn, key: &PaymentKey) -> Result<Option<
     Ok(select(conn, Filter { payment_key: Some(key), ..Filter::default() }, 1).await?.pop())
 }
 
-/// Looks only at charges that were started in `period`. The import is read in the same statement to
-/// save a round trip.
+/// Reads the buyer's charges for this product that were started in `period`. The same statement
+/// reads the time of their imported balance, to save a round trip.
 pub(super) async fn store_buyer(
     conn: &mut Conn,
     member_id: &MemberId,
@@ -178,8 +177,8 @@ pub(super) async fn store_buyer(
     Ok(StoreBuyer { started: started(), newer_started_at, imported_as_of: row.imported_as_of })
 }
 
-/// Gives a merged member's charges to their successor. Both members are locked. A completed charge
-/// remembers who bought it, so that a finished day's sales stay as they were reported.
+/// Moves `from`'s charges to `to` in a merge. The caller holds both members' locks. A completed
+/// charge keeps its original buyer in `bought_by`, so that past sales reports do not change.
 pub(super) async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE charge SET bought_by = IF(status = 'COMPLETE', IFNULL(bought_by, ?), NULL), member_id = ?
@@ -201,7 +200,7 @@ pub(super) async fn unpaid_today(conn: &mut Conn, member_id: &MemberId) -> Resul
     Ok(query.fetch_one(conn).await?)
 }
 
-/// Notes the bonuses that a backfill gives to charges that had none, under their members' locks.
+/// Stores the bonuses that a backfill gives to charges. The caller has locked their members.
 pub(super) async fn save_late_bonuses(tx: &mut Tx, bonuses: &[(&ChargeId, i64)]) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (
@@ -387,7 +386,8 @@ struct Filter<'a> {
     before: Option<&'a ChargeId>,
 }
 
-/// MySQL plans each execution with its parameters' values, so the unused conditions cost nothing.
+/// Selects the charges that match `filter`, newest first. Unused conditions cost nothing, because
+/// MySQL plans each execution with its parameters' values.
 async fn select(conn: &mut Conn, filter: Filter<'_>, rows: u32) -> Result<Vec<Charge>> {
     let Filter { id, payment_key, member_id, before } = filter;
     let query = sqlx::query!(

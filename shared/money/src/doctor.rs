@@ -1,4 +1,4 @@
-//! The products that members cannot buy under the default top-up limits.
+//! The `doctor` command's check for products that the default top-up limits make impossible to buy.
 
 use makegood_core::{check::Check, doctor::Exam};
 
@@ -6,7 +6,6 @@ use crate::top_up::Allowance;
 
 const NAME: &str = "top-up limits";
 
-/// Reports nothing where no default limit is set.
 pub async fn check_limits(exam: &mut Exam) {
     let Some(db) = exam.db.clone() else { return };
     let unsellable = match Allowance::from_settings(&exam.settings) {

@@ -1,4 +1,4 @@
-//! This crate's errors, in English and Korean. [`makegood_core::errors!`] explains a row.
+//! This crate's errors, in English and Korean. See [`makegood_core::errors!`] for the syntax.
 
 use std::fmt::Display;
 
@@ -9,7 +9,7 @@ use rust_decimal::Decimal;
 
 use crate::MemberId;
 
-// The codes that rules test for.
+// Error codes that other code matches on.
 pub(crate) const CAP_MOVED: &str = "cap_moved";
 pub(crate) const REPORT_NOT_READY: &str = "report_not_ready";
 pub(crate) const PAYMENT_PENDING: &str = "payment_pending";

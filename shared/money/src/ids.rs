@@ -4,7 +4,7 @@
 use makegood_core::{checked_text, words};
 
 checked_text!(
-    /// The `sub` of the member's token.
+    /// A member's id, which is the `sub` claim of their access token.
     MemberId,
     |text| {
         let fits = (1..=128).contains(&text.chars().count());

@@ -1,6 +1,7 @@
 //! Members, who are created on first use. Locking a member's row locks their wallet.
 //!
-//! A merged member keeps an empty row that names their successor, and [`lock`] follows it.
+//! When a member is merged into another, that other member is their "successor". The merged member
+//! keeps an empty row that names the successor, and [`lock`] follows it.
 
 use std::collections::BTreeSet;
 
@@ -23,19 +24,19 @@ use crate::errors;
 pub struct Member {
     pub member_id: MemberId,
     pub paid_cans: i64,
-    /// Without those that have expired.
+    /// The member's bonus cans, not counting any that have expired.
     pub bonus_cans: i64,
-    /// What refunds could not take back. Every credit pays it first.
+    /// Cans that a refund could not take back. Any new cans pay this debt first.
     pub debt_cans: i64,
     /// The cans in open holds. They are not part of the paid or bonus cans.
     pub held_cans: i64,
-    /// For Apple's `appAccountToken` and Google's obfuscated account id.
+    /// Send this with a purchase, as Apple's `appAccountToken` or Google's obfuscated account id.
     pub account_token: String,
     /// Whether they have paid before, here or in the system they were imported from.
     pub has_charged: bool,
     /// Whether they may not start a charge, spend or earn a bonus.
     pub blocked: bool,
-    /// The member who has this one's cans and history since a merge.
+    /// The member into whom this member was merged, and who now has their cans and history.
     pub merged_into: Option<MemberId>,
     pub created_at: DateTime,
 }
@@ -62,7 +63,7 @@ pub(super) struct LockedMember {
 pub struct Restrictions {
     pub member_id: MemberId,
     pub blocked: bool,
-    /// Null for the default.
+    /// The member's own daily top-up limit, by currency. Null means that the default applies.
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub daily_limit: Option<Json<Amounts>>,
     #[schema(value_type = Option<BTreeMap<String, String>>)]
@@ -110,7 +111,7 @@ pub(super) async fn create_all(tx: &mut Tx, members: &[(MemberId, Tokens)]) -> R
     insert.await.map(drop)
 }
 
-/// The balance leaves out expired cans, even before their `EXPIRY` entry is posted.
+/// Reads a member. The balance leaves out expired cans, even before their `EXPIRY` entry exists.
 pub(super) async fn find(conn: &mut Conn, id: &MemberId) -> Result<Option<Member>> {
     let query = sqlx::query_as!(
         Member,
@@ -190,7 +191,7 @@ pub(super) fn refuse_blocked(is_blocked: bool) -> Result<()> {
     if is_blocked { Err(errors::member_blocked()) } else { Ok(()) }
 }
 
-/// Whether two ids name one member, as they do after a merge. Equal ids cost no statement.
+/// True if the ids are equal, or name members who have been merged. Equal ids need no query.
 pub(super) async fn is_same(conn: &mut Conn, one: &MemberId, other: &MemberId) -> Result<bool> {
     if one == other {
         return Ok(true);
@@ -199,7 +200,8 @@ pub(super) async fn is_same(conn: &mut Conn, one: &MemberId, other: &MemberId) -
     Ok(matches!(&rows[..], [one, other] if one.current_id() == other.current_id()))
 }
 
-/// Points `from`, and every member who was merged into it before, at `to`. Both are locked.
+/// Records that `from`, and everyone merged into `from` earlier, is now merged into `to`. The
+/// caller holds both members' locks.
 pub(super) async fn save_merged(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE member FORCE INDEX (PRIMARY, by_merged_into) SET merged_into = ?
@@ -211,8 +213,8 @@ pub(super) async fn save_merged(tx: &mut Tx, from: &MemberId, to: &MemberId) -> 
     query.write(tx).await.map(drop)
 }
 
-/// Locks the member or, if they have been merged, their successor. The old id is resolved after its
-/// row is locked, so a write that races a merge is either moved by it or goes to the successor.
+/// Locks the member or, after a merge, the member into whom they were merged. The old row is locked
+/// first, so a write that races a merge is either moved by the merge or goes to the new member.
 pub(super) async fn lock(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMember>> {
     let mut member = lock_row(tx, id).await?;
     while let Some(successor) = member.as_ref().and_then(|member| member.merged_into.clone()) {
@@ -221,7 +223,7 @@ pub(super) async fn lock(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMemb
     Ok(member)
 }
 
-/// Locks this very row, even if its member has been merged.
+/// Locks the row with exactly this id. Unlike [`lock`], it does not follow a merge.
 pub(super) async fn lock_row(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMember>> {
     let query = sqlx::query_as!(
         LockedMember,
@@ -252,7 +254,7 @@ macro_rules! select_members {
     };
 }
 
-/// Locks those that exist, in the order given, waiting for each.
+/// Locks each of these members that exists, in the order given, waiting for each lock.
 pub(super) async fn lock_all(tx: &mut Tx, ids: &[&MemberId]) -> Result<Vec<LockedMember>> {
     let query = select_members!(ids, "FOR UPDATE OF member");
     Ok(query.fetch_all(tx.conn()).await?)
@@ -271,7 +273,7 @@ pub(super) async fn peek(conn: &mut Conn, ids: &[&MemberId]) -> Result<Vec<Locke
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Only `wallet::writer` may call this, because it keeps the balances equal to the ledger.
+/// Saves members' balances. Only `wallet::writer` may call this, so that they match the ledger.
 pub(super) async fn save_all(tx: &mut Tx, members: &[LockedMember]) -> Result<()> {
     let query = match members {
         [] => return Ok(()),
@@ -326,7 +328,7 @@ impl LockedMember {
         }
     }
 
-    /// The id of the member who has this one's wallet now.
+    /// Returns the member's id or, after a merge, the id of the member into whom they were merged.
     pub fn current_id(&self) -> &MemberId {
         self.merged_into.as_ref().unwrap_or(&self.id)
     }

@@ -1,5 +1,5 @@
-//! The payment's row, with its refund notices and its store's order. Credit and refund both create
-//! or lock the row first, so neither can miss the other.
+//! Stores payments, their refund notices and their store order ids. Crediting and refunding both
+//! lock the payment's row first, creating it if need be, so neither can miss the other.
 
 use makegood_core::{
     Result,
@@ -25,9 +25,9 @@ pub struct LockedPayment {
 impl LockedPayment {
     pub async fn lock(tx: &mut Tx, reference: &Reference) -> Result<Self> {
         let key = reference.key();
-        // A plain INSERT leaves duplicates holding shared locks, which deadlock when two upgrade.
-        // This locks exclusively either way, and since the row always changes, MySQL reports 1 for
-        // a new row and 2 for an old one.
+        // Create or lock the row. A plain INSERT would give duplicates shared locks, which deadlock
+        // when two upgrade. This always changes the row, so MySQL reports 1 affected row for a new
+        // payment and 2 for a known one.
         let query = sqlx::query!(
             "INSERT INTO payment (payment_key, provider_id) VALUES (?, ?)
              ON DUPLICATE KEY UPDATE times_seen = times_seen + 1",
@@ -83,7 +83,7 @@ impl LockedPayment {
         self.stand_at(tx, Share::standing(&notices)).await
     }
 
-    /// Sets the refunded share to this figure, overriding earlier notices.
+    /// Sets the payment's refunded share to `share`, overriding all earlier refund notifications.
     pub async fn correct(&mut self, tx: &mut Tx, share: Share) -> Result<()> {
         sqlx::query!(
             "INSERT INTO payment_refund (payment_key, part, whole, signed_at, is_correction,
@@ -98,7 +98,8 @@ impl LockedPayment {
         self.stand_at(tx, share).await
     }
 
-    /// Takes a higher count of reversals, and lowers the refunded share to the one that came with it.
+    /// Records the provider's new count of failed refunds and won disputes, and lowers the
+    /// payment's refunded share to `share` if it is higher.
     /// Returns false, and leaves the share, if that would also undo a refund that was paid by hand.
     pub async fn reverse(&mut self, tx: &mut Tx, reversals: u32, share: Share) -> Result<bool> {
         self.reversals = reversals;
@@ -134,7 +135,8 @@ impl LockedPayment {
         Ok(of_store_order(tx, order_id).await?.as_ref() == Some(&self.key))
     }
 
-    /// Lets support find a reported payment by its id alone.
+    /// Stores the gateway's id for a payment that the app's server reported, so support
+    /// can search it.
     pub async fn save_external_id(&self, tx: &mut Tx, external_id: &str) -> Result<()> {
         let query = sqlx::query!(
             "INSERT INTO external_payment (external_id, payment_key) VALUES (?, ?)",
@@ -171,7 +173,8 @@ impl LockedPayment {
         query.write(tx).await.map(drop)
     }
 
-    /// The notices since the latest correction, which counts as a reversal plus a refund.
+    /// Reads the refund notices since an operator's latest correction. The correction itself is
+    /// read as a reversal of all earlier refunds, followed by a refund of its own share.
     async fn notices(&self, conn: &mut Conn) -> Result<Vec<Refund>> {
         let query = sqlx::query!(
             "SELECT part, whole, signed_at, is_correction AS `is_correction: bool`
@@ -230,7 +233,7 @@ pub async fn of_store_order(conn: &mut Conn, order_id: &str) -> Result<Option<Pa
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// The reported payments with this id, in any channel.
+/// Finds the payments that the app's server reported with this `externalId`, in any channel.
 pub async fn with_external_id(conn: &mut Conn, external_id: &str) -> Result<Vec<PaymentKey>> {
     let query = sqlx::query_scalar!(
         "SELECT payment_key AS `key: PaymentKey` FROM external_payment
@@ -240,7 +243,6 @@ pub async fn with_external_id(conn: &mut Conn, external_id: &str) -> Result<Vec<
     Ok(query.fetch_all(conn).await?)
 }
 
-/// The provider's own id for a stored payment.
 pub async fn provider_id(conn: &mut Conn, key: &PaymentKey) -> Result<String> {
     let query = sqlx::query_scalar!("SELECT provider_id FROM payment WHERE payment_key = ?", key);
     Ok(query.fetch_one(conn).await?)

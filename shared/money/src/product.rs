@@ -28,11 +28,11 @@ pub struct Product {
     #[schema(value_type = BTreeMap<String, String>)]
     pub prices: Json<Amounts>,
     pub active: bool,
-    /// What members see. Where it is null, the payment window shows the id.
+    /// The name that members see. If it is null, the payment window shows the id.
     pub name: Option<String>,
-    /// Lists go by this, and then by id.
+    /// The product's place in lists, lowest first. Ties are ordered by id.
     pub sort_order: i32,
-    /// The gateways that sell it. Null for all.
+    /// The gateways that sell the product. Null means all gateways.
     #[schema(value_type = Option<Vec<Gateway>>)]
     pub gateways: Option<Json<Vec<Gateway>>>,
 }
@@ -47,13 +47,13 @@ pub struct ProductTerms {
     pub prices: Amounts,
     /// Whether it is on sale. Left out, it stays as it is, or is true for a new product.
     pub active: Option<bool>,
-    /// Up to 100 characters. Left out, it stays as it is; null removes it.
+    /// The name that members see, up to 100 characters. Omit it to keep it. Null removes it.
     #[serde(default, deserialize_with = "text::given")]
     #[schema(value_type = Option<String>)]
     pub name: Option<Option<String>>,
-    /// The lowest comes first. Left out, it stays as it is, or is 0 for a new product.
+    /// The place in lists, lowest first. Omit it to keep it. A new product gets 0.
     pub sort_order: Option<i32>,
-    /// The gateways that sell it. Left out, it stays as it is; null means all.
+    /// The gateways that sell the product. Null means all. Omit it to keep the current value.
     #[serde(default, deserialize_with = "text::given")]
     #[schema(value_type = Option<Vec<Gateway>>)]
     pub gateways: Option<Option<Vec<Gateway>>>,
@@ -87,7 +87,6 @@ impl Product {
     }
 }
 
-/// Creates or replaces a product.
 pub async fn put(db: &Db, actor: &Actor, id: ProductId, terms: ProductTerms) -> Result<Product> {
     wallet::check_cans("cans", terms.cans)?;
     if let Some(Some(name)) = &terms.name {
@@ -102,7 +101,6 @@ pub async fn put(db: &Db, actor: &Actor, id: ProductId, terms: ProductTerms) -> 
     db.transaction(async |tx| save(tx, actor, &id, &terms).await).await
 }
 
-/// Every product, in its order.
 pub async fn list(db: &Db, paging: &Paging) -> Result<Page<Product>> {
     let products = db.read(async |conn| select(conn, false, None, paging).await).await?;
     Ok(paging.page(products, |product| product.product_id.clone()))
@@ -123,7 +121,7 @@ pub(super) async fn any_is_priced_in(conn: &mut Conn, currency: &Currency) -> Re
 
 /// The product as it was at `time`. If it did not exist yet, this returns its first version.
 pub(super) async fn as_of(conn: &mut Conn, id: &str, time: DateTime) -> Result<Option<Product>> {
-    // Read this first, so that a change between the two statements shows up as a version.
+    // Read the current product first. After a concurrent edit, the next query finds the old one.
     let present = find(conn, id).await?;
     let query = sqlx::query_as!(
         Product,
@@ -157,7 +155,7 @@ pub(super) async fn select(
     gateway: Option<Gateway>,
     paging: &Paging,
 ) -> Result<Vec<Product>> {
-    // The cursor is the last product's id, which also tells its place in the order.
+    // The cursor is only a product id, so the query looks up that product's `sort_order`.
     let last = paging.position::<ProductId>()?.map_or(String::new(), |id| id.to_string());
     let query = sqlx::query_as!(
         Product,

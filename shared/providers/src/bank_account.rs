@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::errors;
 
-/// Where a deposit to a virtual account goes back to.
+/// The bank account to refund to, for a member who paid by transfer to a virtual account.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct BankAccount {
@@ -17,7 +17,7 @@ pub struct BankAccount {
     pub holder: String,
 }
 
-/// Shows nothing, so that the account reaches no log.
+/// Prints no fields, so that a bank account never reaches a log.
 impl std::fmt::Debug for BankAccount {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("BankAccount").finish_non_exhaustive()

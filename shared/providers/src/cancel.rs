@@ -8,13 +8,14 @@ use crate::{BankAccount, Currency, payment::Reference};
 
 pub struct Cancel<'a> {
     pub reference: &'a Reference,
-    /// This cancel alone, not a running total.
+    /// The amount to refund now, not counting earlier refunds.
     pub amount: Decimal,
-    /// What was not refunded yet, according to the look-up just before this try.
+    /// The amount not yet refunded, according to the look-up just before this try.
     pub left: Decimal,
     pub currency: &'a Currency,
-    /// The same for every try of one refund. If the provider replays cancels, it changes after
-    /// [`Cancelled::TurnedAway`], unless an earlier try's outcome is still unknown.
+    /// The refund's idempotency key, which every try reuses. For a provider with
+    /// `replays_cancels`, it changes after [`Cancelled::TurnedAway`], unless an earlier
+    /// try's outcome is still unknown.
     pub id: &'a str,
     pub reason: &'a str,
     pub actor: &'a str,
@@ -26,7 +27,7 @@ pub struct Cancel<'a> {
 /// The provider's answer to a cancel. If the call fails instead, it is unknown whether the money
 /// was refunded.
 pub enum Cancelled {
-    /// With the payment as it now stands.
+    /// The provider accepted the cancel. Holds the payment's new state.
     Accepted(Finding),
     /// The provider refused, with this reason.
     Refused(String),

@@ -33,14 +33,15 @@ checked_text!(
 );
 
 impl Channel {
-    /// Two channels may use the same id, so the reference holds both, as in `TOSS:order-1`.
+    /// Builds a payment's reference, such as `TOSS:order-1`. It includes the channel, because two
+    /// channels may use the same id.
     pub fn reference(&self, field: &str, external_id: &str) -> Result<Reference> {
         text::check(field, external_id, MAX_ID_CHARS)?;
         let reference = Reference::new(Gateway::External, field, external_id)?;
         Ok(Reference { provider_id: format!("{self}:{external_id}"), ..reference })
     }
 
-    /// The id that [`Self::reference`] was given.
+    /// Strips the channel that [`Self::reference`] added, and returns the original id.
     pub fn external_id<'a>(&self, provider_id: &'a str) -> &'a str {
         provider_id.strip_prefix(&format!("{self}:")).unwrap_or(provider_id)
     }

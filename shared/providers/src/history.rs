@@ -11,21 +11,20 @@ use super::notification::Notification;
 pub trait History: Send + Sync {
     fn terms(&self) -> Terms;
 
-    /// Returns `None` if the provider does not let us read the log yet. That is not an error, and
-    /// the cursor does not move.
+    /// Reads one page of the log. `None` means that the provider does not let us read it yet.
     fn read<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<Page>>>;
 }
 
 pub struct Terms {
     /// The name under which the cursor is stored.
     pub name: &'static str,
-    /// How far back it can be read.
+    /// How far back the log can be read.
     pub reach: TimeDelta,
     /// The most pages in one sweep.
     pub pages: u32,
 }
 
-/// Stored between sweeps, so fields can be added but never renamed.
+/// A request for one page of the log. It is stored between sweeps, so never rename a field.
 #[derive(Serialize, Deserialize)]
 pub struct Query {
     pub from: DateTime,

@@ -4,7 +4,7 @@ use makegood_core::checked_text;
 use uuid::Uuid;
 
 checked_text!(
-    /// Also the product's id in the App Store and Google Play.
+    /// A product's id, which must be the same as in the App Store and Google Play.
     ProductId,
     |text| {
         let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
@@ -21,7 +21,7 @@ checked_text!(
 );
 
 impl ChargeId {
-    /// Time-ordered, so that new rows go at the end of the index.
+    /// Makes a new id. It is a time-ordered UUID, so that new rows go at the end of the index.
     pub fn generate() -> Self {
         Self(Uuid::now_v7().to_string())
     }

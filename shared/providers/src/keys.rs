@@ -7,7 +7,7 @@ use makegood_core::{Result, Settings, check::Check};
 use super::{history::Query, provider::Provider, registry::Providers};
 use crate::{Gateway, payment::Reference};
 
-/// A valid format for a Bootpay receipt id and an Apple transaction id, which no real payment has.
+/// A payment id that no real payment has, in a format that both Bootpay and Apple accept.
 const UNKNOWN_ID: &str = "000000000000000000000000";
 
 pub async fn try_keys(settings: &Settings) -> Vec<Check> {

@@ -9,7 +9,7 @@ pub enum Notification {
     /// The notification proves nothing, so the payment must be looked up.
     LookUp(Box<LookUp>),
     Verified(Box<VerifiedPayment>),
-    /// A paid payment in a list. It is looked up unless our records already agree with it.
+    /// A paid payment from a provider's list. It is looked up unless our records already match it.
     Listed {
         reference: Reference,
         refunded: Share,
@@ -20,7 +20,7 @@ pub enum Notification {
 
 /// A chargeback that has not been decided yet.
 pub struct Chargeback {
-    /// Holds the payment's id, or a store's order id if the notification has no purchase token.
+    /// The disputed payment's id, or a store's order id if the notification has no purchase token.
     pub order: Reference,
     pub account_token: Option<String>,
     pub is_authentic: bool,

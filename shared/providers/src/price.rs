@@ -32,13 +32,13 @@ impl Default for Currency {
 }
 
 impl Currency {
-    /// The number of decimal places. A code that ISO 4217 lacks has two, because stored rows and
-    /// providers may use one.
+    /// The currency's number of decimal places. A code that is not in ISO 4217 gets two, because
+    /// providers and stored rows may use such codes.
     pub fn decimal_places(&self) -> u32 {
         self.iso_places().unwrap_or(2)
     }
 
-    /// `None` unless people can pay in it, which leaves out gold, funds and test codes.
+    /// The ISO 4217 decimal places. `None` for unknown codes, gold, funds and test codes.
     pub fn iso_places(&self) -> Option<u32> {
         let currency = iso_currency::Currency::from_code(self.as_str())?;
         currency.exponent().filter(|_| !currency.is_fund()).map(u32::from)
@@ -57,7 +57,7 @@ impl Currency {
     }
 }
 
-/// Equal by value: 599.8 is 599.80.
+/// An amount of money in a currency. Trailing zeros do not matter: 599.8 equals 599.80.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Price {
     pub amount: Decimal,
@@ -65,7 +65,7 @@ pub struct Price {
 }
 
 impl Price {
-    /// Writes the amount as the currency is written, without rounding it.
+    /// Makes a price with the currency's usual decimal places. It keeps any more, and never rounds.
     pub fn new(amount: Decimal, currency: Currency) -> Self {
         let mut amount = amount.normalize();
         amount.rescale(amount.scale().max(currency.decimal_places()));
@@ -77,7 +77,8 @@ impl Price {
         Self::new(Decimal::new(units, currency.decimal_places()), currency)
     }
 
-    /// `None` if ISO 4217 lacks the currency, or the amount has a fraction of its minor unit.
+    /// Converts the price to its minor unit, such as cents. Returns `None` if ISO 4217 lacks the
+    /// currency, or the amount has a fraction of that unit.
     pub fn minor_units(&self) -> Option<i64> {
         let units = self.amount.checked_mul(10_i64.pow(self.currency.iso_places()?).into())?;
         units.to_i64().filter(|_| units.fract().is_zero())
@@ -120,12 +121,12 @@ pub fn check_changed_amounts(
     Ok(())
 }
 
-/// Reads amounts from a request. A plain map would let `krw` silently replace `KRW`.
+/// Deserializes amounts, refusing a repeated currency. A plain map would let `krw` replace `KRW`.
 pub fn read_amounts<'de, D: Deserializer<'de>>(from: D) -> Result<Amounts, D::Error> {
     from.deserialize_map(EachCurrencyOnce)
 }
 
-/// The same for an optional field, where `Some(None)` is a null that was sent.
+/// Like [`read_amounts`], for an optional field. An explicit null becomes `Some(None)`.
 pub fn given_amounts<'de, D: Deserializer<'de>>(
     from: D,
 ) -> Result<Option<Option<Amounts>>, D::Error> {

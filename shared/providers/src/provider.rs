@@ -14,14 +14,13 @@ use crate::{
     payment::{LookUp, Reference, VerifiedPayment},
 };
 
-/// A charge, as its provider needs to know it.
 pub struct Order {
     pub charge_id: ChargeId,
     pub product_id: ProductId,
     pub gateway: Gateway,
     pub price: Price,
     pub created_at: DateTime,
-    /// What [`Provider::start`] returned for it.
+    /// The id of the checkout session that [`Provider::start`] opened for this order, if any.
     pub session_id: Option<String>,
 }
 
@@ -48,7 +47,7 @@ pub enum Finding {
     },
     /// Paid, with a refund under way that may yet fail.
     Cancelling,
-    /// A status that is known to mean a failure, and why.
+    /// The payment failed or was abandoned. Holds the reason.
     Unpaid(String),
     NotFound(String),
     /// The provider returned an unknown status or type. This holds the error for the caller.
@@ -62,7 +61,7 @@ pub enum Finding {
 /// A store's answer on what an order cost.
 pub enum OrderAmount {
     Paid(Price),
-    /// It does not know the order, or gives no amount for it.
+    /// The store does not know the order, or gives no amount for it.
     Unknown,
     /// Our account may not read orders.
     NotAllowed,
@@ -71,7 +70,7 @@ pub enum OrderAmount {
 #[derive(Clone, Copy)]
 pub struct Webhook<'a> {
     pub headers: &'a HeaderMap,
-    /// The exact bytes, which a signature may cover.
+    /// The request's body as it was received, because a signature may cover the exact bytes.
     pub body: &'a [u8],
 }
 
@@ -87,8 +86,8 @@ pub trait Provider: Send + Sync {
         Ok(())
     }
 
-    /// Prepares the checkout of a stored charge, which may take a call. `name` is the product's, for
-    /// a gateway's window.
+    /// Prepares the checkout for a stored charge, which may call the provider. `name` is the
+    /// product's name, to show in the checkout.
     fn start<'a>(
         &'a self,
         order: &'a Order,
@@ -105,7 +104,7 @@ pub trait Provider: Send + Sync {
         Err(Error::internal("this provider takes no proof"))
     }
 
-    /// Reads the published keys that webhooks are checked with, where there are any.
+    /// For `doctor`: tests that any public keys for checking webhooks can be fetched.
     fn try_webhook_keys(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async { Ok(()) })
     }
@@ -114,7 +113,7 @@ pub trait Provider: Send + Sync {
         Box::pin(async { Err(Error::internal("this provider cannot be told to cancel")) })
     }
 
-    /// Its lists of payments or notifications by date.
+    /// Returns the provider's lists of payments or notifications by date, if it has any.
     fn histories(&self) -> Vec<Box<dyn History + '_>> {
         Vec::new()
     }

@@ -24,7 +24,7 @@ use crate::{
 /// Builds each provider when a request first needs it.
 pub struct Providers {
     settings: Settings,
-    /// In the order of [`Gateway::ALL`].
+    /// Each gateway's adapter, built on first use, in the order of [`Gateway::ALL`].
     built: [OnceLock<Box<dyn Provider>>; Gateway::ALL.len()],
 }
 
@@ -33,7 +33,7 @@ impl Providers {
         Self { settings: settings.clone(), built: std::array::from_fn(|_| OnceLock::new()) }
     }
 
-    /// A provider with no settings is switched off.
+    /// Whether the provider is configured. One with no settings is switched off.
     pub fn is_on(&self, gateway: Gateway) -> bool {
         gateway.capabilities().is_reported || self.settings.has_any(&format!("{gateway}_"))
     }
@@ -103,7 +103,7 @@ impl Providers {
     }
 }
 
-/// Counts an outage or a bad key, whether it ends a request or only postpones a task.
+/// Adds to the `ProviderErrors` metric if the error is an outage or a rejected key.
 pub fn count_failure(error: &Error) {
     if error.kind == Kind::Unavailable {
         metrics::publish(&[("ProviderErrors", Unit::Count, json!(1))]);

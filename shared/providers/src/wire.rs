@@ -16,9 +16,9 @@ use crate::{Gateway, errors};
 
 pub const INVALID_SIGNATURE: &str = "invalid_signature";
 
-/// For one call. Even three in a row leave time to commit within API Gateway's 30 seconds.
+/// The limits for one call. Three in a row still leave time to commit in API Gateway's 30 seconds.
 const CALL_LIMITS: http::Limits = http::Limits { time: Duration::from_secs(5), bytes: 1024 * 1024 };
-/// For one page of a list, which only the sweeper and the doctor read.
+/// The time and size limits for one page of a provider's list.
 const LIST_LIMITS: http::Limits =
     http::Limits { time: Duration::from_secs(15), bytes: 16 * 1024 * 1024 };
 /// How far a webhook's signing time may be from our clock.
@@ -33,7 +33,7 @@ pub fn unknown_status(why: String) -> Finding {
     Finding::Unclear(errors::unpaid(&why))
 }
 
-/// `why` completes "the provider …".
+/// The error for a provider that cannot be used now. `why` follows its name, as in "gave no reply".
 pub fn unavailable(gateway: Gateway, why: &str) -> Error {
     errors::provider_unavailable(gateway, why)
 }
@@ -58,7 +58,6 @@ pub fn check_signed_at(unix_seconds: &str) -> Result<()> {
     }
 }
 
-/// Converts the stores' timestamps, which are in milliseconds.
 pub fn from_millis(millis: Decimal) -> Option<DateTime> {
     DateTime::from_timestamp_millis(millis.to_i64()?)
 }
@@ -72,7 +71,7 @@ pub async fn call(gateway: Gateway, request: RequestBuilder) -> Result<http::Rep
     call_until(gateway, request, None).await
 }
 
-/// Waits until `deadline`, if that is later than the usual limit.
+/// Calls a provider, waiting for 5 seconds or until `deadline`, whichever is later.
 pub async fn call_until(
     gateway: Gateway,
     request: RequestBuilder,

@@ -1,4 +1,4 @@
-//! The history of recollections, and the periods that range runs default to.
+//! Routes for the history of recollections, and for each source's default dates to collect again.
 
 use makegood_collection::{
     history::{Recollection, RecollectionDetail, RecollectionStats},

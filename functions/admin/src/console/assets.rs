@@ -31,7 +31,7 @@ const FILES: [(&str, &str, &str); 3] = [
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 
-/// The URL changes with the contents, so browsers can cache the file forever.
+/// An asset's URL. It changes with the contents, so browsers can cache the file forever.
 pub fn address(name: &str) -> String {
     static VERSION: LazyLock<u64> = LazyLock::new(|| {
         let mut hasher = DefaultHasher::new();

@@ -9,7 +9,7 @@ pub const SESSION: Cookie = Cookie(Cow::Borrowed("makegood-session"));
 pub const SIGN_IN: Cookie = Cookie(Cow::Borrowed("makegood-sign-in"));
 pub const LANGUAGE: Cookie = Cookie(Cow::Borrowed("makegood-language"));
 
-/// Browsers silently drop a cookie of over 4,096 bytes, including its name.
+/// The longest cookie value. Browsers silently drop a cookie of over 4,096 bytes with its name.
 pub const MAX_VALUE_BYTES: usize = 4000;
 
 pub struct Cookie(Cow<'static, str>);
@@ -35,7 +35,7 @@ impl Cookie {
         own.collect()
     }
 
-    /// Uses `SameSite=Lax`, because the sign-in redirect and links in alarms come from other sites.
+    /// The header that sets this cookie. It is `Lax` so that links from other sites work.
     pub fn set(&self, origin: Option<&str>, value: &str, seconds: i64) -> (HeaderName, String) {
         let cookie = cookie::Cookie::build((self.name(origin), value))
             .path("/")
@@ -60,7 +60,7 @@ fn sent(headers: &HeaderMap) -> impl Iterator<Item = cookie::Cookie<'_>> {
     lines.flat_map(cookie::Cookie::split_parse).flatten()
 }
 
-/// Plain HTTP is used only on loopback, where Safari would not send a `Secure` cookie back.
+/// Whether the console is on plain HTTP (localhost), where Safari would drop a `Secure` cookie.
 fn is_plain(origin: Option<&str>) -> bool {
     origin.is_some_and(|origin| origin.starts_with("http:"))
 }

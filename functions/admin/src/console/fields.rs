@@ -1,5 +1,4 @@
-//! Every field that people fill in, by its name in the API. A form, a refusal and the action log
-//! all call it by the label here.
+//! The type and labels of every form field, by API name, for forms, errors and the action log.
 
 use makegood_core::{Error, Field, errors::required};
 use makegood_runtime::extract::FormError;
@@ -112,7 +111,7 @@ const FIELDS: &[(&str, Kind, &str, &str)] = &[
     ("priority", Whole, "Priority", "우선순위"),
     ("productIds", Text, "Products", "상품"),
     ("gateways", Text, "Providers", "결제사"),
-    // Only in the action log.
+    // These fields appear only in the action log.
     ("force", Text, "Even an older version", "이전 버전도 저장"),
     ("keyCount", Whole, "Keys", "대상 건수"),
     ("members", Whole, "Members", "회원 수"),
@@ -143,7 +142,7 @@ const FIELDS: &[(&str, Kind, &str, &str)] = &[
     ("lastMemberId", Text, "Last member", "마지막 회원"),
 ];
 
-/// `prices.KRW` is one of `prices`.
+/// Looks a field up by name. A name such as `prices.KRW` finds `prices`.
 fn find(name: &str) -> Option<&(&str, Kind, &'static str, &'static str)> {
     FIELDS.iter().find(|field| Some(field.0) == name.split('.').next())
 }
@@ -152,7 +151,7 @@ pub fn kind_of(name: &str) -> Kind {
     find(name).map_or(Text, |field| field.1)
 }
 
-/// Says what the field takes, in place of the parser's own words.
+/// Turns a form's parse error into one that says what the field expects.
 pub fn unreadable(error: FormError) -> Error {
     // serde gives a missing field no path, so its error is compared with the one for each field.
     let is_missing = |name| *error.inner() == value::Error::missing_field(name);
@@ -175,7 +174,7 @@ pub fn unreadable(error: FormError) -> Error {
 }
 
 impl Visit {
-    /// A name that is not in the table stands for itself.
+    /// A field's label in the user's language, or its name if it is not in `FIELDS`.
     pub fn label(&self, name: &str) -> String {
         let Some((_, _, english, korean)) = find(name) else { return name.into() };
         match (self.t(*english, *korean), name.split_once('.')) {

@@ -29,7 +29,6 @@ use crate::errors;
 #[derive(Clone)]
 pub struct FormData(pub Vec<(String, String)>);
 
-/// The fields of a posted form.
 pub struct Form<T>(pub T);
 
 /// The fields in the query string. A form that uploads a file puts its other fields there.
@@ -69,7 +68,8 @@ impl FormData {
         ids.collect::<Result<_, _>>().map_err(|_| makegood_core::errors::required(Field(name)))
     }
 
-    /// Identifies this request, if the form has a `once` key. Other values make another request.
+    /// Returns an idempotency key made from the address and all of the form's values, or `None` if
+    /// the form has no `key` field.
     pub fn request_key(&self, address: &str) -> Option<String> {
         self.get("key").map(|_| sha256_hex(&json!((address, &self.0)).to_string()))
     }
@@ -111,8 +111,8 @@ impl FormData {
     }
 }
 
-/// Rewrites numbers such as `5,000`, `５０００` and `−5` for the parser. What is no number is left for
-/// the parser to refuse, and so is `5,00`, whose comma may be a decimal mark.
+/// Normalizes numbers such as `5,000`, `５０００` and `−5`. Other text is left for the parser to
+/// refuse, including `5,00`, whose comma may be a decimal mark.
 fn for_parsing(name: &str, typed: &str) -> Result<String> {
     if !matches!(kind_of(name), Kind::Whole | Kind::Amount) {
         return Ok(typed.into());
@@ -132,14 +132,14 @@ fn for_parsing(name: &str, typed: &str) -> Result<String> {
     }
 }
 
-/// A stored value as its field should show it. A price such as 1.250 dinars gets a fourth decimal,
-/// so that it is not refused as ambiguous when the form is sent back.
+/// Formats a stored value for a form field. A price such as 1.250 dinars gets a fourth decimal, so
+/// that it is not refused as ambiguous when the form is sent back.
 pub fn unambiguous(name: &str, value: &str) -> String {
     let is_refused = kind_of(name) == Kind::Amount && for_parsing(name, value).is_err();
     format!("{value}{}", if is_refused { "0" } else { "" })
 }
 
-/// No percentage runs into thousands, so `12.125` can only be a fraction.
+/// True for a percentage field, in which `12.125` is always a fraction and never 12,125.
 fn is_percent(name: &str) -> bool {
     name.ends_with("Percent")
 }

@@ -20,7 +20,7 @@ use crate::{
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-/// The request header in which a dialog sends the digest of what it showed.
+/// The request header with a hash of the values that a confirmation dialog displayed.
 const SHOWN: &str = "makegood-shown";
 
 pub async fn protect(State(app): Shared, mut request: Request, next: Next) -> Response {
@@ -101,11 +101,11 @@ fn is_from_here(visit: &Visit, headers: &HeaderMap) -> bool {
     }
 }
 
-/// Translates an error's detail into the text that the dialog shows.
+/// Rewrites an error response's `detail` in the user's language, for the dialog to show.
 fn worded(visit: &Visit, mut response: Response) -> Response {
     let Some(mut problem) = response.extensions_mut().remove::<Problem>() else { return response };
     problem.detail = visit.cause(&problem);
-    // A change that takes several commits, or whose commit got no reply, may have been made.
+    // Warn that the change may have happened: a commit may have succeeded before the error.
     if problem.code == "database_unavailable" {
         problem.detail += visit.t(
             " This may or may not have happened. Check before trying again.",
@@ -115,7 +115,7 @@ fn worded(visit: &Visit, mut response: Response) -> Response {
     problem.into_response()
 }
 
-/// Turns a problem document into a page, with the same status.
+/// Turns a JSON error response into an HTML page with the same status.
 fn as_page(visit: &Visit, mut response: Response) -> Response {
     let Some(problem) = response.extensions_mut().remove::<Problem>() else { return response };
     let (mut head, _) = response.into_parts();

@@ -121,7 +121,7 @@ impl Visit {
         self.enter(section).is_ok()
     }
 
-    /// The start page for someone who may not see the dashboard.
+    /// The user's start page: the dashboard, or else another section that they may see.
     pub fn first_section(&self) -> Option<Section> {
         let own = [Section::Dashboard, Section::Members, Section::Reports];
         own.into_iter().chain(Section::ALL).find(|section| self.sees(*section))

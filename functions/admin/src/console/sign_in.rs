@@ -149,7 +149,7 @@ pub async fn finish(
     Ok((cookies, Redirect::to(own_page(&String::from_utf8_lossy(&wanted)))).into_response())
 }
 
-/// Also ends the issuer's own session, which would otherwise sign the same person straight back in.
+/// Signs the user out, here and at the issuer, which would otherwise sign them straight back in.
 pub async fn sign_out(State(app): Shared, visit: Visit) -> Answer<Response> {
     let mut next = public(&visit, "signed-out")?;
     if let Some(SignIn { client_id, logout_url: Some(url), .. }) = &app.console.sign_in {

@@ -20,7 +20,7 @@ pub struct Visit {
     pub language: Language,
     pub zone: Tz,
     pub path: String,
-    /// `None` on the pages that need no sign-in.
+    /// The signed-in user. `None` on the pages that need no sign-in.
     pub caller: Option<Caller>,
     pub has_session: bool,
     pub hidden: Option<Area>,
@@ -77,7 +77,7 @@ impl Visit {
         !self.query.0.is_empty()
     }
 
-    /// For a page with several lists, each of which keeps its cursor under its own name.
+    /// The paging for one list, whose cursor is in the query parameter named `cursor`.
     pub fn paging(&self, cursor: &str, limit: u32) -> Paging {
         let cursor = Some(self.parameter(cursor)).filter(|cursor| !cursor.is_empty());
         Paging { cursor: cursor.map(String::from), ..Paging::first(limit) }

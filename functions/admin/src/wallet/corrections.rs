@@ -31,7 +31,7 @@ pub fn routes() -> Routes {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct ResetRequest {
     member_id: MemberId,
-    /// Up to 500 characters, kept with the change.
+    /// Why the balance is reset, for the action log. Up to 500 characters.
     reason: String,
 }
 

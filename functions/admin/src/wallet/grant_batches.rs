@@ -33,7 +33,7 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct WithStatus {
-    /// All by default.
+    /// Lists only the members with this status. By default, all are listed.
     #[param(inline)]
     status: Option<MemberStatus>,
 }

@@ -1,4 +1,4 @@
-//! The routes of the app's server.
+//! The routes that the app's own server calls to read balances, and to spend and grant cans.
 
 use axum::response::Response;
 use makegood_core::page::{Page, Paging};
@@ -33,7 +33,8 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Reversal {
-    /// How many cans come back. It needs an `Idempotency-Key`. By default, all that are left.
+    /// How many cans to return, by default all that are left. Setting it requires an
+    /// `Idempotency-Key`.
     #[schema(minimum = 1, maximum = 1_000_000_000, nullable = false)]
     #[serde(default, deserialize_with = "never_null")]
     cans: Option<i64>,
@@ -44,7 +45,7 @@ struct Reversal {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Capture {
-    /// How many cans to keep. By default, all that are held.
+    /// How many of the held cans to spend, by default all. The rest return to the member.
     #[schema(minimum = 1, maximum = 1_000_000_000, nullable = false)]
     #[serde(default, deserialize_with = "never_null")]
     cans: Option<i64>,
@@ -64,7 +65,7 @@ struct Release {
     reason: Option<String>,
 }
 
-/// JavaScript sends `NaN` as null, and a failed calculation must not mean every can.
+/// Refuses an explicit null. JavaScript sends `NaN` as null, which must not mean "all cans".
 fn never_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
     i64::deserialize(deserializer).map(Some)
 }

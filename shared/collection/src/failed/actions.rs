@@ -1,4 +1,4 @@
-//! What operators do to failed records. A large selection is changed in pieces, each one recorded.
+//! Operators' actions on failed records. A large selection is changed in batches, each one logged.
 
 use chrono::NaiveDate;
 use makegood_core::{
@@ -15,14 +15,15 @@ use utoipa::ToSchema;
 use super::{Criteria, Scope, outcome};
 use crate::{Collection, errors, job_lock};
 
-/// Exactly one of `ids`, `stepExecutionId` and `jobName`, which the other fields can narrow.
+/// Selects failed records. Give exactly one of `ids`, `stepExecutionId` and `jobName`. The other
+/// fields narrow the selection.
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Selection {
     pub ids: Option<Vec<i64>>,
-    /// Every open row that failed in this step.
+    /// Selects the unresolved failed records of the run with this id.
     pub step_execution_id: Option<i64>,
-    /// Every open row of this job.
+    /// Selects all of this job's unresolved failed records.
     pub job_name: Option<String>,
     /// Only the rows with this cause.
     pub cause: Option<String>,
@@ -48,14 +49,15 @@ enum Action {
 }
 
 impl Collection {
-    /// Gives up on the open rows among those selected.
+    /// Closes the selected failed records, and marks their keys as given up.
     pub async fn resolve(&self, actor: &Actor, selection: &Selection) -> Result<Changed> {
         self.change(actor, selection, Action::Resolve).await
     }
 
-    /// Returns the selected keys to auto retry, with a count of 0. A closed row stays as it is.
+    /// Resets the selected keys' retry counts to 0, so that they are retried automatically again. A
+    /// closed row stays closed.
     ///
-    /// A key that was given up on comes back only when one of its rows is chosen by id.
+    /// A key that was given up on is reset only if one of its rows is selected by id.
     pub async fn reset_retry(&self, actor: &Actor, selection: &Selection) -> Result<Changed> {
         self.change(actor, selection, Action::Reset { revives: selection.ids.is_some() }).await
     }

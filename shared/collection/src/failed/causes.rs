@@ -1,4 +1,4 @@
-//! Open failures by cause, so that a thousand rows read as the few things that went wrong.
+//! Groups the unresolved failed records by cause, so that operators can see what went wrong.
 
 use chrono::NaiveDate;
 use makegood_core::{
@@ -16,10 +16,10 @@ use crate::Collection;
 pub struct FailureCause {
     pub job_name: String,
     pub cause: String,
-    /// Open rows.
+    /// How many unresolved failed records have this cause.
     pub count: i64,
     pub last_failed_at: DateTime,
-    /// The error of the newest row.
+    /// The error message of the newest of those records.
     pub example: String,
 }
 
@@ -35,7 +35,7 @@ pub struct CauseFilter {
 }
 
 impl Collection {
-    /// The commonest first.
+    /// Counts the unresolved failed records for each job and cause, commonest first.
     pub async fn failure_causes(&self, filter: &CauseFilter) -> Result<Vec<FailureCause>> {
         let job = filter.job_name.as_deref();
         job.map(|job| self.catalog.job(job)).transpose()?;

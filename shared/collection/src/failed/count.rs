@@ -6,8 +6,8 @@ use super::{Criteria, FailureFilter, FailureStatus, MAX_AUTO_RETRIES};
 use crate::Collection;
 
 impl Collection {
-    /// The ids up to `last` of the open rows that match, in ascending order. With the status
-    /// `RESOLVED`, they are those of the closed rows whose keys are still given up.
+    /// Returns the ids of the open failures that match, in ascending order up to `last`. If the
+    /// filter's status is `RESOLVED`, it returns the resolved failures that can still be undone.
     pub async fn failure_ids(&self, filter: &FailureFilter, last: i64) -> Result<Vec<i64>> {
         let FailureFilter { cause, failed_from, failed_to, .. } = filter;
         let criteria = Criteria::new(cause.as_deref(), *failed_from, *failed_to, self.zone)?;

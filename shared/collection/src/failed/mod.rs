@@ -1,4 +1,5 @@
-//! Keys that could not be collected. A key has one open row, until it is stored or given up on.
+//! Failed records: keys that could not be collected. A key has at most one "open" (unresolved) row,
+//! which is closed when its record is stored or an operator gives up on it.
 
 mod actions;
 mod causes;
@@ -29,10 +30,11 @@ use makegood_core::{
 
 use super::Collection;
 
-/// From this `retryCount`, only an operator retries a key.
+/// Once a key's `retryCount` reaches this, it is no longer retried automatically.
 pub const MAX_AUTO_RETRIES: i32 = 3;
 
-/// With at most this many open failures, checking each of a step's rows beats a table scan.
+/// Chooses the query for a run's failures that have used up their retries. Up to this many open
+/// failures, it is faster to check each of the run's rows than to scan all failed records.
 const SMALL_STEP_ROWS: i64 = 15_000;
 
 words! {
@@ -47,10 +49,10 @@ pub struct FailedRecord {
     pub record_key: String,
     pub status: FailureStatus,
     pub retry_count: i32,
-    /// An operator gave up on the key, so it is not retried automatically until it is reset. On a
-    /// closed row: that is how it was closed.
+    /// True if an operator gave up on the key, so it is not retried automatically until it is
+    /// reset. On a resolved row, true means that an operator closed it.
     pub given_up: bool,
-    /// Whether a key that was given up has been stored or reset since.
+    /// True if the key was given up, but has since been stored or had its retries reset.
     #[serde(skip)]
     pub is_revived: bool,
     /// The kind of error, such as `LEFT_OUT` or `HTTP_404`.
@@ -62,25 +64,25 @@ pub struct FailedRecord {
     pub created_at: DateTime,
     pub failed_at: DateTime,
     pub resolved_at: Option<DateTime>,
-    /// An operator, or `run N` for the run that stored the key.
+    /// Who resolved it: an operator, or `run N` for the run that stored the record.
     pub resolved_by: Option<String>,
     pub resolved_reason: Option<String>,
 }
 
 /// The `resolved_reason` of a record that an operator closed without giving one.
 pub const GAVE_UP: &str = "an operator gave up";
-/// The `resolved_reason` of a record that a run closed, for each thing that became of its key.
+/// The values of `resolved_reason` for a failure that a run resolved by itself.
 pub const STORED: &str = "the record was stored";
 pub const IGNORED: &str = "the record was ignored, because a later version is stored";
 pub const GONE: &str = "the source says that the record is gone";
 
 impl FailedRecord {
-    /// Whether an operator closed it, and its key is still left out of auto retries.
+    /// True if an operator resolved this failure, and automatic retries still skip its key.
     pub fn can_undo(&self) -> bool {
         self.status == FailureStatus::Resolved && self.given_up && !self.is_revived
     }
 
-    /// Open, and left alone by auto retries until an operator resets it.
+    /// Whether the key is still failed, and gets no automatic retry until an operator resets it.
     pub fn needs_reset(&self) -> bool {
         self.status == FailureStatus::Failed
             && (self.given_up || self.retry_count >= MAX_AUTO_RETRIES)
@@ -93,11 +95,11 @@ impl FailedRecord {
 pub struct FailureFilter {
     pub job_name: Option<String>,
     pub status: Option<FailureStatus>,
-    /// The keys that failed in this step, even if they have failed again since.
+    /// Only the keys that failed in the run with this id, even if they have failed again since.
     pub step_execution_id: Option<i64>,
-    /// One key, exactly.
+    /// Only the rows with exactly this key.
     pub record_key: Option<String>,
-    /// Such as `LEFT_OUT` or `HTTP_404`.
+    /// Only the rows with this cause, such as `LEFT_OUT` or `HTTP_404`.
     pub cause: Option<String>,
     /// Only the rows that last failed on or after this day.
     pub failed_from: Option<NaiveDate>,
@@ -109,7 +111,6 @@ pub struct FailureFilter {
 }
 
 impl Collection {
-    /// Newest first.
     pub async fn failed_records(
         &self,
         filter: &FailureFilter,
@@ -133,7 +134,8 @@ impl Collection {
     }
 }
 
-/// The ids are found first, by the index that suits the filter, so that every page is cheap.
+/// Reads a page of failed records. It finds their ids first, with the index that suits the filter,
+/// so that every page is cheap.
 async fn select(
     conn: &mut Conn,
     filter: &FailureFilter,
@@ -170,7 +172,7 @@ async fn select(
             .fetch_all(&mut *conn)
             .await?
         }
-        // By id alone, MySQL would first read every newer row that is open.
+        // Force an index on status. By id alone, MySQL would first read every newer unresolved row.
         None if !is_narrowed && !filter.over_limit && status == Some(FailureStatus::Resolved) => {
             sqlx::query_scalar!(
                 "SELECT id FROM batch_failed_record FORCE INDEX (by_status, by_retry_count)

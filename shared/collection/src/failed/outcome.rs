@@ -16,7 +16,8 @@ use crate::{
     run_keys::{self, KeyOutcome},
 };
 
-/// A retry's keys are distinct and its batches commit once, so a count rises at most once a run.
+/// Stores a batch's failures. A key's retry count rises at most once in a run, because a retry has
+/// each key once and commits each batch once.
 pub(crate) async fn record(
     tx: &mut Tx,
     job: &str,
@@ -112,7 +113,7 @@ pub(crate) async fn resolve_stored(tx: &mut Tx, job: &str, run: i64, keys: &[&st
     Ok(())
 }
 
-/// Closes those of the rows that are open, and lowers the count of every run that they failed in.
+/// Resolves these failed records if they are open, and lowers their runs' counts of open failures.
 pub(super) async fn close(
     tx: &mut Tx,
     ids: &[i64],
@@ -164,8 +165,8 @@ pub(super) async fn reset(tx: &mut Tx, ids: &[i64], revives: bool) -> Result<u64
     Ok(done.rows_affected())
 }
 
-/// Returns these rows' keys to auto retry. A closed row never changes, so it is listed in
-/// `batch_revived_failure` instead.
+/// Clears the "given up" mark from these rows' keys, so that they are retried automatically. A
+/// closed row is never edited, so its id is added to `batch_revived_failure` instead.
 async fn revive(tx: &mut Tx, ids: &[i64]) -> Result<()> {
     let ids = distinct(ids)?;
     sqlx::query!(
@@ -223,7 +224,7 @@ pub(crate) async fn listed_from(
     Ok(query.fetch_all(conn).await?.into_iter().min().flatten())
 }
 
-/// An id given twice would be counted twice.
+/// Encodes the ids as a JSON list without duplicates, so that none is counted twice.
 fn distinct(ids: &[i64]) -> Result<String> {
     json_list(BTreeSet::from_iter(ids))
 }

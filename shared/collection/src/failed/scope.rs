@@ -12,14 +12,14 @@ use super::MAX_AUTO_RETRIES;
 use crate::{cause::Cause, errors, json_list, keys::Keys};
 
 pub const MAX_IDS: usize = 10_000;
-/// Few enough that a run never waits long for its job's lock.
+/// How many rows one transaction changes. It is small so that runs never wait long for the lock.
 const PIECE_ROWS: usize = 2000;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Scope<'a> {
     /// These rows, open or not.
     Ids(&'a [i64]),
-    /// The same, for any number of stored rows in ascending order.
+    /// Like `Ids`, but of any length. The ids must exist and be in ascending order.
     Counted(&'a [i64]),
     Run(i64),
     Job(&'a str),
@@ -27,7 +27,7 @@ pub(crate) enum Scope<'a> {
     Eligible(&'a str),
 }
 
-/// Narrows a scope.
+/// Conditions that narrow a [`Scope`] to some of its rows.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Criteria<'a> {
     pub cause: Option<&'a str>,
@@ -138,7 +138,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// The keys to retry.
+/// The keys of the failed records in `scope` that meet `criteria`. Fails if one is another job's.
 pub(crate) async fn keys_in(
     conn: &mut Conn,
     job: &str,

@@ -26,16 +26,16 @@ use makegood_core::{
 use super::{Collection, json_list};
 use crate::errors;
 
-/// A page ends early past this, so that it fits one Lambda reply even when escaped.
+/// The most payload bytes in a page, so that it fits in one Lambda reply even after escaping.
 const PAGE_BYTES: i64 = 2 * 1024 * 1024;
 
 #[derive(Debug, Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CollectedRecord {
     pub record_key: String,
-    /// When the stored content last changed, or the record went or came back.
+    /// When the record last changed, was deleted at the source, or reappeared.
     pub changed_at: DateTime,
-    /// When the source said that it is gone. The payload is then the last that it had.
+    /// When the source reported the record as deleted. `payload` is then its last known content.
     pub deleted_at: Option<DateTime>,
     /// The JSON as the source sent it.
     #[schema(value_type = Object)]
@@ -50,7 +50,7 @@ pub struct RecordFilter {
     pub changed_since: Option<DateTime>,
 }
 
-/// The last record of the page before. The key is in hex, so that a cursor needs no escaping.
+/// A page cursor: the last record's change time and key. The key is sent in hex.
 struct After(DateTime, String);
 
 impl std::str::FromStr for After {
@@ -75,7 +75,7 @@ impl Collection {
         found.ok_or_else(errors::unknown_record)
     }
 
-    /// Oldest change first.
+    /// Lists a job's records, oldest change first.
     pub async fn records(
         &self,
         job: &str,
@@ -91,7 +91,7 @@ impl Collection {
     }
 }
 
-/// A record as one line of an export. The payload keeps its text, so numbers keep their digits.
+/// Formats a record as one line of an export. The payload is not parsed, so numbers stay exact.
 pub fn json_line(
     job: &str,
     key: &str,
@@ -129,7 +129,7 @@ pub(super) async fn was_ever_stored(conn: &mut Conn, job: &str, key: &str) -> Re
     Ok(!select(conn, job, &[key]).await?.is_empty())
 }
 
-/// In the order of `keys`.
+/// Reads the stored records with these keys, in the order of `keys`.
 async fn select(conn: &mut Conn, job: &str, keys: &[&str]) -> Result<Vec<CollectedRecord>> {
     let query = sqlx::query!(
         "SELECT record_key, changed_at, deleted_at, payload
@@ -159,7 +159,7 @@ async fn page(
     After(time, key): &After,
     limit: usize,
 ) -> Result<Page<CollectedRecord>> {
-    // Sizes first, so that records which would not fit are never loaded.
+    // Read the sizes first, so that records which would not fit in the page are never loaded.
     let rows = sqlx::query!(
         "SELECT record_key, LENGTH(payload) AS `bytes!` FROM collected_record FORCE INDEX (by_changed_at)
          WHERE job_name = ? AND (changed_at > ? OR (changed_at = ? AND record_key > ?))

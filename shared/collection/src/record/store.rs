@@ -1,4 +1,4 @@
-//! Writes what a source says of its keys.
+//! Stores collected records, and marks those that the source has deleted.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -17,11 +17,12 @@ use crate::{
     upstream::{Content, SourceEntry},
 };
 
-/// Well under `max_allowed_packet`, which a batch of the largest records would pass.
+/// The most payload bytes in one INSERT. A batch of large records could exceed
+/// `max_allowed_packet`.
 const STATEMENT_BYTES: usize = 8 * 1024 * 1024;
 const STATEMENT_ROWS: usize = 1000;
 
-/// Versions that are times are in microseconds, so those since 1973 are at least this.
+/// A version this large is taken for a time and not a counter. In microseconds, it is 1973.
 const SMALLEST_TIME: i64 = 100_000_000_000_000;
 
 /// What to do with a record whose version is lower than the stored one.
@@ -29,7 +30,7 @@ const SMALLEST_TIME: i64 = 100_000_000_000_000;
 pub(crate) enum OnOlder {
     Store,
     Ignore,
-    /// Ignore it if it is plainly a stale copy, and otherwise fail its key.
+    /// Ignore it if it is just an old copy (see `is_stale`). Otherwise its key fails.
     IgnoreOrFail,
 }
 
@@ -50,7 +51,7 @@ struct Stored {
 }
 
 impl Writer<'_> {
-    /// Returns each entry's outcome. It writes records and deletions; the caller records the failures.
+    /// Stores records and deletions, and returns each entry's outcome. The caller records failures.
     pub async fn store(self, tx: &mut Tx, entries: &[&SourceEntry]) -> Result<Vec<KeyOutcome>> {
         let Self { job, run, on_older, keeps_history, exports_changes } = self;
         let keys = Vec::from_iter(entries.iter().map(|entry| entry.key.as_str()));
@@ -114,16 +115,18 @@ fn outcome(entry: &SourceEntry, stored: Option<&Stored>, on_older: OnOlder) -> K
     }
 }
 
-/// True if both versions are times, and the stored one has passed. The next change will then be
-/// newer. A stored time in the future, or a counter that has restarted, would block every change.
+/// Whether a lower version is just an old copy, which is so if both are times and the stored one is
+/// in the past. Otherwise (a future time, or a restarted counter) ignoring it would hide every
+/// change.
 fn is_stale(new: i64, stored: i64) -> bool {
     let is_time = |version| !(0..SMALLEST_TIME).contains(&version);
-    // A time without a zone is read as UTC, so it can be some hours ahead.
+    // Allow a day, because a local time with no zone is read as UTC and can be hours ahead.
     let latest = (Utc::now() + TimeDelta::days(1)).timestamp_micros();
     is_time(new) && is_time(stored) && stored <= latest
 }
 
-/// The one unchecked statement: a row of parameters for each record spares MySQL parsing them.
+/// Inserts records, applying the SQL `update` to those that exist. The statement is built at run
+/// time, because passing the payloads through `JSON_TABLE` would make MySQL parse them all.
 async fn insert(
     tx: &mut Tx,
     job: &str,
@@ -139,17 +142,18 @@ async fn insert(
             row.push_bind(job).push_bind(&entry.key).push_bind(entry.version).push_bind(payload);
         });
         insert.push(" AS new (job, new_key, new_version, new_payload) ON DUPLICATE KEY UPDATE ");
-        // Each row count is another prepared statement, so MySQL keeps only the common ones.
+        // Each row count makes a different prepared statement, so cache only the common counts.
         let is_common = records.len() < 100 || records.len().is_multiple_of(100);
         insert.push(update).build().persistent(is_common).write(tx).await?;
     }
     Ok(())
 }
 
-/// A stored record keeps its payload. A key that was never stored gets the record that says it is gone.
+/// Marks records as deleted, keeping their payloads. For a key that was never stored, the source's
+/// deletion notice becomes the payload, if there is one.
 ///
-/// A deletion without such a record has no version to compare with. The stored version is then
-/// cleared, so that the record can come back with any version.
+/// A deletion without a notice has no version. The stored version is then cleared, so that the
+/// record can come back with any version.
 async fn mark_gone(tx: &mut Tx, job: &str, gone: &[&SourceEntry]) -> Result<()> {
     if gone.is_empty() {
         return Ok(());
@@ -175,7 +179,7 @@ async fn mark_gone(tx: &mut Tx, job: &str, gone: &[&SourceEntry]) -> Result<()> 
     Ok(())
 }
 
-/// The indexes of the keys that are stored with exactly the version beside them.
+/// Returns the indexes of the `(key, version)` pairs that are already stored with that version.
 pub(crate) async fn up_to_date(
     conn: &mut Conn,
     job: &str,
@@ -197,8 +201,8 @@ async fn look_up(
     let Some((least, most)) = keys.iter().min().zip(keys.iter().max()) else {
         return Ok(HashMap::new());
     };
-    // Batches are fetched in about the order of their keys. So in a first load, one range check
-    // shows that most or all of these keys come after every stored one.
+    // Find the last stored key in this batch's range, so that later keys need no look-up. In a
+    // first load that is most of them, because batches are fetched roughly in key order.
     let last_stored = sqlx::query_scalar!(
         "SELECT record_key FROM collected_record FORCE INDEX (PRIMARY)
          WHERE job_name = ? AND record_key BETWEEN ? AND ? ORDER BY record_key DESC LIMIT 1",

@@ -1,10 +1,10 @@
-//! What a run asks about the keys that are stored.
+//! Queries for the keys of stored records.
 
 use makegood_core::{Result, db::Conn};
 
 use crate::source::parent_of;
 
-/// How many of the latest children are searched for their parents.
+/// How many of the newest child records [`parents_stored_lately`] reads to find their parents.
 const LATEST_CHILDREN: u32 = 100_000;
 
 /// The next keys after `after`, in order, whose records are not marked as deleted.
@@ -47,7 +47,8 @@ pub(crate) async fn parents_stored_lately(
     Ok(query.fetch_all(conn).await?.iter().map(|key| parent_of(key)).collect())
 }
 
-/// Keys that the source answered for lately, and that have not failed or gone since.
+/// Returns the most recently stored keys that have not failed or been deleted since. They are used
+/// to test whether the source is up.
 pub(crate) async fn stored_lately(conn: &mut Conn, job: &str, limit: usize) -> Result<Vec<String>> {
     let query = sqlx::query_scalar!(
         "SELECT record_key FROM collected_record r FORCE INDEX (by_changed_at)

@@ -28,7 +28,7 @@ impl Collection {
     }
 }
 
-/// Copies the stored records of `keys`, which the transaction is about to change.
+/// Copies the records of `keys` into the history, before the transaction changes them.
 pub(super) async fn keep(tx: &mut Tx, job: &str, keys: &[&str]) -> Result<()> {
     sqlx::query!(
         "INSERT IGNORE INTO collected_record_history

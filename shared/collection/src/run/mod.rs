@@ -1,4 +1,4 @@
-//! Runs, as operators see them. The two modules below are all that writes `batch_job_execution`.
+//! Lists runs for operators. Only `progress` and `state` write to `batch_job_execution`.
 
 pub(super) mod progress;
 pub(super) mod state;
@@ -26,7 +26,7 @@ words! {
         Normal = "NORMAL",
         AutoRetry = "AUTO_RETRY",
         ManualRetry = "MANUAL_RETRY",
-        /// A range run.
+        /// A run over a range of dates that an operator chose.
         Manual = "MANUAL",
     }
 }
@@ -47,7 +47,7 @@ words! {
 }
 
 impl Executor {
-    /// A retry is given its keys, and raises the count of those that fail.
+    /// Whether the run retries a given list of keys, raising the retry count of those that fail.
     pub fn is_retry(self) -> bool {
         matches!(self, Self::AutoRetry | Self::ManualRetry)
     }
@@ -67,7 +67,7 @@ impl RunStatus {
 #[serde(rename_all = "camelCase")]
 pub struct Run {
     pub execution_id: i64,
-    /// A run has one step, with the same id.
+    /// Always equal to `executionId`, because a run has exactly one step.
     pub step_execution_id: i64,
     pub job_name: String,
     pub api_key: String,
@@ -78,18 +78,18 @@ pub struct Run {
     pub executor: Executor,
     pub source_step_execution_id: Option<i64>,
     pub reason: Option<String>,
-    /// Set if `reason` is the default for a retry of this many keys.
+    /// If `reason` is the generated text for a retry, the number of keys that it mentions.
     #[serde(skip)]
     pub default_reason_keys: Option<i32>,
-    /// Null for the schedule and for auto retries.
+    /// The operator who started the run. Null for scheduled runs and automatic retries.
     pub requested_by: Option<String>,
-    /// The days of a range run.
+    /// The first day of a run over a range of dates.
     pub from: Option<NaiveDate>,
     pub to: Option<NaiveDate>,
     pub has_overlap: bool,
     pub window_start: Option<DateTime>,
     pub window_end: Option<DateTime>,
-    /// Until this reaches `windowEnd`, `keyCount` can still grow.
+    /// How far the window has been listed. `keyCount` can grow until this reaches `windowEnd`.
     pub listed_until: Option<DateTime>,
     /// The entries that were listed: `keyCount` plus `replacedCount`.
     pub entry_count: i64,
@@ -100,13 +100,13 @@ pub struct Run {
     /// The part of `storedCount` whose record had not changed.
     pub unchanged_count: i64,
     pub failed_count: i64,
-    /// Keys whose record had an older version than the stored one, which stays.
+    /// Keys whose record was not stored, because the stored one has a later version.
     pub ignored_count: i64,
     /// Keys that the source says are gone.
     pub deleted_count: i64,
-    /// It stores records whatever their version.
+    /// True if the run stores each record even when a later version is already stored.
     pub forced: bool,
-    /// When it goes on by itself, if it is waiting for its source. `errorMessage` says why.
+    /// When a run that is waiting for its source will continue. `errorMessage` says why it waits.
     pub waiting_until: Option<DateTime>,
     /// The failures of this run that are still open.
     pub failed_record_count: i64,
@@ -114,7 +114,7 @@ pub struct Run {
     pub created_at: DateTime,
     pub started_at: Option<DateTime>,
     pub ended_at: Option<DateTime>,
-    /// How long it was stopped or failed before it was resumed.
+    /// How long the run stayed `STOPPED` or `FAILED` before it was resumed.
     #[serde(skip)]
     pub stopped_seconds: i64,
 }
@@ -131,9 +131,9 @@ pub struct RunFilter {
     pub source_step_execution_id: Option<i64>,
     pub has_overlap: Option<bool>,
     pub has_open_failures: Option<bool>,
-    /// The first day on which it was requested.
+    /// Lists runs requested on or after this day.
     pub from: Option<NaiveDate>,
-    /// The last day on which it was requested.
+    /// Lists runs requested on or before this day.
     pub to: Option<NaiveDate>,
     /// Text in the reason, job, source or operator, in any letter case.
     pub search: Option<String>,
@@ -149,7 +149,6 @@ impl Run {
             && self.failed_count == self.done_count()
     }
 
-    /// How many keys have an outcome.
     pub fn done_count(&self) -> i64 {
         self.stored_count + self.failed_count + self.ignored_count + self.deleted_count
     }
@@ -160,7 +159,6 @@ impl Collection {
         self.db.read(async |conn| find(conn, id).await).await
     }
 
-    /// Newest first.
     pub async fn runs(&self, filter: &RunFilter, paging: &Paging) -> Result<Page<Run>> {
         let runs = self.select_runs(filter, paging.before_id()?, paging.rows()?).await?;
         Ok(paging.page(runs, |run| run.execution_id))

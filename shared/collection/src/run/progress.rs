@@ -15,7 +15,8 @@ pub struct Checkpoint {
     pub has_keys: bool,
 }
 
-/// Amounts to add. In a completed run, `keys` is `stored + failed + ignored + deleted`.
+/// Amounts to add to a run's counts. In a completed run, `keys` is
+/// `stored + failed + ignored + deleted`.
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
     pub keys: i64,
@@ -23,7 +24,7 @@ pub struct Counts {
     pub failed: i64,
     pub ignored: i64,
     pub deleted: i64,
-    /// Included in `stored`.
+    /// The part of `stored` whose record had not changed.
     pub unchanged: i64,
     pub replaced: i64,
 }

@@ -12,7 +12,7 @@ use makegood_core::{
 use super::{Executor, RunStatus};
 use crate::source::Source;
 
-/// How long a run can be resumed, and its calls are kept.
+/// How many days an ended run can still be resumed. Call logs are kept for as long.
 pub const KEEP_DAYS: u32 = 30;
 const LEASE_SECONDS: u32 = 60;
 
@@ -22,7 +22,7 @@ pub struct NewRun<'a> {
     pub executor: Executor,
     pub actor: Option<&'a Actor>,
     pub reason: Option<&'a str>,
-    /// How many keys a retry has. A retry with no reason gets one that gives this number.
+    /// The number of keys in a retry, which goes into its default reason.
     pub retry_keys: Option<usize>,
     pub source_run: Option<i64>,
     pub request_key: Option<&'a str>,
@@ -33,7 +33,7 @@ pub struct NewRun<'a> {
 pub struct Claimed {
     pub executor: Executor,
     pub is_forced: bool,
-    /// Earlier claims since the run last made progress.
+    /// How many invocations in a row have claimed the run without making progress.
     pub idle_claims: i32,
     pub last_error: Option<String>,
     /// What is left of a `Retry-After` that an earlier invocation was given.
@@ -76,7 +76,7 @@ pub async fn insert(tx: &mut Tx, run: NewRun<'_>, window: Option<Period>) -> Res
     Ok(inserted_id(&inserted.write(tx).await?))
 }
 
-/// `None` if the lease was renewed meanwhile, which can happen without the job's lock.
+/// Takes a run's lease. Returns `None` if its owner has just renewed it, which needs no job lock.
 pub async fn claim(tx: &mut Tx, id: i64, token: &str) -> Result<Option<Claimed>> {
     let row = sqlx::query!(
         "SELECT executor AS `executor: Executor`, is_forced AS `is_forced: bool`, idle_claims,
@@ -106,7 +106,7 @@ pub async fn claim(tx: &mut Tx, id: i64, token: &str) -> Result<Option<Claimed>>
     }))
 }
 
-/// Whether the lease is still held.
+/// Extends the lease, and returns false if it has been lost.
 pub async fn renew(tx: &mut Tx, id: i64, token: &str) -> Result<bool> {
     let query = sqlx::query!(
         "UPDATE batch_job_execution SET lease_expires_at = NOW(6) + INTERVAL ? SECOND
@@ -118,7 +118,7 @@ pub async fn renew(tx: &mut Tx, id: i64, token: &str) -> Result<bool> {
     Ok(query.write(tx).await?.rows_affected() == 1)
 }
 
-/// Leaves the run under way, for the next invocation to continue.
+/// Gives up the lease, so that the next invocation can continue the run after `pause`.
 pub async fn release(tx: &mut Tx, id: i64, pause: Duration, error: Option<&str>) -> Result<()> {
     sqlx::query!(
         "UPDATE batch_job_execution
@@ -134,8 +134,8 @@ pub async fn release(tx: &mut Tx, id: i64, pause: Duration, error: Option<&str>)
     Ok(())
 }
 
-/// Stores a wait as a lease with no owner. Nobody can claim the run until it expires, and then the
-/// sweeper requests it.
+/// Pauses a run until `until`, by giving it a lease with no owner. When that lease expires, the
+/// sweeper requests the run again.
 pub async fn wait(tx: &mut Tx, id: i64, until: DateTime, why: &str) -> Result<()> {
     sqlx::query!(
         "UPDATE batch_job_execution
@@ -151,7 +151,6 @@ pub async fn wait(tx: &mut Tx, id: i64, until: DateTime, why: &str) -> Result<()
     Ok(())
 }
 
-/// Sends the run to the back of the queue.
 pub async fn yield_to_next(tx: &mut Tx, id: i64) -> Result<()> {
     sqlx::query!(
         "UPDATE batch_job_execution SET status = 'STARTING', queued_at = NOW(6), idle_claims = 0
@@ -178,7 +177,8 @@ pub async fn end(tx: &mut Tx, id: i64, status: RunStatus, error: Option<&str>) -
     Ok(())
 }
 
-/// False if the run is too old. A partly listed slice restarts, as its cursor may have expired.
+/// Queues an ended run again, and returns false if it is too old. A partly listed slice starts
+/// over, as the source's cursor may have expired.
 pub async fn queue_again(tx: &mut Tx, id: i64) -> Result<bool> {
     let queued = sqlx::query!(
         "UPDATE batch_job_execution

@@ -35,7 +35,8 @@ pub(crate) struct Catalog {
     /// True if the deployment leaves collection out. It then has no sources.
     is_off: bool,
     current: Mutex<Arc<Definitions>>,
-    /// Locked for the whole of a refresh, so that an older reading cannot replace a newer one.
+    /// The cached files. The lock is held for a whole refresh, so that stale files
+    /// cannot replace newer ones.
     folder: tokio::sync::Mutex<Folder>,
 }
 
@@ -52,16 +53,16 @@ struct Folder {
 pub(crate) struct Definitions {
     pub sources: Vec<Arc<Source>>,
     pub broken: Vec<BrokenSource>,
-    /// Why `SOURCES_DIR` could not be read. Its sources are then those that were read before.
+    /// Why `SOURCES_DIR` could not be read, if so. The files from the last good read stay in use.
     outage: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BrokenSource {
-    /// Null when the file is too broken to tell.
+    /// The job's name. Null if the file is too broken to read it.
     pub job_name: Option<String>,
-    /// The file, and where possible the line and the field.
+    /// What is wrong, with the file's name and, if known, the line and the field.
     pub detail: String,
 }
 
@@ -90,7 +91,7 @@ impl Catalog {
                 read => read.err().map(|error| error.stored()),
             };
             let mut definitions = Definitions::with(&folder.files, outage);
-            // Until S3 has answered, it may hold a replacement for any built-in source.
+            // Offer no sources until S3 has been read once, as it may replace any built-in source.
             if !folder.was_read && is_in_s3(settings) {
                 definitions.sources.clear();
             }
@@ -115,10 +116,10 @@ impl Catalog {
 }
 
 impl Folder {
-    /// Returns true if the files have changed. After an error they stay as they were.
+    /// Reloads the files, and returns true if they have changed. An error keeps the old files.
     async fn read(&mut self, settings: &Settings) -> Result<bool> {
         let unreadable = |why| bad_setting(SETTING, format!("cannot be read: {why}"));
-        // A folder is opened each time, because it may be a link that has been pointed elsewhere.
+        // Reopen a local folder every time, because it may be a symlink whose target has changed.
         let place = settings.required(SETTING)?.trim_end_matches('/');
         let storage = match self.storage.clone().filter(|_| is_in_s3(settings)) {
             Some(storage) => storage,
@@ -146,22 +147,23 @@ pub(crate) fn is_in_s3(settings: &Settings) -> bool {
     settings.optional(SETTING).is_some_and(|place| place.starts_with("s3://"))
 }
 
-/// True if `file` is a new edition of a built-in one. It must keep the file's name too, so that a
-/// copy made for another source cannot take over the job. One with a mistake still replaces it.
+/// True if a file in `SOURCES_DIR` replaces this built-in definition. Its file name, `job_name` and
+/// `api_key` must all match, so that a copy made for another source cannot take over the job. A
+/// field that cannot be read counts as matching.
 fn replaces((path, bytes): &(String, Vec<u8>), (name, built_in): (&str, &[u8])) -> bool {
     let is_kept =
         |field| text_at(bytes, field).is_none_or(|text| Some(text) == text_at(built_in, field));
     path.rsplit('/').next() == Some(name) && is_kept("job_name") && is_kept("api_key")
 }
 
-/// A top-level field of a definition that may be broken.
+/// Reads a top-level text field from a definition, even if the TOML has errors.
 fn text_at(bytes: &[u8], field: &str) -> Option<String> {
     let text = Charset::UTF_8.decode(bytes).text;
     let (table, _) = toml::de::DeTable::parse_recoverable(&text);
     table.get_ref().get(field).and_then(|value| value.get_ref().as_str()).map(String::from)
 }
 
-/// Of a huge file, it reads only enough for the parser to refuse it as too large.
+/// Reads a definition file. A huge file is read only far enough for the parser to refuse it.
 async fn contents(storage: &Storage, file: &ObjectMeta) -> object_store::Result<Vec<u8>> {
     let enough = 4 * MAX_BYTES as u64;
     Ok(match file.size > enough {
@@ -171,7 +173,7 @@ async fn contents(storage: &Storage, file: &ObjectMeta) -> object_store::Result<
 }
 
 impl Definitions {
-    /// The sources in `files`, and the built-in ones that those do not replace.
+    /// Builds the definitions from `files` and from the built-in sources that they do not replace.
     fn with(files: &[(String, Vec<u8>)], outage: Option<String>) -> Self {
         let mut all = Self::default();
         all.add(
@@ -182,8 +184,8 @@ impl Definitions {
         Self { outage, ..all }
     }
 
-    /// If two of these files share a name, neither is used, because the wrong one could move the
-    /// other's watermark. A source from an earlier call keeps its names.
+    /// Parses and adds definitions. Two that share a `job_name` or `api_key` are both rejected, as
+    /// one could move the other's watermark. A source that was added by an earlier call stays.
     fn add<'a>(&mut self, files: impl Iterator<Item = (&'a str, &'a [u8])>) {
         let files = Vec::from_iter(files.map(|(file, bytes)| {
             (Source::read(file, bytes).map(Arc::new).map_err(|error| error.detail), file, bytes)

@@ -1,4 +1,4 @@
-//! Reads a definition, and finds the mistakes that its types cannot.
+//! Parses a source definition, and checks the rules that its types cannot express.
 
 use aws_lc_rs::digest::{SHA256, digest};
 use makegood_core::{
@@ -25,7 +25,8 @@ impl Source {
         Err(Error::untranslated((Kind::Malformed, "bad_source"), detail))
     }
 
-    /// `file` is only for the error, which reads `file:line: field: what is wrong`.
+    /// Parses and checks a definition. `file` is used only in errors, as in
+    /// `file:line: field: why`.
     pub fn parse(file: &str, text: &str) -> Result<Self> {
         if text.len() > MAX_BYTES {
             let detail = format!("{file}: a definition is at most 64 KB");
@@ -53,7 +54,7 @@ impl Source {
         source
             .check()
             .map_err(|(field, why)| mistake(offset_of(table.get_ref(), &field), &field, &why))?;
-        // The parsed form, so that comments and line endings do not count.
+        // Hash the parsed definition, so that comments and line endings do not change the digest.
         let digest = hex::encode(digest(&SHA256, format!("{source:?}").as_bytes()));
         Ok(Self { digest, ..source })
     }
@@ -114,7 +115,7 @@ impl Source {
         self.check_keys("children", &check_list("children", children, |name| !name.is_of_time())?)
     }
 
-    /// `names` are those that the table's templates use.
+    /// Checks that a table's request uses the record keys properly. `names` are its placeholders.
     fn check_keys(&self, table: &str, names: &[Name]) -> Checked {
         require(
             names.iter().any(|it| it.is_of_keys()),
@@ -178,7 +179,7 @@ impl Source {
     }
 }
 
-/// Checks `[list]` or `[children]`, and returns the names that its templates use.
+/// Checks `[list]` or `[children]`, and returns the placeholders that its templates use.
 fn check_list(
     table: &str,
     list: &List,
@@ -210,7 +211,7 @@ fn check_list(
     Ok(names)
 }
 
-/// Returns the names that its templates use.
+/// Checks the request in `[list]` or `[detail]`, and returns the placeholders that it uses.
 fn check_request(
     table: &str,
     request: RequestTemplate,
@@ -235,7 +236,7 @@ fn line_at(bytes: &[u8], offset: usize) -> usize {
     bytes.iter().take(offset).filter(|byte| **byte == b'\n').count() + 1
 }
 
-/// Where `field` is written, or else the nearest table around it.
+/// The byte offset of `field` in the file or, if it is missing, of the nearest table around it.
 fn offset_of(table: &DeTable, field: &str) -> usize {
     let (name, rest) = field.split_once('.').unwrap_or((field, ""));
     let Some(value) = table.get(name) else { return 0 };

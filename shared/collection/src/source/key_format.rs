@@ -7,7 +7,7 @@ use makegood_core::Message;
 
 use crate::{errors, keys::KEY_CHARS};
 
-/// Byte order, zero-width and direction marks, which come along unseen when text is copied.
+/// Invisible characters that come along when text is copied. They are removed from typed keys.
 const INVISIBLE: [char; 7] =
     ['\u{feff}', '\u{200b}', '\u{200e}', '\u{200f}', '\u{202a}', '\u{202c}', '\u{2060}'];
 
@@ -17,7 +17,7 @@ pub enum KeyFormat {
     /// One key a line, taken as it is.
     #[default]
     Text,
-    /// Seven digits, the last of which checks the others.
+    /// A ship's IMO number: seven digits, of which the last is a check digit.
     Imo,
 }
 
@@ -49,7 +49,7 @@ impl KeyFormat {
     }
 }
 
-/// Full-width forms, which Korean keyboards can produce, as ASCII.
+/// Converts a full-width character, which Korean keyboards can produce, to ASCII.
 fn narrow(character: char) -> char {
     match character {
         '！'..='～' => char::from_u32(u32::from(character) - 0xFEE0).unwrap_or(character),
@@ -72,7 +72,7 @@ fn without_thousands_marks(text: &str) -> String {
     joined
 }
 
-/// `1. 9074729` and `(12) 9074729` without their number. `9.074729E+06` has none.
+/// Strips a list number, as in `1. 9074729` or `(12) 9074729`. `9.074729E+06` is left alone.
 fn without_list_number(item: &str) -> &str {
     let numbered = item.trim_start().trim_start_matches('(');
     let rest = numbered.trim_start_matches(|it: char| it.is_ascii_digit());

@@ -1,4 +1,4 @@
-//! A definition's `[list]`, and its kinds of paging.
+//! The `[list]` table of a source definition, which says how to list keys and page through them.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub(crate) struct List {
     pub body: Option<BodyTemplate>,
     pub records: Path,
     pub count: Option<Path>,
-    /// A flag that is false on the last page.
+    /// The path of a flag in the reply that is false on the last page.
     pub more: Option<Path>,
     pub key: KeyPaths,
     pub version: Option<Path>,
@@ -25,7 +25,7 @@ pub(crate) struct List {
     confirm: Option<bool>,
     /// The most entries that the source serves in one listing. 0 means that it has no such limit.
     pub cap: Option<u64>,
-    /// Members and headers that look like a sign of an error or of another page, and are none.
+    /// JSON fields and HTTP headers to ignore, although they seem to report an error or another page.
     #[serde(default)]
     pub ignore: Vec<String>,
     #[serde(default = "number::<10_000>")]
@@ -43,7 +43,7 @@ pub(crate) enum Pager {
     Offset {
         parameter: String,
     },
-    /// By `{first_row}` and `{last_row}`.
+    /// Pages by row numbers, which the request sends as `{first_row}` and `{last_row}`.
     Rows {
         size: u32,
         #[serde(default = "number::<1>")]
@@ -53,7 +53,7 @@ pub(crate) enum Pager {
         parameter: String,
         next: Path,
     },
-    /// By the key of the page's last entry.
+    /// Pages by sending the key of the previous page's last entry.
     After {
         parameter: String,
     },
@@ -67,8 +67,9 @@ impl List {
         RequestTemplate { path: &self.path, query: &self.query, body: self.body.as_ref() }
     }
 
-    /// True if removing a row can move another to an earlier page. A link usually holds a page
-    /// number, so it can. So can a cursor that counts rows or pages, unless `confirm` is false.
+    /// Whether deleting a row at the source can move another to an earlier page, where we would
+    /// miss it. Paging by last key cannot. A cursor can if it counts rows or pages, unless
+    /// `confirm` is false.
     pub fn can_shift(&self, has_counting_cursor: bool) -> bool {
         match self.paging {
             Some(Pager::Cursor { .. }) => has_counting_cursor && self.confirm != Some(false),
@@ -87,7 +88,7 @@ impl List {
         self.cap != Some(0) && (COMMON_CAPS.contains(&entries) || self.cap == Some(entries))
     }
 
-    /// True if a listing of several pages always gets a second pass.
+    /// Whether to read every listing of several pages twice, to check that no row was skipped.
     pub fn is_confirmed(&self) -> bool {
         // Any cursor may hide an offset. Only paging by the last key is known not to.
         self.confirm.unwrap_or(!matches!(self.paging, Some(Pager::After { .. })))
@@ -95,7 +96,7 @@ impl List {
 }
 
 impl Pager {
-    /// The name of a query parameter, or a JSON Pointer into the body.
+    /// The query parameter, or JSON Pointer into the body, that carries the page's position.
     pub fn parameter(&self) -> Option<&str> {
         match self {
             Self::Page { parameter, .. }
@@ -106,7 +107,7 @@ impl Pager {
         }
     }
 
-    /// The member of the body that paging sets, if it sets one.
+    /// The field of the request body that carries the page's position, if it is sent in the body.
     pub fn member(&self) -> Option<Path> {
         self.parameter().filter(|it| it.starts_with('/'))?.to_owned().try_into().ok()
     }

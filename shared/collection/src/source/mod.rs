@@ -1,4 +1,5 @@
-//! A source's definition. One that parses can be run; a mistake is reported by line and field.
+//! A source's definition, the TOML file that describes its API. It is checked fully when parsed,
+//! and a mistake is reported by line and field.
 
 mod catalog;
 mod check;
@@ -36,16 +37,16 @@ use makegood_core::http;
 pub struct Source {
     pub job_name: String,
     pub api_key: String,
-    /// What people see: the `apiKeyName`.
+    /// The source's display name, which the API returns as `apiKeyName`.
     pub name: String,
     #[serde(default)]
     pub key_format: KeyFormat,
-    /// Without one, something outside has to start the source's normal runs.
+    /// When to start normal runs. Without a schedule, something outside has to start them.
     pub schedule: Option<Schedule>,
     /// Whether a record's earlier versions are kept.
     #[serde(default)]
     pub history: bool,
-    /// Whether the list has every record, so that one which it lacks has been deleted.
+    /// True if the list always has every record, so that a record missing from it has been deleted.
     #[serde(default)]
     pub(super) snapshot: bool,
     pub(super) base_url: Option<String>,
@@ -64,14 +65,16 @@ pub struct Source {
     pub(super) replies: Replies,
     pub(super) list: List,
     pub(super) detail: Option<Detail>,
-    /// A list that is read for each key of `list`. Its entries are the records.
+    /// A child list, which is read once for each key in `list`. Its entries are the
+    /// records to store.
     pub(super) children: Option<List>,
-    /// It changes when the definition does.
+    /// A hash of the definition, for noticing that it has changed.
     #[serde(skip)]
     pub(super) digest: String,
 }
 
-/// Secrets are given by the name of a setting, so that a definition can be committed.
+/// How to authenticate to the source. Each secret is given as the name of a setting, so that the
+/// definition can be committed.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "snake_case")]
 pub(super) enum Auth {
@@ -86,14 +89,14 @@ pub(super) enum Auth {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct OAuthClient {
-    /// It may be relative to the base URL.
+    /// The URL that issues tokens. It may be relative to the base URL.
     pub token_url: String,
     pub client_id_setting: String,
     pub client_secret_setting: String,
-    /// Sends the two in the form, for a server that does not take HTTP Basic.
+    /// Sends the client id and secret in the form body, for a server that does not take HTTP Basic.
     #[serde(default)]
     pub in_form: bool,
-    /// More of the form, such as `scope`.
+    /// Extra fields for the token request, such as `scope`.
     #[serde(default)]
     pub form: BTreeMap<String, String>,
 }
@@ -158,7 +161,7 @@ pub(super) struct Sign {
     pub status: Option<u16>,
     pub path: Option<Path>,
     pub equals: Option<Value>,
-    /// Searched for only in a reply that cannot be read, because a record can hold any text.
+    /// Text to look for, but only in a reply that cannot be read, as a record can hold any text.
     pub contains: Option<String>,
 }
 
@@ -181,12 +184,12 @@ pub(super) struct Detail {
 }
 
 impl Source {
-    /// False if the list's entries are the records, so that no call is made for a key.
+    /// True if each listed key needs a further call. False if the list itself holds the records.
     pub(super) fn fetches_keys(&self) -> bool {
         self.detail.is_some() || self.children.is_some()
     }
 
-    /// How many of a run's keys are kept together. If none is fetched, any number will do.
+    /// How many keys go in one batch. If keys need no further call, the number is arbitrary.
     pub(super) fn batch_size(&self) -> u32 {
         let otherwise = if self.children.is_some() { 1 } else { 1000 };
         self.detail.as_ref().map_or(otherwise, |detail| detail.batch_size)
@@ -197,7 +200,8 @@ impl Source {
         self.list.request().templates().into_iter().any(|(_, template)| has_date(template))
     }
 
-    /// Reads an address that credentials may be sent to. The error completes "the address …".
+    /// Parses a URL that credentials will be sent to, and refuses an insecure one unless
+    /// `allow_http` is set. The error is worded to follow "the address".
     pub(super) fn address(&self, text: &str) -> Result<Url, String> {
         match Url::parse(text) {
             Ok(url) if self.allow_http && url.scheme() == "http" => Ok(url),

@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 const KEY_SEPARATOR: char = '|';
 
-/// Member names with dots between, or a JSON Pointer, which can name any member. The empty path
-/// is the value itself. `links[rel=next]` selects the item of `links` whose `rel` is `next`.
+/// The location of a value in a reply: field names joined by dots, or a JSON Pointer. The empty
+/// path is the value itself. `links[rel=next]` selects the item of `links` whose `rel` is `next`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Path {
@@ -54,7 +54,7 @@ fn split_selector(name: &str) -> Vec<&str> {
 }
 
 impl Path {
-    /// For a name such as `[rel=next]`, the member and the value that it must have.
+    /// Parses a name such as `[rel=next]` into the field to test and the value that it must have.
     pub fn selector(name: &str) -> Option<(&str, &str)> {
         name.strip_prefix('[')?.strip_suffix(']')?.split_once('=')
     }
@@ -63,7 +63,6 @@ impl Path {
         names.join(".").replace(".[", "[")
     }
 
-    /// How a definition would write the path with these names.
     pub fn spell(names: &[String]) -> String {
         match names.iter().any(|name| name.contains('.')) {
             true => PointerBuf::from_tokens(names).to_string(),
@@ -113,7 +112,7 @@ impl KeyPaths {
         self.0.len()
     }
 
-    /// Joins the fields, escaped so that different fields never give the same key.
+    /// Builds a record's key by joining its fields with `|`, escaped so that no two collide.
     pub fn key(&self, field: impl Fn(&Path) -> Option<String>) -> Option<String> {
         if let [only] = &self.0[..] {
             return field(&only.path);

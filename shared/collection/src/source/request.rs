@@ -11,7 +11,7 @@ use super::template::{Template, Values};
 pub(crate) struct RequestTemplate<'a> {
     pub path: &'a Template,
     pub query: &'a BTreeMap<String, Template>,
-    /// With one, the call is a POST.
+    /// The JSON body. If there is one, the call is a POST.
     pub body: Option<&'a BodyTemplate>,
 }
 
@@ -26,7 +26,7 @@ pub(crate) enum BodyTemplate {
 }
 
 impl<'a> RequestTemplate<'a> {
-    /// Each with the name of its field.
+    /// Every template in the request, each with the name of its field in the definition.
     pub fn templates(self) -> Vec<(String, &'a Template)> {
         let query = self.query.iter().map(|(name, template)| (format!("query.{name}"), template));
         let body = self.body.into_iter().flat_map(BodyTemplate::templates);
@@ -63,7 +63,7 @@ impl BodyTemplate {
         }
     }
 
-    /// Whether `names` lead to a table, in which paging can set a member.
+    /// Whether the path `names` leads to a JSON object, so that paging can set a field in it.
     pub fn has_table(&self, names: &[String]) -> bool {
         match (self, names) {
             (Self::Table(_), []) => true,

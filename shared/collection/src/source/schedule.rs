@@ -28,7 +28,6 @@ impl Schedule {
         self.0.as_str()
     }
 
-    /// The first scheduled time after `time`.
     pub(crate) fn next(&self, time: DateTime, zone: Tz) -> Option<DateTime> {
         let time = time.with_nanosecond(0)?.with_timezone(&zone);
         Some(self.0.find_next_occurrence(&time, false).ok()?.to_utc())

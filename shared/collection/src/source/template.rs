@@ -1,4 +1,5 @@
-//! Text with `{name}` or `{name:format}` in it. A rendered window includes both of its ends.
+//! Request text with `{name}` or `{name:format}` placeholders. Times are filled in so that the
+//! request covers both ends of its window.
 
 use chrono::{Days, TimeDelta, format::StrftimeItems};
 use chrono_tz::Tz;
@@ -15,7 +16,7 @@ pub(crate) struct Template(Vec<Part>);
 #[derive(Debug)]
 enum Part {
     Text(String),
-    /// With a time's format, or the separator of the keys.
+    /// A `{name}` or `{name:text}`. The text is a time format or, for `keys`, the separator.
     Value(Name, Option<String>),
 }
 
@@ -29,13 +30,13 @@ pub(crate) enum Name {
     FirstRow,
     LastRow,
     Keys,
-    /// Counted from 0, though it is written from 1.
+    /// One field of a key that has several. `{key.1}` is index 0.
     KeyField(usize),
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Values<'a> {
-    /// `parent` is empty, except in a child list.
+    /// The values for a list request. `parent` is the parent's key in a child list, or else empty.
     Window {
         slice: Period,
         zone: Tz,
@@ -143,7 +144,8 @@ impl Template {
         self.segments(values).join("/")
     }
 
-    /// In a body, `{keys}` alone is a list and a row alone is a number.
+    /// Renders a JSON value. A template of only `{keys}` becomes an array, and one of only
+    /// `{first_row}` or `{last_row}` becomes a number.
     pub fn render_json(&self, values: Values) -> Value {
         let is_filled = |part: &&Part| !matches!(part, Part::Text(text) if text.is_empty());
         match (&Vec::from_iter(self.0.iter().filter(is_filled))[..], values) {
@@ -156,7 +158,7 @@ impl Template {
         }
     }
 
-    /// Only the template's own slashes divide a path, never one inside a key.
+    /// Renders a URL path as segments, splitting at the template's slashes but not at a key's.
     pub fn segments(&self, values: Values) -> Vec<String> {
         let mut segments = Vec::new();
         let mut current = String::new();
@@ -191,7 +193,7 @@ impl Values<'_> {
         let day = |time: DateTime| time.with_timezone(&zone).date_naive();
         let last_day = day(window.end - TimeDelta::microseconds(1));
         let time = match name {
-            // A second early, for a filter that means "after".
+            // Start a second early, in case the source's filter excludes its start time.
             Name::From => before_repeated_hour(window.start - TimeDelta::seconds(1), zone),
             Name::FirstDay => start_of_day(day(window.start), zone),
             Name::LastDay => start_of_day(last_day, zone),
@@ -202,7 +204,8 @@ impl Values<'_> {
     }
 }
 
-/// When clocks go back, a local time without an offset could be read as the later of two.
+/// Moves `time` back out of the hour that repeats when clocks go back. A source could read a local
+/// time in that hour as the later one, and skip changes.
 fn before_repeated_hour(mut time: DateTime, zone: Tz) -> DateTime {
     while time.with_timezone(&zone).naive_local().and_local_timezone(zone).single().is_none() {
         time -= TimeDelta::minutes(30);

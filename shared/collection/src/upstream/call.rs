@@ -15,9 +15,10 @@ use crate::{
     cut,
 };
 
-/// A throttled call is not a key's fault, so it has its own limit and uses up no attempt.
+/// How many times to retry a throttled call. Throttling is not a key's fault, so these retries do
+/// not count as attempts.
 const MAX_THROTTLES: u32 = 10;
-/// A source that keeps throttling has probably hit a quota that its definition does not name.
+/// How long a run waits after `MAX_THROTTLES`, which suggests that the source has a quota.
 const THROTTLED_WAIT: Duration = Duration::from_secs(15 * 60);
 const MAX_REDIRECTS: u32 = 5;
 const LOGGED_URL_CHARS: usize = 4000;
@@ -39,7 +40,8 @@ enum ErrorKind {
 }
 
 impl Upstream<'_> {
-    /// If `read` rejects a reply, that counts as a failed attempt.
+    /// Sends a request with retries, and parses the reply with `read`. If `read` rejects a reply,
+    /// that counts as a failed attempt.
     pub(super) async fn call<T>(
         &self,
         request: &Request,
@@ -194,7 +196,7 @@ impl Upstream<'_> {
                  it, change the base URL"
             )));
         }
-        // A search keeps its body, or it would lose its filter. Only 303 asks for a GET.
+        // Keep a POST's body, which holds its filter. Only a 303 turns the request into a GET.
         Some(Ok(Request { url, body: request.body.clone().filter(|_| status != 303) }))
     }
 }

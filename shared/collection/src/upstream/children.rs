@@ -13,15 +13,15 @@ use crate::{
     source::{List, child_key},
 };
 
-/// A parent's children are held in memory, and are committed together.
+/// The size limit for one parent's children, which are held in memory and committed together.
 const MAX_BYTES: usize = 16 * 1024 * 1024;
-/// Roughly what an entry takes besides its record.
+/// The estimated memory that an entry uses in addition to its record.
 const ENTRY_BYTES: usize = 100;
 
 #[derive(Default)]
 pub(crate) struct Children {
     pub parent: String,
-    /// One for each child, under a key that starts with the parent's.
+    /// The child records. Each one's key starts with the parent's key.
     pub entries: Vec<SourceEntry>,
     pub replaced: Keys,
     /// The source says that the parent is deleted.
@@ -30,19 +30,20 @@ pub(crate) struct Children {
     pub warnings: Vec<String>,
 }
 
-/// The pages of one child list that have been read. It is saved as the checkpoint at a pause.
+/// The pages of a child list that have been read so far. They are saved when the run pauses.
 #[derive(Default, Deserialize, Serialize)]
 struct Progress {
     parent: String,
     bookmark: Bookmark,
-    /// The lister's seen keys, in hex.
+    /// The keys that the lister has seen so far, encoded in hex.
     seen: String,
     listed: Listed,
     bytes: usize,
 }
 
 impl Upstream<'_> {
-    /// Continues from `checkpoint`. If it reads a page and then pauses, it leaves a new one there.
+    /// Reads all of a parent's children, resuming from `checkpoint` if it is set. If the run pauses
+    /// after reading a page, the progress is saved in `checkpoint`.
     pub(super) async fn children(
         &self,
         list: &List,
@@ -93,7 +94,8 @@ impl Upstream<'_> {
     }
 }
 
-/// Moves `lister` to the checkpoint, unless that is for another parent or another definition.
+/// Restores `lister` from a checkpoint. Returns `None` if the checkpoint is for another parent, or
+/// the definition has changed.
 fn resume(lister: &mut Lister, parent: &str, checkpoint: &[u8]) -> Option<Progress> {
     let saved: Progress = serde_json::from_slice(checkpoint).ok()?;
     if saved.parent != parent || saved.bookmark.definition != lister.bookmark.definition {
@@ -125,7 +127,7 @@ fn details_of(lister: &Lister, parent: String, mut listed: Listed) -> Details {
     Details { entries: Vec::new(), children: Some(children), problem }
 }
 
-/// The lister's advice names the fields of `[list]`, which `[children]` shares.
+/// Rewrites the lister's error advice to name the fields of `[children]` instead of `[list]`.
 fn reword(advice: &str) -> String {
     advice
         .replace("`list.", "`children.")

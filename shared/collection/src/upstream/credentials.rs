@@ -21,7 +21,7 @@ use crate::source::{Auth, Source};
 
 /// The placeholder for an API key in the path, until the request is sent.
 pub(super) const KEY_SEGMENT: &str = "_secret_";
-/// Shorter secrets are not looked for in links, where they could equal a page number.
+/// The shortest secret to look for in a link's parameters. A shorter one could equal a page number.
 const SHORTEST_SOUGHT: usize = 8;
 
 #[derive(Default)]

@@ -1,4 +1,4 @@
-//! One detail call. It returns an entry for every key that was requested, matched by key.
+//! Makes one detail call, which fetches records by key. Every requested key gets an entry.
 
 use std::collections::HashMap;
 
@@ -19,16 +19,17 @@ const LEFT_OUT: &str = "the reply left this key out";
 
 #[derive(Default)]
 pub(crate) struct Details {
-    /// One for each key asked for, unless the source has child lists.
+    /// The result for each requested key. A source with child lists returns its records
+    /// in `children`.
     pub entries: Vec<SourceEntry>,
     pub children: Option<Children>,
-    /// Set if no key got a record. The cause may then be an outage, and not the keys.
+    /// Why no key got a record, if none did. The cause may then be an outage, and not the keys.
     pub problem: Option<String>,
 }
 
 impl Upstream<'_> {
-    /// Asks for the records of `keys`. For a source with child lists, that is one parent's key,
-    /// and `checkpoint` carries its list over a pause.
+    /// Fetches the records of `keys`. For a source with child lists, `keys` is one parent's key,
+    /// and `checkpoint` saves the progress through its children if the run pauses.
     pub async fn details(
         &self,
         keys: &[String],
@@ -145,7 +146,7 @@ impl Upstream<'_> {
         error.map_or(Ok(()), |sign| Err(sign.failure(true, &rest.to_string())))
     }
 
-    /// Fails if the entry has no key.
+    /// Parses one entry of the reply into its key and record. Fails if it has no key.
     fn read_entry(
         &self,
         detail: &Detail,

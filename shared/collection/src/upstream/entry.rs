@@ -21,7 +21,7 @@ pub(crate) struct SourceEntry {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) enum Content {
     Record(String),
-    /// Deleted. It holds the source's deletion notice, if that was a record.
+    /// The record was deleted. Holds the source's deletion notice, if it sent one as a record.
     Gone(Option<String>),
     Failed(Failure),
 }
@@ -98,14 +98,14 @@ fn check_storable(payload: &str) -> Result<(), String> {
     }
 }
 
-/// A whole number as it is, or a time as microseconds since 1970.
+/// Parses a record's version: a whole number, or a time, which becomes microseconds since 1970.
 pub(super) fn read_version(text: &str) -> Option<i64> {
     let wcf = text
         .trim_matches(['/', '\\'])
         .strip_prefix("Date(")
         .and_then(|rest| rest.strip_suffix(')'));
     let bare = wcf.unwrap_or(text);
-    // In a WCF date the milliseconds are already UTC, so its offset is not applied.
+    // In a .NET date such as `/Date(1700000000000+0900)/`, the number is UTC, so ignore the offset.
     let without_offset =
         bare.rsplit_once(['+', '-']).filter(|(ms, offset)| !ms.is_empty() && offset.len() == 4);
     if let Some(Ok(milliseconds)) = without_offset.map(|(ms, _)| ms).or(wcf).map(str::parse::<i64>)

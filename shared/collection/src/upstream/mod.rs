@@ -62,7 +62,7 @@ pub(super) enum Halt {
     Error(Error),
 }
 
-/// A call's result, or why its last attempt failed.
+/// The result of a call to the source, or why its last attempt failed.
 type CallResult<T> = Result<T, Failure>;
 
 /// One attempt at a call, for the call log.

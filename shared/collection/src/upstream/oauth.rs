@@ -41,7 +41,7 @@ impl OAuthTokens {
         if client.in_form {
             form.extend([("client_id".into(), id.into()), ("client_secret".into(), secret.into())]);
         }
-        // RFC 6749 has both form-encoded before they are put in the header.
+        // RFC 6749 requires the id and secret to be form-encoded in the Basic header.
         let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect();
         let basic = (!client.in_form).then(|| [id, secret].map(encoded));
         Ok(Self { url: url.map_err(bad)?, form, basic, cache: AccessToken::default() })

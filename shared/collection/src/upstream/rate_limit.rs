@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use super::{Halt, lock};
 use crate::source::Calls;
 
-/// Pausing longer would only spend Lambda time, so the run waits in the database instead.
+/// The longest sleep in an invocation. For a longer wait, the run is released and resumed later.
 const MAX_PAUSE: Duration = Duration::from_secs(300);
 /// The longest `Retry-After` that is honored. After this the source is tried again.
 const MAX_WAIT: Duration = Duration::from_secs(25 * 3600);
@@ -23,7 +23,7 @@ const MAX_WAIT: Duration = Duration::from_secs(25 * 3600);
 /// Why the source cannot be called for a long while.
 #[derive(Clone, Debug)]
 pub(crate) struct Wait {
-    /// `None` means until midnight in the source's time zone.
+    /// How long to wait. `None` means until midnight in the source's time zone.
     pub time: Option<Duration>,
     pub why: String,
 }
@@ -102,7 +102,6 @@ impl RateLimit {
     }
 }
 
-/// The header holds a number of seconds or a date.
 pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
     let until_date = || {

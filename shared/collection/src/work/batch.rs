@@ -7,7 +7,8 @@ use crate::{
     upstream::{ATTEMPTS, Children, Halt, SourceEntry},
 };
 
-/// Enough calls to isolate about five bad keys in a hundred. After that, a group fails as a whole.
+/// The most calls to spend on splitting a batch, which isolates about five bad keys in a hundred.
+/// After that, every key of a failing group is recorded as failed.
 const SPLIT_CALLS: u32 = 64;
 
 #[derive(Default)]
@@ -17,9 +18,9 @@ pub(super) struct Fetched {
     pub children: Vec<Children>,
     /// The keys that were not fetched before the deadline or the quota was reached.
     pub unfetched: Vec<String>,
-    /// How far the child list of the last of those keys has been read, if that has changed.
+    /// The new progress through the children of the last key in `unfetched`, if there is any.
     pub checkpoint: Option<Vec<u8>>,
-    /// How many keys an auto retry found to be no longer eligible.
+    /// How many keys an automatic retry skipped, as they were resolved or given up on meanwhile.
     pub dropped: i64,
 }
 
@@ -55,7 +56,8 @@ impl<'a> Fetcher<'a> {
         }
     }
 
-    /// A group stays on the stack until it has a result or is replaced by its halves.
+    /// Fetches each group of keys, and halves a group whose call fails. A group stays in `groups`
+    /// until it has a result, so after a halt `groups` holds the keys that are left.
     async fn split(
         &self,
         batch: &[String],
@@ -72,7 +74,7 @@ impl<'a> Fetcher<'a> {
             calls += if called.is_ok() { 1 } else { attempts };
             match &mut called {
                 Err(why) if is_decisive => {
-                    // A retry has no call limit, so it frees good keys that failed with a bad one.
+                    // A retry splits without limit, to save good keys that failed with a bad one.
                     if self.outage_check.rule_out_outage(batch, why).await?
                         && self.worker.executor().is_retry()
                     {

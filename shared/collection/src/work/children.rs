@@ -17,8 +17,8 @@ use crate::{
 const KEYS_PER_READ: u32 = 1000;
 
 impl Worker<'_> {
-    /// A parent was counted as one key when it was listed. Its children now take its place in the
-    /// counts, and it stays there only if it fails.
+    /// Stores the children, and records a failure for each parent that has a bad child. In the
+    /// run's counts, the children replace their parent, which stays counted only if it fails.
     pub async fn save_children(&self, tx: &mut Tx, lists: &[&Children]) -> Result<Counts> {
         let mut gone = Vec::new();
         for list in lists.iter().filter(|list| list.is_gone) {

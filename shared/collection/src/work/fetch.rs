@@ -22,7 +22,8 @@ use crate::{
     upstream::{Halt, SourceEntry},
 };
 
-/// The batches that wait to be written hold at most this many units, of which each takes at least one.
+/// Limits the memory of batches that wait to be written. A batch takes one unit for each
+/// `UNIT_BYTES` of its size, and at least one.
 const WAITING_UNITS: usize = 32;
 const UNIT_BYTES: usize = 128 * 1024;
 
@@ -75,9 +76,9 @@ impl Worker<'_> {
         while fetched.recv_many(&mut batches, WAITING_UNITS).await > 0 {
             let (calls, taken) =
                 (self.upstream.take_log(), Cell::new(batches.iter().map(units).sum::<usize>()));
-            // Calls and writes share one thread. Making room only now lets the next replies be parsed
-            // while MySQL is busy with the records, and not while it waits for the short statements
-            // that open the transaction.
+            // Let the fetchers continue only once the transaction is open. They share
+            // this thread, so their parsing then overlaps the slow inserts instead of
+            // delaying the short statements.
             let save = async |tx: &mut Tx| {
                 room.add_permits(taken.take());
                 self.save_batches(tx, &batches).await

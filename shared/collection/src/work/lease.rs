@@ -1,4 +1,4 @@
-//! The right to write for a run. Every write names the lease, so a late collector changes nothing.
+//! A collector's lease on a run. Every write checks it, so a former owner changes nothing.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::{
     upstream::{Attempt, Halt},
 };
 
-/// Also how soon a collector that is waiting for its source notices a stop.
+/// How often the lease is renewed, which is also how soon a waiting collector notices a stop.
 const RENEW_EVERY: Duration = Duration::from_secs(5);
 
 pub(super) struct Lease {
@@ -49,7 +49,7 @@ impl Lease {
         if held.await? { Ok(()) } else { Err(Halt::LeaseLost) }
     }
 
-    /// Returns only when the lease is lost.
+    /// Keeps renewing the lease, and returns only when it is lost.
     pub async fn keep(&self, db: &Db) -> Halt {
         loop {
             tokio::time::sleep(RENEW_EVERY).await;

@@ -17,11 +17,12 @@ use crate::{
     upstream::{Attempt, Bookmark, Halt, Listed, Lister, SeenKeys, SourceEntry},
 };
 
-/// A checkpoint comes after this many pages, keys or bytes of records.
+/// Progress is committed after this many pages, or sooner if `KEYS` or `RECORD_BYTES` is reached.
 const PAGES: usize = 100;
 const KEYS: usize = 4000;
 const RECORD_BYTES: usize = 1024 * 1024;
-/// A confirming pass finds few records to store, so this bounds its checkpoints.
+/// Progress is also committed after seeing this many keys. A repeated listing finds little to
+/// store, so it may not reach `KEYS` or `RECORD_BYTES`.
 const SEEN_KEYS: usize = 20_000;
 
 const VERSIONS_PER_STATEMENT: usize = 5000;
@@ -42,7 +43,7 @@ impl Worker<'_> {
             Some(saved) if saved.0.definition == lister.bookmark.definition => {
                 (lister.bookmark, lister.seen) = saved;
             }
-            // A position means nothing under another definition, so the slice starts again.
+            // The definition has changed, so the saved position is invalid. Start the slice again.
             Some(_) => {
                 self.lease.write(&self.db, &[], async |tx| bookmark::clear(tx, run).await).await?
             }
@@ -60,7 +61,7 @@ impl Worker<'_> {
             chunk = written.and(next)?;
         }
         if self.upstream.source.snapshot && !self.executor().is_retry() {
-            // The calls are logged first, because too many missing records fail the run.
+            // Save the call log first, because `mark_unlisted` may fail the run.
             let calls = std::mem::take(&mut chunk.calls);
             self.lease.write(&self.db, &calls, async |_| Ok(())).await?;
             self.mark_unlisted(&lister).await?;
@@ -92,7 +93,8 @@ impl Worker<'_> {
         Ok(Chunk { listed, calls: self.upstream.take_log(), bookmark, seen })
     }
 
-    /// `whole` is set for the slice's last chunk, and holds all of its keys.
+    /// Saves some pages' keys or records, and the position after them. `whole` is set only for the
+    /// slice's last chunk, and holds every key seen in the slice.
     async fn save_chunk(
         &self,
         tx: &mut Tx,
@@ -118,7 +120,8 @@ impl Worker<'_> {
         progress::listed(tx, run, slice.start).await
     }
 
-    /// A normal run spends no detail call on a key whose listed version is the stored one.
+    /// Adds the listed keys to the pending ones. A normal run skips a key whose listed version is
+    /// already stored, which saves a detail call.
     async fn enqueue(&self, tx: &mut Tx, listed: &Listed) -> Result<Counts> {
         let (run, size) = (self.lease.run, self.upstream.source.batch_size());
         if listed.versions.is_empty() || self.executor() != Executor::Normal {

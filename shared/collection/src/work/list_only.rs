@@ -1,5 +1,5 @@
-//! A source whose list carries whole records. It has no call that asks for a key, so its retry lists
-//! from the slice in which a key failed until now, and stores only its own keys.
+//! Saves the records of a source that has no detail call, because its list carries whole records.
+//! To retry keys, it lists again from the time when they failed, and stores only those keys.
 
 use std::collections::HashSet;
 
@@ -22,7 +22,7 @@ use crate::{
 };
 
 impl Worker<'_> {
-    /// `whole` is set for the slice's last chunk, and holds all of its keys.
+    /// Stores listed records. `whole` holds all of the slice's keys, on its last chunk only.
     pub async fn save_listed(
         &self,
         tx: &mut Tx,
@@ -42,8 +42,8 @@ impl Worker<'_> {
         Ok(Counts { keys: entries.len() as i64, ..counts })
     }
 
-    /// A key's failure is closed only when the slice has ended, since a later page may yet hold a
-    /// second record under it.
+    /// Stores the listed records that a retry run wants. Their failures are resolved only at the
+    /// end of the slice, because a later page may hold a conflicting record for the same key.
     async fn save_retried(
         &self,
         tx: &mut Tx,
@@ -97,7 +97,8 @@ impl Worker<'_> {
         Ok(current.map(|it| it.0.key.as_str()).collect())
     }
 
-    /// Opens a retry's window. A key that never failed is searched for in all of the job's windows.
+    /// Sets the period that a retry lists: from the earliest failure of its keys until now. For a
+    /// key that never failed, it starts at the job's earliest window.
     pub async fn open_retry_window(&self, tx: &mut Tx) -> Result<()> {
         let (run, job, end) = (self.lease.run, &self.lease.job, now(tx).await?);
         let first = end - TimeDelta::days(self.upstream.source.window.first_days_back.into());
@@ -110,7 +111,7 @@ impl Worker<'_> {
         progress::open_window(tx, run, Period { start: start.max(EARLIEST), end }, 0).await
     }
 
-    /// Fails the next batches of a retry's keys that the listing did not have.
+    /// Fails the next batches of a retry's remaining keys, because the source did not list them.
     pub async fn fail_unlisted(&self, tx: &mut Tx) -> Result<()> {
         let batches = pending::after(tx, self.lease.run, 0).await?;
         let keys = batches.iter().flat_map(|batch| batch.keys.iter());

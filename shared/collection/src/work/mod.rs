@@ -40,7 +40,7 @@ struct Exit {
     outcome: Result<Finish, Halt>,
     calls: Vec<Attempt>,
     pause: Duration,
-    /// The end of the source's day on which the invocation began.
+    /// The next midnight in the source's time zone, when its daily quota renews.
     next_day: DateTime,
 }
 
@@ -148,7 +148,7 @@ impl Collection {
         }
     }
 
-    /// Only a normal run moves the watermark or starts an auto retry, so retries cannot chain.
+    /// Completes a run. Only a normal one moves the watermark or queues a retry, so none chain.
     async fn complete(&self, tx: &mut Tx, lease: &Lease, source: Option<&Source>) -> Result<()> {
         queue::end(tx, lease.run, RunStatus::Completed, None).await?;
         if lease.claimed.executor != Executor::Normal {

@@ -14,9 +14,11 @@ use crate::{
     upstream::{ATTEMPTS, Content, Details, Halt, SourceEntry},
 };
 
-/// More than one, because a key that was good yesterday may be the bad one today.
+/// How many recently stored keys to fetch, to test whether the source is up. One is not enough,
+/// because that key may have gone bad since it was stored.
 const FIRST_PROBES: usize = 3;
-/// Keys that were stored together are often deleted together, so these probes are spread out.
+/// How many more stored keys to try if the first ones fail. They are spread over the last
+/// `SPREAD_OVER` records, because keys that were stored together are often deleted together.
 const MORE_PROBES: usize = 12;
 const SPREAD_OVER: usize = 3000;
 const UNFETCHED_PROBES: u32 = 6;
@@ -29,7 +31,7 @@ const UNPROVEN_EMPTY: &str = "the source has no child list for this parent or fo
 pub(super) struct OutageCheck<'a> {
     worker: &'a Worker<'a>,
     last_good_key: RefCell<Option<String>>,
-    /// With no stored key to ask for, some of the run's own were tried, and none answered.
+    /// True once the run's own keys have been tried, for lack of a stored key, and all have failed.
     has_searched: Cell<bool>,
 }
 
@@ -41,7 +43,7 @@ enum ProbeResult {
     Outage,
 }
 
-/// The keys asked for so far.
+/// The keys that have been probed so far, and whether the source said that all of them are gone.
 struct Asked {
     keys: Vec<String>,
     are_gone: bool,
@@ -60,8 +62,8 @@ impl<'a> OutageCheck<'a> {
         }
     }
 
-    /// Checks a failed call. Returns false if no key is known to be good yet, and halts on an
-    /// outage.
+    /// After a failed call, tests other keys to see whether the source is up, and halts if it is
+    /// not. Returns false if there is no stored key to test with.
     pub async fn rule_out_outage(&self, batch: &[String], why: &Failure) -> Result<bool, Halt> {
         let is_forbidden = why.cause == Cause::FORBIDDEN;
         match self.probe(batch, Vec::new(), is_forbidden).await? {
@@ -102,7 +104,8 @@ impl<'a> OutageCheck<'a> {
         }
     }
 
-    /// A parent without a child list is believed only if another parent has one at the same time.
+    /// Checks a reply that says a parent has no children, which a wrong URL could also cause. The
+    /// reply is accepted only if the source returns a child list for another parent.
     async fn confirm_no_list(&self, batch: &[String], details: &mut Details) -> Result<(), Halt> {
         let parent = details.children.as_ref().map(|list| list.parent.clone()).unwrap_or_default();
         match self.probe(batch, vec![parent.clone()], true).await? {
@@ -117,8 +120,8 @@ impl<'a> OutageCheck<'a> {
         }
     }
 
-    /// `keys` need not be asked for again. With `searches`, the run's own keys are tried even if no
-    /// key is known to be good.
+    /// Tests whether the source is up by fetching keys other than `keys`. If no key is known to be
+    /// good, it tries the run's pending keys only if `searches` is true.
     async fn probe(
         &self,
         batch: &[String],
@@ -155,7 +158,7 @@ impl<'a> OutageCheck<'a> {
         let is_up = self.any_answers(more, 1, &mut asked).await?;
         Ok(match is_up {
             true => ProbeResult::SourceIsUp,
-            // Another batch has been answered since this probe began.
+            // Another batch succeeded during this probe, so the source is up.
             false if is_none_known && *self.last_good_key.borrow() != latest => {
                 ProbeResult::SourceIsUp
             }

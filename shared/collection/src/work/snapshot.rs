@@ -14,12 +14,13 @@ use crate::{
 
 const KEYS_PER_READ: u32 = 10_000;
 const KEYS_PER_COMMIT: usize = 2000;
-/// More missing records than both of these suggest a broken listing, and not deletions.
+/// A listing is presumed broken if the stored records that it lacks exceed both of these limits.
 const MAX_MISSING_PERCENT: usize = 10;
 const MAX_MISSING_OF_FEW: usize = 5;
 
 impl Worker<'_> {
-    /// It is safe to repeat, so it runs before the listing's last checkpoint.
+    /// Marks the stored records that the listing lacks as deleted, or fails the run if the listing
+    /// looks incomplete. It is safe to repeat, so it runs before the listing's last checkpoint.
     pub async fn mark_unlisted(&self, lister: &Lister<'_>) -> Result<(), Halt> {
         let (stored, missing) = self.unlisted(&lister.seen).await?;
         let too_many = || is_suspicious(missing.len(), stored).then(|| "that is too many".into());
@@ -27,7 +28,7 @@ impl Worker<'_> {
             && let Some(doubt) = lister.doubt().or_else(too_many)
             && !self.lease.claimed.is_forced
         {
-            // A snapshot ignores the dates, and yesterday is in the past in every time zone.
+            // The suggested command needs a past date, but any will do: a snapshot ignores dates.
             let (job, day) = (&self.lease.job, (Utc::now() - TimeDelta::days(1)).date_naive());
             return Err(Halt::Fail(format!(
                 "the listing lacks {} of the {stored} stored records, such as `{example}`, but \
@@ -45,7 +46,7 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// Once every entry has a key again, the failures of those that had none are over.
+    /// Resolves the failures of entries that had no key. Call it when a listing has no such entry.
     async fn resolve_keyless(&self, tx: &mut Tx) -> Result<()> {
         let job = &self.lease.job;
         let open = failed::keys_in(tx, job, Scope::Job(job), Criteria::default()).await?;

@@ -25,7 +25,7 @@ impl Worker<'_> {
             let at = db.read(async |conn| progress::checkpoint(conn, *run).await).await?;
             let rest = at.listed_until.zip(at.window_end).map(|(start, end)| Period { start, end });
             let to_list = rest.filter(|rest| rest.start < rest.end);
-            // A slice is listed to its end first, while the source's cursor is fresh.
+            // Finish listing a slice before fetching, or the source's cursor may expire.
             let between_slices = !at.has_bookmark;
             match (source.fetches_keys(), to_list) {
                 _ if executor.is_retry() && !at.has_keys => return Ok(Finish::Done),

@@ -26,14 +26,14 @@ static BLOCKED: LazyLock<Failure> = LazyLock::new(|| {
 });
 
 pub(super) struct Saved<'a> {
-    /// `keys` is negative here: it subtracts the keys that an auto retry dropped.
+    /// What to add to the run's counts. `keys` is minus the number that an automatic retry dropped.
     pub counts: Counts,
     /// The keys whose open failures can be resolved.
     pub succeeded: Vec<&'a str>,
     pub failed: Vec<&'a str>,
 }
 
-/// What became of some entries, before their failures are recorded.
+/// The results of storing some entries, before the failures among them are recorded.
 pub(super) struct Stored<'a> {
     pub counts: Counts,
     succeeded: Vec<&'a str>,
@@ -94,7 +94,7 @@ impl Worker<'_> {
             deleted: run_keys::add(tx, run, KeyOutcome::Deleted, &deleted).await?,
             ..Counts::default()
         };
-        // An entry from the past says nothing about whether its key can be collected today.
+        // An old version of a record does not prove that its key can be collected today.
         let ignored = if on_older == OnOlder::Ignore { Vec::new() } else { ignored };
         let succeeded = [stored, unchanged, ignored, deleted].concat();
         Ok(Stored { counts, succeeded, rejected: rejected.collect() })
@@ -123,7 +123,7 @@ impl Worker<'_> {
         failed::resolve_stored(tx, &self.lease.job, self.lease.run, keys).await
     }
 
-    /// The keys to fetch, and how many were dropped as no longer eligible.
+    /// Returns the keys to fetch, and how many an automatic retry dropped. See `drop_ineligible`.
     pub async fn still_wanted(&self, keys: Vec<String>) -> Result<(Vec<String>, i64)> {
         if self.executor() != Executor::AutoRetry {
             return Ok((keys, 0));
@@ -136,7 +136,8 @@ impl Worker<'_> {
         self.db.read(read).await
     }
 
-    /// For an auto retry, removes and counts the items whose key is no longer eligible.
+    /// In an automatic retry, removes the items whose key has since been resolved, given up on or
+    /// run out of retries. Returns how many it removed.
     pub async fn drop_ineligible<T>(
         &self,
         conn: &mut Conn,

@@ -15,9 +15,9 @@ use crate::{Error, Result, errors};
 static EMBEDDED: Migrator = sqlx::migrate!("../../migrations");
 
 const CUTOVER: &str = "cutover";
-/// How the description of a file named `*_backfill.sql` ends.
+/// Identifies a `*_backfill.sql` migration. sqlx turns the underscores of a file's name into spaces.
 const BACKFILL: &str = " backfill";
-/// The table does not exist, or this user may not read it yet.
+/// MySQL's error numbers for a table that does not exist, or that this user may not read.
 const NO_TABLE: [u16; 2] = [1146, 1142];
 
 pub struct AppliedMigrations(Vec<Record>);
@@ -103,8 +103,8 @@ impl AppliedMigrations {
         EMBEDDED.iter().find(differs).map(|it| it.version)
     }
 
-    /// True if a later release has begun a cutover. Its migrations before that only add, so they do
-    /// not count.
+    /// True if a later release has begun a cutover, so that this one no longer works. Its earlier
+    /// migrations only add to the schema, and do no harm.
     pub fn is_newer(&self) -> bool {
         self.0.iter().any(|it| it.is_cutover && !EMBEDDED.version_exists(it.version))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Conn, schema};
 use crate::Result;
 
-/// Each right is like `SELECT ON member`.
+/// The rights that the user lacks, and those that it should not have, each like `SELECT ON member`.
 pub struct Difference {
     pub lacking: Vec<String>,
     pub extra: Vec<String>,

@@ -19,7 +19,7 @@ use super::Conn;
 
 const SILENCE: Duration = Duration::from_secs(60);
 
-/// The relay ends when either side closes.
+/// Connects through a local relay, which runs until either side closes.
 pub(super) async fn connect(options: &MySqlConnectOptions) -> sqlx::Result<Conn> {
     let host = options.get_host().trim_matches(['[', ']']);
     let mut server = TcpStream::connect((host, options.get_port())).await?;

@@ -19,7 +19,7 @@ const URL: &str = "DATABASE_URL";
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 const ACCESS_DENIED: u16 = 1045;
 
-/// RDS is not in strict mode by default, so it would silently truncate a value that is too long.
+/// Turns on strict mode. Without it, RDS would silently truncate a value that is too long.
 const SQL_MODE: &str = "SET SESSION sql_mode = 'TRADITIONAL,ONLY_FULL_GROUP_BY'";
 
 pub struct Login {
@@ -37,7 +37,7 @@ struct Secret {
 }
 
 impl Login {
-    /// Reads no secret yet, so a function starts even while Secrets Manager is down.
+    /// Reads the settings but not the secret, so a function starts while Secrets Manager is down.
     pub fn from_settings(settings: &Settings) -> Result<Self> {
         let url = settings.required(URL)?;
         let (options, secret) = match url.starts_with("arn:") {

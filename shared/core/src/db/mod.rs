@@ -49,13 +49,14 @@ const DEFAULT_CONNECTIONS: usize = 2;
 const TRUSTED_IDLE: Duration = Duration::from_secs(5);
 const PING_LIMIT: Duration = Duration::from_secs(1);
 
-/// `wait_timeout` frees the locks of a function that was frozen or cut off inside a transaction.
-/// With an increment of 1, the rows of one `INSERT` get consecutive ids.
+/// The settings for each connection. `wait_timeout` frees the locks of a function that was frozen
+/// inside a transaction. An increment of 1 gives the rows of one `INSERT` consecutive ids.
 const SESSION: &str = "SET SESSION transaction_isolation = 'READ-COMMITTED', \
     innodb_lock_wait_timeout = 5, wait_timeout = 60, auto_increment_increment = 1;";
 
 const DEADLOCK: u16 = 1213;
-/// The server is shutting down, has dropped the session, or is a read-only former primary.
+/// MySQL's error numbers for a server that is shutting down, has dropped the session, or has become
+/// read-only after a failover.
 const SESSION_USELESS: [u16; 6] = [1053, 1290, 1792, 1836, 1927, 4031];
 
 #[derive(Clone)]
@@ -85,7 +86,7 @@ struct Tries<'db> {
 }
 
 impl Db {
-    /// Connects on first use.
+    /// Creates the pool. It does not connect until it is first used.
     pub fn new(settings: &Settings) -> Result<Self> {
         Self::with_check(settings, true)
     }
@@ -227,7 +228,7 @@ impl Pool {
     async fn take(&self) -> Result<Conn> {
         let idle = lock(&self.idle).pop();
         if let Some((mut conn, since)) = idle {
-            // The wall clock, because it also runs while Lambda has the process frozen.
+            // Use the wall clock, because it keeps running while Lambda has the process frozen.
             let trusted = since.elapsed().is_ok_and(|idle| idle < TRUSTED_IDLE);
             if trusted || matches!(timeout(PING_LIMIT, conn.ping()).await, Ok(Ok(()))) {
                 return Ok(conn);
@@ -260,7 +261,6 @@ fn late(_: Elapsed) -> Error {
     errors::database_late()
 }
 
-/// The id that an `INSERT` generated.
 pub fn inserted_id(result: &sqlx::mysql::MySqlQueryResult) -> i64 {
     result.last_insert_id().cast_signed()
 }

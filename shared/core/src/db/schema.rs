@@ -28,8 +28,8 @@ const APPEND_ONLY: &[&str] = &[
 /// Name prefixes of the tables in which the application may delete rows. None holds money records.
 const PRUNABLE: [&str; 4] = ["batch_", "charge_event_audience_member", "outbound_event", "task"];
 
-/// Applies every migration that is missing to a database that no function uses, and returns their
-/// versions. [`upgrade::run`] is for one that is in use.
+/// Applies every missing migration, and returns their versions. For a database that functions are
+/// using, call [`upgrade::run`] instead.
 pub async fn migrate(conn: &mut Conn) -> Result<Vec<i64>> {
     Ok(upgrade::migrate(conn, Step::Finish, None).await?.applied)
 }

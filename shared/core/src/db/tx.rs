@@ -18,7 +18,7 @@ use sqlx::{
 use super::{Conn, inserted_id};
 use crate::Result;
 
-/// Keeps a statement far below MySQL's 65,535 parameters.
+/// The most rows in one `INSERT`, which keeps it far below MySQL's 65,535 parameters.
 const ROWS_AT_ONCE: usize = 1000;
 /// Each row count needs its own prepared statement, so only inserts of up to this many rows are
 /// cached.
@@ -55,7 +55,6 @@ impl Tx {
         self.conn
     }
 
-    /// For a read inside the transaction.
     pub fn conn(&mut self) -> &mut Conn {
         &mut self.conn
     }

@@ -1,7 +1,8 @@
 //! Upgrades the database in two steps, between which the functions are replaced.
 //!
-//! The first step applies the migrations before the next cutover. They only add, so the old functions
-//! keep serving, and can be put back. The second shuts the old functions out and applies the rest.
+//! A "cutover" is a migration after which the old functions no longer work. The first step applies
+//! the migrations before it, which only add, so the old functions keep serving and can be put back.
+//! The second shuts the old functions out and applies the rest.
 
 use serde::{Deserialize, Serialize};
 use sqlx::{
@@ -27,8 +28,8 @@ const SESSION: &str = "SET SESSION lock_wait_timeout = 10, wait_timeout = 60, \
     transaction_isolation = 'READ-COMMITTED'";
 const USUAL_SESSION: &str = "SET SESSION wait_timeout = DEFAULT, transaction_isolation = DEFAULT";
 
-/// Exists until a database's first migration has finished. No function can be serving from such a
-/// database, so there is no reason to stop at a cutover, even after an interruption.
+/// A marker table that exists until a new database is fully migrated. No function can be using that
+/// database yet, so there is no need to stop at a cutover, even after an interruption.
 const FIRST_RUN: &str = "_first_migration";
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -43,11 +44,11 @@ pub enum Step {
     Finish,
 }
 
-/// Migrations, by version.
+/// The versions of the migrations that were applied, and of those still pending.
 #[derive(Debug, Default, Serialize)]
 pub struct Outcome {
     pub applied: Vec<i64>,
-    /// Left for [`Step::Finish`].
+    /// The migrations that are left for [`Step::Finish`].
     pub pending: Vec<i64>,
 }
 
@@ -104,15 +105,15 @@ async fn migrate_under_lock(conn: &mut Conn, step: Step, users: Option<&Users>) 
     if is_first_run {
         conn.execute("DROP TABLE _first_migration").await?;
     }
-    // The old functions may have served for weeks since an earlier attempt ran the backfills. Running
-    // them again leaves little for the cutover to catch up on, while requests get a 503.
+    // Run the backfills again, as the old functions may have written rows since they first ran.
+    // That leaves less for the cutover, during which requests get a 503.
     for backfill in later.first().map(|it| recorded.backfills_before(it)).unwrap_or_default() {
         let result = conn.execute(backfill.sql.clone()).await;
         result.map_err(|why| migration_failed(backfill, why.into()))?;
     }
     if let Some(users) = users {
         users.grant_and_sign_in(conn).await?;
-        // The cutover may have been run by `makegood migrate`, which does not know the users.
+        // Lock out the old releases' user, in case `makegood migrate` ran the cutover.
         if later.is_empty() {
             users.lock_retired(conn).await?;
         }
@@ -129,7 +130,7 @@ async fn apply(
 ) -> Result<()> {
     let users = users.filter(|_| is_cutover(next));
     if !is_resumed {
-        // This is the last moment at which a failure leaves the old functions working.
+        // Test the new user now, while a failure still leaves the old functions working.
         if let Some(users) = users {
             users.grant_and_sign_in(conn).await?;
         }

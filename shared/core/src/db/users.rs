@@ -1,8 +1,8 @@
 //! Grants rights to this release's database user, and locks out earlier releases.
 //!
 //! A function checks the schema when it connects, so ending its connections is enough to stop it.
-//! Releases 607d541 and d9b5737 do not check. They sign in as the secret's `username`, so later
-//! releases sign in under another name, and that user is locked.
+//! The old releases 607d541 and d9b5737 do not check, so their user (the secret's `username`) is
+//! locked instead. Later releases sign in under another name.
 
 use std::time::Duration;
 
@@ -63,8 +63,8 @@ impl Users {
         execute(conn, format!("ALTER USER {user} ACCOUNT LOCK")).await
     }
 
-    /// When this returns, no function can write or has an open transaction. Revoking every right
-    /// also removes those on tables that the cutover drops, which MySQL would otherwise keep.
+    /// Revokes the functions' rights and ends their connections, so that none can write during a
+    /// cutover. This also removes rights on tables that the cutover drops, which MySQL would keep.
     pub async fn shut_out(&self, conn: &mut Conn) -> Result<()> {
         self.lock_retired(conn).await?;
         let password = self.password.expose_secret();
@@ -73,7 +73,7 @@ impl Users {
         execute(conn, format!("GRANT SELECT ON _sqlx_migrations TO {user}")).await
     }
 
-    /// Returns the user's name, quoted.
+    /// Revokes a user's rights, and ends its connections. Returns its name, quoted.
     async fn revoke_and_disconnect(
         &self,
         conn: &mut Conn,
@@ -95,7 +95,7 @@ impl Users {
                 _ => {}
             }
         }
-        // A connection is listed until its transaction has committed or rolled back.
+        // Wait until the killed connections are gone, and so have committed or rolled back.
         while other_connections(&mut own).await?.iter().any(|id| open.contains(id)) {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }

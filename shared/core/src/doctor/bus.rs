@@ -22,7 +22,7 @@ pub const PROBE: &str = "DoctorProbe";
 
 const STATE: &str = "probe";
 const DEFAULT_WAIT_SECONDS: u8 = 15;
-/// Leaves `admin` time to answer within its 29 seconds.
+/// The longest wait for the test event. It leaves `admin` time to answer within its 29 seconds.
 const LONGEST_WAIT_SECONDS: u8 = 20;
 const PAUSE: Duration = Duration::from_millis(200);
 
@@ -40,7 +40,8 @@ impl Exam {
             return self.note(Check::failed("bus", error, advice));
         }
         self.note(Check::ok("bus", "it exists"));
-        // Only the collector can receive the test event.
+        // Skip the delivery test if there is no collector, the only function that
+        // receives the event.
         let has_collector = !matches!(self.settings.left_out(), Ok(Some(Area::Collection)));
         let Some(db) = self.db.as_ref().filter(|_| has_collector) else { return };
         let seconds =

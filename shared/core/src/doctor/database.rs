@@ -31,7 +31,8 @@ impl Exam {
         }
     }
 
-    /// Only `migrate` runs this, because only the master user can see every table.
+    /// Checks the schema and the application user's rights. Only `migrate` runs this, because only
+    /// the master user can see every table.
     pub async fn schema_and_grants(&mut self) {
         let Some(db) = self.db.clone() else { return };
         let check = match db.read(async |conn| AppliedMigrations::read(conn).await).await {
@@ -106,8 +107,7 @@ fn judge_server(server: &Server) -> Check {
     }
 }
 
-/// An encrypted connection to a remote host is always verified, so this does not check the
-/// certificate.
+/// Checks that TLS is in use and required. The certificate was already verified when connecting.
 fn judge_tls(server: &Server) -> Check {
     let advice = "Set require_secure_transport = 1 in the database's parameter group.";
     match (server.cipher.as_str(), server.requires_tls) {

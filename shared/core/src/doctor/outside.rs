@@ -28,7 +28,7 @@ impl Exam {
         }
     }
 
-    /// `prefix` is that of the issuer's settings.
+    /// Checks that a token issuer's signing keys can be read. Its settings start with `prefix`.
     pub async fn issuer(&mut self, prefix: &str) {
         let name = format!("{} issuer", prefix.to_lowercase());
         let keys =

@@ -8,7 +8,7 @@ use crate::{Db, check::Check, sweeper_state};
 pub const WORKER: &str = "bonus-worker";
 
 const PREFIX: &str = "ran.";
-/// `sweeper_state.name` holds 64 characters, including the prefix.
+/// The longest name that fits in `sweeper_state.name`, which holds 64 characters with the prefix.
 const NAME_CHARS: usize = 60;
 
 /// The work's key in [`super::Report::last_runs`].

@@ -15,7 +15,7 @@ pub struct EventBridge {
 }
 
 impl EventBridge {
-    /// Reads `EVENT_BUS_NAME` and loads the SDK only when there is something to send.
+    /// Creates the bus. It reads `EVENT_BUS_NAME` and loads the SDK only when first used.
     pub fn new(settings: &Settings) -> Self {
         Self { settings: settings.clone(), client: OnceCell::new() }
     }

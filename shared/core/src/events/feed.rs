@@ -22,7 +22,7 @@ const PRUNE_ROWS: usize = 1000;
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FeedPage {
-    /// Oldest first.
+    /// The events, oldest first.
     pub items: Vec<Event>,
     /// Send it as `cursor` to get the events after these. It is never null.
     pub next_cursor: String,
@@ -66,8 +66,8 @@ pub async fn read(db: &Db, paging: &Paging) -> Result<FeedPage> {
     .await
 }
 
-/// Deletes events that were published long ago, and returns how many. Every cursor that had not
-/// passed them expires.
+/// Deletes events that were published long ago, and returns how many. A reader's cursor expires if
+/// it had not yet passed them.
 pub async fn prune(db: &Db, deadline: Deadline) -> Result<usize> {
     let mut total = 0;
     loop {
@@ -82,7 +82,7 @@ pub async fn prune(db: &Db, deadline: Deadline) -> Result<usize> {
 async fn prune_some(tx: &mut Tx) -> Result<usize> {
     let mut positions = Positions::lock(tx).await?;
     let deleted = outbox::delete_old(tx, PRUNE_ROWS).await?;
-    // No reader has reached an event without a position, so it counts as after every cursor.
+    // An event with no position is unread, so deleting it must expire every current cursor.
     let Some(highest) = deleted.iter().map(|it| it.unwrap_or(positions.last + 1)).max() else {
         return Ok(0);
     };

@@ -20,10 +20,10 @@ pub const BATCH: usize = 10;
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = FeedEvent)]
 pub struct Event {
-    /// Such as `ChargeCompleted`. Ignore the types that you do not know.
+    /// The event's type, such as `ChargeCompleted`. Ignore the types that you do not know.
     #[serde(rename = "type")]
     pub detail_type: String,
-    /// The type's own fields, `eventId` and `occurredAt`.
+    /// The event's payload: the fields of its type, plus `eventId` and `occurredAt`.
     pub detail: serde_json::Value,
 }
 

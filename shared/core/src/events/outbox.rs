@@ -16,13 +16,13 @@ use crate::{
 
 pub(super) const KEEP_PUBLISHED_DAYS: u32 = 30;
 
-/// Far longer than a call to the bus may take.
+/// How long a sweep's claim on events lasts. It is far longer than a call to the bus may take.
 const LEASE_SECONDS: u32 = 60;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Published {
     pub published: u64,
-    /// Refused by the bus; the next `wake` sends them again.
+    /// How many events the bus refused. The next `wake` sends them again.
     pub refused: u64,
 }
 
@@ -38,7 +38,7 @@ struct Row {
 #[derive(Default)]
 struct Added(Vec<(&'static str, Value)>);
 
-/// `detail` is a JSON object.
+/// Adds an event, which is stored if the transaction commits. `detail` must be a JSON object.
 pub fn add(tx: &mut Tx, detail_type: &'static str, detail: Value) {
     tx.gathered::<Added>().0.push((detail_type, detail));
 }
@@ -96,8 +96,8 @@ pub async fn oldest_unpublished_seconds(db: &Db) -> Result<Option<i64>> {
     .await
 }
 
-/// Gives up to `count` committed events the feed's positions after `last`, and returns how many.
-/// The caller holds the feed's lock.
+/// Assigns the feed positions after `last` to at most `count` committed events, and returns how
+/// many it assigned. The caller holds the feed's lock.
 pub(super) async fn add_to_feed(tx: &mut Tx, last: i64, count: i64) -> Result<i64> {
     // This read takes no lock, so that it does not wait for an event that is not committed yet.
     let query = sqlx::query_scalar!(
@@ -168,7 +168,7 @@ async fn claim(tx: &mut Tx, after: i64, token: &str) -> Result<Vec<Row>> {
     query.write(tx).await.map(|_| rows)
 }
 
-/// Releases the claims on `rows`, except those that another sweep has since taken over.
+/// Marks the `taken` events as published, and releases this sweep's claims on `rows`.
 async fn release(tx: &mut Tx, rows: &[Row], taken: &[i64], token: &str) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS ids

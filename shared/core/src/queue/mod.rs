@@ -34,12 +34,12 @@ words! {
 /// A kind's name and retry policy.
 #[derive(Clone, Copy)]
 pub struct TaskKind {
-    /// Stored in each row, so it must not change.
+    /// The kind's name. It is stored in each task's row, so it must not change.
     pub name: &'static str,
     /// After a failed try, a task waits for a quarter of its age, within these two limits.
     pub min_backoff: TimeDelta,
     pub max_backoff: TimeDelta,
-    /// A try that takes longer counts as failed. It must be shorter than the two-minute lease.
+    /// The time after which a try counts as failed. It must be shorter than the two-minute lease.
     pub time_limit: Duration,
     /// How many tasks of this kind run at the same time.
     pub concurrency: usize,
@@ -49,7 +49,6 @@ pub struct TaskKind {
 }
 
 impl TaskKind {
-    /// A kind with the default policy.
     pub const fn named(name: &'static str) -> Self {
         Self {
             name,
@@ -62,7 +61,7 @@ impl TaskKind {
         }
     }
 
-    /// The key of this kind's task for `id`, where each id has only one.
+    /// The unique key for this kind's task about `id`, for kinds that have one task for each id.
     pub fn key(&self, id: impl std::fmt::Display) -> String {
         format!("{}:{id}", self.name)
     }

@@ -30,7 +30,7 @@ pub struct QueuedTask {
     pub due_at: Option<DateTime>,
     pub last_result: Option<String>,
     pub created_at: DateTime,
-    /// It may hold a provider's tokens, so it is left out of replies.
+    /// The task's data. It may hold a provider's tokens, so it is left out of replies.
     #[serde(skip)]
     pub payload: Option<Value>,
 }

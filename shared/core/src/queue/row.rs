@@ -30,7 +30,7 @@ pub struct NewTask {
     pub payload: Option<Value>,
     /// When the work became necessary, if that was before now. Only [`add`] reads it.
     pub created_at: Option<DateTime>,
-    /// How long after that it is first due. Only [`add`] reads it.
+    /// How long after its creation the task is first due. Only [`add`] reads it.
     pub delay: TimeDelta,
 }
 
@@ -82,9 +82,9 @@ pub async fn add_claimed(tx: &mut Tx, new: NewTask) -> Result<Task> {
     Ok(Task { id, subject, member_id, charge_id, payload, age: TimeDelta::zero(), token })
 }
 
-/// Makes the task due now, whether it is new, open or finished. An open task keeps its age unless
-/// `resets_age`, and `merge` turns its payload into the new one. It also loses any claim, because
-/// that owner has read the old payload.
+/// Adds a task that is due now, or reopens the one with its key. `merge` turns the stored payload
+/// into the new one. An open task keeps its age unless `resets_age`. Any claim on it is cancelled,
+/// because that worker has read the old payload.
 pub async fn add_or_reopen(
     tx: &mut Tx,
     new: &NewTask,
@@ -172,7 +172,7 @@ async fn claim(tx: &mut Tx, id: i64) -> Result<Task> {
     Ok(Task { id, subject: row.subject, member_id, charge_id, payload: row.payload, age, token })
 }
 
-/// An operator's change: `OPEN` and due now, or `EXPIRED`. False if it is done or is running.
+/// For an operator, makes a task `OPEN` and due now, or `EXPIRED`. False if it is done or running.
 pub(super) async fn set_status(tx: &mut Tx, id: i64, status: TaskStatus) -> Result<bool> {
     let query = sqlx::query!(
         "UPDATE task SET status = ?, claim_token = NULL,
@@ -202,7 +202,7 @@ impl Task {
         still_claimed(query.write(tx).await?.rows_affected())
     }
 
-    /// For a handler whose work must commit together with the end of its task.
+    /// Marks the task `DONE`, for a handler whose work must commit in the same transaction.
     pub async fn finish(&self, tx: &mut Tx) -> Result<()> {
         self.release(tx, TaskStatus::Done, None, None).await
     }
@@ -229,7 +229,8 @@ impl Task {
         self.release(tx, status, result, wait).await
     }
 
-    /// A try counts as failed if it has a result and did not finish the task.
+    /// Stores a try's outcome and gives up the claim. `tries` goes up if there is a result and the
+    /// task is not `DONE`.
     async fn release(
         &self,
         tx: &mut Tx,

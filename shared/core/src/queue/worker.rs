@@ -20,7 +20,6 @@ use crate::{
 
 type Handler<'a> = Box<dyn Fn(Task) -> BoxFuture<'a, Result<Outcome>> + Send + Sync + 'a>;
 
-/// A kind of task with its handler.
 pub struct Worker<'a> {
     pub kind: TaskKind,
     handler: Handler<'a>,
@@ -30,7 +29,7 @@ pub struct Worker<'a> {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Tally {
     pub finished: usize,
-    /// Every other try.
+    /// How many tries did not end as `DONE`, including those that failed.
     pub postponed: usize,
     /// How many tries failed with each error code.
     pub errors: BTreeMap<&'static str, usize>,
@@ -39,7 +38,7 @@ pub struct Tally {
 enum Tried {
     Finished,
     Postponed,
-    /// With the error's code.
+    /// The try failed, with this error code.
     Failed(&'static str),
 }
 
@@ -111,7 +110,6 @@ impl<'a> Worker<'a> {
         self.run_one(db, task).await;
     }
 
-    /// Runs the handler and records the outcome.
     fn run_one<'b>(&'b self, db: &'b Db, task: Task) -> BoxFuture<'b, Tried> {
         let (kind, charge_id) = (self.kind.name, task.charge_id.as_deref());
         let span = tracing::info_span!("task", kind, task_id = task.id, charge_id);
@@ -122,7 +120,7 @@ impl<'a> Worker<'a> {
                 Ok(Outcome::AlreadyFinished) => return Tried::Finished,
                 Ok(outcome) => (outcome, None),
                 Err(error) => {
-                    // The text goes only into the row, because a gateway's may name a bank account.
+                    // Log only the code, because a gateway's error text may name a bank account.
                     tracing::error!(code = error.code, "a task failed");
                     (Outcome::Retry(error.stored()), Some(error.code))
                 }

@@ -18,7 +18,7 @@ use crate::{Balance, MemberId};
 const PIECE_MEMBERS: u32 = 2000;
 const PIECE_ENTRIES: i64 = 20_000;
 
-/// The first member still to be checked, and what has been added up for them.
+/// Where the balance check resumes: the next member, and the sum of their entries read so far.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Cursor {
     member_id: String,
@@ -32,7 +32,7 @@ struct Sum {
     cans: i64,
 }
 
-/// Checks one piece, and says where the next starts.
+/// Checks the next batch of members. Returns where to resume, or `None` after the last member.
 pub async fn check(
     conn: &mut Conn,
     from: Cursor,
@@ -116,7 +116,7 @@ async fn members(conn: &mut Conn, first: &str) -> Result<Vec<(MemberId, Balance,
     Ok(members.fetch_all(conn).await?)
 }
 
-/// The sums of the next entries by member, and how many entries they cover.
+/// Sums the next batch of ledger entries for each member, and returns how many entries it read.
 async fn sums(
     conn: &mut Conn,
     from: &Cursor,

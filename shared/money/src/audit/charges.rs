@@ -15,10 +15,11 @@ use crate::{
 
 const PIECE_CHARGES: u32 = 2000;
 
-/// The sweeper ends expired claims every 15 minutes, so by now it has missed several turns.
+/// A job's claim is reported once it has been expired for this long. The sweeper ends expired
+/// claims every 15 minutes, so it has then missed several runs.
 const OVERDUE_MINUTES: u32 = 60;
 
-/// Sorts after every UUID.
+/// An upper bound for charge ids. `~` sorts after every UUID.
 const END: &str = "~";
 
 struct Audited {
@@ -39,15 +40,16 @@ struct Audited {
 
 struct Posted {
     charge_id: ChargeId,
-    /// The entry's member or, after a merge, their successor.
+    /// The ledger entry's member or, after a merge, the member into whom they were merged.
     member_id: MemberId,
     kind: EntryKind,
     cans: i64,
-    /// Expired or forfeited cans of this entry that a refund counted instead of taking other cans.
+    /// The entry's cans that a refund did not take back, as they had expired or been forfeited.
     waived: Option<i64>,
 }
 
-/// Checks the charges that follow `after`, and returns the last if more may follow it.
+/// Checks the next batch of charges after the id `after`. Returns the id to resume from, or `None`
+/// after the last batch.
 pub async fn check(
     conn: &mut Conn,
     after: &str,

@@ -1,4 +1,5 @@
-//! Checks lots against their moves and their member's balance.
+//! Checks that each lot matches its recorded changes ("moves"), and that a member's lots add up to
+//! their balance.
 
 use std::collections::HashMap;
 
@@ -24,7 +25,7 @@ impl LotSum {
     }
 }
 
-/// For the members from `first` to `last`.
+/// Adds up the lots of each member whose id is from `first` to `last`.
 pub async fn sums(
     conn: &mut Conn,
     first: &str,

@@ -19,12 +19,14 @@ use makegood_core::{
     time::{DateTime, Deadline},
 };
 
-/// Names in `sweeper_state`. The sweeper and operators each go on from their own position.
+/// Keys in the `sweeper_state` table, for the last finished report and for unfinished audits. The
+/// sweeper and operators save their progress separately.
 const LATEST: &str = "audit";
 const SWEEPER_PROGRESS: &str = "audit_progress_sweeper";
 const OPERATOR_PROGRESS: &str = "audit_progress_operator";
 
-/// The report so far and the next piece, stored together so that nothing is counted twice.
+/// An audit's report so far, and the next batch to check. They are stored together so that nothing
+/// is counted twice.
 #[derive(Clone, Serialize, Deserialize)]
 struct Progress {
     report: AuditReport,
@@ -37,7 +39,7 @@ enum Piece {
     Charges { after: String },
 }
 
-/// The scheduled audit. It goes on where the last invocation ran out of time.
+/// Runs the scheduled audit, resuming it if the last invocation ran out of time.
 pub async fn sweep(db: &Db, deadline: Deadline) -> Result<AuditReport> {
     work(db, SWEEPER_PROGRESS, true, deadline).await
 }
@@ -61,7 +63,8 @@ pub async fn age_seconds(db: &Db) -> Result<i64> {
     db.read(async |conn| Ok(sqlx::query_scalar(age).bind(LATEST).fetch_one(conn).await?)).await
 }
 
-/// Reads at least one piece even after the deadline, so that every call makes progress.
+/// Audits batches until the deadline, and saves the progress under `name`. It always checks at
+/// least one batch, so that every call makes progress.
 async fn work(db: &Db, name: &str, resume: bool, deadline: Deadline) -> Result<AuditReport> {
     let stored: Option<Progress> = if resume { sweeper_state::get(db, name).await? } else { None };
     let mut progress = match stored.filter(|stored| stored.next.is_some()) {

@@ -10,24 +10,25 @@ const MAX_FINDINGS: usize = 100;
 
 words! {
     pub enum AuditCheck {
-        /// A member's balances are the sums of their ledger, and there are no cans beside a debt.
+        /// A member's balances equal the sums of their ledger, and a member in debt has no cans.
         Balance = "BALANCE",
-        /// A member's lots add up to their balances, and each lot is the sum of its moves.
+        /// A member's lots add up to their balances, and each lot matches its recorded changes.
         Lot = "LOT",
         /// What was paid for a lot equals the value of its unused cans plus the value that has left it.
         LotValue = "LOT_VALUE",
-        /// In each currency, a member's gifts are worth no more than the money kept from them.
+        /// In each currency, a member's gifts to payees are worth no more than the member paid,
+        /// after refunds.
         PayeeValue = "PAYEE_VALUE",
         /// A completed charge is credited once, to its member, and no other charge is credited.
         ChargeCredit = "CHARGE_CREDIT",
-        /// Every bonus decided has its job, and every job its decided bonus.
+        /// A charge that earned a bonus has a job for that many cans, and no other charge has one.
         BonusJob = "BONUS_JOB",
-        /// A `DONE` job has one entry, and no other job has any.
+        /// A `DONE` bonus job has exactly one ledger entry, and any other job has none.
         BonusEntry = "BONUS_ENTRY",
-        /// A charge's entries add up to its cans and bonus, less the share refunded that had
-        /// not expired or been forfeited.
+        /// A charge's ledger entries add up to its cans and bonus, less what refunds took back.
+        /// Refunds do not take back cans that had expired or been forfeited.
         ChargeTotal = "CHARGE_TOTAL",
-        /// No claim has outlived its lease by an hour.
+        /// No bonus job is still claimed an hour after its lease expired.
         OverdueClaim = "OVERDUE_CLAIM",
     }
 }
@@ -35,16 +36,16 @@ words! {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AuditReport {
-    /// False when time ran out. The figures are then of the part that has been read.
+    /// False if time ran out. The report then covers only what has been checked so far.
     pub finished: bool,
     pub violations: u64,
     /// The first 100 violations.
     pub findings: Vec<AuditFinding>,
-    /// How many have been read.
+    /// How many members have been checked.
     pub members: u64,
     pub entries: u64,
     pub charges: u64,
-    /// Members whose lots are behind their ledger, and so were not checked.
+    /// Members whose lots were not checked, because some of their ledger entries have no lots yet.
     #[serde(default)]
     pub awaiting_adoption: u64,
     pub started_at: DateTime,

@@ -1,4 +1,5 @@
-//! Checks each lot's value against what was paid for it, and payees' totals against the money kept.
+//! Checks each lot's value against what was paid for it. Also checks that a member's gifts (spends
+//! that name a payee) are worth no more than the member paid, after refunds.
 
 use std::collections::BTreeMap;
 
@@ -17,29 +18,29 @@ struct Bought {
     remaining: i64,
     amount: Decimal,
     currency: Currency,
-    /// The price at which the lot opened.
+    /// The lot's original price, before any correction by the store.
     first_amount: Decimal,
     first_currency: Currency,
-    /// What the charge says was paid or, once the lot is repriced, what the store says.
+    /// The amount paid: the charge's price, or the store's real amount once the lot has taken it.
     paid_amount: Option<Decimal>,
     paid_currency: Option<Currency>,
     moved: Decimal,
-    /// How many times cans came back or a refund changed. Each can shift the rounding by one unit.
+    /// How many times the lot got cans back or its refund changed. Each time can add a rounding
+    /// error of one of the currency's smallest units.
     roundings: i64,
     refunded_part: i64,
     refunded_whole: i64,
-    /// Cans refunded before refunds counted against payees.
+    /// Cans refunded under an earlier release, when refunds did not reduce payees' totals.
     refunded_earlier: i64,
 }
 
-/// The money that the business kept from one member in one currency.
+/// What one member paid in one currency, after refunds, and the rounding error to allow for.
 #[derive(Default)]
 struct Kept {
     amount: Decimal,
     rounding: Decimal,
 }
 
-/// Checks the members from `first` to `last`.
 pub async fn check(
     conn: &mut Conn,
     first: &str,
@@ -86,7 +87,7 @@ impl Bought {
         let first = Price::new(self.first_amount, self.first_currency.clone());
         let left = share_of(&first, self.opening, self.cans)? + self.moved;
         let worth = share_of(&price, self.remaining, self.cans)?;
-        // Moves that were stored earlier may be rounded to two places, whatever the currency has.
+        // Allow for rounding: older rows may have two decimal places even if the currency has more.
         let step = Decimal::new(1, price.amount.scale().min(2));
         let [left, worth] = [left, worth].map(|amount| Price::new(amount, self.currency.clone()));
         ((left.amount - worth.amount).abs() >= step)
@@ -142,8 +143,8 @@ async fn bought(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<Bou
     Ok(query.fetch_all(conn).await?)
 }
 
-/// What the earlier system was paid for each member's imported cans, in each currency. With it
-/// comes the number of roundings: one for each lot, and one for each time that cans came back.
+/// Sums what was paid for each member's imported cans, in each currency. The third value counts the
+/// roundings that the audit must allow for: one for each lot, and one for each return of cans.
 async fn imported(
     conn: &mut Conn,
     first: &str,
@@ -171,8 +172,8 @@ async fn imported(
     Ok(sums.fetch_all(conn).await?)
 }
 
-/// What each member's gifts are worth to their payees, in each currency. The gifts of a merged member
-/// count as their successor's, who has their lots.
+/// Sums what each member's gifts are worth to their payees, in each currency. A merged member's
+/// gifts count for the member who now has their lots.
 async fn credited(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<(MemberId, Price)>> {
     let query = sqlx::query!(
         "SELECT owner AS `owner!: MemberId`, currency AS `currency!: Currency`, SUM(amount) AS `amount!`

@@ -27,7 +27,8 @@ pub struct FigureDays {
     pub to: Option<NaiveDate>,
 }
 
-/// A rate is decimal text from 0 to 1, rounded down, or null with nothing to count.
+/// Health figures for bonuses. Each rate is decimal text from 0 to 1, rounded down, or null if
+/// there is nothing to count.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Figures {
@@ -36,9 +37,9 @@ pub struct Figures {
     pub measured_at: DateTime,
     /// Charges that earned a bonus.
     pub bonuses_decided: i64,
-    /// Of those, the share that has its job.
+    /// The share of `bonusesDecided` that have a bonus job.
     pub job_creation_success_rate: Option<Decimal>,
-    /// Of the jobs not cancelled by a refund or under way, the share that is `DONE`.
+    /// The share of jobs that are `DONE`. Jobs in progress or cancelled by a refund are left out.
     pub payout_success_rate: Option<Decimal>,
     pub succeeded_after_retry: i64,
     /// Every job that is `FAILED` now, of any date.
@@ -48,7 +49,7 @@ pub struct Figures {
     pub retried_by_operator: i64,
 }
 
-/// The jobs that are owed now.
+/// Counts of the bonus jobs that are still unpaid.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Backlog {
@@ -63,14 +64,13 @@ pub async fn measure(db: &Db, zone: Tz, days: &FigureDays) -> Result<Figures> {
     db.within(TIME_LIMIT).snapshot(async |conn| compare(conn, period).await).await
 }
 
-/// Measures the default days and keeps the result, for pages that cannot wait for the comparison.
+/// Measures the last 30 days and stores the result, because measuring is too slow for a page load.
 pub async fn refresh(db: &Db) -> Result<Figures> {
     let figures = measure(db, Tz::UTC, &FigureDays::default()).await?;
     sweeper_state::put(db, STATE, &figures).await?;
     Ok(figures)
 }
 
-/// What [`refresh`] last kept.
 pub async fn latest(db: &Db) -> Result<Option<Figures>> {
     sweeper_state::get(db, STATE).await
 }
@@ -132,7 +132,7 @@ async fn count_backlog(conn: &mut Conn) -> Result<Backlog> {
     Ok(query.fetch_one(conn).await?)
 }
 
-/// Rounded down, so that 1 means none was missed.
+/// Divides to four places, rounding down so that a rate of 1 means that nothing failed.
 fn rate(part: i64, whole: i64) -> Option<Decimal> {
     Some(Decimal::from(part).checked_div(whole.into())?.trunc_with_scale(4).normalize())
 }

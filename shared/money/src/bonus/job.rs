@@ -26,7 +26,7 @@ use crate::{
 /// immediate one; when try 3 fails, the job is `FAILED`.
 const BACKOFF_MINUTES: [i32; 3] = [5, 10, 15];
 
-/// Longer than the worker may run, so that a living owner does not lose its claim.
+/// How long a claim lasts. It is longer than the worker may run, so a live worker never loses one.
 const LEASE_SECONDS: i32 = 300;
 
 #[derive(Clone, Debug)]
@@ -46,14 +46,14 @@ pub struct Earned {
     pub refunded: Share,
 }
 
-/// A job that this transaction has made, or has locked and checked its claim on.
+/// A bonus job that this transaction may pay: it created the job, or locked it under its claim.
 pub(super) struct Owed {
     pub job_id: i64,
     pub member_id: MemberId,
     pub charge_id: ChargeId,
     pub promotion_id: i64,
     pub bonus_cans: i64,
-    /// What refunds withhold of those.
+    /// The part of `bonus_cans` that is withheld because of refunds.
     pub refunded_cans: i64,
     pub is_test: bool,
     pub expires_in_days: Option<i32>,
@@ -71,7 +71,7 @@ impl Earned {
         self.bonus.cans - self.bonus.refunded(self.refunded)
     }
 
-    /// A new job's status, where `error` is how its first try ended.
+    /// The status to create the job with. `error` is set if the first try at paying it failed.
     pub(super) fn status(&self, error: Option<&str>) -> BonusJobStatus {
         match error {
             _ if self.cans() == 0 => BonusJobStatus::Cancelled,
@@ -98,8 +98,9 @@ pub(super) async fn create_claimed(tx: &mut Tx, earned: &Earned) -> Result<Claim
     Ok(Claim { job_id: owed.job_id, member_id: owed.member_id, charge_id: owed.charge_id, token })
 }
 
-/// The shared lock makes an edit that adds a cap wait for this job, and count it. Where the edit
-/// came first, the bonus is decided again.
+/// Inserts the job under a shared lock on its promotion, so an edit that adds a cap waits and
+/// counts this job. If that edit came first, this fails with `cap::moved` and the caller decides
+/// again.
 async fn insert(
     tx: &mut Tx,
     earned: &Earned,
@@ -149,7 +150,7 @@ async fn insert(
 /// Claims due jobs, longest due first.
 pub(super) async fn claim_due(tx: &mut Tx, most: u32) -> Result<Vec<Claim>> {
     let token = Uuid::new_v4().to_string();
-    // The order is the index's own. A sort would lock every due row, and starve other workers.
+    // Keep the index's order. A sort would lock every due row, and starve other workers.
     let query = sqlx::query!(
         "SELECT id, member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`
          FROM charge_event_job FORCE INDEX (by_due)
@@ -183,7 +184,7 @@ pub(super) async fn claim_due(tx: &mut Tx, most: u32) -> Result<Vec<Claim>> {
     Ok(claims)
 }
 
-/// Locks claims that have outlived their lease, for the caller to fail in the owner's place.
+/// Locks the jobs whose lease has expired, so that the caller can record a failed try for each.
 pub(super) async fn expired_claims(tx: &mut Tx, most: u32) -> Result<Vec<Claim>> {
     let query = sqlx::query_as!(
         Claim,
@@ -293,10 +294,11 @@ impl Owed {
     }
 }
 
-/// Makes the charge's job agree with the refunded share, and says what that changes of a bonus that
-/// has been paid. The caller holds the member's lock, so no payout is under way.
+/// Updates the charge's bonus job after a refund, cancelling or reviving it if need be. If the
+/// bonus was already paid, returns its refunded cans before and after, for the caller to apply to
+/// the wallet. The caller holds the member's lock, so no payout is under way.
 pub async fn follow_refund(tx: &mut Tx, charge_id: &ChargeId, share: Share) -> Result<Refunded> {
-    // By primary key, like every other lock on a job, so that index locks never cross.
+    // Lock by primary key, as other code does. Locking through another index could deadlock.
     let query =
         sqlx::query_scalar!("SELECT id FROM charge_event_job WHERE charge_id = ?", charge_id);
     let Some(id) = query.fetch_optional(tx.conn()).await? else { return Ok(Refunded::default()) };
@@ -323,14 +325,14 @@ pub async fn follow_refund(tx: &mut Tx, charge_id: &ChargeId, share: Share) -> R
     Ok(Refunded::default())
 }
 
-/// Gives a merged member's jobs to their successor. Both members are locked.
+/// Moves `from`'s bonus jobs to `to` in a merge. The caller holds both members' locks.
 pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query =
         sqlx::query!("UPDATE charge_event_job SET member_id = ? WHERE member_id = ?", to, from);
     query.write(tx).await.map(drop)
 }
 
-/// The tiers that the charge's job recorded, if any.
+/// The smaller bonuses that the charge falls back to after a partial refund, if its job has any.
 pub async fn tiers_of(conn: &mut Conn, charge_id: &ChargeId) -> Result<Option<Tiers>> {
     let query = sqlx::query_scalar!(
         "SELECT tiers AS `tiers: Json<Tiers>` FROM charge_event_job WHERE charge_id = ?",
@@ -361,7 +363,8 @@ pub(super) async fn make_due(tx: &mut Tx, id: i64) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
-/// With an operator's `reason` this is final. Without one, reversing the refund revives the job.
+/// Cancels a job. With an operator's `reason`, that is final. Without one, a refund caused it, and
+/// reversing the refund revives the job.
 pub(super) async fn cancel(tx: &mut Tx, id: i64, reason: Option<&str>) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE charge_event_job SET status = 'CANCELLED', give_up_reason = ?, next_retry_at = NULL,

@@ -67,9 +67,9 @@ pub struct BonusJobFilter {
     pub member_id: Option<MemberId>,
     #[serde(rename = "eventId")]
     pub promotion_id: Option<i64>,
-    /// The first day of creation.
+    /// Lists jobs created on or after this day.
     pub from: Option<NaiveDate>,
-    /// The last day of creation.
+    /// Lists jobs created on or before this day.
     pub to: Option<NaiveDate>,
     /// Text in the last error, in any letter case.
     pub error: Option<String>,
@@ -90,7 +90,7 @@ pub async fn waiting(
         Some(status) => std::slice::from_ref(status),
     };
     let (before, rows) = (paging.before_id()?, paging.rows()?);
-    // One query for each status walks an index in order; one for both would sort them all.
+    // Query each status separately, in index order. One query for both would sort every row.
     let jobs = db.snapshot(async |conn| {
         let mut jobs = Vec::new();
         for status in statuses {
@@ -132,8 +132,9 @@ pub(super) async fn find(conn: &mut Conn, id: i64) -> Result<BonusJob> {
     job.ok_or_else(|| errors::unknown_job(id))
 }
 
-/// `filter` names a status or a member. `by_status` holds the other filters' columns, so a search
-/// that finds little reads only that index.
+/// Lists the jobs that match `filter`, which must give a status or a member so that an index
+/// applies. `by_status` includes the other filters' columns, so rows that do not match are not
+/// read.
 pub(super) async fn select(
     conn: &mut Conn,
     zone: Tz,

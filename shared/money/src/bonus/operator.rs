@@ -1,4 +1,4 @@
-//! What operators do to jobs that wait. None of it pays: a retry only makes a job due.
+//! Operators' actions on unpaid bonus jobs. None of them pays a bonus: a retry only makes it due.
 
 use chrono_tz::Tz;
 use makegood_core::{
@@ -27,13 +27,13 @@ const SAMPLE: usize = 20;
 pub struct BulkRetry {
     /// `FAILED` jobs that match, up to 1,000.
     pub matched: usize,
-    /// The cans that those are owed.
+    /// The total bonus cans that the matched jobs owe.
     pub bonus_cans: i64,
-    /// 0 in a preview.
+    /// How many jobs were retried. It is 0 in a preview.
     pub retried: usize,
     /// Whether more than 1,000 match, so that another call is needed.
     pub more: bool,
-    /// The newest 20, as they were.
+    /// The newest 20 matched jobs, as they were before the retry.
     pub sample: Vec<BonusJob>,
     /// The ids of all the matched jobs.
     #[serde(skip)]
@@ -73,7 +73,7 @@ pub async fn make_due(db: &Db, actor: &Actor, id: i64) -> Result<BonusJob> {
     .await
 }
 
-/// What [`retry_matching`] would take.
+/// Counts the jobs that [`retry_matching`] would retry, and changes nothing.
 pub async fn preview(db: &Db, zone: Tz, filter: &BonusJobFilter) -> Result<BulkRetry> {
     let jobs = db.read(async |conn| failed_matching(conn, zone, filter).await).await?;
     Ok(BulkRetry::of(jobs))

@@ -14,7 +14,7 @@ pub enum Outcome {
     Paid,
     /// The try failed, and the job's row says so.
     Failed,
-    /// The row has to be read to know: the claim was lost, or the database stopped answering.
+    /// The claim was lost or the database stopped answering, so only the job's row can tell.
     Unknown,
 }
 
@@ -63,8 +63,9 @@ pub(super) async fn attempt(db: &Db, claim: &Claim) -> Outcome {
     }
 }
 
-/// Pays the jobs of unlocked members in one transaction, and returns their ids. It returns none after
-/// an error. The caller passes the rest to [`attempt`], so a failure counts only against its own job.
+/// Pays several jobs in one transaction, skipping locked members, and returns the ids of those paid
+/// (none after an error). The caller passes the rest to [`attempt`], so a failure counts only
+/// against its own job.
 pub(super) async fn attempt_together(db: &Db, claims: &[Claim]) -> Vec<i64> {
     let paid = db.transaction(async |tx| pay_free_members(tx, claims).await).await;
     let paid = paid.unwrap_or_else(|error| {

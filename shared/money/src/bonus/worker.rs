@@ -51,7 +51,7 @@ pub async fn run(db: &Db, deadline: Deadline) -> Result<Tally> {
     Ok(tally)
 }
 
-/// Ends expired claims, and pays what is due while no promotion keeps the worker going.
+/// Ends expired claims. If no promotion is active it also pays due jobs, as the worker does not.
 pub async fn sweep(db: &Db, deadline: Deadline) -> Result<Swept> {
     let mut expired = 0;
     loop {
@@ -68,9 +68,9 @@ pub async fn sweep(db: &Db, deadline: Deadline) -> Result<Swept> {
     Ok(Swept { expired, tally })
 }
 
-/// Pays every due job now, since the schedule alone pays 360 an hour.
+/// Pays every due job now, at an operator's request. The schedule alone pays only 360 an hour.
 pub async fn drain(db: &Db, actor: &Actor, deadline: Deadline) -> Result<Drained> {
-    // Recorded first: the payouts are many transactions, and none may happen unrecorded.
+    // Log the operator's action first, so that a crash cannot leave payouts that nobody ordered.
     db.transaction(async |tx| actor.record(tx, Operation::DrainJobs, "", None, json!({})).await)
         .await?;
     pay_all(db, deadline).await

@@ -1,4 +1,4 @@
-//! An amount of money, as providers and spreadsheets write it.
+//! Parses amounts of money in the formats that providers and spreadsheets write.
 
 use rust_decimal::Decimal;
 
@@ -12,14 +12,14 @@ use crate::{
 };
 
 const SYMBOLS: [char; 9] = ['₩', '￦', '\\', '원', '$', '€', '£', '¥', '円'];
-/// Korean and Japanese statements write a triangle for a minus sign.
+/// The characters that mean minus. Korean and Japanese statements use a triangle.
 const MINUS: [char; 4] = ['-', '−', '△', '▲'];
 /// What Excel's accounting formats show for zero.
 const DASHES: [&str; 3] = ["-", "−", "–"];
 const MAX_DIGITS: usize = 15;
 const MAX_DECIMALS: usize = 6;
 
-/// `decimal_comma` is true of files from regions where `1,000` can mean one.
+/// Parses an amount. `decimal_comma` is true for files from regions where `1,000` can mean one.
 pub fn read(text: &str, decimal_comma: bool, currency: Option<&Currency>) -> Cell<Decimal> {
     number::check_exact(text)?;
     if DASHES.contains(&bare(text)) {
@@ -31,7 +31,7 @@ pub fn read(text: &str, decimal_comma: bool, currency: Option<&Currency>) -> Cel
     let (whole, fraction) = match number::split(digits, decimal_comma) {
         Ok(parts) => parts,
         Err(Unreadable::NotANumber) => return Err(errors::not_an_amount(&quoted(text))),
-        // In dinars, `1.250` is one and a quarter.
+        // In a currency with three decimal places, such as dinars, `1.250` is one and a quarter.
         Err(Unreadable::Ambiguous) if has_three_places && !decimal_comma => {
             let (whole, fraction) = digits.split_at(digits.len() - 4);
             (whole.into(), fraction)
@@ -47,7 +47,7 @@ pub fn read(text: &str, decimal_comma: bool, currency: Option<&Currency>) -> Cel
     }
 }
 
-/// Whether it is negative, and what is left without its sign and its currency.
+/// Returns whether the amount is negative, and its text without the sign and the currency.
 fn unsigned(text: &str) -> (bool, &str) {
     let text = bare(text);
     let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
@@ -57,12 +57,12 @@ fn unsigned(text: &str) -> (bool, &str) {
     }
 }
 
-/// Without a currency's symbol or code at either end.
+/// Strips a currency's symbol or code from either end of the text.
 fn bare(text: &str) -> &str {
     let text = text.trim().trim_matches(SYMBOLS).trim();
     let is_letter = |letter: char| letter.is_ascii_uppercase();
     let rests = [text.trim_start_matches(is_letter), text.trim_end_matches(is_letter)];
-    // `CR` and `DR` are signs, and `K` is a thousand, so only three letters are a currency.
+    // Strip only a code of three letters. `CR` and `DR` are signs, and `K` means a thousand.
     rests.into_iter().find(|rest| text.len() - rest.len() == 3).map_or(text, str::trim)
 }
 

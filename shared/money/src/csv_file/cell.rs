@@ -11,7 +11,7 @@ const NO_VALUE: [&str; 6] = ["NULL", "\\N", "#N/A", "#NAME?", "#REF!", "#VALUE!"
 /// The words that start the label of a row of totals, in lower case.
 const TOTALS: [&str; 9] =
     ["total", "totals", "subtotal", "subtotals", "grand", "sum", "총", "계", "전체"];
-/// Korean labels may run on without a space, as in `합계금액`, or be spaced out, as in `합 계`.
+/// Korean words for "total". They also match with a suffix (`합계금액`) or with spaces (`합 계`).
 const KOREAN_TOTALS: [&str; 11] = [
     "합계",
     "합산",
@@ -32,19 +32,21 @@ pub type Cell<T> = Result<T, Message>;
 pub fn member_id(text: &str) -> Cell<MemberId> {
     let text = spreadsheet::unguarded(text);
     check_intact(text)?;
-    // Combining accents and Hangul jamo. Ids compare bytewise, so this would be another member.
+    // Refuse combining accents and Hangul jamo. Ids compare bytewise, so a decomposed id would name
+    // a different member from the one that it looks like.
     if text.contains(|it| matches!(it, '\u{300}'..='\u{36f}' | '\u{1100}'..='\u{11ff}')) {
         return Err(errors::decomposed_id(&quoted(text)));
     }
     text.parse().map_err(errors::bad_member_id)
 }
 
-/// Tells a row from a title, which has spaces or no digit.
+/// Whether a cell looks like an id rather than a title: it is ASCII, with a digit and no spaces.
 pub fn looks_like_id(text: &str) -> bool {
     text.contains(|it: char| it.is_ascii_digit()) && text.bytes().all(|it| it.is_ascii_graphic())
 }
 
-/// True for `Total amount`, `[합 계]`, `총3명` and a footnote, but not for an id such as `total_7` or `sum41`.
+/// True if the text labels a row of totals, such as `Total amount`, `[합 계]` or `총3명`, or is a
+/// footnote. False for an id such as `total_7` or `sum41`.
 pub fn is_total(text: &str) -> bool {
     let words = || text.split([' ', ':', '(', ')', '[', ']', '*']).filter(|word| !word.is_empty());
     let (first, joined) = (words().next().unwrap_or_default(), String::from_iter(words()));
@@ -54,7 +56,7 @@ pub fn is_total(text: &str) -> bool {
         || first.strip_prefix('총').is_some_and(|rest| rest.starts_with(char::is_numeric))
 }
 
-/// Refuses an id that was damaged on its way here, and would name something else.
+/// Refuses an id that a spreadsheet or an export has damaged, since it could match the wrong row.
 pub fn check_intact(text: &str) -> Cell<()> {
     let why = if text.contains(char::REPLACEMENT_CHARACTER) {
         errors::garbled
@@ -76,7 +78,7 @@ pub fn check_intact(text: &str) -> Cell<()> {
     Err(why(&quoted(text)))
 }
 
-/// Such as `1,234` or `1234.0`.
+/// Whether the text was formatted as a number, like `1,234` or `1234.0`.
 fn is_formatted_number(text: &str) -> bool {
     let whole = text.strip_suffix(".0").or(text.strip_suffix(".00")).unwrap_or(text);
     text.contains([',', '.']) && whole.split(',').all(is_digits)

@@ -1,4 +1,4 @@
-//! Every bad line of a file, in one error.
+//! Collects a file's bad lines, so that one error can report them all.
 
 use makegood_core::{Code, Error, Message, Result};
 use serde_json::json;
@@ -22,7 +22,7 @@ impl Faults {
         }
     }
 
-    /// `outcome` says what became of the file, as in "nothing was imported".
+    /// Fails if any line was bad. `outcome` starts the error's text, as in "nothing was imported".
     pub fn into_result(mut self, code: Code, outcome: &str) -> Result<()> {
         self.listed.sort_by_key(|(line, ..)| *line);
         let Some((line, _, cause)) = self.listed.first() else { return Ok(()) };

@@ -11,7 +11,7 @@ use super::{
 use crate::errors;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
-/// The header is among this many first rows; those above it are titles.
+/// How many rows to search for the header. Any rows above the header are titles.
 const HEADER_ROWS: usize = 20;
 const MAX_HEADERS_NAMED: usize = 40;
 /// The Korean labels that the console gives to columns, and that people therefore type.
@@ -35,7 +35,7 @@ pub struct Columns<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Others {
     Ignored,
-    /// For a file that is read only once, where a misspelt optional column would be lost for good.
+    /// Refuses the file. An import cannot be repeated, so it must not skip a misspelt column.
     Refused,
 }
 
@@ -51,14 +51,14 @@ pub struct Header<'a> {
     pub separator: u8,
     /// The name of every column in the file.
     pub names: Vec<String>,
-    /// Where each of the columns is.
+    /// For each of `columns.names`, its index in a row, or `None` if the file lacks it.
     pub positions: Vec<Option<usize>>,
 }
 
 impl<'a> Header<'a> {
     pub fn find(text: &str, columns: Columns<'a>) -> Result<Self> {
-        // Choose the separator that gives the most columns, because `memberId;` matches with any
-        // separator.
+        // Pick the row and separator that match the most column names, then the earliest row, then
+        // the most cells. A header such as `memberId;` matches with any separator.
         let best = candidates(text).min_by_key(|(_, it)| {
             let (named, width) = (columns.count_in(it), Reverse(it.width()));
             (Reverse(named), if named > 0 { it.line } else { 0 }, width)
@@ -99,8 +99,8 @@ impl<'a> Header<'a> {
     }
 }
 
-/// The separator and the line of the header, when its names are not known. It is the row with a
-/// column of member ids, or else the first with the most cells that have no digit.
+/// Guesses the separator and the header's line when the column names are not known. It prefers a
+/// row with a `memberId` column, and then the row with the most cells that have no digit.
 pub fn likeliest(text: &str) -> Option<(u8, u64)> {
     let best = candidates(text).min_by_key(|(_, record)| {
         let has_members = record.cells().any(|cell| is_same_name(cell, "memberId"));
@@ -139,8 +139,8 @@ impl Columns<'_> {
     }
 }
 
-/// Ignores letter case, spaces and punctuation. A name with no letter, such as `#`, must be spelt
-/// exactly.
+/// Whether a header cell names this column, ignoring letter case, spaces and punctuation. A name
+/// with no letter or digit, such as `#`, must match exactly.
 pub fn is_same_name(header: &str, name: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = char> {
         text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)

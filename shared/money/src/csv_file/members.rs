@@ -17,8 +17,8 @@ pub struct IdColumn {
     pub id_column: Option<String>,
 }
 
-/// Each member once, in the order of their ids, or every fault. `outcome` starts the error's
-/// detail, as in "the audience was not changed".
+/// Reads a file's member ids, sorted and without duplicates, or fails with every bad line.
+/// `outcome` starts the error's text, as in "the audience was not changed".
 pub fn member_ids(bytes: &[u8], column: &IdColumn, outcome: &str) -> Result<Vec<MemberId>> {
     let names = [column.id_column.as_deref().unwrap_or("memberId")];
     let file =

@@ -43,7 +43,7 @@ struct Text<'a> {
     certainty: Certainty,
 }
 
-/// How sure it is that a file's text came out right. Unless it is sure, ids must be ASCII.
+/// How certain the detection of a file's charset is. Unless it is `Sure`, ids must be ASCII.
 #[derive(Clone, Copy, PartialEq)]
 enum Certainty {
     Sure,
@@ -92,12 +92,14 @@ impl<'a> CsvFile<'a> {
         Ok(Self { header: Header::find(&text, columns)?, text, certainty })
     }
 
-    /// Fails if the charset is only a guess. It is for callers that search the file for words.
+    /// Fails if the charset is only a guess. Call it before searching the file for
+    /// particular words.
     pub fn require_known_charset(&self) -> Result<()> {
         if self.certainty == Certainty::Guessed { Err(errors::unknown_charset()) } else { Ok(()) }
     }
 
-    /// Titles and rows, in order. The header is left out, also where joined files repeat it.
+    /// The file's lines in order, including titles above the header. The header is left out, and so
+    /// are any repeats of it in files that were concatenated.
     pub fn lines(&self) -> impl Iterator<Item = Result<Line<'_>>> {
         let (header, certainty) = (&self.header, self.certainty);
         let lines = records::read(&self.text, header.separator)
@@ -105,14 +107,14 @@ impl<'a> CsvFile<'a> {
         lines.filter(|line| !line.as_ref().is_ok_and(|line| line.header.is(&line.record)))
     }
 
-    /// True of files from regions where `1,000` can mean one.
+    /// Whether a comma may be a decimal point, as in regions that separate cells with `;`.
     pub fn has_decimal_comma(&self) -> bool {
         self.header.separator == b';'
     }
 }
 
 impl Line<'_> {
-    /// In the file as an editor counts, from 1.
+    /// The line number that an editor shows, starting at 1.
     pub fn number(&self) -> u64 {
         self.record.line
     }
@@ -121,7 +123,7 @@ impl Line<'_> {
         self.record.line < self.header.line
     }
 
-    /// Trimmed, and empty if the file or the row lacks the column.
+    /// The column's trimmed text, which is empty if the file or the row lacks the column.
     pub fn cell(&self, column: usize) -> &str {
         self.header.positions[column].map_or("", |position| self.record.cell(position))
     }
@@ -150,7 +152,7 @@ impl Line<'_> {
         let Header { columns, positions, names, .. } = self.header;
         let (record, width, id) = (&self.record, names.len(), self.cell(0));
         let first = record.cells().find(|cell| !cell.is_empty()).unwrap_or_default();
-        // A label in the first column marks a row of totals only if the id could be a count.
+        // Check the first column for a "total" label only if the id cell could be a count of rows.
         let may_be_count = id.len() <= 7 && !id.contains(|it: char| it.is_ascii_alphabetic());
         let labels = [id, if may_be_count { first } else { "" }];
         if let Some(label) = labels.into_iter().find(|cell| cell::is_total(cell)) {

@@ -49,7 +49,7 @@ pub fn split(number: &str, decimal_comma: bool) -> Result<(String, &str), Unread
     if is_number { Ok((groups.concat(), fraction)) } else { Err(Unreadable::NotANumber) }
 }
 
-/// Never writes three decimals, which [`split`] could take for thousands.
+/// Formats a number. Three decimals get an extra 0, or [`split`] could take them for thousands.
 pub fn write(number: Decimal) -> String {
     if number.scale() == 3 { format!("{number}0") } else { number.to_string() }
 }

@@ -8,7 +8,7 @@ use crate::errors;
 pub struct Record<'a> {
     pub line: u64,
     cells: StringRecord,
-    /// As the file spells the row.
+    /// The row's raw text in the file.
     source: &'a str,
 }
 
@@ -25,7 +25,7 @@ impl Record<'_> {
         self.cells.iter().map(str::trim)
     }
 
-    /// Whether the cell runs over a line's end without being properly quoted.
+    /// Whether the cell contains a line break without being properly quoted.
     pub fn has_open_quote(&self, position: usize) -> bool {
         let cell = &self.cells[position];
         cell.contains(['\r', '\n'])
@@ -33,7 +33,6 @@ impl Record<'_> {
     }
 }
 
-/// The rows that are not blank.
 pub fn read(text: &str, separator: u8) -> impl Iterator<Item = Result<Record<'_>>> {
     let bytes = text.as_bytes();
     let mut reader = ReaderBuilder::new();
@@ -41,7 +40,7 @@ pub fn read(text: &str, separator: u8) -> impl Iterator<Item = Result<Record<'_>
     let mut rows = reader.from_reader(bytes).into_records();
     let (mut line, mut counted) = (1, 0);
     let records = std::iter::from_fn(move || {
-        // The reader's own position is before any blank lines, and before the LF of a CRLF.
+        // Find where the row starts. The reader's position is before blank lines and a CRLF's LF.
         let before = rows.reader().position().byte() as usize;
         let cells = rows.next()?;
         let end = rows.reader().position().byte() as usize;

@@ -34,7 +34,7 @@ pub fn read(bytes: &[u8]) -> Result<Option<String>> {
     Ok(Some(found.map(|(_, csv)| csv).unwrap_or_default()))
 }
 
-/// Counts the unpacked bytes, because the sizes that an archive declares may be false.
+/// Refuses an archive that is too large. It unpacks it to count, as declared sizes may be false.
 fn check_size(mut archive: ZipArchive<Cursor<&[u8]>>) -> Result<()> {
     let mut room = MAX_UNPACKED_BYTES as u64;
     for index in 0..archive.len() {
@@ -79,7 +79,7 @@ fn to_csv(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<String> {
     Ok(csv)
 }
 
-/// A program that writes a formula may leave out its value, and the cell then reads as blank.
+/// Refuses a sheet in which a formula has no saved value, because that cell would read as blank.
 fn check_formulas(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<()> {
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(errors::bad_workbook)?;
     while let Some(cell) = cells.next_cell_with_formula().map_err(errors::bad_workbook)? {
@@ -92,7 +92,7 @@ fn check_formulas(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<()>
 
 fn to_text(value: Data, style: Option<&Style>) -> String {
     match value {
-        // Scientific notation is refused wherever an id or an amount is read.
+        // Excel may have rounded it. Write scientific notation, which the cell readers refuse.
         Data::Float(value) if value.abs() >= FIRST_ROUNDED => format!("{value:.5E}"),
         Data::Float(value) => {
             let shown = Decimal::from_scientific(&format!("{value:.14e}")).unwrap_or_default();

@@ -1,7 +1,8 @@
-//! Giving a promotion its audience, which is replaced whole or not at all.
+//! Uploads a promotion's audience, the list of members who may earn its bonus.
 //!
-//! An upload is opened, filled in pieces, and committed, which is an edit like any other. Until then
-//! the promotion does not know of it. A small file takes the same three steps in one transaction.
+//! An upload is opened, filled in pieces, and committed. Only the commit changes the promotion, so
+//! an audience is replaced whole or not at all. A small file takes all three steps in one
+//! transaction.
 
 use std::time::Duration;
 
@@ -24,15 +25,15 @@ use crate::{
     errors,
 };
 
-/// The most that one request takes. [`pieces`] splits a larger list.
+/// The largest file that one request accepts. [`pieces`] splits a larger list.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 pub const MAX_MEMBERS: usize = 1_000_000;
 
-/// Together they stay within API Gateway's 30 seconds.
+/// Time limits for writing an upload and for deleting old ones. They add up to less than API
+/// Gateway's 30 seconds.
 const WRITE_LIMIT: Duration = Duration::from_secs(24);
 const PRUNE_LIMIT: Duration = Duration::from_secs(5);
 
-/// The members of a file, each once.
 pub fn read(file: &[u8], column: &IdColumn) -> Result<Vec<MemberId>> {
     let members = csv_file::member_ids(file, column, "the audience was not changed")?;
     if members.len() > MAX_MEMBERS { Err(too_many()) } else { Ok(members) }
@@ -85,14 +86,14 @@ pub async fn open(db: &Db, actor: &Actor, id: i64) -> Result<Audience> {
     .await
 }
 
-/// Pieces can come in any order, and more than once.
+/// Adds members to an open upload. Pieces can come in any order, and more than once.
 pub async fn add(db: &Db, id: i64, audience_id: i64, members: &[MemberId]) -> Result<Audience> {
     let db = db.within(WRITE_LIMIT);
     db.transaction(async |tx| add_piece(tx, id, audience_id, members).await).await
 }
 
-/// `members` is the sender's own count, so that a lost piece cannot go unseen. A repeat changes
-/// nothing, even where another audience has replaced this one since.
+/// Makes an upload the promotion's audience. It fails unless the upload has `members` ids, which
+/// catches a lost piece. A repeat changes nothing, even if another audience has replaced this one.
 pub async fn commit(
     db: &Db,
     actor: &Actor,

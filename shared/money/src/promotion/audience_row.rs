@@ -1,5 +1,5 @@
-//! The audiences' tables. A list takes pieces while it is `OPEN`, and never changes once committed,
-//! so a payment can be held to the one that was in force when it was made.
+//! Stores audiences, the lists of members who may earn a promotion. A list never changes once it is
+//! committed, so a payment can be checked against the list that applied when it was made.
 
 use makegood_core::{
     Result,
@@ -19,7 +19,7 @@ const ROWS_AT_ONCE: usize = 20_000;
 #[serde(rename_all = "camelCase")]
 pub struct Audience {
     pub audience_id: i64,
-    /// Each counts once, however often it was sent.
+    /// The number of distinct members in the audience.
     pub members: i64,
 }
 
@@ -53,7 +53,6 @@ pub async fn lock(tx: &mut Tx, promotion_id: i64, audience_id: i64) -> Result<Up
     Ok(if row.is_committed { Upload::Committed(audience) } else { Upload::Open(audience) })
 }
 
-/// Adds those who are not in it yet.
 pub async fn add(tx: &mut Tx, mut audience: Audience, ids: &[MemberId]) -> Result<Audience> {
     for ids in ids.chunks(ROWS_AT_ONCE) {
         let query = sqlx::query!(
@@ -89,7 +88,7 @@ pub async fn committed(conn: &mut Conn, id: i64) -> Result<Option<Audience>> {
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Removes some rows of an upload that can no longer be committed. False when there is none.
+/// Deletes one batch of members from an expired upload. Returns false if no such upload is left.
 pub async fn prune(tx: &mut Tx) -> Result<bool> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM charge_event_audience

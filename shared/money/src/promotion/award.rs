@@ -24,7 +24,7 @@ pub struct Offers<'a> {
     buyer: Buyer<'a>,
 }
 
-/// What a bonus job is made from.
+/// The bonus that a charge earns, from which its job is created.
 #[derive(Clone, Debug)]
 pub struct Bonus {
     pub promotion_id: i64,
@@ -40,7 +40,8 @@ pub struct Bonus {
 pub struct Award {
     pub bonus: Option<Bonus>,
     uses_cap: bool,
-    /// Better bonuses that did not fit their cap, where `ChargeEventCapReached` is not published yet.
+    /// Better bonuses that were passed over because their cap had no room. Only those whose
+    /// promotion has not yet published `ChargeEventCapReached` are kept.
     refused: Vec<Bonus>,
 }
 
@@ -84,8 +85,8 @@ impl<'a> Offers<'a> {
         Ok(Self { open, buyer })
     }
 
-    /// Of those that fit their caps, the highest priority wins, then the largest bonus, then the
-    /// oldest promotion.
+    /// Picks a purchase's bonus among the promotions whose caps have room. The highest priority
+    /// wins, then the largest bonus, then the oldest promotion.
     pub fn award(&self, product_id: &ProductId, gateway: Gateway, cans: i64) -> Result<Award> {
         let mut ranked = Vec::new();
         for (terms, cap) in &self.open {
@@ -96,7 +97,7 @@ impl<'a> Offers<'a> {
         let mut award = Award::default();
         for (terms, bonus_cans, cap) in ranked {
             let mut bonus = Bonus::new(terms, bonus_cans, cap);
-            // A test payment uses no cap, and none holds it back.
+            // Caps do not apply to test payments.
             match cap.filter(|_| !self.buyer.is_test) {
                 Some(cap) if !cap.fits(Use::one(bonus_cans)) => {
                     award.refused.extend((!cap.is_announced).then_some(bonus));
@@ -110,8 +111,9 @@ impl<'a> Offers<'a> {
         Ok(award)
     }
 
-    /// What a bonus from `winner` falls back to after a refund. A promotion whose cap has no room
-    /// is not a tier, because a smaller purchase would not have earned it either.
+    /// Finds the smaller bonuses that apply if a refund takes the purchase below `winner`'s
+    /// `minCans`. A promotion whose cap has no room is left out, as a smaller purchase would not
+    /// have earned it.
     pub fn tiers(
         &self,
         winner: &Promotion,
@@ -135,7 +137,8 @@ impl<'a> Offers<'a> {
 }
 
 impl Award {
-    /// Counts the bonus against its cap. Call it last in the transaction, and see [`cap::has_moved`].
+    /// Counts the bonus against its cap. Call it last in the transaction, as it locks the cap. If
+    /// the cap has filled meanwhile it fails, and [`cap::has_moved`] tells the caller to retry.
     pub async fn count(&self, tx: &mut Tx) -> Result<()> {
         if let Some(bonus) = self.bonus.as_ref().filter(|_| self.uses_cap) {
             cap::take(tx, bonus.promotion_id, Use::one(bonus.cans)).await?;

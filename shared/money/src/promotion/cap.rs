@@ -1,4 +1,4 @@
-//! A promotion's caps, which no race can exceed.
+//! Enforces a promotion's caps on its total bonuses and bonus cans, even under concurrent top-ups.
 //!
 //! A bonus is chosen without locking the cap. The cap is locked last, so buyers wait only for each
 //! other's commits. If it has filled up by then, the transaction fails with [`moved`] and starts
@@ -38,7 +38,7 @@ pub struct Cap {
     pub is_announced: bool,
 }
 
-/// A refund frees nothing, and test payments use nothing.
+/// An event's caps and how much is used. Refunds free nothing, and test payments use nothing.
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CapUse {
@@ -46,7 +46,7 @@ pub struct CapUse {
     pub used_bonuses: i64,
     pub budget_cans: Option<i64>,
     pub used_cans: i64,
-    /// Whether it is full, or has turned a bonus away.
+    /// Whether the cap is full, or a bonus has been refused because it did not fit.
     pub reached: bool,
 }
 
@@ -125,7 +125,7 @@ pub fn has_moved(error: &Error) -> bool {
     error.code == errors::CAP_MOVED
 }
 
-/// Counts jobs that this transaction has made, under their members' locks.
+/// Counts new bonuses against the cap, or fails with [`moved`] if they no longer fit.
 pub async fn take(tx: &mut Tx, promotion_id: i64, more: Use) -> Result<()> {
     let cap = lock(tx, promotion_id).await?.filter(|cap| cap.fits(more)).ok_or_else(moved)?;
     Cap { used: cap.used + more, ..cap }.save(tx, 1).await

@@ -1,4 +1,4 @@
-//! What an operator can ask of a promotion, and the checks on the terms that result. No database.
+//! The request to create or edit a promotion, and its validation. It uses no database.
 
 use chrono::SubsecRound;
 use makegood_core::{
@@ -16,7 +16,7 @@ use crate::{Gateway, ProductId, errors, wallet::MAX_CANS};
 const MAX_PERCENT: i64 = 1000;
 const MAX_LISTED: usize = 100;
 const MAX_DAYS: i64 = 3650;
-/// Below 2^53, so that every JSON reader takes it exactly.
+/// The largest cap. It is below 2^53, so that every JSON parser reads it exactly.
 const MAX_CAP: i64 = 1_000_000_000_000_000;
 
 /// Creating needs `title`, `kind`, and `bonusPercent` or `bonusCans`. The start defaults to now,
@@ -58,7 +58,7 @@ pub struct PromotionTerms {
     #[serde(deserialize_with = "given")]
     #[schema(value_type = Option<i32>)]
     pub(super) bonus_expires_in_days: Option<Option<i32>>,
-    /// An audience that has been uploaded, for this event or another.
+    /// The id of an uploaded list of the members who qualify. It may be another event's list.
     #[serde(deserialize_with = "given")]
     #[schema(value_type = Option<i64>)]
     pub(super) audience_id: Option<Option<i64>>,
@@ -77,7 +77,7 @@ impl Promotion {
             kind: terms.kind.ok_or_else(|| missing("kind"))?,
             bonus_percent: Decimal::ZERO,
             bonus_cans: None,
-            // Whole seconds, as providers give payment times.
+            // Drop the fraction of a second, because providers give payment times in whole seconds.
             starts_at: now.trunc_subsecs(0),
             ends_at: None,
             per_member_limit: None,

@@ -1,4 +1,4 @@
-//! What terms that are still being typed would give. It stores nothing.
+//! Previews the bonuses of a promotion that an operator is still typing in. It stores nothing.
 
 use chrono::Utc;
 use makegood_core::Result;
@@ -6,7 +6,7 @@ use makegood_core::Result;
 use super::{Promotion, PromotionTerms};
 use crate::{Gateway, product::Product};
 
-/// Each product that is on sale, with its bonus through a gateway that the terms take.
+/// Each product on sale, with the bonus that it would earn through a gateway that the terms allow.
 pub fn bonuses<'a>(
     terms: &PromotionTerms,
     products: &'a [Product],

@@ -14,7 +14,7 @@ use crate::{
     wallet::{IdempotencyKey, idempotency},
 };
 
-/// A repeat with the same key returns the promotion that it made, as it stands now.
+/// Creates a promotion. A repeat with the same key returns that promotion, as it is now.
 pub async fn create(
     db: &Db,
     actor: &Actor,
@@ -61,7 +61,7 @@ async fn insert(
     Ok(promotion)
 }
 
-/// Payments that were made before this edit keep the old terms.
+/// Edits a promotion. Payments that were made before the edit keep the old terms.
 pub(super) async fn update(
     tx: &mut Tx,
     actor: &Actor,
@@ -85,8 +85,9 @@ pub(super) async fn update(
     Ok(promotion)
 }
 
-/// Checks only the fields that the request gives. Otherwise a product that was edited later could
-/// stop an operator from switching the promotion off.
+/// Checks that the audience and products exist, and that `minCans` can be reached. It checks only
+/// what the request changes, so an edited product cannot stop an operator switching the promotion
+/// off.
 async fn check_references(
     conn: &mut Conn,
     promotion: &Promotion,
@@ -105,7 +106,7 @@ async fn check_references(
         let unknown = || errors::not_a_product(id);
         largest = largest.max(product::find(conn, id.as_str()).await?.ok_or_else(unknown)?.cans);
     }
-    // A store sells several at once, so naming one makes a larger top-up possible.
+    // Apple and Google can sell several units at once, so a purchase there can reach any `minCans`.
     let is_store = |gateway: &Gateway| gateway.capabilities().is_store;
     let names_store = promotion.gateways.iter().flatten().any(is_store);
     if !names_store && promotion.min_cans.is_some_and(|least| least > largest) {

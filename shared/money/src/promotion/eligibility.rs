@@ -13,25 +13,24 @@ pub struct Buyer<'a> {
     pub member: &'a LockedMember,
     /// `None` when the member is only browsing the shop.
     pub charge_id: Option<&'a ChargeId>,
-    /// Test payments are counted apart from real ones.
+    /// True for a test payment. Their limits and first charge are counted apart from real ones.
     pub is_test: bool,
-    /// Compared with the promotion's start and end.
+    /// When the payment was made. It must fall between the promotion's start and end.
     pub paid_at: DateTime,
-    /// Decides which version of the terms applies. See [`made_at`].
+    /// A more exact `paid_at`, which picks the version of the terms. See [`made_at`].
     pub made_at: DateTime,
 }
 
 /// Whether one buyer qualifies for one promotion.
 #[derive(Clone, Copy, Debug)]
 pub struct Eligibility {
-    /// Whether they are in its audience and, where it asks for that, on their first payment.
+    /// Whether the buyer is in the audience and, for a first-charge promotion, has not paid before.
     is_eligible: bool,
-    /// How many more its limit for each member allows them.
+    /// How many more bonuses the limit per member allows this buyer. `None` if there is no limit.
     bonuses_left: Option<i64>,
 }
 
 impl<'a> Buyer<'a> {
-    /// For a charge that is completing.
     pub fn of(charge: &'a Charge, member: &'a LockedMember, now: DateTime) -> Self {
         let paid_at = charge.paid_at.unwrap_or(now);
         Self {
@@ -43,7 +42,7 @@ impl<'a> Buyer<'a> {
         }
     }
 
-    /// Whether any charge of theirs has completed, or an import said so.
+    /// Whether the member has completed a charge before, or was imported as having paid.
     pub fn has_charged(&self) -> bool {
         if self.is_test { self.member.has_test_charged } else { self.member.has_charged }
     }
@@ -77,11 +76,12 @@ pub fn made_at(paid_at: DateTime, started_at: Option<DateTime>) -> DateTime {
     started_at.filter(|start| second.contains(start)).unwrap_or(paid_at)
 }
 
-/// Returns one result for each pair, in order. They stay true only while the members are locked.
+/// Checks whether each buyer qualifies for the paired promotion. The results, in the same order,
+/// hold only while the members are locked.
 ///
 /// A payment is a member's first if they have no earlier completed charge, have had no first-charge
-/// bonus, and were not imported with `hasCharged`. Payments in the same second are ordered by charge
-/// id.
+/// bonus, and were not imported with `hasCharged`. Payments in the same second are ordered by
+/// charge id.
 pub async fn check_all(
     conn: &mut Conn,
     asked: &[(Buyer<'_>, &Promotion)],

@@ -22,20 +22,20 @@ pub struct OfferedProduct {
     pub product: Product,
     #[serde(flatten)]
     pub bonus: OfferedBonus,
-    /// The gateways through which the bonus is another, and no smaller.
+    /// The gateways that give a different bonus, of at least as many cans.
     pub gateway_bonuses: Vec<GatewayBonus>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OfferedBonus {
-    /// What this member would get on top, paying now.
+    /// The bonus cans that this member would get by buying the product now.
     pub bonus_cans: i64,
     #[serde(rename = "eventTitle")]
     pub promotion_title: Option<String>,
     #[serde(rename = "eventEndsAt")]
     pub promotion_ends_at: Option<DateTime>,
-    /// Null where the bonus never expires.
+    /// How many days the bonus cans last after they are paid. Null if they never expire.
     pub bonus_expires_in_days: Option<i32>,
 }
 

@@ -20,9 +20,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(25);
 pub struct Results {
     #[serde(flatten)]
     pub total: Outcome,
-    /// Null for an event with no cap.
+    /// The event's caps and how much of them is used. Null if it has none.
     pub cap: Option<CapUse>,
-    /// By the day of the payment, oldest first. A day with no bonus is left out.
+    /// The results for each day of payment, oldest first. A day with no bonus is left out.
     pub days: Vec<Day>,
 }
 
@@ -34,8 +34,8 @@ pub struct Day {
     pub outcome: Outcome,
 }
 
-/// `bonusCans` is owed, paid and withheld cans. `paidCans` is those spent, expired, taken back and
-/// held.
+/// What became of an event's bonuses. `bonusCans` is the sum of the owed, paid and withheld cans.
+/// `paidCans` is the sum of the spent, expired, taken back and held cans.
 #[derive(Debug, Default, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = EventOutcome)]
@@ -45,18 +45,18 @@ pub struct Outcome {
     /// What the charges that earned a bonus cost, before refunds.
     pub sales: Vec<Price>,
     pub bonus_cans: i64,
-    /// Waiting for a retry or for an operator.
+    /// Bonus cans that are waiting for a retry or for an operator.
     pub owed_cans: i64,
     pub paid_cans: i64,
-    /// Never paid, because of a refund or an operator.
+    /// Bonus cans that were never paid, because of a refund or because an operator gave the job up.
     pub withheld_cans: i64,
-    /// Also those that went to pay a debt.
+    /// Bonus cans that were spent, or that paid a debt.
     pub spent_cans: i64,
     pub expired_cans: i64,
     pub taken_back_cans: i64,
-    /// Still in wallets.
+    /// Bonus cans that are still in members' wallets.
     pub held_cans: i64,
-    /// Rows arrive sorted by member, so this is enough to count distinct members.
+    /// The previous row's member. Rows are sorted by member, so a change means one more member.
     #[serde(skip)]
     last_member: Option<MemberId>,
 }
@@ -73,7 +73,7 @@ struct JobRow {
     credited: Option<i64>,
     remaining: Option<i64>,
     expired: Option<i64>,
-    /// Expired cans that a refund counted instead of taking others.
+    /// Bonus cans that a refund did not take back, as they had expired or been forfeited.
     waived: Option<i64>,
     has_ended: Option<bool>,
 }
@@ -127,7 +127,7 @@ impl Outcome {
         let unrefunded = job.cans - job.refunded;
         let owed = if job.is_owed { unrefunded } else { 0 };
         let kept = job.credited.map_or(0, |_| unrefunded + waived);
-        // A refund's reversal pays what the refund had withheld.
+        // `kept` can exceed the first credit, because reversing a refund pays the withheld cans.
         let paid = job.credited.unwrap_or(0).max(kept);
         let held = if job.has_ended == Some(true) { 0 } else { remaining };
         self.bonus_cans += job.cans;

@@ -21,7 +21,7 @@ pub struct Stored {
     pub promotion: Promotion,
     pub cap: Option<Cap>,
     pub created_at: DateTime,
-    /// No edit is later than this.
+    /// When the row last changed. Payments after this time get the current terms.
     pub changed_at: DateTime,
 }
 
@@ -77,12 +77,10 @@ pub async fn get(db: &Db, id: i64) -> Result<Promotion> {
     Ok(db.read(async |conn| find(conn, id).await).await?.promotion)
 }
 
-/// With what is used of its caps, if it has any.
 pub async fn get_with_cap(db: &Db, id: i64) -> Result<(Promotion, Option<CapUse>)> {
     Ok(with_cap(db.read(async |conn| find(conn, id).await).await?))
 }
 
-/// Newest first.
 pub async fn list(db: &Db, paging: &Paging) -> Result<Page<Promotion>> {
     let Page { items, next_cursor } = list_with_caps(db, paging).await?;
     Ok(Page { items: items.into_iter().map(|(promotion, _)| promotion).collect(), next_cursor })
@@ -202,7 +200,8 @@ pub(super) async fn save(tx: &mut Tx, promotion: &Promotion) -> Result<i64> {
     Ok(if promotion.id == 0 { db::inserted_id(&done) } else { promotion.id })
 }
 
-/// Fails with a duplicate key if another promotion has the key. It leaves `changed_at` as it is.
+/// Stores the idempotency key of the request that created the promotion, without touching
+/// `changed_at`. Fails with a duplicate key if another promotion has it.
 pub(super) async fn save_key(
     tx: &mut Tx,
     id: i64,

@@ -1,4 +1,4 @@
-//! What a promotion can say, and what that gives for a purchase. No database.
+//! A promotion's terms, and the bonus that they give for a purchase. It uses no database.
 
 use makegood_core::{Error, Result, time::DateTime, words};
 use rust_decimal::{Decimal, prelude::ToPrimitive};
@@ -23,30 +23,30 @@ pub struct Promotion {
     pub id: i64,
     pub title: String,
     pub kind: PromotionKind,
-    /// 0 with `bonusCans`.
+    /// The bonus as a percentage of the cans bought. It is 0 if `bonusCans` is set.
     pub bonus_percent: Decimal,
     /// A fixed bonus, in place of a percentage.
     pub bonus_cans: Option<i64>,
-    /// Included.
+    /// Payments made at or after this time qualify.
     pub starts_at: DateTime,
-    /// Excluded.
+    /// Payments made at or after this time do not qualify. Null if the event has no end.
     pub ends_at: Option<DateTime>,
     pub per_member_limit: Option<i32>,
     pub priority: i32,
     pub active: bool,
-    /// Null for every product.
+    /// The products that earn the bonus. Null means all of them.
     pub product_ids: Option<Vec<ProductId>>,
-    /// Null for every gateway.
+    /// The gateways through which a payment earns the bonus. Null means all of them.
     pub gateways: Option<Vec<Gateway>>,
-    /// The smallest top-up that earns it.
+    /// The fewest cans that a top-up must buy to earn the bonus.
     pub min_cans: Option<i64>,
     /// The most bonuses, to all members together.
     pub total_limit: Option<i64>,
     /// The most bonus cans, to all members together.
     pub budget_cans: Option<i64>,
-    /// Counted from each payout.
+    /// How many days bonus cans last after they are paid. Null if they never expire.
     pub bonus_expires_in_days: Option<i32>,
-    /// Null for every member.
+    /// The id of the uploaded list of members who qualify. Null means that every member does.
     pub audience_id: Option<i64>,
     /// While true, nobody qualifies. Uploading an audience makes it false.
     #[serde(default)]
@@ -59,13 +59,13 @@ pub struct Promotion {
 #[serde(rename_all = "camelCase")]
 #[schema(as = BonusRate)]
 pub struct Rate {
-    /// 0 with `bonusCans`.
+    /// The bonus as a percentage of the cans bought. It is 0 if `bonusCans` is set.
     pub bonus_percent: Decimal,
     pub bonus_cans: Option<i64>,
 }
 
 impl Rate {
-    /// A percentage is rounded up, so that a promised bonus is never zero. `None` on overflow.
+    /// The bonus for buying `cans`, or `None` on overflow. It is rounded up, so it is never zero.
     pub(super) fn on(self, cans: i64) -> Option<i64> {
         self.bonus_cans.or_else(|| {
             let hundredfold = Decimal::from(cans).checked_mul(self.bonus_percent)?;
@@ -87,7 +87,7 @@ impl Promotion {
         self.starts_at <= time && self.ends_at.is_none_or(|end| time < end)
     }
 
-    /// `None` for a purchase that the terms leave out.
+    /// The bonus cans for a purchase, or `None` if its product, gateway or size does not qualify.
     pub(super) fn bonus_on(
         &self,
         product_id: &ProductId,
@@ -107,7 +107,7 @@ impl Promotion {
 
 #[cfg(test)]
 impl Promotion {
-    /// Adds 10% since 1970, but for what `terms` says.
+    /// A promotion for tests: 10% since 1970, with the fields of `terms` overriding that.
     pub(crate) fn example(id: i64, terms: serde_json::Value) -> Self {
         let plain = serde_json::json!({ "title": "Ten", "kind": "PERIOD", "bonusPercent": "10" });
         let [plain, terms] = [plain, terms].map(|it| serde_json::from_value(it).unwrap());

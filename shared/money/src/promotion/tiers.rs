@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::terms::{Promotion, Rate};
 
-/// Stored with the job as JSON, so fields can be added but never renamed.
+/// The smaller bonuses that a charge falls back to after a partial refund. It is stored with the
+/// job as JSON, so fields can be added but never renamed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Tiers {
     /// The cans that the charge bought.
     cans: i64,
-    /// The minimum of the promotion that gave the bonus.
+    /// The `minCans` of the promotion that gave the bonus.
     min_cans: i64,
     lower: Vec<Tier>,
 }
@@ -37,7 +38,8 @@ pub fn refunded_bonus(bonus_cans: i64, tiers: Option<&Tiers>, refunded: Share) -
 }
 
 impl Tiers {
-    /// `None` if `winner` has no minimum. `qualified` are all that the purchase qualified for.
+    /// Records the promotions in `qualified` that need fewer cans than `winner`, which gave the bonus.
+    /// Returns `None` if `winner` has no `minCans`.
     pub(super) fn new<'a>(
         cans: i64,
         winner: &Promotion,
@@ -52,19 +54,20 @@ impl Tiers {
         Some(Self { cans, min_cans, lower: others.filter(|it| it.min_cans < min_cans).collect() })
     }
 
-    /// `None` while the cans that are left still meet the minimum.
+    /// The largest bonus that the member may keep after a refund, or `None` if the cans that are
+    /// left still reach `min_cans`.
     fn most_kept(&self, refunded: Share) -> Option<i64> {
         let left = self.cans - refunded.of(self.cans);
         if left >= self.min_cans {
             return None;
         }
-        // With priorities, fewer cans can earn more. A refund must not give cans back, so the bonus
-        // is the least that it has been on the way down.
+        // A smaller purchase can earn more, if its tier has a higher priority. A larger refund must
+        // never raise the bonus, so take the least bonus of every tier down to `left`.
         let passed = self.lower.iter().map(|tier| tier.min_cans).filter(|least| *least > left);
         passed.chain([left]).map(|cans| self.earned_by(cans)).min()
     }
 
-    /// As for a purchase, the highest priority wins, and then the largest bonus.
+    /// The bonus that the lower tiers give for `cans`. The highest priority wins, then the largest.
     fn earned_by(&self, cans: i64) -> i64 {
         let reached = self.lower.iter().filter(|tier| cans >= tier.min_cans);
         let bonuses = reached.map(|tier| (tier.priority, tier.rate.on(cans).unwrap_or(i64::MAX)));

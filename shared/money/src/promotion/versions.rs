@@ -16,7 +16,7 @@ pub struct Versions {
     current: Promotion,
 }
 
-/// Call it in the transaction of the edit that replaces these terms.
+/// Stores a promotion's old terms. Call it in the transaction of the edit that replaces them.
 pub(super) async fn save_replaced(tx: &mut Tx, terms: &Promotion) -> Result<()> {
     let query = sqlx::query!(
         "INSERT INTO charge_event_version (event_id, terms) VALUES (?, ?)",
@@ -48,8 +48,8 @@ impl Versions {
         replaced.map(|(_, terms)| terms).filter(was_on_offer).unwrap_or(&self.current).clone()
     }
 
-    /// Like [`Self::at`], but a payment that was outside the window at the time also gets the current
-    /// terms.
+    /// The terms to backfill a payment with. They are those of [`Self::at`], or the current terms
+    /// if the payment was outside the promotion's dates at the time.
     pub fn for_backfill(&self, made_at: DateTime, paid_at: DateTime) -> Promotion {
         let terms = self.at(made_at);
         if terms.is_open_at(paid_at) { terms } else { self.current.clone() }

@@ -51,7 +51,6 @@ pub struct TaskFilter {
     pub kind: Option<TaskKind>,
 }
 
-/// Newest first.
 pub async fn list(db: &Db, filter: &TaskFilter, paging: &Paging) -> Result<Page<ProviderTask>> {
     let filter = QueueFilter { status: filter.status, kind: filter.kind.map(|it| it.to_string()) };
     let page = operator::list(db, &[RECHECK, CONSUME], &filter, paging).await?;

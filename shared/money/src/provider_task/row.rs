@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 use super::{CONSUME, RECHECK};
 use crate::{ChargeId, Gateway, MemberId, ProductId, charge::Charge};
 
-/// Invented ids cost a member nothing to submit, so only this many are retried at a time.
+/// How many rechecks a member may have for ids that the provider has not confirmed. Without a
+/// limit, a member could fill the queue with invented ids.
 const MAX_UNPROVEN_PER_MEMBER: usize = 50;
 
 /// A payment id to look up. If a member submitted it, the member and the charge stay with it, so
@@ -52,12 +53,12 @@ impl From<LookUp> for UnverifiedPayment {
 }
 
 impl UnverifiedPayment {
-    /// An id that no member submitted.
+    /// A payment id that came from somewhere other than a member, such as a webhook.
     pub fn new(reference: Reference, hints: Hints) -> Self {
         Self { reference, member_id: None, charge_id: None, hints }
     }
 
-    /// An id that the provider has recognized before. No member's limit can evict its recheck.
+    /// A payment id that the provider has recognized. No member's limit applies to its recheck.
     pub fn known(reference: Reference) -> Self {
         Self::new(reference, Hints { was_known: true, ..Hints::default() })
     }
@@ -111,13 +112,14 @@ pub(super) fn parse<T: FromStr<Err: ToString>>(stored: &Option<String>) -> Resul
     parsed.map_err(|error| Error::internal(error.to_string()))
 }
 
-/// If it cannot be read, the payment counts as pending, which is retried for longest.
+/// Parses a task's stored hints. If that fails, the payment is treated as pending, because pending
+/// payments are retried for longest.
 fn read_hints(stored: Value) -> Hints {
     serde_json::from_value(stored).unwrap_or(Hints { was_pending: true, ..Hints::default() })
 }
 
-/// Queues a recheck, or adds what is new to the open one. Past the member's limit, an unproven id
-/// evicts another, so this one is always queued.
+/// Queues a recheck, or merges the new hints into the one that is already open. If the member is at
+/// their limit of unconfirmed ids, another of their rechecks is removed to make room.
 pub async fn add_recheck(tx: &mut Tx, unverified: &UnverifiedPayment) -> Result<()> {
     let new = unverified.to_task(&RECHECK);
     if !unverified.hints.is_proven() {
@@ -128,7 +130,7 @@ pub async fn add_recheck(tx: &mut Tx, unverified: &UnverifiedPayment) -> Result<
         UnverifiedPayment { hints: stored.and(unverified.hints.clone()), ..unverified.clone() }
             .payload()
     };
-    // An announced refund is looked for during a full day, however old the recheck is.
+    // News of a refund resets the recheck's age, so that it goes on for a full day.
     queue::add_or_reopen(tx, &new, unverified.hints.refund.is_some(), merge).await
 }
 
@@ -206,8 +208,8 @@ async fn make_room(tx: &mut Tx, new: &NewTask) -> Result<()> {
     queue::remove_if_unchanged(tx, task.id, &task.payload).await
 }
 
-/// Picks the newest id of the charge that has the most. Invented ids then evict each other, and not
-/// an earlier id or another charge's. If no charge has two, it picks the oldest, which is first.
+/// Picks the recheck to remove when a member is at their limit: the newest of the charge that has
+/// the most, so that invented ids push each other out. If no charge has two, it picks the oldest.
 fn to_evict<'a>(open: &'a [Unproven], key: &str) -> Option<&'a Unproven> {
     if open.len() < MAX_UNPROVEN_PER_MEMBER || open.iter().any(|task| task.task_key == key) {
         return None;

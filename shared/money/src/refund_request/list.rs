@@ -21,19 +21,19 @@ pub struct RefundRequest {
     pub member_id: MemberId,
     #[serde(flatten)]
     pub price: Price,
-    /// The share of the charge's cans that it took back. A refusal has returned them.
+    /// The charge's cans that this refund took back. If it was refused, they have been returned.
     pub cans: i64,
-    /// The same of its bonus.
+    /// The bonus cans that this refund took back.
     pub bonus_cans: i64,
     pub reason: String,
     pub actor: String,
-    /// Why it is still pending, or was refused.
+    /// Why the refund is still pending, or why it was refused.
     pub last_error: Option<String>,
     pub tries: i32,
     pub next_try_at: Option<DateTime>,
     pub created_at: DateTime,
     pub finished_at: Option<DateTime>,
-    /// The operator who ended it, if the gateway did not.
+    /// The operator who resolved the refund by hand. Null otherwise.
     pub resolved_by: Option<String>,
     /// True if it is `DONE` with nothing sent, because the gateway had already paid back as much.
     pub already_refunded: bool,
@@ -51,7 +51,6 @@ pub struct RefundFilter {
     pub charge_id: Option<ChargeId>,
 }
 
-/// Newest first.
 pub async fn list(db: &Db, filter: &RefundFilter, paging: &Paging) -> Result<Page<RefundRequest>> {
     let (before, rows) = (paging.before_id()?, paging.rows()?);
     let requests = db.read(async |conn| select(conn, filter, before, rows).await).await?;

@@ -15,7 +15,8 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use makegood_core::{queue::TaskKind, words};
 
-/// It cannot be given up, because the cans are taken. An operator resolves the refund instead.
+/// The task that cancels a payment at its gateway. It cannot be given up, because the cans have
+/// already been taken. An operator resolves the refund instead.
 pub(super) const REFUND: TaskKind = TaskKind {
     min_backoff: TimeDelta::minutes(1),
     max_backoff: TimeDelta::hours(1),

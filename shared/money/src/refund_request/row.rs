@@ -31,7 +31,7 @@ pub struct NewRequest<'a> {
     pub charge: &'a Charge,
     pub amount: Decimal,
     pub total: Decimal,
-    /// The charge's cans and the bonus's.
+    /// The cans that the refund took back, as `[paid, bonus]`.
     pub taken: [i64; 2],
     pub reason: &'a str,
     pub actor: &'a Actor,
@@ -42,13 +42,13 @@ pub struct ClaimedRefund {
     pub id: i64,
     pub charge_id: ChargeId,
     pub amount: Decimal,
-    /// The payment's total refunded share once this refund is done.
+    /// The payment's total refunded amount once this refund is done.
     pub total: Decimal,
     pub cancel_id: String,
     pub reason: String,
     pub actor: String,
     pub account: Option<BankAccount>,
-    /// When the last cancel was sent whose outcome is not known.
+    /// When we last sent the gateway a cancel whose outcome is still unknown.
     pub unanswered_at: Option<DateTime>,
     /// Whether an operator marked an earlier refund of the charge as paid.
     pub follows_resolved: bool,
@@ -56,21 +56,22 @@ pub struct ClaimedRefund {
     task: Task,
 }
 
-/// The earlier request with this key. The payment's lock keeps out a concurrent duplicate.
+/// Finds the refund that was already made with this idempotency key, and fails if its terms differ.
+/// The caller holds the payment's lock, which makes a concurrent duplicate wait.
 pub async fn earlier(conn: &mut Conn, key: &IdempotencyKey, terms: &str) -> Result<Option<i64>> {
     let query = sqlx::query!("SELECT id, terms FROM refund_request WHERE idempotency_key = ?", key);
     let Some(row) = query.fetch_optional(conn).await? else { return Ok(None) };
     check_same(&*row.terms, terms, "charge, amount, reason or account").map(|()| Some(row.id))
 }
 
-/// Gives a merged member's refunds to their successor. Both members are locked.
+/// Moves `from`'s refunds to `to` in a merge. The caller holds both members' locks.
 pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query =
         sqlx::query!("UPDATE refund_request SET member_id = ? WHERE member_id = ?", to, from);
     query.write(tx).await.map(drop)
 }
 
-/// The request whose cancel is still owed for this payment. There is at most one.
+/// The id of this payment's pending refund. There is at most one.
 pub async fn pending(conn: &mut Conn, key: &PaymentKey) -> Result<Option<i64>> {
     let query =
         sqlx::query_scalar!("SELECT id FROM refund_request WHERE pending_payment_key = ?", key);
@@ -99,7 +100,7 @@ pub async fn create(tx: &mut Tx, new: NewRequest<'_>) -> Result<(i64, Task)> {
         new_cancel_id()
     );
     let id = match query.write(tx).await {
-        // Only a request under another payment's lock can have taken the key meanwhile.
+        // A concurrent request used the same key for another payment.
         Err(error) if error.is_duplicate_key() => return Err(key_reused("charge")),
         done => db::inserted_id(&done?),
     };
@@ -141,7 +142,6 @@ pub async fn claim_to_resolve(
     of_task(tx, task).await.map(Some)
 }
 
-/// The request that a claimed task is about.
 pub async fn of_task(conn: &mut Conn, task: Task) -> Result<ClaimedRefund> {
     let id: i64 = task.subject.parse().map_err(Error::internal)?;
     let query = sqlx::query!(
@@ -170,10 +170,11 @@ pub async fn of_task(conn: &mut Conn, task: Task) -> Result<ClaimedRefund> {
     })
 }
 
-/// Each of these fails when the task's claim has passed to another owner.
+/// Each method fails if someone else has claimed the refund's task meanwhile.
 impl ClaimedRefund {
-    /// Committed before a cancel is sent, so that no crash can hide one. It renews the lease, which
-    /// is twice the longest wait for a cancel, so two cancels are never under way at once.
+    /// Records that a cancel is about to be sent. Commit it first, so that a crash cannot hide the
+    /// cancel. It also renews the lease, which outlasts any cancel, so two are never under way at
+    /// once.
     pub async fn note_sending(&self, tx: &mut Tx) -> Result<()> {
         let now = db::now(tx).await?;
         self.set_unanswered(tx, Some(now)).await
@@ -190,7 +191,8 @@ impl ClaimedRefund {
         query.write(tx).await.map(drop)
     }
 
-    /// Gives the next try a new id. No earlier try may have an unknown outcome.
+    /// Gives the refund a new idempotency key for its next try at the gateway. Call it only if
+    /// every earlier try is known to have failed.
     pub async fn change_cancel_id(&self, tx: &mut Tx) -> Result<()> {
         self.task.save(tx).await?;
         let query = sqlx::query!(

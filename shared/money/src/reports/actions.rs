@@ -12,7 +12,6 @@ use super::{
     part::{Listing, Part},
 };
 
-/// Newest first.
 pub async fn report(
     calendar: &Calendar,
     filter: &ActionFilter,

@@ -24,7 +24,7 @@ pub struct BonusLot {
     pub expires_at: Option<DateTime>,
 }
 
-/// A paid lot, or a bonus lot that expires.
+/// A row of `wallet_lot` that the report needs: a paid lot, or a bonus lot that expires.
 pub(super) struct Stored {
     member_id: MemberId,
     account: Account,
@@ -60,7 +60,8 @@ pub(super) async fn now(
     Ok(by_member(query.fetch_all(conn).await?))
 }
 
-/// The same as they stood at `end`. A lot whose price was corrected later has its list price.
+/// Like [`now`], but returns the lots as they stood at `end`. A lot whose price was corrected after
+/// that has its list price.
 pub(super) async fn before(
     conn: &mut Conn,
     end: DateTime,
@@ -97,8 +98,8 @@ pub(super) async fn before(
     Ok(by_member(query.fetch_all(conn).await?))
 }
 
-/// Splits `balance` into lots, in the order in which they are spent. Neighbors with the same price
-/// for a can are joined. Cans that no lot accounts for, as before an adoption, have no value.
+/// Splits a paid balance into lots, in spending order. Adjacent lots with the same price per can
+/// are joined. Cans that belong to no lot are listed without a value.
 pub(super) fn paid(stored: &[Stored], balance: i64) -> Vec<PaidLot> {
     let mut lots = Vec::<PaidLot>::new();
     for (lot, cans) in shares(stored, Account::Paid, balance) {
@@ -116,7 +117,7 @@ pub(super) fn paid(stored: &[Stored], balance: i64) -> Vec<PaidLot> {
     lots
 }
 
-/// Splits `balance` by expiry, soonest first.
+/// Splits a bonus balance by expiry time, soonest first.
 pub(super) fn bonus(stored: &[Stored], balance: i64) -> Vec<BonusLot> {
     let mut by_expiry = std::collections::BTreeMap::<_, i64>::new();
     for (lot, cans) in shares(stored, Account::Bonus, balance) {
@@ -126,7 +127,7 @@ pub(super) fn bonus(stored: &[Stored], balance: i64) -> Vec<BonusLot> {
     by_expiry.into_iter().map(|((_, expires_at), cans)| BonusLot { cans, expires_at }).collect()
 }
 
-/// The cans of `balance` that each lot of the account holds, and then any that are left.
+/// Divides `balance` among the account's lots. Any cans left over come last, with no lot.
 fn shares(stored: &[Stored], account: Account, mut balance: i64) -> Vec<(Option<&Stored>, i64)> {
     let lots = stored.iter().filter(|lot| lot.account == account).map(Some).chain([None]);
     let shares = lots.map(|lot| {

@@ -16,13 +16,13 @@ use super::{
 };
 use crate::MemberId;
 
-/// A part ends early once it has this many rows of CSV, so that it fits in a reply.
+/// The number of CSV rows at which a page of the report ends early, so that it fits in a reply.
 const MAX_CSV_ROWS: usize = 2 * MAX_ROWS as usize;
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct BalancesAt {
-    /// The balances as this day ended. By default they are those that members see now.
+    /// Gives the balances at the end of this day. By default they are the current balances.
     pub to: Option<NaiveDate>,
 }
 
@@ -33,12 +33,12 @@ pub struct MemberBalance {
     pub paid_cans: i64,
     pub bonus_cans: i64,
     pub debt_cans: i64,
-    /// As it is now, like the token.
+    /// Whether the member has ever paid. This and `accountToken` are current, even for a past day.
     pub has_charged: bool,
     pub account_token: String,
-    /// They add up to `paidCans`, in the order in which they are spent.
+    /// The lots that make up `paidCans`, in the order in which they are spent.
     pub paid_lots: Vec<PaidLot>,
-    /// They add up to `bonusCans`, soonest expiry first.
+    /// The lots that make up `bonusCans`, soonest expiry first.
     pub bonus_lots: Vec<BonusLot>,
 }
 
@@ -105,7 +105,7 @@ async fn select(
     Ok(with_lots.collect())
 }
 
-/// Without cans that have expired, whether or not their entry has been posted.
+/// Reads the current balances. Expired cans are left out, even before their `EXPIRY` entry exists.
 async fn now(conn: &mut Conn, now: DateTime, after: &str, rows: u64) -> Result<Vec<Totals>> {
     let query = sqlx::query_as!(
         Totals,

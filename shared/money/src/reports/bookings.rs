@@ -1,4 +1,5 @@
-//! Turns a payment's history into bookings. Later news never changes an earlier day's bookings.
+//! Turns a payment's history into bookings, the dated sales and refunds of the sales report. New
+//! information adds a booking on the day it arrives, and never changes an earlier day's.
 
 use chrono_tz::Tz;
 use makegood_core::{time::DateTime, words};
@@ -13,7 +14,7 @@ words! {
         Sale = "SALE",
         Refund = "REFUND",
         RefundReversal = "REFUND_REVERSAL",
-        /// Takes a list price out of the books, or puts the real amount in its place.
+        /// Removes a sale's list price, or adds the store's real amount in its place.
         Correction = "CORRECTION",
     }
 }
@@ -24,7 +25,7 @@ pub struct PaymentHistory {
     pub completed_at: DateTime,
     pub price: Price,
     pub is_list_price: bool,
-    /// In the order of their arrival.
+    /// The payment's refund notices, in the order in which they arrived.
     pub notices: Vec<Notice>,
     /// What the store later said was paid, and when.
     pub real: Option<(DateTime, Price)>,
@@ -38,7 +39,8 @@ pub struct Notice {
     pub has_iso_places: bool,
 }
 
-/// The share that is refunded, and how the notice that set it is rounded.
+/// The refunded share of a payment. `has_iso_places` is false for older notices, whose amounts were
+/// not rounded to the currency's ISO decimal places.
 #[derive(Clone, Copy)]
 struct Refunded {
     share: Share,
@@ -49,20 +51,19 @@ struct Refunded {
 pub struct Booking {
     pub at: DateTime,
     pub kind: BookingKind,
-    /// Below zero where money went back.
+    /// The amount, which is negative for a refund.
     pub price: Price,
     pub is_list_price: bool,
 }
 
 impl PaymentHistory {
-    /// As if the real amount had been known from the start.
+    /// Replaces the list price with the store's real amount, as if it had always been known.
     pub fn use_real_amount(&mut self) {
         if let Some((_, price)) = self.real.take() {
             (self.price, self.is_list_price) = (price, false);
         }
     }
 
-    /// Oldest first.
     pub fn bookings(&self, zone: Tz) -> Vec<Booking> {
         let mut now = Self {
             notices: Vec::new(),
@@ -70,7 +71,7 @@ impl PaymentHistory {
             real: self.real.clone(),
             ..*self
         };
-        // The day of the sale is still open then, so it needs no correction.
+        // If the real amount arrived on the day of the sale, book it directly, with no correction.
         if now
             .real
             .as_ref()
@@ -119,7 +120,8 @@ impl PaymentHistory {
         self.notices.iter().map(after).collect()
     }
 
-    /// Swaps what is left of the list price for the real amount, if that was known `by` then.
+    /// If the store's real amount had arrived by the time `by`, books two corrections: one removes
+    /// the unrefunded part of the list price, and one adds that part of the real amount.
     fn correct(&mut self, by: Option<DateTime>, so_far: Refunded, bookings: &mut Vec<Booking>) {
         let Some((at, _)) = self.real else { return };
         if by.is_some_and(|by| by < at) {
@@ -133,7 +135,8 @@ impl PaymentHistory {
         bookings.extend([out, real].into_iter().filter(|it| !it.price.amount.is_zero()));
     }
 
-    /// The running total is rounded, so a payment's refunds add up to exactly what was paid.
+    /// The total amount refunded at this share. Rounding the total, and not each refund, makes a
+    /// payment's refunds add up to exactly what was paid.
     fn refunded(&self, Refunded { share, has_iso_places }: Refunded) -> Decimal {
         let paid = self.price.amount;
         let exact = share

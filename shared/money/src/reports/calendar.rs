@@ -14,7 +14,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::errors;
 
-/// Far longer than any transaction, so nothing can commit into a day this long after its end.
+/// How long after midnight a day becomes final. No transaction runs this long, so none can still
+/// add to that day.
 const SETTLING: TimeDelta = TimeDelta::minutes(5);
 /// Extra time to finish the day that is being added up at the deadline.
 const GRACE: Duration = Duration::from_secs(10);
@@ -29,7 +30,7 @@ pub struct Days {
     pub to: NaiveDate,
 }
 
-/// What a report is of.
+/// The days and time zone that a report covers.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = ReportHeading)]
@@ -41,12 +42,12 @@ pub struct Heading {
     pub is_final: bool,
 }
 
-/// The days of one zone, by the database's clock at one moment.
+/// What a report needs to know about days: the time zone, today's date and which days are final.
 pub struct Calendar {
     pub(super) db: Db,
     pub(super) zone: Tz,
     pub(super) deadline: Deadline,
-    /// Nothing was booked before it.
+    /// The day of the first sale or ledger entry.
     pub(super) first: NaiveDate,
     pub(super) today: NaiveDate,
     first_open: NaiveDate,
@@ -89,7 +90,7 @@ impl Calendar {
         Ok(Heading { from, to, time_zone, is_final: self.is_final(to) })
     }
 
-    /// The part of `days` that can have bookings.
+    /// Lists the dates in `days`, skipping those before the first sale or entry and after today.
     pub(super) fn each(&self, days: Days) -> Result<Vec<NaiveDate>> {
         let all = days.from.max(self.first).iter_days();
         let all = Vec::from_iter(all.take_while(|day| *day <= days.to.min(self.today)));
@@ -139,7 +140,7 @@ impl Calendar {
         Ok(over.filter(|day| !kept.contains(day)).collect())
     }
 
-    /// The latest day up to `day` whose figures are kept.
+    /// The latest day up to `day` whose figures are stored.
     pub(super) async fn last_kept(
         &self,
         report: &str,
@@ -173,7 +174,7 @@ async fn kept(conn: &mut Conn, report: &str, zone: &str, day: NaiveDate) -> Resu
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Concurrent callers compute the same figures, so the second writes nothing.
+/// Stores a day's figures. A duplicate is ignored, as concurrent callers compute the same figures.
 async fn keep(tx: &mut Tx, report: &str, zone: &str, day: NaiveDate, json: &str) -> Result<()> {
     let query = sqlx::query!(
         "INSERT INTO report_day (report, time_zone, day, figures) VALUES (?, ?, ?, ?)",

@@ -25,29 +25,30 @@ pub struct CansReport {
     pub bonus: CansStatement,
     pub debt: CansStatement,
     pub paid_parts: PaidParts,
-    /// What the valued paid cans are worth, in each currency.
+    /// What the paid cans that were bought with real money are worth, in each currency.
     pub value: Vec<ValueStatement>,
 }
 
-/// The opening and the movements add up to the closing.
+/// A count of cans over the period. `opening` plus the `movements` equals `closing`.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct CansStatement {
     pub opening: i64,
-    /// By the kind of entry, or `ADOPTION`. A kind that moved nothing is left out.
+    /// The change from each kind of ledger entry, or from `ADOPTION` (giving lots to older cans).
+    /// Kinds that changed nothing are left out.
     pub movements: BTreeMap<String, i64>,
     pub closing: i64,
 }
 
-/// These add up to `paid`, line by line.
+/// The paid cans, split by where they came from. The four parts add up to `paid`, line by line.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct PaidParts {
-    /// Bought with real money, or imported with a value.
+    /// Cans with a known value: bought with real money, or imported with a value.
     pub valued: CansStatement,
-    /// Adjusted, carried over or imported without a value.
+    /// Cans with no known value: adjustments, untraceable cans, and imports without a value.
     pub unvalued: CansStatement,
-    /// From test payments.
+    /// Cans from test payments.
     pub test: CansStatement,
-    /// In the ledger, and not yet in the lots.
+    /// Cans that were credited before lots existed, and have no lot yet.
     pub unadopted: CansStatement,
 }
 
@@ -55,8 +56,9 @@ pub struct PaidParts {
 pub struct ValueStatement {
     pub currency: Currency,
     pub opening: Decimal,
-    /// `CHARGE` and `CORRECTION` are the money taken. `DEBT_PAYMENT` is the part whose cans at once
-    /// paid a debt, and `USED_CORRECTION` the part of a correction whose cans had already left.
+    /// The change in value by kind. `CHARGE` and `CORRECTION` are the money taken. `DEBT_PAYMENT`
+    /// is the value of new cans that paid a debt at once, and `USED_CORRECTION` is the part of a
+    /// price correction that falls on cans already used.
     #[schema(value_type = BTreeMap<String, String>)]
     pub movements: BTreeMap<String, Decimal>,
     pub closing: Decimal,
@@ -64,7 +66,7 @@ pub struct ValueStatement {
 
 pub async fn report(calendar: &Calendar, days: Days) -> Result<CansReport> {
     let heading = calendar.heading(days)?;
-    // Each day opens as the one before closed, so the kept days have no gap.
+    // A day's opening is the previous day's closing, so start from the last day that is stored.
     let kept = calendar.last_kept(REPORT, days.from.min(calendar.today)).await?;
     let (mut before, mut total) = (Figures::default(), Figures::default());
     for day in kept.unwrap_or(calendar.first).iter_days() {

@@ -1,7 +1,7 @@
-//! One day's movements: cans from the ledger, and the paid cans' value from their lots.
+//! Adds up one day of the cans report: cans from the ledger, and paid cans' value from their lots.
 //!
-//! A lot and its moves are booked with their entry, so that cans and money fall on the same day. An
-//! adoption or a correction has no entry, and is booked when its moves were written.
+//! A change to a lot counts on the day of its ledger entry, so that cans and money fall on the same
+//! day. A change with no entry, such as a price correction, counts on the day it was written.
 
 use std::collections::BTreeMap;
 
@@ -18,18 +18,19 @@ pub const UNVALUED: &str = "unvalued";
 pub const TEST: &str = "test";
 pub const UNADOPTED: &str = "unadopted";
 
-/// Kept apart from `CHARGE`, whose value is then exactly the money taken.
+/// The line for new cans that paid a debt at once. Keeping it separate makes the `CHARGE` line
+/// equal the money taken.
 const DEBT_PAYMENT: &str = "DEBT_PAYMENT";
 
-/// Each figure by its name: one of those above, or a currency. Kept as JSON, so the names of the
-/// figures and the fields must not change.
+/// A day's figures, keyed by one of the names above or by a currency. They are stored as JSON, so
+/// those names and the fields must not change.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Figures(pub BTreeMap<String, Figure>);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Figure {
     pub opening: Decimal,
-    /// By the entry's kind as it is stored, so that a new kind needs nothing here.
+    /// The day's change for each kind of ledger entry. The kind is text, so new kinds just work.
     pub movements: BTreeMap<String, Decimal>,
 }
 
@@ -59,7 +60,7 @@ impl Figures {
         }
     }
 
-    /// Paid cans that lots account for.
+    /// Moves paid cans from `UNADOPTED` to their lot's figure: valued, unvalued or test.
     fn place(&mut self, kind: &str, cans: Decimal, currency: Option<&str>, is_test: bool) {
         let name = currency.map_or(if is_test { TEST } else { UNVALUED }, |_| VALUED);
         self.add(name, kind, cans);
@@ -67,11 +68,11 @@ impl Figures {
     }
 }
 
-/// Leaves out the opening figures.
+/// Adds up the period's changes. Every `opening` in the result is zero.
 pub async fn movements(conn: &mut Conn, Period { start, end }: Period) -> Result<Figures> {
     let mut figures = Figures::default();
-    // A lot that its credit made opens full, and one made later opens empty. It opens at the
-    // price that it was credited at, whatever the store said later.
+    // Sum the ledger entries with the lots that they created, each at its original price. A lot
+    // that was added later for an old entry has `opening = 0`, and is counted by the next query.
     let entries = sqlx::query!(
         "SELECT kind AS `kind!: String`, IFNULL(list_currency, lot.currency) AS `currency?: String`,
                 lot.is_test AS `is_test?: bool`, SUM(paid_change) AS `paid!`,

@@ -1,5 +1,6 @@
-//! Month-end reports. Each fact is booked when it is written and is never rewritten, so a finished
-//! day never changes. `calendar` adds each day up once, so older data does not slow a report.
+//! Month-end reports. A sale or refund counts on the day it is stored and is never rewritten, so a
+//! finished day never changes. `calendar` adds each day up once, so older data does not slow a
+//! report.
 
 pub mod actions;
 mod balance_lots;

@@ -1,4 +1,4 @@
-//! A long report comes in parts, each starting after the last row of the one before.
+//! Pagination for reports. A page is called a part, and starts after the previous part's last row.
 
 use std::str::FromStr;
 
@@ -28,7 +28,7 @@ pub enum Format {
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Part {
-    /// How many rows; 5,000 by default. Without it, a CSV is whole or is refused.
+    /// The most rows to return; 5,000 by default. Without it, a longer CSV is refused.
     #[param(minimum = 1, maximum = 5000)]
     pub limit: Option<u32>,
     /// The `nextCursor` of the part before or, in a CSV, the first cell of its last row.
@@ -45,7 +45,7 @@ pub struct Listing<T> {
     #[serde(flatten)]
     pub heading: Heading,
     pub items: Vec<T>,
-    /// Null on the last part.
+    /// Send this as `cursor` to get the next part. Null on the last part.
     pub next_cursor: Option<String>,
 }
 
@@ -60,8 +60,8 @@ impl Part {
         if self.format == Format::Csv { spreadsheet::unguarded(cursor) } else { cursor }
     }
 
-    /// For rows whose ids are `<microseconds>_<key>`. Moves the start of `period` to the cursor's
-    /// time, and returns the cursor's key.
+    /// Parses a cursor of the form `<microseconds>_<key>`. It moves the start of `period` to that
+    /// time, and returns the key.
     pub(super) fn resume<T: FromStr>(&self, period: &mut Period) -> Result<Option<T>> {
         if self.after().is_empty() {
             return Ok(None);
@@ -83,7 +83,7 @@ impl Part {
         self.listing_of_at_most(MAX_ROWS, heading, items, key)
     }
 
-    /// The same for items so large that only `most` fit in a reply.
+    /// Like [`Self::listing`], for items so large that only `most` fit in a reply.
     pub(super) fn listing_of_at_most<T>(
         &self,
         most: u32,

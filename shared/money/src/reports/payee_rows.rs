@@ -1,4 +1,5 @@
-//! The bookings behind the payees report. Each links a payee to a spend and the charge that paid for it.
+//! The detail rows of the payees report. A payee is someone whom members spend cans on, and each
+//! row links one to a spend and to the charge that paid for it.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -24,7 +25,7 @@ use crate::{
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PayeeRow {
-    /// Sorts the rows as they were booked.
+    /// The row's id. Sorting by it gives the order in which the rows were booked.
     pub id: String,
     pub day: NaiveDate,
     pub booked_at: DateTime,
@@ -33,17 +34,17 @@ pub struct PayeeRow {
     pub category: Option<String>,
     pub member_id: MemberId,
     pub spend_id: i64,
-    /// Null for cans that no top-up brought, such as a grant's.
+    /// The charge that the cans came from. Null for other cans, such as a grant's.
     pub charge_id: Option<ChargeId>,
     pub gateway: Option<Gateway>,
     /// Where an `EXTERNAL` payment was made.
     pub channel: Option<Channel>,
     pub account: Account,
-    /// Below zero where these cans no longer pay for the spend.
+    /// The change in the payee's cans. It is negative when cans are taken back, as by a refund.
     pub cans: i64,
-    /// Null where the cans have no known value.
+    /// The change in the money that those cans are worth. Null if they have no known value.
     pub value: Option<Decimal>,
-    /// The change in the value before refunds.
+    /// The same change in value, ignoring refunds.
     pub gross_value: Option<Decimal>,
     pub currency: Option<Currency>,
     pub test: bool,
@@ -71,7 +72,6 @@ struct Stored {
     is_repriced: bool,
 }
 
-/// Oldest first.
 pub async fn report(
     calendar: &Calendar,
     days: Days,
@@ -85,7 +85,7 @@ pub async fn report(
     part.listing(heading, items, |row| row.id.to_string())
 }
 
-/// The bookings of one member's gifts, newest gift first.
+/// Lists the bookings of one member's spends on payees, newest spend first.
 pub async fn of_member(
     db: &Db,
     zone: Tz,
@@ -119,7 +119,7 @@ pub async fn of_member(
     Ok(Page { items: items.into_iter().map(|it| it.shown(zone)).collect(), next_cursor })
 }
 
-/// `after` is the id of the last row read, which was booked at the period's start.
+/// Reads the next rows. When resuming, `start` and `after` are the last row's time and id.
 async fn select(
     conn: &mut Conn,
     PayeeFilter { payee_id, category, gateway, channel }: &PayeeFilter,

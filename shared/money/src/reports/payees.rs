@@ -1,4 +1,4 @@
-//! What each payee is owed: the sum of their bookings in some days.
+//! The payees report: what each payee is owed for the cans that members spent on them in a period.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -47,7 +47,7 @@ pub struct Payee {
     /// The money kept for the paid cans, after refunds. Every payee has each currency of the report.
     #[schema(value_type = BTreeMap<String, String>)]
     pub value: Amounts,
-    /// The same before refunds.
+    /// The money paid for the paid cans, before refunds.
     #[schema(value_type = BTreeMap<String, String>)]
     pub gross_value: Amounts,
     /// The part of `value` that is a list price, because the store has not given the real amount.
@@ -55,8 +55,8 @@ pub struct Payee {
     pub list_price_value: Amounts,
 }
 
-/// A day's bookings of one sort. It is kept as JSON, with short names because a day can have many
-/// thousands.
+/// The total of a day's bookings that share a payee, category, gateway and so on. It is stored as
+/// JSON, with short field names because a day can have many thousands.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Sum {
     #[serde(rename = "p")]

@@ -24,7 +24,8 @@ use crate::{Channel, ChargeId, Currency, Gateway, MemberId, Price, ProductId, er
 pub(super) const REPORT: &str = "sales";
 const MAX_LINES: usize = 20_000;
 
-/// Kept as JSON, so fields can be added but never renamed.
+/// One day's sales for a gateway and a currency. It is stored as JSON, so fields can be added but
+/// never renamed.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SalesLine {
@@ -38,7 +39,7 @@ pub struct SalesLine {
     pub list_price: bool,
     pub charges: i64,
     pub sales: Decimal,
-    /// Less any that were reversed.
+    /// The amount refunded, less any refunds that were reversed.
     pub refunds: Decimal,
     pub corrections: Decimal,
     /// `sales - refunds + corrections`
@@ -47,20 +48,20 @@ pub struct SalesLine {
     pub basis: AmountBasis,
 }
 
-/// Whether amounts can be booked as they are. It follows from the provider alone.
+/// Whether the provider's amounts can be used for accounting. This depends only on the provider.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AmountBasis {
     /// Whether the store gives these amounts only as an indication, and not for accounting.
     pub indicative: bool,
-    /// If so, where the amounts to book are found.
+    /// If `indicative` is true, where to find the amounts to use for accounting.
     pub source_of_record: Option<String>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SalesRow {
-    /// Sorts the rows as they were booked.
+    /// The row's id. Sorting by it gives the order in which the rows were booked.
     pub id: String,
     pub day: NaiveDate,
     pub booked_at: DateTime,
@@ -68,7 +69,7 @@ pub struct SalesRow {
     pub gateway: Gateway,
     /// Where an `EXTERNAL` payment was made. Null for the other gateways.
     pub channel: Option<Channel>,
-    /// Below zero where money went back.
+    /// The amount, which is negative for a refund.
     pub amount: Decimal,
     pub currency: Currency,
     pub test: bool,
@@ -86,7 +87,7 @@ pub struct SalesRow {
     pub basis: AmountBasis,
 }
 
-/// Always whole.
+/// The sales report, summed by day. It is never split into parts.
 pub async fn by_day(calendar: &Calendar, days: Days) -> Result<Listing<SalesLine>> {
     let (heading, mut items) = (calendar.heading(days)?, Vec::new());
     for day in calendar.each(days)? {
@@ -110,7 +111,7 @@ pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Vec<Sa
     let (period, zone) = (calendar.period(Days { from: day, to: day })?, calendar.zone);
     let add_up = calendar.db.snapshot(async |conn| add_up(conn, period, zone).await);
     let mut lines: Vec<SalesLine> = calendar.figures(REPORT, day, add_up).await?;
-    // Set here, so that days that were stored without it have it too.
+    // Fill in `basis` on every read, because older stored days lack it.
     for line in &mut lines {
         line.basis = AmountBasis::of(line.gateway);
     }

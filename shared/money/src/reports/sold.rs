@@ -1,4 +1,5 @@
-//! Reads the payments that have a booking in a period, one stretch of time after another.
+//! Reads the payments with a sale, refund or correction in a period. To limit memory, it splits the
+//! period into stretches of about `ROWS_AT_ONCE` rows.
 
 use chrono::TimeDelta;
 use makegood_core::{

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use crate::{csv_file::number, wallet::import::file};
 
-/// Money is text in JSON, and a number in a spreadsheet.
+/// The columns that hold money, which is text in JSON but must be a number in a spreadsheet.
 const MONEY: [&str; 7] = ["amount", "sales", "refunds", "corrections", "net", "theirs", "ours"];
 const VALUE: &str = "value";
-/// Money too. In the payees report each has a column for every currency, such as `valueKRW`.
+/// More money columns. In the payees report each is split by currency, as in `valueKRW`.
 const VALUES: [&str; 3] = [VALUE, "grossValue", "listPriceValue"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +30,7 @@ pub enum Report {
 
 pub struct Table {
     pub columns: Vec<String>,
-    /// Objects, with a field for each column.
+    /// Each row is a JSON object with a field for each column.
     pub rows: Vec<Value>,
     zone: Tz,
 }
@@ -97,7 +97,7 @@ impl Table {
         Ok(Self { columns, rows, zone })
     }
 
-    /// `max_bytes` limits the size of an API reply. A file has no limit.
+    /// Writes the table as CSV, and fails if it is longer than `max_bytes`.
     pub fn csv(&self, max_bytes: usize) -> Result<String> {
         let header = Vec::from_iter(self.columns.iter().map(String::as_str));
         let mut sheet = Sheet::new(&header, self.zone)?.up_to(max_bytes);
@@ -113,7 +113,8 @@ fn cell<'a>(column: &str, value: &'a Value) -> Cell<'a> {
     match value {
         Value::Null => Cell::Empty,
         Value::String(text) if is_money && text.parse::<Decimal>().is_ok() => Cell::plain(text),
-        // An expiry keeps its offset, because it is read again by an import in any time zone.
+        // Leave `expiresAt` as text with its UTC offset, so that it can be imported in
+        // any time zone.
         Value::String(text) if column.ends_with("At") && column != "expiresAt" => {
             text.parse().map_or(Cell::Text(text), Cell::Time)
         }
@@ -145,7 +146,7 @@ fn import_rows(member: &Value) -> Vec<Value> {
     (0..count).map(row).collect()
 }
 
-/// The cans report, with one row for each line.
+/// Flattens the cans report into rows, one for each opening, movement and closing.
 fn statements(json: &Value) -> Vec<Value> {
     let accounts = ["paid", "bonus", "debt"].map(|name| (name.to_owned(), &json[name]));
     let parts = ["valued", "unvalued", "test", "unadopted"];

@@ -6,13 +6,13 @@ use makegood_core::{Db, Result, db::Conn};
 /// A count that reaches this means "this many or more".
 pub const CAP: i64 = 10_000;
 
-/// Three runs of the five-minute schedule.
+/// A due job counts as overdue after this long, which is three runs of `bonus-worker`.
 pub const OVERDUE_MINUTES: i64 = 15;
 
 #[derive(Debug)]
 pub struct Waiting {
     pub failed_jobs: i64,
-    /// Due for [`OVERDUE_MINUTES`], which means that nothing is paying them.
+    /// Jobs that have been due for [`OVERDUE_MINUTES`], which means that nothing is paying them.
     pub overdue_jobs: i64,
     pub unapplied_payments: i64,
 }

@@ -1,5 +1,5 @@
-//! The ledger and the completed charges as CSV, oldest first. An export is whole or is refused,
-//! unless it is asked for in parts.
+//! Exports the ledger and the completed charges as CSV, oldest first. An export that is too large
+//! is refused, never cut short, and can be asked for in parts.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -34,11 +34,11 @@ pub struct ExportRange {
     /// Asks for a part of this many rows. A part with fewer is the last.
     #[param(minimum = 1, maximum = 10_000)]
     pub limit: Option<u32>,
-    /// The first cell of the last row of the part before.
+    /// To get the next part, the first cell of the previous part's last row.
     pub after: Option<String>,
 }
 
-/// The rows after `(time, id)` and before `end`, `left` of them at most.
+/// An export's position. It has up to `left` rows to read, after `(time, id)` and before `end`.
 struct Walk<Id> {
     time: DateTime,
     id: Id,
@@ -50,7 +50,7 @@ pub async fn entries(db: &Db, zone: Tz, range: &ExportRange) -> Result<String> {
     db.snapshot(async |conn| write_entries(conn, zone, range).await).await.map_err(suggest_parts)
 }
 
-/// By the day on which they were credited, with their refunds up to now.
+/// Exports the charges that were credited in these days, with their refunds up to now.
 pub async fn charges(db: &Db, zone: Tz, range: &ExportRange) -> Result<String> {
     db.snapshot(async |conn| write_charges(conn, zone, range).await).await.map_err(suggest_parts)
 }

@@ -17,11 +17,11 @@ const MAX_QUERY_CHARS: usize = 4096;
 #[derive(Debug, Default, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Matches {
-    /// By member id or account token.
+    /// The members whose id or account token matches.
     pub members: Vec<Member>,
-    /// By charge id, provider's id, Google's order id or payment key.
+    /// The charges whose id, provider's id, Google order id or payment key matches.
     pub charges: Vec<ChargeRecord>,
-    /// Unapplied payments and refunds with that provider's id.
+    /// The ids of unapplied payments and refunds whose provider's id matches.
     pub unapplied_ids: Vec<i64>,
 }
 

@@ -1,8 +1,8 @@
-//! Merging one member into another, as when a guest signs up. It is one commit, under both members'
-//! locks, and cannot be undone.
+//! Merges one member into another, as when a guest signs up. A merge is one commit, under both
+//! members' locks, and cannot be undone.
 //!
-//! The old id's charges and bonus jobs change hands, so first-charge promotions and limits count both
-//! histories with no rule of their own.
+//! Charges and bonus jobs move to the remaining member. First-charge promotions and spending limits
+//! therefore count both histories without any special case.
 
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ use crate::{
     wallet::{self, Idempotent, Wallet, closing},
 };
 
-/// A merge copies every lot that the source has had.
+/// The time limit of a merge's transaction, which copies every lot that the member has ever had.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -32,11 +32,11 @@ pub struct Merge {
     pub from: MemberId,
     /// The member who gets everything. They are created if Makegood has not seen them yet.
     pub to: MemberId,
-    /// Up to 500 characters. It goes in both members' ledgers.
+    /// Why the members are merged, in up to 500 characters. It appears in both members' ledgers.
     pub reason: String,
 }
 
-/// A repeat returns the first merge.
+/// Merges `from` into `to`. A repeated request returns the result of the first.
 pub async fn merge(
     db: &Db,
     defaults: &Allowance,

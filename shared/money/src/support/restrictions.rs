@@ -23,20 +23,20 @@ use crate::{
     top_up::Allowance,
 };
 
-/// What is left out stays as it is, so that setting a limit never lifts a block.
+/// A change to a member's block or limits. An omitted field keeps its value.
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct StandingChange {
     pub member_id: MemberId,
     pub blocked: Option<bool>,
-    /// By currency, such as `{"KRW": "100000"}`. Null for the default, and `{}` for no limit.
+    /// The limit by currency, like `{"KRW": "100000"}`. Null is the default, and `{}` no limit.
     #[serde(default, deserialize_with = "price::given_amounts")]
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub daily_limit: Option<Option<Amounts>>,
     #[serde(default, deserialize_with = "price::given_amounts")]
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub monthly_limit: Option<Option<Amounts>>,
-    /// Up to 500 characters, kept with the change.
+    /// Why the change was made, for the action log. Up to 500 characters.
     pub reason: Option<String>,
 }
 
@@ -45,7 +45,7 @@ pub struct StandingChange {
 pub struct Limits {
     #[serde(flatten)]
     pub standing: Restrictions,
-    /// Applies when the member's own limit is null.
+    /// The daily limit that applies when the member's own is null.
     #[schema(value_type = BTreeMap<String, String>)]
     pub default_daily_limit: Amounts,
     #[schema(value_type = BTreeMap<String, String>)]
@@ -66,7 +66,7 @@ words! {
 pub struct MemberFilter {
     #[param(inline)]
     pub concern: Concern,
-    /// For `OFTEN_REFUNDED`: how many top-ups stand refunded, in part or in full. 3 by default.
+    /// For `OFTEN_REFUNDED`, the fewest fully or partly refunded top-ups to list. 3 by default.
     #[param(minimum = 1)]
     pub min_refunds: Option<u16>,
 }
@@ -93,7 +93,7 @@ pub struct Block {
     pub created_at: DateTime,
 }
 
-/// The member's latest block or closing, from the action log. It is only ever shown.
+/// Reads who last blocked or closed the member from the action log, for display only.
 pub async fn last_block(db: &Db, id: &MemberId) -> Result<Option<Block>> {
     db.read(async |conn| {
         let query = sqlx::query_as!(
@@ -112,8 +112,8 @@ pub async fn last_block(db: &Db, id: &MemberId) -> Result<Option<Block>> {
     .await
 }
 
-/// Creates a member who has not visited yet, so that a limit holds from their first top-up. Lifting a
-/// block also opens a closed wallet again.
+/// Changes a member's block or limits. An unknown member is created, so that a limit applies to
+/// their first top-up. Lifting a block also reopens a closed wallet.
 pub async fn put(
     db: &Db,
     defaults: &Allowance,
@@ -128,7 +128,8 @@ pub async fn put(
     }
     reason.iter().try_for_each(|reason| text::check("reason", reason, text::REASON_CHARS))?;
     let standing = db.transaction(async |tx| {
-        // An app may block a guest's id after a merge, which must not block the real account.
+        // Refuse a merged id. An app may block a guest after a merge, and must not
+        // block the real account.
         if let Some(successor) = member::ensure(tx, member_id).await?.merged_into {
             return Err(errors::member_merged(member_id, &successor));
         }
@@ -149,7 +150,7 @@ pub async fn put(
     Ok(Limits::new(standing.await?, defaults))
 }
 
-/// A limit in a currency that no product is priced in is most likely a typo.
+/// Validates a limit. A currency that no product is priced in is refused, as it is likely a typo.
 async fn check_limit(db: &Db, field: &str, amounts: &Amounts) -> Result<()> {
     price::check_amounts(field, amounts, 0)?;
     for currency in amounts.keys() {
@@ -160,7 +161,6 @@ async fn check_limit(db: &Db, field: &str, amounts: &Amounts) -> Result<()> {
     Ok(())
 }
 
-/// By member id.
 pub async fn list(
     db: &Db,
     filter: &MemberFilter,

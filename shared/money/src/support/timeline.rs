@@ -1,7 +1,7 @@
-//! Everything that is known about a member's payments, in one list, newest first.
+//! Lists everything that is known about a member's payments, newest first.
 //!
-//! An unpaid charge has an entry only until a payment for it is heard of. That payment's entry then
-//! takes its place, so that nothing which may have been paid is called unpaid.
+//! An unpaid charge is listed only until a payment for it is reported. That payment's entry then
+//! takes its place, so that a charge which may have been paid is never shown as unpaid.
 
 use makegood_core::{
     Db, Error, Result,
@@ -31,15 +31,15 @@ pub struct Entry {
 
 #[derive(Debug)]
 pub enum Event {
-    /// No payment has been heard of.
+    /// A charge for which no payment has been reported.
     Started(Charge),
     Waiting(Recheck),
     Credited(TopUp),
     /// It was refunded in full before it could be credited. Holds the provider's id for it.
     NeverCredited(Charge, String),
-    /// It is on the operators' list, or has been applied or dismissed there.
+    /// A payment that was listed for an operator to review, whether still open or since closed.
     Listed(Listed),
-    /// A refund that was made here. A provider's own refund shows on its top-up.
+    /// A refund that an operator made in Makegood. One made at the provider shows under `Credited`.
     Refund(RefundRequest),
 }
 
@@ -51,7 +51,7 @@ pub struct Recheck {
     pub provider_id: String,
     pub charge: Option<Charge>,
     pub last_result: Option<String>,
-    /// When the provider is next asked. `None` if that was given up.
+    /// When the payment will next be looked up, or `None` if the recheck was given up.
     pub due_at: Option<DateTime>,
 }
 
@@ -59,9 +59,9 @@ pub struct Recheck {
 pub struct TopUp {
     pub charge: Charge,
     pub provider_id: String,
-    /// The number on Google's receipt email.
+    /// Google's order id, which members can find on their receipt email.
     pub store_order_id: Option<String>,
-    /// What refunds withheld or took back of its bonus.
+    /// The bonus cans that were withheld or taken back because of refunds.
     pub refunded_bonus_cans: i64,
     pub last_refunded_at: Option<DateTime>,
     /// Whether a refund has taken its cans, and the provider has not confirmed the money yet.
@@ -77,7 +77,7 @@ pub struct Listed {
     pub has_pending_refund: bool,
 }
 
-/// An entry's place in the list. `key` is a letter for its table, and then its id.
+/// An entry's sort position. `key` is a letter that names the entry's table, followed by its id.
 struct Place {
     at: DateTime,
     key: String,
@@ -120,7 +120,7 @@ pub async fn of_search(db: &Db, text: &str, found: &lookup::Matches) -> Result<V
     .await
 }
 
-/// A completed charge, as its entry shows it.
+/// Loads the details that the timeline shows for a completed charge.
 pub async fn top_up(db: &Db, charge: &Charge) -> Result<TopUp> {
     db.read(async |conn| describe(conn, charge.clone()).await).await
 }
@@ -131,7 +131,8 @@ impl Place {
     }
 }
 
-/// A merge moves everything but tasks, so those are found under the merged ids too.
+/// Finds the positions of the member's next timeline entries. A merge does not move tasks, so
+/// rechecks are also searched under the ids that were merged into this member.
 async fn places(
     conn: &mut Conn,
     member_id: &MemberId,
@@ -225,7 +226,8 @@ async fn load_all(conn: &mut Conn, places: Vec<Place>) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// `None` if its payment is credited, so that the recheck only looks for a refund.
+/// Loads a recheck task for the timeline. Returns `None` if its payment is already credited,
+/// because the task then only looks for a refund.
 async fn recheck(conn: &mut Conn, id: i64) -> Result<Option<Recheck>> {
     let query = sqlx::query!(
         "SELECT payload ->> '$.gateway' AS `gateway!: Gateway`, subject AS `subject: String`,

@@ -19,9 +19,9 @@ use crate::{
 pub struct UnpaidFilter {
     #[param(inline)]
     pub gateway: Option<Gateway>,
-    /// The first day on which they were started.
+    /// Lists only the charges that were started on or after this day.
     pub from: Option<NaiveDate>,
-    /// The last day.
+    /// Lists only the charges that were started on or before this day.
     pub to: Option<NaiveDate>,
 }
 
@@ -36,7 +36,7 @@ pub struct UnpaidCharge {
     pub unapplied_cause: Option<Cause>,
 }
 
-/// Newest first. The index has the unpaid charges together, in the order of their ids.
+/// Lists unpaid charges, newest first.
 pub async fn list(
     db: &Db,
     zone: Tz,

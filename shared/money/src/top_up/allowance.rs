@@ -48,8 +48,8 @@ impl Allowance {
         })
     }
 
-    /// Locks the member, so that concurrent requests cannot exceed a limit together. If they have been
-    /// merged, the charge becomes their successor's.
+    /// Checks a new charge against the member's limits, under the member's lock so that concurrent
+    /// requests cannot exceed them together. A merged member's charge goes to the remaining member.
     pub(super) async fn check(&self, tx: &mut Tx, new: &mut Charge) -> Result<()> {
         if let Some(buyer) = member::lock(tx, &new.member_id).await? {
             new.member_id = buyer.id;
@@ -117,7 +117,7 @@ impl Allowance {
                 Reached::by(price.amount, name, limit, &used, period).map(|it| (it, price)),
             );
         }
-        // The limit that leaves the smallest part of the price is the one to tell the member about.
+        // If both limits are exceeded, report the one that leaves the smallest part of the price.
         let tightest = reached.into_iter().min_by_key(|(it, price)| {
             (it.left.checked_div(price.amount), std::cmp::Reverse(it.until))
         });
@@ -125,8 +125,8 @@ impl Allowance {
     }
 }
 
-/// The limit that a payment in `currency` counts against: its own, or else the one in won, or else
-/// the first. `None` only where there is no limit at all.
+/// Picks the limit that a payment in `currency` counts against: the limit in that currency, or else
+/// the one in won, or else the first. Returns `None` only if there are no limits.
 fn limit_for<'a>(limits: &'a Amounts, currency: &Currency) -> Option<(&'a Currency, &'a Decimal)> {
     let in_won = || limits.get_key_value(&Currency::default());
     limits.get_key_value(currency).or_else(in_won).or_else(|| limits.first_key_value())
@@ -175,7 +175,7 @@ struct Reached {
     name: &'static str,
     limit: Decimal,
     left: Decimal,
-    /// When the member can buy more: at the period's end, or when their unpaid charges lapse.
+    /// When the member can buy more: at the period's end, or when unpaid charges stop counting.
     until: DateTime,
 }
 
@@ -221,7 +221,7 @@ fn day_and_month(now: DateTime, zone: Tz) -> [Period; 2] {
     [period(today, today + Days::new(1)), period(first, first + Months::new(1))]
 }
 
-/// Written as `KRW=100000,USD=80`.
+/// Parses a setting that is written like `KRW=100000,USD=80`.
 fn amounts(settings: &Settings, name: &str) -> Result<Amounts> {
     let pair = |item: String| {
         let (currency, amount) = item.split_once('=')?;

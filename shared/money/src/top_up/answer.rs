@@ -1,7 +1,9 @@
-//! Decides what to do with a provider's answer to a look-up. The rule is the same for all providers.
+//! Decides what to do with a provider's answer to a look-up. The rule is the same for all
+//! providers.
 //!
-//! An id ends in one of three ways: applied, listed for an operator, or found unpaid. "Not found", a
-//! status that is not known here, and a look-up that lags its webhook are not final.
+//! An id ends in one of three ways: applied, listed for an operator, or found unpaid. "Not found",
+//! a status that is not known here, and an answer that is older than a webhook's news are not
+//! final.
 
 use chrono::TimeDelta;
 use makegood_core::{Error, Kind, Result, time::DateTime};
@@ -16,12 +18,12 @@ use crate::{
     unapplied::{Cause, Obstacle},
 };
 
-/// Far longer than a provider's look-up lags.
+/// How long to recheck an unclear answer. A provider's data is never this far out of date.
 pub const A_DAY: TimeDelta = TimeDelta::days(1);
-/// Longer than a virtual account stays open.
+/// How long to recheck a pending payment. A virtual account (for bank transfers) closes sooner.
 pub const A_MONTH: TimeDelta = TimeDelta::days(30);
-/// A signed copy up to this age is trusted when the look-up finds nothing: the provider may not list
-/// it yet, and it is too new to have been refunded.
+/// If a look-up finds nothing, a purchase that the provider signed within this time is trusted
+/// anyway. The provider may not list it yet, and it is too new to have been refunded.
 const FRESH: TimeDelta = TimeDelta::minutes(10);
 
 /// What we know about a payment id besides the provider's answer.
@@ -35,21 +37,22 @@ pub struct Circumstances {
     pub now: DateTime,
 }
 
-/// With no payment, no discrepancy and no need for a recheck, the id counts as unpaid.
+/// What to do after a look-up. If no field calls for action, the payment counts as unpaid.
 #[derive(Debug)]
 pub struct Verdict {
     /// What to commit, or why there is nothing.
     pub payment: Result<VerifiedPayment>,
-    /// What to list for an operator.
+    /// A problem to show to an operator.
     pub discrepancy: Option<Obstacle>,
     pub needs_recheck: bool,
 }
 
-/// Also updates `hints` with what this answer shows, for use by later look-ups.
+/// Decides what to do with a provider's answer. It also records in `hints` what the answer showed,
+/// for later look-ups of the same payment.
 pub fn judge(answer: Result<Finding>, hints: &mut Hints, at: Circumstances) -> Verdict {
     hints.was_known |= at.is_credited || !matches!(answer, Err(_) | Ok(Finding::NotFound(_)));
     hints.was_pending |= matches!(answer, Ok(Finding::Pending { .. }));
-    // Rechecks until the age reaches `limit`. Then, if `lists`, it goes to an operator.
+    // `wait` rechecks until the age reaches `limit`. Then, if `lists`, an operator is told.
     let wait = |error: Error, limit: TimeDelta, lists: bool| Verdict {
         discrepancy: (lists && at.age >= limit).then(|| {
             let days = at.age.num_days();
@@ -111,7 +114,7 @@ pub fn judge(answer: Result<Finding>, hints: &mut Hints, at: Circumstances) -> V
     }
 }
 
-/// For a final answer that only an operator can act on.
+/// Returns the verdict that lists the payment for an operator, with no recheck.
 fn list(obstacle: Obstacle) -> Verdict {
     Verdict { payment: Err(obstacle.to_error()), discrepancy: Some(obstacle), needs_recheck: false }
 }
@@ -124,8 +127,8 @@ fn paid(mut payment: VerifiedPayment, hints: &Hints, age: TimeDelta) -> Verdict 
     }
     let shown = payment.refunded();
     let missing = hints.refund.filter(|announced| !announced.shows_in(shown));
-    // If any refund shows, a webhook with no amount may only have repeated that one. After a
-    // reversal, the announced refund may be the one that failed.
+    // Decide whether an announced refund is certainly missing. It may not be if the webhook had no
+    // amount and some refund shows, or if a refund of this payment has failed.
     let is_certain = |announced| {
         payment.reversals == 0
             && (matches!(announced, AnnouncedRefund::AtLeast(_)) || shown.is_none())

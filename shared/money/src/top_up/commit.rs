@@ -1,7 +1,7 @@
 //! The one transaction that every confirmed payment and refund goes through.
 //!
-//! Under the payment's lock it credits the payment with its bonus, brings an earlier credit into
-//! line with the refunded share, or lists the payment for an operator. Repeating it is always safe.
+//! Under the payment's lock it credits the payment with its bonus, applies a refund to an earlier
+//! credit, or lists the payment for an operator. Repeating it is always safe.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -51,18 +51,18 @@ pub struct Commit<'a> {
 }
 
 pub enum Settled {
-    /// Holds the consume task, if the credit queued one. It is already claimed for its first try.
+    /// The payment was credited just now. Any consume task is already claimed for its first try.
     Credited(Box<Charge>, Option<Box<Task>>),
     /// It had been credited before. Any new refund has been applied.
     Known(Box<Charge>),
-    /// Never credited, and there is nothing to credit.
+    /// The payment was refunded before it was credited, so nothing is owed.
     Refunded,
     Listed(Obstacle),
 }
 
 pub struct Committed {
     pub settled: Settled,
-    /// Whether the provider's refunded total differs from ours, which has been listed.
+    /// True if the provider's refunded total differs from ours. An operator has been told.
     pub is_disputed: bool,
 }
 
@@ -73,7 +73,7 @@ enum Completion {
     Taken,
 }
 
-/// The bonus's first try, which is part of the credit's transaction.
+/// Tracks the attempt to pay the bonus in the same transaction as the cans.
 #[derive(Default)]
 pub struct FirstTry {
     has_begun: AtomicBool,
@@ -82,7 +82,8 @@ pub struct FirstTry {
 }
 
 impl Commit<'_> {
-    /// Starts again if a promotion's cap fills meanwhile, so that the next best promotion applies.
+    /// Runs the transaction. If a promotion's cap fills meanwhile, it starts again, so that the
+    /// next best promotion applies.
     pub async fn run(&self, db: &Db) -> Result<Committed> {
         (|| self.run_once(db)).retry(cap::AGAIN).when(cap::has_moved).await
     }
@@ -103,7 +104,7 @@ impl Commit<'_> {
         }
     }
 
-    /// An error rolls everything back.
+    /// Applies the payment in the caller's transaction, which must roll back after an error.
     pub async fn within(&self, tx: &mut Tx, first_try: &FirstTry) -> Result<Committed> {
         let mut row = LockedPayment::lock(tx, &self.payment.reference).await?;
         if let Purchase::Reported { channel, .. } = &self.payment.purchase
@@ -162,12 +163,13 @@ impl Commit<'_> {
         Ok(Committed { settled, is_disputed })
     }
 
-    /// True where the provider's total still differs from ours. An undated answer may be stale, so
-    /// it lowers the share only if it shows a new reversal, or if an operator says so.
+    /// Records the refunded total that the provider shows, and returns true if ours still differs.
+    /// An undated answer may be stale, so it lowers our total only if it shows a newly failed
+    /// refund or won dispute, or if an operator approves.
     async fn note_refund(&self, tx: &mut Tx, row: &mut LockedPayment) -> Result<bool> {
         let (shown, reversals) = (self.payment.refunded(), self.payment.reversals);
         if reversals > row.reversals {
-            // Our share includes a pending refund that theirs may lack, so this has to wait for it.
+            // Wait until our pending refund ends, because the provider's total may not include it.
             if refund_request::row::pending(tx, &row.key).await?.is_some() {
                 return Ok(true);
             }
@@ -175,19 +177,19 @@ impl Commit<'_> {
                 refund_request::row::fail_late(tx, self.payment).await?;
             }
         }
-        // An answer from before a reversal shows a refund that no longer stands.
+        // Ignore an answer with fewer reversals than we know of: it shows a refund since undone.
         if let Some(refund) = self.payment.refund.filter(|_| reversals >= row.reversals) {
             row.note(tx, refund).await?;
         }
         let differs =
             self.is_current && self.refunds == Refunds::ShownInFull && shown != row.refunded;
-        // Our total is expected to be higher until the gateway makes a pending refund's cancel.
+        // While an operator's refund is pending, our total is ahead of the gateway's.
         if differs && refund_request::row::pending(tx, &row.key).await?.is_some() {
             return Ok(false);
         }
         if differs && self.origin.approval().is_some_and(|approval| approval.corrects_refund) {
             if shown < row.refunded {
-                // The answer may be stale all the same, and an uncredited payment is now owed.
+                // The lower total may be stale, so recheck in case the refund shows later.
                 let reference = self.payment.reference.clone();
                 let payment = UnverifiedPayment::expecting_refund(reference, row.refunded);
                 provider_task::add_recheck(tx, &payment).await?;
@@ -255,7 +257,7 @@ impl Commit<'_> {
                 }
                 Err(obstacle) => obstacle,
             },
-            // A review that is refused changes nothing.
+            // An operator's approval that cannot be applied returns an error, and changes nothing.
             Decision::List(obstacle) if origin.is_reviewed() => return Err(obstacle.to_error()),
             Decision::List(obstacle) => obstacle,
             Decision::NothingOwed => {
@@ -280,7 +282,8 @@ impl Commit<'_> {
         Ok(Settled::Listed(obstacle))
     }
 
-    /// Returns an obstacle, with nothing written, if the charge cannot be completed after all.
+    /// Completes the charge, and credits its cans and bonus. If the charge cannot be completed
+    /// after all, it writes nothing and returns the reason.
     async fn credit(
         &self,
         tx: &mut Tx,
@@ -302,8 +305,8 @@ impl Commit<'_> {
             match self.complete(tx, &mut charge, bonus_cans, wallet.now()).await? {
                 Completion::Done => break (award, bonus_cans),
                 Completion::Refused(obstacle) => return Ok(Err(obstacle)),
-                // Decide the bonus again, because the first decision counted the other purchase's
-                // bonus.
+                // Use a new charge, and decide the bonus again: the first decision counted the
+                // other purchase's bonus.
                 Completion::Taken => charge.make_implicit(),
             }
         };
@@ -354,7 +357,7 @@ impl Commit<'_> {
             }
             let stored = charge::find(tx, &charge.charge_id).await?;
             match stored.filter(|stored| stored.status == ChargeStatus::Complete) {
-                // It is late or has failed, so it stopped counting against the member's limits.
+                // The charge was paid late or after a failure, so check the member's limits again.
                 None if self.allowance.fits(tx, charge, now).await? => {}
                 None => return Ok(Completion::Refused(decide::over_limit())),
                 // Two store purchases can pick the same charge when one of them names none.
@@ -372,7 +375,8 @@ impl Commit<'_> {
         }
     }
 
-    /// Each refund of an older system's payment is listed in a row of its own.
+    /// Lists the payment for an operator. If it belongs to the system that Makegood replaced, each
+    /// of its refunds gets a separate row.
     async fn list(
         &self,
         tx: &mut Tx,
@@ -395,7 +399,7 @@ impl Commit<'_> {
             charge_id: owner.charge_id.as_ref(),
             evidence: Evidence::Payment(self.payment.clone()),
         };
-        // A later report corrects an earlier one, and is what an operator's approval applies.
+        // The app's server may report a payment again to correct it. Keep the latest for review.
         if matches!(self.payment.purchase, Purchase::Reported { .. }) && !row.is_new {
             unapplied::replace_evidence(tx, self.payment).await?;
         }

@@ -17,7 +17,7 @@ use crate::{
     unapplied::{Cause, Obstacle, UnappliedStatus},
 };
 
-/// Far above what either store sells at once, and low enough for any total to be stored.
+/// The most units in one store purchase. No store sells this many, and the total cannot overflow.
 const MAX_QUANTITY: i64 = 100_000;
 
 #[derive(Debug)]
@@ -29,7 +29,7 @@ pub enum Decision {
     List(Obstacle),
     /// The payment is fully refunded, or the refund matches no payment of ours.
     NothingOwed,
-    /// Change nothing: the payment is not the caller's, or an operator has dealt with it.
+    /// Nothing is changed, as the payment is not the caller's or an operator has dealt with it.
     Refuse(Error),
 }
 
@@ -73,7 +73,7 @@ pub fn decide(
         Ok(_) if is_early(facts.go_live_at) => {
             list(Cause::BeforeGoLive, "it was paid before GO_LIVE_AT")
         }
-        // The stores count whole milliseconds.
+        // Drop the microseconds, because the stores give times in whole milliseconds.
         Ok(_) if is_early(facts.imported_as_of.map(|time| time.trunc_subsecs(3))) => {
             list(Cause::BeforeGoLive, "it was paid before its member's balance was imported")
         }
@@ -81,7 +81,7 @@ pub fn decide(
             list(Cause::BeforeGoLive, "it was paid before GO_LIVE_AT or its member's import")
         }
         Ok(_) if facts.is_refunded_in_full => Decision::NothingOwed,
-        // The operator may have made up for it by hand, so only an operator can take that back.
+        // An operator dismissed it and may have given the cans by hand, so do not credit it.
         Ok(_) if facts.listed == Some(UnappliedStatus::Dismissed) && !is_reviewed => {
             Decision::Refuse(errors::payment_dismissed())
         }
@@ -112,10 +112,12 @@ pub fn owner(payment: &VerifiedPayment, origin: Origin, facts: &Facts) -> Owner 
     }
 }
 
-/// Whether a member who sends a credited payment again gets its charge, or a conflict.
+/// Checks a member's repeat of a payment that is already credited. It is a conflict unless the
+/// payment is theirs and fits the charge that they name.
 pub fn check_repeat(credited: &Charge, is_own: bool, named: Option<&Charge>) -> Result<()> {
     let is_same_purchase = |named: &Charge| {
-        // It completed another charge: its notification came first, or it is of another product.
+        // The payment may rightly have completed a charge other than the named one, if its webhook
+        // arrived first or it was for another product.
         let is_apart = (credited.implicit || credited.inferred)
             && (named.status == ChargeStatus::Request
                 || named.inferred
@@ -129,7 +131,8 @@ pub fn check_repeat(credited: &Charge, is_own: bool, named: Option<&Charge>) -> 
     Err(errors::payment_already_used())
 }
 
-/// Refuses a report of a credited payment that differs from the first. Its time may differ.
+/// Refuses a repeated report from the app's server if it differs from the report that was credited.
+/// Only the payment's time may differ.
 pub fn check_same_report(credited: &Charge, is_own: bool, payment: &VerifiedPayment) -> Result<()> {
     let Purchase::Reported { product_id, price, .. } = &payment.purchase else {
         return Ok(());
@@ -147,7 +150,7 @@ pub fn check_same_report(credited: &Charge, is_own: bool, payment: &VerifiedPaym
     }
 }
 
-/// Whether the provider's order id is that of the charge which a member named.
+/// Fails unless the provider's order id is the id of the charge that the member named.
 pub fn check_order(named: Option<&Charge>, order_id: &str) -> Result<()> {
     match named.is_some_and(|charge| order_id.parse().as_ref() == Ok(&charge.charge_id)) {
         true => Ok(()),
@@ -195,7 +198,8 @@ impl Case<'_> {
         Ok(Decision::Credit(Box::new(charge)))
     }
 
-    /// The account token names the owner. Without one, the member who submits the purchase owns it.
+    /// Finds or makes the charge for an Apple or Google purchase. Its account token identifies the
+    /// buyer. If it has none, the buyer is the member who submitted it.
     fn match_store(
         &self,
         product_id: &str,
@@ -255,8 +259,9 @@ impl Case<'_> {
         })))
     }
 
-    /// No charge fixed the terms of a reported payment, so they are checked here. An operator may
-    /// accept another amount, such as one after a coupon, and the sale is then booked at that amount.
+    /// Checks the product and price of a payment that the app's server reported, which has no
+    /// charge to compare with. An operator may accept another amount, such as one after a coupon,
+    /// and the sale is then booked at that amount.
     fn match_report(
         &self,
         channel: &Channel,
@@ -297,8 +302,8 @@ impl Case<'_> {
         Ok(Decision::Credit(Box::new(Charge { channel: Some(channel.clone()), ..charge })))
     }
 
-    /// Why a payment with a charge cannot be credited. An approval overrides all but the first
-    /// reason.
+    /// Makes the last checks on a payment that has a charge, and credits it if they pass. An
+    /// operator's approval skips all of them except the check for test payments.
     fn vet(&self, mut charge: Box<Charge>) -> Decision {
         let Self { payment, origin, policy, facts } = *self;
         if payment.test && !policy.test_members.iter().any(|id| id == charge.member_id.as_str()) {
@@ -349,8 +354,8 @@ impl Case<'_> {
         }
     }
 
-    /// If the provider gives no payment time, this is the charge's start when the payment arrived
-    /// within an hour of it, and otherwise the latest possible time.
+    /// When the payment was made. If the provider gives no time, this is the charge's start if we
+    /// heard of the payment within an hour of that, and otherwise the latest possible time.
     fn paid_at(&self) -> Option<DateTime> {
         let Self { payment, facts, .. } = *self;
         if payment.paid_at.is_some() {
@@ -374,7 +379,7 @@ impl Case<'_> {
     }
 }
 
-/// A refund with no amount in the right currency may be a full refund.
+/// Whether the refunds add up to the whole price. One of unknown amount counts as full.
 fn covers(refunds: &[UnconfirmedRefund], price: &Price) -> bool {
     let amounts =
         refunds.iter().map(|refund| refund.amount_in(&price.currency).unwrap_or(price.amount));

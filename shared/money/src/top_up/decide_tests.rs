@@ -1,4 +1,4 @@
-//! The decision, as a table. Each row changes an ordinary payment of a charge for 100 cans.
+//! Table tests of `decide`. Each row makes one change to an ordinary payment for 100 cans.
 
 use makegood_core::admin_action::Actor;
 use makegood_providers::payment::Reference;
@@ -14,10 +14,10 @@ struct Row {
     approval: Option<Approval>,
 }
 
-/// A name, the change, and the decision: its cans and hour, its cause, or its code.
+/// A test case: its name, its change to the payment, and the expected decision as text.
 type Line = (&'static str, fn(&mut Row), &'static str);
 
-/// Hours from the start of the charge, which is midnight in Korea on 1 March 2026.
+/// The time `hours` after the charge started, which was at midnight in Korea on 1 March 2026.
 fn at(hours: i64) -> DateTime {
     "2026-02-28T15:00:00Z".parse::<DateTime>().unwrap() + TimeDelta::hours(hours)
 }

@@ -11,7 +11,8 @@ use crate::{
     unapplied::{Cause, Evidence, Obstacle, discrepancy::has_chargeback, row::Item},
 };
 
-/// Lists a discrepancy under the charge that the payment completed, or else under `owner`.
+/// Lists a discrepancy for an operator. It is filed under the charge that the payment completed, or
+/// else under `owner`.
 pub async fn list(
     tx: &mut Tx,
     reference: &Reference,

@@ -23,8 +23,8 @@ use crate::{
     wallet::import,
 };
 
-/// How long an unpaid charge counts against a limit, holds its terms for a store purchase, or dates
-/// a payment that has no time.
+/// How long a member is assumed to need to pay a charge. For this long, the unpaid charge counts
+/// against their limits, fixes a store purchase's cans and price, and dates an undated payment.
 pub const CHECKOUT: TimeDelta = TimeDelta::hours(1);
 
 const DEFAULT_STALE_CHARGE_DAYS: u16 = 7;
@@ -32,7 +32,8 @@ const DEFAULT_STALE_CHARGE_DAYS: u16 = 7;
 #[derive(Default)]
 pub struct Policy {
     pub test_members: Vec<String>,
-    /// The setting `GO_LIVE_AT`. [`Self::go_live`] adds its default.
+    /// When Makegood took over from the earlier system, if `GO_LIVE_AT` is set. Read it through
+    /// [`Self::go_live`], which supplies the default.
     pub go_live_at: Option<DateTime>,
     pub stale_charge_days: u16,
     first_migrated_at: OnceLock<DateTime>,
@@ -55,9 +56,9 @@ pub struct Approval {
     pub member_id: Option<MemberId>,
     /// What was bought, where the payment names no known order.
     pub product_id: Option<ProductId>,
-    /// The unapplied payment that the operator reviewed.
+    /// The id of the `unapplied_payment` row that the operator is approving.
     pub unapplied_id: Option<i64>,
-    /// Whether it had been dismissed when they reviewed it.
+    /// True if the item was already dismissed when the operator reviewed it.
     pub was_dismissed: bool,
     /// True if the approval overrides the reasons to hold the payment back. It is false when the item
     /// was a discrepancy, because the operator was not shown those reasons.
@@ -68,34 +69,35 @@ pub struct Approval {
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
-    /// The order's charge. For a store, the one that the buyer named for this product.
+    /// The charge that the order id names. For a store purchase, the one that the buyer named.
     pub charge: Option<Charge>,
-    /// The member whose account token is on a store purchase, or whom a report names.
+    /// The member whose account token is on a store purchase, or whom the app's server named.
     pub token_owner: Option<MemberId>,
     /// The claimant's successor, if they were merged and no token names the store purchase's owner.
     pub claimant_successor: Option<MemberId>,
-    /// Other ids that came with the payment, and that name the same member since a merge.
+    /// Other member ids that came with the payment, and that a merge has joined with its owner.
     pub owner_aliases: Vec<MemberId>,
-    /// A store purchase's product when it was paid or, with `has_newer_charge`, when that charge was
-    /// started. For a report, when it was paid. For an order, as it is now.
+    /// The product, with the terms that apply. For a store purchase or a reported payment, those
+    /// are the terms when it was paid, or when the newer charge was started if `has_newer_charge`.
+    /// For a gateway's order, they are the current terms.
     pub product: Option<Product>,
-    /// The buyer's unpaid charge for that product from the hour before.
+    /// The buyer's unpaid charge for the product, if started in the hour before a store purchase.
     pub started: Option<Charge>,
     /// Whether the buyer started a newer charge than `started`, which another purchase has completed.
     /// The newest charge sets the terms, so they do not depend on which purchase arrived first.
     pub has_newer_charge: bool,
     pub go_live_at: Option<DateTime>,
-    /// For a store or a report, the time of the buyer's imported balance. For a refund that names no
-    /// buyer, the time of the latest import, since the buyer may be in any.
+    /// When the buyer's balance was exported from the earlier system, for a store purchase or a
+    /// reported payment. A refund that names no buyer uses the latest import's time.
     pub imported_as_of: Option<DateTime>,
-    /// Whether a store purchase is listed as the earlier system's. A later notice of it may lack the
-    /// buyer or the time that showed this.
+    /// True if this store purchase is already listed as `BEFORE_GO_LIVE`. That must be remembered,
+    /// because a later notification may lack the buyer or the time that showed it.
     pub was_listed_early: bool,
     /// The member under whom a store purchase is already listed.
     pub listed_member: Option<MemberId>,
-    /// Whether the member whom an operator named is missing. A typo must not create one.
+    /// True if the member whom an operator named does not exist. A typo must not create a member.
     pub lacks_member: bool,
-    /// Read only for a payment with no usable time.
+    /// When we first heard of the payment. It is read only if the provider gives no usable time.
     pub first_heard_at: Option<DateTime>,
     pub is_refunded_in_full: bool,
     pub listed: Option<UnappliedStatus>,
@@ -104,7 +106,7 @@ pub struct Facts {
     pub waiting_refunds: Vec<UnconfirmedRefund>,
     /// Whether the store's order id belongs to another payment.
     pub is_order_taken: bool,
-    /// Whether another test payment of the same member is listed already.
+    /// Whether another test payment of the same member is already listed for an operator.
     pub has_test_listed: bool,
 }
 
@@ -120,8 +122,8 @@ impl Policy {
         })
     }
 
-    /// Earlier payments belong to the system that Makegood replaced. By default it is the time of the
-    /// first migration, which is stored in whole seconds and read once in a process.
+    /// When Makegood took over. Payments before that belong to the system that it replaced. The
+    /// default is the time of the first migration, which each process reads once.
     pub async fn go_live(&self, conn: &mut Conn) -> Result<DateTime> {
         if let Some(time) = self.go_live_at.or(self.first_migrated_at.get().copied()) {
             return Ok(time);
@@ -172,7 +174,8 @@ impl<'a> Origin<'a> {
 }
 
 impl Facts {
-    /// `awaits_refunds` is true of a provider whose refunds wait for an operator.
+    /// Reads the facts about one payment. `awaits_refunds` is true if this provider's refunds need
+    /// an operator's approval.
     pub async fn gather(
         tx: &mut Tx,
         policy: &Policy,
@@ -272,7 +275,7 @@ impl Facts {
             _ => charge::for_order(conn, order_id).await?,
         };
         self.charge.take_if(|charge| charge.gateway != payment.reference.gateway);
-        // Nothing is listed as unclear in its first day, so an ordinary payment skips this read.
+        // Skip this query for a recent charge. A payment is listed as unclear only after a day.
         if let Some(charge) =
             self.charge.as_ref().filter(|it| Utc::now() - it.created_at > CHECKOUT)
         {
@@ -307,7 +310,7 @@ impl Facts {
         let Some(buyer) = self.token_owner.as_ref().or(claimant) else { return Ok(()) };
         self.charge = match origin {
             Origin::Member(_, Some(named)) => Some(named.clone()),
-            // The charge that the buyer was told this purchase would complete, after a 202 or a 503.
+            // If the buyer submitted this purchase before and got a 202 or 503, use that charge.
             _ => match provider_task::last_charge_for(conn, buyer, &payment.reference).await? {
                 Some(id) => {
                     charge::find(conn, &id).await?.filter(|it| it.status == ChargeStatus::Request)
@@ -315,7 +318,7 @@ impl Facts {
                 None => None,
             },
         };
-        // An inferred charge may have been taken by another of the buyer's purchases.
+        // Ignore a charge for another product, or one that was matched to a purchase by guesswork.
         self.charge.take_if(|charge| charge.product_id.as_str() != product_id || charge.inferred);
         let paid_at = self.latest_paid_at(conn, payment).await?;
         let before = Period { start: paid_at - CHECKOUT, end: paid_at };
@@ -328,8 +331,8 @@ impl Facts {
         Ok(())
     }
 
-    /// The latest instant at which the payment can have been made. The stores count whole
-    /// milliseconds, and many gateways whole seconds.
+    /// Returns the latest instant at which the payment can have been made. Its reported time is
+    /// rounded down: to milliseconds by the stores, and to seconds by many gateways.
     async fn latest_paid_at(&self, conn: &mut Conn, payment: &VerifiedPayment) -> Result<DateTime> {
         let given = payment.paid_at.filter(|it| time::is_storable(*it));
         let Some(time) = given.or(self.first_heard_at) else { return db::now(conn).await };

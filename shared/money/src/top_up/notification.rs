@@ -19,14 +19,15 @@ const MAX_UNPROVEN_CHARGEBACKS: i64 = 20;
 
 /// What happened to a notification.
 pub enum Accepted {
-    /// Committed, or found to need nothing.
+    /// The notification was applied, or there was nothing to do.
     Settled,
     /// It failed with this error, and a recheck is queued.
     Queued(Error),
 }
 
 impl TopUps {
-    /// Succeeds only after the webhook's news is committed. An error makes the provider resend.
+    /// Handles a webhook. It succeeds only once any change is committed, as an error makes the
+    /// provider send the webhook again.
     pub async fn receive(&self, gateway: Gateway, webhook: Webhook<'_>) -> Result<()> {
         match self.accept(self.providers.read_webhook(gateway, webhook).await?).await? {
             Accepted::Settled => Ok(()),
@@ -65,9 +66,10 @@ impl TopUps {
         self.set_refund_baseline(&mut unverified).await?;
         let mut processed =
             self.process(&mut unverified, Origin::Provider, TimeDelta::zero()).await;
-        // Providers stop resending after a while, so we queue a recheck. Anyone can post an unproven
-        // id, so its recheck counts against the limit of the member whose order it names. A pending
-        // payment is also filed under that member, where support can find it.
+        // Providers stop resending after a while, so we queue a recheck. Anyone can post an id that
+        // the provider has not confirmed, so its recheck counts against the limit of the member
+        // whose order it names. A pending payment is also filed under that member, for support to
+        // find.
         let is_proven = unverified.hints.is_proven();
         let order_id = if is_proven {
             processed.pending_order.take()
@@ -85,14 +87,14 @@ impl TopUps {
         if !is_ours && !is_unclear {
             return Ok(Accepted::Settled);
         }
-        // Providers are only known to resend after a 5xx.
+        // Answer 503, because providers are only known to resend after a 5xx.
         if is_unclear && unverified.reference.gateway.capabilities().has_vague_refusals {
             error.kind = Kind::Unavailable;
         }
         if is_queued { Ok(Accepted::Queued(error)) } else { Err(error) }
     }
 
-    /// The provider's signature is proof, so there is no look-up. An internal error queues a recheck.
+    /// Applies a signed notification without a look-up. An internal error queues a recheck.
     async fn apply_signed(&self, payment: Box<VerifiedPayment>) -> Result<Accepted> {
         let error = match self.commit(&payment, Origin::Provider, false).await {
             Err(error) if error.kind == Kind::Unavailable => return Err(error),

@@ -1,5 +1,5 @@
-//! Previews what applying an unapplied payment would do, without asking its provider. It changes
-//! nothing, and `review` makes the real decision.
+//! Previews what an operator's approval of an uncredited payment would do, without asking its
+//! provider. It changes nothing, and `review` makes the real decision.
 
 use chrono::Utc;
 use makegood_core::{Result, db::Conn, time};
@@ -32,15 +32,15 @@ impl TopUps {
         })
     }
 
-    /// The share of the item's payment that is known to be refunded.
+    /// Returns the share of a listed payment that is known to be refunded.
     pub async fn refunded_share(&self, item: &Unapplied) -> Result<Share> {
         let key = &item.evidence.reference().key();
         let stored = self.db.read(async |conn| payment::find(conn, key).await).await?;
         Ok(stored.map_or(Share::NONE, |stored| stored.refunded))
     }
 
-    /// The cans of what was bought, without any bonus. `named` is the product that an operator gives
-    /// for a payment that names none.
+    /// The cans that the payment bought, without any bonus. `named` is the product that an operator
+    /// gives for a payment that names none.
     pub async fn cans_at_stake(
         &self,
         item: &Unapplied,

@@ -42,7 +42,7 @@ pub struct Processed {
     pub charge: Result<Charge>,
     /// True if the answer was not final, so the caller must queue a recheck.
     pub needs_recheck: bool,
-    /// The order that the provider says is waiting for this payment.
+    /// If the payment is still pending, the order id that the provider gives for it.
     pub pending_order: Option<String>,
 }
 
@@ -57,7 +57,8 @@ impl TopUps {
         })
     }
 
-    /// `age` is the time since its recheck was queued. Boxed, so that it is compiled once.
+    /// Looks a payment up and applies the answer. `age` is the time since its recheck was queued.
+    /// The future is boxed so that it is compiled only once.
     pub(super) fn process<'a>(
         &'a self,
         unverified: &'a mut UnverifiedPayment,
@@ -94,7 +95,8 @@ impl TopUps {
             Ok(Finding::Pending { order_id }) if !is_credited => order_id.clone(),
             _ => None,
         };
-        // A session's id finds a payment with another id, so its commit cannot close the session's items.
+        // Looking up a checkout session returns a payment with a different id. Committing that
+        // payment does not close review items under the session's id, so they are closed below.
         let is_session = matches!(&answer, Ok(Finding::Paid(paid)) if paid.reference.key() != unverified.reference.key());
         let has_failed = !is_credited && matches!(answer, Ok(Finding::Unpaid(_)));
         let is_vague = unverified.reference.gateway.capabilities().has_vague_refusals;
@@ -121,7 +123,7 @@ impl TopUps {
         if let Some(discrepancy) = discrepancy.filter(|_| !origin.is_reviewed()) {
             self.list_discrepancy(unverified, &discrepancy).await?;
         } else if (has_failed || is_session) && !needs_recheck && !age.is_zero() {
-            // A recheck has got a final answer, which settles any earlier unclear one.
+            // The recheck got a final answer, so close any review item about an unclear answer.
             let key = &unverified.reference.key();
             self.db
                 .transaction(async |tx| {
@@ -162,8 +164,8 @@ impl TopUps {
         })
     }
 
-    /// Follows a first try. The outer error means that no recheck was queued, so the sender must
-    /// retry.
+    /// Queues a recheck if the first try needs one, and returns that try's result. The outer error
+    /// means that the recheck could not be queued, so the sender must retry.
     pub(super) async fn queue_recheck_if_needed(
         &self,
         unverified: &UnverifiedPayment,
@@ -228,7 +230,6 @@ impl TopUps {
 }
 
 impl Settled {
-    /// The charge, or the error to reply with.
     pub fn into_charge(self) -> Result<Charge> {
         match self {
             Self::Credited(charge, _) | Self::Known(charge) => Ok(*charge),

@@ -1,8 +1,8 @@
-//! Refunds that no look-up can confirm. They wait for an operator, and approving one moves the total
-//! refunded of its order.
+//! Handles refund webhooks that no look-up can confirm. Each waits for an operator, whose approval
+//! changes the order's refunded total.
 //!
-//! The notice's id is unsigned and may be the refund's own, so only its order says whose it is, and
-//! an order can have been paid more than once.
+//! The webhook's payment id is unsigned, and may be the id of the refund itself. So the webhook is
+//! matched by its order, which can have been paid more than once.
 
 use makegood_core::{
     Error, Result,
@@ -33,7 +33,8 @@ use crate::{
     wallet::Wallet,
 };
 
-/// A member who diverts one of their own webhooks can make up refunds of that order.
+/// The most refund notices that may wait for one order. A member who captures one of their own
+/// webhooks could otherwise forge any number.
 const MAX_OPEN_PER_ORDER: usize = 20;
 
 pub async fn list(tx: &mut Tx, refund: &UnconfirmedRefund) -> Result<()> {
@@ -137,8 +138,8 @@ pub fn note_of(total: Option<Decimal>) -> Option<String> {
     total.map(|total| format!("refundedTotal {}", total.normalize()))
 }
 
-/// Returns each sale's refunded share, in the order given. That order depends on which sale a notice
-/// names, so locking in it could deadlock.
+/// Locks the payments in the order of their keys, to avoid deadlocks. Returns each one's refunded
+/// share, in the order of `sales`.
 async fn lock_in_key_order(tx: &mut Tx, sales: &[Reference]) -> Result<Vec<Share>> {
     let mut places = Vec::from_iter(0..sales.len());
     places.sort_by_key(|&place| sales[place].key().to_string());
@@ -175,7 +176,7 @@ async fn refunded_sales(
     }
     let is_named = |sale: &Reference| sale.key() == refund.reference.key();
     if credited.iter().any(is_named) {
-        // It goes last so that it is adjusted first: an earlier notice may have been put on it.
+        // Put the named payment last, so that a higher total is added to it first.
         credited.sort_by_key(is_named);
         return Ok(credited);
     }
@@ -191,8 +192,8 @@ async fn refunded_sales(
     Ok(credited)
 }
 
-/// The total once this notice is added. A total that an operator gave while the notice was waiting
-/// may have included it, as far as no approved notice accounts for that total.
+/// The order's refunded total with this notice added. If an operator entered a total while this
+/// notice was waiting, any part of it that approved notices do not explain counts as this refund.
 fn total_with(
     refund: &UnconfirmedRefund,
     item: &Unapplied,
@@ -211,8 +212,8 @@ fn total_with(
     before.checked_add(amount - included)
 }
 
-/// Adjusts each equal payment's `refunded` amount until they add up to `total`. The newest changes
-/// first, because a duplicate payment is the one that usually gets refunded.
+/// Spreads a refunded `total` over an order's payments, each of which paid `price`. An increase
+/// goes to the newest first, because a duplicate payment is the one that usually gets refunded.
 fn spread(total: Decimal, refunded: &[Decimal], price: Decimal) -> Option<Vec<Decimal>> {
     let (mut amounts, mut change) = (refunded.to_vec(), total.checked_sub(refunded.iter().sum())?);
     let mut order = Vec::from_iter(amounts.iter_mut());

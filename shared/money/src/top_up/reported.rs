@@ -53,7 +53,8 @@ pub struct ReportedRefund {
 }
 
 impl TopUps {
-    /// Creates the member if need be. A repeat returns the same charge.
+    /// Credits a payment that the app's server has verified, and creates the member if need be. A
+    /// repeated report returns the same charge.
     pub async fn report_payment(&self, report: &ReportedPayment) -> Result<Idempotent<Charge>> {
         let payment = &report.checked()?;
         let named = report.channel.as_str().parse::<Gateway>().ok();
@@ -68,7 +69,8 @@ impl TopUps {
         }
     }
 
-    /// A total that is not above the recorded one changes nothing, so reports can come in any order.
+    /// Records the refunded total of a reported payment. A total that is not above the recorded one
+    /// changes nothing, so reports can come in any order.
     pub async fn report_refund(&self, id: &ChargeId, report: &ReportedRefund) -> Result<Charge> {
         let (charge, total) = (charge::get(&self.db, id).await?, report.total);
         if charge.channel.is_none() {

@@ -33,18 +33,18 @@ pub struct MissingPayment {
     pub gateway: Gateway,
     /// The receipt id, transaction id or purchase token.
     pub provider_id: String,
-    /// Whose it is, where the payment names no known member or order.
+    /// The member to credit, if the payment names no known member or order.
     pub member_id: Option<MemberId>,
-    /// What was bought, where the payment names no known order.
+    /// The product that was bought, if the payment names no known order.
     pub product_id: Option<ProductId>,
 }
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Review {
-    /// Whose it is, where the payment names no known member or order.
+    /// The member to credit, if the payment names no known member or order.
     pub member_id: Option<MemberId>,
-    /// What was bought, where the payment names no known order.
+    /// The product that was bought, if the payment names no known order.
     pub product_id: Option<ProductId>,
     /// For an unconfirmed refund: the total refunded of its order so far, as the provider's own
     /// records show it. By default, this notice's amount is added. On a notice that is applied
@@ -67,8 +67,9 @@ impl TopUps {
         self.apply(UnverifiedPayment::new(reference, Hints::default()), &approval).await
     }
 
-    /// Applies a refund that was missed, or completes a charge whose payment can be found. The answer
-    /// may be stale, so one that shows less refunded than our records is only listed.
+    /// Looks a charge's payment up again, to credit it or to apply a missed refund. If the provider
+    /// shows less refunded than we do, it may be out of date, so that is only listed for an
+    /// operator.
     pub async fn check_again(&self, actor: &Actor, id: &ChargeId) -> Result<Charge> {
         let charge = &charge::get(&self.db, id).await?;
 
@@ -78,14 +79,15 @@ impl TopUps {
         };
         let mut unverified = UnverifiedPayment::new(reference, Hints::default());
         if charge.payment_key.is_none() {
-            // As the member submitted it, so that a recheck joins theirs instead of adding another.
+            // Use the ids that the member's own request would, so that both share one recheck.
             unverified.member_id = Some(charge.member_id.clone());
             unverified.charge_id = Some(charge.charge_id.clone());
         }
         self.apply(unverified, &Approval::by(actor)).await
     }
 
-    /// If the payment still cannot be applied, the error says why and nothing changes.
+    /// Applies a payment or refund that was waiting for an operator. If it still cannot be applied,
+    /// the error says why and nothing changes.
     pub async fn apply_unapplied(
         &self,
         actor: &Actor,
@@ -116,7 +118,7 @@ impl TopUps {
             (_, Cause::ChargebackReview) => {
                 return Err(errors::not_refunded_yet());
             }
-            // There is no provider to ask again.
+            // The app's server reported this payment, so there is no provider to ask again.
             (Evidence::Payment(report), _) if is_reported => {
                 self.apply_report(report, review.refunded_total, &approval).await?;
             }
@@ -160,7 +162,8 @@ impl TopUps {
             && (review.member_id.is_none() || review.member_id == item.member_id))
     }
 
-    /// An id that the provider does not know may be a typo, so it is not kept.
+    /// Looks a payment up and applies it for an operator. An id that the provider does not know
+    /// gets no recheck, because it may be a typo.
     async fn apply(
         &self,
         mut unverified: UnverifiedPayment,
@@ -202,8 +205,8 @@ pub(super) async fn known_payment(conn: &mut Conn, charge: &Charge) -> Result<Op
     }))
 }
 
-/// The payment may have been refunded while it waited, so the provider is asked again. The stored
-/// copy is used if the provider cannot be asked, or if the operator vouches for it.
+/// Prepares a new look-up of a payment that waited for an operator, as it may have been refunded
+/// since. A store purchase carries its stored copy, to use if the store cannot confirm it.
 fn from_evidence(stored: &VerifiedPayment, cause: Cause) -> UnverifiedPayment {
     let mut hints = Hints { paid_on: stored.paid_on, ..Hints::default() };
     match &stored.purchase {

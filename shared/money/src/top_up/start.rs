@@ -48,7 +48,7 @@ impl TopUps {
             charge.insert(tx).await.map(|()| charge)
         });
         let charge = insert.await?;
-        // The provider is called only now, so that a charge that is refused opens no session.
+        // Call the provider only after our own checks, so that a refused charge opens no session.
         let id = &charge.charge_id;
         match self.providers.start(&charge.order(), &member.account_token, &name).await {
             Ok(Started { checkout, session_id }) => {
@@ -60,7 +60,7 @@ impl TopUps {
                 tracing::info!(charge_id = %id, "charge started");
                 Ok(StartedCharge { charge, checkout })
             }
-            // Nobody can pay it, so it must not count against the member's limits.
+            // The checkout did not open. Mark the charge as failed, to free the member's limits.
             Err(error) => {
                 self.db
                     .transaction(async |tx| charge::save_failed(tx, id, new.gateway).await)
@@ -70,9 +70,9 @@ impl TopUps {
         }
     }
 
-    /// Stops counting the charge against its member's limits. The member or an unsigned webhook may
-    /// name the charge, which is safe because a later payment for it is checked against the limits
-    /// again.
+    /// Marks the charge as failed, so that it stops counting against its member's limits. An
+    /// unsigned report is enough, because a later payment for the charge is checked against the
+    /// limits again.
     pub(super) async fn note_failure(&self, unverified: &UnverifiedPayment) -> Result<()> {
         let announced = || unverified.hints.order_id.as_ref()?.parse().ok();
         let Some(id) = &unverified.charge_id.clone().or_else(announced) else { return Ok(()) };
@@ -81,7 +81,7 @@ impl TopUps {
     }
 }
 
-/// The charge, and the name to show for it.
+/// Builds a new charge without storing it. Also returns the product name to show at checkout.
 async fn draft(conn: &mut Conn, member_id: &MemberId, new: &NewCharge) -> Result<(Charge, String)> {
     let id = &new.product_id;
     let unknown = || errors::unknown_product(id);

@@ -18,16 +18,17 @@ use crate::{
     provider_task::{self, UnverifiedPayment},
 };
 
-/// The time for one receipt's purchases. The last must end within API Gateway's 30 seconds.
+/// How long to spend on a receipt's purchases. None is started later, so that the last one ends
+/// within API Gateway's 30 seconds.
 const RECEIPT_LIMIT: Duration = Duration::from_secs(8);
 
 pub enum Verified {
     Complete(Charge),
-    /// A recheck is queued. This holds the charge, if the member named one.
+    /// The payment is not final, and a recheck is queued. Holds the named charge, if any.
     Pending(Option<Charge>),
 }
 
-/// Which of a receipt's purchases the reply is about. The first variant wins.
+/// Ranks the outcomes of a receipt's purchases, highest first. The reply reports the highest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Priority {
     MustResend,
@@ -49,7 +50,7 @@ impl TopUps {
         self.verify_one(member_id, named, UnverifiedPayment::new(reference, Hints::default())).await
     }
 
-    /// For a provider that finds a payment by its charge.
+    /// Verifies a payment given only its charge's id, for providers that can look it up that way.
     pub async fn verify_charge(
         &self,
         member_id: &MemberId,
@@ -145,7 +146,7 @@ impl TopUps {
                 Ok(_) => Priority::EarlierPurchase,
                 Err(_) => Priority::Refused,
             };
-            // The named charge is now complete, or belongs to this purchase's recheck.
+            // Stop offering the named charge once a purchase has completed it, or may on a recheck.
             named.take_if(|_| {
                 matches!(
                     priority,
@@ -154,14 +155,14 @@ impl TopUps {
             });
             outcomes.push((priority, outcome));
         }
-        // A receipt lists its oldest purchase first.
+        // Search in reverse, so that the newest purchase wins a tie.
         let best = outcomes.into_iter().rev().min_by_key(|(priority, outcome)| {
             (*priority, outcome.as_ref().is_err_and(|error| error.code == RECEIPT_UNFINISHED))
         });
         best.ok_or_else(makegood_providers::errors::empty_receipt)?.1
     }
 
-    /// Loads the charge that a member names. If they name none, they may be a new member.
+    /// Loads the charge that the member named. With none, it creates the member if need be.
     async fn named_charge(
         &self,
         member_id: &MemberId,

@@ -76,7 +76,7 @@ pub struct Obstacle {
 }
 
 impl Cause {
-    /// The stored `detail` of a payment with this cause, with its Korean.
+    /// Turns the stored `detail` of this cause into a message in English and Korean.
     pub fn explain(self, detail: &str) -> Message {
         match self {
             Self::UnknownProduct => errors::cause_unknown_product(detail),
@@ -137,7 +137,7 @@ impl Cause {
         matches!(self, Self::UnclearAnswer | Self::RefundDiffers | Self::NoLongerPaid)
     }
 
-    /// Whether a later look-up can close it, so that the payment is rechecked while it is open.
+    /// Whether a later look-up can resolve this cause. The payment is rechecked until one does.
     pub fn is_discrepancy(self) -> bool {
         self.may_be_stale() || self == Self::RefundNotShown
     }
@@ -161,7 +161,7 @@ impl Obstacle {
         Self { cause, detail: detail.chars().take(STORED_ERROR_CHARS).collect() }
     }
 
-    /// What the member or operator who brought the payment is told.
+    /// The error for the member or operator who submitted the payment.
     pub fn to_error(&self) -> Error {
         let why = errors::not_credited(self.cause.explain(&self.detail));
         let code = match self.cause {

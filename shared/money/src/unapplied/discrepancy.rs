@@ -1,4 +1,5 @@
-//! Open items on which a provider and our records disagree. A later look-up can close each of them.
+//! Queries for discrepancies: payments on which the provider and our records disagree. Each waits
+//! for an operator, unless a later look-up resolves it first.
 
 use makegood_core::{Result, db::Conn};
 use makegood_providers::payment::{PaymentKey, Reference};

@@ -1,4 +1,4 @@
-//! The `PaymentNeedsReview` event, which is sent when an item opens or opens again.
+//! The `PaymentNeedsReview` event, which is sent when a payment enters or re-enters review.
 
 use makegood_core::{
     Result,
@@ -19,7 +19,8 @@ pub async fn open_id(conn: &mut Conn, item: &Item<'_>) -> Result<Option<i64>> {
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Adds the event, unless the item stayed closed. It leaves out the evidence, which holds tokens.
+/// Adds the `PaymentNeedsReview` event if the review item is open. The event omits the item's
+/// evidence, which contains tokens.
 pub async fn add_if_open(tx: &mut Tx, item: &Item<'_>) -> Result<()> {
     let Some(id) = open_id(tx, item).await? else { return Ok(()) };
     let stored = list::find(tx, id).await?;

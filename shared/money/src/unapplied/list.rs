@@ -1,4 +1,4 @@
-//! Unapplied payments as operators see them.
+//! Lists unapplied payments, the real payments and refunds that wait for an operator.
 
 use makegood_core::{
     Db, Result,
@@ -27,7 +27,7 @@ pub struct Unapplied {
     #[schema(value_type = Evidence)]
     pub evidence: Json<Evidence>,
     pub status: UnappliedStatus,
-    /// Null when it closed by itself.
+    /// The operator who closed it. Null if it is open, or was closed automatically.
     pub closed_by: Option<String>,
     pub closing_note: Option<String>,
     pub created_at: DateTime,
@@ -35,7 +35,7 @@ pub struct Unapplied {
 }
 
 impl Unapplied {
-    /// Who dismissed it, if a person did and it has not been applied since.
+    /// Returns the person who dismissed this item, or `None` unless it is still dismissed.
     pub fn dismissed_by(&self) -> Option<&str> {
         self.closed_by.as_deref().filter(|_| self.status == UnappliedStatus::Dismissed)
     }
@@ -55,7 +55,6 @@ pub struct UnappliedFilter {
     pub cause: Option<Cause>,
 }
 
-/// Newest first.
 pub async fn list(db: &Db, filter: &UnappliedFilter, paging: &Paging) -> Result<Page<Unapplied>> {
     let filter =
         UnappliedFilter { status: filter.status.or(Some(UnappliedStatus::Open)), ..*filter };

@@ -1,5 +1,5 @@
-//! Adds and closes unapplied items. A payment's own row has an empty `notice`. Each refund or
-//! discrepancy of that payment gets another row.
+//! Writes `unapplied_payment`, the operators' review queue. The row for a payment itself has an
+//! empty `notice` column. Each refund or discrepancy of that payment gets another row.
 
 use makegood_core::{
     Db, Result,
@@ -31,7 +31,7 @@ pub struct Item<'a> {
     pub evidence: Evidence,
 }
 
-/// A notice of an order's refund that waits or has been approved.
+/// A refund webhook that is waiting for an operator's approval, or has been approved.
 pub struct RefundNotice {
     pub id: i64,
     pub refund: UnconfirmedRefund,
@@ -95,7 +95,7 @@ impl Item<'_> {
     }
 }
 
-/// Gives a merged member's unapplied payments to their successor. Both members are locked.
+/// Moves `from`'s unapplied payments to `to` in a merge. The caller holds both members' locks.
 pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query =
         sqlx::query!("UPDATE unapplied_payment SET member_id = ? WHERE member_id = ?", to, from);
@@ -156,7 +156,7 @@ pub async fn cause_and_member(
     Ok(query.map(|row| (row.cause, row.member_id)).fetch_optional(conn).await?)
 }
 
-/// Replaces what an open item says of its payment. Call it under the payment's lock.
+/// Replaces the payment details in an open review item. Call it under the payment's lock.
 pub async fn replace_evidence(tx: &mut Tx, payment: &VerifiedPayment) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE unapplied_payment SET evidence = ?
@@ -178,8 +178,8 @@ pub async fn was_dismissed_unclear(conn: &mut Conn, key: &PaymentKey) -> Result<
     Ok(query.fetch_one(conn).await? > 0)
 }
 
-/// The same for an item that was listed under the charge's checkout session, before its payment had
-/// an id.
+/// True if an operator dismissed an unclear payment that was listed under the id of the charge's
+/// checkout session, before the payment had an id of its own.
 pub async fn was_session_dismissed_unclear(conn: &mut Conn, charge: &Charge) -> Result<bool> {
     let Some(provider_id) = charge.session_id.clone() else { return Ok(false) };
     let session = Reference { gateway: charge.gateway, provider_id, product_id: None };
@@ -291,8 +291,8 @@ pub async fn close_credited(tx: &mut Tx, charge: &Charge, actor: Option<&Actor>)
     query.write(tx).await.map(drop)
 }
 
-/// Closes the refunds of an earlier system's payment that has now been credited here. The credit
-/// left out the refunded cans, so nobody must take them again.
+/// Closes the review items about refunds of a payment from before go-live, once it is credited. The
+/// credit already left out the refunded cans, so an operator must not take them again.
 pub async fn close_refunds_before_go_live(
     tx: &mut Tx,
     key: &PaymentKey,
@@ -319,7 +319,7 @@ pub async fn close_refunded(tx: &mut Tx, key: &PaymentKey) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
-/// Closes the payment's rows for those causes that the provider's answer has `settled`.
+/// Closes the payment's discrepancies whose cause passes `settled`, as the provider now agrees.
 pub async fn close_discrepancies(
     tx: &mut Tx,
     key: &PaymentKey,
@@ -335,7 +335,6 @@ pub async fn close_discrepancies(
     query.write(tx).await.map(drop)
 }
 
-/// Marks the row that an operator reviewed as applied.
 pub async fn close_reviewed(tx: &mut Tx, id: i64, actor: &Actor, note: Option<&str>) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE unapplied_payment

@@ -15,7 +15,7 @@ use crate::{Account, ChargeId, Currency, MemberId, Price};
 
 const CREDITS_AT_ONCE: usize = 200;
 
-/// An entry that added cans, with what its charge and bonus job say of them now.
+/// A ledger entry that added cans, joined with its charge and bonus job.
 struct Credit {
     id: i64,
     kind: EntryKind,
@@ -54,7 +54,7 @@ pub async fn adopt(mut loader: LotLoader<'_>, has_lots: bool) -> Result<()> {
     loader.state.carry_over(unplaced)
 }
 
-/// Loads a charge's lots, making any that it lacks, empty.
+/// Loads a charge's lots. A credit from before lots existed gets an empty lot.
 pub async fn lots_of_charge(mut loader: LotLoader<'_>, charge_id: &ChargeId) -> Result<()> {
     let query = sqlx::query_as!(
         Credit,

@@ -1,8 +1,9 @@
-//! Which lots a movement takes from or fills. No database: the caller loads the lots that a movement
-//! can reach, and writes down what changed.
+//! Decides which lots a spend, refund or other operation takes cans from or returns them to. It
+//! uses no database: the caller loads the lots, and saves what changed.
 //!
-//! A refund takes cans from its charge's lots. What those lots lack is their shortfall. Other lots
-//! cover it if they can, and the rest is debt. Cans that come back undo these steps, latest first.
+//! A refund takes cans from its charge's lots. What those lots lack is their "shortfall". Other
+//! lots "cover" it if they can, and the rest is debt. Cans that come back undo these steps, latest
+//! first.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,7 @@ pub struct WalletState {
     pub balance: Balance,
     pub lots: BTreeMap<LotId, Lot>,
     pub now: DateTime,
-    /// Each lot that the movement under way has touched, as it was before.
+    /// The earlier state of each lot that the current operation has touched.
     before: BTreeMap<LotId, Before>,
 }
 
@@ -35,21 +36,21 @@ enum Order {
     NewestFirst,
 }
 
-/// What one movement did to one lot.
+/// The change that one operation, such as a spend, made to one lot.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Move {
     pub lot: LotId,
     pub cans: i64,
     pub debt: i64,
     pub worth: Option<Price>,
-    /// Whether the lot has or had displaced cans, so that the move can change a gift's value.
+    /// True if some of the lot's spent cans are or were refunded, so payees' totals may change.
     pub revalues_gifts: bool,
 }
 
 /// A number of cans from one lot.
 pub type Part = (LotId, i64);
 
-/// Takes up to so many cans off the end of `parts`.
+/// Removes up to `cans` cans from the end of `parts`, and returns them.
 pub fn take_last(parts: &mut Vec<Part>, mut cans: i64) -> Vec<Part> {
     let mut taken = Vec::new();
     while cans > 0
@@ -75,7 +76,7 @@ impl WalletState {
         }
     }
 
-    /// Ends a movement, with a move for each lot that it touched.
+    /// Ends an operation, and returns its change to each lot that it touched.
     pub fn take_moves(&mut self) -> Vec<Move> {
         let moved = |(id, before): (LotId, Before)| {
             let lot = &self.lots[&id];
@@ -107,7 +108,7 @@ impl WalletState {
         self.pay_debt()
     }
 
-    /// Never overdraws.
+    /// Takes `cans` from the `first` account, and then from the other. Fails if there are too few.
     pub fn spend(&mut self, cans: i64, first: Account) -> Result<()> {
         let held = self.balance.paid.saturating_add(self.balance.bonus);
         if cans > held {
@@ -118,7 +119,6 @@ impl WalletState {
         self.take(first.other(), cans - from_first, Order::OfUse).map(drop)
     }
 
-    /// Takes every can.
     pub fn forfeit(&mut self) -> Result<()> {
         for account in [Account::Bonus, Account::Paid] {
             for Cover { lot, cans } in self.take(account, self.balance.of(account), Order::OfUse)? {
@@ -128,13 +128,13 @@ impl WalletState {
         Ok(())
     }
 
-    /// A refund of each part. Cans of the lot that expired or were forfeited count first, each once.
-    /// What a lot lacks is covered by the `spare` lots before any other.
+    /// Takes back the refunded cans in `parts`. A lot's expired or forfeited cans count as already
+    /// taken. If a lot has too few cans, the rest come from the `spare` lots, then from any lot.
     pub fn refund(&mut self, entry: i64, parts: &[Part], spare: &[LotId]) -> Result<()> {
         let mut lacking = Vec::new();
         for &(id, cans) in parts {
             let lot = self.lot(id)?;
-            // A refund made here pays for cans that the member holds, so it takes those first.
+            // An operator's refund (with `spare` lots) buys back unused cans, so take them first.
             let held_first = if spare.is_empty() { 0 } else { lot.refundable_here().min(cans) };
             let waived = (cans - held_first).min(lot.unused_and_gone());
             let own = lot.remaining.min(cans - waived);
@@ -156,8 +156,8 @@ impl WalletState {
         self.make_up(entry, lacking, Order::OfUse)
     }
 
-    /// An adjustment that takes cans is a shortfall on an empty lot of its own. It takes the newest
-    /// cans, because it usually undoes a recent mistake.
+    /// Takes cans for an operator's adjustment, recording them as the shortfall of a new, empty
+    /// lot. It takes the newest cans, because an adjustment usually undoes a recent mistake.
     pub fn deduct(
         &mut self,
         entry: i64,
@@ -182,8 +182,8 @@ impl WalletState {
         self.give_back(returned)
     }
 
-    /// Returns cans to their lots. A lot with a shortfall passes them on: they cancel its debt,
-    /// and then go to the lots that covered it.
+    /// Returns cans to their lots. If a refund left a lot short, its cans first cancel its debt,
+    /// and then go back to the lots that made up the difference.
     pub fn give_back(&mut self, mut parts: Vec<Part>) -> Result<()> {
         while let Some((id, mut cans)) = parts.pop() {
             let lot = self.lot(id)?;
@@ -205,7 +205,7 @@ impl WalletState {
         self.pay_debt()
     }
 
-    /// Adds cans and debt whose origin no lot knows.
+    /// Adds cans and debt of unknown origin to the account's `CARRIED_OVER` lot.
     pub fn carry_over(&mut self, more: Balance) -> Result<()> {
         for (account, cans, debt) in
             [(Account::Paid, more.paid, more.debt), (Account::Bonus, more.bonus, 0)]
@@ -222,8 +222,8 @@ impl WalletState {
         Ok(())
     }
 
-    /// Takes over another member's lots as they are, and then pays the debt of either member. Every
-    /// member's carried-over lots have the same ids, so those are added together.
+    /// Adds a merged member's lots to this wallet, and then pays off either member's debt. Lots of
+    /// carried-over cans have the same ids for every member, so those are summed.
     pub fn absorb(&mut self, lots: Vec<Lot>) -> Result<()> {
         for lot in lots {
             let Lot { id, remaining, debt, debt_entry, .. } = lot;
@@ -238,7 +238,7 @@ impl WalletState {
         self.pay_debt()
     }
 
-    /// Empties the lots whose time has come, and returns how many cans they held.
+    /// Empties the lots that have expired, and returns how many cans they held.
     pub fn expire(&mut self) -> Result<i64> {
         let ended = self.lots.values().filter(|lot| lot.remaining > 0 && lot.has_ended(self.now));
         let ended = Vec::from_iter(ended.map(|lot| (lot.id, lot.remaining)));
@@ -249,7 +249,8 @@ impl WalletState {
         Ok(ended.iter().map(|(_, cans)| cans).sum())
     }
 
-    /// Puts a lot that was changed by hand back to what its moves add up to, as far as it can hold that.
+    /// Resets a lot that was edited by hand to `cans` and `debt`, the sums of its recorded changes.
+    /// It never gets more cans than it can hold.
     pub fn restore(&mut self, id: LotId, cans: i64, debt: i64) -> Result<()> {
         let lot = self.lot(id)?;
         (lot.remaining, lot.debt) = (cans.min(lot.cans - lot.refunded).max(0), debt.max(0));
@@ -259,8 +260,9 @@ impl WalletState {
         Ok(())
     }
 
-    /// Makes the lots add up to the balance by the smallest change. Every lot with cans or debt is
-    /// loaded. Missing cans are carried over with no value, so that no payee gains from a repair.
+    /// Makes the lots add up to the balance by the smallest change. The caller must load every lot
+    /// with cans or debt. Missing cans are added with no value, so that no payee gains from a
+    /// repair.
     pub fn reconcile(&mut self) -> Result<()> {
         let mut left = std::mem::take(&mut self.balance);
         let lots = Vec::from_iter(self.lots.values().map(|lot| (lot.id, lot.remaining, lot.debt)));
@@ -278,7 +280,7 @@ impl WalletState {
         self.carry_over(left)
     }
 
-    /// Empties every lot and forgets its shortfall, leaving a balance of nothing.
+    /// Empties every lot and clears its shortfall, so that the balance is zero.
     pub fn empty(&mut self) {
         for lot in self.lots.values_mut() {
             self.before.entry(lot.id).or_insert(Before::of(lot));
@@ -287,10 +289,11 @@ impl WalletState {
         self.balance = Balance::default();
     }
 
-    /// Gives a credit's lot what it can hold of the cans that are still `unplaced`.
+    /// Moves as many cans from `unplaced` into this credit's lot as the lot can hold.
     pub fn adopt(&mut self, credit: Lot, unplaced: &mut Balance) -> Result<()> {
         let (id, lot) = (credit.id, self.lots.get(&credit.id).unwrap_or(&credit));
-        // A charge records what is refunded of it. Only its lot records that a grant was taken back.
+        // Refunded cans are recorded on the charge, except for a grant, where only the
+        // lot has them.
         let refunded = if lot.origin == LotOrigin::Grant { lot.refunded } else { credit.refunded };
         let mut room = lot.cans - refunded;
         if lot.expires_at.is_some() {
@@ -333,7 +336,8 @@ impl WalletState {
         Ok(())
     }
 
-    /// Covers each shortfall from its own account, then from the other. The rest becomes debt.
+    /// Takes the cans that each lot lacks from other lots, first in the same account and then in
+    /// the other. The rest becomes debt.
     fn make_up(&mut self, entry: i64, mut lacking: Vec<Part>, order: Order) -> Result<()> {
         for side in [|account| account, Account::other] {
             for (id, cans) in &mut lacking {
@@ -347,7 +351,7 @@ impl WalletState {
         lacking.into_iter().try_for_each(|(id, cans)| self.owe(id, cans, Some(entry)))
     }
 
-    /// Takes cans that the account has, and says from which lots.
+    /// Takes `cans` from the account's lots, and returns how many came from each.
     fn take(&mut self, account: Account, mut cans: i64, order: Order) -> Result<Vec<Cover>> {
         let mut usable = self.usable(account);
         if order == Order::NewestFirst {
@@ -372,8 +376,8 @@ impl WalletState {
         lots.into_iter().map(|lot| (lot.id, lot.remaining)).collect()
     }
 
-    /// Records which lots covered a shortfall. A carried-over debt is never reversed, so it needs no
-    /// record.
+    /// Records which lots supplied the cans that lot `id` lacked, so that a reversal can return
+    /// them. A carried-over debt is never reversed, so it needs no record.
     fn note_covers(&mut self, id: LotId, covers: impl IntoIterator<Item = Cover>) -> Result<()> {
         let lot = self.lot(id)?;
         if lot.origin != LotOrigin::CarriedOver {

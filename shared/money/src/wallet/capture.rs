@@ -18,8 +18,8 @@ use crate::{Account, errors};
 /// Keeps a spend quick. The next spend or the sweeper ends any others.
 const EXPIRIES_AT_ONCE: u32 = 20;
 
-/// Keeps `cans` of a hold, or all of it, and returns the rest to the member. A repeat that asks for the
-/// same changes nothing. `first` is the account that spends empty first.
+/// Makes `cans` of a hold final, by default all, and returns the rest to the member. Repeating the
+/// request changes nothing. `first` is the account, paid or bonus, that spends draw on first.
 pub async fn capture(
     db: &Db,
     actor: &Actor,
@@ -80,7 +80,7 @@ pub(super) async fn expire_overdue(tx: &mut Tx, mut wallet: Wallet) -> Result<Wa
     Ok(wallet)
 }
 
-/// Returns the cans of a hold whose time has passed. Returns false if it has ended meanwhile.
+/// Gives an expired hold's cans back to the member. Returns false if the hold has already ended.
 pub(super) async fn expire(tx: &mut Tx, id: i64) -> Result<bool> {
     let spend = LockedSpend::lock(tx, id, None).await?;
     if spend.hold.is_none_or(|hold| hold.status != HoldStatus::Held) {

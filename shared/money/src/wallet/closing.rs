@@ -27,7 +27,7 @@ use crate::{
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Closing {
     pub member_id: MemberId,
-    /// Up to 500 characters. It goes in the member's ledger.
+    /// Why the wallet is closed, for the member's ledger. Up to 500 characters.
     pub reason: String,
 }
 
@@ -53,12 +53,13 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
     .await?;
     db.transaction(async |tx| {
         let mut wallet = Wallet::lock(tx, member_id).await?;
-        // An app may close a guest's id after a merge, which must not forfeit the real account's cans.
+        // Refuse a merged id. An app may close a guest after a merge, and the real
+        // account must survive.
         if wallet.member.id != *member_id {
             return Err(errors::member_merged(member_id, &wallet.member.id));
         }
         refuse_pending_refund(tx, member_id).await?;
-        // The cans of an open hold could also come back to the closed wallet.
+        // Refuse while a hold is open, because its cans could come back to the closed wallet.
         if let Some(hold) = hold::open(tx, member_id, i64::MAX, 1).await?.pop() {
             return Err(errors::hold_open(hold.spend_id));
         }
@@ -92,17 +93,17 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
     .await
 }
 
-/// Refuses to give cans to a member who has left. Cans that they paid for are always credited.
+/// Fails if the wallet is closed. Top-ups do not call this, as paid cans are always credited.
 pub(crate) async fn refuse_closed(tx: &mut Tx, wallet: &Wallet) -> Result<()> {
     let member = &wallet.member;
-    // Every closed member is blocked, so others need no further read.
+    // Every closed member is blocked, so only a blocked member needs the extra query.
     if member.is_blocked && member::restrictions(tx, &member.id).await?.closed_at.is_some() {
         return Err(errors::member_closed());
     }
     Ok(())
 }
 
-/// If the gateway refused that refund, its cans would come back to a closed wallet.
+/// Fails if the member has a pending refund, whose cans could come back to the closed wallet.
 async fn refuse_pending_refund(conn: &mut Conn, member_id: &MemberId) -> Result<()> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM refund_request FORCE INDEX (by_member)

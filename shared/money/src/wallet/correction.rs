@@ -1,4 +1,4 @@
-//! An operator's corrections. Neither changes an entry, and each is recorded with who made it.
+//! Operators' adjustments and balance resets. Neither edits a ledger entry, and both are logged.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{Account, Balance, MemberId, errors, member};
 
-/// A reset adds up the member's whole ledger.
+/// The time limit for a reset. It is long because a reset adds up the member's whole ledger.
 const RESET_LIMIT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -32,10 +32,10 @@ const RESET_LIMIT: Duration = Duration::from_secs(20);
 pub struct Adjustment {
     pub member_id: MemberId,
     pub account: Account,
-    /// Above zero to add. Below zero takes the newest cans.
+    /// The cans to add. A negative number takes cans away, newest first.
     #[schema(minimum = -1_000_000_000, maximum = 1_000_000_000)]
     pub cans: i64,
-    /// Take what the account lacks from the other account, and then as debt.
+    /// If the account has too few cans, takes the rest from the other account, and then as debt.
     #[serde(default)]
     pub allow_debt: bool,
     /// Up to 500 characters. The member sees it in their ledger.
@@ -48,7 +48,7 @@ pub struct BalanceReset {
     pub after: Balance,
 }
 
-/// The member must exist, so that a typo does not create one.
+/// Adds or takes cans for an operator. The member must exist, so that a typo does not create one.
 pub async fn adjust(
     db: &Db,
     actor: &Actor,
@@ -68,7 +68,7 @@ pub async fn adjust(
         if let Some(entry) = keyed.earlier(tx, &wallet).await? {
             return Ok(Idempotent::replay(entry));
         }
-        // A closed wallet's debt can still be written off.
+        // Allow a closed wallet's debt to be written off, but give it no cans beyond that.
         if *cans > wallet.balance().debt {
             closing::refuse_closed(tx, &wallet).await?;
         }

@@ -1,8 +1,11 @@
 //! Which lots pay for a spend once refunds have taken cans back. It uses no database.
 //!
-//! A refund of cans that are already spent displaces them, latest spend first. The lots that cover
-//! the refunded lot's shortfall then pay for those spends, oldest spend first, and debt pays for
-//! nothing. The answer depends only on the lots as they are now, so undoing a refund restores it.
+//! Suppose that a member spends lot A's 100 cans, and A is then refunded. Those cans are "displaced":
+//! A no longer pays for them. If the refund takes 60 cans from lot B instead, B "covers" A, and pays
+//! for 60 of the spent cans. The other 40 are debt, and nothing pays for them.
+//!
+//! The latest spends are displaced first, and the oldest are covered first. The result depends only
+//! on the lots as they are now, so undoing a refund restores it.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +14,7 @@ use super::{
     lot::{Lot, LotId},
 };
 
-/// So many cans of the spend with this entry id.
+/// A spend's ledger entry id, and the number of cans that it took from one lot.
 pub type Spent = (i64, i64);
 
 /// How refunds have changed what one lot gives to one spend.
@@ -43,7 +46,8 @@ pub fn changes(
             displaced.push((*spend, passed_on + change.lost));
         }
 
-        // Covers go first to a shortfall that displaced nothing, and to cans used by no known spend.
+        // Skip the covers that pay for no spend: those for a shortfall of cans that were never
+        // spent, and those for cans whose spend is unknown.
         let mut covers = Vec::from_iter(lot.covers.iter().rev().map(|it| (it.lot, it.cans)));
         take_last(&mut covers, (lot.shortfall() - lot.displaced).max(0) + left);
         for (spend, cans) in displaced.into_iter().rev() {
@@ -55,8 +59,8 @@ pub fn changes(
     changes
 }
 
-/// The lots with displaced cans, each before any lot that covers it. Covers form no cycle, because
-/// a lot with a shortfall has no cans to cover another with.
+/// Sorts the lots with displaced cans so that each comes before any lot that covers it. There is no
+/// cycle, because a lot with a shortfall has no cans to cover another with.
 fn before_their_covers(lots: &BTreeMap<LotId, Lot>) -> Vec<&Lot> {
     let refunded = || lots.values().filter(|lot| lot.displaced > 0);
     let mut waiting = BTreeMap::<LotId, usize>::new();

@@ -1,4 +1,4 @@
-//! Who a spend was for, and of what sort. It is written with the spend, and moves no cans.
+//! A spend's optional payee and category. A spend with a payee is called a gift.
 
 use makegood_core::{
     Result, checked_text,
@@ -26,7 +26,7 @@ pub(super) struct Gift {
 }
 
 impl Gift {
-    /// Empty for a spend that named neither.
+    /// Reads a spend's payee and category. Both are `None` if it named neither.
     pub async fn of(conn: &mut Conn, entry_id: i64) -> Result<Self> {
         let query = sqlx::query_as!(
             Gift,

@@ -1,4 +1,4 @@
-//! Cans that the app gives away. They are always bonus cans, so paid cans stand for money alone.
+//! Grants: cans that the app gives away. They are always bonus cans, because nobody paid for them.
 
 use makegood_core::{
     Db, Result, admin_action::Actor, db::Tx, operation::Operation, text, time::DateTime,
@@ -25,11 +25,11 @@ pub struct GrantRequest {
     pub cans: i64,
     /// Up to 500 characters. The member sees it in their ledger.
     pub reason: String,
-    /// When what is left of them ends. By default they never do.
+    /// When any unused cans of the grant expire. By default they never do.
     pub expires_at: Option<DateTime>,
 }
 
-/// Creates the member if need be, since a sign-up reward comes before any other use.
+/// Gives a member bonus cans. An unknown member is created, to allow sign-up rewards.
 pub async fn grant(
     db: &Db,
     actor: &Actor,
@@ -50,7 +50,8 @@ pub async fn grant(
     db.transaction(async |tx| {
         let mut wallet = Wallet::open(tx, member_id).await?;
         if let Some(entry) = keyed.earlier(tx, &wallet).await? {
-            // A 200 would tell the caller that the member has the cans.
+            // Refuse to repeat a grant that was taken back. A 200 would imply that the
+            // member has the cans.
             if ledger::posted(tx, EntryKind::GrantReversal, &entry.id.to_string()).await?.is_some()
             {
                 return Err(errors::grant_reversed());
@@ -93,8 +94,8 @@ pub async fn reverse(
     .await
 }
 
-/// Posts a grant's reversal in its member's wallet, or returns false if it has been reversed before.
-/// Its expired cans count first. Those that were spent come from other cans, and then become debt.
+/// Takes a grant back from the wallet, or returns false if that was done before. Cans that expired
+/// are not taken again. Cans that were spent are taken from other lots, or else become debt.
 pub(super) async fn take_back(
     tx: &mut Tx,
     wallet: &mut Wallet,

@@ -61,7 +61,7 @@ impl Hold {
         Ok(Self { spend_id, status: HoldStatus::Held, cans, captured_cans: None, until })
     }
 
-    /// `None` for an ordinary spend.
+    /// Loads a spend's hold, or returns `None` if the spend was not made as a hold.
     pub async fn find(conn: &mut Conn, spend_id: i64) -> Result<Option<Self>> {
         let query = sqlx::query_as!(
             Hold,
@@ -84,7 +84,7 @@ impl Hold {
         query.write(tx).await.map(drop)
     }
 
-    /// A hold has expired from its time on, even before the sweeper has returned its cans.
+    /// Returns the status at `now`. A hold past `until` is expired even before the sweeper ends it.
     pub fn status_at(&self, now: DateTime) -> HoldStatus {
         match self.status {
             HoldStatus::Held if self.until <= now => HoldStatus::Expired,
@@ -122,7 +122,7 @@ pub(super) async fn open(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// The time and spend id of the next open holds whose time has passed.
+/// Returns the expiry time and spend id of the next holds that are past their time but still open.
 pub(super) async fn overdue(
     conn: &mut Conn,
     (time, spend_id): (DateTime, i64),

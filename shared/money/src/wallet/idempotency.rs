@@ -33,7 +33,7 @@ checked_text!(
 /// The answer to a request that takes effect only once.
 pub struct Idempotent<T> {
     pub value: T,
-    /// Whether an earlier request had the effect, and this one changed nothing.
+    /// True if this request repeated an earlier one, and so changed nothing.
     pub is_replay: bool,
 }
 
@@ -47,7 +47,8 @@ impl<T> Idempotent<T> {
     }
 }
 
-/// The time at which a request's cans or hold end, if it gives one. It displays as part of the terms.
+/// A request's optional end time, for a grant's cans or for a hold. Its `Display` text is part of
+/// what a repeated request must match.
 #[derive(Clone, Copy)]
 pub(super) struct Until {
     field: &'static str,
@@ -60,7 +61,7 @@ impl Until {
         Ok(Self { field, time: time.transpose()? })
     }
 
-    /// Call it after looking for a repeat, which gets its answer even when the time has passed.
+    /// Refuses a time in the past. Check for a repeated request first, as that must still succeed.
     pub fn refuse_past(self, now: DateTime) -> Result<()> {
         match self.time {
             Some(time) if time <= now => Err(errors::time_in_past(Field(self.field))),
@@ -80,7 +81,7 @@ pub(super) struct IdempotentPosting<'a> {
     pub kind: EntryKind,
     pub key: &'a IdempotencyKey,
     pub actor: &'a Actor,
-    /// Stored, and compared when the key comes again, so its form must not change.
+    /// The request as text, to compare with a repeat. It is stored, so its format must not change.
     pub terms: String,
     pub reason: &'a str,
 }
@@ -116,7 +117,7 @@ impl IdempotentPosting<'_> {
     /// Saves the wallet, and returns the entry of [`Self::posting`].
     pub async fn save(&self, tx: &mut Tx, wallet: Wallet) -> Result<Entry> {
         match wallet.save(tx).await {
-            // Only a request under another member's lock can have taken the key meanwhile.
+            // A concurrent request used the same key for another member.
             Err(error) if error.is_duplicate_key() => Err(key_reused("member")),
             Err(error) => Err(error),
             Ok(()) => ledger::saved(tx, self.kind, self.key.as_str()).await,

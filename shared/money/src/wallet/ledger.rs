@@ -68,7 +68,6 @@ impl Entry {
     }
 }
 
-/// A member's entries, newest first.
 pub async fn list(db: &Db, member_id: &MemberId, paging: &Paging) -> Result<Page<Entry>> {
     let entries = db.read(async |conn| select(conn, member_id, paging).await).await?;
     Ok(paging.page(entries, |entry| entry.id))
@@ -153,7 +152,7 @@ pub(super) async fn head(conn: &mut Conn, member_id: &MemberId) -> Result<Head> 
     })
 }
 
-/// The [`head`] of each member, in order.
+/// Reads each member's newest ledger entry, as [`head`] does, in the order of `ids`.
 pub(super) async fn heads(conn: &mut Conn, ids: &[&MemberId]) -> Result<Vec<Head>> {
     let query = sqlx::query!(
         "SELECT NOW(6) AS now, IFNULL(entry.id, 0) AS `entry_id!`, IFNULL(paid_after, 0) AS `paid!`,

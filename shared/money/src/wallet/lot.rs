@@ -16,27 +16,28 @@ words! {
         Grant = "GRANT",
         Import = "IMPORT",
         Adjustment = "ADJUSTMENT",
-        /// Cans and debt from before lots that no credit accounts for.
+        /// Cans or debt that cannot be traced to a credit, such as some from before lots existed.
         CarriedOver = "CARRIED_OVER",
     }
 }
 
-/// Names a lot among one member's, and sorts them oldest first.
+/// Identifies one of a member's lots. Ids sort oldest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LotId {
-    /// The entry that made it.
+    /// The id of the ledger entry that created the lot.
     pub entry: i64,
     pub account: Account,
 }
 
-/// Cans that one lot gave to make up another's shortfall. Stored as JSON.
+/// Cans that were taken from `lot` because a refund found too few in another lot. Stored as JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cover {
     pub lot: LotId,
     pub cans: i64,
 }
 
-/// `migrations/` describes each field. A lot never has both cans and a shortfall.
+/// A row of `wallet_lot`, whose columns are described in `migrations/`. A lot that has cans left
+/// never has a shortfall.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lot {
     pub id: LotId,
@@ -84,19 +85,19 @@ impl Lot {
         }
     }
 
-    /// The cans that a charge bought. Test money gives them no value.
+    /// The lot for the cans that a charge bought. A test payment's lot has no price.
     pub fn bought(charge_id: &ChargeId, cans: i64, price: &Price, is_test: bool) -> Self {
         let (charge_id, price) = (Some(charge_id.clone()), (!is_test).then(|| price.clone()));
         Self { charge_id, price, is_test, ..Self::new(LotOrigin::Charge, Account::Paid, cans) }
     }
 
-    /// A charge's whole bonus, of which a refund may have withheld some.
+    /// The lot for a charge's bonus of `cans`, of which `refunded` are withheld.
     pub fn earned(charge_id: &ChargeId, cans: i64, refunded: i64, is_test: bool) -> Self {
         let charge_id = Some(charge_id.clone());
         Self { charge_id, refunded, is_test, ..Self::new(LotOrigin::Bonus, Account::Bonus, cans) }
     }
 
-    /// What refunds took that the lot did not have.
+    /// The refunded cans that the lot no longer held. Other lots supplied them, or they became debt.
     pub(super) fn shortfall(&self) -> i64 {
         self.debt + self.covers.iter().map(|cover| cover.cans).sum::<i64>()
     }
@@ -106,8 +107,9 @@ impl Lot {
         self.expired + self.forfeited - self.waived
     }
 
-    /// The paid cans that a refund made here can turn into cash. It is none once a refund has counted
-    /// forfeited cans, because undoing the new refund would undo that one first.
+    /// The cans that an operator's refund can pay money for: a paid lot's remaining cans. It is 0
+    /// if an earlier refund counted forfeited cans, as undoing the new refund would undo that one
+    /// first.
     pub fn refundable_here(&self) -> i64 {
         if self.id.account == Account::Paid && self.waived == 0 { self.remaining } else { 0 }
     }
@@ -116,13 +118,13 @@ impl Lot {
         self.expires_at.is_some_and(|end| end <= now)
     }
 
-    /// The soonest expiry first, then the oldest.
+    /// The sort key for spending: the lot that expires soonest is used first, then the oldest.
     pub(super) fn order_of_use(&self) -> (bool, Option<DateTime>, LotId) {
         (self.expires_at.is_none(), self.expires_at, self.id)
     }
 
-    /// What so many remaining cans are worth. A move's value is the difference of two of these, so
-    /// the moves of a lot add up to exactly what was paid.
+    /// The lot's value when it has `remaining` cans left. A move is valued as the difference between
+    /// before and after, so a lot's moves add up to exactly what was paid.
     pub fn worth(&self, remaining: i64) -> Option<Decimal> {
         share_of(self.price.as_ref()?, remaining, self.cans)
     }

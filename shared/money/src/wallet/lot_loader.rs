@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{Account, ChargeId, Currency, MemberId, Price};
 
-/// Most spends take one lot or two. Each further read is eight times as long.
+/// How many lots to read first, as most spends need one or two. Each further read takes eight
+/// times as many.
 const FIRST_READ: i64 = 4;
 
 const DEBT: &str = "DEBT";
@@ -63,7 +64,7 @@ pub struct LotLoader<'a> {
 }
 
 impl LotLoader<'_> {
-    /// The account's lots in their order of use, until they hold `cans` or all are loaded.
+    /// Loads the account's lots in spending order, until they hold `cans` or all are loaded.
     pub async fn usable(&mut self, account: Account, cans: i64) -> Result<()> {
         let (wanted, mut rows) = (cans.min(self.state.balance.of(account)), FIRST_READ);
         if wanted <= 0 {
@@ -92,7 +93,7 @@ impl LotLoader<'_> {
         Ok(())
     }
 
-    /// Every lot with cans or a shortfall, and those that carry over.
+    /// Loads every lot that has cans or a shortfall, and the `CARRIED_OVER` lots.
     pub async fn unfinished(&mut self) -> Result<()> {
         for standing in [Account::Paid.as_str(), Account::Bonus.as_str(), DEBT, COVERED] {
             self.with_standing(standing, None, i64::MAX).await?;
@@ -107,8 +108,8 @@ impl LotLoader<'_> {
         Ok(())
     }
 
-    /// Loads the lots that cans return to, and every lot that those can pass them on to. A chain of
-    /// shortfalls can be long, so it is read in one go.
+    /// Loads the lots that returning `parts` can change: their own, those in debt, and those that
+    /// supplied cans for a refund. These can form a long chain, so they are all read at once.
     pub async fn reachable_from(&mut self, parts: &[Part]) -> Result<()> {
         let missing = parts.iter().filter(|(id, _)| !self.state.lots.contains_key(id));
         self.of_entries(Vec::from_iter(missing.map(|(id, _)| id.entry))).await?;
@@ -137,8 +138,8 @@ impl LotLoader<'_> {
         Ok(())
     }
 
-    /// The lots with displaced cans. No index finds them, because only a refund of spent cans, and
-    /// what follows from one, asks for them.
+    /// Loads the lots that had cans refunded after they were spent, and returns their ids. This is
+    /// rarely needed, so there is no index for it.
     pub async fn displaced(&mut self) -> Result<Vec<LotId>> {
         let query = sqlx::query!(
             "SELECT entry_id, account AS `account: Account` FROM wallet_lot FORCE INDEX (PRIMARY)

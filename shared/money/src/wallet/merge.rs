@@ -1,7 +1,8 @@
-//! The wallet's part of a merge. It posts one entry for each member, and rewrites none.
+//! Moves a wallet's cans when one member is merged into another. It adds one ledger entry for each
+//! member, and changes no earlier entry.
 //!
-//! The source's lots are copied to the target and then emptied, so each member's entries, lots and
-//! moves still add up, and finished days do not change.
+//! The old member's lots are copied to the remaining member and then emptied. Each member's ledger
+//! and lots therefore still agree, and reports for past days do not change.
 
 use makegood_core::{
     Result,
@@ -24,9 +25,9 @@ use crate::{Balance, MemberId, member};
 pub struct Merged {
     pub from: MemberId,
     pub to: MemberId,
-    /// What `from` had.
+    /// The balance that moved from `from` to `to`.
     pub moved: Balance,
-    /// What `to` had after the merge, in a repeated reply too.
+    /// The balance of `to` just after the merge. A repeated request returns the same figures.
     pub balance: Balance,
     pub merged_at: DateTime,
 }
@@ -45,14 +46,14 @@ pub async fn post(
         ..Posting::new(EntryKind::Merge, reference)
     });
     target.absorb(tx, &mut source, postings).await?;
-    // Before saving, which looks for the gifts of both members.
+    // Record the merge before saving the wallets, as saving must find both members' gifts.
     member::save_merged(tx, from, to).await?;
     hold::reassign(tx, from, to).await?;
     Wallet::save_all(tx, vec![source, target]).await?;
     writer::copy_announced(tx, from, to).await
 }
 
-/// The merge of a member who has been merged into another.
+/// Reads the result of `from`'s earlier merge from the ledger.
 pub async fn posted(conn: &mut Conn, from: &MemberId) -> Result<Merged> {
     let [leaving, arriving] = references(from);
     let leaving = ledger::saved(conn, EntryKind::Merge, &leaving).await?;
@@ -67,7 +68,7 @@ pub async fn posted(conn: &mut Conn, from: &MemberId) -> Result<Merged> {
     })
 }
 
-/// Both entries are named after the source, which can be merged only once.
+/// Returns the references of a merge's two ledger entries. They are unique, as `from` merges once.
 fn references(from: &MemberId) -> [String; 2] {
     [format!("out/{from}"), format!("in/{from}")]
 }

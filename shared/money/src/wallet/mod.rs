@@ -1,8 +1,8 @@
-//! Wallets. An account is the sum of an append-only ledger, and also of its lots.
+//! Wallets. A member's balance equals the sum of their append-only ledger, and also of their lots.
 //!
-//! `allocation` decides which lots a movement takes or fills, with no database. `writer` is the only
-//! code that writes entries, lots or balances. `funding` and `valuation` work out what a gift is
-//! worth after refunds, and `payee` books it.
+//! `allocation` decides which lots an operation takes from or fills, with no database. `writer` is
+//! the only code that writes entries, lots or balances. A gift is a spend that names a payee.
+//! `funding` and `valuation` work out what it is worth after refunds, and `payee` records that.
 
 mod adoption;
 mod allocation;

@@ -1,6 +1,7 @@
-//! The record of what a spend still has after some of its cans have come back.
+//! Records which cans remain spent after part of a spend has been reversed.
 //!
-//! A reversal's own moves cannot tell that, because a refunded lot passes returned cans on to others.
+//! The reversal's lot moves cannot show this, because cans that return to a refunded lot are passed
+//! on to other lots.
 
 use makegood_core::{
     Result,
@@ -12,9 +13,9 @@ use super::{allocation::Part, idempotency::IdempotencyKey};
 
 pub struct PartialReversal {
     pub spend_id: i64,
-    /// Counts the spend's earlier reversals too.
+    /// The total of cans returned from the spend, including its earlier reversals.
     pub reversed_cans: i64,
-    /// In the order that the spend took them.
+    /// The cans that remain spent, by lot, in the order that the spend took them.
     pub kept: Json<Vec<Part>>,
 }
 
@@ -51,8 +52,8 @@ impl PartialReversal {
         query.write(tx).await.map(drop)
     }
 
-    /// The reference of its ledger entry. The reversal that returns a spend's last can always has the
-    /// spend's id alone, which marks the spend as reversed.
+    /// Returns the reference for the reversal's ledger entry. If no cans remain spent, that is the
+    /// spend's id alone, which marks the spend as fully reversed.
     pub fn reference(&self) -> String {
         match self.kept.is_empty() {
             true => self.spend_id.to_string(),

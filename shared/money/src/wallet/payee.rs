@@ -1,8 +1,8 @@
-//! The one writer of `payee_booking`, whose rows add up to what each gift is worth to its payee.
+//! Writes `payee_booking`, whose rows add up to what each gift is worth to its payee. A gift is a
+//! spend that names a payee.
 //!
-//! A gift is booked as it is spent or, if it is a hold, as it is captured. After anything that can
-//! change its value, [`rebook`] works the value out again and books the difference, so no earlier day
-//! ever changes.
+//! A gift is booked when it is spent or, for a hold, when it is captured. If its value may have
+//! changed, [`rebook`] computes it again and books the difference, so no earlier day changes.
 
 mod history;
 
@@ -42,24 +42,25 @@ words! {
 
 /// What a transaction did that can change the value of a member's gifts.
 pub(super) struct Revaluation {
-    /// The entry that caused it. A correction has none, nor has a capture that keeps every can.
+    /// The ledger entry that changed the gifts' value. `None` if only a lot's price changed, or if
+    /// a hold was captured in full.
     pub entry: Option<(i64, EntryKind)>,
-    /// Lots whose displaced cans, covers or price have changed.
+    /// The lots whose price changed, or whose refunds of spent cans changed.
     pub lots: BTreeSet<LotId>,
     pub gift: Option<(i64, GiftChange)>,
 }
 
 #[derive(Clone)]
 pub(super) enum GiftChange {
-    /// All of its cans have come back.
+    /// All of the gift's cans were returned to the giver.
     Reversed,
-    /// Some of its cans have come back to these lots.
+    /// Some of the gift's cans were returned to these lots.
     Reduced(Vec<LotId>),
-    /// It was a hold, so nothing has been booked for it yet.
+    /// The gift was a hold and has now been captured. Nothing has been booked for it yet.
     Captured,
 }
 
-/// Books a gift that this transaction has saved.
+/// Writes the first bookings of a new gift, one for each lot that it took cans from.
 pub(super) async fn book_spend(tx: &mut Tx, spend_id: i64) -> Result<()> {
     let query = sqlx::query!(
         "INSERT INTO payee_booking (kind, entry_id, spend_id, member_id, payee_id, category,
@@ -100,8 +101,8 @@ pub(super) async fn rebook(
     }
     let state = &mut WalletState::new(Balance::default(), now);
     let mut loader = LotLoader { conn: tx.conn(), member_id, state };
-    // A change to one lot can alter the gifts of any lot with displaced cans, so load those too.
-    // If no lot changed, only the reversed spend needs a new value.
+    // A change to one lot can affect gifts from any lot whose spent cans were refunded, so load
+    // those too. If no lot changed, only the reversed spend needs a new value.
     if !lots.is_empty() {
         lots.extend(loader.displaced().await?);
     }
@@ -164,7 +165,7 @@ impl Revaluation {
     }
 }
 
-/// The entry's own time, so that it and its bookings fall on the same day.
+/// The time to give new bookings: their ledger entry's, so that both fall on one day, or else now.
 async fn time_of(conn: &mut Conn, entry_id: Option<i64>) -> Result<DateTime> {
     let query = sqlx::query_scalar!(
         "SELECT IFNULL((SELECT created_at FROM ledger_entry WHERE id = ?), NOW(6)) AS `at!: DateTime`",

@@ -1,4 +1,4 @@
-//! What must always hold of lots, over random histories. `LOTS_SEED` runs others.
+//! Property tests of lots, over random histories. Set `LOTS_SEED` to try other histories.
 
 use std::collections::BTreeMap;
 
@@ -21,8 +21,8 @@ use crate::{
     Balance, ChargeId, Price,
 };
 
-/// `which` picks among the charges, grants or spends so far, and `days` is how long cans last. To the
-/// lots, a hold is a spend and its capture is a partial reversal.
+/// One random action in a property test. `which` picks an earlier charge, grant or spend, and
+/// `days` is how long cans last. Holds need no step: they act as a spend and a partial reversal.
 #[derive(Clone, Copy, Debug)]
 enum Step {
     Buy {
@@ -69,12 +69,12 @@ struct Scenario {
     state: WalletState,
     entry: i64,
     charges: Vec<[LotId; 2]>,
-    /// Those that have not been taken back.
+    /// The grants that have not been taken back.
     grants: Vec<Part>,
-    /// Those that are not reversed in full. Every one is a gift.
+    /// The spends that are not reversed in full. Each has a payee.
     spends: Vec<Gift>,
     moves: Vec<Move>,
-    /// The same scenario in a wallet of three numbers that moves one can at a time.
+    /// A simple model to compare with: paid cans, bonus cans and debt, moved one can at a time.
     plain: [i64; 3],
     has_reversed: bool,
     /// Another member, who is still to be merged into this one.
@@ -85,7 +85,7 @@ struct Scenario {
 struct Gift {
     entry: i64,
     moves: Vec<Move>,
-    /// The cans that have not come back, in the order taken.
+    /// The cans that remain spent, in the order taken.
     kept: Vec<Part>,
 }
 
@@ -184,7 +184,7 @@ impl Scenario {
         self.has_reversed |= source.has_reversed;
     }
 
-    /// Each part is a change in what is refunded of its lot.
+    /// Changes each lot's refunded cans by the given number. A negative number reverses a refund.
     fn refund(&mut self, parts: [Part; 2]) {
         let sizes = parts.map(|(id, cans)| (id, cans.abs()));
         if parts.iter().any(|(_, cans)| *cans < 0) {
@@ -256,13 +256,13 @@ impl Scenario {
     }
 }
 
-/// The nth charge's. They take turns in two currencies.
+/// The price of the nth charge. Charges alternate between two currencies.
 fn price(nth: usize) -> Price {
     let (amount, currency) = [("9.99", "USD"), ("10000", "KRW")][nth % 2];
     Price::new(amount.parse().unwrap(), currency.parse().unwrap())
 }
 
-/// With `expiring`, cans can also expire or be forfeited.
+/// Generates a random history. With `expiring`, cans can also expire or be forfeited.
 fn steps(expiring: bool) -> impl Strategy<Value = Vec<Step>> {
     let days = move || prop::option::of(1..5_i64).prop_map(move |days| days.filter(|_| expiring));
     let account = || prop::sample::select(Account::ALL);

@@ -23,7 +23,7 @@ use crate::{Account, errors};
 
 const KIND: EntryKind = EntryKind::SpendReversal;
 
-/// A spend whose member is locked, with what its reversals have left of it.
+/// A spend that is ready to be reversed or captured, with its member's wallet locked.
 pub(super) struct LockedSpend {
     pub wallet: Wallet,
     pub entry: Entry,
@@ -52,7 +52,8 @@ pub async fn reverse_rest(
     .await
 }
 
-/// Returns so many of a spend's cans, once for each key. `first` is the account that spends empty first.
+/// Returns part of a spend's cans to the member, once for each idempotency key. `first` is the
+/// account, paid or bonus, that spends draw on first.
 pub async fn reverse_part(
     db: &Db,
     actor: &Actor,
@@ -74,7 +75,7 @@ pub async fn reverse_part(
         }
         let reversal = spend.give_back(tx, cans, Some(actor), reason).await?;
         match reversal.insert(tx, Some(key)).await {
-            // Only a request under another member's lock can have taken the key meanwhile.
+            // A concurrent request for another member has used the same idempotency key.
             Err(error) if error.is_duplicate_key() => return Err(key_reused("spend")),
             inserted => inserted?,
         }
@@ -99,7 +100,8 @@ pub(super) fn check_reason(reason: Option<&str>) -> Result<()> {
 }
 
 impl LockedSpend {
-    /// `first` is the account that spends empty first. It matters only if some cans are to be kept.
+    /// Loads a spend and locks its member. `first` is the account, paid or bonus, that spends draw
+    /// on first. It decides which cans a partial reversal returns.
     pub async fn lock(tx: &mut Tx, id: i64, first: Option<Account>) -> Result<Self> {
         let entry = find_spend(tx, id).await?;
         let wallet = Wallet::lock(tx, &entry.member_id).await?;
@@ -138,8 +140,8 @@ impl LockedSpend {
         self.save(tx).await
     }
 
-    /// Posts the reversal of the last `cans`. If any cans are kept, insert the result before saving,
-    /// because the payee's value is worked out from it.
+    /// Returns the last `cans` that the spend took. If some remain spent, insert the resulting row
+    /// before saving the wallet, because the payee's value is computed from it.
     pub async fn give_back(
         &mut self,
         tx: &mut Tx,
@@ -194,13 +196,13 @@ async fn taken_by(conn: &mut Conn, spend: &Entry, first: Option<Account>) -> Res
         query.map(|row| (LotId { entry: row.lot_entry_id, account: row.account }, -row.cans));
     let mut parts = parts.fetch_all(conn).await?;
     if parts.is_empty() {
-        // The spend is older than lots.
+        // The spend was made before lots existed, so use the totals in its ledger entry.
         let changes = [(Account::Paid, spend.paid_change), (Account::Bonus, spend.bonus_change)];
         let taken = changes.into_iter().filter(|(_, change)| *change < 0);
         parts.extend(taken.map(|(account, change)| (LotId { entry: 0, account }, -change)));
     }
-    // A spend that took from both accounts emptied the first. This holds even if the setting has
-    // changed since, so the setting decides only for a spend that emptied both.
+    // Infer which account the spend drew on first: it is the one left empty. The setting may have
+    // changed since, so use it only if the spend emptied both.
     let first = match (spend.paid_after, spend.bonus_after) {
         (0, 0) => first,
         (0, _) => Some(Account::Paid),

@@ -1,4 +1,4 @@
-//! Spending. A spend happens once for its key, and never overdraws.
+//! Spends cans. A spend happens once for each idempotency key, and never overdraws the wallet.
 
 use makegood_core::{
     Db, Result, Settings,
@@ -45,7 +45,7 @@ pub struct SpendRequest {
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spend {
-    /// Also the id of its ledger entry.
+    /// The spend's id, which is also the id of its ledger entry.
     pub id: i64,
     pub member_id: MemberId,
     pub cans: i64,
@@ -54,9 +54,9 @@ pub struct Spend {
     pub reason: Option<String>,
     pub payee_id: Option<PayeeId>,
     pub category: Option<Category>,
-    /// Those of `cans` that have come back, by a reversal or because a capture did not keep them.
+    /// How many of `cans` were returned to the member, by a reversal or by a partial capture.
     pub reversed_cans: i64,
-    /// Null unless the spend was made as a hold.
+    /// The hold's status, or null if the spend was not made as a hold.
     pub hold_status: Option<HoldStatus>,
     pub hold_until: Option<DateTime>,
     /// As the spend left it, in a repeated reply too. A capture or a release gives the current one.
@@ -69,7 +69,7 @@ pub struct Spend {
 pub struct FoundSpend {
     #[serde(flatten)]
     pub spend: Spend,
-    /// Null unless all of its cans have come back.
+    /// When the spend was fully reversed, or null if some of its cans remain spent.
     pub reversed_at: Option<DateTime>,
 }
 
@@ -86,12 +86,11 @@ pub struct CurrentBalance {
     pub merged_into: Option<MemberId>,
 }
 
-/// The account that spends empty first.
 pub fn first_account(settings: &Settings) -> Result<Account> {
     Ok(settings.parsed("SPEND_FIRST")?.unwrap_or(Account::Bonus))
 }
 
-/// A member who has not been seen yet has no cans.
+/// Reads a member's balance. An unknown member has no cans, and is not created.
 pub async fn balance(db: &Db, member_id: &MemberId) -> Result<CurrentBalance> {
     let member = db.read(async |conn| member::find(conn, member_id).await).await?;
     Ok(member.map_or_else(CurrentBalance::default, |member| CurrentBalance {
@@ -105,7 +104,7 @@ pub async fn balance(db: &Db, member_id: &MemberId) -> Result<CurrentBalance> {
     }))
 }
 
-/// A refused spend leaves nothing behind, so its key can be used again.
+/// Spends cans, once for each key. A refused spend stores nothing, so its key can be used again.
 pub async fn spend(
     db: &Db,
     actor: &Actor,
@@ -148,7 +147,6 @@ pub async fn spend(
     .await
 }
 
-/// The spend that was made with this key.
 pub async fn find(db: &Db, key: &IdempotencyKey) -> Result<FoundSpend> {
     db.snapshot(async |conn| {
         let entry = ledger::posted(conn, EntryKind::Spend, key.as_str()).await?;
@@ -169,14 +167,14 @@ impl FoundSpend {
         Ok(Self { spend, reversed_at })
     }
 
-    /// The answer to a request that repeats this spend's key.
+    /// Answers a repeated request that has this spend's idempotency key.
     fn replay(self, gift: &Gift) -> Result<Idempotent<Spend>> {
         let Self { spend, reversed_at } = self;
         let (first, repeat) =
             ((&spend.payee_id, &spend.category), (&gift.payee_id, &gift.category));
         idempotency::check_same(first, repeat, "payee or category")?;
-        // A 200 would tell the caller that the member has paid, when all the cans have come back or
-        // are about to.
+        // Refuse to repeat a reversed spend or an expired hold. A 200 would tell the caller that
+        // the member has paid.
         if reversed_at.is_some() || spend.hold_status == Some(HoldStatus::Expired) {
             return Err(errors::spend_reversed());
         }

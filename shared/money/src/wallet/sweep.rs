@@ -1,6 +1,6 @@
-//! The sweeper's `wallets` task: it ends holds that have run out, posts expiries, announces coming
-//! ones, and adopts cans that have no lots. Opening a wallet posts its expiries and adopts its cans,
-//! so for those the task just opens and saves it.
+//! The sweeper's `wallets` schedule. It ends expired holds, expires cans, announces coming
+//! expiries, and creates lots for cans that are older than lots. Opening a wallet expires its cans
+//! and creates its missing lots, so for those two the sweep only opens and saves it.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{MemberId, member};
 
-/// Members locked at once. Their top-ups and spends wait for the batch.
+/// How many members one transaction handles. Their top-ups and spends wait until it commits.
 const BATCH: usize = 100;
 const ENTRIES_AT_ONCE: u32 = 2000;
 
@@ -35,9 +35,9 @@ const NOTICE: &str = "EXPIRY_NOTICE_DAYS";
 pub struct WalletTally {
     /// Holds that had run out, and whose cans were returned.
     pub expired_holds: usize,
-    /// Members whose expired cans were posted.
+    /// How many members had cans expire.
     pub expired: usize,
-    /// `CansExpiring` events.
+    /// How many `CansExpiring` events were published.
     pub announced: usize,
     pub adopted: usize,
     /// Members whose wallet could not be written. The log says why, and the next sweep tries again.
@@ -103,7 +103,7 @@ pub async fn oldest_unposted_expiry_seconds(db: &Db) -> Result<Option<i64>> {
     .await
 }
 
-/// Each hold has a transaction of its own, so one bad wallet blocks no other.
+/// Ends the holds that have expired. Each has its own transaction, so a bad wallet blocks no other.
 async fn expire_holds(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<()> {
     let mut after = (EARLIEST, 0);
     loop {
@@ -191,7 +191,7 @@ async fn refresh(db: &Db, ids: &[&MemberId]) -> Result<usize> {
     Ok(failed)
 }
 
-/// The next lots with cans that end within so many days, in the order of the index.
+/// Reads the next batch of lots whose cans expire within `days` days, soonest first.
 async fn ending(
     conn: &mut Conn,
     is_announced: bool,
@@ -218,7 +218,7 @@ async fn ending(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// One event for each lot, under its member's lock. A busy member waits for the next sweep.
+/// Publishes `CansExpiring` once for each lot. A locked member's lots wait for the next sweep.
 async fn announce(tx: &mut Tx, lots: &[Ending]) -> Result<usize> {
     let ids = Vec::from_iter(lots.iter().map(|lot| &lot.member_id));
     let free = Vec::from_iter(member::lock_free(tx, &ids).await?.into_iter().map(|it| it.id));

@@ -1,4 +1,4 @@
-//! What each gift is worth now, lot by lot. It uses no database.
+//! Works out what each gift (a spend that names a payee) is worth now, by lot. It uses no database.
 
 use std::{collections::BTreeMap, ops};
 
@@ -19,7 +19,7 @@ pub struct Line {
     pub currency: Option<Currency>,
 }
 
-/// The gross figures are as the member gave them, and the others follow refunds.
+/// A gift's cans and their value. The `gross_` fields are before refunds, and the others after.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Figures {
     pub gross_cans: i64,
@@ -30,8 +30,9 @@ pub struct Figures {
 
 pub type Lines = BTreeMap<Line, Figures>;
 
-/// What the gifts in `booked` and `spends` should add up to. `spends` has what each spend still has
-/// from a lot, oldest first, for the lots that have displaced cans or whose price or spends changed.
+/// Computes what the gifts in `booked` and `spends` are worth now. `spends` lists the spends from
+/// each lot, oldest first. It needs only the lots whose price or spends have changed, or whose
+/// spent cans were refunded.
 pub fn lines(
     booked: &Lines,
     lots: &BTreeMap<LotId, Lot>,
@@ -59,8 +60,8 @@ pub fn lines(
     lines
 }
 
-/// Each line's cans and value before refunds. It keeps its booked value unless its lot has been
-/// repriced or some of its cans have come back.
+/// Returns each line's cans and value before refunds. A line keeps its booked value unless its lot
+/// was repriced or some of its cans were returned.
 fn given(
     booked: &Lines,
     lots: &BTreeMap<LotId, Lot>,

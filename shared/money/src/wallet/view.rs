@@ -1,4 +1,4 @@
-//! Reading a wallet. It takes no lock and needs no adoption.
+//! Read-only views of a wallet. They take no lock, and also work for cans that have no lots yet.
 
 use makegood_core::{
     Db, Result,
@@ -34,13 +34,13 @@ pub struct Expiring {
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LotView {
-    /// The ledger entry that made it. 0 for what was carried over.
+    /// The ledger entry that created the lot. It is 0 for a `CARRIED_OVER` lot.
     pub entry_id: i64,
     pub account: Account,
     pub origin: LotOrigin,
     pub charge_id: Option<ChargeId>,
     pub cans: i64,
-    /// None once the lot has expired.
+    /// The cans that are left. It is 0 once the lot has expired.
     pub remaining: i64,
     pub expired: i64,
     /// Cans that refunds took back. For a grant that was taken back, all of them.
@@ -48,7 +48,7 @@ pub struct LotView {
     /// Cans that closing the wallet took.
     pub forfeited: i64,
     pub expires_at: Option<DateTime>,
-    /// What a refund or an adjustment took that no lot could give.
+    /// Cans that a refund or an adjustment could not take from any lot, and that the member owes.
     pub debt: i64,
     /// What the remaining cans cost. Null where that is not known, and for test payments.
     pub value: Option<Price>,
@@ -74,7 +74,6 @@ pub async fn get(db: &Db, id: &MemberId) -> Result<Holdings> {
     holdings(db, member::get(db, id).await?).await
 }
 
-/// A member's lots, newest first.
 pub async fn lots(db: &Db, id: &MemberId, paging: &Paging) -> Result<Lots> {
     db.snapshot(async |conn| {
         let behind = sqlx::query_scalar!(

@@ -1,7 +1,7 @@
 //! The one writer of ledger entries, lots and balances.
 //!
-//! A [`Wallet`] is a locked member. It gathers postings in memory, and [`Wallet::save`] writes each
-//! table once, for one wallet or for many. Dropped unsaved, it has changed nothing.
+//! A [`Wallet`] is a locked member. It gathers new entries in memory, and [`Wallet::save`] writes
+//! each table once, for one wallet or for many. Dropped unsaved, it has changed nothing.
 
 mod movements;
 
@@ -32,7 +32,7 @@ use crate::{
     member::{self, LockedMember},
 };
 
-/// Entries are numbered from here until MySQL gives them ids, so that they sort as the newest.
+/// The first temporary id for unsaved entries. It is high so that they sort as the newest.
 const UNSAVED: i64 = 1 << 62;
 
 #[must_use = "nothing is written until it is saved"]
@@ -57,14 +57,14 @@ enum Cause {
     Repricing(&'static str),
 }
 
-/// What an entry says besides its figures.
+/// A ledger entry to write, without its amounts.
 pub struct Posting {
     pub kind: EntryKind,
-    /// Unique within its kind. Saving a second one fails with a duplicate key.
+    /// Identifies the entry within its kind. Saving it twice fails with a duplicate key.
     pub reference: String,
     pub charge_id: Option<ChargeId>,
     pub reason: Option<String>,
-    /// Who asked, where no payment caused it.
+    /// Who asked for the entry. `None` if a payment or an expiry caused it.
     pub actor: Option<Actor>,
     /// The requested amounts, to compare with a repeat. Paying a debt can make the posted amounts
     /// differ.
@@ -98,14 +98,14 @@ impl Wallet {
         Self::lock(tx, id).await
     }
 
-    /// The wallet as it stands now: adopted if its lots are behind, and with its expiries posted.
+    /// Opens a locked member's wallet, giving lots to cans that lack them and expiring old cans.
     pub async fn of(tx: &mut Tx, member: LockedMember) -> Result<Self> {
         // Read separately, because the statement that waited for the lock may have seen older data.
         let head = ledger::head(tx, &member.id).await?;
         Self::with_head(tx, member, head).await
     }
 
-    /// The same for many members, whose heads are read with one statement.
+    /// Opens the wallets of many locked members, reading their newest ledger entries in one query.
     pub(super) async fn of_all(tx: &mut Tx, members: Vec<LockedMember>) -> Result<Vec<Self>> {
         let heads = ledger::heads(tx, &Vec::from_iter(members.iter().map(|it| &it.id))).await?;
         let mut wallets = Vec::with_capacity(members.len());
@@ -115,7 +115,8 @@ impl Wallet {
         Ok(wallets)
     }
 
-    /// `head` was read after the member was locked.
+    /// Opens a wallet from `head`, its newest ledger entry, which must be read under
+    /// the member's lock.
     async fn with_head(tx: &mut Tx, member: LockedMember, head: Head) -> Result<Self> {
         if let Some(successor) = &member.merged_into {
             return Err(errors::member_merged(&member.id, successor));
@@ -125,7 +126,7 @@ impl Wallet {
         if head.entry_id != wallet.member.lots_entry_id {
             wallet.adopt(tx, head.entry_id).await?;
         } else if head.after != wallet.balance() {
-            // The balance is not the one that the entry left, so it has been changed by hand.
+            // The balance differs from the newest ledger entry's, so someone has edited it by hand.
             wallet.reconcile(tx).await?;
         }
         if head.next_expiry.is_some_and(|end| end <= head.now) {
@@ -135,7 +136,7 @@ impl Wallet {
         Ok(wallet)
     }
 
-    /// For a member who has just been created, or is about to be reset.
+    /// Builds a wallet without [`Self::of`]'s repairs and expiry, for a new member or a reset.
     pub(super) fn as_stored(member: LockedMember, now: DateTime) -> Self {
         let state = WalletState::new(member.balance(), now);
         Self {
@@ -157,8 +158,8 @@ impl Wallet {
         self.state.now
     }
 
-    /// Makes `sums` the balance, and the lots agree with it. Sums that break the rules first get
-    /// `settling`, an entry of no net effect.
+    /// Sets the balance to `sums`, and changes the lots to match. If `sums` is not a valid balance,
+    /// it first posts `settling`, an entry that corrects it without changing its total.
     pub(super) async fn rebase(
         &mut self,
         tx: &mut Tx,
@@ -209,7 +210,8 @@ impl Wallet {
         member::save_all(tx, &Vec::from_iter(members)).await
     }
 
-    /// Makes one entry of a movement. Cans that it returned to an expired lot expire at once.
+    /// Applies `movement` to the lots, and records it as one ledger entry. Cans that it returned to
+    /// an expired lot expire at once.
     fn post(
         &mut self,
         posting: Posting,
@@ -280,7 +282,7 @@ impl Wallet {
             .for_each(real);
     }
 
-    /// `ids` are those of the entries.
+    /// Collects the changes that can affect payees' totals. `ids` are the new ledger entries' ids.
     fn revaluation(&self, ids: &[i64]) -> Revaluation {
         let moves = self.moves.iter().filter(|(_, moved)| moved.revalues_gifts);
         let mut entries =

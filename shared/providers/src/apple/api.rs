@@ -19,7 +19,7 @@ const SANDBOX: &str = "https://api.storekit-sandbox.apple.com";
 const KEY_SETTINGS: [&str; 3] = ["APPLE_ISSUER_ID", "APPLE_KEY_ID", "APPLE_PRIVATE_KEY"];
 
 const TOKEN_SECONDS: i64 = 5 * 60;
-/// Apple refuses a token that was issued in the future, and our clock may be ahead of Apple's.
+/// How far to backdate our token. Our clock may be ahead, and Apple refuses one from the future.
 const BACKDATED_SECONDS: i64 = 60;
 
 const INVALID_TRANSACTION_ID: i64 = 4_000_006;
@@ -70,7 +70,7 @@ struct Failure {
 }
 
 impl Api {
-    /// `None` where no key is set.
+    /// Builds the client, or returns `None` if no API key is set.
     pub fn new(settings: &Settings, bundle_id: &str) -> Result<Option<Self>> {
         if KEY_SETTINGS.iter().all(|name| settings.optional(name).is_none()) {
             return Ok(None);
@@ -88,8 +88,8 @@ impl Api {
         }))
     }
 
-    /// Asks production first and then the sandbox, which App Review uses. Production answers 401
-    /// until the app's first release. Returns `None` if Apple does not know the id.
+    /// Fetches a transaction, or `None` if Apple does not know the id. It asks production and then
+    /// the sandbox, which App Review uses. Production answers 401 until the app's first release.
     pub async fn signed_transaction(&self, id: &str) -> Result<Option<String>> {
         let ask = |host| {
             self.send(http::client().get(http::join(host, &["inApps", "v1", "transactions", id])))

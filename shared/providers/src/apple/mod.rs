@@ -45,7 +45,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     ..Capabilities::new(["App Store"; 2], |settings| Ok(Box::new(Apple::new(settings)?)))
 };
 
-/// For `APPLE`.
+/// What the app needs to start a purchase when the gateway is `APPLE`.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AppleCheckout {
@@ -74,7 +74,7 @@ struct Payload {
 #[serde(rename_all = "camelCase")]
 struct Data {
     bundle_id: Option<String>,
-    /// Absent in the sandbox.
+    /// The app's numeric id. Sandbox notifications lack it.
     app_apple_id: Option<i64>,
     signed_transaction_info: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! The three things that an app can send for an App Store purchase.
+//! Reads the app's proof of an App Store purchase: a signed transaction, an id or a receipt.
 
 use app_store_server_library::receipt_utility;
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -13,10 +13,10 @@ use crate::{
     wire::from_millis,
 };
 
-/// Apple removes finished consumables from a receipt, so a real receipt holds only a few purchases.
+/// The most purchases accepted in a receipt. A real one has few, as Apple removes finished ones.
 const MAX_IN_RECEIPT: usize = 200;
 
-/// The first of these that is given is used.
+/// Proof of an App Store purchase. Send one of the fields. If several are sent, the first is used.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AppleProof {

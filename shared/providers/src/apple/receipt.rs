@@ -1,5 +1,5 @@
-//! An older app's receipt. It is not checked and proves nothing: it only names the transactions to
-//! ask about.
+//! Extracts the transaction ids from an older app's receipt. The receipt is not verified, because
+//! each id is then looked up at Apple.
 
 use asn1_rs::{Any, BerParser, FromBer, SequenceIterator};
 
@@ -32,7 +32,7 @@ pub fn transaction_ids(receipt: &[u8]) -> Option<Vec<String>> {
     Some(others.into_iter().chain(last).map(|(id, _)| id).collect())
 }
 
-/// A set of sequences, each of a type, a version and a value.
+/// Parses an ASN.1 set of receipt attributes into `(type, value)` pairs.
 fn attributes(encoded: &[u8]) -> Option<Vec<(u32, Vec<u8>)>> {
     let (_, set) = Any::from_ber(encoded).ok()?;
     let read = |attribute: Any| {
@@ -42,7 +42,7 @@ fn attributes(encoded: &[u8]) -> Option<Vec<(u32, Vec<u8>)>> {
     Some(children(&set).filter_map(read).collect())
 }
 
-/// BER lets a long string come in chunks.
+/// The bytes of an ASN.1 string, joined if BER has split it into chunks.
 fn octets(string: &Any) -> Vec<u8> {
     match string.header.is_constructed() {
         true => children(string).flat_map(|chunk| chunk.data).copied().collect(),

@@ -67,8 +67,8 @@ impl PinnedRoots {
         }
     }
 
-    /// Certificates are validated at the time of signing, so a purchase stays valid after its
-    /// certificate expires.
+    /// Verifies the certificate chain and returns its public key. The chain is checked as of the
+    /// time of signing, so a purchase stays valid after its certificate expires.
     fn signing_key(&self, chain: &[String], dated: &Dated) -> Result<Vec<u8>, &'static str> {
         let [leaf, intermediate, root] = chain else {
             return Err("it does not carry three certificates");

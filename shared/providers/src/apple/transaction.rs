@@ -10,10 +10,10 @@ use crate::{
     wire::{from_millis, storable_from_millis},
 };
 
-/// `revocationPercentage` counts thousandths of a percent.
+/// 100% in Apple's `revocationPercentage`, which counts thousandths of a percent.
 const WHOLE: i64 = 100_000;
 
-/// Apple's model makes every field optional.
+/// The payload of a signed transaction. Apple documents every field as optional.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Transaction {
@@ -27,9 +27,9 @@ pub struct Transaction {
     app_account_token: Option<String>,
     purchase_date: Option<Decimal>,
     pub signed_date: Option<Decimal>,
-    /// In thousandths of a unit, for the whole quantity.
+    /// The price of the whole quantity, in thousandths of the currency's unit.
     price: Option<i64>,
-    /// Text, because a code that cannot be read must not stop the credit.
+    /// The currency code. It stays text here, so that an invalid code cannot stop the credit.
     currency: Option<String>,
     revocation_date: Option<Decimal>,
     revocation_type: Option<String>,
@@ -37,7 +37,7 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    /// False for a subscription, a non-consumable, or what a family member shared.
+    /// Whether this is the buyer's own consumable, and not a subscription or a shared purchase.
     pub fn is_top_up(&self) -> bool {
         self.r#type.as_deref().is_none_or(|kind| kind == "Consumable")
             && self.in_app_ownership_type.as_deref().is_none_or(|owner| owner == "PURCHASED")

@@ -22,7 +22,7 @@ pub async fn send(bootpay: &Bootpay, cancel: &Cancel<'_>) -> Result<Cancelled> {
     let amount: Number = cancel.amount.normalize().to_string().parse().map_err(Error::internal)?;
     let mut body = json!({
         "receipt_id": cancel.reference.provider_id,
-        // Always sent: with none, Bootpay cancels everything.
+        // Always send the amount. Without it, Bootpay cancels the whole payment.
         "cancel_price": amount,
         "cancel_id": cancel.id,
         "cancel_username": cancel.actor,

@@ -52,11 +52,13 @@ const PRODUCTION: &str = "https://api.bootpay.co.kr/v2";
 
 const PAID: i64 = 1;
 const CANCELLED: i64 = 20;
-/// Waiting for payment or approval, approval under way, and a virtual account with no deposit yet.
+/// The receipt statuses that mean pending: waiting for payment or approval, approval under way, or
+/// a virtual account with no deposit yet.
 const PENDING: [i64; 5] = [0, 2, 3, 4, 5];
 const CANCEL_FAILED: i64 = -20;
 const CANCELLING: i64 = -30;
-/// Failed or abandoned payments, and the steps of billing keys, identity checks and cash receipts.
+/// The statuses that mean unpaid: failed or abandoned payments, and receipts that are not payments
+/// (billing keys, identity checks and cash receipts).
 const UNPAID: [i64; 17] = [-1, -2, -3, -4, -15, 11, 40, 41, 42, -11, -40, 12, 50, 60, 61, -60, -61];
 
 pub struct Bootpay {
@@ -65,7 +67,7 @@ pub struct Bootpay {
     keys: Keys,
 }
 
-/// For `BOOTPAY` and `HECTO`.
+/// What the app needs to open the checkout when the gateway is `BOOTPAY` or `HECTO`.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BootpayCheckout {
@@ -77,7 +79,7 @@ pub struct BootpayCheckout {
 }
 
 enum Keys {
-    /// Sent with every call.
+    /// Bootpay's current kind of keys, which are sent with every call.
     Client { client_key: String, secret_key: SecretString },
     /// The older kind, exchanged for a token that lasts half an hour.
     Application { application_id: String, private_key: SecretString, token: AccessToken },
@@ -89,7 +91,7 @@ struct Receipt {
     order_id: String,
     status: i64,
     price: Decimal,
-    /// A running total.
+    /// The total amount cancelled so far.
     cancelled_price: Option<Decimal>,
     currency: Option<Currency>,
     sandbox: Option<bool>,
@@ -130,8 +132,8 @@ impl Bootpay {
         }
     }
 
-    /// Bootpay can revoke a cached token before it expires, so a rejected call is retried with a
-    /// new token.
+    /// Sends a request with our keys. If Bootpay rejects a cached token, which it can revoke early,
+    /// the request is sent again with a new one.
     async fn call(
         &self,
         request: impl Fn() -> RequestBuilder,
@@ -194,7 +196,7 @@ impl Bootpay {
             (status, _) if PENDING.contains(&status) => {
                 return Ok(Finding::Pending { order_id: Some(receipt.order_id) });
             }
-            // A partial cancel has this status too, so only the amount tells them apart.
+            // A partial cancel has this status too, so it means "in full" only with no amount.
             (CANCELLED, Some(share)) if share.is_none() => Share::FULL,
             (PAID | CANCELLED | CANCEL_FAILED, Some(share)) => share,
             (CANCELLING, _) => return Ok(Finding::Cancelling),
@@ -274,7 +276,7 @@ fn error_codes(reply: &http::Reply) -> Option<String> {
     Some(error_code(reply)? + &processor.unwrap_or_default())
 }
 
-/// The codes are documented as numbers, and arrive as text. Either is accepted.
+/// Reads a field of an error reply as text. Codes are documented as numbers, but arrive as text.
 fn error_field(reply: &http::Reply, name: &str) -> Option<String> {
     let body: Value = serde_json::from_slice(&reply.body).ok()?;
     let value = body.get(name).filter(|value| !value.is_null())?;

@@ -65,7 +65,7 @@ impl Api {
         })
     }
 
-    /// An address under the app's `purchases`.
+    /// The URL of an endpoint under this app's `purchases/`.
     pub fn url(&self, segments: &[&str]) -> Url {
         http::join(&self.app, &[&["purchases"], segments].concat())
     }
@@ -120,7 +120,8 @@ pub fn read<T: DeserializeOwned>(reply: &http::Reply) -> Result<T> {
     }
 }
 
-/// Why Google refused: empty where it gave no reason, and `None` where the body is not Google's.
+/// The reason in Google's error reply. It is empty if none is given, and `None` if the body is not
+/// a Google error.
 pub fn reason(reply: &http::Reply) -> Option<String> {
     let body: Value = serde_json::from_slice(&reply.body).ok()?;
     let error = body.get("error")?;

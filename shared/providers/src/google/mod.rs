@@ -1,4 +1,4 @@
-//! Google Play. A purchase is known by its token, since some have no order id.
+//! Google Play. A purchase is identified by its token, because some have no order id.
 
 mod api;
 mod order;
@@ -45,10 +45,11 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     ..Capabilities::new(["Google Play"; 2], |settings| Ok(Box::new(Google::new(settings)?)))
 };
 
-/// Half of Google's maximum, so that a page of long tokens fits our limit on a reply's size.
+/// The page size for listing voided purchases. It is half of Google's maximum, so that a page of
+/// long tokens fits our limit on a reply's size.
 const VOIDED_PAGE: &str = "500";
 
-/// For `GOOGLE`.
+/// What the app needs to start a purchase when the gateway is `GOOGLE`.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GoogleCheckout {
@@ -75,7 +76,7 @@ struct VoidedPage {
 struct VoidedPurchase {
     purchase_token: String,
     purchase_time_millis: Option<Decimal>,
-    /// Only on a partial refund, and not a running total.
+    /// The quantity that this refund covers. Google sends it only for a partial refund.
     voided_quantity: Option<Decimal>,
 }
 
@@ -187,7 +188,7 @@ impl History for &Google {
         history::Terms { name: "GOOGLE", reach: TimeDelta::hours(30 * 24 - 1), pages: 10 }
     }
 
-    /// Sends no `endTime`, because Google refuses one that is ahead of its own clock.
+    /// Reads a page of voided purchases. It omits `endTime`, as Google refuses a future one.
     fn read<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<history::Page>>> {
         Box::pin(async {
             let mut url = self.api.url(&["voidedpurchases"]);
@@ -231,7 +232,7 @@ fn denial(reply: &http::Reply) -> Option<Finding> {
     match (reply.status.as_u16(), api::reason(reply)?.as_str()) {
         // A wrong package name is an error in our settings.
         (_, "applicationNotFound") => None,
-        // Google can answer 410 for a token that it has only just issued, so that is not final.
+        // Report 410 as "not found", which is rechecked. Google can send it for a brand-new token.
         (400 | 404 | 410, _) => Some(not_found(Gateway::Google)),
         _ => None,
     }

@@ -12,11 +12,11 @@ const STORED_DECIMALS: u32 = 3;
 
 #[derive(Deserialize)]
 struct Order {
-    /// After discounts, and with tax.
+    /// What the buyer paid, after discounts and with tax.
     total: Option<Money>,
 }
 
-/// Google leaves out a part that is zero.
+/// An amount in Google's format, which omits `units` or `nanos` when it is zero.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Money {

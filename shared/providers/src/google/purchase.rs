@@ -20,16 +20,16 @@ const PROMO_CODE: i64 = 1;
 
 const CONSUMED: i64 = 1;
 
-/// Several times as long as any that Google is known to give.
+/// The longest order id that is stored. Google's real ones are several times shorter.
 const MAX_ORDER_ID_BYTES: usize = 128;
 
-/// From `purchases.products`, which has to be told the product.
+/// The reply of Google's `purchases.products` API, which needs the product id as well as the token.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct V1 {
-    /// Required: since 0 means bought, it must have no default.
+    /// Bought, cancelled or pending. It must have no default, because 0 means bought.
     purchase_state: i64,
-    /// Absent for an ordinary purchase.
+    /// Marks a test, a promo code or an ad reward. It is absent for an ordinary purchase.
     purchase_type: Option<i64>,
     consumption_state: Option<i64>,
     product_id: Option<String>,
@@ -40,7 +40,7 @@ pub struct V1 {
     order_id: Option<String>,
 }
 
-/// From `purchases.productsv2`.
+/// The reply of Google's `purchases.productsv2` API, which needs only the token.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct V2 {
@@ -141,7 +141,7 @@ impl V1 {
         };
         let account_token = self.obfuscated_external_account_id.filter(|id| !id.is_empty());
         let reference = Reference { product_id: product_id.parse().ok(), ..reference.clone() };
-        // Any other purchase is credited at its list price until its order gives the real amount.
+        // A promo code cost nothing. Google gives no other price, so the list price is used.
         let is_free = self.purchase_type == Some(PROMO_CODE);
         let price = is_free.then(|| Price::new(0.into(), Currency::default()));
         let purchase = Purchase::Store { product_id, quantity, account_token, price };

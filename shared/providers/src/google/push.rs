@@ -25,7 +25,7 @@ const ISSUERS: [&str; 2] = ["https://accounts.google.com", "accounts.google.com"
 const SUBSCRIPTION: Decimal = Decimal::ONE;
 const FULL_REFUND: Decimal = Decimal::ONE;
 
-/// The push subscription's identity.
+/// Verifies that a webhook comes from our Pub/Sub push subscription.
 pub struct Sender {
     pub(super) tokens: TokenVerifier,
     email: String,
@@ -74,7 +74,7 @@ struct Voided {
 }
 
 impl Sender {
-    /// `None` where the subscription sends no token.
+    /// Returns `None` if the settings name no push identity. Webhooks are then not authenticated.
     pub fn new(settings: &Settings) -> Result<Option<Self>> {
         let names = ["GOOGLE_PUSH_AUDIENCE", "GOOGLE_PUSH_EMAIL"];
         if names.iter().all(|name| settings.optional(name).is_none()) {
@@ -114,7 +114,7 @@ pub async fn read(
     let data = decode(webhook.body).ok_or_else(|| {
         Error::untranslated(MALFORMED, "the body is not a Pub/Sub push from Google Play")
     })?;
-    // One topic can serve several apps.
+    // Ignore other apps' notifications, because one Pub/Sub topic can serve several apps.
     if data.package_name.as_deref() != Some(package_name) {
         return Ok(Notification::Nothing);
     }

@@ -16,7 +16,8 @@ pub struct LookUp {
     pub hints: Hints,
 }
 
-/// Stored as JSON with a queued recheck, so fields can be added but never renamed.
+/// What we have been told about a payment so far. It is stored as JSON with a queued recheck, so
+/// fields can be added but never renamed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Hints {

@@ -21,20 +21,20 @@ pub struct Reference {
     pub gateway: Gateway,
     /// The receipt id, transaction id or purchase token.
     pub provider_id: String,
-    /// Google finds a purchase by product and token.
+    /// The product that was bought, which Google's look-up takes along with the token.
     pub product_id: Option<ProductId>,
 }
 
-/// What a provider has confirmed, by a look-up or a signature. Every credit starts from one.
+/// A payment that a provider has confirmed, by a look-up or a signature. Every credit needs one.
 ///
 /// Unapplied payments store it as JSON, so fields can be added but never renamed.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VerifiedPayment {
-    /// With the id as the provider spells it, which need not be as it was submitted.
+    /// The payment's id as the provider spells it, which may differ from what was submitted.
     pub reference: Reference,
     pub purchase: Purchase,
-    /// Null where the provider gives none.
+    /// When the payment was made. Null if the provider does not say.
     pub paid_at: Option<DateTime>,
     pub test: bool,
     pub refund: Option<Refund>,
@@ -46,8 +46,8 @@ pub struct VerifiedPayment {
     /// The store's number for the order, as on its receipt email.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store_order_id: Option<String>,
-    /// How many of its refunds have failed and disputes have been won. The count never falls, so a
-    /// higher one shows that a lower refunded total is real and not stale.
+    /// The number of the payment's failed refunds and won disputes. It never falls, so a higher
+    /// count shows that a lower refunded total is real and not stale.
     #[serde(skip)]
     pub reversals: u32,
     /// Whether each refund that was sent from here has failed, by its `Cancel::id`.
@@ -58,16 +58,16 @@ pub struct VerifiedPayment {
     pub has_open_dispute: bool,
 }
 
-/// A refund that its provider's notification does not prove and no look-up can confirm.
+/// A refund that a webhook reported, but that no signature or look-up can confirm.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UnconfirmedRefund {
     /// The id in the notice, which may be the sale's or the refund's own.
     pub reference: Reference,
     pub order_id: String,
-    /// This refund alone, not a running total.
+    /// The amount of this refund, not counting earlier ones.
     pub price: Option<Price>,
-    /// When the provider says it happened, as written. It tells two equal refunds apart.
+    /// The refund's time, exactly as the provider wrote it. It tells two equal refunds apart.
     pub refunded_at: String,
 }
 
@@ -94,10 +94,10 @@ checked_text!(
 );
 
 impl Reference {
-    /// `field` is the name under which the id was sent.
+    /// Validates a provider's payment id. `field` is the request field to name in an error.
     pub fn new(gateway: Gateway, field: &str, id: &str) -> Result<Self> {
         let printable = id.bytes().all(|byte| byte.is_ascii_graphic());
-        // An id of dots alone would move the look-up to another path.
+        // Refuse an id of only dots, because `..` would change the path of the look-up's URL.
         if !printable || id.len() > MAX_ID_BYTES || id.trim_matches('.').is_empty() {
             return Err(errors::bad_provider_id(Field(field), MAX_ID_BYTES));
         }
@@ -144,7 +144,7 @@ impl VerifiedPayment {
 }
 
 impl UnconfirmedRefund {
-    /// `None` when the notice gives no amount in this currency.
+    /// The refund's amount, or `None` if the notice gives no amount in this currency.
     pub fn amount_in(&self, currency: &Currency) -> Option<Decimal> {
         let price = self.price.as_ref().filter(|price| price.currency == *currency)?;
         Some(price.amount).filter(|amount| *amount > Decimal::ZERO)

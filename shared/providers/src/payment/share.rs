@@ -13,13 +13,13 @@ pub struct Share {
     pub whole: i64,
 }
 
-/// A provider's word on the total refunded so far.
+/// The total share of a payment that its provider reports as refunded so far.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Refund {
-    /// None of it, for a reversal.
+    /// The refunded share. Zero means that earlier refunds were reversed.
     pub share: Share,
-    /// Apple's `signedDate`, which orders refunds and reversals.
+    /// When Apple signed the notice, which puts refunds and their reversals in order.
     pub signed_at: Option<DateTime>,
 }
 
@@ -27,7 +27,7 @@ impl Share {
     pub const NONE: Self = Self { part: 0, whole: 1 };
     pub const FULL: Self = Self { part: 1, whole: 1 };
 
-    /// `None` unless `0 <= part` and `0 < whole`. More than the whole is the whole.
+    /// Makes the share `part / whole`, capped at 1. `None` unless `part >= 0` and `whole > 0`.
     pub fn new(part: i64, whole: i64) -> Option<Self> {
         (part >= 0 && whole > 0).then_some(Self { part: part.min(whole), whole })
     }

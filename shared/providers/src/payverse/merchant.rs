@@ -29,9 +29,8 @@ impl Merchant {
         hex::encode(digest(&SHA512, fields.as_bytes()))
     }
 
-    /// Checks a webhook's signature. The member sees the checkout's signature, which is made by the
-    /// same rule. Only the date's length differs (14 digits there, 8 here), so the length must be
-    /// checked.
+    /// Checks a webhook's signature. The checkout's signature, which the member sees, differs only
+    /// in having a 14-digit date. Requiring 8 digits stops a member from reusing it for a webhook.
     pub fn signed_webhook(&self, order_id: &str, amount: &str, day: &str, sign: &str) -> bool {
         let (expected, sign) = (self.sign(order_id, amount, day), sign.to_ascii_lowercase());
         day.len() == 8

@@ -57,7 +57,7 @@ pub struct Payverse {
     usd_merchant: Option<Merchant>,
 }
 
-/// For `PAYVERSE`. It is signed, so pass every field on unchanged.
+/// What the app passes to the `PAYVERSE` checkout. It is signed, so pass every field unchanged.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PayverseCheckout {
@@ -85,7 +85,7 @@ struct Transaction {
     transaction_type: Option<String>,
     request_currency: Option<Currency>,
     request_amount: Option<Decimal>,
-    /// Documented only for the webhook.
+    /// The day of approval. Payverse documents it only for webhooks, so it may be missing here.
     #[serde(default)]
     approval_day: Value,
 }
@@ -118,8 +118,7 @@ impl Payverse {
         self.usd_merchant.as_ref().filter(|_| is_usd).unwrap_or(&self.merchant)
     }
 
-    /// An id does not say which merchant it belongs to, so every merchant is asked before it counts
-    /// as unknown.
+    /// Looks a transaction up in each of our merchant accounts, as its id does not say which.
     async fn find(&self, tid: &str) -> Result<Finding> {
         let url = http::join(&self.base_url, &["payment", "search", "transaction", tid]);
         let mut answer = Ok(not_found(GATEWAY));
@@ -143,7 +142,7 @@ impl Payverse {
             }
             status => return Ok(unknown_status(format!("it is not paid: it is {status}"))),
         }
-        // A cancel is a successful transaction too, with the sale's order id.
+        // Check the type, as a cancel is also a successful transaction with the sale's order id.
         if let Some(kind) = found.transaction_type
             && !self.sale_types.iter().any(|sale| sale.eq_ignore_ascii_case(&kind))
         {

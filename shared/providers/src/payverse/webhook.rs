@@ -14,7 +14,7 @@ use crate::{
     wire::forged,
 };
 
-/// Limits what a refund's webhook can store. Real fields are much shorter.
+/// The longest field accepted in a webhook, to limit what it can store. Real ones are much shorter.
 const MAX_FIELD_CHARS: usize = 200;
 
 #[derive(Default, Deserialize)]

@@ -13,12 +13,12 @@ use super::{
 };
 use crate::{Cancel, Cancelled, Price, wire::call_until};
 
-/// No money moved because our look-up was out of date, so the next try may find nothing left to do.
+/// Errors that mean our look-up was out of date. No money moved, and the next try looks again.
 const OUT_OF_DATE: [&str; 3] =
     ["CANCELLABLE_AMOUNT_CONSISTENCY_BROKEN", "PAYMENT_ALREADY_CANCELLED", "PAYMENT_NOT_FOUND"];
-/// An earlier try is still running.
+/// The error that means an earlier try with the same idempotency key is still running.
 const OUTSTANDING: &str = "IDEMPOTENCY_OUTSTANDING_REQUEST";
-/// The processor said no. PortOne sends this with HTTP 502.
+/// The error that means the payment processor refused the cancel. It comes with HTTP 502.
 const PROCESSOR_REFUSED: &str = "PG_PROVIDER";
 
 #[derive(Deserialize)]
@@ -31,7 +31,7 @@ pub async fn send(portone: &PortOne, cancel: &Cancel<'_>) -> Result<Cancelled> {
     let (id, left) = (cancel.reference.provider_id.as_str(), units(cancel.left)?);
     let mut body = json!({
         "storeId": portone.store_id,
-        // Always sent: with none, PortOne cancels everything.
+        // Always send the amount. Without it, PortOne cancels the whole payment.
         "amount": units(cancel.amount)?,
         "currentCancellableAmount": left,
         "reason": cancel.reason,
@@ -45,7 +45,7 @@ pub async fn send(portone: &PortOne, cancel: &Cancel<'_>) -> Result<Cancelled> {
         body["refundAccount"] =
             json!({ "bank": bank, "number": account.digits(), "holderName": account.holder });
     }
-    // One key must not be used for two different requests, and the balance decides the rest.
+    // Add the balance to the key: a new balance changes the request, which then needs a new key.
     let key = format!("\"{}-{left}\"", cancel.id);
     let request = portone.request(Method::POST, &["payments", id, "cancel"]);
     let request = request.header("Idempotency-Key", key).json(&body);
@@ -58,7 +58,7 @@ pub async fn send(portone: &PortOne, cancel: &Cancel<'_>) -> Result<Cancelled> {
         Some(it) if it.r#type == PROCESSOR_REFUSED || matches!(status, 400 | 409) => refused(it),
         _ => match read::<Reply>(&reply)?.cancellation.status.as_str() {
             "FAILED" => Cancelled::Refused(format!("{GATEWAY} reports that the cancel failed")),
-            // The reply holds the cancel, but not the payment's total.
+            // The reply lacks the payment's refunded total, so look the payment up.
             _ => Cancelled::Accepted(portone.find(id).await?),
         },
     })

@@ -27,7 +27,7 @@ struct Reply {
 
 impl History for &PortOne {
     fn terms(&self) -> Terms {
-        // PortOne names no limit. Ninety days is the range that it lists by default.
+        // PortOne documents no limit on how far back to list. Ninety days is its default range.
         Terms { name: "PORTONE", reach: TimeDelta::days(90), pages: 200 }
     }
 
@@ -52,7 +52,7 @@ impl History for &PortOne {
             let request = self.request(Method::GET, &["payments"]);
             let request = request.query(&[("requestBody", body.to_string())]);
             let Reply { items } = read(&call_list(GATEWAY, request).await?)?;
-            // The next query starts a second early, in case the start of a range is left out of it.
+            // Start the next query a second early, in case PortOne excludes a range's start time.
             let last = items.last().and_then(|payment| payment.status_changed_at);
             let next = match last.map(|time| time.trunc_subsecs(0) - TimeDelta::seconds(1)) {
                 Some(time) if time > from => (time, 0),

@@ -39,7 +39,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
 
 const GATEWAY: Gateway = Gateway::PortOne;
 const PRODUCTION: &str = "https://api.portone.io";
-/// PortOne counts in ISO 4217's minor units, but its list of currencies lacks these recent ones.
+/// Recent ISO 4217 currencies that PortOne's list of currencies lacks.
 const UNKNOWN_CURRENCIES: [&str; 2] = ["XCG", "ZWG"];
 
 struct PortOne {
@@ -50,7 +50,7 @@ struct PortOne {
     secrets: Secrets,
 }
 
-/// For `PORTONE`. Add `payMethod`, and pass it to `PortOne.requestPayment`.
+/// The `PORTONE` checkout's parameters. Add `payMethod`, and pass them to `PortOne.requestPayment`.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PortOneCheckout {
@@ -60,7 +60,7 @@ pub struct PortOneCheckout {
     payment_id: String,
     /// The product's name, or its id if it has none.
     order_name: String,
-    /// In the currency's minor unit, such as won or cents.
+    /// The price in the currency's minor unit, such as won or cents.
     total_amount: i64,
     currency: Currency,
 }

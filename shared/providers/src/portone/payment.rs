@@ -20,7 +20,8 @@ pub struct Payment {
     pub store_id: String,
     amount: Amount,
     currency: Currency,
-    /// Absent until the buyer has chosen one.
+    /// The PortOne channel, which says if the payment is live. Absent until the buyer
+    /// has chosen one.
     channel: Option<Channel>,
     paid_at: Option<DateTime>,
     cancellations: Option<Vec<Cancellation>>,
@@ -55,7 +56,8 @@ impl Payment {
         self.disputes.iter().flatten().any(|dispute| dispute.status == "UNRESOLVED")
     }
 
-    /// After a discount, a cancelled payment's `cancelled` may stay below its `total`.
+    /// Returns the refunded share. `CANCELLED` always means all of it, because after a discount the
+    /// `cancelled` amount may stay below `total`.
     pub fn refunded(&self) -> Share {
         match self.status.as_str() {
             "CANCELLED" => Share::FULL,
@@ -69,7 +71,7 @@ impl Payment {
             "READY" | "PAY_PENDING" | "VIRTUAL_ACCOUNT_ISSUED" => {
                 return Ok(Finding::Pending { order_id: Some(self.id) });
             }
-            // The buyer can try the same id again. A webhook or the list then reports that payment.
+            // The buyer may still pay under the same id. A webhook or the list will report that.
             "FAILED" => return Ok(Finding::Unpaid(why)),
             // A virtual account that was closed before its deposit.
             "CANCELLED" if self.paid_at.is_none() && self.amount.cancelled == 0 => {

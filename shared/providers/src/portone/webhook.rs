@@ -1,5 +1,5 @@
-//! PortOne's webhook, which is signed as Standard Webhooks describes. It has no amount, so it is a
-//! reason to look the payment up.
+//! PortOne's webhook, which is signed as Standard Webhooks describes. It carries no amount, so it
+//! only triggers a look-up of the payment.
 
 use aws_lc_rs::hmac::{self, HMAC_SHA256, Key};
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -16,13 +16,13 @@ use crate::{
 
 const SETTING: &str = "PORTONE_WEBHOOK_SECRET";
 
-/// Test and live channels have separate secrets, and each has two while it is being replaced.
+/// The webhook signing secrets. Test and live channels have their own, and two during a rotation.
 pub struct Secrets(Vec<Key>);
 
 #[derive(Deserialize)]
 struct Event {
     r#type: String,
-    /// Its fields depend on the type.
+    /// The event's payload, whose fields depend on its type.
     #[serde(default)]
     data: Value,
 }
@@ -70,7 +70,7 @@ pub fn read(secrets: &Secrets, webhook: Webhook) -> Result<Notification> {
         "Cancelled" => hints.refund = Some(AnnouncedRefund::AtLeast(Share::FULL)),
         "PartialCancelled" => hints.refund = Some(AnnouncedRefund::Above(Share::NONE)),
         "VirtualAccountIssued" | "PayPending" | "CancelPending" | "Failed" => {}
-        // A dispute shows no amount and no winner. One that is lost arrives as a cancel.
+        // PortOne reports no amount or outcome for a dispute. A lost dispute arrives as a cancel.
         "DisputeCreated" => {
             return Ok(Notification::Chargeback(Box::new(Chargeback {
                 order: reference()?,

@@ -1,5 +1,5 @@
-//! Stripe counts every currency in hundredths, except for a list of its own. That differs from
-//! ISO 4217 for a few, such as ISK, MGA, UGX and those with three decimals, so they are refused.
+//! Converts prices to and from Stripe's integer amounts. Currencies whose decimal places at Stripe
+//! differ from ISO 4217, such as ISK, MGA, UGX and those with three decimals, are refused.
 
 use makegood_core::Result;
 use rust_decimal::Decimal;

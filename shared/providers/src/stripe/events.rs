@@ -1,8 +1,8 @@
-//! Stripe's events, from a webhook or from its list by date. They repeat, come in any order and keep
-//! the API version of their own day, so each is only a reason to look its payment up.
+//! Reads Stripe's events, from a webhook or from its list by date. An event only triggers a look-up
+//! of its payment, because events repeat, come in any order and may use an old API version.
 //!
-//! The list of events is read in place of the lists of charges, refunds and disputes. Those go by
-//! creation, so they would miss a delayed payment, a failed refund and a won dispute.
+//! Stripe's lists of charges, refunds and disputes are not used. They are ordered by creation time,
+//! so they would miss a delayed payment, a failed refund and a won dispute.
 
 use aws_lc_rs::hmac::{self, HMAC_SHA256, Key};
 use chrono::TimeDelta;
@@ -23,7 +23,7 @@ use crate::{
 
 const PAID: &str = "payment_intent.succeeded";
 const WITHDRAWN: &str = "charge.dispute.funds_withdrawn";
-/// The events that can change how much of a payment has gone back.
+/// The event types that can change how much of a payment is refunded or disputed.
 const CHANGES: [&str; 6] = [
     "charge.refunded",
     "refund.updated",
@@ -37,7 +37,7 @@ const CHANGES: [&str; 6] = [
 struct Event {
     id: String,
     r#type: String,
-    /// The fields of its `object` depend on the type.
+    /// The event's payload. The fields of its `object` depend on the event's type.
     #[serde(default)]
     data: Value,
 }
@@ -49,7 +49,7 @@ pub fn read_webhook(secret: &SecretString, webhook: Webhook) -> Result<Notificat
     event.notification()
 }
 
-/// The header has several signatures while the secret is being replaced.
+/// Verifies the `Stripe-Signature` header, which has several signatures while a secret is rotated.
 fn check_signature(secret: &SecretString, webhook: Webhook) -> Result<()> {
     let header = webhook.header("stripe-signature").unwrap_or_default();
     let values = |name| header.split(',').filter_map(move |item| item.trim().strip_prefix(name));
@@ -98,7 +98,8 @@ impl Event {
         Ok(Notification::LookUp(Box::new(LookUp::new(reference, hints))))
     }
 
-    /// Most listed payments and refunds are known already or are not ours, and need no look-up.
+    /// Converts an event from Stripe's list. Unlike a webhook, it avoids a look-up for a payment or
+    /// refund that is already known or is not ours, as most are.
     fn listed(&self) -> Result<Notification> {
         let Notification::LookUp(found) = self.notification()? else {
             return Ok(Notification::Nothing);

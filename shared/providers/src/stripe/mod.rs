@@ -30,7 +30,7 @@ use crate::{
 pub const CAPABILITIES: Capabilities = Capabilities {
     verifies_by_charge: true,
     backdates_payments: true,
-    // Stripe rations reads by the number of payments, so a quiet account cannot afford more.
+    // Read hourly, because Stripe's read quota depends on the number of payments, which may be low.
     lists_every: Some(TimeDelta::hours(1)),
     ..Capabilities::new(["Stripe", "Stripe"], |settings| Ok(Box::new(Stripe::new(settings)?)))
 };
@@ -40,7 +40,7 @@ const PRODUCTION: &str = "https://api.stripe.com";
 const API_VERSION: &str = "2026-12-16.endive";
 /// The metadata key that holds the charge's id.
 const CHARGE_KEY: &str = "makegood_charge_id";
-/// As long as an unpaid charge counts against its member's limits.
+/// How long a checkout session stays open: as long as an unpaid charge counts against limits.
 const SESSION_LIFE: TimeDelta = TimeDelta::hours(1);
 /// The most that Stripe returns in one page.
 const PAGE_SIZE: &str = "100";
@@ -62,10 +62,10 @@ struct Stripe {
     cancel_url: Option<String>,
 }
 
-/// For `STRIPE`.
+/// What the app needs to open the checkout when the gateway is `STRIPE`.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct StripeCheckout {
-    /// Send the buyer here within an hour.
+    /// The URL of Stripe's checkout page. Send the buyer there within an hour.
     url: String,
 }
 
@@ -80,7 +80,7 @@ struct Failure {
 
 impl Stripe {
     fn new(settings: &Settings) -> Result<Self> {
-        // Kept as text, because parsing would escape the braces of a placeholder.
+        // Validate the URL but keep its text, because parsing would escape a placeholder's braces.
         let page = |name: &str, text: &str| match Url::parse(text) {
             Ok(_) => Ok(text.to_owned()),
             Err(_) => {
@@ -131,7 +131,7 @@ impl Stripe {
         Ok(Started { checkout, session_id: Some(session.id) })
     }
 
-    /// Takes the id of a session or of a PaymentIntent.
+    /// Looks a payment up by the id of its checkout session or of its PaymentIntent.
     async fn find(&self, id: &str) -> Result<Finding> {
         if id.starts_with("cs_") {
             let expand = "payment_intent.latest_charge.refunds";
@@ -151,7 +151,8 @@ impl Stripe {
         let intent = session.payment_intent.and_then(objects::Expandable::into_object);
         match (session.status.as_deref().unwrap_or_default(), intent) {
             (_, Some(intent)) if intent.status == "succeeded" => self.judge_intent(intent).await,
-            // After a declined card, the buyer can try another.
+            // An open session is still pending, even after a declined card: the buyer
+            // can try another.
             ("open", _) => Ok(Finding::Pending { order_id: Some(order_id) }),
             ("expired", _) => Ok(Finding::Unpaid("its checkout session has expired".into())),
             ("complete", Some(intent)) => self.judge_intent(intent).await,
@@ -182,7 +183,7 @@ impl Stripe {
         Ok(Finding::Paid(Box::new(intent.paid(order_id, charge.created, &refunds, &disputes)?)))
     }
 
-    /// `None` if Stripe does not know the id.
+    /// Fetches one object from Stripe, or returns `None` if Stripe does not know the id.
     async fn retrieve<T: DeserializeOwned>(
         &self,
         path: &[&str],
@@ -269,7 +270,8 @@ impl Failure {
             || self.param.as_ref().is_some_and(|param| param.contains("[price_data]"))
     }
 
-    /// Only for a refused request. The message of a 401 quotes part of the key.
+    /// Formats Stripe's error code and message. Never use it for a 401, which quotes
+    /// part of the key.
     fn explain(&self) -> String {
         Vec::from_iter([&self.code, &self.message].into_iter().flatten().map(String::as_str))
             .join(": ")

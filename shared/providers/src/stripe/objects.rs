@@ -78,7 +78,7 @@ pub struct Dispute {
     balance_transactions: Vec<BalanceTransaction>,
 }
 
-/// In the currency of the account's balance, and below zero for a withdrawal.
+/// A change to the Stripe account's balance, in that balance's currency. A withdrawal is negative.
 #[derive(Deserialize)]
 struct BalanceTransaction {
     amount: i64,
@@ -100,7 +100,8 @@ impl Metadata {
 }
 
 impl Intent {
-    /// A pending refund counts, because Stripe has already set its money aside.
+    /// Builds the verified payment, with its refunded share. A pending refund counts as refunded,
+    /// because Stripe has already set its money aside.
     pub fn paid(
         &self,
         order_id: String,
@@ -139,8 +140,9 @@ impl Refund {
 }
 
 impl Dispute {
-    /// How much of the payment Stripe has taken and not given back. An inquiry takes nothing. The
-    /// balance may be in another currency, so its amounts only give the proportion.
+    /// Returns how much of the payment Stripe has withdrawn for this dispute and not
+    /// given back, which is 0 for an inquiry. The balance may be in another currency,
+    /// so only the proportion is used.
     fn withdrawn(&self, intent: &Intent) -> i64 {
         let amounts = || self.balance_transactions.iter().map(|it| it.amount.saturating_neg());
         let (net, largest) = (amounts().fold(0, i64::saturating_add), amounts().max());
@@ -150,7 +152,8 @@ impl Dispute {
         share.filter(|_| self.status != "won").map_or(0, |share| share.of(disputed))
     }
 
-    /// A dispute can show as won before its money is back.
+    /// Counts the times that this dispute's money was given back. A won dispute counts at once,
+    /// because its status can change before the money arrives.
     fn reversals(&self) -> usize {
         let count =
             |sign| self.balance_transactions.iter().filter(|it| it.amount.signum() == sign).count();

@@ -28,12 +28,12 @@ pub async fn send(stripe: &Stripe, cancel: &Cancel<'_>) -> Result<Cancelled> {
         ("amount", &amount),
         (&format!("metadata[{REFUND_KEY}]"), cancel.id),
     ];
-    // The amount can shrink between tries, and Stripe refuses a key that comes with another amount.
+    // Add the amount to the key. It can shrink between tries, and Stripe refuses a reused key then.
     let key = format!("{}-{amount}", cancel.id);
     let request = stripe.request(Method::POST, &["refunds"]).header("Idempotency-Key", key);
     let reply = call_until(GATEWAY, request.form(&form), Some(cancel.deadline)).await?;
     match (reply.status.as_u16(), Failure::of(&reply)) {
-        // Stripe stores no answer for these, so the same key works on the next try.
+        // Stripe does not cache these errors, so the same idempotency key works on the next try.
         (401 | 403 | 429, _) => Ok(Cancelled::TurnedAway(error_of(&reply))),
         (400, Some(failure)) if failure.r#type.as_deref() == Some("idempotency_error") => {
             Ok(Cancelled::Uncertain(failure.explain()))

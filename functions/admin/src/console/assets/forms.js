@@ -12,7 +12,8 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-close]")) target.closest("dialog").close();
 });
 
-// A browser reports no change when the same file is chosen again, though it may have been edited.
+// Clear the input before a file is chosen. Otherwise the browser reports no change when the same
+// file is chosen again after an edit.
 for (const kind of ["click", "drop"]) {
   document.addEventListener(kind, ({ target }) => {
     if (!target.matches("[type=file]") || !target.value) return;
@@ -89,7 +90,9 @@ async function draw(form, delay) {
   hold(form, "undrawn", false);
 }
 
-/** Updates what the dialog shows from a new copy of the page. It is blocked if the page no longer asks this. */
+/**
+ * Refreshes the values in a confirmation dialog, or blocks the dialog if the page no longer has it.
+ */
 async function showAgain(form) {
   const part = form.querySelector("[data-shown]:not([data-drawn] *)");
   if (!part) return;
@@ -154,7 +157,7 @@ async function post(form, button) {
     parts.push(answer.file);
   }
   const { done, html, file, name, refusal, status } = answer;
-  // Results that came from a file would not survive a reload, so they are worked out again.
+  // The results on this page came from an upload, and a reload would lose them. Upload it again.
   if (done && form.closest("#outcome")) {
     sessionStorage.removeItem("notice");
     dialog.close();

@@ -15,7 +15,7 @@ notice.textContent = handedOver("notice");
 
 const PAGE_LIMIT_MS = 10_000;
 
-/** A new copy of this page, or false. */
+/** Fetches and parses the current page again. Resolves to false if that fails. */
 const fetchPage = () =>
   fetch(location.href, { signal: AbortSignal.timeout(PAGE_LIMIT_MS) })
     .then(async (reply) => reply.ok && new DOMParser().parseFromString(await reply.text(), "text/html"))
@@ -45,7 +45,7 @@ for (const form of all("form.filters")) {
   form.addEventListener("input", () => form.classList.toggle("edited", spelled(form) !== inForce));
 }
 
-/** A download takes the filters as they are typed, whether or not they have been searched for. */
+/** Puts the filter form's current values in a download's URL, even if they were not submitted. */
 function withTypedFilters(address) {
   const url = new URL(address, location);
   const form = document.querySelector("form.filters.edited");

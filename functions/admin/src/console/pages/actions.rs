@@ -31,7 +31,7 @@ use crate::{
 };
 
 const DOWNLOAD: &str = "/console/actions/file";
-/// Parts are small because one action's detail can list 2,000 ids.
+/// Rows fetched per request of a download. It is small because one action can list 2,000 ids.
 const ROWS_IN_A_PART: u32 = 200;
 
 pub fn routes() -> Routes {
@@ -141,7 +141,7 @@ fn details(v: &Visit, detail: &Value) -> String {
     Vec::from_iter(lines).join(" · ")
 }
 
-/// The value of the field `name`, as the rest of the console words it.
+/// Formats the value of a logged field in the same way as the rest of the console.
 fn text(v: &Visit, name: &str, value: &Value) -> String {
     if let (Some(part), Some(whole @ 1..)) = (value["part"].as_i64(), value["whole"].as_i64()) {
         let percent = Decimal::from(part) * Decimal::ONE_HUNDRED / Decimal::from(whole);
@@ -167,7 +167,7 @@ fn text(v: &Visit, name: &str, value: &Value) -> String {
     }
 }
 
-/// The label of a stored word. Any other text, such as a reason, stays as it was typed.
+/// Translates a stored enum value into its label. Free text, such as a reason, is unchanged.
 fn word<'a>(v: &Visit, name: &str, text: &'a str) -> &'a str {
     fn label<W: Label + std::str::FromStr>(v: &Visit, text: &str) -> Option<&'static str> {
         text.parse().ok().map(|word: W| v.name(word))

@@ -174,7 +174,6 @@ async fn dismiss(
     Ok(Done::here(say!(v, "Payment #{id}: {status}.", "결제 #{id}: {status}")))
 }
 
-/// The panel of pending refunds. It is empty if there are none.
 async fn owed_refunds(v: &Visit, app: &App) -> Result<Markup> {
     const CURSOR: &str = "refunds";
     let pending = RefundFilter { status: Some(RefundStatus::Pending), ..RefundFilter::default() };

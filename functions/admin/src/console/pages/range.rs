@@ -1,5 +1,5 @@
-//! Starting a range run. The start button appears only after a preview, and disappears if the days
-//! are changed.
+//! The page that starts a run over past dates. Its start button appears only after a preview, and
+//! disappears if the days are changed.
 
 use chrono::NaiveDate;
 use makegood_collection::{
@@ -39,7 +39,7 @@ pub fn routes() -> Routes {
     Routes::new().route(PATH, get(plan).merge(post(start)))
 }
 
-/// Only those who may start a run can preview one, because a preview uses the source's call quota.
+/// Shows the form and its preview. A preview uses the source's quota, so it needs `StartRun`.
 async fn plan(v: Visit, May { app, .. }: May<op::StartRun>) -> Answer<ListPage> {
     let job = app.collection.job(&chosen_job(&app.collection, v.parameter("jobName"))).await?;
     let periods = app.collection.periods().await?;

@@ -12,7 +12,6 @@ use crate::console::{
 /// Grouping by cause reads every open failure. Above this many, a page does it only on request.
 pub const MAX_GROUPED_BY_DEFAULT: i64 = 10_000;
 
-/// Each cause links to the list of its failed records.
 pub fn table(v: &Visit, causes: &[FailureCause], address: impl Fn(&str) -> String) -> Markup {
     Table::of(causes)
         .column(v.t("Cause", "원인"), |group| {
@@ -24,7 +23,8 @@ pub fn table(v: &Visit, causes: &[FailureCause], address: impl Fn(&str) -> Strin
         .finish()
 }
 
-/// A key's error. Its message is stored in English, so a Korean page words its cause instead.
+/// Renders a failed key's error. The message is in English, so Korean pages add a
+/// summary of `cause`.
 pub fn error(v: &Visit, cause: &str, message: &str) -> Markup {
     let korean = match cause {
         "LEFT_OUT" => "수집 대상의 응답에 이 키가 없습니다.",

@@ -29,12 +29,11 @@ pub fn button(label: &str, address: &str) -> Markup {
     html! { form method="post" action=(address) data-filtered { button.button type="submit" { (label) } } }
 }
 
-/// A link to a list's CSV file, which comes in one reply.
+/// Renders a link that downloads a list as CSV in a single request.
 pub fn export_link(v: &Visit, address: &str) -> Markup {
     html! { a.button href=(address) data-filtered=(address) { (v.t("Export CSV", "CSV 내보내기")) } }
 }
 
-/// The part that this request asks for.
 pub fn part(v: &Visit, rows: u32) -> Part {
     Part { limit: Some(rows), cursor: v.paging(AFTER, rows).cursor, ..Part::default() }
 }

@@ -1,4 +1,4 @@
-//! The first rows of a chosen file. Its header's names are offered in the form's column fields.
+//! Previews the first rows of a chosen file, and suggests its column names in the form's fields.
 
 use makegood_money::{csv_file, reports::reconcile::file::MAX_BYTES};
 use makegood_runtime::{Answer, extract::Body};
@@ -14,8 +14,8 @@ pub fn place() -> Markup {
     html! { div.file-preview data-preview=(PATH) aria-live="polite" {} }
 }
 
-/// A field for a column's name. `blank` says what leaving it empty means; without it, it is required.
-/// A name can also be typed, because the preview may have taken the wrong row for the header.
+/// Renders an input for a column's name. `blank` describes the default, and `None` makes the field
+/// required. Any name can be typed, because the preview may have picked the wrong header row.
 pub fn column_field(v: &Visit, name: &str, label: &str, blank: Option<&str>) -> Markup {
     html! {
         label.field {

@@ -1,4 +1,4 @@
-//! Ways to reach a collected record's page.
+//! Links and forms that open a collected record's page.
 
 use makegood_collection::Collection;
 use maud::{Markup, html};

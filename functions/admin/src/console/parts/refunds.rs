@@ -76,7 +76,7 @@ pub fn cans_taken(refund: &RefundRequest) -> i64 {
     if refund.status == RefundStatus::Refused { 0 } else { refund.cans + refund.bonus_cans }
 }
 
-/// How many of some cans refunds have taken. It is empty if they have taken none.
+/// Renders a note that `taken` of `whole` cans were refunded, or nothing if `taken` is 0.
 pub fn share(v: &Visit, taken: i64, whole: i64) -> Markup {
     let (part, whole) = (number(taken), number(whole));
     html! { @if taken > 0 { small { (say!(v, "{part} of {whole} refunded", "{whole}캔 중 {part}캔 환불")) } } }

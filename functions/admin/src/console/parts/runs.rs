@@ -63,7 +63,7 @@ pub async fn under_way(collection: &Collection) -> Result<Vec<Run>> {
     Ok(collection.runs(&started, &Paging::first(MAX_LIMIT)).await?.items)
 }
 
-/// What a run waits for, and until when. It is empty for a run that waits for nothing.
+/// Renders why a run is waiting, if it is: for an earlier run, or for the source's rate limit.
 pub fn wait(v: &Visit, run: &Run, under_way: &[Run]) -> Markup {
     let ahead = under_way.iter().find(|it| it.job_name == run.job_name);
     let ahead =
@@ -87,7 +87,8 @@ pub fn job_menu(v: &Visit, collection: &Collection) -> Markup {
     menu_after(None, v, collection)
 }
 
-/// The menu of a page that belongs to one source. It is hidden if there is only one.
+/// Renders the menu that switches a page to another source. It is hidden if there is
+/// only one source.
 pub fn source_menu(v: &Visit, collection: &Collection) -> Markup {
     html! { @if collection.sources().len() > 1 { div data-opens { (job_menu(v, collection)) } } }
 }
@@ -148,7 +149,7 @@ pub fn day_fields(v: &Visit, from: Option<NaiveDate>, to: Option<NaiveDate>) -> 
     }
 }
 
-/// A person's reason stays as it was typed. A retry's default reason is stored in Korean.
+/// A run's reason for display. A retry's default one is stored in Korean, so it is translated.
 pub fn reason(v: &Visit, run: &Run) -> Option<String> {
     let Some(keys) = run.default_reason_keys else { return run.reason.clone() };
     v.t(Some(format!("{} of failed records ({keys})", v.name(run.executor))), run.reason.clone())

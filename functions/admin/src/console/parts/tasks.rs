@@ -1,4 +1,4 @@
-//! The words for each kind of task.
+//! The display name and description of each kind of task.
 
 use crate::console::Visit;
 
@@ -16,7 +16,7 @@ const KINDS: &[(&str, [&str; 2], [&str; 2])] = &[
     ("PAYMENT_BACKFILL", ["Upgrade", "Queues the look-ups for payments from before the upgrade."], ["업그레이드 후속 작업", "업그레이드 이전 결제의 조회 작업을 등록합니다."]),
 ];
 
-/// A kind that is not in the table stands for itself.
+/// Returns a task kind's display name, or `kind` itself if it is not in `KINDS`.
 pub fn name<'a>(v: &Visit, kind: &'a str) -> &'a str {
     words(v, kind).map_or(kind, |[name, _]| name)
 }

@@ -44,7 +44,7 @@ pub async fn table(v: &Visit, app: &App, items: &[Unapplied]) -> Result<Markup> 
     Ok(table.finish())
 }
 
-/// What to do about an item or how it was closed, and why it was listed.
+/// Explains why a payment was listed for review, and what to do about it or how it was closed.
 pub fn explanation(v: &Visit, item: &Unapplied) -> Markup {
     let detail = item.cause.explain(&item.detail);
     html! {

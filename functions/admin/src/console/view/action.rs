@@ -38,8 +38,8 @@ pub fn drawn(address: &str) -> Markup {
     html! { div.drawn data-drawn=(address) aria-live="polite" {} }
 }
 
-/// The part of a dialog that shows `values`. The change passes the same values to
-/// `Actor::check_shown`. If they have changed, the script draws this part again.
+/// Wraps the part of a dialog that displays `values`. The handler passes the current values to
+/// `Actor::check_shown`, which refuses the action if they differ. The dialog is then redrawn.
 pub fn shown(values: &impl Serialize, body: Markup) -> Markup {
     html! { div data-shown=(makegood_core::shown::digest(values)) { (body) } }
 }
@@ -69,7 +69,7 @@ impl Action<'_> {
         Self { class: "primary", ..self }
     }
 
-    /// For what cannot be undone.
+    /// Styles the button as dangerous, for an action that cannot be undone.
     pub fn danger(self) -> Self {
         Self { class: "danger", ..self }
     }
@@ -78,7 +78,7 @@ impl Action<'_> {
         Self { is_wide: true, ..self }
     }
 
-    /// `body` says what will happen, and holds the form's fields.
+    /// Sets the dialog's title and body. `body` says what will happen, and holds the form's fields.
     pub fn asking(self, question: impl Into<String>, body: Markup) -> Self {
         Self { question: question.into(), body, ..self }
     }

@@ -1,4 +1,4 @@
-//! Bars, oldest on the left. A page that draws them also gives their figures in a table.
+//! Bar charts, with the oldest bar on the left. Pages also give the figures in a table.
 
 use std::collections::BTreeMap;
 
@@ -18,10 +18,10 @@ const MIN_DAYS: i64 = 14;
 
 pub struct Chart<'a> {
     pub title: &'a str,
-    /// The top of the scale, in words.
+    /// The caption for the largest value, such as "most: 120".
     pub most: String,
     pub is_low: bool,
-    /// `None` leaves a gap.
+    /// The bars from left to right. `None` leaves a gap.
     pub bars: Vec<Option<Bar>>,
 }
 
@@ -33,7 +33,7 @@ pub struct Bar {
 }
 
 impl Visit {
-    /// The last year of these days. A figure below zero is drawn in red, at its size.
+    /// Draws a bar for each day, up to the last 366. A negative figure is drawn upwards, in red.
     pub fn daily_chart(
         &self,
         title: &str,

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::console::Visit;
 
-/// A cursor only leads forward, so the address keeps this many earlier ones.
+/// How many earlier pages' cursors the URL keeps for going back, as a cursor only leads forward.
 const PAGES_BACK: usize = 20;
 
 impl Visit {
@@ -88,7 +88,6 @@ impl Visit {
         }
     }
 
-    /// Tabs that link to sibling pages.
     pub fn page_tabs(&self, pages: &[(String, &str)]) -> Markup {
         html! {
             div.tabs.pages {
@@ -103,7 +102,7 @@ impl Visit {
     /// One page of a list, or `nothing`, with links to the pages around it.
     pub fn paged<T>(&self, cursor: &str, page: &Page<T>, rows: Markup, nothing: &str) -> Markup {
         let (here, earlier) = (self.parameter(cursor), &format!("{cursor}Before"));
-        // The cursors that led to this page, and then its own.
+        // Collect the cursors of the earlier pages, followed by this page's cursor.
         let mut trail = Vec::new();
         if !here.is_empty() {
             trail = [self.parameters(earlier), vec![here]].concat();

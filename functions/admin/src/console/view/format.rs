@@ -8,7 +8,7 @@ use rust_decimal::Decimal;
 
 use crate::console::{Visit, language::say};
 
-/// With a comma between thousands, as both languages write it.
+/// Formats a number with commas between thousands.
 pub fn number(value: i64) -> String {
     let mut text = value.unsigned_abs().to_string();
     for place in (1..text.len()).rev().skip(2).step_by(3) {
@@ -21,7 +21,7 @@ pub fn signed(value: i64) -> String {
     format!("{}{}", if value > 0 { "+" } else { "" }, number(value))
 }
 
-/// With every decimal place that it has.
+/// Formats an amount with commas between thousands, keeping all of its decimal places.
 pub fn amount(value: Decimal) -> String {
     let text = value.abs().to_string();
     let (whole, fraction) = text.split_at(text.find('.').unwrap_or(text.len()));

@@ -1,4 +1,4 @@
-//! Shows and chooses gateways.
+//! Labels and form fields for payment gateways.
 
 use makegood_money::{Channel, Gateway};
 use maud::{Markup, html};
@@ -7,12 +7,12 @@ use super::inputs::tick;
 use crate::console::Visit;
 
 impl Visit {
-    /// The gateway's label, or the channel of a reported payment.
+    /// Returns the gateway's label or, if the app's server reported the payment, its channel.
     pub fn gateway(&self, gateway: Gateway, channel: &Option<Channel>) -> String {
         channel.as_ref().map_or(self.name(gateway), Channel::as_str).into()
     }
 
-    /// The checkboxes of a `gateways` field, in which none means all.
+    /// Renders a checkbox for each gateway. Ticking none means all gateways.
     pub fn gateway_ticks(&self, ticked: Option<&Vec<Gateway>>) -> Markup {
         html! {
             fieldset {

@@ -18,7 +18,7 @@ use crate::{
 };
 
 const TO_THE_MINUTE: &str = "%Y-%m-%dT%H:%M";
-/// Without a maximum, a browser lets a year have six digits.
+/// The `max` of date inputs. Without a maximum, a browser lets a year have six digits.
 const LAST_DAY: &str = "9999-12-31";
 const LAST_MINUTE: &str = "9999-12-31T23:59";
 
@@ -77,7 +77,8 @@ impl Visit {
         time.with_timezone(&self.zone).format(TO_THE_MINUTE).to_string()
     }
 
-    /// A time field has no seconds, so an unchanged field returns the exact `stored` time.
+    /// Parses a time field. It has no seconds, so if it is unchanged this returns the exact
+    /// `stored` time.
     pub fn typed_time(
         &self,
         form: &FormData,
@@ -103,7 +104,7 @@ impl Visit {
         self.file_field_saying(label, max_bytes, &too_large)
     }
 
-    /// With its own advice for a file that is too large.
+    /// Renders a file input that shows the message `too_large` for a file over `max_bytes`.
     pub fn file_field_saying(&self, label: &str, max_bytes: usize, too_large: &str) -> Markup {
         html! {
             label.field {
@@ -119,8 +120,8 @@ pub fn tick(name: &str, value: &str, label: &str, is_ticked: bool) -> Markup {
     html! { label.check { input type="checkbox" name=(name) value=(value) checked[is_ticked]; span { (label) } } }
 }
 
-/// A hidden idempotency key, so that a form sent twice takes effect once. The script fills it in,
-/// so that a page which refreshes itself does not differ each time.
+/// Renders a hidden idempotency key, so that a form sent twice takes effect once. The browser fills
+/// it in, so that the HTML stays the same when a page refreshes itself.
 pub fn once() -> Markup {
     hidden("key", "")
 }

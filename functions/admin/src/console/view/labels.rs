@@ -18,7 +18,7 @@ use maud::Markup;
 use self::Tone::{Amber, Blue, Green, Plain, Red};
 use crate::console::Visit;
 
-/// From the least urgent to the most.
+/// A badge's colour, from the least urgent to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tone {
     Plain,

@@ -10,7 +10,7 @@ use crate::{
 
 pub struct Screen<'a> {
     pub section: Section,
-    /// A detail page within a section.
+    /// The title of a detail page. `None` uses the section's title.
     pub title: Option<&'a str>,
     /// Buttons or badges shown beside the title.
     pub badges: Markup,
@@ -43,7 +43,6 @@ impl Visit {
         self.document(heading, Some(section), main)
     }
 
-    /// A page with a single message.
     pub fn message_page(&self, title: &str, body: Markup) -> Html<String> {
         self.document(title, None, html! { div.message { h1 { (title) } (body) } })
     }

@@ -20,7 +20,8 @@ impl Visit {
         self.message_page(self.meaning(status), body)
     }
 
-    /// A list, or why there is none. The form above it stays, so that a bad filter can be mended.
+    /// Returns the list's HTML or, if loading it failed, an error box and its status. The filter
+    /// form stays on the page, so that a bad filter can be fixed.
     pub fn or_problem(&self, list: Result<Markup>) -> (StatusCode, Markup) {
         match list.map_err(Problem::from) {
             Ok(list) => (StatusCode::OK, list),
@@ -31,7 +32,8 @@ impl Visit {
         }
     }
 
-    /// An untranslated problem is given as the API words it, or in Korean by its code.
+    /// Returns an error's message in the page's language. If it has no translation, Korean pages
+    /// show the meaning of its HTTP status and its code.
     pub fn cause(&self, problem: &Problem) -> String {
         let (code, meaning) = (problem.code, self.meaning(problem.status()));
         match &problem.message {

@@ -21,12 +21,12 @@ impl<'a, T> Table<'a, T> {
         Self { rows, columns: Vec::new(), is_wide: false }
     }
 
-    /// Its rows become cards on as wide a screen as those of a table with many columns do.
+    /// Marks the table as wide, so that it switches to the card layout on larger screens too.
     pub fn wide(self) -> Self {
         Self { is_wide: true, ..self }
     }
 
-    /// Short values, which never wrap.
+    /// Adds a column of short values, which never wrap.
     pub fn column<R: Render>(self, label: &'a str, cell: impl Fn(&'a T) -> R) -> Self {
         self.add("", label, cell)
     }
@@ -35,7 +35,7 @@ impl<'a, T> Table<'a, T> {
         self.add("figure", label, cell)
     }
 
-    /// Text that wraps, and takes the width that is left.
+    /// Adds a column of text that wraps, and takes the remaining width.
     pub fn prose<R: Render>(self, label: &'a str, cell: impl Fn(&'a T) -> R) -> Self {
         self.add("prose", label, cell)
     }

@@ -5,14 +5,14 @@ use std::hash::BuildHasher;
 use super::{Lister, page::ListPage};
 use crate::upstream::signs::Meaning;
 
-/// How paging came to its end.
+/// Facts about the page at which paging stopped, for judging whether it really is the last.
 #[derive(Clone, Copy, Default)]
 struct End {
     is_first_page: bool,
     is_empty: bool,
-    /// The page is empty, so a link to another one means nothing.
+    /// The page is empty and past the end of the listing, so any link to a next page is ignored.
     is_past_the_end: bool,
-    /// `list.count` is met, and is not just the size of the first page.
+    /// We have read as many entries as `list.count`, and that is not just the first page's size.
     is_counted: bool,
     /// The definition has no paging, or seems to look for its cursor in the wrong place.
     has_no_way_on: bool,
@@ -24,7 +24,7 @@ impl End {
             Meaning::More => self.is_empty || !self.is_counted,
             _ if self.is_past_the_end || self.is_counted => false,
             Meaning::Next => true,
-            // Once paging has worked, a higher total may be an estimate, or count new rows.
+            // Trust a total only on the first page. Later it may be an estimate, or count new rows.
             Meaning::Pages => self.is_first_page,
             _ => self.is_first_page && self.has_no_way_on,
         }
@@ -68,7 +68,8 @@ impl Lister<'_> {
         ))
     }
 
-    /// For the last page: a warning about an unnamed total that is above the entries read.
+    /// Returns a warning if the last page gives a total above the entries read, in a field that the
+    /// definition does not name as `list.count`.
     pub(super) fn unmet_total(&self, page: &ListPage) -> Option<String> {
         let mut signs = page.signs.of_more(self.bookmark.pass.entries);
         let sign = signs.find(|it| it.meaning == Meaning::Entries)?;
@@ -81,8 +82,8 @@ impl Lister<'_> {
         })
     }
 
-    /// For a finished listing: why a key that it lacks may still exist. A mistake here would delete
-    /// records, so this heeds signs that are too weak to fail an ordinary run.
+    /// Returns a reason to suspect that a finished listing is incomplete, if there is one. Records
+    /// that it lacks are about to be marked as deleted, so even weak evidence counts.
     pub fn doubt(&self) -> Option<String> {
         let (pass, keys) = (&self.bookmark.pass, self.seen.keys());
         if let Some(entry) = &self.bookmark.keyless {

@@ -1,8 +1,9 @@
-//! Halves a slice that the source may have cut short, until each part is listed in full.
+//! Splits a slice of time in half when the source may have truncated its listing, until each part
+//! is listed in full.
 //!
-//! The parts are listed in order, and share the slice's seen keys, so a key is counted once. A part
-//! that is cut short and cannot be halved fails the run. That also ends the halving for a source
-//! that ignores the dates.
+//! The parts are listed in order and share one set of seen keys, so a key is counted once. A
+//! truncated part that cannot be halved fails the run, which also stops the halving if a source
+//! ignores dates.
 
 use chrono::{Days, SubsecRound};
 use makegood_core::time::{DateTime, Period, start_of_day};
@@ -22,7 +23,8 @@ impl Lister<'_> {
         }
     }
 
-    /// Continues with the first half of the part. False if the request cannot express the halves.
+    /// Splits the current part in two and starts listing the first half. Returns false if the
+    /// source's request cannot ask for a shorter time.
     pub(super) fn halve(&mut self) -> bool {
         let (part @ Period { start, end }, source) = (self.part(), self.upstream.source);
         let (middle, zone) =
@@ -61,7 +63,7 @@ impl Lister<'_> {
         self.visited.clear();
     }
 
-    /// For a pass that has ended: why it may be incomplete, if that is so.
+    /// After the last page, returns a message if the source seems to have truncated the listing.
     pub(super) fn cut_short(&self) -> Option<String> {
         let (list, pass) = (self.list, &self.bookmark.pass);
         let (entries, total) = (pass.entries, pass.count().or(pass.unnamed_total));

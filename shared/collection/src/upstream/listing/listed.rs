@@ -1,4 +1,4 @@
-//! What some pages of a listing add to those before them.
+//! The new keys and entries found on some pages of a listing, compared with the earlier pages.
 
 use std::collections::HashMap;
 
@@ -8,15 +8,15 @@ use crate::{keys::Keys, upstream::SourceEntry};
 
 #[derive(Default, Deserialize, Serialize)]
 pub(crate) struct Listed {
-    /// For a source with a detail call.
+    /// The keys to fetch, for a source with a detail call.
     pub keys: Keys,
-    /// One for each of `keys`, if the definition has `list.version`.
+    /// The version of each of `keys`, if the definition has `list.version`.
     pub versions: Vec<Option<i64>>,
     /// For a source without a detail call: the entries of new keys.
     pub entries: Vec<SourceEntry>,
     /// Changed entries for keys that were listed before.
     pub revisions: Vec<SourceEntry>,
-    /// A key for each entry whose key had already occurred in the first pass.
+    /// Keys that were listed more than once in the first pass over the pages, once for each repeat.
     pub replaced: Keys,
 }
 

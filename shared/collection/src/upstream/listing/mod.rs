@@ -38,19 +38,20 @@ const MAX_REPLY_BYTES: usize = 64 * 1024 * 1024;
 /// How far a slice has been listed. With this and the seen keys, another invocation can continue.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Bookmark {
-    /// The digest of the definition under which the slice is being listed.
+    /// The hash of the source's definition when this listing began, for noticing a change.
     #[serde(default)]
     pub definition: String,
-    /// A page number, offset, cursor or URL. `None` before a pass's first page.
+    /// The next page's number, offset, cursor or URL. `None` before the first page.
     next_page: Option<String>,
     pass: Pass,
     /// If the slice was halved: where the current part starts, unless it is the first.
     part_start: Option<DateTime>,
     /// A stack of the times at which the slice was halved. The current part ends at the top one.
     part_ends: Vec<DateTime>,
-    /// The cap at which the source cut this slice off. A part that counts as many is halved at once.
+    /// The number of entries at which the source truncated this slice. A part whose total is the
+    /// same is halved after its first page.
     cap: Option<u64>,
-    /// The placeholder of the first entry that had no key.
+    /// The stand-in key that was given to the first entry without a key, if there was any.
     pub keyless: Option<String>,
 }
 
@@ -62,18 +63,18 @@ pub(crate) struct Lister<'a> {
     pub slice: Period,
     pub bookmark: Bookmark,
     pub seen: SeenKeys,
-    /// For `source check`. A listing that ends too early is then a warning, and not an error.
+    /// Set by `source check` when it reads one page. An early end is then a warning, not an error.
     pub is_first_page_only: bool,
     /// Likely mistakes in the definition.
     pub warnings: Vec<String>,
-    /// The same for the first page that has entries, or until there is one, for the first page.
+    /// Likely mistakes seen on the first page that has entries or, until then, on the first page.
     pub page_warnings: Vec<String>,
-    /// The last pass of each part that this lister has finished.
+    /// The totals for each part of the slice that has been listed in full.
     pub finished: Vec<PassTotals>,
-    /// Set if the very first reply had no list.
+    /// Set if the first reply had no list, and the definition treats it as "empty" or "gone".
     pub no_list: Option<NoList>,
     is_done: bool,
-    /// Hashes of this pass's positions, and of each page's keys.
+    /// Hashes of the page positions and page contents seen in this pass, to detect a paging loop.
     visited: HashSet<u64>,
     /// The hash of the previous page's keys.
     last_keys: Option<u64>,
@@ -83,7 +84,6 @@ pub(crate) struct Lister<'a> {
 pub(crate) struct PassTotals {
     pub pages: u32,
     pub entries: u64,
-    /// The source's own count.
     pub count: Option<u64>,
 }
 
@@ -93,7 +93,7 @@ impl<'a> Lister<'a> {
         let window = &upstream.source.window;
         let first_day = rest.start.with_timezone(&window.time_zone).date_naive();
         let end = start_of_day(first_day + Days::new(window.slice_days.into()), window.time_zone);
-        // A snapshot has no dates, so every slice would list the same.
+        // A snapshot source ignores dates, so list the whole window as one slice.
         let end = if upstream.source.snapshot { rest.end } else { end.min(rest.end) };
         Self {
             upstream,
@@ -117,7 +117,7 @@ impl<'a> Lister<'a> {
         }
     }
 
-    /// A child list has no dates, so its slice is empty.
+    /// Makes a lister for one parent's children. They have no dates, so the time slice is empty.
     pub fn of_children(upstream: &'a Upstream<'a>, list: &'a List, parent: &'a [String]) -> Self {
         Self { list, parent, ..Self::new(upstream, Period { start: EARLIEST, end: EARLIEST }) }
     }
@@ -135,12 +135,14 @@ impl<'a> Lister<'a> {
         self.is_done
     }
 
-    /// After a halt that is a pause, the lister is unchanged.
+    /// Reads the next page, and returns what is new on it. If it halts for lack of time or to wait
+    /// for the source, the lister is unchanged and can go on later.
     pub async fn next_page(&mut self) -> Result<Listed, Halt> {
         self.try_page().await?.map_err(|why| Halt::Fail(self.upstream.storable(&why.message)))
     }
 
-    /// Like [`Self::next_page`], but a listing that fails is left to the caller.
+    /// Like [`Self::next_page`], but returns a failed call to the caller instead of
+    /// failing the run.
     pub async fn try_page(&mut self) -> Result<CallResult<Listed>, Halt> {
         let (upstream, number) = (self.upstream, self.bookmark.pass.pages + 1);
         let listing = match self.parent {
@@ -157,8 +159,9 @@ impl<'a> Lister<'a> {
         };
         let pass = &self.bookmark.pass;
         let read = |reply: &mut _| ListPage::read(self, reply);
-        // Once the count is met, a failure means that the listing has ended. But a count that equals
-        // the first page's size may cover only that page, so then it must be a clear refusal.
+        // Some sources answer with an error after their last page, so once we have as many entries
+        // as they counted, a failure means the end. A count equal to the first page's size may
+        // describe only that page, so then only a 4xx or an error reply means the end.
         let (is_at_count, is_past_count) =
             (pass.count() == Some(pass.entries), pass.has_reached_count());
         let may_be_past = is_past_count || is_at_count && self.list.guesses_pages();
@@ -217,7 +220,7 @@ impl<'a> Lister<'a> {
                 None => self.warnings.extend(self.unmet_total(&page)),
             }
         }
-        // A listing in one reply cannot shift, and may be very long, so its keys are not hashed.
+        // A listing in one reply cannot skip rows and may be huge, so do not track its keys.
         let is_one_reply = is_last && self.list.paging.is_none() && self.seen.keys() == 0;
         let needs_hashes = self.has_records() || self.upstream.source.snapshot;
         if is_one_reply && !needs_hashes && page.count <= Some(page.len()) {
@@ -306,7 +309,8 @@ impl<'a> Lister<'a> {
         self.finish_part();
     }
 
-    /// A scroll token may be the same on every page, so a position may repeat while keys are new.
+    /// Fails if paging is going in circles. A repeated position is allowed while it brings new
+    /// keys, because a scroll token may be the same on every page.
     fn check_for_loop(&mut self, page_hash: Option<u64>, has_new_key: bool) -> Result<(), String> {
         let Some(next) = &self.bookmark.next_page else { return Ok(()) };
         let (pages, max_pages) = (self.bookmark.pass.pages, self.list.max_pages);

@@ -57,7 +57,7 @@ impl Lister<'_> {
         later.unwrap_or(first).into()
     }
 
-    /// Credentials go to the base URL's origin only, and so does every call.
+    /// Resolves a next-page link. It refuses another origin, which would get our credentials.
     fn link(&self, from: &Url, link: &str) -> Result<Url, String> {
         let mut url = from.join(link).map_err(|why| format!("the next-page link is bad: {why}"))?;
         if url.origin() != self.upstream.base.origin() {
@@ -71,7 +71,7 @@ impl Lister<'_> {
         Ok(url)
     }
 
-    /// The next page's position, or `None` after the last. The pass must have counted `page`.
+    /// The next page's position, or `None` after the last. Call `count_page` first.
     ///
     /// A short page is not the last, because a source may send fewer than it was asked for.
     pub(super) fn following(&self, url: &Url, page: &ListPage) -> Result<Option<String>, String> {

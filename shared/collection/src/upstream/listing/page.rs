@@ -21,33 +21,33 @@ use crate::{
     },
 };
 
-/// What a reply means that has no list. A wrong address would give the same reply.
+/// The meaning of a reply that has no list. A wrong URL could cause the same reply.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum NoList {
-    /// An error status that `replies.empty` names.
+    /// The list is empty: the reply's status is in `replies.empty`.
     Empty,
-    /// `replies.gone`, for a child list's parent.
+    /// The parent of a child list is deleted: the reply matches `replies.gone`.
     Gone,
 }
 
 #[derive(Default)]
 pub(super) struct ListPage {
-    /// `keys` has every entry's key, even when `entries` has the records.
+    /// The page's keys and entries. `keys` has every key, even when `entries` has the records.
     pub listed: Listed,
-    /// One for each key, unless the page is a whole listing of keys, which may be very long.
+    /// A hash of each entry. It is empty for an unpaged listing of keys, which may be very long.
     pub fingerprints: Vec<Fingerprint>,
     pub count: Option<u64>,
     pub more: Option<bool>,
     /// The JSON at the definition's `next`, or the last entry's key.
     pub next: Option<String>,
-    /// Whether `next` is there at all, if only as a null.
+    /// Whether the reply has the field that the definition names as `next`, even if it is null.
     pub names_next: bool,
-    /// From the `Link` header.
+    /// The next page's URL from the `Link` header.
     pub link: Option<Url>,
     /// The reply without its entries.
     pub rest: Value,
     pub signs: Signs,
-    /// The URL that answered. `None` for a refusal that stands for an empty page.
+    /// The URL that answered. `None` if the reply was an error that stands for an empty page.
     pub url: Option<Url>,
     pub no_list: Option<NoList>,
     /// How often each entry without a key has occurred, by its hash.
@@ -123,7 +123,8 @@ impl ListPage {
             )
             .into());
         }
-        // Later pages may be like this by chance, unless paging depends on their keys.
+        // A page with no keys means that `list.key` is wrong. A later page may have none by chance,
+        // which is allowed unless paging needs its last key.
         let needs_key = pass.entries == 0 || matches!(list.paging, Some(Pager::After { .. }));
         if needs_key && has_entries && page.keyless.values().sum::<u64>() == page.len() {
             return Err(format!("no entry has a key at {}; correct `list.key`", list.key).into());
@@ -139,7 +140,6 @@ impl ListPage {
         }
     }
 
-    /// True if the page has the same entry twice.
     pub fn has_duplicates(&self) -> bool {
         let mut met = HashSet::with_capacity(self.fingerprints.len());
         !self.listed.keys.iter().zip(&self.fingerprints).all(|entry| met.insert(entry))
@@ -154,7 +154,7 @@ impl ListPage {
         self.next.as_deref().and_then(scalar)
     }
 
-    /// Identical entries on one page are numbered, so that each is reported.
+    /// Makes a stand-in key for an entry that has none. Identical entries are numbered.
     fn placeholder_key(&mut self, upstream: &Upstream, entry: &str) -> String {
         let hash = hash(entry);
         let number = self.keyless.entry(hash).and_modify(|it| *it += 1).or_insert(1);
@@ -185,9 +185,9 @@ impl ListPage {
     }
 }
 
-/// True if a refusal may just mean that the listing has ended. If it has not, the count will show
-/// that. A count that equals the first page's size may cover only that page, so it is not trusted
-/// if the source itself pointed to this page.
+/// Whether a 404 or 416 for the next page may just mean that the listing has ended. That needs a
+/// count, which will expose a wrong guess. A count no larger than the first page may describe only
+/// that page, so it is not trusted if the source itself linked to the next one.
 fn may_be_past_the_end(lister: &Lister) -> bool {
     let pass = &lister.bookmark.pass;
     pass.count().is_some_and(|count| lister.list.guesses_pages() || count > pass.first_page)

@@ -23,9 +23,9 @@ pub(super) struct Pass {
     pub first_page: u64,
     pub fullest_page: u64,
     pub keys: u64,
-    /// A total on the first page that the definition does not name.
+    /// A total on the first page, in a field that the definition does not name as `list.count`.
     pub unnamed_total: Option<u64>,
-    /// The same for a `total` that may not count entries, and for a number of pages.
+    /// A field on the first page that is named just `total`, and so may not be a count of entries.
     pub bare_total: Option<u64>,
     pub total_pages: Option<u64>,
     /// The source marked its total as a lower bound.
@@ -36,22 +36,22 @@ pub(super) struct Pass {
     /// The page on which the previous pass saw the latest shared key.
     earlier_page: Option<u8>,
     has_new_after_known: bool,
-    /// A new key at a page boundary may be a row that the previous pass skipped. One inside a page,
-    /// or at either end of the listing, has probably just been added.
+    /// A key that the previous pass missed turned up at one of its page boundaries, so it may have
+    /// been skipped. One inside a page, or at either end of the listing, was probably just added.
     has_new_at_edge: bool,
     has_new_inside: bool,
     /// Rows come in another order than in the pass before, so one can be skipped anywhere.
     is_shuffled: bool,
     /// An identical entry was listed twice.
     has_repeat: bool,
-    /// That happened within one page, so the source really has the entry twice.
+    /// An identical entry was listed twice on one page, so the source really has duplicates.
     pub has_duplicates: bool,
     first_count: Option<u64>,
     highest_count: u64,
-    /// Some sources count the page, and not the listing.
+    /// True once the source's count is known to cover the whole listing. Some count only the page.
     counts_listing: bool,
     count_fell: bool,
-    /// A cursor was the number of rows or pages so far, and so is an offset by another name.
+    /// A cursor equalled the number of rows or pages read so far, so it is really an offset.
     pub has_counting_cursor: bool,
 }
 
@@ -67,7 +67,7 @@ impl Pass {
         self.earlier_passes + 1
     }
 
-    /// The position of the latest page.
+    /// The current pass and page number, as stored with each seen key.
     pub fn place(&self) -> SeenAt {
         SeenAt { pass: self.number(), page: self.pages as u8 % PAGE_CYCLE }
     }
@@ -90,7 +90,7 @@ impl Pass {
         }
     }
 
-    /// Notes the latest page's cursor. Rows and pages may be counted from 0 or from 1.
+    /// Checks whether the latest cursor is just a count of rows or pages, from 0 or from 1.
     pub fn add_cursor(&mut self, cursor: &str) {
         self.has_counting_cursor |= cursor.parse::<u64>().is_ok_and(|number| {
             number.abs_diff(self.entries) <= 1 || number.abs_diff(self.pages.into()) <= 1
@@ -129,7 +129,7 @@ impl Pass {
         }
     }
 
-    /// What the source counted when the pass began.
+    /// The source's total on the first page. `None` if it gave none, or it counts only each page.
     pub fn count(&self) -> Option<u64> {
         self.first_count.filter(|_| self.counts_listing || self.entries == self.first_page)
     }
@@ -139,7 +139,8 @@ impl Pass {
         self.counts_listing && self.entries >= self.highest_count
     }
 
-    /// True if a short page meets the count. After a full page the count may be capped.
+    /// Whether this page is the last, because it is short and brings us to the source's total. A
+    /// full page is not trusted, as the total may be capped.
     pub fn ends_at_count(&self, page_entries: u64) -> bool {
         self.counts_listing
             && self.entries == self.highest_count
@@ -154,8 +155,9 @@ impl Pass {
             || self.entries == self.first_page && self.first_count == Some(self.entries);
         let lost_none = !is_first && self.shared_keys == self.earlier_keys;
         let is_steady = lost_none && !self.has_new_key;
-        // A feed of changes counts a key each time that it lists it. But pages that are sorted by a
-        // field with ties repeat one row in place of another, and may do so in every pass.
+        // Fewer keys than the source's count is fine if it really lists some keys twice, as a feed
+        // of changes does. It is not fine if ties in its sort order repeat one row in place of
+        // another.
         let counts_repeats = is_steady && (self.has_duplicates || !can_shift);
         let repeats_keys = self.entries >= count
             && (is_one_reply || lost_none && !self.has_repeat || counts_repeats);
@@ -196,8 +198,9 @@ mod tests {
         *,
     };
 
-    /// Each pass is its pages with spaces between. A page is a key a letter, and then any count.
-    /// A capital is another entry for the same key.
+    /// Judges each of `passes`. A pass is written like `abc:6 def:6`: pages between spaces, one
+    /// letter for each key, and then the source's count. A capital is a different entry for the
+    /// same key.
     fn outcome(passes: &[&str], is_confirmed: bool) -> String {
         let (mut seen, mut pass) = (SeenKeys::default(), Pass::default());
         for pages in passes {

@@ -1,18 +1,20 @@
-//! The keys seen so far while listing one slice, as hashes of 14 bytes a key.
+//! The keys seen so far while listing one slice of time. Each is kept as 14 bytes of hashes.
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-/// Sorted buckets grow gradually. A hash table would need three times its size while it doubles.
+/// How many sorted buckets hold the keys. They grow gradually, whereas a hash table would need
+/// three times its size while it doubles.
 const BUCKETS: usize = 4096;
 const FAILED: u8 = 0x80;
-/// The bits for the pass. They are 0 for a key that was last seen in an earlier part of the slice.
+/// Masks the pass number in a slot's last byte. It is 0 for a key last seen in an earlier part.
 const PASS: u8 = 7;
 /// Saved in place of a slot to mark a call of [`SeenKeys::start_part`].
 const NEW_PART: Slot = [0; 14];
 /// Page numbers are stored modulo this, which is enough to compare neighboring pages.
 pub(super) const PAGE_CYCLE: u8 = 16;
 
-/// 8 bytes of the key's hash, 3 of the entry's, 2 of the version's, and 1 for its pass and page.
+/// One seen key: 8 bytes of its hash, 3 of its entry's hash, 2 for its version, and 1 for the pass
+/// and page where it was seen.
 type Slot = [u8; 14];
 /// A short hash of an entry's text.
 pub(super) type Fingerprint = [u8; 3];
@@ -26,9 +28,9 @@ pub(crate) struct SeenKeys {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct SeenAt {
-    /// Under 8.
+    /// The pass number, which must be under 8.
     pub pass: u8,
-    /// Under [`PAGE_CYCLE`].
+    /// The page number modulo [`PAGE_CYCLE`].
     pub page: u8,
 }
 
@@ -159,7 +161,7 @@ fn bucket_of(key: &[u8]) -> usize {
     usize::from(u16::from_le_bytes([key[0], key[1]])) % BUCKETS
 }
 
-/// The hash must be stable, because another invocation may continue the listing.
+/// The first 8 bytes of SHA-256. It must be stable, as another invocation may continue the listing.
 pub(super) fn hash(text: &str) -> [u8; 8] {
     *digest(&SHA256, text.as_bytes()).as_ref().first_chunk().expect("SHA-256 has 32 bytes")
 }

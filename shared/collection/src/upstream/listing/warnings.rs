@@ -1,5 +1,5 @@
-//! What `source check` reports about a page: paths of the definition that the page lacks, and
-//! members that the definition does not explain. It goes by values, so it works for any names.
+//! The warnings of `source check` about a page: paths in the definition that the page lacks, and
+//! fields in the page that the definition should probably name. Fields are judged by their values.
 
 use serde_json::Value;
 use url::Url;
@@ -58,7 +58,7 @@ impl Lister<'_> {
     }
 }
 
-/// What the member might mean, and the line of the definition that would say so.
+/// Guesses what an unexplained field of the reply means, and suggests a line for the definition.
 fn suspicion(
     member: &Member,
     request: &Request,

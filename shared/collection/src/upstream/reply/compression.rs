@@ -9,7 +9,7 @@ use tempfile::SpooledTempFile;
 use super::{IN_MEMORY_BYTES, read, temp_file_error};
 use crate::upstream::CallResult;
 
-/// Returns `body` itself if it is not compressed, even if its header says that it is.
+/// Decompresses a gzip or deflate body. One wrongly labelled as gzip is returned as it is.
 pub(super) fn decompress(
     mut body: SpooledTempFile,
     headers: &HeaderMap,

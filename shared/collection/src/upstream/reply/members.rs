@@ -19,7 +19,7 @@ struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 pub(in crate::upstream) struct Depth(pub usize);
 
 impl<'a> Members<'a> {
-    /// If a name occurs twice, the later member wins, as it does in MySQL.
+    /// Finds a member by name. If the name occurs twice the later one wins, as it does in MySQL.
     pub fn get(&self, name: &str) -> Option<&'a RawValue> {
         self.0.iter().rev().find(|(found, _)| found.0 == name).map(|(_, value)| *value)
     }

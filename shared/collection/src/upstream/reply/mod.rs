@@ -33,13 +33,15 @@ use crate::{
 };
 
 const IN_MEMORY_BYTES: usize = 2 * 1024 * 1024;
-/// The signs in `[replies]` describe short replies, so only this much is searched for them.
+/// How much of a reply is searched for the patterns in `[replies]`, which describe short replies.
 const START_BYTES: usize = 64 * 1024;
-/// Longer than a stored error, so that redaction sees each secret whole before the text is cut.
+/// How much of a reply an error quotes. It is longer than a stored error, so that secrets are
+/// redacted whole before the text is cut.
 const EXCERPT_BYTES: usize = 8192;
 /// How much of the text before a JSON error is quoted.
 const CONTEXT_BYTES: usize = 200;
-/// MySQL's JSON functions fail on anything deeper, and would fail a query over the whole table.
+/// The deepest nesting allowed in a record. MySQL's JSON functions fail on anything deeper, so one
+/// such record would break any query over the table.
 pub(super) const MAX_DEPTH: usize = 100;
 const CHARSET_REMEDY: &str = "; if it is text in another charset, set `replies.charset`";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -111,7 +113,6 @@ impl SourceReply {
         })
     }
 
-    /// Gives the whole reply to `visit`.
     pub fn whole<T>(&mut self, visit: impl FnOnce(&Node) -> CallResult<T>) -> CallResult<T> {
         let json = read(self.answer()?, usize::MAX)?;
         visit(&Node::of_bytes(&json).map_err(|why| self.not_json(why))?)
@@ -165,7 +166,7 @@ impl SourceReply {
         format!("the reply is not JSON ({why}){remedy}: {near}").into()
     }
 
-    /// The text from shortly before a JSON error. `None` if the reply's start shows that place.
+    /// The text around a JSON error, to quote. `None` if the error is near the start of the reply.
     fn text_near(&mut self, error: &serde_json::Error) -> Option<String> {
         let mut json = BufReader::new(self.json.as_mut().ok()?);
         json.rewind().ok()?;

@@ -1,4 +1,4 @@
-//! JSON, read in place, so that a number keeps its digits and a record its text.
+//! Reads values out of JSON text without rewriting it, so numbers and records stay exactly as sent.
 
 use serde_json::{Value, value::RawValue};
 
@@ -9,7 +9,7 @@ use crate::{
     upstream::CallResult,
 };
 
-/// A longer number would lose digits if it were parsed as a float.
+/// The most digits that a float holds exactly. A longer number is kept as text.
 const FLOAT_DIGITS: usize = 15;
 
 /// A value whose members have been found, but not parsed.
@@ -88,7 +88,7 @@ impl<'a> Node<'a> {
         test.is_some_and(|(path, expected)| self.has(path, expected))
     }
 
-    /// If `expected` is a list, any one of its values matches.
+    /// Whether the value at `path` equals `expected` or, if that is a list, any of its values.
     fn has(&self, path: &Path, expected: &Value) -> bool {
         let choices = expected.as_array().map_or(std::slice::from_ref(expected), Vec::as_slice);
         let found = self.text(path).map(scalar);
@@ -125,7 +125,8 @@ fn select<'a>(list: &'a str, member: &str, wanted: &str) -> Option<&'a str> {
     items.into_iter().find(|item| value(*item).as_deref() == Some(wanted))
 }
 
-/// Sources send numbers as strings and strings padded, so scalars are compared as trimmed text.
+/// A JSON string, number or boolean as trimmed text. Values are compared in this form, because
+/// sources send numbers as strings, and pad strings with spaces.
 pub(in crate::upstream) fn scalar(json: &str) -> Option<String> {
     let is_number = json.starts_with(|first: char| first == '-' || first.is_ascii_digit());
     let digits = json.bytes().filter(u8::is_ascii_digit).count();

@@ -15,7 +15,8 @@ pub(in crate::upstream) enum ListShape {
     Nothing,
 }
 
-/// Also returns the reply with `null` in place of its entries.
+/// Calls `visit` on each entry at `path`. Returns what was there, and the reply with `null` in
+/// place of its entries.
 pub(super) fn entries<'de>(
     json: impl Read<'de>,
     path: &[String],

@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::MAX_DEPTH;
 use crate::source::Path;
 
-/// A conversion is held in memory, at several times this.
+/// The largest XML reply. Converting it takes several times this much memory.
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ pub(super) fn declared_charset(start: &[u8]) -> Option<String> {
     }
 }
 
-/// An element is always a list if its path ends with one of `lists`.
+/// Converts XML to JSON. An element whose path ends with one of `lists` always becomes a list.
 pub(super) fn to_json(xml: &str, lists: &[Path]) -> Result<String, Box<dyn Error>> {
     if xml.len() > MAX_BYTES {
         return Err("it is over the limit of 16 MB".into());
@@ -82,7 +82,7 @@ pub(super) fn to_json(xml: &str, lists: &[Path]) -> Result<String, Box<dyn Error
 impl Element {
     fn new(tag: &BytesStart) -> quick_xml::Result<Self> {
         let mut element = Self { name: tag.name().0.into(), ..Self::default() };
-        // The reader's check for a repeated attribute would take quadratic time.
+        // Skip the reader's check for repeated attributes, which takes quadratic time.
         for attribute in tag.attributes().with_checks(false) {
             let attribute = attribute?;
             if attribute.key.as_namespace_binding().is_none() {

@@ -1,4 +1,4 @@
-//! The members of a reply outside its entries, as one flat list.
+//! Flattens a reply's JSON fields ("members") and headers into one list, leaving out its entries.
 
 use std::borrow::Cow;
 
@@ -9,13 +9,13 @@ use super::table::{ENVELOPES, Scope};
 use crate::source::Path;
 
 pub(in crate::upstream) struct Member<'a> {
-    /// The names that lead to it. A link in a list of links has a name such as `[rel=next]`.
+    /// The path to the field. A link in a list of links has a name such as `[rel=next]`.
     pub names: Vec<String>,
     /// The letters of its name, or of a link's `rel`, in lower case.
     pub word: String,
     pub parent_word: String,
     pub value: Cow<'a, Value>,
-    /// The narrowest scope that includes it.
+    /// Where the field is: in the reply's envelope, in a header, or anywhere else.
     pub(super) scope: Scope,
 }
 
@@ -42,7 +42,8 @@ impl<'a> Member<'a> {
         })
     }
 
-    /// `to_records` is the rest of the path to the entries, if they are inside `parent`.
+    /// Adds every field under `parent` to `all`. `to_records` is the rest of the path to the
+    /// entries, if they are inside `parent`.
     fn add_children(
         all: &mut Vec<Self>,
         parent: &'a Value,
@@ -73,7 +74,7 @@ impl<'a> Member<'a> {
         }
     }
 
-    /// As errors show it and `list.ignore` takes it.
+    /// The field's dotted path, as shown in errors and written in `list.ignore`.
     pub fn path(&self) -> String {
         Path::dotted(&self.names)
     }
@@ -91,7 +92,7 @@ impl<'a> Member<'a> {
             && (self.value.is_number() || super::has_text(&self.value))
     }
 
-    /// XML and headers have only text, so this and [`Self::number`] parse it.
+    /// The value as a boolean. Text is parsed too, because XML and headers have only text.
     pub fn flag(&self) -> Option<bool> {
         self.value.as_bool().or_else(|| self.value.as_str()?.to_lowercase().parse().ok())
     }

@@ -1,5 +1,5 @@
-//! Finds the known signs of an error or of another page in a reply, whether or not the definition
-//! names them.
+//! Finds "signs" in a reply: well-known fields such as `error` or `hasMore` that report an error or
+//! another page. They are found even if the source's definition does not name them.
 
 mod member;
 mod table;
@@ -14,7 +14,7 @@ use self::{
 };
 use crate::cause::{Cause, Failure};
 
-/// The signs in one reply, in the order of their meanings.
+/// The signs found in one reply, sorted by [`Meaning`].
 #[derive(Default)]
 pub(super) struct Signs(Vec<FoundSign>);
 
@@ -25,8 +25,8 @@ pub(super) struct FoundSign {
 }
 
 impl Signs {
-    /// `reply` lacks its entries, which were at `records`. `read` is the number of pages and of
-    /// entries read so far, including this reply's.
+    /// Finds the signs in a reply whose entries, at `records`, have been removed. `read` is the
+    /// number of pages and of entries read so far, including this reply's.
     pub fn new(
         reply: &Value,
         headers: &HeaderMap,
@@ -60,7 +60,7 @@ impl Signs {
         self.0.iter().find(|it| it.path == path).map(|it| it.meaning)
     }
 
-    /// The largest number that the reply gives with this meaning.
+    /// Returns the largest number among the reply's fields that have this meaning.
     pub fn largest(&self, meaning: Meaning) -> Option<u64> {
         self.0.iter().filter(|it| it.meaning == meaning).filter_map(|it| it.number).max()
     }
@@ -75,7 +75,8 @@ impl Signs {
         })
     }
 
-    /// `passes_success` is true if the reply has what the definition's `[success]` asks for.
+    /// The first sign that the call failed, if any. `passes_success` is true if the reply passed
+    /// the definition's `[success]` test, which overrides most signs.
     pub fn error(&self, has_entries: bool, passes_success: bool) -> Option<&FoundSign> {
         let reports_success = passes_success || self.has(Meaning::Success);
         self.0.iter().find(|it| match it.meaning {

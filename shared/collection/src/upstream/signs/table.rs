@@ -2,12 +2,13 @@
 
 use self::{Meaning::*, Scope::*, Test::*};
 
-/// Signs of another page are in order of strength, from `More` to `Entries`.
+/// What a well-known field says about a reply. The signs of another page are listed strongest
+/// first, from `More` to `Entries`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::upstream) enum Meaning {
     /// The source admits that the result is incomplete.
     Partial,
-    /// As in GraphQL. Beside entries, it means that some of them may be damaged.
+    /// A list of errors, as in GraphQL. If entries came with it, some of them may be damaged.
     ErrorList,
     Error,
     /// An error, unless there is a `SuccessCode`: some sources put "OK" in `errmsg`.
@@ -27,7 +28,7 @@ pub(in crate::upstream) enum Meaning {
     Cursor,
     /// The total number of entries, which may be an estimate.
     Entries,
-    /// The same, but only beside a `Paging` member. Otherwise it could be an amount of money.
+    /// A field named `total`. It may be money, so it counts only beside a `Paging` field.
     BareTotal,
     Paging,
 }
@@ -37,7 +38,7 @@ pub(super) enum Test {
     Any,
     True,
     False,
-    /// Neither empty nor a word such as "none" or "ok".
+    /// The value is set, and is not a word such as "none" or "ok".
     Trouble,
     /// A message such as "No results found".
     NoData,
@@ -46,9 +47,9 @@ pub(super) enum Test {
     AbovePagesRead,
     Link,
     Token,
-    /// A token, or a number above the pages read.
+    /// The value is a page token, or a number greater than the count of pages read.
     Position,
-    /// On the first page, a token or the number of the next entry.
+    /// The value is a token or the next entry's number. This is tested only on the first page.
     NextOffset,
 }
 
@@ -60,11 +61,12 @@ pub(super) enum Scope {
     Anywhere,
 }
 
-/// Objects that describe the reply itself. Others may hold facets, or repeat the filter.
+/// The names of objects that describe the reply itself. Others may hold facets, or echo the filter.
 pub(super) const ENVELOPES: &str = "header info links meta metadata page pagecontext pageinfo \
     pagination paging properties responseheader responsemetadata shards status total";
 
-/// Names are in lower case, with letters only. `a.b` is `b` inside `a`, and `a*` is a prefix.
+/// Each sign's meaning, the test of its value, where it may be, and its names. Names are in lower
+/// case, with letters only. `a.b` is `b` inside `a`, and `a*` is a prefix.
 #[rustfmt::skip]
 pub(super) const SIGNS: &[(Meaning, Test, Scope, &str)] = &[
     (Partial, True, Envelope, "timedout terminatedearly partialresults ispartial incompleteresults incompletesearch"),

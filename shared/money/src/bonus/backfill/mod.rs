@@ -34,9 +34,9 @@ const PREVIEWED_AT_ONCE: u32 = 1000;
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct BackfillRequest {
-    /// Count, and change nothing. It also works on an event that is switched off.
+    /// Counts the bonuses without paying them. This also works on an event that is switched off.
     pub preview: bool,
-    /// The first payment time to take, in place of the event's start.
+    /// Covers payments from this time on. It defaults to the event's start.
     pub from: Option<DateTime>,
 }
 
@@ -46,23 +46,23 @@ pub struct BackfillRequest {
 pub struct Backfill {
     pub charges: i64,
     pub members: i64,
-    /// Less what refunds withhold.
+    /// The bonus cans, less those that are withheld because of refunds.
     pub cans: i64,
-    /// `charges` and `cans` at each rate. There are several if the event was edited while on offer.
+    /// `charges` and `cans` for each bonus rate. There are several if the event's rate was edited.
     pub rates: Vec<RateTotal>,
-    /// Of `charges`, those whose payout failed. The worker retries them.
+    /// How many of `charges` failed to be paid their bonus. The worker retries them.
     pub failed: i64,
-    /// Charges left for the next call, because their member was busy.
+    /// Charges left for the next call, because another request had locked their member.
     pub busy: i64,
-    /// Charges that would have earned it, but for the caps.
+    /// Charges that qualified but got no bonus, because it would exceed the event's caps.
     pub over_cap: i64,
     /// Charges that got a smaller bonus from another event, and keep it. Only a preview counts them.
     pub smaller_bonuses: Option<i64>,
-    /// Whether to call again. In a preview, time ran out and the figures stop at `nextFrom`.
+    /// True if charges remain, so call again. A preview's figures then only go up to `nextFrom`.
     pub more: bool,
     /// With `more`, the `from` to send in the next call so that it skips the charges already checked.
     pub next_from: Option<DateTime>,
-    /// It stopped because more is due than was [`Confirmed`].
+    /// True if the backfill stopped because more is due than the operator [`Confirmed`].
     #[serde(skip)]
     pub has_grown: bool,
 }
@@ -103,7 +103,7 @@ pub async fn preview(
     Ok(progress.finish())
 }
 
-/// Pays until `deadline`. Call it again while `more` is true.
+/// Pays the missing bonuses until `deadline`. Call it again while `more` is true.
 pub async fn run(
     db: &Db,
     actor: &Actor,
@@ -114,7 +114,7 @@ pub async fn run(
 ) -> Result<Backfill> {
     let mut progress = Progress::start(db, id, from, false).await?;
     progress.walk.confirmed = confirmed;
-    // Recorded first: the payouts are many transactions, and none may happen unrecorded.
+    // Log the operator's action first, so that a crash cannot leave payouts that nobody ordered.
     let (target, detail) = (id.to_string(), json!({ "from": progress.walk.after.paid_at }));
     db.transaction(async |tx| {
         actor.record(tx, Operation::Backfill, &target, None, detail.clone()).await

@@ -1,4 +1,4 @@
-//! One batch of a backfill. It locks members without waiting, and the cap last.
+//! Pays one batch of a backfill. It skips locked members, and locks the promotion's cap last.
 
 use backon::Retryable;
 use makegood_core::{Db, Kind, Result, db::Tx};
@@ -14,7 +14,7 @@ use crate::{
     wallet::Wallet,
 };
 
-/// The members of this many charges stay locked until the batch commits.
+/// How many charges one batch covers. Their members stay locked until the batch commits.
 const BATCH_SIZE: u32 = 100;
 
 pub struct Batch {
@@ -25,8 +25,8 @@ pub struct Batch {
     pub unpaid: Vec<Claim>,
 }
 
-/// Makes and pays the next jobs in one transaction. If that fails, it only makes them, so that one
-/// broken wallet does not stop the others from being paid.
+/// Creates and pays the next batch of bonus jobs in one transaction. If that fails, it creates the
+/// jobs unpaid, so that one broken wallet does not stop the others from being paid.
 pub async fn next(db: &Db, walk: &Walk) -> Result<Batch> {
     match commit(db, walk, true).await {
         Err(error)
@@ -45,8 +45,8 @@ async fn commit(db: &Db, walk: &Walk, pays: bool) -> Result<Batch> {
     once.retry(cap::AGAIN).when(cap::has_moved).await
 }
 
-/// A refund records its share before it locks the member. So a refund that this does not see is
-/// waiting for that lock, and will find the job afterwards.
+/// Plans a batch, locks its members, plans it again under those locks, and creates the jobs. A
+/// concurrent refund is safe: it waits for the member's lock, and then finds the new job.
 async fn write(tx: &mut Tx, walk: &Walk, pays: bool) -> Result<Batch> {
     let mut plan = walk.plan(tx, BATCH_SIZE).await?;
     let (mut members, mut unpaid) = (Vec::new(), Vec::new());

@@ -1,7 +1,7 @@
-//! Which of the next charges would have earned the bonus. It only reads.
+//! Works out which charges a backfill owes a bonus. It writes nothing.
 //!
-//! The window, the switch and the caps count as they stand now. Every other term is the one that
-//! was on offer when the payment was made, or today's if none was.
+//! The promotion's dates, `active` flag and caps are today's. Its other terms are those that were
+//! on offer when the payment was made, or today's if none were.
 
 use std::collections::HashMap;
 
@@ -31,15 +31,16 @@ use crate::{
 pub struct Walk {
     pub promotion_id: i64,
     pub after: Cursor,
-    /// What is left of the figures that an operator confirmed.
+    /// How many more charges and cans may be paid before the operator's confirmed totals run out.
     pub confirmed: Option<Confirmed>,
     is_preview: bool,
-    /// Bonuses that are due and have no job. They count against the caps and their members' limits.
+    /// Bonuses that this pass found due but did not store, in a preview or for a locked member.
+    /// They still count against the caps and the limit per member.
     reserved: Use,
     reserved_for: HashMap<MemberId, i64>,
 }
 
-/// The most that a call may pay.
+/// The totals that an operator confirmed after a preview. The backfill stops before exceeding them.
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Confirmed {
     pub charges: i64,
@@ -60,12 +61,12 @@ pub struct Due {
 #[derive(Default)]
 pub struct Plan {
     pub due: Vec<Due>,
-    /// The cans of each bonus that did not fit.
+    /// The size in cans of each bonus that the promotion's caps had no room for.
     pub over_cap: Vec<i64>,
     pub smaller: i64,
-    /// Whether it stops at a bonus that would pass what was confirmed.
+    /// True if the plan stops early, because the next bonus would exceed the confirmed totals.
     pub has_grown: bool,
-    /// `None` at the window's end.
+    /// Where the next batch starts, or `None` if this is the last.
     pub next: Option<Cursor>,
 }
 
@@ -98,7 +99,7 @@ impl Confirmed {
 }
 
 impl Due {
-    /// What it takes of a cap.
+    /// How much of the promotion's cap this bonus uses. A test payment uses none.
     pub fn cap_use(&self) -> Use {
         if self.earned.is_test { Use::default() } else { Use::one(self.earned.bonus.cans) }
     }
@@ -117,7 +118,8 @@ impl Walk {
         }
     }
 
-    /// The emergency switch also stops a backfill that is under way.
+    /// Fails if the promotion is switched off, unless this is a preview. An operator can therefore
+    /// stop a backfill that is under way.
     pub fn check_switch(&self, promotion: &Promotion) -> Result<()> {
         if promotion.active || self.is_preview {
             return Ok(());
@@ -147,7 +149,8 @@ impl Walk {
             let cans = buyer.earns(&terms, &charge.product_id, charge.gateway, charge.cans)?;
             if let Some(cans) = cans.filter(|cans| *cans > charge.bonus_cans) {
                 let mut bonus = Bonus::new(&terms, cans, stored.cap.as_ref());
-                // Tiers cost a statement for each charge, and change a preview only after a refund.
+                // Load the smaller bonuses that apply after a partial refund. This costs a query,
+                // so a preview skips it for charges that have no refund.
                 if terms.min_cans.is_some() && !(self.is_preview && charge.refunded().is_none()) {
                     let Completed { ref product_id, gateway, cans, .. } = *charge;
                     let offers = Offers::open_to(conn, buyer).await?;
@@ -168,7 +171,8 @@ impl Walk {
         Ok(Plan { next, ..self.allot(judged, stored.cap) })
     }
 
-    /// Hands out what the caps and the members' limits leave, in order.
+    /// Goes through the qualifying charges in order, and gives each its bonus if the caps and the
+    /// limit per member still have room.
     fn allot<'a>(
         &self,
         judged: impl Iterator<Item = (&'a Completed, Bonus, Rate, eligibility::Eligibility)>,

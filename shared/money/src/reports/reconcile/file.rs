@@ -20,7 +20,7 @@ use crate::{
     errors,
 };
 
-/// The most that one request takes.
+/// The largest file that one request accepts.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 pub const MAX_IDS: usize = 100_000;
 
@@ -31,25 +31,26 @@ const MAX_ID_BYTES: usize = 512;
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct FileColumns {
-    /// Holds the provider's id for the payment, or the order's id.
+    /// The column with the provider's id for the payment, or with the order's id.
     pub id_column: String,
-    /// Holds what the buyer paid. A row below zero is a refund.
+    /// The column with what the buyer paid. A negative amount is a refund.
     pub amount_column: String,
-    /// Without it, each amount is taken to be in its payment's currency.
+    /// The column with the currency. Without it, each amount is in its payment's currency.
     pub currency_column: Option<String>,
-    /// Holds what was refunded of the row's amount.
+    /// The column with the refunded part of the row's amount.
     pub refund_column: Option<String>,
-    /// Says whether a row is a sale or a refund. It needs `refundTypes`.
+    /// The column that says whether a row is a sale or a refund. It needs `refundTypes`.
     pub type_column: Option<String>,
-    /// In a file with one row for each payment, says whether it was refunded. It needs `refundTypes`.
+    /// The column that says whether a payment was refunded, in a file with one row for each
+    /// payment. It requires `refundTypes`.
     pub status_column: Option<String>,
     /// The values of `typeColumn` or `statusColumn` that mean a refund, separated by commas.
     pub refund_types: Option<String>,
-    /// Columns that seem to hold refunds and do not, separated by commas.
+    /// Columns to ignore although they look like refunds, separated by commas.
     pub skip_columns: Option<String>,
 }
 
-/// Where each optional column is among the names that the reader is given.
+/// How to read a statement's rows. Each number is an optional column's index for `Line::cell`.
 struct Layout<'a> {
     columns: &'a FileColumns,
     decimal_comma: bool,
@@ -82,7 +83,8 @@ pub struct Piece<'a> {
     pub csv: String,
 }
 
-/// The error's `faults` list each bad row's `line` and `cause`.
+/// Reads a provider's statement, adding up the rows of each id. On failure, the error's `faults`
+/// list each bad row's `line` and `cause`.
 pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Theirs> {
     let kind = Vec::from_iter(columns.type_column.iter().chain(&columns.status_column));
     if kind.len() != columns.refund_types.iter().count() {
@@ -114,7 +116,7 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
             Err(_) if line.is_above_header() => None,
             Err(cause) => Some(cause),
             Ok(row) => {
-                // A type that `refundTypes` leaves out may be a refund too.
+                // Check the type column too, as it may name a refund that `refundTypes` leaves out.
                 let kind = kind.map(|at| (names[at], line.cell(at)));
                 let others = line.other_cells().chain(kind.filter(|(_, it)| is_refund_word(it)));
                 let others = others.filter(|(name, _)| !is_among(name, &columns.skip_columns));
@@ -172,7 +174,6 @@ pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
 }
 
 impl Layout<'_> {
-    /// The error names everything that is wrong with the row.
     fn row(&self, line: &Line) -> Result<Row, Message> {
         line.check_shape()?;
         let mut causes = Vec::new();
@@ -193,7 +194,7 @@ impl Layout<'_> {
             self.kind.is_some_and(|at| is_among(line.cell(at), &self.columns.refund_types));
         let is_own_row =
             amount < Decimal::ZERO || (is_marked && self.columns.type_column.is_some());
-        // The refund's column wins, because the amount may repeat that of the whole sale.
+        // Prefer the refund column if it is filled, as the amount column may show the whole sale.
         let is_whole = refund.is_zero() && (is_marked || is_own_row);
         let refunded = if is_whole { amount.abs() } else { refund.abs() };
         let paid = if is_own_row { Decimal::ZERO } else { amount };
@@ -201,7 +202,6 @@ impl Layout<'_> {
     }
 }
 
-/// Whether `name` is in a list that is separated by commas.
 fn is_among(name: &str, list: &Option<String>) -> bool {
     list.iter().flat_map(|list| list.split(',')).any(|it| is_same_name(name, it.trim()))
 }

@@ -1,4 +1,4 @@
-//! The charges that a file's ids name, whenever they were booked.
+//! Finds the charges that a statement's ids refer to, on any date.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use super::Against;
 use crate::{ChargeId, MemberId};
 
 words! {
-    /// Which of a payment's ids a file has.
+    /// The kind of id by which a provider's file identifies payments.
     pub enum IdKind {
         /// The receipt id, transaction id or purchase token.
         ProviderId = "PROVIDER_ID",
@@ -22,11 +22,11 @@ words! {
 pub struct Known {
     pub charge_id: ChargeId,
     pub member_id: MemberId,
-    /// None for a charge that no payment has completed.
+    /// When the charge was credited, or `None` if it is unpaid.
     pub completed_at: Option<DateTime>,
 }
 
-/// The results are keyed by their index in `ids`.
+/// Finds the charge for each id. The results are keyed by their index in `ids`.
 pub async fn find(
     conn: &mut Conn,
     against: &Against,

@@ -29,7 +29,7 @@ use super::{
 };
 use crate::{Channel, Gateway, errors};
 
-/// The limit is for all providers together. Reading more would make the request time out.
+/// The most charges, of all providers together, that the period may have. More would time out.
 const MAX_CHARGES: i64 = 500_000;
 const IDS_AT_ONCE: usize = 2000;
 
@@ -42,10 +42,10 @@ pub struct Against {
     /// For `EXTERNAL`: the channel whose file it is.
     #[param(value_type = Option<String>)]
     pub channel: Option<Channel>,
-    /// By default, the kind under which more of the file's ids are known.
+    /// The kind of id in the file. By default, whichever kind matches more of our payments.
     #[param(inline)]
     pub id_kind: Option<IdKind>,
-    /// For a piece of a file: its last id. `cursor` is the last id of the piece before.
+    /// When a file is sent in pieces, this piece's last id. `cursor` is the previous piece's.
     pub through: Option<String>,
 }
 
@@ -54,13 +54,13 @@ pub struct Against {
 pub struct Reconciliation {
     #[serde(flatten)]
     pub heading: Heading,
-    /// Null where no id is known, and they were taken to be the provider's.
+    /// The kind of id in the file. Null if none matched, and provider ids were assumed.
     pub id_kind: Option<IdKind>,
-    /// Of every id after `cursor`, listed or not.
+    /// Totals for every id after `cursor`, including those that are not in `items`.
     pub totals: Vec<Total>,
     /// The differences, by id.
     pub items: Vec<Compared>,
-    /// Null on the last part.
+    /// Send this as `cursor` to get the next part. Null on the last part.
     pub next_cursor: Option<String>,
 }
 
@@ -85,7 +85,7 @@ pub async fn compare(
     }
     let most = part.limit()? as usize + 1;
     let comparison = &Comparison { calendar, against, period, after: part.after(), most };
-    // The file is read inside, because the comparison uses it up and may have to start again.
+    // Parse the file inside the closure, because the comparison consumes it and may be retried.
     let run = calendar.db.snapshot(async |conn| {
         comparison.run(conn, file::read(csv, columns, file::MAX_IDS)?).await
     });
@@ -132,7 +132,9 @@ impl Comparison<'_> {
         Ok((id_kind, findings))
     }
 
-    /// A payment can have bookings in several stretches, and is compared in the first of them.
+    /// Compares one of our payments with the file, and removes its id from `theirs`. A payment can
+    /// turn up in several stretches of time, so it is compared only in the one with its first
+    /// booking.
     fn ours(
         &self,
         mut sold: Sold,
@@ -150,7 +152,7 @@ impl Comparison<'_> {
         let (ours, currency): (Decimal, _) =
             (bookings.iter().map(|it| it.price.amount).sum(), sold.history.price.currency);
         let listed = theirs.remove(id.as_str());
-        // A refund that was refused or undone moved no money for their file to show.
+        // A refund that was refused or reversed moved no money, so the file need not list it.
         let is_undone = ours == 0.into() && bookings.iter().all(|it| it.kind != BookingKind::Sale);
         let outcome = match &listed {
             None if sold.is_test || is_undone => return None,
@@ -178,14 +180,14 @@ impl Comparison<'_> {
         })
     }
 
-    /// An id that has no booking in these days.
+    /// Classifies an id from the file for which we have no sale or refund in these days.
     fn theirs(&self, id: String, listed: Listed, kind: IdKind, known: Option<Known>) -> Compared {
         let booked_at = known.as_ref().and_then(|it| it.completed_at);
         let can_be_looked_up = kind == IdKind::ProviderId && self.against.channel.is_none();
         let is_missing = booked_at.is_none() && can_be_looked_up && listed.amount > 0.into();
         let (outcome, ours) = match booked_at {
             None => (Outcome::OnlyTheirs, None),
-            // Their refund of an earlier sale, which was not booked here in these days.
+            // The file refunds an earlier sale, and we have no such refund in these days.
             Some(_) if listed.amount < 0.into() => (Outcome::Different, Some(Decimal::ZERO)),
             Some(_) => (Outcome::BookedElsewhere, None),
         };

@@ -22,7 +22,7 @@ words! {
     }
 }
 
-/// One id, on both sides.
+/// One payment id, with the provider's amount and ours.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Compared {
@@ -30,16 +30,16 @@ pub struct Compared {
     pub outcome: Outcome,
     pub theirs: Option<Decimal>,
     pub their_currency: Option<Currency>,
-    /// Its sale less its refunds, as far as they were booked in these days.
+    /// Our amount: the sale less its refunds, counting only what was booked in these days.
     pub ours: Option<Decimal>,
     pub our_currency: Option<Currency>,
-    /// Whether ours is only the product's price.
+    /// True if `ours` is the product's list price, because the store has not given the real amount.
     pub list_price: bool,
     pub charge_id: Option<ChargeId>,
     pub member_id: Option<MemberId>,
     /// When its cans were credited.
     pub booked_at: Option<DateTime>,
-    /// For a payment that was never credited: the body of `POST /admin/payments/complete`.
+    /// For a payment that was never credited, the body for `POST /admin/payments/complete`.
     pub complete: Option<Completion>,
 }
 
@@ -54,7 +54,7 @@ pub struct Completion {
 #[schema(as = ReconciliationTotal)]
 pub struct Total {
     pub outcome: Outcome,
-    /// Null for ids that only the file has, where it names no currency.
+    /// The totals' currency. Null for ids that only the file has, if the file gives no currency.
     pub currency: Option<Currency>,
     pub ids: u64,
     pub theirs: Decimal,
@@ -66,7 +66,7 @@ pub struct Totals(BTreeMap<(&'static str, Option<Currency>), Total>);
 
 pub struct Findings {
     pub totals: Totals,
-    /// The charge tells apart two payments of one order.
+    /// The differences by id. The key includes the charge, as one order can have two payments.
     pub differences: BTreeMap<(String, Option<ChargeId>), Compared>,
     /// How many differences to keep.
     pub most: usize,
@@ -100,7 +100,8 @@ impl Totals {
 }
 
 impl Findings {
-    /// Each side's money is counted in its own currency, and the id under ours.
+    /// Adds one comparison to the totals and differences. Each side's amount is totalled in its own
+    /// currency, and the id is counted once, under our currency if we have an amount.
     pub fn add(&mut self, mut found: Compared) {
         let (outcome, zero) = (found.outcome, Decimal::ZERO);
         let their_currency = found.their_currency.clone().or(found.our_currency.clone());

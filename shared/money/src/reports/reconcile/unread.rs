@@ -31,7 +31,7 @@ pub struct UnreadRefunds {
     signs: Vec<Sign>,
 }
 
-/// A cell that suggests a refund.
+/// A cell that suggests a refund, in a column that was not read as refunds.
 struct Sign {
     id: Box<str>,
     line: u64,
@@ -44,7 +44,8 @@ struct Sign {
 }
 
 impl UnreadRefunds {
-    /// Notes the row's refund, and any sign of another. `cells` are pairs of a header and a value.
+    /// Records the row's refund, and any other cell that suggests a refund. `cells` are pairs of a
+    /// header and a value.
     pub fn add<'a>(
         &mut self,
         row: &Row,
@@ -62,7 +63,8 @@ impl UnreadRefunds {
             return;
         };
         if !refunded.is_zero() {
-            // A word, or an amount on a refund's own row, describes the refund that was just read.
+            // Ignore a cell that only describes this row's refund: a word, or a repeat
+            // of its amount.
             if amount.is_zero() || (paid.is_zero() && amount <= *refunded) {
                 return;
             }
@@ -72,8 +74,8 @@ impl UnreadRefunds {
         self.signs.push(Sign { id: id.clone(), line, column, cell, amount, paid: *paid });
     }
 
-    /// Fails on the first sign that is not explained. A sign is explained if it is on the only sale
-    /// of its id, and other rows refund at least its amount.
+    /// Fails if a cell suggests a refund that was not read. Such a cell is accepted if it is on the
+    /// only sale with its id, and other rows refund at least its amount.
     pub fn check(self, theirs: &Theirs) -> Result<()> {
         let is_explained = |sign: &&Sign| {
             let Some(&refunded) = self.refunded.get(&sign.id) else { return false };

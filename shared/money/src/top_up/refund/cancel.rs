@@ -35,13 +35,12 @@ use crate::{
 /// A card processor can be slow, and a cancel that times out has an unknown outcome.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
-/// A refund's outcome, with the share that the gateway shows as refunded.
+/// How a refund ended: the share that the gateway shows as refunded, and the reason if it refused.
 pub(super) struct Ending {
     pub shown: Share,
     pub refusal: Option<String>,
 }
 
-/// A claimed refund, with its charge.
 pub(super) struct Try<'a> {
     pub top_ups: &'a TopUps,
     pub refund: &'a ClaimedRefund,
@@ -49,7 +48,7 @@ pub(super) struct Try<'a> {
     pub reference: Reference,
 }
 
-/// Stops waiting for a cancel at the `deadline`. After an error the refund is still pending.
+/// The worker for refund tasks. It stops waiting for the gateway at `deadline`.
 pub fn worker(top_ups: &TopUps, deadline: Deadline) -> Worker<'_> {
     Worker::new(REFUND, move |task| refund(top_ups, task, deadline))
 }
@@ -66,7 +65,7 @@ async fn refund(top_ups: &TopUps, task: Task, deadline: Deadline) -> Result<Outc
 }
 
 impl Try<'_> {
-    /// An error leaves the refund pending.
+    /// Looks the payment up, and cancels what is still owed. An error leaves it pending.
     async fn run(&self, deadline: Deadline) -> Result<Ending> {
         let Self { top_ups: TopUps { db, providers, .. }, refund, .. } = *self;
         let shown = self.look().await?;
@@ -74,7 +73,8 @@ impl Try<'_> {
         if amount <= Decimal::ZERO {
             return Ok(Ending { shown, refusal: None });
         }
-        // This cancel could not be confirmed: the gateway's total would never reach ours.
+        // Refuse if the gateway does not show an earlier refund that an operator marked as paid.
+        // Its total would never reach ours, so this cancel could never be confirmed.
         if refund.follows_resolved && refund.unanswered_at.is_none() && shown < self.before()? {
             let why = "the gateway does not show an earlier refund that an operator marked as paid";
             return Ok(Ending { shown, refusal: Some(why.into()) });
@@ -89,7 +89,8 @@ impl Try<'_> {
             Cancel { reference, amount, left, currency, id, reason, actor, account, deadline };
         let (refusal, unanswered_at) = match providers.cancel(&cancel).await? {
             Cancelled::Accepted(finding) => {
-                // If an earlier refund has failed meanwhile, their total never reaches ours.
+                // If an earlier refund has failed, the gateway's total stays below
+                // ours, so allow that.
                 let has_reversals = matches!(&finding, Finding::Paid(paid) if paid.reversals > 0);
                 let shown = refunded(finding)?;
                 if self.still_owed(shown) > Decimal::ZERO && !has_reversals {
@@ -139,20 +140,20 @@ impl Try<'_> {
     pub fn still_owed(&self, shown: Share) -> Decimal {
         let price = &self.charge.price;
         let gone = shown.of_amount(price.amount).unwrap_or(price.amount);
-        // Rounded up, as the quote is. A stored refund may have more places than its currency.
+        // Round up, as the quote does. A stored total may have extra decimal places.
         let places = price.amount.scale().max(self.refund.total.normalize().scale());
         let gone = gone.round_dp_with_strategy(places, RoundingStrategy::AwayFromZero);
         (self.refund.total - gone).min(self.refund.amount)
     }
 
-    /// If the gateway refused, resets the refunded share to its total, which returns the cans.
+    /// Records how the refund ended. If the gateway refused it, the member gets the cans back.
     pub async fn end(&self, tx: &mut Tx, Ending { shown, refusal }: &Ending) -> Result<()> {
         let mut row = LockedPayment::lock(tx, &self.reference).await?;
         let revision = row.refund_revision;
-        // A higher recorded share means that a webhook reported the refund after our look-up.
+        // Ignore a refusal if a webhook has since reported more than this refund's total.
         let refusal = refusal.as_deref().filter(|_| self.still_owed(row.refunded) >= Decimal::ZERO);
         if refusal.is_some() {
-            // A look-up that lags must not undo the refunds before this one.
+            // Undo only this refund, even if a stale look-up lacks the earlier ones.
             row.correct(tx, self.before()?.max(*shown)).await?;
             // The money may have gone back despite the refusal, so look again for a day.
             let share = self.share(self.refund.total)?;
@@ -181,7 +182,7 @@ impl Try<'_> {
     }
 }
 
-/// Only a look-up that finds a paid receipt lets a refund go on.
+/// The share of the payment that a look-up shows as refunded. Any answer but "paid" is an error.
 pub(super) fn refunded(finding: Finding) -> Result<Share> {
     let why = match finding {
         Finding::Paid(payment) => return Ok(payment.refunded()),

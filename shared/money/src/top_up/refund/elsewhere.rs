@@ -24,12 +24,13 @@ use crate::{
 pub struct RefundedElsewhere {
     /// All that has been refunded of the payment so far, in the currency of its refund quote.
     pub total: Decimal,
-    /// Up to 500 characters, kept with the change.
+    /// Why the refund was made, for the action log. Up to 500 characters.
     pub reason: String,
 }
 
 impl TopUps {
-    /// It sends no money. A total that is not above ours changes nothing, so it is safe to repeat.
+    /// Records an outside refund and takes back its cans. It sends no money. A total that is not
+    /// above ours changes nothing, so it is safe to repeat.
     pub async fn record_refund(
         &self,
         actor: &Actor,
@@ -61,7 +62,8 @@ impl TopUps {
         dry_run: Option<&DryRun>,
     ) -> Result<()> {
         let (charge, reference) = self.db.read(async |conn| order::paid(conn, id).await).await?;
-        // Refunds made here are confirmed by the gateway's total, which would never include this one.
+        // Refuse a partial one if we can refund at this gateway ourselves. Our later refunds are
+        // confirmed by the gateway's total, which would never include this one.
         if *total < charge.price.amount && self.refund_place(&charge)?.is_none() {
             return Err(errors::partial_outside_refund(&charge.price));
         }

@@ -26,7 +26,7 @@ pub async fn follow_refund(
     charge.refunded_cans = paid.after;
     charge.save_refunded(tx).await?;
     let bonus = job::follow_refund(tx, &id, row.refunded).await?;
-    // Both follow from the same share, so they never differ in sign.
+    // The paid and bonus cans come from the same share, so they never move in opposite directions.
     let kind = match (paid.after + bonus.after).cmp(&(paid.before + bonus.before)) {
         std::cmp::Ordering::Equal => return Ok([0, 0]),
         std::cmp::Ordering::Greater => EntryKind::Refund,

@@ -39,7 +39,7 @@ use crate::{
     wallet::{Covering, IdempotencyKey, Idempotent, Lot, Wallet},
 };
 
-/// Limits the first try's cancel, so that we reply within API Gateway's 30 seconds.
+/// How long the request waits for the gateway's cancel. API Gateway allows 30 seconds in all.
 const FIRST_TRY: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -50,14 +50,14 @@ pub struct Quote {
     pub price: Price,
     /// Whether the amounts are shares of the list price, because the store has not given its own.
     pub list_price: bool,
-    /// That amount's share of the charge's cans. With `bonusCans`, it is what the member gives up.
+    /// The charge's cans that refunding this amount takes back.
     pub cans: i64,
-    /// Its share of the bonus. What the bonus lacks comes out of the charge's cans.
+    /// The bonus cans that it takes back. Any that are spent come out of the charge's cans instead.
     pub bonus_cans: i64,
-    /// All of the payment that has not been refunded.
+    /// The largest possible refund: all of the payment that has not been refunded yet.
     pub most_amount: Decimal,
     pub paid_at: DateTime,
-    /// Whole days since then.
+    /// The number of whole days since `paidAt`.
     pub age_days: i64,
     /// Where the refund has to be made. Null where it can be made here.
     pub refund_elsewhere: Option<&'static str>,
@@ -68,15 +68,15 @@ pub struct Quote {
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RefundOrder {
-    /// Up to 500 characters. The gateway is told it.
+    /// The reason for the refund, which is sent to the gateway. Up to 500 characters.
     pub reason: String,
-    /// The quote by default.
+    /// The amount to refund. It defaults to the quoted amount.
     pub amount: Option<Decimal>,
     /// Allows more than the quote, which takes the member's other cans and then leaves a debt.
     /// Only an operator may set it.
     #[serde(default)]
     pub allow_debt: bool,
-    /// For a deposit to a virtual account.
+    /// The bank account to refund to, if the member paid by transfer to a virtual account.
     pub refund_account: Option<BankAccount>,
 }
 
@@ -85,7 +85,7 @@ pub struct RefundOrder {
 pub struct RefundEffect {
     pub cans: i64,
     pub bonus_cans: i64,
-    /// The part of both that the member no longer has, and so owes.
+    /// How many of `cans` and `bonus_cans` the member no longer has, and so will owe.
     pub debt_cans: i64,
 }
 
@@ -98,7 +98,7 @@ impl TopUps {
     pub async fn quote_refund(&self, id: &ChargeId) -> Result<Quote> {
         let (charge, _) = self.db.read(async |conn| paid(conn, id).await).await?;
         let refund_elsewhere = self.refund_place(&charge)?;
-        // The wallet is adopted and expired in memory, and is not saved.
+        // Opening the wallet brings its lots up to date in memory. Nothing is saved.
         let quote = self.db.transaction(async |tx| {
             let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
             quote(tx, &mut wallet, &charge).await
@@ -120,7 +120,7 @@ impl TopUps {
         dry_run.effect(rolled_back.await)
     }
 
-    /// Repeating a request returns its current state.
+    /// Refunds a charge, and tries the gateway at once. A repeat returns the same refund.
     pub async fn refund(
         &self,
         actor: &Actor,
@@ -222,8 +222,8 @@ impl RefundOrder {
         }
     }
 
-    /// The result is stored, so its format must not change. It is a hash so that the bank account is
-    /// not kept.
+    /// Hashes the request, to compare it with a repeat without keeping the bank account. The hash
+    /// is stored, so its input must not change.
     fn terms(&self, id: &ChargeId) -> String {
         let amount = self.amount.map(|amount| amount.normalize());
         let account =
@@ -232,7 +232,7 @@ impl RefundOrder {
     }
 }
 
-/// Raises the payment's refunded amount to `total`, and posts the cans that this takes.
+/// Raises the payment's refunded amount to `total`, and takes the matching cans from the wallet.
 async fn take_cans(
     tx: &mut Tx,
     wallet: &mut Wallet,
@@ -259,7 +259,8 @@ pub(super) fn price_paid(charge: &Charge, lots: &[Lot]) -> Price {
     lots.iter().find_map(|lot| lot.price.clone()).unwrap_or_else(|| charge.price.clone())
 }
 
-/// The refunded share changes only under the member's lock, so it matches the lots here.
+/// Prices a refund of the charge's unused cans. The wallet's lock keeps the refunded share from
+/// changing, so it agrees with the lots.
 async fn quote(tx: &mut Tx, wallet: &mut Wallet, charge: &Charge) -> Result<Quote> {
     let key = charge.payment_key.as_ref().ok_or_else(|| Error::internal("no payment"))?;
     let share = payment::find(tx, key).await?.map_or(Share::NONE, |stored| stored.refunded);

@@ -33,12 +33,11 @@ impl<'a> Refundable<'a> {
         Some(Self { whole, scale: price.amount.scale(), share, lots, tiers })
     }
 
-    /// The amount that is already refunded.
     pub fn refunded(&self) -> Decimal {
         Decimal::new(self.refunded_units(), self.scale)
     }
 
-    /// The money, and the charge's cans and bonus cans that the refund rule takes back for it.
+    /// Returns the amount to quote, and the `[paid, bonus]` cans that refunding it takes back.
     pub fn unused(&self) -> (Decimal, [i64; 2]) {
         let spare_paid: i64 = self.lots.iter().map(Lot::refundable_here).sum();
         let spare_bonus: i64 = self.lots(Account::Bonus).map(|lot| lot.remaining).sum();
@@ -62,7 +61,8 @@ impl<'a> Refundable<'a> {
         first(0, self.whole, |total| self.share_at(total) >= self.share)
     }
 
-    /// The paid cans and the bonus cans. Expired bonus cans count first, and need not be taken.
+    /// The `[paid, bonus]` cans taken back if the refunded amount rises to `total`. Bonus cans that
+    /// expired count as already taken.
     fn taken_at(&self, total: i64) -> [i64; 2] {
         let (before, after) = (self.share, self.share_at(total));
         let paid = |lot: &Lot| after.of(lot.cans) - before.of(lot.cans);
@@ -109,11 +109,11 @@ mod tests {
             ("10000 KRW", 0, (100, 70, 0), (10, 10, 0), "7000 70 7"),
             ("10000 KRW", 0, (100, 0, 0), (100, 100, 0), "0 0 0"),
             ("10000 KRW", 0, (3, 0, 0), (30, 30, 0), "0 0 0"),
-            // Nor do paid cans that were forfeited.
+            // Paid cans that were forfeited are not refunded either.
             ("10000 KRW", 0, (100, 0, 100), (10, 0, 10), "0 0 0"),
             ("10000 KRW", 0, (100, 70, 30), (0, 0, 0), "7000 70 0"),
             ("1000 CLP", 0, (3, 2, 0), (0, 0, 0), "667 2 0"),
-            // The next step takes a can of each, which is one more than is left.
+            // A larger refund would take one more of each kind: 11 cans, with 10 left.
             ("10000 KRW", 0, (100, 10, 0), (10, 0, 0), "900 9 0"),
             ("10000 KRW", 0, (3, 1, 0), (0, 0, 0), "3334 1 0"),
             ("0.99 USD", 0, (1000, 505, 0), (0, 0, 0), "0.50 505 0"),

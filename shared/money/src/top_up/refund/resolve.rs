@@ -27,12 +27,12 @@ use crate::{
 pub struct RefundResolution {
     /// Whether the member has got the money back. If not, the cans are returned.
     pub paid: bool,
-    /// How you know. Up to 500 characters.
+    /// How you know whether the money was paid. Up to 500 characters.
     pub reason: String,
 }
 
 impl TopUps {
-    /// Repeating it with the same outcome changes nothing.
+    /// Marks a pending refund as paid or not paid. A repeat with the same outcome changes nothing.
     pub async fn resolve_refund(
         &self,
         actor: &Actor,
@@ -69,7 +69,7 @@ impl TopUps {
             };
             let (charge, reference) = (charge.clone(), reference.clone());
             let attempt = Try { top_ups: self, refund, charge, reference };
-            // Our own share includes this refund, so only a higher one comes from the gateway.
+            // Our record includes this refund, so only a higher total proves it was paid.
             let was_paid = attempt.still_owed(shown) <= Decimal::ZERO
                 || attempt.still_owed(row.refunded) < Decimal::ZERO;
             if was_paid && !paid {

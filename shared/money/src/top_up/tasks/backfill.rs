@@ -1,5 +1,5 @@
-//! Queues the look-ups of payments that were credited before there was a queue. A migration adds
-//! this one task, which reads all completed charges and saves its position as it goes.
+//! Queues refund checks and store amount look-ups for payments that were credited before the task
+//! queue existed. A migration adds this one task, which reads every completed charge.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use crate::{ChargeId, Gateway, MemberId, top_up::TopUps};
 
 const KIND: TaskKind = TaskKind { can_give_up: false, ..TaskKind::named("PAYMENT_BACKFILL") };
 const ROWS_AT_ONCE: u32 = 1000;
-/// Well inside the kind's time limit.
+/// How long one try works before it stops. This is well inside the task's time limit.
 const TIME_PER_TRY: Duration = Duration::from_secs(40);
 
 /// A charge's completion time and id.
@@ -31,7 +31,7 @@ struct CompletedCharge {
     completed_at: DateTime,
     gateway: Gateway,
     provider_id: String,
-    /// Whether it is a real store order whose lot is still at the list price.
+    /// True for a real store purchase for which we know only the list price, not the amount paid.
     needs_amount: bool,
 }
 
@@ -41,7 +41,8 @@ pub fn worker(top_ups: &TopUps) -> Worker<'_> {
 
 async fn backfill(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
     let (db, deadline) = (&top_ups.db, Deadline::after(TIME_PER_TRY));
-    // Earlier releases kept one cursor for each age. Payments before `since` were never checked.
+    // Read how far earlier releases got with each of the 1, 8 and 35-day refund checks, so that
+    // none is repeated. They never checked payments before `since`.
     let since = sweeper_state::get(db, "later_looks_since").await?.unwrap_or(LATEST);
     let mut checked_until = Vec::new();
     for age in silent_refund::AGES {

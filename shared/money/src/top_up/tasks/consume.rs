@@ -15,12 +15,13 @@ pub fn worker(top_ups: &TopUps) -> Worker<'_> {
     Worker::new(CONSUME, move |task| consume_unless_refunded(top_ups, task))
 }
 
-/// Used right after the credit, when the charge is already in memory.
+/// The worker for the try right after the credit. It skips the check for a refund, to save a read.
 pub fn first_try(top_ups: &TopUps) -> Worker<'_> {
     Worker::new(CONSUME, move |task| consume(top_ups, task))
 }
 
-/// Google never lets a refunded purchase be consumed, though it may still show it as bought.
+/// Consumes the purchase unless it is fully refunded. Google never lets a refunded purchase be
+/// consumed, though it may still show it as bought.
 async fn consume_unless_refunded(top_ups: &TopUps, task: Task) -> Result<Outcome> {
     if let Some(id) = &UnverifiedPayment::of_task(&task)?.charge_id {
         let charge = charge::get(&top_ups.db, id).await?;

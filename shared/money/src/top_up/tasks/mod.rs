@@ -32,7 +32,7 @@ use crate::{
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TaskTally {
-    /// This and `postponed` count rechecks and consumes.
+    /// How many rechecks and consumes finished. `postponed` counts those that will be retried.
     pub finished: usize,
     pub postponed: usize,
     pub missed: ListTally,
@@ -64,7 +64,7 @@ impl TopUps {
         kinds.chain([crate::wallet::grant_batch::KIND]).collect()
     }
 
-    /// Runs the tasks that are due. Store amounts are left to the sweeper's `reports` task.
+    /// Runs the due tasks, except `STORE_AMOUNT`, which the sweeper's `reports` schedule runs.
     pub async fn run_provider_tasks(&self, deadline: Deadline) -> Result<TaskTally> {
         let lists = Mutex::default();
         let mut workers = self.workers(deadline, &lists);

@@ -1,8 +1,8 @@
-//! Reads a provider's lists by date, and applies the payments and refunds that no app and no webhook
-//! reported. Each provider that has lists has one task, which never ends.
+//! Reads a provider's lists by date, and applies the payments and refunds that no app and no
+//! webhook reported. Each provider that has lists has one task, which never ends.
 //!
-//! A cursor moves only past entries that are committed or have a recheck. Reading one twice is
-//! harmless.
+//! The saved cursor moves past an entry only once that entry is committed or has a recheck queued.
+//! Reading an entry twice is harmless.
 
 use std::{
     sync::{Mutex, MutexGuard, PoisonError},
@@ -29,14 +29,14 @@ use crate::{
     top_up::{TopUps, notification::Accepted},
 };
 
-/// A list that could not be read is tried again in the next sweep.
+/// The `PAYMENT_LIST` task. It has no backoff, so a failed read is retried in the next sweep.
 const KIND: TaskKind = TaskKind {
     max_backoff: TimeDelta::zero(),
     time_limit: Duration::from_secs(110),
     can_give_up: false,
     ..TaskKind::named("PAYMENT_LIST")
 };
-/// Leaves time for one more call within the kind's limit.
+/// How long a try keeps reading. It leaves time for one more call within `KIND.time_limit`.
 const TIME_PER_TRY: Duration = Duration::from_secs(90);
 /// Each reading overlaps the previous one by this much, because a provider can record events late.
 const OVERLAP: TimeDelta = TimeDelta::hours(1);
@@ -47,7 +47,7 @@ pub struct ListTally {
     pub read: u32,
     /// The providers whose lists could not be read.
     pub failed: Vec<Gateway>,
-    /// Histories that our key could read before, and no longer can.
+    /// How many lists our API key could read before, and no longer can.
     #[serde(skip)]
     closed: usize,
 }
@@ -56,11 +56,11 @@ pub struct ListTally {
 #[serde(rename_all = "camelCase")]
 struct Cursor {
     read_until: Option<DateTime>,
-    /// The next page of a reading that one sweep did not finish.
+    /// The query for the next page, if the last sweep stopped partway through.
     unfinished: Option<Query>,
 }
 
-/// Adds the task of each provider that is set up, unless it has one.
+/// Adds a `PAYMENT_LIST` task for each configured provider that has lists and no such task yet.
 pub async fn schedule(top_ups: &TopUps) -> Result<()> {
     let has_lists = |gateway: &&Gateway| {
         gateway.capabilities().lists_every.is_some() && top_ups.providers.is_on(**gateway)
@@ -82,7 +82,7 @@ pub fn worker<'a>(
     Worker::new(KIND, move |task: Task| async move {
         let gateway: Gateway = task.subject.parse().map_err(Error::internal)?;
         let deadline = Deadline::after(deadline.remaining().min(TIME_PER_TRY));
-        // It counts as failed until it succeeds, so that a try that runs out of time counts too.
+        // Count the provider as failed until the read succeeds, so that a timeout is counted too.
         lock(total).failed.push(gateway);
         let mut tally = ListTally::default();
         let has_more = read(top_ups, gateway, deadline, &mut tally).await;
@@ -102,7 +102,7 @@ pub fn publish(total: &Mutex<ListTally>) -> ListTally {
     tally
 }
 
-/// Returns true if there is more to read at once. One list's failure does not hold up the others.
+/// Reads each of the provider's lists, even if one fails. Returns true if more remains to be read.
 async fn read(
     top_ups: &TopUps,
     gateway: Gateway,
@@ -128,7 +128,7 @@ fn log(gateway: Gateway, error: &Error) {
     tracing::error!(%gateway, code = error.code, %error, "its records were not read");
 }
 
-/// Returns true if there is more to read at once.
+/// Reads one list from its saved cursor. Returns true if more remains to be read.
 async fn catch_up(
     top_ups: &TopUps,
     history: &dyn History,
@@ -144,7 +144,7 @@ async fn catch_up(
         };
         let page = match history.read(&query).await.inspect_err(providers::count_failure) {
             Ok(Some(page)) => page,
-            // The page's token may have expired, so the next sweep starts this reading anew.
+            // The page token may have expired, so drop it and start over in the next sweep.
             unread => {
                 tally.closed += usize::from(unread.is_ok() && cursor.read_until.is_some());
                 return sweeper_state::put(db, name, &cursor).await.and(unread.map(|_| false));
@@ -184,7 +184,8 @@ async fn next_reading(
     Ok(Query { from: from.max(earliest), until: now, page: None })
 }
 
-/// Skips a notification that can never be applied, or that now has a recheck, so the rest go on.
+/// Applies one notification. If it can never be applied, or got a recheck, it is only logged, so
+/// that it does not block the rest.
 async fn accept(top_ups: &TopUps, notification: Result<Notification>) -> Result<()> {
     match async { top_ups.accept(notification?).await }.await {
         Ok(Accepted::Settled) => {}

@@ -58,8 +58,8 @@ async fn recheck(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
     }))
 }
 
-/// A recheck stays open as long as its discrepancy does. This replaces one that an earlier release
-/// ended, that its member's limit evicted, or that an operator gave up.
+/// Queues a recheck for each open discrepancy that has none. Its recheck may have been ended by an
+/// earlier release, removed by the member's limit, or given up by an operator.
 pub async fn requeue_discrepancies(db: &Db) -> Result<()> {
     let unchecked =
         db.read(async |conn| discrepancy::without_recheck(conn, REQUEUED_IN_A_SWEEP).await);

@@ -21,11 +21,12 @@ pub const KIND: TaskKind = TaskKind::named("SILENT_REFUND_CHECK");
 pub const AGES: [TimeDelta; 3] = [TimeDelta::days(1), TimeDelta::days(8), TimeDelta::days(35)];
 
 const RATE: &str = "SILENT_REFUND_CHECKS_PER_SECOND";
-/// The sweeper starts tasks during about half of the day, so this is enough for 300,000 payments
-/// a day.
+/// Look-ups per second. The sweeper runs for about half of the day, so this is enough for 300,000
+/// payments a day.
 const DEFAULT_RATE: u8 = 20;
 
-/// The kind, at the configured rate. It keeps that rate while a look-up takes up to a second.
+/// The task kind, limited to the configured rate. It has enough concurrency to keep that rate while
+/// a look-up takes up to a second.
 pub fn kind(settings: &Settings) -> Result<TaskKind> {
     let rate: u8 = settings.parsed(RATE)?.unwrap_or(DEFAULT_RATE);
     if !(1..=100).contains(&rate) {
@@ -53,7 +54,7 @@ async fn check(top_ups: &TopUps, task: Task) -> Result<Outcome> {
         let mut payment = UnverifiedPayment::known(reference);
         let processed = top_ups.process(&mut payment, Origin::Provider, TimeDelta::zero()).await;
         match processed.charge {
-            // An outage must not turn every look-up into a recheck, ahead of payments that wait for cans.
+            // In an outage, retry this task. A flood of rechecks would delay uncredited payments.
             Err(error) if error.kind == Kind::Unavailable => return Err(error),
             _ => drop(top_ups.queue_recheck_if_needed(&payment, processed).await?),
         }

@@ -1,7 +1,7 @@
 //! Asks a store what was really paid for a charge that was credited at its list price.
 //!
-//! The charge keeps the list price. Its lot takes the real amount, and the reports book the
-//! difference on that day.
+//! The charge keeps the list price. Its lot gets the real amount, and the reports show the
+//! difference on the day it arrives.
 
 use std::sync::{
     Arc,
@@ -26,8 +26,8 @@ pub const KIND: TaskKind =
 
 /// How long a new order may take to show up at the store.
 const LONGEST_LAG: TimeDelta = TimeDelta::hours(1);
-/// After this many refusals in a row the permission is missing. The sweep then postpones the other
-/// orders without asking, so that they do not use up the store's quota.
+/// After this many refusals in a row, we assume that our key may not read orders. The sweep then
+/// postpones the other orders without asking, so that they do not use up the store's quota.
 const MAX_REFUSALS: usize = 8;
 const NOT_ALLOWED: &str = "orders_not_allowed";
 
@@ -120,7 +120,7 @@ async fn order_of(conn: &mut Conn, charge_id: &str) -> Result<Order> {
     Ok(query.fetch_one(conn).await?)
 }
 
-/// Safe to repeat: a lot is repriced only once, and the first stored amount stands.
+/// Stores the real amount, and gives it to the charge's lot. A repeat changes nothing.
 async fn save(tx: &mut Tx, order: &Order, price: &Price) -> Result<()> {
     let mut wallet = Wallet::lock(tx, &order.member_id).await?;
     wallet.reprice(tx, &order.charge_id, price).await?;

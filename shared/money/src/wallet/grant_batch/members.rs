@@ -15,30 +15,31 @@ use crate::{
 };
 
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
-/// All of a batch's rows are stored in one transaction.
+/// The largest batch. It is limited because all of a batch's rows are stored in one transaction.
 const MAX_MEMBERS: usize = 200_000;
 const MEMBERS_AT_ONCE: usize = 10_000;
 const UNKNOWN_IDS_SHOWN: usize = 20;
 
-/// What a batch would do now. `payable`, `unknown`, `closed` and `duplicate` add up to `members`.
+/// What the batch would do if it ran now. `payable`, `unknown`, `closed` and
+/// `duplicate` add up to `members`.
 #[derive(Debug, Default, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = GrantBatchPreview)]
 pub struct Preview {
-    /// The ids in the file. One that is there twice counts once.
+    /// The number of distinct ids in the file.
     pub members: i64,
     pub payable: i64,
     pub unknown: i64,
     pub closed: i64,
-    /// Ids that were merged into another member of the file.
+    /// How many ids are skipped because they were merged into another member in the file.
     pub duplicate: i64,
     /// The cans of all payable members.
     pub total_cans: i64,
-    /// The first 20.
+    /// The first 20 ids that match no member.
     pub unknown_ids: Vec<MemberId>,
 }
 
-/// The file's members, each once and sorted.
+/// Reads the member ids from a file, sorted and without duplicates.
 pub fn read(file: &[u8], column: &IdColumn) -> Result<Vec<MemberId>> {
     let members = csv_file::member_ids(file, column, "nothing was granted")?;
     if members.len() > MAX_MEMBERS {
@@ -56,7 +57,7 @@ pub fn read(file: &[u8], column: &IdColumn) -> Result<Vec<MemberId>> {
     Ok(members)
 }
 
-/// A file with nothing but the members' ids, which one request can hold.
+/// Writes a CSV file with only the member ids, so that it is small enough for one request.
 pub fn to_csv(members: &[MemberId]) -> Result<Vec<u8>> {
     let mut file = csv::Writer::from_writer(b"memberId\n".to_vec());
     members.iter().try_for_each(|id| file.write_record([id.as_str()])).map_err(Error::internal)?;
@@ -64,7 +65,7 @@ pub fn to_csv(members: &[MemberId]) -> Result<Vec<u8>> {
     if file.len() > MAX_BYTES { Err(errors::batch_too_large(MAX_MEMBERS)) } else { Ok(file) }
 }
 
-/// Changes nothing. `members` is what [`read`] returned.
+/// Counts who would be paid, without changing anything. `members` comes from [`read`].
 pub async fn preview(db: &Db, cans: i64, members: &[MemberId]) -> Result<Preview> {
     check_cans("cans", cans)?;
     let mut preview = Preview { members: members.len() as i64, ..Preview::default() };
@@ -92,7 +93,7 @@ pub async fn preview(db: &Db, cans: i64, members: &[MemberId]) -> Result<Preview
 struct Exception {
     member_id: MemberId,
     is_known: bool,
-    /// Of the successor, if there is one.
+    /// True if the member is closed. For a merged id, it describes the member in `merged_into`.
     is_closed: bool,
     merged_into: Option<MemberId>,
 }

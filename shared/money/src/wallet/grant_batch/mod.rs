@@ -41,7 +41,7 @@ use super::{
 };
 use crate::{MemberId, errors};
 
-/// For a transaction that writes all of a batch's rows. It fits in API Gateway's 30 seconds.
+/// The time limit for writing all of a batch's rows. It fits in API Gateway's 30 seconds.
 const WRITE_LIMIT: Duration = Duration::from_secs(20);
 
 /// What each member gets.
@@ -52,14 +52,14 @@ pub struct Terms {
     /// Bonus cans for each member.
     #[param(minimum = 1, maximum = 1_000_000_000)]
     pub cans: i64,
-    /// Up to 500 characters. Members see it in their ledgers.
+    /// Why the cans are granted, in up to 500 characters. Members see it in their ledgers.
     pub reason: String,
-    /// When what is left of the cans expires. By default they never do.
+    /// When any unspent cans expire. By default they never do.
     pub expires_at: Option<DateTime>,
 }
 
 impl Terms {
-    /// Refuses what [`create`] would refuse in a new batch.
+    /// Validates the terms in the same way as [`create`] does for a new batch.
     pub fn check_new(&self) -> Result<()> {
         self.check()?.refuse_past(Utc::now())
     }
@@ -93,8 +93,8 @@ pub async fn refuse_its_grant(db: &Db, entry_id: i64) -> Result<()> {
     Ok(())
 }
 
-/// Stores the batch, and pays it until the deadline. A repeat goes on paying the first one.
-/// `members` is what [`read`] returned.
+/// Stores the batch, and pays members until the deadline. A repeated request continues the same
+/// batch. `members` comes from [`read`].
 pub async fn create(
     db: &Db,
     actor: &Actor,
@@ -180,7 +180,7 @@ pub async fn get(db: &Db, id: i64) -> Result<GrantBatch> {
     db.read(async |conn| row::find(conn, id).await).await
 }
 
-/// Newest first.
+/// Lists the batches, newest first.
 pub async fn list(db: &Db, paging: &Paging) -> Result<Page<GrantBatch>> {
     let (before, rows) = (paging.before_id()?, paging.rows()?);
     let batches = db.read(async |conn| row::select(conn, before, rows).await).await?;

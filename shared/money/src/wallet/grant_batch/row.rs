@@ -46,7 +46,7 @@ words! {
 pub struct GrantBatch {
     pub id: i64,
     pub status: BatchStatus,
-    /// For each member.
+    /// The cans that each member gets.
     pub cans: i64,
     pub reason: String,
     pub expires_at: Option<DateTime>,
@@ -80,7 +80,7 @@ pub struct BatchMember {
     pub status: MemberStatus,
 }
 
-/// A member's row that is waiting for work, with what the work depends on.
+/// A member whose grant is still to be paid or taken back.
 pub(super) struct Waiting {
     pub member_id: MemberId,
     pub is_known: bool,
@@ -141,12 +141,13 @@ pub(super) async fn is_key_used(conn: &mut Conn, key: &IdempotencyKey) -> Result
     Ok(query.fetch_optional(conn).await?.is_some())
 }
 
-/// A grant's ledger reference is this and the member's id. No idempotency key has a tab.
+/// The start of the ledger reference for a batch's grants, to which the member's id is appended.
+/// Its tab prevents a clash with an idempotency key, which cannot contain one.
 pub(super) fn reference_prefix(id: i64) -> String {
     format!("batch {id}\t")
 }
 
-/// Returns the new batch's id, or `None` if the key is taken. It waits for a racing request.
+/// Inserts a batch and returns its id, or `None` if another batch has the idempotency key.
 pub(super) async fn insert(
     tx: &mut Tx,
     actor: &Actor,
@@ -188,7 +189,7 @@ pub(super) async fn insert_members(tx: &mut Tx, id: i64, members: &[MemberId]) -
     Ok(())
 }
 
-/// The id and the digest of the batch that has this key.
+/// Returns the id of the batch with this idempotency key, and the hash of its member list.
 pub(super) async fn with_key(conn: &mut Conn, key: &IdempotencyKey) -> Result<(i64, String)> {
     let query =
         sqlx::query!("SELECT id, members_digest FROM grant_batch WHERE idempotency_key = ?", key);
@@ -263,7 +264,7 @@ pub(super) async fn members(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Those of `ids` that still have this status.
+/// Loads the members among `ids` whose row in the batch still has this status.
 pub(super) async fn waiting(
     conn: &mut Conn,
     id: i64,
@@ -291,7 +292,7 @@ pub(super) async fn waiting(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Gives members who had the status `from` their new ones. Save the batch afterwards.
+/// Changes members' statuses from `from`, and updates the counts in `batch`. The caller saves it.
 pub(super) async fn set_statuses(
     tx: &mut Tx,
     batch: &mut GrantBatch,
@@ -316,7 +317,7 @@ pub(super) async fn set_statuses(
     Ok(())
 }
 
-/// Save the batch afterwards.
+/// Cancels the unpaid members' grants, and updates the counts in `batch`. The caller saves it.
 pub(super) async fn cancel_pending(tx: &mut Tx, batch: &mut GrantBatch) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE grant_batch_member SET status = 'CANCELLED' WHERE batch_id = ? AND status = 'PENDING'",
@@ -326,7 +327,7 @@ pub(super) async fn cancel_pending(tx: &mut Tx, batch: &mut GrantBatch) -> Resul
     query.write(tx).await.map(drop)
 }
 
-/// Passes a merged member's row on to their successor. False if the successor has a row already.
+/// Moves a merged member's place in the batch to `to`. Returns false if `to` is already in it.
 pub(super) async fn pass_on(tx: &mut Tx, id: i64, from: &MemberId, to: &MemberId) -> Result<bool> {
     let query = sqlx::query!(
         "UPDATE grant_batch_member SET member_id = ? WHERE batch_id = ? AND member_id = ?",

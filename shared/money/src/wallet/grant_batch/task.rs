@@ -28,26 +28,26 @@ use crate::{
     },
 };
 
-/// An operator stops a batch by taking it back, so its task cannot be given up.
+/// The `GRANT_BATCH` task. It cannot be given up: an operator stops a batch by taking it back.
 pub const KIND: TaskKind = TaskKind {
     time_limit: Duration::from_secs(110),
     concurrency: 1,
     can_give_up: false,
     ..TaskKind::named("GRANT_BATCH")
 };
-/// Well inside the kind's time limit.
+/// How long a try keeps working. It is well inside `KIND.time_limit`.
 const TIME_PER_TRY: Duration = Duration::from_secs(90);
 
-/// Members locked at once. Their top-ups and spends wait for the commit.
+/// How many members one commit pays. Their top-ups and spends wait for that commit.
 const GRANTS_AT_ONCE: u32 = 500;
-/// Fewer, because each reversal reads its member's lots.
+/// How many grants one commit takes back. It is lower because each must read its member's lots.
 const REVERSALS_AT_ONCE: u32 = 200;
 
 /// What one commit did.
 #[derive(Default)]
 struct Step {
     changes: Vec<(MemberId, MemberStatus)>,
-    /// The members whose wallets it could not lock.
+    /// The members who were skipped because their wallets could not be locked.
     skipped: Vec<MemberId>,
     is_last: bool,
 }
@@ -56,7 +56,7 @@ pub(super) fn new(id: i64) -> NewTask {
     NewTask { kind: KIND.name, key: KIND.key(id), subject: id.to_string(), ..NewTask::default() }
 }
 
-/// Makes the task due, and takes it from whoever is running it. The batch is locked.
+/// Makes the batch's task due now, and ends any current claim on it. The caller locks the batch.
 pub(super) async fn reopen(tx: &mut Tx, id: i64) -> Result<()> {
     queue::add_or_reopen(tx, &new(id), false, |_| Value::Null).await
 }
@@ -67,7 +67,8 @@ pub async fn run_due(db: &Db, deadline: Deadline) -> Result<Tally> {
     Ok(tallies.remove(KIND.name).unwrap_or_default())
 }
 
-/// Takes the task over, so that a request need not wait for the lease of one that was killed.
+/// Runs the batch's task in this request. It takes over any claim, so that it need not wait for the
+/// lease of a request that was killed.
 pub(super) async fn run_now(db: &Db, id: i64, deadline: Deadline) -> Result<()> {
     let claimed = db.transaction(async |tx| {
         if row::lock(tx, id).await?.status.waiting().is_none() {
@@ -86,15 +87,15 @@ fn worker(db: &Db, deadline: Deadline) -> Worker<'_> {
     Worker::new(KIND, move |task| async move {
         let deadline = Deadline::after(deadline.remaining().min(TIME_PER_TRY));
         match run(db, &task, deadline).await {
-            // A request has taken the task over, and records its outcome.
+            // Another request has claimed the task, and will record its outcome.
             Err(error) if error.code == claim_lost().code => Ok(Outcome::AlreadyFinished),
             outcome => outcome,
         }
     })
 }
 
-/// Goes through the members in the order of their ids, and again for any that a merge has moved. A
-/// wallet that cannot be written holds up no other, and fails the try at the end.
+/// Pays or reverses the members' grants in id order, and repeats for rows that a merge has moved.
+/// If one wallet cannot be written, the others go on, and the try fails at the end.
 async fn run(db: &Db, task: &Task, deadline: Deadline) -> Result<Outcome> {
     let id: i64 = task.subject.parse().map_err(Error::internal)?;
     let Some(status) = super::get(db, id).await?.status.waiting() else {
@@ -140,7 +141,8 @@ async fn run(db: &Db, task: &Task, deadline: Deadline) -> Result<Outcome> {
     failure.map_or(Ok(Outcome::ContinueAtAge(TimeDelta::zero())), Err)
 }
 
-/// Returns the error as a value if the other members can go on, and fails if they cannot.
+/// Returns `Ok(error)` if the error affects only some members, so that the rest can go on. Fails if
+/// the task's claim is lost or the database is down.
 async fn survive(db: &Db, error: Error) -> Result<Error> {
     if error.code == claim_lost().code {
         return Err(error);
@@ -148,7 +150,8 @@ async fn survive(db: &Db, error: Error) -> Result<Error> {
     db.read(async |conn| db::now(conn).await).await.map(|_| error)
 }
 
-/// One commit. `waits` is for a single member, whose lock it then waits for.
+/// Pays or reverses the grants of `ids` in one transaction. Members whom someone else has locked
+/// are skipped, unless `waits` is set and there is only one member.
 async fn step(tx: &mut Tx, task: &Task, id: i64, ids: &[&MemberId], waits: bool) -> Result<Step> {
     let mut batch = row::lock(tx, id).await?;
     task.save(tx).await?;
@@ -221,7 +224,7 @@ impl Step {
         Ok(())
     }
 
-    /// A grant that has been taken back by itself counts as reversed too.
+    /// Takes back one member's grant. If it was already taken back, it still counts as reversed.
     async fn take_back(
         &mut self,
         tx: &mut Tx,

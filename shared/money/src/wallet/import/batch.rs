@@ -34,7 +34,8 @@ use crate::{
     },
 };
 
-/// A member created by someone else meanwhile is a duplicate key, and is found on the next try.
+/// Imports one batch of rows. If someone creates one of its members meanwhile, the insert fails
+/// with a duplicate key, and the batch is retried.
 pub async fn commit(
     db: &Db,
     actor: &Actor,
@@ -46,7 +47,7 @@ pub async fn commit(
     once.retry(tries).when(Error::is_duplicate_key).await
 }
 
-/// Returns the status of each member, in order.
+/// Compares each member's rows with what is stored, and returns the results in the same order.
 pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Status>> {
     let mut entries = Vec::new();
     for (member, rows) in file::members(rows).enumerate() {
@@ -189,8 +190,8 @@ fn lots(row: &Row, zone: Tz) -> Vec<Lot> {
     lots.into_iter().filter(|lot| lot.cans > 0).collect()
 }
 
-/// The ledger entry for each of one member's rows. The first has the member's id as its reference,
-/// so the member is imported once. The others add a tab, which no id has, and their number.
+/// Builds a ledger entry for each of one member's rows. The first entry's unique reference is the
+/// member's id, so a member is imported only once. Later ones append a tab and their number.
 fn postings(rows: &[Row]) -> impl Iterator<Item = (&Row, Posting)> {
     rows.iter().zip(1..).map(|(row, number)| {
         let reference = match number {
@@ -202,8 +203,8 @@ fn postings(rows: &[Row]) -> impl Iterator<Item = (&Row, Posting)> {
     })
 }
 
-/// The tokens to store. The former token is kept, because a purchase in progress may carry it. Apple
-/// accepts only UUIDs, so any other imported token is recognized but never given to the app.
+/// Decides a member's two account tokens after an import. Their former token is kept, as a purchase
+/// in progress may carry it. Apple accepts only UUIDs, so any other imported token becomes `other`.
 fn tokens(row: &Row, stored: Option<Tokens>) -> Tokens {
     let (former, other) = stored.map_or((None, None), |it| (Some(it.own), it.other));
     let (own, other) = match row.account_token.clone() {
@@ -214,7 +215,7 @@ fn tokens(row: &Row, stored: Option<Tokens>) -> Tokens {
     Tokens { own: own.unwrap_or_else(|| Uuid::new_v4().to_string()), other }
 }
 
-/// Stored, and compared when a row comes again, so its form must not change.
+/// The row as text, to compare with a repeated import. It is stored, so its format must not change.
 fn terms(row: &Row, rows_of_member: usize) -> String {
     let Row { paid_cans, bonus_cans, has_charged, debt_cans, .. } = row;
     let token = row.account_token.as_deref().unwrap_or_default();

@@ -20,7 +20,7 @@ use crate::{
 /// Google's limit for an obfuscated account id.
 const MAX_TOKEN_CHARS: usize = 64;
 
-/// `decimal_comma` is true of files from regions where `1,000` can mean one.
+/// Parses a number of cans. `decimal_comma` is true for files where `1,000` can mean one.
 pub fn cans(text: &str, decimal_comma: bool) -> Cell<i64> {
     number::check_exact(text)?;
     if text.starts_with(['-', '−', '(']) && text.contains(char::is_numeric) {
@@ -49,7 +49,7 @@ pub fn yes_or_no(text: &str) -> Cell<bool> {
     }
 }
 
-/// Lets a cell be empty, or hold what a database tool writes for a null.
+/// Wraps a cell parser so that an empty cell, `\N` or `NULL` gives `None`.
 pub fn optional<T>(read: impl FnOnce(&str) -> Cell<T>) -> impl FnOnce(&str) -> Cell<Option<T>> {
     |text| {
         let is_null = text.is_empty() || text == "\\N" || text.eq_ignore_ascii_case("null");
@@ -62,7 +62,7 @@ pub fn currency(text: &str) -> Cell<Currency> {
     known.ok_or_else(|| errors::not_a_currency(&quoted(text)))
 }
 
-/// `text` is the cell that `amount` was read from.
+/// Checks an amount and its currency, and makes a price. `text` is the cell, for error messages.
 pub fn price(text: &str, amount: Decimal, currency: Option<Currency>) -> Cell<Price> {
     let currency = currency.ok_or_else(|| errors::value_without_currency(&quoted(text)))?;
     if amount < Decimal::ZERO {
@@ -74,8 +74,8 @@ pub fn price(text: &str, amount: Decimal, currency: Option<Currency>) -> Cell<Pr
     Ok(Price::new(amount, currency))
 }
 
-/// A time with its offset, or a day with the year first. A time without an offset is refused,
-/// because a database writes it in UTC and a person in local time.
+/// Parses an expiry: a time with its UTC offset, or a date with the year first. A time without an
+/// offset is refused, because a database would mean UTC and a person local time.
 pub fn expiry(text: &str) -> Cell<Expiry> {
     let starts_with_year = text.get(..4).is_some_and(is_digits);
     let time = text.parse::<chrono::DateTime<FixedOffset>>();
@@ -97,7 +97,7 @@ pub fn expiry(text: &str) -> Cell<Expiry> {
     if time::is_storable(time) { Ok(expiry) } else { Err(errors::far_expiry(&quoted(text))) }
 }
 
-/// A UUID is returned in its standard form, which is how store purchases are matched.
+/// Parses an optional account token. A UUID is normalized, so that store purchases match it.
 pub fn account_token(text: &str) -> Cell<String> {
     check_intact(text)?;
     if yes_or_no(text).is_ok() {

@@ -13,7 +13,7 @@ use crate::{
     errors,
 };
 
-/// A member's rows are written in one transaction.
+/// The most rows that one member may have, because they are all written in one transaction.
 const MAX_ROWS_OF_MEMBER: usize = 5000;
 
 /// A file that is small enough to send. Its line `n` holds `rows[n - 2]`.
@@ -22,8 +22,8 @@ pub struct Piece<'a> {
     pub csv: String,
 }
 
-/// Returns the rows with each member's together, and otherwise in the file's order. The error's
-/// `faults` list each bad row's `line`, `memberId` and `cause`.
+/// Parses an import file, and groups the rows by member. On an error, `faults` lists each bad row's
+/// `line`, `memberId` and `cause`.
 pub fn read(bytes: &[u8], others: Others) -> Result<Vec<Row>> {
     let columns = Columns { names: &COLUMNS, required: 4, others };
     let file = CsvFile::open(bytes, columns)?;
@@ -55,7 +55,7 @@ pub fn read(bytes: &[u8], others: Others) -> Result<Vec<Row>> {
     }
 }
 
-/// Each member's rows.
+/// Splits the rows into one slice for each member.
 pub fn members(rows: &[Row]) -> impl Iterator<Item = &[Row]> {
     rows.chunk_by(is_same_member)
 }
@@ -72,8 +72,8 @@ pub(super) fn batches(mut rows: &[Row], size: usize) -> impl Iterator<Item = &[R
     })
 }
 
-/// Writes `rows` as files of at most `max_bytes` each. A member is never split, so a piece of one
-/// member can be larger.
+/// Splits `rows` into CSV files of at most `max_bytes` each. A member's rows are never split, so a
+/// file with only one member can be larger.
 pub fn pieces(mut rows: &[Row], max_bytes: usize) -> impl Iterator<Item = Piece<'_>> {
     std::iter::from_fn(move || {
         let mut csv = format!("{BYTE_ORDER_MARK}{}\n", COLUMNS.join(","));
@@ -94,7 +94,7 @@ fn is_same_member(one: &Row, other: &Row) -> bool {
     one.member_id == other.member_id
 }
 
-/// Checks one member's rows against each other, and copies their token to each.
+/// Checks one member's rows against each other, and copies the member's account token to each row.
 fn join_rows(rows: &mut [Row], faults: &mut Faults) {
     let first = &rows[0];
     let with_token = rows.iter().find(|row| row.account_token.is_some()).unwrap_or(first);

@@ -28,16 +28,16 @@ use crate::{
     errors,
 };
 
-/// The most that one request takes. [`file::pieces`] splits a larger file.
+/// The largest file that one request accepts. [`file::pieces`] splits a larger one.
 pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 
-/// Rows written at once. Their members' top-ups and spends wait for the batch.
+/// About how many rows one transaction writes. Those members' top-ups and spends wait for it.
 const BATCH_ROWS: usize = 500;
 
-/// Leaves time for one batch within API Gateway's 30 seconds.
+/// The time limit for checking a file. It leaves time for one batch in API Gateway's 30 seconds.
 const CHECK_LIMIT: Duration = Duration::from_secs(20);
 
-/// How far the clock of whoever sends `asOf` may be ahead.
+/// How far in the future `asOf` may be, to allow for the sender's clock.
 const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(1);
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ pub struct Options {
     pub others: Others,
     /// When the balances were read from the earlier system. By default, when each row is written.
     pub as_of: Option<DateTime>,
-    /// In which a day of expiry ends.
+    /// The time zone for an expiry that is given as a date. The cans last until that day ends.
     pub zone: Tz,
 }
 
@@ -53,7 +53,7 @@ pub async fn preview(db: &Db, csv: &[u8], options: Options) -> Result<ImportSumm
     Ok(check(db, csv, options).await?.0)
 }
 
-/// Writes at least one batch even after the deadline, so that every request makes progress.
+/// Imports rows until the deadline. It writes at least one batch, so every request progresses.
 pub async fn apply(
     db: &Db,
     actor: &Actor,

@@ -27,13 +27,14 @@ pub fn refuse_conflicts(faults: Faults, outcome: &str) -> Result<()> {
 pub struct ImportSummary {
     pub rows: u64,
     pub new_members: u64,
-    /// Members who were here already, and whose cans are added to.
+    /// Members who already existed. The imported cans are added to their balance.
     pub existing_members: u64,
     /// Members whom an earlier request imported with the same figures.
     pub already_imported: u64,
     /// Rows for which time ran out. Send the same piece again.
     pub remaining: u64,
-    /// This and the figures after it are of the new and existing members' rows.
+    /// The paid cans imported. Like the totals below, it leaves out members who were
+    /// already imported.
     pub paid_cans: i64,
     /// Those of `paidCans` whose rows have no `value`.
     pub unvalued_cans: i64,
@@ -83,7 +84,7 @@ impl ImportSummary {
         true
     }
 
-    /// Adds every figure but `rows` and `remaining`.
+    /// Adds a batch's figures to this summary, except `rows` and `remaining`.
     pub fn add(&mut self, batch: &Self) {
         self.new_members += batch.new_members;
         self.existing_members += batch.existing_members;

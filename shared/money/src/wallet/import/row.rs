@@ -17,7 +17,7 @@ use crate::{
     errors,
 };
 
-/// The first four are required.
+/// The columns of an import file. The first four are required.
 pub const COLUMNS: [&str; 10] = [
     "memberId",
     "paidCans",
@@ -33,7 +33,6 @@ pub const COLUMNS: [&str; 10] = [
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
-    /// The line number in the file, starting at 1.
     pub line: u64,
     pub member_id: MemberId,
     pub paid_cans: i64,
@@ -57,7 +56,7 @@ pub enum Expiry {
 }
 
 impl Row {
-    /// The error names everything that is wrong with the row.
+    /// Parses one line of the file. The error names everything that is wrong with it.
     pub(super) fn read(line: &Line, decimal_comma: bool) -> Result<Self, Message> {
         line.check_shape()?;
         let mut causes = Vec::new();

@@ -24,14 +24,14 @@ pub struct Parties {
     pub category: Option<String>,
 }
 
-/// Gifts' lines, and the parties of each gift by its spend's id.
+/// The value of some gifts by lot, and each gift's giver and payee by its spend id.
 #[derive(Default)]
 pub struct Gifts {
     pub lines: Lines,
     pub parties: BTreeMap<i64, Parties>,
 }
 
-/// The member's id with those that were merged into it, and whether any of them has given a gift.
+/// Returns the member's id and all ids merged into it, and whether any of them has given a gift.
 pub async fn givers(conn: &mut Conn, member_id: &MemberId) -> Result<(Vec<MemberId>, bool)> {
     let query = sqlx::query!(
         "SELECT id AS `id: MemberId`,
@@ -45,8 +45,8 @@ pub async fn givers(conn: &mut Conn, member_id: &MemberId) -> Result<(Vec<Member
     Ok((rows.into_iter().map(|row| row.id).collect(), has_given))
 }
 
-/// What each spend still has from each of the lots, oldest first. It includes open holds, and spends
-/// with no payee.
+/// Returns, for each lot, the spends that took its cans and how many remain spent, oldest first. It
+/// includes open holds, and spends with no payee.
 pub async fn spends_of(
     conn: &mut Conn,
     member_ids: &[MemberId],
@@ -104,8 +104,8 @@ pub async fn booked(
     Ok(Gifts::of(rows))
 }
 
-/// What a hold with a payee took from each lot, at the price that the lot had then. A change of price
-/// is the only move of neither cans nor debt.
+/// Returns the cans that a held gift took from each lot, at the lot's price at that time. The query
+/// recognizes a change of price as a move with no cans and no debt.
 pub async fn held(conn: &mut Conn, spend_id: i64) -> Result<Gifts> {
     let query = sqlx::query_as!(
         GiftRow,

@@ -1,4 +1,5 @@
-//! The ways in which cans move. Each loads the lots that it can reach, and posts its entry in memory.
+//! The operations that move cans. Each loads the lots that it needs, and adds a ledger entry in
+//! memory. Nothing is written until the wallet is saved.
 
 use makegood_core::{Error, Result, db::Tx};
 use rust_decimal::Decimal;
@@ -14,7 +15,7 @@ use crate::{
     },
 };
 
-/// How many of a lot's cans stood refunded, and how many do now.
+/// A lot's total of refunded cans, before and after a change.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Refunded {
     pub before: i64,
@@ -25,7 +26,7 @@ pub struct Refunded {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Covering {
     SameAccount,
-    /// The charge's other lot, so that cans from elsewhere never become cash.
+    /// Use the charge's other lot first, so that cans from elsewhere are never refunded as money.
     OtherLot,
 }
 
@@ -65,7 +66,8 @@ impl Wallet {
         let Some(list) = lot.price.take() else { return Ok(()) };
         (lot.price, lot.list_price) = (Some(real.clone()), Some(list.clone()));
         let (id, remaining, cans) = (lot.id, lot.remaining, lot.cans);
-        // The whole price changes, and so does the value of the cans that have left the lot.
+        // Record the removal of the list price and the addition of the real one. Each is a change
+        // of the whole price, less the part for cans that have already left the lot.
         for (price, sign) in [(&list, -Decimal::ONE), (real, Decimal::ONE)] {
             let used = price.amount - share_of(price, remaining, cans).unwrap_or_default();
             for (line, amount) in [("CORRECTION", price.amount), ("USED_CORRECTION", -used)] {
@@ -77,8 +79,8 @@ impl Wallet {
         Ok(())
     }
 
-    /// Returns these parts of a spend to their lots. A spend from before the latest adoption no longer
-    /// knows its lots, so its cans are carried over.
+    /// Returns a spend's cans to the lots that they came from. If the lots were rebuilt by
+    /// `adoption` after the spend, the cans go to the carried-over lots instead.
     pub(in crate::wallet) async fn reverse_spend(
         &mut self,
         tx: &mut Tx,
@@ -97,7 +99,8 @@ impl Wallet {
         self.post(posting, |state, _| state.carry_over(cans).and_then(|()| state.pay_debt()))
     }
 
-    /// Takes back a grant as a full refund takes back a bonus. Returns false if that was done before.
+    /// Takes back a grant's cans, in the same way as a full refund takes back a bonus. Returns
+    /// false if the grant was already taken back.
     pub(in crate::wallet) async fn reverse_grant(
         &mut self,
         tx: &mut Tx,
@@ -107,7 +110,7 @@ impl Wallet {
         let id = LotId { entry: grant_id, account: Account::Bonus };
         self.loader(tx).of_entries([grant_id]).await?;
         if !self.state.lots.contains_key(&id) {
-            // The grant was spent before lots existed, so adoption gave it none.
+            // The grant has no lot, because it was spent before lots existed. Create an empty one.
             let cans = ledger::find(tx, grant_id).await?.map(|grant| grant.cans);
             let cans = cans.ok_or_else(|| errors::unknown_grant(grant_id))?;
             self.state.load([Lot { id, ..Lot::new(LotOrigin::Grant, Account::Bonus, cans) }]);
@@ -149,15 +152,15 @@ impl Wallet {
         self.post(arriving, |state, _| state.absorb(lots))
     }
 
-    /// A charge's lot, and its bonus's if that has been paid.
+    /// Loads a charge's lots: one for its cans, and one for its bonus if that has been paid.
     pub async fn lots_of(&mut self, tx: &mut Tx, charge_id: &ChargeId) -> Result<Vec<Lot>> {
         adoption::lots_of_charge(self.loader(tx), charge_id).await?;
         let lots = self.state.lots.values();
         Ok(lots.filter(|lot| lot.charge_id.as_ref() == Some(charge_id)).cloned().collect())
     }
 
-    /// Takes back, or returns, the change in what is refunded of a charge's paid and bonus cans.
-    /// Returns how many of each moved, which leaves out those that had expired or been forfeited.
+    /// Takes cans when a charge's refunded total rises, and returns them when it falls. The result
+    /// is how many paid and bonus cans moved, without those that had expired or been forfeited.
     pub async fn follow_refund(
         &mut self,
         tx: &mut Tx,
@@ -176,7 +179,7 @@ impl Wallet {
                 let lot = self.lot_of(&charge_id, account);
                 let lot =
                     lot.ok_or_else(|| Error::internal("a refund is of cans never credited"))?;
-                // The lot may have been empty, and so left alone, since before an adoption.
+                // The lot's own count may be out of date, because `adoption` skips empty lots.
                 lot.refunded = before;
                 parts.push((lot.id, (after - before).abs()));
             }
@@ -202,7 +205,8 @@ impl Wallet {
         }))
     }
 
-    /// Takes the newest cans of the account, then of the other. The rest becomes debt.
+    /// Takes cans from the account, newest first, and then from the other account. Any shortfall
+    /// becomes debt.
     pub(in crate::wallet) async fn deduct(
         &mut self,
         tx: &mut Tx,
@@ -216,14 +220,14 @@ impl Wallet {
         self.post(posting, |state, entry| state.deduct(entry, origin, account, cans))
     }
 
-    /// The newest entry at the latest adoption of the lots that this member's spends took from. The
-    /// member is this wallet's own, or one who was merged into it.
+    /// Returns the id of the last ledger entry before `adoption` rebuilt the lots that `spender`
+    /// spent from. `spender` is this wallet's member, or a member who was merged into it.
     async fn adopted_entry_of(&self, tx: &mut Tx, spender: &MemberId) -> Result<i64> {
         let own = self.member.adopted_entry_id;
         if *spender == self.member.id {
             return Ok(own);
         }
-        // A merged member's last entry is the merge.
+        // Use the merged member's own adoption, unless this wallet had one after the merge.
         let merged = member::peek(tx, &[spender]).await?.pop();
         Ok(merged.filter(|it| own < it.lots_entry_id).map_or(own, |it| it.adopted_entry_id))
     }

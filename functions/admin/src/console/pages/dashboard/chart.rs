@@ -12,7 +12,6 @@ use crate::console::{
 pub const RUNS: u32 = 48;
 const LEAST_SLOTS: usize = 12;
 
-/// `runs` are newest first.
 pub fn of(v: &Visit, runs: &[Run]) -> Markup {
     let Some((newest, oldest)) = runs.first().zip(runs.last()) else {
         return empty(v.t("Nothing has run yet.", "아직 실행된 작업이 없습니다."));

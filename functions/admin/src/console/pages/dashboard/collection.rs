@@ -20,7 +20,7 @@ use crate::{
     },
 };
 
-/// Long enough to cover several hourly runs.
+/// The dashboard warns once a job is this far overdue, which is several hourly runs.
 const BEHIND: TimeDelta = TimeDelta::hours(6);
 
 pub async fn panels(needs: &mut Needs, v: &Visit, app: &App) -> Result<Markup> {
@@ -103,7 +103,7 @@ fn of_job(needs: &mut Needs, v: &Visit, job: &CollectionJob) {
     );
 }
 
-/// Such a run completes and advances the last success date, so no other warning would show it.
+/// Warns of runs in which every key failed. They count as completed, so nothing else shows them.
 async fn of_runs_that_failed_every_key(needs: &mut Needs, v: &Visit, app: &App) -> Result<()> {
     let failing = RunFilter { has_open_failures: Some(true), ..RunFilter::default() };
     let mut runs = app.collection.runs(&failing, &Paging::first(chart::RUNS)).await?.items;

@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-/// Google refunds a purchase that is not consumed within three days.
+/// The dashboard warns once a Google purchase is unconsumed this long. Google refunds it in 3 days.
 const UNCONSUMED: TimeDelta = TimeDelta::hours(1);
 const UNREFUNDED: TimeDelta = TimeDelta::hours(1);
 const UNSWEPT: TimeDelta = TimeDelta::hours(1);
@@ -136,7 +136,8 @@ async fn of_members(needs: &mut Needs, v: &Visit, app: &App, waiting: &Waiting) 
     Ok(())
 }
 
-/// Returns the two ages that it checks, which are shown whether or not they are late.
+/// Adds a warning to `needs` if the task queue or the audit is late. Returns a panel with the age
+/// of the oldest due task and of the last audit.
 async fn of_the_sweeper(
     needs: &mut Needs,
     v: &Visit,
@@ -188,7 +189,7 @@ fn findings(v: &Visit, audit: &AuditReport) -> Markup {
     panel("audit", v.t("Audit findings", "감사 결과"), when, rows.finish())
 }
 
-/// Uses the live count of failed jobs, so that it matches the rest of the page.
+/// The panel of bonus figures. `failed` is a live count, so that it matches the rest of the page.
 fn bonuses(v: &Visit, figures: Option<&Figures>, failed: i64) -> Markup {
     let title = v.t("Bonuses", "보너스");
     let Some(figures) = figures else {

@@ -23,7 +23,7 @@ struct Need {
 pub struct Needs(Vec<Need>);
 
 impl Needs {
-    /// Adds a problem to the list, unless its count is zero.
+    /// Adds a problem to the list, unless `figure` is `None`.
     pub fn add(
         &mut self,
         tone: Tone,

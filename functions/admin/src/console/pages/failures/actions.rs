@@ -1,5 +1,5 @@
-//! Recollecting, resolving, resetting and undoing. A form always says whether it means the chosen
-//! rows or all of them, so an empty choice is never taken for "all".
+//! Actions on failed records: collect again, resolve, reset retries and undo. A form always says
+//! whether it means the ticked rows or all rows, so an empty choice is never taken for "all".
 
 use makegood_collection::{
     failed::{MAX_IDS, Selection},
@@ -41,7 +41,7 @@ pub async fn recollect(
     form: FormData,
 ) -> Answer<Done> {
     let request_key = form.request_key(&v.here());
-    // Before the rows are checked, because that run may have resolved them.
+    // Look for a repeated request first, because its run may have resolved the chosen rows.
     if let Some(launched) = app.collection.launched_with(request_key.as_deref()).await? {
         return Ok(runs::open(&v, Section::Recollections, launched));
     }
@@ -127,7 +127,8 @@ fn is_all(form: &FormData) -> bool {
     form.get("rows") == Some("all")
 }
 
-/// The ticked rows, or the rows that the dialog counted. Newer rows have higher ids, and are left out.
+/// Returns the ids of the ticked rows or, for "all", of the rows that the dialog counted. Rows that
+/// were added after the dialog opened are left out.
 async fn chosen(app: &App, actor: &Actor, form: &FormData, view: &View) -> Result<Vec<i64>> {
     if !is_all(form) {
         return form.ids("rows");

@@ -22,7 +22,7 @@ pub struct View {
     failed_to: Option<NaiveDate>,
     #[serde(default)]
     show: Show,
-    /// Whether the action undoes a Resolve, and so takes closed rows.
+    /// True if the action undoes "Resolve", and so applies to resolved rows instead of open ones.
     #[serde(default)]
     pub undo: bool,
 }
@@ -38,7 +38,7 @@ enum Show {
 }
 
 impl View {
-    /// The same filter, limited to the rows that the action can change.
+    /// Returns the page's filter, limited to the rows that the action can change.
     pub fn for_action(&self, collection: &Collection) -> FailureFilter {
         let status = if self.undo { FailureStatus::Resolved } else { FailureStatus::Failed };
         FailureFilter { status: Some(status), ..self.filter(collection) }

@@ -23,7 +23,7 @@ use crate::{
     },
 };
 
-/// A phone's number pad has no minus, so the direction is a field of its own.
+/// The form for adjusting a balance. `takes` gives the sign, as a phone's number pad has no minus.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Change {
@@ -134,7 +134,7 @@ pub fn adjust_button(v: &Visit, id: &MemberId) -> Markup {
 }
 
 pub fn check_button(v: &Visit, charge: &Charge) -> Markup {
-    // A reported payment has no provider to ask.
+    // A charge with a channel was reported by the app's server, so there is no provider to ask.
     if charge.channel.is_some() {
         return html! {};
     }

@@ -195,7 +195,8 @@ pub async fn resume(
     Ok(progress(&v, grant_batch::resume(&app.db, id, reply_deadline()).await?, before))
 }
 
-/// Keeps the dialog working while each request makes progress, and then opens the batch's page.
+/// Builds the reply to a request that worked on a batch. The dialog sends another request while the
+/// batch makes progress, and then opens the batch's page.
 fn progress(v: &Visit, batch: GrantBatch, left_before: Option<i64>) -> Done {
     let page = address(batch.id);
     let Some(left) = batch.left() else {

@@ -33,7 +33,7 @@ pub async fn take_back(
     )))
 }
 
-/// Empty unless the lot is a grant's, and has not been taken back.
+/// Renders the button that takes a grant back, if the lot is a grant that still stands.
 pub fn take_back_button(v: &Visit, lot: &LotView) -> Markup {
     if lot.origin != LotOrigin::Grant || lot.refunded > 0 {
         return html! {};

@@ -120,7 +120,7 @@ pub fn facts(v: &Visit, limits: &Limits) -> Markup {
     }
 }
 
-/// The dialog has a field for each currency that a product is sold in.
+/// The button that edits a member's limits, with a field for each currency on sale.
 pub async fn limit_button(v: &Visit, app: &App, limits: &Limits) -> Result<Markup> {
     let products = product::list(&app.db, &Paging::first(MAX_LIMIT)).await?.items;
     let sold_in = BTreeSet::from_iter(products.iter().flat_map(|product| product.prices.keys()));

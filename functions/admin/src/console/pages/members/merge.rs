@@ -108,7 +108,7 @@ pub fn button(v: &Visit, member: &Member) -> Markup {
         .render()
 }
 
-/// Says where a merged member's cans and payments are. It is empty for any other member.
+/// Renders a notice that names the member into whom this member was merged, if there is one.
 pub fn notice(v: &Visit, member: &Member) -> Markup {
     html! { @if let Some(successor) = &member.merged_into {
         (callout(Tone::Amber, v.t("Merged into another member", "다른 회원에 통합된 회원"), html! {

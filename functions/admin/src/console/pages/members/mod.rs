@@ -110,7 +110,7 @@ async fn of_member(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
         (closing::button(v, &holdings.member, &limits))
         (merge::button(v, &holdings.member))
     };
-    // Changes to a merged member are made on their successor's page.
+    // Hide the tools for a merged member. Changes belong on the page of the member who remains.
     let tools = html! { @if holdings.member.merged_into.is_none() { (tools) } };
     let warning = limits::warning(v, app, &limits).await?;
     let summary = html! { (merge::notice(v, &holdings.member)) (warning) (wallet::summary(v, &holdings, limits::facts(v, &limits))) };

@@ -21,7 +21,7 @@ use crate::{
     },
 };
 
-/// An entry's cells. Every kind of entry must fill in `money` and `next`.
+/// The cells of one timeline row. `money` says where the money is, and `next` what happens next.
 struct Row<'a> {
     member_id: Option<&'a MemberId>,
     status: Markup,
@@ -34,7 +34,7 @@ struct Row<'a> {
     buttons: Markup,
 }
 
-/// `names_members` is for entries that a search found, which can be anybody's.
+/// Renders the timeline. Set `names_members` for search results, to show each entry's member.
 pub async fn table(v: &Visit, app: &App, entries: &[Entry], names_members: bool) -> Result<Markup> {
     let mut rows = Vec::new();
     for Entry { at, event } in entries {

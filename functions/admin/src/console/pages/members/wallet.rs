@@ -65,7 +65,6 @@ pub async fn holds(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
     )
 }
 
-/// The panel of a member's gifts. It is empty if there are none.
 pub async fn gifts(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
     let page = payee_rows::of_member(&app.db, app.zone, id, &v.paging("gifts", ROWS)).await?;
     let body = v.paged("gifts", &page, gifts::table(v, &page.items), none_yet(v));

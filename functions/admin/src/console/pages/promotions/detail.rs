@@ -96,7 +96,7 @@ fn switch(v: &Visit, view: &PromotionView, who: &str) -> Markup {
     };
     let body = html! {
         p { (effect) }
-        // Switching off is right whatever else has changed, and may be urgent.
+        // Only switching on checks that the terms are still as shown. Switching off may be urgent.
         @if promotion.active { (facts) } @else { (shown(promotion, facts)) }
         (hidden("active", !promotion.active))
     };

@@ -27,7 +27,7 @@ use crate::{
 
 pub const BONUSES: &str = "/console/promotions/bonuses";
 
-/// A blank field becomes null, which removes the limit.
+/// The promotion form's simple fields. A blank one becomes null, which removes that limit.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Fields {

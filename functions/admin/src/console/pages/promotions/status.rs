@@ -108,7 +108,7 @@ impl PromotionView {
         })
     }
 
-    /// The results have a page of their own, since adding them up reads every bonus.
+    /// The tabs for a promotion's terms and its results, which are slow and so have their own page.
     pub fn tabs(&self, v: &Visit) -> Markup {
         let terms = address(self.promotion.id);
         let results = format!("{terms}/results");

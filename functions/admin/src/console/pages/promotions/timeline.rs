@@ -1,4 +1,4 @@
-//! What runs when, over eight weeks.
+//! An eight-week timeline of the promotions.
 
 use chrono::{NaiveDate, TimeDelta, Utc};
 use makegood_core::{
@@ -29,7 +29,7 @@ pub fn of(v: &Visit, mut promotions: Vec<PromotionView>) -> Result<Markup> {
     let week = |place| first + TimeDelta::weeks(place);
     let start = start_of_day(first, v.zone);
     let end = start + TimeDelta::weeks(WEEKS);
-    // In tenths of a percent.
+    // A time's position on the timeline, in tenths of a percent of its width.
     let place = |time: DateTime| {
         (time.clamp(start, end) - start).num_minutes() * 1000 / (end - start).num_minutes()
     };

@@ -1,4 +1,4 @@
-//! What each payee is owed, and the bookings behind that.
+//! The payees report: what is owed to each person whom members spent cans on, and its detail rows.
 
 use axum::extract::State;
 use makegood_core::{Result, page::Page};

@@ -1,4 +1,4 @@
-//! A provider's file beside our own payments.
+//! The page that compares a provider's statement with our own payments.
 
 use axum::{extract::State, response::Response};
 use makegood_core::Result;

@@ -1,4 +1,4 @@
-//! One run. A recollection's page is the same, under its own section.
+//! The page for one run, which both the Executions and the Recollections sections use.
 
 use axum::{extract::State, response::Html};
 use makegood_collection::{
@@ -64,7 +64,7 @@ async fn show(
     run: &Run,
     overlaps: &[Overlap],
 ) -> Answer<Html<String>> {
-    // A run's end and its auto retry commit together, so reading in this order cannot miss it.
+    // Read the retries after the run. Its end and its retry commit together, so none is missed.
     let of_run =
         RunFilter { source_step_execution_id: Some(run.execution_id), ..RunFilter::default() };
     let retries = app.collection.runs(&of_run, &Paging::first(RETRIES_SHOWN)).await?.items;

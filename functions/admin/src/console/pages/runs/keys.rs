@@ -1,4 +1,4 @@
-//! The first keys behind each of a run's counts. Failed keys have a section of their own.
+//! Shows the first few keys of each outcome in a run. Failed keys have a panel of their own.
 
 use makegood_collection::{
     run::Run,
