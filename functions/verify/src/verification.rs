@@ -35,6 +35,7 @@ pub fn routes() -> Routes {
 }
 
 #[derive(IntoResponses)]
+#[expect(clippy::large_enum_variant, reason = "a request makes only one")]
 enum Outcome {
     /// The charge is complete.
     #[response(status = OK)]

@@ -24,6 +24,7 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "a run makes only one")]
 enum Command {
     /// Run everything on this machine, with demo data, until Ctrl-C
     Dev(dev::Options),

@@ -30,6 +30,7 @@ pub struct Entry {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a page holds only a few")]
 pub enum Event {
     /// A charge for which no payment has been reported.
     Started(Charge),
