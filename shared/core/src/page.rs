@@ -47,7 +47,8 @@ impl Paging {
         Ok(self.position()?.unwrap_or(i64::MAX))
     }
 
-    /// Makes a page of the result of a query for [`Self::rows`] rows.
+    /// Builds a page from `items`, which must be queried with [`Self::rows`] as the `LIMIT`. The
+    /// extra row, if any, is dropped, and the last item kept then gives the next page's cursor.
     pub fn page<T, C: Display>(&self, items: Vec<T>, cursor: impl Fn(&T) -> C) -> Page<T> {
         Page::cut(items, self.limit.unwrap_or(DEFAULT_LIMIT), cursor)
     }

@@ -121,7 +121,8 @@ pub(super) async fn any_is_priced_in(conn: &mut Conn, currency: &Currency) -> Re
 
 /// The product as it was at `time`. If it did not exist yet, this returns its first version.
 pub(super) async fn as_of(conn: &mut Conn, id: &str, time: DateTime) -> Result<Option<Product>> {
-    // Read the current product first. After a concurrent edit, the next query finds the old one.
+    // The current product is the answer unless it was edited after `time`. Read it before the
+    // history, so that if it is edited between the two reads, the second finds the earlier version.
     let present = find(conn, id).await?;
     let query = sqlx::query_as!(
         Product,

@@ -1,10 +1,10 @@
-//! Refunds that operators make here. The commit that takes the cans writes the row, and queues
-//! the task that cancels the payment at the gateway.
+//! Refunds that operators start in Makegood. One transaction takes the member's cans, stores the
+//! refund request, and queues the task that cancels the payment at the gateway.
 //!
 //! ```text
-//! PENDING ──► DONE      the gateway shows the money as refunded, or an operator says it was paid
-//!    │         ▼        the gateway later fails to pay it
-//!    └──────► REFUSED   the gateway or an operator says it was not, so the cans have been returned
+//! PENDING ──► DONE      the gateway or an operator confirms that the money was refunded
+//! PENDING ──► REFUSED   the gateway or an operator says it was not refunded; the cans are returned
+//! DONE    ──► REFUSED   the gateway later reports that the refund failed; the cans are returned
 //! ```
 
 pub mod list;

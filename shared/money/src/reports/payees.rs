@@ -126,7 +126,8 @@ pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Vec<Su
     calendar.figures(REPORT, day, calendar.db.read(async |conn| add_up(conn, period).await)).await
 }
 
-/// Whether the value of cans from this gateway is still the product's price.
+/// True if the cans are valued at the product's list price, because the gateway's purchases carry
+/// no amount and the cans have not been repriced since.
 pub(super) fn is_list_price(gateway: Option<Gateway>, is_repriced: bool) -> bool {
     gateway.is_some_and(|it| it.capabilities().omits_amounts) && !is_repriced
 }

@@ -164,8 +164,9 @@ impl Commit<'_> {
     }
 
     /// Records the refunded total that the provider shows, and returns true if ours still differs.
-    /// An undated answer may be stale, so it lowers our total only if it shows a newly failed
-    /// refund or won dispute, or if an operator approves.
+    /// If the provider's total has no date, it may be stale. It then lowers ours only if the
+    /// provider reports a new reversal (a refund failed, or we won a dispute), or if an operator
+    /// approves the correction.
     async fn note_refund(&self, tx: &mut Tx, row: &mut LockedPayment) -> Result<bool> {
         let (shown, reversals) = (self.payment.refunded(), self.payment.reversals);
         if reversals > row.reversals {

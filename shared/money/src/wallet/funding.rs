@@ -59,8 +59,9 @@ pub fn changes(
     changes
 }
 
-/// Sorts the lots with displaced cans so that each comes before any lot that covers it. There is no
-/// cycle, because a lot with a shortfall has no cans to cover another with.
+/// Returns the lots whose spent cans were refunded. If lot B covers lot A (the refund of A took
+/// cans from B), A comes before B. Lots cannot cover each other in a cycle, because a lot that
+/// needs cover has no cans left to give.
 fn before_their_covers(lots: &BTreeMap<LotId, Lot>) -> Vec<&Lot> {
     let refunded = || lots.values().filter(|lot| lot.displaced > 0);
     let mut waiting = BTreeMap::<LotId, usize>::new();

@@ -11,6 +11,7 @@ use makegood_money::{
         list::{self, Unapplied, UnappliedFilter},
     },
 };
+use makegood_providers::payment::Share;
 use makegood_runtime::{Answer, extract::Path};
 use maud::{Markup, html};
 use serde::Serialize;
@@ -81,7 +82,11 @@ struct Stake<'a> {
 impl<'a> Stake<'a> {
     async fn of(app: &App, item: &'a Unapplied, review: &Review) -> Result<Self> {
         let cans = app.top_ups.cans_at_stake(item, review.product_id.as_ref()).await?;
-        let refunded_cans = app.top_ups.refunded_share(item).await?.of(cans.unwrap_or(0));
+        let stored = app.top_ups.refunded_share(item).await?;
+        let paid = particulars(item).1.filter(|_| item.gateway.capabilities().is_reported);
+        let typed = review.refunded_total.zip(paid);
+        let typed = typed.and_then(|(total, paid)| Share::of_amounts(total, paid.amount));
+        let refunded_cans = stored.max(typed.unwrap_or(Share::NONE)).of(cans.unwrap_or(0));
         let (status, cause) = (item.status, item.cause);
         Ok(Self { status, cause, dismissed_by: item.dismissed_by(), cans, refunded_cans })
     }

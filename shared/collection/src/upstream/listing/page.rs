@@ -145,7 +145,8 @@ impl ListPage {
         !self.listed.keys.iter().zip(&self.fingerprints).all(|entry| met.insert(entry))
     }
 
-    /// True if there is nothing at the definition's `next`, but something like a cursor elsewhere.
+    /// True if the reply lacks the field that the source's definition names as `next`, but has
+    /// another field that looks like a cursor.
     pub fn has_cursor_elsewhere(&self) -> bool {
         !self.names_next && Member::all(&self.rest, &[]).iter().any(Member::may_be_cursor)
     }
