@@ -223,6 +223,24 @@ async fn an_unconfirmed_refund_shows_its_cans_and_debt_and_keeps_a_total_that_ca
 }
 
 #[tokio::test]
+async fn a_reported_payment_shows_its_cans_less_the_refund_that_is_typed() {
+    let world = World::shop().await;
+    let payment = json!({
+        "memberId": "m", "productId": PRODUCT, "channel": "toss", "externalId": "order-1",
+        "amount": "8000", "currency": "KRW", "paidAt": chrono::Utc::now(),
+    });
+    let token = world.sandbox.issuer.server("makegood/payments");
+    send(&world.admin, Request::post("/payments", payment).bearer(&token)).await.expect(422);
+    let total = [("refundedTotal", "4,000")];
+
+    let drawn = post(&world, "payments/1/preview", &total).await.text;
+    world.operator(confirming(&drawn, "payments/1/apply", &total)).await.expect(200);
+
+    assert_has(&readable(&drawn), &["before any bonus 50"]);
+    assert_eq!(world.wallet("m").await, [50, 0, 0]);
+}
+
+#[tokio::test]
 async fn a_refund_shows_the_cans_and_the_debt_of_its_own_amount_and_takes_no_others() {
     let world = World::shop().await;
     let path = format!("charges/{}/refund", world.top_up("m").await.charge_id);

@@ -79,9 +79,17 @@ impl TopUps {
             let share = Share::of_amounts(*total, paid.amount).filter(|_| *total <= paid.amount);
             let too_much = || errors::more_than_price(&paid);
             let share = share.ok_or_else(too_much)?;
-            // Even if a dispute has taken as much already, because that can be won.
-            if dry_run.is_none() {
+            // It is noted even if a dispute has already taken as much, because a dispute can be won.
+            if dry_run.is_none() && (share > row.refunded || !row.has_manual_refund) {
                 row.note_manual_refund(tx).await?;
+                let detail = json!({
+                    "memberId": charge.member_id,
+                    "total": total,
+                    "currency": paid.currency,
+                    "reason": reason,
+                });
+                let member = Some(charge.member_id.as_str());
+                actor.record(tx, Operation::RecordRefund, id.as_str(), member, detail).await?;
             }
             if share <= row.refunded {
                 return Ok(());
@@ -95,15 +103,7 @@ impl TopUps {
                 return dry_run.roll_back(effect);
             }
             actor.check_shown(&effect)?;
-            wallet.save(tx).await?;
-            let detail = json!({
-                "memberId": charge.member_id,
-                "total": total,
-                "currency": paid.currency,
-                "reason": reason,
-            });
-            let member = Some(charge.member_id.as_str());
-            actor.record(tx, Operation::RecordRefund, id.as_str(), member, detail).await
+            wallet.save(tx).await
         });
         recorded.await
     }
