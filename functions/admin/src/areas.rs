@@ -11,7 +11,8 @@ use makegood_runtime::Answer;
 
 use crate::{Shared, caller::Caller, errors};
 
-/// Refuses a request to an area that `LEAVE_OUT` turns off, as nothing would finish its work.
+/// Refuses a request to an area that the `LEAVE_OUT` setting turns off. Nothing does that area's
+/// background work, so a run or a task that the request queued would wait for ever.
 pub async fn prepare_api(State(app): Shared, request: Request, next: Next) -> Answer<Response> {
     let area = match request.uri().path() {
         path if path.starts_with("/api/batch/") => Area::Collection,
@@ -28,7 +29,8 @@ pub async fn prepare_api(State(app): Shared, request: Request, next: Next) -> An
     }
     let (mut head, body) = request.into_parts();
     if area == Area::Collection {
-        // Authenticate the caller first, so that strangers cannot cause calls to S3.
+        // Refreshing may read the source definitions from S3. Authenticate the caller first, so
+        // that a stranger cannot trigger those reads.
         Caller::from_request_parts(&mut head, &app).await?;
         app.collection.refresh_sources().await;
     }

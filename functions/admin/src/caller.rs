@@ -1,5 +1,6 @@
-//! Who is calling, and what they may do. An API handler gets the [`App`] from one of these guards,
-//! which is its first extractor. A caller without the right is refused before the request is read.
+//! Who is calling, and what they may do. A guard, such as [`May`], is an extractor that checks the
+//! caller's right and then gives the handler the [`App`]. It is each API handler's first argument,
+//! so a caller without the right is refused before the query or the body is parsed.
 
 use std::{marker::PhantomData, sync::Arc};
 
@@ -52,7 +53,8 @@ impl FromRequestParts<Arc<App>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
-        // A direct invoke or an earlier guard has set this. A request cannot set extensions.
+        // A direct invocation or an earlier guard may already have stored the caller. That value
+        // can be trusted, because an HTTP client cannot set a request's extensions.
         if let Some(caller) = parts.extensions.get::<Self>() {
             return Ok(caller.clone());
         }
@@ -63,7 +65,8 @@ impl FromRequestParts<Arc<App>> for Caller {
     }
 }
 
-/// Identifies the caller and checks their right. It is boxed so that it is compiled only once.
+/// Identifies the caller and checks their right. The future is boxed so that its code is compiled
+/// once, instead of once in each guard that awaits it.
 fn authorize<'a>(
     parts: &'a mut Parts,
     app: &'a Arc<App>,

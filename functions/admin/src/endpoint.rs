@@ -16,7 +16,8 @@ pub struct Endpoint(&'static (dyn Fn(Request, Arc<App>) -> Reply + Sync));
 impl Endpoint {
     pub fn new<T: 'static>(handler: impl Handler<T, Arc<App>>) -> Self {
         let call = move |request, app| -> Reply { Box::pin(handler.clone().call(request, app)) };
-        // Leak it, because utoipa needs a `Copy` handler. A function has no size, so this is free.
+        // utoipa needs a `Copy` handler, so leak the closure to get a `&'static` reference. The
+        // closure captures only the handler function, which is zero-sized, so no memory is lost.
         Self(Box::leak(Box::new(call)))
     }
 }

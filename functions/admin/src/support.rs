@@ -47,8 +47,9 @@ impl App {
         self.top_ups.refund(&caller.actor, key, id, order).await
     }
 
-    /// Only an operator may give `refundedTotal`. A lower total returns cans to the member, and
-    /// would let support staff get around their daily limit.
+    /// Applies a payment that is listed for review. Only an operator may set `refundedTotal`,
+    /// because lowering a payment's refunded total returns cans to the member. Support staff could
+    /// use that to get around their daily limit on adding cans.
     pub async fn apply(
         &self,
         caller: Caller,
@@ -69,9 +70,9 @@ pub fn right_to_refund(order: &RefundOrder) -> Right {
     if order.allow_debt { Right::Operate } else { Operation::RefundCharge.into() }
 }
 
-/// Returns the right that is needed to apply a listed payment. Only an operator may apply
-/// `REFUND_DIFFERS`, which can undo a refund on the basis of a stale look-up, or a dismissed
-/// payment, whose member may already have been compensated by hand.
+/// Returns the right that is needed to apply a payment that is listed for review. Two cases need an
+/// operator. Applying a `REFUND_DIFFERS` payment can undo a refund on the basis of a stale look-up.
+/// If the payment was dismissed earlier, its member may already have been compensated by hand.
 pub fn right_to_apply(item: &Unapplied) -> Right {
     if item.cause == Cause::RefundDiffers || item.dismissed_by().is_some() {
         Right::Operate

@@ -32,7 +32,8 @@ pub async fn handle(
     collection.refresh_sources().await;
     let scheduled = if requested { None } else { collection.schedule(job).await?.execution_id };
     let mut run = None;
-    // If scheduled, work through earlier runs up to our own, in case their events were lost.
+    // After a `RunRequested` event, work on one run. A schedule has just queued a run, and older
+    // runs may be ahead of it because their events were lost. Work through those, then the new run.
     while let Some(next) = collection.work(job, deadline).await? {
         let is_ahead = scheduled.is_some_and(|id| id != next.execution_id);
         let is_out_of_time = next.status == RunStatus::Started;

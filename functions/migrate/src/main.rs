@@ -51,7 +51,8 @@ async fn handle(settings: &Settings, payload: Value, deadline: Deadline) -> Resu
         None => Ok(Outcome::default()),
     };
     request.reply(release, outcome.as_ref().err()).await?;
-    // Return `Ok` even on failure, or Lambda would retry during CloudFormation's rollback.
+    // Return `Ok` even if the migration failed, as CloudFormation has already been told. After an
+    // `Err`, Lambda would run the migration again while CloudFormation was rolling the stack back.
     Ok(outcome.map(|outcome| json!(outcome)).unwrap_or_else(|error| {
         tracing::error!(code = error.code, %error, "the deployment fails");
         json!({ "failed": error.to_string() })

@@ -57,7 +57,7 @@ impl Declared {
         if input.takes_body {
             return Ok(body);
         }
-        // Many clients send `{}` with every POST.
+        // This route takes no body. Accept `{}` too, because many clients send it with every POST.
         let bytes = axum::body::to_bytes(body, MAX_BODY_BYTES).await.ok();
         let text =
             bytes.map(|it| Vec::from_iter(it.into_iter().filter(|c| !c.is_ascii_whitespace())));

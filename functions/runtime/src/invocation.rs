@@ -26,7 +26,8 @@ pub async fn start() -> Result<Settings> {
     // Libraries stay at warnings, because at lower levels they log payloads and credentials.
     let ours = ["makegood", "admin", "bonus_worker", "collector", "migrate", "sweeper", "verify"];
     let targets = Targets::new().with_default(Level::WARN).with_targets(ours.map(|to| (to, level)));
-    // Every span is listed, so that a line inside a job's span still has the request id.
+    // Each log line lists all of its enclosing spans. The request id is on the outermost span, so
+    // logging only the current span would lose the id inside a nested span, such as a job's.
     let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_current_span(false);
     metrics::start(&settings);
     tracing_subscriber::registry().with(json).with(targets).init();
@@ -55,7 +56,8 @@ where
     lambda_runtime::run(service_fn(|event: LambdaEvent<Box<RawValue>>| {
         let span = tracing::error_span!("invocation", request_id = event.context.request_id);
         let invocation = async move {
-            // A `doctor` payload needs a direct invocation, as API Gateway's callers cannot set it.
+            // Only a direct invocation can ask for the `doctor` checks. API Gateway builds its own
+            // payload, so an HTTP caller cannot add a top-level `doctor` field.
             if let Ok(doctor::Request { doctor: terms }) = serde_json::from_str(event.payload.get())
             {
                 let mut exam = Box::pin(Exam::begin(settings, terms)).await;

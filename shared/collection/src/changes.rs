@@ -23,7 +23,8 @@ pub const EXPORT_TASK: TaskKind =
 const FILE_ROWS: u32 = 20_000;
 const FILE_BYTES: i64 = 8 * 1024 * 1024;
 
-/// An export task's payload. A resumed run gets another task for its later changes.
+/// An export task's payload. The task exports the run's changes with ids above `after_id`, up to
+/// `last_id`. If a stopped run is resumed, a second task exports the changes made after that.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Export {

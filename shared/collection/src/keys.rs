@@ -76,8 +76,9 @@ pub(super) fn storable(key: String) -> String {
     if key.chars().count() > KEY_CHARS { super::cut(&key, KEY_CHARS - 1) + "…" } else { key }
 }
 
-/// A stand-in key for an entry that has none, so that each such entry gets a failed record of its
-/// own. `id` tells apart entries that begin alike.
+/// Makes a stand-in key for a listed entry that has no key, so that the entry can be recorded as
+/// failed. The stand-in holds the start of the entry's text, and `id` keeps it unique when two
+/// entries start with the same text.
 pub(super) fn placeholder(id: &str, entry: &str) -> String {
     let excerpt = Vec::from_iter(entry.split_whitespace().take(KEY_CHARS)).join(" ");
     super::cut(&format!("{NO_KEY}{id} {excerpt}"), KEY_CHARS)

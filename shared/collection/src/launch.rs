@@ -178,7 +178,8 @@ impl Collection {
         self.db.read(async |conn| earlier(conn, request_key).await).await
     }
 
-    /// Queues a scheduled normal run, unless one is unfinished. It sends no `RunRequested`.
+    /// Queues a scheduled normal run, unless the job already has a normal run that is waiting or
+    /// under way. It does not publish `RunRequested`.
     pub async fn schedule(&self, job: &str) -> Result<Launched> {
         let (source, body) = (&*self.catalog.job(job)?, LaunchBody::default());
         let run = || NewRun::of(source, Executor::Normal);

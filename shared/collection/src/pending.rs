@@ -14,7 +14,8 @@ const BATCHES_PER_READ: u32 = 32;
 pub(super) struct Batch {
     pub id: i64,
     pub keys: Json<Vec<String>>,
-    /// How far a child list had been read when a pause interrupted it.
+    /// For a source that lists child records under each key: how far that list had been read when
+    /// the run paused.
     pub checkpoint: Option<Vec<u8>>,
 }
 
@@ -115,8 +116,8 @@ pub(super) async fn mark_done(tx: &mut Tx, batches: &[(i64, &[String])]) -> Resu
     Ok(())
 }
 
-/// Deletes the pending keys of runs that are too old to resume. It waits one extra day, so that it
-/// cannot race with a resume.
+/// Deletes the pending keys of runs that are too old to resume. The keys are kept for one more day,
+/// so that a run which an operator resumes at the last moment does not lose them.
 pub(super) async fn delete_old(tx: &mut Tx, limit: u64) -> Result<u64> {
     let query = sqlx::query!(
         "DELETE FROM batch_pending_keys

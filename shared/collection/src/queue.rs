@@ -1,4 +1,5 @@
-//! A job's runs go one at a time, in order. The rows are the queue; `RunRequested` only wakes it.
+//! Runs each job's runs one at a time, in order. The unfinished rows of `batch_job_execution` are
+//! the queue. A `RunRequested` event only wakes the collector, which then reads those rows.
 
 use makegood_core::{
     Result,
@@ -95,7 +96,8 @@ impl Collection {
     }
 }
 
-/// Each job's started run, or else its oldest waiting one. Leased runs are left out.
+/// Returns the run that is next in line for each job: its `STARTED` run, or else the run that has
+/// waited longest. If that run has an unexpired lease, nothing is returned for the job.
 pub(super) async fn claimable(conn: &mut Conn, job: Option<&str>) -> Result<Vec<Next>> {
     let query = sqlx::query_as!(
         Next,

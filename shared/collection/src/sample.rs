@@ -49,7 +49,8 @@ pub struct Found {
     pub records: Vec<(String, Result<String, String>)>,
 }
 
-/// Likely mistakes in the definition. They are shown even if the listing fails, as one may say why.
+/// Likely mistakes in the definition. They are shown even if the listing fails, because a mistake
+/// may explain the failure.
 #[derive(Default)]
 struct Warnings {
     /// Warnings about the first page that has entries. An empty page may lack fields, so its
@@ -232,8 +233,8 @@ async fn show(
     Ok(())
 }
 
-/// Warns about repeating XML elements that `replies.lists` does not name. In a record that has only
-/// one of them, it would be stored without a list around it.
+/// Warns about repeating XML elements that `replies.lists` does not name. Such an element is stored
+/// as a JSON list when it repeats, but as a single value in a record where it occurs only once.
 fn xml_lists_warning(source: &Source, entries: &[SourceEntry]) -> Option<String> {
     let (replies, mut lists) = (&source.replies, BTreeSet::new());
     for record in
@@ -241,7 +242,8 @@ fn xml_lists_warning(source: &Source, entries: &[SourceEntry]) -> Option<String>
     {
         find_lists(&serde_json::from_str(record).ok()?, &[], &mut lists);
     }
-    // A path in `replies.lists` may start above the record, or inside it.
+    // `names` is a path from the record's root. A path in `replies.lists` may be longer (it starts
+    // at the reply's root) or shorter, so the two match if either ends with the other.
     let is_named = |names: &[String]| {
         replies.lists.iter().any(|it| it.is_suffix_of(names.iter()) || it.names().ends_with(names))
     };

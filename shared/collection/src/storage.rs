@@ -21,8 +21,9 @@ pub(super) fn open(settings: &Settings, name: &str, time_limit: Duration) -> Res
     };
     let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
     let prefix = Path::parse(prefix).map_err(|why| unusable(why.into()))?;
-    // Lambda puts its role's keys in the environment. Without keys, the library would ask the EC2
-    // metadata service, whatever AWS_EC2_METADATA_DISABLED says.
+    // Require the access keys, which Lambda puts in the environment. If we passed none,
+    // `object_store` would ask the EC2 metadata service for keys, even with
+    // AWS_EC2_METADATA_DISABLED set.
     let mut s3 = AmazonS3Builder::new()
         .with_client_options(ClientOptions::new().with_timeout(time_limit))
         .with_retry(RetryConfig { max_retries: 2, retry_timeout: time_limit, ..Default::default() })

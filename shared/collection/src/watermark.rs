@@ -61,7 +61,8 @@ pub(super) async fn open_window(tx: &mut Tx, source: &Source, run: i64) -> Resul
             (last_success_date - TimeDelta::minutes(source.window.overlap_minutes.into()), revision)
         }
         None => {
-            // If earlier runs failed, start where they did, so that their window is not skipped.
+            // The job has no watermark yet. If earlier runs failed, start no later than they did,
+            // so that the time they should have covered is not skipped.
             let earlier = progress::earliest_start(tx, &source.job_name, true).await?;
             let first = end - TimeDelta::days(source.window.first_days_back.into());
             (earlier.map_or(first, |earlier| earlier.min(first)), 0)

@@ -47,7 +47,8 @@ impl Charset {
         Self::named(label).map(|it| Self { is_certain: !it.encoding.is_single_byte(), ..it })
     }
 
-    /// The likeliest charset of a file that does not name one. Korean wins where it is close.
+    /// Guesses the charset of a file that does not name one. If several fit about equally well, the
+    /// Korean charset is preferred.
     pub fn detected(bytes: &[u8]) -> Self {
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(bytes, true);

@@ -80,7 +80,8 @@ macro_rules! errors {
     )+};
 }
 
-/// Like [`errors!`](crate::errors!), for a part of an error, which has no code of its own.
+/// Like [`errors!`](crate::errors!), but each function returns a `Message`: a text with no kind or
+/// code, to use as part of an error.
 #[macro_export]
 macro_rules! messages {
     ($($name:ident($($parameter:ident: $type:ty),*) => $api:literal, $(en $english:literal,)? ko $korean:literal;)+) => {$(

@@ -104,7 +104,7 @@ impl Settings {
         self.parsed("LEAVE_OUT")
     }
 
-    /// The zone in which people type and read days.
+    /// The time zone for dates that people enter or see, such as a report's first and last day.
     pub fn zone(&self) -> Result<Tz> {
         Ok(self.parsed("TIME_ZONE")?.unwrap_or(chrono_tz::Asia::Seoul))
     }
@@ -117,7 +117,7 @@ impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Settings {
 }
 
 impl Error {
-    /// Whether a setting is missing, as opposed to wrong.
+    /// True if this error says that a setting is missing, rather than that its value is wrong.
     pub fn is_unset_setting(&self) -> bool {
         self.case == Some(Case::UnsetSetting)
     }

@@ -2,7 +2,7 @@
 
 use crate::{Field, Result, errors};
 
-/// The most characters of a reason, in any request.
+/// The maximum length, in characters, of the `reason` that a request gives for an action.
 pub const REASON_CHARS: usize = 500;
 
 /// Refuses text that is blank or too long for its column.
@@ -30,10 +30,11 @@ pub fn containing(text: &str) -> String {
     format!("%{}%", text.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"))
 }
 
-/// Declares an enum that is the same word in JSON, in a text column and in a message. `as` gives
-/// it another name in OpenAPI.
+/// Declares an enum whose variants each have one spelling, as in `Done = "DONE"`, which is used in
+/// JSON, in text columns and in messages. `enum Name as Other` calls the enum `Other` in OpenAPI.
 ///
-/// The word is a `tt`, because utoipa overlooks a `rename` that was captured as a `literal`.
+/// `$word` is matched as a `tt`, because utoipa, which generates the OpenAPI schema, ignores a
+/// serde `rename` whose value was matched as a `literal`.
 #[macro_export]
 macro_rules! words {
     ($(#[$meta:meta])* pub enum $name:ident $(as $published:ident)? { $($(#[$doc:meta])* $variant:ident = $word:tt),+ $(,)? }) => {
@@ -105,7 +106,7 @@ macro_rules! text_column {
     };
 }
 
-/// Declares a string that `$check` has accepted, and possibly normalized.
+/// Declares a string type whose values are validated, and possibly normalized, by `$check`.
 #[macro_export]
 macro_rules! checked_text {
     ($(#[$meta:meta])* $name:ident, $check:expr) => {

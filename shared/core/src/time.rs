@@ -7,7 +7,8 @@ use chrono_tz::Tz;
 
 use crate::{Field, Result, errors};
 
-/// A time in UTC. It keeps chrono's name, because that is how utoipa recognizes a time.
+/// A time in UTC. The alias must be called `DateTime`, because utoipa, which generates the OpenAPI
+/// schema, recognizes a time by the name of its type.
 pub type DateTime = chrono::DateTime<Utc>;
 
 /// The range of a `TIMESTAMP` column.
@@ -41,7 +42,7 @@ pub struct Period {
 }
 
 impl Period {
-    /// The days `from` to `to` in `zone`, both included. A missing end is open.
+    /// The days `from` to `to` in `zone`, both included. `None` means no limit on that side.
     pub fn of_days(from: Option<NaiveDate>, to: Option<NaiveDate>, zone: Tz) -> Result<Self> {
         if let Some((from, to)) = from.zip(to).filter(|(from, to)| from > to) {
             return Err(errors::days_reversed(from, to));

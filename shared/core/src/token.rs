@@ -21,11 +21,11 @@ const KEY_SET_LIMITS: http::Limits =
 const KEYS_FRESH: Duration = Duration::from_secs(10 * 60);
 /// While the issuer is down, the keys last read are trusted for this long.
 const KEYS_USABLE: Duration = Duration::from_secs(6 * 60 * 60);
-/// The pause after a read that did not find the key, so that invented key ids cannot flood the
-/// issuer.
+/// If fetching the issuer's keys did not find a token's key id, they are not fetched again for this
+/// long. Otherwise every token with an invented key id would cause a request to the issuer.
 const REREAD_PAUSE: Duration = Duration::from_secs(5);
-/// The pause after a failed read when no keys are cached. It is short, because every request fails
-/// meanwhile.
+/// How long to wait before fetching the keys again, if the fetch failed and the token's key is not
+/// cached. It is short, because every request that needs an uncached key fails meanwhile.
 const COLD_PAUSE: Duration = Duration::from_secs(1);
 const COGNITO: &str = "https://cognito-idp.";
 const CLOCK_SKEW_SECONDS: u64 = 30;

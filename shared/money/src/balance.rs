@@ -52,8 +52,9 @@ impl Balance {
         self.settled() == self
     }
 
-    /// Returns a valid balance with the same net total. A shortfall in one account is taken from the
-    /// other, and paid cans pay a debt first.
+    /// Returns a valid balance with the same net total. If the paid or the bonus cans are negative,
+    /// the other kind makes up the difference, and any remainder becomes debt. A debt is paid from
+    /// the paid cans before the bonus cans.
     pub(super) fn settled(self) -> Self {
         let net = self.paid.saturating_add(self.bonus).saturating_sub(self.debt);
         let held = net.max(0);

@@ -83,7 +83,8 @@ pub(super) struct ChargeGroup {
 pub(super) struct StoreBuyer {
     /// The buyer's newest unpaid charge for the product at that store.
     pub started: Option<Charge>,
-    /// When the buyer started their newest charge for the product, if it is not `started`.
+    /// When the buyer started their newest charge for the product, paid or not. `None` unless that
+    /// charge is newer than the one in `started`, or `started` is `None`.
     pub newer_started_at: Option<DateTime>,
     /// When the buyer's balance was exported from the earlier system, if it was imported.
     pub imported_as_of: Option<DateTime>,
@@ -216,8 +217,9 @@ pub(super) async fn save_late_bonuses(tx: &mut Tx, bonuses: &[(&ChargeId, i64)])
     }
 }
 
-/// The member's other charges that count against a limit: those completed since `since`, and those
-/// started since `unpaid_since` that have not failed. Test payments are left out.
+/// Totals the buyer's charges, other than `charge`, that count against their top-up limit. These
+/// are the charges completed since `since`, and the unpaid charges started since `unpaid_since`
+/// whose payment has not failed. Test payments are left out.
 pub(super) async fn counted_beside(
     conn: &mut Conn,
     charge: &Charge,
@@ -301,13 +303,15 @@ impl Charge {
         Self { implicit: true, ..Self::new(member_id, product_id, gateway, cans, price, EARLIEST) }
     }
 
-    /// A charge with the same terms, for a second payment of this charge's order.
+    /// Returns a new charge with the same member, product, cans and price. It is for a second
+    /// payment that names this charge, since a charge can have only one payment.
     pub(super) fn implicit_like(&self) -> Self {
         let Self { member_id, product_id, gateway, cans, price, .. } = self.clone();
         Self::implicit(member_id, product_id, gateway, cans, price)
     }
 
-    /// Turns it into a new charge with the same terms, which is not stored yet.
+    /// Gives this charge a new id and marks it as created by Makegood, so that it can be stored as
+    /// a separate charge. This is needed when another payment has completed the original.
     pub(super) fn make_implicit(&mut self) {
         (self.charge_id, self.implicit, self.inferred) = (ChargeId::generate(), true, false);
     }
@@ -340,8 +344,8 @@ impl Charge {
         Ok(())
     }
 
-    /// Stores `REQUEST → COMPLETE`. False when another payment got there first, or when the charge
-    /// has failed and `allows_failed` is false.
+    /// Marks the charge `COMPLETE`. Returns false if another payment has already completed it, or
+    /// if an earlier payment for it failed and `allows_failed` is false.
     pub(super) async fn save_completed(
         &self,
         tx: &mut Tx,
@@ -386,8 +390,8 @@ struct Filter<'a> {
     before: Option<&'a ChargeId>,
 }
 
-/// Selects the charges that match `filter`, newest first. Unused conditions cost nothing, because
-/// MySQL plans each execution with its parameters' values.
+/// Selects the charges that match `filter`, newest first. A filter that is `None` does not slow the
+/// query, because MySQL plans each execution with its parameters' values and drops that condition.
 async fn select(conn: &mut Conn, filter: Filter<'_>, rows: u32) -> Result<Vec<Charge>> {
     let Filter { id, payment_key, member_id, before } = filter;
     let query = sqlx::query!(

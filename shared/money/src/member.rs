@@ -28,7 +28,7 @@ pub struct Member {
     pub bonus_cans: i64,
     /// Cans that a refund could not take back. Any new cans pay this debt first.
     pub debt_cans: i64,
-    /// The cans in open holds. They are not part of the paid or bonus cans.
+    /// The cans that open holds have set aside. They are not part of the paid or bonus cans.
     pub held_cans: i64,
     /// Send this with a purchase, as Apple's `appAccountToken` or Google's obfuscated account id.
     pub account_token: String,
@@ -72,6 +72,7 @@ pub struct Restrictions {
 }
 
 /// The account tokens that identify a member to Apple and Google. The app is only given `own`.
+/// `other` is a second token that the stores may know from before the member was imported.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Tokens {
     pub own: String,
@@ -213,8 +214,9 @@ pub(super) async fn save_merged(tx: &mut Tx, from: &MemberId, to: &MemberId) -> 
     query.write(tx).await.map(drop)
 }
 
-/// Locks the member or, after a merge, the member into whom they were merged. The old row is locked
-/// first, so a write that races a merge is either moved by the merge or goes to the new member.
+/// Locks the member or, after a merge, their successor. The row of `id` is locked first, which
+/// makes a concurrent merge safe. If this lock comes first, the merge waits and then moves what
+/// the caller wrote. If the merge comes first, the caller gets the successor and writes there.
 pub(super) async fn lock(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMember>> {
     let mut member = lock_row(tx, id).await?;
     while let Some(successor) = member.as_ref().and_then(|member| member.merged_into.clone()) {
@@ -260,8 +262,8 @@ pub(super) async fn lock_all(tx: &mut Tx, ids: &[&MemberId]) -> Result<Vec<Locke
     Ok(query.fetch_all(tx.conn()).await?)
 }
 
-/// Locks the members that no other transaction has locked, and skips the rest. Waiting for one would
-/// also block the members that this transaction already holds.
+/// Locks the members that no other transaction has locked, and skips the rest. Waiting for a busy
+/// member would delay the requests of all the members that this transaction has already locked.
 pub(super) async fn lock_free(tx: &mut Tx, ids: &[&MemberId]) -> Result<Vec<LockedMember>> {
     let query = select_members!(BTreeSet::from_iter(ids), "FOR UPDATE OF member SKIP LOCKED");
     Ok(query.fetch_all(tx.conn()).await?)

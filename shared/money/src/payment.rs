@@ -1,5 +1,6 @@
-//! Stores payments, their refund notices and their store order ids. Crediting and refunding both
-//! lock the payment's row first, creating it if need be, so neither can miss the other.
+//! Stores payments, providers' notices of their refunds, and app stores' order ids for them.
+//! Crediting and refunding both lock the payment's row first, creating it if need be. So if a
+//! receipt and its refund arrive together, whichever runs second sees what the first has written.
 
 use makegood_core::{
     Result,
@@ -13,20 +14,21 @@ use crate::ChargeId;
 /// A payment whose row this transaction has locked.
 pub struct LockedPayment {
     pub key: PaymentKey,
-    /// Whether this transaction created the row, so that nothing else can refer to it yet.
+    /// True if this transaction created the row, in which case no other row refers to it yet.
     pub is_new: bool,
     pub refunded: Share,
     pub refund_revision: i32,
     pub reversals: u32,
-    /// Whether an operator has said that money went back.
+    /// True if an operator has recorded by hand that money was refunded to the buyer.
     pub has_manual_refund: bool,
 }
 
 impl LockedPayment {
     pub async fn lock(tx: &mut Tx, reference: &Reference) -> Result<Self> {
         let key = reference.key();
-        // Create or lock the row. A plain INSERT would give duplicates shared locks, which deadlock
-        // when two upgrade. This always changes the row, so MySQL reports 1 affected row for a new
+        // Create the row, or lock it if it exists. With a plain INSERT, two requests for a known
+        // payment would each get a shared lock, and deadlock when both ask for the exclusive one.
+        // Raising `times_seen` always changes the row, so MySQL reports 1 affected row for a new
         // payment and 2 for a known one.
         let query = sqlx::query!(
             "INSERT INTO payment (payment_key, provider_id) VALUES (?, ?)
@@ -63,7 +65,9 @@ impl LockedPayment {
         })
     }
 
-    /// Stores the refund notice. Only a dated reversal can lower the refunded share.
+    /// Stores a provider's refund notice, and sets the payment's refunded share to the largest that
+    /// any notice gives. The share falls only if a notice reverses earlier refunds, which requires
+    /// a `signed_at` on the reversal and on those refunds, to show their order.
     pub async fn note(&mut self, tx: &mut Tx, refund: Refund) -> Result<()> {
         let mut notices = self.notices(tx).await?;
         if notices.contains(&refund) {
@@ -99,8 +103,8 @@ impl LockedPayment {
     }
 
     /// Records the provider's new count of failed refunds and won disputes, and lowers the
-    /// payment's refunded share to `share` if it is higher.
-    /// Returns false, and leaves the share, if that would also undo a refund that was paid by hand.
+    /// payment's refunded share to `share`. If an operator has recorded a refund by hand, `share`
+    /// may leave that refund out, so this returns false instead of lowering the share.
     pub async fn reverse(&mut self, tx: &mut Tx, reversals: u32, share: Share) -> Result<bool> {
         self.reversals = reversals;
         sqlx::query!("UPDATE payment SET reversals = ? WHERE payment_key = ?", reversals, self.key)
@@ -115,7 +119,8 @@ impl LockedPayment {
         self.correct(tx, share).await.map(|()| true)
     }
 
-    /// Notes an operator's word that money went back, which the provider's total may never include.
+    /// Records that an operator says money was refunded. The provider's refunded total may never
+    /// include that refund, so [`Self::reverse`] no longer lowers ours to match it.
     pub async fn note_manual_refund(&self, tx: &mut Tx) -> Result<()> {
         let query = sqlx::query!(
             "UPDATE payment SET has_manual_refund = TRUE WHERE payment_key = ?",
@@ -124,7 +129,8 @@ impl LockedPayment {
         query.write(tx).await.map(drop)
     }
 
-    /// Ties the store's order to this payment. False if it belongs to another.
+    /// Records that the app store's order id belongs to this payment. Returns false if another
+    /// payment already has that order id.
     pub async fn claim_order(&self, tx: &mut Tx, order_id: &str) -> Result<bool> {
         let query = sqlx::query!(
             "INSERT INTO store_order (id, payment_key) VALUES (?, ?) ON DUPLICATE KEY UPDATE id = id",
@@ -173,8 +179,8 @@ impl LockedPayment {
         query.write(tx).await.map(drop)
     }
 
-    /// Reads the refund notices since an operator's latest correction. The correction itself is
-    /// read as a reversal of all earlier refunds, followed by a refund of its own share.
+    /// Reads the refund notices, starting at the latest row that [`Self::correct`] wrote. That row
+    /// becomes two notices: a reversal of all earlier refunds, and a refund of the corrected share.
     async fn notices(&self, conn: &mut Conn) -> Result<Vec<Refund>> {
         let query = sqlx::query!(
             "SELECT part, whole, signed_at, is_correction AS `is_correction: bool`

@@ -78,8 +78,8 @@ impl Product {
         Ok(())
     }
 
-    /// The price to record when a store does not say what was paid: the one in won, or else the
-    /// first.
+    /// The price to record when an app store does not say what was paid. It is the product's price
+    /// in Korean won or, if it has none, its price in the first currency that it lists.
     pub(super) fn list_price(&self) -> Result<Price> {
         let first = || self.price(self.prices.keys().next()?);
         let price = self.price(&Currency::default()).or_else(first);

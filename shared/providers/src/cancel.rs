@@ -13,9 +13,10 @@ pub struct Cancel<'a> {
     /// The amount not yet refunded, according to the look-up just before this try.
     pub left: Decimal,
     pub currency: &'a Currency,
-    /// The refund's idempotency key, which every try reuses. For a provider with
-    /// `replays_cancels`, it changes after [`Cancelled::TurnedAway`], unless an earlier
-    /// try's outcome is still unknown.
+    /// The refund's idempotency key, normally the same for every try. A provider with
+    /// `replays_cancels` would repeat its error for that key, so it gets a new key after
+    /// [`Cancelled::TurnedAway`]. But the key is kept while an earlier try's outcome is unknown,
+    /// because a new key could then refund the money twice.
     pub id: &'a str,
     pub reason: &'a str,
     pub actor: &'a str,

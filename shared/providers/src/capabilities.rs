@@ -38,14 +38,14 @@ pub struct Capabilities {
     /// True if the provider answers a repeated cancel id with its first answer, even an error. A
     /// try that follows a definite failure then needs a new id.
     pub replays_cancels: bool,
-    /// It dates a delayed payment by when the buyer submitted it, which can be days before the money
-    /// arrives.
+    /// True if the provider dates a slow payment, such as a bank debit, by when the buyer submitted
+    /// it. That can be days before the money arrives.
     pub backdates_payments: bool,
     /// True if a refund can happen with no webhook and no entry in the provider's lists.
     pub has_silent_refunds: bool,
     /// True if the provider's errors do not tell an unknown payment from wrong keys or settings.
     pub has_vague_refusals: bool,
-    /// Makes the adapter from the settings whose names start with the gateway's.
+    /// Builds the provider's adapter from its settings, such as `STRIPE_*` for Stripe.
     pub(crate) build: Build,
 }
 

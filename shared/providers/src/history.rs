@@ -1,5 +1,5 @@
-//! A provider's list of payments or notifications by date. Makegood reads it to find what no app and
-//! no webhook reported.
+//! A provider's log: its list of payments or notifications by date. Makegood reads the log to find
+//! payments and refunds that neither the app nor a webhook reported.
 
 use chrono::TimeDelta;
 use futures_util::future::BoxFuture;

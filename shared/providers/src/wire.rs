@@ -16,7 +16,8 @@ use crate::{Gateway, errors};
 
 pub const INVALID_SIGNATURE: &str = "invalid_signature";
 
-/// The limits for one call. Three in a row still leave time to commit in API Gateway's 30 seconds.
+/// The time and size limits for one call to a provider. A request can make three such calls and
+/// still commit its transaction before API Gateway's 30-second timeout.
 const CALL_LIMITS: http::Limits = http::Limits { time: Duration::from_secs(5), bytes: 1024 * 1024 };
 /// The time and size limits for one page of a provider's list.
 const LIST_LIMITS: http::Limits =
@@ -62,7 +63,8 @@ pub fn from_millis(millis: Decimal) -> Option<DateTime> {
     DateTime::from_timestamp_millis(millis.to_i64()?)
 }
 
-/// Like [`from_millis`], for a time that is stored unchecked and so must fit a `TIMESTAMP` column.
+/// Like [`from_millis`], but returns `None` if the time does not fit a MySQL `TIMESTAMP` column.
+/// Use it for a time that is stored with no later check.
 pub fn storable_from_millis(millis: Decimal) -> Option<DateTime> {
     from_millis(millis).filter(|time| time::is_storable(*time))
 }

@@ -1,4 +1,5 @@
-//! Routes for the history of recollections, and for each source's default dates to collect again.
+//! Routes for the history of recollections, which are runs that fetch failed or missed records
+//! again, and for each source's collection period, the default range for a run over past dates.
 
 use makegood_collection::{
     history::{Recollection, RecollectionDetail, RecollectionStats},

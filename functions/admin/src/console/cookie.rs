@@ -9,7 +9,8 @@ pub const SESSION: Cookie = Cookie(Cow::Borrowed("makegood-session"));
 pub const SIGN_IN: Cookie = Cookie(Cow::Borrowed("makegood-sign-in"));
 pub const LANGUAGE: Cookie = Cookie(Cow::Borrowed("makegood-language"));
 
-/// The longest cookie value. Browsers silently drop a cookie of over 4,096 bytes with its name.
+/// The longest cookie value. Browsers silently drop a cookie whose name and value together exceed
+/// 4,096 bytes.
 pub const MAX_VALUE_BYTES: usize = 4000;
 
 pub struct Cookie(Cow<'static, str>);
@@ -35,7 +36,8 @@ impl Cookie {
         own.collect()
     }
 
-    /// The header that sets this cookie. It is `Lax` so that links from other sites work.
+    /// The header that sets this cookie. It uses `SameSite=Lax`, so that the browser still sends
+    /// the cookie when the user follows a link from another site.
     pub fn set(&self, origin: Option<&str>, value: &str, seconds: i64) -> (HeaderName, String) {
         let cookie = cookie::Cookie::build((self.name(origin), value))
             .path("/")

@@ -153,7 +153,8 @@ pub fn kind_of(name: &str) -> Kind {
 
 /// Turns a form's parse error into one that says what the field expects.
 pub fn unreadable(error: FormError) -> Error {
-    // serde gives a missing field no path, so its error is compared with the one for each field.
+    // For a missing field, `error.path()` does not give the field's name. To find the name, build
+    // serde's "missing field" error for each known field, and see which equals this error.
     let is_missing = |name| *error.inner() == value::Error::missing_field(name);
     if let Some((name, ..)) = FIELDS.iter().find(|field| is_missing(field.0)) {
         return required(Field(name));

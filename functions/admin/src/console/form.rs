@@ -132,8 +132,8 @@ fn for_parsing(name: &str, typed: &str) -> Result<String> {
     }
 }
 
-/// Formats a stored value for a form field. A price such as 1.250 dinars gets a fourth decimal, so
-/// that it is not refused as ambiguous when the form is sent back.
+/// Formats a stored value for a form field. The parser refuses an amount such as `1.250`, because
+/// the dot could be a thousands separator. So a price of 1.250 dinars is shown as `1.2500`.
 pub fn unambiguous(name: &str, value: &str) -> String {
     let is_refused = kind_of(name) == Kind::Amount && for_parsing(name, value).is_err();
     format!("{value}{}", if is_refused { "0" } else { "" })

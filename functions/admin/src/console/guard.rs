@@ -91,8 +91,8 @@ fn is_person_browsing(headers: &HeaderMap) -> bool {
         && headers.get("sec-fetch-mode").is_none_or(|mode| mode == "navigate")
 }
 
-/// The CSRF check. Browsers send one of these headers, and a page cannot forge them. A request with
-/// neither is not from a browser, and is accepted only without a session cookie.
+/// The CSRF check. Browsers send `Sec-Fetch-Site` or `Origin`, and a page cannot forge either. A
+/// request with neither is not from a browser, and is accepted only if it has no session cookie.
 fn is_from_here(visit: &Visit, headers: &HeaderMap) -> bool {
     match (headers.get("sec-fetch-site"), headers.get(header::ORIGIN)) {
         (Some(site), _) => site == "same-origin",

@@ -89,7 +89,7 @@ impl Section {
         self.place().2
     }
 
-    /// True if a page at this address may show a source.
+    /// True if the page at `path` may need the definitions of the collection sources.
     pub fn uses_sources(path: &str) -> bool {
         let is_within =
             |it: Self| it.area() == Some(Area::Collection) && path.starts_with(it.path());

@@ -33,8 +33,9 @@ use super::Collection;
 /// Once a key's `retryCount` reaches this, it is no longer retried automatically.
 pub const MAX_AUTO_RETRIES: i32 = 3;
 
-/// Chooses the query for a run's failures that have used up their retries. Up to this many open
-/// failures, it is faster to check each of the run's rows than to scan all failed records.
+/// There are two queries for listing a run's failures that have used up their retries. If the run
+/// has at most this many open failures, the faster query checks each of the run's rows. If it has
+/// more, the faster query scans all failed records.
 const SMALL_STEP_ROWS: i64 = 15_000;
 
 words! {
@@ -172,7 +173,8 @@ async fn select(
             .fetch_all(&mut *conn)
             .await?
         }
-        // Force an index on status. By id alone, MySQL would first read every newer unresolved row.
+        // Force an index that starts with the status. If MySQL walked the primary key instead, it
+        // would read every newer unresolved row before it reached the resolved rows.
         None if !is_narrowed && !filter.over_limit && status == Some(FailureStatus::Resolved) => {
             sqlx::query_scalar!(
                 "SELECT id FROM batch_failed_record FORCE INDEX (by_status, by_retry_count)

@@ -16,8 +16,8 @@ use crate::{
     run_keys::{self, KeyOutcome},
 };
 
-/// Stores a batch's failures. A key's retry count rises at most once in a run, because a retry has
-/// each key once and commits each batch once.
+/// Stores a batch's failures. If `is_retry` is set, each key's retry count rises by one. A retry
+/// run holds each key once and commits each batch once, so no key is counted twice in a run.
 pub(crate) async fn record(
     tx: &mut Tx,
     job: &str,
@@ -70,10 +70,12 @@ pub(crate) async fn record(
     progress::count_opened_failures(tx, run, linked.rows_affected()).await
 }
 
-/// Resolves the open failures of keys that were stored, and clears any "given up" mark.
+/// Resolves the open failures of keys whose records have now been stored. If an operator had given
+/// up on such a key, it gets automatic retries again the next time that it fails.
 pub(crate) async fn resolve_stored(tx: &mut Tx, job: &str, run: i64, keys: &[&str]) -> Result<()> {
     let Some((least, most)) = keys.iter().min().zip(keys.iter().max()) else { return Ok(()) };
-    // Failures are rare and keys come sorted, so one range check usually rules them all out.
+    // Failures are rare, and a batch's keys are close together in sort order. Usually no failed
+    // record lies between its lowest and highest key, so one range query is all that is needed.
     let any = sqlx::query!(
         "SELECT id FROM batch_failed_record FORCE INDEX (by_key)
          WHERE record_key BETWEEN ? AND ? LIMIT 1",
@@ -146,7 +148,8 @@ pub(super) async fn close(
     Ok(query.write(tx).await?.rows_affected())
 }
 
-/// Sets the open rows' retry counts to 0. It skips given-up keys, unless `revives` is set.
+/// Sets the retry counts of the open failed records among `ids` to 0. Keys that an operator has
+/// given up on are skipped, unless `revives` is set.
 pub(super) async fn reset(tx: &mut Tx, ids: &[i64], revives: bool) -> Result<u64> {
     let done = sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
@@ -165,8 +168,9 @@ pub(super) async fn reset(tx: &mut Tx, ids: &[i64], revives: bool) -> Result<u64
     Ok(done.rows_affected())
 }
 
-/// Clears the "given up" mark from these rows' keys, so that they are retried automatically. A
-/// closed row is never edited, so its id is added to `batch_revived_failure` instead.
+/// Undoes an operator's decision to give up on these rows' keys, so that they get automatic retries
+/// again. An open row has its `given_up` flag cleared. A resolved row is never edited, so its id is
+/// added to `batch_revived_failure`, which overrides the flag.
 async fn revive(tx: &mut Tx, ids: &[i64]) -> Result<()> {
     let ids = distinct(ids)?;
     sqlx::query!(
@@ -193,7 +197,8 @@ async fn revive(tx: &mut Tx, ids: &[i64]) -> Result<()> {
     Ok(())
 }
 
-/// Those of `keys` that an auto retry may take now.
+/// Returns the keys among `keys` that may be retried automatically: each has an open failure with
+/// retries left, and no operator has given up on it.
 pub(crate) async fn eligible(conn: &mut Conn, job: &str, keys: &[&str]) -> Result<HashSet<String>> {
     let query = sqlx::query_scalar!(
         "SELECT record_key
@@ -207,7 +212,9 @@ pub(crate) async fn eligible(conn: &mut Conn, job: &str, keys: &[&str]) -> Resul
     Ok(query.fetch_all(conn).await?.into_iter().collect())
 }
 
-/// The start of the earliest slice in which one of `keys` last failed. `None` if one never did.
+/// Returns the time from which a retry must list the source to find all of `keys` again. That is
+/// the earliest start among the slices of time in which they last failed. Returns `None` if that is
+/// unknown for any key, for example because the key has never failed.
 pub(crate) async fn listed_from(
     conn: &mut Conn,
     job: &str,

@@ -12,18 +12,20 @@ use super::MAX_AUTO_RETRIES;
 use crate::{cause::Cause, errors, json_list, keys::Keys};
 
 pub const MAX_IDS: usize = 10_000;
-/// How many rows one transaction changes. It is small so that runs never wait long for the lock.
+/// How many failed records one transaction changes. The transaction holds the job's lock, so the
+/// number is small, and a run never waits long for that lock.
 const PIECE_ROWS: usize = 2000;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Scope<'a> {
     /// These rows, open or not.
     Ids(&'a [i64]),
-    /// Like `Ids`, but of any length. The ids must exist and be in ascending order.
+    /// Like `Ids`, but with no limit on the number of ids. It is for the ids that
+    /// `Collection::failure_ids` returns, which all exist and are in ascending order.
     Counted(&'a [i64]),
     Run(i64),
     Job(&'a str),
-    /// The rows of a job that an auto retry may take.
+    /// The open failed records of this job that may still be retried automatically.
     Eligible(&'a str),
 }
 
@@ -138,7 +140,8 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// The keys of the failed records in `scope` that meet `criteria`. Fails if one is another job's.
+/// Returns the keys of the failed records in `scope` that meet `criteria`. Fails if any record in
+/// `scope` belongs to a job other than `job`.
 pub(crate) async fn keys_in(
     conn: &mut Conn,
     job: &str,

@@ -1,7 +1,7 @@
 //! Collected records. An older version never replaces a newer one.
 //!
-//! A job's writes take its lock in turn, so `changed_at` follows commit order, and a reader that
-//! pages by it misses no change.
+//! Every transaction that writes a job's records holds the job's lock. So `changed_at` rises in the
+//! order of the commits, and a reader that pages by `changed_at` misses no change.
 
 mod store;
 mod stored_keys;
@@ -101,7 +101,8 @@ pub fn json_line(
 ) -> String {
     // Every time has six decimal places, so that they also sort as text.
     let text = |time: DateTime| time.to_rfc3339_opts(SecondsFormat::Micros, true);
-    // In JSON, a raw line break can only be white space between values.
+    // JSON escapes the line breaks inside strings. Any raw line break is therefore only white space
+    // between values, and can safely be replaced with a space.
     let has_breaks = payload.contains('\n') || payload.contains('\r');
     let one_line = has_breaks.then(|| payload.replace(['\n', '\r'], " "));
     format!(
@@ -139,7 +140,7 @@ async fn select(conn: &mut Conn, job: &str, keys: &[&str]) -> Result<Vec<Collect
         job
     );
     let mut rows = query.fetch_all(conn).await?;
-    // Sorted here, because MySQL would put the payloads through its sort buffer.
+    // Sort in Rust, because `ORDER BY` would copy the large payloads into MySQL's sort buffer.
     rows.sort_by_cached_key(|row| keys.iter().position(|key| *key == row.record_key));
     let records = rows.into_iter().map(|row| {
         let payload = RawValue::from_string(row.payload).map_err(Error::internal)?;

@@ -22,7 +22,8 @@ use crate::{
 const STATEMENT_BYTES: usize = 8 * 1024 * 1024;
 const STATEMENT_ROWS: usize = 1000;
 
-/// A version this large is taken for a time and not a counter. In microseconds, it is 1973.
+/// A record's version is either a counter or a time in microseconds since 1970. A version of this
+/// size or more is treated as a time. As a time, this value falls in 1973.
 const SMALLEST_TIME: i64 = 100_000_000_000_000;
 
 /// What to do with a record whose version is lower than the stored one.
@@ -30,7 +31,8 @@ const SMALLEST_TIME: i64 = 100_000_000_000_000;
 pub(crate) enum OnOlder {
     Store,
     Ignore,
-    /// Ignore it if it is just an old copy (see `is_stale`). Otherwise its key fails.
+    /// Ignore the record if `is_stale` finds that it is only an old copy. Otherwise record its key
+    /// as failed.
     IgnoreOrFail,
 }
 
@@ -115,9 +117,10 @@ fn outcome(entry: &SourceEntry, stored: Option<&Stored>, on_older: OnOlder) -> K
     }
 }
 
-/// Whether a lower version is just an old copy, which is so if both are times and the stored one is
-/// in the past. Otherwise (a future time, or a restarted counter) ignoring it would hide every
-/// change.
+/// Decides whether a record with version `new`, which is lower than `stored`, is only an old copy
+/// that is safe to ignore. It is safe if both versions are times and `stored` is in the past. If
+/// `stored` is in the future, or the source has restarted its counter, real changes also have lower
+/// versions, and ignoring them would lose them all.
 fn is_stale(new: i64, stored: i64) -> bool {
     let is_time = |version| !(0..SMALLEST_TIME).contains(&version);
     // Allow a day, because a local time with no zone is read as UTC and can be hours ahead.
@@ -149,11 +152,12 @@ async fn insert(
     Ok(())
 }
 
-/// Marks records as deleted, keeping their payloads. For a key that was never stored, the source's
-/// deletion notice becomes the payload, if there is one.
+/// Marks records as deleted, keeping their payloads. Some sources report a deletion by sending a
+/// record that says so, called a notice. If the key was never stored, the notice becomes its
+/// payload.
 ///
-/// A deletion without a notice has no version. The stored version is then cleared, so that the
-/// record can come back with any version.
+/// A deletion without a notice has no version. The stored version is then cleared, so that if the
+/// record reappears at the source, it is stored whatever its version is.
 async fn mark_gone(tx: &mut Tx, job: &str, gone: &[&SourceEntry]) -> Result<()> {
     if gone.is_empty() {
         return Ok(());
@@ -201,8 +205,9 @@ async fn look_up(
     let Some((least, most)) = keys.iter().min().zip(keys.iter().max()) else {
         return Ok(HashMap::new());
     };
-    // Find the last stored key in this batch's range, so that later keys need no look-up. In a
-    // first load that is most of them, because batches are fetched roughly in key order.
+    // Find the highest stored key between this batch's lowest and highest key. Keys above it are
+    // not stored, so they need no look-up. In a job's first run that is true of most keys, because
+    // batches are fetched roughly in key order.
     let last_stored = sqlx::query_scalar!(
         "SELECT record_key FROM collected_record FORCE INDEX (PRIMARY)
          WHERE job_name = ? AND record_key BETWEEN ? AND ? ORDER BY record_key DESC LIMIT 1",

@@ -1,5 +1,6 @@
-//! The earlier versions of records. A version is copied when it is replaced, so a first load costs
-//! nothing, and what was stored before `history` was switched on is kept too.
+//! Keeps the earlier versions of records, for a source whose definition sets `history`. A record is
+//! copied to the history only when it is about to change. So storing a new record copies nothing,
+//! and a version that was stored before `history` was set is still kept.
 
 use makegood_core::{
     Error, Result,

@@ -78,7 +78,8 @@ pub struct Run {
     pub executor: Executor,
     pub source_step_execution_id: Option<i64>,
     pub reason: Option<String>,
-    /// If `reason` is the generated text for a retry, the number of keys that it mentions.
+    /// For a retry that was given no reason: its number of keys. `reason` then holds a generated
+    /// Korean text, and the console uses this number to write the text in English.
     #[serde(skip)]
     pub default_reason_keys: Option<i32>,
     /// The operator who started the run. Null for scheduled runs and automatic retries.
@@ -140,8 +141,9 @@ pub struct RunFilter {
 }
 
 impl Run {
-    /// True if the run completed with only failures, some still open. Retries are exempt, because
-    /// they get only keys that failed before.
+    /// True if the run completed, every one of its keys failed, and some of those failures are
+    /// still open. It is always false for a retry, whose keys have failed before and may well all
+    /// fail again.
     pub fn failed_every_key(&self) -> bool {
         self.status == RunStatus::Completed
             && !self.executor.is_retry()

@@ -10,7 +10,7 @@ pub struct Checkpoint {
     pub window_start: Option<DateTime>,
     pub listed_until: Option<DateTime>,
     pub window_end: Option<DateTime>,
-    /// Whether a slice is partly listed.
+    /// True if the run has saved its position partway through listing a slice of time.
     pub has_bookmark: bool,
     pub has_keys: bool,
 }
@@ -130,7 +130,8 @@ pub async fn count_opened_failures(tx: &mut Tx, id: i64, opened: u64) -> Result<
     Ok(())
 }
 
-/// Lowers each run's count of open failures by its rows among `ids`, a JSON list of distinct ids.
+/// Each run keeps a count of its open failures. This subtracts the failed records in `ids` from the
+/// count of every run in which they failed. `ids` is a JSON list without duplicates.
 pub async fn count_closing_failures(tx: &mut Tx, ids: &str) -> Result<()> {
     sqlx::query!(
         "UPDATE (SELECT x.execution_id, COUNT(*) AS closed

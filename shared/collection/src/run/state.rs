@@ -1,4 +1,4 @@
-//! A run's transitions. The caller of each holds the job's lock, except to renew a lease.
+//! Changes a run's status and lease. Callers must hold the job's lock, except to call `renew`.
 
 use std::time::Duration;
 
@@ -36,7 +36,8 @@ pub struct Claimed {
     /// How many invocations in a row have claimed the run without making progress.
     pub idle_claims: i32,
     pub last_error: Option<String>,
-    /// What is left of a `Retry-After` that an earlier invocation was given.
+    /// How much longer to wait before calling the source, because it sent a `Retry-After` header to
+    /// an earlier invocation.
     pub pause: Duration,
 }
 
@@ -76,7 +77,8 @@ pub async fn insert(tx: &mut Tx, run: NewRun<'_>, window: Option<Period>) -> Res
     Ok(inserted_id(&inserted.write(tx).await?))
 }
 
-/// Takes a run's lease. Returns `None` if its owner has just renewed it, which needs no job lock.
+/// Takes a run's lease, or returns `None` if the lease has not expired. That can happen even though
+/// the caller saw it expired under the job's lock, because its owner renews it without that lock.
 pub async fn claim(tx: &mut Tx, id: i64, token: &str) -> Result<Option<Claimed>> {
     let row = sqlx::query!(
         "SELECT executor AS `executor: Executor`, is_forced AS `is_forced: bool`, idle_claims,

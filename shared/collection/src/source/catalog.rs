@@ -1,5 +1,5 @@
-//! Every source: those built in from `infra/sources/`, and those in `SOURCES_DIR`. A definition
-//! that cannot be used is set aside with its mistake, and stops no other.
+//! Loads the source definitions: those built in from `infra/sources/`, and those in `SOURCES_DIR`.
+//! A broken definition is listed with its error, and the other definitions still work.
 
 use std::{
     sync::{Arc, Mutex, PoisonError},
@@ -91,7 +91,8 @@ impl Catalog {
                 read => read.err().map(|error| error.stored()),
             };
             let mut definitions = Definitions::with(&folder.files, outage);
-            // Offer no sources until S3 has been read once, as it may replace any built-in source.
+            // Until S3 has been read once, hide even the built-in sources. A file in S3 may replace
+            // any of them, and a run must not use the definition that was replaced.
             if !folder.was_read && is_in_s3(settings) {
                 definitions.sources.clear();
             }
@@ -147,9 +148,9 @@ pub(crate) fn is_in_s3(settings: &Settings) -> bool {
     settings.optional(SETTING).is_some_and(|place| place.starts_with("s3://"))
 }
 
-/// True if a file in `SOURCES_DIR` replaces this built-in definition. Its file name, `job_name` and
-/// `api_key` must all match, so that a copy made for another source cannot take over the job. A
-/// field that cannot be read counts as matching.
+/// True if a file in `SOURCES_DIR` replaces this built-in definition. The file name, `job_name` and
+/// `api_key` must all match, so that a file which was copied and edited for another source does not
+/// replace it by accident. A field that cannot be read from the file counts as matching.
 fn replaces((path, bytes): &(String, Vec<u8>), (name, built_in): (&str, &[u8])) -> bool {
     let is_kept =
         |field| text_at(bytes, field).is_none_or(|text| Some(text) == text_at(built_in, field));
@@ -184,8 +185,9 @@ impl Definitions {
         Self { outage, ..all }
     }
 
-    /// Parses and adds definitions. Two that share a `job_name` or `api_key` are both rejected, as
-    /// one could move the other's watermark. A source that was added by an earlier call stays.
+    /// Parses and adds definitions. If two of `files` share a `job_name` or `api_key`, both are
+    /// rejected, because either could move the other's watermark. If a file clashes with a source
+    /// that an earlier call added (a built-in source), only the file is rejected.
     fn add<'a>(&mut self, files: impl Iterator<Item = (&'a str, &'a [u8])>) {
         let files = Vec::from_iter(files.map(|(file, bytes)| {
             (Source::read(file, bytes).map(Arc::new).map_err(|error| error.detail), file, bytes)

@@ -23,7 +23,8 @@ pub enum KeyFormat {
 
 pub struct ParsedKey {
     pub key: String,
-    /// Why the key looks invalid. It is still accepted if the source itself has used it.
+    /// Why the key looks invalid. Such a key is still accepted if the job already has it, because
+    /// it then came from the source.
     pub problem: Option<fn() -> Message>,
 }
 
@@ -84,7 +85,8 @@ fn without_list_number(item: &str) -> &str {
     after_stop.or(rest.strip_prefix(')')).filter(|_| is_short).unwrap_or(item)
 }
 
-/// The cell's numbers without their labels, or the whole cell if it holds anything else.
+/// Returns the numbers in a pasted spreadsheet cell, without labels such as "IMO". If the cell has
+/// any other text, the whole cell is returned, to be reported as an invalid key.
 fn numbers_in(cell: &str) -> Vec<String> {
     let mut bare = cell.to_lowercase();
     for label in ["imo", "number", "no", "번호"] {
@@ -93,7 +95,8 @@ fn numbers_in(cell: &str) -> Vec<String> {
     let mut numbers = Vec::<String>::new();
     for word in bare.split_whitespace() {
         let word = word.trim_matches(|mark| ":#-–.'\"‘’“”=()[]".contains(mark));
-        // Scientific notation is taken only where it has kept all seven digits.
+        // A spreadsheet may write 9074729 as `9.074729E+06`. Accept that form only if it still has
+        // all seven digits.
         let mantissa =
             word.strip_suffix("e+06").filter(|it| it.len() == 8 && it.find('.') == Some(1));
         let word = mantissa.map_or_else(|| word.into(), |it| it.replacen('.', "", 1));
@@ -122,7 +125,8 @@ fn imo_number(typed: String) -> ParsedKey {
         Some(digits) if typed.len() == 7 && check_digit(&digits) == digits[6] => {
             return ParsedKey { key: typed, problem: None };
         }
-        // Do not add a leading zero: one in ten mistyped numbers would then pass the check digit.
+        // Do not pad six digits with a leading zero. If the person left out a digit, the padded
+        // number would still pass the check digit one time in ten, and name the wrong ship.
         Some(_) if typed.len() == 6 => errors::six_digits,
         Some(_) if typed.len() == 7 => errors::wrong_check_digit,
         Some(_) => errors::not_seven_digits,

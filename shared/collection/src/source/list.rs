@@ -67,9 +67,10 @@ impl List {
         RequestTemplate { path: &self.path, query: &self.query, body: self.body.as_ref() }
     }
 
-    /// Whether deleting a row at the source can move another to an earlier page, where we would
-    /// miss it. Paging by last key cannot. A cursor can if it counts rows or pages, unless
-    /// `confirm` is false.
+    /// True if deleting a row at the source can move a later row onto a page that we have already
+    /// read, so that we miss it. That cannot happen when we page by the last key. With a cursor, we
+    /// assume that it can only if the cursor is really a count of rows or pages, and the definition
+    /// does not set `confirm` to false.
     pub fn can_shift(&self, has_counting_cursor: bool) -> bool {
         match self.paging {
             Some(Pager::Cursor { .. }) => has_counting_cursor && self.confirm != Some(false),
@@ -78,7 +79,8 @@ impl List {
         }
     }
 
-    /// True if the next page is computed here, and not named by the source.
+    /// True if we work out how to ask for the next page ourselves, for example by adding 1 to the
+    /// page number. The source then gives no cursor or link to show that such a page exists.
     pub fn guesses_pages(&self) -> bool {
         self.paging.as_ref().is_some_and(|pager| pager.next().is_none())
     }
@@ -90,7 +92,9 @@ impl List {
 
     /// Whether to read every listing of several pages twice, to check that no row was skipped.
     pub fn is_confirmed(&self) -> bool {
-        // Any cursor may hide an offset. Only paging by the last key is known not to.
+        // An opaque cursor may really be an offset, which skips a row when an earlier row is
+        // deleted. Only paging by the last key is known to be safe, so by default only it is read
+        // once.
         self.confirm.unwrap_or(!matches!(self.paging, Some(Pager::After { .. })))
     }
 }

@@ -161,7 +161,8 @@ pub(super) struct Sign {
     pub status: Option<u16>,
     pub path: Option<Path>,
     pub equals: Option<Value>,
-    /// Text to look for, but only in a reply that cannot be read, as a record can hold any text.
+    /// Text to look for in the reply. It is looked for only if the reply cannot be read, because a
+    /// good reply could contain the same text inside a record.
     pub contains: Option<String>,
 }
 
@@ -201,7 +202,7 @@ impl Source {
     }
 
     /// Parses a URL that credentials will be sent to, and refuses an insecure one unless
-    /// `allow_http` is set. The error is worded to follow "the address".
+    /// `allow_http` is set. The error is the rest of a sentence that starts with "the address".
     pub(super) fn address(&self, text: &str) -> Result<Url, String> {
         match Url::parse(text) {
             Ok(url) if self.allow_http && url.scheme() == "http" => Ok(url),

@@ -1,4 +1,4 @@
-//! Where a value is in a reply, and how a key is made of several.
+//! Paths that locate a value in a source's reply, and record keys that are built from such values.
 
 use std::fmt;
 
@@ -24,7 +24,8 @@ pub(crate) struct KeyPaths(Vec<KeyField>);
 #[derive(Debug)]
 struct KeyField {
     path: Path,
-    /// Written with a `?` at its end. If it is missing, that part of the key is empty.
+    /// True if the path ends with `?` in the definition. A record may then lack this field, and
+    /// that part of its key is left empty.
     is_optional: bool,
 }
 
@@ -112,7 +113,8 @@ impl KeyPaths {
         self.0.len()
     }
 
-    /// Builds a record's key by joining its fields with `|`, escaped so that no two collide.
+    /// Builds a record's key by joining its fields with `|`. A `|` inside a field is escaped, so
+    /// that the fields `a|b`, `c` and the fields `a`, `b|c` give different keys.
     pub fn key(&self, field: impl Fn(&Path) -> Option<String>) -> Option<String> {
         if let [only] = &self.0[..] {
             return field(&only.path);

@@ -158,7 +158,8 @@ impl Template {
         }
     }
 
-    /// Renders a URL path as segments, splitting at the template's slashes but not at a key's.
+    /// Renders a URL path as a list of segments. Only the slashes written in the template separate
+    /// segments, so a key that contains a slash stays in one segment.
     pub fn segments(&self, values: Values) -> Vec<String> {
         let mut segments = Vec::new();
         let mut current = String::new();
@@ -204,8 +205,9 @@ impl Values<'_> {
     }
 }
 
-/// Moves `time` back out of the hour that repeats when clocks go back. A source could read a local
-/// time in that hour as the later one, and skip changes.
+/// When daylight saving time ends, one hour of local time occurs twice. If `time` is in that hour,
+/// this moves it to before the hour. Otherwise a source could take our start time for the second
+/// occurrence, and leave out an hour of changes.
 fn before_repeated_hour(mut time: DateTime, zone: Tz) -> DateTime {
     while time.with_timezone(&zone).naive_local().and_local_timezone(zone).single().is_none() {
         time -= TimeDelta::minutes(30);

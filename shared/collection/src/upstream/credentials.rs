@@ -21,7 +21,8 @@ use crate::source::{Auth, Source};
 
 /// The placeholder for an API key in the path, until the request is sent.
 pub(super) const KEY_SEGMENT: &str = "_secret_";
-/// The shortest secret to look for in a link's parameters. A shorter one could equal a page number.
+/// A parameter is removed from a source's link if its value equals a secret of at least this
+/// length. A shorter secret is not matched by value, because it could equal a page number.
 const SHORTEST_SOUGHT: usize = 8;
 
 #[derive(Default)]

@@ -46,7 +46,8 @@ impl Upstream<'_> {
         self.call(&request, attempts, MAX_REPLY_BYTES, read).await
     }
 
-    /// Asks for one key with the fewest calls that show whether the source is up.
+    /// Fetches one key to test whether the source is up. For a source with child lists, it reads
+    /// only the first page of that key's children.
     pub async fn probe(&self, key: &str, attempts: u32) -> Result<CallResult<Details>, Halt> {
         let keys = [key.to_owned()];
         match &self.source.children {
@@ -110,7 +111,8 @@ impl Upstream<'_> {
             }
         }
         let left_out = Cause::LeftOut.with(match keyless {
-            // A reply that is itself the record, but has no key, is most likely an error document.
+            // The definition has no `records` path, so the whole reply should be the record. If it
+            // has no key, it is most likely an error message, so fail the call.
             Some(why) if detail.records.is_empty() && found.is_empty() => {
                 return Err(why.cause.with(format!("{why}: {:.8192}", reply.whole)));
             }

@@ -74,8 +74,9 @@ impl SourceEntry {
         }
     }
 
-    /// Chooses among a reply's entries for one key: a usable one, and then the newest. If two
-    /// different ones tie, the key fails, because keeping either would lose the other.
+    /// Chooses among a reply's entries for one key. It prefers an entry that has not failed, and
+    /// then the highest version. If two different entries tie for best, the key fails, because we
+    /// cannot tell which of them to keep.
     pub(super) fn best(entries: Vec<Self>) -> Option<Self> {
         let rank = |entry: &Self| (entry.failure().is_none(), entry.version);
         let best = entries.iter().max_by_key(|entry| rank(entry))?;

@@ -52,13 +52,14 @@ const DEFAULT_RETRY_PAUSE_MS: u16 = 200;
 #[derive(Debug)]
 pub(super) enum Halt {
     OutOfTime,
-    /// The run keeps its checkpoint, and continues by itself after the wait.
+    /// The source cannot be called for a while. The run keeps its stored progress, and continues by
+    /// itself after the wait.
     Wait(Wait),
-    /// The run fails, and no key is blamed.
+    /// The whole run fails with this message. No key is recorded as failed because of it.
     Fail(String),
     /// The run was stopped, or another invocation has taken it over.
     LeaseLost,
-    /// Our own side failed; the run stays as its last checkpoint left it.
+    /// Makegood itself failed, not the source. The run keeps the progress that it last stored.
     Error(Error),
 }
 
@@ -118,7 +119,7 @@ impl<'a> Upstream<'a> {
         })
     }
 
-    /// Returns the attempts made since the last call of this, and clears them.
+    /// Returns the attempts logged so far, and empties the log.
     pub fn take_log(&self) -> Vec<Attempt> {
         std::mem::take(&mut lock(&self.log))
     }

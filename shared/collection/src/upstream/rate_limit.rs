@@ -39,7 +39,8 @@ impl RateLimit {
     pub(super) fn new(calls: &Calls, settings: &Settings) -> Result<Self> {
         let setting = settings.parsed(calls.per_second_setting.as_deref().unwrap_or_default())?;
         let rate = setting.or(NonZeroU32::new(calls.per_second)).unwrap_or(NonZeroU32::MIN);
-        // Calls are spread evenly. The small burst makes up for timers that tick in milliseconds.
+        // Calls are spread evenly over each second. A timer cannot sleep for less than a
+        // millisecond, which would slow a high rate, so 1% of a second's calls may start at once.
         let burst = NonZeroU32::new(rate.get() / 100).unwrap_or(NonZeroU32::MIN);
         let limiter = RateLimiter::direct(Quota::per_second(rate).allow_burst(burst));
         Ok(Self {
@@ -50,7 +51,7 @@ impl RateLimit {
         })
     }
 
-    /// Takes calls that were made earlier today off the quota.
+    /// Subtracts `calls` from what is left of today's quota.
     pub fn count_calls(&self, calls: u32) {
         let mut left = lock(&self.calls_left);
         *left = left.map(|left| left.saturating_sub(calls));

@@ -1,4 +1,5 @@
-//! Fetches one batch. A failing call is split to find the bad keys. An outage fails no key.
+//! Fetches one batch. If its call fails, the batch is split to find the bad keys. If the source is
+//! down, the run halts and no key is recorded as failed.
 
 use super::{outage::OutageCheck, worker::Worker};
 use crate::{
@@ -7,8 +8,8 @@ use crate::{
     upstream::{ATTEMPTS, Children, Halt, SourceEntry},
 };
 
-/// The most calls to spend on splitting a batch, which isolates about five bad keys in a hundred.
-/// After that, every key of a failing group is recorded as failed.
+/// The most calls to spend on splitting a batch. That is enough to find about five bad keys in a
+/// batch of a hundred. After that, every key of a group whose call fails is recorded as failed.
 const SPLIT_CALLS: u32 = 64;
 
 #[derive(Default)]
@@ -18,7 +19,8 @@ pub(super) struct Fetched {
     pub children: Vec<Children>,
     /// The keys that were not fetched before the deadline or the quota was reached.
     pub unfetched: Vec<String>,
-    /// The new progress through the children of the last key in `unfetched`, if there is any.
+    /// If the last key in `unfetched` is a parent whose list of child records was only partly read,
+    /// how far the reading got.
     pub checkpoint: Option<Vec<u8>>,
     /// How many keys an automatic retry skipped, as they were resolved or given up on meanwhile.
     pub dropped: i64,
@@ -74,7 +76,8 @@ impl<'a> Fetcher<'a> {
             calls += if called.is_ok() { 1 } else { attempts };
             match &mut called {
                 Err(why) if is_decisive => {
-                    // A retry splits without limit, to save good keys that failed with a bad one.
+                    // If the source is up, a retry run may split without limit. Its keys may
+                    // include good ones that failed only because they shared a call with a bad key.
                     if self.outage_check.rule_out_outage(batch, why).await?
                         && self.worker.executor().is_retry()
                     {

@@ -1,5 +1,6 @@
-//! Saves child lists. The records are the children, but failures are kept under the parent's key,
-//! because the source can be asked again only for a parent.
+//! Saves child lists, for a source that returns a list of records (the children) for each key (the
+//! parent). A child's failure is recorded under the parent's key, because a retry can ask the
+//! source only for a parent.
 
 use std::collections::HashMap;
 
@@ -17,8 +18,9 @@ use crate::{
 const KEYS_PER_READ: u32 = 1000;
 
 impl Worker<'_> {
-    /// Stores the children, and records a failure for each parent that has a bad child. In the
-    /// run's counts, the children replace their parent, which stays counted only if it fails.
+    /// Stores the children, and records a failure for each parent that has a bad child. The run's
+    /// count of keys included each parent. It now gains the good children, and loses the parents
+    /// that had no bad child.
     pub async fn save_children(&self, tx: &mut Tx, lists: &[&Children]) -> Result<Counts> {
         let mut gone = Vec::new();
         for list in lists.iter().filter(|list| list.is_gone) {

@@ -30,7 +30,8 @@ const UNIT_BYTES: usize = 128 * 1024;
 impl Worker<'_> {
     pub async fn fetch(&self) -> Result<(), Halt> {
         let ((sender, receiver), room) = (mpsc::unbounded_channel(), Semaphore::new(WAITING_UNITS));
-        // A failed write ends the calls at once, but what was fetched before a halt is still written.
+        // If a write fails, `try_join` cancels the calls at once. If the calls halt, their result
+        // is wrapped in `Ok`, so that the writer goes on to store the batches already fetched.
         let calling = async { Ok(self.call_for_batches(sender, &room).await) };
         let (called, ()) = try_join(calling, self.write_batches(receiver, &room)).await?;
         called.and_then(|()| self.upstream.may_call())
@@ -76,9 +77,9 @@ impl Worker<'_> {
         while fetched.recv_many(&mut batches, WAITING_UNITS).await > 0 {
             let (calls, taken) =
                 (self.upstream.take_log(), Cell::new(batches.iter().map(units).sum::<usize>()));
-            // Let the fetchers continue only once the transaction is open. They share
-            // this thread, so their parsing then overlaps the slow inserts instead of
-            // delaying the short statements.
+            // Make room for more batches only once the transaction is open. The fetchers share this
+            // thread, so their parsing would delay the quick statements that open it. This way they
+            // parse while the writer is waiting for the slow inserts.
             let save = async |tx: &mut Tx| {
                 room.add_permits(taken.take());
                 self.save_batches(tx, &batches).await

@@ -1,4 +1,5 @@
-//! Lists one slice, and commits it a checkpoint at a time while the next pages are being read.
+//! Lists the keys that changed in one slice of a run's time window. Pages are committed in chunks,
+//! each with the position to resume from (a checkpoint), while the next pages are being read.
 
 use std::collections::HashSet;
 
@@ -21,8 +22,8 @@ use crate::{
 const PAGES: usize = 100;
 const KEYS: usize = 4000;
 const RECORD_BYTES: usize = 1024 * 1024;
-/// Progress is also committed after seeing this many keys. A repeated listing finds little to
-/// store, so it may not reach `KEYS` or `RECORD_BYTES`.
+/// Progress is also committed after seeing this many keys. When pages are listed a second time, few
+/// of their keys are new, so `KEYS` and `RECORD_BYTES` may never be reached.
 const SEEN_KEYS: usize = 20_000;
 
 const VERSIONS_PER_STATEMENT: usize = 5000;
@@ -83,7 +84,8 @@ impl Worker<'_> {
             }
             match lister.next_page().await {
                 Ok(page) => listed.append(page),
-                // Save the pages read so far. The next call will return the same halt.
+                // Return the pages read so far, so that they are saved. The halt is not lost,
+                // because the next `read_chunk` meets it again.
                 Err(halt) if halt.is_pause() => break,
                 Err(halt) => return Err(halt),
             }

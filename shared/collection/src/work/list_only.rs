@@ -1,5 +1,6 @@
-//! Saves the records of a source that has no detail call, because its list carries whole records.
-//! To retry keys, it lists again from the time when they failed, and stores only those keys.
+//! Saves the records of a source whose list holds whole records, so that no key is fetched singly.
+//! A retry run cannot ask such a source for a key. It lists again from the time when its keys
+//! failed, and stores only their records.
 
 use std::collections::HashSet;
 
@@ -75,7 +76,8 @@ impl Worker<'_> {
         Ok(counts)
     }
 
-    /// The run's keys, without those that an auto retry may no longer take.
+    /// Returns the retry run's pending keys. An automatic retry first removes those that have since
+    /// been resolved, been given up on or run out of retries.
     async fn wanted(&self, tx: &mut Tx) -> Result<Vec<Batch>> {
         let mut batches = pending::all(tx, self.lease.run).await?;
         for batch in &mut batches {
@@ -90,7 +92,8 @@ impl Worker<'_> {
         Ok(batches)
     }
 
-    /// Stores later entries for keys that are already counted. Returns the keys that are now current.
+    /// Stores changed entries for keys that the run has already listed, without counting the keys
+    /// again. Returns their keys, except where the entry was ignored as older than the stored one.
     async fn revise<'e>(&self, tx: &mut Tx, revisions: &[&'e SourceEntry]) -> Result<Vec<&'e str>> {
         let outcomes = self.writer(OnOlder::Ignore).store(tx, revisions).await?;
         let current = revisions.iter().zip(outcomes).filter(|it| it.1 != KeyOutcome::Ignored);
@@ -111,7 +114,8 @@ impl Worker<'_> {
         progress::open_window(tx, run, Period { start: start.max(EARLIEST), end }, 0).await
     }
 
-    /// Fails the next batches of a retry's remaining keys, because the source did not list them.
+    /// After a retry run has finished listing, records its keys that are still pending as failed,
+    /// because the source did not list them. Each call handles some batches, so the caller repeats.
     pub async fn fail_unlisted(&self, tx: &mut Tx) -> Result<()> {
         let batches = pending::after(tx, self.lease.run, 0).await?;
         let keys = batches.iter().flat_map(|batch| batch.keys.iter());

@@ -45,7 +45,8 @@ struct Exit {
 }
 
 impl Collection {
-    /// Works on the job's next run until it ends or time runs short, then requests what follows.
+    /// Works on the job's next run until it ends or time runs short. If the job has more work to
+    /// do, it then requests another invocation.
     ///
     /// Returns that run, or `None` if no run is waiting or another invocation has the job.
     pub async fn work(&self, job: &str, deadline: Deadline) -> Result<Option<Run>> {
@@ -71,8 +72,8 @@ impl Collection {
         };
         let leave = async |tx: &mut Tx| self.leave(tx, &lease, source.as_deref().ok(), &exit).await;
         let left = lease.write(&self.bulk(), &exit.calls, leave).await;
-        // After an internal error, leave the run to the sweeper, so that the fault has time to
-        // clear.
+        // After an internal error, do not request another invocation, which could fail the same way
+        // at once. The sweeper requests the run later.
         if let (Err(Halt::Error(error)), _) | (_, Err(Halt::Error(error))) = (exit.outcome, left) {
             return Err(error);
         }
@@ -148,7 +149,8 @@ impl Collection {
         }
     }
 
-    /// Completes a run. Only a normal one moves the watermark or queues a retry, so none chain.
+    /// Completes a run. Only a normal run moves the watermark and queues a retry run for the failed
+    /// keys. A retry run therefore never queues another retry run.
     async fn complete(&self, tx: &mut Tx, lease: &Lease, source: Option<&Source>) -> Result<()> {
         queue::end(tx, lease.run, RunStatus::Completed, None).await?;
         if lease.claimed.executor != Executor::Normal {

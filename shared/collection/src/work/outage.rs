@@ -1,4 +1,5 @@
-//! Distinguishes bad keys from an outage by probing other keys. Any record means the source is up.
+//! Tells whether a call failed because of its keys or because the source is down. It fetches other
+//! keys as a test (a probe). If any of them returns a record, the source is up.
 
 use std::{
     cell::{Cell, RefCell},
@@ -22,7 +23,8 @@ const FIRST_PROBES: usize = 3;
 const MORE_PROBES: usize = 12;
 const SPREAD_OVER: usize = 3000;
 const UNFETCHED_PROBES: u32 = 6;
-/// The time limit for those extra probes, each of which may take a whole timeout.
+/// The time limit for the `MORE_PROBES` and `UNFETCHED_PROBES` together. Without it, each of them
+/// could wait for a call's full timeout.
 const SEARCH_TIME: Duration = Duration::from_secs(60);
 const UNPROVEN_GONE: &str =
     "the reply left this key out as gone, but no key has a record; the address may be wrong";
@@ -31,14 +33,15 @@ const UNPROVEN_EMPTY: &str = "the source has no child list for this parent or fo
 pub(super) struct OutageCheck<'a> {
     worker: &'a Worker<'a>,
     last_good_key: RefCell<Option<String>>,
-    /// True once the run's own keys have been tried, for lack of a stored key, and all have failed.
+    /// True once there was no stored key to probe with, so the run's pending keys were probed
+    /// instead, and all of them failed. That search is not repeated.
     has_searched: Cell<bool>,
 }
 
 enum ProbeResult {
     SourceIsUp,
     NoKeyIsKnown,
-    /// There are few keys, and the source says of every one that it is gone.
+    /// The job has few stored keys, and the source answered every probe with "deleted".
     AllAreGone,
     Outage,
 }
@@ -76,8 +79,9 @@ impl<'a> OutageCheck<'a> {
 
     /// Checks a reply that has no record, and halts on an outage.
     ///
-    /// A wrong URL would report every key as deleted. A new key would then vanish without a trace,
-    /// so it fails unless the source returns a record for some other key.
+    /// With a wrong URL, every key would seem to be deleted, and a key that was never stored would
+    /// vanish without a trace. Such a key is therefore recorded as failed, unless the source
+    /// returns a record for some other key.
     pub async fn confirm(&self, batch: &[String], details: &mut Details) -> Result<(), Halt> {
         if details.children.is_some() {
             return self.confirm_no_list(batch, details).await;
@@ -120,8 +124,9 @@ impl<'a> OutageCheck<'a> {
         }
     }
 
-    /// Tests whether the source is up by fetching keys other than `keys`. If no key is known to be
-    /// good, it tries the run's pending keys only if `searches` is true.
+    /// Tests whether the source is up by fetching keys other than `keys`, starting with keys that
+    /// worked before. If there are none, it tries the run's pending keys when `searches` is true,
+    /// and otherwise returns `NoKeyIsKnown`.
     async fn probe(
         &self,
         batch: &[String],

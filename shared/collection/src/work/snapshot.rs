@@ -1,4 +1,5 @@
-//! For `snapshot = true`: marks the records that a complete listing no longer has as deleted.
+//! For a source with `snapshot = true`, where every listing holds all of the source's records. A
+//! stored record that is missing from the listing is marked as deleted.
 
 use chrono::{TimeDelta, Utc};
 use makegood_core::{Result, db::Tx};
@@ -20,7 +21,8 @@ const MAX_MISSING_OF_FEW: usize = 5;
 
 impl Worker<'_> {
     /// Marks the stored records that the listing lacks as deleted, or fails the run if the listing
-    /// looks incomplete. It is safe to repeat, so it runs before the listing's last checkpoint.
+    /// looks incomplete. It runs before the listing's last pages are committed, so after a crash it
+    /// runs again, which is safe.
     pub async fn mark_unlisted(&self, lister: &Lister<'_>) -> Result<(), Halt> {
         let (stored, missing) = self.unlisted(&lister.seen).await?;
         let too_many = || is_suspicious(missing.len(), stored).then(|| "that is too many".into());
@@ -46,7 +48,8 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// Resolves the failures of entries that had no key. Call it when a listing has no such entry.
+    /// Resolves the failures that earlier listings recorded for entries without a key. Call it only
+    /// after a complete listing in which every entry had a key.
     async fn resolve_keyless(&self, tx: &mut Tx) -> Result<()> {
         let job = &self.lease.job;
         let open = failed::keys_in(tx, job, Scope::Job(job), Criteria::default()).await?;

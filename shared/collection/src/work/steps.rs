@@ -1,4 +1,5 @@
-//! A run's steps: list a slice, fetch its keys, and again until the window is covered.
+//! A run's steps: list the keys that changed in one slice of the run's time window, fetch their
+//! records, and repeat with the next slice until the window is covered.
 
 use makegood_core::time::Period;
 

@@ -26,7 +26,8 @@ static BLOCKED: LazyLock<Failure> = LazyLock::new(|| {
 });
 
 pub(super) struct Saved<'a> {
-    /// What to add to the run's counts. `keys` is minus the number that an automatic retry dropped.
+    /// What to add to the run's counts. `keys` is zero or negative: it subtracts the keys that
+    /// `drop_ineligible` removed from an automatic retry.
     pub counts: Counts,
     /// The keys whose open failures can be resolved.
     pub succeeded: Vec<&'a str>,
@@ -94,7 +95,8 @@ impl Worker<'_> {
             deleted: run_keys::add(tx, run, KeyOutcome::Deleted, &deleted).await?,
             ..Counts::default()
         };
-        // An old version of a record does not prove that its key can be collected today.
+        // With `OnOlder::Ignore`, an ignored entry is an old version from a run over past dates. It
+        // does not prove that the key can be collected today, so the key's failure stays open.
         let ignored = if on_older == OnOlder::Ignore { Vec::new() } else { ignored };
         let succeeded = [stored, unchanged, ignored, deleted].concat();
         Ok(Stored { counts, succeeded, rejected: rejected.collect() })
@@ -113,7 +115,8 @@ impl Worker<'_> {
     fn on_older(&self) -> OnOlder {
         match (self.executor(), self.upstream.source.fetches_keys()) {
             _ if self.lease.claimed.is_forced => OnOlder::Store,
-            // A feed of changes returns old versions for a range in the past.
+            // This run lists past dates, and the list holds the records as they were then. Versions
+            // older than the stored ones are therefore expected, and are not failures.
             (Executor::Manual, false) => OnOlder::Ignore,
             _ => OnOlder::IgnoreOrFail,
         }

@@ -70,7 +70,8 @@ impl AppliedMigrations {
         self.record(migration.version).is_some()
     }
 
-    /// True if a cutover has begun and has migrations left, so that no release can serve.
+    /// True if a cutover has begun but this release's migrations are not all finished. The schema
+    /// then suits neither the old release nor this one.
     pub fn is_cutover_unfinished(&self) -> bool {
         let next = self.pending().first().copied();
         let has_started = |next: &Migration| {
@@ -81,8 +82,9 @@ impl AppliedMigrations {
         next.is_some_and(|next| has_started(next) && (!is_cutover(next) || self.has_begun(next)))
     }
 
-    /// The finished backfills between the previous cutover and this one. There are none once this
-    /// cutover has begun, because it may drop what they read.
+    /// Returns the finished backfills (migrations that fill in data for existing rows) between the
+    /// previous cutover and `cutover`, so that they can be run again. Returns none once `cutover`
+    /// has begun, because it may drop the columns or tables that they read.
     pub fn backfills_before(&self, cutover: &Migration) -> Vec<&'static Migration> {
         let (earlier, later): (Vec<_>, Vec<_>) =
             EMBEDDED.iter().partition(|it| it.version < cutover.version);
@@ -103,8 +105,8 @@ impl AppliedMigrations {
         EMBEDDED.iter().find(differs).map(|it| it.version)
     }
 
-    /// True if a later release has begun a cutover, so that this one no longer works. Its earlier
-    /// migrations only add to the schema, and do no harm.
+    /// True if a later release has begun a cutover, so that this release no longer works. The later
+    /// release's migrations before its cutover do not count, because they only add to the schema.
     pub fn is_newer(&self) -> bool {
         self.0.iter().any(|it| it.is_cutover && !EMBEDDED.version_exists(it.version))
     }

@@ -37,8 +37,9 @@ pub(super) async fn finish(conn: &mut Conn, migration: &Migration, is_resumed: b
         let Some(refusal) = refusal else { return Err(error) };
         if !(is_resumed && changes_schema(migration) && ALREADY_APPLIED.contains(&refusal)) {
             conn.execute("ROLLBACK").await?;
-            // Delete the record. Otherwise the next run would resume this migration, and could
-            // mistake the same error for "already applied".
+            // The migration failed on its first try, so delete the row that marks it as begun.
+            // Otherwise the next run would take it for interrupted, and could then mistake the same
+            // error, such as "table exists", for a sign that it had been applied.
             if !is_resumed {
                 let forget = sqlx::query("DELETE FROM _sqlx_migrations WHERE version = ?");
                 conn.execute(forget.bind(migration.version)).await?;

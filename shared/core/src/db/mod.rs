@@ -45,7 +45,8 @@ pub type Conn = sqlx::MySqlConnection;
 const DEFAULT_LIMIT: Duration = Duration::from_secs(8);
 const DEFAULT_CONNECTIONS: usize = 2;
 
-/// A connection idle for longer may be dead without a reset, so it is pinged before use.
+/// A connection that has been idle for longer than this may have died without the socket showing
+/// it, so it is pinged before use.
 const TRUSTED_IDLE: Duration = Duration::from_secs(5);
 const PING_LIMIT: Duration = Duration::from_secs(1);
 
@@ -153,7 +154,8 @@ impl Db {
         let mut tries = Tries { pool: &self.pool, begin, deadline, pauses, slot: None };
         loop {
             let mut tx = tries.open().await?;
-            // Boxed, or the callers' futures grow with every layer.
+            // The future is boxed. Otherwise it would be stored inside the future of every caller
+            // up the stack, and make each of them larger.
             let outcome = timeout_at(deadline, Box::pin(work.clone()(&mut tx))).await;
             match outcome.map_err(late)? {
                 Ok(value) => {
@@ -208,7 +210,8 @@ impl Tries<'_> {
         Box::pin(async move {
             let is_useless = is_session_useless(&error);
             if is_useless {
-                // Whatever ended this session has most likely ended the idle ones.
+                // Whatever broke this connection, such as a failover, has most likely broken the
+                // pool's idle connections too, so drop them all.
                 drop(tx);
                 lock(&self.pool.idle).clear();
             } else {

@@ -52,7 +52,8 @@ pub async fn grant_application_user(conn: &mut Conn, name: &str, password: &str)
 
 /// Creates the user if need be, and returns its name, quoted.
 pub(super) async fn set_password(conn: &mut Conn, name: &str, password: &str) -> Result<String> {
-    // Account statements take no parameters, so the server quotes the values.
+    // `CREATE USER` and `ALTER USER` take no `?` parameters, so ask the server to quote the values,
+    // which are then safe to put in the statement's text.
     let (name, password): (String, String) = sqlx::query_as("SELECT QUOTE(?), QUOTE(?)")
         .bind(name)
         .bind(password)

@@ -63,7 +63,8 @@ pub async fn run(settings: &Settings, step: Step) -> Result<Outcome> {
 
 pub(super) async fn migrate(conn: &mut Conn, step: Step, users: Option<&Users>) -> Result<Outcome> {
     conn.execute(SESSION).await?;
-    // The server holds an interrupted run's lock until its last statement ends, so this waits for it.
+    // Only one upgrade runs at a time. If an earlier one was interrupted, MySQL keeps its lock
+    // until the statement that it was running ends, so this call also waits for that statement.
     conn.lock().await.map_err(|why| failed("the migrations cannot be locked").caused_by(why))?;
     let outcome = migrate_under_lock(conn, step, users).await;
     let unlocked = conn.unlock().await;
@@ -105,15 +106,16 @@ async fn migrate_under_lock(conn: &mut Conn, step: Step, users: Option<&Users>) 
     if is_first_run {
         conn.execute("DROP TABLE _first_migration").await?;
     }
-    // Run the backfills again, as the old functions may have written rows since they first ran.
-    // That leaves less for the cutover, during which requests get a 503.
+    // Run the backfills again, as the old functions may have written rows since they first ran. The
+    // cutover then has fewer rows to convert, which shortens the time when requests get a 503.
     for backfill in later.first().map(|it| recorded.backfills_before(it)).unwrap_or_default() {
         let result = conn.execute(backfill.sql.clone()).await;
         result.map_err(|why| migration_failed(backfill, why.into()))?;
     }
     if let Some(users) = users {
         users.grant_and_sign_in(conn).await?;
-        // Lock out the old releases' user, in case `makegood migrate` ran the cutover.
+        // A cutover locks the old releases' user, but not if it ran with no application user in its
+        // settings, as `makegood migrate` may. So lock that user once no migration is left.
         if later.is_empty() {
             users.lock_retired(conn).await?;
         }
@@ -136,7 +138,8 @@ async fn apply(
         }
         migration::begin(conn, next).await?;
     }
-    // The cutover is recorded first, so that a function that reconnects sees it and answers 503.
+    // The cutover has been recorded as begun before the functions are disconnected. An old function
+    // that reconnects therefore sees the cutover, and answers 503.
     if let Some(users) = users {
         users.shut_out(conn).await?;
     }

@@ -59,7 +59,8 @@ impl Users {
     pub async fn lock_retired(&self, conn: &mut Conn) -> Result<()> {
         let Some(name) = &self.retired_name else { return Ok(()) };
         let user = self.revoke_and_disconnect(conn, name, &Uuid::new_v4().to_string()).await?;
-        // An old release's `migrate` would restore the password and the rights, but not unlock it.
+        // Lock the account too. If an old release's `migrate` ran again, it would restore this
+        // user's password and rights, but it would not unlock the account.
         execute(conn, format!("ALTER USER {user} ACCOUNT LOCK")).await
     }
 
@@ -69,7 +70,8 @@ impl Users {
         self.lock_retired(conn).await?;
         let password = self.password.expose_secret();
         let user = self.revoke_and_disconnect(conn, &self.name, password).await?;
-        // The new functions read this table to explain their 503.
+        // Let the functions still read the list of migrations, so that their 503 can say that the
+        // schema is the reason.
         execute(conn, format!("GRANT SELECT ON _sqlx_migrations TO {user}")).await
     }
 

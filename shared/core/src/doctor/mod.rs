@@ -36,7 +36,8 @@ pub struct Report {
     pub max_connections: Option<i64>,
     /// The seconds since each piece of scheduled work last finished.
     pub last_runs: Option<BTreeMap<String, i64>>,
-    /// True if an upgrade stopped partway. `make deploy` reads it to name its snapshot.
+    /// True if an upgrade stopped partway. `make deploy` then puts "during" instead of "before" in
+    /// the name of its database snapshot, because the earlier release cannot use that snapshot.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cutover_unfinished: bool,
 }

@@ -3,8 +3,8 @@
 use super::Exam;
 use crate::{Db, check::Check, sweeper_state};
 
-/// The name under which the bonus worker's runs are recorded. Other work uses its `task` or
-/// `jobName`.
+/// The name under which the bonus worker's runs are recorded. The sweeper's and the collector's
+/// runs are recorded under the `task` or `jobName` in their schedule's payload.
 pub const WORKER: &str = "bonus-worker";
 
 const PREFIX: &str = "ran.";

@@ -66,8 +66,8 @@ pub async fn read(db: &Db, paging: &Paging) -> Result<FeedPage> {
     .await
 }
 
-/// Deletes events that were published long ago, and returns how many. A reader's cursor expires if
-/// it had not yet passed them.
+/// Deletes events that were published long ago, and returns how many. A reader who had not yet read
+/// them gets an error that its cursor has expired.
 pub async fn prune(db: &Db, deadline: Deadline) -> Result<usize> {
     let mut total = 0;
     loop {
@@ -82,7 +82,8 @@ pub async fn prune(db: &Db, deadline: Deadline) -> Result<usize> {
 async fn prune_some(tx: &mut Tx) -> Result<usize> {
     let mut positions = Positions::lock(tx).await?;
     let deleted = outbox::delete_old(tx, PRUNE_ROWS).await?;
-    // An event with no position is unread, so deleting it must expire every current cursor.
+    // An event with no position has not been read by anybody. It counts as position `last + 1`,
+    // which is past every reader's cursor, so every reader learns that it has missed an event.
     let Some(highest) = deleted.iter().map(|it| it.unwrap_or(positions.last + 1)).max() else {
         return Ok(0);
     };

@@ -16,7 +16,8 @@ use crate::{
 
 pub(super) const KEEP_PUBLISHED_DAYS: u32 = 30;
 
-/// How long a sweep's claim on events lasts. It is far longer than a call to the bus may take.
+/// How long one call of `publish` keeps its claim on the events that it is sending. It is far
+/// longer than a call to the bus may take.
 const LEASE_SECONDS: u32 = 60;
 
 #[derive(Debug, Default, Serialize)]

@@ -73,7 +73,8 @@ pub enum Outcome {
     Expired(String),
     /// Try again after the backoff.
     Retry(String),
-    /// This step went well, and the next is due when the task is this old.
+    /// This try succeeded, but the task has more to do. It runs again at this time after its
+    /// creation.
     ContinueAtAge(TimeDelta),
     /// The handler called [`Task::finish`] in its own transaction.
     AlreadyFinished,

@@ -121,8 +121,10 @@ pub async fn remove_if_unchanged(tx: &mut Tx, id: i64, payload: &Value) -> Resul
     query.write(tx).await.map(drop)
 }
 
-/// Claims the oldest task of this kind that was due at `by`. Rows are locked by id, because locking
-/// along the index also locks the next kind's first task, which that kind's worker would then skip.
+/// Claims the task of this kind that has been due longest, among those due at `by`. The query first
+/// finds ids without locking, and then locks by primary key. A locking scan of `by_kind_due` would
+/// also lock the row after the range, which is another kind's first task, and that kind's worker
+/// would skip it.
 pub(super) async fn claim_due(tx: &mut Tx, kind: &str, by: DateTime) -> Result<Option<Task>> {
     let query = sqlx::query_scalar!(
         "SELECT task.id

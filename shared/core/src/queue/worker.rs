@@ -89,7 +89,8 @@ impl<'a> Worker<'a> {
         deadline: Deadline,
     ) -> BoxStream<'b, Result<Tried>> {
         let (kind, last_start) = (self.kind, deadline.leaving(self.kind.time_limit));
-        // The state is when the next task may start, or `None` after a claim has failed.
+        // The stream's state, `start`, is the earliest time at which the next task may start. It is
+        // `None` after a claim has failed, which ends the stream.
         let claims = stream::unfold(Some(Instant::now()), move |start| async move {
             sleep_until(start?).await;
             if last_start.has_passed() {

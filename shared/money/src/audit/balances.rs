@@ -1,7 +1,8 @@
 //! Checks balances against the sums of the ledger and of the lots.
 //!
-//! A long ledger is summed in several steps. This is safe because a member's entries are written
-//! under their lock and never change, so no entry can appear before one that was already read.
+//! A long ledger is summed in several steps, each continuing after the last entry read. No entry is
+//! missed: entries never change, and are written under their member's lock, so a new entry always
+//! sorts after the member's earlier entries.
 
 use std::collections::HashMap;
 

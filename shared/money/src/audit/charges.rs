@@ -15,8 +15,8 @@ use crate::{
 
 const PIECE_CHARGES: u32 = 2000;
 
-/// A job's claim is reported once it has been expired for this long. The sweeper ends expired
-/// claims every 15 minutes, so it has then missed several runs.
+/// The audit reports a bonus job that is still claimed this long after its lease expired. The
+/// sweeper releases such jobs every 15 minutes, so by then the sweeper has missed several runs.
 const OVERDUE_MINUTES: u32 = 60;
 
 /// An upper bound for charge ids. `~` sorts after every UUID.
@@ -121,7 +121,8 @@ impl Audited {
                 format!("the job is {job}, with {bonuses} bonus entries"),
             ));
         }
-        // Any fault above also makes the total wrong, so report only that more specific fault.
+        // Check the total only if nothing else is wrong. A fault above would also make the total
+        // wrong, and the same problem would be reported twice.
         if faults.is_empty() {
             faults.extend(
                 self.wrong_total(entries, is_done).map(|detail| (AuditCheck::ChargeTotal, detail)),

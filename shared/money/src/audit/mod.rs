@@ -1,7 +1,7 @@
 //! Compares balances, lots, payees, charges, bonus jobs and the ledger, and names the rows that disagree.
 //!
-//! It works in bounded pieces and takes no lock. Whatever is compared is read in one snapshot, so
-//! live traffic raises no false alarm.
+//! The audit works in batches and takes no lock. Rows that are compared with each other are read
+//! in one snapshot, so a write that commits during the audit does not look like a mismatch.
 
 mod balances;
 mod charges;
@@ -56,7 +56,8 @@ pub async fn latest(db: &Db) -> Result<Option<AuditReport>> {
 
 /// The seconds since an audit last finished or, if none has, since the database was created.
 pub async fn age_seconds(db: &Db) -> Result<i64> {
-    // Not checked at compile time, because no migration creates `_sqlx_migrations`.
+    // This query cannot use the `query!` macros, which check it against the migrations' schema:
+    // sqlx itself creates `_sqlx_migrations`, so no migration defines that table.
     let age =
         "SELECT TIMESTAMPDIFF(SECOND, IFNULL((SELECT updated_at FROM sweeper_state WHERE name = ?),
                  (SELECT MIN(installed_on) FROM _sqlx_migrations)), NOW(6))";

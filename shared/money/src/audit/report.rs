@@ -14,10 +14,11 @@ words! {
         Balance = "BALANCE",
         /// A member's lots add up to their balances, and each lot matches its recorded changes.
         Lot = "LOT",
-        /// What was paid for a lot equals the value of its unused cans plus the value that has left it.
+        /// What was paid for a lot equals the value of its unused cans plus the value of the cans
+        /// that have left the lot, for example by being spent.
         LotValue = "LOT_VALUE",
-        /// In each currency, a member's gifts to payees are worth no more than the member paid,
-        /// after refunds.
+        /// In each currency, a member's gifts (spends that name a recipient, the payee) are worth
+        /// no more than the member paid, after refunds.
         PayeeValue = "PAYEE_VALUE",
         /// A completed charge is credited once, to its member, and no other charge is credited.
         ChargeCredit = "CHARGE_CREDIT",

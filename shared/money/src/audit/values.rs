@@ -18,10 +18,11 @@ struct Bought {
     remaining: i64,
     amount: Decimal,
     currency: Currency,
-    /// The lot's original price, before any correction by the store.
+    /// The price that the lot was credited at, before the app store reported what was really paid.
     first_amount: Decimal,
     first_currency: Currency,
-    /// The amount paid: the charge's price, or the store's real amount once the lot has taken it.
+    /// What the lot's `amount` should be: the charge's price or, if the lot has been repriced, the
+    /// amount that the app store reported.
     paid_amount: Option<Decimal>,
     paid_currency: Option<Currency>,
     moved: Decimal,
@@ -30,7 +31,8 @@ struct Bought {
     roundings: i64,
     refunded_part: i64,
     refunded_whole: i64,
-    /// Cans refunded under an earlier release, when refunds did not reduce payees' totals.
+    /// Cans that were refunded by an earlier release of Makegood. Those refunds did not reduce what
+    /// payees were credited, so the audit does not subtract them from what the member paid.
     refunded_earlier: i64,
 }
 
@@ -143,8 +145,9 @@ async fn bought(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<Bou
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Sums what was paid for each member's imported cans, in each currency. The third value counts the
-/// roundings that the audit must allow for: one for each lot, and one for each return of cans.
+/// Sums what was paid for each member's imported cans, in each currency. The tuple's third value is
+/// the rounding error to allow for, in the currency's smallest unit: 1 for each lot, and 1 for each
+/// time that cans were returned to a lot.
 async fn imported(
     conn: &mut Conn,
     first: &str,

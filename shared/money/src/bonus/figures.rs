@@ -21,7 +21,7 @@ const STATE: &str = "bonus_figures";
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct FigureDays {
-    /// The first day of completed charges to count. By default, the 30 days up to `to`.
+    /// Counts charges completed on or after this day. By default, the period is 30 days long.
     pub from: Option<NaiveDate>,
     /// The last day; today by default.
     pub to: Option<NaiveDate>,

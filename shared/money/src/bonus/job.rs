@@ -98,9 +98,10 @@ pub(super) async fn create_claimed(tx: &mut Tx, earned: &Earned) -> Result<Claim
     Ok(Claim { job_id: owed.job_id, member_id: owed.member_id, charge_id: owed.charge_id, token })
 }
 
-/// Inserts the job under a shared lock on its promotion, so an edit that adds a cap waits and
-/// counts this job. If that edit came first, this fails with `cap::moved` and the caller decides
-/// again.
+/// Inserts the job under a shared lock on its promotion. An edit that gives the promotion a cap
+/// therefore waits for this transaction, and counts this job against the new cap. If a cap was
+/// added or removed after the bonus was chosen, this fails with `cap::moved`, and the caller
+/// chooses the bonus again.
 async fn insert(
     tx: &mut Tx,
     earned: &Earned,
@@ -150,7 +151,8 @@ async fn insert(
 /// Claims due jobs, longest due first.
 pub(super) async fn claim_due(tx: &mut Tx, most: u32) -> Result<Vec<Claim>> {
     let token = Uuid::new_v4().to_string();
-    // Keep the index's order. A sort would lock every due row, and starve other workers.
+    // `ORDER BY` must match the `by_due` index. Otherwise MySQL would read and lock every due row
+    // to sort them, which would leave no jobs for other workers to claim.
     let query = sqlx::query!(
         "SELECT id, member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`
          FROM charge_event_job FORCE INDEX (by_due)
@@ -199,7 +201,7 @@ pub(super) async fn expired_claims(tx: &mut Tx, most: u32) -> Result<Vec<Claim>>
 }
 
 impl Claim {
-    /// Locks the job. `None` when the claim is no longer this owner's.
+    /// Locks the job. Returns `None` if the job's row no longer has this claim's token.
     pub(super) async fn hold(&self, tx: &mut Tx) -> Result<Option<Owed>> {
         let query = sqlx::query_as!(
             Owed,
@@ -294,9 +296,10 @@ impl Owed {
     }
 }
 
-/// Updates the charge's bonus job after a refund, cancelling or reviving it if need be. If the
-/// bonus was already paid, returns its refunded cans before and after, for the caller to apply to
-/// the wallet. The caller holds the member's lock, so no payout is under way.
+/// Updates the charge's bonus job now that `share` of the charge is refunded. An unpaid job is
+/// cancelled if no bonus is left, and revived if the refund was reversed. If the bonus was already
+/// paid, this returns the job's old and new `refunded_cans`, and the caller applies the difference
+/// to the wallet. The caller holds the member's lock, so no payout is under way.
 pub async fn follow_refund(tx: &mut Tx, charge_id: &ChargeId, share: Share) -> Result<Refunded> {
     // Lock by primary key, as other code does. Locking through another index could deadlock.
     let query =
@@ -341,7 +344,7 @@ pub async fn tiers_of(conn: &mut Conn, charge_id: &ChargeId) -> Result<Option<Ti
     Ok(query.fetch_optional(conn).await?.flatten().map(|Json(tiers)| tiers))
 }
 
-/// `FAILED → PENDING`, due now. False for any other job.
+/// Makes a `FAILED` job `PENDING` and due now. Returns false if the job was not `FAILED`.
 pub(super) async fn retry(tx: &mut Tx, id: i64) -> Result<bool> {
     let query = sqlx::query!(
         "UPDATE charge_event_job FORCE INDEX (PRIMARY)
@@ -363,8 +366,8 @@ pub(super) async fn make_due(tx: &mut Tx, id: i64) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
-/// Cancels a job. With an operator's `reason`, that is final. Without one, a refund caused it, and
-/// reversing the refund revives the job.
+/// Cancels a job. An operator who gives the job up passes a `reason`, and the job stays cancelled.
+/// A refund passes `None`, and the job is revived if that refund is reversed.
 pub(super) async fn cancel(tx: &mut Tx, id: i64, reason: Option<&str>) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE charge_event_job SET status = 'CANCELLED', give_up_reason = ?, next_retry_at = NULL,

@@ -133,8 +133,8 @@ pub(super) async fn find(conn: &mut Conn, id: i64) -> Result<BonusJob> {
 }
 
 /// Lists the jobs that match `filter`, which must give a status or a member so that an index
-/// applies. `by_status` includes the other filters' columns, so rows that do not match are not
-/// read.
+/// applies. The `by_status` index also holds the columns that the other filters test, so MySQL can
+/// skip a job that does not match without reading its row.
 pub(super) async fn select(
     conn: &mut Conn,
     zone: Tz,

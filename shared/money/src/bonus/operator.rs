@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{BonusJobStatus, errors};
 
-/// The most jobs that one retry by filter takes.
+/// The most jobs that an operator can retry in one request.
 const MAX_BULK: u32 = 1000;
 const SAMPLE: usize = 20;
 
@@ -93,7 +93,8 @@ pub async fn retry_matching(
     .await
 }
 
-/// Retries the jobs that a [`preview`] of `filter` counted, and none that has failed since.
+/// Retries only `ids`, the jobs that a [`preview`] of `filter` found. A job that failed after the
+/// preview is not retried, even if it matches the filter.
 pub async fn retry_counted(
     db: &Db,
     actor: &Actor,

@@ -14,11 +14,13 @@ pub enum Outcome {
     Paid,
     /// The try failed, and the job's row says so.
     Failed,
-    /// The claim was lost or the database stopped answering, so only the job's row can tell.
+    /// The claim was lost or the database stopped answering, so the bonus may or may not have been
+    /// paid. The job's status in the database says which.
     Unknown,
 }
 
-/// Makes a bonus's job and pays it. With `error`, it records that failed first try instead of paying.
+/// Creates the bonus job and pays it. If an earlier transaction failed to pay this bonus, pass its
+/// `error`: the job is then stored unpaid, with that error as its first failed try.
 pub async fn first_try(
     tx: &mut Tx,
     wallet: &mut Wallet,
@@ -33,7 +35,8 @@ pub async fn first_try(
     Ok(status)
 }
 
-/// Tries to pay one claimed job. It returns no error, because the job's row still says what is owed.
+/// Tries to pay one claimed job. An error is logged rather than returned, because the unpaid job
+/// stays in the database, where the worker or an operator can retry it.
 #[tracing::instrument(skip_all, fields(job_id = claim.job_id, charge_id = %claim.charge_id))]
 pub(super) async fn attempt(db: &Db, claim: &Claim) -> Outcome {
     let tried = db.transaction(async |tx| {

@@ -51,7 +51,8 @@ pub async fn run(db: &Db, deadline: Deadline) -> Result<Tally> {
     Ok(tally)
 }
 
-/// Ends expired claims. If no promotion is active it also pays due jobs, as the worker does not.
+/// Records a failed try for each job whose lease has expired. If no promotion is active, it also
+/// pays the due jobs, because `bonus-worker` skips its runs then.
 pub async fn sweep(db: &Db, deadline: Deadline) -> Result<Swept> {
     let mut expired = 0;
     loop {
@@ -70,7 +71,7 @@ pub async fn sweep(db: &Db, deadline: Deadline) -> Result<Swept> {
 
 /// Pays every due job now, at an operator's request. The schedule alone pays only 360 an hour.
 pub async fn drain(db: &Db, actor: &Actor, deadline: Deadline) -> Result<Drained> {
-    // Log the operator's action first, so that a crash cannot leave payouts that nobody ordered.
+    // Log the operator's action before paying, so that a crash cannot leave payouts unlogged.
     db.transaction(async |tx| actor.record(tx, Operation::DrainJobs, "", None, json!({})).await)
         .await?;
     pay_all(db, deadline).await

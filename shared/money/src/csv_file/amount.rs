@@ -62,7 +62,8 @@ fn bare(text: &str) -> &str {
     let text = text.trim().trim_matches(SYMBOLS).trim();
     let is_letter = |letter: char| letter.is_ascii_uppercase();
     let rests = [text.trim_start_matches(is_letter), text.trim_end_matches(is_letter)];
-    // Strip only a code of three letters. `CR` and `DR` are signs, and `K` means a thousand.
+    // Strip only a code of three letters, such as `USD`. Shorter ones can change the amount: `CR`
+    // and `DR` mean credit and debit, and `K` means a thousand.
     rests.into_iter().find(|rest| text.len() - rest.len() == 3).map_or(text, str::trim)
 }
 

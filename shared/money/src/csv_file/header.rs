@@ -57,8 +57,9 @@ pub struct Header<'a> {
 
 impl<'a> Header<'a> {
     pub fn find(text: &str, columns: Columns<'a>) -> Result<Self> {
-        // Pick the row and separator that match the most column names, then the earliest row, then
-        // the most cells. A header such as `memberId;` matches with any separator.
+        // Pick the row and separator that match the most column names. On a tie, prefer the
+        // earliest row, and then the separator that gives the most cells. For example, `memberId;`
+        // matches with any separator, as punctuation is ignored, but only `;` gives two cells.
         let best = candidates(text).min_by_key(|(_, it)| {
             let (named, width) = (columns.count_in(it), Reverse(it.width()));
             (Reverse(named), if named > 0 { it.line } else { 0 }, width)
@@ -150,8 +151,9 @@ pub fn is_same_name(header: &str, name: &str) -> bool {
     header == name || is_spelling_of(name) || korean.any(|(_, korean)| is_spelling_of(korean))
 }
 
-/// Joins a header of two rows. If a merged `Refunds` stands above `Count` and `Amount`, their names
-/// are `Refunds Count` and `Refunds Amount`. A row with only its first cell is a title.
+/// Names the columns of a header that spans two rows. If a merged cell `Refunds` stands above
+/// `Count` and `Amount`, their names are `Refunds Count` and `Refunds Amount`. If the row above has
+/// only its first cell filled, it is the file's title, and is ignored.
 fn full_names(above: Option<Record>, header: &Record) -> Vec<String> {
     let first = header.cells().take_while(|cell| cell.is_empty()).count();
     let above = above.filter(|row| row.cells().skip(first + 1).any(|cell| !cell.is_empty()));

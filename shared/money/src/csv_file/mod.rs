@@ -1,8 +1,9 @@
 //! The one reader of the CSV files and workbooks that people send, such as balances, audiences and
 //! providers' statements.
 //!
-//! It finds the header under any titles, whatever the separator and the spelling of the names. A
-//! file that could be read in two ways is refused, with the line and the cause.
+//! It skips title rows above the header, detects the separator, and ignores letter case, spaces and
+//! punctuation in column names. A file that could be read in two ways is refused, and the error
+//! gives the line and the cause.
 
 pub mod amount;
 pub mod cell;
@@ -92,8 +93,8 @@ impl<'a> CsvFile<'a> {
         Ok(Self { header: Header::find(&text, columns)?, text, certainty })
     }
 
-    /// Fails if the charset is only a guess. Call it before searching the file for
-    /// particular words.
+    /// Fails if the charset is only a guess. Call it before comparing cells with particular words,
+    /// because a wrong guess garbles non-ASCII words, which would then silently fail to match.
     pub fn require_known_charset(&self) -> Result<()> {
         if self.certainty == Certainty::Guessed { Err(errors::unknown_charset()) } else { Ok(()) }
     }
@@ -147,12 +148,14 @@ impl Line<'_> {
     }
 
     /// Refuses a row that is not one item of data: a row of totals, one whose cells may have
-    /// shifted, or one whose unclosed quote includes the following rows. The first column is an id.
+    /// shifted, or one whose unclosed quote includes the following rows. The first of
+    /// [`Columns::names`] must be the column of ids.
     pub fn check_shape(&self) -> Result<(), Message> {
         let Header { columns, positions, names, .. } = self.header;
         let (record, width, id) = (&self.record, names.len(), self.cell(0));
         let first = record.cells().find(|cell| !cell.is_empty()).unwrap_or_default();
-        // Check the first column for a "total" label only if the id cell could be a count of rows.
+        // A row of totals has its label in the id column, or in its first cell with a count in the
+        // id column, as in `Total,25`. Beside a real id, a first cell of `Total` is just data.
         let may_be_count = id.len() <= 7 && !id.contains(|it: char| it.is_ascii_alphabetic());
         let labels = [id, if may_be_count { first } else { "" }];
         if let Some(label) = labels.into_iter().find(|cell| cell::is_total(cell)) {

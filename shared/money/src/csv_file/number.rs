@@ -49,7 +49,8 @@ pub fn split(number: &str, decimal_comma: bool) -> Result<(String, &str), Unread
     if is_number { Ok((groups.concat(), fraction)) } else { Err(Unreadable::NotANumber) }
 }
 
-/// Formats a number. Three decimals get an extra 0, or [`split`] could take them for thousands.
+/// Formats a number. `1.250` is written as `1.2500`, because [`split`] cannot tell whether a mark
+/// before exactly three digits is a decimal point or separates thousands.
 pub fn write(number: Decimal) -> String {
     if number.scale() == 3 { format!("{number}0") } else { number.to_string() }
 }

@@ -40,7 +40,8 @@ pub fn read(text: &str, separator: u8) -> impl Iterator<Item = Result<Record<'_>
     let mut rows = reader.from_reader(bytes).into_records();
     let (mut line, mut counted) = (1, 0);
     let records = std::iter::from_fn(move || {
-        // Find where the row starts. The reader's position is before blank lines and a CRLF's LF.
+        // Find where the row starts. The reader's position may still be before some blank lines,
+        // or before the LF of the previous row's CRLF, so skip those bytes.
         let before = rows.reader().position().byte() as usize;
         let cells = rows.next()?;
         let end = rows.reader().position().byte() as usize;

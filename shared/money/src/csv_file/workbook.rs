@@ -97,7 +97,7 @@ fn to_text(value: Data, style: Option<&Style>) -> String {
         Data::Float(value) => {
             let shown = Decimal::from_scientific(&format!("{value:.14e}")).unwrap_or_default();
             let digits = number::write(shown.normalize());
-            // With the format `00000`, Excel shows the id 7 as 00007.
+            // Keep the leading zeros that Excel shows: with the format `00000`, the id 7 is 00007.
             let format = style.and_then(|style| style.number_format.as_ref());
             let zeros =
                 format.map(|it| &it.format_code).filter(|it| it.bytes().all(|it| it == b'0'));

@@ -92,8 +92,9 @@ pub async fn add(db: &Db, id: i64, audience_id: i64, members: &[MemberId]) -> Re
     db.transaction(async |tx| add_piece(tx, id, audience_id, members).await).await
 }
 
-/// Makes an upload the promotion's audience. It fails unless the upload has `members` ids, which
-/// catches a lost piece. A repeat changes nothing, even if another audience has replaced this one.
+/// Makes an upload the promotion's audience. `members` is how many ids the caller meant to upload.
+/// The commit fails if the upload holds a different number, for example because a piece was lost.
+/// Committing again changes nothing, even if another audience has since replaced this one.
 pub async fn commit(
     db: &Db,
     actor: &Actor,

@@ -40,8 +40,9 @@ pub struct Bonus {
 pub struct Award {
     pub bonus: Option<Bonus>,
     uses_cap: bool,
-    /// Better bonuses that were passed over because their cap had no room. Only those whose
-    /// promotion has not yet published `ChargeEventCapReached` are kept.
+    /// Better bonuses that were passed over because their cap had no room. [`Award::count`] uses
+    /// them to publish `ChargeEventCapReached`, so a cap that has already published that event
+    /// is left out.
     refused: Vec<Bonus>,
 }
 
@@ -64,8 +65,9 @@ impl Bonus {
 }
 
 impl<'a> Offers<'a> {
-    /// Loads the promotions that the buyer qualifies for. Lock the member first to enforce their
-    /// limits. It usually takes one statement, and more for the two cases in [`row::candidates`].
+    /// Loads the promotions that the buyer qualifies for. Before granting a bonus, lock the member
+    /// first, or two top-ups at once could exceed a limit per member. This usually takes one SQL
+    /// statement, and more for the two cases that [`row::candidates`] describes.
     pub async fn open_to(conn: &mut Conn, buyer: Buyer<'a>) -> Result<Self> {
         let (mut open, mut to_check) = (Vec::new(), Vec::new());
         for stored in row::candidates(conn, &buyer).await? {
@@ -111,9 +113,9 @@ impl<'a> Offers<'a> {
         Ok(award)
     }
 
-    /// Finds the smaller bonuses that apply if a refund takes the purchase below `winner`'s
-    /// `minCans`. A promotion whose cap has no room is left out, as a smaller purchase would not
-    /// have earned it.
+    /// `winner` is the promotion whose bonus the purchase earned. If a refund takes the purchase
+    /// below its `minCans`, the member keeps the bonus that the smaller purchase would have earned.
+    /// This finds those smaller bonuses, leaving out any promotion whose cap has no room.
     pub fn tiers(
         &self,
         winner: &Promotion,

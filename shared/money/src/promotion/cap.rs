@@ -1,8 +1,9 @@
 //! Enforces a promotion's caps on its total bonuses and bonus cans, even under concurrent top-ups.
 //!
-//! A bonus is chosen without locking the cap. The cap is locked last, so buyers wait only for each
-//! other's commits. If it has filled up by then, the transaction fails with [`moved`] and starts
-//! again. It cannot go on to the next promotion, because InnoDB would keep the first cap locked.
+//! A top-up chooses its bonus without locking the cap, and locks the cap just before it commits, so
+//! other buyers wait only briefly. If the cap has filled up by then, the transaction fails with
+//! [`moved`] and starts again. It does not try the next-best promotion in the same transaction,
+//! because MySQL would keep the full cap locked until the transaction ends.
 
 use std::{ops::Add, time::Duration};
 
@@ -85,7 +86,8 @@ impl Cap {
         self.budget_cans.is_some_and(|budget| cans > budget).then_some("budgetCans")
     }
 
-    /// Saves the cap. The first time a bonus of `next` cans would not fit, it publishes the event.
+    /// Saves the cap. If one more bonus of `next` cans would not fit, it also publishes
+    /// `ChargeEventCapReached`, unless this cap has already published it.
     async fn save(mut self, tx: &mut Tx, next: i64) -> Result<()> {
         if let Some(field) = self.exceeded_by(Use::one(next)).filter(|_| !self.is_announced) {
             self.is_announced = true;
@@ -148,8 +150,9 @@ pub async fn note_refusal(tx: &mut Tx, promotion_id: i64, cans: i64) -> Result<(
 
 /// Stores the limits of a promotion whose own row has just been saved.
 ///
-/// Use is not tracked without a cap, so a new cap counts the existing jobs. The count is complete,
-/// because saving `is_capped` waited for every transaction that was creating a job.
+/// A promotion without a cap keeps no running total of its bonuses, so a new cap starts by counting
+/// the existing bonus jobs. None is missed: creating a job takes a shared lock on the promotion, so
+/// saving the promotion's `is_capped` has waited for those transactions to finish.
 pub(super) async fn set(tx: &mut Tx, promotion: &Promotion, was_capped: bool) -> Result<()> {
     let &Promotion { id, total_limit, budget_cans, .. } = promotion;
     let before = if was_capped { lock(tx, id).await? } else { None };
@@ -162,7 +165,8 @@ pub(super) async fn set(tx: &mut Tx, promotion: &Promotion, was_capped: bool) ->
         let Use { bonuses, cans } = used;
         return Err(errors::cap_below_use(Field(field), bonuses, cans));
     }
-    // Publish the event again only if the edit made room for another bonus.
+    // `ChargeEventCapReached` is published once. Allow it to be published again only if this edit
+    // raised a limit far enough for another bonus to fit.
     cap.is_announced = before.is_some_and(|before| {
         let grows =
             |old: Option<i64>, new: Option<i64>| new.unwrap_or(i64::MAX) > old.unwrap_or(i64::MAX);

@@ -77,7 +77,8 @@ impl Promotion {
             kind: terms.kind.ok_or_else(|| missing("kind"))?,
             bonus_percent: Decimal::ZERO,
             bonus_cans: None,
-            // Drop the fraction of a second, because providers give payment times in whole seconds.
+            // Providers give payment times in whole seconds. Drop the fraction, or a payment made
+            // just after the start could seem to have been made before it.
             starts_at: now.trunc_subsecs(0),
             ends_at: None,
             per_member_limit: None,

@@ -85,9 +85,9 @@ pub(super) async fn update(
     Ok(promotion)
 }
 
-/// Checks that the audience and products exist, and that `minCans` can be reached. It checks only
-/// what the request changes, so an edited product cannot stop an operator switching the promotion
-/// off.
+/// Checks that the audience and products exist, and that some product is large enough for
+/// `minCans`. It checks only what the request changes. Otherwise, after a product was made smaller
+/// than `minCans`, even a request to switch the promotion off would be refused.
 async fn check_references(
     conn: &mut Conn,
     promotion: &Promotion,
@@ -115,7 +115,8 @@ async fn check_references(
     Ok(())
 }
 
-/// The request without its null fields, so that stored requests still match after a field is added.
+/// Returns the request without its null fields. This is stored, and compared with any repeat under
+/// the same idempotency key. With nulls, a field added in a later release would make them differ.
 fn given_fields(terms: &PromotionTerms) -> Value {
     let mut request = json!(terms);
     if let Some(fields) = request.as_object_mut() {

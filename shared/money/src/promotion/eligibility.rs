@@ -13,7 +13,8 @@ pub struct Buyer<'a> {
     pub member: &'a LockedMember,
     /// `None` when the member is only browsing the shop.
     pub charge_id: Option<&'a ChargeId>,
-    /// True for a test payment. Their limits and first charge are counted apart from real ones.
+    /// True for a test payment. A member's test and real payments are counted separately, both for
+    /// the limit per member and for deciding which charge was their first.
     pub is_test: bool,
     /// When the payment was made. It must fall between the promotion's start and end.
     pub paid_at: DateTime,
@@ -47,8 +48,8 @@ impl<'a> Buyer<'a> {
         if self.is_test { self.member.has_test_charged } else { self.member.has_charged }
     }
 
-    /// The cans that a promotion gives this member for a purchase. A top-up, the shop and a backfill
-    /// all ask here, so a rule about who may earn a bonus at all belongs here.
+    /// The cans that a promotion gives this member for a purchase. Top-ups, the shop and backfills
+    /// all call this function, so it is the place for any rule that denies a member all bonuses.
     pub fn earns(
         &self,
         terms: &Promotion,
@@ -68,9 +69,9 @@ impl Eligibility {
     }
 }
 
-/// The best known time of a payment. Providers truncate it to the second, which can make it seem
-/// older than an edit that it followed. If the charge started within that second, its start is used
-/// instead.
+/// The best known time of a payment. Providers drop the fraction of a second, so a payment at
+/// 10:00:00.8 would seem older than a promotion's edit at 10:00:00.3. A payment comes after its
+/// charge's start, so if the charge started within the same second, this returns that start.
 pub fn made_at(paid_at: DateTime, started_at: Option<DateTime>) -> DateTime {
     let second = paid_at..paid_at + TimeDelta::seconds(1);
     started_at.filter(|start| second.contains(start)).unwrap_or(paid_at)

@@ -22,7 +22,8 @@ pub struct OfferedProduct {
     pub product: Product,
     #[serde(flatten)]
     pub bonus: OfferedBonus,
-    /// The gateways that give a different bonus, of at least as many cans.
+    /// The gateways whose bonus differs from the one shown with the product, which is the smallest
+    /// that any gateway gives.
     pub gateway_bonuses: Vec<GatewayBonus>,
 }
 
@@ -54,7 +55,8 @@ pub struct ShopFilter {
     pub gateway: Option<Gateway>,
 }
 
-/// The products on sale, each with the bonus that this member would get now through any gateway.
+/// The products on sale, each with the bonus that this member would get now. If the bonus depends
+/// on the gateway, the smallest is shown, and the others are listed in `gateway_bonuses`.
 pub async fn products(
     db: &Db,
     id: &MemberId,
@@ -63,7 +65,7 @@ pub async fn products(
 ) -> Result<Page<OfferedProduct>> {
     let products =
         db.read(async |conn| product::select(conn, true, filter.gateway, paging).await).await?;
-    // A merged member's purchase is their successor's, and so is its bonus.
+    // If this member was merged into another, that other member would get the cans and the bonus.
     let successor = member::enter(db, id).await?.merged_into;
     let id = successor.as_ref().unwrap_or(id);
     let offered = db.read(async |conn| offer_now(conn, id, &products).await).await?;

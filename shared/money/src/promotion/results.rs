@@ -42,7 +42,7 @@ pub struct Day {
 pub struct Outcome {
     pub bonuses: i64,
     pub members: i64,
-    /// What the charges that earned a bonus cost, before refunds.
+    /// What members paid for the charges that earned a bonus, in each currency, before refunds.
     pub sales: Vec<Price>,
     pub bonus_cans: i64,
     /// Bonus cans that are waiting for a retry or for an operator.
@@ -127,7 +127,8 @@ impl Outcome {
         let unrefunded = job.cans - job.refunded;
         let owed = if job.is_owed { unrefunded } else { 0 };
         let kept = job.credited.map_or(0, |_| unrefunded + waived);
-        // `kept` can exceed the first credit, because reversing a refund pays the withheld cans.
+        // `credited` is only the first payout. If a refund withheld part of the bonus and was then
+        // reversed, the rest was paid later, and `kept` is the larger figure.
         let paid = job.credited.unwrap_or(0).max(kept);
         let held = if job.has_ended == Some(true) { 0 } else { remaining };
         self.bonus_cans += job.cans;

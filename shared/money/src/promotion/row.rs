@@ -96,7 +96,7 @@ fn with_cap(Stored { promotion, cap, .. }: Stored) -> (Promotion, Option<CapUse>
     (promotion, cap.map(CapUse::from))
 }
 
-/// Whether any promotion is switched on and inside its window.
+/// Whether any promotion is switched on, has started, and has not ended.
 pub async fn any_active(conn: &mut Conn) -> Result<bool> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM charge_event
@@ -115,7 +115,8 @@ pub async fn find(conn: &mut Conn, id: i64) -> Result<Stored> {
 /// check two kinds further: a promotion that was edited after the payment, and a first-charge
 /// promotion when the member has other charges.
 pub(super) async fn candidates(conn: &mut Conn, buyer: &Buyer<'_>) -> Result<Vec<Stored>> {
-    // Cancelled jobs count towards the limit too, because reversing a refund revives the job.
+    // A cancelled bonus job still counts towards `per_member_limit`, because reversing the refund
+    // that cancelled it would revive it.
     let query = select_promotions!(
         "WHERE active = TRUE AND ((changed_at > ? AND changed_at > created_at) OR (
            starts_at <= ? AND (ends_at IS NULL OR ends_at > ?)

@@ -1,8 +1,9 @@
-//! How much of a bonus a refund takes back. Payouts, refunds, quotes and the audit all ask here.
+//! Computes how much of a bonus a refund takes back, for payouts, refunds, quotes and the audit.
 //!
-//! A refund takes its share of the bonus. If it leaves fewer cans than the promotion's `minCans`,
-//! the bonus also falls to what a lower tier gives for the cans that are left. Otherwise a member
-//! could buy the largest pack, refund most of it and keep the best rate.
+//! Refunding half of a charge takes back half of its bonus. If the cans that are left are fewer
+//! than the promotion's `minCans`, the bonus is also capped at what a lower tier gives for them. A
+//! lower tier is another promotion that the charge qualified for, with a smaller `minCans`. Without
+//! the cap, a member could buy the largest pack, refund most of it and keep the best rate.
 
 use makegood_providers::payment::Share;
 use serde::{Deserialize, Serialize};
@@ -61,8 +62,9 @@ impl Tiers {
         if left >= self.min_cans {
             return None;
         }
-        // A smaller purchase can earn more, if its tier has a higher priority. A larger refund must
-        // never raise the bonus, so take the least bonus of every tier down to `left`.
+        // Fewer cans can earn a larger bonus, but a larger refund must never raise the bonus. So
+        // work out the bonus for `left`, and at each tier's minimum above `left`, and take the
+        // smallest.
         let passed = self.lower.iter().map(|tier| tier.min_cans).filter(|least| *least > left);
         passed.chain([left]).map(|cans| self.earned_by(cans)).min()
     }

@@ -48,8 +48,9 @@ impl Versions {
         replaced.map(|(_, terms)| terms).filter(was_on_offer).unwrap_or(&self.current).clone()
     }
 
-    /// The terms to backfill a payment with. They are those of [`Self::at`], or the current terms
-    /// if the payment was outside the promotion's dates at the time.
+    /// The terms for a backfill, which gives bonuses to past payments. They are the terms at
+    /// `made_at`. If their dates do not include `paid_at`, the current terms apply instead, because
+    /// the dates may have been extended since.
     pub fn for_backfill(&self, made_at: DateTime, paid_at: DateTime) -> Promotion {
         let terms = self.at(made_at);
         if terms.is_open_at(paid_at) { terms } else { self.current.clone() }

@@ -134,7 +134,8 @@ pub async fn add_recheck(tx: &mut Tx, unverified: &UnverifiedPayment) -> Result<
     queue::add_or_reopen(tx, &new, unverified.hints.refund.is_some(), merge).await
 }
 
-/// Queues the consume, already claimed for the try that follows the commit.
+/// Queues the task that tells Google that a purchase was delivered. The task is returned already
+/// claimed, so that the caller can run it right after the commit.
 pub async fn add_consume(tx: &mut Tx, reference: &Reference, charge: &Charge) -> Result<Task> {
     let unverified = UnverifiedPayment {
         reference: Reference { product_id: Some(charge.product_id.clone()), ..reference.clone() },
@@ -145,7 +146,9 @@ pub async fn add_consume(tx: &mut Tx, reference: &Reference, charge: &Charge) ->
     queue::add_claimed(tx, unverified.to_task(&CONSUME)).await
 }
 
-/// The charge for which a member, or one merged into them, last submitted this id, if that left a task.
+/// Returns the charge that the member named when they last submitted this payment id. It is read
+/// from the recheck and consume tasks, so a submission that queued neither is not found.
+/// Submissions by members who were merged into this member count too.
 pub async fn last_charge_for(
     conn: &mut Conn,
     member_id: &MemberId,
@@ -164,8 +167,8 @@ pub async fn last_charge_for(
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// The id to look up for an unpaid charge: the last that was submitted for it, preferring one that
-/// the provider has signed or recognized.
+/// Returns the payment id that was last submitted for an unpaid charge and got a recheck. An id
+/// that the provider has signed or recognized is preferred to a newer id that it has not.
 pub async fn last_submitted_for(conn: &mut Conn, charge: &Charge) -> Result<Option<Reference>> {
     let query = sqlx::query!(
         "SELECT subject AS `subject: String`, payload
@@ -208,8 +211,9 @@ async fn make_room(tx: &mut Tx, new: &NewTask) -> Result<()> {
     queue::remove_if_unchanged(tx, task.id, &task.payload).await
 }
 
-/// Picks the recheck to remove when a member is at their limit: the newest of the charge that has
-/// the most, so that invented ids push each other out. If no charge has two, it picks the oldest.
+/// Picks the recheck to remove when a member is at their limit. A charge with many payment ids
+/// probably has invented ones, so this finds the charge with the most rechecks and picks its
+/// newest. If no charge has more than one, it picks the member's oldest recheck.
 fn to_evict<'a>(open: &'a [Unproven], key: &str) -> Option<&'a Unproven> {
     if open.len() < MAX_UNPROVEN_PER_MEMBER || open.iter().any(|task| task.task_key == key) {
         return None;

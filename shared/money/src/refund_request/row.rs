@@ -1,4 +1,5 @@
-//! Every change to a refund request. Only the owner of its task's claim may change it.
+//! Every change to a refund request. To change a pending request, the caller must have claimed the
+//! request's `REFUND` task.
 
 use makegood_core::{
     Error, Result,
@@ -78,7 +79,8 @@ pub async fn pending(conn: &mut Conn, key: &PaymentKey) -> Result<Option<i64>> {
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Returns the new request's id, and its task, already claimed for the try that follows the commit.
+/// Stores a refund request, and returns its id and its task. The task is already claimed, so that
+/// the caller can run it right after the commit.
 pub async fn create(tx: &mut Tx, new: NewRequest<'_>) -> Result<(i64, Task)> {
     let query = sqlx::query!(
         "INSERT INTO refund_request (idempotency_key, terms, charge_id, payment_key, member_id,
@@ -172,9 +174,10 @@ pub async fn of_task(conn: &mut Conn, task: Task) -> Result<ClaimedRefund> {
 
 /// Each method fails if someone else has claimed the refund's task meanwhile.
 impl ClaimedRefund {
-    /// Records that a cancel is about to be sent. Commit it first, so that a crash cannot hide the
-    /// cancel. It also renews the lease, which outlasts any cancel, so two are never under way at
-    /// once.
+    /// Records that a cancel is about to be sent to the gateway. Commit this before sending, so
+    /// that after a crash the next try knows that the cancel may have happened. This also renews
+    /// the task's lease, which is longer than a cancel's timeout, so no other worker sends a cancel
+    /// meanwhile.
     pub async fn note_sending(&self, tx: &mut Tx) -> Result<()> {
         let now = db::now(tx).await?;
         self.set_unanswered(tx, Some(now)).await
@@ -220,8 +223,9 @@ impl ClaimedRefund {
     }
 }
 
-/// After a reversal, marks as `REFUSED` each `DONE` refund whose money the member no longer has. The
-/// caller holds the payment's lock, and returns the cans.
+/// Call this when the gateway reports that a refund failed or that we won a dispute. It changes a
+/// `DONE` request to `REFUSED` if the member did not get the money back after all. The caller holds
+/// the payment's lock, and must give the member's cans back.
 pub async fn fail_late(tx: &mut Tx, payment: &VerifiedPayment) -> Result<()> {
     let query = sqlx::query!(
         "SELECT refund.id, cancel_id, total, charge.amount AS price
@@ -232,7 +236,9 @@ pub async fn fail_late(tx: &mut Tx, payment: &VerifiedPayment) -> Result<()> {
     for refund in query.fetch_all(tx.conn()).await? {
         let why = match payment.cancels.get(&refund.cancel_id) {
             Some(true) => "the gateway accepted the refund, and later failed to pay it",
-            // It was never sent, because a dispute or another refund had taken the money already.
+            // This refund was never sent to the gateway, because a dispute or another refund had
+            // already returned the money. The gateway's total is now too low to include this
+            // refund.
             None if Share::of_amounts(refund.total, refund.price) > Some(payment.refunded()) => {
                 "the dispute or refund that stood in for it has been reversed"
             }

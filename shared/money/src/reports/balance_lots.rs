@@ -60,8 +60,8 @@ pub(super) async fn now(
     Ok(by_member(query.fetch_all(conn).await?))
 }
 
-/// Like [`now`], but returns the lots as they stood at `end`. A lot whose price was corrected after
-/// that has its list price.
+/// Like [`now`], but returns the lots as they stood at `end`. If a lot's list price was replaced by
+/// the store's real amount after `end`, the lot is returned with the list price.
 pub(super) async fn before(
     conn: &mut Conn,
     end: DateTime,
@@ -149,6 +149,7 @@ fn by_member(lots: Vec<Stored>) -> ByMember {
 impl Stored {
     fn value_of(&self, cans: i64) -> Option<Price> {
         let price = Price::new(self.amount?, self.currency.clone()?);
+        // Round to the currency's decimal places, so that this report can be imported as balances.
         // An earlier release stored some prices with more places than the import accepts.
         let amount = share_of(&price, cans, self.cans)?.round_dp_with_strategy(
             price.currency.decimal_places(),

@@ -100,7 +100,8 @@ impl PaymentHistory {
         bookings
     }
 
-    /// The refunded share after each notice. A notice from before the credit is dated at the credit.
+    /// Returns the time of each refund notice, and the payment's total refunded share after it. A
+    /// notice that arrived before the payment was credited gets the time of the credit.
     fn shares(&self) -> Vec<(DateTime, Refunded)> {
         let (mut standing, mut at) = (Vec::new(), self.completed_at);
         let after = |notice: &Notice| {
@@ -144,7 +145,8 @@ impl PaymentHistory {
             .unwrap_or_else(|| paid * share.of_amount(1.into()).unwrap_or_default());
         let places = match self.price.currency.as_str() {
             _ if has_iso_places => paid.scale(),
-            // A finished day never changes, so earlier refunds keep the places they were reported with.
+            // Older refunds were reported with the rounding below. They keep it, because the
+            // figures of a finished day must never change.
             "KRW" | "JPY" | "VND" => paid.normalize().scale(),
             _ => paid.normalize().scale().max(2),
         };

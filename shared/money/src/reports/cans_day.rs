@@ -18,8 +18,8 @@ pub const UNVALUED: &str = "unvalued";
 pub const TEST: &str = "test";
 pub const UNADOPTED: &str = "unadopted";
 
-/// The line for new cans that paid a debt at once. Keeping it separate makes the `CHARGE` line
-/// equal the money taken.
+/// The report's line for the value of new cans that went straight to paying off a member's debt. If
+/// that value were subtracted from the `CHARGE` line, that line would not equal the money taken.
 const DEBT_PAYMENT: &str = "DEBT_PAYMENT";
 
 /// A day's figures, keyed by one of the names above or by a currency. They are stored as JSON, so
@@ -60,7 +60,8 @@ impl Figures {
         }
     }
 
-    /// Moves paid cans from `UNADOPTED` to their lot's figure: valued, unvalued or test.
+    /// Every change in paid cans is first counted under `UNADOPTED`, which means that the cans have
+    /// no lot. This moves the cans that do have a lot to `VALUED`, `UNVALUED` or `TEST`.
     fn place(&mut self, kind: &str, cans: Decimal, currency: Option<&str>, is_test: bool) {
         let name = currency.map_or(if is_test { TEST } else { UNVALUED }, |_| VALUED);
         self.add(name, kind, cans);

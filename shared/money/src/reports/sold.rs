@@ -28,7 +28,8 @@ pub struct Sold {
     pub history: PaymentHistory,
 }
 
-/// Takes the next stretch off the start of `left`, and reads the payments with a booking in it.
+/// Reads the payments with a booking in the first stretch of `left`, the period that is still
+/// unread, and moves the start of `left` past that stretch. Returns `None` once `left` is empty.
 pub async fn next(
     conn: &mut Conn,
     left: &mut Period,

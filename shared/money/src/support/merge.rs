@@ -92,7 +92,8 @@ async fn carry_restrictions(
     to: &MemberId,
 ) -> Result<()> {
     let source = member::restrictions(tx, from).await?;
-    // Closing blocks a member, and an app may close a guest merely to tidy up.
+    // Refuse to merge a closed member. Closing also blocks a member, and the merge would copy that
+    // block to `to`, although the app may have closed the guest only to tidy up.
     if source.closed_at.is_some() {
         return Err(errors::closed_member_merged(from));
     }
@@ -107,11 +108,13 @@ async fn carry_restrictions(
     member::save_restrictions(tx, &target).await
 }
 
-/// The lower of two limits in each currency that both list. `None` stands for the default, and an
-/// empty limit for no limit.
+/// Combines two members' limits, taking the lower amount in each currency that both list. `None`
+/// stands for the default limit, and an empty limit means no limit.
 ///
-/// A currency that a limit leaves out counts against its other amounts, so adding one would let that
-/// member spend more. Dropping one from a member's own limit could do the same, so that is refused.
+/// If a limit lists only KRW, payments in USD count against the KRW amount. Adding the other
+/// member's USD amount could then allow more spending, so a currency that only one limit lists is
+/// dropped. Dropping a currency could also allow more, so this fails if a member's own limit lists
+/// it.
 fn stricter(limits: [Option<&Amounts>; 2], default: &Amounts) -> Result<Option<Amounts>> {
     let [one, other] = limits.map(|limit| limit.unwrap_or(default));
     let lowest: Amounts = if one.is_empty() {

@@ -117,7 +117,8 @@ impl Allowance {
                 Reached::by(price.amount, name, limit, &used, period).map(|it| (it, price)),
             );
         }
-        // If both limits are exceeded, report the one that leaves the smallest part of the price.
+        // If both the daily and the monthly limit are exceeded, report the one with less room left.
+        // They may be in different currencies, so the room is compared as a fraction of the price.
         let tightest = reached.into_iter().min_by_key(|(it, price)| {
             (it.left.checked_div(price.amount), std::cmp::Reverse(it.until))
         });

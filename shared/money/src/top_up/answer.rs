@@ -20,7 +20,8 @@ use crate::{
 
 /// How long to recheck an unclear answer. A provider's data is never this far out of date.
 pub const A_DAY: TimeDelta = TimeDelta::days(1);
-/// How long to recheck a pending payment. A virtual account (for bank transfers) closes sooner.
+/// How long to recheck a pending payment, such as a bank transfer that has not arrived. The virtual
+/// account that the member must transfer to expires within this time.
 pub const A_MONTH: TimeDelta = TimeDelta::days(30);
 /// If a look-up finds nothing, a purchase that the provider signed within this time is trusted
 /// anyway. The provider may not list it yet, and it is too new to have been refunded.
@@ -127,8 +128,9 @@ fn paid(mut payment: VerifiedPayment, hints: &Hints, age: TimeDelta) -> Verdict 
     }
     let shown = payment.refunded();
     let missing = hints.refund.filter(|announced| !announced.shows_in(shown));
-    // Decide whether an announced refund is certainly missing. It may not be if the webhook had no
-    // amount and some refund shows, or if a refund of this payment has failed.
+    // A webhook announced a refund that the look-up does not show. Tell an operator only if it is
+    // certainly missing. If the webhook gave no amount, a refund that the look-up shows may be the
+    // announced one. If the payment has a reversal, the announced refund may have been undone.
     let is_certain = |announced| {
         payment.reversals == 0
             && (matches!(announced, AnnouncedRefund::AtLeast(_)) || shown.is_none())

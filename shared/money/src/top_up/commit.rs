@@ -178,7 +178,8 @@ impl Commit<'_> {
                 refund_request::row::fail_late(tx, self.payment).await?;
             }
         }
-        // Ignore an answer with fewer reversals than we know of: it shows a refund since undone.
+        // If the answer has fewer reversals than we have recorded, it is out of date, and its
+        // refunded total may include a refund that has since been undone. So ignore that total.
         if let Some(refund) = self.payment.refund.filter(|_| reversals >= row.reversals) {
             row.note(tx, refund).await?;
         }
@@ -306,8 +307,9 @@ impl Commit<'_> {
             match self.complete(tx, &mut charge, bonus_cans, wallet.now()).await? {
                 Completion::Done => break (award, bonus_cans),
                 Completion::Refused(obstacle) => return Ok(Err(obstacle)),
-                // Use a new charge, and decide the bonus again: the first decision counted the
-                // other purchase's bonus.
+                // Another purchase completed this charge, so make a new charge. Work the bonus out
+                // again, because the first check of the member's earlier bonuses left out the old
+                // charge, and so missed any bonus that the other purchase got.
                 Completion::Taken => charge.make_implicit(),
             }
         };
@@ -338,8 +340,10 @@ impl Commit<'_> {
         Ok(Ok((charge, consume)))
     }
 
-    /// Stores the charge as complete, or returns why not. It makes the checks that need the member's
-    /// lock, which the caller holds. An ordinary payment passes them in the first statement.
+    /// Stores the charge as complete, or returns why it cannot be. It checks that no other payment
+    /// has completed the charge and, for a late payment, that the member's limits still allow it.
+    /// The caller holds the member's lock. An ordinary payment needs only the first
+    /// `save_completed`.
     async fn complete(
         &self,
         tx: &mut Tx,
@@ -361,7 +365,8 @@ impl Commit<'_> {
                 // The charge was paid late or after a failure, so check the member's limits again.
                 None if self.allowance.fits(tx, charge, now).await? => {}
                 None => return Ok(Completion::Refused(decide::over_limit())),
-                // Two store purchases can pick the same charge when one of them names none.
+                // A store purchase that names no charge is matched to one by a guess (`inferred`),
+                // so two purchases can end up with the same charge.
                 Some(taken) if taken.inferred || charge.inferred => return Ok(Completion::Taken),
                 Some(_) => return Ok(Completion::Refused(decide::second_payment())),
             }
@@ -376,8 +381,8 @@ impl Commit<'_> {
         }
     }
 
-    /// Lists the payment for an operator. If it belongs to the system that Makegood replaced, each
-    /// of its refunds gets a separate row.
+    /// Lists the payment for an operator. If the payment was made before Makegood replaced the
+    /// earlier system, each of its refunds is listed as a separate item.
     async fn list(
         &self,
         tx: &mut Tx,

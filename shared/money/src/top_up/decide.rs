@@ -17,13 +17,14 @@ use crate::{
     unapplied::{Cause, Obstacle, UnappliedStatus},
 };
 
-/// The most units in one store purchase. No store sells this many, and the total cannot overflow.
+/// The most units in one store purchase. No store sells this many at once, and the limit keeps the
+/// total of cans from overflowing.
 const MAX_QUANTITY: i64 = 100_000;
 
 #[derive(Debug)]
 pub enum Decision {
-    /// Complete this charge, which has the cans, price and time of what was really bought. An
-    /// `implicit` one is not stored yet.
+    /// Complete this charge, which has the cans, price and time of what was really bought. If it is
+    /// `implicit`, it was made for this payment and not started by the app, and is not stored yet.
     Credit(Box<Charge>),
     /// A genuine payment that needs an operator.
     List(Obstacle),
@@ -73,7 +74,8 @@ pub fn decide(
         Ok(_) if is_early(facts.go_live_at) => {
             list(Cause::BeforeGoLive, "it was paid before GO_LIVE_AT")
         }
-        // Drop the microseconds, because the stores give times in whole milliseconds.
+        // The stores round times down to milliseconds, so round the import's time down too.
+        // Otherwise a purchase made just after the import's time could appear to come before it.
         Ok(_) if is_early(facts.imported_as_of.map(|time| time.trunc_subsecs(3))) => {
             list(Cause::BeforeGoLive, "it was paid before its member's balance was imported")
         }
@@ -112,12 +114,13 @@ pub fn owner(payment: &VerifiedPayment, origin: Origin, facts: &Facts) -> Owner 
     }
 }
 
-/// Checks a member's repeat of a payment that is already credited. It is a conflict unless the
-/// payment is theirs and fits the charge that they name.
+/// Checks a request in which a member submits a payment that is already credited. It fails with a
+/// conflict unless the payment is theirs and fits the charge that they name, if any.
 pub fn check_repeat(credited: &Charge, is_own: bool, named: Option<&Charge>) -> Result<()> {
     let is_same_purchase = |named: &Charge| {
-        // The payment may rightly have completed a charge other than the named one, if its webhook
-        // arrived first or it was for another product.
+        // The payment may rightly have completed a charge other than the named one. If its webhook
+        // arrived before the member's request, or it was for another product, Makegood had to make
+        // a charge for it (`implicit`) or guess one (`inferred`).
         let is_apart = (credited.implicit || credited.inferred)
             && (named.status == ChargeStatus::Request
                 || named.inferred
@@ -354,8 +357,9 @@ impl Case<'_> {
         }
     }
 
-    /// When the payment was made. If the provider gives no time, this is the charge's start if we
-    /// heard of the payment within an hour of that, and otherwise the latest possible time.
+    /// When the payment was made. If the provider gives no time, and we first heard of the payment
+    /// within an hour of its charge's start, that start is used. Otherwise it is when we first
+    /// heard of the payment, or the end of the day that the provider gives if that is earlier.
     fn paid_at(&self) -> Option<DateTime> {
         let Self { payment, facts, .. } = *self;
         if payment.paid_at.is_some() {

@@ -21,7 +21,8 @@ pub async fn list(
     owner: &Owner,
 ) -> Result<()> {
     let row = LockedPayment::lock(tx, reference).await?;
-    // One item is enough while it is open, and for good once nothing is left to take.
+    // Do not list a chargeback again while an item for it is open. If the payment is fully
+    // refunded, a closed item is enough too, because there are no more cans to take back.
     if obstacle.cause == Cause::ChargebackReview
         && has_chargeback(tx, &row.key, row.refunded.is_full()).await?
     {
@@ -39,8 +40,9 @@ pub async fn list(
         charge_id: credited.as_ref().map(|it| &it.charge_id).or(owner.charge_id.as_ref()),
         evidence: Evidence::Payment(evidence.cloned().unwrap_or_else(unknown)),
     };
-    // The answer may be older than the credit or refund that it disputes, so look again. The recheck
-    // has no member id, so that the member's limit cannot evict it.
+    // The provider's answer may be older than the credit or refund that it contradicts, so queue a
+    // recheck. The recheck names no member, so it is never removed to keep a member within their
+    // limit on rechecks.
     let is_dispute = credited.is_some() || obstacle.cause == Cause::RefundDiffers;
     let needs_another_look =
         obstacle.cause.may_be_stale() && is_dispute && !item.is_known(tx).await?;

@@ -1,5 +1,5 @@
-//! The facts needed to decide on an uncredited payment, read under the payment's lock. Each is read
-//! only when it can matter, so an ordinary verify reads none.
+//! The facts needed to decide on an uncredited payment, read under the payment's lock. Each fact is
+//! read only when it can affect the decision, so an ordinary gateway payment needs no extra query.
 
 use std::sync::OnceLock;
 
@@ -23,8 +23,9 @@ use crate::{
     wallet::import,
 };
 
-/// How long a member is assumed to need to pay a charge. For this long, the unpaid charge counts
-/// against their limits, fixes a store purchase's cans and price, and dates an undated payment.
+/// How long a member is assumed to need to pay a charge. For this long after a charge starts, it
+/// counts against the member's limits while unpaid, and a store purchase gets the charge's cans and
+/// price. If a payment with no time arrives within this long, it is dated at the charge's start.
 pub const CHECKOUT: TimeDelta = TimeDelta::hours(1);
 
 const DEFAULT_STALE_CHARGE_DAYS: u16 = 7;
@@ -60,8 +61,10 @@ pub struct Approval {
     pub unapplied_id: Option<i64>,
     /// True if the item was already dismissed when the operator reviewed it.
     pub was_dismissed: bool,
-    /// True if the approval overrides the reasons to hold the payment back. It is false when the item
-    /// was a discrepancy, because the operator was not shown those reasons.
+    /// True if the approval skips the checks that would list the payment for an operator, such as
+    /// the check that it was paid after go-live. It is false if the item was about a provider's
+    /// answer that may be stale, because the operator has then not seen the results of those
+    /// checks.
     pub lifts_holds: bool,
     /// Whether the refunded total that comes with the payment replaces ours, even if it is lower.
     pub corrects_refund: bool,
@@ -73,9 +76,11 @@ pub struct Facts {
     pub charge: Option<Charge>,
     /// The member whose account token is on a store purchase, or whom the app's server named.
     pub token_owner: Option<MemberId>,
-    /// The claimant's successor, if they were merged and no token names the store purchase's owner.
+    /// For a store purchase whose account token identifies nobody: if the member who is said to own
+    /// it ([`Origin::claimant`]) has been merged, the member whom they were merged into.
     pub claimant_successor: Option<MemberId>,
-    /// Other member ids that came with the payment, and that a merge has joined with its owner.
+    /// The ids under which the payment was submitted or listed, if they differ from `token_owner`
+    /// but a merge has made them the same member.
     pub owner_aliases: Vec<MemberId>,
     /// The product, with the terms that apply. For a store purchase or a reported payment, those
     /// are the terms when it was paid, or when the newer charge was started if `has_newer_charge`.
@@ -83,15 +88,16 @@ pub struct Facts {
     pub product: Option<Product>,
     /// The buyer's unpaid charge for the product, if started in the hour before a store purchase.
     pub started: Option<Charge>,
-    /// Whether the buyer started a newer charge than `started`, which another purchase has completed.
-    /// The newest charge sets the terms, so they do not depend on which purchase arrived first.
+    /// True if the buyer started a charge after `started`, and another purchase has completed it.
+    /// The cans and price are then the product's when that newer charge was started. This way they
+    /// are the same whichever of the two purchases reaches us first.
     pub has_newer_charge: bool,
     pub go_live_at: Option<DateTime>,
     /// When the buyer's balance was exported from the earlier system, for a store purchase or a
     /// reported payment. A refund that names no buyer uses the latest import's time.
     pub imported_as_of: Option<DateTime>,
-    /// True if this store purchase is already listed as `BEFORE_GO_LIVE`. That must be remembered,
-    /// because a later notification may lack the buyer or the time that showed it.
+    /// True if this store purchase is already listed as `BEFORE_GO_LIVE`. A later notification may
+    /// omit the buyer or the payment's time, and the purchase would then no longer look too early.
     pub was_listed_early: bool,
     /// The member under whom a store purchase is already listed.
     pub listed_member: Option<MemberId>,
@@ -275,7 +281,8 @@ impl Facts {
             _ => charge::for_order(conn, order_id).await?,
         };
         self.charge.take_if(|charge| charge.gateway != payment.reference.gateway);
-        // Skip this query for a recent charge. A payment is listed as unclear only after a day.
+        // Check whether an operator dismissed this charge's checkout session while the provider's
+        // answer was unclear. Such an item is listed only after a day, so a recent charge has none.
         if let Some(charge) =
             self.charge.as_ref().filter(|it| Utc::now() - it.created_at > CHECKOUT)
         {

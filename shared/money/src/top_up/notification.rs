@@ -66,10 +66,11 @@ impl TopUps {
         self.set_refund_baseline(&mut unverified).await?;
         let mut processed =
             self.process(&mut unverified, Origin::Provider, TimeDelta::zero()).await;
-        // Providers stop resending after a while, so we queue a recheck. Anyone can post an id that
-        // the provider has not confirmed, so its recheck counts against the limit of the member
-        // whose order it names. A pending payment is also filed under that member, for support to
-        // find.
+        // If the answer was not final, queue a recheck, because providers stop resending a webhook
+        // after a while. Anyone can post an invented id, so an id that the provider has not
+        // confirmed is queued under the member whose order it names, and counts against their limit
+        // on rechecks. A pending payment is also queued under its order's member, so that support
+        // can find it.
         let is_proven = unverified.hints.is_proven();
         let order_id = if is_proven {
             processed.pending_order.take()
@@ -87,7 +88,8 @@ impl TopUps {
         if !is_ours && !is_unclear {
             return Ok(Accepted::Settled);
         }
-        // Answer 503, because providers are only known to resend after a 5xx.
+        // This provider gives the same error for an unknown payment as for wrong keys, so the
+        // payment may be real. Use 503, because providers are only known to resend after a 5xx.
         if is_unclear && unverified.reference.gateway.capabilities().has_vague_refusals {
             error.kind = Kind::Unavailable;
         }

@@ -180,7 +180,8 @@ impl TopUps {
     }
 
     /// A refund webhook with no amount says only that more is refunded than we have recorded. This
-    /// notes our current share, so that later look-ups can be compared with it.
+    /// stores the share that we have recorded as refunded in the hints. A later look-up that shows
+    /// a larger share then confirms the webhook's refund.
     pub(super) async fn set_refund_baseline(
         &self,
         unverified: &mut UnverifiedPayment,

@@ -133,7 +133,8 @@ pub async fn approve(
     approve.await
 }
 
-/// The closing note that keeps the total which an operator gave.
+/// Builds the review item's closing note, which records the refunded total that the operator
+/// entered. A repeated approval is recognized by this note.
 pub fn note_of(total: Option<Decimal>) -> Option<String> {
     total.map(|total| format!("refundedTotal {}", total.normalize()))
 }
@@ -155,9 +156,10 @@ async fn order_of(conn: &mut Conn, refund: &UnconfirmedRefund) -> Result<Option<
     Ok(charge.filter(|charge| charge.gateway == refund.reference.gateway))
 }
 
-/// The payments that the refund may belong to, oldest first. The notice's id is trusted only if it is
-/// one of the order's payments. Otherwise these are the credited payments, unless the order also has
-/// an uncredited one, whose refund must take no cans.
+/// Returns the payments that the refund may belong to, oldest first. The payment id in the notice
+/// is used only if it is one of the order's payments. Otherwise the result is the credited payments
+/// or, if there are none, the uncredited ones. If the order has both sorts, it is unclear whether
+/// the refund should take cans, so this fails unless the operator gave a `total`.
 async fn refunded_sales(
     conn: &mut Conn,
     charge: &Charge,
@@ -192,8 +194,9 @@ async fn refunded_sales(
     Ok(credited)
 }
 
-/// The order's refunded total with this notice added. If an operator entered a total while this
-/// notice was waiting, any part of it that approved notices do not explain counts as this refund.
+/// Returns the order's refunded total with this notice's amount added, without counting it twice.
+/// For example, notices of 3 and 2 are both waiting, and an operator approves the first with a
+/// total of 5. The extra 2 is taken to be the second notice, so approving that adds nothing.
 fn total_with(
     refund: &UnconfirmedRefund,
     item: &Unapplied,

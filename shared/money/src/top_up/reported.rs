@@ -82,8 +82,8 @@ impl TopUps {
         self.commit(refund, Origin::Provider, false).await?.settled.into_charge()
     }
 
-    /// Credits a listed report, less what the operator says is refunded. If that is all of it, the
-    /// item closes with nothing credited.
+    /// Credits a reported payment that was waiting for review, less the part that the operator says
+    /// has been refunded. If all of it was refunded, the review item closes with nothing credited.
     pub(super) async fn apply_report(
         &self,
         report: &VerifiedPayment,
@@ -102,7 +102,7 @@ impl TopUps {
     }
 }
 
-/// `None` for a total of 0.
+/// Converts a refunded `total` to a share of the amount paid. Returns `None` for a total of 0.
 fn refunded_share(field: &str, total: Decimal, paid: &Price) -> Result<Option<Share>> {
     if total.is_zero() {
         return Ok(None);

@@ -46,10 +46,10 @@ pub struct Review {
     pub member_id: Option<MemberId>,
     /// The product that was bought, if the payment names no known order.
     pub product_id: Option<ProductId>,
-    /// For an unconfirmed refund: the total refunded of its order so far, as the provider's own
-    /// records show it. By default, this notice's amount is added. On a notice that is applied
-    /// already, another total corrects the first. For a reported payment: what its gateway has
-    /// refunded of it. Refused for any other item.
+    /// For an unconfirmed refund, the total refunded of its order so far, as the provider's own
+    /// records show it. If it is left out, the notice's amount is added to our total. Send a
+    /// different total for a notice that is already applied to correct the earlier one. For a
+    /// reported payment, the amount that its gateway has refunded. Refused for any other item.
     pub refunded_total: Option<Decimal>,
 }
 
@@ -68,8 +68,8 @@ impl TopUps {
     }
 
     /// Looks a charge's payment up again, to credit it or to apply a missed refund. If the provider
-    /// shows less refunded than we do, it may be out of date, so that is only listed for an
-    /// operator.
+    /// shows less refunded than we do, its answer may be out of date. No cans are then returned,
+    /// and the difference is listed for an operator.
     pub async fn check_again(&self, actor: &Actor, id: &ChargeId) -> Result<Charge> {
         let charge = &charge::get(&self.db, id).await?;
 
@@ -79,7 +79,8 @@ impl TopUps {
         };
         let mut unverified = UnverifiedPayment::new(reference, Hints::default());
         if charge.payment_key.is_none() {
-            // Use the ids that the member's own request would, so that both share one recheck.
+            // Set the member and charge as the member's own request would. That request and this
+            // one then share one recheck task, instead of queuing two.
             unverified.member_id = Some(charge.member_id.clone());
             unverified.charge_id = Some(charge.charge_id.clone());
         }
@@ -129,7 +130,8 @@ impl TopUps {
         list::get(&self.db, id).await
     }
 
-    /// What applying an unconfirmed refund would take. `None` for any other item.
+    /// Returns the cans that approving an unconfirmed refund would take from the member, or `None`
+    /// if the review item is not such a refund.
     pub async fn preview_unconfirmed_refund(
         &self,
         actor: &Actor,
@@ -172,7 +174,8 @@ impl TopUps {
         let mut processed =
             self.process(&mut unverified, Origin::Operator(approval), TimeDelta::zero()).await;
         processed.needs_recheck &= unverified.hints.was_known && approval.unapplied_id.is_none();
-        // File a pending payment under its member, where support can find it.
+        // If the payment is still pending, link its recheck to the order's member, so that support
+        // staff can find it under that member.
         self.tie_to_order(&mut unverified, processed.pending_order.take()).await?;
         self.queue_recheck_if_needed(&unverified, processed).await?
     }
@@ -206,7 +209,8 @@ pub(super) async fn known_payment(conn: &mut Conn, charge: &Charge) -> Result<Op
 }
 
 /// Prepares a new look-up of a payment that waited for an operator, as it may have been refunded
-/// since. A store purchase carries its stored copy, to use if the store cannot confirm it.
+/// since. For a store purchase, the details saved in the review item are passed along, to be used
+/// if the store cannot confirm the purchase.
 fn from_evidence(stored: &VerifiedPayment, cause: Cause) -> UnverifiedPayment {
     let mut hints = Hints { paid_on: stored.paid_on, ..Hints::default() };
     match &stored.purchase {

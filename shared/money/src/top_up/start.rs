@@ -1,4 +1,4 @@
-//! Starts a charge, which fixes its cans and price, and records that its payment failed.
+//! Starts a charge, which fixes its cans and price. Also marks a charge whose payment failed.
 
 use makegood_core::{
     Result,
@@ -70,9 +70,9 @@ impl TopUps {
         }
     }
 
-    /// Marks the charge as failed, so that it stops counting against its member's limits. An
-    /// unsigned report is enough, because a later payment for the charge is checked against the
-    /// limits again.
+    /// Marks the charge as failed, so that it stops counting against its member's top-up limits.
+    /// The report of the failure need not be signed. A forged one gains nothing, because if the
+    /// charge is paid later, that payment is checked against the limits again.
     pub(super) async fn note_failure(&self, unverified: &UnverifiedPayment) -> Result<()> {
         let announced = || unverified.hints.order_id.as_ref()?.parse().ok();
         let Some(id) = &unverified.charge_id.clone().or_else(announced) else { return Ok(()) };

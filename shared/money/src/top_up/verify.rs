@@ -18,17 +18,19 @@ use crate::{
     provider_task::{self, UnverifiedPayment},
 };
 
-/// How long to spend on a receipt's purchases. None is started later, so that the last one ends
-/// within API Gateway's 30 seconds.
+/// How long to keep starting look-ups for the purchases in one receipt, so that the last look-up
+/// ends within API Gateway's 30 seconds. Any purchases left over get a recheck.
 const RECEIPT_LIMIT: Duration = Duration::from_secs(8);
 
 pub enum Verified {
     Complete(Charge),
-    /// The payment is not final, and a recheck is queued. Holds the named charge, if any.
+    /// The payment is not final, and a recheck is queued. Holds the charge that the request named,
+    /// if it named one.
     Pending(Option<Charge>),
 }
 
-/// Ranks the outcomes of a receipt's purchases, highest first. The reply reports the highest.
+/// A receipt can hold several purchases, but the reply describes only one. It is the purchase whose
+/// outcome comes first in this list.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Priority {
     MustResend,
@@ -146,7 +148,8 @@ impl TopUps {
                 Ok(_) => Priority::EarlierPurchase,
                 Err(_) => Priority::Refused,
             };
-            // Stop offering the named charge once a purchase has completed it, or may on a recheck.
+            // Only one purchase can pay for the charge that the request named. If this purchase has
+            // done so, or may do so on a recheck, verify the remaining ones without that charge.
             named.take_if(|_| {
                 matches!(
                     priority,
@@ -162,7 +165,8 @@ impl TopUps {
         best.ok_or_else(makegood_providers::errors::empty_receipt)?.1
     }
 
-    /// Loads the charge that the member named. With none, it creates the member if need be.
+    /// Loads the charge that the request names. If it names no charge, this creates the member if
+    /// they are new, and returns `None`.
     async fn named_charge(
         &self,
         member_id: &MemberId,

@@ -8,7 +8,8 @@ use utoipa::ToSchema;
 use crate::errors;
 
 words! {
-    /// A group of causes. Clients rely on this list staying the same, so add new values to `Cause`.
+    /// A broad group of causes. API clients rely on this list staying the same, so add a new case
+    /// to `Cause` instead, and map it to one of these groups.
     pub enum Reason {
         UnknownProduct = "UNKNOWN_PRODUCT",
         UnknownOrder = "UNKNOWN_ORDER",
@@ -142,7 +143,7 @@ impl Cause {
         self.may_be_stale() || self == Self::RefundNotShown
     }
 
-    /// The causes that pass `test`, for `FIND_IN_SET`.
+    /// Joins the causes that pass `test` with commas, as SQL's `FIND_IN_SET` expects.
     pub(super) fn set_of(test: impl Fn(Self) -> bool) -> String {
         Vec::from_iter(Self::ALL.iter().filter(|it| test(**it)).map(|it| it.as_str())).join(",")
     }

@@ -17,7 +17,8 @@ pub async fn is_open(conn: &mut Conn, key: &PaymentKey) -> Result<bool> {
     Ok(query.fetch_one(conn).await? > 0)
 }
 
-/// Whether a chargeback of the payment is listed and open, or with `or_closed` ever was listed.
+/// Whether the payment has an open review item for a chargeback. With `or_closed`, a closed item
+/// counts too.
 pub async fn has_chargeback(conn: &mut Conn, key: &PaymentKey, or_closed: bool) -> Result<bool> {
     let query = sqlx::query_scalar!(
         "SELECT COUNT(*) FROM unapplied_payment

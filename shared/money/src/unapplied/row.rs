@@ -59,8 +59,10 @@ impl Item<'_> {
         Ok(query.fetch_one(conn).await? > 0)
     }
 
-    /// Stores the item, or updates its cause if it is still open. A closed discrepancy reopens unless
-    /// an operator dismissed it, because the provider has now disagreed again.
+    /// Stores the item, or updates its cause if it is still open. If the item is about an answer
+    /// that may be stale, and was closed, it reopens because the provider has disagreed again. A
+    /// payment's own row also reopens if it was closed automatically. An operator's dismissal
+    /// always stands.
     pub async fn save(&self, tx: &mut Tx) -> Result<()> {
         let Obstacle { cause, detail } = self.obstacle;
         tracing::warn!(%cause, "a payment waits for an operator");
@@ -102,8 +104,8 @@ pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()>
     query.write(tx).await.map(drop)
 }
 
-/// Locks the payment's own row and returns its status. A row that a refund closed counts as open,
-/// because the refund can be reversed.
+/// Locks the review item for the payment itself, and returns its status. An item that was closed
+/// automatically by a full refund counts as open, because the refund can be reversed.
 pub async fn status_of(tx: &mut Tx, key: &PaymentKey) -> Result<Option<UnappliedStatus>> {
     let query = sqlx::query_scalar!(
         "SELECT IF(closed_by IS NULL, 'OPEN', status) AS `status!: UnappliedStatus`
@@ -126,7 +128,8 @@ pub async fn check_not_dismissed(tx: &mut Tx, id: i64) -> Result<()> {
     }
 }
 
-/// Locks an item, and refuses a dialog's confirmation if the item has since been applied otherwise.
+/// For an operator who is confirming a dialog in the console, locks the item and fails if it has
+/// been applied meanwhile, either automatically or by somebody else.
 pub async fn check_not_overtaken(tx: &mut Tx, id: i64, actor: &Actor) -> Result<()> {
     if !actor.is_confirming() {
         return Ok(());
@@ -186,8 +189,9 @@ pub async fn was_session_dismissed_unclear(conn: &mut Conn, charge: &Charge) -> 
     was_dismissed_unclear(conn, &session.key()).await
 }
 
-/// Lists the refund of a payment that an operator dismissed, since they may have given its cans by
-/// hand. `None` if nobody dismissed it. Call it under the payment's lock.
+/// Adds a review item for the refund of a payment that an operator dismissed. The operator may have
+/// given the cans by hand, and would then need to take them back. Returns `None` if nobody
+/// dismissed the payment. Call it under the payment's lock.
 pub async fn list_refund_if_dismissed(
     tx: &mut Tx,
     payment: &VerifiedPayment,
@@ -291,8 +295,9 @@ pub async fn close_credited(tx: &mut Tx, charge: &Charge, actor: Option<&Actor>)
     query.write(tx).await.map(drop)
 }
 
-/// Closes the review items about refunds of a payment from before go-live, once it is credited. The
-/// credit already left out the refunded cans, so an operator must not take them again.
+/// Closes a payment's `REFUND_BEFORE_GO_LIVE` items when an operator credits it. Such a payment was
+/// made before Makegood replaced the earlier system (`GO_LIVE_AT`). The credit already left out the
+/// refunded cans, so an operator must not take them again.
 pub async fn close_refunds_before_go_live(
     tx: &mut Tx,
     key: &PaymentKey,
@@ -307,8 +312,9 @@ pub async fn close_refunds_before_go_live(
     query.write(tx).await.map(drop)
 }
 
-/// Closes the row of a fully refunded payment. A `BEFORE_GO_LIVE` row stays open, because a store's
-/// refund may not say when the purchase was made.
+/// Closes the review item of a fully refunded payment. A `BEFORE_GO_LIVE` item stays open, as the
+/// earlier system may have credited that payment. A store's refund may lack the purchase date, so
+/// this item may be the only sign that those cans need taking back.
 pub async fn close_refunded(tx: &mut Tx, key: &PaymentKey) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE unapplied_payment

@@ -1,7 +1,7 @@
-//! Adoption gives lots to cans that were credited before lots existed.
+//! Creates lots for cans that were credited before Makegood kept lots. This is called adoption.
 //!
-//! Each account's cans go to its newest credits, since the oldest were spent first. Adoption changes
-//! no balance and no ledger entry.
+//! The oldest cans were spent first, so the paid and bonus balances are each assigned to the
+//! member's newest credits. Adoption changes no balance and no ledger entry.
 
 use makegood_core::{Result, db::Conn};
 use rust_decimal::Decimal;
@@ -97,7 +97,8 @@ async fn newest_credits(conn: &mut Conn, member_id: &MemberId, before: i64) -> R
 }
 
 impl Credit {
-    /// The empty lots that this credit would have made.
+    /// Builds a lot for each account, paid or bonus, that this credit added cans to. The lots have
+    /// no remaining cans yet.
     fn lots(&self) -> Vec<Lot> {
         let changes = [(Account::Paid, self.paid_change), (Account::Bonus, self.bonus_change)];
         let filled = changes.into_iter().filter(|(_, change)| *change > 0);

@@ -1,9 +1,9 @@
 //! Decides which lots a spend, refund or other operation takes cans from or returns them to. It
 //! uses no database: the caller loads the lots, and saves what changed.
 //!
-//! A refund takes cans from its charge's lots. What those lots lack is their "shortfall". Other
-//! lots "cover" it if they can, and the rest is debt. Cans that come back undo these steps, latest
-//! first.
+//! A refund takes cans from its charge's lots. If it needs 100 and they hold 30, the missing 70 are
+//! their "shortfall". The member's other lots "cover" as much of it as they can, and the rest is
+//! debt. When cans come back, they first cancel the debt, and then refill the covering lots.
 
 use std::collections::BTreeMap;
 
@@ -43,7 +43,8 @@ pub struct Move {
     pub cans: i64,
     pub debt: i64,
     pub worth: Option<Price>,
-    /// True if some of the lot's spent cans are or were refunded, so payees' totals may change.
+    /// True if, before or after the operation, the lot has cans that were spent and then refunded.
+    /// What payees are owed for those spends may then have changed.
     pub revalues_gifts: bool,
 }
 
@@ -96,7 +97,8 @@ impl WalletState {
         std::mem::take(&mut self.before).into_iter().map(moved).collect()
     }
 
-    /// Adds the lots of a new entry, each full except for its refunded cans, and then pays any debt.
+    /// Adds the lots of a new ledger entry, and then pays off any debt. Each lot starts with all of
+    /// its cans, less any that were refunded before the credit.
     pub fn credit(&mut self, entry: i64, lots: Vec<Lot>) -> Result<()> {
         for mut lot in lots {
             (lot.id.entry, lot.opening) = (entry, lot.cans - lot.refunded);
@@ -134,7 +136,8 @@ impl WalletState {
         let mut lacking = Vec::new();
         for &(id, cans) in parts {
             let lot = self.lot(id)?;
-            // An operator's refund (with `spare` lots) buys back unused cans, so take them first.
+            // Only an operator's refund has `spare` lots. It pays for cans that the member still
+            // holds, so it takes those before counting any expired or forfeited cans as taken.
             let held_first = if spare.is_empty() { 0 } else { lot.refundable_here().min(cans) };
             let waived = (cans - held_first).min(lot.unused_and_gone());
             let own = lot.remaining.min(cans - waived);
@@ -156,8 +159,9 @@ impl WalletState {
         self.make_up(entry, lacking, Order::OfUse)
     }
 
-    /// Takes cans for an operator's adjustment, recording them as the shortfall of a new, empty
-    /// lot. It takes the newest cans, because an adjustment usually undoes a recent mistake.
+    /// Takes cans for an operator's adjustment, newest first, because an adjustment usually undoes
+    /// a recent mistake. It works like the refund of a new lot with no cans: other lots cover the
+    /// amount, and the rest becomes that lot's debt.
     pub fn deduct(
         &mut self,
         entry: i64,
@@ -182,8 +186,8 @@ impl WalletState {
         self.give_back(returned)
     }
 
-    /// Returns cans to their lots. If a refund left a lot short, its cans first cancel its debt,
-    /// and then go back to the lots that made up the difference.
+    /// Returns cans to their lots. If a lot has a shortfall, the returned cans first cancel its
+    /// debt, then go back to the lots that covered it, and only then stay in the lot itself.
     pub fn give_back(&mut self, mut parts: Vec<Part>) -> Result<()> {
         while let Some((id, mut cans)) = parts.pop() {
             let lot = self.lot(id)?;
@@ -260,9 +264,9 @@ impl WalletState {
         Ok(())
     }
 
-    /// Makes the lots add up to the balance by the smallest change. The caller must load every lot
-    /// with cans or debt. Missing cans are added with no value, so that no payee gains from a
-    /// repair.
+    /// Makes the lots add up to the balance, changing them as little as possible. The caller must
+    /// load every lot with cans or debt. Cans that the lots lack go into a `CARRIED_OVER` lot,
+    /// which has no price, so that a payee earns no money when they are spent.
     pub fn reconcile(&mut self) -> Result<()> {
         let mut left = std::mem::take(&mut self.balance);
         let lots = Vec::from_iter(self.lots.values().map(|lot| (lot.id, lot.remaining, lot.debt)));
@@ -292,13 +296,13 @@ impl WalletState {
     /// Moves as many cans from `unplaced` into this credit's lot as the lot can hold.
     pub fn adopt(&mut self, credit: Lot, unplaced: &mut Balance) -> Result<()> {
         let (id, lot) = (credit.id, self.lots.get(&credit.id).unwrap_or(&credit));
-        // Refunded cans are recorded on the charge, except for a grant, where only the
-        // lot has them.
+        // `credit` has the count of refunded cans from its charge or bonus job. A grant has
+        // neither, so use the count on its stored lot.
         let refunded = if lot.origin == LotOrigin::Grant { lot.refunded } else { credit.refunded };
         let mut room = lot.cans - refunded;
         if lot.expires_at.is_some() {
-            // Expiring cans are spent first, so do not refill this lot: permanent cans would start to
-            // expire.
+            // Give an expiring lot no more cans than it held before. Expiring cans are spent first,
+            // so any extra cans would really be permanent ones, and must not start to expire.
             room = room.min(self.before.get(&id).map_or(0, |before| before.cans));
         }
         let cans = room.min(unplaced.of(id.account));

@@ -15,7 +15,8 @@ use super::{
 };
 use crate::{Account, errors};
 
-/// Keeps a spend quick. The next spend or the sweeper ends any others.
+/// The most expired holds that one request ends, so that a spend stays quick. The member's next
+/// spend or the sweeper ends the rest.
 const EXPIRIES_AT_ONCE: u32 = 20;
 
 /// Makes `cans` of a hold final, by default all, and returns the rest to the member. Repeating the
@@ -64,7 +65,7 @@ pub async fn release(
     .await
 }
 
-/// Ends the wallet's holds that have run out, and returns the wallet with their cans.
+/// Ends the member's expired holds, and returns the wallet with the held cans back in it.
 pub(super) async fn expire_overdue(tx: &mut Tx, mut wallet: Wallet) -> Result<Wallet> {
     if !wallet.has_overdue_hold {
         return Ok(wallet);
@@ -89,7 +90,8 @@ pub(super) async fn expire(tx: &mut Tx, id: i64) -> Result<bool> {
     spend.reverse_rest(tx, None, None).await.map(|()| true)
 }
 
-/// The spend with the member's balance now, since the one that the hold left is out of date.
+/// Builds the reply for a spend, with the member's current balance. The balance in the spend's
+/// ledger entry dates from when the hold was placed, and may be out of date.
 async fn reply(tx: &mut Tx, entry: Entry) -> Result<Spend> {
     let balance = Wallet::lock(tx, &entry.member_id).await?.balance();
     Ok(Spend { balance, ..FoundSpend::of(tx, entry).await?.spend })

@@ -41,11 +41,14 @@ pub struct Closed {
     pub debt_cans: i64,
 }
 
-/// Forfeits the member's cans and blocks them. A repeat forfeits only what has come since.
+/// Forfeits the member's cans and blocks the member. A repeated request forfeits only the cans that
+/// have arrived since.
 pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> {
     let Closing { member_id, reason } = closing;
     text::check("reason", reason, text::REASON_CHARS)?;
-    // In a commit of its own, so that a refused confirmation can show the cans that came back.
+    // End expired holds in a separate transaction. Their cans change the balance, so the closing
+    // may be refused as differing from what the operator confirmed. The cans then stay returned,
+    // and the operator's next dialog shows the right balance.
     db.transaction(async |tx| {
         let wallet = Wallet::lock(tx, member_id).await?;
         capture::expire_overdue(tx, wallet).await.map(drop)
@@ -53,8 +56,8 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
     .await?;
     db.transaction(async |tx| {
         let mut wallet = Wallet::lock(tx, member_id).await?;
-        // Refuse a merged id. An app may close a guest after a merge, and the real
-        // account must survive.
+        // Refuse an id that was merged into another member. An app may close a guest's id after the
+        // merge, and that must not close the member who now has the wallet.
         if wallet.member.id != *member_id {
             return Err(errors::member_merged(member_id, &wallet.member.id));
         }

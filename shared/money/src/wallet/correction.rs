@@ -133,7 +133,8 @@ async fn reset_locked(
         wallet.save(tx).await?;
         return Ok(BalanceReset { before: balance, after: balance });
     }
-    // This entry is posted only if the member spent cans that the ledger never gave them.
+    // `rebase` posts this adjustment only if the ledger's sums are not a valid balance, as when the
+    // member has spent cans that no ledger entry gave them.
     let settling = Posting {
         reason: Some(reason.into()),
         actor: Some(actor.clone()),

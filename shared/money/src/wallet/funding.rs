@@ -22,11 +22,12 @@ pub type Spent = (i64, i64);
 pub struct Change {
     /// Cans that the spend took from the lot, and that a refund has taken back.
     pub lost: i64,
-    /// Cans of the lot that replace those which the spend lost elsewhere.
+    /// Cans of this lot that now pay for the spend, in place of another lot's refunded cans.
     pub gained: i64,
 }
 
-/// The changes by lot and spend. `spends` has the unreversed spends of each lot with displaced cans.
+/// Works out how refunds have changed which lots pay for which spends. The result is keyed by lot,
+/// and then by spend id. `spends` lists the unreversed spends of each lot with displaced cans.
 pub fn changes(
     lots: &BTreeMap<LotId, Lot>,
     spends: &BTreeMap<LotId, Vec<Spent>>,
@@ -46,8 +47,9 @@ pub fn changes(
             displaced.push((*spend, passed_on + change.lost));
         }
 
-        // Skip the covers that pay for no spend: those for a shortfall of cans that were never
-        // spent, and those for cans whose spend is unknown.
+        // Some covering cans pay for no known spend, so drop them, oldest first. They are the part
+        // of the shortfall that was never spent, and the `left` displaced cans that matched no
+        // spend.
         let mut covers = Vec::from_iter(lot.covers.iter().rev().map(|it| (it.lot, it.cans)));
         take_last(&mut covers, (lot.shortfall() - lot.displaced).max(0) + left);
         for (spend, cans) in displaced.into_iter().rev() {

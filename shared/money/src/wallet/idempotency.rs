@@ -61,7 +61,8 @@ impl Until {
         Ok(Self { field, time: time.transpose()? })
     }
 
-    /// Refuses a time in the past. Check for a repeated request first, as that must still succeed.
+    /// Refuses a time in the past. Call this only for a new request, because a repeat of an earlier
+    /// one must succeed even after its time has passed.
     pub fn refuse_past(self, now: DateTime) -> Result<()> {
         match self.time {
             Some(time) if time <= now => Err(errors::time_in_past(Field(self.field))),

@@ -58,7 +58,8 @@ pub(super) struct Head {
     pub after: Balance,
     /// The earliest expiry among the lots that have cans.
     pub next_expiry: Option<DateTime>,
-    /// Only spending and closing need it, so [`heads`] does not read it.
+    /// True if the member has an open hold that is past its time. Only spending and closing a
+    /// wallet need to know, so [`heads`] does not read it.
     pub has_overdue_hold: bool,
 }
 

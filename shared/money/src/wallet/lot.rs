@@ -61,7 +61,7 @@ pub struct Lot {
 }
 
 impl Lot {
-    /// An empty lot. A credit sets its entry and fills it.
+    /// A lot with no remaining cans and no ledger entry yet. `WalletState::credit` sets both.
     pub fn new(origin: LotOrigin, account: Account, cans: i64) -> Self {
         Self {
             id: LotId { entry: 0, account },
@@ -91,7 +91,8 @@ impl Lot {
         Self { charge_id, price, is_test, ..Self::new(LotOrigin::Charge, Account::Paid, cans) }
     }
 
-    /// The lot for a charge's bonus of `cans`, of which `refunded` are withheld.
+    /// The lot for a charge's bonus of `cans`. The member does not get `refunded` of them, because
+    /// part of the charge was refunded before the bonus was paid.
     pub fn earned(charge_id: &ChargeId, cans: i64, refunded: i64, is_test: bool) -> Self {
         let charge_id = Some(charge_id.clone());
         Self { charge_id, refunded, is_test, ..Self::new(LotOrigin::Bonus, Account::Bonus, cans) }
@@ -102,14 +103,15 @@ impl Lot {
         self.debt + self.covers.iter().map(|cover| cover.cans).sum::<i64>()
     }
 
-    /// Cans that expired or were forfeited, and that no refund has counted yet.
+    /// Cans that expired or were forfeited, less those that a refund has already counted as taken
+    /// back (`waived`). A refund does not make the member owe such cans.
     pub fn unused_and_gone(&self) -> i64 {
         self.expired + self.forfeited - self.waived
     }
 
     /// The cans that an operator's refund can pay money for: a paid lot's remaining cans. It is 0
-    /// if an earlier refund counted forfeited cans, as undoing the new refund would undo that one
-    /// first.
+    /// if an earlier refund counted forfeited cans as taken back (`waived`). Undoing a refund uses
+    /// up `waived` first, so if the new refund failed, the member would not get their cans back.
     pub fn refundable_here(&self) -> i64 {
         if self.id.account == Account::Paid && self.waived == 0 { self.remaining } else { 0 }
     }
@@ -123,8 +125,9 @@ impl Lot {
         (self.expires_at.is_none(), self.expires_at, self.id)
     }
 
-    /// The lot's value when it has `remaining` cans left. A move is valued as the difference between
-    /// before and after, so a lot's moves add up to exactly what was paid.
+    /// The lot's value when it has `remaining` cans left. Each change to the lot is valued as this
+    /// figure after it, less this figure before it. Rounding errors therefore cancel out, and the
+    /// values of all the cans taken add up to exactly what was paid.
     pub fn worth(&self, remaining: i64) -> Option<Decimal> {
         share_of(self.price.as_ref()?, remaining, self.cans)
     }

@@ -108,8 +108,9 @@ impl LotLoader<'_> {
         Ok(())
     }
 
-    /// Loads the lots that returning `parts` can change: their own, those in debt, and those that
-    /// supplied cans for a refund. These can form a long chain, so they are all read at once.
+    /// Loads the lots that can change when the cans in `parts` are given back: the lots in `parts`,
+    /// the lots in debt, and the lots that covered a refund's shortfall. A covering lot may itself
+    /// be covered by another, so all of them are read at once instead of one by one.
     pub async fn reachable_from(&mut self, parts: &[Part]) -> Result<()> {
         let missing = parts.iter().filter(|(id, _)| !self.state.lots.contains_key(id));
         self.of_entries(Vec::from_iter(missing.map(|(id, _)| id.entry))).await?;

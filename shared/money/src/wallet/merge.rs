@@ -46,7 +46,8 @@ pub async fn post(
         ..Posting::new(EntryKind::Merge, reference)
     });
     target.absorb(tx, &mut source, postings).await?;
-    // Record the merge before saving the wallets, as saving must find both members' gifts.
+    // Record the merge first. Saving a wallet may revalue its gifts, and it finds the old member's
+    // gifts through the `merged_into` column that this sets.
     member::save_merged(tx, from, to).await?;
     hold::reassign(tx, from, to).await?;
     Wallet::save_all(tx, vec![source, target]).await?;

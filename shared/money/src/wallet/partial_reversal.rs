@@ -1,7 +1,7 @@
 //! Records which cans remain spent after part of a spend has been reversed.
 //!
-//! The reversal's lot moves cannot show this, because cans that return to a refunded lot are passed
-//! on to other lots.
+//! This cannot be worked out from which lots the reversal refilled. If a spend came from a lot that
+//! has since been refunded, its returned cans go to the lots that covered that refund instead.
 
 use makegood_core::{
     Result,

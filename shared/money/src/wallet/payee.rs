@@ -45,7 +45,8 @@ pub(super) struct Revaluation {
     /// The ledger entry that changed the gifts' value. `None` if only a lot's price changed, or if
     /// a hold was captured in full.
     pub entry: Option<(i64, EntryKind)>,
-    /// The lots whose price changed, or whose refunds of spent cans changed.
+    /// The lots whose price changed, or that changed while they had cans that were spent and then
+    /// refunded.
     pub lots: BTreeSet<LotId>,
     pub gift: Option<(i64, GiftChange)>,
 }
@@ -79,7 +80,8 @@ pub(super) async fn book_spend(tx: &mut Tx, spend_id: i64) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
-/// Books the change in each gift's value. The member is locked, and their wallet has been saved.
+/// Recomputes the value of each gift that `cause` may affect, and writes any difference as a new
+/// `payee_booking` row. Call it with the member locked, after their lots have been saved.
 pub(super) async fn rebook(
     tx: &mut Tx,
     member_id: &MemberId,
@@ -101,8 +103,9 @@ pub(super) async fn rebook(
     }
     let state = &mut WalletState::new(Balance::default(), now);
     let mut loader = LotLoader { conn: tx.conn(), member_id, state };
-    // A change to one lot can affect gifts from any lot whose spent cans were refunded, so load
-    // those too. If no lot changed, only the reversed spend needs a new value.
+    // If a gift's cans were refunded after it was given, cans from other lots pay for it instead.
+    // A change to any lot may thus alter its value, so also load every lot whose spent cans were
+    // refunded. If no lot changed, only the reversed spend needs a new value.
     if !lots.is_empty() {
         lots.extend(loader.displaced().await?);
     }
@@ -165,7 +168,8 @@ impl Revaluation {
     }
 }
 
-/// The time to give new bookings: their ledger entry's, so that both fall on one day, or else now.
+/// Returns the time for new bookings. It is the time of the ledger entry that caused them, so that
+/// reports put the entry and its bookings on the same day. With no entry, it is the current time.
 async fn time_of(conn: &mut Conn, entry_id: Option<i64>) -> Result<DateTime> {
     let query = sqlx::query_scalar!(
         "SELECT IFNULL((SELECT created_at FROM ledger_entry WHERE id = ?), NOW(6)) AS `at!: DateTime`",

@@ -53,7 +53,8 @@ enum Step {
     TakeBack {
         which: usize,
     },
-    /// Puts the member aside and goes on with a new one, or merges the one put aside into this one.
+    /// The first `Merge` puts the current member aside and continues with a new member. The next
+    /// `Merge` merges the member who was put aside into the current member.
     Merge,
     Refund {
         which: usize,

@@ -32,8 +32,8 @@ pub(super) struct LockedSpend {
     kept: Vec<Part>,
 }
 
-/// Returns all the cans that are left of a spend, even if it is a captured hold. A repeat returns the
-/// reversal that brought back the last can.
+/// Gives the member back all of a spend's cans that are still spent, even for a captured hold. If
+/// the spend is already fully reversed, it changes nothing and returns the final reversal's entry.
 pub async fn reverse_rest(
     db: &Db,
     actor: &Actor,
@@ -108,7 +108,8 @@ impl LockedSpend {
         Self::of(tx, wallet, entry, first).await
     }
 
-    /// `wallet` is the one that the spend's cans would return to.
+    /// Like [`Self::lock`], for a caller that has already locked the wallet. `wallet` must belong
+    /// to the spender or, after a merge, to the member that the spender was merged into.
     pub async fn of(
         tx: &mut Tx,
         wallet: Wallet,
@@ -140,8 +141,9 @@ impl LockedSpend {
         self.save(tx).await
     }
 
-    /// Returns the last `cans` that the spend took. If some remain spent, insert the resulting row
-    /// before saving the wallet, because the payee's value is computed from it.
+    /// Gives the member back the last `cans` that the spend took. If some cans remain spent, the
+    /// caller must insert the returned [`PartialReversal`] before saving the wallet, because saving
+    /// reads that row to work out what the gift is now worth to its payee.
     pub async fn give_back(
         &mut self,
         tx: &mut Tx,
@@ -201,8 +203,9 @@ async fn taken_by(conn: &mut Conn, spend: &Entry, first: Option<Account>) -> Res
         let taken = changes.into_iter().filter(|(_, change)| *change < 0);
         parts.extend(taken.map(|(account, change)| (LotId { entry: 0, account }, -change)));
     }
-    // Infer which account the spend drew on first: it is the one left empty. The setting may have
-    // changed since, so use it only if the spend emptied both.
+    // A spend empties one account before it uses the other, so the account left empty came first.
+    // `first` comes from the `SPEND_FIRST` setting, which may have changed since the spend, so rely
+    // on it only if both accounts were left empty.
     let first = match (spend.paid_after, spend.bonus_after) {
         (0, 0) => first,
         (0, _) => Some(Account::Paid),

@@ -59,7 +59,8 @@ pub struct Spend {
     /// The hold's status, or null if the spend was not made as a hold.
     pub hold_status: Option<HoldStatus>,
     pub hold_until: Option<DateTime>,
-    /// As the spend left it, in a repeated reply too. A capture or a release gives the current one.
+    /// The member's balance just after the spend, even in the reply to a repeated request. The
+    /// reply to a hold's capture or release gives the current balance instead.
     pub balance: Balance,
     pub created_at: DateTime,
 }
@@ -81,7 +82,7 @@ pub struct CurrentBalance {
     /// The cans in open holds, which are not part of the balance. Left out if there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_cans: Option<i64>,
-    /// The member who has this one's cans since a merge. Left out unless they were merged.
+    /// The member that this member was merged into, who now has the cans. Left out if not merged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merged_into: Option<MemberId>,
 }

@@ -1,5 +1,6 @@
-//! The daily limit on the cans that one member of support staff may add. Removing cans does not
-//! restore the limit, or cans could be moved between members without end.
+//! The daily limit on the cans that one member of support staff may add. Cans that they remove are
+//! not subtracted from their daily total. Otherwise they could move any number of cans, by removing
+//! them from one member and adding them to another.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;

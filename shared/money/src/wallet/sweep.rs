@@ -1,6 +1,8 @@
 //! The sweeper's `wallets` schedule. It ends expired holds, expires cans, announces coming
-//! expiries, and creates lots for cans that are older than lots. Opening a wallet expires its cans
-//! and creates its missing lots, so for those two the sweep only opens and saves it.
+//! expiries, and creates lots for cans that were credited before Makegood had lots ("adoption").
+//!
+//! `Wallet::of` expires cans and creates missing lots whenever it opens a wallet. So to do those
+//! two jobs, the sweep just opens each wallet and saves it.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +27,7 @@ use crate::{MemberId, member};
 const BATCH: usize = 100;
 const ENTRIES_AT_ONCE: u32 = 2000;
 
-/// The sweeper state that holds the last ledger entry that was checked for adoption.
+/// The `sweeper_state` key under which [`adopt`] stores the last ledger entry id that it checked.
 const CURSOR: &str = "adoption";
 
 const NOTICE: &str = "EXPIRY_NOTICE_DAYS";
@@ -87,7 +89,8 @@ pub async fn run(db: &Db, notice_days: u16, deadline: Deadline) -> Result<Wallet
     Ok(WalletTally { more: deadline.has_passed(), ..tally })
 }
 
-/// The age of the oldest expiry, of a lot or a hold, that has not been posted to the ledger.
+/// Returns how many seconds the most overdue lot or hold is past its expiry time. It counts only
+/// those whose expiry has not been written to the ledger yet.
 pub async fn oldest_unposted_expiry_seconds(db: &Db) -> Result<Option<i64>> {
     db.read(async |conn| {
         let query = sqlx::query_scalar!(
@@ -126,7 +129,8 @@ async fn expire_holds(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> R
     }
 }
 
-/// Ends the sweep with an error if a wallet failed because the database is down.
+/// Runs a trivial query after a wallet has failed. If that fails too, the database is down, and the
+/// error ends the sweep instead of letting every remaining wallet fail in turn.
 async fn check_database(db: &Db) -> Result<()> {
     db.read(async |conn| makegood_core::db::now(conn).await).await.map(drop)
 }
@@ -164,8 +168,9 @@ async fn adopt(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<(
     Ok(())
 }
 
-/// Opens and saves the wallets in one transaction, and returns how many failed. Locked wallets are
-/// then done one by one, as are all of them after an error, so one bad wallet blocks no other.
+/// Opens and saves the wallets, and returns how many failed. It first tries them together in one
+/// transaction, skipping any that another request has locked. Each skipped wallet then gets its own
+/// transaction. If the shared transaction fails, all of them do, so a bad wallet blocks no other.
 async fn refresh(db: &Db, ids: &[&MemberId]) -> Result<usize> {
     let together = db.transaction(async |tx| {
         let (mut wallets, mut done) = (Vec::new(), Vec::new());

@@ -10,7 +10,8 @@ use super::{
 };
 use crate::{Currency, Price};
 
-/// The part of one gift that one lot pays for, at one of the lot's prices.
+/// Identifies the part of one gift that one lot pays for. If the lot is repriced, the value at its
+/// list price and the value at its real price are separate lines.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line {
     pub spend_id: i64,
@@ -31,8 +32,8 @@ pub struct Figures {
 pub type Lines = BTreeMap<Line, Figures>;
 
 /// Computes what the gifts in `booked` and `spends` are worth now. `spends` lists the spends from
-/// each lot, oldest first. It needs only the lots whose price or spends have changed, or whose
-/// spent cans were refunded.
+/// each lot, oldest first. `spends` may leave a lot out, unless the lot's price or spends have
+/// changed or its spent cans were refunded.
 pub fn lines(
     booked: &Lines,
     lots: &BTreeMap<LotId, Lot>,
@@ -81,7 +82,8 @@ fn given(
     given
 }
 
-/// The value of each spend's cans. The running total is rounded, so that errors do not add up.
+/// Returns each spend's id, cans and value. The value is the lot's rounded worth before the spend
+/// minus its rounded worth afterwards, so rounding errors do not add up over many spends.
 fn values(
     lot: &Lot,
     spends: impl Iterator<Item = Spent>,

@@ -43,7 +43,7 @@ pub struct LotView {
     /// The cans that are left. It is 0 once the lot has expired.
     pub remaining: i64,
     pub expired: i64,
-    /// Cans that refunds took back. For a grant that was taken back, all of them.
+    /// Cans that refunds took back. If the lot is a grant that was taken back, this equals `cans`.
     pub refunded: i64,
     /// Cans that closing the wallet took.
     pub forfeited: i64,
@@ -65,7 +65,7 @@ pub struct Lots {
     pub awaits_adoption: bool,
 }
 
-/// The member's own view. They are created if this is their first use.
+/// Returns the holdings for a member's own request. Unlike [`get`], it creates an unknown member.
 pub async fn enter(db: &Db, id: &MemberId) -> Result<Holdings> {
     holdings(db, member::enter(db, id).await?).await
 }
@@ -109,7 +109,8 @@ async fn holdings(db: &Db, member: Member) -> Result<Holdings> {
     Ok(Holdings { expiring: expiring.await?, member })
 }
 
-/// The lot's position for paging. An entry can make a lot in each account, so it takes two positions.
+/// Returns the lot's position for the page cursor. One ledger entry can create both a paid lot and
+/// a bonus lot, so the entry's id is doubled, and the paid lot adds 1.
 fn place(lot: &LotView) -> i64 {
     2 * lot.entry_id + i64::from(lot.account == Account::Paid)
 }

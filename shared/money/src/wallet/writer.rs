@@ -66,8 +66,8 @@ pub struct Posting {
     pub reason: Option<String>,
     /// Who asked for the entry. `None` if a payment or an expiry caused it.
     pub actor: Option<Actor>,
-    /// The requested amounts, to compare with a repeat. Paying a debt can make the posted amounts
-    /// differ.
+    /// The amounts that the request asked for, stored to check that a repeated request asks for the
+    /// same. The entry's own amounts cannot show that, because some cans may have paid off a debt.
     pub terms: Option<String>,
 }
 
@@ -100,7 +100,8 @@ impl Wallet {
 
     /// Opens a locked member's wallet, giving lots to cans that lack them and expiring old cans.
     pub async fn of(tx: &mut Tx, member: LockedMember) -> Result<Self> {
-        // Read separately, because the statement that waited for the lock may have seen older data.
+        // Read the newest ledger entry in its own query, now that the member is locked. The query
+        // that took the lock could miss entries that were committed while it waited.
         let head = ledger::head(tx, &member.id).await?;
         Self::with_head(tx, member, head).await
     }
@@ -136,7 +137,8 @@ impl Wallet {
         Ok(wallet)
     }
 
-    /// Builds a wallet without [`Self::of`]'s repairs and expiry, for a new member or a reset.
+    /// Builds a wallet from the member's row as it is. Unlike [`Self::of`], it neither repairs lots
+    /// nor expires cans. A new member needs neither, and a balance reset does its own repairs.
     pub(super) fn as_stored(member: LockedMember, now: DateTime) -> Self {
         let state = WalletState::new(member.balance(), now);
         Self {
@@ -158,8 +160,9 @@ impl Wallet {
         self.state.now
     }
 
-    /// Sets the balance to `sums`, and changes the lots to match. If `sums` is not a valid balance,
-    /// it first posts `settling`, an entry that corrects it without changing its total.
+    /// Sets the balance to `sums`, the totals of the member's ledger entries, and changes the lots
+    /// to match. `sums` may be invalid, such as -5 paid and 20 bonus cans. It then uses the valid
+    /// balance with the same total (0 and 15), and records that change as the entry `settling`.
     pub(super) async fn rebase(
         &mut self,
         tx: &mut Tx,
@@ -315,7 +318,8 @@ pub(super) async fn mark_announced(tx: &mut Tx, member_id: &MemberId, entry: i64
     Ok(query.write(tx).await?.rows_affected() == 1)
 }
 
-/// Marks the copies that a merge has saved, so that no lot is announced twice.
+/// A merge copies `from`'s lots to `to`. This copies their `is_announced` flags as well, so that
+/// `CansExpiring` is not published again for the copied lots.
 pub(super) async fn copy_announced(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE wallet_lot AS original FORCE INDEX (PRIMARY)

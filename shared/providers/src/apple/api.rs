@@ -88,8 +88,9 @@ impl Api {
         }))
     }
 
-    /// Fetches a transaction, or `None` if Apple does not know the id. It asks production and then
-    /// the sandbox, which App Review uses. Production answers 401 until the app's first release.
+    /// Fetches a transaction, or `None` if Apple does not know the id. It asks production first. It
+    /// then asks the sandbox, where Apple's reviewers make purchases, if production answers "not
+    /// found" or 401. Production answers 401 to every call until the app's first release.
     pub async fn signed_transaction(&self, id: &str) -> Result<Option<String>> {
         let ask = |host| {
             self.send(http::client().get(http::join(host, &["inApps", "v1", "transactions", id])))
@@ -110,7 +111,8 @@ impl Api {
     }
 
     /// Lists the notifications that we never acknowledged. Returns `None` if production answers
-    /// 401, as it does before the app's first release. A wrong key still fails on the sandbox.
+    /// 401, as it does before the app's first release. This does not hide a wrong API key, because
+    /// the sandbox's list is read too, and a 401 from the sandbox is an error.
     pub async fn failed_notifications(&self, host: Host, query: &Query) -> Result<Option<History>> {
         let base = if host == Host::Production { &self.production } else { &self.sandbox };
         let url = http::join(base, &["inApps", "v1", "notifications", "history"]);

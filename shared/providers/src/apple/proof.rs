@@ -32,8 +32,8 @@ impl AppleProof {
 }
 
 impl Apple {
-    /// Returns the transactions to look up. A signed transaction is also kept, as a fallback for
-    /// the look-up.
+    /// Returns the transactions to look up at Apple. If the app sent a signed transaction, a copy
+    /// goes into the hints, so that a new purchase can be credited even if Apple cannot find it.
     pub fn purchases_in(&self, proof: &AppleProof) -> Result<Vec<LookUp>> {
         let fields = [&proof.signed_transaction, &proof.transaction_id, &proof.receipt_data];
         let ids = match fields.map(|it| it.as_deref().map(str::trim).filter(|it| !it.is_empty())) {

@@ -62,8 +62,9 @@ impl Transaction {
         if !self.is_top_up() {
             return Err(errors::not_consumable());
         }
-        // Use the refund's date. The signing date is new at every look-up, so it would make this
-        // refund look more recent than its reversal.
+        // Refunds and their reversals are put in order by `signed_at`. Apple signs a transaction
+        // anew at every look-up, so its signing date could put this refund after a reversal that
+        // undid it. Use the date of the refund itself.
         let refund = self.revocation_date.map(|date| Refund {
             share: self.revoked_share(),
             signed_at: storable_from_millis(date),

@@ -196,7 +196,8 @@ impl Bootpay {
             (status, _) if PENDING.contains(&status) => {
                 return Ok(Finding::Pending { order_id: Some(receipt.order_id) });
             }
-            // A partial cancel has this status too, so it means "in full" only with no amount.
+            // Both full and partial refunds have the status `CANCELLED`, so the cancelled amount
+            // decides. If that amount is zero or missing, treat the refund as full.
             (CANCELLED, Some(share)) if share.is_none() => Share::FULL,
             (PAID | CANCELLED | CANCEL_FAILED, Some(share)) => share,
             (CANCELLING, _) => return Ok(Finding::Cancelling),

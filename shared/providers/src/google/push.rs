@@ -86,8 +86,9 @@ impl Sender {
         Ok(Some(Self { tokens, email: email? }))
     }
 
-    /// Checks the token's service account. The audience is not enough, because any Google account
-    /// can get a token for any audience.
+    /// Verifies the webhook's bearer token, and that it belongs to the service account in
+    /// `GOOGLE_PUSH_EMAIL`. Checking only the token's audience (its intended recipient) would not
+    /// be enough, because any Google account can get a token for any audience.
     async fn check(&self, authorization: Option<&str>) -> Result<()> {
         let verified = self.tokens.verify(token::bearer(authorization)?).await;
         let claims = verified.map_err(|error| match error.kind {

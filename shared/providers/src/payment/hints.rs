@@ -21,7 +21,7 @@ pub struct LookUp {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Hints {
-    /// The id arrived with the provider's signature or token.
+    /// True if the payment's id came in a message that the provider had signed or authenticated.
     #[serde(skip_serializing_if = "is_false")]
     pub is_authentic: bool,
     /// The provider has answered that it knows the id.
@@ -52,7 +52,8 @@ pub struct Hints {
 #[serde(rename_all = "camelCase")]
 pub enum AnnouncedRefund {
     AtLeast(Share),
-    /// The webhook gave no amount, so the refunded share is only known to be above this one.
+    /// The webhook reported a refund but no amount. So all we know is that the total refunded share
+    /// is now greater than the share held here.
     Above(Share),
 }
 

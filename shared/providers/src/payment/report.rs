@@ -27,7 +27,8 @@ pub struct Reference {
 
 /// A payment that a provider has confirmed, by a look-up or a signature. Every credit needs one.
 ///
-/// Unapplied payments store it as JSON, so fields can be added but never renamed.
+/// It is stored as JSON when a payment is listed for an operator instead of being credited. So
+/// fields can be added but never renamed.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VerifiedPayment {
@@ -40,7 +41,7 @@ pub struct VerifiedPayment {
     pub refund: Option<Refund>,
     /// Whether the store refunds the purchase unless it is consumed.
     pub needs_consuming: bool,
-    /// The day in Korea on which it was approved, where the provider gives only that.
+    /// The date, in Korean time, on which the payment was approved, if the provider gives no time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paid_on: Option<NaiveDate>,
     /// The store's number for the order, as on its receipt email.
@@ -50,10 +51,10 @@ pub struct VerifiedPayment {
     /// count shows that a lower refunded total is real and not stale.
     #[serde(skip)]
     pub reversals: u32,
-    /// Whether each refund that was sent from here has failed, by its `Cancel::id`.
+    /// Maps the `Cancel::id` of each refund that Makegood sent to true if that refund has failed.
     #[serde(skip)]
     pub cancels: HashMap<String, bool>,
-    /// Whether it has a dispute that is undecided, and whose money the refunded total leaves out.
+    /// True if the payment has an undecided dispute whose amount is not counted in `refund`.
     #[serde(skip)]
     pub has_open_dispute: bool,
 }
@@ -83,7 +84,7 @@ pub enum Purchase {
     /// A payment that the app's server verified at its own gateway, and reported.
     #[serde(rename_all = "camelCase")]
     Reported { channel: Channel, member_id: String, product_id: ProductId, price: Price },
-    /// Nothing says what was bought.
+    /// The provider did not say what was bought, as in a notification of a refund alone.
     Unknown,
 }
 
@@ -133,7 +134,8 @@ impl VerifiedPayment {
         }
     }
 
-    /// A confirmed refund, whose purchase may or may not be known here.
+    /// Describes a refund that the provider confirmed without saying what was bought. Makegood may
+    /// have no record of the payment itself.
     pub fn refund_alone(reference: Reference, share: Share) -> Self {
         Self { refund: Some(Refund::of(share)), ..Self::new(reference, Purchase::Unknown) }
     }

@@ -29,8 +29,9 @@ impl Merchant {
         hex::encode(digest(&SHA512, fields.as_bytes()))
     }
 
-    /// Checks a webhook's signature. The checkout's signature, which the member sees, differs only
-    /// in having a 14-digit date. Requiring 8 digits stops a member from reusing it for a webhook.
+    /// Checks a webhook's signature. The member can see the checkout's signature, which is made in
+    /// the same way but from a 14-digit date and time. A webhook's date must have 8 digits, so that
+    /// the member cannot use the checkout's signature to forge a webhook.
     pub fn signed_webhook(&self, order_id: &str, amount: &str, day: &str, sign: &str) -> bool {
         let (expected, sign) = (self.sign(order_id, amount, day), sign.to_ascii_lowercase());
         day.len() == 8

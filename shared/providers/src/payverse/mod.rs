@@ -142,7 +142,8 @@ impl Payverse {
             }
             status => return Ok(unknown_status(format!("it is not paid: it is {status}"))),
         }
-        // Check the type, as a cancel is also a successful transaction with the sale's order id.
+        // Payverse shows a refund as a successful transaction too, with the same order id as the
+        // sale. Check the type, so that a refund is not credited as a payment.
         if let Some(kind) = found.transaction_type
             && !self.sale_types.iter().any(|sale| sale.eq_ignore_ascii_case(&kind))
         {

@@ -1,7 +1,8 @@
 //! PortOne's cancel call.
 //!
-//! PortOne remembers an idempotency key for only three hours. So each cancel also names the balance
-//! that our last look-up showed, and PortOne refuses it if any cancel has happened since.
+//! PortOne remembers an idempotency key for only three hours, so a later retry could refund twice.
+//! To prevent that, each cancel also states how much of the payment was unrefunded at our last
+//! look-up. PortOne refuses the cancel if that amount has changed since.
 
 use makegood_core::Result;
 use reqwest::Method;
@@ -45,7 +46,8 @@ pub async fn send(portone: &PortOne, cancel: &Cancel<'_>) -> Result<Cancelled> {
         body["refundAccount"] =
             json!({ "bank": bank, "number": account.digits(), "holderName": account.holder });
     }
-    // Add the balance to the key: a new balance changes the request, which then needs a new key.
+    // The unrefunded amount, `left`, is in the request and can change between tries. A changed
+    // request needs a new idempotency key, so `left` is part of the key.
     let key = format!("\"{}-{left}\"", cancel.id);
     let request = portone.request(Method::POST, &["payments", id, "cancel"]);
     let request = request.header("Idempotency-Key", key).json(&body);

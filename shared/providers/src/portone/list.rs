@@ -1,7 +1,8 @@
 //! PortOne's list of payments, by the time when their status last changed.
 //!
-//! A cancel moves a payment to the end of the list, which shifts the page numbers, and PortOne serves
-//! only 60,000 rows of one query. So each page is a new query from the last time on the page before.
+//! Page numbers are not reliable: a cancel moves a payment to the end of the list and shifts the
+//! rows after it, and PortOne serves only 60,000 rows of one query. So each page is normally a new
+//! query, which starts at the time of the previous page's last payment.
 
 use chrono::{SecondsFormat, SubsecRound, TimeDelta};
 use futures_util::future::BoxFuture;
@@ -58,7 +59,8 @@ impl History for &PortOne {
                 Some(time) if time > from => (time, 0),
                 _ => (from, number + 1),
             };
-            // Only a merchant's main secret may filter by store, so other stores are left out here.
+            // One PortOne account can have several stores. Only the account's main API secret may
+            // filter a query by store, so we fetch every store's payments and keep our own.
             let own = items.iter().filter(|payment| payment.store_id == self.store_id);
             Ok(Some(Page {
                 notifications: own.map(listed).collect(),

@@ -92,7 +92,8 @@ impl Payment {
         let (refunded, has_open_dispute) = (self.refunded(), self.has_open_dispute());
         let price = Price::from_minor_units(self.amount.total, self.currency);
         Ok(Finding::Paid(Box::new(VerifiedPayment {
-            // MySQL stores microseconds, and a repeated verify must give the same time.
+            // Cut the time to microseconds, as MySQL stores it. The first verify request then
+            // returns the same time as a repeated one, which reads it from the database.
             paid_at: self.paid_at.map(|time| time.trunc_subsecs(6)),
             test: self.channel.ok_or_else(incomplete)?.r#type != "LIVE",
             refund: (!refunded.is_none()).then_some(Refund::of(refunded)),

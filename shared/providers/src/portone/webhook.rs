@@ -16,7 +16,8 @@ use crate::{
 
 const SETTING: &str = "PORTONE_WEBHOOK_SECRET";
 
-/// The webhook signing secrets. Test and live channels have their own, and two during a rotation.
+/// The secrets that may sign a webhook. There can be several: test and live payments use different
+/// secrets, and while a secret is being replaced, both the old and the new one are valid.
 pub struct Secrets(Vec<Key>);
 
 #[derive(Deserialize)]

@@ -98,8 +98,9 @@ impl Event {
         Ok(Notification::LookUp(Box::new(LookUp::new(reference, hints))))
     }
 
-    /// Converts an event from Stripe's list. Unlike a webhook, it avoids a look-up for a payment or
-    /// refund that is already known or is not ours, as most are.
+    /// Converts an event from Stripe's list. Most are already known or not ours, so it avoids
+    /// look-ups where it can. A payment without our charge id is dropped. Other payments, and
+    /// refunds that state their total, are looked up only if our records differ.
     fn listed(&self) -> Result<Notification> {
         let Notification::LookUp(found) = self.notification()? else {
             return Ok(Notification::Nothing);

@@ -1,7 +1,7 @@
 //! Stripe Checkout. A charge opens a session, and the payment is that session's PaymentIntent.
 //!
-//! The charge's id is in the metadata of both. A payment without it belongs to something else that
-//! the account sells, and is left alone.
+//! Makegood puts the charge's id in the metadata of the session and of the PaymentIntent. A payment
+//! without that id is for something else sold through the same Stripe account, and is ignored.
 
 mod currency;
 mod events;
@@ -30,7 +30,8 @@ use crate::{
 pub const CAPABILITIES: Capabilities = Capabilities {
     verifies_by_charge: true,
     backdates_payments: true,
-    // Read hourly, because Stripe's read quota depends on the number of payments, which may be low.
+    // Read the list of events only hourly. Stripe allows an account a number of API reads for each
+    // payment, so an account with few payments could run out.
     lists_every: Some(TimeDelta::hours(1)),
     ..Capabilities::new(["Stripe", "Stripe"], |settings| Ok(Box::new(Stripe::new(settings)?)))
 };
@@ -40,7 +41,8 @@ const PRODUCTION: &str = "https://api.stripe.com";
 const API_VERSION: &str = "2026-12-16.endive";
 /// The metadata key that holds the charge's id.
 const CHARGE_KEY: &str = "makegood_charge_id";
-/// How long a checkout session stays open: as long as an unpaid charge counts against limits.
+/// How long a checkout session stays open. An unpaid charge counts towards the member's purchase
+/// limits for one hour, so a longer session would let them pay after it had stopped counting.
 const SESSION_LIFE: TimeDelta = TimeDelta::hours(1);
 /// The most that Stripe returns in one page.
 const PAGE_SIZE: &str = "100";
@@ -80,7 +82,8 @@ struct Failure {
 
 impl Stripe {
     fn new(settings: &Settings) -> Result<Self> {
-        // Validate the URL but keep its text, because parsing would escape a placeholder's braces.
+        // Validate the URL but keep its original text. Parsing could escape the braces of a
+        // placeholder that Stripe fills in, such as `{CHECKOUT_SESSION_ID}`.
         let page = |name: &str, text: &str| match Url::parse(text) {
             Ok(_) => Ok(text.to_owned()),
             Err(_) => {
@@ -270,8 +273,8 @@ impl Failure {
             || self.param.as_ref().is_some_and(|param| param.contains("[price_data]"))
     }
 
-    /// Formats Stripe's error code and message. Never use it for a 401, which quotes
-    /// part of the key.
+    /// Formats Stripe's error code and message. Never call it for a 401 reply, because that message
+    /// quotes part of our secret API key.
     fn explain(&self) -> String {
         Vec::from_iter([&self.code, &self.message].into_iter().flatten().map(String::as_str))
             .join(": ")

@@ -12,7 +12,7 @@ use crate::{
     wire::unavailable,
 };
 
-/// The metadata key that holds the id of a refund that was made here.
+/// The metadata key under which Makegood stores its own id (`Cancel::id`) on a Stripe refund.
 pub const REFUND_KEY: &str = "makegood_refund_id";
 
 #[derive(Deserialize)]
@@ -140,9 +140,10 @@ impl Refund {
 }
 
 impl Dispute {
-    /// Returns how much of the payment Stripe has withdrawn for this dispute and not
-    /// given back, which is 0 for an inquiry. The balance may be in another currency,
-    /// so only the proportion is used.
+    /// Returns how much of the payment Stripe has withdrawn for this dispute and not given back.
+    /// That is 0 if the bank has only made an inquiry. Withdrawals are in the Stripe account's
+    /// currency, which may differ from the payment's. So it works out what fraction of the
+    /// withdrawal has not come back, and returns that fraction of the disputed amount.
     fn withdrawn(&self, intent: &Intent) -> i64 {
         let amounts = || self.balance_transactions.iter().map(|it| it.amount.saturating_neg());
         let (net, largest) = (amounts().fold(0, i64::saturating_add), amounts().max());

@@ -1,5 +1,6 @@
-//! Makes a refund. Stripe forgets an idempotency key after a day, so the refund's id is also stored
-//! in its metadata, and every try first looks for it there.
+//! Makes a refund. Stripe forgets an idempotency key after a day, so a later retry could refund
+//! twice. To prevent that, our id for the refund goes in the Stripe refund's metadata, and every
+//! try first looks for that id among the payment's existing refunds.
 
 use makegood_core::Result;
 use reqwest::Method;
@@ -28,7 +29,8 @@ pub async fn send(stripe: &Stripe, cancel: &Cancel<'_>) -> Result<Cancelled> {
         ("amount", &amount),
         (&format!("metadata[{REFUND_KEY}]"), cancel.id),
     ];
-    // Add the amount to the key. It can shrink between tries, and Stripe refuses a reused key then.
+    // The amount can shrink between tries, and Stripe refuses an idempotency key that is reused
+    // with a different amount. So the amount is part of the key.
     let key = format!("{}-{amount}", cancel.id);
     let request = stripe.request(Method::POST, &["refunds"]).header("Idempotency-Key", key);
     let reply = call_until(GATEWAY, request.form(&form), Some(cancel.deadline)).await?;

@@ -103,7 +103,8 @@ fn table(v: &Visit, actions: &[AdminAction]) -> Markup {
 fn target(v: &Visit, AdminAction { action, target, .. }: &AdminAction) -> String {
     let kind = match action.split_once('.').unwrap_or_default() {
         _ if target.is_empty() => return String::new(),
-        // Drop the key's provider prefix, which would show a Hecto payment as Bootpay.
+        // The target is a payment key, which starts with a provider's name. Hide that prefix,
+        // because Hecto payments go through Bootpay and their keys carry Bootpay's name.
         ("payment", "apply") => return target.split_once([':', '#']).unwrap_or_default().1.into(),
         ("payment", _) => v.t("Payment #", "결제 #"),
         ("event", _) => v.t("Promotion #", "프로모션 #"),

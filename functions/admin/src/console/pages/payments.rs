@@ -68,8 +68,9 @@ async fn show(v: Visit, State(app): Shared) -> Answer<ListPage> {
     Ok((status, v.page(Section::Payments.screen(), body)))
 }
 
-/// What the Apply dialog shows that can change while it is open. An unconfirmed refund carries its
-/// effect instead, which is checked under its lock.
+/// The values in the Apply dialog that can change while it is open. `apply` computes them again,
+/// and refuses the action if they differ. An unconfirmed refund does not use this struct. For it,
+/// the transaction that applies the refund compares the refund's effect with the one shown.
 #[derive(Serialize)]
 struct Stake<'a> {
     status: UnappliedStatus,

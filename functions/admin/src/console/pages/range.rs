@@ -39,7 +39,8 @@ pub fn routes() -> Routes {
     Routes::new().route(PATH, get(plan).merge(post(start)))
 }
 
-/// Shows the form and its preview. A preview uses the source's quota, so it needs `StartRun`.
+/// Shows the form and its preview. A preview calls the source and so uses up part of its daily
+/// quota, which is why even this page needs the right to start a run.
 async fn plan(v: Visit, May { app, .. }: May<op::StartRun>) -> Answer<ListPage> {
     let job = app.collection.job(&chosen_job(&app.collection, v.parameter("jobName"))).await?;
     let periods = app.collection.periods().await?;

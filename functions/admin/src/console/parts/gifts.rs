@@ -1,4 +1,5 @@
-//! Payee bookings, each linked to its payee, its member and the charge that paid for it.
+//! The table of the payees report's detail rows. A payee is someone whom members spend cans on.
+//! Each row links to the payee, the member who spent the cans, and the charge that bought them.
 
 use makegood_money::{Price, reports::payee_rows::PayeeRow};
 use maud::{Markup, html};

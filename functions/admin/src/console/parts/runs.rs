@@ -149,7 +149,8 @@ pub fn day_fields(v: &Visit, from: Option<NaiveDate>, to: Option<NaiveDate>) -> 
     }
 }
 
-/// A run's reason for display. A retry's default one is stored in Korean, so it is translated.
+/// Returns the reason to show for a run. A retry run that was given no reason has a default reason
+/// stored in Korean, so English pages build an English version of it.
 pub fn reason(v: &Visit, run: &Run) -> Option<String> {
     let Some(keys) = run.default_reason_keys else { return run.reason.clone() };
     v.t(Some(format!("{} of failed records ({keys})", v.name(run.executor))), run.reason.clone())

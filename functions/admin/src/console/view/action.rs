@@ -1,5 +1,5 @@
-//! A button that opens a confirmation. Every change goes through one, and only those who may make
-//! the change see it.
+//! A button that opens a confirmation dialog. Every change in the console is made through such a
+//! button, which is shown only to users who may make that change.
 
 use std::fmt::Display;
 
@@ -59,7 +59,7 @@ pub fn only_edits() -> Markup {
     hidden("edited", "-")
 }
 
-/// Where the script shows a form's progress and its refusal.
+/// Two hidden boxes, in which `console.js` shows a form's progress and any error from the server.
 pub fn form_lines() -> Markup {
     html! { div.callout.blue role="status" hidden {} div.callout.red.cause role="alert" hidden {} }
 }

@@ -16,8 +16,8 @@ use crate::console::Visit;
 const PAGES_BACK: usize = 20;
 
 impl Visit {
-    /// The filter form. Autocomplete is off, so that after Back it shows the filters that are
-    /// applied.
+    /// The filter form. Autocomplete is off, because after Back the browser would otherwise restore
+    /// the values last typed, and they may differ from the filters that the list is using.
     pub fn filters(&self, fields: Markup) -> Markup {
         html! {
             form.filters role="search" action=(self.path) autocomplete="off" {
@@ -35,7 +35,8 @@ impl Visit {
         self.field(name).value(Some(self.parameter(name)))
     }
 
-    /// The first-day and last-day filters. `date` labels the date that they apply to.
+    /// The `from` and `to` day filters. `date` starts both labels: "Created" gives "Created from"
+    /// and "Created to".
     pub fn day_filters(&self, date: &str) -> Markup {
         let [from, to] = self.day_labels(date);
         html! { div.pair { (self.filter("from").labelled(&from)) (self.filter("to").labelled(&to)) } }
@@ -99,7 +100,8 @@ impl Visit {
         }
     }
 
-    /// One page of a list, or `nothing`, with links to the pages around it.
+    /// Renders one page of a list, with links to the previous and next pages. If the list is empty,
+    /// it shows the text `nothing` instead of the rows.
     pub fn paged<T>(&self, cursor: &str, page: &Page<T>, rows: Markup, nothing: &str) -> Markup {
         let (here, earlier) = (self.parameter(cursor), &format!("{cursor}Before"));
         // Collect the cursors of the earlier pages, followed by this page's cursor.

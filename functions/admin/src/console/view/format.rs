@@ -54,7 +54,8 @@ impl Visit {
         self.formatted(time, "%Y-%m-%d %H:%M:%S")
     }
 
-    /// Formats a duration in its largest unit. Hours and days are used only from two upwards.
+    /// Formats a duration in the largest unit of which it has at least two. For example, 90 minutes
+    /// is "90 min" and 36 hours is "36 hours".
     pub fn duration(&self, span: TimeDelta) -> String {
         match span.num_seconds() {
             ..1 => self.t("<1 s", "1초 미만").into(),

@@ -77,8 +77,8 @@ impl Visit {
         time.with_timezone(&self.zone).format(TO_THE_MINUTE).to_string()
     }
 
-    /// Parses a time field. It has no seconds, so if it is unchanged this returns the exact
-    /// `stored` time.
+    /// Parses a time field. The field shows no seconds, so if the user left it unchanged, this
+    /// returns `stored` instead. Otherwise saving the form would drop the stored time's seconds.
     pub fn typed_time(
         &self,
         form: &FormData,
@@ -120,8 +120,9 @@ pub fn tick(name: &str, value: &str, label: &str, is_ticked: bool) -> Markup {
     html! { label.check { input type="checkbox" name=(name) value=(value) checked[is_ticked]; span { (label) } } }
 }
 
-/// Renders a hidden idempotency key, so that a form sent twice takes effect once. The browser fills
-/// it in, so that the HTML stays the same when a page refreshes itself.
+/// Renders a hidden idempotency key, so that a form sent twice takes effect once. The field is
+/// empty, and `console.js` fills it in. A key made by the server would differ in every reply, so an
+/// unchanged page would look changed each time it refreshed itself.
 pub fn once() -> Markup {
     hidden("key", "")
 }

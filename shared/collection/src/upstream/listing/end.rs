@@ -12,7 +12,8 @@ struct End {
     is_empty: bool,
     /// The page is empty and past the end of the listing, so any link to a next page is ignored.
     is_past_the_end: bool,
-    /// We have read as many entries as `list.count`, and that is not just the first page's size.
+    /// We have read at least as many entries as the total at `list.count`. A total that equals the
+    /// first page's size is not trusted, because it may count only that page.
     is_counted: bool,
     /// The definition has no paging, or seems to look for its cursor in the wrong place.
     has_no_way_on: bool,
@@ -24,7 +25,8 @@ impl End {
             Meaning::More => self.is_empty || !self.is_counted,
             _ if self.is_past_the_end || self.is_counted => false,
             Meaning::Next => true,
-            // Trust a total only on the first page. Later it may be an estimate, or count new rows.
+            // A total of pages or entries proves that pages were missed only if paging stopped at
+            // the first page. After more pages, the total may be an estimate or include new rows.
             Meaning::Pages => self.is_first_page,
             _ => self.is_first_page && self.has_no_way_on,
         }
@@ -32,7 +34,8 @@ impl End {
 }
 
 impl Lister<'_> {
-    /// Returns an error message if the page at which paging ended announces another.
+    /// Returns an error message if paging has stopped at `page`, but the reply says that there is
+    /// another page. The definition's paging is then probably wrong.
     pub(super) fn unfollowed(&self, page: &ListPage) -> Option<String> {
         let (paging, pass) = (self.list.paging.as_ref(), &self.bookmark.pass);
         let has_paged = paging.is_some() || page.link.is_some();
@@ -82,8 +85,9 @@ impl Lister<'_> {
         })
     }
 
-    /// Returns a reason to suspect that a finished listing is incomplete, if there is one. Records
-    /// that it lacks are about to be marked as deleted, so even weak evidence counts.
+    /// Returns a reason to suspect that a finished listing is incomplete, if there is one. The
+    /// caller is about to mark every stored record that the listing lacks as deleted, so even weak
+    /// evidence is reported.
     pub fn doubt(&self) -> Option<String> {
         let (pass, keys) = (&self.bookmark.pass, self.seen.keys());
         if let Some(entry) = &self.bookmark.keyless {
@@ -106,8 +110,9 @@ impl Lister<'_> {
         }
     }
 
-    /// True if `page` repeats an earlier one, as some sources do after their end. The same page
-    /// twice in a row is not the end if it announces more: that source ignores the page parameter.
+    /// True if `page` repeats an earlier page, which is how some sources answer a request past
+    /// their last page. It is false if `page` repeats the page just before it and also says that
+    /// more follow, because then the source is ignoring our page parameter.
     pub(super) fn repeats_the_end(&self, page: &ListPage) -> bool {
         let (keys, pass) = (self.hasher.hash_one(&page.listed.keys), &self.bookmark.pass);
         let mut signs = page.signs.of_more(pass.entries + page.len());

@@ -1,9 +1,9 @@
 //! Splits a slice of time in half when the source may have truncated its listing, until each part
 //! is listed in full.
 //!
-//! The parts are listed in order and share one set of seen keys, so a key is counted once. A
-//! truncated part that cannot be halved fails the run, which also stops the halving if a source
-//! ignores dates.
+//! The parts are listed in order and share one set of seen keys, so a key is counted once. If a
+//! truncated part is too short to halve, the run fails. So the halving ends even if a source
+//! ignores dates and truncates every part.
 
 use chrono::{Days, SubsecRound};
 use makegood_core::time::{DateTime, Period, start_of_day};

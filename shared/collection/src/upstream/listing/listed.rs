@@ -34,7 +34,8 @@ impl Listed {
         self.keys
     }
 
-    /// Leaves each key one entry: its failure if it has one, and otherwise its newest record.
+    /// Leaves only one entry for each key across `entries` and `revisions`. If any of a key's
+    /// entries failed, the failure is kept. Otherwise the newest record is kept.
     pub fn merge_revisions(&mut self) {
         let supersedes = |new: &SourceEntry, old: &SourceEntry| {
             old.failure().is_none()

@@ -88,12 +88,13 @@ pub(crate) struct PassTotals {
 }
 
 impl<'a> Lister<'a> {
-    /// Lists the first slice of `rest`. Slices end at the source's midnight, so none shares a day.
+    /// Makes a lister for the first slice of `rest`, the time that is still to be listed. Slices
+    /// end at midnight in the source's time zone, so that no day is split between two slices.
     pub fn new(upstream: &'a Upstream<'a>, rest: Period) -> Self {
         let window = &upstream.source.window;
         let first_day = rest.start.with_timezone(&window.time_zone).date_naive();
         let end = start_of_day(first_day + Days::new(window.slice_days.into()), window.time_zone);
-        // A snapshot source ignores dates, so list the whole window as one slice.
+        // A snapshot source lists all of its records whatever the dates, so one slice is enough.
         let end = if upstream.source.snapshot { rest.end } else { end.min(rest.end) };
         Self {
             upstream,
@@ -159,9 +160,10 @@ impl<'a> Lister<'a> {
         };
         let pass = &self.bookmark.pass;
         let read = |reply: &mut _| ListPage::read(self, reply);
-        // Some sources answer with an error after their last page, so once we have as many entries
-        // as they counted, a failure means the end. A count equal to the first page's size may
-        // describe only that page, so then only a 4xx or an error reply means the end.
+        // Some sources answer with an error when asked for a page past their last. So if we already
+        // have as many entries as the source's total, a failed call means that the listing has
+        // ended. But a total that equals the first page's size may count only that page. In that
+        // case only a 4xx status, or an error in the reply's body, is taken for the end.
         let (is_at_count, is_past_count) =
             (pass.count() == Some(pass.entries), pass.has_reached_count());
         let may_be_past = is_past_count || is_at_count && self.list.guesses_pages();
@@ -309,8 +311,8 @@ impl<'a> Lister<'a> {
         self.finish_part();
     }
 
-    /// Fails if paging is going in circles. A repeated position is allowed while it brings new
-    /// keys, because a scroll token may be the same on every page.
+    /// Fails if paging is going in circles. The same cursor or link may repeat as long as each page
+    /// brings new keys, because some sources use one cursor for all the pages of a listing.
     fn check_for_loop(&mut self, page_hash: Option<u64>, has_new_key: bool) -> Result<(), String> {
         let Some(next) = &self.bookmark.next_page else { return Ok(()) };
         let (pages, max_pages) = (self.bookmark.pass.pages, self.list.max_pages);

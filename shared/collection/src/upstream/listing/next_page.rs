@@ -83,13 +83,15 @@ impl Lister<'_> {
         let has_more_pages =
             page.signs.of_more(pass.entries).any(|it| it.meaning == Meaning::Pages);
         let next = match pager {
-            // A source that filters after it has paged can have an empty page in the middle.
+            // Go on even if this page is empty, because the source says that more pages follow. A
+            // source that cuts its rows into pages and then filters them can leave a page empty.
             Some(Pager::Page { .. }) if page.more.is_some() || has_more_pages => {
                 Some((self.number() + 1).to_string())
             }
             Some(Pager::Page { .. }) => after(1),
             Some(Pager::Offset { .. } | Pager::Rows { .. }) => after(page.len()),
-            // In a body, the cursor is sent back as the same JSON value.
+            // A cursor that goes in the request's body is kept as JSON, so that it is sent back
+            // with the type that it came with, such as a number or an array.
             Some(pager) if pager.member().is_some() => {
                 page.next.clone().filter(|json| !["null", "\"\"", "[]"].contains(&json.as_str()))
             }

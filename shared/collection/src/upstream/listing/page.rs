@@ -21,7 +21,8 @@ use crate::{
     },
 };
 
-/// The meaning of a reply that has no list. A wrong URL could cause the same reply.
+/// What the definition says that a reply without a list means. It may be wrong, because a wrong URL
+/// can get the same reply, such as a 404.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum NoList {
     /// The list is empty: the reply's status is in `replies.empty`.
@@ -123,8 +124,8 @@ impl ListPage {
             )
             .into());
         }
-        // A page with no keys means that `list.key` is wrong. A later page may have none by chance,
-        // which is allowed unless paging needs its last key.
+        // If the first page with entries has no keys at all, `list.key` is wrong. A later page may
+        // have none by chance. That is allowed, unless we page by sending the page's last key.
         let needs_key = pass.entries == 0 || matches!(list.paging, Some(Pager::After { .. }));
         if needs_key && has_entries && page.keyless.values().sum::<u64>() == page.len() {
             return Err(format!("no entry has a key at {}; correct `list.key`", list.key).into());
@@ -186,9 +187,10 @@ impl ListPage {
     }
 }
 
-/// Whether a 404 or 416 for the next page may just mean that the listing has ended. That needs a
-/// count, which will expose a wrong guess. A count no larger than the first page may describe only
-/// that page, so it is not trusted if the source itself linked to the next one.
+/// True if a 404 or 416 for the next page may just mean that the listing has ended. The source must
+/// have given a total, because comparing it with the entries read will reveal an early end. If the
+/// source itself named the next page, the total must also exceed the first page's size. Otherwise
+/// it may count only that page, and would reveal nothing.
 fn may_be_past_the_end(lister: &Lister) -> bool {
     let pass = &lister.bookmark.pass;
     pass.count().is_some_and(|count| lister.list.guesses_pages() || count > pass.first_page)

@@ -1,7 +1,8 @@
 //! One pass over a slice's pages, from first to last, and the check that it missed nothing.
 //!
-//! When a row leaves a page that was already read, later rows move up, and one crosses a page
-//! boundary unseen. So the pages are read again, until a pass shows no sign of a skipped row.
+//! Suppose that we have read the page `a b c`, and the source then deletes `a`. Row `d` moves from
+//! page 2 to page 1, and we never see it. So the pages are read again, until a pass shows no sign
+//! of a skipped row.
 
 use serde::{Deserialize, Serialize};
 
@@ -33,14 +34,16 @@ pub(super) struct Pass {
     /// How many keys both this pass and the previous one saw.
     shared_keys: u64,
     has_new_key: bool,
-    /// The page on which the previous pass saw the latest shared key.
+    /// For the latest key that both passes saw: the page that it was on in the previous pass.
     earlier_page: Option<u8>,
     has_new_after_known: bool,
-    /// A key that the previous pass missed turned up at one of its page boundaries, so it may have
-    /// been skipped. One inside a page, or at either end of the listing, was probably just added.
+    /// This pass found a new key between two keys that were on different pages in the previous
+    /// pass, so that pass may have skipped it. A new key between two keys of the same page, or at
+    /// either end of the listing, was probably just added at the source.
     has_new_at_edge: bool,
     has_new_inside: bool,
-    /// Rows come in another order than in the pass before, so one can be skipped anywhere.
+    /// The rows came in a different order than in the previous pass. A row can then be skipped
+    /// anywhere, and not only between two pages.
     is_shuffled: bool,
     /// An identical entry was listed twice.
     has_repeat: bool,
@@ -48,7 +51,8 @@ pub(super) struct Pass {
     pub has_duplicates: bool,
     first_count: Option<u64>,
     highest_count: u64,
-    /// True once the source's count is known to cover the whole listing. Some count only the page.
+    /// True once a page has given a count larger than its own number of entries. That shows that
+    /// the count covers the whole listing, whereas some sources count only the current page.
     counts_listing: bool,
     count_fell: bool,
     /// A cursor equalled the number of rows or pages read so far, so it is really an offset.
@@ -110,7 +114,8 @@ impl Pass {
             }
             Some(last) if last.pass == self.earlier_passes => {
                 self.shared_keys += 1;
-                // A changed row may have moved, so it is no evidence about its neighbors.
+                // Use only unchanged rows to locate the previous pass's page boundaries, because a
+                // changed row may have moved in the source's sort order.
                 if met.is_same_version {
                     self.follow(last.page);
                 }
@@ -134,13 +139,15 @@ impl Pass {
         self.first_count.filter(|_| self.counts_listing || self.entries == self.first_page)
     }
 
-    /// Whether the pass has as many entries as a count of the whole listing.
+    /// True if the source's count is known to cover the whole listing, and this pass has read at
+    /// least that many entries.
     pub fn has_reached_count(&self) -> bool {
         self.counts_listing && self.entries >= self.highest_count
     }
 
-    /// Whether this page is the last, because it is short and brings us to the source's total. A
-    /// full page is not trusted, as the total may be capped.
+    /// True if this page is the last, because it is shorter than an earlier page and brings us to
+    /// the source's total. After a full page we ask for another anyway, because some sources stop
+    /// counting at a limit, such as 10,000, and have more entries than their total says.
     pub fn ends_at_count(&self, page_entries: u64) -> bool {
         self.counts_listing
             && self.entries == self.highest_count
@@ -155,8 +162,9 @@ impl Pass {
             || self.entries == self.first_page && self.first_count == Some(self.entries);
         let lost_none = !is_first && self.shared_keys == self.earlier_keys;
         let is_steady = lost_none && !self.has_new_key;
-        // Fewer keys than the source's count is fine if it really lists some keys twice, as a feed
-        // of changes does. It is not fine if ties in its sort order repeat one row in place of
+        // We may have fewer distinct keys than the source's count. That is fine if the source
+        // really lists some keys twice, as a feed of changes does. It is not fine if rows that tie
+        // in its sort order swap places between calls, so that we get one row twice and miss
         // another.
         let counts_repeats = is_steady && (self.has_duplicates || !can_shift);
         let repeats_keys = self.entries >= count
@@ -165,7 +173,8 @@ impl Pass {
         let is_last = self.number() == MAX_PASSES;
         let found_skipped = match self.has_new_inside {
             true if self.is_shuffled => true,
-            // Rows are being added, so some land on a boundary by chance. Stop at the last pass.
+            // New keys also appeared inside pages, so the source is adding rows, and some land
+            // between pages by chance. On the last allowed pass, accept that rather than fail.
             true if is_last => false,
             _ => self.has_new_at_edge,
         };

@@ -2,13 +2,15 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-/// How many sorted buckets hold the keys. They grow gradually, whereas a hash table would need
-/// three times its size while it doubles.
+/// How many sorted buckets hold the keys. Buckets grow a little at a time. A hash table would
+/// briefly need three times its memory when it doubles, to hold both the old and the new table.
 const BUCKETS: usize = 4096;
 const FAILED: u8 = 0x80;
-/// Masks the pass number in a slot's last byte. It is 0 for a key last seen in an earlier part.
+/// The bits of a slot's last byte that hold the pass number. If the slice was halved, the number is
+/// 0 for a key that has not yet been seen in the current part.
 const PASS: u8 = 7;
-/// Saved in place of a slot to mark a call of [`SeenKeys::start_part`].
+/// A marker among the saved slots that records a call of [`SeenKeys::start_part`], so that
+/// [`SeenKeys::restore`] resets the pass numbers at the same point.
 const NEW_PART: Slot = [0; 14];
 /// Page numbers are stored modulo this, which is enough to compare neighboring pages.
 pub(super) const PAGE_CYCLE: u8 = 16;
@@ -50,7 +52,8 @@ pub(super) enum Occurrence {
     /// Nothing new, or the key has already failed.
     Same,
     Changed,
-    /// One pass has two records under the key, and no version puts them in order.
+    /// One pass listed two different records with this key, and their versions are equal or
+    /// missing, so we cannot tell which is newer.
     Conflict,
 }
 

@@ -18,7 +18,8 @@ const LARGEST_COUNT: u64 = 1_000_000_000;
 const OTHER_LINKS: [&str; 6] = ["self", "alternate", "first", "last", "prev", "previous"];
 
 impl Lister<'_> {
-    /// `has_next` is true if the definition leads from this page to another.
+    /// Returns the warnings about one page. `has_next` is true if the definition's paging found a
+    /// next page after it.
     pub(super) fn inspect(
         &self,
         request: &Request,
@@ -58,7 +59,8 @@ impl Lister<'_> {
     }
 }
 
-/// Guesses what an unexplained field of the reply means, and suggests a line for the definition.
+/// Guesses the meaning of a reply's field that the source's definition does not mention. Returns
+/// the guess, and a line that the user could add to the definition.
 fn suspicion(
     member: &Member,
     request: &Request,
@@ -113,7 +115,8 @@ fn suspicion(
     }
 }
 
-/// True if the request has this number, so that the reply may only be repeating it.
+/// True if the request's query or body holds this number. The same number in the reply may then be
+/// an echo of a parameter, and is not taken for the total.
 fn was_sent(request: &Request, number: u64) -> bool {
     let body = request.body.as_ref().map_or(Vec::new(), |body| Member::all(body, &[]));
     request.url.query_pairs().any(|(_, value)| value.parse() == Ok(number))
@@ -130,7 +133,8 @@ fn links_to(member: &Member, endpoint: &Url) -> bool {
     })
 }
 
-/// The path of the first item, if the member is a list of sentences or of objects with a message.
+/// If the field looks like a list of errors, returns the path of its first item. An item looks like
+/// an error if it is a sentence, or an object with a field such as `message` or `code`.
 fn error_path(member: &Member) -> Option<String> {
     let is_error = match member.value.as_array()?.first()? {
         Value::String(text) => text.contains(' '),

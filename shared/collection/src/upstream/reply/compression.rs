@@ -1,4 +1,4 @@
-//! Decompresses a reply within the same size limit as any other.
+//! Decompresses a reply. The result has the same size limit as an uncompressed reply.
 
 use std::io::{self, Read, Seek};
 

@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-/// An object's members, found but not parsed.
+/// The members (fields) of a JSON object: each name, with its value as unparsed JSON text.
 #[derive(Default)]
 pub(super) struct Members<'a>(Vec<(Name<'a>, &'a RawValue)>);
 

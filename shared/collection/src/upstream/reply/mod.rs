@@ -33,10 +33,12 @@ use crate::{
 };
 
 const IN_MEMORY_BYTES: usize = 2 * 1024 * 1024;
-/// How much of a reply is searched for the patterns in `[replies]`, which describe short replies.
+/// How much of a reply's start is searched for the patterns in the definition's `[replies]`
+/// section. They describe short replies, such as "no data", so the start is enough.
 const START_BYTES: usize = 64 * 1024;
-/// How much of a reply an error quotes. It is longer than a stored error, so that secrets are
-/// redacted whole before the text is cut.
+/// How much of a reply an error quotes. Secrets are redacted from the quote before it is cut to the
+/// length that is stored. The quote is far longer than that, so a secret that is cut in half at its
+/// end, which redaction would miss, is not stored.
 const EXCERPT_BYTES: usize = 8192;
 /// How much of the text before a JSON error is quoted.
 const CONTEXT_BYTES: usize = 200;
@@ -118,7 +120,8 @@ impl SourceReply {
         visit(&Node::of_bytes(&json).map_err(|why| self.not_json(why))?)
     }
 
-    /// Visits the entries at `records` without holding them. Returns the rest of the reply.
+    /// Calls `visit` on each entry of the list at the path `records`, without collecting the
+    /// entries. Returns what was at that path, and the reply's JSON without the entries.
     pub fn each(
         &mut self,
         records: &Path,
@@ -175,7 +178,8 @@ impl SourceReply {
         json.seek(SeekFrom::Start(start as u64)).ok()?;
         let mut bytes = Vec::new();
         json.take(EXCERPT_BYTES as u64).read_to_end(&mut bytes).ok()?;
-        // Start at a quote. Redaction would not recognize the second half of a secret.
+        // Start at a `"`, so that the excerpt does not begin in the middle of a secret. Redaction
+        // recognizes only whole secrets.
         let quote = bytes.iter().position(|byte| *byte == b'"')?;
         Some(format!("…{}", Charset::UTF_8.decode(&bytes[quote..]).text))
     }

@@ -12,7 +12,7 @@ use crate::{
 /// The most digits that a float holds exactly. A longer number is kept as text.
 const FLOAT_DIGITS: usize = 15;
 
-/// A value whose members have been found, but not parsed.
+/// A JSON value as text. If it is an object, its fields have been located, but not parsed.
 pub(in crate::upstream) struct Node<'a> {
     pub whole: &'a str,
     members: Members<'a>,
@@ -60,7 +60,8 @@ impl<'a> Node<'a> {
         self.written(path).filter(|text| *text != "null")
     }
 
-    /// This object's members, without the one that `names` leads to. Null if it is no object.
+    /// Parses this object, with null in place of the value at the path `names`. Returns null if the
+    /// path is empty.
     pub fn without(&self, names: &[String]) -> Value {
         let Some((first, rest)) = names.split_first() else { return Value::Null };
         let members = self.members.iter().map(|(name, json)| match name == first {

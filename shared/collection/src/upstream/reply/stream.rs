@@ -35,7 +35,7 @@ struct PathVisitor<'a> {
     visit: &'a mut dyn FnMut(&str),
 }
 
-/// What the path led to, and this value's JSON without the entries.
+/// What was at the end of the path, and the JSON of the visited value without the entries.
 type Found = (ListShape, String);
 
 impl<'de> DeserializeSeed<'de> for PathVisitor<'_> {
@@ -74,8 +74,8 @@ impl<'de> Visitor<'de> for PathVisitor<'_> {
             held = ListShape::Blank;
         } else if self.path.is_empty() {
             (self.visit)(&object);
-            // A reply that is a single object may be an error, so the caller gets to inspect it
-            // too.
+            // If the whole reply is this one object, it may be an error message instead of a
+            // record. So it is also returned, for the caller to check.
             return Ok((ListShape::Entries, if self.is_root { object } else { "null".into() }));
         }
         Ok((held, object))

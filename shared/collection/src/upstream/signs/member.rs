@@ -11,11 +11,12 @@ use crate::source::Path;
 pub(in crate::upstream) struct Member<'a> {
     /// The path to the field. A link in a list of links has a name such as `[rel=next]`.
     pub names: Vec<String>,
-    /// The letters of its name, or of a link's `rel`, in lower case.
+    /// The field's name, or a link's `rel`, as lower-case letters: `has_more` becomes `hasmore`.
     pub word: String,
     pub parent_word: String,
     pub value: Cow<'a, Value>,
-    /// Where the field is: in the reply's envelope, in a header, or anywhere else.
+    /// Where the field is: in the envelope (the objects that wrap the entries or describe the
+    /// reply), in a header, or anywhere else.
     pub(super) scope: Scope,
 }
 
@@ -55,7 +56,8 @@ impl<'a> Member<'a> {
         let members = members.map(|(name, value)| (name.clone(), letters(name), value));
         let items = parent.as_array().into_iter().flatten().enumerate();
         let items = items.filter_map(|(index, item)| {
-            // In a list such as `[{"pages": 3}, [...]]`, the other items describe the entries.
+            // The entries are inside this list, as in `[{"pages": 3}, [entries]]`. Its other items
+            // describe the entries, so they are treated like a `meta` object.
             if !to_records.is_empty() {
                 return Some((index.to_string(), "meta".into(), item));
             }
@@ -79,7 +81,7 @@ impl<'a> Member<'a> {
         Path::dotted(&self.names)
     }
 
-    /// True if `ignored` names it, or an object that contains it.
+    /// True if `ignored` holds the path of this field, or of an object that contains the field.
     pub fn is_among(&self, ignored: &[String]) -> bool {
         let is_named = |path: String| ignored.iter().any(|it| it.eq_ignore_ascii_case(&path));
         !ignored.is_empty()

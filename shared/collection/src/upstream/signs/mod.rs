@@ -65,7 +65,8 @@ impl Signs {
         self.0.iter().filter(|it| it.meaning == meaning).filter_map(|it| it.number).max()
     }
 
-    /// The signs that more than `entries` entries exist, strongest first.
+    /// Returns the signs that the source has more entries than the `entries` read so far, with the
+    /// most reliable sign first.
     pub fn of_more(&self, entries: u64) -> impl Iterator<Item = &FoundSign> {
         let is_last = self.has(Meaning::LastPage);
         self.0.iter().filter(move |it| match it.meaning {
@@ -138,7 +139,8 @@ fn passes(member: &Member, test: Test, (pages, entries): (u64, u64)) -> bool {
         Test::Position => {
             member.number().map_or(value.is_string() && is_set(value), |number| number > pages)
         }
-        // On a later page, `offset` may only repeat the request. `+09:00` is a time zone.
+        // A field named `offset` need not point to the next page. After the first page it may be an
+        // echo of the request's offset, and text with a colon may be a time zone, like `+09:00`.
         Test::NextOffset if pages > 1 => false,
         Test::NextOffset => match text.parse::<u64>() {
             Ok(number) => number == entries && entries > 1,

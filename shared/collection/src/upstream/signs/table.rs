@@ -2,8 +2,8 @@
 
 use self::{Meaning::*, Scope::*, Test::*};
 
-/// What a well-known field says about a reply. The signs of another page are listed strongest
-/// first, from `More` to `Entries`.
+/// What a well-known field says about a reply. The variants from `More` to `Entries` all suggest
+/// that another page follows, and are ordered from the most reliable to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::upstream) enum Meaning {
     /// The source admits that the result is incomplete.
@@ -28,7 +28,8 @@ pub(in crate::upstream) enum Meaning {
     Cursor,
     /// The total number of entries, which may be an estimate.
     Entries,
-    /// A field named `total`. It may be money, so it counts only beside a `Paging` field.
+    /// A field named just `total`. It could be a sum of money, so it is taken for the number of
+    /// entries only if the reply also has a `Paging` field, such as `limit`.
     BareTotal,
     Paging,
 }
@@ -55,13 +56,15 @@ pub(super) enum Test {
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Scope {
-    /// The objects that contain the entries, and those beside them that `ENVELOPES` names.
+    /// In an object on the path to the entries, or in a child of such an object whose name is in
+    /// `ENVELOPES`, such as `meta`.
     Envelope,
     EnvelopeOrHeader,
     Anywhere,
 }
 
-/// The names of objects that describe the reply itself. Others may hold facets, or echo the filter.
+/// The names of objects that describe the reply itself. Most signs count only in these and around
+/// the entries, because a `total` in another object may count something else, such as a category.
 pub(super) const ENVELOPES: &str = "header info links meta metadata page pagecontext pageinfo \
     pagination paging properties responseheader responsemetadata shards status total";
 

@@ -1,4 +1,5 @@
-//! Paying a promotion's bonus to the charges that would have earned it and got none.
+//! A backfill pays a promotion's bonus for past charges that qualify for it but got no bonus, for
+//! example because the promotion was created late.
 //!
 //! A backfill stores no progress: it looks for charges that have no bonus. So it is safe to repeat,
 //! to interrupt, and to run alongside top-ups, refunds and other backfills. A preview makes the same
@@ -62,7 +63,8 @@ pub struct Backfill {
     pub more: bool,
     /// With `more`, the `from` to send in the next call so that it skips the charges already checked.
     pub next_from: Option<DateTime>,
-    /// True if the backfill stopped because more is due than the operator [`Confirmed`].
+    /// True if the backfill stopped because the next bonus would exceed the totals that the
+    /// operator approved after a preview. See [`Confirmed`].
     #[serde(skip)]
     pub has_grown: bool,
 }
@@ -114,7 +116,7 @@ pub async fn run(
 ) -> Result<Backfill> {
     let mut progress = Progress::start(db, id, from, false).await?;
     progress.walk.confirmed = confirmed;
-    // Log the operator's action first, so that a crash cannot leave payouts that nobody ordered.
+    // Log the operator's action before paying, so that a crash cannot leave payouts unlogged.
     let (target, detail) = (id.to_string(), json!({ "from": progress.walk.after.paid_at }));
     db.transaction(async |tx| {
         actor.record(tx, Operation::Backfill, &target, None, detail.clone()).await
@@ -165,8 +167,8 @@ impl Progress {
         self.walk.confirmed = self.walk.confirmed.map(|left| left.less(1, cans));
     }
 
-    /// Skips a locked member's bonus, but reserves its share of the cap so that later ones cannot
-    /// take it.
+    /// Leaves a bonus for the next call, because another transaction has locked its member. The
+    /// bonus still counts against the promotion's cap, so that later charges cannot use its share.
     fn leave(&mut self, due: &Due) {
         self.summary.busy += 1;
         self.summary.next_from.get_or_insert(due.paid_at);

@@ -26,7 +26,8 @@ pub struct Batch {
 }
 
 /// Creates and pays the next batch of bonus jobs in one transaction. If that fails, it creates the
-/// jobs unpaid, so that one broken wallet does not stop the others from being paid.
+/// jobs unpaid, and the caller pays each separately, so that one broken wallet does not stop the
+/// other members from being paid.
 pub async fn next(db: &Db, walk: &Walk) -> Result<Batch> {
     match commit(db, walk, true).await {
         Err(error)
@@ -82,7 +83,8 @@ async fn write(tx: &mut Tx, walk: &Walk, pays: bool) -> Result<Batch> {
 async fn pay_all(tx: &mut Tx, due: &[Due], members: Vec<member::LockedMember>) -> Result<()> {
     let mut wallets = Vec::new();
     for member in members {
-        // A member who was merged after the first plan has no charges left.
+        // If the member was merged into another just before we locked them, their charges now
+        // belong to that other member, so there is nothing to pay into this wallet.
         if member.merged_into.is_some() {
             continue;
         }

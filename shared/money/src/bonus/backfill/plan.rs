@@ -1,7 +1,8 @@
 //! Works out which charges a backfill owes a bonus. It writes nothing.
 //!
-//! The promotion's dates, `active` flag and caps are today's. Its other terms are those that were
-//! on offer when the payment was made, or today's if none were.
+//! It uses the promotion's current dates, `active` flag and caps. For the other terms, such as the
+//! bonus rate, it uses the version that applied when the payment was made. If the promotion was not
+//! running at that time, it uses the current version.
 
 use std::collections::HashMap;
 
@@ -34,8 +35,9 @@ pub struct Walk {
     /// How many more charges and cans may be paid before the operator's confirmed totals run out.
     pub confirmed: Option<Confirmed>,
     is_preview: bool,
-    /// Bonuses that this pass found due but did not store, in a preview or for a locked member.
-    /// They still count against the caps and the limit per member.
+    /// Bonuses that this pass found due but did not store, because it is a preview or because
+    /// another transaction had locked the member. They still count against the caps and the limit
+    /// per member.
     reserved: Use,
     reserved_for: HashMap<MemberId, i64>,
 }
@@ -127,8 +129,8 @@ impl Walk {
         Err(errors::promotion_off(promotion.id))
     }
 
-    /// Decides the next `size` charges. The result is reliable only for members that the caller has
-    /// locked.
+    /// Decides which of the next `size` charges are owed a bonus. Unless the caller has locked a
+    /// charge's member, a concurrent refund or top-up can make that decision out of date.
     pub async fn plan(&self, conn: &mut Conn, size: u32) -> Result<Plan> {
         let stored = row::find(conn, self.promotion_id).await?;
         self.check_switch(&stored.promotion)?;
@@ -149,8 +151,9 @@ impl Walk {
             let cans = buyer.earns(&terms, &charge.product_id, charge.gateway, charge.cans)?;
             if let Some(cans) = cans.filter(|cans| *cans > charge.bonus_cans) {
                 let mut bonus = Bonus::new(&terms, cans, stored.cap.as_ref());
-                // Load the smaller bonuses that apply after a partial refund. This costs a query,
-                // so a preview skips it for charges that have no refund.
+                // A partial refund can take the purchase below `min_cans`. Load the smaller bonuses
+                // that it would earn then. This costs a query, so a preview skips it for charges
+                // that have no refund.
                 if terms.min_cans.is_some() && !(self.is_preview && charge.refunded().is_none()) {
                     let Completed { ref product_id, gateway, cans, .. } = *charge;
                     let offers = Offers::open_to(conn, buyer).await?;

@@ -50,7 +50,8 @@ pub struct FileColumns {
     pub skip_columns: Option<String>,
 }
 
-/// How to read a statement's rows. Each number is an optional column's index for `Line::cell`.
+/// How to read the rows of a provider's file. `currency`, `refund` and `kind` are the indexes to
+/// pass to `Line::cell` for those columns, or `None` if the request names no such column.
 struct Layout<'a> {
     columns: &'a FileColumns,
     decimal_comma: bool,

@@ -132,9 +132,10 @@ impl Comparison<'_> {
         Ok((id_kind, findings))
     }
 
-    /// Compares one of our payments with the file, and removes its id from `theirs`. A payment can
-    /// turn up in several stretches of time, so it is compared only in the one with its first
-    /// booking.
+    /// Compares one of our payments with the file, and removes its id from `theirs`. The period is
+    /// read one `stretch` at a time, and a payment's sale and refund can fall in different
+    /// stretches. To count the payment once, only the stretch with its first booking in the period
+    /// compares it.
     fn ours(
         &self,
         mut sold: Sold,

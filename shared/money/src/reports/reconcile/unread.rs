@@ -17,7 +17,8 @@ use crate::{
 /// These words mark a refund anywhere in a header or in a cell.
 const WORDS: [&str; 9] =
     ["refund", "cancel", "chargeback", "환불", "취소", "환급", "철회", "返金", "退款"];
-/// These mark a refund only in a header or as a whole cell, because names may contain them.
+/// These words mark a refund only in a header or as a whole cell, because they can also be part of
+/// ordinary text, such as a product's name.
 const WEAKER_WORDS: [&str; 9] =
     ["dispute", "disputed", "return", "returned", "reversal", "reversed", "void", "voided", "반품"];
 /// What a column about refunds holds when there is no refund.
@@ -74,8 +75,9 @@ impl UnreadRefunds {
         self.signs.push(Sign { id: id.clone(), line, column, cell, amount, paid: *paid });
     }
 
-    /// Fails if a cell suggests a refund that was not read. Such a cell is accepted if it is on the
-    /// only sale with its id, and other rows refund at least its amount.
+    /// Fails if a cell suggests a refund that was not read. A sale's row may mention a refund that
+    /// also has a row of its own. That is accepted if the id has only that one sale, and the
+    /// refunds that were read for the id add up to at least the cell's amount.
     pub fn check(self, theirs: &Theirs) -> Result<()> {
         let is_explained = |sign: &&Sign| {
             let Some(&refunded) = self.refunded.get(&sign.id) else { return false };
@@ -88,7 +90,8 @@ impl UnreadRefunds {
     }
 }
 
-/// Returns the refunded amount if the cell suggests a refund, or zero if it gives no amount.
+/// Returns `None` if the cell does not suggest a refund. Otherwise it returns the amount in the
+/// cell, or zero if the cell holds a word, a date or a number greater than `most`.
 fn suggested_refund(column: &str, cell: &str, most: Decimal) -> Option<Decimal> {
     let column = column.to_lowercase();
     if WORDS.iter().chain(&WEAKER_WORDS).any(|word| column.contains(word)) {

@@ -32,7 +32,8 @@ use crate::{
     wallet::{Covering, Wallet},
 };
 
-/// A card processor can be slow, and a cancel that times out has an unknown outcome.
+/// The longest wait for the gateway to answer a cancel. It is long because a card processor can be
+/// slow, and after a timeout we do not know whether the money was refunded.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// How a refund ended: the share that the gateway shows as refunded, and the reason if it refused.
@@ -65,7 +66,8 @@ async fn refund(top_ups: &TopUps, task: Task, deadline: Deadline) -> Result<Outc
 }
 
 impl Try<'_> {
-    /// Looks the payment up, and cancels what is still owed. An error leaves it pending.
+    /// Looks the payment up, and cancels the amount that is still owed to the member. After an
+    /// error the refund stays pending.
     async fn run(&self, deadline: Deadline) -> Result<Ending> {
         let Self { top_ups: TopUps { db, providers, .. }, refund, .. } = *self;
         let shown = self.look().await?;
@@ -89,8 +91,9 @@ impl Try<'_> {
             Cancel { reference, amount, left, currency, id, reason, actor, account, deadline };
         let (refusal, unanswered_at) = match providers.cancel(&cancel).await? {
             Cancelled::Accepted(finding) => {
-                // If an earlier refund has failed, the gateway's total stays below
-                // ours, so allow that.
+                // The gateway's refunded total should now reach ours. The exception is when it
+                // reports a reversal: an earlier refund has failed, so its total can stay below
+                // ours.
                 let has_reversals = matches!(&finding, Finding::Paid(paid) if paid.reversals > 0);
                 let shown = refunded(finding)?;
                 if self.still_owed(shown) > Decimal::ZERO && !has_reversals {
@@ -140,7 +143,8 @@ impl Try<'_> {
     pub fn still_owed(&self, shown: Share) -> Decimal {
         let price = &self.charge.price;
         let gone = shown.of_amount(price.amount).unwrap_or(price.amount);
-        // Round up, as the quote does. A stored total may have extra decimal places.
+        // Round the refunded amount up, as the quote does. The refund's stored total may have more
+        // decimal places than the price, so keep whichever has more.
         let places = price.amount.scale().max(self.refund.total.normalize().scale());
         let gone = gone.round_dp_with_strategy(places, RoundingStrategy::AwayFromZero);
         (self.refund.total - gone).min(self.refund.amount)
@@ -150,10 +154,12 @@ impl Try<'_> {
     pub async fn end(&self, tx: &mut Tx, Ending { shown, refusal }: &Ending) -> Result<()> {
         let mut row = LockedPayment::lock(tx, &self.reference).await?;
         let revision = row.refund_revision;
-        // Ignore a refusal if a webhook has since reported more than this refund's total.
+        // Our stored share already includes this refund. If a webhook has since raised it even
+        // higher, the money did go back, so ignore the refusal.
         let refusal = refusal.as_deref().filter(|_| self.still_owed(row.refunded) >= Decimal::ZERO);
         if refusal.is_some() {
-            // Undo only this refund, even if a stale look-up lacks the earlier ones.
+            // Lower the stored share, but not below what it was before this refund. The look-up may
+            // be stale, and not show the earlier refunds.
             row.correct(tx, self.before()?.max(*shown)).await?;
             // The money may have gone back despite the refusal, so look again for a day.
             let share = self.share(self.refund.total)?;

@@ -6,7 +6,8 @@ use makegood_core::{Error, Result};
 
 use super::RefundEffect;
 
-/// Only an error rolls a transaction back, so the effect is passed out beside it.
+/// Carries a preview's result out of its transaction. The transaction must return an error in order
+/// to roll back, so it cannot return the result itself.
 #[derive(Default)]
 pub struct DryRun(OnceLock<RefundEffect>);
 
@@ -17,7 +18,8 @@ impl DryRun {
         Err(Error::internal("a preview rolls back"))
     }
 
-    /// `outcome` is the transaction's. It succeeds only if it found nothing to change.
+    /// Returns the effect that `roll_back` kept. If there is none, the transaction's `outcome`
+    /// decides: `Ok` means that there was nothing to change, and an error is a real failure.
     pub fn effect(&self, outcome: Result<()>) -> Result<RefundEffect> {
         match self.0.get() {
             Some(effect) => Ok(*effect),

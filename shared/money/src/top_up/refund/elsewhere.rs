@@ -62,8 +62,9 @@ impl TopUps {
         dry_run: Option<&DryRun>,
     ) -> Result<()> {
         let (charge, reference) = self.db.read(async |conn| order::paid(conn, id).await).await?;
-        // Refuse a partial one if we can refund at this gateway ourselves. Our later refunds are
-        // confirmed by the gateway's total, which would never include this one.
+        // Refuse a partial outside refund if Makegood can refund at this gateway itself. A later
+        // refund is confirmed when the gateway's total reaches ours. That could never happen,
+        // because only our total would include the outside refund.
         if *total < charge.price.amount && self.refund_place(&charge)?.is_none() {
             return Err(errors::partial_outside_refund(&charge.price));
         }
@@ -79,7 +80,8 @@ impl TopUps {
             let share = Share::of_amounts(*total, paid.amount).filter(|_| *total <= paid.amount);
             let too_much = || errors::more_than_price(&paid);
             let share = share.ok_or_else(too_much)?;
-            // It is noted even if a dispute has already taken as much, because a dispute can be won.
+            // Record the refund even if a dispute has already taken back as much. We may yet win
+            // the dispute, and the cans must not be returned then.
             if dry_run.is_none() && (share > row.refunded || !row.has_manual_refund) {
                 row.note_manual_refund(tx).await?;
                 let detail = json!({

@@ -10,8 +10,9 @@ use crate::{
     wallet::{Covering, Posting, Refunded, Wallet, ledger::EntryKind},
 };
 
-/// Posts the difference between what the member holds and what the refunded share leaves them, so
-/// repeated or reordered notices are harmless. Returns the change in the charge's cans and bonus.
+/// Works out how many of the charge's cans and bonus the refunded share should take back, and posts
+/// only the difference from what was taken before. Repeated or reordered notices are therefore
+/// harmless. Returns the change as `[paid, bonus]` cans.
 pub async fn follow_refund(
     tx: &mut Tx,
     wallet: &mut Wallet,

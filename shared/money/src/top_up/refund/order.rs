@@ -48,18 +48,20 @@ const FIRST_TRY: Duration = Duration::from_secs(15);
 pub struct Quote {
     #[serde(flatten)]
     pub price: Price,
-    /// Whether the amounts are shares of the list price, because the store has not given its own.
+    /// True if the amounts are based on the product's list price, because the store has not told us
+    /// what the member really paid.
     pub list_price: bool,
     /// The charge's cans that refunding this amount takes back.
     pub cans: i64,
-    /// The bonus cans that it takes back. Any that are spent come out of the charge's cans instead.
+    /// The bonus cans that the refund takes back. If the member has spent them, as many of the
+    /// charge's paid cans are taken instead.
     pub bonus_cans: i64,
     /// The largest possible refund: all of the payment that has not been refunded yet.
     pub most_amount: Decimal,
     pub paid_at: DateTime,
     /// The number of whole days since `paidAt`.
     pub age_days: i64,
-    /// Where the refund has to be made. Null where it can be made here.
+    /// Where the refund has to be made. Null if Makegood can make it.
     pub refund_elsewhere: Option<&'static str>,
     /// Whether a chargeback of the payment is under review. A refund is refused meanwhile.
     pub disputed: bool,
@@ -72,8 +74,8 @@ pub struct RefundOrder {
     pub reason: String,
     /// The amount to refund. It defaults to the quoted amount.
     pub amount: Option<Decimal>,
-    /// Allows more than the quote, which takes the member's other cans and then leaves a debt.
-    /// Only an operator may set it.
+    /// Allows an amount above the quote. The extra cans come from the member's other cans, and any
+    /// that are still missing become debt. Only an operator may set it.
     #[serde(default)]
     pub allow_debt: bool,
     /// The bank account to refund to, if the member paid by transfer to a virtual account.
@@ -254,13 +256,14 @@ pub async fn paid(conn: &mut Conn, id: &ChargeId) -> Result<(Charge, Reference)>
     Ok((charge, reference.ok_or_else(errors::charge_unpaid)?))
 }
 
-/// The charge's price, or the real amount that its store has given since.
+/// What the member paid: the amount that the store reported after the credit, if it has reported
+/// one, or else the charge's price.
 pub(super) fn price_paid(charge: &Charge, lots: &[Lot]) -> Price {
     lots.iter().find_map(|lot| lot.price.clone()).unwrap_or_else(|| charge.price.clone())
 }
 
-/// Prices a refund of the charge's unused cans. The wallet's lock keeps the refunded share from
-/// changing, so it agrees with the lots.
+/// Prices a refund of the charge's unused cans. The payment is read without its lock. That is safe
+/// because its refunded share cannot change while the member's wallet is locked.
 async fn quote(tx: &mut Tx, wallet: &mut Wallet, charge: &Charge) -> Result<Quote> {
     let key = charge.payment_key.as_ref().ok_or_else(|| Error::internal("no payment"))?;
     let share = payment::find(tx, key).await?.map_or(Share::NONE, |stored| stored.refunded);

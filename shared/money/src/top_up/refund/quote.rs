@@ -94,7 +94,8 @@ mod tests {
 
     #[test]
     fn the_quote_is_the_least_money_for_the_cans_that_are_left() {
-        // Each lot is its cans, what remains of them, and how many expired.
+        // `paid` and `bonus` are lots, written as (cans credited, cans remaining, cans expired).
+        // `quote` is the expected amount, then the paid cans and the bonus cans taken back.
         for (price, refunded_percent, paid, bonus, quote) in [
             ("10000 KRW", 0, (100, 100, 0), (10, 10, 0), "10000 100 10"),
             ("10000 KRW", 0, (100, 80, 0), (10, 0, 0), "7300 73 7"),
@@ -113,7 +114,8 @@ mod tests {
             ("10000 KRW", 0, (100, 0, 100), (10, 0, 10), "0 0 0"),
             ("10000 KRW", 0, (100, 70, 30), (0, 0, 0), "7000 70 0"),
             ("1000 CLP", 0, (3, 2, 0), (0, 0, 0), "667 2 0"),
-            // A larger refund would take one more of each kind: 11 cans, with 10 left.
+            // 900 KRW takes 9 cans. Any more would take 10 paid cans and 1 bonus can, which is 11
+            // in all, and the member has only 10.
             ("10000 KRW", 0, (100, 10, 0), (10, 0, 0), "900 9 0"),
             ("10000 KRW", 0, (3, 1, 0), (0, 0, 0), "3334 1 0"),
             ("0.99 USD", 0, (1000, 505, 0), (0, 0, 0), "0.50 505 0"),

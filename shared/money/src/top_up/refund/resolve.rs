@@ -59,7 +59,8 @@ impl TopUps {
     ) -> Result<()> {
         let found = self.db.read(async |conn| order::paid(conn, &pending.charge_id).await);
         let (charge, reference) = &found.await?;
-        // The look-up usually fails here, which is why the operator has to decide.
+        // Ask the gateway once more, but go on if it fails. A failing look-up is the usual reason
+        // why an operator has to decide.
         let answer = self.providers.look_up(reference).await;
         let shown = answer.and_then(cancel::refunded).unwrap_or(Share::NONE);
         let end = self.db.transaction(async |tx| {
@@ -69,7 +70,9 @@ impl TopUps {
             };
             let (charge, reference) = (charge.clone(), reference.clone());
             let attempt = Try { top_ups: self, refund, charge, reference };
-            // Our record includes this refund, so only a higher total proves it was paid.
+            // The refund was paid if the gateway's total reaches the refund's total. Our stored
+            // total has included the refund from the start, so it is proof only if it has since
+            // risen even higher.
             let was_paid = attempt.still_owed(shown) <= Decimal::ZERO
                 || attempt.still_owed(row.refunded) < Decimal::ZERO;
             if was_paid && !paid {

@@ -41,8 +41,9 @@ pub fn worker(top_ups: &TopUps) -> Worker<'_> {
 
 async fn backfill(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
     let (db, deadline) = (&top_ups.db, Deadline::after(TIME_PER_TRY));
-    // Read how far earlier releases got with each of the 1, 8 and 35-day refund checks, so that
-    // none is repeated. They never checked payments before `since`.
+    // Earlier releases made the 1, 8 and 35-day refund checks without tasks, and kept a cursor for
+    // each. Read those cursors, so that no check is repeated. A missing cursor defaults to `since`,
+    // the time of the earliest payments that those releases would check.
     let since = sweeper_state::get(db, "later_looks_since").await?.unwrap_or(LATEST);
     let mut checked_until = Vec::new();
     for age in silent_refund::AGES {

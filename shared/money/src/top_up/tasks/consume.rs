@@ -1,4 +1,5 @@
-//! Consumes a Google purchase that has been credited.
+//! Consumes a credited Google purchase, which tells Google that it was delivered. Google refunds a
+//! purchase that is never consumed.
 
 use makegood_core::{
     Result,

@@ -144,7 +144,8 @@ async fn catch_up(
         };
         let page = match history.read(&query).await.inspect_err(providers::count_failure) {
             Ok(Some(page)) => page,
-            // The page token may have expired, so drop it and start over in the next sweep.
+            // The page could not be read, perhaps because its token has expired. Save the cursor
+            // without the token, so that the next sweep starts again from the first page.
             unread => {
                 tally.closed += usize::from(unread.is_ok() && cursor.read_until.is_some());
                 return sweeper_state::put(db, name, &cursor).await.and(unread.map(|_| false));
@@ -184,8 +185,8 @@ async fn next_reading(
     Ok(Query { from: from.max(earliest), until: now, page: None })
 }
 
-/// Applies one notification. If it can never be applied, or got a recheck, it is only logged, so
-/// that it does not block the rest.
+/// Applies one entry of a list. If the entry can never be applied, or a recheck was queued for it,
+/// this logs a warning and succeeds, so that the entries after it are still read.
 async fn accept(top_ups: &TopUps, notification: Result<Notification>) -> Result<()> {
     match async { top_ups.accept(notification?).await }.await {
         Ok(Accepted::Settled) => {}

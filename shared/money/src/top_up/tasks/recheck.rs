@@ -32,7 +32,8 @@ async fn recheck(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
         member_id.as_ref().map_or(Origin::Provider, |id| Origin::Member(id, named.as_ref()));
     let Processed { charge, needs_recheck, .. } =
         top_ups.process(&mut unverified, origin, task.age).await;
-    // Save what this answer showed, because later answers are interpreted with it.
+    // The look-up may have added hints to the payload, such as that the payment was seen pending.
+    // Save them, because the next try needs them to interpret the provider's answer.
     if task.payload != Some(unverified.payload()) {
         task.payload = Some(unverified.payload());
         db.transaction(async |tx| task.save(tx).await).await?;
@@ -58,8 +59,9 @@ async fn recheck(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
     }))
 }
 
-/// Queues a recheck for each open discrepancy that has none. Its recheck may have been ended by an
-/// earlier release, removed by the member's limit, or given up by an operator.
+/// Queues a recheck for each open discrepancy (a payment on which the provider and our records
+/// disagree) that has none. Its recheck may have been ended by an earlier release, dropped because
+/// the member had too many rechecks, or given up by an operator.
 pub async fn requeue_discrepancies(db: &Db) -> Result<()> {
     let unchecked =
         db.read(async |conn| discrepancy::without_recheck(conn, REQUEUED_IN_A_SWEEP).await);

@@ -54,7 +54,8 @@ async fn check(top_ups: &TopUps, task: Task) -> Result<Outcome> {
         let mut payment = UnverifiedPayment::known(reference);
         let processed = top_ups.process(&mut payment, Origin::Provider, TimeDelta::zero()).await;
         match processed.charge {
-            // In an outage, retry this task. A flood of rechecks would delay uncredited payments.
+            // If the provider is down, retry this task instead of queuing a recheck. A recheck for
+            // every credited payment would delay the rechecks of members who still wait for cans.
             Err(error) if error.kind == Kind::Unavailable => return Err(error),
             _ => drop(top_ups.queue_recheck_if_needed(&payment, processed).await?),
         }

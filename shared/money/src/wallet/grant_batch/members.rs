@@ -45,7 +45,8 @@ pub fn read(file: &[u8], column: &IdColumn) -> Result<Vec<MemberId>> {
     if members.len() > MAX_MEMBERS {
         return Err(errors::batch_too_large(MAX_MEMBERS));
     }
-    // Other columns are ignored, but whoever fills one of these expects it to be obeyed.
+    // Refuse a file with a value in a `cans`, `bonusCans` or `amount` column. Its author expects an
+    // amount for each member, but a batch gives everybody the same.
     let names = [column.id_column.as_deref().unwrap_or("memberId"), "cans", "bonusCans", "amount"];
     let file =
         CsvFile::open(file, Columns { names: &names, required: 1, others: Others::Ignored })?;

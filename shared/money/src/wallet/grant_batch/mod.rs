@@ -71,7 +71,8 @@ impl Terms {
     }
 }
 
-/// Refuses a new batch whose preview is no longer the one that was confirmed. A repeat passes.
+/// Refuses a new batch if its preview has changed since the operator confirmed it. A repeated
+/// request for a batch that is already stored is not checked.
 pub async fn check_shown(
     db: &Db,
     actor: &Actor,
@@ -85,7 +86,8 @@ pub async fn check_shown(
     actor.check_shown(&preview(db, cans, members).await?)
 }
 
-/// Staff make batches, so the app's server may not take back a grant of one.
+/// Fails if the ledger entry is a grant that a batch paid. Operators create batches, so the app's
+/// server may not take such a grant back.
 pub async fn refuse_its_grant(db: &Db, entry_id: i64) -> Result<()> {
     if db.read(async |conn| row::has_granted(conn, entry_id).await).await? {
         return Err(errors::grant_of_batch(entry_id));
@@ -118,7 +120,8 @@ pub async fn create(
             )?;
             check_same(&first.reason, &terms.reason, "reason")?;
             check_same(&first_digest, digest, "list of members")?;
-            // A success would tell the caller that the members have the cans.
+            // Refuse to repeat a batch that was taken back. A success would tell the caller that
+            // the members have the cans.
             if first.reversed_by.is_some() {
                 return Err(errors::grant_reversed());
             }

@@ -1,8 +1,8 @@
 //! The task that pays a batch or takes it back, with hundreds of members in each commit.
 //!
-//! Each commit locks the batch, then its task, and then members. It skips a member whom somebody
-//! else has locked, because waiting would also hold up the top-ups of all the others. Such a member
-//! then gets a commit of their own.
+//! Each transaction locks the batch, then its task, and then members. It skips a member whom
+//! somebody else has locked, because while it waited, the members that it has already locked could
+//! not top up. Each skipped member then gets a transaction of their own.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -94,8 +94,9 @@ fn worker(db: &Db, deadline: Deadline) -> Worker<'_> {
     })
 }
 
-/// Pays or reverses the members' grants in id order, and repeats for rows that a merge has moved.
-/// If one wallet cannot be written, the others go on, and the try fails at the end.
+/// Pays or reverses the members' grants in id order. It then starts again from the first id,
+/// because a merged member's row may have been given an id that was already passed. If one wallet
+/// cannot be written, the others go on, and the try fails at the end.
 async fn run(db: &Db, task: &Task, deadline: Deadline) -> Result<Outcome> {
     let id: i64 = task.subject.parse().map_err(Error::internal)?;
     let Some(status) = super::get(db, id).await?.status.waiting() else {

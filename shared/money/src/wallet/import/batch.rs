@@ -137,7 +137,8 @@ async fn write(
                     let tokens = tokens(row, Some(member::tokens(tx, id).await?));
                     member::set_tokens(tx, id, &tokens).await?;
                 }
-                // A merged member's rows go to their successor, who may have rows here too.
+                // A merged member's rows go to the member they were merged into. This batch may
+                // already have changed that wallet, so reuse the unsaved copy if there is one.
                 match (wallets.remove(existing.current_id()), &existing.merged_into) {
                     (Some(unsaved), _) => unsaved,
                     (None, Some(successor)) => Wallet::lock(tx, successor).await?,
@@ -203,8 +204,9 @@ fn postings(rows: &[Row]) -> impl Iterator<Item = (&Row, Posting)> {
     })
 }
 
-/// Decides a member's two account tokens after an import. Their former token is kept, as a purchase
-/// in progress may carry it. Apple accepts only UUIDs, so any other imported token becomes `other`.
+/// Decides a member's two account tokens, the ids by which store purchases name the member. An
+/// imported UUID becomes `own`, and the former token is kept as `other`, as a purchase in progress
+/// may carry it. Apple accepts only UUIDs, so any other imported token becomes `other`.
 fn tokens(row: &Row, stored: Option<Tokens>) -> Tokens {
     let (former, other) = stored.map_or((None, None), |it| (Some(it.own), it.other));
     let (own, other) = match row.account_token.clone() {

@@ -20,7 +20,8 @@ use crate::{
 /// Google's limit for an obfuscated account id.
 const MAX_TOKEN_CHARS: usize = 64;
 
-/// Parses a number of cans. `decimal_comma` is true for files where `1,000` can mean one.
+/// Parses a number of cans. `decimal_comma` is true if the file may use a comma as its decimal
+/// point, so that `1,000` could mean 1 rather than 1000.
 pub fn cans(text: &str, decimal_comma: bool) -> Cell<i64> {
     number::check_exact(text)?;
     if text.starts_with(['-', '−', '(']) && text.contains(char::is_numeric) {

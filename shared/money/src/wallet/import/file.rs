@@ -1,5 +1,6 @@
-//! Reading an import file, and splitting a large one. It gives every row or every fault, and needs
-//! no database, so the command line checks a whole file before it sends a piece.
+//! Reads an import file, and splits a large one into pieces. Reading returns either all of the rows
+//! or a list of faults. It needs no database, so the command-line tool can check a whole file
+//! before it sends the first piece.
 
 use std::collections::HashMap;
 
@@ -35,7 +36,8 @@ pub fn read(bytes: &[u8], others: Others) -> Result<Vec<Row>> {
         if !line.is_above_header() {
             Row::read(&line, file.has_decimal_comma()).map_or_else(fault, |row| rows.push(row));
         } else if cell::yes_or_no(line.cell(3)).is_ok() {
-            // A header never has true or false in that column, so this row must be a member.
+            // This line is above the header, but its `hasCharged` cell holds a yes or no value. So
+            // it is a member's row, which must not be skipped silently.
             fault(errors::member_above_header());
         }
     }
@@ -101,7 +103,8 @@ fn join_rows(rows: &mut [Row], faults: &mut Faults) {
     let with_cans = rows.iter().find(|row| row.paid_cans + row.bonus_cans > 0);
     let mut lots = HashMap::new();
     for (place, row) in rows.iter().enumerate() {
-        // A row that was pasted twice must not double the member's cans.
+        // Refuse two rows of a member with the same value, expiry and `lot` text, so that a row
+        // that was pasted twice does not double the member's cans.
         let lot = (row.value.as_ref().map(ToString::to_string), row.expiry, row.lot.as_str());
         let is_plain = lot == (None, None, "");
         let twin = *lots.entry(lot).or_insert(row.line);

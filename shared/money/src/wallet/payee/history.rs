@@ -17,14 +17,16 @@ use crate::{
     },
 };
 
-/// Who gave a gift, and to whom. The giver stays the same after a merge.
+/// Who gave a gift, and to whom. `member_id` stays the original giver's id, even if that member is
+/// later merged into another.
 pub struct Parties {
     pub member_id: MemberId,
     pub payee_id: String,
     pub category: Option<String>,
 }
 
-/// The value of some gifts by lot, and each gift's giver and payee by its spend id.
+/// A set of gifts. `lines` has the cans and value that each gift got from each lot, and `parties`
+/// maps each gift's spend id to its giver and payee.
 #[derive(Default)]
 pub struct Gifts {
     pub lines: Lines,
@@ -45,8 +47,8 @@ pub async fn givers(conn: &mut Conn, member_id: &MemberId) -> Result<(Vec<Member
     Ok((rows.into_iter().map(|row| row.id).collect(), has_given))
 }
 
-/// Returns, for each lot, the spends that took its cans and how many remain spent, oldest first. It
-/// includes open holds, and spends with no payee.
+/// Lists the spends that took cans from each lot, oldest first. Each comes with the number of those
+/// cans that have not been returned. Open holds and spends with no payee are included.
 pub async fn spends_of(
     conn: &mut Conn,
     member_ids: &[MemberId],
@@ -104,8 +106,9 @@ pub async fn booked(
     Ok(Gifts::of(rows))
 }
 
-/// Returns the cans that a held gift took from each lot, at the lot's price at that time. The query
-/// recognizes a change of price as a move with no cans and no debt.
+/// For a gift that was made as a hold, returns the cans that it took from each lot and their value
+/// when the hold was placed. A lot had been repriced by then if it has an earlier `wallet_lot_move`
+/// row that moves no cans and no debt, because only repricing writes such rows.
 pub async fn held(conn: &mut Conn, spend_id: i64) -> Result<Gifts> {
     let query = sqlx::query_as!(
         GiftRow,

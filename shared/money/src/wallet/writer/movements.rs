@@ -26,7 +26,8 @@ pub struct Refunded {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Covering {
     SameAccount,
-    /// Use the charge's other lot first, so that cans from elsewhere are never refunded as money.
+    /// A charge can have a paid lot and a bonus lot. If one is short, take from the other before
+    /// any unrelated lot, so that the member does not get money for cans that came from elsewhere.
     OtherLot,
 }
 
@@ -66,8 +67,9 @@ impl Wallet {
         let Some(list) = lot.price.take() else { return Ok(()) };
         (lot.price, lot.list_price) = (Some(real.clone()), Some(list.clone()));
         let (id, remaining, cans) = (lot.id, lot.remaining, lot.cans);
-        // Record the removal of the list price and the addition of the real one. Each is a change
-        // of the whole price, less the part for cans that have already left the lot.
+        // For the cans report, subtract the list price and add the real price. Each takes two
+        // moves: `CORRECTION` for the whole price, and `USED_CORRECTION` to cancel the part for
+        // cans that have already left the lot. Only the remaining cans thus change in value.
         for (price, sign) in [(&list, -Decimal::ONE), (real, Decimal::ONE)] {
             let used = price.amount - share_of(price, remaining, cans).unwrap_or_default();
             for (line, amount) in [("CORRECTION", price.amount), ("USED_CORRECTION", -used)] {
@@ -79,8 +81,9 @@ impl Wallet {
         Ok(())
     }
 
-    /// Returns a spend's cans to the lots that they came from. If the lots were rebuilt by
-    /// `adoption` after the spend, the cans go to the carried-over lots instead.
+    /// Returns a spend's cans to the lots that they came from. If `adoption` built the member's
+    /// lots after the spend, those lots do not record it. The cans then go to each account's
+    /// `CARRIED_OVER` lot, which holds cans of unknown origin.
     pub(in crate::wallet) async fn reverse_spend(
         &mut self,
         tx: &mut Tx,
@@ -128,8 +131,9 @@ impl Wallet {
         self.post(posting, |state, entry| state.refund(entry, &[(id, cans)], &[])).map(|()| true)
     }
 
-    /// Moves all of `source`'s lots and debt into this wallet, with one entry in each. The lots keep
-    /// their ids, so that the source's spends and charges still find them. Save both afterwards.
+    /// Moves all of `source`'s lots and debt into this wallet, and adds a ledger entry to each
+    /// wallet. The lots keep their ids, so that the source's earlier spends and charges can still
+    /// be reversed or refunded. The caller must save both wallets afterwards.
     pub(in crate::wallet) async fn absorb(
         &mut self,
         tx: &mut Tx,
@@ -145,7 +149,8 @@ impl Wallet {
             state.empty();
             Ok(())
         })?;
-        // The source's gifts are now valued from this wallet's lots, and not from the emptied ones.
+        // Emptying the source's lots must not change what its gifts are worth. From now on, those
+        // gifts are valued from the copies of the lots in this wallet.
         source.moves.iter_mut().for_each(|(_, moved)| moved.revalues_gifts = false);
         self.member.has_charged |= source.member.has_charged;
         self.member.has_test_charged |= source.member.has_test_charged;
@@ -159,8 +164,9 @@ impl Wallet {
         Ok(lots.filter(|lot| lot.charge_id.as_ref() == Some(charge_id)).cloned().collect())
     }
 
-    /// Takes cans when a charge's refunded total rises, and returns them when it falls. The result
-    /// is how many paid and bonus cans moved, without those that had expired or been forfeited.
+    /// Takes cans from the member when a charge's refunded total rises, and gives them back when it
+    /// falls. Returns how many cans moved, as `[paid, bonus]`. Cans that had already expired or
+    /// been forfeited are not taken a second time, so they are not counted.
     pub async fn follow_refund(
         &mut self,
         tx: &mut Tx,
@@ -179,7 +185,8 @@ impl Wallet {
                 let lot = self.lot_of(&charge_id, account);
                 let lot =
                     lot.ok_or_else(|| Error::internal("a refund is of cans never credited"))?;
-                // The lot's own count may be out of date, because `adoption` skips empty lots.
+                // Use the caller's count of cans refunded so far. The lot's count may be out of
+                // date, because `adoption` does not update lots that have no cans left.
                 lot.refunded = before;
                 parts.push((lot.id, (after - before).abs()));
             }
@@ -227,7 +234,9 @@ impl Wallet {
         if *spender == self.member.id {
             return Ok(own);
         }
-        // Use the merged member's own adoption, unless this wallet had one after the merge.
+        // The spender was merged into this wallet. If `adoption` has rebuilt this wallet's lots
+        // since the merge, that covered the spender's lots too, so use this wallet's id. Otherwise
+        // use the spender's. Their `lots_entry_id` is their last entry, which is the merge.
         let merged = member::peek(tx, &[spender]).await?.pop();
         Ok(merged.filter(|it| own < it.lots_entry_id).map_or(own, |it| it.adopted_entry_id))
     }

@@ -1,5 +1,6 @@
-//! A bar chart of the latest runs. Failures have their own scale, or a few would be invisible
-//! beside the key counts. A failed run often has no keys, so its background is tinted.
+//! Two bar charts of the latest runs: all keys, and failed keys. On one scale, a few failed keys
+//! would be too small to see. A failed run often has no keys and so almost no bar, which is why the
+//! background of its column is tinted.
 
 use makegood_collection::run::{Run, RunStatus};
 use maud::{Markup, Render, html};

@@ -189,7 +189,8 @@ fn findings(v: &Visit, audit: &AuditReport) -> Markup {
     panel("audit", v.t("Audit findings", "감사 결과"), when, rows.finish())
 }
 
-/// The panel of bonus figures. `failed` is a live count, so that it matches the rest of the page.
+/// The panel of bonus figures. `figures` are those that the sweeper last stored. `failed` is the
+/// number of failed jobs right now, so that it agrees with the dashboard's warning about them.
 fn bonuses(v: &Visit, figures: Option<&Figures>, failed: i64) -> Markup {
     let title = v.t("Bonuses", "보너스");
     let Some(figures) = figures else {

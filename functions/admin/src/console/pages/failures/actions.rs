@@ -32,8 +32,9 @@ struct Pasted {
     force: bool,
 }
 
-/// With `undo`, it first returns the keys to auto retry. A closed row never reopens, so a key that
-/// fails again gets a new one.
+/// Starts a run that fetches the chosen failed records again. With `undo`, the rows are ones that
+/// an operator gave up on, so automatic retries are first turned back on for their keys. Those rows
+/// stay resolved, and a key that fails again gets a new row.
 pub async fn recollect(
     v: Visit,
     May { app, actor, .. }: May<op::StartRun>,
@@ -41,7 +42,8 @@ pub async fn recollect(
     form: FormData,
 ) -> Answer<Done> {
     let request_key = form.request_key(&v.here());
-    // Look for a repeated request first, because its run may have resolved the chosen rows.
+    // If this form was already sent, open the run that it started. Check this before `chosen`,
+    // because that run may have resolved the rows, and the selection would then no longer match.
     if let Some(launched) = app.collection.launched_with(request_key.as_deref()).await? {
         return Ok(runs::open(&v, Section::Recollections, launched));
     }

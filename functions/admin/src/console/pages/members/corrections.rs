@@ -23,7 +23,8 @@ use crate::{
     },
 };
 
-/// The form for adjusting a balance. `takes` gives the sign, as a phone's number pad has no minus.
+/// The form for adjusting a balance. `takes` is true to remove cans and false to add them. The
+/// amount has no sign, because a phone's number pad has no minus key.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Change {
@@ -152,7 +153,8 @@ pub fn check_button(v: &Visit, charge: &Charge) -> Markup {
     action.asking(question, html! { p { (effect) } }).render()
 }
 
-/// The success message. It also fits a payment that had already been credited.
+/// The message shown after a payment is completed. Its wording is true whether this request or an
+/// earlier one credited the payment.
 async fn credited(v: &Visit, app: &App, charge: &Charge) -> Result<String> {
     let member = &charge.member_id;
     let [cans, taken] = [charge.cans, charge.refunded_cans].map(number);

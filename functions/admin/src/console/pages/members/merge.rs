@@ -39,7 +39,8 @@ pub struct Draft {
     member_id: Option<MemberId>,
 }
 
-/// Unlike the API, it refuses a member who does not exist, because here that is most likely a typo.
+/// Merges one member into another. Unlike the API, the console refuses to merge into a member who
+/// does not exist yet, because an unknown id that a person typed is most likely a typo.
 pub async fn merge(
     v: Visit,
     May { app, actor, .. }: May<op::MergeMembers>,

@@ -75,7 +75,8 @@ pub async fn gifts(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
 
 pub async fn lots(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
     let lots = view::lots(&app.db, id, &v.paging("lots", ROWS)).await?;
-    // A merged member's lots are empty, and their grants are taken back on the successor's page.
+    // A merge moves all of a member's cans to another member. Grants can then be taken back only on
+    // that other member's page.
     let is_merged = member::get(&app.db, id).await?.merged_into.is_some();
     let rows = Table::of(&lots.page.items)
         .column(v.t("From", "출처"), |lot| v.badge(lot.origin))

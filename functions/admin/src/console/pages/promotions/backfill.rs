@@ -1,5 +1,6 @@
-//! The backfill dialog. It shows a preview, checks it again on confirmation, and then pays in
-//! several requests. The total never exceeds what the preview showed.
+//! The dialog for a backfill, which pays a promotion's bonus to earlier top-ups that missed it. The
+//! dialog shows a preview, checks it again on confirmation, and then pays in several requests. If
+//! the preview counted every top-up, the total paid never exceeds what the preview showed.
 
 use makegood_core::time::DateTime;
 use makegood_money::{
@@ -114,7 +115,8 @@ pub async fn pay(
         failed: before.failed.saturating_add(failed),
         spent: before.spent.saturating_add(cans),
     };
-    // Stop if this request made no progress, or a locked wallet could keep the dialog running.
+    // Ask the dialog for another request only if this one made progress. Otherwise a wallet that
+    // stays locked would make the dialog repeat the same request for ever.
     if next_from.is_some() && (charges > 0 || next_from != since) {
         return Ok(go_on(&v, id, &progress, counted.charges));
     }

@@ -1,4 +1,4 @@
-//! Creating a promotion, and changing its terms, its switch and its audience.
+//! Creating a promotion, editing its terms, switching it on or off, and choosing its members.
 
 use makegood_core::{Error, Result, admin_action::Actor};
 use makegood_money::{

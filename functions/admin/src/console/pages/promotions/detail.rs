@@ -96,7 +96,8 @@ fn switch(v: &Visit, view: &PromotionView, who: &str) -> Markup {
     };
     let body = html! {
         p { (effect) }
-        // Only switching on checks that the terms are still as shown. Switching off may be urgent.
+        // Switching a promotion on is refused if its terms changed after the dialog showed them.
+        // Switching it off skips that check, because it may be urgent.
         @if promotion.active { (facts) } @else { (shown(promotion, facts)) }
         (hidden("active", !promotion.active))
     };

@@ -27,7 +27,8 @@ struct Asked {
     to: Option<NaiveDate>,
 }
 
-/// The days in the query string, or else the current month. [`page`] says if they cannot be read.
+/// The date range in the query string, or else the current month. A date that cannot be parsed also
+/// gives the current month here, and [`page`] shows the error.
 pub fn days(v: &Visit) -> Days {
     let Asked { from, to } = v.query::<Asked>().unwrap_or_default();
     let month = month_of(from.or(to).unwrap_or(v.today()), 0);
