@@ -267,6 +267,9 @@ mod tests {
                 "line 4",
             ),
             (",,취소,\nid,amount,건수,금액\na,100,1,30", "", "`30` under `취소 금액`"),
+            ("id,amount,돌려준 돈\na,100,30", "", "`30` under `돌려준 돈`"),
+            ("id,amount,paid back\na,100,100", "", "`100` under `paid back`"),
+            ("#,id,amount,PG 수수료,Net (KRW)\n1,a,100,3,97", "", "a 100"),
             ("id,amount,status\na,100,부분취소(30)", "", "under `status`"),
             ("id,amount,status\na,100,취소됨\na,-30,취소", "", "a 70"),
             (

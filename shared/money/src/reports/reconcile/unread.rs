@@ -24,6 +24,10 @@ const WEAKER_WORDS: [&str; 9] =
 /// What a column about refunds holds when there is no refund.
 const NOTHING: [&str; 11] =
     ["", "n", "no", "false", "none", "null", "n/a", "없음", "아니오", "아니요", "정상"];
+/// A column of amounts may hold refunds under any name, unless its header has one of these words.
+const OTHER_AMOUNTS: &str = "fee fees commission tax taxes vat net discount price quantity qty count \
+    rate balance no number id code cans 수수료 부가세 세금 세액 과세 면세 공급가 정산 할인 단가 수량 건수 \
+    할부 잔액 번호 순번 코드 캔";
 
 #[derive(Default)]
 pub struct UnreadRefunds {
@@ -101,7 +105,19 @@ fn suggested_refund(column: &str, cell: &str, most: Decimal) -> Option<Decimal> 
             _ => (!NOTHING.contains(&&*cell.to_lowercase())).then_some(Decimal::ZERO),
         };
     }
-    is_refund_word(cell).then_some(Decimal::ZERO)
+    let amount = amount::read(cell, false, None).ok().map(|amount| amount.abs());
+    let amount = amount.filter(|it| !it.is_zero() && *it <= most && !names_other_amount(&column));
+    amount.or_else(|| is_refund_word(cell).then_some(Decimal::ZERO))
+}
+
+/// True if a header in lower case names a fee, a tax or the like. One with no letter is a row number.
+fn names_other_amount(column: &str) -> bool {
+    // English words must match whole, or `paid back` would count as an `id`.
+    let has = |word: &str| match word.is_ascii() {
+        true => column.split(|it: char| !it.is_alphanumeric()).any(|it| it == word),
+        false => column.contains(word),
+    };
+    !column.contains(char::is_alphabetic) || OTHER_AMOUNTS.split(' ').any(has)
 }
 
 /// True for a value such as `CANCELLED` or `부분취소(3,000)`, but not for an id or an email address.
