@@ -32,6 +32,10 @@ use makegood_core::{
 use self::{header::Header, records::Record};
 use crate::errors;
 
+/// The largest file that one request takes. Lambda's limit is 6 MB, and a binary body arrives in
+/// Base64, which is a third larger.
+pub const MAX_BYTES: usize = 4 * 1024 * 1024;
+
 pub struct CsvFile<'a> {
     text: Cow<'a, str>,
     header: Header<'a>,

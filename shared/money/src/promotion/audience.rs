@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// The largest file that one request accepts. [`pieces`] splits a larger list.
-pub const MAX_BYTES: usize = 4 * 1024 * 1024;
+pub const MAX_BYTES: usize = crate::csv_file::MAX_BYTES;
 pub const MAX_MEMBERS: usize = 1_000_000;
 
 /// Time limits for writing an upload and for deleting old ones. They add up to less than API

@@ -113,12 +113,12 @@ impl Commit<'_> {
             row.save_external_id(tx, channel.external_id(&self.payment.reference.provider_id))
                 .await?;
         }
-        if let Some(Approval { unapplied_id: Some(id), was_dismissed: false, .. }) =
+        if let Some(Approval { unapplied_id: Some(id), was_dismissed, actor, .. }) =
             self.origin.approval()
         {
-            unapplied::check_not_dismissed(tx, *id).await?;
-        }
-        if let Some(Approval { unapplied_id: Some(id), actor, .. }) = self.origin.approval() {
+            if !was_dismissed {
+                unapplied::check_not_dismissed(tx, *id).await?;
+            }
             unapplied::check_not_overtaken(tx, *id, actor).await?;
         }
         let (before, revision) = (row.refunded, row.refund_revision);

@@ -1,6 +1,6 @@
 //! Previews the first rows of a chosen file, and suggests its column names in the form's fields.
 
-use makegood_money::{csv_file, reports::reconcile::file::MAX_BYTES};
+use makegood_money::csv_file::{self, MAX_BYTES};
 use makegood_runtime::{Answer, extract::Body};
 use maud::{Markup, html};
 

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// The largest file that one request accepts.
-pub const MAX_BYTES: usize = 4 * 1024 * 1024;
+pub const MAX_BYTES: usize = crate::csv_file::MAX_BYTES;
 pub const MAX_IDS: usize = 100_000;
 
 const MAX_ID_BYTES: usize = 512;

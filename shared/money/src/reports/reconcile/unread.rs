@@ -98,19 +98,20 @@ impl UnreadRefunds {
 /// cell, or zero if the cell holds a word, a date or a number greater than `most`.
 fn suggested_refund(column: &str, cell: &str, most: Decimal) -> Option<Decimal> {
     let column = column.to_lowercase();
+    let amount = amount::read(cell, false, None).ok().map(|amount| amount.abs());
     if WORDS.iter().chain(&WEAKER_WORDS).any(|word| column.contains(word)) {
-        return match amount::read(cell, false, None).map(|amount| amount.abs()) {
-            Ok(amount) if amount.is_zero() => None,
-            Ok(amount) if amount <= most => Some(amount),
+        return match amount {
+            Some(amount) if amount.is_zero() => None,
+            Some(amount) if amount <= most => Some(amount),
             _ => (!NOTHING.contains(&&*cell.to_lowercase())).then_some(Decimal::ZERO),
         };
     }
-    let amount = amount::read(cell, false, None).ok().map(|amount| amount.abs());
     let amount = amount.filter(|it| !it.is_zero() && *it <= most && !names_other_amount(&column));
     amount.or_else(|| is_refund_word(cell).then_some(Decimal::ZERO))
 }
 
-/// True if a header in lower case names a fee, a tax or the like. One with no letter is a row number.
+/// True if the header, given in lower case, names a fee, a tax or another number that is not a
+/// refund. A header with no letters, such as `#`, is taken to be a column of row numbers.
 fn names_other_amount(column: &str) -> bool {
     // English words must match whole, or `paid back` would count as an `id`.
     let has = |word: &str| match word.is_ascii() {

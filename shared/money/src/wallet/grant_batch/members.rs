@@ -14,7 +14,7 @@ use crate::{
     wallet::lot::check_cans,
 };
 
-pub const MAX_BYTES: usize = 4 * 1024 * 1024;
+pub const MAX_BYTES: usize = crate::csv_file::MAX_BYTES;
 /// The largest batch. It is limited because all of a batch's rows are stored in one transaction.
 const MAX_MEMBERS: usize = 200_000;
 const MEMBERS_AT_ONCE: usize = 10_000;

@@ -29,7 +29,7 @@ use crate::{
 };
 
 /// The largest file that one request accepts. [`file::pieces`] splits a larger one.
-pub const MAX_BYTES: usize = 4 * 1024 * 1024;
+pub const MAX_BYTES: usize = crate::csv_file::MAX_BYTES;
 
 /// About how many rows one transaction writes. Those members' top-ups and spends wait for it.
 const BATCH_ROWS: usize = 500;
