@@ -8,6 +8,7 @@ mod console;
 mod deploy;
 mod files;
 mod layers;
+mod manual;
 mod month_end;
 mod parsers;
 mod promotions;

@@ -1,6 +1,6 @@
 //! The example app server, used as its guide shows.
 
-use std::process::Stdio;
+use std::{os::unix::fs::symlink, path::Path, process::Stdio};
 
 use makegood_host::gateway;
 use tokio::{
@@ -32,10 +32,13 @@ struct Server {
 }
 
 impl Server {
-    async fn start(settings: &[(&str, &str)]) -> Self {
-        let mut python = command("python");
-        python.arg(project("examples/app_server.py")).env("PORT", "0").envs(settings.to_vec());
-        let mut process = python.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    /// Runs shell lines that end by starting the server, in a folder that has `examples/`.
+    async fn start(folder: &Path, lines: &str) -> Self {
+        let mut shell = command("bash");
+        // With `exec`, killing the child process kills the server itself.
+        shell.args(["-ec", &lines.replace("python3", "exec python3")]);
+        shell.current_dir(folder).env("PORT", "0").stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut process = shell.spawn().unwrap();
         let mut printed = BufReader::new(process.stdout.take().unwrap()).lines();
         Self { url: printed.next_line().await.unwrap().unwrap(), _process: process }
     }
@@ -71,16 +74,19 @@ async fn the_example_server_unlocks_once_charges_for_a_call_and_follows_the_feed
     let [spend, read, members] =
         [token("spend").await, token("read").await, token("members").await];
     send(&world.admin, Request::get("/events").bearer(&spend)).await.problem(403, "forbidden");
-    let database = folder.path().join("app.sqlite").display().to_string();
-    let settings = [
-        ("MAKEGOOD_URL", &*url),
-        ("SPEND_TOKEN", &spend),
-        ("READ_TOKEN", &read),
-        ("MEMBERS_TOKEN", &members),
-        ("APP_DATABASE", &database),
-    ];
+    std::fs::create_dir(folder.path().join(".dev")).unwrap();
+    symlink(project("examples"), folder.path().join("examples")).unwrap();
+    // Here the admin API and the sandbox have different addresses.
+    let as_in_the_guide = blocks("sh")[0]
+        .replace("http://127.0.0.1:8080", &url)
+        .replace("$MAKEGOOD_URL/sandbox", &format!("{}/sandbox", world.sandbox.origin));
+    let with_narrow_scopes = as_in_the_guide.replace(
+        "SPEND_TOKEN=$TOKEN READ_TOKEN=$TOKEN MEMBERS_TOKEN=$TOKEN",
+        &format!("SPEND_TOKEN={spend} READ_TOKEN={read} MEMBERS_TOKEN={members}"),
+    );
+    assert_ne!(with_narrow_scopes, as_in_the_guide);
     world.top_up("shopper").await;
-    let server = Server::start(&settings).await;
+    let server = Server::start(folder.path(), &as_in_the_guide).await;
     server.notices(1).await;
 
     assert_eq!(server.run(&blocks("sh")[1..].concat()).await, blocks("json").concat());
@@ -93,7 +99,7 @@ async fn the_example_server_unlocks_once_charges_for_a_call_and_follows_the_feed
     // A restart repeats no notice, and misses none that came meanwhile.
     drop(server);
     world.top_up("shopper").await;
-    let server = Server::start(&settings).await;
+    let server = Server::start(folder.path(), &with_narrow_scopes).await;
     assert_eq!(server.notices(2).await.matches("have arrived").count(), 2);
 
     server.run("app POST calls/43/start/a; app POST calls/43/start/a").await;
