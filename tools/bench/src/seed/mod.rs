@@ -121,7 +121,7 @@ impl History {
 
     /// Loads without logs. Turning the redo log back on writes out every changed page, so no
     /// measure pays for the load.
-    async fn load(&self, script: &str) -> Result<()> {
+    pub async fn load(&self, script: &str) -> Result<()> {
         let db = &self.database;
         db.execute("ALTER INSTANCE DISABLE INNODB REDO_LOG").await?;
         let loaded =
