@@ -134,7 +134,7 @@ pub(super) async fn overlaps(
     let query = sqlx::query_as!(
         Overlap,
         "SELECT h.id AS execution_id, status AS `status: _`, range_from AS `from!`, range_to AS `to!`
-         FROM batch_recollection_history h FORCE INDEX (by_range)
+         FROM batch_recollection_history h FORCE INDEX (by_range, by_range_end)
          STRAIGHT_JOIN batch_job_execution e ON e.id = h.id
          WHERE h.api_key = ? AND range_from <= ? AND range_to >= ? AND h.id < ?
          ORDER BY h.id DESC LIMIT ?",

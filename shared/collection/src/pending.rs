@@ -121,9 +121,8 @@ pub(super) async fn mark_done(tx: &mut Tx, batches: &[(i64, &[String])]) -> Resu
 pub(super) async fn delete_old(tx: &mut Tx, limit: u64) -> Result<u64> {
     let query = sqlx::query!(
         "DELETE FROM batch_pending_keys
-         WHERE execution_id IN (SELECT id FROM batch_job_execution
-                                WHERE status IN ('FAILED', 'STOPPED')
-                                  AND ended_at < NOW(6) - INTERVAL ? DAY)
+         WHERE (SELECT ended_at FROM batch_job_execution AS run WHERE run.id = execution_id)
+               < NOW(6) - INTERVAL ? DAY
          LIMIT ?",
         KEEP_DAYS + 1,
         limit

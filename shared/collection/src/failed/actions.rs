@@ -83,7 +83,7 @@ impl Collection {
         let criteria = Criteria { over_limit: *over_limit, ..criteria };
         let (mut changed, mut after) = (0, 0);
         loop {
-            let rows = self.db.read(async |conn| scope.rows(conn, after).await).await?;
+            let rows = self.db.read(async |conn| scope.rows(conn, criteria, after).await).await?;
             let Some(last) = rows.last() else { return Ok(Changed { changed }) };
             let ids =
                 Vec::from_iter(rows.iter().filter(|row| criteria.admit(row)).map(|row| row.id));

@@ -24,7 +24,7 @@ async fn ids(
     last: i64,
 ) -> Result<Vec<i64>> {
     let FailureFilter { job_name: job, step_execution_id: step, record_key: key, .. } = filter;
-    let (start, end) = criteria.failed_in.map(|days| (days.start, days.end)).unzip();
+    let (start, end) = criteria.bounds();
     let query = sqlx::query_scalar!(
         "SELECT id FROM batch_failed_record
          WHERE status = ? AND id <= ?

@@ -5,6 +5,7 @@ mod actions;
 mod causes;
 mod count;
 mod outcome;
+mod page;
 mod scope;
 
 use chrono::NaiveDate;
@@ -32,11 +33,6 @@ use super::Collection;
 
 /// Once a key's `retryCount` reaches this, it is no longer retried automatically.
 pub const MAX_AUTO_RETRIES: i32 = 3;
-
-/// There are two queries for listing a run's failures that have used up their retries. If the run
-/// has at most this many open failures, the faster query checks each of the run's rows. If it has
-/// more, the faster query scans all failed records.
-const SMALL_STEP_ROWS: i64 = 15_000;
 
 words! {
     pub enum FailureStatus { Failed = "FAILED", Resolved = "RESOLVED" }
@@ -135,89 +131,15 @@ impl Collection {
     }
 }
 
-/// Reads a page of failed records. It finds their ids first, with the index that suits the filter,
-/// so that every page is cheap.
+/// Reads a page of failed records. It finds their ids first, so that only those rows are read whole.
 async fn select(
     conn: &mut Conn,
     filter: &FailureFilter,
-    Criteria { cause, failed_in, .. }: Criteria<'_>,
+    criteria: Criteria<'_>,
     before: i64,
     rows: u32,
 ) -> Result<Vec<FailedRecord>> {
-    let FailureFilter { job_name: job, step_execution_id: step, record_key: key, .. } = filter;
-    let status = filter.status.or(filter.over_limit.then_some(FailureStatus::Failed));
-    let least = if filter.over_limit { MAX_AUTO_RETRIES } else { 0 };
-    let (start, end) = failed_in.map(|days| (days.start, days.end)).unzip();
-    let is_narrowed = key.is_some() || cause.is_some() || failed_in.is_some();
-    let ids = match step {
-        Some(step) if !is_narrowed && (!filter.over_limit || is_small(conn, *step).await?) => {
-            let open = status.map(|status| status == FailureStatus::Failed);
-            sqlx::query_scalar!(
-                "SELECT failed_record_id FROM batch_execution_failure
-                 WHERE execution_id = ? AND failed_record_id < ? AND (? IS NULL OR is_open = ?)
-                   AND (? IS NULL OR ? = (SELECT job_name FROM batch_job_execution WHERE id = ?))
-                   AND (? = 0 OR ? <= (SELECT retry_count FROM batch_failed_record
-                                       WHERE id = failed_record_id))
-                 ORDER BY failed_record_id DESC LIMIT ?",
-                step,
-                before,
-                open,
-                open,
-                job,
-                job,
-                step,
-                least,
-                least,
-                rows
-            )
-            .fetch_all(&mut *conn)
-            .await?
-        }
-        // Force an index that starts with the status. If MySQL walked the primary key instead, it
-        // would read every newer unresolved row before it reached the resolved rows.
-        None if !is_narrowed && !filter.over_limit && status == Some(FailureStatus::Resolved) => {
-            sqlx::query_scalar!(
-                "SELECT id FROM batch_failed_record FORCE INDEX (by_status, by_retry_count)
-                 WHERE status = 'RESOLVED' AND id < ? AND (? IS NULL OR job_name = ?)
-                 ORDER BY id DESC LIMIT ?",
-                before,
-                job,
-                job,
-                rows
-            )
-            .fetch_all(&mut *conn)
-            .await?
-        }
-        _ => {
-            sqlx::query_scalar!(
-                "SELECT id FROM batch_failed_record
-                 WHERE id < ? AND (? IS NULL OR job_name = ?) AND (? IS NULL OR status = ?)
-                   AND (? IS NULL OR record_key = ?) AND retry_count >= ?
-                   AND (? IS NULL OR cause = ?) AND (? IS NULL OR (failed_at >= ? AND failed_at < ?))
-                   AND (? IS NULL OR EXISTS (SELECT 1 FROM batch_execution_failure x
-                                             WHERE x.execution_id = ? AND failed_record_id = id))
-                 ORDER BY id DESC LIMIT ?",
-                before,
-                job,
-                job,
-                status,
-                status,
-                key,
-                key,
-                least,
-                cause,
-                cause,
-                start,
-                start,
-                end,
-                step,
-                step,
-                rows
-            )
-            .fetch_all(&mut *conn)
-            .await?
-        }
-    };
+    let ids = page::ids(conn, filter, criteria, before, rows).await?;
     let query = sqlx::query_as!(
         FailedRecord,
         "SELECT id, job_name, record_key, status AS `status: _`, retry_count,
@@ -229,12 +151,4 @@ async fn select(
         super::json_list(ids)?
     );
     Ok(query.fetch_all(conn).await?)
-}
-
-async fn is_small(conn: &mut Conn, step: i64) -> Result<bool> {
-    let query = sqlx::query_scalar!(
-        "SELECT open_failure_count FROM batch_job_execution WHERE id = ?",
-        step
-    );
-    Ok(query.fetch_optional(conn).await?.is_none_or(|open| open <= SMALL_STEP_ROWS))
 }

@@ -61,6 +61,11 @@ impl<'a> Criteria<'a> {
         Ok(Self { cause, failed_in, ..Self::default() })
     }
 
+    /// The start and end of `failed_in`, as a query's parameters.
+    pub(super) fn bounds(self) -> (Option<DateTime>, Option<DateTime>) {
+        self.failed_in.map(|days| (days.start, days.end)).unzip()
+    }
+
     pub(super) fn admit(self, row: &FailureRow) -> bool {
         self.cause.is_none_or(|cause| cause == row.cause)
             && self.failed_in.is_none_or(|days| (days.start..days.end).contains(&row.failed_at))
@@ -81,8 +86,14 @@ impl<'a> Scope<'a> {
         Ok(Self::Ids(ids))
     }
 
-    /// The next page of rows after the id `after`.
-    pub(super) async fn rows(self, conn: &mut Conn, after: i64) -> Result<Vec<FailureRow>> {
+    /// The next page of rows after the id `after`. A job's rows are narrowed by `criteria` where
+    /// an index can do it, but the caller must still check each row with [`Criteria::admit`].
+    pub(super) async fn rows(
+        self,
+        conn: &mut Conn,
+        criteria: Criteria<'_>,
+        after: i64,
+    ) -> Result<Vec<FailureRow>> {
         let limit = PIECE_ROWS as u64;
         let rows = match self {
             Self::Ids(mut ids) | Self::Counted(mut ids) => {
@@ -119,19 +130,19 @@ impl<'a> Scope<'a> {
                 .await
             }
             Self::Job(job) | Self::Eligible(job) => {
+                let (cause, (start, end)) = (criteria.cause, criteria.bounds());
+                let takes_all = matches!(self, Self::Job(_));
                 sqlx::query_as!(
-                FailureRow,
-                "SELECT id, job_name, record_key, cause, failed_at, retry_count
-                     FROM batch_failed_record FORCE INDEX (by_status)
+                    FailureRow,
+                    "SELECT id, job_name, record_key, cause, failed_at, retry_count
+                     FROM batch_failed_record
+                         FORCE INDEX (by_status, by_status_cause, by_failed_at, by_retry_count)
                      WHERE status = 'FAILED' AND id > ? AND job_name = ?
-                       AND (? OR (retry_count < ? AND NOT given_up))
+                       AND (? OR (retry_count < ? AND NOT given_up)) AND (? IS NULL OR cause = ?)
+                       AND (? IS NULL OR (failed_at >= ? AND failed_at < ?))
                      ORDER BY id LIMIT ?",
-                after,
-                job,
-                matches!(self, Self::Job(_)),
-                MAX_AUTO_RETRIES,
-                limit
-            )
+                    after, job, takes_all, MAX_AUTO_RETRIES, cause, cause, start, start, end, limit
+                )
                 .fetch_all(conn)
                 .await
             }
@@ -150,7 +161,7 @@ pub(crate) async fn keys_in(
 ) -> Result<Keys> {
     let (mut keys, mut after) = (Keys::default(), 0);
     loop {
-        let rows = scope.rows(conn, after).await?;
+        let rows = scope.rows(conn, criteria, after).await?;
         for row @ FailureRow { id, job_name, record_key, .. } in &rows {
             if job_name != job {
                 return Err(errors::failure_of_other_job(*id, job_name));

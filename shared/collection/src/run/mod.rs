@@ -223,7 +223,7 @@ async fn select(
            AND (? IS NULL OR (e.executor = 'NORMAL') = ?)
            AND (? IS NULL OR source_step_execution_id = ?)
            AND (? IS NULL OR (has_overlap IS TRUE) = ?)
-           AND (? IS NULL OR (open_failure_count > 0) = ?)
+           AND (? IS NOT TRUE OR open_failure_count > 0) AND (? IS NOT FALSE OR open_failure_count = 0)
            AND (? IS NULL OR (created_at >= ? AND created_at < ?))
            AND (? IS NULL OR
                 LOWER(CONCAT_WS(' ', reason, job_name, e.api_key, api_key_name, requested_by,

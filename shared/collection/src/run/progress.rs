@@ -65,12 +65,13 @@ pub async fn earliest_start(
     only_normal: bool,
 ) -> Result<Option<DateTime>> {
     let query = sqlx::query_scalar!(
-        "SELECT MIN(window_start) FROM batch_job_execution
-         WHERE job_name = ? AND (executor = 'NORMAL' OR NOT ?)",
+        "SELECT window_start FROM batch_job_execution FORCE INDEX (by_window_start)
+         WHERE job_name = ? AND window_start IS NOT NULL AND (executor = 'NORMAL' OR NOT ?)
+         ORDER BY window_start LIMIT 1",
         job,
         only_normal
     );
-    Ok(query.fetch_one(conn).await?)
+    Ok(query.fetch_optional(conn).await?.flatten())
 }
 
 pub async fn open_window(tx: &mut Tx, id: i64, window: Period, revision: i64) -> Result<()> {
