@@ -44,7 +44,7 @@ makegood_core::errors! {
     damaged_text(line: u64) => MALFORMED, "line {line} has damaged characters; save the file again as CSV UTF-8", en "Line {line} has damaged characters. Save the file again as CSV UTF-8.", ko "{line}행의 글자가 깨졌습니다. CSV UTF-8로 다시 저장하세요.";
     not_text() => MALFORMED, "the file is neither CSV nor .xlsx; save it as one of them, without a password, and send it as application/octet-stream", en "The file is neither CSV nor .xlsx. Save it as one of them, without a password.", ko "CSV 또는 .xlsx 파일이 아닙니다. 암호 없이 이 형식으로 다시 저장하세요.";
     unknown_charset() => MALFORMED, "the file is neither UTF-8 nor Korean text; save it as CSV UTF-8 or as .xlsx", ko "파일의 문자 인코딩을 알 수 없습니다. CSV UTF-8 또는 .xlsx로 다시 저장하세요.";
-    empty_file() => MALFORMED, "the file is empty", en "The file is empty.", ko "파일이 비어 있습니다.";
+    empty_file() => MALFORMED, "the file has no header and no rows", en "The file is empty.", ko "파일이 비어 있습니다.";
     bad_workbook(why: impl Display) => MALFORMED, "the file is not a readable .xlsx workbook: {why}", ko "읽을 수 없는 통합 문서입니다. .xlsx 또는 CSV로 다시 저장하세요.";
     workbook_too_large(megabytes: usize) => TOO_LARGE, "the workbook unpacks to over {megabytes} MB; save it as CSV", ko "압축을 풀면 {megabytes}MB를 넘는 통합 문서입니다. CSV로 저장하세요.";
     formula_without_value(line: u32) => MALFORMED, "line {line} has a formula with no saved value; open the workbook in Excel and save it again", ko "{line}행의 수식에 저장된 값이 없습니다. 엑셀에서 열어 다시 저장하세요.";
@@ -54,6 +54,8 @@ makegood_core::errors! {
     unknown_member(id: &MemberId) => (NotFound, "unknown_member"), "there is no member {id}", ko "그런 회원은 없습니다. 회원 ID를 확인하세요.";
     name_not_one_line() => MALFORMED, "name must be one line of text", ko "이름은 한 줄로 입력하세요.";
     no_audience(id: i64, state: &str) => (NotFound, "no_audience"), "event {id} is {state}", ko "이 프로모션에는 대상 명단이 없습니다.";
+    audience_matches_nobody() => (Conflict, "audience_matches_nobody"), "no id in this list is a known member, unlike in the list that it would replace; check idColumn or, if they are all new, set allowUnknown=true (--allow-unknown)", en "No id in this list is a known member. Check the column of the member id.", ko "명단에 등록된 회원이 한 명도 없습니다. 회원 ID 열을 확인하세요.";
+    row_numbers(column: &str) => MALFORMED, "the column {column} counts the rows; choose the column of member ids or, if these are the ids, rename it to memberId", en "The column {column} counts the rows. Choose the column of member ids or, if these are the ids, rename it to memberId.", ko "{column} 열은 행 번호입니다. 회원 ID가 있는 열을 고르세요. 이 번호가 회원 ID가 맞다면 머리글을 `회원 ID`로 바꾸세요.";
     empty_audience() => MALFORMED, "members must be at least 1", ko "명단에는 회원이 한 명 이상 있어야 합니다.";
     upload_incomplete(members: impl Display, uploaded: impl Display) => (Conflict, "upload_incomplete"), "members is {members}, and the upload has {uploaded}", ko "{members}명 중 {uploaded}명만 올라왔습니다. 파일을 다시 올리세요.";
     audience_too_large(max: impl Display) => TOO_LARGE, "an audience has at most {max} members", ko "명단은 {max}명까지 올릴 수 있습니다.";
@@ -76,7 +78,7 @@ makegood_core::errors! {
     report_not_ready(day: NaiveDate) => (Unavailable, REPORT_NOT_READY), "the days before {day} are added up and kept; ask again to go on", ko "{day} 이전까지 집계했습니다. 다시 조회하면 이어서 집계합니다.";
     too_many_rows(max: impl Display) => TOO_LARGE, "the report has over {max} rows; ask for it in parts, with limit and cursor", ko "한 번에 처리할 수 있는 한도를 넘습니다. 범위를 좁혀 다시 시도하세요.";
     same_column() => MALFORMED, "idColumn, amountColumn and the other columns must each name a different column", en "The id, the amount and the others need a column each.", ko "ID 열, 금액 열 등은 서로 달라야 합니다.";
-    unread_refund(line: u64, column: &str, cell: &str) => (Malformed, "unread_refund"), "line {line}: {cell} under {column} may be a refund; name that column as refundColumn, or as typeColumn or statusColumn with this value in refundTypes, or list it in skipColumns if it holds no refund", en "Line {line}: {cell} under {column} may be a refund. Choose that column as the refunded amount, or as the type or the status with this value among the refund types. If it holds no refund, skip it.", ko "{line}행: {column} 열의 {cell} 값은 환불일 수 있습니다. 이 열을 환불 금액 열로 고르거나, 거래 구분 열 또는 결제 상태 열로 고르고 이 값을 환불 구분 값에 넣으세요. 환불과 무관하면 건너뛸 열에 적으세요.";
+    unread_refund(cells: Message) => (Malformed, "unread_refund"), "{cells} Name such a column as refundColumn, or as typeColumn or statusColumn with its refund values in refundTypes, or list it in skipColumns if it holds no other refund", en "{cells} Choose such a column as the refunded amount, or as the type or the status, and type the values that mean a refund. If it holds no other refund, skip it.", ko "{cells} 이런 열은 환불 금액 열로 고르거나, 거래 구분 열 또는 결제 상태 열로 고르고 환불을 뜻하는 값을 환불 구분 값에 넣으세요. 더 읽을 환불이 없으면 건너뛸 열에 적으세요.";
     refund_types_unpaired() => MALFORMED, "refundTypes must be given together with either typeColumn or statusColumn", en "Give the values that mean a refund, and either the column of the type or that of the status.", ko "환불 구분 값과 함께, 거래 구분 열 또는 결제 상태 열 중 하나를 지정하세요.";
     too_many_ids(max: usize) => TOO_LARGE, "the file has over {max} ids; send it in pieces", en "The file has over {max} ids. The command line sends it in pieces.", ko "파일의 ID가 {max}개를 넘습니다. 명령줄 도구가 나누어 보냅니다.";
     too_many_charges_to_compare(max: impl Display) => TOO_LARGE, "these days have over {max} charges; compare fewer days at a time", ko "한 번에 처리할 수 있는 한도를 넘습니다. 범위를 좁혀 다시 시도하세요.";
@@ -180,13 +182,14 @@ makegood_core::messages! {
     provider_remark(detail: &str) => "{detail}", ko "결제사의 응답을 확인해야 합니다";
     bad_lines(outcome: &str, line: u64, first: Message, more: &str, all: Message) => "{outcome}: line {line}: {first}{more}", en "{all}", ko "{all}";
     on_line(line: u64, cause: Message) => "Line {line}: {cause}", ko "{line}행: {cause}";
-    no_header() => "the file has no header", en "The file is empty.", ko "파일이 비어 있습니다.";
     no_header_with(name: &str, line: u64, found: &str) => "the file has no header with the column {name}; line {line} has {found}", en "The file has no column {name}. Line {line} has {found}.", ko "파일에 {name} 열이 없습니다. {line}행에 있는 열: {found}";
     column_missing(name: &str, line: u64, found: &str) => "line {line}: the column {name} is missing; the header has {found}", en "The file has no column {name}. Its header has {found}.", ko "파일에 {name} 열이 없습니다. 머리글에 있는 열: {found}";
     column_twice(name: &str, line: u64) => "line {line}: the column {name} is there twice", en "The file has the column {name} twice.", ko "파일에 {name} 열이 두 번 있습니다.";
     column_unknown(name: &str, line: u64) => "line {line}: the column {name} is unknown; rename it or, to leave it out for good, set ignoreColumns=true (--ignore-columns)", ko "알 수 없는 {name} 열이 있습니다. 이름을 고치거나 지우세요.";
     in_column(name: &str, why: Message) => "{name} {why}", ko "{name} 열의 {why}";
     row_of_totals(cell: &str) => "{cell} is a row of totals or a note; remove it", ko "{cell}: 합계 행입니다. 합계나 안내 문구가 있는 행은 지우세요.";
+    row_of_sums(cell: &str) => "{cell} has the sums of the other rows; remove this row of totals or, if it is data, move it between two other rows", ko "{cell}: 다른 행을 더한 합계 행으로 보입니다. 합계 행이면 지우고, 데이터가 맞으면 다른 두 행 사이로 옮기세요.";
+    may_be_refund(line: u64, column: &str, cell: &str) => "line {line}: {cell} under {column} may be a refund.", en "Line {line}: {cell} under {column} may be a refund.", ko "{line}행: {column} 열의 {cell} 값은 환불일 수 있습니다.";
     stray_cell() => "the row has a cell under no header; put 1,000 in quotes", ko "머리글이 없는 칸에 값이 있습니다. 1,000 같은 값은 따옴표로 감싸세요.";
     open_quote() => "a quote is not closed, so the lines after it are lost", ko "따옴표가 닫히지 않아 다음 행들을 읽을 수 없습니다.";
     id_above_header() => "what may be a member's row is above the header; move or remove it", ko "머리글 위에 데이터로 보이는 행이 있습니다. 옮기거나 지우세요.";

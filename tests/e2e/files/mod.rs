@@ -92,6 +92,10 @@ async fn an_import_is_the_same_in_every_form_and_a_row_of_totals_is_never_a_memb
     let with_totals = saved_as("cp949", &format!("{csv}합계,300,2,1\n"));
     let refusal = upload(&world, "POST", "/admin/wallet/import", &with_totals).await;
     assert!(refusal.problem(400, "bad_rows").contains("line 4: `합계` is a row of totals"));
+    let with_sums =
+        "memberId,paidCans,bonusCans,hasCharged\nu1,100,2,1\nu2,200,0,0\n모두,300,2,1\n";
+    let refusal = upload(&world, "POST", "/admin/wallet/import", with_sums.as_bytes()).await;
+    assert!(refusal.problem(400, "bad_rows").contains("line 4: `모두` has the sums"));
     let members = world.db.rows("SELECT id, paid_cans, bonus_cans FROM member ORDER BY id").await;
     assert_eq!(members, ["007 200 0", "김철수 100 2"]);
 }
@@ -124,6 +128,11 @@ async fn a_refund_that_only_the_statement_has_is_a_difference_in_every_form() {
             format!("거래번호,금액,구분\n{id},10000,승인\n{id},3000,취소"),
             "typeColumn=구분&refundTypes=취소",
             "`구분`",
+        ),
+        (
+            format!("거래번호,금액,코드\n{id},10000,A\n{id},3000,C"),
+            "typeColumn=코드&refundTypes=C",
+            "`코드`",
         ),
     ] {
         for form in FORMS {

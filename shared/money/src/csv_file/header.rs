@@ -64,9 +64,7 @@ impl<'a> Header<'a> {
             let (named, width) = (columns.count_in(it), Reverse(it.width()));
             (Reverse(named), if named > 0 { it.line } else { 0 }, width)
         });
-        let Some((separator, record)) = best else {
-            return Err(columns.refusal(errors::no_header()));
-        };
+        let (separator, record) = best.ok_or_else(errors::empty_file)?;
         let (line, found) = (record.line, listed(&record));
         let is_there = |name: &&str| record.cells().any(|cell| is_same_name(cell, name));
         if let Some(name) = columns.names[..columns.required].iter().find(|it| !is_there(it)) {
@@ -91,6 +89,11 @@ impl<'a> Header<'a> {
         let above = records::read(text, separator).flatten().take_while(|it| it.line < line).last();
         let names = full_names(above.filter(|it| it.line + 1 == line), &record);
         Ok(Self { columns, line, separator, names, positions })
+    }
+
+    /// Whether a comma may be a decimal point, as in regions that separate cells with `;`.
+    pub fn has_decimal_comma(&self) -> bool {
+        self.separator == b';'
     }
 
     /// Whether the row is this header, or a copy of it.

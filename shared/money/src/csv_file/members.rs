@@ -6,7 +6,7 @@ use makegood_core::{Kind, Result};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::{Columns, CsvFile, Faults, Others, cell};
+use super::{Columns, CsvFile, Faults, Others, cell, is_same_name};
 use crate::{MemberId, errors};
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -23,6 +23,9 @@ pub fn member_ids(bytes: &[u8], column: &IdColumn, outcome: &str) -> Result<Vec<
     let names = [column.id_column.as_deref().unwrap_or("memberId")];
     let file =
         CsvFile::open(bytes, Columns { names: &names, required: 1, others: Others::Ignored })?;
+    if !is_same_name(names[0], "memberId") && counts_rows(&file) {
+        return Err(errors::row_numbers(&cell::quoted(names[0])));
+    }
     let (mut ids, mut faults) = (BTreeSet::new(), Faults::default());
     for line in file.lines() {
         let line = line?;
@@ -43,6 +46,17 @@ pub fn member_ids(bytes: &[u8], column: &IdColumn, outcome: &str) -> Result<Vec<
         true => Err(errors::no_rows()),
         false => Ok(Vec::from_iter(ids)),
     }
+}
+
+/// Whether the ids are 1, 2, 3 and so on, in that order or in reverse. Where members have numeric
+/// ids, a column of row numbers would otherwise name real members.
+fn counts_rows(file: &CsvFile) -> bool {
+    let rows = file.lines().flatten().filter(|line| !line.is_above_header());
+    let numbers: Option<Vec<usize>> = rows.map(|line| line.cell(0).parse().ok()).collect();
+    numbers.is_some_and(|numbers| {
+        let (numbers, counted) = (numbers.iter().copied(), 1..=numbers.len());
+        numbers.len() > 2 && (numbers.clone().eq(counted.clone()) || numbers.eq(counted.rev()))
+    })
 }
 
 #[cfg(test)]
@@ -68,6 +82,37 @@ mod tests {
             "name\tmemberId\n\t007\n김\tauth|7",
         ] {
             assert_eq!(read(text).as_deref(), Ok("007 auth|7"), "{text}");
+        }
+    }
+
+    #[test]
+    fn row_numbers_are_not_taken_for_member_ids() {
+        let column = super::IdColumn { id_column: Some("No".into()) };
+        let count = |text: &str| member_ids(text.as_bytes(), &column, "").map(|ids| ids.len());
+        for text in ["No,회원\n1,a\n2,b\n3,c", "No,회원\n3,a\n2,b\n1,c"] {
+            assert!(count(text).unwrap_err().detail.contains("`No` counts the rows"), "{text}");
+        }
+        assert_eq!(count("No\n1\n2\n7").unwrap(), 3);
+        assert_eq!(read("memberId\n1\n2\n3").as_deref(), Ok("1 2 3"));
+    }
+
+    #[test]
+    fn a_row_that_adds_up_the_others_is_refused_unless_its_id_is_like_theirs() {
+        for (rows, cause) in [
+            ("u1,100,5\nu2,200,0\n모두,300,5", "line 4: `모두` has the sums"),
+            ("ALL,300,\nu1,100,5\nu2,200,0", "line 2: `ALL` has the sums"),
+            ("71,100,5\n85,200,0\n2,300,5", "line 4: `2` has the sums"),
+        ] {
+            let detail = read(&format!("memberId,paid,bonus\n{rows}")).unwrap_err();
+            assert!(detail.contains(cause), "{rows}: {detail}");
+        }
+        for (rows, ids) in [
+            ("u1,100,5\nu2,200,0\nu3,300,5", "u1 u2 u3"),
+            ("u1,100,5\nu2,200,0\nkim,300,1", "kim u1 u2"),
+            ("u1,100,5\nkim,300,5\nu2,200,0", "kim u1 u2"),
+            ("u1,100,5\nkim,100,5", "kim u1"),
+        ] {
+            assert_eq!(read(&format!("memberId,paid,bonus\n{rows}")).as_deref(), Ok(ids));
         }
     }
 

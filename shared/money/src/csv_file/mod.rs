@@ -13,6 +13,7 @@ mod members;
 pub mod number;
 mod preview;
 mod records;
+mod totals;
 mod workbook;
 
 use std::borrow::Cow;
@@ -40,6 +41,8 @@ pub struct CsvFile<'a> {
     text: Cow<'a, str>,
     header: Header<'a>,
     certainty: Certainty,
+    /// The line of a row whose figures are the sums of the other rows.
+    totals_line: Option<u64>,
 }
 
 /// A file as CSV text, whether it came as CSV or as a workbook.
@@ -60,8 +63,7 @@ enum Certainty {
 
 /// A row that is not blank. Its columns are numbered as [`Columns::names`] lists them.
 pub struct Line<'a> {
-    header: &'a Header<'a>,
-    certainty: Certainty,
+    file: &'a CsvFile<'a>,
     record: Record<'a>,
 }
 
@@ -94,7 +96,8 @@ impl<'a> Text<'a> {
 impl<'a> CsvFile<'a> {
     pub fn open(bytes: &'a [u8], columns: Columns<'a>) -> Result<Self> {
         let Text { text, certainty } = Text::read(bytes)?;
-        Ok(Self { header: Header::find(&text, columns)?, text, certainty })
+        let header = Header::find(&text, columns)?;
+        Ok(Self { totals_line: totals::find(&text, &header), header, text, certainty })
     }
 
     /// Fails if the charset is only a guess. Call it before comparing cells with particular words,
@@ -106,15 +109,19 @@ impl<'a> CsvFile<'a> {
     /// The file's lines in order, including titles above the header. The header is left out, and so
     /// are any repeats of it in files that were concatenated.
     pub fn lines(&self) -> impl Iterator<Item = Result<Line<'_>>> {
-        let (header, certainty) = (&self.header, self.certainty);
-        let lines = records::read(&self.text, header.separator)
-            .map(move |record| record.map(|record| Line { header, certainty, record }));
-        lines.filter(|line| !line.as_ref().is_ok_and(|line| line.header.is(&line.record)))
+        let lines = records::read(&self.text, self.header.separator)
+            .map(move |record| record.map(|record| Line { file: self, record }));
+        lines.filter(|line| !line.as_ref().is_ok_and(|line| self.header.is(&line.record)))
     }
 
-    /// Whether a comma may be a decimal point, as in regions that separate cells with `;`.
+    /// Each column's position and header, and its index in [`Columns::names`] if it was asked for.
+    pub fn columns(&self) -> impl Iterator<Item = (usize, &str, Option<usize>)> {
+        let wanted = |at| self.header.positions.iter().position(|it| *it == Some(at));
+        self.header.names.iter().enumerate().map(move |(at, name)| (at, name.as_str(), wanted(at)))
+    }
+
     pub fn has_decimal_comma(&self) -> bool {
-        self.header.separator == b';'
+        self.header.has_decimal_comma()
     }
 }
 
@@ -125,12 +132,12 @@ impl Line<'_> {
     }
 
     pub fn is_above_header(&self) -> bool {
-        self.record.line < self.header.line
+        self.record.line < self.file.header.line
     }
 
     /// The column's trimmed text, which is empty if the file or the row lacks the column.
     pub fn cell(&self, column: usize) -> &str {
-        self.header.positions[column].map_or("", |position| self.record.cell(position))
+        self.file.header.positions[column].map_or("", |position| self.record.cell(position))
     }
 
     /// Reads a cell, or adds to `causes` what is wrong with it.
@@ -140,22 +147,20 @@ impl Line<'_> {
         read: impl FnOnce(&str) -> cell::Cell<T>,
         causes: &mut Vec<Message>,
     ) -> Option<T> {
-        let name = self.header.columns.names[column];
+        let name = self.file.header.columns.names[column];
         read(self.cell(column)).map_err(|why| causes.push(errors::in_column(name, why))).ok()
     }
 
-    /// The header and the value of each column that was not asked for.
-    pub fn other_cells(&self) -> impl Iterator<Item = (&str, &str)> {
-        let Header { names, positions, .. } = self.header;
-        let others = names.iter().enumerate().filter(|(at, _)| !positions.contains(&Some(*at)));
-        others.map(|(at, name)| (name.as_str(), self.record.cell(at)))
+    /// The trimmed text at a position that [`CsvFile::columns`] gave.
+    pub fn cell_at(&self, position: usize) -> &str {
+        self.record.cell(position)
     }
 
     /// Refuses a row that is not one item of data: a row of totals, one whose cells may have
     /// shifted, or one whose unclosed quote includes the following rows. The first of
     /// [`Columns::names`] must be the column of ids.
     pub fn check_shape(&self) -> Result<(), Message> {
-        let Header { columns, positions, names, .. } = self.header;
+        let Header { columns, positions, names, .. } = &self.file.header;
         let (record, width, id) = (&self.record, names.len(), self.cell(0));
         let first = record.cells().find(|cell| !cell.is_empty()).unwrap_or_default();
         // A row of totals has its label in the id column, or in its first cell with a count in the
@@ -165,7 +170,10 @@ impl Line<'_> {
         if let Some(label) = labels.into_iter().find(|cell| cell::is_total(cell)) {
             return Err(errors::row_of_totals(&cell::quoted(label)));
         }
-        if self.certainty != Certainty::Sure && !id.is_ascii() {
+        if self.file.totals_line == Some(record.line) {
+            return Err(errors::row_of_sums(&cell::quoted(id)));
+        }
+        if self.file.certainty != Certainty::Sure && !id.is_ascii() {
             return Err(errors::uncertain_letters(&cell::quoted(id)));
         }
         let mut unread = (0..record.width()).filter(|at| !positions.contains(&Some(*at)));

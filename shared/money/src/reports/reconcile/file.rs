@@ -9,7 +9,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::unread::{UnreadRefunds, is_refund_word};
+use super::unread::{Column, Refunded, UnreadRefunds};
 use crate::{
     Currency,
     csv_file::{
@@ -46,7 +46,8 @@ pub struct FileColumns {
     pub status_column: Option<String>,
     /// The values of `typeColumn` or `statusColumn` that mean a refund, separated by commas.
     pub refund_types: Option<String>,
-    /// Columns to ignore although they look like refunds, separated by commas.
+    /// Columns that hold no refund although they look as if they might, separated by commas. Listing
+    /// the type or status column here says that its values outside `refundTypes` are all sales.
     pub skip_columns: Option<String>,
 }
 
@@ -106,8 +107,7 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
     file.require_known_charset()?;
     let layout =
         Layout { columns, decimal_comma: file.has_decimal_comma(), currency, refund, kind };
-    let (mut theirs, mut faults, mut unread) =
-        (Theirs::new(), Faults::default(), UnreadRefunds::default());
+    let (mut theirs, mut refunds, mut faults) = (Theirs::new(), Refunded::new(), Faults::default());
     for line in file.lines() {
         let line = line?;
         let cause = match layout.row(&line) {
@@ -116,13 +116,10 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
             }
             Err(_) if line.is_above_header() => None,
             Err(cause) => Some(cause),
-            Ok(row) => {
-                // Check the type column too, as it may name a refund that `refundTypes` leaves out.
-                let kind = kind.map(|at| (names[at], line.cell(at)));
-                let others = line.other_cells().chain(kind.filter(|(_, it)| is_refund_word(it)));
-                let others = others.filter(|(name, _)| !is_among(name, &columns.skip_columns));
-                unread.add(&row, line.number(), others);
-                let Row { id, paid, refunded, currency } = row;
+            Ok(Row { id, paid, refunded, currency }) => {
+                if !refunded.is_zero() {
+                    *refunds.entry(id.clone()).or_default() += refunded;
+                }
                 let empty = || Listed { amount: 0.into(), currency: currency.clone() };
                 let listed = theirs.entry(id).or_insert_with(empty);
                 listed.amount += paid - refunded;
@@ -137,7 +134,7 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
         }
     }
     faults.into_result((Kind::Malformed, "bad_rows"), "nothing was compared")?;
-    unread.check(&theirs)?;
+    layout.check_unread(&file, &theirs, &refunds)?;
     Ok(theirs)
 }
 
@@ -175,6 +172,29 @@ pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
 }
 
 impl Layout<'_> {
+    /// Reads the file a second time, and fails if a column may hold a refund that was not read.
+    fn check_unread(&self, file: &CsvFile, theirs: &Theirs, refunded: &Refunded) -> Result<()> {
+        let unread = file.columns().filter_map(|(position, name, wanted)| {
+            // Check the type column too, as it may have a refund that `refundTypes` leaves out.
+            let is_type = wanted.is_some() && wanted == self.kind;
+            let is_checked =
+                (wanted.is_none() || is_type) && !is_among(name, &self.columns.skip_columns);
+            is_checked.then(|| Column::new(position, name, is_type))
+        });
+        let columns = Vec::from_iter(unread);
+        if columns.is_empty() {
+            return Ok(());
+        }
+        let mut unread =
+            UnreadRefunds { columns, theirs, refunded, decimal_comma: self.decimal_comma };
+        for line in file.lines().flatten().filter(|line| !line.is_above_header()) {
+            if let Ok(row) = self.row(&line) {
+                unread.add(&row, &line);
+            }
+        }
+        unread.check()
+    }
+
     fn row(&self, line: &Line) -> Result<Row, Message> {
         line.check_shape()?;
         let mut causes = Vec::new();
@@ -286,16 +306,73 @@ mod tests {
             ("id,amount,email\na,100,cancel@example.com", "", "a 100"),
             ("id,amount,unit\na,1.250,KWD", "currencyColumn=unit", "a 1.25"),
         ] {
-            let pairs = named.split('&').filter_map(|pair| pair.split_once('='));
-            let pairs = pairs.chain([("idColumn", "id"), ("amountColumn", "amount")]);
-            let columns = serde_json::from_value(serde_json::Value::from_iter(pairs)).unwrap();
-            match read(text.as_bytes(), &columns, 9) {
-                Ok(theirs) => {
-                    let shown = theirs.iter().map(|(id, it)| format!("{id} {}", it.amount));
-                    assert_eq!(Vec::from_iter(shown).join(", "), expected);
-                }
-                Err(error) => assert!(error.detail.contains(expected), "{text}: {error}"),
+            assert_read(text, named, expected);
+        }
+    }
+
+    #[test]
+    fn a_code_that_may_mean_a_refund_is_named_or_skipped_whatever_it_is() {
+        for (header, sale, refund) in [
+            ("상태", "A", "C"),
+            ("txStatus", "01", "02"),
+            ("승인여부", "Y", "N"),
+            ("거래코드", "0200", "0420"),
+            ("x", "", "무효"),
+            ("Art", "Zahlung", "Erstattung"),
+            ("CNCL_DT", "", "2026-03-01"),
+        ] {
+            let text = &format!("id,amount,{header}\na,9,{sale}\nb,9,{refund}\nc,9,{sale}");
+            assert_read(text, "", &format!("line 3: `{refund}` under `{header}`"));
+            let named = format!("statusColumn={header}&refundTypes={refund}");
+            assert_read(text, &named, "a 9, b 0, c 9");
+            assert_read(text, &format!("skipColumns={header}"), "a 9, b 9, c 9");
+        }
+        let three_types = "id,amount,t\na,9,A\na,1,C\na,2,P\nb,9,A";
+        let clean = "No,id,amount,결제수단,카드사,상태,거래일시,상품명,payMethod,PG\n\
+                     1,a,9,카드,신한,결제 완료,2026-03-01 10:30,100캔,card,KCP\n\
+                     2,b,9,계좌이체,,입금완료,2026-03-02 11:00,500캔,trans,KCP";
+        let names = String::from_iter((0..40).map(|n| format!("a,1,kim{n}\n")));
+        for (text, named, expected) in [
+            (clean, "", "a 9, b 9"),
+            ("id,amount,거래일\na,55000,46082\nb,55000,46095", "", "a 55000, b 55000"),
+            (&format!("id,amount,who\n{names}"), "", "a 40"),
+            ("id,amount,Card status\na,9,C", "", "`C` under `Card status`"),
+            ("id,amount,status\na,9,paid\nb,9,", "", "line 3: `` under `status`"),
+            ("id,amount,status,x\na,9,C,3", "", "`status` may be a refund. line 2: `3` under `x`"),
+            (three_types, "typeColumn=t&refundTypes=C", "line 4: `P` under `t`"),
+            (three_types, "typeColumn=t&refundTypes=C&skipColumns=t", "a 10, b 9"),
+            (three_types, "typeColumn=t&refundTypes=C,P", "a 6, b 9"),
+        ] {
+            assert_read(text, named, expected);
+        }
+    }
+
+    #[test]
+    fn an_amount_that_may_be_a_refund_is_never_left_unread() {
+        for (text, named, expected) in [
+            ("id,amount,\na,100,30", "", "`30` under ``"),
+            (",id,amount\n1,a,100", "", "a 100"),
+            ("id;amount;terug\na;10000;3.000", "", "`3.000` under `terug`"),
+            ("id,amount,terug\na,100,0\na,0,30", "", "line 3: `30` under `terug`"),
+            ("id,amount,캔슬금액\na,100,30", "", "`30` under `캔슬금액`"),
+            ("id,amount,잔액\na,100,100\nb,100,0", "", "line 3: `0` under `잔액`"),
+            ("id,amount,잔액,r\na,100,100,0\nb,100,70,30", "refundColumn=r", "a 100, b 70"),
+        ] {
+            assert_read(text, named, expected);
+        }
+    }
+
+    /// `named` is a query string of more columns. `expected` is the sums, or a part of the error.
+    fn assert_read(text: &str, named: &str, expected: &str) {
+        let pairs = named.split('&').filter_map(|pair| pair.split_once('='));
+        let pairs = pairs.chain([("idColumn", "id"), ("amountColumn", "amount")]);
+        let columns = serde_json::from_value(serde_json::Value::from_iter(pairs)).unwrap();
+        match read(text.as_bytes(), &columns, 9) {
+            Ok(theirs) => {
+                let shown = theirs.iter().map(|(id, it)| format!("{id} {}", it.amount));
+                assert_eq!(Vec::from_iter(shown).join(", "), expected, "{text}");
             }
+            Err(error) => assert!(error.detail.contains(expected), "{text}: {error}"),
         }
     }
 
@@ -311,6 +388,7 @@ mod tests {
             (format!("{header}\na1,10,000,KRW"), "line 2: the row has a cell under no header"),
             (format!("{header}\n2.00E+15,5,KRW"), "a spreadsheet has rounded"),
             (format!("{header}\na1,5,KRW\nTotal,5,KRW"), "line 3: `Total` is a row of totals"),
+            (format!("{header}\na1,5,KRW\nb2,-2,KRW\nSumme,3,KRW"), "line 4: `Summe` has the sums"),
             (format!("{header}\n,5,KRW"), "remove any row of totals"),
             (format!("{header}\na1,5,won!"), "a currency is three letters"),
             (

@@ -5,6 +5,7 @@ pub mod file;
 mod known;
 mod outcome;
 mod unread;
+mod wording;
 
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};

@@ -1,130 +1,186 @@
 //! Finds refunds in the columns that a reconciliation was not told to read.
 //!
-//! For example, a statement may list a sale of 10,000 with 3,000 under `취소금액`. If Makegood missed
-//! that refund too, the amounts alone would agree. So the file is refused until the column is named.
+//! For example, a statement may list a sale of 10,000 with 3,000 under `취소금액`, or with a `C` where
+//! other sales have an `A`. If Makegood missed that refund too, the amounts alone would agree. So
+//! the file is refused until the user names the column or skips it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use makegood_core::Result;
+use makegood_core::{Message, Result};
 use rust_decimal::Decimal;
 
-use super::file::{Row, Theirs};
+use super::{
+    file::{Row, Theirs},
+    wording::{self, Contents},
+};
 use crate::{
-    csv_file::{amount, cell::quoted},
+    csv_file::{
+        Line, amount,
+        cell::quoted,
+        number::{self, Unreadable},
+    },
     errors,
 };
 
-/// These words mark a refund anywhere in a header or in a cell.
-const WORDS: [&str; 9] =
-    ["refund", "cancel", "chargeback", "환불", "취소", "환급", "철회", "返金", "退款"];
-/// These words mark a refund only in a header or as a whole cell, because they can also be part of
-/// ordinary text, such as a product's name.
-const WEAKER_WORDS: [&str; 9] =
-    ["dispute", "disputed", "return", "returned", "reversal", "reversed", "void", "voided", "반품"];
-/// What a column about refunds holds when there is no refund.
-const NOTHING: [&str; 11] =
-    ["", "n", "no", "false", "none", "null", "n/a", "없음", "아니오", "아니요", "정상"];
-/// A column of amounts may hold refunds under any name, unless its header has one of these words.
-const OTHER_AMOUNTS: &str = "fee fees commission tax taxes vat net discount price quantity qty count \
-    rate balance no number id code cans 수수료 부가세 세금 세액 과세 면세 공급가 정산 할인 단가 수량 건수 \
-    할부 잔액 번호 순번 코드 캔";
+/// A column with more distinct values than this holds free text, such as names, and not codes.
+const MAX_CODES: usize = 30;
+const MAX_CODE_CHARS: usize = 30;
+const MAX_CODE_DIGITS: usize = 4;
+
+/// The total of the refunds that were read for each id.
+pub type Refunded = HashMap<Box<str>, Decimal>;
+
+/// Checks the rows of a file whose amounts have already been added up.
+pub struct UnreadRefunds<'a> {
+    pub columns: Vec<Column<'a>>,
+    pub theirs: &'a Theirs,
+    pub refunded: &'a Refunded,
+    pub decimal_comma: bool,
+}
+
+pub struct Column<'a> {
+    position: usize,
+    name: &'a str,
+    contents: Contents,
+    /// Whether the user named it as the type or the status, and so listed its refund values.
+    is_named: bool,
+    /// The first cell whose word or amount suggests a refund that was not read.
+    suspect: Option<Suspect>,
+    /// The values in rows that were read as sales. `None` stands for every value that is not a code.
+    codes: BTreeMap<Option<String>, Code>,
+}
 
 #[derive(Default)]
-pub struct UnreadRefunds {
-    /// The total of the refunds that were read for each id.
-    refunded: HashMap<Box<str>, Decimal>,
-    signs: Vec<Sign>,
+struct Code {
+    rows: usize,
+    /// Its first cell in a row whose payment has no refund that was read.
+    suspect: Option<Suspect>,
 }
 
-/// A cell that suggests a refund, in a column that was not read as refunds.
-struct Sign {
-    id: Box<str>,
+struct Suspect {
     line: u64,
-    column: String,
     cell: String,
-    /// The refunded amount in the cell. Zero for a word or a date.
-    amount: Decimal,
-    /// What the cell's row says was paid.
-    paid: Decimal,
 }
 
-impl UnreadRefunds {
-    /// Records the row's refund, and any other cell that suggests a refund. `cells` are pairs of a
-    /// header and a value.
-    pub fn add<'a>(
-        &mut self,
-        row: &Row,
-        line: u64,
-        cells: impl Iterator<Item = (&'a str, &'a str)>,
-    ) {
-        let Row { id, paid, refunded, .. } = row;
-        if !refunded.is_zero() {
-            *self.refunded.entry(id.clone()).or_default() += refunded;
-        }
-        let signs = cells.filter_map(|(column, cell)| {
-            Some((suggested_refund(column, cell, *paid.max(refunded))?, column, cell))
-        });
-        let Some((mut amount, column, cell)) = signs.max_by_key(|(amount, ..)| *amount) else {
-            return;
+impl UnreadRefunds<'_> {
+    pub fn add(&mut self, row: &Row, line: &Line) {
+        // A sale's row may mention a refund that also has a row of its own. That is accepted if the
+        // id has only that one sale, and the refunds that were read for it cover the amount.
+        let refunded = self.refunded.get(&row.id).copied();
+        let refunded = refunded.filter(|it| self.theirs[&row.id].amount + it == row.paid);
+        let was_read = |amount: Decimal| {
+            // In a refund's row, a word or a repeat of the amount only describes that refund.
+            let describes_row = amount.is_zero() || (row.paid.is_zero() && amount <= row.refunded);
+            (describes_row && !row.refunded.is_zero())
+                || refunded.is_some_and(|total| total >= amount + row.refunded)
         };
-        if !refunded.is_zero() {
-            // Ignore a cell that only describes this row's refund: a word, or a repeat
-            // of its amount.
-            if amount.is_zero() || (paid.is_zero() && amount <= *refunded) {
-                return;
+        for column in &mut self.columns {
+            let cell = line.cell_at(column.position);
+            let suspect = || Suspect { line: line.number(), cell: cell.into() };
+            let suggested = column.suggested_refund(cell, row, self.decimal_comma);
+            if suggested.is_some_and(|amount| !was_read(amount)) {
+                column.suspect.get_or_insert_with(suspect);
             }
-            amount += refunded;
-        }
-        let (column, cell) = (quoted(column), quoted(cell));
-        self.signs.push(Sign { id: id.clone(), line, column, cell, amount, paid: *paid });
-    }
-
-    /// Fails if a cell suggests a refund that was not read. A sale's row may mention a refund that
-    /// also has a row of its own. That is accepted if the id has only that one sale, and the
-    /// refunds that were read for the id add up to at least the cell's amount.
-    pub fn check(self, theirs: &Theirs) -> Result<()> {
-        let is_explained = |sign: &&Sign| {
-            let Some(&refunded) = self.refunded.get(&sign.id) else { return false };
-            refunded >= sign.amount && theirs[&sign.id].amount + refunded == sign.paid
-        };
-        match self.signs.iter().find(|sign| !is_explained(sign)) {
-            Some(sign) => Err(errors::unread_refund(sign.line, &sign.column, &sign.cell)),
-            None => Ok(()),
+            if row.refunded.is_zero()
+                && let Some(code) = column.count_code(cell)
+                && !was_read(Decimal::ZERO)
+            {
+                code.suspect.get_or_insert_with(suspect);
+            }
         }
     }
-}
 
-/// Returns `None` if the cell does not suggest a refund. Otherwise it returns the amount in the
-/// cell, or zero if the cell holds a word, a date or a number greater than `most`.
-fn suggested_refund(column: &str, cell: &str, most: Decimal) -> Option<Decimal> {
-    let column = column.to_lowercase();
-    let amount = amount::read(cell, false, None).ok().map(|amount| amount.abs());
-    if WORDS.iter().chain(&WEAKER_WORDS).any(|word| column.contains(word)) {
-        return match amount {
-            Some(amount) if amount.is_zero() => None,
-            Some(amount) if amount <= most => Some(amount),
-            _ => (!NOTHING.contains(&&*cell.to_lowercase())).then_some(Decimal::ZERO),
-        };
+    /// Fails with every column that may hold a refund that was not read.
+    pub fn check(self) -> Result<()> {
+        let causes = Vec::from_iter(self.columns.iter().filter_map(|column| {
+            let Suspect { line, cell } = column.suspect.as_ref().or(column.suspect_code())?;
+            Some(errors::may_be_refund(*line, &quoted(column.name), &quoted(cell)))
+        }));
+        match causes.is_empty() {
+            true => Ok(()),
+            false => Err(errors::unread_refund(Message::join(causes, " "))),
+        }
     }
-    let amount = amount.filter(|it| !it.is_zero() && *it <= most && !names_other_amount(&column));
-    amount.or_else(|| is_refund_word(cell).then_some(Decimal::ZERO))
 }
 
-/// True if the header, given in lower case, names a fee, a tax or another number that is not a
-/// refund. A header with no letters, such as `#`, is taken to be a column of row numbers.
-fn names_other_amount(column: &str) -> bool {
-    // English words must match whole, or `paid back` would count as an `id`.
-    let has = |word: &str| match word.is_ascii() {
-        true => column.split(|it: char| !it.is_alphanumeric()).any(|it| it == word),
-        false => column.contains(word),
-    };
-    !column.contains(char::is_alphabetic) || OTHER_AMOUNTS.split(' ').any(has)
+impl<'a> Column<'a> {
+    pub fn new(position: usize, name: &'a str, is_named: bool) -> Self {
+        let contents = if is_named { Contents::Status } else { Contents::of(name, position) };
+        Self { position, name, contents, is_named, suspect: None, codes: BTreeMap::new() }
+    }
+
+    /// The amount of the refund that a cell suggests, if any. It is zero if the cell does not say how
+    /// much was refunded, as with a word or a date.
+    fn suggested_refund(&self, cell: &str, row: &Row, decimal_comma: bool) -> Option<Decimal> {
+        let number = || amount::read(cell, decimal_comma, row.currency.as_ref()).ok();
+        // A larger number is not a refund of this row, unless the row has no amount of its own.
+        let most = Some(row.paid.max(row.refunded)).filter(|it| !it.is_zero());
+        let fits = |amount: &Decimal| !amount.is_zero() && most.is_none_or(|most| *amount <= most);
+        let amount = match self.contents {
+            Contents::Status | Contents::Time | Contents::Unrelated => None,
+            Contents::Balance => number()
+                .map(|left| row.paid - row.refunded - left.abs())
+                .filter(|missing| *missing > Decimal::ZERO),
+            Contents::Refunds => match number().map(|it| it.abs()) {
+                Some(amount) if amount.is_zero() => None,
+                Some(amount) if fits(&amount) => Some(amount),
+                _ => (!wording::means_no_refund(cell)).then_some(Decimal::ZERO),
+            },
+            Contents::Unknown => match number() {
+                Some(amount) => Some(amount.abs()).filter(fits),
+                None => is_ambiguous_number(cell).then_some(Decimal::ZERO),
+            },
+        };
+        amount.or_else(|| wording::means_refund(cell).then_some(Decimal::ZERO))
+    }
+
+    /// Counts a sale's value. Returns `None` if the column cannot be a type or a status.
+    fn count_code(&mut self, cell: &str) -> Option<&mut Code> {
+        let is_code = match self.contents {
+            Contents::Status => true,
+            Contents::Time => cell.is_empty(),
+            Contents::Unknown => looks_like_code(cell),
+            Contents::Refunds | Contents::Balance | Contents::Unrelated => return None,
+        };
+        if self.codes.len() > MAX_CODES {
+            return None;
+        }
+        let code = self.codes.entry(is_code.then(|| cell.into())).or_default();
+        code.rows += 1;
+        Some(code)
+    }
+
+    /// The cell with the rarest unknown code, if a code in this column may mean a refund. That is so
+    /// if the codes split the sales into groups. Under a header such as `Status` one code is
+    /// enough, because every payment in the file may have been refunded.
+    fn suspect_code(&self) -> Option<&Suspect> {
+        let splits_sales = self.codes.len() > 1;
+        let may_mean_refund = match self.contents {
+            Contents::Status => splits_sales || !self.is_named,
+            _ => splits_sales && self.codes.len() <= MAX_CODES,
+        };
+        // An empty cell stands out only where other rows say that they are sales.
+        let has_sale_word = self.codes.keys().flatten().any(|code| wording::means_sale(code));
+        let suspects = self.codes.values().filter_map(|it| Some((it.rows, it.suspect.as_ref()?)));
+        let unknown = suspects.filter(|(_, Suspect { cell, .. })| {
+            may_mean_refund && !wording::means_sale(cell) && (has_sale_word || !cell.is_empty())
+        });
+        unknown.min_by_key(|(rows, _)| *rows).map(|(_, suspect)| suspect)
+    }
 }
 
-/// True for a value such as `CANCELLED` or `부분취소(3,000)`, but not for an id or an email address.
-pub fn is_refund_word(cell: &str) -> bool {
-    let text = cell.to_lowercase();
-    let is_id = text.contains(|it: char| it.is_ascii_digit() || it == '@')
-        && text.chars().all(|it| it.is_ascii_alphanumeric() || "_-.@".contains(it));
-    (!is_id && WORDS.iter().any(|word| text.contains(word))) || WEAKER_WORDS.contains(&&*text)
+/// True for a value such as `C`, `0420` or `무효`, but not for an id, a time or a sentence.
+fn looks_like_code(cell: &str) -> bool {
+    let digits = cell.chars().filter(char::is_ascii_digit).count();
+    let is_time = digits > 0 && cell.contains(['/', ':']);
+    digits <= MAX_CODE_DIGITS
+        && cell.chars().count() <= MAX_CODE_CHARS
+        && !is_time
+        && !cell.contains('@')
+}
+
+/// True for an amount such as `3.000`, which could be three or three thousand.
+fn is_ambiguous_number(cell: &str) -> bool {
+    let digits = cell.trim_matches(|it: char| !it.is_alphanumeric());
+    matches!(number::split(digits, true), Err(Unreadable::Ambiguous))
 }

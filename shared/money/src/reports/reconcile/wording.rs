@@ -1,0 +1,106 @@
+//! The words that providers use in a statement's headers and cells.
+//!
+//! These lists only spare the user questions about ordinary columns, or add questions about obvious
+//! refunds. A column whose header and values are in none of them is judged by its contents.
+
+/// These words mark a refund anywhere in a header or in a cell.
+const REFUND: &str = "refund cancel chargeback 환불 취소 캔슬 환급 철회 返金 退款";
+/// These words mark a refund only in a header or as a whole cell, because they can also be part of
+/// ordinary text, such as a product's name.
+const MAYBE_REFUND: &str =
+    "dispute disputed return returned reversal reversed void voided 반품 차감";
+/// What a column about refunds holds when there is no refund.
+const NO_REFUND: &str = "n no false none null n/a 없음 아니오 아니요 정상";
+/// Types and statuses of an ordinary sale, without spaces. Some providers give the payment method
+/// as the type.
+const SALE: &str = "sale charge charged payment purchase paid approved captured complete completed \
+    done processed settled success succeeded card inapp 승인 결제 매입 매출 판매 정상 완료 성공 \
+    승인완료 결제완료 입금완료 매입완료 정산완료 정산예정 카드 신용 체크 신용카드 체크카드 계좌이체 \
+    가상계좌 간편결제 휴대폰 개인 법인 과세 면세";
+
+const STATUS_HEADERS: &str = "type status state kind result flag 구분 상태 여부 유형 결과";
+const BALANCE_HEADERS: &str = "balance remaining 잔액";
+const TIME_HEADERS: &str = "date time dt 일자 일시 날짜 시각 시간 거래일 결제일 승인일 매입일";
+const UNRELATED_HEADERS: &str = "fee fees commission tax taxes vat net discount price quantity qty \
+    count rate no number id cans method card bank issuer brand installments currency country city \
+    product item sku name buyer customer member email merchant mid device 수수료 부가세 세금 세액 \
+    과세 면세 공급가 정산 할인 단가 수량 건수 할부 번호 순번 캔 수단 결제방법 카드사 카드명 발급사 \
+    매입사 은행 통화 국가 상품 주문명 이름 구매자 주문자 고객 회원 가맹점 상점";
+
+/// What a column holds, as far as its header tells.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Contents {
+    Refunds,
+    /// A row's type or a payment's status.
+    Status,
+    /// What is left of a payment after its refunds.
+    Balance,
+    /// Something else, such as a fee, a row number or the payment method.
+    Unrelated,
+    /// A date or a time. If only some rows have one, it may be the time of a refund.
+    Time,
+    Unknown,
+}
+
+impl Contents {
+    /// Classifies the column at `position`. A header with several known words gets the class that is
+    /// checked most strictly, so `Card status` is a status.
+    pub fn of(header: &str, position: usize) -> Self {
+        let lower = header.to_lowercase();
+        // English words must match whole, or `paid back` would count as an `id`.
+        let words = english_words(header);
+        let has = |list: &str| {
+            list.split(' ').any(|word| match word.is_ascii() {
+                true => words.split(' ').any(|it| it == word),
+                false => lower.contains(word),
+            })
+        };
+        let is_row_number = header == "#" || (header.is_empty() && position == 0);
+        if REFUND.split(' ').chain(MAYBE_REFUND.split(' ')).any(|word| lower.contains(word)) {
+            Self::Refunds
+        } else if has(STATUS_HEADERS) {
+            Self::Status
+        } else if has(BALANCE_HEADERS) {
+            Self::Balance
+        } else if is_row_number || has(UNRELATED_HEADERS) {
+            Self::Unrelated
+        } else if has(TIME_HEADERS) {
+            Self::Time
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
+/// True for a value such as `CANCELLED` or `부분취소(3,000)`, but not for an id or an email address.
+pub fn means_refund(cell: &str) -> bool {
+    let text = cell.to_lowercase();
+    let is_id = text.contains(|it: char| it.is_ascii_digit() || it == '@')
+        && text.chars().all(|it| it.is_ascii_alphanumeric() || "_-.@".contains(it));
+    (!is_id && REFUND.split(' ').any(|word| text.contains(word))) || is_in(MAYBE_REFUND, &text)
+}
+
+pub fn means_no_refund(cell: &str) -> bool {
+    cell.is_empty() || is_in(NO_REFUND, &cell.to_lowercase())
+}
+
+pub fn means_sale(cell: &str) -> bool {
+    is_in(SALE, &cell.to_lowercase().replace(' ', ""))
+}
+
+fn is_in(list: &str, text: &str) -> bool {
+    list.split(' ').any(|word| word == text)
+}
+
+/// Separates a header's English words with spaces: `payMethod` and `PAY_METHOD` give `pay method`.
+fn english_words(header: &str) -> String {
+    let (mut words, mut previous) = (String::new(), ' ');
+    for letter in header.chars() {
+        if previous.is_ascii_lowercase() && letter.is_ascii_uppercase() {
+            words.push(' ');
+        }
+        words.push(if letter.is_ascii_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
+        previous = letter;
+    }
+    words
+}
