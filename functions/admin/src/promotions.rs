@@ -5,7 +5,7 @@ use makegood_money::{
     bonus::backfill::{self, Backfill, BackfillRequest},
     csv_file::IdColumn,
     promotion::{
-        audience::{self, Audience, MAX_BYTES},
+        audience::{self, Audience, MAX_BYTES, UnknownMembers},
         results::{self, Results},
     },
 };
@@ -30,10 +30,13 @@ pub fn routes() -> Routes {
 }
 
 #[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct UploadCount {
     /// How many distinct members you sent in all. The commit fails if the upload differs.
     members: i64,
+    /// Lets a list with no known member replace a list that has some.
+    #[serde(default)]
+    allow_unknown: bool,
 }
 
 /// The size of a charge event's audience
@@ -48,15 +51,17 @@ async fn get_audience(
 
 /// Replace the audience with a CSV or .xlsx file of up to 4 MB
 #[utoipa::path(put, path = "/admin/charge/events/{id}/audience", tag = "events",
-    params(("id" = i64, Path), IdColumn), request_body(content((String = "application/octet-stream"), (String = "text/csv"))),
+    params(("id" = i64, Path), IdColumn, UnknownMembers), request_body(content((String = "application/octet-stream"), (String = "text/csv"))),
     responses((status = OK, body = Audience)))]
 async fn replace_audience(
     May { app, actor, .. }: May<op::ChangePromotion>,
     Path(id): Path<i64>,
     Query(column): Query<IdColumn>,
+    Query(unknown): Query<UnknownMembers>,
     Body(file): Body<MAX_BYTES>,
 ) -> Answer<Json<Audience>> {
-    Ok(Json(audience::replace(&app.db, &actor, id, &audience::read(&file, &column)?).await?))
+    let members = audience::read(&file, &column)?;
+    Ok(Json(audience::replace(&app.db, &actor, id, &members, unknown).await?))
 }
 
 /// Begin an audience that comes in pieces
@@ -92,7 +97,8 @@ async fn commit_audience_upload(
     Path((id, audience_id)): Path<(i64, i64)>,
     Json(count): Json<UploadCount>,
 ) -> Answer<Json<Audience>> {
-    Ok(Json(audience::commit(&app.db, &actor, id, audience_id, count.members).await?))
+    let unknown = UnknownMembers { allow_unknown: count.allow_unknown };
+    Ok(Json(audience::commit(&app.db, &actor, id, audience_id, count.members, unknown).await?))
 }
 
 /// Pay the bonus to charges that missed it, for up to 15 seconds, or preview that

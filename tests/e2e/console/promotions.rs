@@ -94,6 +94,31 @@ async fn a_promotion_for_a_list_pays_nobody_until_the_list_is_uploaded() {
 }
 
 #[tokio::test]
+async fn a_list_that_matches_nobody_is_uploaded_only_after_a_tick() {
+    let world = World::promotion().await;
+    world.top_up("a").await;
+    let mut op = Operator::sign_in(&world, "ko", "marketing", "/console/promotions/1").await;
+    let file = "회원 ID,전화\na,010-1111-2222\nb,010-3333-4444\n";
+    op.click("=명단 올리기").await;
+    op.choose_file(file).await;
+    op.sees("이 파일의 회원은 2명이고, 그중 등록된 회원은 1명입니다.").await;
+    op.confirm().await;
+
+    op.click("=명단 올리기").await;
+    op.choose_file(file).await;
+    op.fill("idColumn", "전화").await;
+    op.sees("그중 등록된 회원은 0명입니다.").await;
+    op.sees("회원 ID 열이 맞나요?").await;
+    op.click("dialog[open] [type=submit]").await;
+    op.until("document.activeElement.name === 'allowUnknown'").await;
+    assert_eq!(world.db.count("charge_event_audience").await, 1);
+
+    op.click("dialog[open] [name=allowUnknown]").await;
+    op.confirm().await;
+    assert_eq!(world.db.row("SELECT audience_id FROM charge_event").await, "2");
+}
+
+#[tokio::test]
 async fn a_backfill_shows_its_progress_and_stops_at_what_was_confirmed() {
     let world = World::shop().await;
     for member in ["a", "b", "c"] {

@@ -294,6 +294,7 @@ async fn a_dialog_forgets_what_was_abandoned_reads_a_file_again_and_asks_again()
         op.pick_file(&file).await;
         op.sees(&format!("Members in this file: {count}")).await;
     }
+    op.click("dialog[open] [name=allowUnknown]").await;
     op.confirm().await;
 
     op.click("=Switch on").await;

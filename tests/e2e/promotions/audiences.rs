@@ -48,6 +48,30 @@ async fn a_payment_is_held_to_the_audience_of_its_time() {
 }
 
 #[tokio::test]
+async fn a_list_that_matches_nobody_replaces_known_members_only_if_that_is_allowed() {
+    let world = World::promotion().await;
+    let phones = "memberId\n010-1111-2222";
+    for file in [phones, "memberId\na01\nnew"] {
+        put_audience(&world, 1, file).await.expect(200);
+    }
+    assert_eq!(buy(&world, "a01").await, 10);
+
+    put_audience(&world, 1, phones).await.problem(409, "audience_matches_nobody");
+    let upload = open_upload(&world).await;
+    send_piece(&world, &upload, phones).await.expect(200);
+    commit(&world, &upload, 1).await.problem(409, "audience_matches_nobody");
+    assert_eq!(buy(&world, "a01").await, 10);
+
+    let allowed = json!({ "members": 1, "allowUnknown": true });
+    world.operator(Request::post(&format!("{upload}/commit"), allowed)).await.expect(200);
+    assert_eq!(buy(&world, "a01").await, 0);
+    put_audience(&world, 1, "memberId\na01").await.expect(200);
+    let put = Request::new("PUT", &format!("{EVENTS}/1/audience?allowUnknown=true"));
+    world.operator(put.body("text/csv", phones)).await.expect(200);
+    assert_eq!(buy(&world, "a01").await, 0);
+}
+
+#[tokio::test]
 async fn pieces_count_only_once_all_of_them_are_committed() {
     let world = World::promotion().await;
     put_audience(&world, 1, "memberId\nold").await.expect(200);

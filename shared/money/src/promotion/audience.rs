@@ -6,7 +6,9 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde_json::json;
+use utoipa::IntoParams;
 
 pub use super::audience_row::Audience;
 use makegood_core::{
@@ -34,6 +36,19 @@ pub const MAX_MEMBERS: usize = 1_000_000;
 const WRITE_LIMIT: Duration = Duration::from_secs(24);
 const PRUNE_LIMIT: Duration = Duration::from_secs(5);
 
+const IDS_AT_ONCE: usize = 20_000;
+
+/// Makegood does not know a member until they first open the shop or get cans, so a list may have
+/// unknown ids. But a list of only unknown ids was probably read from the wrong column.
+#[derive(Clone, Copy, Debug, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct UnknownMembers {
+    /// Lets a list with no known member replace a list that has some.
+    #[serde(default)]
+    pub allow_unknown: bool,
+}
+
 pub fn read(file: &[u8], column: &IdColumn) -> Result<Vec<MemberId>> {
     let members = csv_file::member_ids(file, column, "the audience was not changed")?;
     if members.len() > MAX_MEMBERS { Err(too_many()) } else { Ok(members) }
@@ -60,13 +75,37 @@ pub async fn get(db: &Db, id: i64) -> Result<Audience> {
     audience.ok_or_else(|| none("open to every member"))
 }
 
-pub async fn replace(db: &Db, actor: &Actor, id: i64, members: &[MemberId]) -> Result<Audience> {
+/// Counts the ids that belong to a member whom Makegood knows.
+pub async fn count_known(db: &Db, members: &[MemberId]) -> Result<i64> {
+    let mut known = 0;
+    for ids in members.chunks(IDS_AT_ONCE) {
+        let count = db.read(async |conn| {
+            let query = sqlx::query_scalar!(
+                "SELECT COUNT(*) FROM JSON_TABLE(?, '$[*]' COLUMNS (
+                   id VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS sent
+                 STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON member.id = sent.id",
+                json!(ids).to_string()
+            );
+            Ok(query.fetch_one(conn).await?)
+        });
+        known += count.await?;
+    }
+    Ok(known)
+}
+
+pub async fn replace(
+    db: &Db,
+    actor: &Actor,
+    id: i64,
+    members: &[MemberId],
+    unknown: UnknownMembers,
+) -> Result<Audience> {
     let db = db.within(WRITE_LIMIT);
     db.transaction(async |tx| {
         row::find(tx, id).await?;
         let empty = audience_row::open(tx, id).await?;
         let audience = audience_row::add(tx, empty, members).await?;
-        assign(tx, actor, id, audience).await
+        assign(tx, actor, id, audience, unknown).await
     })
     .await
 }
@@ -101,15 +140,17 @@ pub async fn commit(
     id: i64,
     audience_id: i64,
     members: i64,
+    unknown: UnknownMembers,
 ) -> Result<Audience> {
     if members < 1 {
         return Err(errors::empty_audience());
     }
+    let db = db.within(WRITE_LIMIT);
     db.transaction(async |tx| match audience_row::lock(tx, id, audience_id).await? {
         Upload::Open(audience) | Upload::Committed(audience) if audience.members != members => {
             Err(errors::upload_incomplete(members, audience.members))
         }
-        Upload::Open(audience) => assign(tx, actor, id, audience).await,
+        Upload::Open(audience) => assign(tx, actor, id, audience, unknown).await,
         Upload::Committed(audience) => Ok(audience),
     })
     .await
@@ -130,9 +171,35 @@ async fn add_piece(tx: &mut Tx, id: i64, audience_id: i64, ids: &[MemberId]) -> 
     Ok(audience)
 }
 
-async fn assign(tx: &mut Tx, actor: &Actor, id: i64, audience: Audience) -> Result<Audience> {
+async fn assign(
+    tx: &mut Tx,
+    actor: &Actor,
+    id: i64,
+    audience: Audience,
+    unknown: UnknownMembers,
+) -> Result<Audience> {
+    if !unknown.allow_unknown && loses_every_known_member(tx, id, audience.audience_id).await? {
+        return Err(errors::audience_matches_nobody());
+    }
     audience_row::commit(tx, audience.audience_id).await?;
     let audience_id = Some(Some(audience.audience_id));
     let terms = PromotionTerms { audience_id, ..PromotionTerms::default() };
     edit::update(tx, actor, id, &terms).await.map(|_| audience)
+}
+
+/// Whether the promotion's list has a known member, and the new list has none.
+async fn loses_every_known_member(tx: &mut Tx, id: i64, new: i64) -> Result<bool> {
+    let query = sqlx::query_scalar!("SELECT audience_id FROM charge_event WHERE id = ?", id);
+    let Some(old) = query.fetch_one(tx.conn()).await? else { return Ok(false) };
+    Ok(!has_known_member(tx, new).await? && has_known_member(tx, old).await?)
+}
+
+async fn has_known_member(tx: &mut Tx, audience_id: i64) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "SELECT member.id FROM charge_event_audience_member AS listed
+         STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON member.id = listed.member_id
+         WHERE listed.audience_id = ? LIMIT 1",
+        audience_id
+    );
+    Ok(query.fetch_optional(tx.conn()).await?.is_some())
 }

@@ -50,6 +50,9 @@ pub enum Command {
         /// The header over the member ids [default: memberId]
         #[arg(long, value_name = "HEADER")]
         id_column: Option<String>,
+        /// Let a list with no known member replace a list that has some
+        #[arg(long)]
+        allow_unknown: bool,
     },
     /// Pay the bonus to charges that would have earned it and got none
     Backfill {
@@ -76,8 +79,9 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
             let created = create(client, terms, members).await?;
             client.output.record(&created, &format!("{COLUMNS} audienceId"))?;
         }
-        Command::Audience { id, file, id_column } => {
-            let audience = upload(client, id, &read_members(&file, id_column)?).await?;
+        Command::Audience { id, file, id_column, allow_unknown } => {
+            let audience =
+                upload(client, id, &read_members(&file, id_column)?, allow_unknown).await?;
             client.output.record(&audience, "audienceId members")?;
         }
         Command::Backfill { id, from, preview: true } => {
@@ -119,7 +123,7 @@ async fn create(
     terms.insert("awaitsAudience".into(), true.into());
     let created = client.post(&["admin", "charge", "events"], &terms).await?;
     let id = created["id"].as_i64().context("the reply has no id; check --url")?;
-    upload(client, id, &members).await.with_context(|| {
+    upload(client, id, &members, false).await.with_context(|| {
         format!("promotion {id} is waiting for its audience; run: makegood promotions audience {id} FILE")
     })?;
     Ok(client.get(&["admin", "charge", "events", &id.to_string()]).await?)
@@ -131,7 +135,12 @@ fn read_members(file: &Path, id_column: Option<String>) -> Result<Vec<MemberId>>
     Ok(audience::read(&bytes, &IdColumn { id_column })?)
 }
 
-async fn upload(client: &Client, id: i64, members: &[MemberId]) -> Result<Value> {
+async fn upload(
+    client: &Client,
+    id: i64,
+    members: &[MemberId],
+    allow_unknown: bool,
+) -> Result<Value> {
     let opened = post(client, id, &["audience", "uploads"], &json!({})).await?;
     let (event, upload) = (id.to_string(), opened["audienceId"].to_string());
     let path = ["admin", "charge", "events", &event, "audience", "uploads", &upload];
@@ -144,7 +153,7 @@ async fn upload(client: &Client, id: i64, members: &[MemberId]) -> Result<Value>
         send_until_answered(request).await.context("the audience was not changed")?;
         bar.inc(1);
     }
-    let count = json!({ "members": members.len() });
+    let count = json!({ "members": members.len(), "allowUnknown": allow_unknown });
     post(client, id, &["audience", "uploads", &upload, "commit"], &count).await
 }
 

@@ -5,7 +5,7 @@ use makegood_money::{
     csv_file::IdColumn,
     promotion::{
         self,
-        audience::{self, MAX_BYTES},
+        audience::{self, MAX_BYTES, UnknownMembers},
     },
     wallet::IdempotencyKey,
 };
@@ -24,7 +24,7 @@ use crate::{
     console::{
         Done, Form, FormData, Fragment, Query, Visit,
         language::say,
-        view::{blocked, number},
+        view::{Tone, blocked, callout, number},
     },
 };
 
@@ -74,7 +74,7 @@ pub async fn switch(
 
 pub async fn count_audience(
     v: Visit,
-    _: May<op::ChangePromotion>,
+    May { app, .. }: May<op::ChangePromotion>,
     Query(column): Query<IdColumn>,
     Body(file): Body<MAX_BYTES>,
 ) -> Answer<Fragment> {
@@ -84,11 +84,26 @@ pub async fn count_audience(
         )));
     }
     let members = audience::read(&file, &column)?;
-    let n = number(members.len() as i64);
-    Ok(Fragment(html! { p.keys {
-        strong { (say!(v, "Members in this file: {n}.", "이 파일의 회원은 {n}명입니다.")) } br;
-        @for id in members.iter().take(5) { code { (id) } " " }
-    } }))
+    let (all, known) = (members.len() as i64, audience::count_known(&app.db, &members).await?);
+    let (n, k) = (number(all), number(known));
+    Ok(Fragment(html! {
+        p.keys {
+            strong { (say!(v, "Members in this file: {n}. Known to Makegood: {k}.", "이 파일의 회원은 {n}명이고, 그중 등록된 회원은 {k}명입니다.")) } br;
+            @for id in members.iter().take(5) { code { (id) } " " }
+        }
+        @if known * 2 < all {
+            (callout(Tone::Amber, v.t("Is this the column of member ids?", "회원 ID 열이 맞나요?"), v.t(
+                "An unknown id earns the bonus only if a member with exactly that id tops up later.",
+                "등록되지 않은 ID는, 나중에 그 ID의 회원이 충전할 때에만 보너스를 받습니다.",
+            )))
+        }
+        @if known == 0 {
+            label.check {
+                input type="checkbox" name="allowUnknown" value="true" required;
+                span { (v.t("These are member ids, and every one of them is new", "회원 ID가 맞고, 모두 신규 회원입니다")) }
+            }
+        }
+    }))
 }
 
 pub async fn replace_audience(
@@ -96,10 +111,11 @@ pub async fn replace_audience(
     May { app, actor, .. }: May<op::ChangePromotion>,
     Path(id): Path<i64>,
     Query(column): Query<IdColumn>,
+    Query(unknown): Query<UnknownMembers>,
     Body(file): Body<MAX_BYTES>,
 ) -> Answer<Done> {
     let members = audience::read(&file, &column)?;
-    let n = number(audience::replace(&app.db, &actor, id, &members).await?.members);
+    let n = number(audience::replace(&app.db, &actor, id, &members, unknown).await?.members);
     Ok(Done::here(say!(v, "Members in the audience: {n}.", "대상 회원을 {n}명으로 지정했습니다.")))
 }
 
