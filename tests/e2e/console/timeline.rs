@@ -41,6 +41,50 @@ async fn support_finds_a_dismissed_store_purchase_and_closes_its_member_in_korea
 }
 
 #[tokio::test]
+async fn the_dialog_that_closes_a_member_counts_their_uncredited_payments() {
+    let world = World::shop().await;
+    world.top_up("m").await;
+    let page = async || {
+        world
+            .operator(Request::get("/console/members?q=m").header("accept-language", "en"))
+            .await
+            .text
+    };
+    assert!(!page().await.contains("Payments not credited yet"));
+
+    unknown_store_purchase(&world).await;
+    let pending = Terms { state: SaleState::Pending, ..Terms::default() };
+    announced(&world, &checkout(&world).await, pending).await;
+    assert_has(&page().await, &["Payments not credited yet: 2"]);
+
+    post(&world, "payments/1/dismiss", &[("reason", "refunded")]).await.expect(200);
+    assert_has(&page().await, &["Payments not credited yet: 1"]);
+}
+
+#[tokio::test]
+async fn support_finds_a_store_purchase_by_the_number_on_its_receipt() {
+    let world = World::shop().await;
+    let google = &world.sandbox.payments.google;
+    let search = async |number: &str| read(&world, "en", &format!("members?q={number}")).await;
+    for (product, status, shown) in [
+        (None, 200, "Paid, and credited."),
+        (Some("cans_new".into()), 422, "Paid through Google Play, and not credited."),
+    ] {
+        let terms = Terms { product_id: product, ..Terms::default() };
+        let token =
+            google.sell(&world.start_charge("m", "GOOGLE").await["checkout"], &terms).unwrap();
+        let verify = Request::post("/charges/verify/google", google.proof(&token));
+        world.member("m", verify).await.expect(status);
+        let number = google.order_id(&token).unwrap();
+        assert_has(&search(&number.to_lowercase()).await, &[shown, &number]);
+    }
+
+    let transaction = unknown_store_purchase(&world).await;
+    assert_has(&search(&transaction).await, &["Paid through App Store, and not credited."]);
+    assert_has(&search("MT1ABC2DEF").await, &["order id cannot be looked up here"]);
+}
+
+#[tokio::test]
 async fn a_block_keeps_its_reason_through_a_change_of_limits() {
     let world = World::shop().await;
     post(&world, "members/block", &[("memberId", "m"), ("blocked", "true"), ("reason", "Fraud")])

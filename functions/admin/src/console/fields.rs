@@ -50,8 +50,8 @@ const FIELDS: &[(&str, Kind, &str, &str)] = &[
     (
         "q",
         Text,
-        "Member id, account token, charge id or receipt id",
-        "회원 ID, 계정 토큰, 충전 ID 또는 영수증 ID",
+        "Member id, account token, charge id, receipt id or Google order number",
+        "회원 ID, 계정 토큰, 충전 ID, 영수증 ID 또는 Google 주문번호",
     ),
     ("reason", Text, "Reason", "사유"),
     ("recordKey", Text, "Key", "레코드 키"),

@@ -1,4 +1,5 @@
-//! Finding a member or a charge from whichever id a member can quote. Every match is exact.
+//! Finding a member or a charge from whichever id a member can quote. Every match is exact, except
+//! for the letter case of a store's order number, which people type from a receipt.
 
 use makegood_core::{Db, Result, db::Conn, text};
 use makegood_providers::payment::{PaymentKey, Reference};
@@ -70,7 +71,7 @@ async fn find_all(conn: &mut Conn, text: &str) -> Result<Matches> {
     let references =
         Gateway::ALL.iter().filter_map(|&gateway| Reference::new(gateway, "q", text).ok());
     let mut keys = Vec::from_iter(references.map(|it| it.key()).chain(text.parse::<PaymentKey>()));
-    keys.extend(row::of_store_order(conn, text).await?);
+    keys.extend(row::of_store_order(conn, &text.to_uppercase()).await?);
     keys.extend(row::with_external_id(conn, text).await?);
     keys.sort();
     keys.dedup();

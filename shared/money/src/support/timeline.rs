@@ -3,6 +3,8 @@
 //! An unpaid charge is listed only until a payment for it is reported. That payment's entry then
 //! takes its place, so that a charge which may have been paid is never shown as unpaid.
 
+use std::collections::BTreeSet;
+
 use makegood_core::{
     Db, Error, Result,
     db::Conn,
@@ -119,6 +121,37 @@ pub async fn of_search(db: &Db, text: &str, found: &lookup::Matches) -> Result<V
         load_all(conn, all).await
     })
     .await
+}
+
+/// Counts the member's payments that may still be credited, up to [`MAX_FOUND`]: those that wait for
+/// their provider, and those that wait for an operator.
+pub async fn count_uncredited(db: &Db, member_id: &MemberId) -> Result<usize> {
+    let entries = db.snapshot(async |conn| {
+        let query = sqlx::query_as!(
+            Place,
+            "SELECT t.created_at AS `at!: DateTime`, CONCAT('t', t.id) AS `key!: String`
+             FROM member STRAIGHT_JOIN task AS t FORCE INDEX (by_member) ON t.member_id = member.id
+             WHERE (member.id = ? OR member.merged_into = ?) AND t.kind = 'RECHECK' AND t.status = 'OPEN'
+             UNION ALL
+             SELECT created_at, CONCAT('u', id) FROM unapplied_payment FORCE INDEX (by_member)
+             WHERE member_id = ? AND status = 'OPEN' AND notice = ''
+             LIMIT ?",
+            member_id,
+            member_id,
+            member_id,
+            MAX_FOUND
+        );
+        let places = query.fetch_all(&mut *conn).await?;
+        load_all(conn, places).await
+    });
+    let entries = entries.await?;
+    // One payment can wait for both, so count distinct ids.
+    let ids = entries.iter().filter_map(|entry| match &entry.event {
+        Event::Waiting(recheck) => Some(&recheck.provider_id),
+        Event::Listed(it) if !it.is_credited => Some(&it.item.evidence.reference().provider_id),
+        _ => None,
+    });
+    Ok(BTreeSet::from_iter(ids).len())
 }
 
 /// Loads the details that the timeline shows for a completed charge.

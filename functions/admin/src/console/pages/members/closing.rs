@@ -13,13 +13,18 @@ use crate::{
     console::{
         Done, Form, Visit,
         language::say,
-        view::{fact, hidden, number, shown},
+        view::{Tone, callout, fact, hidden, number, shown},
     },
 };
 
 pub const PATH: &str = "/console/members/close";
 
-pub fn button(v: &Visit, member: &Member, Limits { standing, .. }: &Limits) -> Markup {
+pub fn button(
+    v: &Visit,
+    member: &Member,
+    Limits { standing, .. }: &Limits,
+    uncredited: usize,
+) -> Markup {
     let (id, cans) = (&member.member_id, [member.paid_cans, member.bonus_cans]);
     // A closed member can still be credited for a payment, and closing again forfeits those cans.
     if standing.closed_at.is_some() && cans == [0, 0] {
@@ -34,6 +39,12 @@ pub fn button(v: &Visit, member: &Member, Limits { standing, .. }: &Limits) -> M
             dl.facts {
                 (fact(v.t("Paid cans forfeited", "소멸되는 유료 캔"), html! { strong { (number(cans[0])) } }))
                 (fact(v.t("Bonus cans forfeited", "소멸되는 보너스 캔"), html! { strong { (number(cans[1])) } }))
+            }
+            @if uncredited > 0 {
+                (callout(Tone::Amber, &say!(v, "Payments not credited yet: {uncredited}", "아직 충전되지 않은 결제 {uncredited}건"), v.t(
+                    "Closing neither refunds nor cancels them. If one is credited later, its cans go to the closed wallet. Settle them first, under Payments on this page.",
+                    "탈퇴 처리해도 이 결제는 환불되거나 취소되지 않고, 나중에 충전되면 탈퇴한 지갑에 캔이 들어갑니다. 이 화면의 결제 내역에서 먼저 처리하세요.",
+                )))
             }
         }))
         (hidden("memberId", id))

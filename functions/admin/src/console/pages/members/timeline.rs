@@ -6,7 +6,7 @@ use makegood_money::{
     charge::Charge,
     refund_request::{RefundStatus, list::RefundRequest},
     support::timeline::{Entry, Event, Listed, Recheck, TopUp},
-    unapplied::{Cause, UnappliedStatus},
+    unapplied::{Cause, Evidence, UnappliedStatus},
 };
 use maud::{Markup, Render, html};
 
@@ -187,13 +187,18 @@ fn credited<'a>(v: &Visit, top_up: &'a TopUp) -> Row<'a> {
 fn listed<'a>(v: &Visit, listed: &'a Listed, buttons: Markup) -> Row<'a> {
     let Listed { item, charge, .. } = listed;
     let (reference, paid) = unapplied::particulars(item);
+    let order_number = match &*item.evidence {
+        Evidence::Payment(payment) => payment.store_order_id.as_ref(),
+        Evidence::UnconfirmedRefund(_) => None,
+    };
+    let ids = Vec::from_iter(order_number.into_iter().chain([&reference.provider_id]));
     let ordered = charge.as_ref().map(|charge| &charge.price);
     Row {
         member_id: item.member_id.as_ref(),
         status: html! { (v.badge(item.status)) (v.badge(item.cause)) },
         payment: match charge {
-            Some(charge) => purchase(v, charge, &[&reference.provider_id]),
-            None => html! { (v.name(item.gateway)) (v.copyable(&reference.provider_id)) },
+            Some(charge) => purchase(v, charge, &ids),
+            None => html! { (v.name(item.gateway)) @for id in &ids { (v.copyable(id)) } },
         },
         money: listed_money(v, listed),
         next: html! {
