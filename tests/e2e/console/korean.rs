@@ -99,6 +99,7 @@ async fn no_korean_page_or_dialog_has_english_whatever_has_gone_wrong() {
         found.extend((!english.is_empty()).then(|| format!("{english:?} in {text:.40}")));
     }
     assert!(found.is_empty(), "{found:#?}");
+    assert_has(&read(&port, "ko", "?").await, &["잔액이 원장과 맞지 않습니다."]);
     assert!(english_in(&read(&port, "en", "tasks").await).len() > 10, "English is recognized");
 }
 

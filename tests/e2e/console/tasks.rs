@@ -136,7 +136,7 @@ async fn finance_closes_a_month() {
         op.click(seat.t("=Compare", "=비교")).await;
         op.sees("not-ours-1").await;
         op.sees(seat.t("Give the ids to support", "고객지원 담당자에게 ID를 전달")).await;
-        let mut outcomes = op.texts("#differences .badge").await;
+        let mut outcomes = op.texts("#differences td .badge").await;
         outcomes.sort();
         assert_eq!(
             outcomes,

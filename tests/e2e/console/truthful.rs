@@ -105,6 +105,18 @@ async fn the_log_says_what_changed_in_the_readers_language() {
 }
 
 #[tokio::test]
+async fn a_record_is_a_table_of_its_fields_with_its_json_folded() {
+    let port = with_failures().await;
+    let page = format!("/console/sources/record?recordKey={}", port.keys[5]);
+    let mut op = Operator::sign_in(&port, "ko", "viewer", &page).await;
+
+    let cells = op.texts(".version td").await;
+    assert!(cells.chunks(2).any(|row| row == ["IHSLRorIMOShipNo", &port.keys[5]]), "{cells:?}");
+    assert_eq!(op.texts(".version details:not([open]) > summary").await, ["JSON"]);
+    op.assert_fits().await;
+}
+
+#[tokio::test]
 async fn a_change_that_the_database_does_not_confirm_has_an_unknown_outcome() {
     let port = with_failures().await;
     port.proxy.lose_reply("COMMIT", 1);
@@ -155,5 +167,5 @@ async fn reports_total_each_currency_download_the_typed_days_and_keep_a_reconcil
     op.click("=Complete").await;
     op.click("dialog[open] [type=submit]").await;
     op.sees("This payment stands credited").await;
-    assert_eq!(op.texts("#differences .badge").await, ["Only theirs"]);
+    assert_eq!(op.texts("#differences td .badge").await, ["Only theirs"]);
 }

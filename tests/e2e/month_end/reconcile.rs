@@ -164,3 +164,21 @@ async fn a_file_that_cannot_be_compared_is_refused_with_its_cause() {
         assert!(detail.contains(cause), "{detail}");
     }
 }
+
+#[tokio::test]
+async fn the_console_advises_on_a_refund_of_an_earlier_sale_without_blaming_fees() {
+    let books = Books::open().await;
+    let [missed, refunded] = [books.top_up("a01").await, books.top_up("a01").await];
+    books.next_day().await;
+    books.refund(&refunded, 1000).await;
+
+    let query = format!("{}&gateway=BOOTPAY&idColumn=id&amountColumn=amount", books.days(0, 0));
+    let request = Request::new("POST", &format!("/console/reports/reconciliation?{query}"))
+        .body("text/csv", format!("id,amount\n{},-1000\n", missed.receipt_id));
+    let page = books.operator(request.header("accept-language", "en")).await.text;
+
+    for advice in ["The sale was before these days", "We refunded a sale from before these days"] {
+        assert_eq!(page.matches(advice).count(), 1, "{page}");
+    }
+    assert!(!page.contains("before fees") && !page.contains("covers these days"), "{page}");
+}

@@ -4,7 +4,7 @@
 use chrono::{TimeDelta, Utc};
 use makegood_core::{Result, queue};
 use makegood_money::{
-    audit::{self, AuditReport},
+    audit::{self, AuditCheck, AuditReport},
     bonus::figures::{self, Figures},
     provider_task, refund_request,
     support::attention::{self, CAP, OVERDUE_MINUTES, Waiting},
@@ -184,9 +184,25 @@ fn findings(v: &Visit, audit: &AuditReport) -> Markup {
     let rows = Table::of(&audit.findings)
         .column(v.t("Check", "검사"), |finding| html! { code { (finding.check) } })
         .column(v.t("Member", "회원"), |finding| v.member(&finding.member_id))
-        .prose(v.t("Finding", "내용"), |finding| v.log_text(&finding.detail));
+        .prose(v.t("Finding", "내용"), |finding| html! { (violation(v, finding.check)) small { (v.log_text(&finding.detail)) } });
     let when = html! { small { (v.time(audit.started_at)) } };
     panel("audit", v.t("Audit findings", "감사 결과"), when, rows.finish())
+}
+
+#[rustfmt::skip]
+fn violation(v: &Visit, check: AuditCheck) -> &'static str {
+    let (english, korean) = match check {
+        AuditCheck::Balance => ("The balance differs from the ledger.", "잔액이 원장과 맞지 않습니다."),
+        AuditCheck::Lot => ("The lots differ from the balance, or from their changes.", "캔 묶음이 잔액 또는 변동 내역과 맞지 않습니다."),
+        AuditCheck::LotValue => ("A lot's value differs from what was paid for it.", "캔 묶음의 가치가 결제 금액과 맞지 않습니다."),
+        AuditCheck::PayeeValue => ("The member's gifts are worth more than they paid.", "선물한 금액이 결제한 금액보다 많습니다."),
+        AuditCheck::ChargeCredit => ("A top-up is not credited exactly once.", "충전이 정확히 한 번 반영되지 않았습니다."),
+        AuditCheck::BonusJob => ("A top-up's bonus differs from its job.", "충전의 보너스가 지급 작업과 맞지 않습니다."),
+        AuditCheck::BonusEntry => ("A bonus job differs from the ledger.", "보너스 지급 작업이 원장과 맞지 않습니다."),
+        AuditCheck::ChargeTotal => ("A top-up's entries do not add up to its cans.", "충전의 원장 합계가 캔 수와 맞지 않습니다."),
+        AuditCheck::OverdueClaim => ("A bonus job has been stuck for over an hour.", "보너스 지급 작업이 한 시간 넘게 멈춰 있습니다."),
+    };
+    v.t(english, korean)
 }
 
 /// The panel of bonus figures. `figures` are those that the sweeper last stored. `failed` is the

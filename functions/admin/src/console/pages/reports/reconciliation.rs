@@ -1,7 +1,9 @@
 //! The page that compares a provider's statement with our own payments.
 
+use std::collections::BTreeMap;
+
 use axum::{extract::State, response::Response};
-use makegood_core::Result;
+use makegood_core::{Result, time::DateTime};
 use makegood_money::{
     Currency, Gateway,
     reports::{
@@ -25,7 +27,7 @@ use crate::{
             completion::{self, Known},
             downloads, file_preview,
         },
-        view::{Label, Table, Tone, amount, empty, form_lines, number, or_dash, panel},
+        view::{Label, Table, Tone, amount, badge, empty, form_lines, number, or_dash, panel},
     },
 };
 
@@ -85,7 +87,7 @@ pub async fn show(v: Visit) -> Answer<ListPage> {
 pub async fn compare(v: Visit, State(app): Shared, Body(csv): Body<MAX_BYTES>) -> Answer<Fragment> {
     let found = find(&v, &app, &csv, &downloads::part(&v, ROWS_SHOWN)).await?;
     let totals = Table::of(&found.totals)
-        .prose(v.t("Outcome", "결과"), |total| html! { (v.badge(total.outcome)) @if let Some(advice) = advice(&v, total.outcome) { small { (advice) } } })
+        .prose(v.t("Outcome", "결과"), |total| v.badge(total.outcome))
         .figures(v.t("Payments", "건수"), |total| number(total.ids.cast_signed()))
         .figures(v.t("Theirs", "결제사"), |total| figure(Some(total.theirs), &total.currency))
         .figures(v.t("Ours", "우리"), |total| figure(Some(total.ours), &total.currency));
@@ -93,7 +95,7 @@ pub async fn compare(v: Visit, State(app): Shared, Body(csv): Body<MAX_BYTES>) -
         @if found.items.is_empty() {
             (empty(v.t("Everything agrees.", "모두 일치합니다.")))
         } @else {
-            (differences(&v, &found.items))
+            (differences(&v, &found))
         }
         @if found.next_cursor.is_some() {
             (empty(&say!(v, "These are the first {ROWS_SHOWN}. The download has them all.", "처음 {ROWS_SHOWN}건입니다. 전체는 내려받아 확인하세요.")))
@@ -122,21 +124,38 @@ async fn find(v: &Visit, app: &App, csv: &[u8], part: &Part) -> Result<Reconcili
 }
 
 #[rustfmt::skip]
-fn advice(v: &Visit, outcome: Outcome) -> Option<&'static str> {
+fn advice(v: &Visit, outcome: Outcome, is_earlier_refund: bool) -> &'static str {
     let (english, korean) = match outcome {
+        Outcome::Different if is_earlier_refund => ("The sale was before these days, so ours counts only its refunds in them. If the file has the sale too, compare from the sale's day. Otherwise look at the member's page: if the refund is not there on any day, have support check the top-up.", "이 기간보다 앞선 결제여서, 우리 금액에는 기간 안의 환불만 들어갑니다. 파일에 결제 금액도 있다면 결제일부터 다시 비교하세요. 아니라면 회원 화면을 보고, 다른 날짜로도 환불이 없으면 고객지원 담당자에게 재확인을 요청하세요."),
+        Outcome::OnlyOurs if is_earlier_refund => ("We refunded a sale from before these days. Some providers list a refund under its sale's day, so look in that day's file.", "이 기간보다 앞선 결제를 환불한 건입니다. 환불을 원래 결제일에 표시하는 결제사도 있으니, 그 날짜의 파일을 확인하세요."),
         Outcome::OnlyTheirs => ("Paid there, and not credited here. Give the ids to support, who can complete each payment.", "결제되었지만 충전되지 않았습니다. 고객지원 담당자에게 ID를 전달해 충전 처리를 요청하세요."),
         Outcome::Different => ("Check that the column is the amount before fees. If it is, have support check each top-up for a missed refund.", "금액 열이 수수료 차감 전 금액인지 확인하세요. 맞다면 고객지원 담당자에게 누락된 환불이 있는지 재확인을 요청하세요."),
         Outcome::OnlyOurs => ("Check that the file covers these days. If it does, ask the provider about each id.", "파일이 이 기간을 모두 포함하는지 확인하세요. 맞다면 결제사에 각 ID를 문의하세요."),
-        Outcome::Same | Outcome::BookedElsewhere | Outcome::Test => return None,
+        Outcome::BookedElsewhere => ("It is credited, on the day shown. A few are usual around midnight.", "표시된 날짜에 충전되었습니다. 자정 무렵의 결제에서 흔히 생깁니다."),
+        Outcome::Same | Outcome::Test => ("", ""),
     };
-    Some(v.t(english, korean))
+    v.t(english, korean)
 }
 
-fn differences(v: &Visit, rows: &[Compared]) -> Markup {
-    Table::of(rows)
+fn differences(v: &Visit, Reconciliation { items, heading, .. }: &Reconciliation) -> Markup {
+    // A payment that was sold before these days can be in them only through its refunds.
+    let is_earlier_refund = |row: &Compared| {
+        let is_earlier = |at: DateTime| at.with_timezone(&v.zone).date_naive() < heading.from;
+        row.outcome != Outcome::BookedElsewhere && row.booked_at.is_some_and(is_earlier)
+    };
+    let outcome = |row: &Compared| {
+        html! {
+            (v.badge(row.outcome))
+            @if is_earlier_refund(row) { " " (badge(Tone::Plain, v.t("Earlier sale", "이전 기간 결제"))) }
+        }
+    };
+    let kinds = BTreeMap::from_iter(
+        items.iter().map(|it| ((it.outcome.as_str(), is_earlier_refund(it)), it)),
+    );
+    let table = Table::of(items)
         .prose(v.t("Id", "ID"), |row| v.copyable(&row.id))
         .column(v.t("Outcome", "결과"), |row| {
-            html! { (v.badge(row.outcome)) @if let Some(at) = row.booked_at { small { (v.time(at)) } } }
+            html! { (outcome(row)) @if let Some(at) = row.booked_at { small { (v.time(at)) } } }
         })
         .figures(v.t("Theirs", "결제사"), |row| figure(row.theirs, &row.their_currency))
         .figures(v.t("Ours", "우리"), |row| {
@@ -148,8 +167,15 @@ fn differences(v: &Visit, rows: &[Compared]) -> Markup {
                 @let known = Known { gateway: Some(missing.gateway), provider_id: Some(&missing.provider_id), member_id: None };
                 (completion::button(v, v.t("Complete", "충전 처리"), known))
             } }
-        })
-        .finish()
+        });
+    html! {
+        dl.facts {
+            @for row in kinds.values() {
+                div { dt { (outcome(row)) } dd { (advice(v, row.outcome, is_earlier_refund(row))) } }
+            }
+        }
+        (table.finish())
+    }
 }
 
 fn figure(value: Option<Decimal>, currency: &Option<Currency>) -> Markup {
