@@ -1,6 +1,6 @@
--- The first release stored no hearsay. It retried every id for 30 days and evicted none, which is
--- how a payment that is known to be pending is treated.
+-- The first release stored no hints about a payment. It retried every id for 30 days and evicted
+-- none, which is how a payment that is known to be pending is treated.
 UPDATE provider_task
 SET payload = JSON_OBJECT('gateway', gateway, 'productId', product_id,
-  'hearsay', IFNULL(hearsay, JSON_OBJECT('wasKnown', TRUE, 'wasPending', TRUE)))
+  'hints', IFNULL(hearsay, JSON_OBJECT('wasKnown', TRUE, 'wasPending', TRUE)))
 WHERE status = 'OPEN' OR payload IS NULL;

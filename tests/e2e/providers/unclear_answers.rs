@@ -43,7 +43,7 @@ async fn a_task_whose_hints_cannot_be_read_holds_up_no_other() {
     let world = World::promotion().await;
     let bought = buy_on(&world, "member-1", "BOOTPAY", in_state(SaleState::Pending)).await;
     bought.verify().await.expect(202);
-    world.db.execute(r#"UPDATE task SET payload = JSON_SET(payload, '$.hearsay.refund', 7)"#).await;
+    world.db.execute(r#"UPDATE task SET payload = JSON_SET(payload, '$.hints.refund', 7)"#).await;
     bought.provider.settle(&bought.id);
 
     sweep(&world).await;

@@ -34,7 +34,7 @@ pub struct UnverifiedPayment {
 pub(super) struct Payload {
     pub gateway: Gateway,
     product_id: Option<ProductId>,
-    #[serde(default, rename = "hearsay")]
+    #[serde(default)]
     hints: Value,
 }
 
@@ -82,7 +82,7 @@ impl UnverifiedPayment {
 
     pub fn payload(&self) -> Value {
         let Reference { gateway, product_id, .. } = &self.reference;
-        json!({ "gateway": gateway, "productId": product_id, "hearsay": self.hints })
+        json!({ "gateway": gateway, "productId": product_id, "hints": self.hints })
     }
 
     pub fn to_task(&self, kind: &TaskKind) -> NewTask {
@@ -126,7 +126,7 @@ pub async fn add_recheck(tx: &mut Tx, unverified: &UnverifiedPayment) -> Result<
         make_room(tx, &new).await?;
     }
     let merge = |stored: Option<Value>| {
-        let stored = read_hints(stored.unwrap_or_default()["hearsay"].clone());
+        let stored = read_hints(stored.unwrap_or_default()["hints"].clone());
         UnverifiedPayment { hints: stored.and(unverified.hints.clone()), ..unverified.clone() }
             .payload()
     };
@@ -175,7 +175,7 @@ pub async fn last_submitted_for(conn: &mut Conn, charge: &Charge) -> Result<Opti
          FROM member FORCE INDEX (PRIMARY, by_merged_into)
          STRAIGHT_JOIN task FORCE INDEX (by_member) ON member_id = member.id
          WHERE (member.id = ? OR merged_into = ?) AND charge_id = ? AND kind = 'RECHECK'
-         ORDER BY JSON_CONTAINS_PATH(payload, 'one', '$.hearsay.isAuthentic', '$.hearsay.wasKnown') DESC,
+         ORDER BY JSON_CONTAINS_PATH(payload, 'one', '$.hints.isAuthentic', '$.hints.wasKnown') DESC,
            task.id DESC LIMIT 1",
         charge.member_id,
         charge.member_id,
@@ -202,7 +202,7 @@ async fn make_room(tx: &mut Tx, new: &NewTask) -> Result<()> {
         "SELECT id, task_key AS `task_key: _`, charge_id AS `charge_id: _`, payload AS `payload!`
          FROM task FORCE INDEX (by_member)
          WHERE member_id = ? AND kind = 'RECHECK' AND status = 'OPEN'
-           AND NOT JSON_CONTAINS_PATH(payload, 'one', '$.hearsay.isAuthentic', '$.hearsay.wasKnown')
+           AND NOT JSON_CONTAINS_PATH(payload, 'one', '$.hints.isAuthentic', '$.hints.wasKnown')
          ORDER BY created_at, id",
         new.member_id
     );
