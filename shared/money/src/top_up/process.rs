@@ -106,8 +106,8 @@ impl TopUps {
 
         let charge = match payment {
             Ok(payment) => match self.commit(&payment, origin, is_current).await {
-                Ok(Committed { settled, is_disputed }) => {
-                    needs_recheck |= is_disputed && age < answer::A_DAY;
+                Ok(Committed { settled, refund_differs }) => {
+                    needs_recheck |= refund_differs && age < answer::A_DAY;
                     settled.into_charge()
                 }
                 Err(error) if matches!(error.kind, Kind::Unavailable | Kind::Internal) => {
