@@ -59,6 +59,19 @@ pub struct ProductTerms {
     pub gateways: Option<Option<Vec<Gateway>>>,
 }
 
+/// Selects products. The arguments are the rest of the statement and its parameters.
+macro_rules! select_products {
+    ($rest:tt, $($argument:expr),+) => {
+        sqlx::query_as!(
+            Product,
+            "SELECT id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
+                    name AS `name: _`, sort_order, gateways AS `gateways: _`
+             FROM product " + $rest,
+            $($argument),+
+        )
+    };
+}
+
 impl Product {
     pub fn price(&self, currency: &Currency) -> Option<Price> {
         self.prices.get(currency).map(|amount| Price::new(*amount, currency.clone()))
@@ -129,24 +142,21 @@ pub(super) async fn as_of(conn: &mut Conn, id: &str, time: DateTime) -> Result<O
         "SELECT product_id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
            name AS `name: _`, sort_order, gateways AS `gateways: _`
          FROM product_version
-         WHERE product_id = ? AND (SELECT updated_at FROM product WHERE product.id = ?) > ?
-         ORDER BY IF(created_at <= ?, id, -id) DESC LIMIT 1",
-        id,
+         WHERE (SELECT updated_at FROM product WHERE product.id = ?) > ? AND id = COALESCE(
+           (SELECT id FROM product_version FORCE INDEX (by_product)
+            WHERE product_id = ? AND created_at <= ? ORDER BY id DESC LIMIT 1),
+           (SELECT MIN(id) FROM product_version WHERE product_id = ?))",
         id,
         time,
-        time
+        id,
+        time,
+        id
     );
     Ok(query.fetch_optional(conn).await?.or(present))
 }
 
 pub(super) async fn find(conn: &mut Conn, id: &str) -> Result<Option<Product>> {
-    let query = sqlx::query_as!(
-        Product,
-        "SELECT id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
-           name AS `name: _`, sort_order, gateways AS `gateways: _`
-         FROM product WHERE id = ?",
-        id
-    );
+    let query = select_products!("WHERE id = ?", id);
     Ok(query.fetch_optional(conn).await?)
 }
 
@@ -158,12 +168,8 @@ pub(super) async fn select(
 ) -> Result<Vec<Product>> {
     // The cursor is only a product id, so the query looks up that product's `sort_order`.
     let last = paging.position::<ProductId>()?.map_or(String::new(), |id| id.to_string());
-    let query = sqlx::query_as!(
-        Product,
-        "SELECT id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
-           name AS `name: _`, sort_order, gateways AS `gateways: _`
-         FROM product
-         WHERE (? = '' OR (sort_order, id) >
+    let query = select_products!(
+        "WHERE (? = '' OR (sort_order, id) >
              (COALESCE((SELECT last.sort_order FROM product AS last WHERE last.id = ?), 0), ?))
            AND (active OR NOT ?) AND IFNULL(JSON_CONTAINS(gateways, ?), TRUE)
          ORDER BY sort_order, id LIMIT ?",
@@ -178,13 +184,7 @@ pub(super) async fn select(
 }
 
 async fn save(tx: &mut Tx, actor: &Actor, id: &ProductId, terms: &ProductTerms) -> Result<Product> {
-    let before = sqlx::query_as!(
-        Product,
-        "SELECT id AS `product_id: _`, cans, prices AS `prices: _`, active AS `active: _`,
-           name AS `name: _`, sort_order, gateways AS `gateways: _`
-         FROM product WHERE id = ? FOR UPDATE",
-        id
-    );
+    let before = select_products!("WHERE id = ? FOR UPDATE", id);
     let before = before.fetch_optional(tx.conn()).await?;
     let stored = before.as_ref().map(|product| product.prices.0.clone()).unwrap_or_default();
     price::check_changed_amounts("prices", &terms.prices, 1, &stored)?;

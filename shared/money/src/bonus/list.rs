@@ -1,4 +1,4 @@
-//! Jobs as operators see them.
+//! Lists bonus jobs for operators.
 
 use std::cmp::Reverse;
 
@@ -75,6 +75,21 @@ pub struct BonusJobFilter {
     pub error: Option<String>,
 }
 
+/// Selects bonus jobs. The arguments are the rest of the statement and its parameters.
+macro_rules! select_jobs {
+    ($rest:tt, $($argument:expr),+) => {
+        sqlx::query_as!(
+            BonusJob,
+            "SELECT id, charge_id AS `charge_id: _`, member_id AS `member_id: _`,
+                    event_id AS promotion_id, bonus_cans, refunded_cans, status AS `status: _`,
+                    retry_count, next_retry_at, last_error, operator_retries, give_up_reason,
+                    created_at, done_at
+             FROM charge_event_job " + $rest,
+            $($argument),+
+        )
+    };
+}
+
 /// Jobs that wait for a retry or for an operator, newest first. Never `DONE` or `PROCESSING`.
 pub async fn waiting(
     db: &Db,
@@ -120,14 +135,7 @@ pub async fn get(db: &Db, id: i64) -> Result<BonusJobDetail> {
 }
 
 pub(super) async fn find(conn: &mut Conn, id: i64) -> Result<BonusJob> {
-    let query = sqlx::query_as!(
-        BonusJob,
-        "SELECT id, charge_id AS `charge_id: _`, member_id AS `member_id: _`, event_id AS promotion_id, bonus_cans,
-                refunded_cans, status AS `status: _`, retry_count, next_retry_at, last_error,
-                operator_retries, give_up_reason, created_at, done_at
-         FROM charge_event_job WHERE id = ?",
-        id
-    );
+    let query = select_jobs!("WHERE id = ?", id);
     let job = query.fetch_optional(conn).await?;
     job.ok_or_else(|| errors::unknown_job(id))
 }
@@ -145,12 +153,8 @@ pub(super) async fn select(
     let BonusJobFilter { status, member_id, promotion_id, .. } = filter;
     let period = Period::of_days(filter.from, filter.to, zone)?;
     let error = filter.error.as_deref().map(|error| text::containing(&error.to_lowercase()));
-    let query = sqlx::query_as!(
-        BonusJob,
-        "SELECT id, charge_id AS `charge_id: _`, member_id AS `member_id: _`, event_id AS promotion_id, bonus_cans,
-                refunded_cans, status AS `status: _`, retry_count, next_retry_at, last_error,
-                operator_retries, give_up_reason, created_at, done_at
-         FROM charge_event_job FORCE INDEX (by_status, by_member)
+    let query = select_jobs!(
+        "FORCE INDEX (by_status, by_member)
          WHERE id < ? AND (? IS NULL OR status = ?) AND (? IS NULL OR member_id = ?)
            AND (? IS NULL OR event_id = ?) AND created_at >= ? AND created_at < ?
            AND (? IS NULL OR LOWER(last_error) LIKE ?)

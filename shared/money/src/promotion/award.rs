@@ -71,7 +71,8 @@ impl<'a> Offers<'a> {
     pub async fn open_to(conn: &mut Conn, buyer: Buyer<'a>) -> Result<Self> {
         let (mut open, mut to_check) = (Vec::new(), Vec::new());
         for stored in row::candidates(conn, &buyer).await? {
-            if stored.changed_at > buyer.made_at.max(stored.created_at) {
+            if (stored.created_at..stored.changed_at).contains(&buyer.made_at) {
+                // The promotion was edited after the payment, which keeps the earlier terms.
                 let terms = Versions::since(conn, &stored, buyer.made_at).await?.at(buyer.made_at);
                 to_check.extend(terms.is_open_at(buyer.paid_at).then_some((terms, stored.cap)));
             } else if stored.promotion.kind == PromotionKind::FirstCharge && buyer.has_charged() {

@@ -114,7 +114,7 @@ pub async fn check_all(
     let query = sqlx::query!(
         "SELECT place AS `place!`,
            IF(most IS NULL, NULL, most - (
-             SELECT COUNT(*) FROM charge_event_job FORCE INDEX (by_member)
+             SELECT COUNT(*) FROM charge_event_job FORCE INDEX (by_event)
              WHERE member_id = buyer AND event_id = promotion AND is_test = test)) AS `bonuses_left?: i64`,
            IF(audience IS NULL, TRUE, EXISTS (
              SELECT 1 FROM charge_event_audience_member

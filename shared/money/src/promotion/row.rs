@@ -25,9 +25,10 @@ pub struct Stored {
     pub changed_at: DateTime,
 }
 
-/// Selects [`Stored`] promotions. The arguments are the rest of the statement and its parameters.
+/// Selects [`Stored`] promotions. The arguments are the index to use, the rest of the statement, and
+/// its parameters.
 macro_rules! select_promotions {
-    ($rest:tt, $($argument:expr),+ $(,)?) => {
+    ($index:tt, $rest:tt, $($argument:expr),+ $(,)?) => {
         sqlx::query!(
             "SELECT id, title, kind AS `kind: PromotionKind`, bonus_percent, bonus_cans, starts_at,
                     ends_at, per_member_limit, awaits_audience AS `awaits_audience: bool`, priority,
@@ -35,7 +36,7 @@ macro_rules! select_promotions {
                     gateways AS `gateways: Json<Vec<Gateway>>`, min_cans, bonus_expires_in_days,
                     audience_id, total_limit, budget_cans, used_bonuses AS `used_bonuses?`,
                     used_cans AS `used_cans?`, is_announced AS `is_announced?: bool`, created_at, changed_at
-             FROM charge_event AS promotion
+             FROM charge_event AS promotion FORCE INDEX (" + $index + ")
              LEFT JOIN charge_event_cap AS cap ON cap.event_id = IF(is_capped, promotion.id, NULL) "
                 + $rest,
             $($argument),+
@@ -99,7 +100,7 @@ fn with_cap(Stored { promotion, cap, .. }: Stored) -> (Promotion, Option<CapUse>
 /// Whether any promotion is switched on, has started, and has not ended.
 pub async fn any_active(conn: &mut Conn) -> Result<bool> {
     let query = sqlx::query_scalar!(
-        "SELECT id FROM charge_event
+        "SELECT id FROM charge_event FORCE INDEX (by_end)
          WHERE active = TRUE AND starts_at <= NOW(6) AND (ends_at IS NULL OR ends_at > NOW(6))
          LIMIT 1"
     );
@@ -118,17 +119,21 @@ pub(super) async fn candidates(conn: &mut Conn, buyer: &Buyer<'_>) -> Result<Vec
     // A cancelled bonus job still counts towards `per_member_limit`, because reversing the refund
     // that cancelled it would revive it.
     let query = select_promotions!(
-        "WHERE active = TRUE AND ((changed_at > ? AND changed_at > created_at) OR (
+        "by_matters_until",
+        "WHERE active = TRUE AND (matters_until IS NULL OR matters_until > ?)
+         AND ((created_at <= ? AND changed_at > ?) OR (
            starts_at <= ? AND (ends_at IS NULL OR ends_at > ?)
            AND (kind = 'PERIOD' OR NOT ? OR (? IS NOT NULL AND NOT EXISTS (
              SELECT 1 FROM charge FORCE INDEX (by_member)
              WHERE member_id = ? AND is_test = ? AND paid_at <= ? AND charge.id < ?)))
            AND (per_member_limit IS NULL OR per_member_limit > (
-               SELECT COUNT(*) FROM charge_event_job AS job FORCE INDEX (by_member)
+               SELECT COUNT(*) FROM charge_event_job AS job FORCE INDEX (by_event)
                WHERE member_id = ? AND job.event_id = promotion.id AND is_test = ?))
            AND (audience_id IS NULL OR (
              SELECT TRUE FROM charge_event_audience_member AS listed
              WHERE listed.audience_id = promotion.audience_id AND member_id = ?))))",
+        buyer.paid_at,
+        buyer.made_at,
         buyer.made_at,
         buyer.paid_at,
         buyer.paid_at,
@@ -220,6 +225,7 @@ pub(super) async fn save_key(
 }
 
 async fn select(conn: &mut Conn, newest: i64, rows: u32) -> Result<Vec<Stored>> {
-    let query = select_promotions!("WHERE id <= ? ORDER BY id DESC LIMIT ?", newest, rows);
+    let query =
+        select_promotions!("PRIMARY", "WHERE id <= ? ORDER BY id DESC LIMIT ?", newest, rows);
     Ok(query.fetch_all(conn).await?)
 }

@@ -30,7 +30,8 @@ impl Versions {
     /// Loads the versions that were in force at `time` or later.
     pub async fn since(conn: &mut Conn, stored: &Stored, time: DateTime) -> Result<Self> {
         let query = sqlx::query!(
-            "SELECT replaced_at, terms AS `terms: Json<Promotion>` FROM charge_event_version
+            "SELECT replaced_at, terms AS `terms: Json<Promotion>`
+             FROM charge_event_version FORCE INDEX (by_event)
              WHERE event_id = ? AND replaced_at > ? ORDER BY id",
             stored.promotion.id,
             time
