@@ -1,6 +1,7 @@
 //! Which charges a backfill pays.
 
 use super::*;
+use crate::top_ups::history::add_top_ups;
 
 /// Completes a charge that was paid on this day of March 2024.
 async fn missed(world: &World, member: &str, day: u32) -> Paid {
@@ -131,4 +132,18 @@ async fn only_a_payout_that_fails_is_left_to_the_worker() {
     world.make_jobs_due().await;
     assert_eq!(world.work().await["paid"], 1);
     assert_eq!(results(&world, 1).await["cap"]["usedBonuses"], 3);
+}
+
+#[tokio::test]
+async fn it_pays_hundreds_of_bonuses_with_each_statement() {
+    let world = World::shop().await;
+    add_top_ups(&world, 300, 2).await;
+    world.event(json!({ "perMemberLimit": 5 })).await;
+    world.proxy.take_statements();
+
+    assert_eq!(backfill(&world, 1, json!({})).await.expect(200)["charges"], 600);
+
+    let statements = world.proxy.take_statements().len();
+    assert!(statements < 90, "{statements} statements");
+    assert_eq!(world.db.count("member WHERE bonus_cans = 20").await, 300);
 }

@@ -3,6 +3,7 @@
 use futures_util::{StreamExt, stream};
 
 use super::*;
+use crate::top_ups::history::add_top_ups;
 
 #[tokio::test]
 async fn a_busy_member_is_skipped_and_keeps_their_place_under_the_cap() {
@@ -48,40 +49,40 @@ async fn a_refund_that_waits_for_the_backfill_takes_its_share_of_the_bonus() {
 #[tokio::test]
 async fn switching_the_promotion_off_stops_a_backfill_that_is_under_way() {
     let world = World::shop().await;
-    let members = Vec::from_iter((0..120).map(|number| format!("member-{}", number % 20)));
-    stream::iter(&members).map(|member| world.top_up(member)).buffered(4).count().await;
+    add_top_ups(&world, 100, 3).await;
     world.event(json!({})).await;
-    let mut second_batch = world.proxy.hold("BEGIN", 3);
+    let mut first_batch = world.proxy.hold("INSERT INTO charge_event_job", 1);
     let switch_off = async {
-        second_batch.reached().await;
+        first_batch.reached().await;
         world.db.execute("UPDATE charge_event SET active = FALSE").await;
-        second_batch.release();
+        first_batch.release();
     };
 
     let (stopped, ()) = tokio::join!(backfill(&world, 1, json!({})), switch_off);
 
     stopped.problem(409, "event_not_active");
-    assert_eq!(given(&world).await, ["1 100 1000"]);
+    assert_eq!(given(&world).await, ["1 250 2500"]);
 }
 
 #[tokio::test]
 async fn killed_part_way_and_run_twice_more_beside_top_ups_and_refunds_it_pays_each_once() {
     let world = World::shop().await;
-    let members = Vec::from_iter((0..240).map(|number| format!("member-{}", number % 40)));
+    add_top_ups(&world, 50, 5).await;
+    let members = Vec::from_iter((0..80).map(|number| format!("member-{}", number % 40)));
     let top_ups = stream::iter(&members).map(|member| world.top_up(member));
     let missed: Vec<_> = top_ups.buffered(4).collect().await;
     world.event(json!({ "budgetCans": 1_000_000 })).await;
 
     let request = Request::post(&format!("{EVENTS}/1/backfill"), json!({}));
     let request = request.bearer(&world.sandbox.issuer.operator());
-    let mut job = world.proxy.hold("INSERT INTO charge_event_job", 150);
+    let mut job = world.proxy.hold("INSERT INTO charge_event_job", 2);
     let kill = async {
         job.reached().await;
         world.admin.kill();
     };
     assert!(tokio::join!(request.send(&world.admin), kill).0.is_err(), "it was killed");
     drop(job);
-    assert_eq!(given(&world).await, ["1 100 1000"]);
+    assert_eq!(given(&world).await, ["1 250 2500"]);
 
     let again = async || while backfill(&world, 1, json!({})).await.expect(200)["more"] == true {};
     let buy = stream::iter(&members[..40]).for_each_concurrent(2, async |member| {
@@ -91,18 +92,19 @@ async fn killed_part_way_and_run_twice_more_beside_top_ups_and_refunds_it_pays_e
         .for_each_concurrent(2, |paid| world.refund(paid, 5000));
     tokio::join!(again(), again(), buy, halve);
 
-    assert_eq!(given(&world).await, ["1 280 2800"]);
+    assert_eq!(given(&world).await, ["1 370 3700"]);
     assert_eq!(
         world.db.row("SELECT SUM(paid_cans), SUM(bonus_cans) FROM member").await,
-        "26500 2650"
+        "36500 3650"
     );
-    assert_eq!(results(&world, 1).await["cap"]["usedCans"], 2800);
+    assert_eq!(results(&world, 1).await["cap"]["usedCans"], 3700);
+    // The figures cover the last 30 days, which leaves out the 250 older top-ups.
     let figures = world.view("/admin/charge/event-jobs/figures").await;
     let six = "jobCreationSuccessRate payoutSuccessRate succeededAfterRetry failedJobs \
                duplicatePayoutViolations retriedByOperator";
     assert_eq!(
         (shown(&figures, six), &figures["bonusesDecided"]),
-        ("1 1 0 0 0 0".into(), &json!(280))
+        ("1 1 0 0 0 0".into(), &json!(120))
     );
     world.assert_audit_passes().await;
 }

@@ -3,7 +3,7 @@
 use super::*;
 
 /// Kills the function just before it sends its `nth` statement with this text.
-async fn kill_before(world: &World, function: &Function, event: Value, text: &str, nth: usize) {
+pub async fn kill_before(world: &World, function: &Function, event: Value, text: &str, nth: usize) {
     let mut statement = world.proxy.hold(text, nth);
     let kill = async {
         statement.reached().await;

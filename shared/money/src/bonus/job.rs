@@ -1,6 +1,7 @@
 //! Every change to a bonus job. A claim has an owner token and an expiry, and only its owner can
 //! finish it.
 
+use chrono::TimeDelta;
 use makegood_core::{
     Error, Result,
     db::{self, Conn, Tx, Write},
@@ -27,7 +28,7 @@ use crate::{
 const BACKOFF_MINUTES: [i32; 3] = [5, 10, 15];
 
 /// How long a claim lasts. It is longer than the worker may run, so a live worker never loses one.
-const LEASE_SECONDS: i32 = 300;
+const LEASE: TimeDelta = TimeDelta::minutes(5);
 
 #[derive(Clone, Debug)]
 pub struct Claim {
@@ -46,7 +47,7 @@ pub struct Earned {
     pub refunded: Share,
 }
 
-/// A bonus job that this transaction may pay: it created the job, or locked it under its claim.
+/// A bonus job that this transaction may pay: it has created the job, or holds its lock.
 pub(super) struct Owed {
     pub job_id: i64,
     pub member_id: MemberId,
@@ -79,55 +80,47 @@ impl Earned {
             None => BonusJobStatus::Done,
         }
     }
-}
 
-/// Makes the job with [`Earned::status`]. If that is `DONE`, the caller pays it in this transaction.
-pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) -> Result<Owed> {
-    let status = earned.status(error);
-    let owed = insert(tx, earned, status, None).await?;
-    if let Some(error) = error.filter(|_| status == BonusJobStatus::Pending) {
-        owed.fail(tx, error).await?;
+    fn owed(&self, job_id: i64) -> Owed {
+        Owed {
+            job_id,
+            member_id: self.member_id.clone(),
+            charge_id: self.charge_id.clone(),
+            promotion_id: self.bonus.promotion_id,
+            bonus_cans: self.bonus.cans,
+            refunded_cans: self.bonus.refunded(self.refunded),
+            is_test: self.is_test,
+            expires_in_days: self.bonus.expires_in_days,
+            claimed_try: 0,
+        }
     }
-    Ok(owed)
 }
 
-/// Makes the job already claimed, for the caller to pay after this transaction.
-pub(super) async fn create_claimed(tx: &mut Tx, earned: &Earned) -> Result<Claim> {
-    let token = Some(Uuid::new_v4().to_string());
-    let owed = insert(tx, earned, BonusJobStatus::Processing, token.as_deref()).await?;
-    Ok(Claim { job_id: owed.job_id, member_id: owed.member_id, charge_id: owed.charge_id, token })
-}
-
-/// Inserts the job under a shared lock on its promotion. An edit that gives the promotion a cap
+/// Creates the job with [`Earned::status`]. If that is `DONE`, the caller pays it in this
+/// transaction.
+///
+/// The insert takes a shared lock on the promotion. An edit that gives the promotion a cap
 /// therefore waits for this transaction, and counts this job against the new cap. If a cap was
 /// added or removed after the bonus was chosen, this fails with `cap::moved`, and the caller
 /// chooses the bonus again.
-async fn insert(
-    tx: &mut Tx,
-    earned: &Earned,
-    status: BonusJobStatus,
-    token: Option<&str>,
-) -> Result<Owed> {
-    let Earned { charge_id, member_id, is_test, bonus, refunded } = earned;
-    let refunded_cans = bonus.refunded(*refunded);
+pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) -> Result<Owed> {
+    let (Earned { charge_id, member_id, is_test, bonus, refunded }, status) =
+        (earned, earned.status(error));
     let query = sqlx::query!(
         "INSERT INTO charge_event_job (charge_id, member_id, event_id, is_test, bonus_cans,
-           refunded_cans, expires_in_days, is_first_charge, tiers, status, done_at, claim_token,
-           lease_expires_at)
-         SELECT ?, ?, id, ?, ?, ?, ?, ?, ?, ?, IF(?, NOW(6), NULL), ?, NOW(6) + INTERVAL ? SECOND
+           refunded_cans, expires_in_days, is_first_charge, tiers, status, done_at)
+         SELECT ?, ?, id, ?, ?, ?, ?, ?, ?, ?, IF(?, NOW(6), NULL)
          FROM charge_event FORCE INDEX (by_cap) WHERE id = ? AND is_capped = ? FOR SHARE",
         charge_id,
         member_id,
         is_test,
         bonus.cans,
-        refunded_cans,
+        bonus.refunded(*refunded),
         bonus.expires_in_days,
         bonus.is_first_charge,
         bonus.tiers.as_ref().map(Json),
         status,
         status == BonusJobStatus::Done,
-        token,
-        token.map(|_| LEASE_SECONDS),
         bonus.promotion_id,
         bonus.is_capped
     );
@@ -135,40 +128,75 @@ async fn insert(
     if done.rows_affected() == 0 {
         return Err(cap::moved());
     }
-    Ok(Owed {
-        job_id: db::inserted_id(&done),
-        member_id: member_id.clone(),
-        charge_id: charge_id.clone(),
-        promotion_id: bonus.promotion_id,
-        bonus_cans: bonus.cans,
-        refunded_cans,
-        is_test: *is_test,
-        expires_in_days: bonus.expires_in_days,
-        claimed_try: 0,
-    })
+    let owed = earned.owed(db::inserted_id(&done));
+    if let Some(error) = error.filter(|_| status == BonusJobStatus::Pending) {
+        owed.fail(tx, error).await?;
+    }
+    Ok(owed)
 }
 
-/// Claims due jobs, longest due first.
-pub(super) async fn claim_due(tx: &mut Tx, most: u32) -> Result<Vec<Claim>> {
+/// Creates one promotion's jobs as `DONE`. The caller pays them in this transaction.
+pub(super) async fn create_done(tx: &mut Tx, earned: &[&Earned]) -> Result<Vec<Owed>> {
+    insert_all(tx, earned, None).await
+}
+
+/// Creates one promotion's jobs already claimed. The caller pays them after this transaction.
+pub(super) async fn create_claimed(tx: &mut Tx, earned: &[&Earned]) -> Result<Vec<Claim>> {
     let token = Uuid::new_v4().to_string();
+    let jobs = insert_all(tx, earned, Some(&token)).await?;
+    Ok(jobs.into_iter().map(|job| job.claimed_with(&token)).collect())
+}
+
+/// Locks the promotion as [`create`] does, and inserts all of the jobs with one statement.
+async fn insert_all(tx: &mut Tx, earned: &[&Earned], token: Option<&str>) -> Result<Vec<Owed>> {
+    let Some(first) = earned.first() else { return Ok(Vec::new()) };
+    let query = sqlx::query_scalar!(
+        "SELECT NOW(6) FROM charge_event FORCE INDEX (by_cap)
+         WHERE id = ? AND is_capped = ? FOR SHARE",
+        first.bonus.promotion_id,
+        first.bonus.is_capped
+    );
+    let now = query.fetch_optional(tx.conn()).await?.ok_or_else(cap::moved)?.and_utc();
+    let (status, done_at, lease_end) = match token {
+        Some(_) => (BonusJobStatus::Processing, None, Some(now + LEASE)),
+        None => (BonusJobStatus::Done, Some(now), None),
+    };
+    let head = "INSERT INTO charge_event_job (charge_id, member_id, event_id, is_test, bonus_cans,
+        refunded_cans, expires_in_days, is_first_charge, tiers, status, created_at, done_at,
+        claim_token, lease_expires_at)";
+    let ids = tx.insert(head, earned, "", |row, earned| {
+        let Earned { charge_id, member_id, is_test, bonus, refunded } = earned;
+        row.push_bind(charge_id).push_bind(member_id).push_bind(bonus.promotion_id);
+        row.push_bind(is_test).push_bind(bonus.cans).push_bind(bonus.refunded(*refunded));
+        row.push_bind(bonus.expires_in_days).push_bind(bonus.is_first_charge);
+        row.push_bind(bonus.tiers.as_ref().map(Json)).push_bind(status);
+        row.push_bind(now).push_bind(done_at).push_bind(token).push_bind(lease_end);
+    });
+    Ok(ids.await?.into_iter().zip(earned).map(|(id, earned)| earned.owed(id)).collect())
+}
+
+/// Locks due jobs, longest due first. It skips those that another transaction has locked.
+pub(super) async fn lock_due(tx: &mut Tx, most: u32) -> Result<Vec<Owed>> {
     // `ORDER BY` must match the `by_due` index. Otherwise MySQL would read and lock every due row
     // to sort them, which would leave no jobs for other workers to claim.
-    let query = sqlx::query!(
-        "SELECT id, member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`
+    let query = sqlx::query_as!(
+        Owed,
+        "SELECT id AS job_id, member_id AS `member_id: _`, charge_id AS `charge_id: _`,
+                event_id AS promotion_id, bonus_cans, refunded_cans, is_test AS `is_test: _`,
+                expires_in_days, retry_count + 1 AS `claimed_try: i32`
          FROM charge_event_job FORCE INDEX (by_due)
          WHERE status = 'PENDING' AND (next_retry_at IS NULL OR next_retry_at <= NOW(6))
          ORDER BY next_retry_at, id LIMIT ? FOR UPDATE SKIP LOCKED",
         most
     );
-    let query = query.map(|row| Claim {
-        job_id: row.id,
-        member_id: row.member_id,
-        charge_id: row.charge_id,
-        token: Some(token.clone()),
-    });
-    let claims = query.fetch_all(tx.conn()).await?;
-    if claims.is_empty() {
-        return Ok(claims);
+    Ok(query.fetch_all(tx.conn()).await?)
+}
+
+/// Claims due jobs, longest due first.
+pub(super) async fn claim_due(tx: &mut Tx, most: u32) -> Result<Vec<Claim>> {
+    let (jobs, token) = (lock_due(tx, most).await?, Uuid::new_v4().to_string());
+    if jobs.is_empty() {
+        return Ok(Vec::new());
     }
     let query = sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (id BIGINT PATH '$')) AS chosen
@@ -176,14 +204,35 @@ pub(super) async fn claim_due(tx: &mut Tx, most: u32) -> Result<Vec<Claim>> {
          SET job.status = 'PROCESSING', job.claimed_try = job.retry_count + 1, job.claim_token = ?,
              job.lease_expires_at = NOW(6) + INTERVAL ? SECOND
          WHERE job.status = 'PENDING'",
-        json!(Vec::from_iter(claims.iter().map(|claim| claim.job_id))).to_string(),
+        ids_as_json(&jobs),
         token,
-        LEASE_SECONDS
+        LEASE.num_seconds()
     );
-    if query.write(tx).await?.rows_affected() != claims.len() as u64 {
+    if query.write(tx).await?.rows_affected() != jobs.len() as u64 {
         return Err(Error::internal("a locked job changed before it was claimed"));
     }
-    Ok(claims)
+    Ok(jobs.into_iter().map(|job| job.claimed_with(&token)).collect())
+}
+
+/// Marks jobs from [`lock_due`] as `DONE`, in the transaction that posts their bonuses. They need
+/// no claim, because they stay locked until it commits.
+pub(super) async fn finish_locked(tx: &mut Tx, jobs: &[Owed]) -> Result<()> {
+    let query = sqlx::query!(
+        "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (id BIGINT PATH '$')) AS chosen
+         STRAIGHT_JOIN charge_event_job AS job FORCE INDEX (PRIMARY) ON job.id = chosen.id
+         SET job.status = 'DONE', job.claimed_try = job.retry_count + 1, job.done_at = NOW(6),
+             job.next_retry_at = NULL
+         WHERE job.status = 'PENDING'",
+        ids_as_json(jobs)
+    );
+    match query.write(tx).await?.rows_affected() == jobs.len() as u64 {
+        true => Ok(()),
+        false => Err(Error::internal("a locked job changed before it was paid")),
+    }
+}
+
+fn ids_as_json(jobs: &[Owed]) -> String {
+    json!(Vec::from_iter(jobs.iter().map(|job| job.job_id))).to_string()
 }
 
 /// Locks the jobs whose lease has expired, so that the caller can record a failed try for each.
@@ -202,7 +251,7 @@ pub(super) async fn expired_claims(tx: &mut Tx, most: u32) -> Result<Vec<Claim>>
 
 impl Claim {
     /// Locks the job. Returns `None` if the job's row no longer has this claim's token.
-    pub(super) async fn hold(&self, tx: &mut Tx) -> Result<Option<Owed>> {
+    pub(super) async fn lock(&self, tx: &mut Tx) -> Result<Option<Owed>> {
         let query = sqlx::query_as!(
             Owed,
             "SELECT id AS job_id, member_id AS `member_id: _`, charge_id AS `charge_id: _`,
@@ -234,7 +283,7 @@ impl Claim {
 
     /// Records a failed try. Returns false if the claim is gone, as it is once the bonus is paid.
     pub(super) async fn fail(&self, tx: &mut Tx, error: &str) -> Result<bool> {
-        match self.hold(tx).await? {
+        match self.lock(tx).await? {
             Some(owed) => owed.fail(tx, error).await.map(|()| true),
             None => Ok(false),
         }
@@ -264,6 +313,11 @@ impl Owed {
             "chargeEventId": self.promotion_id,
             "bonusCans": self.bonus_cans - self.refunded_cans,
         })
+    }
+
+    fn claimed_with(self, token: &str) -> Claim {
+        let Self { job_id, member_id, charge_id, .. } = self;
+        Claim { job_id, member_id, charge_id, token: Some(token.into()) }
     }
 
     async fn fail(&self, tx: &mut Tx, error: &str) -> Result<()> {

@@ -8,6 +8,7 @@
 //! ```
 //!
 //! The first try is part of the commit that makes the job, so a job is first seen as `DONE` or `PENDING`.
+//! A drain claims and pays a batch in one commit, so its jobs are never seen as `PROCESSING`.
 //! An expired lease counts as a failed try. A refund that leaves no bonus cancels a job that is not
 //! `DONE`, and its reversal makes the job `PENDING` again.
 

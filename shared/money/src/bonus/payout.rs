@@ -1,13 +1,20 @@
-//! Pays a bonus, either in its charge's own transaction or later under a claim.
+//! Pays bonuses: in a charge's own transaction, later under a claim, or many in one batch.
+
+use std::collections::{HashMap, HashSet};
 
 use chrono::TimeDelta;
-use makegood_core::{Db, Result, db::Tx, events::outbox, time::LATEST};
+use makegood_core::{Db, Error, Result, db::Tx, events::outbox, time::LATEST};
 
 use super::job::{self, Claim, Earned, Owed};
 use crate::{
-    BonusJobStatus, member,
+    BonusJobStatus,
+    member::{self, LockedMember},
     wallet::{Lot, Posting, Wallet, ledger::EntryKind},
 };
+
+/// The most bonuses that a drain or a backfill pays in one transaction. A larger batch has less
+/// overhead, but its members cannot top up or spend until it commits.
+pub(super) const BATCH_SIZE: u32 = 250;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -41,8 +48,10 @@ pub async fn first_try(
 pub(super) async fn attempt(db: &Db, claim: &Claim) -> Outcome {
     let tried = db.transaction(async |tx| {
         let mut wallet = Wallet::lock(tx, &claim.member_id).await?;
-        let outcome = pay_claimed(tx, &mut wallet, claim).await?;
-        wallet.save(tx).await.map(|()| outcome)
+        let Some(owed) = claim.lock(tx).await? else { return Ok(Outcome::Unknown) };
+        claim.finish(tx).await?;
+        pay(tx, &mut wallet, &owed).await?;
+        wallet.save(tx).await.map(|()| Outcome::Paid)
     });
     let error = match tried.await {
         Ok(Outcome::Paid) => {
@@ -66,42 +75,58 @@ pub(super) async fn attempt(db: &Db, claim: &Claim) -> Outcome {
     }
 }
 
-/// Pays several jobs in one transaction, skipping locked members, and returns the ids of those paid
-/// (none after an error). The caller passes the rest to [`attempt`], so a failure counts only
-/// against its own job.
-pub(super) async fn attempt_together(db: &Db, claims: &[Claim]) -> Vec<i64> {
-    let paid = db.transaction(async |tx| pay_free_members(tx, claims).await).await;
-    let paid = paid.unwrap_or_else(|error| {
-        tracing::warn!(%error, "a batch of payouts failed, so each is tried alone");
-        Vec::new()
-    });
-    for claim in claims.iter().filter(|claim| paid.contains(&claim.job_id)) {
-        tracing::info!(job_id = claim.job_id, charge_id = %claim.charge_id, "bonus paid");
-    }
-    paid
-}
-
-async fn pay_free_members(tx: &mut Tx, claims: &[Claim]) -> Result<Vec<i64>> {
-    let ids = Vec::from_iter(claims.iter().map(|claim| &claim.member_id));
-    let (mut wallets, mut paid) = (Vec::new(), Vec::new());
-    for member in member::lock_free(tx, &ids).await? {
-        let mut wallet = Wallet::of(tx, member).await?;
-        for claim in claims {
-            if claim.member_id == wallet.member.id
-                && pay_claimed(tx, &mut wallet, claim).await? == Outcome::Paid
-            {
-                paid.push(claim.job_id);
+/// Pays up to [`BATCH_SIZE`] due jobs in one transaction. Returns how many it paid, and how many
+/// the caller should now try one by one. Those are the jobs of members whom another transaction has
+/// locked, or the whole batch after an error, so that a failure counts only against its own job.
+pub(super) async fn attempt_batch(db: &Db) -> (u32, u32) {
+    match db.transaction(async |tx| pay_due(tx).await).await {
+        Ok((paid, skipped)) => {
+            for job in &paid {
+                tracing::info!(job_id = job.job_id, charge_id = %job.charge_id, "bonus paid");
             }
+            (paid.len() as u32, skipped)
         }
-        wallets.push(wallet);
+        Err(error) => {
+            tracing::warn!(%error, "a batch of payouts failed, so each is tried alone");
+            (0, BATCH_SIZE)
+        }
     }
-    Wallet::save_all(tx, wallets).await.map(|()| paid)
 }
 
-async fn pay_claimed(tx: &mut Tx, wallet: &mut Wallet, claim: &Claim) -> Result<Outcome> {
-    let Some(owed) = claim.hold(tx).await? else { return Ok(Outcome::Unknown) };
-    claim.finish(tx).await?;
-    pay(tx, wallet, &owed).await.map(|()| Outcome::Paid)
+/// Returns the jobs that it paid, and the number that it skipped. It locks jobs before members,
+/// which is not the usual order. That cannot deadlock, because it never waits for either lock.
+async fn pay_due(tx: &mut Tx) -> Result<(Vec<Owed>, u32)> {
+    let due = job::lock_due(tx, BATCH_SIZE).await?;
+    if due.is_empty() {
+        return Ok((due, 0));
+    }
+    let ids = Vec::from_iter(due.iter().map(|job| &job.member_id));
+    let members = member::lock_free(tx, &ids).await?;
+    let locked = HashSet::<_>::from_iter(members.iter().map(|member| &member.id));
+    let (jobs, busy): (Vec<_>, Vec<_>) =
+        due.into_iter().partition(|job| locked.contains(&job.member_id));
+    job::finish_locked(tx, &jobs).await?;
+    pay_all(tx, members, &jobs).await?;
+    Ok((jobs, busy.len() as u32))
+}
+
+/// Posts the bonuses of `jobs`, writing each table once. `members` must include all their members.
+pub(super) async fn pay_all(
+    tx: &mut Tx,
+    mut members: Vec<LockedMember>,
+    jobs: &[Owed],
+) -> Result<()> {
+    let payees = HashSet::<_>::from_iter(jobs.iter().map(|job| &job.member_id));
+    members.retain(|member| payees.contains(&member.id));
+    let mut wallets = Wallet::of_all(tx, members).await?;
+    let places = wallets.iter().enumerate().map(|(place, it)| (it.member.id.clone(), place));
+    let places = HashMap::<_, _>::from_iter(places);
+    for job in jobs {
+        let place = places.get(&job.member_id);
+        let place = place.ok_or_else(|| Error::internal("a job's member is not locked"))?;
+        pay(tx, &mut wallets[*place], job).await?;
+    }
+    Wallet::save_all(tx, wallets).await
 }
 
 async fn pay(tx: &mut Tx, wallet: &mut Wallet, owed: &Owed) -> Result<()> {

@@ -14,7 +14,8 @@ use super::{
 };
 use crate::promotion;
 
-const BATCH: u32 = 30;
+/// The most jobs that are claimed at once, and so the most that one run of the worker pays.
+const MAX_CLAIMS: u32 = 30;
 
 const LEASE_EXPIRED: &str = "the claim expired: its owner stopped before finishing";
 
@@ -41,12 +42,11 @@ pub struct Swept {
     pub tally: Tally,
 }
 
-/// Pays one batch. If no promotion is active, it does not read the jobs at all.
+/// Pays up to 30 due jobs. If no promotion is active, it does not read the jobs at all.
 pub async fn run(db: &Db, deadline: Deadline) -> Result<Tally> {
     let mut tally = Tally::default();
     if db.read(async |conn| promotion::any_active(conn).await).await? {
-        let claims = claim_batch(db, &mut tally).await?;
-        pay_each(db, &claims, deadline, &mut tally).await?;
+        claim_and_pay(db, MAX_CLAIMS, deadline, &mut tally).await?;
     }
     Ok(tally)
 }
@@ -58,7 +58,7 @@ pub async fn sweep(db: &Db, deadline: Deadline) -> Result<Swept> {
     loop {
         let ended = db.transaction(async |tx| end_expired(tx).await).await?;
         expired += ended;
-        if ended < BATCH || deadline.has_passed() {
+        if ended < MAX_CLAIMS || deadline.has_passed() {
             break;
         }
     }
@@ -77,28 +77,34 @@ pub async fn drain(db: &Db, actor: &Actor, deadline: Deadline) -> Result<Drained
     pay_all(db, deadline).await
 }
 
-/// Pays batches until no job is due. Each batch is first tried in one transaction, which is faster.
+/// Pays batches until no job is due. The jobs that a batch leaves unpaid are the longest due, so
+/// they are the ones that are claimed next and tried one by one.
 async fn pay_all(db: &Db, deadline: Deadline) -> Result<Drained> {
     let mut tally = Tally::default();
-    loop {
-        let mut claims = claim_batch(db, &mut tally).await?;
-        let claimed = claims.len();
-        if claimed > 1 && !deadline.has_passed() {
-            let paid = payout::attempt_together(db, &claims).await;
-            tally.paid += paid.len() as u32;
-            claims.retain(|claim| !paid.contains(&claim.job_id));
+    while !deadline.has_passed() {
+        let claimed_before = tally.claimed;
+        let (paid, mut unpaid) = payout::attempt_batch(db).await;
+        tally.claimed += paid;
+        tally.paid += paid;
+        while unpaid > 0 && !deadline.has_passed() {
+            match claim_and_pay(db, unpaid.min(MAX_CLAIMS), deadline, &mut tally).await? {
+                0 => unpaid = 0,
+                claimed => unpaid -= claimed,
+            }
         }
-        pay_each(db, &claims, deadline, &mut tally).await?;
-        if claimed == 0 || deadline.has_passed() {
-            return Ok(Drained { tally, more: claimed > 0 });
+        if tally.claimed == claimed_before && unpaid == 0 {
+            return Ok(Drained { tally, more: false });
         }
     }
+    Ok(Drained { tally, more: true })
 }
 
-async fn claim_batch(db: &Db, tally: &mut Tally) -> Result<Vec<Claim>> {
-    let claims = db.transaction(async |tx| job::claim_due(tx, BATCH).await).await?;
+/// Claims up to `most` due jobs and tries each. Returns how many it claimed.
+async fn claim_and_pay(db: &Db, most: u32, deadline: Deadline, tally: &mut Tally) -> Result<u32> {
+    let claims = db.transaction(async |tx| job::claim_due(tx, most).await).await?;
     tally.claimed += claims.len() as u32;
-    Ok(claims)
+    pay_each(db, &claims, deadline, tally).await?;
+    Ok(claims.len() as u32)
 }
 
 /// Pays each job in its own transaction. Jobs that it has no time for become due again.
@@ -124,7 +130,7 @@ pub(super) async fn pay_each(
 
 async fn end_expired(tx: &mut Tx) -> Result<u32> {
     let mut ended = 0;
-    for claim in job::expired_claims(tx, BATCH).await? {
+    for claim in job::expired_claims(tx, MAX_CLAIMS).await? {
         tracing::warn!(job_id = claim.job_id, charge_id = %claim.charge_id, "a claim expired");
         ended += u32::from(claim.fail(tx, LEASE_EXPIRED).await?);
     }

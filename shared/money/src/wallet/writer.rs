@@ -107,7 +107,7 @@ impl Wallet {
     }
 
     /// Opens the wallets of many locked members, reading their newest ledger entries in one query.
-    pub(super) async fn of_all(tx: &mut Tx, members: Vec<LockedMember>) -> Result<Vec<Self>> {
+    pub async fn of_all(tx: &mut Tx, members: Vec<LockedMember>) -> Result<Vec<Self>> {
         let heads = ledger::heads(tx, &Vec::from_iter(members.iter().map(|it| &it.id))).await?;
         let mut wallets = Vec::with_capacity(members.len());
         for (member, head) in members.into_iter().zip(heads) {

@@ -94,7 +94,7 @@ pub async fn preview(
     let mut progress = Progress::start(db, id, from, true).await?;
     while !progress.is_over && !deadline.has_passed() {
         let walk = &progress.walk;
-        let plan = db.read(async |conn| walk.plan(conn, PREVIEWED_AT_ONCE).await).await?;
+        let plan = db.read(async |conn| walk.preview(conn, PREVIEWED_AT_ONCE).await).await?;
         for due in &plan.due {
             progress.count(due);
             progress.walk.reserve(due);

@@ -1,5 +1,7 @@
 //! Pays one batch of a backfill. It skips locked members, and locks the promotion's cap last.
 
+use std::collections::HashSet;
+
 use backon::Retryable;
 use makegood_core::{Db, Kind, Result, db::Tx};
 
@@ -9,13 +11,9 @@ use crate::{
         job::{self, Claim},
         payout,
     },
-    charge, member,
+    charge,
     promotion::cap::{self, Use},
-    wallet::Wallet,
 };
-
-/// How many charges one batch covers. Their members stay locked until the batch commits.
-const BATCH_SIZE: u32 = 100;
 
 pub struct Batch {
     pub plan: Plan,
@@ -46,27 +44,23 @@ async fn commit(db: &Db, walk: &Walk, pays: bool) -> Result<Batch> {
     once.retry(cap::AGAIN).when(cap::has_moved).await
 }
 
-/// Plans a batch, locks its members, plans it again under those locks, and creates the jobs. A
-/// concurrent refund is safe: it waits for the member's lock, and then finds the new job.
+/// Locks a batch's members, and creates the jobs that they are owed. A concurrent refund is safe:
+/// it waits for the member's lock, and then finds the new job.
 async fn write(tx: &mut Tx, walk: &Walk, pays: bool) -> Result<Batch> {
-    let mut plan = walk.plan(tx, BATCH_SIZE).await?;
-    let (mut members, mut unpaid) = (Vec::new(), Vec::new());
-    if !plan.due.is_empty() {
-        let ids = Vec::from_iter(plan.due.iter().map(|due| &due.earned.member_id));
-        members = member::lock_free(tx, &ids).await?;
-        plan = walk.plan(tx, BATCH_SIZE).await?;
-    }
-    let is_busy = |due: &mut Due| members.iter().all(|it| it.id != due.earned.member_id);
-    let busy = Vec::from_iter(plan.due.extract_if(.., is_busy));
-    if !plan.due.is_empty() {
-        let bonuses = plan.due.iter().map(|due| (&due.earned.charge_id, due.earned.bonus.cans));
+    let (mut plan, members) = walk.lock_and_plan(tx, payout::BATCH_SIZE).await?;
+    let locked = HashSet::<_>::from_iter(members.iter().map(|member| &member.id));
+    let busy =
+        Vec::from_iter(plan.due.extract_if(.., |due| !locked.contains(&due.earned.member_id)));
+    let earned = Vec::from_iter(plan.due.iter().map(|due| &due.earned));
+    let mut unpaid = Vec::new();
+    if !earned.is_empty() {
+        let bonuses = earned.iter().map(|earned| (&earned.charge_id, earned.bonus.cans));
         charge::save_late_bonuses(tx, &Vec::from_iter(bonuses)).await?;
         if pays {
-            pay_all(tx, &plan.due, members).await?;
+            let jobs = job::create_done(tx, &earned).await?;
+            payout::pay_all(tx, members, &jobs).await?;
         } else {
-            for due in &plan.due {
-                unpaid.push(job::create_claimed(tx, &due.earned).await?);
-            }
+            unpaid = job::create_claimed(tx, &earned).await?;
         }
     }
     let capped = plan.due.iter().filter(|due| due.earned.bonus.is_capped);
@@ -78,22 +72,4 @@ async fn write(tx: &mut Tx, walk: &Walk, pays: bool) -> Result<Batch> {
         cap::note_refusal(tx, walk.promotion_id, cans).await?;
     }
     Ok(Batch { plan, busy, unpaid })
-}
-
-async fn pay_all(tx: &mut Tx, due: &[Due], members: Vec<member::LockedMember>) -> Result<()> {
-    let mut wallets = Vec::new();
-    for member in members {
-        // If the member was merged into another just before we locked them, their charges now
-        // belong to that other member, so there is nothing to pay into this wallet.
-        if member.merged_into.is_some() {
-            continue;
-        }
-        let own = Vec::from_iter(due.iter().filter(|due| due.earned.member_id == member.id));
-        let mut wallet = Wallet::of(tx, member).await?;
-        for due in own {
-            payout::first_try(tx, &mut wallet, &due.earned, None).await?;
-        }
-        wallets.push(wallet);
-    }
-    Wallet::save_all(tx, wallets).await
 }

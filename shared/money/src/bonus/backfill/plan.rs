@@ -6,9 +6,10 @@
 
 use std::collections::HashMap;
 
+use chrono::TimeDelta;
 use makegood_core::{
     Result,
-    db::Conn,
+    db::{Conn, Tx},
     time::{DateTime, LATEST},
 };
 use makegood_providers::payment::Share;
@@ -17,16 +18,21 @@ use serde::Deserialize;
 use crate::{
     ChargeId, Gateway, MemberId, ProductId,
     bonus::job::Earned,
-    errors, member,
+    errors,
+    member::{self, LockedMember},
     promotion::{
         Promotion, Rate,
         award::{Bonus, Offers},
         cap::{Cap, Use},
         eligibility::{self, Buyer},
-        row,
+        row::{self, Stored},
         versions::Versions,
     },
 };
+
+/// The longest span of payments that one batch searches. Without it, a search among millions of
+/// charges that already have their bonus would time out, and the backfill would never advance.
+const WINDOW: TimeDelta = TimeDelta::days(1);
 
 /// The state of one pass over the charges, oldest payment first.
 pub struct Walk {
@@ -39,7 +45,8 @@ pub struct Walk {
     /// another transaction had locked the member. They still count against the caps and the limit
     /// per member.
     reserved: Use,
-    reserved_for: HashMap<MemberId, i64>,
+    /// The same bonuses, counted for each member. The flag is true for test payments.
+    reserved_for: HashMap<(MemberId, bool), i64>,
 }
 
 /// The totals that an operator confirmed after a preview. The backfill stops before exceeding them.
@@ -115,9 +122,8 @@ impl Walk {
 
     pub fn reserve(&mut self, due: &Due) {
         self.reserved = self.reserved + due.cap_use();
-        if !due.earned.is_test {
-            *self.reserved_for.entry(due.earned.member_id.clone()).or_default() += 1;
-        }
+        let Earned { member_id, is_test, .. } = &due.earned;
+        *self.reserved_for.entry((member_id.clone(), *is_test)).or_default() += 1;
     }
 
     /// Fails if the promotion is switched off, unless this is a preview. An operator can therefore
@@ -129,16 +135,48 @@ impl Walk {
         Err(errors::promotion_off(promotion.id))
     }
 
-    /// Decides which of the next `size` charges are owed a bonus. Unless the caller has locked a
-    /// charge's member, a concurrent refund or top-up can make that decision out of date.
-    pub async fn plan(&self, conn: &mut Conn, size: u32) -> Result<Plan> {
+    /// Decides which of the next `size` charges are owed a bonus, without locking anything. A
+    /// concurrent refund or top-up can make the result out of date.
+    pub async fn preview(&self, conn: &mut Conn, size: u32) -> Result<Plan> {
         let stored = row::find(conn, self.promotion_id).await?;
+        let charges = self.charges(conn, &stored, size).await?;
+        let next = self.next_cursor(conn, &stored, charges.get(size as usize - 1)).await?;
+        Ok(Plan { next, ..self.plan(conn, &stored, &charges, &[]).await? })
+    }
+
+    /// Locks the members of the next `size` charges, and decides which charges are owed a bonus.
+    /// It skips the lock of a busy member, so pay only the members that it returns.
+    pub async fn lock_and_plan(&self, tx: &mut Tx, size: u32) -> Result<(Plan, Vec<LockedMember>)> {
+        let stored = row::find(tx, self.promotion_id).await?;
         self.check_switch(&stored.promotion)?;
-        let charges = self.charges(conn, stored.promotion.ends_at.unwrap_or(LATEST), size).await?;
-        let versions = Versions::since(conn, &stored, self.after.paid_at).await?;
-        let ids = Vec::from_iter(charges.iter().map(|charge| &charge.member_id));
-        let members = member::peek(conn, &ids).await?;
-        let members = HashMap::<_, _>::from_iter(members.iter().map(|it| (&it.id, it)));
+        let (mut charges, mut locked) = (self.charges(tx, &stored, size).await?, Vec::new());
+        if !charges.is_empty() {
+            let ids = Vec::from_iter(charges.iter().map(|charge| &charge.member_id));
+            locked = member::lock_free(tx, &ids).await?;
+            // A charge may have been refunded or given a bonus before its member was locked.
+            charges = self.charges(tx, &stored, size).await?;
+        }
+        let next = self.next_cursor(tx, &stored, charges.get(size as usize - 1)).await?;
+        Ok((Plan { next, ..self.plan(tx, &stored, &charges, &locked).await? }, locked))
+    }
+
+    /// Decides which of `charges` are owed a bonus. It reads the members that are not in `locked`.
+    async fn plan(
+        &self,
+        conn: &mut Conn,
+        stored: &Stored,
+        charges: &[Completed],
+        locked: &[LockedMember],
+    ) -> Result<Plan> {
+        if charges.is_empty() {
+            return Ok(Plan::default());
+        }
+        let versions = Versions::since(conn, stored, self.after.paid_at).await?;
+        let mut members = HashMap::<_, _>::from_iter(locked.iter().map(|it| (&it.id, it)));
+        let ids = charges.iter().map(|charge| &charge.member_id);
+        let unread = Vec::from_iter(ids.filter(|id| !members.contains_key(id)));
+        let unlocked = member::peek(conn, &unread).await?;
+        members.extend(unlocked.iter().map(|it| (&it.id, it)));
 
         let mut covered = Vec::new();
         for charge in charges.iter().filter(|charge| !charge.refunded().is_full()) {
@@ -169,9 +207,7 @@ impl Walk {
         let judged = covered.into_iter().zip(eligibilities);
         let judged =
             judged.map(|((charge, bonus, _, terms), it)| (charge, bonus, terms.rate(), it));
-        let last = charges.get(size as usize - 1);
-        let next = last.map(|it| Cursor { paid_at: it.paid_at, charge_id: it.id.to_string() });
-        Ok(Plan { next, ..self.allot(judged, stored.cap) })
+        Ok(self.allot(judged, stored.cap))
     }
 
     /// Goes through the qualifying charges in order, and gives each its bonus if the caps and the
@@ -185,7 +221,7 @@ impl Walk {
         let mut left = self.confirmed;
         for (charge, bonus, rate, eligibility) in judged {
             let Completed { is_test, paid_at, ref member_id, .. } = *charge;
-            let earlier = self.reserved_for.get(member_id).filter(|_| !is_test);
+            let earlier = self.reserved_for.get(&(member_id.clone(), is_test));
             let unsaved = given.entry((member_id, is_test)).or_insert(earlier.map_or(0, |it| *it));
             if !eligibility.admits(*unsaved) {
                 continue;
@@ -212,7 +248,7 @@ impl Walk {
 
     /// The next charges that have no bonus. A preview also reads those with another promotion's
     /// bonus.
-    async fn charges(&self, conn: &mut Conn, end: DateTime, most: u32) -> Result<Vec<Completed>> {
+    async fn charges(&self, conn: &mut Conn, stored: &Stored, most: u32) -> Result<Vec<Completed>> {
         let query = sqlx::query_as!(
             Completed,
             "SELECT c.id AS `id: _`, member_id AS `member_id: _`, product_id AS `product_id: _`,
@@ -228,12 +264,35 @@ impl Walk {
             self.after.paid_at,
             self.after.paid_at,
             self.after.charge_id,
-            end,
+            self.window_end(stored),
             self.is_preview,
             self.promotion_id,
             most
         );
         Ok(query.fetch_all(conn).await?)
+    }
+
+    fn window_end(&self, stored: &Stored) -> DateTime {
+        stored.promotion.ends_at.unwrap_or(LATEST).min(self.after.paid_at + WINDOW)
+    }
+
+    /// Where the next batch starts. If this batch is full, that is after `last`, its last charge.
+    /// Otherwise it is at the promotion's first payment after this batch's window.
+    async fn next_cursor(
+        &self,
+        conn: &mut Conn,
+        stored: &Stored,
+        last: Option<&Completed>,
+    ) -> Result<Option<Cursor>> {
+        if let Some(last) = last {
+            return Ok(Some(Cursor { paid_at: last.paid_at, charge_id: last.id.to_string() }));
+        }
+        let query = sqlx::query_scalar!(
+            "SELECT MIN(paid_at) AS `next: DateTime` FROM charge WHERE paid_at >= ? AND paid_at < ?",
+            self.window_end(stored),
+            stored.promotion.ends_at.unwrap_or(LATEST)
+        );
+        Ok(query.fetch_one(conn).await?.map(Cursor::at))
     }
 }
 
