@@ -48,5 +48,5 @@ cargo build --quiet --release --locked --manifest-path $peers/apalis/Cargo.toml 
 
 profile=${PROFILE:-release}
 cargo build --workspace --bins --profile "$profile"
-PROFILE=$profile tools/build_release.sh 607d541
+PROFILE=release tools/build_release.sh d9b5737
 exec "${CARGO_TARGET_DIR:-target}/${profile/#dev/debug}/makegood-bench" "$@"

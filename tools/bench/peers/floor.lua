@@ -1,8 +1,9 @@
--- What MySQL alone can do for a top-up with a bonus, as a sysbench script. An event is one top-up:
--- the fewest statements that keep Makegood's rules, in two durable commits, on bare tables.
+-- What MySQL alone can do, as a sysbench script. An event is one top-up with a bonus, or one spend:
+-- the fewest statements that keep Makegood's rules, in durable commits, on bare tables.
 
 sysbench.cmdline.options = {
-  members = { "How many members the top-ups are spread over", 10000 },
+  members = { "How many members the events are spread over", 10000 },
+  work = { "What an event is: top-up or spend", "top-up" },
 }
 
 local TABLES = {
@@ -29,6 +30,12 @@ local PAYOUT = {
   "UPDATE owed SET state = 'DONE' WHERE id = LAST_INSERT_ID() AND state = 'PROCESSING'",
   "INSERT INTO entry (wallet_id, cans) VALUES (%d, 10)",
 }
+local SPEND = {
+  "SELECT paid FROM wallet WHERE id = %d FOR UPDATE",
+  "INSERT INTO entry (wallet_id, cans) VALUES (%d, -7)",
+  "UPDATE wallet SET paid = paid - 7 WHERE id = %d",
+}
+local TRANSACTIONS = { ["top-up"] = { CREDIT, PAYOUT }, spend = { SPEND } }
 
 local session
 
@@ -59,8 +66,9 @@ end
 
 function event()
   local member = sysbench.rand.uniform(1, sysbench.opt.members)
-  commit(CREDIT, member)
-  commit(PAYOUT, member)
+  for _, statements in ipairs(TRANSACTIONS[sysbench.opt.work]) do
+    commit(statements, member)
+  end
 end
 
 function sysbench.hooks.report_cumulative(total)

@@ -29,19 +29,19 @@ impl Database {
         Ok(schema::grant_application_user(&mut root, &self.name, PASSWORD).await?)
     }
 
-    /// Adds the application's user to a schema that is not the checkout's.
+    /// Adds the application's user to a database that another release's migrations created.
     pub async fn admit_application(&self) -> Result<()> {
         let name = &self.name;
         let user = format!("CREATE USER {name} IDENTIFIED BY '{PASSWORD}'");
-        self.execute(&format!("{user}; GRANT SELECT, INSERT, UPDATE ON {name}.* TO {name}")).await
+        self.execute(&format!("{user}; GRANT ALL ON {name}.* TO {name}")).await
     }
 
-    /// For the application's user.
+    /// The application user's URL.
     pub fn url(&self) -> String {
         self.url_through(self.port)
     }
 
-    /// The same, at a proxy's port.
+    /// The application user's URL, through a proxy at this port.
     pub fn url_through(&self, port: u16) -> String {
         let name = &self.name;
         format!("mysql://{name}:{PASSWORD}@127.0.0.1:{port}/{name}?ssl-mode=disabled")
@@ -58,7 +58,7 @@ impl Database {
         Ok(row.map(|row| row.try_get_unchecked(0)).transpose()?)
     }
 
-    /// `from` is a table, with a `WHERE` clause if need be.
+    /// Counts rows. `from` is a table, with an optional `WHERE` clause.
     pub async fn count(&self, from: &str) -> Result<usize> {
         let count = self.value(&format!("SELECT COUNT(*) FROM {from}")).await?;
         Ok(count.context("a count has a row")?.parse()?)

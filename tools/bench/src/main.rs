@@ -1,10 +1,11 @@
-//! Measures the function binaries that were built with it, each beside its reference.
+//! Measures the function binaries that were built with it, and prints Markdown tables.
 //!
 //! A figure is printed only once the database shows that the work was done. A missed target is
 //! reported; only a measure that cannot be taken fails the run.
 
+mod aws;
 mod database;
-mod distance;
+mod floor;
 mod measures;
 mod peers;
 mod processor;
@@ -43,7 +44,7 @@ async fn main() -> Result<()> {
 }
 
 async fn run(Arguments { measures, shrink }: Arguments) -> Result<()> {
-    let mut rig = Rig::start(shrink).await?;
+    let rig = Rig::start(shrink).await?;
     let judged = shrink == 1 && !cfg!(debug_assertions);
     println!("{}", rig.describe().await?);
     if !judged {
@@ -51,16 +52,19 @@ async fn run(Arguments { measures, shrink }: Arguments) -> Result<()> {
     }
     let mut failed = 0;
     for measure in Measure::in_order(&measures) {
-        println!("\n{measure}");
+        println!("\n{measure}\n");
         let started = Instant::now();
-        match measure.take(&mut rig).await {
-            Ok(lines) => lines.iter().for_each(|line| println!("  {}", line.show(judged))),
+        match measure.take(&rig).await {
+            Ok(lines) => {
+                println!("{}", report::HEADING);
+                lines.iter().for_each(|line| println!("{}", line.row(judged)));
+            }
             Err(error) => {
-                println!("  FAILED: {error:#}");
+                println!("FAILED: {error:#}");
                 failed += 1;
             }
         }
-        println!("  (took {:.0?})", started.elapsed());
+        println!("\n(took {:.0?})", started.elapsed());
     }
     rig.stop().await?;
     ensure!(failed == 0, "{failed} of the measures could not be taken");

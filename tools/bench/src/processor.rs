@@ -1,6 +1,10 @@
 //! Where the processor's time went, from Linux's `/proc`.
 
-use std::{collections::BTreeMap, fs::read_to_string};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    fs::read_to_string,
+};
 
 use anyhow::{Context, Result};
 
@@ -9,26 +13,33 @@ use crate::report::Line;
 /// `/proc` counts in hundredths of a second.
 const TICK_MS: f64 = 10.0;
 
-/// Milliseconds by program, for this process and those of its children that are still running.
+/// The processor time of this process and of those of its children that are still running.
 #[derive(Default)]
-pub struct ProcessorTime(BTreeMap<String, f64>);
+pub struct ProcessorTime {
+    ms_by_program: RefCell<BTreeMap<String, f64>>,
+    items: Cell<usize>,
+}
 
 impl ProcessorTime {
-    /// Adds what is used while `work` runs.
-    pub async fn count<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    /// Adds the time that is used while `work` handles this many items.
+    pub async fn count<T>(&self, items: usize, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.add_totals(-1.0)?;
         let result = work.await?;
         self.add_totals(1.0)?;
+        self.items.update(|before| before + items);
         Ok(result)
     }
 
-    pub fn each(&self, what: &str, count: usize) -> impl Iterator<Item = Line> {
-        self.0.iter().filter(|(_, ms)| **ms > 0.0).map(move |(program, ms)| {
-            Line::new(format!("  processor time {what}: {program}"), ms / count as f64, "ms")
-        })
+    /// Reports each program's time for one item, which is called `item`.
+    pub fn each(&self, item: &str) -> Vec<Line> {
+        let line = |(program, ms): (&String, &f64)| {
+            let name = format!("Processor time for {item}: `{program}`");
+            Line::new(name, ms / self.items.get() as f64, "ms")
+        };
+        self.ms_by_program.borrow().iter().filter(|(_, ms)| **ms > 0.0).map(line).collect()
     }
 
-    fn add_totals(&mut self, sign: f64) -> Result<()> {
+    fn add_totals(&self, sign: f64) -> Result<()> {
         let own = std::process::id().to_string();
         for entry in std::fs::read_dir("/proc")? {
             let entry = entry?;
@@ -39,7 +50,8 @@ impl ProcessorTime {
             let (parent, user, system) = (fields[1], fields[11], fields[12]);
             if entry.file_name() == pid && (pid == own || parent == own) {
                 let ticks = user.parse::<f64>()? + system.parse::<f64>()?;
-                *self.0.entry(program.into()).or_default() += sign * ticks * TICK_MS;
+                *self.ms_by_program.borrow_mut().entry(program.into()).or_default() +=
+                    sign * ticks * TICK_MS;
             }
         }
         Ok(())

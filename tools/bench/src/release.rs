@@ -1,4 +1,4 @@
-//! The first release's `verify`, as a reference. `run.sh` builds it from git.
+//! The previous release's `verify`, as a reference. `run.sh` builds it from git.
 
 use std::path::Path;
 
@@ -11,14 +11,9 @@ use crate::{
     rig::{Rig, TIME_LIMIT},
 };
 
-pub const NAME: &str = "607d541";
+const HOME: &str = ".tools/releases/d9b5737.release";
 
-const HOME: &str = match cfg!(debug_assertions) {
-    true => ".tools/releases/607d541",
-    false => ".tools/releases/607d541.release",
-};
-
-/// With the release's own schema, so that it pays for no later index.
+/// Creates a database with the release's own schema, so that later indexes do not slow it down.
 pub async fn database(rig: &Rig) -> Result<Database> {
     let database = rig.empty_database().await?;
     let migrator = Migrator::new(Path::new(HOME).join("source/migrations")).await?;
@@ -28,7 +23,7 @@ pub async fn database(rig: &Rig) -> Result<Database> {
     Ok(database)
 }
 
-pub fn verify(rig: &Rig, database_url: String) -> Function {
+pub fn verify(rig: &Rig, database: &Database) -> Function {
     let binary = Path::new(HOME).join("verify/bootstrap");
-    Function::new(binary, rig.settings(database_url), TIME_LIMIT)
+    Function::new(binary, rig.settings(database.url()), TIME_LIMIT)
 }

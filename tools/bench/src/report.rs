@@ -1,6 +1,9 @@
-//! A figure, its reference, their ratio, and whether the target is met.
+//! A row of the results: a figure, its reference, their ratio, and whether the target is met.
 
 use std::fmt::{self, Display};
+
+pub const HEADING: &str =
+    "| Measure | Makegood | Reference | Ratio | Target |\n|---|---|---|---|---|";
 
 pub struct Line {
     name: String,
@@ -10,7 +13,7 @@ pub struct Line {
     target: Option<Target>,
 }
 
-/// For the ratio where there is a reference, and otherwise for the figure.
+/// A target applies to the ratio if the line has a reference, and otherwise to the figure.
 #[derive(Clone, Copy)]
 pub enum Target {
     AtLeast(f64),
@@ -31,34 +34,45 @@ impl Line {
         Self { target: Some(target), ..self }
     }
 
-    pub fn show(&self, judged: bool) -> String {
-        let Self { name, figure, unit, .. } = self;
-        let mut text = format!("{name:<64} {:>8} {unit:<2}", Rounded(*figure));
-        let mut compared = *figure;
-        if let Some((reference, theirs)) = &self.reference {
+    /// Formats the line as a row of the table in `docs/benchmarks.md`.
+    pub fn row(&self, judged: bool) -> String {
+        let with_unit = |figure| match self.unit {
+            "" => Rounded(figure).to_string(),
+            "/s" => format!("{} a second", Rounded(figure)),
+            unit => format!("{} {unit}", Rounded(figure)),
+        };
+        let (mut compared, mut reference, mut ratio) = (self.figure, String::new(), String::new());
+        if let Some((name, theirs)) = &self.reference {
             compared /= theirs;
-            text += &format!(" | {reference} {} {unit} | ratio {compared:.3}", Rounded(*theirs));
+            reference = format!("{name}: {}", with_unit(*theirs));
+            ratio = format!("{compared:.*}", if compared < 0.1 { 3 } else { 2 });
         }
-        if let Some(target) = self.target {
-            let (words, bound, met) = match target {
+        let target = self.target.map(|target| {
+            let (words, bound, is_met) = match target {
                 Target::AtLeast(bound) => ("at least", bound, compared >= bound),
                 Target::AtMost(bound) => ("at most", bound, compared <= bound),
                 Target::Under(bound) => ("under", bound, compared < bound),
             };
-            text += &format!(" | target {words} {bound}");
-            if judged {
-                text += if met { ": met" } else { ": MISSED" };
-            }
-        }
-        text
+            format!("{words} {bound}{}", if judged && !is_met { ": **missed**" } else { "" })
+        });
+        let (name, figure) = (self.name.trim(), with_unit(self.figure));
+        format!("| {name} | {figure} | {reference} | {ratio} | {} |", target.unwrap_or_default())
     }
 }
 
-struct Rounded(f64);
+/// Shows three significant digits or the whole number, with commas between the thousands.
+pub struct Rounded(pub f64);
 
 impl Display for Rounded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let decimals = usize::from(self.0 < 100.0) + usize::from(self.0 < 10.0);
-        f.pad(&format!("{:.decimals$}", self.0))
+        let Self(number) = *self;
+        let whole = number.round();
+        if whole >= 1000.0 && whole.is_finite() {
+            write!(f, "{},{:03}", Self((whole / 1000.0).floor()), whole % 1000.0)
+        } else if number >= 100.0 || number == whole {
+            write!(f, "{whole}")
+        } else {
+            write!(f, "{number:.*}", if number < 10.0 { 2 } else { 1 })
+        }
     }
 }

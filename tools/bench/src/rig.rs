@@ -6,26 +6,25 @@ use anyhow::{Context, Result, anyhow, ensure};
 use makegood_host::{
     Durability, Function, MySql, built_binary,
     gateway::{Reply, Request},
+    proxy::Proxy,
 };
 use makegood_sandbox::Sandbox;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 
-use crate::{database::Database, seed::History, tls};
+use crate::{database::Database, tls};
 
-/// Lambda's longest.
+/// The longest time limit that Lambda allows.
 pub const TIME_LIMIT: Duration = Duration::from_secs(900);
 
-/// The largest database fits in the pool, so that no figure is a measure of the disk's reads.
+/// The buffer pool holds the largest database, so that no figure depends on reads from disk.
 const MYSQL_OPTIONS: [&str; 2] = ["--innodb-buffer-pool-size=3G", "--innodb-redo-log-capacity=1G"];
 
 pub struct Rig {
     pub sandbox: Sandbox,
     /// The file with the authority that signed MySQL's certificate.
     pub authority: PathBuf,
-    /// Kept between measures, because filling it takes minutes.
-    pub history: Option<History>,
     pub mysql: MySql,
     shrink: u32,
     databases: Cell<u32>,
@@ -35,7 +34,8 @@ pub struct Rig {
 
 impl Rig {
     pub async fn start(shrink: u32) -> Result<Self> {
-        // Beside the binaries, since the temporary folder may be in memory, where a commit is free.
+        // Keep the data beside the binaries. The temporary folder may be in memory, where a commit
+        // would cost nothing.
         let binary = std::env::current_exe()?;
         let folder = tempfile::tempdir_in(binary.parent().context("a binary is in a folder")?)?;
         let tls::Certificates { authority, mysqld_options } = tls::issue(folder.path())?;
@@ -45,7 +45,6 @@ impl Rig {
         Ok(Self {
             sandbox,
             authority,
-            history: None,
             mysql,
             shrink,
             databases: Cell::new(0),
@@ -70,6 +69,7 @@ impl Rig {
         Ok(format!("{cores} cores of {}; {mysql}", model.unwrap_or(std::env::consts::ARCH)))
     }
 
+    /// Divides a size by `--shrink`.
     pub fn sized(&self, full: usize) -> usize {
         full.div_ceil(self.shrink as usize)
     }
@@ -79,7 +79,7 @@ impl Rig {
         Database::empty(&self.mysql, format!("bench{}", self.databases.get())).await
     }
 
-    /// Migrated, with `cans_100` on sale and an event that adds 10%.
+    /// Creates a migrated database, with `cans_100` on sale and a promotion that adds 10%.
     pub async fn database(&self) -> Result<Database> {
         let database = self.empty_database().await?;
         database.migrate().await?;
@@ -101,12 +101,32 @@ impl Rig {
         Ok(Function::new(built_binary(name)?, settings, TIME_LIMIT))
     }
 
+    /// Counts the SQL statements of one request to a warm function. `request` is called with 0 for
+    /// the request that warms the function up, and with 1 for the one that is counted.
+    pub async fn statements(
+        &self,
+        name: &str,
+        database: &Database,
+        request: impl AsyncFn(&Function, usize) -> Result<Request>,
+    ) -> Result<f64> {
+        let proxy = Proxy::start(self.mysql.port()).await?;
+        let url = vec![("DATABASE_URL".into(), database.url_through(proxy.port()))];
+        let function = self.function_with(name, database, url)?;
+        send(&function, &request(&function, 0).await?).await?;
+        let counted = request(&function, 1).await?;
+        proxy.take_statements();
+        send(&function, &counted).await?;
+        let count = proxy.take_statements().len();
+        ensure!(count > 0, "the proxy saw no statement");
+        Ok(count as f64)
+    }
+
     pub fn settings(&self, database_url: String) -> Vec<(String, String)> {
         let mut settings = self.sandbox.settings();
         settings.push(("DATABASE_URL".into(), database_url));
         // A measure starts all of a round's charges before it verifies any.
         settings.push(("MAX_UNPAID_CHARGES_PER_DAY".into(), "1000000".into()));
-        // No measure sends an event. If one did, the sandbox would refuse it.
+        // The sandbox refuses calls meant for AWS. A measure that makes any uses `aws::StandIn`.
         settings.push(("AWS_ENDPOINT_URL".into(), self.sandbox.origin.clone()));
         settings
     }

@@ -11,10 +11,11 @@ use crate::{
     peers::{self, number},
     report::{Line, Target},
     rig::{Rig, invoke, peak_memory_mb},
-    timing::{median, timed},
+    timing::{median, per_second, timed},
 };
 
 const SHIPS: usize = 58_665;
+/// Fewer than other measures have, because each round needs a new database and takes long.
 const ROUNDS: usize = 3;
 const MEMORY: Target = Target::Under(32.0);
 
@@ -50,16 +51,17 @@ pub async fn measure(rig: &Rig, api: Api) -> Result<Vec<Line>> {
     let more = serve(rig, generated(10 * count)?);
     let tenfold = collect(rig, api, more).await?;
     serve(rig, Vec::new());
+    let name = if api == Api::Ships { "collection" } else { "list-only" };
     Ok(vec![
-        Line::new(format!("{count} {kind} ships"), ours.per_second, "/s")
+        Line::new(format!("`{name}`: {count} {kind} ships"), ours.per_second, "/s")
             .beside("dlt", dlt.per_second)
             .target(Target::AtLeast(if api == Api::Ships { 4.0 } else { 2.0 })),
-        Line::new("peak memory", ours.memory_mb, "MB").target(MEMORY),
-        Line::new("  dlt's", dlt.memory_mb, "MB"),
+        Line::new("Peak memory", ours.memory_mb, "MB").target(MEMORY),
+        Line::new("dlt's peak memory", dlt.memory_mb, "MB"),
         Line::new(format!("{more} generated ships"), more as f64 / tenfold.per_second, "s")
             .beside(format!("{count} ships"), count as f64 / ours.per_second)
             .target(Target::AtMost(12.0)),
-        Line::new("peak memory", tenfold.memory_mb, "MB").target(MEMORY),
+        Line::new("Peak memory", tenfold.memory_mb, "MB").target(MEMORY),
     ])
 }
 
@@ -69,7 +71,7 @@ fn real_ships(folder: &Path) -> Result<Vec<Ship>> {
     ships::read_csv(&file)
 }
 
-/// All have just changed, so one listing holds them all.
+/// Generates ships that have all just changed, so that one listing holds them all.
 fn generated(count: usize) -> Result<Vec<Ship>> {
     Ok(ships::generate(count.try_into()?, 0).collect())
 }
@@ -95,7 +97,7 @@ async fn collect(rig: &Rig, api: Api, count: usize) -> Result<Load> {
         json!({ "jobName": if api == Api::Feed { "FeedJob" } else { "ShipDetailUpdateJob" } });
     let (summary, ms) = timed(invoke(&collector, &schedule)).await?;
     database.expect_count("collected_record", count).await.with_context(|| summary.to_string())?;
-    Ok(Load { per_second: count as f64 * 1000.0 / ms, memory_mb: peak_memory_mb(&collector)? })
+    Ok(Load { per_second: per_second(count, ms), memory_mb: peak_memory_mb(&collector)? })
 }
 
 async fn load_with_dlt(rig: &Rig, api: Api, count: usize) -> Result<Load> {

@@ -9,10 +9,11 @@ use makegood_host::{
 };
 use serde_json::{Value, json};
 
-use super::top_ups::{STRIDE, complete, pay_as};
+use super::top_ups::{complete, pay_as};
 use crate::{
     report::{Line, Target},
     rig::{Rig, invoke, peak_memory_mb},
+    seed::buyer_id,
     timing::{percentile, timed},
 };
 
@@ -21,10 +22,7 @@ const BATCHES: &str = "/admin/grant-batches";
 
 pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
     let (members, database) = (rig.sized(MEMBERS), rig.database().await?);
-    // As long as UUIDs, and in no order.
-    let id =
-        |number: usize| format!("{:08x}-0000-4000-8000-{number:012}", number * STRIDE % members);
-    let ids = Vec::from_iter((0..members).map(id));
+    let ids = Vec::from_iter((0..members).map(buyer_id));
     let importer = Operator::new(rig, rig.function("admin", &database)?);
     for ids in ids.chunks(10_000) {
         let rows = String::from_iter(ids.iter().map(|id| format!("{id},100,10,true\n")));
@@ -67,13 +65,13 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
     let (_, reverse_ms) = timed(operator.finish(reverse)).await?;
     database.expect_count("ledger_entry WHERE kind = 'GRANT_REVERSAL'", members).await?;
 
-    let name = format!("a batch of {members} grants, beside {} top-ups", times.len());
+    let name = format!("`grant-batch`: {members} grants, beside {} top-ups", times.len());
     Ok(vec![
         Line::new(name, ms / 1000.0, "s").target(Target::Under(60.0)),
-        Line::new("  peak memory", memory, "MB").target(Target::Under(64.0)),
-        Line::new("  99th percentile of those top-ups", percentile(times, 99), "ms"),
-        Line::new("  its preview", preview_ms / 1000.0, "s"),
-        Line::new("  taking it back", reverse_ms / 1000.0, "s"),
+        Line::new("Peak memory", memory, "MB").target(Target::Under(64.0)),
+        Line::new("99th percentile of those top-ups", percentile(times, 99), "ms"),
+        Line::new("The batch's preview", preview_ms / 1000.0, "s"),
+        Line::new("Taking the batch back", reverse_ms / 1000.0, "s"),
     ])
 }
 

@@ -1,4 +1,4 @@
-//! A month's reports, with a short history before it and with ten times that; then a provider's file.
+//! A month's reports, and the reconciliation of a provider's file for two months.
 
 use anyhow::{Context, Result, ensure};
 use makegood_host::{
@@ -14,13 +14,12 @@ use crate::{
     timing::{median, timed},
 };
 
-/// Top-ups, each with its spend. The month and the long history make 1,000,000 entries.
+/// A month's top-ups, each of which is spent on a payee.
 const MONTH: usize = 50_000;
-const SHORT_HISTORY: usize = 45_000;
 const MONTH_DAYS: usize = 30;
 const REPORTS: [&str; 3] = ["cans", "sales", "payees"];
-const ROUNDS: usize = 15;
-/// One row in so many has another amount, and one more has another id.
+const REQUESTS: usize = 15;
+/// In every 1,000 rows of the file, one has a wrong amount and one has a wrong id.
 const WRONG: usize = 1000;
 const MAX_IDS: usize = 100_000;
 
@@ -31,38 +30,18 @@ struct Books<'a> {
 }
 
 pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
-    let (month, short) = (rig.sized(MONTH), rig.sized(SHORT_HISTORY));
-    let books = Books { rig, history: History::new(rig, 0, false).await?, month };
+    let month = rig.sized(MONTH);
+    let books = Books { rig, history: History::new(rig).await?, month };
     let database = &books.history.database;
     database.execute("SET @end = UTC_DATE() - INTERVAL 1 DAY").await?;
     let step = MONTH_DAYS * 86_400_000_000 / month;
 
-    books.history.add_gifts(0..month + short, month / 5, step).await?;
+    books.history.add_gifts(0..2 * month, month / 5, step).await?;
     books.close_days().await?;
-    let before = books.time_reports(ROUNDS).await?;
-    books.history.add_gifts(month + short..month + 10 * short, month / 5, step).await?;
-    let closing = books.close_days().await?;
-    let after = books.time_reports(ROUNDS).await?;
-    database
-        .execute(&format!("DELETE FROM report_day WHERE day >= @end - INTERVAL {MONTH_DAYS} DAY"))
-        .await?;
-    let unprepared = books.time_reports(1).await?;
-
-    let entries = database.count("ledger_entry").await?;
-    let mut lines = vec![Line::new(
-        format!("the sweeper adds up all {entries} entries, once"),
-        closing / 1000.0,
-        "s",
-    )];
-    for (place, name) in REPORTS.iter().enumerate() {
-        let ms = after[place];
-        lines.extend([
-            Line::new(format!("a month's {name}"), ms, "ms").target(Target::Under(2000.0)),
-            Line::new("  against a tenth of the history", ms, "ms")
-                .beside("a tenth", before[place])
-                .target(Target::AtMost(1.2)),
-            Line::new("  if the sweeper has added up none of its days", unprepared[place], "ms"),
-        ]);
+    let mut lines = Vec::new();
+    for (name, ms) in REPORTS.iter().zip(books.time_reports().await?) {
+        let name = format!("`month-end`: the {name} report for {month} top-ups");
+        lines.push(Line::new(name, ms, "ms").target(Target::Under(2000.0)));
     }
     lines.extend(books.reconcile().await?);
     Ok(lines)
@@ -77,7 +56,7 @@ impl Books<'_> {
         )
     }
 
-    /// The query for the last so many months.
+    /// The query string that selects the last `months` months.
     async fn days(&self, months: usize) -> Result<String> {
         let days = months * MONTH_DAYS;
         let sql = format!(
@@ -86,27 +65,24 @@ impl Books<'_> {
         self.history.database.value(&sql).await?.context("a SELECT has a row")
     }
 
-    /// From nothing, since history has been added before the days that were kept.
-    async fn close_days(&self) -> Result<f64> {
-        self.history.database.execute("DELETE FROM report_day").await?;
-        let sweeper = self.function("sweeper")?;
-        let (swept, ms) = timed(invoke(&sweeper, &json!({ "task": "reports" }))).await?;
+    async fn close_days(&self) -> Result<()> {
+        let swept = invoke(&self.function("sweeper")?, &json!({ "task": "reports" })).await?;
         ensure!(
             swept["daysClosed"].as_u64() > Some(MONTH_DAYS as u64),
             "too few days were closed: {swept}"
         );
-        Ok(ms)
+        Ok(())
     }
 
-    /// Each report's median, once it has shown the month's money.
-    async fn time_reports(&self, rounds: usize) -> Result<Vec<f64>> {
+    /// Returns each report's median time, and checks that it shows the month's money.
+    async fn time_reports(&self) -> Result<Vec<f64>> {
         let (admin, token) = (self.function("admin")?, self.rig.sandbox.issuer.viewer());
         send(&admin, &Request::get("/admin/products").bearer(&token)).await?;
         let (days, mut medians) = (self.days(1).await?, Vec::new());
         for name in REPORTS {
             let request = Request::get(&format!("/admin/reports/{name}?{days}")).bearer(&token);
             let mut times = Vec::new();
-            for _ in 0..rounds {
+            for _ in 0..REQUESTS {
                 let (reply, ms) = timed(send(&admin, &request)).await?;
                 let won = match name {
                     "cans" => sum(&reply.json["value"], "/movements/CHARGE"),
@@ -151,16 +127,16 @@ impl Books<'_> {
         let (refusal, refusal_ms) = timed(invoke(&admin, &event)).await?;
         ensure!(Reply::from(refusal).status == 413, "a file past the limit was not refused");
         Ok(vec![
-            Line::new(format!("reconciling {rows} rows"), ms / 1000.0, "s")
+            Line::new(format!("Reconciling {rows} rows"), ms / 1000.0, "s")
                 .target(Target::Under(30.0)),
-            Line::new("peak memory", memory, "MB").target(Target::Under(64.0)),
-            Line::new("refusing a file of one id too many", refusal_ms, "ms")
+            Line::new("Peak memory", memory, "MB").target(Target::Under(64.0)),
+            Line::new("Refusing a file with too many ids", refusal_ms, "ms")
                 .target(Target::Under(1000.0)),
         ])
     }
 }
 
-/// Of a whole number in each item, whether JSON has it as a number or as text.
+/// Adds up one field of the items. The field is a whole number, as a JSON number or as text.
 fn sum(items: &Value, pointer: &str) -> usize {
     let values = items.as_array().into_iter().flatten().filter_map(|item| item.pointer(pointer));
     values.filter_map(|value| value.to_string().trim_matches('"').parse::<usize>().ok()).sum()

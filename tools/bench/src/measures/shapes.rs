@@ -35,7 +35,7 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
     let ours = rig.database().await?;
     let collector = rig.function_with("collector", &ours, settings)?;
 
-    println!("  {:<52} Records Makegood  dlt", "Shape");
+    println!("| Shape | Records | Makegood | dlt |\n|---|---|---|---|");
     let mut read = [0.0; 2];
     for shape in SHAPES {
         let (mut stored, mut is_read) = ([0; 2], [true; 2]);
@@ -58,16 +58,17 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
                 is_read[side] &= ended_well[side] && counts[side] == *records as usize;
             }
             if let Some(why) = failures[name].as_str() {
-                println!("  dlt failed on {name}: {why:.120}");
+                eprintln!("dlt failed on {name}: {why:.120}");
             }
         }
         let all: u32 = shape.cases.iter().map(|case| case.records).sum();
-        println!("  {:<52} {all:>7} {:>8} {:>4}", shape.name, stored[0], stored[1]);
+        println!("| {} | {all} | {} | {} |", shape.name, stored[0], stored[1]);
         read = [0, 1].map(|side| read[side] + f64::from(is_read[side]));
     }
-    let all = format!("shapes read whole, of {}", SHAPES.len());
+    println!();
+    let name = format!("`shapes`: shapes of API read whole, of {}", SHAPES.len());
     Ok(vec![
-        Line::new(all, read[0], "").target(Target::AtLeast(19.0)),
-        Line::new("  by dlt", read[1], ""),
+        Line::new(name, read[0], "").target(Target::AtLeast(SHAPES.len() as f64)),
+        Line::new("Those that dlt reads whole", read[1], ""),
     ])
 }

@@ -1,107 +1,129 @@
-//! Top-ups with a bonus through `verify`, in turns with the floor that MySQL alone sets, and with the
-//! first release.
+//! Top-ups with a bonus through `verify`, in turns with bare SQL and with the previous release.
+
+use std::cell::Cell;
 
 use anyhow::{Result, ensure};
 use makegood_host::{Function, gateway::Request};
-use serde_json::{Value, json};
-use tokio::process::Command;
+use serde_json::json;
 
 use crate::{
     database::Database,
-    peers::{self, number},
+    floor::{Floor, Work},
     processor::ProcessorTime,
     release,
     report::{Line, Target},
     rig::{Rig, send},
-    timing::{AT_ONCE, at_once, median, percentile, timed},
+    timing::{AT_ONCE, Pace, WARM_UPS, at_once, in_turns, timed},
 };
 
-const ROUNDS: usize = 3;
-const TOP_UPS_A_ROUND: usize = 2500;
-const FLOOR_SECONDS: usize = 5;
-/// Enough for every process to have its connection, its keys and its prepared statements.
-const WARM_UPS: usize = 5 * AT_ONCE;
+const MEMBERS: usize = 10_000;
+const TOP_UPS_A_ROUND: usize = 1500;
+const ONE_MEMBER_TOP_UPS_A_ROUND: usize = 400;
 
 /// A prime, so that stepping by it visits members out of order, and each before any twice.
 pub const STRIDE: usize = 7919;
 
-struct Round {
-    per_second: f64,
-    p99_ms: f64,
-}
-
-/// A `verify`, and the rounds that it has been timed for.
-struct Shop {
-    database: Database,
+/// A warm `verify` and its database.
+pub struct Shop<'a> {
+    pub database: Database,
+    rig: &'a Rig,
     verify: Function,
     members: usize,
-    top_ups: usize,
-    rounds: Vec<Round>,
+    sold: Cell<usize>,
     processor: ProcessorTime,
 }
 
-pub async fn measure(rig: &Rig, members: usize) -> Result<Vec<Line>> {
-    let (bare, ours) = (rig.empty_database().await?, rig.database().await?);
-    sysbench(rig, &bare, members, "prepare").await?;
-    let mut ours = Shop::open(rig, rig.function("verify", &ours)?, ours, members).await?;
-    let mut released = None;
-    if members > 1 {
-        let theirs = release::database(rig).await?;
-        released =
-            Some(Shop::open(rig, release::verify(rig, theirs.url()), theirs, members).await?);
-    }
+#[derive(Clone, Copy)]
+enum Side<'a> {
+    Floor(&'a Floor<'a>),
+    Shop(&'a Shop<'a>),
+}
 
-    let (count, mut floor) = (rig.sized(TOP_UPS_A_ROUND), Vec::new());
-    for _ in 0..ROUNDS {
-        let result = sysbench(rig, &bare, members, "run").await?;
-        let (per_second, p99_ms) =
-            (number(&result, "perSecond")?, number(&result, "percentileMs")?);
-        floor.push(Round { per_second, p99_ms });
-        for shop in [&mut ours].into_iter().chain(&mut released) {
-            shop.time_round(rig, count).await?;
-        }
-    }
+pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
+    let (members, count) = (rig.sized(MEMBERS), rig.sized(TOP_UPS_A_ROUND));
+    let floor = Floor::new(rig, Work::TopUp, members).await?;
+    let shop = Shop::new(rig, members).await?;
+    let database = release::database(rig).await?;
+    let released = Shop::warm(rig, release::verify(rig, &database), database, members).await?;
 
-    let rate = |rounds: &[Round]| median(rounds.iter().map(|round| round.per_second));
-    let p99 = |rounds: &[Round]| median(rounds.iter().map(|round| round.p99_ms));
-    let name = format!("top-ups with a bonus, {AT_ONCE} at once, none failing");
-    let rates = || Line::new(&name, rate(&ours.rounds), "/s");
-    let slowest =
-        Line::new("99th percentile", p99(&ours.rounds), "ms").beside("floor", p99(&floor));
-    let mut lines = vec![rates().beside("floor", rate(&floor)).target(Target::AtLeast(0.5))];
-    lines.extend(match released {
-        Some(shop) => vec![
-            rates().beside(release::NAME, rate(&shop.rounds)).target(Target::AtLeast(1.3)),
-            slowest.target(Target::AtMost(2.0)),
-        ],
-        None => vec![slowest],
-    });
-    lines.extend(ours.processor.each("a top-up", ROUNDS * count));
+    let sides = [Side::Floor(&floor), Side::Shop(&shop), Side::Shop(&released)];
+    let rounds = in_turns(rig, sides, async |side| side.round(count).await).await?;
+    let [floor, ours, previous] = rounds.map(Pace::median);
+    let name = format!("`top-ups`: verifies with a bonus, {AT_ONCE} at once");
+    let mut lines = vec![
+        Line::new(name, ours.per_second, "/s")
+            .beside("the floor", floor.per_second)
+            .target(Target::AtLeast(0.75)),
+        Line::new("The same verifies", ours.per_second, "/s")
+            .beside("the previous release", previous.per_second)
+            .target(Target::AtLeast(1.0)),
+        Line::new("Their 99th percentile", ours.p99_ms, "ms")
+            .beside("the floor", floor.p99_ms)
+            .target(Target::AtMost(2.0)),
+        Line::new("A verify's statements, with `BEGIN` and `COMMIT`", shop.statements().await?, "")
+            .target(Target::AtMost(14.0)),
+    ];
+    lines.extend(shop.processor.each("a verify"));
     Ok(lines)
 }
 
-impl Shop {
-    async fn open(rig: &Rig, verify: Function, database: Database, members: usize) -> Result<Self> {
-        let (top_ups, rounds, processor) = Default::default();
-        let mut shop = Self { database, verify, members, top_ups, rounds, processor };
-        let paid = shop.pay_next(rig, WARM_UPS).await?;
-        at_once(paid.iter().map(|paid| complete(&shop.verify, paid))).await?;
-        Ok(shop)
+/// Every top-up is the same member's, so each waits for the one before it to commit.
+pub async fn one_member(rig: &Rig) -> Result<Vec<Line>> {
+    let (floor, shop) = (Floor::new(rig, Work::TopUp, 1).await?, Shop::new(rig, 1).await?);
+    let count = rig.sized(ONE_MEMBER_TOP_UPS_A_ROUND);
+    let sides = [Side::Floor(&floor), Side::Shop(&shop)];
+    let rounds = in_turns(rig, sides, async |side| side.round(count).await).await?;
+    let [floor, ours] = rounds.map(Pace::median);
+    Ok(vec![
+        Line::new("`one-member`: verifies that are all one member's", ours.per_second, "/s")
+            .beside("the floor", floor.per_second)
+            .target(Target::AtLeast(0.5)),
+    ])
+}
+
+impl Side<'_> {
+    async fn round(self, top_ups: usize) -> Result<Pace> {
+        match self {
+            Self::Floor(floor) => floor.round().await,
+            Self::Shop(shop) => shop.sell(top_ups).await,
+        }
+    }
+}
+
+impl<'a> Shop<'a> {
+    pub async fn new(rig: &'a Rig, members: usize) -> Result<Self> {
+        let database = rig.database().await?;
+        Self::warm(rig, rig.function("verify", &database)?, database, members).await
     }
 
-    async fn time_round(&mut self, rig: &Rig, count: usize) -> Result<()> {
-        let paid = self.pay_next(rig, count).await?;
-        let verifies = timed(at_once(paid.iter().map(|paid| complete(&self.verify, paid))));
-        let (latencies, ms) = self.processor.count(verifies).await?;
-        let per_second = count as f64 * 1000.0 / ms;
-        self.rounds.push(Round { per_second, p99_ms: percentile(latencies, 99) });
-        self.database.expect_bonuses(self.top_ups).await
+    async fn warm(
+        rig: &'a Rig,
+        verify: Function,
+        database: Database,
+        members: usize,
+    ) -> Result<Self> {
+        let (sold, processor) = Default::default();
+        let shop = Self { database, rig, verify, members, sold, processor };
+        shop.sell(WARM_UPS).await?;
+        Ok(Self { processor: ProcessorTime::default(), ..shop })
     }
 
-    async fn pay_next(&mut self, rig: &Rig, count: usize) -> Result<Vec<Request>> {
-        let turns = self.top_ups..self.top_ups + count;
-        self.top_ups += count;
-        at_once(turns.map(|turn| pay(rig, &self.verify, turn * STRIDE % self.members))).await
+    /// Starts and pays `count` charges, and then times their verifies.
+    pub async fn sell(&self, count: usize) -> Result<Pace> {
+        let first = self.sold.replace(self.sold.get() + count);
+        let buyers = (first..first + count).map(|turn| turn * STRIDE % self.members);
+        let paid = at_once(buyers.map(|member| pay(self.rig, &self.verify, member))).await?;
+        let verifies = Pace::of(paid.iter().map(|paid| complete(&self.verify, paid)));
+        let pace = self.processor.count(count, verifies).await?;
+        self.database.expect_bonuses(first + count).await?;
+        Ok(pace)
+    }
+
+    /// Counts one verify's statements.
+    pub async fn statements(&self) -> Result<f64> {
+        self.sold.update(|sold| sold + 2);
+        let paid = async |verify: &Function, _| pay(self.rig, verify, 0).await;
+        self.rig.statements("verify", &self.database, paid).await
     }
 }
 
@@ -124,20 +146,4 @@ pub async fn complete(verify: &Function, paid: &Request) -> Result<f64> {
     let (reply, ms) = timed(send(verify, paid)).await?;
     ensure!(reply.json["bonus"]["status"] == "DONE", "a bonus was not paid: {}", reply.text);
     Ok(ms)
-}
-
-async fn sysbench(rig: &Rig, bare: &Database, members: usize, verb: &str) -> Result<Value> {
-    let mut command = Command::new(peers::SYSBENCH);
-    command.arg(peers::script("floor.lua")).args([
-        "--mysql-host=127.0.0.1",
-        "--mysql-user=root",
-        &format!("--mysql-port={}", rig.mysql.port()),
-        &format!("--mysql-db={}", bare.name),
-        &format!("--members={members}"),
-        &format!("--threads={AT_ONCE}"),
-        &format!("--time={}", rig.sized(FLOOR_SECONDS)),
-        "--percentile=99",
-        verb,
-    ]);
-    peers::run(&mut command).await
 }

@@ -1,4 +1,4 @@
-//! How long requests get a 503 while the last release's database is upgraded.
+//! How long requests get a 503 while the previous release's database is upgraded.
 
 use std::{
     cell::Cell,
@@ -14,11 +14,9 @@ use makegood_host::{
 use serde_json::json;
 use sqlx::{Connection, Executor, MySqlConnection, migrate::Migrator};
 
-use super::{
-    cold_start::serve_secret,
-    top_ups::{complete, pay},
-};
+use super::top_ups::{complete, pay};
 use crate::{
+    aws::StandIn,
     database::{Database, PASSWORD},
     report::{Line, Target},
     rig::{Rig, TIME_LIMIT, invoke},
@@ -26,8 +24,8 @@ use crate::{
     timing::timed,
 };
 
-const MEMBERS: usize = 1_000_000;
-const FAILED_RECORDS: usize = 100_000;
+const MEMBERS: usize = 500_000;
+const FAILED_RECORDS: usize = 50_000;
 /// The old functions' connections, each with an open transaction, that the cutover has to end.
 const OLD_CONNECTIONS: usize = 50;
 /// The last migration of release d9b5737.
@@ -42,12 +40,12 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
     let old_user = format!("{}_old", database.name);
     let _old_connections = connect_old_functions(&database, &old_user).await?;
 
-    let (endpoint, _server) = serve_secret(&old_user).await?;
+    let aws = StandIn::start(&old_user).await?;
     let settings = vec![
         ("DATABASE_URL".into(), database.root_url.clone()),
         ("APPLICATION_USER_SECRET_ARN".into(), "arn:user".into()),
         ("APPLICATION_USER".into(), database.name.clone()),
-        ("AWS_ENDPOINT_URL".into(), endpoint),
+        aws.setting(),
     ];
     let migrate = Function::new(built_binary("migrate")?, settings, TIME_LIMIT);
     let (prepared, prepare_ms) = timed(invoke(&migrate, &json!({ "step": "prepare" }))).await?;
@@ -77,14 +75,14 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Line>> {
     database.expect_count("member", members).await?;
     let still_open = format!("information_schema.processlist WHERE user = '{old_user}'");
     database.expect_count(&still_open, 0).await?;
+    let name = format!("`upgrade`: how long requests get a 503, with {members} members");
     Ok(vec![
+        Line::new(name, refused.as_secs_f64(), "s").target(Target::Under(15.0)),
         Line::new(
-            format!("step 1 with {members} members, who are served"),
+            "The migrations before that, while requests are served",
             prepare_ms / 1000.0,
             "s",
         ),
-        Line::new("step 3, while requests get a 503", refused.as_secs_f64(), "s")
-            .target(Target::Under(30.0)),
     ])
 }
 

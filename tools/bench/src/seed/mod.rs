@@ -6,27 +6,39 @@ use anyhow::Result;
 
 use crate::{database::Database, rig::Rig};
 
-pub const TOP_UPS_A_MEMBER: usize = 10;
+const BUYERS: &str = include_str!("buyers.sql");
 
-/// The rows of `counter`, and so the most that one statement adds.
+/// How many rows `counter` has.
 const COUNTER_ROWS: usize = 100_000;
 
-/// A database of past top-ups.
+/// The state in which [`History::add_buyers`] leaves its top-ups' bonuses.
+#[derive(Clone, Copy)]
+pub enum Bonuses {
+    Paid,
+    /// Their first try failed, and their retry is due.
+    Owed,
+    /// The top-ups got no bonus job, as if the promotion had been switched off.
+    Missed,
+}
+
+/// The id of a member from [`History::add_buyers`]. The ids are as long as UUIDs, and in no order.
+pub fn buyer_id(number: usize) -> String {
+    format!("{:08}-0000-4000-8000-{number:012}", number * 7919 % 1_000_003)
+}
+
+/// A database to seed. Its scripts can number their rows with the temporary table `counter`.
 pub struct History {
     pub database: Database,
-    pub members: usize,
-    with_failed: bool,
 }
 
 impl History {
-    /// With `with_failed`, half of the bonuses owed are `FAILED` instead of `PENDING`.
-    pub async fn new(rig: &Rig, members: usize, with_failed: bool) -> Result<Self> {
-        Self::on(rig.database().await?, members, with_failed).await
+    pub async fn new(rig: &Rig) -> Result<Self> {
+        Self::on(rig.database().await?).await
     }
 
     /// Fills a database that has release d9b5737's schema.
     pub async fn released(database: Database, members: usize, failures: usize) -> Result<Database> {
-        let history = Self::on(database, 0, false).await?;
+        let history = Self::on(database).await?;
         let steps = (0..members).step_by(COUNTER_ROWS).map(|first| {
             let script = include_str!("released.sql");
             format!("SET @first = {first}, @members = {}; {script}", members - first)
@@ -37,7 +49,7 @@ impl History {
         Ok(history.database)
     }
 
-    async fn on(database: Database, members: usize, with_failed: bool) -> Result<Self> {
+    async fn on(database: Database) -> Result<Self> {
         let counter = format!(
             "SET @start = NOW() - INTERVAL 348 DAY, cte_max_recursion_depth = {COUNTER_ROWS};
              CREATE TEMPORARY TABLE counter (PRIMARY KEY (i))
@@ -45,34 +57,10 @@ impl History {
              SELECT i FROM up"
         );
         database.execute(&counter).await?;
-        let mut history = Self { database, members: 0, with_failed };
-        history.grow(members).await?;
-        Ok(history)
+        Ok(Self { database })
     }
 
-    /// Past top-ups, none of which got a bonus.
-    pub async fn without_bonuses(rig: &Rig, members: usize) -> Result<Database> {
-        let history = Self::new(rig, members, false).await?;
-        history.load(include_str!("no_bonuses.sql")).await?;
-        Ok(history.database)
-    }
-
-    /// Takes the rig's large history, grown to this many members. The caller hands it back.
-    pub async fn large(rig: &mut Rig, members: usize) -> Result<Self> {
-        let members = rig.sized(members);
-        match rig.history.take() {
-            Some(mut history) => history.grow(members).await.map(|()| history),
-            None => Self::new(rig, members, true).await,
-        }
-    }
-
-    /// Adds runs, their failures, and the other rows that operators list.
-    pub async fn add_operations(&self, failures: usize) -> Result<()> {
-        let script = include_str!("operations.sql");
-        self.load(&format!("SET @failures = {failures}; {script}")).await
-    }
-
-    /// Adds members, named `old-N`, whose one top-up was written by a release that knows no lots.
+    /// Adds members, named `old-N`, whose one top-up was credited before lots existed.
     pub async fn add_unadopted(&self, members: usize) -> Result<()> {
         let steps = (0..members).step_by(COUNTER_ROWS).map(|first| {
             let script = include_str!("unadopted.sql");
@@ -81,7 +69,36 @@ impl History {
         self.load(&String::from_iter(steps)).await
     }
 
-    /// Adds a member with so many used lots, and as many open ones.
+    /// Adds up to 100,000 members who each made one top-up. Buyer N made it N seconds after
+    /// `@start`, which is 348 days ago.
+    pub async fn add_buyers(&self, numbers: Range<usize>, bonuses: Bonuses) -> Result<()> {
+        let (has_bonus, owed_every) = match bonuses {
+            Bonuses::Paid => (true, "NULL"),
+            Bonuses::Owed => (true, "1"),
+            Bonuses::Missed => (false, "NULL"),
+        };
+        self.load(&format!(
+            "SET @first = {}, @count = {}, @step = 1000000, @has_bonus = {has_bonus},
+                 @owed_every = {owed_every}; {BUYERS} DROP TEMPORARY TABLE top_up",
+            numbers.start,
+            numbers.len()
+        ))
+        .await
+    }
+
+    /// Fills yesterday (UTC) with up to 100,000 top-ups, ten spends for each, and their events and
+    /// tasks. One bonus in a hundred is still owed.
+    pub async fn add_day(&self, top_ups: usize) -> Result<()> {
+        self.load(&format!(
+            "SET @start = DATE(NOW() - INTERVAL 10 MINUTE) - INTERVAL 1 DAY, @first = 0,
+                 @count = {top_ups}, @step = 86399000000 DIV {top_ups}, @has_bonus = TRUE,
+                 @owed_every = 100; {BUYERS} {}",
+            include_str!("day.sql")
+        ))
+        .await
+    }
+
+    /// Adds a member who has `lots` used lots, and as many open ones.
     pub async fn add_hoarder(&self, id: &str, lots: usize) -> Result<()> {
         self.load(&format!("SET @id = '{id}', @lots = {lots}; {}", include_str!("hoarder.sql")))
             .await
@@ -101,26 +118,8 @@ impl History {
         self.load(&String::from_iter(scripts)).await
     }
 
-    async fn grow(&mut self, members: usize) -> Result<()> {
-        let step = COUNTER_ROWS / TOP_UPS_A_MEMBER;
-        let steps = (self.members..members).step_by(step).map(|first| {
-            format!(
-                "SET @first_member = {first}, @members = {}, @with_failed = {}; {}",
-                step.min(members - first),
-                self.with_failed,
-                include_str!("top_ups.sql")
-            )
-        });
-        let script = String::from_iter(steps);
-        if !script.is_empty() {
-            self.load(&script).await?;
-            self.members = members;
-        }
-        Ok(())
-    }
-
-    /// Loads without logs. Turning the redo log back on writes out every changed page, so no
-    /// measure pays for the load.
+    /// Runs a script with the redo and binary logs off. Turning the redo log back on writes out every
+    /// changed page, so that the load does not slow a later measurement.
     pub async fn load(&self, script: &str) -> Result<()> {
         let db = &self.database;
         db.execute("ALTER INSTANCE DISABLE INNODB REDO_LOG").await?;

@@ -37,7 +37,7 @@ pub async fn last_days(rig: &Rig, days: usize) -> Result<Database> {
     for file in ["wallets.sql", "operators.sql", "collection.sql"] {
         script += &read(file)?;
     }
-    let history = History::new(rig, 0, false).await?;
+    let history = History::new(rig).await?;
     history.load(&script).await?;
     Ok(history.database)
 }
