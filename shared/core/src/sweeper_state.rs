@@ -19,6 +19,36 @@ pub async fn put(db: &Db, name: &str, value: &impl Serialize) -> Result<()> {
     db.transaction(async |tx| upsert(tx, name, &value).await).await
 }
 
+/// Stores `value` only if the state is still `read`, and returns whether it did. `None` stands for
+/// a state that has never been stored.
+pub async fn replace(
+    db: &Db,
+    name: &str,
+    read: Option<serde_json::Value>,
+    value: &impl Serialize,
+) -> Result<bool> {
+    let value = serde_json::to_value(value).map_err(Error::internal)?;
+    db.transaction(async |tx| {
+        let query =
+            sqlx::query_scalar!("SELECT value FROM sweeper_state WHERE name = ? FOR UPDATE", name);
+        if query.fetch_optional(tx.conn()).await? != read {
+            return Ok(false);
+        }
+        upsert(tx, name, &value).await.map(|()| true)
+    })
+    .await
+}
+
+/// The seconds since the state was last stored or, if it never was, since the last migration.
+pub async fn age_seconds(db: &Db, name: &str) -> Result<i64> {
+    // This query cannot use the `query!` macros, which check it against the migrations' schema:
+    // sqlx itself creates `_sqlx_migrations`, so no migration defines that table.
+    let age =
+        "SELECT TIMESTAMPDIFF(SECOND, IFNULL((SELECT updated_at FROM sweeper_state WHERE name = ?),
+                 (SELECT MAX(installed_on) FROM _sqlx_migrations)), NOW(6))";
+    db.read(async |conn| Ok(sqlx::query_scalar(age).bind(name).fetch_one(conn).await?)).await
+}
+
 /// Returns the age in seconds of each state whose name starts with `prefix`. The keys leave the
 /// prefix out.
 pub async fn ages(db: &Db, prefix: &str) -> Result<BTreeMap<String, i64>> {

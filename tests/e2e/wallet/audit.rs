@@ -157,3 +157,144 @@ async fn an_audit_that_keeps_running_out_of_time_reads_everything_once() {
         (&json!(begun.started_at), &json!(206))
     );
 }
+
+/// A shop with so many members that an hourly audit's slice of history reaches none whose id starts
+/// with a letter. It has had its first audit, which is a full one.
+async fn large_shop() -> World {
+    let world = World::promotion().await;
+    let seed = "SET cte_max_recursion_depth = 50000, foreign_key_checks = 0;
+        INSERT INTO member (id, account_token)
+        WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 8100)
+        SELECT n, UUID() FROM s";
+    world.db.execute(seed).await;
+    assert_eq!(shown(&world.sweep("audit").await, "members violations"), "8100 0");
+    world
+}
+
+/// Runs an hourly audit whose pass starts again from the first member.
+async fn hourly(world: &World) -> Value {
+    world.db.execute("DELETE FROM sweeper_state WHERE name = 'audit.sweeper'").await;
+    world.sweep("audit").await
+}
+
+/// Moves what has been written so far out of the next hourly audit's sight.
+async fn age_the_books(world: &World) {
+    let age = "UPDATE ledger_entry SET created_at = created_at - INTERVAL 1 DAY;
+        UPDATE charge SET completed_at = completed_at - INTERVAL 1 DAY";
+    world.db.execute(age).await;
+}
+
+#[tokio::test]
+async fn the_hourly_audit_finds_each_corruption_in_new_rows() {
+    let world = large_shop().await;
+    world.refund(&world.top_up("a01").await, 5000).await;
+    // From now on the rows are older than the last audit's start, as if they had committed late.
+    assert_eq!(hourly(&world).await["violations"], 0);
+    let tables = [&TABLES[..], &["wallet_lot_move"]].concat();
+    for table in &tables {
+        world
+            .db
+            .execute(&format!("CREATE TEMPORARY TABLE kept_{table} SELECT * FROM {table}"))
+            .await;
+    }
+    let of_lots: &[(&str, &[&str])] = &[
+        ("UPDATE wallet_lot_move SET cans = cans - 1", &["LOT"]),
+        ("UPDATE wallet_lot_move SET amount = amount - 100", &["LOT_VALUE"]),
+    ];
+    for (corruption, checks) in CORRUPTIONS.iter().chain(of_lots) {
+        world.db.execute(corruption).await;
+        let (mut found, mut expected) = (findings(&hourly(&world).await, "check"), checks.to_vec());
+        found.sort();
+        expected.sort();
+        assert_eq!(found, expected, "{corruption}");
+        for table in &tables {
+            let restore =
+                format!("DELETE FROM {table}; INSERT INTO {table} SELECT * FROM kept_{table}");
+            world.db.execute(&restore).await;
+        }
+    }
+    assert_eq!(hourly(&world).await["violations"], 0);
+}
+
+#[tokio::test]
+async fn the_pass_finds_an_old_fault_which_is_then_reported_until_it_is_fixed() {
+    let world = large_shop().await;
+    world.top_up("a01").await;
+    age_the_books(&world).await;
+    world.db.execute("UPDATE member SET paid_cans = 7 WHERE id = 'a01'").await;
+    world.db.execute("UPDATE charge SET refunded_cans = 1").await;
+    world.db.execute("UPDATE sweeper_state SET updated_at = NOW(6) - INTERVAL 8 DAY").await;
+    let days_since_pass =
+        async || world.sweep("metrics").await["FullAuditAgeSeconds"].as_i64().unwrap() / 86_400;
+
+    assert_eq!(shown(&world.sweep("audit").await, "finished members violations"), "true 8000 0");
+    assert_eq!(days_since_pass().await, 8);
+    for _ in 0..2 {
+        assert_eq!(findings(&world.sweep("audit").await, "check"), ["BALANCE", "CHARGE_TOTAL"]);
+    }
+    assert_eq!(days_since_pass().await, 0);
+
+    world.db.execute("UPDATE member SET paid_cans = 100 WHERE id = 'a01'").await;
+    assert_eq!(findings(&hourly(&world).await, "check"), ["CHARGE_TOTAL"]);
+    world.db.execute("UPDATE charge SET refunded_cans = 0").await;
+    assert_eq!(hourly(&world).await["violations"], 0);
+}
+
+#[tokio::test]
+async fn violations_that_a_report_could_not_list_are_not_forgotten() {
+    let world = large_shop().await;
+    let seed = "INSERT INTO member (id, account_token, paid_cans)
+        SELECT CONCAT('m', id), UUID(), 1 FROM member LIMIT 103";
+    world.db.execute(seed).await;
+    let report = world.operator(Request::new("POST", "/admin/audit")).await.expect(200);
+    assert_eq!(report["violations"], 103);
+    world.db.execute("DELETE FROM member WHERE paid_cans = 1 ORDER BY id LIMIT 100").await;
+    assert_eq!(hourly(&world).await["violations"], 3);
+    world.db.execute("DELETE FROM member WHERE paid_cans = 1").await;
+}
+
+#[tokio::test]
+async fn a_slow_full_audit_does_not_clear_what_was_found_behind_it() {
+    let world = large_shop().await;
+    let db = Db::new(&Settings::from_iter(world.settings.clone())).unwrap();
+    assert!(!audit::run(&db, false, Deadline::after(Duration::ZERO)).await.unwrap().finished);
+    world.db.execute("UPDATE member SET paid_cans = 1 WHERE id = '1'").await;
+    assert_eq!(hourly(&world).await["violations"], 1);
+
+    let resume = Request::post("/admin/audit", json!({ "resume": true }));
+    assert_eq!(findings(&world.operator(resume).await.expect(200), "memberId"), ["1"]);
+    world.db.execute("UPDATE member SET paid_cans = 0").await;
+}
+
+#[tokio::test]
+async fn the_hourly_audit_reads_every_new_entry_and_no_history() {
+    let world = large_shop().await;
+    world.leaves_books_unbalanced("the seeded entries have no lots");
+    let entries = |count: u32, member: &str, time: &str| {
+        format!(
+            "INSERT INTO ledger_entry (member_id, kind, reference, cans, paid_change, bonus_change,
+               debt_change, paid_after, bonus_after, debt_after, created_at)
+             WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < {count})
+             SELECT {member}, 'ADJUSTMENT', UUID(), 0, 0, 0, 0, 0, 0, 0, {time} FROM s"
+        )
+    };
+    let rows_read = async || {
+        let read = "SELECT count_fetch FROM performance_schema.table_io_waits_summary_by_table
+                    WHERE object_schema = DATABASE() AND object_name = 'ledger_entry'";
+        world.db.row(read).await.parse::<u64>().unwrap()
+    };
+    world.db.execute("INSERT INTO member (id, account_token) VALUES ('a01', UUID())").await;
+    world.db.execute(&entries(10_000, "'a01'", "NOW(6) - INTERVAL 1 DAY")).await;
+    world.top_up("a01").await;
+    world.spend("1", "a01", 30).await.expect(200);
+
+    let before = rows_read().await;
+    assert_eq!(shown(&hourly(&world).await, "entries charges violations"), "3 1 0");
+    let read = rows_read().await - before;
+    assert!(read < 100, "{read}");
+
+    world.db.execute("INSERT INTO member (id, account_token) VALUES ('b2', UUID())").await;
+    let time = "NOW(6) - INTERVAL 1 SECOND + INTERVAL n MICROSECOND";
+    world.db.execute(&entries(4500, "'b2'", time)).await;
+    assert_eq!(shown(&hourly(&world).await, "entries violations"), "4503 0");
+}

@@ -16,8 +16,8 @@ use super::{
 };
 use crate::{Balance, MemberId};
 
-const PIECE_MEMBERS: u32 = 2000;
-const PIECE_ENTRIES: i64 = 20_000;
+const BATCH_MEMBERS: u32 = 2000;
+const BATCH_ENTRIES: i64 = 20_000;
 
 /// Where the balance check resumes: the next member, and the sum of their entries read so far.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -33,18 +33,43 @@ struct Sum {
     cans: i64,
 }
 
+impl Cursor {
+    pub fn at(member_id: &MemberId) -> Self {
+        Self { member_id: member_id.to_string(), sum: Sum::default() }
+    }
+}
+
 /// Checks the next batch of members. Returns where to resume, or `None` after the last member.
-pub async fn check(
+pub async fn check_batch(
     conn: &mut Conn,
     from: Cursor,
     report: &mut AuditReport,
 ) -> Result<Option<Cursor>> {
-    let mut members = members(conn, &from.member_id).await?;
-    let following = if members.len() > PIECE_MEMBERS as usize { members.pop() } else { None };
+    check(conn, &from, BATCH_MEMBERS, report).await
+}
+
+/// Checks only the cursor's member. Returns where to resume if their ledger is longer than a batch.
+pub async fn check_one(
+    conn: &mut Conn,
+    from: Cursor,
+    report: &mut AuditReport,
+) -> Result<Option<Cursor>> {
+    Ok(check(conn, &from, 1, report).await?.filter(|next| next.member_id == from.member_id))
+}
+
+async fn check(
+    conn: &mut Conn,
+    from: &Cursor,
+    count: u32,
+    report: &mut AuditReport,
+) -> Result<Option<Cursor>> {
+    let mut members = members(conn, &from.member_id, count + 1).await?;
+    let following = if members.len() > count as usize { members.pop() } else { None };
     let Some((last, ..)) = members.last() else { return Ok(None) };
-    let (sums, entries) = sums(conn, &from, last).await?;
+    let (sums, entries) = sums(conn, from, last).await?;
     report.entries += entries.cast_unsigned();
-    let cut_short = sums.keys().max().filter(|_| entries == PIECE_ENTRIES);
+    // If the batch of entries is full, its last member may have more, and is checked next time.
+    let cut_short = sums.keys().max().filter(|_| entries == BATCH_ENTRIES);
 
     let finished = members.iter().map(|(id, ..)| id).take_while(|id| cut_short != Some(id));
     let mut lots = HashMap::new();
@@ -72,7 +97,7 @@ pub async fn check(
             report.add(AuditFinding { check, member_id, charge_id: None, job_id: None, detail });
         }
     }
-    Ok(following.map(|(id, ..)| Cursor { member_id: id.to_string(), sum: Sum::default() }))
+    Ok(following.map(|(id, ..)| Cursor::at(&id)))
 }
 
 impl Sum {
@@ -100,12 +125,16 @@ impl Sum {
     }
 }
 
-async fn members(conn: &mut Conn, first: &str) -> Result<Vec<(MemberId, Balance, i64)>> {
+async fn members(
+    conn: &mut Conn,
+    first: &str,
+    count: u32,
+) -> Result<Vec<(MemberId, Balance, i64)>> {
     let query = sqlx::query!(
         "SELECT id AS `id: MemberId`, paid_cans, bonus_cans, debt_cans, lots_entry_id
          FROM member WHERE id >= ? ORDER BY id LIMIT ?",
         first,
-        PIECE_MEMBERS + 1
+        count
     );
     let members = query.map(|row| {
         (
@@ -137,7 +166,7 @@ async fn sums(
         from.sum.last_entry_id,
         from.member_id,
         last,
-        PIECE_ENTRIES
+        BATCH_ENTRIES
     );
     let rows = query.fetch_all(conn).await?;
     let entries = rows.iter().map(|row| row.entries).sum();

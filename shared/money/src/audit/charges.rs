@@ -1,9 +1,10 @@
 //! Checks charges against their payments, bonus jobs and ledger entries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use makegood_core::{Result, db::Conn};
 use makegood_providers::payment::Share;
+use serde_json::json;
 use sqlx::types::Json;
 
 use super::report::{AuditCheck, AuditFinding, AuditReport};
@@ -13,11 +14,11 @@ use crate::{
     wallet::ledger::EntryKind,
 };
 
-const PIECE_CHARGES: u32 = 2000;
+const BATCH_CHARGES: u32 = 2000;
 
 /// The audit reports a bonus job that is still claimed this long after its lease expired. The
 /// sweeper releases such jobs every 15 minutes, so by then the sweeper has missed several runs.
-const OVERDUE_MINUTES: u32 = 60;
+pub const OVERDUE_MINUTES: u32 = 60;
 
 /// An upper bound for charge ids. `~` sorts after every UUID.
 const END: &str = "~";
@@ -50,15 +51,27 @@ struct Posted {
 
 /// Checks the next batch of charges after the id `after`. Returns the id to resume from, or `None`
 /// after the last batch.
-pub async fn check(
+pub async fn check_batch(
     conn: &mut Conn,
     after: &str,
     report: &mut AuditReport,
 ) -> Result<Option<String>> {
-    let charges = charges(conn, after).await?;
-    let last = charges.get(PIECE_CHARGES as usize - 1).map(|charge| charge.id.to_string());
+    let mut ids = ids_after(conn, after).await?;
+    let last = ids.get(BATCH_CHARGES as usize - 1).map(ChargeId::to_string);
+    ids.extend(unknown_ids(conn, after, last.as_deref().unwrap_or(END)).await?);
+    check(conn, &ids, report).await?;
+    if last.is_none() {
+        check_chargeless(conn, report).await?;
+    }
+    Ok(last)
+}
+
+/// Checks these charges and the entries that name them, even if there is no such charge.
+pub async fn check(conn: &mut Conn, ids: &[ChargeId], report: &mut AuditReport) -> Result<()> {
+    let ids = json!(BTreeSet::from_iter(ids)).to_string();
+    let charges = charges(conn, &ids).await?;
     let mut posted = BTreeMap::<_, Vec<_>>::new();
-    for entry in entries(conn, after, last.as_deref().unwrap_or(END)).await? {
+    for entry in entries(conn, &ids).await? {
         posted.entry(entry.charge_id.clone()).or_default().push(entry);
     }
     for charge in charges {
@@ -81,10 +94,7 @@ pub async fn check(
             detail,
         });
     }
-    if last.is_none() {
-        check_chargeless(conn, report).await?;
-    }
-    Ok(last)
+    Ok(())
 }
 
 impl Audited {
@@ -157,7 +167,28 @@ impl Audited {
     }
 }
 
-async fn charges(conn: &mut Conn, after: &str) -> Result<Vec<Audited>> {
+async fn ids_after(conn: &mut Conn, after: &str) -> Result<Vec<ChargeId>> {
+    let query = sqlx::query_scalar!(
+        "SELECT id AS `id: ChargeId` FROM charge FORCE INDEX (PRIMARY) WHERE id > ? ORDER BY id LIMIT ?",
+        after,
+        BATCH_CHARGES
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+/// The charge ids in this range that an entry names, but that no charge has.
+async fn unknown_ids(conn: &mut Conn, after: &str, last: &str) -> Result<Vec<ChargeId>> {
+    let query = sqlx::query_scalar!(
+        "SELECT charge_id AS `charge_id!: ChargeId` FROM ledger_entry FORCE INDEX (by_charge)
+         LEFT JOIN charge FORCE INDEX (PRIMARY) ON charge.id = charge_id
+         WHERE charge_id > ? AND charge_id <= ? AND charge.id IS NULL",
+        after,
+        last
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+async fn charges(conn: &mut Conn, ids: &str) -> Result<Vec<Audited>> {
     let query = sqlx::query_as!(
         Audited,
         "SELECT c.id AS `id: _`, c.member_id AS `member_id: _`,
@@ -167,18 +198,18 @@ async fn charges(conn: &mut Conn, after: &str) -> Result<Vec<Audited>> {
                 job.tiers AS `tiers?: _`,
                 job.status = 'PROCESSING' AND job.lease_expires_at < NOW(6) - INTERVAL ? MINUTE
                   AS `is_overdue?: _`
-         FROM charge AS c FORCE INDEX (PRIMARY)
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           chosen CHAR(36) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS ids
+         STRAIGHT_JOIN charge AS c FORCE INDEX (PRIMARY) ON c.id = chosen
          LEFT JOIN payment ON payment.payment_key = c.payment_key
-         LEFT JOIN charge_event_job AS job ON job.charge_id = c.id
-         WHERE c.id > ? ORDER BY c.id LIMIT ?",
+         LEFT JOIN charge_event_job AS job ON job.charge_id = c.id",
         OVERDUE_MINUTES,
-        after,
-        PIECE_CHARGES
+        ids
     );
     Ok(query.fetch_all(conn).await?)
 }
 
-async fn entries(conn: &mut Conn, after: &str, last: &str) -> Result<Vec<Posted>> {
+async fn entries(conn: &mut Conn, ids: &str) -> Result<Vec<Posted>> {
     let query = sqlx::query_as!(
         Posted,
         "SELECT charge_id AS `charge_id!: _`, kind AS `kind: _`, cans,
@@ -187,20 +218,26 @@ async fn entries(conn: &mut Conn, after: &str, last: &str) -> Result<Vec<Posted>
                   WHERE lot.member_id = IFNULL(merged_into, entry.member_id) AND entry_id = entry.id
                     AND account = IF(entry.kind = 'BONUS', 'BONUS', 'PAID')
                 ), NULL) AS waived
-         FROM ledger_entry AS entry FORCE INDEX (by_charge)
-         LEFT JOIN member ON member.id = entry.member_id
-         WHERE charge_id > ? AND charge_id <= ?",
-        after,
-        last
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           chosen CHAR(36) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS ids
+         STRAIGHT_JOIN ledger_entry AS entry FORCE INDEX (by_charge) ON charge_id = chosen
+         LEFT JOIN member ON member.id = entry.member_id",
+        ids
     );
     Ok(query.fetch_all(conn).await?)
 }
 
-async fn check_chargeless(conn: &mut Conn, report: &mut AuditReport) -> Result<()> {
+/// Reports the entries that should name a charge and do not.
+pub async fn check_chargeless(conn: &mut Conn, report: &mut AuditReport) -> Result<()> {
+    // With `kind IN (…)` in place of the join, MySQL reads the whole index.
     let query = sqlx::query!(
-        "SELECT id, member_id AS `member_id: MemberId`, kind FROM ledger_entry FORCE INDEX (by_charge)
-         WHERE charge_id IS NULL AND kind IN ('CHARGE', 'BONUS', 'REFUND', 'REFUND_REVERSAL') LIMIT ?",
-        PIECE_CHARGES
+        "SELECT id, member_id AS `member_id: MemberId`, kind
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           wanted VARCHAR(16) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS kinds
+         STRAIGHT_JOIN ledger_entry FORCE INDEX (by_charge) ON charge_id IS NULL AND kind = wanted
+         LIMIT ?",
+        json!(["CHARGE", "BONUS", "REFUND", "REFUND_REVERSAL"]).to_string(),
+        BATCH_CHARGES
     );
     for entry in query.fetch_all(conn).await? {
         let detail = format!("the {} entry {} names no charge", entry.kind, entry.id);

@@ -1,52 +1,66 @@
 //! Compares balances, lots, payees, charges, bonus jobs and the ledger, and names the rows that disagree.
 //!
+//! A full audit is one pass over all of history. The hourly audit checks what was written since the
+//! last audit, and takes the pass a few batches further, so that a pass ends within a week. Both
+//! check the last audit's findings again, so a violation is reported until it is fixed.
+//!
 //! The audit works in batches and takes no lock. Rows that are compared with each other are read
 //! in one snapshot, so a write that commits during the audit does not look like a mismatch.
 
 mod balances;
 mod charges;
 mod lots;
+mod progress;
+mod recent;
 mod report;
 mod values;
 
-use serde::{Deserialize, Serialize};
-
-pub use self::report::{AuditCheck, AuditFinding, AuditReport};
+use chrono::TimeDelta;
 use makegood_core::{
-    Db, Result,
-    db::{self, Conn},
-    sweeper_state,
+    Db, Result, db, sweeper_state,
     time::{DateTime, Deadline},
 };
 
-/// Keys in the `sweeper_state` table, for the last finished report and for unfinished audits. The
-/// sweeper and operators save their progress separately.
+use self::progress::{Pass, Progress};
+pub use self::report::{AuditCheck, AuditFinding, AuditReport};
+
+/// Keys in the `sweeper_state` table, for the last finished report, the last finished pass, and the
+/// progress of the sweeper's and the operators' audits.
 const LATEST: &str = "audit";
-const SWEEPER_PROGRESS: &str = "audit_progress_sweeper";
-const OPERATOR_PROGRESS: &str = "audit_progress_operator";
+const LAST_PASS: &str = "audit.last_pass";
+const SWEEPER_PROGRESS: &str = "audit.sweeper";
+const OPERATOR_PROGRESS: &str = "audit.operator";
 
-/// An audit's report so far, and the next batch to check. They are stored together so that nothing
-/// is counted twice.
-#[derive(Clone, Serialize, Deserialize)]
-struct Progress {
-    report: AuditReport,
-    next: Option<Piece>,
-}
+/// A row carries the time of its `INSERT`, but is seen only after its commit. So each hourly audit
+/// overlaps the one before by this much, which is far longer than a transaction may last.
+const OVERLAP: TimeDelta = TimeDelta::minutes(5);
 
-#[derive(Clone, Serialize, Deserialize)]
-enum Piece {
-    Balances(balances::Cursor),
-    Charges { after: String },
-}
+/// A pass is planned to take five days, which leaves two for a database that has grown meanwhile.
+const PASS_HOURS: u32 = 5 * 24;
+/// The fewest batches of a pass that an hourly audit checks.
+const MIN_BATCHES: u32 = 4;
 
 /// Runs the scheduled audit, resuming it if the last invocation ran out of time.
 pub async fn sweep(db: &Db, deadline: Deadline) -> Result<AuditReport> {
-    work(db, SWEEPER_PROGRESS, true, deadline).await
+    let last_pass: Option<Pass> = sweeper_state::get(db, LAST_PASS).await?;
+    let stored: Option<Progress> = sweeper_state::get(db, SWEEPER_PROGRESS).await?;
+    // Drop the stored pass if it has ended, or if an operator has since started and finished one.
+    let last_start = last_pass.as_ref().map(|pass| pass.started_at);
+    let progress = match stored.filter(|stored| Some(stored.pass.started_at) > last_start) {
+        Some(progress) if !progress.report.finished => progress,
+        stored => plan(db, stored.map(|stored| stored.pass), last_pass).await?,
+    };
+    work(db, SWEEPER_PROGRESS, progress, deadline).await
 }
 
-/// An operator's audit: a new one or, with `resume`, the rest of one that ran out of time.
+/// An operator's full audit: a new one or, with `resume`, the rest of one that ran out of time.
 pub async fn run(db: &Db, resume: bool, deadline: Deadline) -> Result<AuditReport> {
-    work(db, OPERATOR_PROGRESS, resume, deadline).await
+    let stored: Option<Progress> = sweeper_state::get(db, OPERATOR_PROGRESS).await?;
+    let progress = match stored.filter(|stored| resume && !stored.report.finished) {
+        Some(progress) => progress,
+        None => Progress::full(now(db).await?),
+    };
+    work(db, OPERATOR_PROGRESS, progress, deadline).await
 }
 
 /// The audit that finished last, whoever ran it.
@@ -54,32 +68,49 @@ pub async fn latest(db: &Db) -> Result<Option<AuditReport>> {
     sweeper_state::get(db, LATEST).await
 }
 
-/// The seconds since an audit last finished or, if none has, since the database was created.
+/// The seconds since an audit last finished.
 pub async fn age_seconds(db: &Db) -> Result<i64> {
-    // This query cannot use the `query!` macros, which check it against the migrations' schema:
-    // sqlx itself creates `_sqlx_migrations`, so no migration defines that table.
-    let age =
-        "SELECT TIMESTAMPDIFF(SECOND, IFNULL((SELECT updated_at FROM sweeper_state WHERE name = ?),
-                 (SELECT MIN(installed_on) FROM _sqlx_migrations)), NOW(6))";
-    db.read(async |conn| Ok(sqlx::query_scalar(age).bind(LATEST).fetch_one(conn).await?)).await
+    sweeper_state::age_seconds(db, LATEST).await
+}
+
+/// The seconds since a pass over all of history last finished.
+pub async fn full_age_seconds(db: &Db) -> Result<i64> {
+    sweeper_state::age_seconds(db, LAST_PASS).await
+}
+
+/// Plans the sweeper's next audit. It is a full one the first time, while the database is small,
+/// and after a report that could not list all its violations, as those cannot be checked singly.
+async fn plan(db: &Db, pass: Option<Pass>, last_pass: Option<Pass>) -> Result<Progress> {
+    let now = now(db).await?;
+    let previous = latest(db).await?.filter(AuditReport::lists_every_violation);
+    let size = last_pass.map(|pass| pass.batches).filter(|batches| *batches > MIN_BATCHES);
+    let Some((previous, size)) = previous.zip(size) else { return Ok(Progress::full(now)) };
+    let pass = pass.unwrap_or(Pass::new(now));
+    let batches = match now - pass.started_at < TimeDelta::hours(PASS_HOURS.into()) {
+        true => size.div_ceil(PASS_HOURS),
+        // The pass is late, so go fast enough to repeat all that it has done in one day.
+        false => size.max(pass.batches).div_ceil(24),
+    };
+    Ok(Progress::hourly(previous.started_at - OVERLAP, now, pass, batches.max(MIN_BATCHES)))
 }
 
 /// Audits batches until the deadline, and saves the progress under `name`. It always checks at
 /// least one batch, so that every call makes progress.
-async fn work(db: &Db, name: &str, resume: bool, deadline: Deadline) -> Result<AuditReport> {
-    let stored: Option<Progress> = if resume { sweeper_state::get(db, name).await? } else { None };
-    let mut progress = match stored.filter(|stored| stored.next.is_some()) {
-        Some(progress) => progress,
-        None => Progress::new(db.read(async |conn| db::now(conn).await).await?),
-    };
+async fn work(
+    db: &Db,
+    name: &str,
+    mut progress: Progress,
+    deadline: Deadline,
+) -> Result<AuditReport> {
     loop {
-        progress = db.snapshot(async |conn| progress.clone().advance(conn).await).await?;
-        if progress.report.finished || deadline.has_passed() {
+        progress = progress.advance(db).await?;
+        if progress.is_done() || deadline.has_passed() {
             break;
         }
     }
-    if progress.report.finished {
-        sweeper_state::put(db, LATEST, &progress.report).await?;
+    progress.stop_pass_for_this_hour();
+    if progress.is_done() {
+        progress = finish(db, progress).await?;
     }
     sweeper_state::put(db, name, &progress).await?;
     if progress.report.violations > 0 {
@@ -88,37 +119,28 @@ async fn work(db: &Db, name: &str, resume: bool, deadline: Deadline) -> Result<A
     Ok(progress.report)
 }
 
-impl Progress {
-    fn new(started_at: DateTime) -> Self {
-        let report = AuditReport {
-            finished: false,
-            violations: 0,
-            findings: Vec::new(),
-            members: 0,
-            entries: 0,
-            charges: 0,
-            awaiting_adoption: 0,
-            started_at,
-            finished_at: None,
-        };
-        Self { report, next: Some(Piece::Balances(balances::Cursor::default())) }
-    }
-
-    async fn advance(self, conn: &mut Conn) -> Result<Self> {
-        let Self { mut report, next } = self;
-        let next = match next {
-            Some(Piece::Balances(from)) => {
-                let next = balances::check(conn, from, &mut report).await?;
-                Some(next.map_or(Piece::Charges { after: String::new() }, Piece::Balances))
-            }
-            Some(Piece::Charges { after }) => charges::check(conn, &after, &mut report)
-                .await?
-                .map(|after| Piece::Charges { after }),
-            None => None,
-        };
-        if next.is_none() {
-            (report.finished, report.finished_at) = (true, Some(db::now(conn).await?));
+/// Checks the latest report's findings again, and then replaces that report. If another audit has
+/// finished meanwhile, it does the same with that audit's findings.
+async fn finish(db: &Db, mut progress: Progress) -> Result<Progress> {
+    loop {
+        let replaced = sweeper_state::get(db, LATEST).await?;
+        if let Some(previous) = latest(db).await? {
+            progress.carry_over(&previous);
         }
-        Ok(Self { report, next })
+        while !progress.is_done() {
+            progress = progress.advance(db).await?;
+        }
+        (progress.report.finished, progress.report.finished_at) = (true, Some(now(db).await?));
+        if sweeper_state::replace(db, LATEST, replaced, &progress.report).await? {
+            break;
+        }
     }
+    if progress.pass.has_ended() {
+        sweeper_state::put(db, LAST_PASS, &progress.pass).await?;
+    }
+    Ok(progress)
+}
+
+async fn now(db: &Db) -> Result<DateTime> {
+    db.read(async |conn| db::now(conn).await).await
 }

@@ -34,7 +34,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AuditReport {
     /// False if time ran out. The report then covers only what has been checked so far.
@@ -42,7 +42,7 @@ pub struct AuditReport {
     pub violations: u64,
     /// The first 100 violations.
     pub findings: Vec<AuditFinding>,
-    /// How many members have been checked.
+    /// How many members this audit has checked. The hourly audit does not check them all.
     pub members: u64,
     pub entries: u64,
     pub charges: u64,
@@ -53,7 +53,7 @@ pub struct AuditReport {
     pub finished_at: Option<DateTime>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AuditFinding {
     pub check: AuditCheck,
@@ -64,7 +64,19 @@ pub struct AuditFinding {
 }
 
 impl AuditReport {
+    pub(super) fn new(started_at: DateTime) -> Self {
+        Self { started_at, ..Self::default() }
+    }
+
+    pub(super) fn lists_every_violation(&self) -> bool {
+        self.violations == self.findings.len() as u64
+    }
+
+    /// Adds a finding, unless an earlier batch has made the same one.
     pub(super) fn add(&mut self, finding: AuditFinding) {
+        if self.findings.contains(&finding) {
+            return;
+        }
         self.violations += 1;
         if self.findings.len() < MAX_FINDINGS {
             self.findings.push(finding);

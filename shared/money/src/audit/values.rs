@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use makegood_core::{Result, db::Conn};
 use rust_decimal::Decimal;
+use serde_json::json;
 
 use super::report::{AuditCheck, AuditFinding, AuditReport};
 use crate::{ChargeId, Currency, MemberId, Price, wallet::share_of};
@@ -50,7 +51,7 @@ pub async fn check(
     report: &mut AuditReport,
 ) -> Result<()> {
     let mut kept = BTreeMap::<_, Kept>::new();
-    for lot in bought(conn, first, last).await? {
+    for lot in bought(conn, first, last.as_str(), &[]).await? {
         if let Some(detail) = lot.fault() {
             let (member_id, charge_id) = (lot.member_id.clone(), Some(lot.charge_id.clone()));
             let check = AuditCheck::LotValue;
@@ -73,6 +74,15 @@ pub async fn check(
         }
     }
     Ok(())
+}
+
+/// The owners of those lots whose value is wrong. A lot is named by its member and its entry.
+pub async fn owners_of_misvalued(
+    conn: &mut Conn,
+    lots: &[(&MemberId, i64)],
+) -> Result<Vec<MemberId>> {
+    let lots = bought(conn, "", "", lots).await?;
+    Ok(lots.into_iter().filter(|lot| lot.fault().is_some()).map(|lot| lot.member_id).collect())
 }
 
 impl Bought {
@@ -108,7 +118,13 @@ impl Kept {
     }
 }
 
-async fn bought(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<Bought>> {
+/// Reads the bought lots of the members from `first` to `last`, and those among `named`.
+async fn bought(
+    conn: &mut Conn,
+    first: &str,
+    last: &str,
+    named: &[(&MemberId, i64)],
+) -> Result<Vec<Bought>> {
     let query = sqlx::query_as!(
         Bought,
         "SELECT lot.member_id AS `member_id!: _`, c.id AS `charge_id!: _`, lot.cans AS `cans!`,
@@ -134,13 +150,21 @@ async fn bought(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<Bou
                   WHERE charge_id = c.id AND kind IN ('REFUND', 'REFUND_REVERSAL') AND id <= (
                     SELECT CAST(value AS SIGNED) FROM sweeper_state WHERE name = 'payee_refunds_after')
                 )) AS SIGNED) AS `refunded_earlier!`
-         FROM wallet_lot AS lot FORCE INDEX (PRIMARY)
+         FROM (SELECT member_id AS owner, entry_id AS entry FROM wallet_lot FORCE INDEX (PRIMARY)
+               WHERE member_id >= ? AND member_id <= ? AND account = 'PAID'
+               UNION ALL
+               SELECT * FROM JSON_TABLE(?, '$[*]' COLUMNS (
+                 owner VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$[0]',
+                 entry BIGINT PATH '$[1]')) AS named) AS chosen
+         STRAIGHT_JOIN wallet_lot AS lot FORCE INDEX (PRIMARY)
+           ON lot.member_id = owner AND lot.entry_id = entry AND lot.account = 'PAID'
          STRAIGHT_JOIN charge AS c ON c.id = lot.charge_id
          STRAIGHT_JOIN payment ON payment.payment_key = c.payment_key
          LEFT JOIN store_amount AS paid ON list_amount IS NOT NULL AND paid.charge_id = c.id
-         WHERE lot.member_id >= ? AND lot.member_id <= ? AND lot.amount IS NOT NULL",
+         WHERE lot.amount IS NOT NULL",
         first,
-        last
+        last,
+        json!(named).to_string()
     );
     Ok(query.fetch_all(conn).await?)
 }
