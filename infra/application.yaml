@@ -11,6 +11,7 @@ Parameters:
     Type: String
     Default: x86_64
     AllowedValues: [x86_64, arm64]
+    Description: The functions' processor. For arm64, first run `rustup target add aarch64-unknown-linux-gnu`.
   LeaveOut:
     Type: String
     Default: ""
@@ -50,6 +51,7 @@ Parameters:
   MemberJwksUrl:
     Type: String
     AllowedPattern: ^https://.+
+    Description: The address of the keys that sign members' tokens.
   MemberOrigins:
     Type: String
     Default: ""
@@ -113,6 +115,7 @@ Parameters:
   TimeZone:
     Type: String
     Default: Asia/Seoul
+    Description: The zone in which dates are read and days are counted.
   CollectShips:
     Type: String
     Default: "false"
@@ -121,6 +124,7 @@ Parameters:
   CollectionSchedule:
     Type: String
     Default: rate(1 hour)
+    Description: When the built-in ship source runs.
   SourcesDir:
     Type: String
     Default: ""
@@ -141,6 +145,7 @@ Parameters:
     Type: Number
     Default: 25
     MinValue: 1
+    Description: How many requests may arrive at once before throttling starts.
   VerifyConcurrency:
     Type: Number
     Default: 0
@@ -448,7 +453,7 @@ Resources:
           Type: ScheduleV2
           Properties:
             Name: !Sub ${AWS::StackName}-prune
-            ScheduleExpression: rate(1 day)
+            ScheduleExpression: rate(1 hour)
             Input: '{"task": "prune"}'
             DeadLetterConfig: { Arn: !GetAtt DeadLetters.Arn }
 

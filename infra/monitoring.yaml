@@ -203,6 +203,37 @@ Resources:
       TreatMissingData: ignore
       AlarmActions: [!Ref Topic]
 
+  LateFullAudit:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasMoney
+    Properties:
+      AlarmName: !Sub ${Name}-LateFullAudit
+      AlarmDescription: The audit has not been through all of history for a week. docs/runbook.md#latefullaudit
+      Namespace: !Ref Namespace
+      MetricName: FullAuditAgeSeconds
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 604800
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  LateSweep:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-LateSweep
+      AlarmDescription: A task of the sweeper has not caught up for six hours. docs/runbook.md#latesweep
+      Namespace: !Ref Namespace
+      MetricName: SweepBehindSeconds
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 21600
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
   FailedJob:
     Type: AWS::CloudWatch::Alarm
     Condition: HasMoney
@@ -487,7 +518,7 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Topic]
 
-  # Below the 2 GB, of the first 20, at which RDS adds storage by itself.
+  # RDS adds storage by itself when a tenth is left, which is 2 GB at first. So this rings only if it cannot.
   DatabaseStorage:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -519,7 +550,39 @@ Resources:
       TreatMissingData: ignore
       AlarmActions: [!Ref Topic]
 
-  # An hour, because a new instance starts with none.
+  DatabaseProcessor:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-DatabaseProcessor
+      AlarmDescription: The database's processor has been over 80% busy for 15 minutes. docs/runbook.md#databaseprocessor
+      Namespace: AWS/RDS
+      MetricName: CPUUtilization
+      Dimensions: [{ Name: DBInstanceIdentifier, Value: !Ref DatabaseIdentifier }]
+      Statistic: Average
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 80
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  DatabaseDisk:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${Name}-DatabaseDisk
+      AlarmDescription: Reads and writes have queued for the database's disk for 15 minutes. docs/runbook.md#databasedisk
+      Namespace: AWS/RDS
+      MetricName: DiskQueueDepth
+      Dimensions: [{ Name: DBInstanceIdentifier, Value: !Ref DatabaseIdentifier }]
+      Statistic: Average
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 10
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+
+  # It waits an hour, because a new instance starts with no credits.
   DatabaseCredits:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -550,7 +613,7 @@ Resources:
               "${VerifyErrors.Arn}", "${ProviderErrors.Arn}", "${UnreadStore.Arn}", "${UnappliedPayment.Arn}",
               "${UnconsumedPurchase.Arn}", "${LateExpiry.Arn}", "${LateRefund.Arn}", "${LateAudit.Arn}",
               "${FailedJob.Arn}", "${LateBonus.Arn}", "${DuplicatePayout.Arn}", "${AuditViolation.Arn}",
-              "${SilentWorker.Arn}",
+              "${SilentWorker.Arn}", "${LateFullAudit.Arn}",
             - ""
           - !If
             - HasCollection
@@ -561,7 +624,8 @@ Resources:
           - !Sub |
             "${AdminErrors.Arn}", "${LateEvent.Arn}", "${LateTask.Arn}", "${SilentSweeper.Arn}",
             "${DeadLetter.Arn}", "${ThrottledRequests.Arn}", "${ThrottledFunction.Arn}", "${DatabaseStorage.Arn}",
-            "${DatabaseConnections.Arn}", "${DatabaseCredits.Arn}"]}},
+            "${DatabaseConnections.Arn}", "${DatabaseCredits.Arn}", "${DatabaseProcessor.Arn}",
+            "${DatabaseDisk.Arn}", "${LateSweep.Arn}"]}},
           - !If
             - HasMoney
             - !Sub |
@@ -592,6 +656,13 @@ Resources:
                   ["${Namespace}", "OldestUnpublishedSeconds"],
                   ["${Namespace}", "OldestUnpostedExpirySeconds"]]}},
               {"type": "metric", "width": 8, "height": 6, "properties": {
+                "title": "Since each task caught up (s)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+                  ["${Namespace}", "SweepBehindSeconds", "Task", "wallets"],
+                  ["${Namespace}", "SweepBehindSeconds", "Task", "bonus"],
+                  ["${Namespace}", "SweepBehindSeconds", "Task", "reports"],
+                  ["${Namespace}", "SweepBehindSeconds", "Task", "prune"],
+                  ["${Namespace}", "FullAuditAgeSeconds"]]}},
+              {"type": "metric", "width": 8, "height": 6, "properties": {
                 "title": "Needs an operator", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
                   ["${Namespace}", "UnappliedPayments"],
                   ["${Namespace}", "AuditViolations"],
@@ -620,7 +691,8 @@ Resources:
                 ["AWS/ApiGateway", "Latency", "ApiId", "${MemberApiId}"],
                 ["AWS/ApiGateway", "Latency", "ApiId", "${AdminApiId}"]]}},
             {"type": "metric", "width": 8, "height": 6, "properties": {
-              "title": "Database connections (%)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+              "title": "Database in use (%)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+                ["AWS/RDS", "CPUUtilization", "DBInstanceIdentifier", "${DatabaseIdentifier}"],
                 ["${Namespace}", "DatabaseConnectionsUsed"]]}}]}
 
 Outputs:

@@ -10,11 +10,13 @@ use makegood_core::{
         self, Metric,
         Unit::{Count, Percent, Seconds},
     },
-    queue,
+    queue, sweeper_state,
 };
 use makegood_money::{audit, bonus::figures, provider_task, refund_request, unapplied, wallet};
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde_json::{Value, json};
+
+use crate::{Task, WATCHED};
 
 /// Publishes the metrics that the alarms watch. Returns those for money and the queues, by name.
 pub async fn publish(db: &Db, collection: &Collection, has_money: bool) -> Result<Value> {
@@ -37,7 +39,14 @@ pub async fn publish(db: &Db, collection: &Collection, has_money: bool) -> Resul
             ("RunsFailedLastHour", Count, json!(job.runs_failed_last_hour)),
             ("WatermarkLagSeconds", Seconds, json!(job.overdue_seconds)),
         ];
-        metrics::publish_for_job(&job.job_name, &levels);
+        metrics::publish_for("Job", &job.job_name, &levels);
+    }
+    for task in WATCHED {
+        if has_money || task == Task::Prune {
+            let behind = sweeper_state::age_seconds(db, &task.caught_up_key()).await?;
+            let levels = [("SweepBehindSeconds", Seconds, json!(behind))];
+            metrics::publish_for("Task", &task.name(), &levels);
+        }
     }
     metrics::heartbeat("metrics");
     Ok(levels.into_iter().map(|(name, _, value)| (name, value)).collect())
@@ -67,6 +76,7 @@ async fn money(db: &Db) -> Result<Vec<Metric>> {
         ("OldestUnpostedExpirySeconds", Seconds, json!(unposted.unwrap_or(0))),
         ("OldestOwedRefundSeconds", Seconds, json!(unrefunded.unwrap_or(0))),
         ("AuditAgeSeconds", Seconds, json!(audit::age_seconds(db).await?)),
+        ("FullAuditAgeSeconds", Seconds, json!(audit::full_age_seconds(db).await?)),
         ("UnappliedPayments", Count, json!(unapplied::list::count_open(db).await?)),
         ("AuditViolations", Count, json!(audit::latest(db).await?.map(|it| it.violations))),
     ];

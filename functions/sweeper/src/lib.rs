@@ -1,6 +1,7 @@
 //! Scheduled tasks that do background work and finish what other functions left undone.
 
 mod levels;
+mod prune;
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,8 +9,9 @@ use chrono_tz::Tz;
 use makegood_collection::Collection;
 use makegood_core::{
     Db, Result, Settings,
-    events::{Bus, feed, outbox},
+    events::{Bus, outbox},
     settings::Area,
+    sweeper_state,
     time::Deadline,
 };
 use makegood_money::{
@@ -25,7 +27,7 @@ use serde_json::{Value, json};
 /// Time reserved before the deadline to finish the current piece of work.
 const RESERVE: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "task", rename_all = "lowercase")]
 pub enum Task {
     Wake,
@@ -37,6 +39,21 @@ pub enum Task {
     Audit,
     Prune,
     Metrics,
+}
+
+/// The tasks whose backlog has no age of its own. The `LateSweep` alarm rings when one of them has
+/// not finished with time to spare for hours.
+const WATCHED: [Task; 4] = [Task::Prune, Task::Wallets, Task::Bonus, Task::Reports];
+
+impl Task {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    /// The key in `sweeper_state` that is written whenever the task has caught up.
+    fn caught_up_key(self) -> String {
+        format!("caught_up.{}", self.name())
+    }
 }
 
 pub struct Sweeper {
@@ -64,6 +81,14 @@ impl Sweeper {
 
     pub async fn run(&self, task: Task, deadline: Deadline) -> Result<Value> {
         let deadline = deadline.leaving(RESERVE);
+        let summary = self.work(task, deadline).await?;
+        if WATCHED.contains(&task) && !deadline.has_passed() {
+            sweeper_state::put(&self.db, &task.caught_up_key(), &true).await?;
+        }
+        Ok(summary)
+    }
+
+    async fn work(&self, task: Task, deadline: Deadline) -> Result<Value> {
         Ok(match task {
             Task::Wake => {
                 // Request runs first, because publishing a backlog of events may use up the time.
@@ -103,10 +128,7 @@ impl Sweeper {
             Task::Exports => json!(self.collection.export_changes(deadline).await?),
             Task::Audit => json!(audit::sweep(&self.db, deadline).await?),
             Task::Metrics => levels::publish(&self.db, &self.collection, self.has_money).await?,
-            Task::Prune => json!({
-                "events": feed::prune(&self.db, deadline).await?,
-                "callLogs": self.collection.prune(deadline).await?,
-            }),
+            Task::Prune => json!(prune::run(&self.db, deadline).await?),
         })
     }
 }

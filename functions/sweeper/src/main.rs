@@ -6,7 +6,6 @@ use makegood_core::{
     events::EventBridge,
 };
 use makegood_runtime::{Exit, serve, start};
-use serde_json::json;
 use sweeper::{Sweeper, Task};
 
 #[tokio::main(flavor = "current_thread")]
@@ -21,7 +20,7 @@ async fn main() -> Exit {
     };
     serve(&settings, examine, async |task: Task, deadline| {
         let summary = sweeper.run(task, deadline).await?;
-        schedules::note_run(&db, json!(task)["task"].as_str().unwrap_or_default()).await;
+        schedules::note_run(&db, &task.name()).await;
         Ok(summary)
     })
     .await

@@ -38,7 +38,7 @@ pub mod launch;
 mod pending;
 pub mod period;
 pub mod preview;
-mod prune;
+pub mod prune;
 mod queue;
 pub mod record;
 pub mod run;

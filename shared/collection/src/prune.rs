@@ -1,27 +1,17 @@
-//! Removes what nobody can still use: old call logs, and the keys of old runs.
+//! What the sweeper prunes. Each function deletes a batch of old rows, and returns how many.
 
-use makegood_core::{Result, db::Tx, time::Deadline};
+use makegood_core::{Result, db::Tx};
 
-use super::{Collection, call_log, pending, run_keys};
+use super::{call_log, pending, run_keys};
 
-const PIECE_ROWS: u64 = 1000;
-
-impl Collection {
-    /// Deletes old rows until none is left or time runs out. Returns how many were call logs.
-    pub async fn prune(&self, deadline: Deadline) -> Result<u64> {
-        let mut total = 0;
-        loop {
-            let (calls, others) = self.db.transaction(async |tx| delete_old(tx).await).await?;
-            total += calls;
-            if calls.max(others) < PIECE_ROWS || deadline.has_passed() {
-                return Ok(total);
-            }
-        }
-    }
+pub async fn call_logs(tx: &mut Tx, rows: u64) -> Result<u64> {
+    call_log::delete_old(tx, rows).await
 }
 
-async fn delete_old(tx: &mut Tx) -> Result<(u64, u64)> {
-    let batches = pending::delete_old(tx, PIECE_ROWS).await?;
-    let others = batches.max(run_keys::delete_old(tx, PIECE_ROWS).await?);
-    Ok((call_log::delete_old(tx, PIECE_ROWS).await?, others))
+pub async fn run_keys(tx: &mut Tx, rows: u64) -> Result<u64> {
+    run_keys::delete_old(tx, rows).await
+}
+
+pub async fn pending_keys(tx: &mut Tx, rows: u64) -> Result<u64> {
+    pending::delete_old(tx, rows).await
 }

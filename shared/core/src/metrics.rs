@@ -33,9 +33,10 @@ pub fn publish(metrics: &[Metric]) {
     write(json!({}), json!([[]]), metrics);
 }
 
-/// Publishes each metric both for this job and without a job, so that one alarm covers every job.
-pub fn publish_for_job(job: &str, metrics: &[Metric]) {
-    write(json!({ "Job": job }), json!([[], ["Job"]]), metrics);
+/// Publishes each metric both for one job or task and without a dimension, so that one alarm covers
+/// them all.
+pub fn publish_for(dimension: &str, name: &str, metrics: &[Metric]) {
+    write(json!({ dimension: name }), json!([[], [dimension]]), metrics);
 }
 
 /// Records that scheduled work has finished. An alarm rings when these stop arriving.

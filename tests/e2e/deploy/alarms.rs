@@ -22,6 +22,8 @@ const FROM_AWS: &[&str] = &[
     "AWS/ApiGateway Latency ApiId MemberApi",
     "AWS/Lambda Invocations FunctionName Collector",
     "AWS/RDS CPUCreditBalance DBInstanceIdentifier 127",
+    "AWS/RDS CPUUtilization DBInstanceIdentifier 127",
+    "AWS/RDS DiskQueueDepth DBInstanceIdentifier 127",
     "AWS/RDS FreeStorageSpace DBInstanceIdentifier 127",
     "AWS/SQS ApproximateNumberOfMessagesVisible QueueName DeadLetters.QueueName",
     // By the filter on the access log.
@@ -145,6 +147,16 @@ async fn alarms_are_quiet_in_health_and_ring_on_their_faults() {
     for name in alarms.chain(graphs.map(|graph| series(items(graph)))) {
         assert!(values.contains_key(&name) || FROM_AWS.contains(&&*name), "nothing writes {name}");
     }
+}
+
+#[tokio::test]
+async fn a_task_that_has_not_caught_up_for_hours_rings_until_it_does() {
+    let stack = Stack::new().await;
+    stack.sweep("reports").await;
+    stack.db.execute("UPDATE sweeper_state SET updated_at = NOW(6) - INTERVAL 7 HOUR").await;
+    assert_eq!(ringing(&stack).await, ["LateSweep"]);
+    stack.sweep("reports").await;
+    assert_eq!(ringing(&stack).await, [""; 0]);
 }
 
 #[tokio::test]

@@ -14,10 +14,7 @@ use crate::{
     db::{Tx, Write},
     errors,
     page::Paging,
-    time::Deadline,
 };
-
-const PRUNE_ROWS: usize = 1000;
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -66,22 +63,11 @@ pub async fn read(db: &Db, paging: &Paging) -> Result<FeedPage> {
     .await
 }
 
-/// Deletes events that were published long ago, and returns how many. A reader who had not yet read
-/// them gets an error that its cursor has expired.
-pub async fn prune(db: &Db, deadline: Deadline) -> Result<usize> {
-    let mut total = 0;
-    loop {
-        let removed = db.transaction(async |tx| prune_some(tx).await).await?;
-        total += removed;
-        if removed < PRUNE_ROWS || deadline.has_passed() {
-            return Ok(total);
-        }
-    }
-}
-
-async fn prune_some(tx: &mut Tx) -> Result<usize> {
+/// Deletes a batch of events that were published long ago, and returns how many. A reader who had
+/// not yet read them gets an error that its cursor has expired.
+pub async fn delete_old(tx: &mut Tx, rows: u64) -> Result<u64> {
     let mut positions = Positions::lock(tx).await?;
-    let deleted = outbox::delete_old(tx, PRUNE_ROWS).await?;
+    let deleted = outbox::delete_old(tx, rows).await?;
     // An event with no position has not been read by anybody. It counts as position `last + 1`,
     // which is past every reader's cursor, so every reader learns that it has missed an event.
     let Some(highest) = deleted.iter().map(|it| it.unwrap_or(positions.last + 1)).max() else {
@@ -89,7 +75,7 @@ async fn prune_some(tx: &mut Tx) -> Result<usize> {
     };
     positions.pruned = positions.pruned.max(highest);
     positions.last = positions.last.max(highest);
-    positions.save(tx).await.map(|()| deleted.len())
+    positions.save(tx).await.map(|()| deleted.len() as u64)
 }
 
 impl Positions {

@@ -2,7 +2,7 @@
 //!
 //! Delivery is at least once. Each event keeps its `eventId`, by which a receiver drops repeats.
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join_all};
 use serde::Serialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -19,6 +19,10 @@ pub(super) const KEEP_PUBLISHED_DAYS: u32 = 30;
 /// How long one call of `publish` keeps its claim on the events that it is sending. It is far
 /// longer than a call to the bus may take.
 const LEASE_SECONDS: u32 = 60;
+
+/// The most calls to the bus at once. A sweep starts with one and doubles that after each round, so
+/// a bus that is down gets only one call.
+const MAX_CALLS: usize = 8;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Published {
@@ -64,25 +68,33 @@ pub async fn publish(db: &Db, bus: &dyn Bus, deadline: Deadline) -> Result<Publi
         return Ok(summary);
     }
     bus.check_exists().await?;
-    let (mut after, token) = (0, &Uuid::new_v4().to_string());
+    let (mut after, mut calls, token) = (0, 1, &Uuid::new_v4().to_string());
     while !deadline.has_passed() {
-        let rows = db.transaction(async |tx| claim(tx, after, token).await).await?;
+        let rows = db.transaction(async |tx| claim(tx, after, calls * BATCH, token).await).await?;
         let Some(last) = rows.last() else { break };
-        after = last.id;
-        let sent = bus.send(&rows.iter().map(Row::event).collect::<Vec<_>>()).await;
-        let mut taken = Vec::new();
-        for (row, outcome) in rows.iter().zip(sent.iter().flatten()) {
-            match outcome {
-                Ok(()) => taken.push(row.id),
-                Err(error) => tracing::error!(event_id = row.event_id, %error, "not published"),
-            }
-        }
+        (after, calls) = (last.id, MAX_CALLS.min(calls * 2));
+        let replies =
+            join_all(Vec::from_iter(rows.chunks(BATCH).map(|rows| send(bus, rows)))).await;
+        let taken = Vec::from_iter(replies.iter().flatten().flatten().copied());
         db.transaction(async |tx| release(tx, &rows, &taken, token).await).await?;
-        sent?;
+        replies.into_iter().try_for_each(|reply| reply.map(drop))?;
         summary.published += taken.len() as u64;
         summary.refused += (rows.len() - taken.len()) as u64;
     }
     Ok(summary)
+}
+
+/// Makes one call to the bus, and returns the ids of the events that it took.
+async fn send(bus: &dyn Bus, rows: &[Row]) -> Result<Vec<i64>> {
+    let events = Vec::from_iter(rows.iter().map(Row::event));
+    let (outcomes, mut taken) = (bus.send(&events).await?, Vec::new());
+    for (row, outcome) in rows.iter().zip(outcomes) {
+        match outcome {
+            Ok(()) => taken.push(row.id),
+            Err(error) => tracing::error!(event_id = row.event_id, %error, "not published"),
+        }
+    }
+    Ok(taken)
 }
 
 /// How long the oldest event has waited for the bus to take it.
@@ -146,7 +158,7 @@ impl Row {
     }
 }
 
-async fn claim(tx: &mut Tx, after: i64, token: &str) -> Result<Vec<Row>> {
+async fn claim(tx: &mut Tx, after: i64, count: usize, token: &str) -> Result<Vec<Row>> {
     let query = sqlx::query_as!(
         Row,
         "SELECT id, event_id, detail_type, detail, created_at
@@ -155,7 +167,7 @@ async fn claim(tx: &mut Tx, after: i64, token: &str) -> Result<Vec<Row>> {
            AND (claim_expires_at IS NULL OR claim_expires_at <= NOW(6))
          ORDER BY id LIMIT ? FOR UPDATE SKIP LOCKED",
         after,
-        BATCH as u64
+        count as u64
     );
     let rows = query.fetch_all(tx.conn()).await?;
     let query = sqlx::query!(
@@ -189,12 +201,12 @@ fn ids(rows: &[Row]) -> String {
 }
 
 /// Deletes events that were published long ago, and returns their positions in the feed.
-pub(super) async fn delete_old(tx: &mut Tx, rows: usize) -> Result<Vec<Option<i64>>> {
+pub(super) async fn delete_old(tx: &mut Tx, rows: u64) -> Result<Vec<Option<i64>>> {
     let query = sqlx::query!(
         "SELECT id, feed_position FROM outbound_event FORCE INDEX (by_published_at)
          WHERE published_at < NOW(6) - INTERVAL ? DAY LIMIT ? FOR UPDATE",
         KEEP_PUBLISHED_DAYS,
-        rows as u64
+        rows
     );
     let old = query.fetch_all(tx.conn()).await?;
     let query = sqlx::query!(

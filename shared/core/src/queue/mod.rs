@@ -17,7 +17,10 @@ use std::time::Duration;
 use chrono::TimeDelta;
 
 pub use self::{
-    row::{NewTask, Task, add, add_claimed, add_or_reopen, claim_by_key, remove_if_unchanged},
+    row::{
+        NewTask, Task, add, add_claimed, add_or_reopen, claim_by_key, delete_done,
+        remove_if_unchanged,
+    },
     worker::{Tally, Worker, run},
 };
 use crate::words;

@@ -5,7 +5,7 @@
 
 use chrono::TimeDelta;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Outcome, TaskKind, TaskStatus};
@@ -17,6 +17,7 @@ use crate::{
 };
 
 const LEASE_SECONDS: i32 = 120;
+const KEEP_DONE_DAYS: u32 = 90;
 
 #[derive(Clone, Default)]
 pub struct NewTask {
@@ -119,6 +120,27 @@ pub async fn remove_if_unchanged(tx: &mut Tx, id: i64, payload: &Value) -> Resul
     let query =
         sqlx::query!("DELETE FROM task WHERE id = ? AND payload = CAST(? AS JSON)", id, payload);
     query.write(tx).await.map(drop)
+}
+
+/// Deletes a batch of this kind's `DONE` tasks that were queued long ago, and returns how many. It
+/// looks only at the first `rows` by id, so it does not read all the newer ones to find none.
+pub async fn delete_done(tx: &mut Tx, kind: &str, rows: u64) -> Result<u64> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM task FORCE INDEX (by_kind) WHERE kind = ? AND status = 'DONE'
+         ORDER BY id LIMIT ?",
+        kind,
+        rows
+    );
+    let oldest = query.fetch_all(tx.conn()).await?;
+    // The status is checked again under the row's lock, because a task can be reopened.
+    let query = sqlx::query!(
+        "DELETE task FROM JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS ids
+         STRAIGHT_JOIN task FORCE INDEX (PRIMARY) ON id = chosen
+         WHERE status = 'DONE' AND created_at < NOW(6) - INTERVAL ? DAY",
+        json!(oldest).to_string(),
+        KEEP_DONE_DAYS
+    );
+    Ok(query.write(tx).await?.rows_affected())
 }
 
 /// Claims the task of this kind that has been due longest, among those due at `by`. The query first

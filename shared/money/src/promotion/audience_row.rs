@@ -1,9 +1,13 @@
-//! Stores audiences, the lists of members who may earn a promotion. A list never changes once it is
-//! committed, so a payment can be checked against the list that applied when it was made.
+//! Stores audiences, the lists of members who may earn a promotion.
+//!
+//! A payment is checked against the list that applied when it was made, so a committed list is never
+//! edited. Long after a list was replaced it is pruned, which keeps only the members who had a
+//! charge while it applied. A backfill therefore still pays the same members.
 
 use makegood_core::{
     Result,
     db::{self, Conn, Tx, Write},
+    time::DateTime,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -13,6 +17,9 @@ use crate::{MemberId, errors};
 
 /// How long an upload can be added to and committed.
 const OPEN_HOURS: u32 = 24;
+/// How long a replaced list stays whole, for purchases that a store reports late. A charge that is
+/// never completed counts as open for the same time.
+const KEEP_REPLACED_DAYS: u32 = 90;
 const ROWS_AT_ONCE: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]
@@ -26,6 +33,14 @@ pub struct Audience {
 pub enum Upload {
     Open(Audience),
     Committed(Audience),
+}
+
+/// A replaced list that is being pruned.
+struct Replaced {
+    id: i64,
+    created_at: DateTime,
+    replaced_at: DateTime,
+    pruned_through: String,
 }
 
 pub async fn open(tx: &mut Tx, promotion_id: i64) -> Result<Audience> {
@@ -78,37 +93,137 @@ pub async fn commit(tx: &mut Tx, id: i64) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
+/// Finds a list that can be used. Its lock keeps the list from being pruned until the caller commits.
 pub async fn committed(conn: &mut Conn, id: i64) -> Result<Option<Audience>> {
     let query = sqlx::query_as!(
         Audience,
         "SELECT id AS audience_id, members FROM charge_event_audience
-         WHERE id = ? AND status = 'COMMITTED'",
+         WHERE id = ? AND status = 'COMMITTED' FOR SHARE",
         id
     );
     Ok(query.fetch_optional(conn).await?)
 }
 
+impl Audience {
+    /// Prunes one batch of an expired upload or of a replaced list. Returns how many members it
+    /// deleted, or `None` if no list is left to prune.
+    pub async fn prune(tx: &mut Tx, rows: u64) -> Result<Option<u64>> {
+        if let Some(deleted) = prune_upload(tx, rows).await? {
+            return Ok(Some(deleted));
+        }
+        match lock_replaced(tx).await? {
+            Some(list) => prune_replaced(tx, &list, rows).await.map(Some),
+            None => Ok(start_pruning(tx).await?.then_some(0)),
+        }
+    }
+}
+
 /// Deletes one batch of members from an expired upload. Returns false if no such upload is left.
 pub async fn prune(tx: &mut Tx) -> Result<bool> {
+    Ok(prune_upload(tx, ROWS_AT_ONCE as u64).await?.is_some())
+}
+
+async fn prune_upload(tx: &mut Tx, rows: u64) -> Result<Option<u64>> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM charge_event_audience
          WHERE status = 'OPEN' AND created_at <= NOW(6) - INTERVAL ? HOUR
          LIMIT 1 FOR UPDATE SKIP LOCKED",
         OPEN_HOURS
     );
-    let Some(id) = query.fetch_optional(tx.conn()).await? else { return Ok(false) };
-    let most = ROWS_AT_ONCE as u64;
+    let Some(id) = query.fetch_optional(tx.conn()).await? else { return Ok(None) };
     let query = sqlx::query!(
         "DELETE FROM charge_event_audience_member WHERE audience_id = ? LIMIT ?",
         id,
-        most
+        rows
     );
-    if query.write(tx).await?.rows_affected() < most {
+    let deleted = query.write(tx).await?.rows_affected();
+    if deleted < rows {
         let query = sqlx::query!(
             "UPDATE charge_event_audience SET status = 'ABANDONED', members = 0 WHERE id = ?",
             id
         );
         query.write(tx).await?;
     }
+    Ok(Some(deleted))
+}
+
+/// Marks a list that was replaced long ago as `PRUNING`. Returns false if there is none.
+async fn start_pruning(tx: &mut Tx) -> Result<bool> {
+    let Some((id, replaced_at)) = long_replaced(tx).await? else { return Ok(false) };
+    let query = sqlx::query!("SELECT id FROM charge_event_audience WHERE id = ? FOR UPDATE", id);
+    query.fetch_one(tx.conn()).await?;
+    // Ask again under the lock, because a promotion may just have started to use the list.
+    if long_replaced(tx).await? == Some((id, replaced_at)) {
+        let query = sqlx::query!(
+            "UPDATE charge_event_audience SET status = 'PRUNING', replaced_at = ? WHERE id = ?",
+            replaced_at,
+            id
+        );
+        query.write(tx).await?;
+    }
     Ok(true)
+}
+
+/// The first whole list that no promotion has used for a long time, and when it was last used.
+async fn long_replaced(conn: &mut Conn) -> Result<Option<(i64, DateTime)>> {
+    let query = sqlx::query!(
+        "SELECT list.id, last_used AS `last_used!: DateTime`
+         FROM (SELECT CAST(NULLIF(terms ->> '$.audienceId', 'null') AS SIGNED) AS id,
+                      MAX(replaced_at) AS last_used
+               FROM charge_event_version GROUP BY 1) AS used
+         STRAIGHT_JOIN charge_event_audience AS list ON list.id = used.id
+         WHERE status = 'COMMITTED' AND last_used < NOW(6) - INTERVAL ? DAY
+           AND list.id NOT IN (SELECT audience_id FROM charge_event WHERE audience_id IS NOT NULL)
+         ORDER BY list.id LIMIT 1",
+        KEEP_REPLACED_DAYS
+    );
+    Ok(query.fetch_optional(conn).await?.map(|row| (row.id, row.last_used)))
+}
+
+async fn lock_replaced(tx: &mut Tx) -> Result<Option<Replaced>> {
+    let query = sqlx::query_as!(
+        Replaced,
+        "SELECT id, created_at, replaced_at AS `replaced_at!`, pruned_through AS `pruned_through: _`
+         FROM charge_event_audience WHERE status = 'PRUNING' LIMIT 1 FOR UPDATE SKIP LOCKED"
+    );
+    Ok(query.fetch_optional(tx.conn()).await?)
+}
+
+/// Among the list's next `rows` members, deletes those who had no charge while it applied.
+async fn prune_replaced(tx: &mut Tx, list: &Replaced, rows: u64) -> Result<u64> {
+    let query = sqlx::query!(
+        "SELECT member_id AS `id: String`, (
+                  SELECT TRUE FROM charge FORCE INDEX (by_member)
+                  WHERE charge.member_id = listed.member_id
+                    AND LEAST(created_at, IFNULL(paid_at, created_at)) <= ?
+                    AND IFNULL(completed_at, created_at + INTERVAL ? DAY) >= ? LIMIT 1
+                ) IS TRUE AS `is_needed!: bool`
+         FROM charge_event_audience_member AS listed
+         WHERE audience_id = ? AND member_id > ? ORDER BY member_id LIMIT ?",
+        list.replaced_at,
+        KEEP_REPLACED_DAYS,
+        list.created_at,
+        list.id,
+        list.pruned_through,
+        rows
+    );
+    let members = query.fetch_all(tx.conn()).await?;
+    let unneeded = Vec::from_iter(members.iter().filter(|it| !it.is_needed).map(|it| &it.id));
+    let query = sqlx::query!(
+        "DELETE charge_event_audience_member FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           id VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS unneeded
+         STRAIGHT_JOIN charge_event_audience_member ON audience_id = ? AND member_id = id",
+        json!(unneeded).to_string(),
+        list.id
+    );
+    let deleted = query.write(tx).await?.rows_affected();
+    let query = sqlx::query!(
+        "UPDATE charge_event_audience SET status = ?, pruned_through = ?, members = members - ?
+         WHERE id = ?",
+        if members.is_empty() { "PRUNED" } else { "PRUNING" },
+        members.last().map_or("", |member| member.id.as_str()),
+        deleted,
+        list.id
+    );
+    query.write(tx).await.map(|_| deleted)
 }
