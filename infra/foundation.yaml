@@ -15,6 +15,7 @@ Parameters:
   DatabaseClass:
     Type: String
     Default: db.t4g.small
+    Description: The RDS instance class.
   DatabaseMaxGigabytes:
     Type: Number
     Default: 200
