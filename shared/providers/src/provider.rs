@@ -123,6 +123,12 @@ pub trait Provider: Send + Sync {
         Box::pin(async { Ok(OrderAmount::Unknown) })
     }
 
+    /// Finds the id of the payment that has this order number on the buyer's receipt. Returns
+    /// `None` if the text is not an order number that this provider knows.
+    fn payment_of_order<'a>(&'a self, _number: &'a str) -> BoxFuture<'a, Result<Option<String>>> {
+        Box::pin(async { Ok(None) })
+    }
+
     /// Marks the purchase as consumed. It also succeeds if the purchase was already consumed.
     fn consume<'a>(&'a self, _: &'a Reference) -> BoxFuture<'a, Result<()>> {
         Box::pin(async { Err(Error::internal("this provider has nothing to consume")) })

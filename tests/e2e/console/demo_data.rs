@@ -54,7 +54,7 @@ const PAGES: [(&str, &[&str]); 25] = [
     ("tasks", &["td .danger"]),
     ("members?q=member-2", &["#wallet header .button", "#wallet header .button:nth-of-type(2)"]),
     ("members?q=member-3", &["#wallet header .button:nth-of-type(4)"]),
-    ("members?q=member-9", &[]),
+    ("members?q=member-9", &["#wallet header .button:nth-of-type(4)"]),
     ("members?q=shopper-2", &["#charges td .danger"]),
     ("members?q=receipt-1", &[".empty .button"]),
     ("promotions", &[]),
@@ -101,10 +101,11 @@ async fn the_demo_data_shows_the_badges_and_every_page_fits_every_screen() {
     let mut op = Operator::at(&origin, "en").await;
     op.open("/console").await;
     op.follow("#operator").await;
-    let mut misfits = Vec::new();
+    let key = db.row("SELECT MIN(record_key) FROM collected_record").await;
+    let (record, mut misfits) = (format!("sources/record?recordKey={key}"), Vec::new());
     for language in ["en", "ko"] {
         op.open(&format!("/console/language/{language}")).await;
-        for (page, buttons) in PAGES {
+        for (page, buttons) in PAGES.into_iter().chain([(record.as_str(), &[][..])]) {
             op.open(&format!("/console/{page}")).await;
             let name =
                 format!("{language}-{}", page.replace(|it: char| !it.is_alphanumeric(), "_"));

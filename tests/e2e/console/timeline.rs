@@ -85,6 +85,24 @@ async fn support_finds_a_store_purchase_by_the_number_on_its_receipt() {
 }
 
 #[tokio::test]
+async fn a_google_purchase_that_never_reached_us_is_credited_once_from_its_order_number() {
+    let world = World::shop().await;
+    let (google, charge) =
+        (&world.sandbox.payments.google, world.start_charge("m", "GOOGLE").await);
+    let token = google.sell(&charge["checkout"], &Terms::default()).unwrap();
+    let number = google.order_id(&token).unwrap();
+    let ask = async |id: &str| {
+        post(&world, "members/complete", &[("gateway", "GOOGLE"), ("providerId", id)]).await
+    };
+
+    ask("GPA.0000-0000-0000-00000").await.problem(422, "unknown_payment");
+    for id in [&number.to_lowercase(), &number, &token] {
+        ask(id).await.expect(200);
+        assert_eq!(world.wallet("m").await, [100, 0, 0]);
+    }
+}
+
+#[tokio::test]
 async fn a_block_keeps_its_reason_through_a_change_of_limits() {
     let world = World::shop().await;
     post(&world, "members/block", &[("memberId", "m"), ("blocked", "true"), ("reason", "Fraud")])

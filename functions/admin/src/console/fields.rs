@@ -44,8 +44,8 @@ const FIELDS: &[(&str, Kind, &str, &str)] = &[
     (
         "providerId",
         Text,
-        "Receipt id, transaction id or purchase token",
-        "영수증 ID, 거래 ID 또는 구매 토큰",
+        "Receipt id, transaction id, purchase token or Google order number",
+        "영수증 ID, 거래 ID, 구매 토큰 또는 Google 주문번호",
     ),
     (
         "q",

@@ -60,7 +60,14 @@ impl TopUps {
         missing: &MissingPayment,
     ) -> Result<Charge> {
         let MissingPayment { gateway, provider_id, member_id, product_id } = missing;
-        let reference = Reference::new(*gateway, "providerId", provider_id.trim())?;
+        let mut reference = Reference::new(*gateway, "providerId", provider_id.trim())?;
+        // A store's receipt shows an order number, which is not the payment's id.
+        if gateway.capabilities().is_store && self.providers.check_on(*gateway).is_ok() {
+            let store = self.providers.get(*gateway)?;
+            if let Some(id) = store.payment_of_order(&reference.provider_id).await? {
+                reference = Reference::new(*gateway, "providerId", &id)?;
+            }
+        }
         let (member_id, product_id) = (member_id.clone(), product_id.clone());
         let reference = Reference { product_id: product_id.clone(), ..reference };
         let approval = Approval { member_id, product_id, ..Approval::by(actor) };

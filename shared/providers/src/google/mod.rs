@@ -176,6 +176,16 @@ impl Provider for Google {
         })
     }
 
+    fn payment_of_order<'a>(&'a self, number: &'a str) -> BoxFuture<'a, Result<Option<String>>> {
+        Box::pin(async {
+            let number = number.to_uppercase();
+            if !number.starts_with("GPA.") {
+                return Ok(None);
+            }
+            order::purchase_token(&self.api.send(Method::GET, self.api.order_url(&number)).await?)
+        })
+    }
+
     fn histories(&self) -> Vec<Box<dyn History + '_>> {
         vec![Box::new(self)]
     }

@@ -1,4 +1,4 @@
-//! Reads what the buyer paid. Only Google's orders API has the amount.
+//! Reads Google's orders API, which alone has what the buyer paid and finds a purchase by its order.
 
 use makegood_core::{Result, http};
 use rust_decimal::Decimal;
@@ -11,7 +11,9 @@ const NANOS: u32 = 9;
 const STORED_DECIMALS: u32 = 3;
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Order {
+    purchase_token: Option<String>,
     /// What the buyer paid, after discounts and with tax.
     total: Option<Money>,
 }
@@ -41,6 +43,14 @@ pub fn read(reply: &http::Reply) -> Result<OrderAmount> {
             Some(Price::new(amount.round_dp(STORED_DECIMALS), currency_code))
         });
     Ok(price.filter(Price::is_storable).map_or(OrderAmount::Unknown, OrderAmount::Paid))
+}
+
+/// Reads the token of the order's purchase, or returns `None` if Google does not know the order.
+pub fn purchase_token(reply: &http::Reply) -> Result<Option<String>> {
+    match (reply.status.as_u16(), api::reason(reply).as_deref()) {
+        (400 | 404 | 410, Some(reason)) if reason != "applicationNotFound" => Ok(None),
+        _ => Ok(api::read::<Order>(reply)?.purchase_token),
+    }
 }
 
 #[cfg(test)]

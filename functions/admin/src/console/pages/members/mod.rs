@@ -92,8 +92,8 @@ fn unknown(v: &Visit, text: &str) -> Markup {
                 "일치하는 회원이나 결제가 없습니다. 영수증의 ID라면 결제사에 조회해 볼 수 있습니다.",
             )) }
             p { (v.t(
-                "A Google Play order number (GPA.…) finds any purchase that has reached us. An App Store receipt's order id cannot be looked up here, only a transaction id can, so search for the member instead. If a store purchase is not among their payments, have them open the app, so that it can send the purchase again.",
-                "접수된 Google Play 결제는 주문번호(GPA.…)로 찾을 수 있습니다. App Store는 거래 ID로만 조회되고 영수증의 주문 ID로는 조회할 수 없으니, 회원 ID로 검색하세요. 스토어 결제가 결제 내역에 없으면, 앱이 구매를 다시 전송하도록 회원에게 앱을 열어 달라고 안내하세요.",
+                "Google Play can be asked by the receipt's order number (GPA.…). An App Store receipt's order id cannot be looked up here, only a transaction id can, so search for the member instead. If the purchase is not among their payments, have them open the app, so that it can send the purchase again.",
+                "Google Play는 영수증의 주문번호(GPA.…)로 조회할 수 있습니다. App Store는 거래 ID로만 조회되고 영수증의 주문 ID로는 조회할 수 없으니, 회원 ID로 검색하세요. 결제 내역에 없으면, 앱이 구매를 다시 전송하도록 회원에게 앱을 열어 달라고 안내하세요.",
             )) }
             div { (completion::button(v, v.t("Ask the provider", "결제사에 조회"), known)) }
         } }
