@@ -42,6 +42,7 @@ async fn costs(top_ups: u32) -> Vec<(&'static str, u64)> {
     add_top_ups(world, 1, top_ups).await;
     add_history(world).await;
     let as_member = async |request| world.member(MEMBER, request).await;
+    let as_operator = async |request| world.operator(request).await;
 
     let products = async { as_member(Request::get("/products")).await.expect(200) };
     let mut costs = vec![
@@ -52,8 +53,11 @@ async fn costs(top_ups: u32) -> Vec<(&'static str, u64)> {
         ("charges", rows_read(world, second_page(as_member, "/charges?limit=2")).await),
     ];
     let jobs = format!("/admin/wallet/jobs?memberId={MEMBER}&limit=2");
-    let jobs = second_page(async |request| world.operator(request).await, &jobs);
+    let jobs = second_page(as_operator, &jobs);
     costs.push(("jobs", rows_read(world, jobs).await));
+
+    let promotions = second_page(as_operator, "/admin/charge/events?limit=2");
+    costs.push(("promotions", rows_read(world, promotions).await));
 
     let unknown = Paid { receipt_id: "unknown".into(), ..world.pay(MEMBER).await };
     let refused = async { world.verify(&unknown).await.problem(422, "unknown_payment") };

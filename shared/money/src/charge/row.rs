@@ -23,7 +23,7 @@ macro_rules! select_charges {
                     c.session_id AS `session_id: String`,
                     c.created_at, c.paid_at, c.bonus_cans, job.status AS `job_status?: BonusJobStatus`
              FROM charge AS c FORCE INDEX (" + $index + ")
-             LEFT JOIN charge_event_job AS job ON job.charge_id = c.id " + $rest,
+             LEFT JOIN charge_event_job AS job FORCE INDEX (by_charge) ON job.charge_id = c.id " + $rest,
             $($argument),+
         )
         .map(|row| Charge {

@@ -26,7 +26,8 @@ pub struct Stored {
 }
 
 /// Selects [`Stored`] promotions. The arguments are the index to use, the rest of the statement, and
-/// its parameters.
+/// its parameters. Without the hint on `cap`, MySQL hash-joins a small table of caps, and then has
+/// to read and sort every promotion to return one.
 macro_rules! select_promotions {
     ($index:tt, $rest:tt, $($argument:expr),+ $(,)?) => {
         sqlx::query!(
@@ -37,7 +38,8 @@ macro_rules! select_promotions {
                     audience_id, total_limit, budget_cans, used_bonuses AS `used_bonuses?`,
                     used_cans AS `used_cans?`, is_announced AS `is_announced?: bool`, created_at, changed_at
              FROM charge_event AS promotion FORCE INDEX (" + $index + ")
-             LEFT JOIN charge_event_cap AS cap ON cap.event_id = IF(is_capped, promotion.id, NULL) "
+             LEFT JOIN charge_event_cap AS cap FORCE INDEX (PRIMARY)
+               ON cap.event_id = IF(is_capped, promotion.id, NULL) "
                 + $rest,
             $($argument),+
         )
