@@ -113,12 +113,23 @@ async fn the_command_puts_parts_and_pieces_together() {
     run("import in.csv --ignore-columns").await;
 
     let (balances, _) = run("report balances --csv").await;
+    let (json, _) = run("report balances --json").await;
+    let (table, _) = run("report balances").await;
     let compare = "report reconcile theirs.csv --month 2026-03 --gateway bootpay --id-column id --amount-column amount";
     let (found, _) = run(&format!("{compare} --json || test $? = 3")).await;
 
     let imported = balances.split_terminator("\r\n").filter(|row| row.starts_with('z'));
     assert_eq!(imported.count(), 5002);
     assert!(balances.lines().last().unwrap().starts_with("z5001,5001,1,true,"));
+    assert_eq!(balances.matches("memberId").count(), 1);
+    let whole: Value = json.parse().unwrap();
+    assert_eq!(json, format!("{whole:#}\n"));
+    let members = column(&whole, "memberId");
+    assert_eq!(members.iter().filter(|id| id.as_str().unwrap().starts_with('z')).count(), 5002);
+    assert_eq!((members.last().unwrap(), &whole["nextCursor"]), (&json!("z5001"), &Value::Null));
+    let rows = Vec::from_iter(table.lines());
+    assert_eq!(rows.len(), balances.lines().count());
+    assert_eq!(rows.last().unwrap().find("true"), rows[0].find("hasCharged"), "columns line up");
     let found: Value = found.parse().unwrap();
     assert_eq!(lines(&found["totals"], "outcome ids theirs"), ["ONLY_THEIRS 5002 5002"]);
     assert_eq!(

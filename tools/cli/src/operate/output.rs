@@ -64,18 +64,24 @@ pub fn print(text: &str) -> Result<()> {
 
 fn table(items: &[Value], columns: &[&str]) -> String {
     let header = columns.iter().map(|column| column.to_string()).collect();
-    let rows = items.iter().map(|item| columns.iter().map(|column| cell(&item[column])).collect());
-    align([header].into_iter().chain(rows).collect())
+    align([header].into_iter().chain(items.iter().map(|item| cells(item, columns))).collect())
 }
 
 fn align(rows: Vec<Vec<String>>) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let widths = Vec::from_iter((0..rows[0].len()).filter_map(width));
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  "));
-        String::from_iter(cells).trim_end().to_owned()
-    };
-    Vec::from_iter(rows.iter().map(line)).join("\n")
+    Vec::from_iter(rows.iter().map(|row| line(row, &widths))).join("\n")
+}
+
+/// The texts of an item's row in a table.
+pub fn cells(item: &Value, columns: &[impl AsRef<str>]) -> Vec<String> {
+    columns.iter().map(|column| cell(&item[column.as_ref()])).collect()
+}
+
+/// Pads each text to the width of its column.
+pub fn line(cells: &[String], widths: &[usize]) -> String {
+    let cells = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+    String::from_iter(cells).trim_end().to_owned()
 }
 
 fn cell(value: &Value) -> String {

@@ -1,16 +1,21 @@
-//! `makegood report`. A report that comes in parts is put together before any of it is printed.
+//! `makegood report`. It fetches every part of a report, and then prints them as one.
+
+mod spool;
 
 use anyhow::{Context, Result, ensure};
 use chrono::{Months, NaiveDate};
 use clap::{Args, Subcommand};
-use makegood_money::reports::table::{Report, Table};
+use makegood_money::reports::table::Report;
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
-use super::{Client, Found, client::send_until_answered, output, reconcile};
+use self::spool::Spool;
+use super::{Client, Found, client::send_until_answered, reconcile};
 
 /// This many rows fit in a reply, even with the longest ids or details.
 pub const WIDE_ROWS: &str = "2500";
+/// A member can have many lots, so fewer are asked for, to keep a part small in memory.
+const MEMBERS_AT_ONCE: &str = "1000";
 const ACTIONS_AT_ONCE: &str = "500";
 
 type Filter = Vec<(&'static str, Option<String>)>;
@@ -105,13 +110,15 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
             let gateway = ("gateway", gateway.map(|name| name.to_uppercase()));
             let mut more =
                 vec![("payeeId", payee), ("category", category), gateway, ("channel", channel)];
-            more.extend(rows.then(|| ("limit", Some(WIDE_ROWS.into()))));
+            more.push(("limit", Some(WIDE_ROWS.into())));
             let (report, path) =
                 if rows { (Report::PayeeRows, "payees/rows") } else { (Report::Payees, "payees") };
             (report, path, with(options, more))
         }
         Command::Balances { to, csv } => {
-            (Report::Balances, "balances", (vec![("to", to.map(|day| day.to_string()))], csv))
+            let limit = ("limit", Some(MEMBERS_AT_ONCE.into()));
+            let filter = vec![("to", to.map(|day| day.to_string())), limit];
+            (Report::Balances, "balances", (filter, csv))
         }
         Command::Actions { options, operator, member } => {
             let limit = ("limit", Some(ACTIONS_AT_ONCE.into()));
@@ -121,8 +128,10 @@ pub async fn run(client: &Client, command: Command) -> Result<Found> {
     };
     check_format(client, csv)?;
     let path = Vec::from_iter(["admin", "reports"].into_iter().chain(path.split('/')));
-    let whole = all_parts(None, || client.request(Method::GET, &path).query(&filter)).await?;
-    print(client, report, whole, csv).map(|()| Found::NoFault)
+    let mut spool = Spool::new(report)?;
+    let request = || client.request(Method::GET, &path).query(&filter);
+    for_each_part(None, request, |part| spool.push(&part)).await?;
+    spool.print(&client.output, csv).map(|()| Found::NoFault)
 }
 
 pub fn check_format(client: &Client, csv: bool) -> Result<()> {
@@ -130,17 +139,36 @@ pub fn check_format(client: &Client, csv: bool) -> Result<()> {
     Ok(())
 }
 
-/// Fetches every page after `cursor`, and returns the first page with the items of all of them.
+/// Fetches the parts after `cursor`, one at a time. Each is passed on with `nextCursor` set to null.
+async fn for_each_part(
+    cursor: Option<&str>,
+    request: impl Fn() -> RequestBuilder,
+    mut take: impl FnMut(Value) -> Result<()>,
+) -> Result<()> {
+    let mut cursor = cursor.map(String::from);
+    loop {
+        let mut part = send_until_answered(|| request().query(&[("cursor", &cursor)])).await?;
+        let next = part.get_mut("nextCursor").map(Value::take);
+        take(part)?;
+        let Some(Value::String(next)) = next else { return Ok(()) };
+        cursor = Some(next);
+    }
+}
+
+/// Fetches every part after `cursor`, and returns the first part with the items of all of them.
 pub async fn all_parts(
     cursor: Option<&str>,
     request: impl Fn() -> RequestBuilder,
 ) -> Result<Value> {
-    let mut whole = send_until_answered(|| request().query(&[("cursor", cursor)])).await?;
-    while let Some(Value::String(cursor)) = whole.get_mut("nextCursor").map(Value::take) {
-        let mut part = send_until_answered(|| request().query(&[("cursor", &cursor)])).await?;
-        items(&mut whole)?.append(items(&mut part)?);
-        whole["nextCursor"] = part["nextCursor"].take();
-    }
+    let mut whole = Value::Null;
+    let append = |mut part| {
+        match whole.is_null() {
+            true => whole = part,
+            false => items(&mut whole)?.append(items(&mut part)?),
+        }
+        Ok(())
+    };
+    for_each_part(cursor, request, append).await?;
     Ok(whole)
 }
 
@@ -149,20 +177,12 @@ pub fn items(report: &mut Value) -> Result<&mut Vec<Value>> {
 }
 
 pub fn print(client: &Client, report: Report, whole: Value, csv: bool) -> Result<()> {
-    if whole["isFinal"] == false {
-        eprintln!("The last day is not over, so these figures can still change.");
-    }
-    if client.output.json {
-        return output::print(&format!("{whole:#}"));
-    }
-    let table = Table::new(report, whole)?;
-    match csv {
-        true => output::print(table.csv(usize::MAX)?.trim_end_matches('\n')),
-        false => client.output.table(&table.rows, &table.columns.join(" ")),
-    }
+    let mut spool = Spool::new(report)?;
+    spool.push(&whole)?;
+    spool.print(&client.output, csv)
 }
 
-/// Its first and last day.
+/// Parses a month such as `2026-03` into its first and last day.
 fn month(text: &str) -> Result<(NaiveDate, NaiveDate), &'static str> {
     let first = format!("{text}-01").parse::<NaiveDate>().ok().filter(|_| text.len() >= 6);
     let last = first.and_then(|first| first.checked_add_months(Months::new(1))?.pred_opt());
