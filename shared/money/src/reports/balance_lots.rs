@@ -1,10 +1,11 @@
 //! The lots behind the balances report: what the paid cans are worth, and when the bonus cans expire.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use makegood_core::{Result, db::Conn, time::DateTime};
 use rust_decimal::{Decimal, RoundingStrategy};
 use serde::Serialize;
+use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::{Account, Currency, MemberId, Price, wallet::share_of};
@@ -45,13 +46,17 @@ pub(super) async fn now(
     after: &str,
     last: &MemberId,
 ) -> Result<ByMember> {
+    // Naming each `standing` and `lasts` lets the index skip the empty lots, which are most of them.
     let query = sqlx::query_as!(
         Stored,
         "SELECT member_id AS `member_id: _`, account AS `account: _`, cans, remaining, amount,
                 currency AS `currency: _`, expires_at
-         FROM wallet_lot FORCE INDEX (PRIMARY)
-         WHERE member_id > ? AND member_id <= ? AND remaining > 0
-           AND (account = 'PAID' OR expires_at > ?)
+         FROM member FORCE INDEX (PRIMARY)
+         STRAIGHT_JOIN (SELECT 'PAID' AS standing, 1 AS lasts UNION ALL SELECT 'BONUS', 0) AS wanted
+         STRAIGHT_JOIN wallet_lot AS lot FORCE INDEX (by_use)
+           ON member_id = member.id AND lot.standing = wanted.standing
+          AND lot.lasts = wanted.lasts
+         WHERE member.id > ? AND member.id <= ? AND (account = 'PAID' OR expires_at > ?)
          ORDER BY member_id, entry_id",
         after,
         last,
@@ -60,22 +65,48 @@ pub(super) async fn now(
     Ok(by_member(query.fetch_all(conn).await?))
 }
 
-/// Like [`now`], but returns the lots as they stood at `end`. If a lot's list price was replaced by
+/// Like [`now`], but returns the lots as they stood at `end`. `members` has each member's id, in
+/// order, with the id of their last ledger entry before `end`. If a lot's list price was replaced by
 /// the store's real amount after `end`, the lot is returned with the list price.
+///
+/// A lot that held cans at `end` either still holds some, or has lost cans since. Only such lots are
+/// read, so the lots that were used up earlier cost nothing.
 pub(super) async fn before(
     conn: &mut Conn,
     end: DateTime,
-    after: &str,
-    last: &MemberId,
+    members: &[(&MemberId, i64)],
 ) -> Result<ByMember> {
+    let [first, last] = [members.first(), members.last()].map(|it| it.map(|(id, _)| id));
+    // With `member_id = chosen.id`, MySQL would scan all of the member's entries. Written as two
+    // comparisons, the condition makes it start at `last_entry`.
     let query = sqlx::query_as!(
         Stored,
-        "SELECT lot.member_id AS `member_id!: _`, lot.account AS `account!: _`, lot.cans AS `cans!`,
+        "WITH chosen AS (
+           SELECT id, last_entry FROM JSON_TABLE(?, '$[*]' COLUMNS (
+             id VARCHAR(128) COLLATE utf8mb4_0900_bin PATH '$[0]', last_entry BIGINT PATH '$[1]')) AS listed)
+         SELECT lot.member_id AS `member_id!: _`, lot.account AS `account!: _`, lot.cans AS `cans!`,
                 CAST(opening + moved.cans AS SIGNED) AS `remaining!`,
                 IF(moved.is_repriced_later, list_amount, lot.amount) AS `amount?`,
                 IF(moved.is_repriced_later, list_currency, lot.currency) AS `currency?: _`,
                 expires_at AS `expires_at?`
-         FROM wallet_lot AS lot FORCE INDEX (PRIMARY)
+         FROM (
+           SELECT member_id, entry_id, account FROM chosen
+           STRAIGHT_JOIN (SELECT 'PAID' AS standing, 1 AS lasts UNION ALL SELECT 'BONUS', 0) AS wanted
+           STRAIGHT_JOIN wallet_lot AS lot FORCE INDEX (by_use)
+             ON member_id = chosen.id AND lot.standing = wanted.standing
+            AND lot.lasts = wanted.lasts
+           UNION
+           SELECT move.member_id, lot_entry_id, account FROM chosen
+           STRAIGHT_JOIN ledger_entry AS entry FORCE INDEX (by_member)
+             ON entry.member_id >= chosen.id AND entry.member_id <= chosen.id AND entry.id > last_entry
+           STRAIGHT_JOIN wallet_lot_move AS move FORCE INDEX (by_entry) ON move.entry_id = entry.id
+           WHERE move.cans < 0
+           UNION
+           SELECT member_id, lot_entry_id, account FROM wallet_lot_move FORCE INDEX (by_entry)
+           WHERE entry_id IS NULL AND created_at >= ? AND cans < 0 AND member_id BETWEEN ? AND ?
+         ) AS candidate
+         STRAIGHT_JOIN wallet_lot AS lot FORCE INDEX (PRIMARY) ON lot.member_id = candidate.member_id
+           AND lot.entry_id = candidate.entry_id AND lot.account = candidate.account
          LEFT JOIN ledger_entry AS credit ON credit.id = lot.entry_id
          JOIN LATERAL (
            SELECT IFNULL(SUM(IF(IFNULL(entry.created_at, move.created_at) < ?, move.cans, 0)), 0) AS cans,
@@ -85,14 +116,15 @@ pub(super) async fn before(
            WHERE move.member_id = lot.member_id AND lot_entry_id = lot.entry_id
              AND move.account = lot.account
          ) AS moved
-         WHERE lot.member_id > ? AND lot.member_id <= ?
-           AND (lot.account = 'PAID' OR expires_at IS NOT NULL)
+         WHERE (lot.account = 'PAID' OR expires_at IS NOT NULL)
            AND (credit.id IS NULL OR credit.created_at < ?) AND opening + moved.cans > 0
          ORDER BY lot.member_id, lot.entry_id",
+        json!(members).to_string(),
         end,
-        end,
-        after,
+        first,
         last,
+        end,
+        end,
         end
     );
     Ok(by_member(query.fetch_all(conn).await?))
@@ -119,7 +151,7 @@ pub(super) fn paid(stored: &[Stored], balance: i64) -> Vec<PaidLot> {
 
 /// Splits a bonus balance by expiry time, soonest first.
 pub(super) fn bonus(stored: &[Stored], balance: i64) -> Vec<BonusLot> {
-    let mut by_expiry = std::collections::BTreeMap::<_, i64>::new();
+    let mut by_expiry = BTreeMap::<_, i64>::new();
     for (lot, cans) in shares(stored, Account::Bonus, balance) {
         let expires_at = lot.and_then(|lot| lot.expires_at);
         *by_expiry.entry((expires_at.is_none(), expires_at)).or_default() += cans;

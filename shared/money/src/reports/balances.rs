@@ -49,6 +49,8 @@ struct Totals {
     debt_cans: i64,
     has_charged: bool,
     account_token: String,
+    /// For a past day, the id of the member's last ledger entry until then. Otherwise 0.
+    last_entry: i64,
 }
 
 pub async fn report(
@@ -86,7 +88,10 @@ async fn select(
     };
     let Some(Totals { member_id: last, .. }) = members.last() else { return Ok(Vec::new()) };
     let mut lots = match end {
-        Some(end) => balance_lots::before(conn, end, after, last).await?,
+        Some(end) => {
+            let members = Vec::from_iter(members.iter().map(|it| (&it.member_id, it.last_entry)));
+            balance_lots::before(conn, end, &members).await?
+        }
         None => balance_lots::now(conn, time, after, last).await?,
     };
     let with_lots = members.into_iter().map(|member| {
@@ -111,6 +116,7 @@ async fn now(conn: &mut Conn, now: DateTime, after: &str, rows: u64) -> Result<V
         Totals,
         "SELECT id AS `member_id!: _`, paid_cans AS `paid_cans!`, debt_cans AS `debt_cans!`,
                 has_charged AS `has_charged!: _`, account_token AS `account_token!`,
+                0 AS `last_entry!: i64`,
                 CAST(GREATEST(0, bonus_cans - (
                   SELECT IFNULL(SUM(remaining), 0) FROM wallet_lot FORCE INDEX (by_use)
                   WHERE member_id = member.id AND standing = 'BONUS' AND lasts = 0
@@ -130,7 +136,7 @@ async fn before(conn: &mut Conn, end: DateTime, after: &str, rows: u64) -> Resul
         Totals,
         "SELECT member.id AS `member_id: _`, IFNULL(paid_after, 0) AS `paid_cans!`,
                 IFNULL(bonus_after, 0) AS `bonus_cans!`, IFNULL(debt_after, 0) AS `debt_cans!`,
-                has_charged AS `has_charged: _`, account_token
+                has_charged AS `has_charged: _`, account_token, IFNULL(entry.id, 0) AS `last_entry!`
          FROM member FORCE INDEX (PRIMARY) LEFT JOIN ledger_entry AS entry ON entry.id = (
            SELECT id FROM ledger_entry FORCE INDEX (by_member)
            WHERE member_id = member.id AND created_at < ? ORDER BY member_id DESC, id DESC LIMIT 1)
