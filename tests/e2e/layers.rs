@@ -12,7 +12,7 @@ const LAYERS: &[&str] = &[
     "bonus", "promotion",
     "unapplied", "provider_task", "refund_request", "charge", "payment", "product",
     "wallet", "member",
-    "csv_file", "balance", "errors", "ids",
+    "calendar", "csv_file", "balance", "errors", "ids",
 ];
 
 /// Each file's path under `folder`, and its text without comments.

@@ -103,7 +103,7 @@ impl Sweeper {
             }
             Task::Bonus => {
                 let swept = worker::sweep(&self.db, deadline).await?;
-                figures::refresh(&self.db).await?;
+                figures::refresh(&self.db, self.zone).await?;
                 json!(swept)
             }
             Task::Providers => json!(self.top_ups.run_provider_tasks(deadline).await?),

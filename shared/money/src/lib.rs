@@ -8,6 +8,7 @@
 //! | `bonus`, `promotion` | Bonus jobs and their payout; which bonus a charge earns |
 //! | `unapplied`, `provider_task`, `refund_request`, `charge`, `payment`, `product` | One kind of record each |
 //! | `wallet`, `member` | Lots, and the one writer of entries, lots and balances |
+//! | `calendar` | Which days are over, and the stored sums of each |
 //! | `csv_file` | The one reader of the files that people send |
 //!
 //! Locks are always taken in this order: payment, member, charge, bonus job, a promotion's cap.
@@ -15,6 +16,7 @@
 pub mod audit;
 mod balance;
 pub mod bonus;
+mod calendar;
 pub mod charge;
 pub mod csv_file;
 pub mod doctor;

@@ -5,10 +5,12 @@ mod balances;
 mod cans;
 mod command;
 mod gifts;
+mod growth;
 mod identity;
 mod payee_value;
 mod reconcile;
 mod sales;
+mod summed_bonuses;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::{NaiveDate, TimeDelta, Timelike, Utc};
@@ -17,12 +19,15 @@ use makegood_sandbox::payments::Terms;
 use crate::wallet::till::*;
 
 /// Every time that a report goes by.
-const TIMES: [(&str, &str); 8] = [
+const TIMES: [(&str, &str); 11] = [
     ("member", "created_at"),
     ("ledger_entry", "created_at"),
     ("wallet_lot_move", "created_at"),
     ("payee_booking", "created_at"),
     ("charge", "completed_at"),
+    ("charge", "paid_at"),
+    ("charge_event_job", "created_at"),
+    ("charge_event_job", "done_at"),
     ("payment_refund", "created_at"),
     ("store_amount", "created_at"),
     ("admin_action", "created_at"),

@@ -1,21 +1,32 @@
 //! Health figures for bonuses, measured by comparing charges, jobs and the ledger.
+//!
+//! A paid job never changes again, so each finished day stores the counts of the jobs that were paid
+//! on it, by the day of their charge. A late payout or a backfill therefore changes no stored day.
+//! Unpaid jobs, and those paid since the last finished day, are counted on every request.
 
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{NaiveDate, TimeDelta};
 use chrono_tz::Tz;
+use futures_util::TryStreamExt;
 use makegood_core::{
     Db, Result,
     db::{self, Conn},
     sweeper_state,
-    time::{DateTime, EARLIEST, Period},
+    time::{DateTime, Deadline, LATEST, Period, start_of_day},
 };
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
+use crate::{
+    calendar::{Calendar, REQUEST_TIME, day_of},
+    errors,
+};
+
 const DEFAULT_DAYS: i64 = 30;
-const TIME_LIMIT: Duration = Duration::from_secs(25);
+const REPORT: &str = "bonus_jobs";
 const STATE: &str = "bonus_figures";
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -59,16 +70,54 @@ pub struct Backlog {
     pub oldest_owed_seconds: Option<i64>,
 }
 
-pub async fn measure(db: &Db, zone: Tz, days: &FigureDays) -> Result<Figures> {
-    let period = Period::of_days(days.from, days.to, zone)?;
-    db.within(TIME_LIMIT).snapshot(async |conn| compare(conn, period).await).await
+/// What one day, or the time since the last finished day, adds to the figures. It is stored as JSON.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Sums {
+    /// The counts of jobs, by the day on which their charge was completed.
+    jobs: BTreeMap<NaiveDate, JobCounts>,
+    /// The ids of charges that lacked their job or had too many bonus entries. They are checked
+    /// again on every request, because they may have been repaired.
+    suspects: BTreeSet<String>,
 }
 
-/// Measures the last 30 days and stores the result, because measuring is too slow for a page load.
-pub async fn refresh(db: &Db) -> Result<Figures> {
-    let figures = measure(db, Tz::UTC, &FigureDays::default()).await?;
-    sweeper_state::put(db, STATE, &figures).await?;
-    Ok(figures)
+#[derive(Default, Serialize, Deserialize)]
+struct JobCounts {
+    /// Jobs whose charge records that it earned a bonus.
+    created: i64,
+    done: i64,
+    unpaid: i64,
+    after_retry: i64,
+    by_operator: i64,
+}
+
+struct Faults {
+    missing_jobs: i64,
+    duplicate_payouts: i64,
+}
+
+pub async fn measure(db: &Db, zone: Tz, days: &FigureDays) -> Result<Figures> {
+    let end = Period::of_days(days.from, days.to, zone)?.end;
+    let calendar = Calendar::read(db, zone, Deadline::after(REQUEST_TIME)).await?;
+    let last = days.to.map_or(calendar.today, |to| to.min(calendar.today));
+    let first = days.from.unwrap_or_else(|| days_before(last, DEFAULT_DAYS - 1));
+    // Start a day early, because a job can be dated a moment before its charge.
+    let since = days_before(first.max(calendar.first), 1);
+    let mut stored = Vec::new();
+    for day in calendar.final_days(since) {
+        stored.push(of_day(&calendar, day).await?);
+    }
+    let period = Period { start: start_of_day(first, zone), end };
+    let (calendar, stored, since) = (&calendar, &stored, start_of_day(since, zone));
+    calendar.db.snapshot(async |conn| compare(conn, calendar, stored, period, since).await).await
+}
+
+/// Measures the last 30 days and stores the result, for the dashboard and the metrics. If many days
+/// have not been added up yet, it keeps the old result, and the next call continues with them.
+pub async fn refresh(db: &Db, zone: Tz) -> Result<()> {
+    match measure(db, zone, &FigureDays::default()).await {
+        Err(error) if error.code == errors::REPORT_NOT_READY => Ok(()),
+        figures => sweeper_state::put(db, STATE, &figures?).await,
+    }
 }
 
 pub async fn latest(db: &Db) -> Result<Option<Figures>> {
@@ -79,43 +128,120 @@ pub async fn backlog(db: &Db) -> Result<Backlog> {
     db.read(async |conn| count_backlog(conn).await).await
 }
 
-async fn compare(conn: &mut Conn, period: Period) -> Result<Figures> {
+/// Returns the sums of a final day. It adds the day up and stores it, if nobody has yet.
+pub(crate) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Sums> {
+    let (period, zone) = (calendar.period_of(day)?, calendar.zone);
+    let add_up = calendar.db.snapshot(async |conn| add_up(conn, zone, period, LATEST).await);
+    calendar.figures(REPORT, day, add_up).await
+}
+
+/// Works out the figures for the charges of `period`, from the stored days and the current rows.
+async fn compare(
+    conn: &mut Conn,
+    calendar: &Calendar,
+    stored: &[Sums],
+    period: Period,
+    unpaid_since: DateTime,
+) -> Result<Figures> {
     let now = db::now(conn).await?;
-    let to = period.end.min(now).max(period.start);
-    let from = match period.start == EARLIEST {
-        true => (to - TimeDelta::days(DEFAULT_DAYS)).max(EARLIEST),
-        false => period.start,
-    };
-    let counts = sqlx::query!(
-        "SELECT COUNT(IF(c.bonus_cans > 0, 1, NULL)) AS decided,
-                COUNT(IF(c.bonus_cans > 0, job.id, NULL)) AS created,
-                COUNT(IF(job.status = 'DONE', 1, NULL)) AS done,
-                COUNT(IF(job.status IN ('PENDING', 'FAILED') OR job.give_up_reason IS NOT NULL,
-                  1, NULL)) AS unpaid,
-                COUNT(IF(job.status = 'DONE' AND job.claimed_try > 0, 1, NULL)) AS after_retry,
-                COUNT(IF(job.operator_retries > 0, 1, NULL)) AS by_operator,
+    let open = add_up(conn, calendar.zone, calendar.open_period(), unpaid_since).await?;
+    let days = day_of(period.start, calendar.zone)..day_of(period.end, calendar.zone);
+    let (mut jobs, mut suspects) = (JobCounts::default(), BTreeSet::new());
+    for sums in stored.iter().chain([&open]) {
+        for (_, counts) in sums.jobs.range(days.clone()) {
+            jobs.add(counts);
+        }
+        suspects.extend(&sums.suspects);
+    }
+    let faults = count_faults(conn, &suspects, period).await?;
+    let decided = jobs.created + faults.missing_jobs;
+    Ok(Figures {
+        from: period.start,
+        to: period.end.min(now).max(period.start),
+        measured_at: now,
+        bonuses_decided: decided,
+        job_creation_success_rate: rate(jobs.created, decided),
+        payout_success_rate: rate(jobs.done, jobs.done + jobs.unpaid),
+        succeeded_after_retry: jobs.after_retry,
+        failed_jobs: count_backlog(conn).await?.failed,
+        duplicate_payout_violations: faults.duplicate_payouts,
+        retried_by_operator: jobs.by_operator,
+    })
+}
+
+/// Counts the jobs that were paid in `period`, and the unpaid ones made since `unpaid_since`.
+async fn add_up(conn: &mut Conn, zone: Tz, period: Period, unpaid_since: DateTime) -> Result<Sums> {
+    let mut sums = Sums { suspects: find_suspects(conn, period).await?, ..Sums::default() };
+    let query = sqlx::query!(
+        "SELECT c.completed_at AS `completed_at!`, c.bonus_cans > 0 AS `created!: i64`,
+                job.status = 'DONE' AS `done!: i64`,
+                job.status IN ('PENDING', 'FAILED') OR give_up_reason IS NOT NULL AS `unpaid!: i64`,
+                job.status = 'DONE' AND claimed_try > 0 AS `after_retry!: i64`,
+                operator_retries > 0 AS `by_operator!: i64`
+         FROM charge_event_job AS job FORCE INDEX (by_done_at)
+         STRAIGHT_JOIN charge AS c FORCE INDEX (PRIMARY) ON c.id = job.charge_id
+         WHERE (done_at >= ? AND done_at < ? OR done_at IS NULL AND job.created_at >= ?)
+           AND c.completed_at IS NOT NULL",
+        period.start,
+        period.end,
+        unpaid_since
+    );
+    let mut jobs = query.fetch(conn);
+    while let Some(job) = jobs.try_next().await? {
+        sums.jobs.entry(day_of(job.completed_at, zone)).or_default().add(&JobCounts {
+            created: job.created,
+            done: job.done,
+            unpaid: job.unpaid,
+            after_retry: job.after_retry,
+            by_operator: job.by_operator,
+        });
+    }
+    Ok(sums)
+}
+
+/// Finds the period's charges that lack their job, and the charges, of any date, that got a bonus
+/// entry in the period and have more of those than their job accounts for.
+async fn find_suspects(conn: &mut Conn, Period { start, end }: Period) -> Result<BTreeSet<String>> {
+    let query = sqlx::query_scalar!(
+        "SELECT c.id AS `id?: String` FROM charge AS c FORCE INDEX (by_completed_at)
+         WHERE completed_at >= ? AND completed_at < ? AND bonus_cans > 0
+           AND (SELECT id FROM charge_event_job WHERE charge_id = c.id) IS NULL
+         UNION
+         SELECT charge_id FROM ledger_entry AS entry FORCE INDEX (by_created_at)
+         WHERE created_at >= ? AND created_at < ? AND kind = 'BONUS'
+           AND (SELECT COUNT(*) FROM ledger_entry FORCE INDEX (by_charge)
+                WHERE charge_id = entry.charge_id AND kind = 'BONUS')
+             > (SELECT COUNT(*) FROM charge_event_job FORCE INDEX (by_charge)
+                WHERE charge_id = entry.charge_id AND status = 'DONE')",
+        start,
+        end,
+        start,
+        end
+    );
+    Ok(query.fetch_all(conn).await?.into_iter().flatten().collect())
+}
+
+/// Checks those of the suspect charges that were completed in the period.
+async fn count_faults(
+    conn: &mut Conn,
+    suspects: &BTreeSet<&String>,
+    Period { start, end }: Period,
+) -> Result<Faults> {
+    let query = sqlx::query_as!(
+        Faults,
+        "SELECT COUNT(IF(c.bonus_cans > 0 AND job.id IS NULL, 1, NULL)) AS missing_jobs,
                 COUNT(IF((SELECT COUNT(*) FROM ledger_entry FORCE INDEX (by_charge)
                           WHERE charge_id = c.id AND kind = 'BONUS') > (job.status <=> 'DONE'),
-                  1, NULL)) AS duplicates
-         FROM charge AS c LEFT JOIN charge_event_job AS job ON job.charge_id = c.id
+                  1, NULL)) AS duplicate_payouts
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (id CHAR(36) COLLATE utf8mb4_0900_bin PATH '$')) AS suspect
+         STRAIGHT_JOIN charge AS c FORCE INDEX (PRIMARY) ON c.id = suspect.id
+         LEFT JOIN charge_event_job AS job ON job.charge_id = c.id
          WHERE c.completed_at >= ? AND c.completed_at < ?",
-        from,
-        to
-    )
-    .fetch_one(&mut *conn)
-    .await?;
-    Ok(Figures {
-        from,
-        to,
-        measured_at: now,
-        bonuses_decided: counts.decided,
-        job_creation_success_rate: rate(counts.created, counts.decided),
-        payout_success_rate: rate(counts.done, counts.done + counts.unpaid),
-        succeeded_after_retry: counts.after_retry,
-        failed_jobs: count_backlog(conn).await?.failed,
-        duplicate_payout_violations: counts.duplicates,
-        retried_by_operator: counts.by_operator,
-    })
+        json!(suspects).to_string(),
+        start,
+        end
+    );
+    Ok(query.fetch_one(conn).await?)
 }
 
 async fn count_backlog(conn: &mut Conn) -> Result<Backlog> {
@@ -130,6 +256,20 @@ async fn count_backlog(conn: &mut Conn) -> Result<Backlog> {
          LEFT JOIN charge_event_job AS oldest ON oldest.id = owed.first_id"
     );
     Ok(query.fetch_one(conn).await?)
+}
+
+impl JobCounts {
+    fn add(&mut self, more: &Self) {
+        self.created += more.created;
+        self.done += more.done;
+        self.unpaid += more.unpaid;
+        self.after_retry += more.after_retry;
+        self.by_operator += more.by_operator;
+    }
+}
+
+fn days_before(day: NaiveDate, days: i64) -> NaiveDate {
+    day.checked_sub_signed(TimeDelta::days(days)).unwrap_or(day)
 }
 
 /// Divides to four places, rounding down so that a rate of 1 means that nothing failed.

@@ -1,19 +1,29 @@
 //! What a promotion has sold, and what has become of its cans. Test payments are left out.
+//!
+//! The results are the sum of the stored days and of the time since; see `sums`. Those sums
+//! assume that every bonus was paid in full, and that cans expire when their `EXPIRY` entry is
+//! written. This file corrects them from the current rows of the few jobs for which that is not so.
 
-use std::{collections::BTreeMap, time::Duration};
+mod sums;
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
 use futures_util::TryStreamExt;
-use makegood_core::{Db, Result, db::Conn, time::DateTime};
-use rust_decimal::Decimal;
+use makegood_core::{
+    Db, Result,
+    db::Conn,
+    time::{DateTime, Deadline},
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+pub(crate) use self::sums::of_day;
+use self::sums::{ByDay, Sums};
 use super::{cap::CapUse, row};
-use crate::{Currency, MemberId, Price};
-
-const TIME_LIMIT: Duration = Duration::from_secs(25);
+use crate::{
+    Price,
+    calendar::{Calendar, REQUEST_TIME, day_of},
+};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = EventResults)]
@@ -36,11 +46,12 @@ pub struct Day {
 
 /// What became of an event's bonuses. `bonusCans` is the sum of the owed, paid and withheld cans.
 /// `paidCans` is the sum of the spent, expired, taken back and held cans.
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = EventOutcome)]
 pub struct Outcome {
     pub bonuses: i64,
+    /// The members who made the payments. Two who were merged later still count as two.
     pub members: i64,
     /// What members paid for the charges that earned a bonus, in each currency, before refunds.
     pub sales: Vec<Price>,
@@ -56,88 +67,138 @@ pub struct Outcome {
     pub taken_back_cans: i64,
     /// Bonus cans that are still in members' wallets.
     pub held_cans: i64,
-    /// The previous row's member. Rows are sorted by member, so a change means one more member.
-    #[serde(skip)]
-    last_member: Option<MemberId>,
-}
-
-/// One job, with its charge and with the lot that its payout made.
-struct JobRow {
-    member_id: MemberId,
-    paid_at: DateTime,
-    amount: Decimal,
-    currency: Currency,
-    cans: i64,
-    refunded: i64,
-    is_owed: bool,
-    credited: Option<i64>,
-    remaining: Option<i64>,
-    expired: Option<i64>,
-    /// Bonus cans that a refund did not take back, as they had expired or been forfeited.
-    waived: Option<i64>,
-    has_ended: Option<bool>,
 }
 
 pub async fn measure(db: &Db, zone: Tz, id: i64) -> Result<Results> {
-    db.within(TIME_LIMIT).snapshot(async |conn| add_up(conn, zone, id).await).await
+    let cap = db.read(async |conn| row::find(conn, id).await).await?.cap.map(CapUse::from);
+    let calendar = &Calendar::read(db, zone, Deadline::after(REQUEST_TIME)).await?;
+    let mut by_day = ByDay::default();
+    if let Some(since) = db.read(async |conn| first_job_at(conn, id).await).await? {
+        for day in calendar.final_days(day_of(since, zone)) {
+            by_day.add(sums::stored(calendar, day, id).await?);
+        }
+        by_day.add(
+            calendar.db.snapshot(async |conn| current(conn, calendar, id, since).await).await?,
+        );
+    }
+    let mut total = Sums::default();
+    by_day.0.values().for_each(|sums| total.add(sums));
+    let total = Outcome { members: total.new_members, ..Outcome::from(total) };
+    let days = by_day.0.into_iter().map(|(day, sums)| Day { day, outcome: sums.into() });
+    Ok(Results { total, cap, days: days.collect() })
 }
 
-async fn add_up(conn: &mut Conn, zone: Tz, id: i64) -> Result<Results> {
-    let cap = row::find(conn, id).await?.cap.map(CapUse::from);
-    let query = sqlx::query_as!(
-        JobRow,
-        "SELECT job.member_id AS `member_id: _`, COALESCE(c.paid_at, job.created_at) AS `paid_at!: _`,
-                c.amount, c.currency AS `currency: _`, job.bonus_cans AS cans,
-                job.refunded_cans AS refunded,
-                job.status IN ('PENDING', 'PROCESSING', 'FAILED') AS `is_owed!: _`,
-                entry.cans AS `credited?`, lot.remaining AS `remaining?`, lot.expired AS `expired?`,
-                lot.waived AS `waived?`, lot.expires_at <= NOW(6) AS `has_ended?: _`
-         FROM charge_event_job AS job FORCE INDEX (by_event)
-         STRAIGHT_JOIN charge AS c ON c.id = job.charge_id
+/// When the promotion's first job was made. The two halves let MySQL find the first of the many
+/// unrefunded jobs by reading one row.
+async fn first_job_at(conn: &mut Conn, id: i64) -> Result<Option<DateTime>> {
+    let query = sqlx::query_scalar!(
+        "SELECT MIN(at) AS `at?: DateTime` FROM (
+           SELECT MIN(created_at) AS at FROM charge_event_job FORCE INDEX (by_refunded)
+           WHERE event_id = ? AND refunded_cans = 0
+           UNION ALL
+           SELECT MIN(created_at) FROM charge_event_job FORCE INDEX (by_refunded)
+           WHERE event_id = ? AND refunded_cans > 0
+         ) AS firsts",
+        id,
+        id
+    );
+    Ok(query.fetch_one(conn).await?)
+}
+
+/// Reads all that the stored days lack. `since` is the time of the promotion's first job.
+async fn current(conn: &mut Conn, calendar: &Calendar, id: i64, since: DateTime) -> Result<ByDay> {
+    let mut by_day = sums::open(conn, calendar, id, since).await?;
+    correct_unpaid_and_refunded(conn, calendar.zone, id, since, &mut by_day).await?;
+    correct_expired(conn, calendar.zone, id, &mut by_day).await?;
+    Ok(by_day)
+}
+
+/// Counts the cans that are owed, were withheld or were taken back.
+async fn correct_unpaid_and_refunded(
+    conn: &mut Conn,
+    zone: Tz,
+    id: i64,
+    since: DateTime,
+    by_day: &mut ByDay,
+) -> Result<()> {
+    let query = sqlx::query!(
+        "SELECT LEAST(IFNULL(c.paid_at, job.created_at), job.created_at) AS `paid_at!: DateTime`,
+                job.bonus_cans AS `cans!`, job.refunded_cans AS `refunded!`,
+                job.status IN ('PENDING', 'PROCESSING', 'FAILED') AS `is_owed!: bool`,
+                entry.cans AS `credited?`, lot.waived AS `waived?`
+         FROM (
+           SELECT id FROM charge_event_job FORCE INDEX (by_done_at)
+           WHERE done_at IS NULL AND created_at >= ? AND event_id = ?
+           UNION
+           SELECT id FROM charge_event_job FORCE INDEX (by_refunded)
+           WHERE event_id = ? AND refunded_cans > 0
+         ) AS chosen
+         STRAIGHT_JOIN charge_event_job AS job FORCE INDEX (PRIMARY) ON job.id = chosen.id
+         STRAIGHT_JOIN charge AS c FORCE INDEX (PRIMARY) ON c.id = job.charge_id
          LEFT JOIN ledger_entry AS entry FORCE INDEX (by_charge)
            ON entry.charge_id = job.charge_id AND kind = 'BONUS'
          LEFT JOIN wallet_lot AS lot FORCE INDEX (PRIMARY)
            ON lot.member_id = job.member_id AND entry_id = entry.id AND account = 'BONUS'
-         WHERE event_id = ? AND job.is_test = FALSE ORDER BY job.member_id",
+         WHERE job.is_test = FALSE",
+        since,
+        id,
         id
     );
-    let (mut total, mut days) = (Outcome::default(), BTreeMap::<_, Outcome>::new());
-    let mut rows = query.fetch(conn);
-    while let Some(job) = rows.try_next().await? {
-        total.add(&job);
-        days.entry(job.paid_at.with_timezone(&zone).date_naive()).or_default().add(&job);
-    }
-    let days = days.into_iter().map(|(day, outcome)| Day { day, outcome }).collect();
-    Ok(Results { total, cap, days })
-}
-
-impl Outcome {
-    fn add(&mut self, job: &JobRow) {
-        self.bonuses += 1;
-        if self.last_member.as_ref() != Some(&job.member_id) {
-            (self.members, self.last_member) = (self.members + 1, Some(job.member_id.clone()));
-        }
-        let sale = Price::new(job.amount, job.currency.clone());
-        match self.sales.binary_search_by_key(&&sale.currency, |sum| &sum.currency) {
-            Ok(place) => self.sales[place].amount += sale.amount,
-            Err(place) => self.sales.insert(place, sale),
-        }
-        let [remaining, expired, waived] =
-            [job.remaining, job.expired, job.waived].map(Option::unwrap_or_default);
+    let mut jobs = query.fetch(conn);
+    while let Some(job) = jobs.try_next().await? {
         let unrefunded = job.cans - job.refunded;
         let owed = if job.is_owed { unrefunded } else { 0 };
-        let kept = job.credited.map_or(0, |_| unrefunded + waived);
+        // A refund waives the cans that had already expired or been forfeited, and does not take
+        // them back.
+        let kept = job.credited.map_or(0, |_| unrefunded + job.waived.unwrap_or(0));
         // `credited` is only the first payout. If a refund withheld part of the bonus and was then
         // reversed, the rest was paid later, and `kept` is the larger figure.
         let paid = job.credited.unwrap_or(0).max(kept);
-        let held = if job.has_ended == Some(true) { 0 } else { remaining };
-        self.bonus_cans += job.cans;
-        self.owed_cans += owed;
-        self.paid_cans += paid;
-        self.withheld_cans += job.cans - owed - paid;
-        self.spent_cans += kept - expired - remaining;
-        self.expired_cans += expired + remaining - held;
-        self.taken_back_cans += paid - kept;
-        self.held_cans += held;
+        let sums = by_day.at(job.paid_at, zone);
+        sums.owed += owed;
+        sums.withheld += job.cans - owed - paid;
+        sums.taken_back += paid - kept;
+    }
+    Ok(())
+}
+
+/// Counts as expired the cans whose time has run out, but whose `EXPIRY` entry is not written yet.
+async fn correct_expired(conn: &mut Conn, zone: Tz, id: i64, by_day: &mut ByDay) -> Result<()> {
+    let query = sqlx::query!(
+        "SELECT LEAST(IFNULL(c.paid_at, job.created_at), job.created_at) AS `paid_at!: DateTime`,
+                remaining
+         FROM wallet_lot AS lot FORCE INDEX (by_expiry)
+         STRAIGHT_JOIN charge_event_job AS job FORCE INDEX (by_charge) ON job.charge_id = lot.charge_id
+         STRAIGHT_JOIN charge AS c FORCE INDEX (PRIMARY) ON c.id = job.charge_id
+         WHERE standing = 'BONUS' AND is_announced IN (0, 1) AND expires_at <= NOW(6)
+           AND event_id = ? AND job.is_test = FALSE",
+        id
+    );
+    let mut lots = query.fetch(conn);
+    while let Some(lot) = lots.try_next().await? {
+        let sums = by_day.at(lot.paid_at, zone);
+        sums.held -= lot.remaining;
+        sums.expired += lot.remaining;
+    }
+    Ok(())
+}
+
+impl From<Sums> for Outcome {
+    fn from(sums: Sums) -> Self {
+        let paid_cans = sums.cans - sums.owed - sums.withheld;
+        let sales = sums.sales.into_iter().map(|(currency, amount)| Price::new(amount, currency));
+        Self {
+            bonuses: sums.bonuses,
+            members: sums.members,
+            sales: sales.collect(),
+            bonus_cans: sums.cans,
+            owed_cans: sums.owed,
+            paid_cans,
+            withheld_cans: sums.withheld,
+            spent_cans: paid_cans - sums.taken_back - sums.expired - sums.held,
+            expired_cans: sums.expired,
+            taken_back_cans: sums.taken_back,
+            held_cans: sums.held,
+        }
     }
 }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{Currency, Price};
 
-pub(super) const REPORT: &str = "cans";
+const REPORT: &str = "cans";
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -67,9 +67,9 @@ pub struct ValueStatement {
 pub async fn report(calendar: &Calendar, days: Days) -> Result<CansReport> {
     let heading = calendar.heading(days)?;
     // A day's opening is the previous day's closing, so start from the last day that is stored.
-    let kept = calendar.last_kept(REPORT, days.from.min(calendar.today)).await?;
+    let stored = calendar.last_stored(REPORT, days.from.min(calendar.today)).await?;
     let (mut before, mut total) = (Figures::default(), Figures::default());
-    for day in kept.unwrap_or(calendar.first).iter_days() {
+    for day in stored.unwrap_or(calendar.first).iter_days() {
         if day > days.to.min(calendar.today) {
             break;
         }
@@ -97,7 +97,7 @@ pub async fn report(calendar: &Calendar, days: Days) -> Result<CansReport> {
 }
 
 async fn add_up(calendar: &Calendar, day: NaiveDate, before: &Figures) -> Result<Figures> {
-    let period = calendar.period(Days { from: day, to: day })?;
+    let period = calendar.period_of(day)?;
     let moved = calendar.db.snapshot(async |conn| cans_day::movements(conn, period).await).await?;
     let mut figures = before.carried();
     figures.add_movements(&moved);

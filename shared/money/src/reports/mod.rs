@@ -1,12 +1,11 @@
 //! Month-end reports. A sale or refund counts on the day it is stored and is never rewritten, so a
-//! finished day never changes. `calendar` adds each day up once, so older data does not slow a
-//! report.
+//! finished day never changes. `calendar` stores each day's sums once, so older data does not slow
+//! a report.
 
 pub mod actions;
 mod balance_lots;
 pub mod balances;
 mod bookings;
-mod calendar;
 pub mod cans;
 mod cans_day;
 mod part;
@@ -17,35 +16,42 @@ pub mod sales;
 mod sold;
 pub mod table;
 
+use chrono::NaiveDate;
 use chrono_tz::Tz;
 
 pub use self::{
     bookings::BookingKind,
-    calendar::{Calendar, Days, Heading},
     part::{Format, Listing, MAX_ROWS, Part},
 };
 use makegood_core::{Db, Result, time::Deadline};
 
-use crate::errors;
+pub use crate::calendar::{Calendar, Days, Heading};
+use crate::{bonus::figures, calendar, errors, promotion::results};
 
-const KEPT_REPORTS: [&str; 3] = [cans::REPORT, sales::REPORT, payees::REPORT];
+/// The name of an empty report, which is stored for a day once all the others are. When you add a
+/// report to [`close_day`], change this name, so that the sweeper goes through the old days again.
+const CLOSED: &str = "closed";
 
-/// Adds up finished days in advance, and returns how many. This only saves time, because a report
-/// adds up any day that is missing.
+/// Adds up finished days in advance, oldest first, and returns how many. This only saves time,
+/// because a report adds up any day that is missing.
 pub async fn close_days(db: &Db, zone: Tz, deadline: Deadline) -> Result<usize> {
     let calendar = Calendar::read(db, zone, deadline).await?;
+    let last = calendar.last_stored(CLOSED, calendar.today).await?;
     let mut closed = 0;
-    for day in calendar.unkept(KEPT_REPORTS).await? {
-        let close = async {
-            cans::report(&calendar, Days { from: day, to: day }).await?;
-            sales::of_day(&calendar, day).await?;
-            payees::of_day(&calendar, day).await
-        };
-        match close.await {
+    for day in calendar.final_days(last.and_then(|day| day.succ_opt()).unwrap_or(calendar.first)) {
+        match calendar.figures(CLOSED, day, Box::pin(close_day(&calendar, day))).await {
             Err(error) if error.code == errors::REPORT_NOT_READY => break,
             outcome => outcome?,
-        };
+        }
         closed += 1;
     }
     Ok(closed)
+}
+
+async fn close_day(calendar: &Calendar, day: NaiveDate) -> Result<()> {
+    cans::report(calendar, Days { from: day, to: day }).await?;
+    sales::of_day(calendar, day).await?;
+    payees::of_day(calendar, day).await?;
+    figures::of_day(calendar, day).await?;
+    results::of_day(calendar, day).await.map(drop)
 }

@@ -72,6 +72,22 @@ struct Stored {
     is_repriced: bool,
 }
 
+/// Selects [`Stored`] rows. The arguments are the statement from `FROM` on, and its parameters.
+macro_rules! select_bookings {
+    ($rest:tt, $($argument:expr),+) => {
+        sqlx::query_as!(
+            Stored,
+            "SELECT b.id, b.created_at, kind AS `kind: _`, payee_id, category,
+                    b.member_id AS `member_id: _`, spend_id, charge_id AS `charge_id: _`,
+                    gateway AS `gateway?: _`, channel AS `channel?: _`,
+                    account AS `account: _`, b.cans, b.amount, gross_amount,
+                    b.currency AS `currency: _`, b.is_test AS `is_test: _`,
+                    is_repriced AS `is_repriced: _` " + $rest,
+            $($argument),+
+        )
+    };
+}
+
 pub async fn report(
     calendar: &Calendar,
     days: Days,
@@ -95,15 +111,8 @@ pub async fn of_member(
     let before = paging.cursor.as_deref().map(page::parse_pair).transpose()?;
     let (spend_id, id) = before.unwrap_or((i64::MAX, i64::MAX));
     let stored = db.read(async |conn| {
-        let query = sqlx::query_as!(
-            Stored,
-            "SELECT b.id, b.created_at, kind AS `kind: _`, payee_id, category,
-                    b.member_id AS `member_id: _`, spend_id, charge_id AS `charge_id: _`,
-                    gateway AS `gateway?: _`, channel AS `channel?: _`,
-                    account AS `account: _`, b.cans, b.amount, gross_amount,
-                    b.currency AS `currency: _`, b.is_test AS `is_test: _`,
-                    is_repriced AS `is_repriced: _`
-             FROM payee_booking AS b FORCE INDEX (by_member) LEFT JOIN charge ON charge.id = charge_id
+        let query = select_bookings!(
+            "FROM payee_booking AS b FORCE INDEX (by_member) LEFT JOIN charge ON charge.id = charge_id
              WHERE b.member_id = ? AND spend_id <= ? AND (spend_id, b.id) < (?, ?)
              ORDER BY spend_id DESC, b.id DESC LIMIT ?",
             member_id,
@@ -127,15 +136,8 @@ async fn select(
     after: i64,
     rows: u64,
 ) -> Result<Vec<Stored>> {
-    let query = sqlx::query_as!(
-        Stored,
-        "SELECT b.id, b.created_at, kind AS `kind: _`, payee_id, category,
-                b.member_id AS `member_id: _`, spend_id, charge_id AS `charge_id: _`,
-                gateway AS `gateway?: _`, channel AS `channel?: _`,
-                account AS `account: _`, b.cans, b.amount, gross_amount,
-                b.currency AS `currency: _`, b.is_test AS `is_test: _`,
-                is_repriced AS `is_repriced: _`
-         FROM payee_booking AS b FORCE INDEX (by_created_at, by_payee)
+    let query = select_bookings!(
+        "FROM payee_booking AS b FORCE INDEX (by_created_at, by_payee)
          LEFT JOIN charge ON charge.id = charge_id
          WHERE b.created_at >= ? AND b.created_at < ? AND (b.created_at > ? OR b.id > ?)
            AND (? IS NULL OR payee_id = ?) AND (? IS NULL OR category = ?)

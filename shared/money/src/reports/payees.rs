@@ -1,6 +1,8 @@
 //! The payees report: what each payee is owed for the cans that members spent on them in a period.
+//!
+//! A finished day is stored as one item for each payee, so a part reads only its own payees.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use chrono::NaiveDate;
 use makegood_core::{Result, db::Conn, time::Period};
@@ -9,12 +11,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    calendar::{Calendar, Days},
+    calendar::{Calendar, Days, ITEMS_AT_ONCE, Items},
     part::{Listing, Part},
 };
 use crate::{Account, Amounts, Channel, Currency, Gateway, Price};
 
-pub(super) const REPORT: &str = "payee_bookings";
+/// Release d9b5737 stored other figures under the name `payees`. They are not read.
+const REPORT: &str = "payee_sums";
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
@@ -58,8 +61,9 @@ pub struct Payee {
 /// The total of a day's bookings that share a payee, category, gateway and so on. It is stored as
 /// JSON, with short field names because a day can have many thousands.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Sum {
-    #[serde(rename = "p")]
+struct Sum {
+    /// It is not stored in the JSON, because it is the id of the item.
+    #[serde(skip)]
     payee_id: String,
     #[serde(rename = "k")]
     category: Option<String>,
@@ -85,45 +89,56 @@ pub(super) struct Sum {
     amount: Decimal,
 }
 
+/// A combination of category, gateway, channel and currency that occurs in a day's bookings. A day
+/// stores these so that a part can list the report's currencies without reading every payee.
+#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Source {
+    category: Option<String>,
+    gateway: Option<Gateway>,
+    channel: Option<Channel>,
+    currency: Option<Currency>,
+}
+
+/// The totals of one part, while its days are being read.
+struct Totals<'a> {
+    filter: &'a PayeeFilter,
+    /// The part's cursor.
+    after: &'a str,
+    /// How many payees to keep. It is one more than the limit, to show whether a part follows.
+    most: usize,
+    /// The first `most` payees after the cursor, among those seen so far.
+    payees: BTreeMap<String, Payee>,
+    currencies: BTreeSet<Currency>,
+}
+
 pub async fn report(
     calendar: &Calendar,
     days: Days,
     filter: &PayeeFilter,
     part: &Part,
 ) -> Result<Listing<Payee>> {
-    let (heading, most) = (calendar.heading(days)?, part.limit()? as usize);
-    let (mut payees, mut currencies) = (BTreeMap::<String, Payee>::new(), BTreeSet::new());
+    let (heading, most) = (calendar.heading(days)?, part.limit()? as usize + 1);
+    let (payees, currencies) = Default::default();
+    let mut totals = Totals { filter, after: part.after(), most, payees, currencies };
     for day in calendar.each(days)? {
-        for sum in of_day(calendar, day).await?.into_iter().filter(|sum| filter.admits(sum)) {
-            currencies.extend(sum.currency.clone());
-            if *sum.payee_id > *part.after() {
-                payees.entry(sum.payee_id.clone()).or_default().add(sum);
-            }
-            if payees.len() > most + 1 {
-                payees.pop_last();
+        if calendar.is_final(day) {
+            totals.add_stored(calendar, day).await?;
+        } else {
+            for (payee_id, sums) in add_up(calendar, day).await? {
+                totals.add(&payee_id, sums);
             }
         }
     }
-    let in_each_currency = |amounts: Amounts| {
-        let amount = |currency: &Currency| {
-            let amount = amounts.get(currency).copied().unwrap_or_default();
-            (currency.clone(), Price::new(amount, currency.clone()).amount)
-        };
-        currencies.iter().map(amount).collect()
-    };
-    let items = Vec::from_iter(payees.into_iter().map(|(payee_id, payee)| Payee {
-        payee_id,
-        value: in_each_currency(payee.value),
-        gross_value: in_each_currency(payee.gross_value),
-        list_price_value: in_each_currency(payee.list_price_value),
-        ..payee
-    }));
-    part.listing(heading, items, |payee| payee.payee_id.to_string())
+    part.listing(heading, totals.finish(), |payee| payee.payee_id.to_string())
 }
 
-pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Vec<Sum>> {
-    let period = calendar.period(Days { from: day, to: day })?;
-    calendar.figures(REPORT, day, calendar.db.read(async |conn| add_up(conn, period).await)).await
+/// Returns the sources of a final day. It adds the day up and stores it, if nobody has yet.
+pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<HashSet<Source>> {
+    let add_up = async {
+        let payees = add_up(calendar, day).await?;
+        Ok((payees.values().flatten().map(Sum::source).collect(), payees))
+    };
+    calendar.figures_with_items(REPORT, day, add_up).await
 }
 
 /// True if the cans are valued at the product's list price, because the gateway's purchases carry
@@ -132,7 +147,15 @@ pub(super) fn is_list_price(gateway: Option<Gateway>, is_repriced: bool) -> bool
     gateway.is_some_and(|it| it.capabilities().omits_amounts) && !is_repriced
 }
 
-async fn add_up(conn: &mut Conn, Period { start, end }: Period) -> Result<Vec<Sum>> {
+async fn add_up(calendar: &Calendar, day: NaiveDate) -> Result<Items<Vec<Sum>>> {
+    let (period, mut payees) = (calendar.period_of(day)?, Items::<Vec<Sum>>::new());
+    for sum in calendar.db.read(async |conn| select(conn, period).await).await? {
+        payees.entry(sum.payee_id.clone()).or_default().push(sum);
+    }
+    Ok(payees)
+}
+
+async fn select(conn: &mut Conn, Period { start, end }: Period) -> Result<Vec<Sum>> {
     let query = sqlx::query_as!(
         Sum,
         "SELECT payee_id, category, gateway AS `gateway?: _`, channel AS `channel?: _`,
@@ -153,12 +176,92 @@ async fn add_up(conn: &mut Conn, Period { start, end }: Period) -> Result<Vec<Su
     Ok(query.fetch_all(conn).await?)
 }
 
+impl Totals<'_> {
+    async fn add_stored(&mut self, calendar: &Calendar, day: NaiveDate) -> Result<()> {
+        let mut sources = of_day(calendar, day).await?;
+        sources.retain(|source| self.filter.admits(source));
+        if sources.is_empty() {
+            return Ok(());
+        }
+        match self.filter.payee_id.as_deref() {
+            // No payee has an empty id. That item is the day's list of sources.
+            Some("") => {}
+            Some(id) => self.add(id, calendar.item(REPORT, day, id).await?.unwrap_or_default()),
+            None => {
+                self.currencies.extend(sources.into_iter().filter_map(|source| source.currency));
+                self.add_stored_payees(calendar, day).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the day's payees from the cursor on, and stops at the last one that fits in the part.
+    async fn add_stored_payees(&mut self, calendar: &Calendar, day: NaiveDate) -> Result<()> {
+        let mut after = self.after.to_owned();
+        loop {
+            let last = self.payees.keys().next_back().filter(|_| self.payees.len() == self.most);
+            let payees = calendar.items(REPORT, day, &after, last.map(String::as_str)).await?;
+            let is_done = payees.len() < ITEMS_AT_ONCE;
+            for (payee_id, sums) in payees {
+                self.add(&payee_id, sums);
+                after = payee_id;
+            }
+            if is_done {
+                return Ok(());
+            }
+        }
+    }
+
+    fn add(&mut self, payee_id: &str, sums: Vec<Sum>) {
+        if self.filter.payee_id.as_ref().is_some_and(|id| id != payee_id) {
+            return;
+        }
+        for sum in sums.into_iter().filter(|sum| self.filter.admits(&sum.source())) {
+            self.currencies.extend(sum.currency.clone());
+            if payee_id > self.after {
+                self.payees.entry(payee_id.into()).or_default().add(sum);
+            }
+        }
+        if self.payees.len() > self.most {
+            self.payees.pop_last();
+        }
+    }
+
+    fn finish(self) -> Vec<Payee> {
+        let in_each_currency = |amounts: Amounts| {
+            let amount = |currency: &Currency| {
+                let amount = amounts.get(currency).copied().unwrap_or_default();
+                (currency.clone(), Price::new(amount, currency.clone()).amount)
+            };
+            self.currencies.iter().map(amount).collect()
+        };
+        let payees = self.payees.into_iter().map(|(payee_id, payee)| Payee {
+            payee_id,
+            value: in_each_currency(payee.value),
+            gross_value: in_each_currency(payee.gross_value),
+            list_price_value: in_each_currency(payee.list_price_value),
+            ..payee
+        });
+        payees.collect()
+    }
+}
+
+impl Sum {
+    fn source(&self) -> Source {
+        Source {
+            category: self.category.clone(),
+            gateway: self.gateway,
+            channel: self.channel.clone(),
+            currency: self.currency.clone(),
+        }
+    }
+}
+
 impl PayeeFilter {
-    fn admits(&self, sum: &Sum) -> bool {
-        self.payee_id.as_ref().is_none_or(|id| *id == sum.payee_id)
-            && (self.category.is_none() || self.category == sum.category)
-            && (self.gateway.is_none() || self.gateway == sum.gateway)
-            && (self.channel.is_none() || self.channel == sum.channel)
+    fn admits(&self, source: &Source) -> bool {
+        (self.category.is_none() || self.category == source.category)
+            && (self.gateway.is_none() || self.gateway == source.gateway)
+            && (self.channel.is_none() || self.channel == source.channel)
     }
 }
 

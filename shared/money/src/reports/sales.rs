@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{Channel, ChargeId, Currency, Gateway, MemberId, Price, ProductId, errors};
 
-pub(super) const REPORT: &str = "sales";
+const REPORT: &str = "sales";
 const MAX_LINES: usize = 20_000;
 
 /// One day's sales for a gateway and a currency. It is stored as JSON, so fields can be added but
@@ -108,7 +108,7 @@ pub async fn rows(calendar: &Calendar, days: Days, part: &Part) -> Result<Listin
 }
 
 pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Vec<SalesLine>> {
-    let (period, zone) = (calendar.period(Days { from: day, to: day })?, calendar.zone);
+    let (period, zone) = (calendar.period_of(day)?, calendar.zone);
     let add_up = calendar.db.snapshot(async |conn| add_up(conn, period, zone).await);
     let mut lines: Vec<SalesLine> = calendar.figures(REPORT, day, add_up).await?;
     // Fill in `basis` on every read, because older stored days lack it.

@@ -1,0 +1,238 @@
+//! What each day adds to promotions' results: the jobs that were paid on it, and the changes to their
+//! lots. Both are final once the day is over, so a later spend, payout or backfill changes no stored
+//! day. A day is stored as one item for each promotion.
+//!
+//! A job is shown under the day of its payment, which can be long before. If the provider gave no
+//! time, or one in the future, the time at which the job was made is used.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use futures_util::TryStreamExt;
+use makegood_core::{
+    Result,
+    db::Conn,
+    time::{DateTime, LATEST, Period},
+};
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+
+use crate::{
+    Amounts, Currency, Price,
+    calendar::{Calendar, day_of},
+};
+
+const REPORT: &str = "promotions";
+
+/// Changes to the results of one day of payment. They are stored as JSON.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Sums {
+    pub bonuses: i64,
+    /// Members who had no bonus from the promotion for this day of payment yet.
+    pub members: i64,
+    /// Members who had no bonus from the promotion at all yet.
+    pub new_members: i64,
+    pub sales: Amounts,
+    pub cans: i64,
+    pub held: i64,
+    pub expired: i64,
+    /// These three can change at any time, so they are never stored.
+    #[serde(skip)]
+    pub owed: i64,
+    #[serde(skip)]
+    pub withheld: i64,
+    #[serde(skip)]
+    pub taken_back: i64,
+}
+
+/// One promotion's sums, by the day of payment.
+#[derive(Default, Serialize, Deserialize)]
+pub struct ByDay(pub BTreeMap<NaiveDate, Sums>);
+
+type ByPromotion = BTreeMap<i64, ByDay>;
+
+/// What to add up.
+#[derive(Clone, Copy)]
+struct Scope {
+    zone: Tz,
+    period: Period,
+    /// `None` for all promotions.
+    promotion_id: Option<i64>,
+    /// Unpaid jobs that were made since this time are counted too.
+    unpaid_since: DateTime,
+}
+
+/// Returns the ids of the promotions whose results changed on a final day. It adds the day up and
+/// stores it, if nobody has yet.
+pub async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<BTreeSet<i64>> {
+    let period = calendar.period_of(day)?;
+    let scope = Scope { zone: calendar.zone, period, promotion_id: None, unpaid_since: LATEST };
+    let add_up = async {
+        let sums = calendar.db.snapshot(async |conn| add_up(conn, scope).await).await?;
+        let ids = sums.keys().copied().collect();
+        Ok((ids, sums.into_iter().map(|(id, by_day)| (id.to_string(), by_day)).collect()))
+    };
+    calendar.figures_with_items(REPORT, day, add_up).await
+}
+
+/// What a final day added to the promotion's results.
+pub async fn stored(calendar: &Calendar, day: NaiveDate, id: i64) -> Result<ByDay> {
+    if !of_day(calendar, day).await?.contains(&id) {
+        return Ok(ByDay::default());
+    }
+    Ok(calendar.item(REPORT, day, &id.to_string()).await?.unwrap_or_default())
+}
+
+/// What the time since the last final day adds to the promotion's results, with its unpaid jobs.
+pub async fn open(
+    conn: &mut Conn,
+    calendar: &Calendar,
+    id: i64,
+    unpaid_since: DateTime,
+) -> Result<ByDay> {
+    let period = calendar.open_period();
+    let scope = Scope { zone: calendar.zone, period, promotion_id: Some(id), unpaid_since };
+    Ok(add_up(conn, scope).await?.remove(&id).unwrap_or_default())
+}
+
+async fn add_up(conn: &mut Conn, scope: Scope) -> Result<ByPromotion> {
+    let mut sums = ByPromotion::new();
+    add_jobs(conn, scope, &mut sums).await?;
+    add_moves(conn, scope, &mut sums).await?;
+    Ok(sums)
+}
+
+/// Adds the jobs, each with the cans that its lot started with.
+///
+/// A member is counted with their first job, so the query looks for their jobs that were paid before
+/// the period. Only a payment from before the period can share its day with one of those.
+async fn add_jobs(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Result<()> {
+    let Scope { zone, period: Period { start, end }, promotion_id, unpaid_since } = scope;
+    let query = sqlx::query!(
+        "SELECT job.event_id AS `event_id!`, IFNULL(c.bought_by, c.member_id) AS `buyer!: String`,
+                LEAST(IFNULL(c.paid_at, job.created_at), job.created_at) AS `paid_at!: DateTime`,
+                c.amount AS `amount!`, c.currency AS `currency!: Currency`,
+                job.bonus_cans AS `bonus_cans!`,
+                (SELECT CAST(SUM(opening) AS SIGNED) FROM ledger_entry AS entry FORCE INDEX (by_charge)
+                 STRAIGHT_JOIN wallet_lot AS lot FORCE INDEX (PRIMARY)
+                   ON lot.member_id = entry.member_id AND entry_id = entry.id AND account = 'BONUS'
+                 WHERE entry.charge_id = job.charge_id AND kind = 'BONUS') AS `opening?: i64`,
+                (SELECT earlier.id FROM charge_event_job AS earlier FORCE INDEX (by_event)
+                 STRAIGHT_JOIN charge FORCE INDEX (PRIMARY) ON charge.id = earlier.charge_id
+                 WHERE earlier.event_id = job.event_id AND earlier.is_test = FALSE
+                   AND earlier.member_id = job.member_id AND earlier.done_at < ?
+                   AND IFNULL(charge.bought_by, charge.member_id) = IFNULL(c.bought_by, c.member_id)
+                 LIMIT 1) AS `earlier_job?: i64`,
+                IF(c.paid_at >= ? AND job.created_at >= ?, NULL,
+                  (SELECT JSON_ARRAYAGG(CAST(FLOOR(UNIX_TIMESTAMP(
+                            LEAST(IFNULL(charge.paid_at, earlier.created_at), earlier.created_at))) AS SIGNED))
+                   FROM charge_event_job AS earlier FORCE INDEX (by_event)
+                   STRAIGHT_JOIN charge FORCE INDEX (PRIMARY) ON charge.id = earlier.charge_id
+                   WHERE earlier.event_id = job.event_id AND earlier.is_test = FALSE
+                     AND earlier.member_id = job.member_id AND earlier.done_at < ?
+                     AND IFNULL(charge.bought_by, charge.member_id) = IFNULL(c.bought_by, c.member_id))
+                ) AS `earlier_payments?: Json<Vec<i64>>`
+         FROM charge_event_job AS job FORCE INDEX (by_done_at)
+         STRAIGHT_JOIN charge AS c FORCE INDEX (PRIMARY) ON c.id = job.charge_id
+         WHERE (job.done_at >= ? AND job.done_at < ? OR job.done_at IS NULL AND job.created_at >= ?)
+           AND job.is_test = FALSE AND (? IS NULL OR job.event_id = ?)",
+        start,
+        start,
+        start,
+        start,
+        start,
+        end,
+        unpaid_since,
+        promotion_id,
+        promotion_id
+    );
+    let (mut buyers, mut buyers_by_day) = (HashSet::new(), HashSet::new());
+    let mut jobs = query.fetch(conn);
+    while let Some(job) = jobs.try_next().await? {
+        let (buyer, day) = ((job.event_id, job.buyer), day_of(job.paid_at, zone));
+        let earlier = job.earlier_payments.map_or(Vec::new(), |Json(seconds)| seconds);
+        let mut earlier = earlier.into_iter().filter_map(DateTime::from_timestamp_secs);
+        let is_first_of_day = buyers_by_day.insert((buyer.clone(), day))
+            && earlier.all(|paid_at| day_of(paid_at, zone) != day);
+        let is_first = buyers.insert(buyer) && job.earlier_job.is_none();
+        let sale = Price::new(job.amount, job.currency);
+        let sums = all.entry(job.event_id).or_default().at(job.paid_at, zone);
+        sums.bonuses += 1;
+        sums.members += i64::from(is_first_of_day);
+        sums.new_members += i64::from(is_first);
+        *sums.sales.entry(sale.currency).or_default() += sale.amount;
+        sums.cans += job.bonus_cans;
+        sums.held += job.opening.unwrap_or(0);
+    }
+    Ok(())
+}
+
+/// Adds the changes to the jobs' lots. As in the cans report, a change counts on the day of its
+/// ledger entry or, if it has none, on the day it was written.
+async fn add_moves(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Result<()> {
+    let Scope { zone, period: Period { start, end }, promotion_id, .. } = scope;
+    let query = sqlx::query!(
+        "SELECT job.event_id, moved.cans AS `cans!`, is_expiry AS `is_expiry!: bool`,
+                LEAST(IFNULL(c.paid_at, job.created_at), job.created_at) AS `paid_at!: DateTime`
+         FROM (
+           SELECT m.member_id, lot_entry_id, m.cans, entry.kind = 'EXPIRY' AS is_expiry
+           FROM ledger_entry AS entry FORCE INDEX (by_created_at)
+           STRAIGHT_JOIN wallet_lot_move AS m FORCE INDEX (by_entry) ON m.entry_id = entry.id
+           WHERE entry.created_at >= ? AND entry.created_at < ? AND account = 'BONUS'
+           UNION ALL
+           SELECT member_id, lot_entry_id, cans, FALSE FROM wallet_lot_move FORCE INDEX (by_entry)
+           WHERE entry_id IS NULL AND created_at >= ? AND created_at < ? AND account = 'BONUS'
+         ) AS moved
+         STRAIGHT_JOIN wallet_lot AS lot FORCE INDEX (PRIMARY)
+           ON lot.member_id = moved.member_id AND lot.entry_id = lot_entry_id AND account = 'BONUS'
+         STRAIGHT_JOIN charge_event_job AS job FORCE INDEX (by_charge) ON job.charge_id = lot.charge_id
+         STRAIGHT_JOIN charge AS c FORCE INDEX (PRIMARY) ON c.id = job.charge_id
+         WHERE job.is_test = FALSE AND (? IS NULL OR job.event_id = ?)",
+        start,
+        end,
+        start,
+        end,
+        promotion_id,
+        promotion_id
+    );
+    let mut moves = query.fetch(conn);
+    while let Some(moved) = moves.try_next().await? {
+        let sums = all.entry(moved.event_id).or_default().at(moved.paid_at, zone);
+        sums.held += moved.cans;
+        if moved.is_expiry {
+            sums.expired -= moved.cans;
+        }
+    }
+    Ok(())
+}
+
+impl ByDay {
+    /// The sums of the day on which `paid_at` falls.
+    pub fn at(&mut self, paid_at: DateTime, zone: Tz) -> &mut Sums {
+        self.0.entry(day_of(paid_at, zone)).or_default()
+    }
+
+    pub fn add(&mut self, more: Self) {
+        for (day, sums) in more.0 {
+            self.0.entry(day).or_default().add(&sums);
+        }
+    }
+}
+
+impl Sums {
+    pub fn add(&mut self, more: &Self) {
+        self.bonuses += more.bonuses;
+        self.members += more.members;
+        self.new_members += more.new_members;
+        for (currency, amount) in &more.sales {
+            *self.sales.entry(currency.clone()).or_default() += amount;
+        }
+        self.cans += more.cans;
+        self.held += more.held;
+        self.expired += more.expired;
+        self.owed += more.owed;
+        self.withheld += more.withheld;
+        self.taken_back += more.taken_back;
+    }
+}

@@ -1,0 +1,129 @@
+//! How many rows the reports read as the history grows.
+
+use std::ops::RangeInclusive;
+
+use super::*;
+
+impl Books {
+    async fn with_promotion() -> Self {
+        let books = Self::open().await;
+        books.event(json!({})).await;
+        books.leaves_books_unbalanced("the history is written with SQL");
+        books
+    }
+
+    /// Adds what `history.sql` describes, and has the sweeper sum it.
+    async fn add_history(&self, days_ago: RangeInclusive<u32>, members: RangeInclusive<u32>) {
+        let ((newest, oldest), (first, last)) = (days_ago.into_inner(), members.into_inner());
+        let set = format!(
+            "SET @newest = {newest}, @oldest = {oldest}, @first = {first}, @last = {last};"
+        );
+        self.db.execute(&(set + include_str!("history.sql"))).await;
+        assert_ne!(self.sweep("reports").await["daysClosed"], 0);
+    }
+
+    /// Returns the reply, and how many rows were read for it.
+    async fn counted(&self, target: &str) -> (Value, u64) {
+        let rows_read = async || -> u64 {
+            let sum =
+                "SELECT SUM(count_fetch) FROM performance_schema.table_io_waits_summary_by_table
+                       WHERE object_schema = DATABASE() AND object_name <> '_sqlx_migrations'";
+            self.db.row(sum).await.parse().unwrap()
+        };
+        let before = rows_read().await;
+        let reply = self.view(target).await;
+        (reply, rows_read().await - before)
+    }
+}
+
+#[tokio::test]
+async fn no_report_reads_more_rows_with_ten_times_the_history() {
+    let books = Books::with_promotion().await;
+    let days = books.days(3, 2);
+    let reports = ["sales", "sales/rows", "cans", "payees", "payees/rows"];
+    let mut targets = Vec::from(reports.map(|name| format!("/admin/reports/{name}?{days}")));
+    targets.extend([
+        format!("/admin/reports/payees?{days}&payeeId=friend-of-member-1"),
+        format!("/admin/reports/payees/rows?{days}&payeeId=friend-of-member-1"),
+        "/admin/reports/balances".into(),
+        format!("/admin/reports/balances?to={}", books.day(2)),
+        format!("/admin/charge/event-jobs/figures?{days}"),
+    ]);
+    books.add_history(1..=5, 1..=20).await;
+    let mut before = Vec::new();
+    for target in &targets {
+        before.push(books.counted(target).await);
+    }
+
+    books.add_history(6..=50, 1..=20).await;
+
+    let mut grown = Vec::new();
+    for (target, (reply, rows)) in targets.iter().zip(before) {
+        let (new_reply, new_rows) = books.counted(target).await;
+        assert_eq!(new_reply["items"], reply["items"], "{target}");
+        assert!(rows > 0, "{target}");
+        println!("{target}: {rows} rows, then {new_rows}");
+        grown.extend((new_rows > rows + 5).then_some(target));
+    }
+    assert!(grown.is_empty(), "{grown:#?}");
+}
+
+#[tokio::test]
+async fn figures_and_results_read_no_more_rows_with_ten_times_the_top_ups() {
+    let books = Books::with_promotion().await;
+    let mut rows_read = Vec::new();
+    for (members, expected) in [(1..=20, "100 20 1000 0"), (21..=200, "1000 200 10000 0")] {
+        books.add_history(1..=5, members).await;
+        // The first request also stores the empty day before the history.
+        books.view("/admin/charge/event-jobs/figures").await;
+
+        let (figures, for_figures) = books.counted("/admin/charge/event-jobs/figures").await;
+        let (results, for_results) = books.counted("/admin/charge/events/1/results").await;
+
+        assert_eq!(shown(&results, "bonuses members spentCans heldCans"), expected);
+        assert_eq!(figures["bonusesDecided"], results["bonuses"]);
+        rows_read.push([for_figures, for_results]);
+    }
+    println!("{rows_read:?}");
+    assert_eq!(rows_read[1], rows_read[0]);
+}
+
+#[tokio::test]
+async fn the_parts_of_the_payees_report_read_each_stored_sum_about_once() {
+    let books = Books::with_promotion().await;
+    books.add_history(4..=4, 1..=1).await;
+    // Each of 6,000 payees gets a can on three of the last four days. Only the last gets dollars.
+    let gifts = "INSERT INTO payee_booking (kind, spend_id, member_id, payee_id, category, lot_entry_id,
+                   account, is_test, gross_cans, cans, gross_amount, amount, currency, is_repriced, created_at)
+                 WITH RECURSIVE counter (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter WHERE n < 999),
+                   payee AS (SELECT a.n * 1000 + b.n AS n FROM counter AS a, counter AS b WHERE a.n < 6)
+                 SELECT 'SPEND', 1, 'member-1', LPAD(payee.n, 4, '0'), IF(payee.n % 1500, NULL, 'rare'), 1,
+                   'PAID', FALSE, 1, 1, 100, 100, IF(payee.n = 5999, 'USD', 'KRW'), FALSE,
+                   NOW(6) - INTERVAL day.n + 1 DAY
+                 FROM payee JOIN counter AS day ON day.n < 4 AND day.n <> payee.n % 4";
+    books.db.execute(&format!("DELETE FROM payee_booking; DELETE FROM report_day; {gifts}")).await;
+    books.sweep("reports").await;
+    let target = format!("/admin/reports/payees?{}", books.days(4, 1));
+
+    let (mut payees, mut rows_read, mut cursor) = (Vec::new(), 0, Some(String::new()));
+    while let Some(after) = cursor {
+        let (part, rows) = books.counted(&format!("{target}&limit=900&cursor={after}")).await;
+        payees.extend(lines(&part["items"], "payeeId paidCans value"));
+        rows_read += rows;
+        cursor = part["nextCursor"].as_str().map(String::from);
+    }
+
+    let expected = (0..5999).map(|n| format!(r#"{n:04} 3 {{"KRW":"300","USD":"0.00"}}"#));
+    let last = r#"5999 3 {"KRW":"0","USD":"300.00"}"#.to_owned();
+    assert!(payees.into_iter().eq(expected.chain([last])));
+    println!("{rows_read}");
+    assert!((18_000..24_000).contains(&rows_read), "{rows_read} rows for 18,000 sums");
+    let rare = books.view(&format!("{target}&category=rare&limit=3")).await;
+    assert_eq!(
+        lines(&rare["items"], "payeeId value"),
+        ["0000", "1500", "3000"].map(|id| format!(r#"{id} {{"KRW":"300"}}"#))
+    );
+    let (one, rows) = books.counted(&format!("{target}&payeeId=5999")).await;
+    assert_eq!(lines(&one["items"], "payeeId value"), [r#"5999 {"USD":"300.00"}"#]);
+    assert!(rows < 20, "{rows}");
+}
