@@ -47,7 +47,7 @@ async fn reading_few<T>(port: &Port, what: &str, work: impl Future<Output = T>) 
 }
 
 #[tokio::test]
-async fn a_filter_that_few_rows_match_reads_few_rows() {
+async fn a_filtered_page_reads_few_rows() {
     let port = with_history().await;
     for (path, found) in [
         ("failed-records?cause=NO_REPLY".to_owned(), 0),
@@ -55,6 +55,8 @@ async fn a_filter_that_few_rows_match_reads_few_rows() {
         (format!("failed-records?cause=HTTP_404&jobName={JOB}"), 2),
         ("failed-records?cause=LEFT_OUT&limit=5".into(), 5),
         ("failed-records?cause=LEFT_OUT&stepExecutionId=7".into(), 1),
+        ("failed-records?status=FAILED&limit=5".into(), 5),
+        (format!("failed-records?overLimit=true&jobName={JOB}&limit=5"), 5),
         ("failed-records?failedTo=2020-01-01".into(), 0),
         ("failed-records?recordKey=7".into(), 1),
         ("executions?to=2020-01-01".into(), 0),
@@ -84,6 +86,7 @@ async fn open_and_resolved_failures_share_their_pages_in_order() {
 #[tokio::test]
 async fn a_run_and_its_pruning_do_not_read_the_old_runs() {
     let port = with_history().await;
+    port.db.execute("UPDATE batch_failed_record SET status = 'RESOLVED'").await;
     port.set_watermark(Utc::now() - TimeDelta::days(1)).await.expect(200);
 
     let run = reading_few(&port, "a normal run", port.normal_run()).await;

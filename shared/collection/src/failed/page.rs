@@ -80,25 +80,35 @@ impl Search<'_> {
         Ok(query.fetch_all(conn).await?)
     }
 
-    /// The primary key is left out of the indexes. Given the choice, MySQL would walk it to avoid a
-    /// sort, and read every row if few match.
+    /// Each query gets exactly one index. Given a choice, MySQL sometimes scans a whole index to
+    /// avoid a sort, and reads every resolved row before the first open one.
     async fn with_status(&self, conn: &mut Conn, status: FailureStatus) -> Result<Vec<i64>> {
         let FailureFilter { job_name: job, step_execution_id: run, record_key: key, .. } =
             self.filter;
         let (cause, (start, end)) = (self.criteria.cause, self.criteria.bounds());
-        let query = sqlx::query_scalar!(
-            "SELECT id FROM batch_failed_record
-                 FORCE INDEX (by_status, by_status_cause, by_cause, by_failed_at, by_retry_count, by_key)
-             WHERE status = ? AND id < ? AND (? IS NULL OR job_name = ?)
-               AND (? IS NULL OR record_key = ?) AND retry_count >= ? AND (? IS NULL OR cause = ?)
-               AND (? IS NULL OR (failed_at >= ? AND failed_at < ?))
-               AND (? IS NULL OR EXISTS (SELECT 1 FROM batch_execution_failure x
-                                         WHERE x.execution_id = ? AND failed_record_id = id))
-             ORDER BY id DESC LIMIT ?",
-            status, self.before, job, job, key, key, self.least_retries, cause, cause,
-            start, start, end, run, run, self.rows
-        );
-        Ok(query.fetch_all(conn).await?)
+        macro_rules! using {
+            ($index:tt) => {
+                sqlx::query_scalar!(
+                    "SELECT id FROM batch_failed_record FORCE INDEX (" + $index + ")
+                     WHERE status = ? AND id < ? AND (? IS NULL OR job_name = ?)
+                       AND (? IS NULL OR record_key = ?) AND retry_count >= ?
+                       AND (? IS NULL OR cause = ?) AND (? IS NULL OR (failed_at >= ? AND failed_at < ?))
+                       AND (? IS NULL OR EXISTS (SELECT 1 FROM batch_execution_failure x
+                                                 WHERE x.execution_id = ? AND failed_record_id = id))
+                     ORDER BY id DESC LIMIT ?",
+                    status, self.before, job, job, key, key, self.least_retries, cause, cause,
+                    start, start, end, run, run, self.rows
+                )
+                .fetch_all(conn)
+                .await?
+            };
+        }
+        Ok(match (key, start, cause) {
+            (Some(_), _, _) => using!("by_key"),
+            (_, Some(_), _) => using!("by_failed_at"),
+            (_, _, Some(_)) => using!("by_status_cause"),
+            _ => using!("by_status"),
+        })
     }
 }
 

@@ -86,8 +86,8 @@ impl<'a> Scope<'a> {
         Ok(Self::Ids(ids))
     }
 
-    /// The next page of rows after the id `after`. A job's rows are narrowed by `criteria` where
-    /// an index can do it, but the caller must still check each row with [`Criteria::admit`].
+    /// The next page of rows after the id `after`. A job's rows are narrowed to the cause in
+    /// `criteria`, but the caller must still check each row with [`Criteria::admit`].
     pub(super) async fn rows(
         self,
         conn: &mut Conn,
@@ -129,19 +129,35 @@ impl<'a> Scope<'a> {
                 .fetch_all(conn)
                 .await
             }
+            Self::Job(job) if criteria.cause.is_some() => {
+                sqlx::query_as!(
+                    FailureRow,
+                    "SELECT id, job_name, record_key, cause, failed_at, retry_count
+                     FROM batch_failed_record FORCE INDEX (by_status_cause)
+                     WHERE status = 'FAILED' AND cause = ? AND id > ? AND job_name = ?
+                     ORDER BY id LIMIT ?",
+                    criteria.cause,
+                    after,
+                    job,
+                    limit
+                )
+                .fetch_all(conn)
+                .await
+            }
             Self::Job(job) | Self::Eligible(job) => {
-                let (cause, (start, end)) = (criteria.cause, criteria.bounds());
                 let takes_all = matches!(self, Self::Job(_));
                 sqlx::query_as!(
                     FailureRow,
                     "SELECT id, job_name, record_key, cause, failed_at, retry_count
-                     FROM batch_failed_record
-                         FORCE INDEX (by_status, by_status_cause, by_failed_at, by_retry_count)
+                     FROM batch_failed_record FORCE INDEX (by_status)
                      WHERE status = 'FAILED' AND id > ? AND job_name = ?
-                       AND (? OR (retry_count < ? AND NOT given_up)) AND (? IS NULL OR cause = ?)
-                       AND (? IS NULL OR (failed_at >= ? AND failed_at < ?))
+                       AND (? OR (retry_count < ? AND NOT given_up))
                      ORDER BY id LIMIT ?",
-                    after, job, takes_all, MAX_AUTO_RETRIES, cause, cause, start, start, end, limit
+                    after,
+                    job,
+                    takes_all,
+                    MAX_AUTO_RETRIES,
+                    limit
                 )
                 .fetch_all(conn)
                 .await

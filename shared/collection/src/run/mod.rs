@@ -216,7 +216,8 @@ async fn select(
                     AS `waiting_until: DateTime`,
                 open_failure_count AS failed_record_count, error_message, created_at, started_at,
                 ended_at, default_reason_keys, stopped_seconds
-         FROM batch_job_execution e LEFT JOIN batch_recollection_history h ON h.id = e.id
+         FROM batch_job_execution e IGNORE INDEX (by_window_start)
+         LEFT JOIN batch_recollection_history h ON h.id = e.id
          WHERE e.id > ? AND e.id < ?
            AND (? IS NULL OR job_name = ?) AND (? IS NULL OR e.api_key = ?)
            AND (? IS NULL OR status = ?) AND (? IS NULL OR e.executor = ?)
