@@ -33,6 +33,14 @@ impl Balance {
         }
     }
 
+    /// Returns how many cans a spend takes from each account, the `first` account first. Both are
+    /// zero if the member has too few.
+    pub(super) fn split(self, cans: i64, first: Account) -> [(Account, i64); 2] {
+        let cans = if cans > self.paid.saturating_add(self.bonus) { 0 } else { cans };
+        let from_first = cans.min(self.of(first));
+        [(first, from_first), (first.other(), cans - from_first)]
+    }
+
     pub(super) fn add(&mut self, account: Account, cans: i64) -> Result<()> {
         let held = match account {
             Account::Paid => &mut self.paid,

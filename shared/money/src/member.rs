@@ -3,7 +3,7 @@
 //! When a member is merged into another, that other member is their "successor". The merged member
 //! keeps an empty row that names the successor, and [`lock`] follows it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use makegood_core::{
     Db, Error, Result,
@@ -51,10 +51,17 @@ pub(super) struct LockedMember {
     pub has_charged: bool,
     pub has_test_charged: bool,
     pub is_blocked: bool,
+    /// The newest ledger entry that the member's lots account for.
     pub lots_entry_id: i64,
+    /// The newest ledger entry when the lots were last built from the ledger, or 0.
     pub adopted_entry_id: i64,
     pub merged_into: Option<MemberId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expiry_totals: Option<Json<ExpiryTotals>>,
 }
+
+/// The cans that expire at each time, in Unix microseconds. It is a cache: see `wallet::expiring`.
+pub(super) type ExpiryTotals = BTreeMap<i64, i64>;
 
 /// A member's block and top-up limits, as operators have set them.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -225,6 +232,15 @@ pub(super) async fn lock(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMemb
     Ok(member)
 }
 
+/// Like [`lock`], but creates the member if this is their first use.
+pub(super) async fn lock_or_create(tx: &mut Tx, id: &MemberId) -> Result<LockedMember> {
+    if let Some(member) = lock(tx, id).await? {
+        return Ok(member);
+    }
+    ensure(tx, id).await?;
+    lock(tx, id).await?.ok_or_else(|| unknown(id))
+}
+
 /// Locks the row with exactly this id. Unlike [`lock`], it does not follow a merge.
 pub(super) async fn lock_row(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMember>> {
     let query = sqlx::query_as!(
@@ -232,7 +248,7 @@ pub(super) async fn lock_row(tx: &mut Tx, id: &MemberId) -> Result<Option<Locked
         "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
                 has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
                 is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id,
-                merged_into AS `merged_into: _`
+                merged_into AS `merged_into: _`, expiry_totals AS `expiry_totals: _`
          FROM member WHERE id = ? FOR UPDATE",
         id
     );
@@ -247,7 +263,7 @@ macro_rules! select_members {
             "SELECT id AS `id: _`, paid_cans AS paid, bonus_cans AS bonus, debt_cans AS debt,
                     has_charged AS `has_charged: _`, has_test_charged AS `has_test_charged: _`,
                     is_blocked AS `is_blocked: _`, lots_entry_id, adopted_entry_id,
-                    merged_into AS `merged_into: _`
+                    merged_into AS `merged_into: _`, expiry_totals AS `expiry_totals: _`
              FROM JSON_TABLE(?, '$[*]' COLUMNS (
                asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
              STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON id = asked " + $locking,
@@ -275,14 +291,14 @@ pub(super) async fn peek(conn: &mut Conn, ids: &[&MemberId]) -> Result<Vec<Locke
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Saves members' balances. Only `wallet::writer` may call this, so that they match the ledger.
-pub(super) async fn save_all(tx: &mut Tx, members: &[LockedMember]) -> Result<()> {
+/// Saves members' rows. Only `wallet::writer` may change a balance, so that it matches the ledger.
+pub(super) async fn save_all(tx: &mut Tx, members: &[&LockedMember]) -> Result<()> {
     let query = match members {
         [] => return Ok(()),
         // One member gets a plain statement, because `JSON_TABLE` costs MySQL a temporary table.
         [member] => sqlx::query!(
             "UPDATE member SET paid_cans = ?, bonus_cans = ?, debt_cans = ?, has_charged = ?,
-               has_test_charged = ?, lots_entry_id = ?, adopted_entry_id = ?
+               has_test_charged = ?, lots_entry_id = ?, adopted_entry_id = ?, expiry_totals = ?
              WHERE id = ?",
             member.paid,
             member.bonus,
@@ -291,6 +307,7 @@ pub(super) async fn save_all(tx: &mut Tx, members: &[LockedMember]) -> Result<()
             member.has_test_charged,
             member.lots_entry_id,
             member.adopted_entry_id,
+            member.expiry_totals,
             member.id
         ),
         _ => sqlx::query!(
@@ -298,10 +315,12 @@ pub(super) async fn save_all(tx: &mut Tx, members: &[LockedMember]) -> Result<()
                saved VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$.id',
                paid BIGINT PATH '$.paid', bonus BIGINT PATH '$.bonus', debt BIGINT PATH '$.debt',
                charged BOOL PATH '$.has_charged', test_charged BOOL PATH '$.has_test_charged',
-               lots BIGINT PATH '$.lots_entry_id', adopted BIGINT PATH '$.adopted_entry_id')) AS new
+               lots BIGINT PATH '$.lots_entry_id', adopted BIGINT PATH '$.adopted_entry_id',
+               totals JSON PATH '$.expiry_totals')) AS new
              STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON id = saved
              SET paid_cans = paid, bonus_cans = bonus, debt_cans = debt, has_charged = charged,
-                 has_test_charged = test_charged, lots_entry_id = lots, adopted_entry_id = adopted",
+                 has_test_charged = test_charged, lots_entry_id = lots, adopted_entry_id = adopted,
+                 expiry_totals = totals",
             json!(members).to_string()
         ),
     };
@@ -327,6 +346,7 @@ impl LockedMember {
             lots_entry_id: 0,
             adopted_entry_id: 0,
             merged_into: None,
+            expiry_totals: None,
         }
     }
 
@@ -337,6 +357,14 @@ impl LockedMember {
 
     pub fn balance(&self) -> Balance {
         Balance { paid: self.paid, bonus: self.bonus, debt: self.debt }
+    }
+
+    /// Adds `cans` to the cached total for `time`, if there is one. A total of zero is removed.
+    pub fn add_to_expiry_total(&mut self, time: DateTime, cans: i64) {
+        let Some(totals) = &mut self.expiry_totals else { return };
+        totals.entry(time.timestamp_micros()).and_modify(|total| *total += cans);
+        totals.retain(|_, total| *total > 0);
+        self.expiry_totals.take_if(|totals| totals.is_empty());
     }
 
     /// Records that the member completed a charge. Test payments are counted separately.

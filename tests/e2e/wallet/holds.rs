@@ -196,8 +196,8 @@ async fn an_ordinary_spend_has_no_statement_of_its_own_for_holds_or_reversals() 
     world.spend("1", "a01", 1).await.expect(200);
     let mut statements = world.proxy.take_statements();
     assert!(statements.iter().any(|it| it.contains("INSERT INTO ledger_entry")));
-    // The statement that reads the newest entry also looks for a hold that has run out.
-    statements.retain(|it| !it.contains("next_expiry"));
+    // The statement that reads the lots also looks for a hold that has run out.
+    statements.retain(|it| !it.contains("FROM wallet_lot"));
     let is_new = |it: &&String| it.contains("spend_hold") || it.contains("partial_reversal");
     assert_eq!(statements.iter().find(is_new), None);
     assert_eq!(held(&world).await, 100);

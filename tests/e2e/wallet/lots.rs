@@ -82,12 +82,13 @@ async fn a_spend_reads_only_the_lots_that_it_takes() {
     let reads_of_lots = async |key, cans| {
         world.proxy.take_statements();
         world.spend(key, "a01", cans).await.expect(200);
-        world.proxy.take_statements().iter().filter(|sql| sql.contains("ORDER BY lasts")).count()
+        let statements = world.proxy.take_statements();
+        statements.iter().filter(|sql| sql.contains("lasts, expires_at, entry_id LIMIT")).count()
     };
 
     assert_eq!(
         [reads_of_lots("1", 2).await, reads_of_lots("2", 20).await, reads_of_lots("3", 38).await],
-        [1, 2, 3]
+        [1, 3, 3]
     );
     assert_eq!(world.wallet("a01").await, [0, 0, 0]);
 }

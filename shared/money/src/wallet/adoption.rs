@@ -32,6 +32,24 @@ struct Credit {
     bonus_refunded: Option<i64>,
 }
 
+/// Selects [`Credit`]s, given an index of the ledger, the statement from `WHERE` on, and its values.
+macro_rules! select_credits {
+    ($index:tt, $rest:tt, $($argument:expr),+) => {
+        sqlx::query_as!(
+            Credit,
+            "SELECT entry.id, kind AS `kind: _`, entry.cans, paid_change, bonus_change,
+                    entry.charge_id AS `charge_id: _`, c.cans AS `charge_cans?`,
+                    c.refunded_cans AS `charge_refunded?`, c.amount AS `amount?`,
+                    c.currency AS `currency?: _`, c.is_test AS `is_test?: _`,
+                    job.bonus_cans AS `bonus_cans?`, job.refunded_cans AS `bonus_refunded?`
+             FROM ledger_entry AS entry FORCE INDEX (" + $index + ")
+             LEFT JOIN charge AS c ON c.id = entry.charge_id
+             LEFT JOIN charge_event_job AS job ON job.charge_id = entry.charge_id " + $rest,
+            $($argument),+
+        )
+    };
+}
+
 /// Makes the lots add up to the wallet's balance. `has_lots` is false if the member has none stored.
 pub async fn adopt(mut loader: LotLoader<'_>, has_lots: bool) -> Result<()> {
     if has_lots {
@@ -56,17 +74,9 @@ pub async fn adopt(mut loader: LotLoader<'_>, has_lots: bool) -> Result<()> {
 
 /// Loads a charge's lots. A credit from before lots existed gets an empty lot.
 pub async fn lots_of_charge(mut loader: LotLoader<'_>, charge_id: &ChargeId) -> Result<()> {
-    let query = sqlx::query_as!(
-        Credit,
-        "SELECT entry.id, kind AS `kind: _`, entry.cans, paid_change, bonus_change,
-                entry.charge_id AS `charge_id: _`, c.cans AS `charge_cans?`,
-                c.refunded_cans AS `charge_refunded?`, c.amount AS `amount?`,
-                c.currency AS `currency?: _`, c.is_test AS `is_test?: _`,
-                job.bonus_cans AS `bonus_cans?`, job.refunded_cans AS `bonus_refunded?`
-         FROM ledger_entry AS entry FORCE INDEX (by_charge)
-         LEFT JOIN charge AS c ON c.id = entry.charge_id
-         LEFT JOIN charge_event_job AS job ON job.charge_id = entry.charge_id
-         WHERE entry.charge_id = ? AND kind IN ('CHARGE', 'BONUS')",
+    let query = select_credits!(
+        "by_charge",
+        "WHERE entry.charge_id = ? AND kind IN ('CHARGE', 'BONUS')",
         charge_id
     );
     let credits = query.fetch_all(&mut *loader.conn).await?;
@@ -76,17 +86,9 @@ pub async fn lots_of_charge(mut loader: LotLoader<'_>, charge_id: &ChargeId) -> 
 }
 
 async fn newest_credits(conn: &mut Conn, member_id: &MemberId, before: i64) -> Result<Vec<Credit>> {
-    let query = sqlx::query_as!(
-        Credit,
-        "SELECT entry.id, kind AS `kind: _`, entry.cans, paid_change, bonus_change,
-                entry.charge_id AS `charge_id: _`, c.cans AS `charge_cans?`,
-                c.refunded_cans AS `charge_refunded?`, c.amount AS `amount?`,
-                c.currency AS `currency?: _`, c.is_test AS `is_test?: _`,
-                job.bonus_cans AS `bonus_cans?`, job.refunded_cans AS `bonus_refunded?`
-         FROM ledger_entry AS entry FORCE INDEX (by_member)
-         LEFT JOIN charge AS c ON c.id = entry.charge_id
-         LEFT JOIN charge_event_job AS job ON job.charge_id = entry.charge_id
-         WHERE entry.member_id = ? AND entry.id < ? AND entry.cans > 0
+    let query = select_credits!(
+        "by_member",
+        "WHERE entry.member_id = ? AND entry.id < ? AND entry.cans > 0
            AND kind IN ('CHARGE', 'BONUS', 'GRANT', 'IMPORT', 'ADJUSTMENT')
          ORDER BY entry.id DESC LIMIT ?",
         member_id,

@@ -116,9 +116,10 @@ impl WalletState {
         if cans > held {
             return Err(errors::too_few_cans(held, cans));
         }
-        let from_first = cans.min(self.balance.of(first));
-        self.take(first, from_first, Order::OfUse)?;
-        self.take(first.other(), cans - from_first, Order::OfUse).map(drop)
+        for (account, cans) in self.balance.split(cans, first) {
+            self.take(account, cans, Order::OfUse)?;
+        }
+        Ok(())
     }
 
     pub fn forfeit(&mut self) -> Result<()> {

@@ -4,13 +4,13 @@
 use makegood_core::{Db, Result, admin_action::Actor, db::Tx};
 
 use super::{
+    gift::Gift,
     hold::{self, Hold, HoldStatus},
     idempotency::Idempotent,
-    ledger::Entry,
     lot::check_cans,
     payee::GiftChange,
     reversal::{self, LockedSpend},
-    spend::{FoundSpend, Spend},
+    spend::Spend,
     writer::Wallet,
 };
 use crate::{Account, errors};
@@ -30,14 +30,14 @@ pub async fn capture(
 ) -> Result<Idempotent<Spend>> {
     cans.map_or(Ok(()), |cans| check_cans("cans", cans))?;
     db.transaction(async |tx| {
-        let spend = LockedSpend::lock(tx, id, Some(first)).await?;
+        let mut spend = LockedSpend::lock(tx, id, Some(first)).await?;
         let hold = spend.hold.ok_or_else(|| errors::not_a_hold(id))?;
-        let (entry, cans) = (spend.entry.clone(), cans.unwrap_or(hold.cans));
+        let cans = cans.unwrap_or(hold.cans);
         let is_replay = hold.captured_cans == Some(cans) && spend.left() > 0;
         if !is_replay {
-            keep(tx, actor, spend, hold, cans).await?;
+            keep(tx, actor, &mut spend, hold, cans).await?;
         }
-        Ok(Idempotent { value: reply(tx, entry).await?, is_replay })
+        Ok(Idempotent { value: finish(tx, spend).await?, is_replay })
     })
     .await
 }
@@ -51,16 +51,16 @@ pub async fn release(
 ) -> Result<Idempotent<Spend>> {
     reversal::check_reason(reason)?;
     db.transaction(async |tx| {
-        let spend = LockedSpend::lock(tx, id, None).await?;
+        let mut spend = LockedSpend::lock(tx, id, None).await?;
         let hold = spend.hold.ok_or_else(|| errors::not_a_hold(id))?;
         if let Some(cans) = hold.captured_cans {
             return Err(errors::hold_captured(cans));
         }
-        let (entry, is_replay) = (spend.entry.clone(), hold.status != HoldStatus::Held);
+        let is_replay = hold.status != HoldStatus::Held;
         if !is_replay {
-            spend.reverse_rest(tx, Some(actor), reason).await?;
+            spend.give_back(tx, spend.left(), Some(actor), reason).await?;
         }
-        Ok(Idempotent { value: reply(tx, entry).await?, is_replay })
+        Ok(Idempotent { value: finish(tx, spend).await?, is_replay })
     })
     .await
 }
@@ -90,17 +90,19 @@ pub(super) async fn expire(tx: &mut Tx, id: i64) -> Result<bool> {
     spend.reverse_rest(tx, None, None).await.map(|()| true)
 }
 
-/// Builds the reply for a spend, with the member's current balance. The balance in the spend's
-/// ledger entry dates from when the hold was placed, and may be out of date.
-async fn reply(tx: &mut Tx, entry: Entry) -> Result<Spend> {
-    let balance = Wallet::lock(tx, &entry.member_id).await?.balance();
-    Ok(Spend { balance, ..FoundSpend::of(tx, entry).await?.spend })
+/// Saves the spend, and builds the reply. That has the member's current balance, because the one in
+/// the spend's ledger entry dates from when the hold was placed.
+async fn finish(tx: &mut Tx, spend: LockedSpend) -> Result<Spend> {
+    let gift = Gift::of(tx, spend.entry.id).await?;
+    let mut reply = Spend::new(spend.entry.clone(), gift, spend.hold, spend.wallet.now());
+    (reply.balance, reply.reversed_cans) = (spend.wallet.balance(), reply.cans - spend.left());
+    spend.save(tx).await.map(|()| reply)
 }
 
 async fn keep(
     tx: &mut Tx,
     actor: &Actor,
-    mut spend: LockedSpend,
+    spend: &mut LockedSpend,
     hold: Hold,
     cans: i64,
 ) -> Result<()> {
@@ -119,6 +121,6 @@ async fn keep(
     if cans < hold.cans {
         spend.give_back(tx, hold.cans - cans, Some(actor), None).await?.insert(tx, None).await?;
     }
-    spend.wallet.changed_gift = Some((hold.spend_id, GiftChange::Captured));
-    spend.save(tx).await
+    spend.change = Some(GiftChange::Captured);
+    Ok(())
 }

@@ -1,12 +1,14 @@
 //! Closing the wallet of a member who leaves. Their ledger stays, and so does any debt.
 
+use std::time::Duration;
+
 use makegood_core::{
-    Db, Result,
+    Db, Kind, Result,
     admin_action::Actor,
     db::{Conn, Tx},
     operation::Operation,
     text,
-    time::DateTime,
+    time::{DateTime, Deadline},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -16,12 +18,21 @@ use uuid::Uuid;
 use super::{
     capture, hold,
     ledger::EntryKind,
+    sweep,
     writer::{Posting, Wallet},
 };
 use crate::{
-    Balance, MemberId, errors,
+    MemberId, errors,
     member::{self, Restrictions},
 };
+
+/// How long a request keeps starting new commits. The last may take 8 seconds more, and an API call
+/// is cut off after 29.
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+
+makegood_core::errors! {
+    unfinished() => (Kind::Unavailable, "closing_unfinished"), "the wallet has more lots than one request can empty; its progress is kept, so send the request again", en "This wallet is too large to empty at once. Close it again to finish.", ko "캔 내역이 많아 한 번에 처리하지 못했습니다. 탈퇴 처리를 다시 실행하면 이어서 진행합니다.";
+}
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -43,9 +54,16 @@ pub struct Closed {
 
 /// Forfeits the member's cans and blocks the member. A repeated request forfeits only the cans that
 /// have arrived since.
+///
+/// A wallet with thousands of lots takes several commits. The first closes it, and each has its own
+/// ledger entry and logged action. If the request stops partway, repeating it forfeits the rest.
 pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> {
     let Closing { member_id, reason } = closing;
     text::check("reason", reason, text::REASON_CHARS)?;
+    let deadline = Deadline::after(TIME_LIMIT);
+    if !sweep::catch_up(db, member_id, deadline).await? {
+        return Err(unfinished());
+    }
     // End expired holds in a separate transaction. Their cans change the balance, so the closing
     // may be refused as differing from what the operator confirmed. The cans then stay returned,
     // and the operator's next dialog shows the right balance.
@@ -54,46 +72,66 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
         capture::expire_overdue(tx, wallet).await.map(drop)
     })
     .await?;
-    db.transaction(async |tx| {
-        let mut wallet = Wallet::lock(tx, member_id).await?;
-        // Refuse an id that was merged into another member. An app may close a guest's id after the
-        // merge, and that must not close the member who now has the wallet.
-        if wallet.member.id != *member_id {
-            return Err(errors::member_merged(member_id, &wallet.member.id));
+    let mut forfeited = [0, 0];
+    loop {
+        let step = db.transaction(async |tx| close_step(tx, actor, closing, forfeited).await);
+        let (closed, is_empty) = step.await?;
+        forfeited[0] += closed.forfeited_paid_cans;
+        forfeited[1] += closed.forfeited_bonus_cans;
+        if is_empty {
+            let [forfeited_paid_cans, forfeited_bonus_cans] = forfeited;
+            return Ok(Closed { forfeited_paid_cans, forfeited_bonus_cans, ..closed });
         }
-        refuse_pending_refund(tx, member_id).await?;
-        // Refuse while a hold is open, because its cans could come back to the closed wallet.
-        if let Some(hold) = hold::open(tx, member_id, i64::MAX, 1).await?.pop() {
-            return Err(errors::hold_open(hold.spend_id));
+        if deadline.has_passed() {
+            return Err(unfinished());
         }
-        let (Balance { paid, bonus, debt }, was) =
-            (wallet.balance(), member::restrictions(tx, member_id).await?);
-        let closed = Closed {
-            member_id: member_id.clone(),
-            closed_at: was.closed_at.unwrap_or(wallet.now()),
-            forfeited_paid_cans: paid,
-            forfeited_bonus_cans: bonus,
-            debt_cans: debt,
-        };
-        if paid > 0 || bonus > 0 {
-            actor.check_shown(&[paid, bonus])?;
-            let (reason, actor) = (Some(reason.clone()), Some(actor.clone()));
-            let posting =
-                Posting { reason, actor, ..Posting::new(EntryKind::Forfeit, Uuid::now_v7()) };
-            wallet.forfeit(tx, posting).await?;
-        } else if was.closed_at.is_some() {
-            return Ok(closed);
-        }
-        wallet.save(tx).await?;
-        let restrictions = Restrictions { blocked: true, closed_at: Some(closed.closed_at), ..was };
-        member::save_restrictions(tx, &restrictions).await?;
-        let mut detail = json!(closed);
-        detail["reason"] = json!(reason);
-        let member = Some(member_id.as_str());
-        actor.record(tx, Operation::CloseWallet, member_id.as_str(), member, detail).await?;
-        Ok(closed)
-    })
-    .await
+    }
+}
+
+/// Closes the wallet, and forfeits as many cans as suit one commit. Returns what it forfeited, and
+/// whether the wallet is now empty. `earlier` is the paid and bonus cans of the steps before.
+async fn close_step(
+    tx: &mut Tx,
+    actor: &Actor,
+    Closing { member_id, reason }: &Closing,
+    earlier: [i64; 2],
+) -> Result<(Closed, bool)> {
+    let mut wallet = Wallet::lock(tx, member_id).await?;
+    // Refuse an id that was merged into another member. An app may close a guest's id after the
+    // merge, and that must not close the member who now has the wallet.
+    if wallet.member.id != *member_id {
+        return Err(errors::member_merged(member_id, &wallet.member.id));
+    }
+    refuse_pending_refund(tx, member_id).await?;
+    // Refuse while a hold is open, because its cans could come back to the closed wallet.
+    if let Some(hold) = hold::open(tx, member_id, i64::MAX, 1).await?.pop() {
+        return Err(errors::hold_open(hold.spend_id));
+    }
+    let (before, was) = (wallet.balance(), member::restrictions(tx, member_id).await?);
+    if before.paid > 0 || before.bonus > 0 {
+        actor.check_shown(&[earlier[0] + before.paid, earlier[1] + before.bonus])?;
+        let posting = Posting::new(EntryKind::Forfeit, Uuid::now_v7()).by(actor, Some(reason));
+        wallet.forfeit(tx, posting).await?;
+    }
+    let after = wallet.balance();
+    let closed = Closed {
+        member_id: member_id.clone(),
+        closed_at: was.closed_at.unwrap_or(wallet.now()),
+        forfeited_paid_cans: before.paid - after.paid,
+        forfeited_bonus_cans: before.bonus - after.bonus,
+        debt_cans: after.debt,
+    };
+    if after == before && was.closed_at.is_some() {
+        return Ok((closed, true));
+    }
+    wallet.save(tx).await?;
+    let restrictions = Restrictions { blocked: true, closed_at: Some(closed.closed_at), ..was };
+    member::save_restrictions(tx, &restrictions).await?;
+    let mut detail = json!(closed);
+    detail["reason"] = json!(reason);
+    let member = Some(member_id.as_str());
+    actor.record(tx, Operation::CloseWallet, member_id.as_str(), member, detail).await?;
+    Ok((closed, after.paid == 0 && after.bonus == 0))
 }
 
 /// Fails if the wallet is closed. Top-ups do not call this, as paid cans are always credited.
@@ -109,7 +147,7 @@ pub(crate) async fn refuse_closed(tx: &mut Tx, wallet: &Wallet) -> Result<()> {
 /// Fails if the member has a pending refund, whose cans could come back to the closed wallet.
 async fn refuse_pending_refund(conn: &mut Conn, member_id: &MemberId) -> Result<()> {
     let query = sqlx::query_scalar!(
-        "SELECT id FROM refund_request FORCE INDEX (by_member)
+        "SELECT id FROM refund_request FORCE INDEX (by_status)
          WHERE member_id = ? AND status = 'PENDING' LIMIT 1",
         member_id
     );

@@ -135,11 +135,8 @@ async fn reset_locked(
     }
     // `rebase` posts this adjustment only if the ledger's sums are not a valid balance, as when the
     // member has spent cans that no ledger entry gave them.
-    let settling = Posting {
-        reason: Some(reason.into()),
-        actor: Some(actor.clone()),
-        ..Posting::new(EntryKind::Adjustment, format!("reset/{}", Uuid::now_v7()))
-    };
+    let reference = format!("reset/{}", Uuid::now_v7());
+    let settling = Posting::new(EntryKind::Adjustment, reference).by(actor, Some(reason));
     wallet.rebase(tx, sums, head.entry_id, settling).await?;
     let after = wallet.balance();
     wallet.save(tx).await?;

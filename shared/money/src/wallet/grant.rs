@@ -103,7 +103,6 @@ pub(super) async fn take_back(
     grant_id: i64,
     reason: Option<&str>,
 ) -> Result<bool> {
-    let (reason, actor) = (reason.map(String::from), Some(actor.clone()));
-    let posting = Posting { reason, actor, ..Posting::new(EntryKind::GrantReversal, grant_id) };
+    let posting = Posting::new(EntryKind::GrantReversal, grant_id).by(actor, reason);
     wallet.reverse_grant(tx, posting, grant_id).await
 }

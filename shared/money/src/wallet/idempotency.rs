@@ -107,21 +107,16 @@ impl IdempotentPosting<'_> {
     }
 
     pub fn posting(&self) -> Posting {
-        Posting {
-            reason: Some(self.reason.into()),
-            actor: Some(self.actor.clone()),
-            terms: Some(self.terms.clone()),
-            ..Posting::new(self.kind, self.key)
-        }
+        let posting = Posting::new(self.kind, self.key).by(self.actor, Some(self.reason));
+        Posting { terms: Some(self.terms.clone()), ..posting }
     }
 
     /// Saves the wallet, and returns the entry of [`Self::posting`].
-    pub async fn save(&self, tx: &mut Tx, wallet: Wallet) -> Result<Entry> {
-        match wallet.save(tx).await {
+    pub async fn save(&self, tx: &mut Tx, mut wallet: Wallet) -> Result<Entry> {
+        match wallet.save_entry(tx, self.kind).await {
             // A concurrent request used the same key for another member.
             Err(error) if error.is_duplicate_key() => Err(key_reused("member")),
-            Err(error) => Err(error),
-            Ok(()) => ledger::saved(tx, self.kind, self.key.as_str()).await,
+            saved => saved,
         }
     }
 }

@@ -1,26 +1,34 @@
 //! Loads a locked member's lots. It reads only those that an operation can change, however many
 //! exist.
 
+use std::collections::BTreeSet;
+
 use makegood_core::{Result, db::Conn, time::DateTime};
 use serde_json::json;
 use sqlx::types::Json;
 
 use super::{
+    IdempotencyKey,
     allocation::{Part, WalletState},
     lot::{Cover, Lot, LotId, LotOrigin},
 };
-use crate::{Account, ChargeId, Currency, MemberId, Price};
+use crate::{Account, ChargeId, Currency, MemberId, Price, member::LockedMember};
 
-/// How many lots to read first, as most spends need one or two. Each further read takes eight
-/// times as many.
-const FIRST_READ: i64 = 4;
+/// How many lots to read first. Each further read takes eight times as many.
+const FIRST_READ: i64 = 16;
+/// How many links of a chain of covering lots are followed with a query each.
+const COVERS_FOLLOWED: usize = 4;
 
 const DEBT: &str = "DEBT";
 const COVERED: &str = "COVERED";
 
-/// Selects [`Lot`]s. The arguments are the statement from `FROM` on, and its parameters.
+/// Selects [`Lot`]s. The arguments are the statement from `FROM` on, and its parameters. With
+/// `row => value` in front, the statement may add columns, and each lot is paired with `value`.
 macro_rules! select_lots {
     ($rest:tt, $($argument:expr),+ $(,)?) => {
+        select_lots!(row => (), $rest, $($argument),+).map(|(lot, ())| lot)
+    };
+    ($row:ident => $value:expr, $rest:tt, $($argument:expr),+ $(,)?) => {
         sqlx::query!(
             "SELECT entry_id, account AS `account: Account`, origin AS `origin: LotOrigin`,
                     charge_id AS `charge_id: ChargeId`, cans, opening, remaining, refunded, expired,
@@ -30,30 +38,74 @@ macro_rules! select_lots {
                 + $rest,
             $($argument),+
         )
-        .map(|row| {
+        .map(|$row| {
             let price = |(amount, currency)| Price::new(amount, currency);
-            Lot {
-                id: LotId { entry: row.entry_id, account: row.account },
-                origin: row.origin,
-                charge_id: row.charge_id,
-                cans: row.cans,
-                opening: row.opening,
-                remaining: row.remaining,
-                refunded: row.refunded,
-                expired: row.expired,
-                forfeited: row.forfeited,
-                waived: row.waived,
-                displaced: row.displaced,
-                debt: row.debt,
-                debt_entry: row.debt_entry_id,
-                covers: row.covers.map(|covers| covers.0).unwrap_or_default(),
-                price: row.amount.zip(row.currency).map(price),
-                list_price: row.list_amount.zip(row.list_currency).map(price),
-                is_test: row.is_test,
-                expires_at: row.expires_at,
-            }
+            let lot = Lot {
+                id: LotId { entry: $row.entry_id, account: $row.account },
+                origin: $row.origin,
+                charge_id: $row.charge_id,
+                cans: $row.cans,
+                opening: $row.opening,
+                remaining: $row.remaining,
+                refunded: $row.refunded,
+                expired: $row.expired,
+                forfeited: $row.forfeited,
+                waived: $row.waived,
+                displaced: $row.displaced,
+                debt: $row.debt,
+                debt_entry: $row.debt_entry_id,
+                covers: $row.covers.map(|covers| covers.0).unwrap_or_default(),
+                price: $row.amount.zip($row.currency).map(price),
+                list_price: $row.list_amount.zip($row.list_currency).map(price),
+                is_test: $row.is_test,
+                expires_at: $row.expires_at,
+            };
+            (lot, $value)
         })
     };
+}
+
+/// Reads the database's time and the first lots of the accounts in `parts`, for a locked member.
+///
+/// To save a spend two queries, this also makes the checks of opening a wallet. It returns `None`
+/// unless the member's row matches their newest ledger entry, no lot or hold has expired, and `key`
+/// is unused. It also returns `None` if `parts` takes no cans.
+pub async fn for_spend(
+    conn: &mut Conn,
+    member: &LockedMember,
+    key: &IdempotencyKey,
+    parts: [(Account, i64); 2],
+) -> Result<Option<(DateTime, Vec<Lot>)>> {
+    let [first, second] = parts.map(|(account, cans)| (cans > 0).then_some(account));
+    let cans = parts[0].1 + parts[1].1;
+    let query = select_lots!(
+        row => row.now.and_utc(),
+        ", NOW(6) AS now FROM wallet_lot FORCE INDEX (by_use)
+         WHERE member_id = ? AND standing IN (?, ?)
+           AND (SELECT (id, paid_after, bonus_after, debt_after) = (?, ?, ?, ?)
+                FROM ledger_entry FORCE INDEX (by_member)
+                WHERE member_id = ? ORDER BY id DESC LIMIT 1)
+           AND (SELECT id FROM ledger_entry WHERE kind = 'SPEND' AND reference = ?) IS NULL
+           AND (SELECT MIN(expires_at) <= NOW(6) FROM wallet_lot
+                WHERE member_id = ? AND standing = 'BONUS' AND lasts = 0) IS NOT TRUE
+           AND (SELECT entry_id FROM spend_hold FORCE INDEX (by_member)
+                WHERE member_id = ? AND status = 'HELD' AND hold_until <= NOW(6) LIMIT 1) IS NULL
+         ORDER BY standing, lasts, expires_at, entry_id LIMIT ?",
+        member.id,
+        first.or(second),
+        second.or(first),
+        member.lots_entry_id,
+        member.paid,
+        member.bonus,
+        member.debt,
+        member.id,
+        key,
+        member.id,
+        member.id,
+        cans.min(FIRST_READ)
+    );
+    let (lots, times): (Vec<_>, Vec<_>) = query.fetch_all(conn).await?.into_iter().unzip();
+    Ok(times.first().map(|now| (*now, lots)))
 }
 
 /// Reads one member's lots into their [`WalletState`].
@@ -66,24 +118,54 @@ pub struct LotLoader<'a> {
 impl LotLoader<'_> {
     /// Loads the account's lots in spending order, until they hold `cans` or all are loaded.
     pub async fn usable(&mut self, account: Account, cans: i64) -> Result<()> {
-        let (wanted, mut rows) = (cans.min(self.state.balance.of(account)), FIRST_READ);
-        if wanted <= 0 {
-            return Ok(());
-        }
-        loop {
-            let lots = self.with_standing(account.as_str(), None, rows).await?;
-            // Use the amounts in memory, because this transaction may already have taken cans from
-            // these lots.
-            let held: i64 = lots.iter().map(|id| self.state.lots[id].remaining).sum();
-            if held >= wanted || lots.len() < rows as usize {
-                return Ok(());
+        let (mut ids, mut rows) = (Vec::new(), FIRST_READ);
+        while !self.hold_enough(&ids, account, cans) {
+            ids = self.with_standing(account.as_str(), None, rows).await?;
+            if ids.len() < rows as usize {
+                break;
             }
             rows *= 8;
         }
+        Ok(())
     }
 
-    pub async fn ended(&mut self) -> Result<()> {
-        self.with_standing(Account::Bonus.as_str(), Some(self.state.now), i64::MAX).await.map(drop)
+    /// Loads the account's newest lots, until they hold `cans` or all are loaded.
+    pub async fn newest(&mut self, account: Account, cans: i64) -> Result<()> {
+        if self.hold_enough(&[], account, cans) {
+            return Ok(());
+        }
+        // The member's latest lots usually have the cans. Searching further back would pass over
+        // every used-up lot, so after these, sort the lots that have cans instead.
+        let latest = select_lots!(
+            "FROM wallet_lot FORCE INDEX (PRIMARY) WHERE member_id = ?
+             ORDER BY entry_id DESC, account DESC LIMIT ?",
+            self.member_id,
+            FIRST_READ
+        );
+        let latest = latest.fetch_all(&mut *self.conn).await?;
+        let (mut ids, mut rows) = (self.load(latest), FIRST_READ);
+        while !self.hold_enough(&ids, account, cans) {
+            rows *= 8;
+            let query = select_lots!(
+                "FROM wallet_lot FORCE INDEX (by_use) WHERE member_id = ? AND standing = ?
+                 ORDER BY entry_id DESC LIMIT ?",
+                self.member_id,
+                account,
+                rows
+            );
+            let lots = query.fetch_all(&mut *self.conn).await?;
+            ids = self.load(lots);
+            if ids.len() < rows as usize {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Loads up to `most` lots that have expired and still have cans. Returns true if that is all.
+    pub async fn ended(&mut self, most: i64) -> Result<bool> {
+        let ids = self.with_standing(Account::Bonus.as_str(), Some(self.state.now), most).await?;
+        Ok(ids.len() < most as usize)
     }
 
     pub async fn debtors(&mut self) -> Result<()> {
@@ -101,31 +183,42 @@ impl LotLoader<'_> {
         self.of_entries([0]).await
     }
 
-    /// Every lot that the member has ever had.
-    pub async fn all(&mut self) -> Result<()> {
-        let query = select_lots!("FROM wallet_lot WHERE member_id = ?", self.member_id);
+    /// Loads the lots that a merge cannot move in bulk: the `CARRIED_OVER` lots, those with a
+    /// shortfall, and partly used lots that have a price.
+    pub async fn for_merge(&mut self) -> Result<()> {
+        let query = select_lots!(
+            "FROM wallet_lot FORCE INDEX (PRIMARY) WHERE member_id = ?
+               AND (entry_id = 0 OR debt > 0 OR covers IS NOT NULL
+                 OR (amount IS NOT NULL AND remaining NOT IN (0, cans)))",
+            self.member_id
+        );
         self.state.load(query.fetch_all(&mut *self.conn).await?);
         Ok(())
     }
 
     /// Loads the lots that can change when the cans in `parts` are given back: the lots in `parts`,
     /// the lots in debt, and the lots that covered a refund's shortfall. A covering lot may itself
-    /// be covered by another, so all of them are read at once instead of one by one.
+    /// be covered by another. If that chain is long, all covered lots are read at once.
     pub async fn reachable_from(&mut self, parts: &[Part]) -> Result<()> {
-        let missing = parts.iter().filter(|(id, _)| !self.state.lots.contains_key(id));
-        self.of_entries(Vec::from_iter(missing.map(|(id, _)| id.entry))).await?;
         self.debtors().await?;
-        let lots = &self.state.lots;
-        if parts.iter().any(|(id, _)| lots.get(id).is_some_and(|lot| !lot.covers.is_empty())) {
-            self.with_standing(COVERED, None, i64::MAX).await?;
-            let covers = self.state.lots.values().flat_map(|lot| &lot.covers);
-            self.of_entries(Vec::from_iter(covers.map(|cover| cover.lot.entry))).await?;
+        let mut next = Vec::from_iter(parts.iter().map(|(id, _)| *id));
+        for _ in 0..COVERS_FOLLOWED {
+            let missing = next.iter().filter(|id| !self.state.lots.contains_key(id));
+            self.of_entries(Vec::from_iter(missing.map(|id| id.entry))).await?;
+            let lots = next.iter().filter_map(|id| self.state.lots.get(id));
+            let covers = lots.flat_map(|lot| &lot.covers).map(|cover| cover.lot);
+            next = Vec::from_iter(BTreeSet::from_iter(covers));
+            if next.is_empty() {
+                return Ok(());
+            }
         }
-        Ok(())
+        self.with_standing(COVERED, None, i64::MAX).await?;
+        let covers = self.state.lots.values().flat_map(|lot| &lot.covers);
+        self.of_entries(Vec::from_iter(covers.map(|cover| cover.lot.entry))).await
     }
 
     pub async fn of_entries(&mut self, entries: impl IntoIterator<Item = i64>) -> Result<()> {
-        let entries = std::collections::BTreeSet::from_iter(entries);
+        let entries = BTreeSet::from_iter(entries);
         if entries.is_empty() {
             return Ok(());
         }
@@ -139,18 +232,14 @@ impl LotLoader<'_> {
         Ok(())
     }
 
-    /// Loads the lots that had cans refunded after they were spent, and returns their ids. This is
-    /// rarely needed, so there is no index for it.
+    /// Loads the lots that had cans refunded after they were spent, and returns their ids.
     pub async fn displaced(&mut self) -> Result<Vec<LotId>> {
-        let query = sqlx::query!(
-            "SELECT entry_id, account AS `account: Account` FROM wallet_lot FORCE INDEX (PRIMARY)
-             WHERE member_id = ? AND displaced > 0",
+        let query = select_lots!(
+            "FROM wallet_lot FORCE INDEX (by_displaced) WHERE member_id = ? AND displaced > 0",
             self.member_id
         );
-        let ids = query.map(|row| LotId { entry: row.entry_id, account: row.account });
-        let ids = ids.fetch_all(&mut *self.conn).await?;
-        self.of_entries(Vec::from_iter(ids.iter().map(|id| id.entry))).await?;
-        Ok(ids)
+        let lots = query.fetch_all(&mut *self.conn).await?;
+        Ok(self.load(lots))
     }
 
     /// Restores lots that differ from the sum of their moves, and returns how many there were. It
@@ -193,8 +282,20 @@ impl LotLoader<'_> {
             rows
         );
         let lots = query.fetch_all(&mut *self.conn).await?;
+        Ok(self.load(lots))
+    }
+
+    fn load(&mut self, lots: Vec<Lot>) -> Vec<LotId> {
         let ids = lots.iter().map(|lot| lot.id).collect();
         self.state.load(lots);
-        Ok(ids)
+        ids
+    }
+
+    /// True if the loaded lots `ids` hold `cans` of the account, or all that it has. It uses the
+    /// amounts in memory, because this transaction may already have taken cans from these lots.
+    fn hold_enough(&self, ids: &[LotId], account: Account, cans: i64) -> bool {
+        let ids = ids.iter().filter(|id| id.account == account);
+        let held: i64 = ids.map(|id| self.state.lots[id].remaining).sum();
+        held >= cans.min(self.state.balance.of(account))
     }
 }

@@ -16,7 +16,7 @@ use utoipa::ToSchema;
 use super::{
     hold,
     ledger::{self, EntryKind},
-    writer::{self, Posting, Wallet},
+    writer::{Posting, Wallet},
 };
 use crate::{Balance, MemberId, member};
 
@@ -40,18 +40,14 @@ pub async fn post(
     reason: &str,
 ) -> Result<()> {
     let (from, to) = (&source.member.id.clone(), &target.member.id.clone());
-    let postings = references(from).map(|reference| Posting {
-        reason: Some(reason.into()),
-        actor: Some(actor.clone()),
-        ..Posting::new(EntryKind::Merge, reference)
-    });
+    let postings = references(from)
+        .map(|reference| Posting::new(EntryKind::Merge, reference).by(actor, Some(reason)));
     target.absorb(tx, &mut source, postings).await?;
     // Record the merge first. Saving a wallet may revalue its gifts, and it finds the old member's
     // gifts through the `merged_into` column that this sets.
     member::save_merged(tx, from, to).await?;
     hold::reassign(tx, from, to).await?;
-    Wallet::save_all(tx, vec![source, target]).await?;
-    writer::copy_announced(tx, from, to).await
+    Wallet::save_merge(tx, source, target).await
 }
 
 /// Reads the result of `from`'s earlier merge from the ledger.

@@ -9,6 +9,7 @@ mod allocation;
 pub mod capture;
 pub mod closing;
 pub mod correction;
+mod expiring;
 mod funding;
 pub mod gift;
 pub mod grant;

@@ -6,22 +6,23 @@
 
 mod history;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use makegood_core::{
     Result,
-    db::{Conn, Tx, Write},
+    db::{Tx, Write},
     time::DateTime,
     words,
 };
 
-use self::history::{Gifts, Parties, booked, givers, held, spends_of};
+use self::history::{Gifts, Parties, booked, givers, held, is_booked, spends_of};
 use super::{
-    allocation::WalletState,
+    allocation::{Part, WalletState},
+    funding::Spent,
     ledger::EntryKind,
-    lot::LotId,
+    lot::{Lot, LotId},
     lot_loader::LotLoader,
-    valuation::{self, Figures, Lines},
+    valuation::{self, Figures, Line, Lines},
 };
 use crate::{Balance, MemberId};
 
@@ -48,10 +49,17 @@ pub(super) struct Revaluation {
     /// The lots whose price changed, or that changed while they had cans that were spent and then
     /// refunded.
     pub lots: BTreeSet<LotId>,
-    pub gift: Option<(i64, GiftChange)>,
+    pub gift: Option<ChangedGift>,
 }
 
-#[derive(Clone)]
+/// A spend that was reversed or captured. It may have no payee.
+pub(super) struct ChangedGift {
+    pub spend_id: i64,
+    /// The cans that remain spent, by lot.
+    pub kept: Vec<Part>,
+    pub change: GiftChange,
+}
+
 pub(super) enum GiftChange {
     /// All of the gift's cans were returned to the giver.
     Reversed,
@@ -81,7 +89,8 @@ pub(super) async fn book_spend(tx: &mut Tx, spend_id: i64) -> Result<()> {
 }
 
 /// Recomputes the value of each gift that `cause` may affect, and writes any difference as a new
-/// `payee_booking` row. Call it with the member locked, after their lots have been saved.
+/// `payee_booking` row. Call it with the member locked, after their lots have been saved. `now` is
+/// the time of the ledger entries just written, so that reports put the bookings on the same day.
 pub(super) async fn rebook(
     tx: &mut Tx,
     member_id: &MemberId,
@@ -89,7 +98,7 @@ pub(super) async fn rebook(
     cause: &Revaluation,
 ) -> Result<()> {
     let (mut lots, mut captured, mut reversed) = (cause.lots.clone(), Gifts::default(), None);
-    match &cause.gift {
+    match cause.gift.as_ref().map(|gift| (&gift.spend_id, &gift.change)) {
         None if lots.is_empty() => return Ok(()),
         None => {}
         Some((id, GiftChange::Reversed)) => reversed = Some(*id),
@@ -106,11 +115,26 @@ pub(super) async fn rebook(
     // If a gift's cans were refunded after it was given, cans from other lots pay for it instead.
     // A change to any lot may thus alter its value, so also load every lot whose spent cans were
     // refunded. If no lot changed, only the reversed spend needs a new value.
-    if !lots.is_empty() {
-        lots.extend(loader.displaced().await?);
+    let displaced = if lots.is_empty() { Vec::new() } else { loader.displaced().await? };
+    let mut own_spend = None;
+    // Unless a refund or a new price is involved, only the changed gift can change in value.
+    if let Some(gift) =
+        cause.gift.as_ref().filter(|_| cause.lots.is_empty() && displaced.is_empty())
+    {
+        if captured.parties.is_empty()
+            && !is_booked(loader.conn, &member_ids, gift.spend_id).await?
+        {
+            return Ok(());
+        }
+        loader.of_entries(Vec::from_iter(lots.iter().map(|lot| lot.entry))).await?;
+        own_spend = gift.valued_alone(&lots, &loader.state.lots, &captured.lines);
     }
-    let spends = spends_of(loader.conn, &member_ids, &lots).await?;
-    let changed = cause.gift.as_ref().map(|(id, _)| *id);
+    lots.extend(displaced);
+    let spends = match own_spend {
+        Some(spends) => spends,
+        None => spends_of(loader.conn, &member_ids, &lots).await?,
+    };
+    let changed = cause.gift.as_ref().map(|gift| gift.spend_id);
     let ids = spends.values().flatten().map(|(spend, _)| *spend).chain(changed);
     let Gifts { lines: booked, mut parties } =
         booked(loader.conn, &member_ids, &BTreeSet::from_iter(ids)).await?;
@@ -132,7 +156,6 @@ pub(super) async fn rebook(
         return Ok(());
     }
     let entry_id = cause.entry.map(|(id, _)| id);
-    let booked_at = time_of(tx, entry_id).await?;
     let head = "INSERT INTO payee_booking (kind, entry_id, spend_id, member_id, payee_id, category,
         lot_entry_id, account, charge_id, is_test, gross_cans, cans, gross_amount, amount, currency,
         is_repriced, created_at)";
@@ -148,7 +171,7 @@ pub(super) async fn rebook(
         row.push_bind(&lot.charge_id).push_bind(lot.is_test);
         row.push_bind(change.gross_cans).push_bind(change.cans);
         row.push_bind(valued(change.gross_amount)).push_bind(valued(change.amount));
-        row.push_bind(&line.currency).push_bind(line.is_repriced).push_bind(booked_at);
+        row.push_bind(&line.currency).push_bind(line.is_repriced).push_bind(now);
     });
     insert.await.map(drop)
 }
@@ -156,8 +179,9 @@ pub(super) async fn rebook(
 impl Revaluation {
     fn kind_for(&self, spend_id: i64, change: &Figures) -> PayeeBookingKind {
         use EntryKind::{GrantReversal, Refund, RefundReversal};
-        match (self.gift.as_ref().filter(|(id, _)| *id == spend_id), self.entry) {
-            (Some((_, GiftChange::Captured)), _) => PayeeBookingKind::Spend,
+        let gift = self.gift.as_ref().filter(|gift| gift.spend_id == spend_id);
+        match (gift.map(|gift| &gift.change), self.entry) {
+            (Some(GiftChange::Captured), _) => PayeeBookingKind::Spend,
             (Some(_), _) => PayeeBookingKind::SpendReversal,
             (_, Some((_, Refund))) if change.cans <= 0 => PayeeBookingKind::Refund,
             (_, Some((_, GrantReversal))) if change.cans <= 0 => PayeeBookingKind::GrantReversal,
@@ -168,12 +192,24 @@ impl Revaluation {
     }
 }
 
-/// Returns the time for new bookings. It is the time of the ledger entry that caused them, so that
-/// reports put the entry and its bookings on the same day. With no entry, it is the current time.
-async fn time_of(conn: &mut Conn, entry_id: Option<i64>) -> Result<DateTime> {
-    let query = sqlx::query_scalar!(
-        "SELECT IFNULL((SELECT created_at FROM ledger_entry WHERE id = ?), NOW(6)) AS `at!: DateTime`",
-        entry_id
-    );
-    Ok(query.fetch_one(conn).await?)
+impl ChangedGift {
+    /// Lists this gift as the only spend of each lot in `ids`, so that the lots' other spends need
+    /// not be read. Returns `None` if some of its cans need a new value in money, because the
+    /// rounding depends on those other spends. `held` has the values from when a hold was placed.
+    fn valued_alone(
+        &self,
+        ids: &BTreeSet<LotId>,
+        lots: &BTreeMap<LotId, Lot>,
+        held: &Lines,
+    ) -> Option<BTreeMap<LotId, Vec<Spent>>> {
+        let kept = BTreeMap::from_iter(self.kept.iter().copied());
+        let spends = ids.iter().map(|id| {
+            let lot = lots.get(id)?;
+            let Some(&cans) = kept.get(id) else { return Some((*id, Vec::new())) };
+            let line = held.get(&Line::of(self.spend_id, lot));
+            let keeps_value = line.is_some_and(|line| line.gross_cans == cans);
+            (lot.price.is_none() || keeps_value).then(|| (*id, vec![(self.spend_id, cans)]))
+        });
+        spends.collect()
+    }
 }

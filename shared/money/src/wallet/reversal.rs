@@ -16,7 +16,7 @@ use super::{
     ledger::{self, Entry, EntryKind},
     lot::{LotId, check_cans},
     partial_reversal::PartialReversal,
-    payee::GiftChange,
+    payee::{ChangedGift, GiftChange},
     writer::{Posting, Wallet},
 };
 use crate::{Account, errors};
@@ -30,6 +30,8 @@ pub(super) struct LockedSpend {
     pub hold: Option<Hold>,
     /// The cans that have not come back, in the order that the spend took them.
     kept: Vec<Part>,
+    /// What this transaction has done to the spend, if anything.
+    pub change: Option<GiftChange>,
 }
 
 /// Gives the member back all of a spend's cans that are still spent, even for a captured hold. If
@@ -124,7 +126,7 @@ impl LockedSpend {
         } else {
             taken_by(tx, &entry, first).await?
         };
-        Ok(Self { wallet, entry, hold: Hold::find(tx, id).await?, kept })
+        Ok(Self { wallet, entry, hold: Hold::find(tx, id).await?, kept, change: None })
     }
 
     pub fn left(&self) -> i64 {
@@ -162,7 +164,7 @@ impl LockedSpend {
             0 => GiftChange::Reversed,
             _ => GiftChange::Reduced(returned.iter().map(|(lot, _)| *lot).collect()),
         };
-        self.wallet.changed_gift = Some((spend_id, change));
+        self.change = Some(change);
         let (reason, actor) = (reason.map(String::from), actor.cloned());
         let posting = Posting { reason, actor, ..Posting::new(KIND, reversal.reference()) };
         self.wallet.reverse_spend(tx, posting, &self.entry, returned).await?;
@@ -176,10 +178,14 @@ impl LockedSpend {
         Ok(reversal)
     }
 
-    pub async fn save(self, tx: &mut Tx) -> Result<()> {
+    /// Writes the changes to the spend, if there are any.
+    pub async fn save(mut self, tx: &mut Tx) -> Result<()> {
+        let Some(change) = self.change else { return Ok(()) };
         if let Some(hold) = &self.hold {
             hold.save(tx).await?;
         }
+        self.wallet.changed_gift =
+            Some(ChangedGift { spend_id: self.entry.id, kept: self.kept, change });
         self.wallet.save(tx).await
     }
 }

@@ -123,18 +123,26 @@ pub async fn spend(
     let gift = &Gift { payee_id: payee_id.clone(), category: category.clone() };
     let first = if *paid_only { Account::Paid } else { first };
     db.transaction(async |tx| {
-        let wallet = Wallet::open(tx, member_id).await?;
-        if let Some(entry) = keyed.earlier(tx, &wallet).await? {
-            return FoundSpend::of(tx, entry).await?.replay(gift);
-        }
+        let member = member::lock_or_create(tx, member_id).await?;
+        let mut wallet = match Wallet::ready_to_spend(tx, &member, key, *cans, first).await? {
+            Some(wallet) => wallet,
+            None => {
+                let wallet = Wallet::of(tx, member).await?;
+                if let Some(entry) = keyed.earlier(tx, &wallet).await? {
+                    return FoundSpend::of(tx, entry).await?.replay(gift);
+                }
+                let mut wallet = capture::expire_overdue(tx, wallet).await?;
+                wallet.load_to_spend(tx, *cans, first).await?;
+                wallet
+            }
+        };
         member::refuse_blocked(wallet.member.is_blocked)?;
-        let mut wallet = capture::expire_overdue(tx, wallet).await?;
         let (now, paid) = (wallet.now(), wallet.balance().paid);
         until.refuse_past(now)?;
         if *paid_only && *cans > paid {
             return Err(errors::too_few_paid_cans(paid, *cans));
         }
-        wallet.spend(tx, keyed.posting(), *cans, first).await?;
+        wallet.spend(keyed.posting(), *cans, first)?;
         let entry = keyed.save(tx, wallet).await?;
         gift.save(tx, entry.id).await?;
         let mut hold = None;
@@ -157,7 +165,7 @@ pub async fn find(db: &Db, key: &IdempotencyKey) -> Result<FoundSpend> {
 }
 
 impl FoundSpend {
-    pub(super) async fn of(conn: &mut Conn, entry: Entry) -> Result<Self> {
+    async fn of(conn: &mut Conn, entry: Entry) -> Result<Self> {
         let (id, gift) = (entry.id, Gift::of(conn, entry.id).await?);
         let mut spend = Spend::new(entry, gift, Hold::find(conn, id).await?, db::now(conn).await?);
         let reversed_at = reversal::last_of(conn, id).await?.map(|it| it.created_at);
@@ -184,7 +192,7 @@ impl FoundSpend {
 }
 
 impl Spend {
-    fn new(
+    pub(super) fn new(
         entry: Entry,
         Gift { payee_id, category }: Gift,
         hold: Option<Hold>,

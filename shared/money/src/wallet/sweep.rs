@@ -1,8 +1,8 @@
 //! The sweeper's `wallets` schedule. It ends expired holds, expires cans, announces coming
 //! expiries, and creates lots for cans that were credited before Makegood had lots ("adoption").
 //!
-//! `Wallet::of` expires cans and creates missing lots whenever it opens a wallet. So to do those
-//! two jobs, the sweep just opens each wallet and saves it.
+//! Opening a wallet expires its cans and creates its missing lots. So to do those two jobs, the
+//! sweep just opens each wallet and saves it.
 
 use std::collections::BTreeSet;
 
@@ -19,7 +19,7 @@ use serde_json::json;
 
 use super::{
     capture, hold,
-    writer::{self, Wallet},
+    writer::{self, LOTS_PER_COMMIT, Wallet},
 };
 use crate::{MemberId, member};
 
@@ -70,7 +70,7 @@ pub async fn run(db: &Db, notice_days: u16, deadline: Deadline) -> Result<Wallet
             let lots =
                 db.read(async |conn| ending(conn, is_announced, 0, after.as_ref()).await).await?;
             let ids = BTreeSet::from_iter(lots.iter().map(|lot| &lot.member_id));
-            let failed = refresh(db, &Vec::from_iter(ids.iter().copied())).await?;
+            let failed = refresh(db, &Vec::from_iter(ids.iter().copied()), deadline).await?;
             (tally.expired, tally.failed) =
                 (tally.expired + ids.len() - failed, tally.failed + failed);
             let Some(last) = lots.into_iter().nth(BATCH - 1) else { break };
@@ -156,7 +156,7 @@ async fn adopt(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<(
         let entries = entries.await?;
         let members = entries.iter().filter(|entry| entry.lacks_lots).map(|entry| &entry.member_id);
         for ids in Vec::from_iter(BTreeSet::from_iter(members)).chunks(BATCH) {
-            let failed = refresh(db, ids).await?;
+            let failed = refresh(db, ids, deadline).await?;
             tally.adopted += ids.len() - failed;
             tally.failed += failed;
         }
@@ -168,17 +168,28 @@ async fn adopt(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<(
     Ok(())
 }
 
-/// Opens and saves the wallets, and returns how many failed. It first tries them together in one
-/// transaction, skipping any that another request has locked. Each skipped wallet then gets its own
-/// transaction. If the shared transaction fails, all of them do, so a bad wallet blocks no other.
-async fn refresh(db: &Db, ids: &[&MemberId]) -> Result<usize> {
-    let together = db.transaction(async |tx| {
-        let (mut wallets, mut done) = (Vec::new(), Vec::new());
-        for member in member::lock_free(tx, ids).await? {
-            done.push(member.id.clone());
-            wallets.push(Wallet::of(tx, member).await?);
+/// Opens and saves one wallet, in as many commits as its expired lots need. There is always at least
+/// one. Returns false if the deadline passed first.
+pub(super) async fn catch_up(db: &Db, id: &MemberId, deadline: Deadline) -> Result<bool> {
+    loop {
+        let finished = db.transaction(async |tx| {
+            let member = member::lock(tx, id).await?.ok_or_else(|| member::unknown(id))?;
+            Wallet::refresh(tx, vec![member], LOTS_PER_COMMIT).await
+        });
+        let is_finished = !finished.await?.is_empty();
+        if is_finished || deadline.has_passed() {
+            return Ok(is_finished);
         }
-        Wallet::save_all(tx, wallets).await.map(|()| done)
+    }
+}
+
+/// Opens and saves the wallets, and returns how many failed. It first tries them together in one
+/// transaction. A wallet that is locked, or that has many expired lots, is then taken alone. If the
+/// shared transaction fails, all of them are, so a bad wallet blocks no other.
+async fn refresh(db: &Db, ids: &[&MemberId], deadline: Deadline) -> Result<usize> {
+    let together = db.transaction(async |tx| {
+        let members = member::lock_free(tx, ids).await?;
+        Wallet::refresh(tx, members, 0).await
     });
     let done = together.await.unwrap_or_else(|error| {
         tracing::warn!(%error, "a batch of wallets failed, so each is taken alone");
@@ -186,8 +197,7 @@ async fn refresh(db: &Db, ids: &[&MemberId]) -> Result<usize> {
     });
     let mut failed = 0;
     for id in Vec::from_iter(ids.iter().filter(|id| !done.contains(id))) {
-        let alone = db.transaction(async |tx| Wallet::lock(tx, id).await?.save(tx).await);
-        if let Err(error) = alone.await {
+        if let Err(error) = catch_up(db, id, deadline).await {
             tracing::error!(member_id = %id, %error, "a wallet could not be written");
             check_database(db).await?;
             failed += 1;
@@ -227,22 +237,24 @@ async fn ending(
 async fn announce(tx: &mut Tx, lots: &[Ending]) -> Result<usize> {
     let ids = Vec::from_iter(lots.iter().map(|lot| &lot.member_id));
     let free = Vec::from_iter(member::lock_free(tx, &ids).await?.into_iter().map(|it| it.id));
-    let mut announced = 0;
-    for Ending { member_id, entry_id, expires_at } in lots {
-        let cans = sqlx::query_scalar!(
-            "SELECT remaining FROM wallet_lot WHERE member_id = ? AND entry_id = ?
-               AND account = 'BONUS' AND remaining > 0 AND expires_at > NOW(6)",
-            member_id,
-            entry_id
-        );
-        if free.contains(member_id)
-            && let Some(cans) = cans.fetch_optional(tx.conn()).await?
-            && writer::mark_announced(tx, member_id, *entry_id).await?
-        {
-            let detail = json!({ "memberId": member_id, "cans": cans, "expiresAt": expires_at });
-            outbox::add(tx, "CansExpiring", detail);
-            announced += 1;
-        }
+    let lots = lots.iter().filter(|lot| free.contains(&lot.member_id));
+    let lots = Vec::from_iter(lots.map(|lot| (&lot.member_id, lot.entry_id)));
+    // Read the lots again under the locks, because their cans may have been spent meanwhile.
+    let query = sqlx::query!(
+        "SELECT member_id AS `member_id: MemberId`, entry_id, remaining, expires_at AS `expires_at!`
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (
+           owner VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$[0]',
+           credit BIGINT PATH '$[1]')) AS chosen
+         STRAIGHT_JOIN wallet_lot FORCE INDEX (PRIMARY)
+           ON member_id = owner AND entry_id = credit AND account = 'BONUS'
+         WHERE remaining > 0 AND expires_at > NOW(6) AND NOT is_announced",
+        json!(lots).to_string()
+    );
+    let due = query.fetch_all(tx.conn()).await?;
+    for lot in &due {
+        let detail = json!({ "memberId": lot.member_id, "cans": lot.remaining, "expiresAt": lot.expires_at });
+        outbox::add(tx, "CansExpiring", detail);
     }
-    Ok(announced)
+    let due = Vec::from_iter(due.iter().map(|lot| (&lot.member_id, lot.entry_id)));
+    writer::mark_announced(tx, &due).await.map(|()| due.len())
 }

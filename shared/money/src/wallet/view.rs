@@ -1,4 +1,4 @@
-//! Read-only views of a wallet. They take no lock, and also work for cans that have no lots yet.
+//! Views of a wallet. They never wait for a lock, and also work for cans that have no lots yet.
 
 use makegood_core::{
     Db, Result,
@@ -10,7 +10,10 @@ use rust_decimal::Decimal;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::lot::{Lot, LotOrigin};
+use super::{
+    expiring,
+    lot::{Lot, LotOrigin},
+};
 use crate::{
     Account, ChargeId, Currency, MemberId, Price,
     member::{self, Member},
@@ -95,18 +98,7 @@ async fn holdings(db: &Db, member: Member) -> Result<Holdings> {
     if member.bonus_cans == 0 {
         return Ok(Holdings { member, expiring: Vec::new() });
     }
-    let expiring = db.read(async |conn| {
-        let query = sqlx::query_as!(
-            Expiring,
-            "SELECT CAST(SUM(remaining) AS SIGNED) AS `cans!`, expires_at AS `expires_at!`
-             FROM wallet_lot FORCE INDEX (by_use)
-             WHERE member_id = ? AND standing = 'BONUS' AND lasts = 0 AND expires_at > NOW(6)
-             GROUP BY expires_at ORDER BY expires_at LIMIT 10",
-            member.member_id
-        );
-        Ok(query.fetch_all(conn).await?)
-    });
-    Ok(Holdings { expiring: expiring.await?, member })
+    Ok(Holdings { expiring: expiring::next(db, &member.member_id).await?, member })
 }
 
 /// Returns the lot's position for the page cursor. One ledger entry can create both a paid lot and

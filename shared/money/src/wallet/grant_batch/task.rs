@@ -209,11 +209,8 @@ impl Step {
             }
             (None, Some(wallet)) => {
                 let reference = row::reference_prefix(batch.id) + member_id.as_str();
-                let posting = Posting {
-                    reason: Some(batch.reason.clone()),
-                    actor: Some(Actor::new(&batch.created_by)),
-                    ..Posting::new(EntryKind::Grant, reference)
-                };
+                let posting = Posting::new(EntryKind::Grant, reference)
+                    .by(&Actor::new(&batch.created_by), Some(&batch.reason));
                 let lot = Lot::new(LotOrigin::Grant, Account::Bonus, batch.cans);
                 wallet
                     .credit(tx, posting, vec![Lot { expires_at: batch.expires_at, ..lot }])

@@ -106,6 +106,11 @@ pub async fn booked(
     Ok(Gifts::of(rows))
 }
 
+/// True if the spend has bookings, which one with no payee and an open hold do not.
+pub async fn is_booked(conn: &mut Conn, member_ids: &[MemberId], spend_id: i64) -> Result<bool> {
+    Ok(!booked(conn, member_ids, &BTreeSet::from([spend_id])).await?.parties.is_empty())
+}
+
 /// For a gift that was made as a hold, returns the cans that it took from each lot and their value
 /// when the hold was placed. A lot had been repriced by then if it has an earlier `wallet_lot_move`
 /// row that moves no cans and no debt, because only repricing writes such rows.

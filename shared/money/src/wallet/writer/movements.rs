@@ -37,23 +37,34 @@ impl Wallet {
         self.post(posting, |state, entry| state.credit(entry, lots))
     }
 
-    pub(in crate::wallet) async fn spend(
+    /// Loads the lots that [`Self::spend`] will take from.
+    pub(in crate::wallet) async fn load_to_spend(
         &mut self,
         tx: &mut Tx,
+        cans: i64,
+        first: Account,
+    ) -> Result<()> {
+        for (account, cans) in self.balance().split(cans, first) {
+            self.loader(tx).usable(account, cans).await?;
+        }
+        Ok(())
+    }
+
+    pub(in crate::wallet) fn spend(
+        &mut self,
         posting: Posting,
         cans: i64,
         first: Account,
     ) -> Result<()> {
-        let Balance { paid, bonus, .. } = self.balance();
-        if cans <= paid.saturating_add(bonus) {
-            let rest = cans - self.balance().of(first);
-            self.loader(tx).usable(first, cans).await?;
-            self.loader(tx).usable(first.other(), rest).await?;
-        }
         self.post(posting, |state, _| state.spend(cans, first))
     }
 
+    /// Forfeits the member's cans. If they are in many lots, it forfeits only as many as suit one
+    /// commit, so the caller must check the balance that is left.
     pub(in crate::wallet) async fn forfeit(&mut self, tx: &mut Tx, posting: Posting) -> Result<()> {
+        if self.forfeit_in_bulk(tx, &posting).await? {
+            return Ok(());
+        }
         self.load_to_cover(tx, i64::MAX).await?;
         self.post(posting, |state, _| state.forfeit())
     }
@@ -133,18 +144,22 @@ impl Wallet {
 
     /// Moves all of `source`'s lots and debt into this wallet, and adds a ledger entry to each
     /// wallet. The lots keep their ids, so that the source's earlier spends and charges can still
-    /// be reversed or refunded. The caller must save both wallets afterwards.
+    /// be reversed or refunded. The caller must then call [`Self::save_merge`], which moves the lots
+    /// that need no arithmetic and are not loaded here.
     pub(in crate::wallet) async fn absorb(
         &mut self,
         tx: &mut Tx,
         source: &mut Self,
         [leaving, arriving]: [Posting; 2],
     ) -> Result<()> {
-        source.loader(tx).all().await?;
+        source.loader(tx).for_merge().await?;
+        source.load_to_cover(tx, self.balance().debt).await?;
         self.loader(tx).of_entries([0]).await?;
         self.loader(tx).debtors().await?;
         self.load_to_cover(tx, source.balance().debt).await?;
         let lots = Vec::from_iter(source.state.lots.values().cloned());
+        let mut unloaded = source.balance();
+        lots.iter().try_for_each(|lot| unloaded.add(lot.id.account, -lot.remaining))?;
         source.post(leaving, |state, _| {
             state.empty();
             Ok(())
@@ -154,7 +169,12 @@ impl Wallet {
         source.moves.iter_mut().for_each(|(_, moved)| moved.revalues_gifts = false);
         self.member.has_charged |= source.member.has_charged;
         self.member.has_test_charged |= source.member.has_test_charged;
-        self.post(arriving, |state, _| state.absorb(lots))
+        (source.member.expiry_totals, self.member.expiry_totals) = (None, None);
+        self.post(arriving, |state, _| {
+            state.balance.add(Account::Paid, unloaded.paid)?;
+            state.balance.add(Account::Bonus, unloaded.bonus)?;
+            state.absorb(lots)
+        })
     }
 
     /// Loads a charge's lots: one for its cans, and one for its bonus if that has been paid.
@@ -221,7 +241,9 @@ impl Wallet {
         account: Account,
         cans: i64,
     ) -> Result<()> {
-        self.load_to_cover(tx, i64::MAX).await?;
+        self.loader(tx).newest(account, cans).await?;
+        let rest = cans - self.balance().of(account);
+        self.loader(tx).newest(account.other(), rest).await?;
         let is_import = posting.kind == EntryKind::Import;
         let origin = if is_import { LotOrigin::Import } else { LotOrigin::Adjustment };
         self.post(posting, |state, entry| state.deduct(entry, origin, account, cans))
@@ -241,6 +263,7 @@ impl Wallet {
         Ok(merged.filter(|it| own < it.lots_entry_id).map_or(own, |it| it.adopted_entry_id))
     }
 
+    /// Loads enough of each account's lots to supply `cans`, in spending order.
     async fn load_to_cover(&mut self, tx: &mut Tx, cans: i64) -> Result<()> {
         self.loader(tx).usable(Account::Paid, cans).await?;
         self.loader(tx).usable(Account::Bonus, cans).await
