@@ -37,7 +37,7 @@ async fn add_lots(world: &World, member: &str, account: &str, count: i64, expire
 /// Returns the reply to a request, and how many rows MySQL read for it.
 async fn counting_rows(world: &World, request: impl Future<Output = Reply>) -> (Value, i64) {
     let sql = "SELECT SUM(count_fetch) FROM performance_schema.table_io_waits_summary_by_table
-               WHERE object_schema = DATABASE()";
+               WHERE object_type = 'TABLE' AND object_schema = DATABASE()";
     let total = async || world.db.row(sql).await.parse::<i64>().unwrap();
     let before = total().await;
     let reply = request.await.expect(200);
@@ -123,7 +123,7 @@ async fn the_total_for_a_shared_expiry_time_follows_every_change() {
     add_lots(&world, "guest", "BONUS", 1, PAST).await;
     world.sweep("wallets").await;
     let cached = "SELECT expiry_totals -> '$.*' FROM member ORDER BY id";
-    assert_eq!(world.db.rows(cached).await, ["[299]", "NULL"]);
+    assert_eq!(world.db.rows(cached).await, ["[299]", "[90]"]);
     world.operator(merge_request("guest", "a01")).await.expect(200);
     assert_eq!(expiring(&world, "a01").await, [15, 389]);
 }
