@@ -126,6 +126,7 @@ makegood_core::errors! {
     already_applied() => (Conflict, "already_applied"), "it has been applied", ko "이미 반영된 결제입니다.";
     too_few_cans(held: i64, cans: i64) => (Refused, "too_few_cans"), "the member has {held} cans, not {cans}", ko "회원의 캔이 {held}개뿐입니다.";
     member_closed() => (Refused, "member_closed"), "this member's wallet is closed", ko "탈퇴 처리된 회원입니다. 먼저 차단을 해제하세요.";
+    closing_unfinished() => (Unavailable, "closing_unfinished"), "the wallet has more lots than one request can empty; its progress is kept, so send the request again", en "This wallet is too large to empty at once. Close it again to finish.", ko "캔 내역이 많아 한 번에 처리하지 못했습니다. 탈퇴 처리를 다시 실행하면 이어서 진행합니다.";
     member_refund_pending(id: i64) => (Conflict, "refund_pending"), "refund {id} of this member has not finished", ko "이 회원의 환불이 아직 끝나지 않았습니다. 끝난 뒤 다시 시도하세요.";
     bad_adjustment(field: Field, max: i64) => MALFORMED, "{field} must be a whole number from -{max} to {max}, and not 0", en "{field}: type a whole number from 1 to {max}.", ko "{field}: 1부터 {max}까지의 정수를 입력하세요.";
     too_few_to_take(held: i64, account: impl Display, cans: i64) => (Refused, "too_few_cans"), "the member has {held} {account} cans, not {cans}; allowDebt takes the rest too", en "The member has only {held} cans of this kind. To take {cans}, allow debt.", ko "이 종류의 캔이 {held}개뿐입니다. {cans}캔을 회수하려면 미회수 처리를 허용하세요.";

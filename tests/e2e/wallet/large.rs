@@ -162,7 +162,7 @@ async fn the_sweeper_expires_a_large_wallet_in_several_commits() {
 async fn closing_keeps_its_progress_when_it_is_cut_off() {
     let world = World::shop().await;
     add_lots(&world, "a01", "BONUS", 6000, ONE_TIME).await;
-    add_lots(&world, "a01", "PAID", 100, LASTING).await;
+    add_lots(&world, "a01", "PAID", 1001, LASTING).await;
     let paid_only = spend_request_with("1", "a01", 1, json!({ "paidOnly": true }));
     world.app_server(paid_only).await.expect(200);
 
@@ -170,13 +170,13 @@ async fn closing_keeps_its_progress_when_it_is_cut_off() {
     world.proxy.lose_reply("COMMIT", 3);
     close(&world, "a01").await.problem(503, "database_unavailable");
 
-    assert_eq!(world.wallet("a01").await, [299, 3000, 0]);
+    assert_eq!(world.wallet("a01").await, [3002, 3000, 0]);
     world.spend("2", "a01", 1).await.problem(422, "member_blocked");
     world.assert_audit_passes().await;
     let closed = close(&world, "a01").await.expect(200);
-    assert_eq!(shown(&closed, "forfeitedPaidCans forfeitedBonusCans"), "299 3000");
-    assert_eq!(world.db.row("SELECT SUM(forfeited) FROM wallet_lot").await, "18299");
-    assert_eq!(world.db.row("SELECT SUM(amount) FROM wallet_lot_move").await, "-100000.000");
+    assert_eq!(shown(&closed, "forfeitedPaidCans forfeitedBonusCans"), "3002 3000");
+    assert_eq!(world.db.row("SELECT SUM(forfeited) FROM wallet_lot").await, "21002");
+    assert_eq!(world.db.row("SELECT SUM(amount) FROM wallet_lot_move").await, "-1001000.000");
     world.assert_audit_passes().await;
 }
 

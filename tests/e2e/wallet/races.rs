@@ -7,7 +7,7 @@ use super::till::*;
 pub const MEMBER_LOCK: &str = "FROM member WHERE id";
 const PAYMENT_LOCK: &str = "INSERT INTO payment ";
 pub const ENTRY: &str = "INSERT INTO ledger_entry";
-pub const SAVE: &str = "UPDATE member SET";
+pub const SAVE: &str = "paid_cans = ?";
 
 /// Holds `first` at its `nth` statement with `text`, until `second` is running `waits_at`.
 pub async fn stage<A, B>(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use makegood_core::{
-    Db, Kind, Result,
+    Db, Result,
     admin_action::Actor,
     db::{Conn, Tx},
     operation::Operation,
@@ -29,10 +29,6 @@ use crate::{
 /// How long a request keeps starting new commits. The last may take 8 seconds more, and an API call
 /// is cut off after 29.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
-
-makegood_core::errors! {
-    unfinished() => (Kind::Unavailable, "closing_unfinished"), "the wallet has more lots than one request can empty; its progress is kept, so send the request again", en "This wallet is too large to empty at once. Close it again to finish.", ko "캔 내역이 많아 한 번에 처리하지 못했습니다. 탈퇴 처리를 다시 실행하면 이어서 진행합니다.";
-}
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -62,7 +58,7 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
     text::check("reason", reason, text::REASON_CHARS)?;
     let deadline = Deadline::after(TIME_LIMIT);
     if !sweep::catch_up(db, member_id, deadline).await? {
-        return Err(unfinished());
+        return Err(errors::closing_unfinished());
     }
     // End expired holds in a separate transaction. Their cans change the balance, so the closing
     // may be refused as differing from what the operator confirmed. The cans then stay returned,
@@ -74,7 +70,8 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
     .await?;
     let mut forfeited = [0, 0];
     loop {
-        let step = db.transaction(async |tx| close_step(tx, actor, closing, forfeited).await);
+        let is_first = forfeited == [0, 0];
+        let step = db.transaction(async |tx| close_step(tx, actor, closing, is_first).await);
         let (closed, is_empty) = step.await?;
         forfeited[0] += closed.forfeited_paid_cans;
         forfeited[1] += closed.forfeited_bonus_cans;
@@ -83,18 +80,18 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
             return Ok(Closed { forfeited_paid_cans, forfeited_bonus_cans, ..closed });
         }
         if deadline.has_passed() {
-            return Err(unfinished());
+            return Err(errors::closing_unfinished());
         }
     }
 }
 
 /// Closes the wallet, and forfeits as many cans as suit one commit. Returns what it forfeited, and
-/// whether the wallet is now empty. `earlier` is the paid and bonus cans of the steps before.
+/// whether the wallet is now empty. Only the first step checks what the operator was shown.
 async fn close_step(
     tx: &mut Tx,
     actor: &Actor,
     Closing { member_id, reason }: &Closing,
-    earlier: [i64; 2],
+    is_first: bool,
 ) -> Result<(Closed, bool)> {
     let mut wallet = Wallet::lock(tx, member_id).await?;
     // Refuse an id that was merged into another member. An app may close a guest's id after the
@@ -109,7 +106,9 @@ async fn close_step(
     }
     let (before, was) = (wallet.balance(), member::restrictions(tx, member_id).await?);
     if before.paid > 0 || before.bonus > 0 {
-        actor.check_shown(&[earlier[0] + before.paid, earlier[1] + before.bonus])?;
+        if is_first {
+            actor.check_shown(&[before.paid, before.bonus])?;
+        }
         let posting = Posting::new(EntryKind::Forfeit, Uuid::now_v7()).by(actor, Some(reason));
         wallet.forfeit(tx, posting).await?;
     }

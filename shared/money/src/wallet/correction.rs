@@ -128,7 +128,9 @@ async fn reset_locked(
     let mut wallet = Wallet::as_stored(member.clone(), head.now);
     let had_edited_lots = wallet.restore_edited_lots(tx).await?;
     if is_right && !had_edited_lots && (is_behind || lot_sum(tx, id).await? == sums) {
-        let wallet = Wallet::of(tx, member).await?;
+        let mut wallet = Wallet::of(tx, member).await?;
+        // This cache is not checked above, so drop it in case it is wrong.
+        wallet.member.expiry_totals = None;
         let balance = wallet.balance();
         wallet.save(tx).await?;
         return Ok(BalanceReset { before: balance, after: balance });

@@ -18,8 +18,11 @@ use crate::{
     wallet::ledger::{Entry, EntryKind},
 };
 
-/// Fewer lots than this are loaded and changed in memory.
+/// Fewer expired lots than this are loaded and changed in memory.
 pub const MANY_LOTS: i64 = 50;
+/// A wallet with fewer lots than this in each account is closed in memory, with one ledger entry
+/// and one commit. It is below [`LOTS_PER_COMMIT`], because loaded lots take longer to write.
+const MANY_TO_FORFEIT: i64 = 1000;
 /// How many lots one transaction empties, where the work can be split across commits.
 pub const LOTS_PER_COMMIT: i64 = 5000;
 
@@ -63,7 +66,7 @@ impl Wallet {
         for account in [Account::Bonus, Account::Paid] {
             let member_id = self.member.id.clone();
             let lots = Selection { member_id, account, ended_by: None, most: LOTS_PER_COMMIT };
-            if self.empty_in_bulk(tx, posting.clone(), &lots, MANY_LOTS).await? {
+            if self.empty_in_bulk(tx, posting.clone(), &lots, MANY_TO_FORFEIT).await? {
                 return Ok(true);
             }
         }
