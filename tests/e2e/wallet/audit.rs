@@ -180,6 +180,7 @@ async fn hourly(world: &World) -> Value {
 /// Moves what has been written so far out of the next hourly audit's sight.
 async fn age_the_books(world: &World) {
     let age = "UPDATE ledger_entry SET created_at = created_at - INTERVAL 1 DAY;
+        UPDATE payee_booking SET created_at = created_at - INTERVAL 1 DAY;
         UPDATE charge SET completed_at = completed_at - INTERVAL 1 DAY";
     world.db.execute(age).await;
 }
@@ -214,6 +215,99 @@ async fn the_hourly_audit_finds_each_corruption_in_new_rows() {
         }
     }
     assert_eq!(hourly(&world).await["violations"], 0);
+}
+
+async fn give(world: &World, key: &str, cans: i64) -> Value {
+    let gift = json!({ "memberId": "a01", "cans": cans, "reason": "a gift", "payeeId": "A" });
+    world
+        .app_server(Request::post("/spends", gift).header("Idempotency-Key", key))
+        .await
+        .expect(200)
+}
+
+/// Checks that the hourly audit reports a corruption of one table, and nothing once it is undone.
+async fn assert_found_hourly(world: &World, table: &str, corruption: &str, check: &str) {
+    world.db.execute(&format!("CREATE TEMPORARY TABLE kept SELECT * FROM {table}")).await;
+    world.db.execute(corruption).await;
+    assert_eq!(findings(&hourly(world).await, "check"), [check], "{corruption}");
+    let undo =
+        format!("DELETE FROM {table}; INSERT INTO {table} SELECT * FROM kept; DROP TABLE kept");
+    world.db.execute(&undo).await;
+    assert_eq!(hourly(world).await["violations"], 0);
+}
+
+#[tokio::test]
+async fn the_hourly_audit_finds_a_gift_that_is_worth_too_much() {
+    let world = large_shop().await;
+    let paid = world.top_up("a01").await;
+    give(&world, "1", 110).await;
+    for corruption in [
+        "UPDATE payee_booking SET amount = amount * 2",
+        "UPDATE payee_booking SET amount = amount * 2, cans = cans * 2",
+        "UPDATE payee_booking SET currency = 'USD' WHERE amount > 0",
+    ] {
+        assert_found_hourly(&world, "payee_booking", corruption, "PAYEE_VALUE").await;
+    }
+
+    age_the_books(&world).await;
+    world.refund(&paid, 5000).await;
+    let forget = "DELETE FROM payee_booking WHERE kind = 'REFUND'";
+    assert_found_hourly(&world, "payee_booking", forget, "PAYEE_VALUE").await;
+}
+
+#[tokio::test]
+async fn the_hourly_audit_checks_a_repriced_lot_and_its_gifts() {
+    let world = large_shop().await;
+    world.top_up("a01").await;
+    give(&world, "1", 100).await;
+    age_the_books(&world).await;
+    let report_amount = "INSERT INTO store_amount (charge_id, amount, currency)
+          SELECT id, 5000, 'KRW' FROM charge;
+        INSERT INTO task (task_key, kind, subject, status, due_at)
+          SELECT id, 'STORE_AMOUNT', id, 'OPEN', NOW(6) FROM charge";
+    world.db.execute(report_amount).await;
+    world.sweep("reports").await;
+    assert_eq!(world.db.count("wallet_lot WHERE amount = 5000").await, 1);
+
+    let forget = "DELETE FROM payee_booking WHERE kind = 'CORRECTION'";
+    assert_found_hourly(&world, "payee_booking", forget, "PAYEE_VALUE").await;
+    let misprice = "UPDATE store_amount SET amount = 4000";
+    assert_found_hourly(&world, "store_amount", misprice, "LOT_VALUE").await;
+}
+
+#[tokio::test]
+async fn sound_gifts_do_not_make_the_hourly_audit_read_the_giver_s_history() {
+    let world = large_shop().await;
+    world.top_up("a01").await;
+    world.top_up("a01").await;
+    give(&world, "old", 7).await;
+    age_the_books(&world).await;
+    give(&world, "kept", 120).await;
+    let reduced = give(&world, "reduced", 30).await;
+    world.app_server(reverse_part_request("part", &reduced, 11)).await.expect(200);
+    let reversed = give(&world, "reversed", 9).await;
+    world.app_server(reverse_request(&reversed)).await.expect(200);
+
+    assert_eq!(shown(&hourly(&world).await, "entries violations"), "5 0");
+}
+
+#[tokio::test]
+async fn checking_another_audit_s_findings_again_keeps_to_the_deadline() {
+    let world = large_shop().await;
+    let db = Db::new(&Settings::from_iter(world.settings.clone())).unwrap();
+    let late = Deadline::after(Duration::ZERO);
+    let mut report = audit::run(&db, false, late).await.unwrap();
+    world.db.execute("UPDATE member SET paid_cans = 1 ORDER BY id LIMIT 3").await;
+    assert_eq!(hourly(&world).await["violations"], 3);
+
+    let mut found = Vec::new();
+    while !report.finished {
+        report = audit::run(&db, true, late).await.unwrap();
+        found.push(report.violations);
+    }
+    found.dedup();
+    assert_eq!(found, [0, 1, 2, 3]);
+    world.db.execute("UPDATE member SET paid_cans = 0").await;
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@
 
 mod balances;
 mod charges;
+mod gifts;
 mod lots;
 mod progress;
 mod recent;
@@ -104,13 +105,16 @@ async fn work(
 ) -> Result<AuditReport> {
     loop {
         progress = progress.advance(db).await?;
-        if progress.is_done() || deadline.has_passed() {
+        let is_late = deadline.has_passed();
+        if is_late {
+            progress.stop_pass_for_this_hour();
+        }
+        while progress.is_done() && !progress.report.finished {
+            try_to_finish(db, &mut progress).await?;
+        }
+        if progress.report.finished || is_late {
             break;
         }
-    }
-    progress.stop_pass_for_this_hour();
-    if progress.is_done() {
-        progress = finish(db, progress).await?;
     }
     sweeper_state::put(db, name, &progress).await?;
     if progress.report.violations > 0 {
@@ -119,26 +123,25 @@ async fn work(
     Ok(progress.report)
 }
 
-/// Checks the latest report's findings again, and then replaces that report. If another audit has
-/// finished meanwhile, it does the same with that audit's findings.
-async fn finish(db: &Db, mut progress: Progress) -> Result<Progress> {
-    loop {
-        let replaced = sweeper_state::get(db, LATEST).await?;
-        if let Some(previous) = latest(db).await? {
-            progress.carry_over(&previous);
-        }
-        while !progress.is_done() {
-            progress = progress.advance(db).await?;
-        }
-        (progress.report.finished, progress.report.finished_at) = (true, Some(now(db).await?));
-        if sweeper_state::replace(db, LATEST, replaced, &progress.report).await? {
-            break;
+/// Replaces the latest report, unless its findings have yet to be checked again, in which case it
+/// queues them. It leaves the audit unfinished if another one replaces the report first.
+async fn try_to_finish(db: &Db, progress: &mut Progress) -> Result<()> {
+    let replaced = sweeper_state::get(db, LATEST).await?;
+    if let Some(previous) = latest(db).await? {
+        progress.carry_over(&previous);
+    }
+    if !progress.is_done() {
+        return Ok(());
+    }
+    let finished_at = Some(now(db).await?);
+    let report = AuditReport { finished: true, finished_at, ..progress.report.clone() };
+    if sweeper_state::replace(db, LATEST, replaced, &report).await? {
+        progress.report = report;
+        if progress.pass.has_ended() {
+            sweeper_state::put(db, LAST_PASS, &progress.pass).await?;
         }
     }
-    if progress.pass.has_ended() {
-        sweeper_state::put(db, LAST_PASS, &progress.pass).await?;
-    }
-    Ok(progress)
+    Ok(())
 }
 
 async fn now(db: &Db) -> Result<DateTime> {

@@ -22,6 +22,8 @@ pub struct Progress {
     quota: Option<u32>,
     /// The batches to check before the pass goes on, last first.
     urgent: Vec<Batch>,
+    /// The `finished_at` of the last report whose findings were queued to be checked again.
+    carried_over: Option<DateTime>,
 }
 
 /// One pass over all of history: first the members, then the charges.
@@ -51,12 +53,12 @@ enum Batch {
 impl Progress {
     pub fn full(now: DateTime) -> Self {
         let (report, pass) = (AuditReport::new(now), Pass::new(now));
-        Self { report, pass, quota: None, urgent: Vec::new() }
+        Self { report, pass, quota: None, urgent: Vec::new(), carried_over: None }
     }
 
     pub fn hourly(since: DateTime, now: DateTime, pass: Pass, quota: u32) -> Self {
         let urgent = vec![Batch::WrittenAfter(since)];
-        Self { report: AuditReport::new(now), pass, quota: Some(quota), urgent }
+        Self { pass, quota: Some(quota), urgent, ..Self::full(now) }
     }
 
     pub fn is_done(&self) -> bool {
@@ -74,9 +76,10 @@ impl Progress {
     /// that started after the other one finished has checked them already.
     pub fn carry_over(&mut self, other: &AuditReport) {
         let is_superseded = self.quota.is_none() && other.finished_at < Some(self.pass.started_at);
-        if is_superseded || other.violations == 0 {
+        if is_superseded || other.violations == 0 || self.carried_over == other.finished_at {
             return;
         }
+        self.carried_over = other.finished_at;
         if !other.lists_every_violation() {
             self.report.violations = self.report.violations.max(other.violations);
         }

@@ -7,13 +7,13 @@ use std::collections::BTreeSet;
 
 use makegood_core::{Result, db::Conn, time::DateTime};
 
-use super::{charges::OVERDUE_MINUTES, report::AuditReport, values};
+use super::{charges::OVERDUE_MINUTES, gifts, report::AuditReport, values};
 use crate::{ChargeId, MemberId};
 
 const BATCH_ENTRIES: u32 = 2000;
 
 pub struct Written {
-    /// The members whose new entries, balance and lots do not agree.
+    /// The members whose new entries, balance, lots and gifts do not agree.
     pub suspects: BTreeSet<MemberId>,
     /// The charges that have changed, and those whose bonus job's claim is overdue.
     pub charges: Vec<ChargeId>,
@@ -27,6 +27,7 @@ pub async fn check(conn: &mut Conn, after: DateTime, report: &mut AuditReport) -
     let until = resume_after.unwrap_or(report.started_at);
     let mut suspects = check_members(conn, after, until, report).await?;
     suspects.extend(check_lots(conn, after, until).await?);
+    suspects.extend(gifts::suspects(conn, after, until).await?);
     Ok(Written { suspects, charges: charges(conn, after, until).await?, resume_after })
 }
 
@@ -89,8 +90,8 @@ async fn check_members(
     Ok(members.into_iter().filter(|member| !member.agrees).map(|member| member.id).collect())
 }
 
-/// Checks the cans and the value of each lot that the batch's entries created or moved, and returns
-/// the owners of those that are wrong.
+/// Checks the cans and the value of each lot that the batch's entries created or moved, or that was
+/// repriced, which writes no entry. Returns the owners of those that are wrong.
 async fn check_lots(conn: &mut Conn, after: DateTime, until: DateTime) -> Result<Vec<MemberId>> {
     let query = sqlx::query!(
         "SELECT lot.member_id AS `member_id!: MemberId`, lot.entry_id AS `entry_id!`,
@@ -104,9 +105,15 @@ async fn check_lots(conn: &mut Conn, after: DateTime, until: DateTime) -> Result
                UNION
                SELECT move.member_id, lot_entry_id FROM ledger_entry AS entry FORCE INDEX (by_created_at)
                STRAIGHT_JOIN wallet_lot_move AS move FORCE INDEX (by_entry) ON move.entry_id = entry.id
-               WHERE entry.created_at > ? AND entry.created_at <= ?) AS touched
+               WHERE entry.created_at > ? AND entry.created_at <= ?
+               UNION
+               SELECT member_id, lot_entry_id FROM wallet_lot_move FORCE INDEX (by_entry)
+               WHERE entry_id IS NULL AND created_at > ? AND created_at <= ?
+                 AND kind IS NOT NULL) AS touched
          STRAIGHT_JOIN wallet_lot AS lot FORCE INDEX (PRIMARY)
            ON lot.member_id = touched.member_id AND lot.entry_id = touched.id",
+        after,
+        until,
         after,
         until,
         after,
