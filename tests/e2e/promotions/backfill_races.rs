@@ -24,6 +24,34 @@ async fn a_busy_member_is_skipped_and_keeps_their_place_under_the_cap() {
 }
 
 #[tokio::test]
+async fn it_locks_only_the_members_who_are_owed_unless_the_last_batch_was_dense() {
+    // Every tenth member is in the audience, or every tenth is left out. The second batch has 250.
+    for (listed, owed, locks_all) in [("=", 50, false), ("<>", 450, true)] {
+        let world = World::shop().await;
+        add_top_ups(&world, 500, 1).await;
+        world.event(json!({ "minCans": 1 })).await;
+        let audience = format!(
+            "SELECT member_id FROM (SELECT member_id, ROW_NUMBER() OVER (ORDER BY paid_at, id) AS n
+             FROM charge) AS numbered WHERE n % 10 {listed} 0"
+        );
+        let audience = world.db.rows(&audience).await.join("\n");
+        put_audience(&world, 1, &format!("memberId\n{audience}")).await.expect(200);
+        let mut second_batch = world.proxy.hold("INSERT INTO charge_event_job", 2);
+        let count_locked = async {
+            second_batch.reached().await;
+            let free = world.db.rows("SELECT paid_cans FROM member FOR UPDATE SKIP LOCKED").await;
+            second_batch.release();
+            500 - free.len()
+        };
+
+        let (done, locked) = tokio::join!(backfill(&world, 1, json!({})), count_locked);
+
+        assert_eq!(shown(&done.expect(200), "charges busy"), format!("{owed} 0"));
+        assert_eq!(locked, if locks_all { 250 } else { 25 });
+    }
+}
+
+#[tokio::test]
 async fn a_refund_that_waits_for_the_backfill_takes_its_share_of_the_bonus() {
     let world = World::shop().await;
     let paid = world.top_up("a01").await;

@@ -178,6 +178,7 @@ impl Progress {
     fn pass(&mut self, plan: Plan) {
         self.summary.over_cap += plan.over_cap.len() as i64;
         self.summary.has_grown = plan.has_grown;
+        self.walk.is_dense = plan.is_dense;
         match plan.next.filter(|_| !plan.has_grown) {
             Some(cursor) => self.walk.after = cursor,
             None => self.is_over = true,

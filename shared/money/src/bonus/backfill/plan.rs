@@ -40,6 +40,8 @@ pub struct Walk {
     pub after: Cursor,
     /// How many more charges and cans may be paid before the operator's confirmed totals run out.
     pub confirmed: Option<Confirmed>,
+    /// Whether most charges of the last batch were owed a bonus. See [`Walk::lock_and_plan`].
+    pub is_dense: bool,
     is_preview: bool,
     /// Bonuses that this pass found due but did not store, because it is a preview or because
     /// another transaction had locked the member. They still count against the caps and the limit
@@ -73,6 +75,8 @@ pub struct Plan {
     /// The size in cans of each bonus that the promotion's caps had no room for.
     pub over_cap: Vec<i64>,
     pub smaller: i64,
+    /// True if most of the batch's charges are owed a bonus.
+    pub is_dense: bool,
     /// True if the plan stops early, because the next bonus would exceed the confirmed totals.
     pub has_grown: bool,
     /// Where the next batch starts, or `None` if this is the last.
@@ -117,7 +121,15 @@ impl Due {
 impl Walk {
     pub fn new(promotion_id: i64, after: Cursor, is_preview: bool) -> Self {
         let (reserved, reserved_for) = Default::default();
-        Self { promotion_id, after, confirmed: None, is_preview, reserved, reserved_for }
+        Self {
+            promotion_id,
+            after,
+            confirmed: None,
+            is_dense: false,
+            is_preview,
+            reserved,
+            reserved_for,
+        }
     }
 
     pub fn reserve(&mut self, due: &Due) {
@@ -144,20 +156,30 @@ impl Walk {
         Ok(Plan { next, ..self.plan(conn, &stored, &charges, &[]).await? })
     }
 
-    /// Locks the members of the next `size` charges, and decides which charges are owed a bonus.
-    /// It skips the lock of a busy member, so pay only the members that it returns.
+    /// Decides which of the next `size` charges are owed a bonus, and locks their members. It skips
+    /// the lock of a busy member, so pay only the members that it returns.
+    ///
+    /// It first plans without locks, so that members who are owed nothing are not held up. After a
+    /// dense batch it saves that work, and locks the members of all the charges.
     pub async fn lock_and_plan(&self, tx: &mut Tx, size: u32) -> Result<(Plan, Vec<LockedMember>)> {
         let stored = row::find(tx, self.promotion_id).await?;
         self.check_switch(&stored.promotion)?;
-        let (mut charges, mut locked) = (self.charges(tx, &stored, size).await?, Vec::new());
-        if !charges.is_empty() {
-            let ids = Vec::from_iter(charges.iter().map(|charge| &charge.member_id));
+        let mut charges = self.charges(tx, &stored, size).await?;
+        let (mut plan, mut locked) = (Plan::default(), Vec::new());
+        let ids = if self.is_dense {
+            Vec::from_iter(charges.iter().map(|charge| &charge.member_id))
+        } else {
+            plan = self.plan(tx, &stored, &charges, &[]).await?;
+            Vec::from_iter(plan.due.iter().map(|due| &due.earned.member_id))
+        };
+        if !ids.is_empty() {
             locked = member::lock_free(tx, &ids).await?;
             // A charge may have been refunded or given a bonus before its member was locked.
             charges = self.charges(tx, &stored, size).await?;
+            plan = self.plan(tx, &stored, &charges, &locked).await?;
         }
         let next = self.next_cursor(tx, &stored, charges.get(size as usize - 1)).await?;
-        Ok((Plan { next, ..self.plan(tx, &stored, &charges, &locked).await? }, locked))
+        Ok((Plan { next, is_dense: plan.due.len() * 2 > charges.len(), ..plan }, locked))
     }
 
     /// Decides which of `charges` are owed a bonus. It reads the members that are not in `locked`.
@@ -188,33 +210,36 @@ impl Walk {
             let terms = versions.for_backfill(made_at, paid_at);
             let cans = buyer.earns(&terms, &charge.product_id, charge.gateway, charge.cans)?;
             if let Some(cans) = cans.filter(|cans| *cans > charge.bonus_cans) {
-                let mut bonus = Bonus::new(&terms, cans, stored.cap.as_ref());
-                // A partial refund can take the purchase below `min_cans`. Load the smaller bonuses
-                // that it would earn then. This costs a query, so a preview skips it for charges
-                // that have no refund.
-                if terms.min_cans.is_some() && !(self.is_preview && charge.refunded().is_none()) {
-                    let Completed { ref product_id, gateway, cans, .. } = *charge;
-                    let offers = Offers::open_to(conn, buyer).await?;
-                    bonus.tiers = offers.tiers(&terms, product_id, gateway, cans)?;
-                }
-                if bonus.refunded(charge.refunded()) < bonus.cans {
-                    covered.push((charge, bonus, buyer, terms));
-                }
+                covered.push((charge, Bonus::new(&terms, cans, stored.cap.as_ref()), buyer, terms));
             }
         }
         let asked = Vec::from_iter(covered.iter().map(|(.., buyer, terms)| (*buyer, terms)));
         let eligibilities = eligibility::check_all(conn, &asked).await?;
-        let judged = covered.into_iter().zip(eligibilities);
-        let judged =
-            judged.map(|((charge, bonus, _, terms), it)| (charge, bonus, terms.rate(), it));
+
+        let mut judged = Vec::new();
+        let eligible = covered.into_iter().zip(eligibilities).filter(|(_, it)| it.admits(0));
+        for ((charge, mut bonus, buyer, terms), eligibility) in eligible {
+            // A partial refund can take the purchase below `min_cans`. Load the smaller bonuses
+            // that it would earn then. This costs a query, so it is done only for a charge that
+            // has a refund or is about to be paid.
+            let is_locked = locked.iter().any(|member| member.id == charge.member_id);
+            if terms.min_cans.is_some() && (is_locked || !charge.refunded().is_none()) {
+                let Completed { ref product_id, gateway, cans, .. } = *charge;
+                let offers = Offers::open_to(conn, buyer).await?;
+                bonus.tiers = offers.tiers(&terms, product_id, gateway, cans)?;
+            }
+            if bonus.refunded(charge.refunded()) < bonus.cans {
+                judged.push((charge, bonus, terms.rate(), eligibility));
+            }
+        }
         Ok(self.allot(judged, stored.cap))
     }
 
     /// Goes through the qualifying charges in order, and gives each its bonus if the caps and the
     /// limit per member still have room.
-    fn allot<'a>(
+    fn allot(
         &self,
-        judged: impl Iterator<Item = (&'a Completed, Bonus, Rate, eligibility::Eligibility)>,
+        judged: Vec<(&Completed, Bonus, Rate, eligibility::Eligibility)>,
         cap: Option<Cap>,
     ) -> Plan {
         let (mut plan, mut used, mut given) = (Plan::default(), self.reserved, HashMap::new());
