@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 use makegood_core::{
     Db, Error, Result, Settings,
     events::{Bus, Event, outbox},
+    queue::{self, NewTask},
     time::Deadline,
 };
 
@@ -41,7 +42,7 @@ async fn add_events(world: &World, count: u32, published_at: &str) {
 }
 
 async fn put_audience(world: &World, promotion: i64, members: &str) {
-    let put = Request::new("PUT", &format!("{EVENTS}/{promotion}/audience"));
+    let put = Request::new("PUT", &format!("{EVENTS}/{promotion}/audience?allowUnknown=true"));
     let file = format!("memberId\n{}", members.replace(' ', "\n"));
     world.operator(put.body("text/csv", &file)).await.expect(200);
 }
@@ -64,6 +65,28 @@ async fn only_old_done_tasks_that_nothing_reads_are_pruned() {
         world.db.rows("SELECT kind, status FROM task ORDER BY id").await,
         ["RECHECK DONE", "RECHECK DONE", "REFUND DONE", "RECHECK EXPIRED", "CONSUME OPEN"]
     );
+}
+
+#[tokio::test]
+async fn reopened_tasks_do_not_hide_the_old_ones_behind_them() {
+    let world = World::shop().await;
+    add_tasks(&world, 1005, "RECHECK", "DONE", 91).await;
+    world.db.execute("UPDATE task SET task_key = id").await;
+    let db = Db::new(&Settings::from_iter(world.settings.clone())).unwrap();
+    let reopen = db.transaction(async |tx| {
+        for id in 1..=1000 {
+            let task = NewTask { kind: "RECHECK", key: id.to_string(), ..NewTask::default() };
+            queue::add_or_reopen(tx, &task, false, |_| Value::Null).await?;
+        }
+        Ok(())
+    });
+    reopen.await.unwrap();
+    world.db.execute("UPDATE task SET status = 'DONE', due_at = NULL").await;
+
+    assert_eq!(world.sweep("prune").await, json!({ "tasks": 5 }));
+
+    world.db.execute("UPDATE task SET created_at = created_at - INTERVAL 2161 HOUR").await;
+    assert_eq!(world.sweep("prune").await, json!({ "tasks": 1000 }));
 }
 
 #[tokio::test]

@@ -96,6 +96,7 @@ pub async fn add_or_reopen(
         "INSERT INTO task (task_key, kind, subject, member_id, charge_id, payload, status, due_at)
          VALUES (?, ?, ?, ?, ?, ?, 'OPEN', NOW(6)) AS new
          ON DUPLICATE KEY UPDATE
+           first_queued_at = IFNULL(task.first_queued_at, task.created_at),
            created_at = IF(task.status = 'OPEN' AND NOT ?, task.created_at, NOW(6)),
            due_at = IF(task.status = 'OPEN', LEAST(task.due_at, NOW(6)), NOW(6)),
            payload = IF(task.status = 'OPEN', task.payload, new.payload),
@@ -122,13 +123,16 @@ pub async fn remove_if_unchanged(tx: &mut Tx, id: i64, payload: &Value) -> Resul
     query.write(tx).await.map(drop)
 }
 
-/// Deletes a batch of this kind's `DONE` tasks that were queued long ago, and returns how many. It
-/// looks only at the first `rows` by id, so it does not read all the newer ones to find none.
+/// Deletes a batch of this kind's `DONE` tasks that were last queued long ago, and returns how
+/// many. It looks only at the first `rows` by id, so it does not read all the newer ones to find
+/// none. An old task that was reopened since keeps its low id, so it does not count among them.
 pub async fn delete_done(tx: &mut Tx, kind: &str, rows: u64) -> Result<u64> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM task FORCE INDEX (by_kind) WHERE kind = ? AND status = 'DONE'
+           AND (NOW(6) - INTERVAL ? DAY BETWEEN first_queued_at AND created_at) IS NOT TRUE
          ORDER BY id LIMIT ?",
         kind,
+        KEEP_DONE_DAYS,
         rows
     );
     let oldest = query.fetch_all(tx.conn()).await?;
