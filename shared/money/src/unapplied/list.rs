@@ -1,5 +1,7 @@
 //! Lists unapplied payments, the real payments and refunds that wait for an operator.
 
+use std::cmp::Reverse;
+
 use makegood_core::{
     Db, Result,
     db::Conn,
@@ -7,6 +9,7 @@ use makegood_core::{
     time::DateTime,
 };
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sqlx::types::Json;
 use utoipa::{IntoParams, ToSchema};
 
@@ -55,12 +58,27 @@ pub struct UnappliedFilter {
     pub cause: Option<Cause>,
 }
 
+impl UnappliedFilter {
+    /// The causes to search for one at a time, so that each search follows an index. `None` is any.
+    fn causes(&self) -> Vec<Option<Cause>> {
+        let Some(reason) = self.reason else { return vec![self.cause] };
+        let causes = Cause::ALL.iter().copied().filter(|cause| cause.reason() == reason);
+        causes.filter(|cause| self.cause.is_none_or(|only| only == *cause)).map(Some).collect()
+    }
+}
+
 pub async fn list(db: &Db, filter: &UnappliedFilter, paging: &Paging) -> Result<Page<Unapplied>> {
-    let filter =
-        UnappliedFilter { status: filter.status.or(Some(UnappliedStatus::Open)), ..*filter };
     let (before, rows) = (paging.before_id()?, paging.rows()?);
-    let items = db.read(async |conn| select(conn, &filter, before, rows).await).await?;
-    Ok(paging.page(items, |item| item.id))
+    let items = db.snapshot(async |conn| {
+        let mut ids = Vec::new();
+        for cause in filter.causes() {
+            ids.extend(newest_ids(conn, filter, cause, before, rows).await?);
+        }
+        ids.sort_unstable_by_key(|id| Reverse(*id));
+        ids.truncate(rows as usize);
+        load(conn, &ids).await
+    });
+    Ok(paging.page(items.await?, |item| item.id))
 }
 
 pub async fn get(db: &Db, id: i64) -> Result<Unapplied> {
@@ -77,36 +95,41 @@ pub async fn count_open(db: &Db) -> Result<i64> {
 }
 
 pub(crate) async fn find(conn: &mut Conn, id: i64) -> Result<Unapplied> {
-    let mut items = select(conn, &UnappliedFilter::default(), id.saturating_add(1), 1).await?;
-    items.pop().filter(|item| item.id == id).ok_or_else(|| errors::unknown_unapplied_payment(id))
+    load(conn, &[id]).await?.pop().ok_or_else(|| errors::unknown_unapplied_payment(id))
 }
 
-async fn select(
+async fn newest_ids(
     conn: &mut Conn,
     filter: &UnappliedFilter,
+    cause: Option<Cause>,
     before: i64,
     rows: u32,
-) -> Result<Vec<Unapplied>> {
-    let UnappliedFilter { status, gateway, reason, cause } = filter;
+) -> Result<Vec<i64>> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM unapplied_payment FORCE INDEX (by_status, by_gateway, by_cause, by_gateway_cause)
+         WHERE status = ? AND (? IS NULL OR gateway = ?) AND (? IS NULL OR cause = ?) AND id < ?
+         ORDER BY id DESC LIMIT ?",
+        filter.status.unwrap_or(UnappliedStatus::Open),
+        filter.gateway,
+        filter.gateway,
+        cause,
+        cause,
+        before,
+        rows
+    );
+    Ok(query.fetch_all(conn).await?)
+}
+
+/// Loads the items with these ids, newest first.
+async fn load(conn: &mut Conn, ids: &[i64]) -> Result<Vec<Unapplied>> {
     let query = sqlx::query!(
         "SELECT id, gateway AS `gateway: Gateway`, cause AS `cause: Cause`, detail,
                 member_id AS `member_id: MemberId`, charge_id AS `charge_id: ChargeId`,
                 evidence AS `evidence: Json<Evidence>`, status AS `status: UnappliedStatus`,
                 closed_by, closing_note, created_at, closed_at
-         FROM unapplied_payment
-         WHERE id < ? AND (? IS NULL OR status = ?) AND (? IS NULL OR gateway = ?)
-           AND (? IS NULL OR FIND_IN_SET(cause, ?)) AND (? IS NULL OR cause = ?)
-         ORDER BY id DESC LIMIT ?",
-        before,
-        status,
-        status,
-        gateway,
-        gateway,
-        reason,
-        Cause::set_of(|cause| Some(cause.reason()) == *reason),
-        cause,
-        cause,
-        rows
+         FROM JSON_TABLE(?, '$[*]' COLUMNS (asked BIGINT PATH '$')) AS chosen
+         STRAIGHT_JOIN unapplied_payment FORCE INDEX (PRIMARY) ON id = asked",
+        json!(ids).to_string()
     );
     let items = query.map(|row| Unapplied {
         id: row.id,
@@ -123,5 +146,7 @@ async fn select(
         created_at: row.created_at,
         closed_at: row.closed_at,
     });
-    Ok(items.fetch_all(conn).await?)
+    let mut items = items.fetch_all(conn).await?;
+    items.sort_unstable_by_key(|item| Reverse(item.id));
+    Ok(items)
 }
