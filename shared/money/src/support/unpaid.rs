@@ -1,6 +1,6 @@
 //! The charges that were started and that no payment has completed, across all members.
 
-use chrono::NaiveDate;
+use chrono::{NaiveDate, TimeDelta};
 use chrono_tz::Tz;
 use makegood_core::{
     Db, Result,
@@ -13,6 +13,10 @@ use utoipa::{IntoParams, ToSchema};
 use crate::{
     ChargeId, Currency, Gateway, MemberId, Price, ProductId, charge::Charge, unapplied::Cause,
 };
+
+/// The most by which the time in a started charge's id can differ from its `created_at`. One request
+/// sets both, so this only has to cover that request and the difference between two clocks.
+const ID_TIME_MARGIN: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -45,6 +49,9 @@ pub async fn list(
 ) -> Result<Page<UnpaidCharge>> {
     let Period { start, end } = Period::of_days(filter.from, filter.to, zone)?;
     let (before, rows) = (paging.position::<ChargeId>()?, paging.rows()?);
+    // No index orders unpaid charges by `created_at`, so the days are also given as a range of ids.
+    let first_id = filter.from.map(|_| id_prefix(start - ID_TIME_MARGIN));
+    let last_id = filter.to.map(|_| id_prefix(end + ID_TIME_MARGIN));
     let found = db.read(async |conn| {
         let query = sqlx::query!(
             "SELECT id AS `id: ChargeId`, member_id AS `member_id: MemberId`,
@@ -52,14 +59,19 @@ pub async fn list(
                     currency AS `currency: Currency`, created_at, failed_at,
                     (SELECT cause FROM unapplied_payment AS item FORCE INDEX (by_charge)
                      WHERE charge_id = charge.id ORDER BY item.id DESC LIMIT 1) AS `cause?: Cause`
-             FROM charge FORCE INDEX (by_completed_at)
+             FROM charge FORCE INDEX (by_completed_at, by_gateway)
              WHERE completed_at IS NULL AND (? IS NULL OR id < ?) AND (? IS NULL OR gateway = ?)
+               AND (? IS NULL OR id > ?) AND (? IS NULL OR id < ?)
                AND created_at >= ? AND created_at < ?
              ORDER BY id DESC LIMIT ?",
             before,
             before,
             filter.gateway,
             filter.gateway,
+            first_id,
+            first_id,
+            last_id,
+            last_id,
             start,
             end,
             rows
@@ -72,4 +84,10 @@ pub async fn list(
         Ok(charges.fetch_all(conn).await?)
     });
     Ok(paging.page(found.await?, |unpaid| unpaid.charge.charge_id.clone()))
+}
+
+/// How the ids that are made at `time` begin. A version 7 UUID starts with its time in milliseconds.
+fn id_prefix(time: DateTime) -> String {
+    let millis = time.timestamp_millis().max(0);
+    format!("{:08x}-{:04x}", millis >> 16, millis & 0xffff)
 }
