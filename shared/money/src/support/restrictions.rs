@@ -220,14 +220,14 @@ async fn describe(conn: &mut Conn, ids: &[String]) -> Result<Vec<MemberOfConcern
     let query = sqlx::query_as!(
         MemberOfConcern,
         "SELECT member.id AS `member_id!: _`, is_blocked AS `blocked!: _`, closed_at,
-                debt_cans AS `debt_cans!`,
-                (SELECT COUNT(*) FROM charge WHERE member_id = member.id AND status = 'COMPLETE')
-                  AS `top_ups!`,
-                (SELECT COUNT(*) FROM charge WHERE member_id = member.id AND refunded_cans > 0)
-                  AS `refunded_top_ups!`
+                debt_cans AS `debt_cans!`, top_ups AS `top_ups!`, refunded AS `refunded_top_ups!`
          FROM JSON_TABLE(?, '$[*]' COLUMNS (
            asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
-         STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON member.id = asked ORDER BY member.id",
+         STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON member.id = asked
+         JOIN LATERAL (SELECT COUNT(*) AS top_ups, COUNT(IF(refunded_cans > 0, 1, NULL)) AS refunded
+                       FROM charge FORCE INDEX (by_member)
+                       WHERE member_id = member.id AND status = 'COMPLETE') AS counts
+         ORDER BY member.id",
         json!(ids).to_string()
     );
     Ok(query.fetch_all(conn).await?)
