@@ -167,6 +167,10 @@ impl Place {
 
 /// Finds the positions of the member's next timeline entries. A merge does not move tasks, so
 /// rechecks are also searched under the ids that were merged into this member.
+///
+/// Only about a page of charges is read. The other entries are rare, so all of them are read. For
+/// payments that were never credited, MySQL starts from whichever are fewer: the member's charges,
+/// or such payments of all members.
 async fn places(
     conn: &mut Conn,
     member_id: &MemberId,
@@ -174,14 +178,19 @@ async fn places(
     before: &Place,
     rows: u32,
 ) -> Result<Vec<Place>> {
+    let oldest = match charge_id {
+        Some(_) => EARLIEST,
+        None => oldest_top_up_of_page(conn, member_id, before, rows).await?,
+    };
     let query = sqlx::query_as!(
         Place,
         "WITH other AS (
            SELECT t.created_at AS at, CONCAT('t', t.id) AS entry, t.charge_id
-           FROM member STRAIGHT_JOIN task AS t FORCE INDEX (by_member) ON t.member_id = member.id
+           FROM member JOIN (SELECT 'OPEN' AS status UNION ALL SELECT 'EXPIRED') AS unfinished
+             STRAIGHT_JOIN task AS t FORCE INDEX (by_member) ON t.member_id = member.id
+               AND t.kind = 'RECHECK' AND t.status = unfinished.status COLLATE utf8mb4_0900_bin
              LEFT JOIN charge ON charge.id = t.charge_id
-           WHERE (member.id = ? OR member.merged_into = ?) AND t.kind = 'RECHECK' AND t.status <> 'DONE'
-             AND NOT charge.status <=> 'COMPLETE'
+           WHERE (member.id = ? OR member.merged_into = ?) AND NOT charge.status <=> 'COMPLETE'
            UNION ALL
            SELECT created_at, CONCAT('u', id), charge_id
            FROM unapplied_payment FORCE INDEX (by_member) WHERE member_id = ?
@@ -190,19 +199,23 @@ async fn places(
            FROM refund_request FORCE INDEX (by_member) WHERE member_id = ?
            UNION ALL
            SELECT p.created_at, CONCAT('p', p.payment_key), c.id
-           FROM charge AS c FORCE INDEX (by_member)
-             STRAIGHT_JOIN payment AS p FORCE INDEX (by_refunded_charge) ON p.refunded_charge_id = c.id
-           WHERE c.member_id = ? AND p.refunded_part = p.refunded_whole
+           FROM charge AS c FORCE INDEX (by_member, PRIMARY)
+             JOIN payment AS p FORCE INDEX (by_refunded_charge) ON p.refunded_charge_id = c.id
+           WHERE c.member_id = ? AND p.refunded_charge_id > '' AND p.refunded_part = p.refunded_whole
              AND NOT EXISTS (SELECT 1 FROM charge WHERE payment_key = p.payment_key)
              AND NOT EXISTS (SELECT 1 FROM unapplied_payment
                              WHERE payment_key = p.payment_key AND notice = '' AND charge_id = c.id))
          SELECT at AS `at!: DateTime`, entry AS `key!: String` FROM (
            SELECT at, entry, charge_id FROM other
            UNION ALL
-           SELECT COALESCE(completed_at, created_at), CONCAT('c', id), id
-           FROM charge FORCE INDEX (by_member)
-           WHERE member_id = ? AND (status = 'COMPLETE'
-             OR NOT EXISTS (SELECT 1 FROM other WHERE other.charge_id = charge.id))) AS entries
+           SELECT completed_at, CONCAT('c', id), id FROM charge FORCE INDEX (by_member_time, PRIMARY)
+           WHERE member_id = ? AND (? IS NULL OR id = ?) AND completed_at BETWEEN ? AND ?
+           UNION ALL
+           (SELECT created_at, CONCAT('c', id), id FROM charge FORCE INDEX (by_member_time, PRIMARY)
+            WHERE member_id = ? AND (? IS NULL OR id = ?) AND completed_at IS NULL
+              AND created_at <= ? AND (created_at < ? OR CONCAT('c', id) < ?)
+              AND (SELECT COUNT(*) FROM other WHERE other.charge_id = charge.id) = 0
+            ORDER BY created_at DESC, id DESC LIMIT ?)) AS entries
          WHERE (? IS NULL OR charge_id = ?) AND (at < ? OR at = ? AND entry < ?)
          ORDER BY at DESC, entry DESC LIMIT ?",
         member_id,
@@ -213,12 +226,41 @@ async fn places(
         member_id,
         charge_id,
         charge_id,
+        oldest,
+        before.at,
+        member_id,
+        charge_id,
+        charge_id,
+        before.at,
+        before.at,
+        before.key,
+        rows,
+        charge_id,
+        charge_id,
         before.at,
         before.at,
         before.key,
         rows
     );
     Ok(query.fetch_all(conn).await?)
+}
+
+/// The time before which no top-up can be on the page, because newer ones fill it. A plain `LIMIT`
+/// would not do, as the index and the timeline order top-ups of the same instant differently.
+async fn oldest_top_up_of_page(
+    conn: &mut Conn,
+    member_id: &MemberId,
+    before: &Place,
+    rows: u32,
+) -> Result<DateTime> {
+    let query = sqlx::query_scalar!(
+        "SELECT completed_at AS `at!: DateTime` FROM charge FORCE INDEX (by_member_time)
+         WHERE member_id = ? AND completed_at < ? ORDER BY completed_at DESC LIMIT 1 OFFSET ?",
+        member_id,
+        before.at,
+        rows
+    );
+    Ok(query.fetch_optional(conn).await?.unwrap_or(EARLIEST))
 }
 
 async fn rechecks_of(conn: &mut Conn, provider_id: &str) -> Result<Vec<Place>> {
