@@ -8,8 +8,8 @@ use axum::{
     http::{Request, header},
     response::{IntoResponse, Response},
 };
-use makegood_core::{Error, MALFORMED, Result};
-use makegood_runtime::{Problem, gateway};
+use makegood_core::{Error, Result};
+use makegood_runtime::{Problem, bad_payload, gateway};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tower::ServiceExt;
@@ -48,10 +48,7 @@ pub async fn answer(router: &Router, payload: Value) -> Result<Reply> {
 }
 
 fn request(payload: Value) -> Result<Request<Body>> {
-    let malformed = |why: &dyn std::fmt::Display| {
-        Error::untranslated(MALFORMED, format!("the payload is not valid: {why}"))
-    };
-    let call: Call = serde_json::from_value(payload).map_err(|why| malformed(&why))?;
+    let call: Call = serde_json::from_value(payload).map_err(bad_payload)?;
     let mut request = Request::builder()
         .method(call.method.to_uppercase().as_str())
         .uri(gateway::escape(&call.path))
@@ -64,7 +61,7 @@ fn request(payload: Value) -> Result<Request<Body>> {
         Value::String(text) => text.into(),
         json => json.to_string().into(),
     };
-    request.body(body).map_err(|why| malformed(&why))
+    request.body(body).map_err(bad_payload)
 }
 
 async fn reply(response: Response) -> Result<Reply> {

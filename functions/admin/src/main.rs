@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use makegood_core::{Db, Error, MALFORMED, doctor::Exam, events::EventBridge};
-use makegood_runtime::{Exit, gateway, serve, start};
+use makegood_core::{Db, Error, doctor::Exam, events::EventBridge};
+use makegood_runtime::{Exit, bad_payload, gateway, serve, start};
 use serde_json::Value;
 
 #[tokio::main(flavor = "current_thread")]
@@ -19,8 +19,7 @@ async fn main() -> Exit {
             let reply = admin::direct::answer(&router, payload).await?;
             return serde_json::to_value(reply).map_err(Error::internal);
         }
-        let malformed = |why| Error::untranslated(MALFORMED, format!("{why}"));
-        gateway::answer(&router, serde_json::from_value(payload).map_err(malformed)?).await
+        gateway::answer(&router, serde_json::from_value(payload).map_err(bad_payload)?).await
     })
     .await
 }

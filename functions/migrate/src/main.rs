@@ -6,12 +6,12 @@ mod custom_resource;
 use std::time::Duration;
 
 use makegood_core::{
-    Error, Kind, MALFORMED, Result, Settings,
+    Error, Kind, Result, Settings,
     db::upgrade::{self, Outcome, Step},
     doctor::Exam,
     time::Deadline,
 };
-use makegood_runtime::{Exit, serve, start};
+use makegood_runtime::{Exit, bad_payload, serve, start};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -38,13 +38,11 @@ async fn main() -> Exit {
 }
 
 async fn handle(settings: &Settings, payload: Value, deadline: Deadline) -> Result<Value> {
-    let malformed =
-        |why| Error::untranslated(MALFORMED, format!("the payload is not valid: {why}"));
     if payload.get("RequestType").is_none() {
-        let Direct { step } = serde_json::from_value(payload).map_err(malformed)?;
+        let Direct { step } = serde_json::from_value(payload).map_err(bad_payload)?;
         return Ok(json!(apply(settings, step, deadline).await?));
     }
-    let request: Request = serde_json::from_value(payload).map_err(malformed)?;
+    let request: Request = serde_json::from_value(payload).map_err(bad_payload)?;
     let release = settings.optional("RELEASE").unwrap_or_default();
     let outcome = match request.step(release) {
         Some(step) => apply(settings, step, deadline).await,

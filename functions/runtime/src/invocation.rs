@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use lambda_runtime::{Context, Diagnostic, LambdaEvent, service_fn};
 use makegood_core::{
-    Error, MALFORMED, Result, Settings,
+    Result, Settings,
     doctor::{self, Exam, Report},
     metrics,
     time::Deadline,
@@ -13,6 +13,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tracing::{Instrument, Level};
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use crate::bad_payload;
 
 pub type Exit = Result<(), lambda_runtime::Error>;
 
@@ -64,9 +66,7 @@ where
                 Box::pin(examine(&mut exam)).await;
                 return Ok(Output::Examined(exam.report));
             }
-            let input = serde_json::from_str(event.payload.get()).map_err(|why| {
-                Error::untranslated(MALFORMED, format!("the payload is not valid: {why}"))
-            });
+            let input = serde_json::from_str(event.payload.get()).map_err(bad_payload);
             let output = async { handle(input?, deadline(&event.context)).await };
             output.await.map(Output::Handled).map_err(|error| {
                 tracing::error!(code = error.code, %error, "the invocation failed");

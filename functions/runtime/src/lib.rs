@@ -6,10 +6,10 @@ mod errors;
 pub mod extract;
 pub mod gateway;
 mod invocation;
-
 mod problem;
 
 pub use self::{
+    errors::bad_payload,
     invocation::{Exit, serve, start},
     problem::{Answer, Problem},
 };

@@ -34,7 +34,7 @@ pub fn client() -> &'static Client {
     &CLIENT
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub time: Duration,
     pub bytes: usize,

@@ -7,14 +7,14 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use aws_config::{BehaviorVersion, Region};
+use aws_config::Region;
 use aws_credential_types::{Credentials, provider::ProvideCredentials};
 use aws_sigv4::{
     http_request::{SignableBody, SignableRequest, SigningSettings, sign},
     sign::v4,
 };
 use backon::{ExponentialBuilder, Retryable};
-use makegood_core::{Settings, check::Check, http};
+use makegood_core::{Settings, aws, check::Check, http};
 use reqwest::Method;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -58,12 +58,12 @@ impl<T> Default for Members<T> {
 
 impl Aws {
     pub async fn new(settings: &Settings, region: &str, profile: Option<&str>) -> Result<Self> {
-        let mut loader =
-            aws_config::defaults(BehaviorVersion::latest()).region(Region::new(region.to_owned()));
+        let mut loader = aws::loader().region(Region::new(region.to_owned()));
         if let Some(profile) = profile {
             // Use only the named profile. The default chain would prefer keys in the environment.
             let named = aws_config::profile::ProfileFileCredentialsProvider::builder();
             let context = aws_config::provider_config::ProviderConfig::without_region()
+                .with_http_client(aws::http_client())
                 .with_region(Some(Region::new(region.to_owned())));
             loader = loader
                 .credentials_provider(named.configure(&context).profile_name(profile).build());

@@ -1,14 +1,17 @@
 //! The AWS SDK's configuration, loaded on first use so that most cold starts never pay for it.
 
-use futures_util::future::BoxFuture;
+mod transport;
+
 use std::time::Duration;
 
-use aws_config::{BehaviorVersion, SdkConfig, timeout::TimeoutConfig};
+use aws_config::{BehaviorVersion, ConfigLoader, SdkConfig, timeout::TimeoutConfig};
 use aws_sdk_secretsmanager::Client;
+use futures_util::future::BoxFuture;
 use secrecy::SecretString;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
+pub use self::transport::http_client;
 use crate::{Result, Settings, settings::bad_setting};
 
 /// The time limit for one AWS call. The SDK has none by default.
@@ -16,11 +19,14 @@ const OPERATION_LIMIT: Duration = Duration::from_secs(5);
 
 pub async fn config() -> &'static SdkConfig {
     static CONFIG: OnceCell<SdkConfig> = OnceCell::const_new();
-    let load = || {
-        let timeouts = TimeoutConfig::builder().operation_timeout(OPERATION_LIMIT).build();
-        aws_config::defaults(BehaviorVersion::latest()).timeout_config(timeouts).load()
-    };
-    CONFIG.get_or_init(load).await
+    CONFIG.get_or_init(|| loader().load()).await
+}
+
+pub fn loader() -> ConfigLoader {
+    let timeouts = TimeoutConfig::builder().operation_timeout(OPERATION_LIMIT).build();
+    aws_config::defaults(BehaviorVersion::latest())
+        .http_client(http_client())
+        .timeout_config(timeouts)
 }
 
 /// Reads the JSON secret at `arn` as settings. Nested JSON is kept as text. `name` is the setting
