@@ -37,6 +37,7 @@ async fn nothing_is_lost_or_doubled_under_faults() {
         "holds captured",
         "holds released or run out",
         "of them merged",
+        "listings cut short by a cap",
     ] {
         let count = report.lines().find_map(|line| line.strip_suffix(work)).unwrap();
         assert!(count.trim().parse::<u32>().unwrap() > 0, "{report}");

@@ -72,4 +72,5 @@ expect checkout 8 'payment doubled' payment-key charge-key
 expect checkout 40 'id dropped' kept-id
 expect checkout 8 "payee's value wrong" gift-value
 expect checkout 16 'hold captured late' hold-expiry
+expect checkout 40 'never finished' queue-lease
 exit $failed

@@ -33,7 +33,7 @@ pub struct Bus {
 struct Received {
     mishap: Option<Mishap>,
     mishandled: u64,
-    /// The distinct `eventId`s, by detail type and charge.
+    /// The distinct `eventId`s, by detail type and subject.
     ids: HashMap<(String, String), BTreeSet<String>>,
 }
 
@@ -57,10 +57,11 @@ impl Bus {
         std::mem::take(&mut state.mishandled)
     }
 
-    /// How many events a receiver that drops repeated ids would have seen.
-    pub fn distinct(&self, detail_type: &str, charge_id: &str) -> usize {
+    /// How many events a receiver that drops repeated ids would have seen. The subject is a charge's
+    /// id, a run's id and status, or empty.
+    pub fn distinct(&self, detail_type: &str, subject: &str) -> usize {
         let state = self.state.lock().unwrap();
-        state.ids.get(&(detail_type.into(), charge_id.into())).map_or(0, BTreeSet::len)
+        state.ids.get(&(detail_type.into(), subject.into())).map_or(0, BTreeSet::len)
     }
 
     /// Whether the sender is told that the entry was taken.
@@ -79,7 +80,11 @@ impl Bus {
             return (0..copies).all(|_| self.requested_runs.send(event.clone()).is_ok());
         }
         if state.mishap != Some(Mishap::Lose) {
-            let about = (text(&entry["DetailType"]), text(&detail["chargeId"]));
+            let subject = match detail["executionId"].as_i64() {
+                Some(run) => format!("{run} {}", text(&detail["status"])),
+                None => text(&detail["chargeId"]),
+            };
+            let about = (text(&entry["DetailType"]), subject);
             state.ids.entry(about).or_default().insert(text(&detail["eventId"]));
         }
         state.mishap.is_none()

@@ -69,7 +69,7 @@ pub async fn end_bonuses(campaign: &Campaign) -> Result<()> {
 pub async fn pass_a_day(db: &MySqlPool) -> Result<()> {
     let table = task_table(db).await?;
     let refund =
-        if table == "task" { "payload -> '$.hearsay.refund'" } else { "hearsay -> '$.refund'" };
+        if table == "task" { "payload -> '$.hints.refund'" } else { "hearsay -> '$.refund'" };
     let age = format!(
         "UPDATE {table} SET created_at = created_at - INTERVAL 1 DAY
          WHERE status = 'OPEN' AND kind = 'RECHECK' AND {refund} IS NULL

@@ -1,6 +1,12 @@
 //! What the campaign runs against: a durable MySQL, the sandbox, a bus and the function binaries.
 
-use std::{collections::HashMap, fs, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use makegood_host::{Durability, Function, MySql, built_binary, proxy::Proxy};
@@ -30,6 +36,8 @@ const USER_SECRET: &str = "arn:aws:secretsmanager:us-east-1:123456789012:secret:
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 pub const QUOTA_SPENT: u16 = 402;
+/// The most entries that the vessels' source lists, once the checkout serves.
+pub const LIST_CAP: usize = 20;
 
 /// A switch that makes the database refuse every bonus.
 const REFUSAL: &str = "CREATE TABLE refusal (is_on BOOL NOT NULL);
@@ -100,11 +108,12 @@ impl Deployment {
         let (sandbox, sandbox_server) = Sandbox::start().await?;
         let (registry, registry_server) = Sandbox::start().await?;
         let (bus, requested_runs, bus_server) = Bus::start().await?;
-        let sources = folder.path().join("sources");
-        define_vessels(&sources)?;
+        // The release cannot read a definition that has a cap.
+        let old_sources = define_vessels(folder.path().join("old-sources"), "")?;
+        let sources = define_vessels(folder.path().join("sources"), &format!("cap = {LIST_CAP}"))?;
         let node = async |name| {
             let proxy = Proxy::start(mysql.port()).await?;
-            let function = |binary, user| {
+            let function = |binary, user, sources: &Path| {
                 let login =
                     if name == "migrate" { "root".into() } else { format!("{user}:{NAME}") };
                 let url =
@@ -124,8 +133,8 @@ impl Deployment {
                 Function::new(binary, settings, TIME_LIMIT)
             };
             let functions = [
-                function(release.join(name).join("bootstrap"), NAME),
-                function(built_binary(name)?, CHECKOUT_USER),
+                function(release.join(name).join("bootstrap"), NAME, &old_sources),
+                function(built_binary(name)?, CHECKOUT_USER, &sources),
             ];
             anyhow::Ok(Node { name, functions, proxy })
         };
@@ -197,10 +206,14 @@ impl Deployment {
     }
 }
 
-fn define_vessels(folder: &Path) -> Result<()> {
+/// Writes the vessels' definition into a new folder, with one more line in its `[list]`.
+fn define_vessels(folder: PathBuf, list_line: &str) -> Result<PathBuf> {
+    let definition =
+        include_str!("vessels.toml").replace("[list]", &format!("[list]\n{list_line}"));
     let replies = format!(
         "[replies]\ngone = [{{ status = 404 }}]\nquota_spent = [{{ status = {QUOTA_SPENT} }}]"
     );
-    fs::create_dir(folder)?;
-    Ok(fs::write(folder.join("vessels.toml"), [include_str!("vessels.toml"), &replies].concat())?)
+    fs::create_dir(&folder)?;
+    fs::write(folder.join("vessels.toml"), definition + &replies)?;
+    Ok(folder)
 }

@@ -20,7 +20,7 @@ pub struct Fleet {
     /// What the source sends of a ship.
     record: fn(&Ship) -> Value,
     /// Three batches, or three pages.
-    a_day: u32,
+    pub a_day: u32,
     size: Cell<u32>,
     days: Cell<i64>,
     edits: Cell<u32>,
@@ -61,8 +61,12 @@ impl Fleet {
     pub fn add_day(&self) -> NaiveDate {
         self.days.update(|days| days + DAYS_APART);
         let day = Utc::now().date_naive() - TimeDelta::days(DAYS_APART + self.days.get());
-        // Six in the morning, UTC, is in this day in both zones.
-        self.add(self.a_day, day.and_time(NaiveTime::MIN).and_utc() + TimeDelta::hours(6));
+        // From 06:00 to 10:00 UTC is in this day in both zones. The changes are spread out, so that
+        // halving the window divides them.
+        let first = day.and_time(NaiveTime::MIN).and_utc() + TimeDelta::hours(6);
+        for index in 0..self.a_day {
+            self.add(1, first + TimeDelta::seconds((4 * 3600 / self.a_day * index).into()));
+        }
         day
     }
 

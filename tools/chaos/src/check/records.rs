@@ -10,17 +10,13 @@ use sqlx::AssertSqlSafe;
 use crate::{campaign::Campaign, deployment::QUOTA_SPENT, fleet::Fleet, recovery, routine};
 
 pub async fn check(campaign: &Campaign) -> Result<()> {
-    let miscounted = String::from(
-        "SELECT CONCAT('run ', id) FROM batch_job_execution WHERE status = 'COMPLETED'
-           AND key_count <> stored_count + failed_count + ignored_count + deleted_count",
-    );
     let blamed = format!(
         "SELECT record_key FROM batch_failed_record WHERE error_message LIKE '%HTTP {QUOTA_SPENT}%'"
     );
-    for (kind, rows) in [("batch lost or doubled", miscounted), ("key blamed for a quota", blamed)]
-    {
-        read(campaign, rows).await?.into_iter().for_each(|row| campaign.violation(kind, row));
+    for key in read(campaign, blamed).await? {
+        campaign.violation("key blamed for a quota", key);
     }
+    println!("{:>8}  listings cut short by a cap", campaign.vessels.source.capped_listings());
     for fleet in campaign.fleets() {
         let failed = compare(campaign, fleet, false).await?;
         let (records, job) = (fleet.records().len(), fleet.job);

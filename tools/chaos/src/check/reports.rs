@@ -6,7 +6,7 @@ use std::{
     fmt::Debug,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use chrono::{DateTime, TimeDelta, Utc};
 use makegood_host::gateway::Request;
 use makegood_sandbox::payments::Item;
@@ -23,30 +23,28 @@ use crate::{campaign::Campaign, clock, routine::amount, shopper};
 const STORES: [&str; 2] = ["APPLE", "GOOGLE"];
 const ACCOUNTS: [&str; 3] = ["paid", "bonus", "debt"];
 
-/// Once as the reports add up a day that is under way, and once from the days that they keep.
+/// Checks the reports twice: while they add up a day that is under way, and from the days that the
+/// sweeper has summed.
 pub async fn check(campaign: &Campaign, books: &Books, payees: &Payees<'_>) -> Result<()> {
     let today = Utc::now().date_naive();
     let [first, between, last] = [-7, -3, 1].map(|days| today + TimeDelta::days(days));
     let whole = async || {
         let days = format!("from={first}&to={last}");
-        sales(campaign, books, &items(campaign, &format!("sales?{days}")).await?);
-        let cans_report = report(campaign, &format!("cans?{days}")).await?;
+        sales(campaign, books, &items(campaign, &format!("sales?{days}")).await);
+        let cans_report = report(campaign, &format!("cans?{days}")).await;
         cans(campaign, books, DateTime::<Utc>::MIN_UTC, &cans_report);
-        let lines = items(campaign, &format!("payees?{days}")).await?;
+        let lines = items(campaign, &format!("payees?{days}")).await;
         gifted_cans(campaign, payees.cans_given.clone(), &lines);
-        // The release has no rows, and its values are still worth comparing.
         let rows = items(campaign, &format!("payees/rows?{days}&limit=1000")).await;
-        payees.check_report(None, &lines, rows.as_deref().unwrap_or_default());
-        let rows = rows?;
+        payees.check_report(None, &lines, &rows);
         payees.check_rows(&rows);
         for &gateway in shopper::GATEWAYS {
-            let lines = items(campaign, &format!("payees?{days}&gateway={gateway}")).await?;
+            let lines = items(campaign, &format!("payees?{days}&gateway={gateway}")).await;
             payees.check_report(Some(gateway), &lines, &rows);
         }
-        anyhow::Ok(())
     };
-    whole().await?;
-    balances(campaign, books.balances.clone(), &items(campaign, "balances?limit=50").await?);
+    whole().await;
+    balances(campaign, books.balances.clone(), &items(campaign, "balances?limit=50").await);
 
     let mut times = Vec::from_iter(books.ledgers.values().flatten().map(|it| it.created_at));
     times.sort();
@@ -54,13 +52,15 @@ pub async fn check(campaign: &Campaign, books: &Books, payees: &Payees<'_>) -> R
     clock::spread_over_days(&campaign.db, cut).await?;
     let summary = campaign.invoke(&campaign.scheduled.sweeper, json!({ "task": "reports" })).await;
     let closed = summary.and_then(|it| it["daysClosed"].as_u64()).unwrap_or(0);
-    ensure!(closed >= 4, "the sweeper added up only {closed} days");
-    whole().await?;
-    cans(campaign, books, cut, &report(campaign, &format!("cans?from={between}&to={last}")).await?);
+    if closed < 4 {
+        campaign.violation("report wrong", format!("the sweeper added up only {closed} days"));
+    }
+    whole().await;
+    cans(campaign, books, cut, &report(campaign, &format!("cans?from={between}&to={last}")).await);
     let until_cut = |(member, ledger): (&String, &Vec<Entry>)| {
         (member.clone(), sum(ledger.iter().filter(|it| it.created_at < cut).map(Entry::changes)))
     };
-    let then = items(campaign, &format!("balances?to={}", between - TimeDelta::days(1))).await?;
+    let then = items(campaign, &format!("balances?to={}", between - TimeDelta::days(1))).await;
     balances(campaign, books.ledgers.iter().map(until_cut).collect(), &then);
     Ok(())
 }
@@ -137,20 +137,24 @@ fn compare<T: Debug + PartialEq>(campaign: &Campaign, what: &str, reported: T, d
     }
 }
 
-async fn report(campaign: &Campaign, target: &str) -> Result<Value> {
+/// The product may refuse to report on damaged books. That is a violation, and the check goes on
+/// with an empty report.
+async fn report(campaign: &Campaign, target: &str) -> Value {
     let request = Request::get(&format!("/admin/reports/{target}"));
-    Ok(campaign.operate("finance: report", request).await.context("no report")?.json)
+    let reply = campaign.operate("finance: report", request).await;
+    reply.filter(|reply| reply.status == 200).map(|reply| reply.json).unwrap_or_else(|| {
+        campaign.violation("report refused", target.into());
+        Value::Null
+    })
 }
 
-/// Those of every part.
-async fn items(campaign: &Campaign, target: &str) -> Result<Vec<Value>> {
+/// Returns the items of every page of a report.
+async fn items(campaign: &Campaign, target: &str) -> Vec<Value> {
     let (mut items, mut next) = (Vec::new(), target.to_owned());
     loop {
-        let part = report(campaign, &next).await?;
-        items.extend_from_slice(
-            part["items"].as_array().with_context(|| format!("{next}: {part}"))?,
-        );
-        let Some(cursor) = part["nextCursor"].as_str() else { return Ok(items) };
+        let part = report(campaign, &next).await;
+        items.extend(part["items"].as_array().into_iter().flatten().cloned());
+        let Some(cursor) = part["nextCursor"].as_str() else { return items };
         next = format!("{target}&cursor={cursor}");
     }
 }

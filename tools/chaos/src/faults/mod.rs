@@ -11,7 +11,7 @@ use makegood_sandbox::payments::{Lag, bootpay::CancelFault};
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use self::functions::Target;
-use crate::{Arguments, bus::Mishap, campaign::Campaign, routine};
+use crate::{Arguments, bus::Mishap, campaign::Campaign, deployment::LIST_CAP, routine};
 
 /// How long a fault waits for work, and how long a frozen function is waited for.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -132,6 +132,9 @@ pub async fn strike(campaign: &Campaign, arguments: &Arguments) -> Result<BTreeM
             };
             campaign.rest_from.set(None);
             campaign.rollout.advance(campaign, count, faults).await?;
+            if campaign.rollout.is_upgraded() {
+                campaign.vessels.source.cap_listings(LIST_CAP);
+            }
             let due = operations * (count + 1) / faults;
             campaign.until(due).await;
             for _ in 0..TRIES {

@@ -2,6 +2,8 @@
 //!
 //! `since` and `until` are both excluded, which is the reading most likely to lose a change.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use axum::{
     Json, Router,
     extract::{Path, Query, State},
@@ -15,6 +17,17 @@ use serde_json::{Value, json};
 use super::{Operation, REGISTRY_TOKEN, Ship, Ships, faults::Parameters};
 
 const MAX_PAGE: usize = 50;
+
+impl Ships {
+    /// Makes the registry end each listing after so many entries, without saying that it has more.
+    pub fn cap_listings(&self, entries: usize) {
+        self.0.list_cap.store(entries, Relaxed);
+    }
+
+    pub fn capped_listings(&self) -> usize {
+        self.0.capped_listings.load(Relaxed)
+    }
+}
 
 pub(super) fn router() -> Router<Ships> {
     Router::new()
@@ -43,7 +56,11 @@ async fn changes(
 
     let fleet = ships.0.fleet.read().unwrap();
     let changed = fleet.values().filter(|ship| since < ship.changed_at && ship.changed_at < until);
-    let mut rest = changed.skip(start).map(|ship| json!({ "id": ship.key }));
+    let cap = ships.0.list_cap.load(Relaxed);
+    if start == 0 && changed.clone().count() > cap {
+        ships.0.capped_listings.fetch_add(1, Relaxed);
+    }
+    let mut rest = changed.take(cap).skip(start).map(|ship| json!({ "id": ship.key }));
     let data = Vec::from_iter(rest.by_ref().take(size));
     let next =
         rest.next().map(|_| start + size).or(ships.0.faults.borrow().endless_paging.then_some(0));
