@@ -78,7 +78,7 @@ async fn retry_job(
     Ok(Json(operator::retry(&app.db, &actor, id).await?))
 }
 
-/// Make a `PENDING` job due now, once its cause is mended
+/// Make a `PENDING` job due now, instead of at its next retry
 #[utoipa::path(post, path = "/admin/charge/event-jobs/{id}/make-due", tag = "jobs",
     params(("id" = i64, Path)), responses((status = OK, body = BonusJob)))]
 async fn make_job_due(
@@ -103,7 +103,7 @@ async fn retry_matching_jobs(
     }))
 }
 
-/// Cancel a `FAILED` job for good
+/// Cancel a `FAILED` job permanently
 #[utoipa::path(post, path = "/admin/charge/event-jobs/{id}/give-up", tag = "jobs",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = BonusJob)))]
 async fn give_up_job(
@@ -121,7 +121,7 @@ async fn drain_jobs(May { app, actor, .. }: May<op::DrainJobs>) -> Answer<Json<D
     Ok(Json(worker::drain(&app.db, &actor, reply_deadline()).await?))
 }
 
-/// The six figures
+/// Health figures for bonuses, such as the share that was paid and how many failed
 #[utoipa::path(get, path = "/admin/charge/event-jobs/figures", tag = "jobs", params(FigureDays),
     responses((status = OK, body = Figures)))]
 async fn get_figures(

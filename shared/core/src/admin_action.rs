@@ -1,6 +1,6 @@
 //! The action log: who changed what through the admin API. Each row commits with its change.
 
-use chrono::NaiveDate;
+use chrono::{NaiveDate, TimeDelta};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,7 +13,7 @@ use crate::{
     operation::Operation,
     page::{Page, Paging},
     shown,
-    time::{DateTime, Period},
+    time::{DateTime, EARLIEST, LATEST, Period},
 };
 
 /// Who makes a change.
@@ -126,6 +126,10 @@ pub async fn select(
     rows: u32,
 ) -> Result<Vec<AdminAction>> {
     let Period { start, end } = Period::of_days(*from, *to, zone)?;
+    // Bound the ids too, or MySQL would scan the whole log for a past period. The margin allows for
+    // transactions that overlap, whose ids and times can be in different orders.
+    let margin = TimeDelta::minutes(5);
+    let (earlier, later) = ((start - margin).max(EARLIEST), (end + margin).min(LATEST));
     let query = sqlx::query_as!(
         AdminAction,
         "SELECT id, actor, action, target, detail, created_at FROM admin_action
@@ -133,6 +137,10 @@ pub async fn select(
            AND (? IS NULL OR target = ?)
            AND (? IS NULL OR created_at >= ?) AND (? IS NULL OR created_at < ?)
            AND (? IS NULL OR member_id = ?)
+           AND id > IFNULL((SELECT id FROM admin_action FORCE INDEX (by_created_at)
+                            WHERE created_at < ? ORDER BY created_at DESC LIMIT 1), 0)
+           AND id < IFNULL((SELECT id FROM admin_action FORCE INDEX (by_created_at)
+                            WHERE created_at > ? ORDER BY created_at LIMIT 1), ?)
          ORDER BY id DESC LIMIT ?",
         before,
         action,
@@ -147,6 +155,9 @@ pub async fn select(
         end,
         member_id,
         member_id,
+        earlier,
+        later,
+        before,
         rows
     );
     Ok(query.fetch_all(conn).await?)

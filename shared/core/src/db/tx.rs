@@ -20,9 +20,9 @@ use crate::Result;
 
 /// The most rows in one `INSERT`, which keeps it far below MySQL's 65,535 parameters.
 const ROWS_AT_ONCE: usize = 1000;
-/// Each row count needs its own prepared statement, so only inserts of up to this many rows are
-/// cached.
-const ROWS_KEPT_PREPARED: usize = 3;
+/// Each row count needs its own prepared statement, so only the usual counts are cached: those of
+/// one request, and a full batch of bonuses.
+const KEPT_PREPARED: [usize; 4] = [1, 2, 3, 250];
 
 /// A transaction. Use [`Tx::conn`] to read, and [`Write`] to write.
 pub struct Tx {
@@ -72,7 +72,7 @@ impl Tx {
             let mut statement = QueryBuilder::new(head);
             statement.push_values(rows, |mut values, row| bind(&mut values, row));
             let query = statement.push(" ").push(tail).build();
-            let done = query.persistent(rows.len() <= ROWS_KEPT_PREPARED).write(self).await?;
+            let done = query.persistent(KEPT_PREPARED.contains(&rows.len())).write(self).await?;
             ids.extend((inserted_id(&done)..).take(rows.len()));
         }
         Ok(ids)
