@@ -12,7 +12,7 @@ pub async fn check_sources(exam: &mut Exam) {
     let bus = Arc::new(EventBridge::new(&exam.settings));
     let collection = match Collection::new(&exam.settings, db, bus) {
         Ok(collection) => collection,
-        Err(error) => return exam.note(Check::failed("sources", error, "Mend that setting.")),
+        Err(error) => return exam.note(Check::failed("sources", error, "Fix that setting.")),
     };
     let settings = match collection.source_settings().await {
         Ok(settings) => settings,

@@ -152,7 +152,7 @@ async fn a_waiting_run_says_until_when_and_the_dashboard_names_a_broken_source()
     let retry_after = Some("7200".into());
     port.ships.set_faults(Faults { status: Some(429), retry_after, ..Faults::default() });
     port.normal_run().await;
-    assert!(page(&port, "executions/1", 200).await.contains("It goes on by itself at"));
+    assert!(page(&port, "executions/1", 200).await.contains("It resumes automatically at"));
     assert!(page(&port, "", 200).await.contains("SOURCES_DIR cannot be read"));
 }
 

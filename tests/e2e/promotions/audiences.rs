@@ -107,7 +107,7 @@ async fn an_upload_takes_a_million_members_and_is_cleared_away_after_a_day() {
         .db
         .execute("UPDATE charge_event_audience SET created_at = NOW() - INTERVAL 25 HOUR")
         .await;
-    open_upload(&world).await;
+    world.sweep("prune").await;
 
     assert_eq!(world.db.count("charge_event_audience_member").await, 0);
     commit(&world, &upload, 1_000_000).await.problem(404, "unknown_upload");

@@ -31,7 +31,7 @@ impl Exam {
         match sweeper_state::ages(db, PREFIX).await {
             Ok(ages) => self.report.last_runs = Some(ages),
             Err(error) => {
-                self.note(Check::failed("schedules", error, "Mend the schema and grants first."))
+                self.note(Check::failed("schedules", error, "Fix the schema and grants first."))
             }
         }
     }

@@ -13,7 +13,7 @@ use utoipa::IntoParams;
 pub use super::audience_row::Audience;
 use makegood_core::{
     Db, Error, Result, admin_action::Actor, db::Tx, operation::Operation,
-    spreadsheet::BYTE_ORDER_MARK, time::Deadline,
+    spreadsheet::BYTE_ORDER_MARK,
 };
 
 use super::{
@@ -34,7 +34,6 @@ pub const MAX_MEMBERS: usize = 1_000_000;
 /// Time limits for writing an upload and for deleting old ones. They add up to less than API
 /// Gateway's 30 seconds.
 const WRITE_LIMIT: Duration = Duration::from_secs(24);
-const PRUNE_LIMIT: Duration = Duration::from_secs(5);
 
 const IDS_AT_ONCE: usize = 20_000;
 
@@ -110,12 +109,8 @@ pub async fn replace(
     .await
 }
 
-/// Starts an upload, and deletes old uploads that were never committed.
+/// Starts an upload.
 pub async fn open(db: &Db, actor: &Actor, id: i64) -> Result<Audience> {
-    let deadline = Deadline::after(PRUNE_LIMIT);
-    while !deadline.has_passed() && db.transaction(async |tx| audience_row::prune(tx).await).await?
-    {
-    }
     db.transaction(async |tx| {
         row::find(tx, id).await?;
         let audience = audience_row::open(tx, id).await?;

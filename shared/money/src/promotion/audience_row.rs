@@ -2,7 +2,7 @@
 //!
 //! A payment is checked against the list that applied when it was made, so a committed list is never
 //! edited. Long after a list was replaced it is pruned, which keeps only the members who had a
-//! charge while it applied. A backfill therefore still pays the same members.
+//! charge while it applied. A backfill still pays the same members, apart from any merged since.
 
 use makegood_core::{
     Result,
@@ -116,11 +116,6 @@ impl Audience {
             None => Ok(start_pruning(tx).await?.then_some(0)),
         }
     }
-}
-
-/// Deletes one batch of members from an expired upload. Returns false if no such upload is left.
-pub async fn prune(tx: &mut Tx) -> Result<bool> {
-    Ok(prune_upload(tx, ROWS_AT_ONCE as u64).await?.is_some())
 }
 
 async fn prune_upload(tx: &mut Tx, rows: u64) -> Result<Option<u64>> {

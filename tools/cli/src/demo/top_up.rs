@@ -51,7 +51,7 @@ async fn made_good(local: &Local) -> Result<()> {
     local.mend_payouts().await?;
     let retry = format!("POST /admin/charge/event-jobs/{}/retry", job["id"]);
     let status = plain(&local.operator(&retry, Value::Null).await?["status"]);
-    println!("  With the fault mended, the operator retries: {status}");
+    println!("  With the fault fixed, the operator retries: {status}");
     ensure!(local.work().await?.paid == 1, "the worker did not pay the bonus");
     println!("  The worker pays it: {}", wallet(local, "member-2").await?);
     Ok(())

@@ -16,7 +16,7 @@ use super::{
 };
 
 const FUNCTIONS: [&str; 6] = ["migrate", "verify", "admin", "bonus-worker", "sweeper", "collector"];
-const ADVICE: &str = "If a setting or a secret is named, mend it and run `make deploy`. If the call \
+const ADVICE: &str = "If a setting or a secret is named, fix it and run `make deploy`. If the call \
     was refused, allow lambda:InvokeFunction. A function that was idle for weeks takes minutes to wake.";
 
 /// Returns the figures that later checks need. The functions are invoked one at a time, to stay

@@ -92,7 +92,7 @@ async fn of_members(needs: &mut Needs, v: &Visit, app: &App, waiting: &Waiting) 
         Tone::Red,
         capped(waiting.failed_jobs),
         v.t("Failed bonus jobs", "지급에 실패한 보너스"),
-        v.t("Members are owed cans. Mend the cause, then retry.", "원인을 해결한 뒤 재시도하세요."),
+        v.t("Members are owed cans. Fix the cause, then retry.", "원인을 해결한 뒤 재시도하세요."),
         Some(Section::BonusJobs.with(&[("status", "FAILED")])),
     );
     needs.add(

@@ -32,7 +32,7 @@ pub fn button(
     }
     let body = html! {
         p { (v.t(
-            "Their cans are forfeited for good, and they are blocked. No money goes back, so make any refund first. A debt stays.",
+            "Their cans are forfeited permanently, and they are blocked. No money goes back, so make any refund first. A debt stays.",
             "보유한 캔은 모두 소멸되어 되돌릴 수 없고, 회원은 차단됩니다. 돈은 돌아가지 않으니 환불이 필요하면 먼저 하세요. 미회수 캔은 그대로 남습니다.",
         )) }
         (shown(&cans, html! {

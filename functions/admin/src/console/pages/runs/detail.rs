@@ -75,7 +75,7 @@ async fn show(
             @if let Some(error) = &run.error_message {
                 @if let Some(until) = run.waiting_until {
                     (callout(Tone::Blue, v.t("Waiting for the source", "수집 대상 대기 중"), html! {
-                        (v.t("It goes on by itself at ", "자동 재개 시각: ")) (v.exact_time(until)) div { (v.log_text(error)) }
+                        (v.t("It resumes automatically at ", "자동 재개 시각: ")) (v.exact_time(until)) div { (v.log_text(error)) }
                     }))
                 } @else if run.status == RunStatus::Failed {
                     (callout(Tone::Red, v.t("Why it failed", "실패 원인"), v.log_text(error)))
@@ -119,7 +119,7 @@ fn controls(v: &Visit, run: &Run) -> Markup {
             (Operation::ResumeRun, "resume"),
             v.t("Resume", "재개"),
             say!(v, "Resume run #{id}?", "#{id} 실행을 재개할까요?"),
-            v.t("It goes on from where it left off.", "중단된 지점부터 이어서 수집합니다."),
+            v.t("It resumes where it left off.", "중단된 지점부터 이어서 수집합니다."),
         ),
         _ => return html! {},
     };
