@@ -48,7 +48,7 @@ async fn nothing_is_lost_or_doubled_under_faults() {
 async fn the_patches_that_take_defences_out_still_fit_the_code() {
     let files = fs::read_dir(project("tools/chaos/mutants")).unwrap().map(|it| it.unwrap().path());
     let patches = Vec::from_iter(files.filter(|it| it.extension().is_some_and(|it| it == "patch")));
-    assert_eq!(patches.len(), 13);
+    assert_eq!(patches.len(), 14);
     for patch in patches {
         let mut check = Command::new("git");
         check.args(["apply", "--check"]).arg(&patch).current_dir(project(""));
