@@ -94,6 +94,7 @@ makegood_core::errors! {
     payment_dismissed() => (Conflict, "payment_dismissed"), "the payment is not credited: an operator dismissed it", ko "운영자가 제외한 결제입니다. 미반영 결제에서 반영할 수 있습니다.";
     payment_already_used() => (Conflict, "payment_already_used"), "this payment has completed another charge", ko "이미 다른 충전에 반영된 결제입니다.";
     order_mismatch() => (Refused, ORDER_MISMATCH), "this payment is for another order", ko "다른 주문의 결제입니다.";
+    listed_for_another_member() => (Refused, ACCOUNT_MISMATCH), "another member submitted this purchase; review it among the unapplied payments", ko "다른 회원이 제출한 구매입니다. 미반영 결제에서 확인하세요.";
     account_mismatch() => (Refused, ACCOUNT_MISMATCH), "this purchase carries another member's account token", ko "다른 회원의 계정 토큰으로 결제된 구매입니다.";
     payment_refunded() => (Refused, "payment_refunded"), "the payment is refunded in full", ko "환불된 결제라 충전할 것이 없습니다.";
     refund_elsewhere(gateway: Gateway, place: &str) => (Refused, "refund_elsewhere"), "{gateway} cannot be told to refund: {place}", ko "이 결제사의 환불은 결제사 쪽에서 처리해야 합니다.";

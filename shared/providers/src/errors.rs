@@ -27,6 +27,7 @@ makegood_core::errors! {
     no_payment_known(gateway: Gateway) => (Conflict, "no_payment_known"), "no payment is known for this charge, and {gateway} finds one only by its id; complete the payment from that id", ko "이 충전으로 접수된 결제가 없습니다. 회원에게 영수증 ID를 받아 결제사에 조회하세요.";
     currency_not_taken(gateway: Gateway, currency: &Currency) => (Refused, "currency_not_taken"), "{gateway} cannot charge this price in {currency}; choose another currency or gateway", ko "이 결제사에서는 {currency} 가격으로 결제할 수 없습니다.";
     reported_only() => (Refused, "reported_only"), "an EXTERNAL payment is not started or looked up here; your server reports it with POST /payments", en "Your server reports these payments, so there is no provider to ask.", ko "자체 서버가 보고하는 결제이므로 조회할 결제사가 없습니다.";
+    orders_not_allowed() => (Unavailable, "bad_setting"), "Google does not let the service account find orders; allow it to view financial data in Play Console", ko "서비스 계정에 주문 조회 권한이 없습니다. Play Console에서 재무 데이터 보기 권한을 주세요.";
     gateway_off(gateway: Gateway) => (Refused, "gateway_off"), "{gateway} is not set up", ko "이 결제사는 연동되어 있지 않습니다.";
     provider_unavailable(gateway: Gateway, why: &str) => (Unavailable, "provider_unavailable"), "{gateway} {why}; try again", ko "결제사가 응답하지 않습니다. 잠시 뒤 다시 시도하세요.";
     price_count(field: Field, fewest: usize, max: usize) => MALFORMED, "{field} needs {fewest} to {max} currencies", en "Give a price in {fewest} to {max} currencies.", ko "{fewest}개 이상 {max}개 이하의 통화로 가격을 입력하세요.";

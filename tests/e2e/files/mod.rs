@@ -93,7 +93,7 @@ async fn an_import_is_the_same_in_every_form_and_a_row_of_totals_is_never_a_memb
     let refusal = upload(&world, "POST", "/admin/wallet/import", &with_totals).await;
     assert!(refusal.problem(400, "bad_rows").contains("line 4: `합계` is a row of totals"));
     let with_sums =
-        "memberId,paidCans,bonusCans,hasCharged\nu1,100,2,1\nu2,200,0,0\n모두,300,2,1\n";
+        "memberId,paidCans,bonusCans,hasCharged\nu1,100,2,1\nu2,200,0,1\n모두,300,2,1\n";
     let refusal = upload(&world, "POST", "/admin/wallet/import", with_sums.as_bytes()).await;
     assert!(refusal.problem(400, "bad_rows").contains("line 4: `모두` has the sums"));
     let members = world.db.rows("SELECT id, paid_cans, bonus_cans FROM member ORDER BY id").await;

@@ -83,6 +83,22 @@ async fn a_promo_code_is_credited_and_an_ad_reward_is_not() {
 }
 
 #[tokio::test]
+async fn staff_cannot_give_a_purchase_that_one_member_submitted_to_another() {
+    let world = World::promotion().await;
+    let checkout = json!({ "productId": "cans_new" });
+    let charge = json!({ "gateway": "GOOGLE", "memberId": "buyer", "checkout": checkout });
+    let bought = pay_for(&world, charge, Terms::default()).without_charge();
+    let proof = json!({ "productId": "cans_new", "purchaseToken": bought.id });
+    bought.verify_with(proof).await.problem(422, "unknown_product");
+    world.start_charge("other", "GOOGLE").await;
+
+    let other = Bought { member: "other".into(), ..bought };
+    other.complete_by_operator().await.problem(422, "account_mismatch");
+
+    assert_eq!(world.wallet("other").await, NOTHING);
+}
+
+#[tokio::test]
 async fn a_token_that_is_invented_or_of_an_unknown_product_is_refused() {
     let world = World::promotion().await;
     let cheap = Terms { product_id: Some("cans_1".into()), ..Terms::default() };

@@ -51,6 +51,8 @@ pub struct Header<'a> {
     pub separator: u8,
     /// The name of every column in the file.
     pub names: Vec<String>,
+    /// For each column, the merged cell above its name, or an empty string.
+    pub groups: Vec<String>,
     /// For each of `columns.names`, its index in a row, or `None` if the file lacks it.
     pub positions: Vec<Option<usize>>,
 }
@@ -87,8 +89,9 @@ impl<'a> Header<'a> {
             return Err(columns.refusal(why(&quoted(name), line)));
         }
         let above = records::read(text, separator).flatten().take_while(|it| it.line < line).last();
-        let names = full_names(above.filter(|it| it.line + 1 == line), &record);
-        Ok(Self { columns, line, separator, names, positions })
+        let groups = groups(above.filter(|it| it.line + 1 == line), &record);
+        let names = record.cells().map(String::from).collect();
+        Ok(Self { columns, line, separator, names, groups, positions })
     }
 
     /// Whether a comma may be a decimal point, as in regions that separate cells with `;`.
@@ -154,18 +157,17 @@ pub fn is_same_name(header: &str, name: &str) -> bool {
     header == name || is_spelling_of(name) || korean.any(|(_, korean)| is_spelling_of(korean))
 }
 
-/// Names the columns of a header that spans two rows. If a merged cell `Refunds` stands above
-/// `Count` and `Amount`, their names are `Refunds Count` and `Refunds Amount`. If the row above has
-/// only its first cell filled, it is the file's title, and is ignored.
-fn full_names(above: Option<Record>, header: &Record) -> Vec<String> {
+/// Reads the upper row of a header that spans two. If a merged cell `Refunds` stands above `Count`
+/// and `Amount`, it is the group of both. A row with only its first cell filled is a title.
+fn groups(above: Option<Record>, header: &Record) -> Vec<String> {
     let first = header.cells().take_while(|cell| cell.is_empty()).count();
     let above = above.filter(|row| row.cells().skip(first + 1).any(|cell| !cell.is_empty()));
     let mut group = "";
-    let names = header.cells().enumerate().map(|(at, name)| {
+    let groups = header.cells().enumerate().map(|(at, _)| {
         group = above.as_ref().map(|row| row.cell(at)).filter(|it| !it.is_empty()).unwrap_or(group);
-        format!("{group} {name}").trim().to_owned()
+        group.to_owned()
     });
-    names.collect()
+    groups.collect()
 }
 
 fn listed(record: &Record) -> String {

@@ -120,6 +120,11 @@ impl<'a> CsvFile<'a> {
         self.header.names.iter().enumerate().map(move |(at, name)| (at, name.as_str(), wanted(at)))
     }
 
+    /// The text above a column's header. It may be a merged heading or part of a title.
+    pub fn group_of(&self, position: usize) -> &str {
+        &self.header.groups[position]
+    }
+
     pub fn has_decimal_comma(&self) -> bool {
         self.header.has_decimal_comma()
     }

@@ -39,7 +39,8 @@ fn style(id: &str) -> usize {
 }
 
 /// Whether each figure in `row` is the sum of its column in `others`, and at least one of them is a
-/// sum of several rows. A column in which `others` have no figures is ignored.
+/// sum of several rows. A column is ignored if `others` have no figures in it, or if it is a flag
+/// whose figures are all 1.
 fn is_sum<'a>(
     row: &Record,
     others: impl Iterator<Item = Record<'a>>,
@@ -60,6 +61,7 @@ fn is_sum<'a>(
             }
         }
     }
-    figures.iter().all(|(_, left, terms)| left.is_zero() || *terms == 0)
-        && figures.iter().any(|(.., terms)| *terms > 1)
+    let is_flag = |left: Decimal, terms: usize| left + Decimal::from(terms) == Decimal::ONE;
+    figures.iter().all(|&(_, left, terms)| left.is_zero() || terms == 0 || is_flag(left, terms))
+        && figures.iter().any(|&(_, left, terms)| left.is_zero() && terms > 1)
 }

@@ -216,6 +216,13 @@ impl Case<'_> {
                 return Err(errors::account_mismatch());
             }
             (Some(owner), _) => owner.clone(),
+            // A forwarded receipt is enough for staff to find a purchase, so it proves no ownership.
+            (None, Some(claimant))
+                if origin.approval().is_some_and(|it| it.unapplied_id.is_none())
+                    && facts.listed_member.as_ref().is_some_and(|listed| listed != claimant) =>
+            {
+                return Err(errors::listed_for_another_member());
+            }
             (None, Some(claimant)) if !has_token || origin.approval().is_some() => {
                 self.existing(claimant)?
             }

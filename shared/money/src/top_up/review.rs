@@ -31,7 +31,7 @@ use crate::{
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct MissingPayment {
     pub gateway: Gateway,
-    /// The receipt id, transaction id or purchase token.
+    /// The receipt id, transaction id, purchase token or Google's order number.
     pub provider_id: String,
     /// The member to credit, if the payment names no known member or order.
     pub member_id: Option<MemberId>,

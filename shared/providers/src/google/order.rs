@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use serde::Deserialize;
 
 use super::api;
-use crate::{Currency, Price, provider::OrderAmount};
+use crate::{Currency, Price, errors, provider::OrderAmount};
 
 const NANOS: u32 = 9;
 const STORED_DECIMALS: u32 = 3;
@@ -49,6 +49,7 @@ pub fn read(reply: &http::Reply) -> Result<OrderAmount> {
 pub fn purchase_token(reply: &http::Reply) -> Result<Option<String>> {
     match (reply.status.as_u16(), api::reason(reply).as_deref()) {
         (400 | 404 | 410, Some(reason)) if reason != "applicationNotFound" => Ok(None),
+        (401 | 403, Some(_)) => Err(errors::orders_not_allowed()),
         _ => Ok(api::read::<Order>(reply)?.purchase_token),
     }
 }
@@ -79,5 +80,8 @@ mod tests {
             };
             assert_eq!(shown, expected, "{body}");
         }
+        let (status, headers) = (403.try_into().unwrap(), Default::default());
+        let refused = purchase_token(&http::Reply { status, headers, body: refusal.into() });
+        assert!(refused.unwrap_err().detail.contains("view financial data"));
     }
 }

@@ -19,8 +19,8 @@ pub fn button(v: &Visit, label: &str, known: Known) -> Markup {
     let unless_named = v.t("If the payment names none", "결제에 정보가 없을 때만");
     let body = html! {
         p { (v.t(
-            "If the provider confirms that it is paid, whoever paid is credited, once.",
-            "결제사가 결제를 확인해 주면, 결제한 회원에게 한 번만 충전됩니다.",
+            "If the provider confirms that it is paid, whoever paid is credited, once. If the payment names no member, the member below gets it.",
+            "결제사가 결제를 확인해 주면, 결제한 회원에게 한 번만 충전됩니다. 결제에 회원 정보가 없으면 아래에 입력한 회원에게 충전됩니다.",
         )) }
         (v.menu("gateway", &v.options(Gateway::ALL), known.gateway.map_or("", Gateway::as_str)))
         (v.field("providerId").value(known.provider_id).required())

@@ -175,11 +175,13 @@ impl Layout<'_> {
     /// Reads the file a second time, and fails if a column may hold a refund that was not read.
     fn check_unread(&self, file: &CsvFile, theirs: &Theirs, refunded: &Refunded) -> Result<()> {
         let unread = file.columns().filter_map(|(position, name, wanted)| {
+            let group = file.group_of(position);
+            let name = if name.is_empty() { group } else { name };
             // Check the type column too, as it may have a refund that `refundTypes` leaves out.
             let is_type = wanted.is_some() && wanted == self.kind;
             let is_checked =
                 (wanted.is_none() || is_type) && !is_among(name, &self.columns.skip_columns);
-            is_checked.then(|| Column::new(position, name, is_type))
+            is_checked.then(|| Column::new(position, name, group, is_type))
         });
         let columns = Vec::from_iter(unread);
         if columns.is_empty() {
@@ -286,7 +288,10 @@ mod tests {
                 "typeColumn=t&refundTypes=취소",
                 "line 4",
             ),
-            (",,취소,\nid,amount,건수,금액\na,100,1,30", "", "`30` under `취소 금액`"),
+            (",,취소,\nid,amount,건수,금액\na,100,1,30", "", "`1` under `건수`"),
+            (",,취소,\nid,amount,건수,금액\na,100,1,30", "skipColumns=건수", "`30` under `금액`"),
+            ("기간,3월,가맹점,ABC\nid,amount,코드\na,9,A\nb,9,C\nc,9,A", "", "`C` under `코드`"),
+            ("기간,3월 ~ 4월\nid,amount,비고\na,9,\nb,9,문의", "skipColumns=비고", "a 9, b 9"),
             ("id,amount,돌려준 돈\na,100,30", "", "`30` under `돌려준 돈`"),
             ("id,amount,paid back\na,100,100", "", "`100` under `paid back`"),
             ("#,id,amount,PG 수수료,Net (KRW)\n1,a,100,3,97", "", "a 100"),
@@ -320,6 +325,7 @@ mod tests {
             ("x", "", "무효"),
             ("Art", "Zahlung", "Erstattung"),
             ("CNCL_DT", "", "2026-03-01"),
+            ("CNCL_DT", "-", "2026-03-01"),
         ] {
             let text = &format!("id,amount,{header}\na,9,{sale}\nb,9,{refund}\nc,9,{sale}");
             assert_read(text, "", &format!("line 3: `{refund}` under `{header}`"));
@@ -341,6 +347,7 @@ mod tests {
             ("id,amount,status,x\na,9,C,3", "", "`status` may be a refund. line 2: `3` under `x`"),
             (three_types, "typeColumn=t&refundTypes=C", "line 4: `P` under `t`"),
             (three_types, "typeColumn=t&refundTypes=C&skipColumns=t", "a 10, b 9"),
+            ("id,amount,t\na,9,V\na,1,P\na,2,P", "typeColumn=t&refundTypes=C", "`P` under `t`"),
             (three_types, "typeColumn=t&refundTypes=C,P", "a 6, b 9"),
         ] {
             assert_read(text, named, expected);
@@ -354,6 +361,8 @@ mod tests {
             (",id,amount\n1,a,100", "", "a 100"),
             ("id;amount;terug\na;10000;3.000", "", "`3.000` under `terug`"),
             ("id,amount,terug\na,100,0\na,0,30", "", "line 3: `30` under `terug`"),
+            ("id,amount,고객반환금액\na,100,30", "", "`30` under `고객반환금액`"),
+            ("id,amount,Credited to card\na,100,30", "", "`30` under `Credited to card`"),
             ("id,amount,캔슬금액\na,100,30", "", "`30` under `캔슬금액`"),
             ("id,amount,잔액\na,100,100\nb,100,0", "", "line 3: `0` under `잔액`"),
             ("id,amount,잔액,r\na,100,100,0\nb,100,70,30", "refundColumn=r", "a 100, b 70"),

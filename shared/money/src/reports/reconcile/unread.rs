@@ -75,7 +75,7 @@ impl UnreadRefunds<'_> {
                 || refunded.is_some_and(|total| total >= amount + row.refunded)
         };
         for column in &mut self.columns {
-            let cell = line.cell_at(column.position);
+            let cell = Some(line.cell_at(column.position)).filter(|it| *it != "-").unwrap_or("");
             let suspect = || Suspect { line: line.number(), cell: cell.into() };
             let suggested = column.suggested_refund(cell, row, self.decimal_comma);
             if suggested.is_some_and(|amount| !was_read(amount)) {
@@ -92,10 +92,12 @@ impl UnreadRefunds<'_> {
 
     /// Fails with every column that may hold a refund that was not read.
     pub fn check(self) -> Result<()> {
-        let causes = Vec::from_iter(self.columns.iter().filter_map(|column| {
-            let Suspect { line, cell } = column.suspect.as_ref().or(column.suspect_code())?;
-            Some(errors::may_be_refund(*line, &quoted(column.name), &quoted(cell)))
-        }));
+        let mut causes = Vec::new();
+        for column in &self.columns {
+            for Suspect { line, cell } in column.suspects() {
+                causes.push(errors::may_be_refund(*line, &quoted(column.name), &quoted(cell)));
+            }
+        }
         match causes.is_empty() {
             true => Ok(()),
             false => Err(errors::unread_refund(Message::join(causes, " "))),
@@ -104,8 +106,13 @@ impl UnreadRefunds<'_> {
 }
 
 impl<'a> Column<'a> {
-    pub fn new(position: usize, name: &'a str, is_named: bool) -> Self {
-        let contents = if is_named { Contents::Status } else { Contents::of(name, position) };
+    pub fn new(position: usize, name: &'a str, group: &str, is_named: bool) -> Self {
+        // The text above a header may be only a title, so it can add suspicion but never remove it.
+        let contents = match Contents::of(group, position) {
+            _ if is_named => Contents::Status,
+            Contents::Refunds => Contents::Refunds,
+            _ => Contents::of(name, position),
+        };
         Self { position, name, contents, is_named, suspect: None, codes: BTreeMap::new() }
     }
 
@@ -126,7 +133,7 @@ impl<'a> Column<'a> {
                 Some(amount) if fits(&amount) => Some(amount),
                 _ => (!wording::means_no_refund(cell)).then_some(Decimal::ZERO),
             },
-            Contents::Unknown => match number() {
+            Contents::Description | Contents::Unknown => match number() {
                 Some(amount) => Some(amount.abs()).filter(fits),
                 None => is_ambiguous_number(cell).then_some(Decimal::ZERO),
             },
@@ -140,7 +147,7 @@ impl<'a> Column<'a> {
             Contents::Status => true,
             Contents::Time => cell.is_empty(),
             Contents::Unknown => looks_like_code(cell),
-            Contents::Refunds | Contents::Balance | Contents::Unrelated => return None,
+            _ => return None,
         };
         if self.codes.len() > MAX_CODES {
             return None;
@@ -150,10 +157,20 @@ impl<'a> Column<'a> {
         Some(code)
     }
 
-    /// The cell with the rarest unknown code, if a code in this column may mean a refund. That is so
-    /// if the codes split the sales into groups. Under a header such as `Status` one code is
+    /// The cells to ask the user about. One is enough to point at a column. But once they have named
+    /// it as the type, they must see every value before they say that the rest are sales.
+    fn suspects(&self) -> Vec<&Suspect> {
+        let mut suspects = Vec::from_iter(&self.suspect);
+        let is_new = |code: &&Suspect| self.suspect.as_ref().is_none_or(|it| it.cell != code.cell);
+        suspects.extend(self.suspect_codes().filter(is_new));
+        suspects.truncate(if self.is_named { MAX_CODES } else { 1 });
+        suspects
+    }
+
+    /// A cell for each unknown code, rarest first, if a code in this column may mean a refund. That
+    /// is so if the codes split the sales into groups. Under a header such as `Status` one code is
     /// enough, because every payment in the file may have been refunded.
-    fn suspect_code(&self) -> Option<&Suspect> {
+    fn suspect_codes(&self) -> impl Iterator<Item = &Suspect> {
         let splits_sales = self.codes.len() > 1;
         let may_mean_refund = match self.contents {
             Contents::Status => splits_sales || !self.is_named,
@@ -165,7 +182,9 @@ impl<'a> Column<'a> {
         let unknown = suspects.filter(|(_, Suspect { cell, .. })| {
             may_mean_refund && !wording::means_sale(cell) && (has_sale_word || !cell.is_empty())
         });
-        unknown.min_by_key(|(rows, _)| *rows).map(|(_, suspect)| suspect)
+        let mut unknown = Vec::from_iter(unknown);
+        unknown.sort_by_key(|(rows, _)| *rows);
+        unknown.into_iter().map(|(_, suspect)| suspect)
     }
 }
 

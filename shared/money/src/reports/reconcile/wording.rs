@@ -22,10 +22,11 @@ const STATUS_HEADERS: &str = "type status state kind result flag 구분 상태 �
 const BALANCE_HEADERS: &str = "balance remaining 잔액";
 const TIME_HEADERS: &str = "date time dt 일자 일시 날짜 시각 시간 거래일 결제일 승인일 매입일";
 const UNRELATED_HEADERS: &str = "fee fees commission tax taxes vat net discount price quantity qty \
-    count rate no number id cans method card bank issuer brand installments currency country city \
-    product item sku name buyer customer member email merchant mid device 수수료 부가세 세금 세액 \
-    과세 면세 공급가 정산 할인 단가 수량 건수 할부 번호 순번 캔 수단 결제방법 카드사 카드명 발급사 \
-    매입사 은행 통화 국가 상품 주문명 이름 구매자 주문자 고객 회원 가맹점 상점";
+    count rate no number id cans installments sku mid 수수료 부가세 세금 세액 과세 면세 공급가 정산 \
+    할인 단가 수량 건수 할부 번호 순번 캔";
+const DESCRIPTION_HEADERS: &str = "method card bank issuer brand currency country city product item \
+    name buyer customer member email merchant device 수단 결제방법 카드사 카드명 발급사 매입사 은행 \
+    통화 국가 상품 주문명 이름 구매자 주문자 고객 회원 가맹점 상점";
 
 /// What a column holds, as far as its header tells.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,8 +36,10 @@ pub enum Contents {
     Status,
     /// What is left of a payment after its refunds.
     Balance,
-    /// Something else, such as a fee, a row number or the payment method.
+    /// Another figure, such as a fee or a row number.
     Unrelated,
+    /// Words such as the payment method. An amount is still suspect, as under `Credited to card`.
+    Description,
     /// A date or a time. If only some rows have one, it may be the time of a refund.
     Time,
     Unknown,
@@ -64,6 +67,8 @@ impl Contents {
             Self::Balance
         } else if is_row_number || has(UNRELATED_HEADERS) {
             Self::Unrelated
+        } else if has(DESCRIPTION_HEADERS) {
+            Self::Description
         } else if has(TIME_HEADERS) {
             Self::Time
         } else {
