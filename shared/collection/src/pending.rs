@@ -106,26 +106,29 @@ pub(super) async fn mark_done(tx: &mut Tx, batches: &[(i64, &[String])]) -> Resu
                 .await?;
         }
     }
-    sqlx::query!(
+    delete(tx, done).await.map(drop)
+}
+
+async fn delete(tx: &mut Tx, ids: Vec<i64>) -> Result<u64> {
+    let query = sqlx::query!(
         "DELETE batch_pending_keys FROM JSON_TABLE(?, '$[*]' COLUMNS (done BIGINT PATH '$')) AS t
          STRAIGHT_JOIN batch_pending_keys FORCE INDEX (PRIMARY) ON id = done",
-        json_list(done)?
-    )
-    .write(tx)
-    .await?;
-    Ok(())
+        json_list(ids)?
+    );
+    Ok(query.write(tx).await?.rows_affected())
 }
 
 /// Deletes the pending keys of runs that are too old to resume. The keys are kept for one more day,
 /// so that a run which an operator resumes at the last moment does not lose them.
 pub(super) async fn delete_old(tx: &mut Tx, limit: u64) -> Result<u64> {
-    let query = sqlx::query!(
-        "DELETE FROM batch_pending_keys
-         WHERE (SELECT ended_at FROM batch_job_execution AS run WHERE run.id = execution_id)
-               < NOW(6) - INTERVAL ? DAY
-         LIMIT ?",
+    // Find the ids without locking. A `DELETE` that scans would deadlock with a live run.
+    let query = sqlx::query_scalar!(
+        "SELECT pending.id FROM batch_pending_keys AS pending
+         STRAIGHT_JOIN batch_job_execution AS run ON run.id = pending.execution_id
+         WHERE run.ended_at < NOW(6) - INTERVAL ? DAY LIMIT ?",
         KEEP_DAYS + 1,
         limit
     );
-    Ok(query.write(tx).await?.rows_affected())
+    let ids = query.fetch_all(tx.conn()).await?;
+    delete(tx, ids).await
 }

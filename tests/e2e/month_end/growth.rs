@@ -40,7 +40,7 @@ impl Books {
 async fn no_report_reads_more_rows_with_ten_times_the_history() {
     let books = Books::with_promotion().await;
     let days = books.days(3, 2);
-    let reports = ["sales", "sales/rows", "cans", "payees", "payees/rows"];
+    let reports = ["sales", "sales/rows", "cans", "payees", "payees/rows", "actions"];
     let mut targets = Vec::from(reports.map(|name| format!("/admin/reports/{name}?{days}")));
     targets.extend([
         format!("/admin/reports/payees?{days}&payeeId=friend-of-member-1"),
