@@ -4,8 +4,8 @@ mod transport;
 
 use std::time::Duration;
 
-use aws_config::{BehaviorVersion, ConfigLoader, SdkConfig, timeout::TimeoutConfig};
-use aws_sdk_secretsmanager::Client;
+use aws_config::{BehaviorVersion, ConfigLoader, SdkConfig, retry::RetryConfig, timeout::TimeoutConfig};
+use aws_sdk_secretsmanager::{Client, config::retry::ReconnectMode};
 use futures_util::future::BoxFuture;
 use secrecy::SecretString;
 use serde_json::{Map, Value};
@@ -24,7 +24,11 @@ pub async fn config() -> &'static SdkConfig {
 
 pub fn loader() -> ConfigLoader {
     let timeouts = TimeoutConfig::builder().operation_timeout(OPERATION_LIMIT).build();
+    // Our client manages its own connections. By default the SDK would try to close one after a
+    // 5xx, and log an error because it cannot.
+    let retries = RetryConfig::standard().with_reconnect_mode(ReconnectMode::ReuseAllConnections);
     aws_config::defaults(BehaviorVersion::latest())
+        .retry_config(retries)
         .http_client(http_client())
         .timeout_config(timeouts)
 }
