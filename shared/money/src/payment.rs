@@ -66,8 +66,8 @@ impl LockedPayment {
     }
 
     /// Stores a provider's refund notice, and sets the payment's refunded share to the largest that
-    /// any notice gives. The share falls only if a notice reverses earlier refunds, which requires
-    /// a `signed_at` on the reversal and on those refunds, to show their order.
+    /// any notice gives. Only a reversal lowers the share. It undoes the refunds that were signed
+    /// before it, so both the reversal and those refunds need a `signed_at`.
     pub async fn note(&mut self, tx: &mut Tx, refund: Refund) -> Result<()> {
         let mut notices = self.notices(tx).await?;
         if notices.contains(&refund) {

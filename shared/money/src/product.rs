@@ -45,7 +45,7 @@ pub struct ProductTerms {
     #[serde(deserialize_with = "price::read_amounts")]
     #[schema(value_type = BTreeMap<String, String>)]
     pub prices: Amounts,
-    /// Whether it is on sale. Left out, it stays as it is, or is true for a new product.
+    /// Whether the product is on sale. Omit it to keep the current value. A new product gets true.
     pub active: Option<bool>,
     /// The name that members see, up to 100 characters. Omit it to keep it. Null removes it.
     #[serde(default, deserialize_with = "text::given")]

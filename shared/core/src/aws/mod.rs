@@ -4,7 +4,9 @@ mod transport;
 
 use std::time::Duration;
 
-use aws_config::{BehaviorVersion, ConfigLoader, SdkConfig, retry::RetryConfig, timeout::TimeoutConfig};
+use aws_config::{
+    BehaviorVersion, ConfigLoader, SdkConfig, retry::RetryConfig, timeout::TimeoutConfig,
+};
 use aws_sdk_secretsmanager::{Client, config::retry::ReconnectMode};
 use futures_util::future::BoxFuture;
 use secrecy::SecretString;

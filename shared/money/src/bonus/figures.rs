@@ -199,8 +199,8 @@ async fn add_up(conn: &mut Conn, zone: Tz, period: Period, unpaid_since: DateTim
     Ok(sums)
 }
 
-/// Finds the period's charges that lack their job, and the charges, of any date, that got a bonus
-/// entry in the period and have more of those than their job accounts for.
+/// Finds two kinds of charge: those completed in the period whose bonus job is missing, and those
+/// that got a bonus entry in the period and now have more bonus entries than paid jobs.
 async fn find_suspects(conn: &mut Conn, Period { start, end }: Period) -> Result<BTreeSet<String>> {
     let query = sqlx::query_scalar!(
         "SELECT c.id AS `id?: String` FROM charge AS c FORCE INDEX (by_completed_at)
@@ -221,7 +221,7 @@ async fn find_suspects(conn: &mut Conn, Period { start, end }: Period) -> Result
     Ok(query.fetch_all(conn).await?.into_iter().flatten().collect())
 }
 
-/// Checks those of the suspect charges that were completed in the period.
+/// Counts the missing jobs and duplicate payouts among the `suspects` completed in the period.
 async fn count_faults(
     conn: &mut Conn,
     suspects: &BTreeSet<&String>,

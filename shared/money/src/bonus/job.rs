@@ -23,8 +23,8 @@ use crate::{
     wallet::Refunded,
 };
 
-/// Minutes from a failed try to the next, by the number of the try that failed. Try 0 is the
-/// immediate one; when try 3 fails, the job is `FAILED`.
+/// Minutes to wait after tries 0, 1 and 2 fail. Try 0 is made when the charge completes. If try 3
+/// fails, the job becomes `FAILED`.
 const BACKOFF_MINUTES: [i32; 3] = [5, 10, 15];
 
 /// How long a claim lasts. It is longer than the worker may run, so a live worker never loses one.
@@ -281,7 +281,7 @@ impl Claim {
         }
     }
 
-    /// Records a failed try. Returns false if the claim is gone, as it is once the bonus is paid.
+    /// Records a failed try. Returns false if the claim has ended, for example after a payout.
     pub(super) async fn fail(&self, tx: &mut Tx, error: &str) -> Result<bool> {
         match self.lock(tx).await? {
             Some(owed) => owed.fail(tx, error).await.map(|()| true),

@@ -60,7 +60,7 @@ pub struct FailedTry {
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct BonusJobFilter {
-    /// `PENDING`, `FAILED` or `CANCELLED`. The first two by default.
+    /// `PENDING`, `FAILED` or `CANCELLED`. By default, `PENDING` and `FAILED` jobs are listed.
     #[param(inline)]
     pub status: Option<BonusJobStatus>,
     #[param(value_type = Option<String>)]

@@ -1,4 +1,4 @@
-//! Pays bonuses: in a charge's own transaction, later under a claim, or many in one batch.
+//! Pays bonuses, either in the transaction that completes the charge or in a later one.
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,7 +19,7 @@ pub(super) const BATCH_SIZE: u32 = 250;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Paid,
-    /// The try failed, and the job's row says so.
+    /// The try failed, and the failure is recorded on the job.
     Failed,
     /// The claim was lost or the database stopped answering, so the bonus may or may not have been
     /// paid. The job's status in the database says which.

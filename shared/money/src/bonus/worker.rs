@@ -77,8 +77,8 @@ pub async fn drain(db: &Db, actor: &Actor, deadline: Deadline) -> Result<Drained
     pay_all(db, deadline).await
 }
 
-/// Pays batches until no job is due. The jobs that a batch leaves unpaid are the longest due, so
-/// they are the ones that are claimed next and tried one by one.
+/// Pays due jobs in batches until none is left or time runs out. If a batch leaves some jobs
+/// unpaid, this claims the same number of jobs, oldest due first, and tries them one by one.
 async fn pay_all(db: &Db, deadline: Deadline) -> Result<Drained> {
     let mut tally = Tally::default();
     while !deadline.has_passed() {
@@ -107,7 +107,7 @@ async fn claim_and_pay(db: &Db, most: u32, deadline: Deadline, tally: &mut Tally
     Ok(claims.len() as u32)
 }
 
-/// Pays each job in its own transaction. Jobs that it has no time for become due again.
+/// Pays each job in its own transaction. If time runs out, the remaining jobs become due again.
 pub(super) async fn pay_each(
     db: &Db,
     claims: &[Claim],

@@ -1,4 +1,5 @@
-//! Charges. Cans and price are frozen at creation, and `REQUEST` becomes `COMPLETE` once.
+//! Charges. Cans and price are fixed at creation. The status goes from `REQUEST` to `COMPLETE`
+//! once.
 
 mod recent;
 mod row;

@@ -31,8 +31,8 @@ pub struct ChargeGroup {
 pub struct StoreBuyer {
     /// The buyer's newest unpaid charge for the product at that store.
     pub started: Option<Charge>,
-    /// When the buyer started their newest charge for the product, paid or not. `None` unless that
-    /// charge is newer than the one in `started`, or `started` is `None`.
+    /// When the buyer started their newest charge for the product, paid or not. It is `None` if
+    /// they have no charge that is newer than `started`.
     pub newer_started_at: Option<DateTime>,
     /// When the buyer's balance was exported from the earlier system, if it was imported.
     pub imported_as_of: Option<DateTime>,

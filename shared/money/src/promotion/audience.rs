@@ -109,7 +109,6 @@ pub async fn replace(
     .await
 }
 
-/// Starts an upload.
 pub async fn open(db: &Db, actor: &Actor, id: i64) -> Result<Audience> {
     db.transaction(async |tx| {
         row::find(tx, id).await?;

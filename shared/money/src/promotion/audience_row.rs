@@ -159,7 +159,7 @@ async fn start_pruning(tx: &mut Tx) -> Result<bool> {
     Ok(true)
 }
 
-/// The first whole list that no promotion has used for a long time, and when it was last used.
+/// Finds a list that has been unused for long enough to prune, and the time of its last use.
 async fn long_replaced(conn: &mut Conn) -> Result<Option<(i64, DateTime)>> {
     let query = sqlx::query!(
         "SELECT list.id, last_used AS `last_used!: DateTime`

@@ -1,4 +1,5 @@
-//! Which bonus a charge earns: at most one, from the promotions open to its buyer when they paid.
+//! Chooses a charge's bonus from the promotions that its buyer qualified for at the time of
+//! payment. A charge earns at most one bonus.
 
 use std::cmp::Reverse;
 

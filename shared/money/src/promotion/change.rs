@@ -19,8 +19,9 @@ const MAX_DAYS: i64 = 3650;
 /// The largest cap. It is below 2^53, so that every JSON parser reads it exactly.
 const MAX_CAP: i64 = 1_000_000_000_000_000;
 
-/// Creating needs `title`, `kind`, and `bonusPercent` or `bonusCans`. The start defaults to now,
-/// `priority` to 0 and `active` to true. In a change, null removes an end, a limit or a condition.
+/// A new event needs `title`, `kind`, and `bonusPercent` or `bonusCans`. The start defaults to now,
+/// `priority` to 0 and `active` to true. In an edit, send null to remove an end date, a limit or a
+/// condition.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 #[schema(as = EventTerms)]

@@ -115,8 +115,9 @@ async fn check_references(
     Ok(())
 }
 
-/// Returns the request without its null fields. This is stored, and compared with any repeat under
-/// the same idempotency key. With nulls, a field added in a later release would make them differ.
+/// Returns the request without its null fields, to store and compare with any repeat under the same
+/// idempotency key. If nulls were kept, a field added in a later release would break the
+/// comparison.
 fn given_fields(terms: &PromotionTerms) -> Value {
     let mut request = json!(terms);
     if let Some(fields) = request.as_object_mut() {

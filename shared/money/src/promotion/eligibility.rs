@@ -9,7 +9,7 @@ use crate::{ChargeId, Gateway, ProductId, charge::Charge, member::LockedMember};
 
 #[derive(Clone, Copy)]
 pub struct Buyer<'a> {
-    /// The member's row from before this charge completed.
+    /// The member's row as it was before this charge completed.
     pub member: &'a LockedMember,
     /// `None` when the member is only browsing the shop.
     pub charge_id: Option<&'a ChargeId>,
@@ -63,7 +63,7 @@ impl<'a> Buyer<'a> {
 }
 
 impl Eligibility {
-    /// Whether the buyer may have one more bonus. `unsaved` counts those given but not yet stored.
+    /// Whether the buyer may have one more bonus. `unsaved` counts their bonuses not yet stored.
     pub fn admits(self, unsaved: i64) -> bool {
         self.is_eligible && self.bonuses_left.is_none_or(|left| left > unsaved)
     }

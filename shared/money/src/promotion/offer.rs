@@ -1,4 +1,4 @@
-//! What the shop shows a member: the bonus that each product would earn them, paying now.
+//! What the shop shows a member: the bonus that they would earn by buying each product now.
 
 use makegood_core::{
     Db, Result,
@@ -22,8 +22,8 @@ pub struct OfferedProduct {
     pub product: Product,
     #[serde(flatten)]
     pub bonus: OfferedBonus,
-    /// The gateways whose bonus differs from the one shown with the product, which is the smallest
-    /// that any gateway gives.
+    /// The gateways whose bonus differs from the one shown with the product. The product shows the
+    /// smallest bonus that any gateway gives.
     pub gateway_bonuses: Vec<GatewayBonus>,
 }
 

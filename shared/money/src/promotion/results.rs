@@ -1,8 +1,8 @@
 //! What a promotion has sold, and what has become of its cans. Test payments are left out.
 //!
-//! The results are the sum of the stored days and of the time since; see `sums`. Those sums
-//! assume that every bonus was paid in full, and that cans expire when their `EXPIRY` entry is
-//! written. This file corrects them from the current rows of the few jobs for which that is not so.
+//! The results add the latest activity to the stored daily totals (see `sums`). Those totals assume
+//! that every bonus was paid in full, and that cans expire when their `EXPIRY` entry is written.
+//! This file reads the few jobs that break those assumptions, and corrects the totals.
 
 mod sums;
 
@@ -88,8 +88,8 @@ pub async fn measure(db: &Db, zone: Tz, id: i64) -> Result<Results> {
     Ok(Results { total, cap, days: days.collect() })
 }
 
-/// When the promotion's first job was made. The two halves let MySQL find the first of the many
-/// unrefunded jobs by reading one row.
+/// When the promotion's first job was made. The query treats unrefunded jobs separately, so that
+/// MySQL can find the earliest of them by reading one index row.
 async fn first_job_at(conn: &mut Conn, id: i64) -> Result<Option<DateTime>> {
     let query = sqlx::query_scalar!(
         "SELECT MIN(at) AS `at?: DateTime` FROM (
@@ -105,7 +105,7 @@ async fn first_job_at(conn: &mut Conn, id: i64) -> Result<Option<DateTime>> {
     Ok(query.fetch_one(conn).await?)
 }
 
-/// Reads all that the stored days lack. `since` is the time of the promotion's first job.
+/// Reads the results that the stored days leave out. `since` is when the first job was made.
 async fn current(conn: &mut Conn, calendar: &Calendar, id: i64, since: DateTime) -> Result<ByDay> {
     let mut by_day = sums::open(conn, calendar, id, since).await?;
     correct_unpaid_and_refunded(conn, calendar.zone, id, since, &mut by_day).await?;

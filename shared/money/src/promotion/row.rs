@@ -152,7 +152,7 @@ pub(super) async fn candidates(conn: &mut Conn, buyer: &Buyer<'_>) -> Result<Vec
     Ok(query.fetch_all(conn).await?)
 }
 
-/// The promotion that was created with this key, and what was asked for.
+/// Returns the id of the promotion that was created with this key, and the request that created it.
 pub(super) async fn created_with_key(
     conn: &mut Conn,
     key: &IdempotencyKey,

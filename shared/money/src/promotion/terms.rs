@@ -40,9 +40,9 @@ pub struct Promotion {
     pub gateways: Option<Vec<Gateway>>,
     /// The fewest cans that a top-up must buy to earn the bonus.
     pub min_cans: Option<i64>,
-    /// The most bonuses, to all members together.
+    /// The most bonuses that the event gives, across all members.
     pub total_limit: Option<i64>,
-    /// The most bonus cans, to all members together.
+    /// The most bonus cans that the event gives, across all members.
     pub budget_cans: Option<i64>,
     /// How many days bonus cans last after they are paid. Null if they never expire.
     pub bonus_expires_in_days: Option<i32>,

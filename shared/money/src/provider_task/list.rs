@@ -1,4 +1,4 @@
-//! Rechecks and consumes as operators see them: the queue's list, with each task's gateway.
+//! Lists recheck and consume tasks for operators, each with its gateway.
 
 use makegood_core::{
     Db, Error, Result,

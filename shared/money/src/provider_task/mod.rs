@@ -14,8 +14,8 @@ pub(super) use self::row::{
 
 pub(super) const RECHECK: TaskKind = TaskKind::named("RECHECK");
 
-/// The task that tells Google that a purchase was delivered. Google refunds it otherwise after
-/// three days, so retries stay frequent and an operator cannot give the task up.
+/// The task that tells Google that a purchase was delivered. Google refunds an unconsumed purchase
+/// after three days, so retries stay frequent and an operator cannot give the task up.
 pub(super) const CONSUME: TaskKind = TaskKind {
     max_backoff: TimeDelta::minutes(30),
     can_give_up: false,

@@ -63,7 +63,7 @@ impl UnverifiedPayment {
         Self::new(reference, Hints { was_known: true, ..Hints::default() })
     }
 
-    /// A known id to recheck until the provider shows that at least `share` of it is refunded.
+    /// A recognized payment id, to recheck until the provider shows at least `share` as refunded.
     pub fn expecting_refund(reference: Reference, share: Share) -> Self {
         let mut known = Self::known(reference);
         known.hints.refund = Some(AnnouncedRefund::AtLeast(share));

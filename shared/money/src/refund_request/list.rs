@@ -35,7 +35,8 @@ pub struct RefundRequest {
     pub finished_at: Option<DateTime>,
     /// The operator who resolved the refund by hand. Null otherwise.
     pub resolved_by: Option<String>,
-    /// True if it is `DONE` with nothing sent, because the gateway had already paid back as much.
+    /// True if the refund is `DONE` without being sent, because the gateway had already refunded at
+    /// least this amount.
     pub already_refunded: bool,
 }
 

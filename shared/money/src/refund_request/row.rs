@@ -121,8 +121,8 @@ fn new_cancel_id() -> String {
     Uuid::new_v4().simple().to_string()
 }
 
-/// Claims a request for the operator who ends it in this transaction. `None` if it has ended. The
-/// caller holds the payment's lock.
+/// Claims a pending request so that an operator can resolve it in this transaction. Returns `None`
+/// if the request has already ended. The caller holds the payment's lock.
 pub async fn claim_to_resolve(
     tx: &mut Tx,
     id: i64,

@@ -48,8 +48,9 @@ impl Allowance {
         })
     }
 
-    /// Checks a new charge against the member's limits, under the member's lock so that concurrent
-    /// requests cannot exceed them together. A merged member's charge goes to the remaining member.
+    /// Checks a new charge against the member's limits. It locks the member, so that concurrent
+    /// requests cannot exceed the limits together. If the member was merged into another, the
+    /// charge moves to that other member.
     pub(super) async fn check(&self, tx: &mut Tx, new: &mut Charge) -> Result<()> {
         if let Some(buyer) = member::lock(tx, &new.member_id).await? {
             new.member_id = buyer.id;

@@ -53,7 +53,8 @@ pub struct Verdict {
 pub fn judge(answer: Result<Finding>, hints: &mut Hints, at: Circumstances) -> Verdict {
     hints.was_known |= at.is_credited || !matches!(answer, Err(_) | Ok(Finding::NotFound(_)));
     hints.was_pending |= matches!(answer, Ok(Finding::Pending { .. }));
-    // `wait` rechecks until the age reaches `limit`. Then, if `lists`, an operator is told.
+    // `wait` asks for rechecks until `limit` has passed. After that, it reports a discrepancy to an
+    // operator if `lists` is true.
     let wait = |error: Error, limit: TimeDelta, lists: bool| Verdict {
         discrepancy: (lists && at.age >= limit).then(|| {
             let days = at.age.num_days();

@@ -23,8 +23,8 @@ const MAX_QUANTITY: i64 = 100_000;
 
 #[derive(Debug)]
 pub enum Decision {
-    /// Complete this charge, which has the cans, price and time of what was really bought. If it is
-    /// `implicit`, it was made for this payment and not started by the app, and is not stored yet.
+    /// Complete this charge. It holds the cans, price and time of the actual purchase. An
+    /// `implicit` charge was created by Makegood for this payment, and is not stored yet.
     Credit(Box<Charge>),
     /// A genuine payment that needs an operator.
     List(Obstacle),
@@ -364,9 +364,9 @@ impl Case<'_> {
         }
     }
 
-    /// When the payment was made. If the provider gives no time, and we first heard of the payment
-    /// within an hour of its charge's start, that start is used. Otherwise it is when we first
-    /// heard of the payment, or the end of the day that the provider gives if that is earlier.
+    /// When the payment was made. If the provider gives no time, this is when we first heard of the
+    /// payment, but no later than the end of any date that the provider gives. If we heard of it
+    /// within an hour of the charge's start, the charge's start is used instead.
     fn paid_at(&self) -> Option<DateTime> {
         let Self { payment, facts, .. } = *self;
         if payment.paid_at.is_some() {
@@ -390,7 +390,7 @@ impl Case<'_> {
     }
 }
 
-/// Whether the refunds add up to the whole price. One of unknown amount counts as full.
+/// Whether the refunds add up to the whole price. A refund with no amount counts as a full refund.
 fn covers(refunds: &[UnconfirmedRefund], price: &Price) -> bool {
     let amounts =
         refunds.iter().map(|refund| refund.amount_in(&price.currency).unwrap_or(price.amount));

@@ -72,25 +72,24 @@ pub struct Approval {
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
-    /// The charge that the order id names. For a store purchase, the one that the buyer named.
+    /// The charge named by the payment's order id or, for a store purchase, by the buyer.
     pub charge: Option<Charge>,
     /// The member whose account token is on a store purchase, or whom the app's server named.
     pub token_owner: Option<MemberId>,
-    /// For a store purchase whose account token identifies nobody: if the member who is said to own
-    /// it ([`Origin::claimant`]) has been merged, the member whom they were merged into.
+    /// The member that [`Origin::claimant`] was merged into, if any. It is read only for a store
+    /// purchase whose account token identifies nobody.
     pub claimant_successor: Option<MemberId>,
-    /// The ids under which the payment was submitted or listed, if they differ from `token_owner`
-    /// but a merge has made them the same member.
+    /// Other member ids under which the payment was submitted or listed, and which a merge has made
+    /// the same member as `token_owner`.
     pub owner_aliases: Vec<MemberId>,
-    /// The product, with the terms that apply. For a store purchase or a reported payment, those
-    /// are the terms when it was paid, or when the newer charge was started if `has_newer_charge`.
-    /// For a gateway's order, they are the current terms.
+    /// The product. A gateway's order gets its current version. A store purchase or a reported
+    /// payment gets the version at the time of payment, unless `has_newer_charge` is true.
     pub product: Option<Product>,
     /// The buyer's unpaid charge for the product, if started in the hour before a store purchase.
     pub started: Option<Charge>,
     /// True if the buyer started a charge after `started`, and another purchase has completed it.
-    /// The cans and price are then the product's when that newer charge was started. This way they
-    /// are the same whichever of the two purchases reaches us first.
+    /// `product` is then the version from when that newer charge started, so that the cans and
+    /// price do not depend on which of the two purchases reaches us first.
     pub has_newer_charge: bool,
     pub go_live_at: Option<DateTime>,
     /// When the buyer's balance was exported from the earlier system, for a store purchase or a
@@ -317,7 +316,7 @@ impl Facts {
         let Some(buyer) = self.token_owner.as_ref().or(claimant) else { return Ok(()) };
         self.charge = match origin {
             Origin::Member(_, Some(named)) => Some(named.clone()),
-            // If the buyer submitted this purchase before and got a 202 or 503, use that charge.
+            // If the buyer submitted this purchase before, use the charge that they named then.
             _ => match provider_task::last_charge_for(conn, buyer, &payment.reference).await? {
                 Some(id) => {
                     charge::find(conn, &id).await?.filter(|it| it.status == ChargeStatus::Request)

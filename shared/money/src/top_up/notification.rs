@@ -66,11 +66,10 @@ impl TopUps {
         self.set_refund_baseline(&mut unverified).await?;
         let mut processed =
             self.process(&mut unverified, Origin::Provider, TimeDelta::zero()).await;
-        // If the answer was not final, queue a recheck, because providers stop resending a webhook
-        // after a while. Anyone can post an invented id, so an id that the provider has not
-        // confirmed is queued under the member whose order it names, and counts against their limit
-        // on rechecks. A pending payment is also queued under its order's member, so that support
-        // can find it.
+        // If the answer was not final, queue a recheck, because providers stop resending webhooks.
+        // Anyone can invent a payment id, so an unconfirmed id counts against the recheck limit of
+        // the member who placed the order. A pending payment is linked to that member too, so that
+        // support can find it.
         let is_proven = unverified.hints.is_proven();
         let order_id = if is_proven {
             processed.pending_order.take()

@@ -179,9 +179,8 @@ impl TopUps {
         Ok(processed.charge)
     }
 
-    /// A refund webhook with no amount says only that more is refunded than we have recorded. This
-    /// stores the share that we have recorded as refunded in the hints. A later look-up that shows
-    /// a larger share then confirms the webhook's refund.
+    /// Stores the payment's current refunded share in the hints, for a refund webhook with no
+    /// amount. The refund is confirmed once a later look-up shows a larger share than this one.
     pub(super) async fn set_refund_baseline(
         &self,
         unverified: &mut UnverifiedPayment,

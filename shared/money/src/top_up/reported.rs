@@ -1,5 +1,5 @@
-//! Payments that the app's server has verified at its own gateway. They skip the look-up, and take
-//! the same commit as every other payment.
+//! Payments that the app's server has verified at its own gateway. They skip the look-up, but are
+//! committed in the same way as every other payment.
 
 use chrono::{SubsecRound, TimeDelta, Utc};
 use makegood_core::{

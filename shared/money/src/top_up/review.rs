@@ -46,10 +46,10 @@ pub struct Review {
     pub member_id: Option<MemberId>,
     /// The product that was bought, if the payment names no known order.
     pub product_id: Option<ProductId>,
-    /// For an unconfirmed refund, the total refunded of its order so far, as the provider's own
-    /// records show it. If it is left out, the notice's amount is added to our total. Send a
-    /// different total for a notice that is already applied to correct the earlier one. For a
-    /// reported payment, the amount that its gateway has refunded. Refused for any other item.
+    /// For an unconfirmed refund, this is the order's total refunded amount in the provider's own
+    /// records. If you omit it, the notice's amount is added to our total. To correct a total,
+    /// apply the same notice again with the right one. For a reported payment, this is the amount
+    /// that its gateway has refunded. Other items do not accept this field.
     pub refunded_total: Option<Decimal>,
 }
 
@@ -153,7 +153,8 @@ impl TopUps {
         dry_run.effect(outcome).map(Some)
     }
 
-    /// Whether this actor has already applied the item with these values, as after a lost reply.
+    /// Whether this request is a retry: the same actor has already applied the item with these
+    /// values.
     pub async fn is_repeat(
         &self,
         actor: &Actor,

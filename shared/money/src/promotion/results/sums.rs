@@ -25,19 +25,19 @@ use crate::{
 
 const REPORT: &str = "promotions";
 
-/// Changes to the results of one day of payment. They are stored as JSON.
+/// Changes to a promotion's results for the payments made on one day. They are stored as JSON.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sums {
     pub bonuses: i64,
-    /// Members who had no bonus from the promotion for this day of payment yet.
+    /// Members who got their first bonus from this promotion for a payment made on this day.
     pub members: i64,
-    /// Members who had no bonus from the promotion at all yet.
+    /// Members who got their first bonus ever from this promotion.
     pub new_members: i64,
     pub sales: Amounts,
     pub cans: i64,
     pub held: i64,
     pub expired: i64,
-    /// These three can change at any time, so they are never stored.
+    /// `owed`, `withheld` and `taken_back` can change at any time, so they are never stored.
     #[serde(skip)]
     pub owed: i64,
     #[serde(skip)]
@@ -52,7 +52,6 @@ pub struct ByDay(pub BTreeMap<NaiveDate, Sums>);
 
 type ByPromotion = BTreeMap<i64, ByDay>;
 
-/// What to add up.
 #[derive(Clone, Copy)]
 struct Scope {
     zone: Tz,
@@ -105,8 +104,9 @@ async fn add_up(conn: &mut Conn, scope: Scope) -> Result<ByPromotion> {
 
 /// Adds the jobs, each with the cans that its lot started with.
 ///
-/// A member is counted with their first job, so the query looks for their jobs that were paid before
-/// the period. Only a payment from before the period can share its day with one of those.
+/// To count each member only once, the query also finds their jobs that were paid before the
+/// period. It reads those jobs' payment times only if this job's payment was before the period too,
+/// because otherwise the two payments cannot be on the same day.
 async fn add_jobs(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Result<()> {
     let Scope { zone, period: Period { start, end }, promotion_id, unpaid_since } = scope;
     let query = sqlx::query!(

@@ -76,7 +76,7 @@ impl Try<'_> {
             return Ok(Ending { shown, refusal: None });
         }
         // Refuse if the gateway does not show an earlier refund that an operator marked as paid.
-        // Its total would never reach ours, so this cancel could never be confirmed.
+        // The gateway's total would never reach ours, so we could never confirm this cancel.
         if refund.follows_resolved && refund.unanswered_at.is_none() && shown < self.before()? {
             let why = "the gateway does not show an earlier refund that an operator marked as paid";
             return Ok(Ending { shown, refusal: Some(why.into()) });
@@ -161,7 +161,7 @@ impl Try<'_> {
             // Lower the stored share, but not below what it was before this refund. The look-up may
             // be stale, and not show the earlier refunds.
             row.correct(tx, self.before()?.max(*shown)).await?;
-            // The money may have gone back despite the refusal, so look again for a day.
+            // The money may have been refunded despite the refusal, so recheck for a day.
             let share = self.share(self.refund.total)?;
             let payment = UnverifiedPayment::expecting_refund(self.reference.clone(), share);
             provider_task::add_recheck(tx, &payment).await?;

@@ -78,7 +78,7 @@ impl<'a> Refundable<'a> {
     }
 }
 
-/// Binary search for the first number from `low` where `holds` is true, or else `high`.
+/// Binary search for the lowest number that satisfies `holds`. Returns `high` if none does.
 fn first(mut low: i64, mut high: i64, holds: impl Fn(i64) -> bool) -> i64 {
     while low < high {
         let middle = low + (high - low) / 2;

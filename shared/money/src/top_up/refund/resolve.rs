@@ -70,9 +70,8 @@ impl TopUps {
             };
             let (charge, reference) = (charge.clone(), reference.clone());
             let attempt = Try { top_ups: self, refund, charge, reference };
-            // The refund was paid if the gateway's total reaches the refund's total. Our stored
-            // total has included the refund from the start, so it is proof only if it has since
-            // risen even higher.
+            // The refund was paid if the gateway's refunded total includes it. Our own total has
+            // always included it, so ours proves payment only if it has risen further since.
             let was_paid = attempt.still_owed(shown) <= Decimal::ZERO
                 || attempt.still_owed(row.refunded) < Decimal::ZERO;
             if was_paid && !paid {

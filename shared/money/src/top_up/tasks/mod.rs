@@ -1,5 +1,5 @@
-//! The queue's kinds of task for payments. Each has a file with its policy and its handler, and a
-//! line in [`TopUps::workers`].
+//! The kinds of task for payments. Each kind has a file with its policy and its handler, and is
+//! listed in [`TopUps::workers`].
 
 mod backfill;
 pub(super) mod consume;

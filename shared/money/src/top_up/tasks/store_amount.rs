@@ -120,7 +120,7 @@ async fn order_of(conn: &mut Conn, charge_id: &str) -> Result<Order> {
     Ok(query.fetch_one(conn).await?)
 }
 
-/// Stores the real amount, and gives it to the charge's lot. A repeat changes nothing.
+/// Stores the real amount, and reprices the charge's lot with it. A repeat changes nothing.
 async fn save(tx: &mut Tx, order: &Order, price: &Price) -> Result<()> {
     let mut wallet = Wallet::lock(tx, &order.member_id).await?;
     wallet.reprice(tx, &order.charge_id, price).await?;
