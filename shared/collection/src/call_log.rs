@@ -108,7 +108,8 @@ pub(super) async fn add(tx: &mut Tx, run: i64, attempts: &[Attempt]) -> Result<(
     Ok(())
 }
 
-/// Today in the source's time zone, and today's calls if the source has a daily quota.
+/// Returns today's period in the source's time zone, and how many calls were made in it. The count
+/// is 0 if the source has no daily quota.
 pub(super) async fn today(conn: &mut Conn, source: &Source) -> Result<(Period, u32)> {
     let zone = source.window.time_zone;
     let date = Some(now(conn).await?.with_timezone(&zone).date_naive());

@@ -19,7 +19,7 @@ use super::{
     storage,
 };
 
-/// How long a try keeps starting new files, so that the last ends within the task's time limit.
+/// An export starts no new file after this long, so that it ends within the task's time limit.
 const WORKING_TIME: Duration = Duration::from_secs(30);
 const UPLOAD_LIMIT: Duration = Duration::from_secs(20);
 

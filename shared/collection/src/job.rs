@@ -1,4 +1,4 @@
-//! Jobs, with the figures that tell whether each is keeping up. Cheap enough to ask every minute.
+//! Lists jobs with figures that show whether each is keeping up. It is cheap to poll every minute.
 
 use makegood_core::{
     Result,
@@ -28,8 +28,8 @@ pub struct CollectionJob {
     pub last_success_date: Option<DateTime>,
     /// The age of `lastSuccessDate`.
     pub lag_seconds: Option<i64>,
-    /// Seconds since the source's schedule was first due after `lastSuccessDate`. With no schedule,
-    /// it equals `lagSeconds`.
+    /// Seconds since the first scheduled run after `lastSuccessDate` was due. If the source has no
+    /// schedule, this equals `lagSeconds`.
     pub overdue_seconds: Option<i64>,
     /// When the next scheduled run is due. Null if the source's definition has no schedule.
     pub next_run_at: Option<DateTime>,

@@ -1,4 +1,4 @@
-//! `batch_job`: the row that a transaction locks before it changes a job's runs, failures or records.
+//! Locks a job's `batch_job` row. Do this before changing the job's runs, failures or records.
 
 use makegood_core::{
     Result,

@@ -53,11 +53,12 @@ pub struct LaunchBody {
     /// For `MANUAL_RETRY`: every open failure of the job.
     #[serde(default)]
     pub all_open: bool,
-    /// With `allOpen`, `ids` or a step: only the failures with this cause.
+    /// Retries only the selected failures that have this cause. Select failures with `allOpen`,
+    /// `ids` or `sourceStepExecutionId`.
     pub cause: Option<String>,
-    /// With `allOpen`, `ids` or a step: only the failures that last failed on or after this day.
+    /// Retries only the selected failures that last failed on or after this day.
     pub failed_from: Option<NaiveDate>,
-    /// With `allOpen`, `ids` or a step: only the failures that last failed on or before this day.
+    /// Retries only the selected failures that last failed on or before this day.
     pub failed_to: Option<NaiveDate>,
     /// For a recollection: stores each record even if a later version is stored.
     #[serde(default)]

@@ -15,9 +15,9 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | What is asked for | `work`, `launch`, `job`, `schedule`, `preview`, `sample`, `export`, `change_files`, `prune` |
+//! | Entry points | `work`, `launch`, `job`, `schedule`, `preview`, `sample`, `export`, `change_files`, `prune` |
 //! | The order of runs, and typed keys | `queue`, `typed_keys` |
-//! | A table each, and its only writer | `history`, `period`, `watermark`, `failed`, `record`, `changes`, `call_log`, `run_keys`, `pending`, `bookmark`, `run`, `job_lock` |
+//! | Each owns a database table | `history`, `period`, `watermark`, `failed`, `record`, `changes`, `call_log`, `run_keys`, `pending`, `bookmark`, `run`, `job_lock` |
 //! | Calls, with no database | `upstream` |
 //! | Definitions | `source`, `storage`, `keys`, `cause` |
 

@@ -27,7 +27,7 @@ pub struct SampleOptions {
     pub all_pages: bool,
 }
 
-/// The start of what a source's first normal run would collect.
+/// A sample of what a source's first normal run would collect.
 #[derive(Debug)]
 pub struct Sample {
     pub window: Period,
@@ -45,7 +45,7 @@ pub struct Found {
     pub listed: usize,
     /// Counts for the whole window, which are complete only with `all_pages`.
     pub totals: Totals,
-    /// Each key with its record, or with why it would fail.
+    /// Each key with its record, or with the reason why the key would fail.
     pub records: Vec<(String, Result<String, String>)>,
 }
 

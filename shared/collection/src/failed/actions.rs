@@ -27,11 +27,11 @@ pub struct Selection {
     pub job_name: Option<String>,
     /// Only the rows with this cause.
     pub cause: Option<String>,
-    /// Only those that last failed on or after this day.
+    /// Only the rows that last failed on or after this day.
     pub failed_from: Option<NaiveDate>,
-    /// Only those that last failed on or before this day.
+    /// Only the rows that last failed on or before this day.
     pub failed_to: Option<NaiveDate>,
-    /// Only those that have used up their auto retries.
+    /// Only the rows that have used up their automatic retries.
     #[serde(default)]
     pub over_limit: bool,
     pub reason: Option<String>,

@@ -30,7 +30,7 @@ pub struct CauseFilter {
     pub job_name: Option<String>,
     /// Only the rows that last failed on or after this day.
     pub failed_from: Option<NaiveDate>,
-    /// Only those that last failed on or before this day.
+    /// Only the rows that last failed on or before this day.
     pub failed_to: Option<NaiveDate>,
 }
 

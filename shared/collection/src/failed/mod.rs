@@ -55,7 +55,7 @@ pub struct FailedRecord {
     /// The kind of error, such as `LEFT_OUT` or `HTTP_404`.
     pub cause: String,
     pub error_message: String,
-    /// The run in which it last failed.
+    /// The run in which the key last failed.
     pub execution_id: i64,
     pub step_execution_id: i64,
     pub created_at: DateTime,
@@ -66,7 +66,7 @@ pub struct FailedRecord {
     pub resolved_reason: Option<String>,
 }
 
-/// The `resolved_reason` of a record that an operator closed without giving one.
+/// The `resolved_reason` of a record that an operator closed without giving a reason.
 pub const GAVE_UP: &str = "an operator gave up";
 /// The values of `resolved_reason` for a failure that a run resolved by itself.
 pub const STORED: &str = "the record was stored";
@@ -100,7 +100,7 @@ pub struct FailureFilter {
     pub cause: Option<String>,
     /// Only the rows that last failed on or after this day.
     pub failed_from: Option<NaiveDate>,
-    /// Only those that last failed on or before this day.
+    /// Only the rows that last failed on or before this day.
     pub failed_to: Option<NaiveDate>,
     /// Only the open rows that have used up their auto retries.
     #[serde(default)]

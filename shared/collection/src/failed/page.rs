@@ -4,8 +4,8 @@ use makegood_core::{Result, db::Conn};
 
 use super::{Criteria, FailureFilter, FailureStatus, MAX_AUTO_RETRIES};
 
-/// To list a run's failures that have used up their retries, it is faster to check each of the
-/// run's rows if it has at most this many open ones, and to search all open failures if it has more.
+/// When listing a run's failures that have used up their retries, we check each of the run's rows
+/// if it has at most this many open failures. Above that, searching all open failures is faster.
 const SMALL_RUN_ROWS: i64 = 15_000;
 
 struct Search<'a> {

@@ -1,4 +1,4 @@
-//! Which failed records an action or a retry takes.
+//! Selects the failed records that an action or a retry applies to.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -86,8 +86,8 @@ impl<'a> Scope<'a> {
         Ok(Self::Ids(ids))
     }
 
-    /// The next page of rows after the id `after`. A job's rows are narrowed to the cause in
-    /// `criteria`, but the caller must still check each row with [`Criteria::admit`].
+    /// Reads the next page of rows after the id `after`. The query may return rows that do not meet
+    /// `criteria`, so the caller must check each row with [`Criteria::admit`].
     pub(super) async fn rows(
         self,
         conn: &mut Conn,

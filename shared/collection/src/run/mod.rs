@@ -98,7 +98,7 @@ pub struct Run {
     /// Entries that shared their key with an earlier one. Only the newest of them is kept.
     pub replaced_count: i64,
     pub stored_count: i64,
-    /// The part of `storedCount` whose record had not changed.
+    /// How many of the records in `storedCount` had not changed.
     pub unchanged_count: i64,
     pub failed_count: i64,
     /// Keys whose record was not stored, because the stored one has a later version.

@@ -24,7 +24,7 @@ pub struct Counts {
     pub failed: i64,
     pub ignored: i64,
     pub deleted: i64,
-    /// The part of `stored` whose record had not changed.
+    /// How many of the records in `stored` had not changed.
     pub unchanged: i64,
     pub replaced: i64,
 }

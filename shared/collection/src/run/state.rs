@@ -77,8 +77,8 @@ pub async fn insert(tx: &mut Tx, run: NewRun<'_>, window: Option<Period>) -> Res
     Ok(inserted_id(&inserted.write(tx).await?))
 }
 
-/// Takes a run's lease, or returns `None` if the lease has not expired. That can happen even though
-/// the caller saw it expired under the job's lock, because its owner renews it without that lock.
+/// Takes a run's lease, or returns `None` if the lease has not expired. The owner renews its lease
+/// without the job's lock, so it may have done so since the caller saw the lease as expired.
 pub async fn claim(tx: &mut Tx, id: i64, token: &str) -> Result<Option<Claimed>> {
     let row = sqlx::query!(
         "SELECT executor AS `executor: Executor`, is_forced AS `is_forced: bool`, idle_claims,
@@ -179,8 +179,8 @@ pub async fn end(tx: &mut Tx, id: i64, status: RunStatus, error: Option<&str>) -
     Ok(())
 }
 
-/// Queues an ended run again, and returns false if it is too old. A partly listed slice starts
-/// over, as the source's cursor may have expired.
+/// Queues an ended run again, or returns false if it is too old. A slice of time that was only
+/// partly listed starts over, because the source's cursor may have expired.
 pub async fn queue_again(tx: &mut Tx, id: i64) -> Result<bool> {
     let queued = sqlx::query!(
         "UPDATE batch_job_execution

@@ -14,7 +14,7 @@ const INVISIBLE: [char; 7] =
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum KeyFormat {
-    /// One key a line, taken as it is.
+    /// Each line is one key, which is used as it is.
     #[default]
     Text,
     /// A ship's IMO number: seven digits, of which the last is a check digit.

@@ -68,9 +68,8 @@ impl List {
     }
 
     /// True if deleting a row at the source can move a later row onto a page that we have already
-    /// read, so that we miss it. That cannot happen when we page by the last key. With a cursor, we
-    /// assume that it can only if the cursor is really a count of rows or pages, and the definition
-    /// does not set `confirm` to false.
+    /// read, so that we miss it. Paging by the last key is safe from this. We assume that a cursor
+    /// is safe too if it is not a count of rows or pages, or if `confirm` is false.
     pub fn can_shift(&self, has_counting_cursor: bool) -> bool {
         match self.paging {
             Some(Pager::Cursor { .. }) => has_counting_cursor && self.confirm != Some(false),
@@ -93,8 +92,7 @@ impl List {
     /// Whether to read every listing of several pages twice, to check that no row was skipped.
     pub fn is_confirmed(&self) -> bool {
         // An opaque cursor may really be an offset, which skips a row when an earlier row is
-        // deleted. Only paging by the last key is known to be safe, so by default only it is read
-        // once.
+        // deleted. So the default is to read twice, unless we page by the last key.
         self.confirm.unwrap_or(!matches!(self.paging, Some(Pager::After { .. })))
     }
 }

@@ -15,7 +15,7 @@ pub(crate) struct RequestTemplate<'a> {
     pub body: Option<&'a BodyTemplate>,
 }
 
-/// JSON in which every string is a template.
+/// A JSON body in which every string is a template.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "Value")]
 pub(crate) enum BodyTemplate {

@@ -18,9 +18,9 @@ use crate::{
 const KEYS_PER_READ: u32 = 1000;
 
 impl Worker<'_> {
-    /// Stores the children, and records a failure for each parent that has a bad child. The run's
-    /// count of keys included each parent. It now gains the good children, and loses the parents
-    /// that had no bad child.
+    /// Stores the children, and records a failure for each parent that has a bad child. In the
+    /// run's count of keys, the good children are added and each parent without a bad child is
+    /// subtracted.
     pub async fn save_children(&self, tx: &mut Tx, lists: &[&Children]) -> Result<Counts> {
         let mut gone = Vec::new();
         for list in lists.iter().filter(|list| list.is_gone) {

@@ -23,7 +23,7 @@ use crate::{
 };
 
 impl Worker<'_> {
-    /// Stores listed records. `whole` holds all of the slice's keys, on its last chunk only.
+    /// Stores listed records. For the last chunk of a slice, `whole` holds every key in the slice.
     pub async fn save_listed(
         &self,
         tx: &mut Tx,

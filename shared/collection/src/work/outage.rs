@@ -33,8 +33,8 @@ const UNPROVEN_EMPTY: &str = "the source has no child list for this parent or fo
 pub(super) struct OutageCheck<'a> {
     worker: &'a Worker<'a>,
     last_good_key: RefCell<Option<String>>,
-    /// True once there was no stored key to probe with, so the run's pending keys were probed
-    /// instead, and all of them failed. That search is not repeated.
+    /// True if the run's pending keys have been probed, for lack of any stored key, and all of them
+    /// failed. They are not probed again.
     has_searched: Cell<bool>,
 }
 
@@ -125,8 +125,8 @@ impl<'a> OutageCheck<'a> {
     }
 
     /// Tests whether the source is up by fetching keys other than `keys`, starting with keys that
-    /// worked before. If there are none, it tries the run's pending keys when `searches` is true,
-    /// and otherwise returns `NoKeyIsKnown`.
+    /// worked before. If no key has worked before, it returns `NoKeyIsKnown`, unless `searches` is
+    /// true and one of the run's pending keys can be fetched.
     async fn probe(
         &self,
         batch: &[String],

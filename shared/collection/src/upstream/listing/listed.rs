@@ -1,4 +1,4 @@
-//! The new keys and entries found on some pages of a listing, compared with the earlier pages.
+//! The keys and entries that some pages of a listing add to its earlier pages.
 
 use std::collections::HashMap;
 

@@ -44,12 +44,12 @@ pub(crate) struct Bookmark {
     /// The next page's number, offset, cursor or URL. `None` before the first page.
     next_page: Option<String>,
     pass: Pass,
-    /// If the slice was halved: where the current part starts, unless it is the first.
+    /// Where the current part of a halved slice starts. `None` for the first part.
     part_start: Option<DateTime>,
     /// A stack of the times at which the slice was halved. The current part ends at the top one.
     part_ends: Vec<DateTime>,
-    /// The number of entries at which the source truncated this slice. A part whose total is the
-    /// same is halved after its first page.
+    /// The number of entries at which the source truncated this slice. If the first page of a part
+    /// reports this number as its total, that part is halved at once.
     cap: Option<u64>,
     /// The stand-in key that was given to the first entry without a key, if there was any.
     pub keyless: Option<String>,
@@ -67,7 +67,7 @@ pub(crate) struct Lister<'a> {
     pub is_first_page_only: bool,
     /// Likely mistakes in the definition.
     pub warnings: Vec<String>,
-    /// Likely mistakes seen on the first page that has entries or, until then, on the first page.
+    /// Likely mistakes on the first page with entries, or on the first page if none has any yet.
     pub page_warnings: Vec<String>,
     /// The totals for each part of the slice that has been listed in full.
     pub finished: Vec<PassTotals>,

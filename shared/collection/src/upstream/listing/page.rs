@@ -21,8 +21,8 @@ use crate::{
     },
 };
 
-/// What the definition says that a reply without a list means. It may be wrong, because a wrong URL
-/// can get the same reply, such as a 404.
+/// The meaning that the definition gives to a reply without a list. That meaning may be wrong,
+/// because a wrong URL can get the same reply, such as a 404.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum NoList {
     /// The list is empty: the reply's status is in `replies.empty`.
@@ -39,7 +39,7 @@ pub(super) struct ListPage {
     pub fingerprints: Vec<Fingerprint>,
     pub count: Option<u64>,
     pub more: Option<bool>,
-    /// The JSON at the definition's `next`, or the last entry's key.
+    /// The JSON at the definition's `next` path. When paging by key, it is the last entry's key.
     pub next: Option<String>,
     /// Whether the reply has the field that the definition names as `next`, even if it is null.
     pub names_next: bool,
@@ -187,10 +187,9 @@ impl ListPage {
     }
 }
 
-/// True if a 404 or 416 for the next page may just mean that the listing has ended. The source must
-/// have given a total, because comparing it with the entries read will reveal an early end. If the
-/// source itself named the next page, the total must also exceed the first page's size. Otherwise
-/// it may count only that page, and would reveal nothing.
+/// True if a 404 or 416 for the next page may just mean that the listing has ended. This needs a
+/// total from the source, so that we can still detect missing entries. If the source gave a link or
+/// cursor to that page, the total must exceed the first page's size, or it may count only one page.
 fn may_be_past_the_end(lister: &Lister) -> bool {
     let pass = &lister.bookmark.pass;
     pass.count().is_some_and(|count| lister.list.guesses_pages() || count > pass.first_page)

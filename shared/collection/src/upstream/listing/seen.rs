@@ -49,7 +49,7 @@ pub(super) struct Comparison {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Occurrence {
     First,
-    /// Nothing new, or the key has already failed.
+    /// The entry has not changed, or its key has already failed.
     Same,
     Changed,
     /// One pass listed two different records with this key, and their versions are equal or

@@ -1,4 +1,4 @@
-//! Two JSON visitors that run on every record, and therefore avoid copying it.
+//! Two JSON visitors. They run on every record, so they avoid copying its text.
 
 use std::{borrow::Cow, fmt};
 

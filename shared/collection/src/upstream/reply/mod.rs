@@ -36,9 +36,9 @@ const IN_MEMORY_BYTES: usize = 2 * 1024 * 1024;
 /// How much of a reply's start is searched for the patterns in the definition's `[replies]`
 /// section. They describe short replies, such as "no data", so the start is enough.
 const START_BYTES: usize = 64 * 1024;
-/// How much of a reply an error quotes. Secrets are redacted from the quote before it is cut to the
-/// length that is stored. The quote is far longer than that, so a secret that is cut in half at its
-/// end, which redaction would miss, is not stored.
+/// How much of a reply is quoted in an error. Redaction would miss a secret that this limit cuts in
+/// half. So the limit is far above the length that is stored, and the end of the quote is dropped
+/// after redaction.
 const EXCERPT_BYTES: usize = 8192;
 /// How much of the text before a JSON error is quoted.
 const CONTEXT_BYTES: usize = 200;

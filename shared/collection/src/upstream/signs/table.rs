@@ -1,4 +1,4 @@
-//! The members and headers by which well-known APIs report an error or another page.
+//! The JSON fields and headers with which well-known APIs report an error or another page.
 
 use self::{Meaning::*, Scope::*, Test::*};
 
@@ -11,7 +11,7 @@ pub(in crate::upstream) enum Meaning {
     /// A list of errors, as in GraphQL. If entries came with it, some of them may be damaged.
     ErrorList,
     Error,
-    /// An error, unless there is a `SuccessCode`: some sources put "OK" in `errmsg`.
+    /// An error, unless the reply also has a `SuccessCode`. Some sources put "OK" in `errmsg`.
     ErrorDetail,
     Success,
     SuccessCode,
