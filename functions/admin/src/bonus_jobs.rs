@@ -114,7 +114,7 @@ async fn give_up_job(
     Ok(Json(operator::give_up(&app.db, &actor, id, &body.reason).await?))
 }
 
-/// Pay due jobs now, for up to 15 seconds, whether or not an event is active
+/// Pay due bonus jobs now, for up to 15 seconds, even if no promotion is active
 #[utoipa::path(post, path = "/admin/charge/event-jobs/drain", tag = "jobs",
     responses((status = OK, body = Drained)))]
 async fn drain_jobs(May { app, actor, .. }: May<op::DrainJobs>) -> Answer<Json<Drained>> {

@@ -94,7 +94,7 @@ async fn get_promotion(
     Ok(Json(promotion::get(&app.db, id).await?))
 }
 
-/// Change the fields given. Payments already made keep the terms of their time
+/// Change the given fields of a charge event. Earlier payments keep their original terms
 #[utoipa::path(patch, path = "/admin/charge/events/{id}", tag = "events", operation_id = "change_event", params(("id" = i64, Path)),
     request_body = PromotionTerms, responses((status = OK, body = Promotion)))]
 async fn change_promotion(

@@ -32,9 +32,9 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct UploadCount {
-    /// How many distinct members you sent in all. The commit fails if the upload differs.
+    /// How many distinct members you sent in all. The commit fails if a different number arrived.
     members: i64,
-    /// Lets a list with no known member replace a list that has some.
+    /// Replaces an audience that has known members even if no id in the upload is a known member.
     #[serde(default)]
     allow_unknown: bool,
 }
@@ -64,7 +64,7 @@ async fn replace_audience(
     Ok(Json(audience::replace(&app.db, &actor, id, &members, unknown).await?))
 }
 
-/// Begin an audience that comes in pieces
+/// Start uploading an audience as several files
 #[utoipa::path(post, path = "/admin/charge/events/{id}/audience/uploads", tag = "events",
     params(("id" = i64, Path)), responses((status = CREATED, body = Audience)))]
 async fn open_audience_upload(

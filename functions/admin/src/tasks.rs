@@ -43,7 +43,7 @@ async fn retry_task(
     Ok(Json(operator::retry(&app.db, &actor, id).await?))
 }
 
-/// Stop trying a task. A consume, a refund, a grant batch and the backfill cannot be given up
+/// Give up on a task. Refused for Google consume calls, refunds, grant batches and the backfill
 #[utoipa::path(post, path = "/admin/tasks/{id}/give-up", tag = "payments",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = QueuedTask)))]
 async fn give_up_task(

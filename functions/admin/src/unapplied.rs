@@ -60,7 +60,7 @@ async fn apply_unapplied(
     Ok(Json(app.apply(caller, list::get(&app.db, id).await?, &review).await?))
 }
 
-/// Dismiss it. From then on only an operator can apply it
+/// Dismiss an unapplied payment. After that, only an operator can apply it
 #[utoipa::path(post, path = "/admin/unapplied-payments/{id}/dismiss", tag = "payments",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = Unapplied)))]
 async fn dismiss_unapplied(
@@ -71,7 +71,7 @@ async fn dismiss_unapplied(
     Ok(Json(unapplied::dismiss(&app.db, &actor, id, &body.reason).await?))
 }
 
-/// Payments to ask about again, and Google purchases to consume
+/// Queued payment look-ups, and Google purchases that wait to be consumed
 #[utoipa::path(get, path = "/admin/provider-tasks", tag = "payments", params(TaskFilter, Paging),
     responses((status = OK, body = Page<ProviderTask>)))]
 async fn list_provider_tasks(

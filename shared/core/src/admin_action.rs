@@ -98,7 +98,7 @@ pub struct ActionFilter {
     /// Only the changes that this operator made.
     pub actor: Option<String>,
     pub target: Option<String>,
-    /// Changes to this member alone: their wallet, or one of their charges, payments or jobs.
+    /// Only the changes to this member's wallet, charges, payments or bonus jobs.
     pub member_id: Option<String>,
     /// The first day.
     pub from: Option<NaiveDate>,

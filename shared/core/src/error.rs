@@ -29,7 +29,7 @@ pub enum Kind {
     TooLarge,
     /// A limit has been reached, and the request may succeed later.
     TooMany,
-    /// Well formed, but the provider or the balance says no.
+    /// The request is valid, but the provider refused it or the balance does not allow it.
     Refused,
     /// We or a dependency failed, and the same request can succeed later.
     Unavailable,
@@ -46,7 +46,7 @@ pub struct Error {
     pub detail: String,
     /// The individual problems, for a request that can have many, such as a file's bad lines.
     pub faults: Vec<serde_json::Value>,
-    /// What the console shows. An untranslated error has none.
+    /// The translated text that the console shows. `None` for an untranslated error.
     pub message: Option<Message>,
     pub(crate) case: Option<Case>,
     cause: Option<Cause>,
@@ -93,7 +93,7 @@ impl Error {
         Self { cause: Some(cause.into()), ..self }
     }
 
-    /// The text to keep in a row for an operator: the causes too, cut to fit.
+    /// The error and its causes as text, truncated to fit in a database column.
     pub fn stored(&self) -> String {
         self.to_string().chars().take(STORED_ERROR_CHARS).collect()
     }

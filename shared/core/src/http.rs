@@ -15,7 +15,7 @@ const IDLE_LIMIT: Duration = Duration::from_secs(50);
 
 pub fn client() -> &'static Client {
     static CLIENT: LazyLock<Client> = LazyLock::new(|| {
-        // Compiled-in roots spare a cold start from reading the system's certificate store.
+        // Use compiled-in root certificates, so a cold start need not read the system's.
         let roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
         let provider = rustls::crypto::aws_lc_rs::default_provider();
         let tls = rustls::ClientConfig::builder_with_provider(provider.into())

@@ -33,13 +33,13 @@ pub fn publish(metrics: &[Metric]) {
     write(json!({}), json!([[]]), metrics);
 }
 
-/// Publishes each metric both for one job or task and without a dimension, so that one alarm covers
-/// them all.
+/// Publishes each metric twice: once for the named job or task, and once with no dimension, so that
+/// a single alarm can cover every job or task.
 pub fn publish_for(dimension: &str, name: &str, metrics: &[Metric]) {
     write(json!({ dimension: name }), json!([[], [dimension]]), metrics);
 }
 
-/// Records that scheduled work has finished. An alarm rings when these stop arriving.
+/// Records that scheduled work has finished. An alarm fires if the heartbeats stop.
 pub fn heartbeat(task: &str) {
     write(json!({ "Task": task }), json!([["Task"]]), &[("Heartbeat", Unit::Count, json!(1))]);
 }

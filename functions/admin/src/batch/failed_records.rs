@@ -63,7 +63,7 @@ async fn resolve_failed_records(
     Ok(Json(app.collection.resolve(&actor, &selection).await?))
 }
 
-/// Return failed records to auto retry, with a count of 0
+/// Turn automatic retries back on for failed records, and reset their retry count to 0
 #[utoipa::path(post, path = "/api/batch/failed-records/reset-retry", tag = "collection",
     request_body = Selection, responses((status = OK, body = Changed)))]
 async fn reset_retry_counts(

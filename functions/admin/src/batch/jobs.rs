@@ -67,9 +67,9 @@ async fn execute_job(
     Ok((launched.execution_id.map_or(StatusCode::OK, |_| StatusCode::ACCEPTED), Json(launched)))
 }
 
-/// The keys and overlaps of a range run, without starting it
+/// Preview a run over past dates: its keys, and the earlier runs that it overlaps
 ///
-/// It is for operators, because it spends calls to the source.
+/// Only operators may call this, because a preview makes calls to the source.
 #[utoipa::path(get, path = "/api/batch/jobs/{jobName}/preview", tag = "collection",
     params(("jobName" = String, Path), PreviewQuery), responses((status = OK, body = Preview)))]
 async fn preview_range(
@@ -111,9 +111,10 @@ struct RecordKey {
     key: String,
 }
 
-/// One collected record, by any key
+/// One collected record, with its key in the query string
 ///
-/// API Gateway decodes a path before the function sees it, so a key with `/` or `%` goes here.
+/// Use this route for a key that contains `/` or `%`. Such a key cannot go in the path, because API
+/// Gateway decodes paths.
 #[utoipa::path(get, path = "/api/batch/jobs/{jobName}/record", tag = "collection",
     params(("jobName" = String, Path), RecordKey), responses((status = OK, body = CollectedRecord)))]
 async fn find_record(
@@ -126,7 +127,8 @@ async fn find_record(
 
 /// A collected record's versions, newest first
 ///
-/// The first is the stored record. There are others if the definition has `history = true`.
+/// The first is the current version. Earlier ones are kept only if the source's definition has
+/// `history = true`.
 #[utoipa::path(get, path = "/api/batch/jobs/{jobName}/record/history", tag = "collection",
     params(("jobName" = String, Path), RecordKey, Paging),
     responses((status = OK, body = Page<CollectedRecord>)))]

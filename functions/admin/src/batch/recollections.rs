@@ -70,7 +70,7 @@ async fn list_periods(Viewer(app): Viewer) -> Answer<Json<Page<CollectionPeriod>
     Ok(Json(Page { items: app.collection.periods().await?, next_cursor: None }))
 }
 
-/// Set the days that a range run covers when its request names none
+/// Set the default dates for a run over past dates
 #[utoipa::path(put, path = "/api/batch/collection-periods/{apiKey}", tag = "collection",
     params(("apiKey" = String, Path)), request_body = Days,
     responses((status = OK, body = CollectionPeriod)))]

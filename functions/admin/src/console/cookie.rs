@@ -1,4 +1,4 @@
-//! The console's cookies. No script can read one, and over HTTPS no other host can set one.
+//! The console's cookies. Scripts cannot read them, and over HTTPS other hosts cannot set them.
 
 use std::borrow::Cow;
 

@@ -1,4 +1,4 @@
-//! The console's sections. One table says who sees each, for the menu, for links and for the routes.
+//! The console's sections, and who may see each. The menu, links and routes all use this table.
 
 use axum::{
     extract::Request,

@@ -19,7 +19,7 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct AuditRequest {
-    /// Go on with the audit that last answered 202.
+    /// Continues the unfinished audit, after a reply with status 202.
     #[serde(default)]
     resume: bool,
 }

@@ -55,7 +55,7 @@ async fn check_charge(
     Ok(Json(app.top_ups.check_again(&actor, &id).await?))
 }
 
-/// Add or take cans, once for each key
+/// Add or remove cans, once per idempotency key
 #[utoipa::path(post, path = "/admin/wallet/adjustments", tag = "support", params(Key),
     request_body = Adjustment, responses((status = OK, body = Entry)))]
 async fn adjust_balance(

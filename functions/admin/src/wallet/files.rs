@@ -32,8 +32,8 @@ struct Reading {
     /// Leaves out the columns that the import does not know, instead of refusing the file.
     #[serde(default)]
     ignore_columns: bool,
-    /// When the balances were exported; now by default. These members' earlier store purchases are
-    /// listed for an operator instead of being credited again.
+    /// When the balances were exported; now by default. If an imported member's store purchase from
+    /// before this time arrives later, it is listed for review instead of being credited again.
     as_of: Option<DateTime>,
 }
 

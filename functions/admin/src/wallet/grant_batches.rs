@@ -52,7 +52,7 @@ async fn preview_grant_batch(
     Ok(Json(grant_batch::preview(&app.db, terms.cans, &grant_batch::read(&file, &column)?).await?))
 }
 
-/// Give bonus cans to each member in a CSV or .xlsx file of up to 4 MB, once for each key
+/// Give bonus cans to each member in a CSV or .xlsx file of up to 4 MB, once per idempotency key
 #[utoipa::path(post, path = "/admin/grant-batches", tag = "grant batches",
     params(Key, Terms, IdColumn), request_body(content((String = "application/octet-stream"), (String = "text/csv"))),
     responses((status = OK, body = GrantBatch),

@@ -18,7 +18,9 @@ pub fn routes() -> Routes {
     api_routes! { report_payment, report_refund }
 }
 
-/// Credit a payment that your server has verified, once for each channel and id. Needs the scope `makegood/payments`
+/// Credit a payment that your server has verified. Needs the scope `makegood/payments`
+///
+/// A payment is credited only once for each `channel` and `externalId`.
 #[utoipa::path(post, path = "/payments", tag = "payments", request_body = ReportedPayment,
     responses((status = OK, body = Charge)))]
 async fn report_payment(
@@ -28,7 +30,7 @@ async fn report_payment(
     Ok(once(app.top_ups.report_payment(&report).await?))
 }
 
-/// Report how much of such a payment is refunded so far. Needs the scope `makegood/payments`
+/// Report the refunded total of a payment your server reported. Needs the scope `makegood/payments`
 #[utoipa::path(post, path = "/payments/{chargeId}/refunded", tag = "payments",
     params(("chargeId" = String, Path)), request_body = ReportedRefund,
     responses((status = OK, body = Charge)))]

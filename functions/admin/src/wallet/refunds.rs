@@ -25,7 +25,7 @@ pub fn routes() -> Routes {
     }
 }
 
-/// What a charge's unused cans would be refunded for
+/// Quote the refund for a charge's unused cans
 #[utoipa::path(get, path = "/admin/charges/{chargeId}/refund-quote", tag = "refunds",
     params(("chargeId" = String, Path)), responses((status = OK, body = Quote)))]
 async fn quote_refund(
@@ -35,7 +35,7 @@ async fn quote_refund(
     Ok(Json(app.top_ups.quote_refund(&id).await?))
 }
 
-/// Take the cans and cancel at the gateway, once for each key
+/// Take back a charge's cans and refund it at the gateway, once per idempotency key
 #[utoipa::path(post, path = "/admin/charges/{chargeId}/refunds", tag = "refunds",
     params(("chargeId" = String, Path), Key), request_body = RefundOrder,
     responses((status = OK, body = RefundRequest)))]
@@ -60,7 +60,7 @@ async fn record_refund(
     Ok(Json(app.top_ups.record_refund(&actor, &id, &refund).await?))
 }
 
-/// List the refunds made here, newest first
+/// List the refunds made through Makegood, newest first
 #[utoipa::path(get, path = "/admin/refunds", tag = "refunds", params(RefundFilter, Paging),
     responses((status = OK, body = inline(Page<RefundRequest>))))]
 async fn list_refunds(
@@ -81,7 +81,7 @@ async fn get_refund(
     Ok(Json(list::get(&app.db, id).await?))
 }
 
-/// End a pending refund as paid, or as not paid, which returns its cans
+/// Mark a pending refund as paid or not paid. If it was not paid, the member gets the cans back
 #[utoipa::path(post, path = "/admin/refunds/{id}/resolve", tag = "refunds",
     params(("id" = i64, Path)), request_body = RefundResolution,
     responses((status = OK, body = RefundRequest)))]

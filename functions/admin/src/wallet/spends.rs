@@ -99,14 +99,14 @@ async fn list_entries_for_app(
     Ok(Json(ledger::list(&app.db, &of.member_id, &paging).await?))
 }
 
-/// The spend that was made with a key. Needs the scope `makegood/spend`
+/// Find a spend by its idempotency key. Needs the scope `makegood/spend`
 #[utoipa::path(get, path = "/spends", tag = "spends", params(ByKey),
     responses((status = OK, body = FoundSpend)))]
 async fn find_spend(Spender(app, _): Spender, Query(by): Query<ByKey>) -> Answer<Json<FoundSpend>> {
     Ok(Json(spend::find(&app.db, &by.key).await?))
 }
 
-/// Spend or hold cans, once for each key. Needs the scope `makegood/spend`
+/// Spend or hold cans, once per idempotency key. Needs the scope `makegood/spend`
 #[utoipa::path(post, path = "/spends", tag = "spends", params(Key), request_body = SpendRequest,
     responses((status = OK, body = Spend)))]
 async fn create_spend(
@@ -117,7 +117,7 @@ async fn create_spend(
     Ok(once(spend::spend(&app.db, &actor, &key, &request, app.spend_first).await?))
 }
 
-/// Keep some or all of a hold's cans, and give the rest back. Needs the scope `makegood/spend`
+/// Spend some or all of a hold's cans, and return the rest. Needs the scope `makegood/spend`
 #[utoipa::path(post, path = "/spends/{id}/capture", tag = "spends", params(("id" = i64, Path)),
     request_body = Capture, responses((status = OK, body = Spend)))]
 async fn capture_hold(
@@ -159,7 +159,7 @@ async fn reverse_spend(
     }))
 }
 
-/// Give bonus cans, once for each key. Needs the scope `makegood/grant`
+/// Give bonus cans, once per idempotency key. Needs the scope `makegood/grant`
 #[utoipa::path(post, path = "/grants", tag = "spends", params(Key), request_body = GrantRequest,
     responses((status = OK, body = Entry)))]
 async fn create_grant(

@@ -20,8 +20,8 @@ use crate::Result;
 
 /// The most rows in one `INSERT`, which keeps it far below MySQL's 65,535 parameters.
 const ROWS_AT_ONCE: usize = 1000;
-/// Each row count needs its own prepared statement, so only the usual counts are cached: those of
-/// one request, and a full batch of bonuses.
+/// The row counts for which an `INSERT` stays prepared. Each count needs its own statement, so only
+/// the common ones are cached: 1 to 3 rows for a request, and 250 for a batch of bonuses.
 const KEPT_PREPARED: [usize; 4] = [1, 2, 3, 250];
 
 /// A transaction. Use [`Tx::conn`] to read, and [`Write`] to write.

@@ -114,8 +114,8 @@ async fn migrate_under_lock(conn: &mut Conn, step: Step, users: Option<&Users>) 
     }
     if let Some(users) = users {
         users.grant_and_sign_in(conn).await?;
-        // A cutover locks the old releases' user, but not if it ran with no application user in its
-        // settings, as `makegood migrate` may. So lock that user once no migration is left.
+        // Lock the old releases' database user. The cutover normally does this, but skips it if its
+        // settings name no application user, as can happen with `makegood migrate`.
         if later.is_empty() {
             users.lock_retired(conn).await?;
         }

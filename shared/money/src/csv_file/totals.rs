@@ -51,7 +51,8 @@ fn is_sum<'a>(
         let read = amount::read(row.cell(at), header.has_decimal_comma(), None);
         read.ok().filter(|it| at != id_at && !it.is_zero())
     };
-    // For each figure: its column, what is left of it after the other rows, and how many they were.
+    // For each figure in `row`, track its column, the remainder after subtracting the other rows'
+    // figures, and how many figures were subtracted.
     let figures = (0..header.names.len()).filter_map(|at| Some((at, figure(row, at)?, 0)));
     let mut figures: Vec<(usize, Decimal, usize)> = figures.collect();
     for other in others {

@@ -34,7 +34,8 @@ pub fn read(bytes: &[u8]) -> Result<Option<String>> {
     Ok(Some(found.map(|(_, csv)| csv).unwrap_or_default()))
 }
 
-/// Refuses an archive that is too large. It unpacks it to count, as declared sizes may be false.
+/// Refuses an archive that is too large when unpacked. Its declared sizes may be false, so this
+/// unpacks it and counts the bytes.
 fn check_size(mut archive: ZipArchive<Cursor<&[u8]>>) -> Result<()> {
     let mut room = MAX_UNPACKED_BYTES as u64;
     for index in 0..archive.len() {

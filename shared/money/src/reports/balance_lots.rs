@@ -46,7 +46,7 @@ pub(super) async fn now(
     after: &str,
     last: &MemberId,
 ) -> Result<ByMember> {
-    // Naming each `standing` and `lasts` lets the index skip the empty lots, which are most of them.
+    // Joining on exact values of `standing` and `lasts` lets the index skip the many empty lots.
     let query = sqlx::query_as!(
         Stored,
         "SELECT member_id AS `member_id: _`, account AS `account: _`, cans, remaining, amount,

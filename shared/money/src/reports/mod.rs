@@ -28,7 +28,7 @@ use makegood_core::{Db, Result, time::Deadline};
 pub use crate::calendar::{Calendar, Days, Heading};
 use crate::{bonus::figures, calendar, errors, promotion::results};
 
-/// The name of an empty report, which is stored for a day once all the others are. When you add a
+/// The name of an empty report that marks a day whose other reports are all stored. When you add a
 /// report to [`close_day`], change this name, so that the sweeper goes through the old days again.
 const CLOSED: &str = "closed";
 

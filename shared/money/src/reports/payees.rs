@@ -62,7 +62,7 @@ pub struct Payee {
 /// JSON, with short field names because a day can have many thousands.
 #[derive(Serialize, Deserialize)]
 struct Sum {
-    /// It is not stored in the JSON, because it is the id of the item.
+    /// The payee's id is the item's key, so it is left out of the JSON.
     #[serde(skip)]
     payee_id: String,
     #[serde(rename = "k")]
@@ -184,7 +184,7 @@ impl Totals<'_> {
             return Ok(());
         }
         match self.filter.payee_id.as_deref() {
-            // No payee has an empty id. That item is the day's list of sources.
+            // The item with an empty id is the day's list of sources, and not a payee.
             Some("") => {}
             Some(id) => self.add(id, calendar.item(REPORT, day, id).await?.unwrap_or_default()),
             None => {

@@ -35,7 +35,7 @@ pub struct SalesLine {
     pub channel: Option<Channel>,
     pub currency: Currency,
     pub test: bool,
-    /// Whether the amounts are the products' prices, because the store has not given its own.
+    /// True if the amounts are list prices, because the store has not given the real amounts.
     pub list_price: bool,
     pub charges: i64,
     pub sales: Decimal,
@@ -78,7 +78,7 @@ pub struct SalesRow {
     pub paid_at: Option<DateTime>,
     /// The receipt id, transaction id, purchase token or reported `externalId`.
     pub provider_id: String,
-    /// What the provider calls the order: Google's own id, or at a gateway the charge's.
+    /// Google Play's order id. For a gateway such as Stripe, the id of the charge in Makegood.
     pub order_id: Option<String>,
     pub charge_id: ChargeId,
     pub member_id: MemberId,

@@ -123,7 +123,7 @@ fn cell<'a>(column: &str, value: &'a Value) -> Cell<'a> {
     }
 }
 
-/// A member's balance as rows of an import file. Each holds a paid lot and a bonus lot.
+/// Turns a member's balance into import rows, each with at most one paid lot and one bonus lot.
 fn import_rows(member: &Value) -> Vec<Value> {
     let lots = ["paidLots", "bonusLots"].map(|name| &member[name]);
     let count = lots.iter().filter_map(|lots| lots.as_array()).map(Vec::len).fold(1, usize::max);

@@ -1,4 +1,4 @@
-//! Bonus jobs that are not paid, with why, and what an operator can do about them.
+//! The page of unpaid bonus jobs, with the reason for each and the operator's actions.
 
 use axum::extract::State;
 use makegood_money::{

@@ -69,8 +69,8 @@ async fn show(v: Visit, State(app): Shared) -> Answer<ListPage> {
 }
 
 /// The values in the Apply dialog that can change while it is open. `apply` computes them again,
-/// and refuses the action if they differ. An unconfirmed refund does not use this struct. For it,
-/// the transaction that applies the refund compares the refund's effect with the one shown.
+/// and refuses the action if they differ. Unconfirmed refunds have a separate check, inside the
+/// transaction that applies them.
 #[derive(Serialize)]
 struct Stake<'a> {
     status: UnappliedStatus,

@@ -25,7 +25,7 @@ impl Label for RefundStatus {
     }
 }
 
-/// The cans that a refund takes, with a `note` on them, and the debt that it leaves.
+/// Shows how many cans a refund takes, with `note` next to that number, and the debt it creates.
 pub fn effect_facts(v: &Visit, effect: RefundEffect, note: &str) -> Markup {
     let cans = effect.cans + effect.bonus_cans;
     let label = match cans < 0 {

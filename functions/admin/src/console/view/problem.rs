@@ -1,4 +1,4 @@
-//! Errors as people see them: what it means, then the cause, both in their language.
+//! Shows an error in the user's language: first what it means, and then its cause.
 
 use axum::{http::StatusCode, response::Html};
 use makegood_core::{Message, Reader, Result};

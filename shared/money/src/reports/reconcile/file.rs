@@ -46,8 +46,8 @@ pub struct FileColumns {
     pub status_column: Option<String>,
     /// The values of `typeColumn` or `statusColumn` that mean a refund, separated by commas.
     pub refund_types: Option<String>,
-    /// Columns that hold no refund although they look as if they might, separated by commas. Listing
-    /// the type or status column here says that its values outside `refundTypes` are all sales.
+    /// Columns that may look like refunds but are not, separated by commas. If you list the type or
+    /// status column here, every value that is not in `refundTypes` counts as a sale.
     pub skip_columns: Option<String>,
 }
 

@@ -14,7 +14,7 @@ words! {
     pub enum IdKind {
         /// The receipt id, transaction id or purchase token.
         ProviderId = "PROVIDER_ID",
-        /// Google's order id, or at a gateway the charge's id.
+        /// Google Play's order id. For a gateway such as Stripe, the id of the charge in Makegood.
         OrderId = "ORDER_ID",
     }
 }

@@ -46,7 +46,8 @@ pub struct Against {
     /// The kind of id in the file. By default, whichever kind matches more of our payments.
     #[param(inline)]
     pub id_kind: Option<IdKind>,
-    /// When a file is sent in pieces, this piece's last id. `cursor` is the previous piece's.
+    /// The last id in this piece, if the file is sent in pieces. Set `cursor` to the last id in the
+    /// previous piece.
     pub through: Option<String>,
 }
 

@@ -15,7 +15,7 @@ words! {
         Different = "DIFFERENT",
         OnlyOurs = "ONLY_OURS",
         OnlyTheirs = "ONLY_THEIRS",
-        /// Credited here, but on other days or under another gateway.
+        /// Makegood credited the payment, but on other days or under another gateway.
         BookedElsewhere = "BOOKED_ELSEWHERE",
         /// A test payment that the file has too.
         Test = "TEST",
@@ -37,7 +37,7 @@ pub struct Compared {
     pub list_price: bool,
     pub charge_id: Option<ChargeId>,
     pub member_id: Option<MemberId>,
-    /// When its cans were credited.
+    /// When the payment's cans were credited.
     pub booked_at: Option<DateTime>,
     /// For a payment that was never credited, the body for `POST /admin/payments/complete`.
     pub complete: Option<Completion>,

@@ -42,7 +42,7 @@ pub struct Column<'a> {
     position: usize,
     name: &'a str,
     contents: Contents,
-    /// Whether the user named it as the type or the status, and so listed its refund values.
+    /// True if the user gave this column as `typeColumn` or `statusColumn`.
     is_named: bool,
     /// The first cell whose word or amount suggests a refund that was not read.
     suspect: Option<Suspect>,
@@ -53,7 +53,7 @@ pub struct Column<'a> {
 #[derive(Default)]
 struct Code {
     rows: usize,
-    /// Its first cell in a row whose payment has no refund that was read.
+    /// The first cell with this code among the payments for which no refund was read.
     suspect: Option<Suspect>,
 }
 
@@ -157,8 +157,8 @@ impl<'a> Column<'a> {
         Some(code)
     }
 
-    /// The cells to ask the user about. One is enough to point at a column. But once they have named
-    /// it as the type, they must see every value before they say that the rest are sales.
+    /// The cells to show in the error. One example is enough, except for the type or status column.
+    /// There the user must see every unknown value before confirming that they all mean a sale.
     fn suspects(&self) -> Vec<&Suspect> {
         let mut suspects = Vec::from_iter(&self.suspect);
         let is_new = |code: &&Suspect| self.suspect.as_ref().is_none_or(|it| it.cell != code.cell);
@@ -167,9 +167,9 @@ impl<'a> Column<'a> {
         suspects
     }
 
-    /// A cell for each unknown code, rarest first, if a code in this column may mean a refund. That
-    /// is so if the codes split the sales into groups. Under a header such as `Status` one code is
-    /// enough, because every payment in the file may have been refunded.
+    /// Returns an example cell for each unknown code that may mean a refund, rarest first. A column
+    /// is suspect if its sales have different codes. Under a header such as `Status`, even a single
+    /// code can be suspect, because every payment in the file may have been refunded.
     fn suspect_codes(&self) -> impl Iterator<Item = &Suspect> {
         let splits_sales = self.codes.len() > 1;
         let may_mean_refund = match self.contents {

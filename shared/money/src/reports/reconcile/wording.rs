@@ -38,7 +38,8 @@ pub enum Contents {
     Balance,
     /// Another figure, such as a fee or a row number.
     Unrelated,
-    /// Words such as the payment method. An amount is still suspect, as under `Credited to card`.
+    /// Text such as the payment method. An amount in such a column may still be a refund, for
+    /// example under the header `Credited to card`.
     Description,
     /// A date or a time. If only some rows have one, it may be the time of a refund.
     Time,

@@ -1,4 +1,4 @@
-//! The dashboard: what needs a person, then how things stand.
+//! The dashboard. It lists the problems that need a person, and then the current figures.
 
 mod chart;
 mod collection;

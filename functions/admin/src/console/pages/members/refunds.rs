@@ -1,4 +1,4 @@
-//! Refunding a top-up's unused part, from its quote.
+//! Quoting and refunding the unused part of a top-up.
 
 use makegood_core::{Field, errors::required};
 use makegood_money::{

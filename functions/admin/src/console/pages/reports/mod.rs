@@ -1,4 +1,4 @@
-//! Month-end: sales, cans, payees and reconciliation, for the same days.
+//! The month-end reports: sales, cans, payees and reconciliation. They share one date range.
 
 mod cans;
 mod frame;
