@@ -122,7 +122,7 @@ async fn a_whole_job_is_resolved_in_pieces() {
     assert_eq!(port.get("executions/1").await["failedRecordCount"], 0);
     let rows_read =
         "SELECT MAX(count_fetch) FROM performance_schema.table_io_waits_summary_by_table
-                     WHERE object_schema = DATABASE()";
+                     WHERE object_type = 'TABLE' AND object_schema = DATABASE()";
     let rows_read: u64 = port.db.row(rows_read).await.parse().unwrap();
     assert!((2100..50 * 2100).contains(&rows_read), "{rows_read} rows, with stale statistics");
 

@@ -34,11 +34,7 @@ async fn with_history() -> Port {
 
 /// The work's result, once it is known to have read few rows.
 async fn reading_few<T>(port: &Port, what: &str, work: impl Future<Output = T>) -> T {
-    let so_far = async || {
-        let sum = "SELECT SUM(count_fetch) FROM performance_schema.table_io_waits_summary_by_table
-                   WHERE object_schema = DATABASE()";
-        port.db.row(sum).await.parse::<u64>().unwrap()
-    };
+    let so_far = async || port.db.rows_read(".").await;
     let before = so_far().await;
     let result = work.await;
     let rows = so_far().await - before;

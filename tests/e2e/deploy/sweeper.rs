@@ -168,7 +168,8 @@ async fn no_scheduled_task_reads_the_finished_tasks_or_the_published_events() {
     {
         world.sweep(task).await;
         let read = "SELECT MAX(count_fetch) FROM performance_schema.table_io_waits_summary_by_table
-                    WHERE object_schema = DATABASE() AND object_name IN ('task', 'outbound_event')";
+                    WHERE object_type = 'TABLE' AND object_schema = DATABASE()
+                      AND object_name IN ('task', 'outbound_event')";
         let read: u64 = world.db.row(read).await.parse().unwrap();
         let expected = if task == "prune" { 1000..2500 } else { 0..200 };
         assert!(expected.contains(&read), "{read} rows after {task}");

@@ -24,12 +24,7 @@ impl Books {
 
     /// Returns the reply, and how many rows were read for it.
     async fn counted(&self, target: &str) -> (Value, u64) {
-        let rows_read = async || -> u64 {
-            let sum =
-                "SELECT SUM(count_fetch) FROM performance_schema.table_io_waits_summary_by_table
-                       WHERE object_schema = DATABASE() AND object_name <> '_sqlx_migrations'";
-            self.db.row(sum).await.parse().unwrap()
-        };
+        let rows_read = async || -> u64 { self.db.rows_read("^[a-z]").await };
         let before = rows_read().await;
         let reply = self.view(target).await;
         (reply, rows_read().await - before)

@@ -100,6 +100,16 @@ impl Database {
         rows.remove(0)
     }
 
+    /// How many rows have been read so far from the tables whose names match the pattern.
+    pub async fn rows_read(&self, tables: &str) -> u64 {
+        let sum = format!(
+            "SELECT SUM(count_fetch) FROM performance_schema.table_io_waits_summary_by_table
+             WHERE object_type = 'TABLE' AND object_schema = DATABASE()
+               AND object_name RLIKE '{tables}'"
+        );
+        self.row(&sum).await.parse().unwrap()
+    }
+
     /// `from` is a table, with a `WHERE` clause if need be.
     pub async fn count(&self, from: &str) -> u64 {
         self.row(&format!("SELECT COUNT(*) FROM {from}")).await.parse().unwrap()

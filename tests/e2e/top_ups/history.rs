@@ -20,11 +20,10 @@ async fn add_history(world: &World) {
 
 /// How many rows the work reads from the tables of top-ups and promotions.
 async fn rows_read<T>(world: &World, work: impl Future<Output = T>) -> u64 {
-    let total = "SELECT SUM(count_fetch) FROM performance_schema.table_io_waits_summary_by_table
-        WHERE object_schema = DATABASE() AND object_name RLIKE '^(charge|payment|product|task)'";
-    let before: u64 = world.db.row(total).await.parse().unwrap();
+    let total = async || world.db.rows_read("^(charge|payment|product|task)").await;
+    let before = total().await;
     work.await;
-    world.db.row(total).await.parse::<u64>().unwrap() - before
+    total().await - before
 }
 
 async fn second_page(get: impl AsyncFn(Request) -> Reply, path: &str) {

@@ -372,11 +372,7 @@ async fn the_hourly_audit_reads_every_new_entry_and_no_history() {
              SELECT {member}, 'ADJUSTMENT', UUID(), 0, 0, 0, 0, 0, 0, 0, {time} FROM s"
         )
     };
-    let rows_read = async || {
-        let read = "SELECT count_fetch FROM performance_schema.table_io_waits_summary_by_table
-                    WHERE object_schema = DATABASE() AND object_name = 'ledger_entry'";
-        world.db.row(read).await.parse::<u64>().unwrap()
-    };
+    let rows_read = async || world.db.rows_read("^ledger_entry$").await;
     world.db.execute("INSERT INTO member (id, account_token) VALUES ('a01', UUID())").await;
     world.db.execute(&entries(10_000, "'a01'", "NOW(6) - INTERVAL 1 DAY")).await;
     world.top_up("a01").await;

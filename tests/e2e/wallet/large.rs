@@ -36,9 +36,7 @@ async fn add_lots(world: &World, member: &str, account: &str, count: i64, expire
 
 /// Returns the reply to a request, and how many rows MySQL read for it.
 async fn counting_rows(world: &World, request: impl Future<Output = Reply>) -> (Value, i64) {
-    let sql = "SELECT SUM(count_fetch) FROM performance_schema.table_io_waits_summary_by_table
-               WHERE object_type = 'TABLE' AND object_schema = DATABASE()";
-    let total = async || world.db.row(sql).await.parse::<i64>().unwrap();
+    let total = async || world.db.rows_read(".").await.cast_signed();
     let before = total().await;
     let reply = request.await.expect(200);
     (reply, total().await - before)
