@@ -98,7 +98,7 @@ pub(super) async fn mark_done(tx: &mut Tx, batches: &[(i64, &[String])]) -> Resu
     let mut done = Vec::new();
     for (id, left) in batches {
         if left.is_empty() {
-            done.push(id);
+            done.push(*id);
         } else {
             let keys = json_list(left)?;
             sqlx::query!("UPDATE batch_pending_keys SET record_keys = ? WHERE id = ?", keys, id)
