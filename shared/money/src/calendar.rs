@@ -182,6 +182,34 @@ impl Calendar {
         json.as_deref().map(from_json).transpose()
     }
 
+    /// Like [`Self::item`], but reads many days in one query. Days that are not stored are left out.
+    pub(crate) async fn item_by_day<I: DeserializeOwned>(
+        &self,
+        report: &str,
+        days: &[NaiveDate],
+        item: &str,
+    ) -> Result<BTreeMap<NaiveDate, Option<I>>> {
+        let days = &to_json(&days)?;
+        let rows = self.db.read(async |conn| {
+            let query = sqlx::query!(
+                "SELECT whole.day AS `day!`, CAST(own.figures AS CHAR) AS `figures?`
+                 FROM JSON_TABLE(?, '$[*]' COLUMNS (day DATE PATH '$')) AS listed
+                 STRAIGHT_JOIN report_day AS whole FORCE INDEX (PRIMARY) ON whole.report = ?
+                   AND whole.time_zone = ? AND whole.day = listed.day AND whole.item = ?
+                 LEFT JOIN report_day AS own FORCE INDEX (PRIMARY) ON own.report = whole.report
+                   AND own.time_zone = whole.time_zone AND own.day = whole.day AND own.item = ?",
+                days,
+                report,
+                self.zone.name(),
+                WHOLE_DAY,
+                item
+            );
+            Ok(query.fetch_all(conn).await?)
+        });
+        let rows = rows.await?.into_iter();
+        rows.map(|row| Ok((row.day, row.figures.as_deref().map(from_json).transpose()?))).collect()
+    }
+
     /// Returns the day's first [`ITEMS_AT_ONCE`] stored items after `after` and up to `through`.
     pub(crate) async fn items<I: DeserializeOwned>(
         &self,

@@ -127,3 +127,92 @@ async fn the_parts_of_the_payees_report_read_each_stored_sum_about_once() {
     assert_eq!(lines(&one["items"], "payeeId value"), [r#"5999 {"USD":"300.00"}"#]);
     assert!(rows < 20, "{rows}");
 }
+
+#[tokio::test]
+async fn a_small_promotion_reads_no_more_rows_on_a_day_ten_times_as_busy() {
+    let books = Books::with_promotion().await;
+    books.top_up("guest").await;
+    books.next_day().await;
+    // Today the bonus is spent from three wallets, as two merges pass it on.
+    for (from, to) in [("guest", "a01"), ("a01", "b2")] {
+        books.give(from, from, 1, json!({})).await.expect(200);
+        books.wallet(to).await;
+        let merge = json!({ "from": from, "to": to, "reason": "signed up" });
+        books.operator(Request::post("/admin/members/merge", merge)).await.expect(200);
+    }
+    books.give("b2", "b2", 1, json!({})).await.expect(200);
+    let target = "/admin/charge/events/1/results";
+    let quiet = books.view(target).await;
+    assert_eq!(shown(&quiet, "bonuses spentCans"), "1 3");
+
+    let mut rows_read = Vec::new();
+    for members in [1..=50, 51..=500] {
+        books.add_history(0..=0, members).await;
+        let to_other = "UPDATE charge_event_job SET event_id = 2 WHERE member_id <> 'b2'";
+        books.db.execute(to_other).await;
+
+        let (results, rows) = books.counted(target).await;
+
+        assert_eq!(results, quiet);
+        rows_read.push(rows);
+    }
+    println!("{rows_read:?}");
+    assert!(rows_read.iter().all(|rows| *rows < 100), "{rows_read:?}");
+}
+
+#[tokio::test]
+async fn results_take_no_more_statements_when_the_promotion_is_ten_times_as_old() {
+    let target = "/admin/charge/events/1/results";
+    let mut costs = Vec::new();
+    for age in [5, 50] {
+        let books = Books::with_promotion().await;
+        books.add_history(age..=age, 1..=2).await;
+        let statements = async || -> u64 {
+            let sum = "SELECT IFNULL(SUM(count_execute), 0)
+                       FROM performance_schema.prepared_statements_instances
+                       JOIN performance_schema.threads ON thread_id = owner_thread_id
+                       WHERE processlist_db = DATABASE() AND sql_text LIKE '%report_day%'
+                         AND sql_text NOT LIKE '%performance_schema%'";
+            books.db.row(sum).await.parse().unwrap()
+        };
+        let before = statements().await;
+
+        let (results, rows) = books.counted(target).await;
+
+        assert_eq!(statements().await - before, 1);
+        assert_eq!(shown(&results, "bonuses members spentCans heldCans"), "2 2 20 0");
+        costs.push(rows);
+        // A day that is missing among the stored ones is added up again.
+        books
+            .db
+            .execute(&format!("DELETE FROM report_day WHERE day = '{}'", books.day(i64::from(age))))
+            .await;
+        assert_eq!(books.view(target).await, results);
+    }
+    println!("{costs:?}");
+    assert!(costs[1] <= costs[0] + 2 * 45, "{costs:?} rows, with 45 more days");
+}
+
+#[tokio::test]
+async fn a_part_of_past_balances_does_not_read_the_adoptions_of_other_members() {
+    let books = Books::with_promotion().await;
+    books.top_up("a01").await;
+    books.next_day().await;
+    books.add_history(3..=3, 1..=300).await;
+    let target = format!("/admin/reports/balances?to={}&limit=1", books.day(1));
+    let (before, rows_before) = books.counted(&target).await;
+    assert_eq!(before["items"][0]["paidLots"][0]["value"]["amount"], "10000");
+
+    // Today, moves without a ledger entry empty the lots of `a01`, and touch all the others often.
+    let adopt = "INSERT INTO wallet_lot_move (member_id, lot_entry_id, account, cans, debt)
+                 SELECT member_id, entry_id, account, -remaining, 0
+                 FROM wallet_lot JOIN (VALUES ROW(1), ROW(2), ROW(3), ROW(4)) AS copies (n)
+                 WHERE n = 1 OR member_id > 'member-1';
+                 UPDATE wallet_lot SET remaining = 0";
+    books.db.execute(adopt).await;
+
+    let (after, rows) = books.counted(&target).await;
+    assert_eq!(after["items"], before["items"]);
+    println!("{rows_before}, then {rows}");
+    assert!(rows < rows_before + 30, "{rows_before} rows, then {rows}");
+}

@@ -74,9 +74,7 @@ pub async fn measure(db: &Db, zone: Tz, id: i64) -> Result<Results> {
     let calendar = &Calendar::read(db, zone, Deadline::after(REQUEST_TIME)).await?;
     let mut by_day = ByDay::default();
     if let Some(since) = db.read(async |conn| first_job_at(conn, id).await).await? {
-        for day in calendar.final_days(day_of(since, zone)) {
-            by_day.add(sums::stored(calendar, day, id).await?);
-        }
+        by_day = sums::stored(calendar, day_of(since, zone), id).await?;
         by_day.add(
             calendar.db.snapshot(async |conn| current(conn, calendar, id, since).await).await?,
         );

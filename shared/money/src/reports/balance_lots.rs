@@ -79,6 +79,9 @@ pub(super) async fn before(
     let [first, last] = [members.first(), members.last()].map(|it| it.map(|(id, _)| id));
     // With `member_id = chosen.id`, MySQL would scan all of the member's entries. Written as two
     // comparisons, the condition makes it start at `last_entry`.
+    //
+    // No index finds one member's moves that have no ledger entry. MySQL is offered two, and reads
+    // the shorter range: these members' moves, or everyone's moves without an entry since `end`.
     let query = sqlx::query_as!(
         Stored,
         "WITH chosen AS (
@@ -102,7 +105,7 @@ pub(super) async fn before(
            STRAIGHT_JOIN wallet_lot_move AS move FORCE INDEX (by_entry) ON move.entry_id = entry.id
            WHERE move.cans < 0
            UNION
-           SELECT member_id, lot_entry_id, account FROM wallet_lot_move FORCE INDEX (by_entry)
+           SELECT member_id, lot_entry_id, account FROM wallet_lot_move FORCE INDEX (by_entry, by_lot)
            WHERE entry_id IS NULL AND created_at >= ? AND cans < 0 AND member_id BETWEEN ? AND ?
          ) AS candidate
          STRAIGHT_JOIN wallet_lot AS lot FORCE INDEX (PRIMARY) ON lot.member_id = candidate.member_id

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
-use futures_util::TryStreamExt;
+use futures_util::{TryStreamExt, stream::BoxStream};
 use makegood_core::{
     Result,
     db::Conn,
@@ -24,6 +24,8 @@ use crate::{
 };
 
 const REPORT: &str = "promotions";
+/// Following one job to its lot's changes reads about as many rows as this many ledger entries do.
+const ENTRIES_PER_JOB: i64 = 3;
 
 /// Changes to the results of one day of payment. They are stored as JSON.
 #[derive(Default, Serialize, Deserialize)]
@@ -63,6 +65,14 @@ struct Scope {
     unpaid_since: DateTime,
 }
 
+/// A change to the lot of a job.
+struct Move {
+    event_id: i64,
+    cans: i64,
+    is_expiry: bool,
+    paid_at: DateTime,
+}
+
 /// Returns the ids of the promotions whose results changed on a final day. It adds the day up and
 /// stores it, if nobody has yet.
 pub async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<BTreeSet<i64>> {
@@ -76,12 +86,23 @@ pub async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<BTreeSet<i64>
     calendar.figures_with_items(REPORT, day, add_up).await
 }
 
-/// What a final day added to the promotion's results.
-pub async fn stored(calendar: &Calendar, day: NaiveDate, id: i64) -> Result<ByDay> {
-    if !of_day(calendar, day).await?.contains(&id) {
-        return Ok(ByDay::default());
+/// What the final days from `from` on added to the promotion's results. It first adds up any day that
+/// is not stored yet.
+pub async fn stored(calendar: &Calendar, from: NaiveDate, id: i64) -> Result<ByDay> {
+    let (days, item) = (Vec::from_iter(calendar.final_days(from)), id.to_string());
+    let mut stored = calendar.item_by_day(REPORT, &days, &item).await?;
+    let mut by_day = ByDay::default();
+    for day in days {
+        let sums = match stored.remove(&day) {
+            Some(sums) => sums,
+            None => {
+                of_day(calendar, day).await?;
+                calendar.item(REPORT, day, &item).await?
+            }
+        };
+        by_day.add(sums.unwrap_or_default());
     }
-    Ok(calendar.item(REPORT, day, &id.to_string()).await?.unwrap_or_default())
+    Ok(by_day)
 }
 
 /// What the time since the last final day adds to the promotion's results, with its unpaid jobs.
@@ -133,7 +154,7 @@ async fn add_jobs(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Resul
                      AND earlier.member_id = job.member_id AND earlier.done_at < ?
                      AND IFNULL(charge.bought_by, charge.member_id) = IFNULL(c.bought_by, c.member_id))
                 ) AS `earlier_payments?: Json<Vec<i64>>`
-         FROM charge_event_job AS job FORCE INDEX (by_done_at)
+         FROM charge_event_job AS job FORCE INDEX (by_done_at, by_event)
          STRAIGHT_JOIN charge AS c FORCE INDEX (PRIMARY) ON c.id = job.charge_id
          WHERE (job.done_at >= ? AND job.done_at < ? OR job.done_at IS NULL AND job.created_at >= ?)
            AND job.is_test = FALSE AND (? IS NULL OR job.event_id = ?)",
@@ -171,8 +192,84 @@ async fn add_jobs(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Resul
 /// Adds the changes to the jobs' lots. As in the cans report, a change counts on the day of its
 /// ledger entry or, if it has none, on the day it was written.
 async fn add_moves(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Result<()> {
-    let Scope { zone, period: Period { start, end }, promotion_id, .. } = scope;
-    let query = sqlx::query!(
+    let Scope { zone, period, promotion_id, .. } = scope;
+    let mut moves = match promotion_id {
+        Some(id) if has_few_jobs(conn, id, period.start).await? => moves_by_job(conn, id, period),
+        _ => moves_by_time(conn, promotion_id, period),
+    };
+    while let Some(moved) = moves.try_next().await? {
+        let sums = all.entry(moved.event_id).or_default().at(moved.paid_at, zone);
+        sums.held += moved.cans;
+        if moved.is_expiry {
+            sums.expired -= moved.cans;
+        }
+    }
+    Ok(())
+}
+
+/// Returns true if following the promotion's jobs reads fewer rows than going through all that was
+/// written since `start`. The latter is estimated from ids, so that it need not be counted.
+async fn has_few_jobs(conn: &mut Conn, id: i64, start: DateTime) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "SELECT GREATEST(
+           IFNULL((SELECT MAX(id) FROM ledger_entry) - (
+             SELECT id FROM ledger_entry FORCE INDEX (by_created_at)
+             WHERE created_at >= ? ORDER BY created_at LIMIT 1), 0),
+           IFNULL((SELECT MAX(id) FROM wallet_lot_move) - (
+             SELECT id FROM wallet_lot_move FORCE INDEX (by_entry)
+             WHERE entry_id IS NULL AND created_at >= ? ORDER BY entry_id, created_at LIMIT 1), 0)
+         ) AS `written!: i64`",
+        start,
+        start
+    );
+    let most_jobs = query.fetch_one(&mut *conn).await? / ENTRIES_PER_JOB;
+    let one_more = sqlx::query_scalar!(
+        "SELECT id FROM charge_event_job FORCE INDEX (by_event)
+         WHERE event_id = ? AND is_test = FALSE LIMIT 1 OFFSET ?",
+        id,
+        most_jobs
+    );
+    Ok(one_more.fetch_optional(conn).await?.is_none())
+}
+
+/// Finds the period's changes by starting from the promotion's jobs. A merge copies a lot to the
+/// remaining member, so the members who were merged into the job's member may have changes too.
+fn moves_by_job(conn: &mut Conn, id: i64, period: Period) -> BoxStream<'_, sqlx::Result<Move>> {
+    let query = sqlx::query_as!(
+        Move,
+        "SELECT job.event_id AS `event_id!`, m.cans AS `cans!`,
+                entry.kind <=> 'EXPIRY' AS `is_expiry!: bool`,
+                LEAST(IFNULL(c.paid_at, job.created_at), job.created_at) AS `paid_at!: DateTime`
+         FROM charge_event_job AS job FORCE INDEX (by_event)
+         STRAIGHT_JOIN ledger_entry AS credit FORCE INDEX (by_charge)
+           ON credit.charge_id = job.charge_id AND credit.kind = 'BONUS'
+         STRAIGHT_JOIN LATERAL (
+           SELECT job.member_id AS id
+           UNION ALL
+           SELECT id FROM member FORCE INDEX (by_merged_into) WHERE merged_into = job.member_id
+         ) AS holder
+         STRAIGHT_JOIN wallet_lot_move AS m FORCE INDEX (by_lot)
+           ON m.member_id = holder.id AND lot_entry_id = credit.id AND account = 'BONUS'
+         LEFT JOIN ledger_entry AS entry FORCE INDEX (PRIMARY) ON entry.id = m.entry_id
+         STRAIGHT_JOIN charge AS c FORCE INDEX (PRIMARY) ON c.id = job.charge_id
+         WHERE job.event_id = ? AND job.is_test = FALSE
+           AND IFNULL(entry.created_at, m.created_at) >= ?
+           AND IFNULL(entry.created_at, m.created_at) < ?",
+        id,
+        period.start,
+        period.end
+    );
+    query.fetch(conn)
+}
+
+/// Finds the period's changes by starting from all of its ledger entries.
+fn moves_by_time(
+    conn: &mut Conn,
+    promotion_id: Option<i64>,
+    Period { start, end }: Period,
+) -> BoxStream<'_, sqlx::Result<Move>> {
+    let query = sqlx::query_as!(
+        Move,
         "SELECT job.event_id, moved.cans AS `cans!`, is_expiry AS `is_expiry!: bool`,
                 LEAST(IFNULL(c.paid_at, job.created_at), job.created_at) AS `paid_at!: DateTime`
          FROM (
@@ -196,15 +293,7 @@ async fn add_moves(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Resu
         promotion_id,
         promotion_id
     );
-    let mut moves = query.fetch(conn);
-    while let Some(moved) = moves.try_next().await? {
-        let sums = all.entry(moved.event_id).or_default().at(moved.paid_at, zone);
-        sums.held += moved.cans;
-        if moved.is_expiry {
-            sums.expired -= moved.cans;
-        }
-    }
-    Ok(())
+    query.fetch(conn)
 }
 
 impl ByDay {
