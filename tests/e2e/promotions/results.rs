@@ -59,3 +59,16 @@ async fn sales_are_by_currency_and_leave_out_test_payments() {
     ]);
     assert_eq!(results(&world, 1).await["sales"], sales);
 }
+
+#[tokio::test]
+async fn cans_forfeited_by_closing_a_wallet_count_as_expired_and_not_as_spent() {
+    let world = World::promotion().await;
+    let paid = pay_at(&world, "leaver", &chrono::Utc::now().to_rfc3339()).await;
+    assert_eq!(bonus_of(&world, &paid).await, 10);
+    world.spend("1", "leaver", 3).await.expect(200);
+
+    let closing = json!({ "memberId": "leaver", "reason": "Left" });
+    world.operator(Request::post("/admin/wallet/close", closing)).await.expect(200);
+
+    assert_eq!(shown(&results(&world, 1).await, CANS), "10 0 10 0 3 7 0 0");
+}

@@ -63,6 +63,7 @@ pub struct Outcome {
     pub withheld_cans: i64,
     /// Bonus cans that were spent, or that paid a debt.
     pub spent_cans: i64,
+    /// Bonus cans that expired, or were forfeited when a wallet was closed.
     pub expired_cans: i64,
     pub taken_back_cans: i64,
     /// Bonus cans that are still in members' wallets.

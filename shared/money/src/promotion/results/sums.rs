@@ -238,7 +238,7 @@ fn moves_by_job(conn: &mut Conn, id: i64, period: Period) -> BoxStream<'_, sqlx:
     let query = sqlx::query_as!(
         Move,
         "SELECT job.event_id AS `event_id!`, m.cans AS `cans!`,
-                entry.kind <=> 'EXPIRY' AS `is_expiry!: bool`,
+                IFNULL(entry.kind IN ('EXPIRY', 'FORFEIT'), FALSE) AS `is_expiry!: bool`,
                 LEAST(IFNULL(c.paid_at, job.created_at), job.created_at) AS `paid_at!: DateTime`
          FROM charge_event_job AS job FORCE INDEX (by_event)
          STRAIGHT_JOIN ledger_entry AS credit FORCE INDEX (by_charge)
@@ -273,7 +273,7 @@ fn moves_by_time(
         "SELECT job.event_id, moved.cans AS `cans!`, is_expiry AS `is_expiry!: bool`,
                 LEAST(IFNULL(c.paid_at, job.created_at), job.created_at) AS `paid_at!: DateTime`
          FROM (
-           SELECT m.member_id, lot_entry_id, m.cans, entry.kind = 'EXPIRY' AS is_expiry
+           SELECT m.member_id, lot_entry_id, m.cans, entry.kind IN ('EXPIRY', 'FORFEIT') AS is_expiry
            FROM ledger_entry AS entry FORCE INDEX (by_created_at)
            STRAIGHT_JOIN wallet_lot_move AS m FORCE INDEX (by_entry) ON m.entry_id = entry.id
            WHERE entry.created_at >= ? AND entry.created_at < ? AND account = 'BONUS'
