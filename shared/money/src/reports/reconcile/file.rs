@@ -348,6 +348,8 @@ mod tests {
             (three_types, "typeColumn=t&refundTypes=C", "line 4: `P` under `t`"),
             (three_types, "typeColumn=t&refundTypes=C&skipColumns=t", "a 10, b 9"),
             ("id,amount,t\na,9,V\na,1,P\na,2,P", "typeColumn=t&refundTypes=C", "`P` under `t`"),
+            ("id,amount,s\na,9,Y\nb,9,Y", "statusColumn=s&refundTypes=취소", "`Y` under `s`"),
+            ("id,amount,s\na,9,승인", "statusColumn=s&refundTypes=취소", "a 9"),
             (three_types, "typeColumn=t&refundTypes=C,P", "a 6, b 9"),
         ] {
             assert_read(text, named, expected);
@@ -363,6 +365,9 @@ mod tests {
             ("id,amount,terug\na,100,0\na,0,30", "", "line 3: `30` under `terug`"),
             ("id,amount,고객반환금액\na,100,30", "", "`30` under `고객반환금액`"),
             ("id,amount,Credited to card\na,100,30", "", "`30` under `Credited to card`"),
+            ("id,amount,정산 금액\na,100,-97\nb,100,97", "", "line 2: `-97` under `정산 금액`"),
+            ("id,amount,net\na,100,97\nb,100,0", "", "line 3: `0` under `net`"),
+            ("id,amount,net\na,100,97\na,-30,-29", "", "a 70"),
             ("id,amount,캔슬금액\na,100,30", "", "`30` under `캔슬금액`"),
             ("id,amount,잔액\na,100,100\nb,100,0", "", "line 3: `0` under `잔액`"),
             ("id,amount,잔액,r\na,100,100,0\nb,100,70,30", "refundColumn=r", "a 100, b 70"),

@@ -94,7 +94,7 @@ impl UnreadRefunds<'_> {
     pub fn check(self) -> Result<()> {
         let mut causes = Vec::new();
         for column in &self.columns {
-            for Suspect { line, cell } in column.suspects() {
+            for Suspect { line, cell } in column.suspects(!self.refunded.is_empty()) {
                 causes.push(errors::may_be_refund(*line, &quoted(column.name), &quoted(cell)));
             }
         }
@@ -128,6 +128,9 @@ impl<'a> Column<'a> {
             Contents::Balance => number()
                 .map(|left| row.paid - row.refunded - left.abs())
                 .filter(|missing| *missing > Decimal::ZERO),
+            Contents::Net => number()
+                .filter(|net| *net <= Decimal::ZERO && row.paid > row.refunded)
+                .map(|_| row.paid - row.refunded),
             Contents::Refunds => match number().map(|it| it.abs()) {
                 Some(amount) if amount.is_zero() => None,
                 Some(amount) if fits(&amount) => Some(amount),
@@ -159,21 +162,22 @@ impl<'a> Column<'a> {
 
     /// The cells to show in the error. One example is enough, except for the type or status column.
     /// There the user must see every unknown value before confirming that they all mean a sale.
-    fn suspects(&self) -> Vec<&Suspect> {
+    fn suspects(&self, file_has_refunds: bool) -> Vec<&Suspect> {
         let mut suspects = Vec::from_iter(&self.suspect);
         let is_new = |code: &&Suspect| self.suspect.as_ref().is_none_or(|it| it.cell != code.cell);
-        suspects.extend(self.suspect_codes().filter(is_new));
+        suspects.extend(self.suspect_codes(file_has_refunds).filter(is_new));
         suspects.truncate(if self.is_named { MAX_CODES } else { 1 });
         suspects
     }
 
     /// Returns an example cell for each unknown code that may mean a refund, rarest first. A column
     /// is suspect if its sales have different codes. Under a header such as `Status`, even a single
-    /// code can be suspect, because every payment in the file may have been refunded.
-    fn suspect_codes(&self) -> impl Iterator<Item = &Suspect> {
+    /// code can be suspect, because every payment in the file may have been refunded. That holds for
+    /// the named type column too, if its refund values matched no row.
+    fn suspect_codes(&self, file_has_refunds: bool) -> impl Iterator<Item = &Suspect> {
         let splits_sales = self.codes.len() > 1;
         let may_mean_refund = match self.contents {
-            Contents::Status => splits_sales || !self.is_named,
+            Contents::Status => splits_sales || !(self.is_named && file_has_refunds),
             _ => splits_sales && self.codes.len() <= MAX_CODES,
         };
         // An empty cell stands out only where other rows say that they are sales.

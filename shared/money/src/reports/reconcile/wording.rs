@@ -20,8 +20,9 @@ const SALE: &str = "sale charge charged payment purchase paid approved captured 
 
 const STATUS_HEADERS: &str = "type status state kind result flag 구분 상태 여부 유형 결과";
 const BALANCE_HEADERS: &str = "balance remaining 잔액";
+const NET_HEADERS: &str = "net payout 정산금 정산액 지급액 입금액";
 const TIME_HEADERS: &str = "date time dt 일자 일시 날짜 시각 시간 거래일 결제일 승인일 매입일";
-const UNRELATED_HEADERS: &str = "fee fees commission tax taxes vat net discount price quantity qty \
+const UNRELATED_HEADERS: &str = "fee fees commission tax taxes vat discount price quantity qty \
     count rate no number id cans installments sku mid 수수료 부가세 세금 세액 과세 면세 공급가 정산 \
     할인 단가 수량 건수 할부 번호 순번 캔";
 const DESCRIPTION_HEADERS: &str = "method card bank issuer brand currency country city product item \
@@ -36,6 +37,8 @@ pub enum Contents {
     Status,
     /// What is left of a payment after its refunds.
     Balance,
+    /// What the provider pays out for the row, after its fees.
+    Net,
     /// Another figure, such as a fee or a row number.
     Unrelated,
     /// Text such as the payment method. An amount in such a column may still be a refund, for
@@ -50,7 +53,7 @@ impl Contents {
     /// Classifies the column at `position`. A header with several known words gets the class that is
     /// checked most strictly, so `Card status` is a status.
     pub fn of(header: &str, position: usize) -> Self {
-        let lower = header.to_lowercase();
+        let lower = header.to_lowercase().replace(' ', "");
         // English words must match whole, or `paid back` would count as an `id`.
         let words = english_words(header);
         let has = |list: &str| {
@@ -66,6 +69,8 @@ impl Contents {
             Self::Status
         } else if has(BALANCE_HEADERS) {
             Self::Balance
+        } else if has(NET_HEADERS) {
+            Self::Net
         } else if is_row_number || has(UNRELATED_HEADERS) {
             Self::Unrelated
         } else if has(DESCRIPTION_HEADERS) {

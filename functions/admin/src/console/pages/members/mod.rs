@@ -13,7 +13,7 @@ mod wallet;
 use axum::extract::State;
 use makegood_core::Result;
 use makegood_money::{
-    MemberId,
+    Gateway, MemberId,
     support::{self, lookup},
     wallet::view,
 };
@@ -84,7 +84,8 @@ async fn search(v: &Visit, app: &App, text: &str) -> Result<Markup> {
 }
 
 fn unknown(v: &Visit, text: &str) -> Markup {
-    let known = Known { provider_id: Some(text), ..Known::default() };
+    let gateway = text.to_uppercase().starts_with("GPA.").then_some(Gateway::Google);
+    let known = Known { gateway, provider_id: Some(text), member_id: None };
     html! {
         div.panel { div.empty.stack {
             p { (v.t(
