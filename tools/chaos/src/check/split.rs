@@ -118,7 +118,7 @@ impl<'a> Checker<'a> {
     /// Returns the wallet as far as the ledger follows the rules.
     fn member(&self, ledger: &'a [Entry]) -> Replay<'a> {
         let (member, mut replay) = (&ledger[0].member_id, Replay::default());
-        // The entries of one commit are written by one statement.
+        // The entries of one commit have the same time.
         for commit in ledger.chunk_by(|a, b| a.created_at == b.created_at) {
             let found = Vec::from_iter(commit.iter().map(|it| (it.kind.as_str(), it.changes())));
             let mut outcomes = self.times(&replay.purse, commit).into_iter().map(|now| {
@@ -299,10 +299,13 @@ impl<'a> Checker<'a> {
     /// they come in any order. `money` checks where they end.
     fn refund(&self, purse: &Purse, entry: &Entry, lots: &[(usize, i64)]) -> Option<Purse> {
         let charge = entry.charge_id.as_ref()?;
-        let notices = self.books.notices.get(charge)?.iter();
+        // An entry is dated when its wallet is locked, which can be just before its notice is stored.
+        let notices = self.books.notices.get(charge)?;
+        let (later, earlier) =
+            notices.split_at(notices.partition_point(|it| it.0 > entry.created_at));
         let sign = if entry.kind == "REFUND" { 1 } else { -1 };
         let net = |purse: &Purse| purse.lots.iter().map(|lot| lot.held - lot.debt).sum::<i64>();
-        notices.filter(|(at, ..)| *at <= entry.created_at).find_map(|(_, part, whole)| {
+        earlier.iter().chain(later.last()).find_map(|(_, part, whole)| {
             let more = |&(lot, cans): &(usize, i64)| {
                 let refunded = match purse.lots[lot].account {
                     PAID => cans * part / whole,
