@@ -11,8 +11,8 @@ use makegood_runtime::Answer;
 
 use crate::{Shared, caller::Caller, errors};
 
-/// Refuses a request to an area that the `LEAVE_OUT` setting turns off. Nothing does that area's
-/// background work, so a run or a task that the request queued would wait for ever.
+/// Refuses a request to an area that the `LEAVE_OUT` setting turns off. That area's background work
+/// is not deployed, so a run or a task that the request queued would wait forever.
 pub async fn prepare_api(State(app): Shared, request: Request, next: Next) -> Answer<Response> {
     let area = match request.uri().path() {
         path if path.starts_with("/api/batch/") => Area::Collection,

@@ -1,4 +1,4 @@
-//! Bonus jobs.
+//! Routes that list, retry, cancel and pay bonus jobs. Their paths call a bonus job an "event job".
 
 use chrono::NaiveDate;
 use makegood_core::page::{Page, Paging};
@@ -31,11 +31,12 @@ pub fn routes() -> Routes {
     }
 }
 
-/// Filters for the jobs to retry. An unknown field is refused, as ignoring it would retry more.
+/// Selects the bonus jobs to retry. An unknown field is refused, because ignoring a misspelled
+/// filter would retry too many jobs.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct JobSelection {
-    /// Count the jobs, and change nothing.
+    /// If true, only counts the matching jobs, without retrying them.
     #[serde(default)]
     preview: bool,
     status: Option<BonusJobStatus>,
@@ -47,7 +48,7 @@ struct JobSelection {
     error: Option<String>,
 }
 
-/// Jobs that wait for a retry or for an operator, newest first
+/// Bonus jobs that are waiting for a retry or for an operator, newest first
 #[utoipa::path(get, path = "/admin/charge/event-jobs", tag = "jobs", params(BonusJobFilter, Paging),
     responses((status = OK, body = Page<BonusJob>)))]
 async fn list_jobs(
@@ -58,7 +59,7 @@ async fn list_jobs(
     Ok(Json(list::waiting(&app.db, app.zone, &filter, &paging).await?))
 }
 
-/// One job, with its failed tries
+/// One bonus job, with its failed tries
 #[utoipa::path(get, path = "/admin/charge/event-jobs/{id}", tag = "jobs", params(("id" = i64, Path)),
     responses((status = OK, body = BonusJobDetail)))]
 async fn get_job(
@@ -68,7 +69,7 @@ async fn get_job(
     Ok(Json(list::get(&app.db, id).await?))
 }
 
-/// Make a `FAILED` job due now
+/// Retry a `FAILED` bonus job, by making it due now
 #[utoipa::path(post, path = "/admin/charge/event-jobs/{id}/retry", tag = "jobs",
     params(("id" = i64, Path)), responses((status = OK, body = BonusJob)))]
 async fn retry_job(
@@ -78,7 +79,7 @@ async fn retry_job(
     Ok(Json(operator::retry(&app.db, &actor, id).await?))
 }
 
-/// Make a `PENDING` job due now, instead of at its next retry
+/// Make a `PENDING` bonus job due now, without waiting for its next retry
 #[utoipa::path(post, path = "/admin/charge/event-jobs/{id}/make-due", tag = "jobs",
     params(("id" = i64, Path)), responses((status = OK, body = BonusJob)))]
 async fn make_job_due(
@@ -88,7 +89,7 @@ async fn make_job_due(
     Ok(Json(operator::make_due(&app.db, &actor, id).await?))
 }
 
-/// Make the `FAILED` jobs that match a filter due now, or preview that
+/// Retry the `FAILED` bonus jobs that match a filter, or only count them
 #[utoipa::path(post, path = "/admin/charge/event-jobs/retry", tag = "jobs",
     request_body = JobSelection, responses((status = OK, body = BulkRetry)))]
 async fn retry_matching_jobs(
@@ -103,7 +104,7 @@ async fn retry_matching_jobs(
     }))
 }
 
-/// Cancel a `FAILED` job permanently
+/// Cancel a `FAILED` bonus job permanently
 #[utoipa::path(post, path = "/admin/charge/event-jobs/{id}/give-up", tag = "jobs",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = BonusJob)))]
 async fn give_up_job(

@@ -1,6 +1,7 @@
-//! Who is calling, and what they may do. A guard, such as [`May`], is an extractor that checks the
-//! caller's right and then gives the handler the [`App`]. It is each API handler's first argument,
-//! so a caller without the right is refused before the query or the body is parsed.
+//! Authentication and permissions. A right is one permission. A guard, such as [`May`], is an axum
+//! extractor that checks one right and then gives the handler the [`App`]. Every API handler takes
+//! a guard as its first argument, so a caller without the right is refused before the query or the
+//! body is parsed.
 
 use std::{marker::PhantomData, sync::Arc};
 
@@ -65,8 +66,8 @@ impl FromRequestParts<Arc<App>> for Caller {
     }
 }
 
-/// Identifies the caller and checks their right. The future is boxed so that its code is compiled
-/// once, instead of once in each guard that awaits it.
+/// Identifies the caller and checks that they have `right`. The future is boxed so that its code is
+/// compiled once, instead of once in each guard that awaits it.
 fn authorize<'a>(
     parts: &'a mut Parts,
     app: &'a Arc<App>,
@@ -82,9 +83,9 @@ fn authorize<'a>(
 /// An extractor that refuses a caller who may not do operation `O`, as in `May<op::RetryJob>`.
 pub struct May<O> {
     pub app: Arc<App>,
-    /// The name that the change is logged under.
+    /// The name under which the action log records the change.
     pub actor: Actor,
-    /// The caller, for an operation whose checks depend on their other rights.
+    /// The caller, for handlers that need to check further rights.
     pub caller: Caller,
     operation: PhantomData<O>,
 }

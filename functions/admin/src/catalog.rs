@@ -1,4 +1,4 @@
-//! Products and promotions. The API calls a promotion an event, and so do its operation ids.
+//! Routes for products and promotions. Paths and operation ids call a promotion an "event".
 
 use axum::{
     extract::{FromRequestParts, OptionalFromRequestParts},
@@ -61,7 +61,7 @@ async fn put_product(
     Ok(Json(product::put(&app.db, &actor, id, terms).await?))
 }
 
-/// Every charge event, newest first
+/// Every promotion, newest first
 #[utoipa::path(get, path = "/admin/charge/events", tag = "events", operation_id = "list_events", params(Paging),
     responses((status = OK, body = Page<Promotion>)))]
 async fn list_promotions(
@@ -71,7 +71,7 @@ async fn list_promotions(
     Ok(Json(promotion::list(&app.db, &paging).await?))
 }
 
-/// Create a charge event
+/// Create a promotion
 #[utoipa::path(post, path = "/admin/charge/events", tag = "events", operation_id = "create_event", request_body = PromotionTerms,
     params(("Idempotency-Key" = Option<String>, Header, nullable = false, description = "A repeat with this key makes no second event")),
     responses((status = CREATED, body = Promotion)))]
@@ -84,7 +84,7 @@ async fn create_promotion(
     Ok((StatusCode::CREATED, Json(promotion::create(&app.db, &actor, &terms, key).await?)))
 }
 
-/// One charge event
+/// One promotion
 #[utoipa::path(get, path = "/admin/charge/events/{id}", tag = "events", operation_id = "get_event", params(("id" = i64, Path)),
     responses((status = OK, body = Promotion)))]
 async fn get_promotion(
@@ -94,7 +94,7 @@ async fn get_promotion(
     Ok(Json(promotion::get(&app.db, id).await?))
 }
 
-/// Change the given fields of a charge event. Earlier payments keep their original terms
+/// Change the given fields of a promotion. Earlier payments keep their original terms
 #[utoipa::path(patch, path = "/admin/charge/events/{id}", tag = "events", operation_id = "change_event", params(("id" = i64, Path)),
     request_body = PromotionTerms, responses((status = OK, body = Promotion)))]
 async fn change_promotion(

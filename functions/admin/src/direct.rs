@@ -1,4 +1,5 @@
-//! Calls any admin route by a direct Lambda invocation, which needs IAM rights and no token.
+//! Lets a direct Lambda invocation call any admin route. The caller needs IAM permission to invoke
+//! the function, and no token.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +23,7 @@ struct Call {
     method: String,
     /// The route's path, with its query string if any.
     path: String,
-    /// JSON, or a string that is sent as it is.
+    /// The request's body. A string is sent unchanged, and any other value is sent as JSON.
     #[serde(default)]
     body: Value,
     #[serde(default)]
@@ -34,7 +35,7 @@ struct Call {
 #[derive(Serialize)]
 pub struct Reply {
     pub status: u16,
-    /// JSON, or a string for any other kind of reply.
+    /// The reply's body: parsed if it is JSON, and a string otherwise.
     pub body: Value,
 }
 

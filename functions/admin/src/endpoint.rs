@@ -1,5 +1,5 @@
-//! Handlers with their types erased. axum compiles its routing and middleware code again for each
-//! type of handler, so giving it only one type shortens the build.
+//! Wraps every handler in one type, `Endpoint`, to shorten the build. axum would otherwise compile
+//! its routing and middleware code again for each handler's type.
 
 use std::{pin::Pin, sync::Arc};
 

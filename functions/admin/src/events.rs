@@ -1,4 +1,4 @@
-//! The event feed.
+//! The event feed, which the app's server polls to learn of top-ups, bonuses, refunds and expiries.
 
 use makegood_core::{
     events::feed::{self, FeedPage},

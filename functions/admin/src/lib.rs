@@ -1,4 +1,4 @@
-//! The operators' API and console, and the routes of the app's server.
+//! The admin API, which serves staff and the app's server, and the console.
 
 mod areas;
 mod batch;
@@ -93,7 +93,8 @@ async fn refuse_undeclared_input(
     match declared.check(&head, body).await {
         Ok(body) => Ok(next.run(Request::from_parts(head, body)).await),
         Err(refusal) => {
-            // A caller without a valid token gets 401, as for any other request.
+            // Check the token first, so that a caller without a valid token gets 401 instead of
+            // 400.
             Caller::from_request_parts(&mut head, &app).await?;
             Err(refusal.into())
         }

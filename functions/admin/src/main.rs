@@ -14,7 +14,7 @@ async fn main() -> Exit {
         exam.bus().await;
     };
     serve(&settings, examine, async |payload: Value, _| {
-        // Only a direct invocation lacks this field. API Gateway always adds it.
+        // API Gateway always adds `requestContext`, so a payload without it is a direct invocation.
         if payload.get("requestContext").is_none() {
             let reply = admin::direct::answer(&router, payload).await?;
             return serde_json::to_value(reply).map_err(Error::internal);

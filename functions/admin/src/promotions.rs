@@ -1,4 +1,5 @@
-//! Running a promotion: its audience, its backfill and its results.
+//! Routes for a promotion's audience (the members who can earn it), its backfill (paying earlier
+//! top-ups that missed it) and its results.
 
 use axum::http::StatusCode;
 use makegood_money::{
@@ -32,14 +33,16 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct UploadCount {
-    /// How many distinct members you sent in all. The commit fails if a different number arrived.
+    /// How many distinct members you sent, across all of the upload's files. The commit fails if a
+    /// different number arrived.
     members: i64,
-    /// Replaces an audience that has known members even if no id in the upload is a known member.
+    /// Accepts an upload in which no id is a known member. By default, such an upload cannot
+    /// replace an audience that has known members.
     #[serde(default)]
     allow_unknown: bool,
 }
 
-/// The size of a charge event's audience
+/// The size of a promotion's audience, which is the list of members who can earn it
 #[utoipa::path(get, path = "/admin/charge/events/{id}/audience", tag = "events",
     params(("id" = i64, Path)), responses((status = OK, body = Audience)))]
 async fn get_audience(
@@ -49,7 +52,7 @@ async fn get_audience(
     Ok(Json(audience::get(&app.db, id).await?))
 }
 
-/// Replace the audience with a CSV or .xlsx file of up to 4 MB
+/// Replace a promotion's audience with the members in a CSV or .xlsx file of up to 4 MB
 #[utoipa::path(put, path = "/admin/charge/events/{id}/audience", tag = "events",
     params(("id" = i64, Path), IdColumn, UnknownMembers), request_body(content((String = "application/octet-stream"), (String = "text/csv"))),
     responses((status = OK, body = Audience)))]
@@ -74,7 +77,7 @@ async fn open_audience_upload(
     Ok((StatusCode::CREATED, Json(audience::open(&app.db, &actor, id).await?)))
 }
 
-/// Add a file of up to 4 MB to an upload. Sending it again adds nobody twice
+/// Add a file of up to 4 MB to an audience upload. It is safe to send a file again
 #[utoipa::path(post, path = "/admin/charge/events/{id}/audience/uploads/{audienceId}",
     tag = "events", params(("id" = i64, Path), ("audienceId" = i64, Path), IdColumn),
     request_body(content((String = "application/octet-stream"), (String = "text/csv"))),
@@ -88,7 +91,7 @@ async fn add_audience_piece(
     Ok(Json(audience::add(&app.db, id, audience_id, &audience::read(&file, &column)?).await?))
 }
 
-/// Make an upload the event's audience
+/// Finish an upload, and make its members the promotion's audience
 #[utoipa::path(post, path = "/admin/charge/events/{id}/audience/uploads/{audienceId}/commit",
     tag = "events", params(("id" = i64, Path), ("audienceId" = i64, Path)),
     request_body = UploadCount, responses((status = OK, body = Audience)))]
@@ -101,7 +104,9 @@ async fn commit_audience_upload(
     Ok(Json(audience::commit(&app.db, &actor, id, audience_id, count.members, unknown).await?))
 }
 
-/// Pay the bonus to charges that missed it, for up to 15 seconds, or preview that
+/// Pay a promotion's bonus to earlier charges that missed it, or preview the cost
+///
+/// A request works for up to 15 seconds.
 #[utoipa::path(post, path = "/admin/charge/events/{id}/backfill", tag = "events",
     params(("id" = i64, Path)), request_body = BackfillRequest,
     responses((status = OK, body = Backfill)))]
@@ -116,7 +121,7 @@ async fn backfill_event(
     }))
 }
 
-/// What a charge event has sold and cost, in total and by day
+/// A promotion's sales and bonus cost, in total and by day
 #[utoipa::path(get, path = "/admin/charge/events/{id}/results", tag = "events",
     params(("id" = i64, Path)), responses((status = OK, body = Results)))]
 async fn get_event_results(

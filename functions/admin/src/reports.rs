@@ -43,7 +43,7 @@ pub fn routes() -> Routes {
     }
 }
 
-/// The query of a report that has no paging.
+/// The query parameters of a report that is returned whole, without paging.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Whole {
@@ -74,7 +74,7 @@ async fn report_sales_rows(
     reply(Report::SalesRows, part.format, sales::rows(&calendar(&app).await?, days, &part).await?)
 }
 
-/// Paid cans, bonus cans and debt: opening, each kind of movement, and closing
+/// Opening balance, changes by kind, and closing balance of paid cans, bonus cans and debt
 #[utoipa::path(get, path = "/admin/reports/cans", tag = "reports", params(Days, Whole),
     responses((status = OK, content((CansReport = "application/json"), (String = "text/csv")))))]
 async fn report_cans(
@@ -85,7 +85,7 @@ async fn report_cans(
     reply(Report::Cans, whole.format, cans::report(&calendar(&app).await?, days).await?)
 }
 
-/// The cans given to each payee, and the money kept for them after refunds
+/// The cans spent on each payee, and their value in money after refunds
 #[utoipa::path(get, path = "/admin/reports/payees", tag = "reports", params(Days, PayeeFilter, Part),
     responses((status = OK, content((Listing<Payee> = "application/json"), (String = "text/csv")))))]
 async fn report_payees(
@@ -98,7 +98,7 @@ async fn report_payees(
     reply(Report::Payees, part.format, payees)
 }
 
-/// Each booking behind the payees report, with its spend and the charge that paid for it
+/// The individual rows of the payees report, each with its spend and the charge that paid for it
 #[utoipa::path(get, path = "/admin/reports/payees/rows", tag = "reports", params(Days, PayeeFilter, Part),
     responses((status = OK, content((Listing<PayeeRow> = "application/json"), (String = "text/csv")))))]
 async fn report_payee_rows(
@@ -111,7 +111,7 @@ async fn report_payee_rows(
     reply(Report::PayeeRows, part.format, rows)
 }
 
-/// Every member's balance. The CSV is in the import's format
+/// Every member's balance. The CSV has the format that the balance import reads
 #[utoipa::path(get, path = "/admin/reports/balances", tag = "reports", params(BalancesAt, Part),
     responses((status = OK, content((Listing<MemberBalance> = "application/json"), (String = "text/csv")))))]
 async fn report_balances(
@@ -126,7 +126,7 @@ async fn report_balances(
     )
 }
 
-/// Who changed what, newest first
+/// The action log: who changed what, newest first
 #[utoipa::path(get, path = "/admin/actions", tag = "actions", params(ActionFilter, Paging),
     responses((status = OK, body = Page<AdminAction>)))]
 async fn list_actions(
@@ -137,7 +137,7 @@ async fn list_actions(
     Ok(Json(admin_action::list(&app.db, app.zone, &filter, &paging).await?))
 }
 
-/// Who changed what, newest first, for download
+/// The action log as a report that can be downloaded, newest first
 #[utoipa::path(get, path = "/admin/reports/actions", tag = "reports", params(ActionFilter, Part),
     responses((status = OK, content((Listing<AdminAction> = "application/json"), (String = "text/csv")))))]
 async fn report_actions(

@@ -1,5 +1,5 @@
-//! The operations in which support staff may do less than operators. The API and the console both
-//! call these functions, so they apply the same checks.
+//! Operations that are more restricted for support staff than for operators. The API and the
+//! console both call these functions, so both apply the same checks.
 
 use makegood_core::Result;
 use makegood_money::{
@@ -21,7 +21,8 @@ use crate::{
 };
 
 impl App {
-    /// The daily limit on the cans that this caller may add. Operators have none.
+    /// The daily limit on the cans that this caller may add. `None` for an operator, who has no
+    /// limit.
     pub fn support_limit_of(&self, caller: &Caller) -> Option<SupportLimit> {
         (!caller.may(Right::Operate)).then_some(self.support_limit)
     }
@@ -70,9 +71,12 @@ pub fn right_to_refund(order: &RefundOrder) -> Right {
     if order.allow_debt { Right::Operate } else { Operation::RefundCharge.into() }
 }
 
-/// Returns the right that is needed to apply a payment that is listed for review. Two cases need an
-/// operator. Applying a `REFUND_DIFFERS` payment can undo a refund on the basis of a stale look-up.
-/// If the payment was dismissed earlier, its member may already have been compensated by hand.
+/// Returns the right needed to apply a payment that is listed for review. Two cases need an
+/// operator:
+///
+/// - The cause is `REFUND_DIFFERS`. Applying trusts the provider's refunded total, so an outdated
+///   answer from the provider could undo a real refund.
+/// - Staff dismissed the payment earlier, so the member may already have been compensated by hand.
 pub fn right_to_apply(item: &Unapplied) -> Right {
     if item.cause == Cause::RefundDiffers || item.dismissed_by().is_some() {
         Right::Operate

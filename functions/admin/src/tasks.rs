@@ -1,4 +1,4 @@
-//! The task queue: listing tasks of every kind, retrying one, and giving one up.
+//! Routes that list queued tasks, retry a task, or give a task up.
 
 use makegood_collection::EXPORT_TASK;
 use makegood_core::{
@@ -43,7 +43,10 @@ async fn retry_task(
     Ok(Json(operator::retry(&app.db, &actor, id).await?))
 }
 
-/// Give up on a task. Refused for Google consume calls, refunds, grant batches and the backfill
+/// Give up on a task
+///
+/// Refused for the kinds that must finish: `CONSUME`, `REFUND`, `GRANT_BATCH`, `PAYMENT_LIST`,
+/// `PAYMENT_BACKFILL` and `RECORD_EXPORT`.
 #[utoipa::path(post, path = "/admin/tasks/{id}/give-up", tag = "payments",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = QueuedTask)))]
 async fn give_up_task(

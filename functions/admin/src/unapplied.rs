@@ -1,4 +1,4 @@
-//! Payments that wait for an operator's review, and queued calls to providers.
+//! Routes for unapplied payments, and for the queued tasks that call providers.
 
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
@@ -49,7 +49,7 @@ async fn get_unapplied(
     Ok(Json(list::get(&app.db, id).await?))
 }
 
-/// Apply a payment again, or approve an unconfirmed refund
+/// Try again to credit an unapplied payment, or approve an unconfirmed refund
 #[utoipa::path(post, path = "/admin/unapplied-payments/{id}/apply", tag = "payments",
     params(("id" = i64, Path)), request_body = Review, responses((status = OK, body = Unapplied)))]
 async fn apply_unapplied(
@@ -71,7 +71,7 @@ async fn dismiss_unapplied(
     Ok(Json(unapplied::dismiss(&app.db, &actor, id, &body.reason).await?))
 }
 
-/// Queued payment look-ups, and Google purchases that wait to be consumed
+/// Queued payment look-ups, and Google purchases that are waiting to be consumed
 #[utoipa::path(get, path = "/admin/provider-tasks", tag = "payments", params(TaskFilter, Paging),
     responses((status = OK, body = Page<ProviderTask>)))]
 async fn list_provider_tasks(

@@ -1,4 +1,5 @@
-//! Works on collection runs. A duplicate or late invocation finds nothing to claim.
+//! The collector, which executes collection runs. A duplicate or late invocation does no harm,
+//! because it finds no run to claim.
 
 use makegood_collection::{
     Collection, RUN_REQUESTED,
@@ -10,14 +11,15 @@ use serde_json::Value;
 
 #[derive(Debug, Serialize)]
 pub struct Summary {
-    /// False when no run was waiting, or another invocation has the job.
+    /// False if no run was waiting, or if another invocation is already working on this job.
     pub worked: bool,
     /// The last run that was worked on.
     #[serde(flatten)]
     pub run: Option<Run>,
 }
 
-/// Works on a job's runs. `payload` is a schedule's `{"jobName"}`, or a `RunRequested` event.
+/// Works on a job's runs. `payload` is either `{"jobName": …}`, from an EventBridge schedule, or a
+/// `RunRequested` event.
 pub async fn handle(
     collection: &Collection,
     payload: &Value,
@@ -32,8 +34,8 @@ pub async fn handle(
     collection.refresh_sources().await;
     let scheduled = if requested { None } else { collection.schedule(job).await?.execution_id };
     let mut run = None;
-    // After a `RunRequested` event, work on one run. A schedule has just queued a run, and older
-    // runs may be ahead of it because their events were lost. Work through those, then the new run.
+    // For a `RunRequested` event, work on one run only. For a schedule, a new run was just queued
+    // above. Older runs whose events were lost may be ahead of it, so work through those first.
     while let Some(next) = collection.work(job, deadline).await? {
         let is_ahead = scheduled.is_some_and(|id| id != next.execution_id);
         let is_out_of_time = next.status == RunStatus::Started;

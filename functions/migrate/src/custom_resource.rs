@@ -1,8 +1,10 @@
-//! CloudFormation's request, and the reply that its deployment waits for.
+//! The CloudFormation custom resource that runs the migrations during a deployment: its request,
+//! and the reply that CloudFormation waits for.
 //!
-//! The cutover (the migration that breaks the old functions) must wait until the stack can no
-//! longer roll back. So each release gives the resource a new id. CloudFormation sends a `Delete`
-//! for the old id only after every resource has been updated, and that `Delete` runs the cutover.
+//! A migration that breaks the old functions must wait until the stack can no longer roll back. To
+//! detect that moment, each release gives the resource a new id. CloudFormation sends a `Delete`
+//! for the old id only after every resource has been updated, so that `Delete` runs the breaking
+//! migration.
 
 use std::time::Duration;
 
@@ -12,7 +14,8 @@ use serde_json::json;
 
 const ID_PREFIX: &str = "makegood-schema";
 
-/// The longest failure reason. A reply may hold 4,096 bytes, and JSON can spend 6 on a character.
+/// The longest failure reason. The reply is limited to 4,096 bytes, and one escaped character can
+/// take 6 bytes in JSON.
 const REASON_CHARS: usize = 500;
 const REPLY_LIMITS: http::Limits = http::Limits { time: Duration::from_secs(10), bytes: 64 * 1024 };
 
@@ -39,7 +42,8 @@ impl Request {
         }
     }
 
-    /// Reports the outcome to CloudFormation. If this fails, Lambda repeats the invocation safely.
+    /// Reports the outcome to CloudFormation. If sending fails, Lambda retries the whole
+    /// invocation, which is safe.
     pub async fn reply(&self, release: &str, failure: Option<&Error>) -> Result<()> {
         let keeps_id = failure.is_some() || self.request_type == "Delete";
         let id = self.physical_resource_id.clone().filter(|_| keeps_id);

@@ -1,5 +1,6 @@
-//! Brings the schema and the application's database user up to date, and tells CloudFormation how
-//! it went. All that can fail happens inside the invocation, where the reason can be reported.
+//! Brings the schema and the application's database user up to date, and reports the outcome to
+//! CloudFormation. Work that can fail is done inside the invocation, not at start-up, so that the
+//! error can be reported too.
 
 mod custom_resource;
 
@@ -18,7 +19,7 @@ use tokio::time::timeout;
 
 use self::custom_resource::Request;
 
-/// Kept back from the deadline, for the reply to CloudFormation.
+/// Time reserved before the deadline, for sending the reply to CloudFormation.
 const RESERVE: Duration = Duration::from_secs(15);
 
 /// The payload of a direct invocation.

@@ -19,9 +19,10 @@ use utoipa::{
 
 use crate::{Problem, errors, problem::MEDIA_TYPE};
 
-/// Completes the document that the routes generated. A route needs a bearer token unless it says
-/// otherwise, and any route can answer with a problem. OpenAPI requires a description of every
-/// response, so one that has none gets its status's name.
+/// Completes the OpenAPI document that was generated from the routes. It declares that routes need
+/// a bearer token by default, and that any route can return a `Problem`. OpenAPI requires every
+/// response to have a description, so a missing description is set to the status's name, such as
+/// "OK".
 pub fn document(title: &str, mut document: OpenApi) -> OpenApi {
     document.info = InfoBuilder::new().title(title).version(env!("CARGO_PKG_VERSION")).build();
     let bearer = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).bearer_format("JWT").build();
@@ -54,8 +55,9 @@ pub fn document(title: &str, mut document: OpenApi) -> OpenApi {
     document
 }
 
-/// Inlines the schemas that tagged enums' variants refer to. openapi-python-client drops every
-/// reply that has a `$ref` in an `allOf` inside a `oneOf`.
+/// Replaces each `$ref` in a tagged enum's variants with the schema that it points to. Otherwise
+/// the openapi-python-client generator would skip those replies, because it cannot handle a `$ref`
+/// in an `allOf` inside a `oneOf`.
 fn spell_out_variants(schemas: &mut BTreeMap<String, RefOr<Schema>>) {
     let named = schemas.clone();
     for schema in schemas.values_mut() {

@@ -1,6 +1,7 @@
-//! Refuses a query parameter or a body that the route's OpenAPI declaration does not have.
+//! Refuses a query parameter or a body that the route's OpenAPI declaration does not list.
 //!
-//! Otherwise a guess such as `?preview=true` would be ignored, and the real action done.
+//! Otherwise a caller who guessed at `?preview=true` would have the parameter ignored, and the
+//! action would really happen.
 
 use std::collections::{HashMap, HashSet};
 
@@ -21,7 +22,7 @@ use crate::{errors, extract::MAX_BODY_BYTES};
 /// The parameters that may be empty, because a paging loop often starts with an empty cursor.
 const CURSORS: [&str; 2] = ["cursor", "after"];
 
-/// What each route takes, by its method and its path's pattern.
+/// The input that each route accepts, keyed by HTTP method and path pattern.
 pub struct Declared(HashMap<(Method, String), Input>);
 
 struct Input {
@@ -47,7 +48,8 @@ impl Declared {
         Self(routes)
     }
 
-    /// Checks a request, and returns its body for the handler. An undeclared route is not checked.
+    /// Checks a request, and returns its body for the handler. A route that is missing from the
+    /// OpenAPI document is not checked.
     pub async fn check(&self, head: &Parts, body: Body) -> Result<Body> {
         let path = head.extensions.get::<MatchedPath>().map(|path| path.as_str().to_owned());
         let Some(input) = path.and_then(|path| self.0.get(&(head.method.clone(), path))) else {
@@ -84,7 +86,8 @@ impl Input {
             let fault = if !self.query.iter().any(|known| *known == name) {
                 format!("is unknown; this route takes {}", self.describe())
             } else if value.trim().is_empty() && !CURSORS.contains(&&*name) {
-                // Refuse it, or an unset variable in `?payeeId=$ID` would select every payee.
+                // If an empty value were ignored, `?payeeId=$ID` with `$ID` unset in the caller's
+                // shell would select every payee.
                 "is empty; give it a value or leave it out".into()
             } else if !seen.insert(name.clone()) {
                 "is repeated".into()

@@ -17,16 +17,16 @@ pub type FormError = serde_path_to_error::Error<serde::de::value::Error>;
 
 pub struct Body<const LIMIT: usize = MAX_BODY_BYTES>(pub Bytes);
 
-/// A JSON body or reply. No body at all reads as `{}`.
+/// A JSON request body or reply. An empty request body is read as `{}`.
 pub struct Json<T>(pub T);
 
-/// The query string. A blank parameter counts as absent, as in an HTML form, unless
-/// [`Declared`](crate::declared::Declared) has already refused it.
+/// The query string. A blank parameter counts as absent, as in an HTML form. On the admin API,
+/// [`Declared`](crate::declared::Declared) refuses most blank parameters before they get here.
 pub struct Query<T>(pub T);
 
 pub struct Path<T>(pub T);
 
-/// A CSV reply that a browser saves under this name.
+/// A CSV reply that a browser saves as `file_name`.
 pub struct Download {
     pub file_name: String,
     pub csv: String,

@@ -1,4 +1,4 @@
-//! Turns an API Gateway event, of payload 2.0 or 1.0, into a call to a router.
+//! Turns an API Gateway event, in payload format 1.0 or 2.0, into a call to an axum router.
 
 use axum::{
     Router,
@@ -11,7 +11,7 @@ use serde_json::Value;
 use tower::ServiceExt;
 use url::Url;
 
-/// The characters that a URI cannot hold as they are.
+/// The characters that must be percent-encoded in a URI.
 const ILLEGAL: &AsciiSet = &CONTROLS
     .add(b' ')
     .add(b'"')
@@ -32,13 +32,13 @@ pub async fn answer(router: &Router, mut event: LambdaRequest) -> Result<Value> 
     serde_json::to_value(response).map_err(Error::internal)
 }
 
-/// `target` with every character that a URI cannot hold escaped. Escapes already in it stay.
+/// Percent-encodes the characters of `target` that a URI cannot hold. Existing escapes are kept.
 pub fn escape(target: &str) -> String {
     utf8_percent_encode(target, ILLEGAL).to_string()
 }
 
-/// Cleans up an event for lambda_http, which would panic on an invalid URI, and would put the
-/// stage's name in front of the path.
+/// Cleans up an event before lambda_http reads it. Otherwise lambda_http would panic on an invalid
+/// URI, and would put the API Gateway stage's name in front of the path.
 fn prepare(event: &mut LambdaRequest) {
     match event {
         LambdaRequest::ApiGatewayV2(event) => {

@@ -18,14 +18,16 @@ use crate::bad_payload;
 
 pub type Exit = Result<(), lambda_runtime::Error>;
 
-/// The time allowed if the deadline is already past, as it is under `cargo lambda watch`.
+/// An invocation's time limit if its deadline has already passed when it starts, which happens
+/// under `cargo lambda watch`.
 const LOCAL_TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Loads the settings and starts logs and metrics.
 pub async fn start() -> Result<Settings> {
     let settings = Settings::load().await?;
     let level = settings.parsed("LOG_LEVEL")?.unwrap_or(Level::INFO);
-    // Libraries stay at warnings, because at lower levels they log payloads and credentials.
+    // Libraries log only warnings and errors, because their more verbose levels include payloads
+    // and credentials.
     let ours = ["makegood", "admin", "bonus_worker", "collector", "migrate", "sweeper", "verify"];
     let targets = Targets::new().with_default(Level::WARN).with_targets(ours.map(|to| (to, level)));
     // Each log line lists all of its enclosing spans. The request id is on the outermost span, so
@@ -43,8 +45,9 @@ enum Output<O> {
     Examined(Report),
 }
 
-/// Answers invocations until Lambda ends the process. `examine` adds this function's own checks to
-/// its answer to `makegood doctor`.
+/// Passes each invocation to `handle`, until Lambda ends the process. An invocation from `makegood
+/// doctor` runs health checks instead, and `examine` adds the checks that are specific to this
+/// Lambda function.
 pub async fn serve<I, O>(
     settings: &Settings,
     examine: impl AsyncFn(&mut Exam),

@@ -1,4 +1,4 @@
-//! The one place where an error becomes HTTP: an RFC 9457 problem document.
+//! Converts errors to HTTP responses, as RFC 9457 problem documents. No other module does this.
 
 use axum::{
     Json,
@@ -15,15 +15,15 @@ pub(crate) const MEDIA_TYPE: &str = "application/problem+json";
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Problem {
-    /// Always `about:blank`; `code` tells problems apart.
+    /// Always `about:blank`. Use `code` to tell errors apart.
     r#type: &'static str,
     title: &'static str,
     pub status: u16,
     /// A stable name for the error, which programs can match on.
     pub code: &'static str,
-    /// What went wrong, in words for people.
+    /// A human-readable description of what went wrong.
     pub detail: String,
-    /// The individual problems, for a request that can have many, such as a file's bad lines.
+    /// The individual errors, if the request had several, such as the invalid lines of a file.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<serde_json::Value>,
     /// The translatable form of `detail`, for the console.
@@ -43,7 +43,8 @@ impl Problem {
     }
 }
 
-/// Logs the cause, which the reply leaves out.
+/// Also logs the error. For a server error, the log has the underlying cause, which the reply
+/// omits.
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let status = match error.kind {

@@ -1,5 +1,6 @@
-//! The metrics that the dashboard shows and the alarms watch. This runs every minute, so slow
-//! measurements come from the last results of the `bonus` and `audit` tasks.
+//! The metrics that the CloudWatch dashboard shows and the alarms watch. This runs every minute, so
+//! figures that are slow to compute are read from what the `bonus` and `audit` schedules last
+//! stored.
 
 use makegood_collection::Collection;
 use makegood_core::{
@@ -18,7 +19,7 @@ use serde_json::{Value, json};
 
 use crate::{Task, WATCHED};
 
-/// Publishes the metrics that the alarms watch. Returns those for money and the queues, by name.
+/// Publishes the metrics that the alarms watch. Returns the money and queue metrics, keyed by name.
 pub async fn publish(db: &Db, collection: &Collection, has_money: bool) -> Result<Value> {
     let mut levels = if has_money { money(db).await? } else { Vec::new() };
     levels.extend(queues(db).await?);
@@ -52,7 +53,7 @@ pub async fn publish(db: &Db, collection: &Collection, has_money: bool) -> Resul
     Ok(levels.into_iter().map(|(name, _, value)| (name, value)).collect())
 }
 
-/// Measures the backlog of the event outbox and of the task queue.
+/// Measures how long the oldest unpublished event and the oldest due task have waited.
 async fn queues(db: &Db) -> Result<[Metric; 2]> {
     let unpublished = outbox::oldest_unpublished_seconds(db).await?;
     let overdue = queue::operator::oldest_due_seconds(db).await?;
@@ -67,7 +68,7 @@ async fn money(db: &Db) -> Result<Vec<Metric>> {
     let unconsumed = provider_task::list::oldest_unconsumed_seconds(db).await?;
     let unposted = wallet::sweep::oldest_unposted_expiry_seconds(db).await?;
     let unrefunded = refund_request::list::oldest_owed_seconds(db).await?;
-    // Report an age of 0 when nothing waits, because missing data does not clear an alarm.
+    // Report an age of 0 when nothing is waiting, because missing data does not clear an alarm.
     let mut levels = vec![
         ("PendingJobs", Count, json!(backlog.pending)),
         ("FailedJobs", Count, json!(backlog.failed)),

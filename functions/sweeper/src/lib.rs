@@ -1,4 +1,5 @@
-//! Scheduled tasks that do background work and finish what other functions left undone.
+//! The sweeper, which does scheduled background work and finishes what other functions left undone.
+//! A [`Task`] here is one of the sweeper's schedules, not a row in the task queue.
 
 mod levels;
 mod prune;
@@ -41,8 +42,9 @@ pub enum Task {
     Metrics,
 }
 
-/// The tasks whose backlog has no age of its own. The `LateSweep` alarm rings when one of them has
-/// not finished with time to spare for hours.
+/// The schedules that the `LateSweep` alarm watches, because no other metric shows all of their
+/// backlog. A schedule has caught up when it finishes before its deadline. The alarm fires if one
+/// of these has not caught up for six hours.
 const WATCHED: [Task; 4] = [Task::Prune, Task::Wallets, Task::Bonus, Task::Reports];
 
 impl Task {
@@ -50,7 +52,8 @@ impl Task {
         format!("{self:?}").to_lowercase()
     }
 
-    /// The key in `sweeper_state` that is written whenever the task has caught up.
+    /// The key in the `sweeper_state` table that is written each time this schedule finishes before
+    /// its deadline.
     fn caught_up_key(self) -> String {
         format!("caught_up.{}", self.name())
     }
@@ -91,7 +94,8 @@ impl Sweeper {
     async fn work(&self, task: Task, deadline: Deadline) -> Result<Value> {
         Ok(match task {
             Task::Wake => {
-                // Request runs first, because publishing a backlog of events may use up the time.
+                // Request collection runs first, because publishing a backlog of events may take
+                // all of the remaining time.
                 self.collection.refresh_sources().await;
                 let requested = self.collection.wake().await;
                 let events = outbox::publish(&self.db, &*self.bus, deadline).await?;
@@ -108,7 +112,8 @@ impl Sweeper {
             }
             Task::Providers => json!(self.top_ups.run_provider_tasks(deadline).await?),
             Task::Wallets => {
-                // Run both at once, so that a large batch does not delay holds and expiries.
+                // Run both at once, so that a large grant batch does not delay the expiry of holds
+                // and cans.
                 let (swept, batches) = tokio::join!(
                     wallet::sweep::run(&self.db, self.notice_days, deadline),
                     wallet::grant_batch::run_due(&self.db, deadline)
@@ -118,7 +123,7 @@ impl Sweeper {
                 summary
             }
             Task::Reports => {
-                // Run both at once, so that a store's outage does not delay adding up the days.
+                // Run both at once, so that an outage at a store does not delay the daily totals.
                 let (amounts, days) = tokio::join!(
                     self.top_ups.read_store_amounts(deadline),
                     reports::close_days(&self.db, self.zone, deadline)

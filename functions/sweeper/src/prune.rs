@@ -1,7 +1,8 @@
-//! Deletes the rows that are past their retention. The books are never pruned.
+//! Deletes rows that are older than their retention period. Financial records, such as the ledger,
+//! are never deleted.
 //!
-//! The tables take turns, one batch each, so a large backlog in one does not starve another. Each
-//! table's own module says how long its rows are kept.
+//! The tables take turns, one batch each, so a large backlog in one table does not hold up the
+//! others. Each table's own module sets its retention period.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -23,8 +24,9 @@ enum Table {
     PendingKeys,
 }
 
-/// List a kind of task here only if its finished rows are not needed to keep its work from being
-/// done twice. `REFUND` is left out because the list of refunds reads each one's task.
+/// The tables and task kinds to prune. Do not add a task kind whose `DONE` rows are what stops the
+/// same work from being queued again. `REFUND` tasks are kept because the list of refunds reads
+/// them.
 const TABLES: &[Table] = &[
     Table::Events,
     Table::Tasks("RECHECK"),
@@ -38,8 +40,9 @@ const TABLES: &[Table] = &[
     Table::PendingKeys,
 ];
 
-/// Prunes until nothing is left or time runs out. Returns how many rows each table lost, if any. A
-/// table that fails does not stop the others, and its error is returned at the end.
+/// Prunes until nothing is left or time runs out. Returns the number of rows deleted from each
+/// table that had any to delete. An error in one table does not stop the others, and is returned at
+/// the end.
 pub async fn run(db: &Db, deadline: Deadline) -> Result<BTreeMap<&'static str, u64>> {
     let (mut waiting, mut totals) = (VecDeque::from(TABLES.to_vec()), BTreeMap::new());
     let mut outcome = Ok(());

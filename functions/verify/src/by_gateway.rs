@@ -1,4 +1,5 @@
-//! Routes that several gateways share. Each is declared once, and served under every gateway's name.
+//! Routes that several gateways share. Each route is declared once, and served at a separate path
+//! for each gateway.
 
 use axum::Extension;
 use makegood_money::Gateway;
@@ -7,8 +8,9 @@ use utoipa_axum::router::UtoipaMethodRouter;
 
 use crate::{App, Routes};
 
-/// Serves a `POST` route for one gateway, which its handler gets as an extension. `GATEWAY` in the
-/// declared path and operation id becomes the gateway's name in lower case.
+/// Makes one gateway's copy of a `POST` route. The handler receives the gateway as an axum
+/// `Extension`. `GATEWAY` in the declared path and operation id is replaced by the gateway's name
+/// in lower case.
 pub fn route(
     gateway: Gateway,
     (schemas, mut paths, handler): UtoipaMethodRouter<std::sync::Arc<App>>,

@@ -34,7 +34,7 @@ async fn list_products(
     Ok(Json(offer::products(&app.db, &member_id, &filter, &paging).await?))
 }
 
-/// Start a charge, freezing its cans and price
+/// Start a charge, which locks in the product's cans and price
 #[utoipa::path(post, path = "/charges", tag = "charges", request_body = NewCharge,
     responses((status = CREATED, body = StartedCharge)))]
 async fn start_charge(

@@ -1,4 +1,5 @@
-//! The guard of the members' routes. It gives a handler the app and the bearer token's member.
+//! The extractor that authenticates a member. It verifies the bearer token, and gives the handler
+//! the `App` and the member's id.
 
 use std::sync::Arc;
 

@@ -22,7 +22,8 @@ pub fn routes() -> Routes {
             operation.summary = Some(format!("Complete a charge paid through {name}"));
         })
     };
-    // These providers share a handler, as the app sends only a charge id. The others need more.
+    // These providers share a handler, because the app sends only a charge id for them. Each of the
+    // other providers needs more fields, and so has its own handler.
     let by_charge = Gateway::ALL.iter().filter(|it| it.capabilities().verifies_by_charge);
     by_charge
         .map(route)
@@ -40,8 +41,8 @@ enum Outcome {
     /// The charge is complete.
     #[response(status = OK)]
     Complete(Charge),
-    /// Still pending at the provider; it completes by itself once paid. The body is the charge, or
-    /// `{"status": "REQUEST"}` where none was named.
+    /// The payment is still pending at the provider. The charge completes automatically once it is
+    /// paid. The body is the charge, or `{"status": "REQUEST"}` if the request named no charge.
     #[response(status = ACCEPTED)]
     Pending(#[to_schema] serde_json::Value),
 }
@@ -135,7 +136,8 @@ async fn verify_payverse(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct ApplePurchase {
-    /// The charge that was started for this purchase. If it is omitted, one is found or created.
+    /// The charge that was started for this purchase. If omitted, Makegood finds or creates a
+    /// charge.
     charge_id: Option<ChargeId>,
     #[serde(flatten)]
     proof: AppleProof,
@@ -154,7 +156,8 @@ async fn verify_apple(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct GooglePurchase {
-    /// The charge that was started for this purchase. If it is omitted, one is found or created.
+    /// The charge that was started for this purchase. If omitted, Makegood finds or creates a
+    /// charge.
     charge_id: Option<ChargeId>,
     product_id: ProductId,
     purchase_token: String,

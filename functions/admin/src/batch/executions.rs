@@ -1,4 +1,4 @@
-//! Runs: their progress and calls, and stopping and resuming them.
+//! Routes that show a run's progress and its calls to the source, and that stop or resume a run.
 
 use axum::http::StatusCode;
 use makegood_collection::{
@@ -54,7 +54,7 @@ async fn list_calls(
     Ok(Json(app.collection.calls(id, &filter, &paging).await?))
 }
 
-/// The keys behind a run's counts, each with its outcome
+/// The keys that a run has handled, each with its outcome
 #[utoipa::path(get, path = "/api/batch/executions/{id}/keys", tag = "collection",
     params(("id" = i64, Path), RunKeyFilter, Paging), responses((status = OK, body = Page<RunKey>)))]
 async fn list_execution_keys(
@@ -76,7 +76,7 @@ async fn stop_execution(
     Ok(Json(app.collection.stop(&actor, id).await?))
 }
 
-/// Continue a stopped or failed run from its checkpoint
+/// Continue a stopped or failed run from where it left off
 #[utoipa::path(post, path = "/api/batch/executions/{id}/resume", tag = "collection",
     params(("id" = i64, Path)), responses((status = ACCEPTED, body = Run)))]
 async fn resume_execution(

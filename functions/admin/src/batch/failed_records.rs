@@ -32,7 +32,7 @@ async fn list_failed_records(
     Ok(Json(app.collection.failed_records(&filter, &paging).await?))
 }
 
-/// Open failures by cause, the commonest first
+/// Count the unresolved failed records by cause, the most common first
 #[utoipa::path(get, path = "/api/batch/failed-records/causes", tag = "collection",
     params(CauseFilter), responses((status = OK, body = Page<FailureCause>)))]
 async fn list_failure_causes(

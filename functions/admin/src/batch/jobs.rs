@@ -1,4 +1,4 @@
-//! Jobs: starting their runs, their watermark, and what they have collected.
+//! Routes for collection jobs: starting a run, setting the watermark, and reading records.
 
 use axum::http::StatusCode;
 use makegood_collection::{
@@ -38,21 +38,21 @@ struct NewWatermark {
     reason: String,
 }
 
-/// Every job, with its watermark and open failures
+/// Every collection job, with its watermark and its number of unresolved failed records
 #[utoipa::path(get, path = "/api/batch/jobs", tag = "collection",
     responses((status = OK, body = Page<CollectionJob>)))]
 async fn list_collection_jobs(Viewer(app): Viewer) -> Answer<Json<Page<CollectionJob>>> {
     Ok(Json(Page { items: app.collection.jobs().await?, next_cursor: None }))
 }
 
-/// The source definitions that cannot be used, each with its mistake
+/// The invalid source definitions, each with its error
 #[utoipa::path(get, path = "/api/batch/broken-sources", tag = "collection",
     responses((status = OK, body = Page<BrokenSource>)))]
 async fn list_broken_sources(Viewer(app): Viewer) -> Answer<Json<Page<BrokenSource>>> {
     Ok(Json(Page { items: app.collection.broken_sources(), next_cursor: None }))
 }
 
-/// Start a normal run, a retry or a range run
+/// Start a normal run, a retry of failed records, or a run over past dates
 #[utoipa::path(post, path = "/api/batch/jobs/{jobName}/execute", tag = "collection",
     params(("jobName" = String, Path), LaunchQuery), request_body = Option<LaunchBody>,
     responses((status = ACCEPTED, body = Launched),
@@ -67,9 +67,10 @@ async fn execute_job(
     Ok((launched.execution_id.map_or(StatusCode::OK, |_| StatusCode::ACCEPTED), Json(launched)))
 }
 
-/// Preview a run over past dates: its keys, and the earlier runs that it overlaps
+/// Preview a run over past dates
 ///
-/// Only operators may call this, because a preview makes calls to the source.
+/// Lists the keys that the run would fetch, and the earlier runs whose dates overlap. Only
+/// operators may call this, because a preview makes calls to the source.
 #[utoipa::path(get, path = "/api/batch/jobs/{jobName}/preview", tag = "collection",
     params(("jobName" = String, Path), PreviewQuery), responses((status = OK, body = Preview)))]
 async fn preview_range(
@@ -80,7 +81,7 @@ async fn preview_range(
     Ok(Json(app.collection.preview(&job, &query).await?))
 }
 
-/// Set where the next normal run starts
+/// Set a job's watermark, the time from which its next normal run collects changes
 #[utoipa::path(put, path = "/api/batch/jobs/{jobName}/watermark", tag = "collection",
     params(("jobName" = String, Path)), request_body = NewWatermark,
     responses((status = OK, body = CollectionJob)))]
@@ -127,7 +128,7 @@ async fn find_record(
 
 /// A collected record's versions, newest first
 ///
-/// The first is the current version. Earlier ones are kept only if the source's definition has
+/// The current version comes first. Earlier versions are kept only if the source's definition has
 /// `history = true`.
 #[utoipa::path(get, path = "/api/batch/jobs/{jobName}/record/history", tag = "collection",
     params(("jobName" = String, Path), RecordKey, Paging),

@@ -1,5 +1,5 @@
-//! Routes for the history of recollections, which are runs that fetch failed or missed records
-//! again, and for each source's collection period, the default range for a run over past dates.
+//! Routes for the history of recollections, and for each source's collection period. A collection
+//! period is the default date range for a run over past dates.
 
 use makegood_collection::{
     history::{Recollection, RecollectionDetail, RecollectionStats},
@@ -35,7 +35,7 @@ async fn list_recollections(
     Ok(Json(app.collection.recollections(&filter, &paging).await?))
 }
 
-/// One recollection, with the earlier ranges that it overlaps
+/// One recollection, with the earlier runs whose dates overlap it
 #[utoipa::path(get, path = "/api/batch/recollections/{id}", tag = "collection",
     params(("id" = i64, Path)), responses((status = OK, body = RecollectionDetail)))]
 async fn get_recollection(
@@ -63,7 +63,7 @@ async fn export_recollections(
     Ok(Download { file_name: "recollections.csv".into(), csv })
 }
 
-/// Each source's collection period
+/// Each source's collection period: the default dates for a run over past dates
 #[utoipa::path(get, path = "/api/batch/collection-periods", tag = "collection",
     responses((status = OK, body = Page<CollectionPeriod>)))]
 async fn list_periods(Viewer(app): Viewer) -> Answer<Json<Page<CollectionPeriod>>> {

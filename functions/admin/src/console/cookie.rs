@@ -21,12 +21,13 @@ impl Cookie {
         sent(headers).find(|cookie| cookie.name() == name)?.value_raw()
     }
 
-    /// A copy of this cookie with `id` in its name, so that a browser can hold several.
+    /// A copy of this cookie with `id` added to its name, so that a browser can hold several copies
+    /// at once.
     pub fn numbered(&self, id: &str) -> Self {
         Self(format!("{}-{id}", self.0).into())
     }
 
-    /// The numbered copies of this cookie in the request, oldest first, each with its size.
+    /// The request's [`Self::numbered`] copies of this cookie, oldest first, with their sizes.
     pub fn each(&self, origin: Option<&str>, headers: &HeaderMap) -> Vec<(Self, usize)> {
         let prefix = self.numbered("").name(origin);
         let own = sent(headers).filter_map(|cookie| {

@@ -1,4 +1,5 @@
-//! The type and labels of every form field, by API name, for forms, errors and the action log.
+//! The type and the English and Korean labels of every form field, listed under the field's name in
+//! the API. Forms, error messages and the action log all use this table.
 
 use makegood_core::{Error, Field, errors::required};
 use makegood_runtime::extract::FormError;
@@ -151,7 +152,7 @@ pub fn kind_of(name: &str) -> Kind {
     find(name).map_or(Text, |field| field.1)
 }
 
-/// Turns a form's parse error into one that says what the field expects.
+/// Turns a form's parse error into a message that tells the user what the field expects.
 pub fn unreadable(error: FormError) -> Error {
     // For a missing field, `error.path()` does not give the field's name. To find the name, build
     // serde's "missing field" error for each known field, and see which equals this error.

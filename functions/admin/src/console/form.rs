@@ -34,7 +34,7 @@ pub struct Form<T>(pub T);
 /// The fields in the query string. A form that uploads a file puts its other fields there.
 pub struct Query<T>(pub T);
 
-/// An action's result: what to tell the operator, and where to take them.
+/// The reply to a successful form: the message to show the user, and the page to open next.
 #[derive(Serialize)]
 pub struct Done {
     notice: String,
@@ -57,7 +57,7 @@ impl FormData {
         self.0.iter().find(|(name, _)| name == wanted).map(|(_, value)| &**value)
     }
 
-    /// Every value with this name, as a group of checkboxes sends them.
+    /// Every value with this name. A group of checkboxes sends several values under one name.
     pub fn all(&self, wanted: &str) -> Vec<&str> {
         self.0.iter().filter(|(name, _)| name == wanted).map(|(_, value)| &**value).collect()
     }
@@ -68,13 +68,14 @@ impl FormData {
         ids.collect::<Result<_, _>>().map_err(|_| makegood_core::errors::required(Field(name)))
     }
 
-    /// Returns an idempotency key made from the address and all of the form's values, or `None` if
-    /// the form has no `key` field.
+    /// Returns an idempotency key, which is a hash of the URL `address` and all of the form's
+    /// values. Returns `None` if the form has no `key` field.
     pub fn request_key(&self, address: &str) -> Option<String> {
         self.get("key").map(|_| sha256_hex(&json!((address, &self.0)).to_string()))
     }
 
-    /// The fields `prices.KRW`, `prices.USD` and so on, for the name `prices`.
+    /// Reads an amount for each currency. If `name` is `prices`, they come from the fields
+    /// `prices.KRW`, `prices.USD` and so on.
     fn amounts(&self, name: &str) -> Result<Amounts> {
         let prefix = format!("{name}.");
         let own =
@@ -85,8 +86,8 @@ impl FormData {
         own.read::<BTreeMap<_, _>>()?.into_iter().map(by_currency).collect()
     }
 
-    /// True if the user edited this field or a part of it, such as `prices.KRW`. In a form without
-    /// `only_edits`, every field counts as edited.
+    /// True if the user edited this field or a part of it, such as `prices.KRW`. Only a form that
+    /// includes `view::only_edits` tracks edits. In other forms, every field counts as edited.
     pub fn is_edited(&self, name: &str) -> bool {
         let edited = self.all("edited");
         edited.is_empty()
@@ -111,8 +112,8 @@ impl FormData {
     }
 }
 
-/// Normalizes numbers such as `5,000`, `５０００` and `−5`. Other text is left for the parser to
-/// refuse, including `5,00`, whose comma may be a decimal mark.
+/// Normalizes a typed number, such as `5,000`, `５０００` or `−5`, for the parser. Other text is passed
+/// on for the parser to refuse. That includes `5,00`, whose comma may be a decimal mark.
 fn for_parsing(name: &str, typed: &str) -> Result<String> {
     if !matches!(kind_of(name), Kind::Whole | Kind::Amount) {
         return Ok(typed.into());

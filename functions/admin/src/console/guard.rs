@@ -84,8 +84,8 @@ async fn identify(app: &App, visit: &Visit, headers: &HeaderMap) -> Result<Calle
     Caller::from_claims(app.tokens.verify(token).await?)
 }
 
-/// True if a person navigated here. A background refresh must not start a sign-in, because nobody
-/// would finish it.
+/// True if a person navigated to this page. A page's automatic refresh must not start a sign-in,
+/// because nobody would be there to finish signing in.
 fn is_person_browsing(headers: &HeaderMap) -> bool {
     !headers.contains_key(header::AUTHORIZATION)
         && headers.get("sec-fetch-mode").is_none_or(|mode| mode == "navigate")
@@ -101,7 +101,7 @@ fn is_from_here(visit: &Visit, headers: &HeaderMap) -> bool {
     }
 }
 
-/// Rewrites an error response's `detail` in the user's language, for the dialog to show.
+/// Translates an error response's `detail` into the user's language, for the dialog to show.
 fn worded(visit: &Visit, mut response: Response) -> Response {
     let Some(mut problem) = response.extensions_mut().remove::<Problem>() else { return response };
     problem.detail = visit.cause(&problem);

@@ -1,4 +1,5 @@
-//! Korean and English. A text is written in both where it is used, so neither can be left out.
+//! The console's two languages, English and Korean. Each text is written in both languages at the
+//! place where it is used, so a translation cannot be forgotten.
 
 use axum::{
     http::{HeaderMap, header},
@@ -32,7 +33,7 @@ impl Language {
     /// The language that the user chose, or else the browser's preferred one, or else English.
     pub fn of(origin: Option<&str>, headers: &HeaderMap) -> Self {
         let accepted = headers.get(header::ACCEPT_LANGUAGE).and_then(|list| list.to_str().ok());
-        // Browsers list languages from the most wanted down.
+        // Browsers list the most preferred language first.
         let tags = accepted.unwrap_or_default().split(',');
         let mut tags = LANGUAGE.read(origin, headers).into_iter().chain(tags);
         tags.find_map(Self::from_tag).unwrap_or(Self::English)

@@ -102,8 +102,8 @@ impl Section {
         address(self.path(), query)
     }
 
-    /// Refuses callers who may not see this section. A route that changes something also has its
-    /// operation's guard.
+    /// Makes `routes` refuse callers who may not see this section. A handler that changes something
+    /// also checks the right for that operation, with `May`.
     pub fn guarding(self, routes: Routes) -> Routes {
         routes.route_layer(from_fn(move |v: Visit, request: Request, next: Next| async move {
             v.enter(self)?;

@@ -1,5 +1,6 @@
-//! OpenID Connect's authorization code flow with PKCE. The session is the ID token itself, checked
-//! on every request as a bearer token is, so the function keeps no secret and no state.
+//! Signing in to the console, with OpenID Connect's authorization code flow and PKCE. The session
+//! cookie holds the ID token itself, which every request verifies like a bearer token. The Lambda
+//! function therefore stores no secret and no sessions.
 
 use std::time::Duration;
 
@@ -69,8 +70,9 @@ impl SignIn {
         }))
     }
 
-    /// Redirects to the issuer, and sets a cookie that ties the callback to this browser. Each tab
-    /// gets its own cookie. The oldest are deleted to stay under API Gateway's header size limit.
+    /// Redirects to the identity provider, and sets a cookie that ties the callback to this
+    /// browser. Each sign-in gets its own cookie, so several tabs can sign in at once. The oldest
+    /// of these cookies are deleted to stay under API Gateway's header size limit.
     pub fn begin(&self, visit: &Visit, headers: &HeaderMap) -> Result<Response> {
         let (state, verifier) = (random()?, random()?);
         let mut url = self.authorize_url.clone();
@@ -149,7 +151,8 @@ pub async fn finish(
     Ok((cookies, Redirect::to(own_page(&String::from_utf8_lossy(&wanted)))).into_response())
 }
 
-/// Signs the user out, here and at the issuer, which would otherwise sign them straight back in.
+/// Signs the user out of the console and out of the identity provider, which would otherwise sign
+/// them straight back in.
 pub async fn sign_out(State(app): Shared, visit: Visit) -> Answer<Response> {
     let mut next = public(&visit, "signed-out")?;
     if let Some(SignIn { client_id, logout_url: Some(url), .. }) = &app.console.sign_in {

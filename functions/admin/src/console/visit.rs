@@ -44,7 +44,7 @@ impl Visit {
         }
     }
 
-    /// The text in the visitor's language.
+    /// Picks the English or the Korean value, according to the user's language.
     pub fn t<T>(&self, english: T, korean: T) -> T {
         match self.language {
             Language::English => english,
@@ -77,7 +77,7 @@ impl Visit {
         !self.query.0.is_empty()
     }
 
-    /// The paging for one list, whose cursor is in the query parameter named `cursor`.
+    /// The paging for one list. `cursor` is the name of the query parameter that holds its cursor.
     pub fn paging(&self, cursor: &str, limit: u32) -> Paging {
         let cursor = Some(self.parameter(cursor)).filter(|cursor| !cursor.is_empty());
         Paging { cursor: cursor.map(String::from), ..Paging::first(limit) }
@@ -87,7 +87,7 @@ impl Visit {
         self.with(&[])
     }
 
-    /// This address with some parameters changed. An empty value removes one.
+    /// The current URL with some query parameters changed. An empty value removes the parameter.
     pub fn with(&self, changes: &[(&str, &str)]) -> String {
         self.at(&self.path, changes)
     }

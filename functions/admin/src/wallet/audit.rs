@@ -1,4 +1,4 @@
-//! The audit.
+//! Routes that run the audit and read its latest result.
 
 use axum::http::StatusCode;
 use makegood_money::audit::{self, AuditReport};
@@ -19,19 +19,19 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct AuditRequest {
-    /// Continues the unfinished audit, after a reply with status 202.
+    /// Set to true after a 202 reply, to continue the unfinished audit instead of starting anew.
     #[serde(default)]
     resume: bool,
 }
 
-/// The audit that finished last
+/// The result of the latest finished audit
 #[utoipa::path(get, path = "/admin/audit", tag = "audit", responses((status = OK, body = AuditReport)))]
 async fn get_latest_audit(ReportViewer(app): ReportViewer) -> Answer<Json<AuditReport>> {
     let latest = audit::latest(&app.db).await?;
     Ok(Json(latest.ok_or_else(errors::no_audit)?))
 }
 
-/// Audit now, for up to 15 seconds
+/// Run a full audit now, for up to 15 seconds per request
 #[utoipa::path(post, path = "/admin/audit", tag = "audit", request_body = AuditRequest, responses(
     (status = OK, body = AuditReport),
     (status = ACCEPTED, body = AuditReport, description = "Time ran out; send `resume` to go on")))]

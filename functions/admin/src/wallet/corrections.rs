@@ -35,7 +35,7 @@ struct ResetRequest {
     reason: String,
 }
 
-/// Complete a payment from its provider's id
+/// Look a missing payment up by the id that its provider gave it, and credit it
 #[utoipa::path(post, path = "/admin/payments/complete", tag = "support",
     request_body = MissingPayment, responses((status = OK, body = Charge)))]
 async fn complete_payment(
@@ -66,7 +66,7 @@ async fn adjust_balance(
     Ok(once(app.adjust(caller, &key, &adjustment).await?))
 }
 
-/// Reset a wrong balance to its ledger's sum
+/// Correct a member's balance by setting it to the sum of their ledger entries
 #[utoipa::path(post, path = "/admin/wallet/reset", tag = "support", request_body = ResetRequest,
     responses((status = OK, body = BalanceReset)))]
 async fn reset_balance(

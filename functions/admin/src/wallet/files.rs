@@ -29,11 +29,12 @@ pub fn routes() -> Routes {
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 struct Reading {
-    /// Leaves out the columns that the import does not know, instead of refusing the file.
+    /// Ignores the file's unknown columns, instead of refusing the file.
     #[serde(default)]
     ignore_columns: bool,
-    /// When the balances were exported; now by default. If an imported member's store purchase from
-    /// before this time arrives later, it is listed for review instead of being credited again.
+    /// When the balances were exported from your old system. The default is now. The balances
+    /// already include store purchases made before this time. If such a purchase reaches Makegood
+    /// later, it is listed for review instead of being credited again.
     as_of: Option<DateTime>,
 }
 
@@ -43,7 +44,7 @@ impl Reading {
     }
 }
 
-/// Check a CSV or .xlsx file of up to 4 MB, and say what importing it would do
+/// Preview an import of balances from a CSV or .xlsx file of up to 4 MB
 #[utoipa::path(post, path = "/admin/wallet/import/preview", tag = "import and export", params(Reading),
     request_body(content((String = "application/octet-stream"), (String = "text/csv"))),
     responses((status = OK, body = ImportSummary)))]
@@ -55,7 +56,7 @@ async fn preview_import(
     Ok(Json(import::preview(&app.db, &csv, reading.options(app.zone)).await?))
 }
 
-/// Import a CSV or .xlsx file of up to 4 MB. Sending it again credits nobody twice
+/// Import balances from a CSV or .xlsx file of up to 4 MB. It is safe to send the file again
 #[utoipa::path(post, path = "/admin/wallet/import", tag = "import and export", params(Reading),
     request_body(content((String = "application/octet-stream"), (String = "text/csv"))), responses(
     (status = OK, body = ImportSummary),

@@ -1,4 +1,5 @@
-//! Grant batches. A request that runs out of time answers 202, and the sweeper does the rest.
+//! Routes for grant batches, which give cans to every member in a file. A request that runs out of
+//! time answers 202, and the sweeper finishes the batch.
 
 use axum::{
     http::StatusCode,
@@ -38,7 +39,7 @@ struct WithStatus {
     status: Option<MemberStatus>,
 }
 
-/// Count who in a CSV or .xlsx file would be paid. It changes nothing
+/// Preview a grant batch: count the members in a CSV or .xlsx file who would get cans
 #[utoipa::path(post, path = "/admin/grant-batches/preview", tag = "grant batches",
     params(Terms, IdColumn), request_body(content((String = "application/octet-stream"), (String = "text/csv"))),
     responses((status = OK, body = Preview)))]
@@ -69,7 +70,7 @@ async fn create_grant_batch(
     Ok((status_of(&batch.value), once(batch)).into_response())
 }
 
-/// Go on with an unfinished batch now, instead of leaving it to the sweeper
+/// Continue an unfinished grant batch now, without waiting for the sweeper
 #[utoipa::path(post, path = "/admin/grant-batches/{id}/resume", tag = "grant batches",
     params(("id" = i64, Path)), responses((status = OK, body = GrantBatch),
     (status = ACCEPTED, body = GrantBatch, description = "Not finished yet")))]

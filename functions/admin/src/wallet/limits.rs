@@ -24,7 +24,7 @@ pub fn routes() -> Routes {
     api_routes! { get_limits, put_limits, merge_members, close_wallet, list_members }
 }
 
-/// Show a member's block and limits
+/// Show whether a member is blocked, and their top-up limits
 #[utoipa::path(get, path = "/admin/wallet/limits", tag = "support", params(OfMember),
     responses((status = OK, body = Limits)))]
 async fn get_limits(
@@ -44,7 +44,7 @@ async fn put_limits(
     Ok(Json(restrictions::put(&app.db, &app.top_ups.allowance, &actor, &change).await?))
 }
 
-/// Move one member's cans, debt and history to another, once
+/// Merge one member's cans, debt and history into another member. It is safe to repeat
 #[utoipa::path(post, path = "/admin/members/merge", tag = "support", request_body = Merge,
     responses((status = OK, body = Merged)))]
 async fn merge_members(
@@ -54,7 +54,7 @@ async fn merge_members(
     Ok(once(merge::merge(&app.db, &app.top_ups.allowance, &actor, &request).await?))
 }
 
-/// Forfeit the cans of a member who leaves, and block them
+/// Close a member's wallet: forfeit their cans, and block them
 #[utoipa::path(post, path = "/admin/wallet/close", tag = "support", request_body = Closing,
     responses((status = OK, body = Closed)))]
 async fn close_wallet(

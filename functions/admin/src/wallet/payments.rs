@@ -1,4 +1,4 @@
-//! The routes with which the app's server reports payments from its own gateway.
+//! The routes that the app's server calls to report payments and refunds from its own gateway.
 
 use axum::response::Response;
 use makegood_money::{
@@ -20,7 +20,7 @@ pub fn routes() -> Routes {
 
 /// Credit a payment that your server has verified. Needs the scope `makegood/payments`
 ///
-/// A payment is credited only once for each `channel` and `externalId`.
+/// Each combination of `channel` and `externalId` is credited only once.
 #[utoipa::path(post, path = "/payments", tag = "payments", request_body = ReportedPayment,
     responses((status = OK, body = Charge)))]
 async fn report_payment(
@@ -30,7 +30,9 @@ async fn report_payment(
     Ok(once(app.top_ups.report_payment(&report).await?))
 }
 
-/// Report the refunded total of a payment your server reported. Needs the scope `makegood/payments`
+/// Record a refund of a reported payment. Needs the scope `makegood/payments`
+///
+/// Send the total refunded so far, not only the amount of the latest refund.
 #[utoipa::path(post, path = "/payments/{chargeId}/refunded", tag = "payments",
     params(("chargeId" = String, Path)), request_body = ReportedRefund,
     responses((status = OK, body = Charge)))]

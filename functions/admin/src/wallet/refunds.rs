@@ -35,7 +35,7 @@ async fn quote_refund(
     Ok(Json(app.top_ups.quote_refund(&id).await?))
 }
 
-/// Take back a charge's cans and refund it at the gateway, once per idempotency key
+/// Take back a charge's cans and refund the payment at its gateway, once per idempotency key
 #[utoipa::path(post, path = "/admin/charges/{chargeId}/refunds", tag = "refunds",
     params(("chargeId" = String, Path), Key), request_body = RefundOrder,
     responses((status = OK, body = RefundRequest)))]
@@ -48,7 +48,7 @@ async fn refund_charge(
     Ok(once(app.refund(caller, &key, &id, &order).await?))
 }
 
-/// Record a refund that was made elsewhere and that the provider does not report
+/// Record a refund that was made outside Makegood, if the provider does not report it
 #[utoipa::path(post, path = "/admin/charges/{chargeId}/refunded", tag = "refunds",
     params(("chargeId" = String, Path)), request_body = RefundedElsewhere,
     responses((status = OK, body = Charge)))]

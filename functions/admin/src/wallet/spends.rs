@@ -33,8 +33,8 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Reversal {
-    /// How many cans to return, by default all that are left. Setting it requires an
-    /// `Idempotency-Key`.
+    /// How many cans to give back. The default is all that have not been given back yet. If you set
+    /// this field, you must also send an `Idempotency-Key`.
     #[schema(minimum = 1, maximum = 1_000_000_000, nullable = false)]
     #[serde(default, deserialize_with = "never_null")]
     cans: Option<i64>,
@@ -170,7 +170,7 @@ async fn create_grant(
     Ok(once(grant::grant(&app.db, &actor, &key, &request).await?))
 }
 
-/// Take a grant back, once. Needs the scope `makegood/grant`
+/// Take a grant back. It is safe to repeat. Needs the scope `makegood/grant`
 #[utoipa::path(post, path = "/grants/{id}/reverse", tag = "spends", params(("id" = i64, Path)),
     request_body = GrantReversal, responses((status = OK, body = Entry)))]
 async fn reverse_grant(

@@ -1,4 +1,4 @@
-//! What support staff look up.
+//! Read-only routes that support staff use to look up members and charges.
 
 use makegood_core::page::{Page, Paging};
 use makegood_money::{
@@ -37,12 +37,12 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Search {
-    /// A member id, an account token, a charge id, a provider's id, Google's order id or a
-    /// payment key.
+    /// A member id, an account token (which identifies a member in store purchases), a charge id, a
+    /// provider's id for a payment, a Google order id, or a charge's `paymentKey`.
     q: String,
 }
 
-/// Find members and charges by our id or the provider's
+/// Find members and charges by a Makegood id or a provider's id
 #[utoipa::path(get, path = "/admin/search", tag = "support", params(Search),
     responses((status = OK, body = Matches)))]
 async fn search(
@@ -106,7 +106,7 @@ async fn list_member_jobs(
     Ok(Json(jobs::of_member(&app.db, &of.member_id, &paging).await?))
 }
 
-/// Every member's charges that no payment has completed, newest first
+/// The unpaid charges of all members, newest first
 #[utoipa::path(get, path = "/admin/charges/unpaid", tag = "support", params(UnpaidFilter, Paging),
     responses((status = OK, body = Page<UnpaidCharge>)))]
 async fn list_unpaid_charges(
@@ -117,7 +117,7 @@ async fn list_unpaid_charges(
     Ok(Json(unpaid::list(&app.db, app.zone, &filter, &paging).await?))
 }
 
-/// One charge, with its payment and job
+/// One charge, with its payment and its bonus job
 #[utoipa::path(get, path = "/admin/charges/{chargeId}", tag = "support",
     params(("chargeId" = String, Path)), responses((status = OK, body = ChargeRecord)))]
 async fn get_charge(

@@ -31,7 +31,8 @@ use crate::{
 };
 
 const DOWNLOAD: &str = "/console/actions/file";
-/// Rows fetched per request of a download. It is small because one action can list 2,000 ids.
+/// How many rows each request of a download fetches. The number is small because one action can
+/// list 2,000 ids.
 const ROWS_IN_A_PART: u32 = 200;
 
 pub fn routes() -> Routes {
@@ -103,8 +104,8 @@ fn table(v: &Visit, actions: &[AdminAction]) -> Markup {
 fn target(v: &Visit, AdminAction { action, target, .. }: &AdminAction) -> String {
     let kind = match action.split_once('.').unwrap_or_default() {
         _ if target.is_empty() => return String::new(),
-        // The target is a payment key, which starts with a provider's name. Hide that prefix,
-        // because Hecto payments go through Bootpay and their keys carry Bootpay's name.
+        // The target is a provider's name followed by a payment id. Hide the name, which can
+        // mislead: Hecto payments go through Bootpay, so they carry Bootpay's name.
         ("payment", "apply") => return target.split_once([':', '#']).unwrap_or_default().1.into(),
         ("payment", _) => v.t("Payment #", "결제 #"),
         ("event", _) => v.t("Promotion #", "프로모션 #"),

@@ -1,4 +1,4 @@
-//! The page of unpaid bonus jobs, with the reason for each and the operator's actions.
+//! The page of unpaid bonus jobs, with each job's last error and the buttons that act on it.
 
 use axum::extract::State;
 use makegood_money::{

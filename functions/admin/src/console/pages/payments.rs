@@ -68,9 +68,9 @@ async fn show(v: Visit, State(app): Shared) -> Answer<ListPage> {
     Ok((status, v.page(Section::Payments.screen(), body)))
 }
 
-/// The values in the Apply dialog that can change while it is open. `apply` computes them again,
-/// and refuses the action if they differ. Unconfirmed refunds have a separate check, inside the
-/// transaction that applies them.
+/// The values in the Apply dialog that can change while the dialog is open. `apply` computes them
+/// again, and refuses the action if they differ. An unconfirmed refund is checked elsewhere, inside
+/// the transaction that applies it.
 #[derive(Serialize)]
 struct Stake<'a> {
     status: UnappliedStatus,

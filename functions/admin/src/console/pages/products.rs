@@ -1,4 +1,4 @@
-//! What members can buy.
+//! The page that lists, adds and edits products.
 
 use axum::extract::State;
 use makegood_money::{
@@ -23,7 +23,7 @@ use crate::{
     errors,
 };
 
-/// The product form. Each price is a further field, such as `prices.KRW`.
+/// The product form. The product's existing prices come in separate fields, such as `prices.KRW`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Fields {

@@ -1,5 +1,5 @@
-//! The page that starts a run over past dates. Its start button appears only after a preview, and
-//! disappears if the days are changed.
+//! The page that starts a run over past dates. The start button appears only after a preview, and
+//! disappears if the user then changes the dates.
 
 use chrono::NaiveDate;
 use makegood_collection::{
@@ -39,8 +39,8 @@ pub fn routes() -> Routes {
     Routes::new().route(PATH, get(plan).merge(post(start)))
 }
 
-/// Shows the form and its preview. A preview calls the source and so uses up part of its daily
-/// quota, which is why even this page needs the right to start a run.
+/// Shows the form and its preview. Even viewing this page needs the right to start a run, because a
+/// preview calls the source and uses up part of the source's daily quota.
 async fn plan(v: Visit, May { app, .. }: May<op::StartRun>) -> Answer<ListPage> {
     let job = app.collection.job(&chosen_job(&app.collection, v.parameter("jobName"))).await?;
     let periods = app.collection.periods().await?;

@@ -1,4 +1,4 @@
-//! The history of recollections, and each source's collection period.
+//! The page that lists recollections, and each source's default dates for a run over past dates.
 
 use axum::extract::State;
 use makegood_collection::{

@@ -81,8 +81,8 @@ fn contents(v: &Visit, record: &RawValue) -> Markup {
     }
 }
 
-/// Adds each value in `json` under a path such as `owners[0].name`. Numbers are never parsed, so
-/// they keep every digit. Whatever is nested deeper than `depth` stays JSON.
+/// Flattens `json` into `fields`, giving each value a path such as `owners[0].name`. Numbers are
+/// never parsed, so they keep every digit. Values nested deeper than `depth` are left as JSON text.
 fn add_fields(
     fields: &mut Vec<(String, Option<String>)>,
     path: String,

@@ -1,4 +1,4 @@
-//! Each source: when it runs, how far it has got, its quota, and why its keys fail.
+//! The Sources page: each source's schedule, watermark, daily quota and causes of failure.
 
 use axum::{extract::State, response::Html};
 use makegood_collection::{call_log::Quota, failed::CauseFilter, source::Source};

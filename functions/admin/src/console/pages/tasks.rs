@@ -1,4 +1,4 @@
-//! The task queue: work that is retried by itself, and what an operator can do about it.
+//! The page that lists queued tasks, with buttons to retry a task or give it up.
 
 use axum::extract::State;
 use makegood_core::queue::{

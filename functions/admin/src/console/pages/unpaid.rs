@@ -1,4 +1,4 @@
-//! Every member's charges that no payment has completed.
+//! The page that lists the unpaid charges of all members.
 
 use axum::extract::State;
 use makegood_money::{

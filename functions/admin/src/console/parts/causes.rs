@@ -1,4 +1,4 @@
-//! A job's open failures by cause.
+//! The table that groups a job's unresolved failed records by cause.
 
 use makegood_collection::failed::FailureCause;
 use maud::{Markup, html};
@@ -9,7 +9,8 @@ use crate::console::{
     view::{Table, number},
 };
 
-/// Grouping by cause reads every open failure. Above this many, a page does it only on request.
+/// If a job has more unresolved failed records than this, pages group them by cause only when the
+/// user asks, because grouping reads every one of them.
 pub const MAX_GROUPED_BY_DEFAULT: i64 = 10_000;
 
 pub fn table(v: &Visit, causes: &[FailureCause], address: impl Fn(&str) -> String) -> Markup {

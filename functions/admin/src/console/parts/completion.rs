@@ -1,4 +1,4 @@
-//! The button that asks a provider about a payment which Makegood has not credited.
+//! The button that looks a missing payment up at its provider, and credits it if it was paid.
 
 use makegood_money::{Gateway, MemberId};
 use maud::{Markup, Render, html};
@@ -7,7 +7,7 @@ use crate::{caller::Operation, console::Visit};
 
 pub const PATH: &str = "/console/members/complete";
 
-/// What the page already knows of the payment.
+/// The details of the payment that the page already has. They prefill the dialog's fields.
 #[derive(Default)]
 pub struct Known<'a> {
     pub gateway: Option<Gateway>,

@@ -1,5 +1,5 @@
-//! Report downloads. A reply holds one part of a report, so the browser's script fetches each part
-//! and joins them into one file.
+//! Report downloads. Each reply holds only one part of a report, so the browser's script fetches
+//! the parts in turn and joins them into one file.
 
 use axum::{
     http::header::HeaderName,

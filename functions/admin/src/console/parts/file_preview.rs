@@ -9,13 +9,14 @@ use crate::console::{Fragment, Visit};
 pub const PATH: &str = "/console/file-preview";
 const CELL_CHARS: usize = 40;
 
-/// Where the preview appears, once the form's file is chosen.
+/// An empty element, which the script fills with the preview when the user chooses a file.
 pub fn place() -> Markup {
     html! { div.file-preview data-preview=(PATH) aria-live="polite" {} }
 }
 
-/// Renders an input for a column's name. `blank` describes the default, and `None` makes the field
-/// required. Any name can be typed, because the preview may have picked the wrong header row.
+/// Renders an input for a column's name. `blank` is the placeholder that describes the default. If
+/// it is `None`, the field is required. The user can type a name that is not suggested, because the
+/// preview may have picked the wrong header row.
 pub fn column_field(v: &Visit, name: &str, label: &str, blank: Option<&str>) -> Markup {
     html! {
         label.field {

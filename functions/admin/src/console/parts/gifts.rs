@@ -1,5 +1,5 @@
-//! The table of the payees report's detail rows. A payee is someone whom members spend cans on.
-//! Each row links to the payee, the member who spent the cans, and the charge that bought them.
+//! The table of individual rows in the payees report. Each row links to the payee, the member who
+//! spent the cans, and the charge that bought the cans.
 
 use makegood_money::{Price, reports::payee_rows::PayeeRow};
 use maud::{Markup, html};

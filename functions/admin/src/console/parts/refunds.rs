@@ -25,7 +25,8 @@ impl Label for RefundStatus {
     }
 }
 
-/// Shows how many cans a refund takes, with `note` next to that number, and the debt it creates.
+/// Shows how many cans a refund takes back and how much debt it creates. `note` appears next to the
+/// number of cans.
 pub fn effect_facts(v: &Visit, effect: RefundEffect, note: &str) -> Markup {
     let cans = effect.cans + effect.bonus_cans;
     let label = match cans < 0 {

@@ -57,13 +57,15 @@ pub fn badges(v: &Visit, run: &Run) -> Markup {
     }
 }
 
-/// The runs that have started and not ended. Each job has at most one, and its others wait for it.
+/// The runs that have started and not ended. A job has at most one such run, and the job's other
+/// runs wait for it to end.
 pub async fn under_way(collection: &Collection) -> Result<Vec<Run>> {
     let started = RunFilter { status: Some(RunStatus::Started), ..RunFilter::default() };
     Ok(collection.runs(&started, &Paging::first(MAX_LIMIT)).await?.items)
 }
 
-/// Renders why a run is waiting, if it is: for an earlier run, or for the source's rate limit.
+/// If the run is waiting for an earlier run or for the source's rate limit, renders a note that
+/// says so.
 pub fn wait(v: &Visit, run: &Run, under_way: &[Run]) -> Markup {
     let ahead = under_way.iter().find(|it| it.job_name == run.job_name);
     let ahead =
@@ -149,8 +151,8 @@ pub fn day_fields(v: &Visit, from: Option<NaiveDate>, to: Option<NaiveDate>) -> 
     }
 }
 
-/// Returns the reason to show for a run. A retry run that was given no reason has a default reason
-/// stored in Korean, so English pages build an English version of it.
+/// Returns the reason to show for a run. If a retry run was started without a reason, its stored
+/// reason is a default text in Korean, so this builds an English version for English pages.
 pub fn reason(v: &Visit, run: &Run) -> Option<String> {
     let Some(keys) = run.default_reason_keys else { return run.reason.clone() };
     v.t(Some(format!("{} of failed records ({keys})", v.name(run.executor))), run.reason.clone())

@@ -2,7 +2,7 @@
 
 use crate::console::Visit;
 
-/// Each kind, with its name and what it does in English, and then in Korean.
+/// Each row is (kind, [English name, English description], [Korean name, Korean description]).
 #[rustfmt::skip]
 const KINDS: &[(&str, [&str; 2], [&str; 2])] = &[
     ("RECHECK", ["Ask again", "Looks a payment up until the provider's answer is final."], ["결제 재확인", "결제사의 답이 확정될 때까지 결제를 다시 조회합니다."]),

@@ -44,7 +44,8 @@ pub async fn table(v: &Visit, app: &App, items: &[Unapplied]) -> Result<Markup> 
     Ok(table.finish())
 }
 
-/// Explains why a payment was listed for review, and what to do about it or how it was closed.
+/// Explains why a payment was listed for review. An open item also gets advice on what to do, and a
+/// closed item says how it was closed.
 pub fn explanation(v: &Visit, item: &Unapplied) -> Markup {
     let detail = item.cause.explain(&item.detail);
     html! {
@@ -151,7 +152,7 @@ pub async fn buttons(v: &Visit, app: &App, item: &Unapplied) -> Result<Markup> {
     })
 }
 
-/// The form fields for details that the payment itself lacks.
+/// The form fields in which staff supply what the payment does not say, such as who paid.
 fn missing_fields(v: &Visit, item: &Unapplied) -> Markup {
     html! {
         @match &*item.evidence {

@@ -32,19 +32,22 @@ impl Visit {
     }
 }
 
-/// A placeholder that the script fills from `address` when the dialog opens, and again when another
-/// field changes. The form cannot be submitted until it has loaded.
+/// A placeholder in a dialog. The browser's script fills it with HTML from the URL `address` when
+/// the dialog opens, and again whenever a field changes. The form cannot be submitted until that
+/// HTML has loaded.
 pub fn drawn(address: &str) -> Markup {
     html! { div.drawn data-drawn=(address) aria-live="polite" {} }
 }
 
-/// Wraps the part of a dialog that displays `values`. The handler passes the current values to
-/// `Actor::check_shown`, which refuses the action if they differ. The dialog is then redrawn.
+/// Wraps the part of a dialog that displays `values`, so that the form sends a hash of them. The
+/// handler passes the latest values to `Actor::check_shown`, which refuses the action if they have
+/// changed. The dialog then shows the new values.
 pub fn shown(values: &impl Serialize, body: Markup) -> Markup {
     html! { div data-shown=(makegood_core::shown::digest(values)) { (body) } }
 }
 
-/// Disables the dialog's confirm button, and says why. Use it in a reply to [`drawn`].
+/// Disables the dialog's confirm button, and shows `why`. Use it in the HTML that fills a [`drawn`]
+/// placeholder.
 pub fn blocked(why: impl Render) -> Markup {
     html! { p.cause data-blocked { (why) } }
 }
@@ -53,8 +56,8 @@ pub fn hidden(name: &str, value: impl Display) -> Markup {
     html! { input type="hidden" name=(name) value=(value); }
 }
 
-/// Makes the script send the names of the edited fields. Only those are saved, so the form does not
-/// overwrite a colleague's newer changes to other fields.
+/// Makes the browser's script send the names of the fields that the user edited. Only those fields
+/// are saved, so the form does not overwrite a colleague's newer changes to other fields.
 pub fn only_edits() -> Markup {
     hidden("edited", "-")
 }

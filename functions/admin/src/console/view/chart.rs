@@ -33,7 +33,8 @@ pub struct Bar {
 }
 
 impl Visit {
-    /// Draws a bar for each day, up to the last 366. A negative figure is drawn upwards, in red.
+    /// Draws a bar for each day, for at most the last 366 days. A negative figure is drawn upwards,
+    /// in red.
     pub fn daily_chart(
         &self,
         title: &str,

@@ -12,12 +12,13 @@ use super::{
 };
 use crate::console::Visit;
 
-/// How many earlier pages' cursors the URL keeps for going back, as a cursor only leads forward.
+/// How many earlier pages' cursors the URL keeps. The link to the previous page needs them, because
+/// a cursor can only page forward.
 const PAGES_BACK: usize = 20;
 
 impl Visit {
-    /// The filter form. Autocomplete is off, because after Back the browser would otherwise restore
-    /// the values last typed, and they may differ from the filters that the list is using.
+    /// The filter form. Autocomplete is off. Otherwise the browser's Back button would restore the
+    /// values last typed, which may differ from the filters that the list is using.
     pub fn filters(&self, fields: Markup) -> Markup {
         html! {
             form.filters role="search" action=(self.path) autocomplete="off" {
@@ -35,8 +36,8 @@ impl Visit {
         self.field(name).value(Some(self.parameter(name)))
     }
 
-    /// The `from` and `to` day filters. `date` starts both labels: "Created" gives "Created from"
-    /// and "Created to".
+    /// The `from` and `to` date filters. `date` is the prefix of both labels: "Created" gives
+    /// "Created from" and "Created to".
     pub fn day_filters(&self, date: &str) -> Markup {
         let [from, to] = self.day_labels(date);
         html! { div.pair { (self.filter("from").labelled(&from)) (self.filter("to").labelled(&to)) } }
@@ -54,14 +55,14 @@ impl Visit {
         self.menu(name, options, self.parameter(name))
     }
 
-    /// A filter menu with each of `words` and an option for all.
+    /// A filter menu with an "All" option, followed by an option for each enum value in `words`.
     pub fn choice<W: Label + Display>(&self, name: &str, words: &[W]) -> Markup {
         let any = vec![(String::new(), self.t("All", "전체"))];
         self.menu(name, &[any, self.options(words)].concat(), self.parameter(name))
     }
 
-    /// Lists the applied filters in a bulk action's dialog. They can differ from what has since
-    /// been typed in the filter form.
+    /// Lists the filters that a bulk action will use, for its dialog. They can differ from the
+    /// filter form, if the user has typed there without searching again.
     pub fn applied_filters(&self, filters: &[(String, &str)]) -> Markup {
         let set = filters.iter().filter(|(_, value)| !value.is_empty());
         let set = Vec::from_iter(set.map(|(label, value)| format!("{label}: {value}")));
@@ -77,7 +78,8 @@ impl Visit {
         }
     }
 
-    /// Tabs that set the parameter `name`, and reset the paging parameter `cursor`.
+    /// Tabs that set the query parameter `name`, and go back to the list's first page. `cursor` is
+    /// the name of the list's paging parameter.
     pub fn tabs(&self, name: &str, cursor: &str, options: &[(&str, &str)]) -> Markup {
         html! {
             div.tabs {
@@ -132,7 +134,8 @@ impl Visit {
         }
     }
 
-    /// The text for an empty list. If filters are applied, it says that nothing matches them.
+    /// The text for an empty list: "Nothing matches these filters" if there are filters, and
+    /// `unfiltered` otherwise.
     pub fn nothing<'a>(&self, unfiltered: &'a str) -> &'a str {
         let filtered = self.t("Nothing matches these filters.", "조건에 맞는 항목이 없습니다.");
         if self.has_query() { filtered } else { unfiltered }

@@ -1,4 +1,4 @@
-//! Numbers and times, as people read them. Times are in the configured zone.
+//! Formats numbers and times for display. Times are shown in the configured time zone.
 
 use chrono::{NaiveDate, TimeDelta, Utc};
 use makegood_core::time::DateTime;
@@ -54,8 +54,8 @@ impl Visit {
         self.formatted(time, "%Y-%m-%d %H:%M:%S")
     }
 
-    /// Formats a duration in the largest unit of which it has at least two. For example, 90 minutes
-    /// is "90 min" and 36 hours is "36 hours".
+    /// Formats a duration in the largest unit that gives a number of at least 2. For example, 90
+    /// minutes is "90 min" and 36 hours is "36 hours".
     pub fn duration(&self, span: TimeDelta) -> String {
         match span.num_seconds() {
             ..1 => self.t("<1 s", "1초 미만").into(),

@@ -7,7 +7,8 @@ use super::inputs::tick;
 use crate::console::Visit;
 
 impl Visit {
-    /// Returns the gateway's label or, if the app's server reported the payment, its channel.
+    /// Returns the gateway's label. For a payment that the app's server reported, returns `channel`
+    /// instead, which is that server's own name for the gateway.
     pub fn gateway(&self, gateway: Gateway, channel: &Option<Channel>) -> String {
         channel.as_ref().map_or(self.name(gateway), Channel::as_str).into()
     }

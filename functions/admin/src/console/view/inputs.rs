@@ -1,4 +1,4 @@
-//! The fields of forms. Each takes its label and its kind from its name.
+//! Form inputs. Each input's label and type are looked up by its name in `console/fields.rs`.
 
 use std::fmt::Display;
 
@@ -77,8 +77,8 @@ impl Visit {
         time.with_timezone(&self.zone).format(TO_THE_MINUTE).to_string()
     }
 
-    /// Parses a time field. The field shows no seconds, so if the user left it unchanged, this
-    /// returns `stored` instead. Otherwise saving the form would drop the stored time's seconds.
+    /// Parses a time field. If the user left the field unchanged, this returns `stored`. The field
+    /// shows no seconds, so parsing it would drop the stored time's seconds.
     pub fn typed_time(
         &self,
         form: &FormData,
@@ -121,8 +121,8 @@ pub fn tick(name: &str, value: &str, label: &str, is_ticked: bool) -> Markup {
 }
 
 /// Renders a hidden idempotency key, so that a form sent twice takes effect once. The field is
-/// empty, and `console.js` fills it in. A key made by the server would differ in every reply, so an
-/// unchanged page would look changed each time it refreshed itself.
+/// empty, and `console.js` fills it in. If the server made the key, every automatic refresh would
+/// bring a new key, and the script would treat an unchanged page as changed.
 pub fn once() -> Markup {
     hidden("key", "")
 }

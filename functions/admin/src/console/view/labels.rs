@@ -1,4 +1,4 @@
-//! The label and colour of every status. The label alone must always be enough to understand it.
+//! The label and colour of every status. Each label must be understandable without its colour.
 
 use makegood_collection::run::{Executor, RunStatus};
 use makegood_core::queue::TaskStatus;

@@ -1,4 +1,4 @@
-//! The frame around every page.
+//! The layout that every page shares: the navigation, the heading and the account links.
 
 use axum::response::Html;
 use maud::{DOCTYPE, Markup, html};

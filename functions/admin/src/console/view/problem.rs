@@ -1,4 +1,4 @@
-//! Shows an error in the user's language: first what it means, and then its cause.
+//! Shows an error in the user's language: a heading for its HTTP status, and then its message.
 
 use axum::{http::StatusCode, response::Html};
 use makegood_core::{Message, Reader, Result};
@@ -20,8 +20,9 @@ impl Visit {
         self.message_page(self.meaning(status), body)
     }
 
-    /// Returns the list's HTML or, if loading it failed, an error box and its status. The filter
-    /// form stays on the page, so that a bad filter can be fixed.
+    /// Returns the list's HTML with status 200. If loading the list failed, returns an error box
+    /// with the error's status. The rest of the page is still shown, so the user can fix a bad
+    /// filter.
     pub fn or_problem(&self, list: Result<Markup>) -> (StatusCode, Markup) {
         match list.map_err(Problem::from) {
             Ok(list) => (StatusCode::OK, list),
@@ -32,8 +33,8 @@ impl Visit {
         }
     }
 
-    /// Returns an error's message in the page's language. If it has no translation, Korean pages
-    /// show the meaning of its HTTP status and its code.
+    /// Returns an error's message in the page's language. If the message has no translation, Korean
+    /// pages show a general text for the HTTP status, followed by the error code.
     pub fn cause(&self, problem: &Problem) -> String {
         let (code, meaning) = (problem.code, self.meaning(problem.status()));
         match &problem.message {

@@ -1,5 +1,5 @@
-//! Tables, written a column at a time. Each cell carries its heading, so that a phone can show a
-//! row as a card.
+//! A table builder that adds one column at a time. Each cell carries its column's heading, so that
+//! a phone can show a row as a card.
 
 use maud::{Markup, Render, html};
 
@@ -21,7 +21,7 @@ impl<'a, T> Table<'a, T> {
         Self { rows, columns: Vec::new(), is_wide: false }
     }
 
-    /// Marks the table as wide, so that it switches to the card layout on larger screens too.
+    /// Marks the table as wide. Its rows then become cards on medium screens, not only on phones.
     pub fn wide(self) -> Self {
         Self { is_wide: true, ..self }
     }

@@ -1,6 +1,6 @@
-//! Two bar charts of the latest runs: all keys, and failed keys. On one scale, a few failed keys
-//! would be too small to see. A failed run often has no keys and so almost no bar, which is why the
-//! background of its column is tinted.
+//! Two bar charts of the latest runs. One counts all keys, and the other counts failed keys, which
+//! would be too few to see on the first chart's scale. A failed run often has no keys, and so
+//! almost no bar. Its column has a tinted background to make it visible.
 
 use makegood_collection::run::{Run, RunStatus};
 use maud::{Markup, Render, html};

@@ -20,7 +20,8 @@ use crate::{
     },
 };
 
-/// The dashboard warns once a job is this far overdue, which is several hourly runs.
+/// The dashboard warns when a job is overdue by more than this. An hourly job has then missed
+/// several runs.
 const BEHIND: TimeDelta = TimeDelta::hours(6);
 
 pub async fn panels(needs: &mut Needs, v: &Visit, app: &App) -> Result<Markup> {
@@ -103,7 +104,8 @@ fn of_job(needs: &mut Needs, v: &Visit, job: &CollectionJob) {
     );
 }
 
-/// Warns of runs in which every key failed. They count as completed, so nothing else shows them.
+/// Warns about runs in which every key failed. Their status is `COMPLETED`, so the warning about
+/// failed runs does not cover them.
 async fn of_runs_that_failed_every_key(needs: &mut Needs, v: &Visit, app: &App) -> Result<()> {
     let failing = RunFilter { has_open_failures: Some(true), ..RunFilter::default() };
     let mut runs = app.collection.runs(&failing, &Paging::first(chart::RUNS)).await?.items;

@@ -26,7 +26,7 @@ pub fn routes() -> Routes {
     Routes::new().route(HOME, get(show)).route("/console/", get(show))
 }
 
-/// Shows the dashboard, or redirects a user who may not see it to their own first section.
+/// Shows the dashboard. A user who may not see it is redirected to a section that they may see.
 async fn show(v: Visit, State(app): Shared) -> Answer<Response> {
     let first = v.first_section().ok_or_else(|| Right::View.refusal())?;
     if first != Section::Dashboard {

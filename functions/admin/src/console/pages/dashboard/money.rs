@@ -1,5 +1,5 @@
-//! The money section of the dashboard. It shows the bonus figures and the audit that the sweeper
-//! last stored, because computing them takes seconds.
+//! The money section of the dashboard. The bonus figures and the audit take seconds to compute, so
+//! this shows the results that the sweeper last stored.
 
 use chrono::{TimeDelta, Utc};
 use makegood_core::{Result, queue};
@@ -22,7 +22,8 @@ use crate::{
     },
 };
 
-/// The dashboard warns once a Google purchase is unconsumed this long. Google refunds it in 3 days.
+/// The dashboard warns when a Google purchase has waited this long to be consumed. Google refunds a
+/// purchase that is still not consumed after three days.
 const UNCONSUMED: TimeDelta = TimeDelta::hours(1);
 const UNREFUNDED: TimeDelta = TimeDelta::hours(1);
 const UNSWEPT: TimeDelta = TimeDelta::hours(1);
@@ -205,8 +206,8 @@ fn violation(v: &Visit, check: AuditCheck) -> &'static str {
     v.t(english, korean)
 }
 
-/// The panel of bonus figures. `figures` are those that the sweeper last stored. `failed` is the
-/// number of failed jobs right now, so that it agrees with the dashboard's warning about them.
+/// The panel of bonus figures, as the sweeper last stored them. Only `failed`, the number of failed
+/// jobs, is current, so that it matches the dashboard's warning about failed jobs.
 fn bonuses(v: &Visit, figures: Option<&Figures>, failed: i64) -> Markup {
     let title = v.t("Bonuses", "보너스");
     let Some(figures) = figures else {

@@ -1,5 +1,6 @@
-//! Actions on failed records: collect again, resolve, reset retries and undo. A form always says
-//! whether it means the ticked rows or all rows, so an empty choice is never taken for "all".
+//! Actions on failed records: recollect, resolve (give up), undo a resolve, and reset retries. A
+//! form must say whether it applies to the ticked rows or to all rows, so an empty selection is
+//! never mistaken for "all".
 
 use makegood_collection::{
     failed::{MAX_IDS, Selection},
@@ -32,9 +33,11 @@ struct Pasted {
     force: bool,
 }
 
-/// Starts a run that fetches the chosen failed records again. With `undo`, the rows are ones that
-/// an operator gave up on, so automatic retries are first turned back on for their keys. Those rows
-/// stay resolved, and a key that fails again gets a new row.
+/// Starts a run that fetches the chosen failed records again.
+///
+/// If `view.undo` is set, an operator had given up on these records, so this first turns automatic
+/// retries back on for their keys. The old rows stay resolved, and a key that fails again gets a
+/// new row.
 pub async fn recollect(
     v: Visit,
     May { app, actor, .. }: May<op::StartRun>,
@@ -42,8 +45,8 @@ pub async fn recollect(
     form: FormData,
 ) -> Answer<Done> {
     let request_key = form.request_key(&v.here());
-    // If this form was already sent, open the run that it started. Check this before `chosen`,
-    // because that run may have resolved the rows, and the selection would then no longer match.
+    // If this form was already sent, open the run that it started. Check this before calling
+    // `chosen`, which would refuse the form if that run has since resolved some of the rows.
     if let Some(launched) = app.collection.launched_with(request_key.as_deref()).await? {
         return Ok(runs::open(&v, Section::Recollections, launched));
     }

@@ -1,4 +1,4 @@
-//! The buttons over a list of failed records, each with its confirmation.
+//! The buttons above a list of failed records, each with its confirmation dialog.
 
 use makegood_collection::{
     failed::{FailedRecord, FailureStatus},
@@ -23,7 +23,7 @@ pub const COUNT: &str = "/console/failed-records/count";
 
 type Address<'a> = dyn Fn(&str, &[(&str, &str)]) -> String + Sync + 'a;
 
-/// What the buttons over a list act on.
+/// What the buttons need to know about the list that they act on.
 pub struct Offer<'a> {
     /// Adds the list's filters, and any other parameters, to an action's path.
     pub address: &'a Address<'a>,
@@ -85,8 +85,8 @@ pub fn for_rows(v: &Visit, records: &[FailedRecord], offer: &Offer) -> Markup {
     }
 }
 
-/// Offers a choice between the ticked rows, which the script fills in, and all rows. "All" is never
-/// preselected, and takes exactly the rows that are counted here.
+/// Renders the dialog's choice between the ticked rows and all rows. The browser's script fills in
+/// the ticked rows. "All" is never preselected, and covers exactly the rows that are counted here.
 pub async fn which_rows(
     v: Visit,
     May { app, .. }: May<op::StartRun>,

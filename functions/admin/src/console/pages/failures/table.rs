@@ -1,4 +1,4 @@
-//! Failed records as rows.
+//! The table of failed records.
 
 use makegood_collection::failed::{
     FailedRecord, FailureStatus, GAVE_UP, GONE, IGNORED, MAX_AUTO_RETRIES, STORED,
@@ -41,7 +41,8 @@ pub fn rows(v: &Visit, records: &[FailedRecord]) -> Markup {
         .finish()
 }
 
-/// Who closed the row, and why. Makegood's own reasons are translated, and a person's stays as typed.
+/// Says who resolved the failed record, and why. A reason that Makegood wrote is translated, and a
+/// reason that a person typed is shown unchanged.
 fn closing(v: &Visit, record: &FailedRecord) -> String {
     let [by, reason] = [&record.resolved_by, &record.resolved_reason]
         .map(|text| text.as_deref().unwrap_or_default());

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::console::{Visit, parts::runs::chosen_job};
 
-/// The filter for the rows shown. An action on "all" uses the same filter.
+/// The filters in the page's query string. An action on all rows uses the same filters.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct View {

@@ -1,4 +1,4 @@
-//! Closing the wallet of a member who leaves.
+//! Closing the wallet of a member who is leaving the app.
 
 use makegood_money::{
     member::Member,
@@ -26,7 +26,8 @@ pub fn button(
     uncredited: usize,
 ) -> Markup {
     let (id, cans) = (&member.member_id, [member.paid_cans, member.bonus_cans]);
-    // A closed member can still be credited for a payment, and closing again forfeits those cans.
+    // Keep the button if a closed wallet has cans. A late payment can still credit a closed wallet,
+    // and closing it again forfeits those cans.
     if standing.closed_at.is_some() && cans == [0, 0] {
         return html! {};
     }

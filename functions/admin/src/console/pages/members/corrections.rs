@@ -135,7 +135,8 @@ pub fn adjust_button(v: &Visit, id: &MemberId) -> Markup {
 }
 
 pub fn check_button(v: &Visit, charge: &Charge) -> Markup {
-    // A charge with a channel was reported by the app's server, so there is no provider to ask.
+    // Only a payment that the app's server reported has a `channel`. Makegood cannot look such a
+    // payment up at a provider.
     if charge.channel.is_some() {
         return html! {};
     }

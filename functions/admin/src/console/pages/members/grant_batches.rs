@@ -1,4 +1,5 @@
-//! Grant batches: the list, the dialog that previews and pays one, and each batch's progress.
+//! Pages for grant batches, which give cans to every member in a file: the list of batches, the
+//! dialog that previews and pays a new batch, and each batch's progress.
 
 use axum::{
     extract::{RawQuery, State},
@@ -195,8 +196,9 @@ pub async fn resume(
     Ok(progress(&v, grant_batch::resume(&app.db, id, reply_deadline()).await?, before))
 }
 
-/// Builds the reply to a request that worked on a batch. The dialog sends another request while the
-/// batch makes progress, and then opens the batch's page.
+/// Builds the reply to a request that worked on a batch. If members are left and the request made
+/// progress, the reply tells the dialog to send another request. Otherwise it opens the batch's
+/// page.
 fn progress(v: &Visit, batch: GrantBatch, left_before: Option<i64>) -> Done {
     let page = address(batch.id);
     let Some(left) = batch.left() else {

@@ -33,7 +33,8 @@ pub async fn take_back(
     )))
 }
 
-/// Renders the button that takes a grant back, if the lot is a grant not yet taken back.
+/// Renders the button that takes a grant back, if the lot came from a grant and has not been taken
+/// back yet.
 pub fn take_back_button(v: &Visit, lot: &LotView) -> Markup {
     if lot.origin != LotOrigin::Grant || lot.refunded > 0 {
         return html! {};

@@ -67,7 +67,7 @@ pub async fn limit(
     Ok(Done::here(v.t("The limits are saved.", "충전 한도를 저장했습니다.")))
 }
 
-/// For each limit: its field name, the member's own value and the default.
+/// The daily and the monthly limit, each as (field name, the member's own limit, default limit).
 fn each(limits: &Limits) -> [(&'static str, Option<&Amounts>, &Amounts); 2] {
     [
         ("dailyLimit", limits.standing.daily_limit.as_deref(), &limits.default_daily_limit),
@@ -120,7 +120,8 @@ pub fn facts(v: &Visit, limits: &Limits) -> Markup {
     }
 }
 
-/// The button that edits a member's limits, with a field for each currency on sale.
+/// The button that edits a member's limits. Its dialog has a field for each currency that products
+/// are sold in.
 pub async fn limit_button(v: &Visit, app: &App, limits: &Limits) -> Result<Markup> {
     let products = product::list(&app.db, &Paging::first(MAX_LIMIT)).await?.items;
     let sold_in = BTreeSet::from_iter(products.iter().flat_map(|product| product.prices.keys()));

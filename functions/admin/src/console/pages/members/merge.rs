@@ -54,7 +54,7 @@ pub async fn merge(
     Ok(Done::at(Section::Members.with(&[("q", to.as_str())]), done))
 }
 
-/// Shows both wallets, so that the operator can see that the typed id is the right member's.
+/// Shows both members' balances, so that the operator can check that they typed the right id.
 pub async fn preview(
     v: Visit,
     May { app, .. }: May<op::MergeMembers>,
@@ -109,7 +109,7 @@ pub fn button(v: &Visit, member: &Member) -> Markup {
         .render()
 }
 
-/// Renders a notice that names the member into whom this member was merged, if there is one.
+/// If this member was merged into another, renders a notice that links to the other member.
 pub fn notice(v: &Visit, member: &Member) -> Markup {
     html! { @if let Some(successor) = &member.merged_into {
         (callout(Tone::Amber, v.t("Merged into another member", "다른 회원에 통합된 회원"), html! {

@@ -1,4 +1,4 @@
-//! The member page: search by any id, then the member's wallet and history.
+//! The member page. It finds a member by any id, and shows their wallet and history.
 
 mod closing;
 pub(super) mod corrections;
@@ -115,7 +115,8 @@ async fn of_member(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
         (closing::button(v, &holdings.member, &limits, support::timeline::count_uncredited(&app.db, id).await?))
         (merge::button(v, &holdings.member))
     };
-    // Hide the tools for a merged member. Changes belong on the page of the member who remains.
+    // Hide the buttons if this member was merged into another. Changes must be made on the other
+    // member's page.
     let tools = html! { @if holdings.member.merged_into.is_none() { (tools) } };
     let warning = limits::warning(v, app, &limits).await?;
     let summary = html! { (merge::notice(v, &holdings.member)) (warning) (wallet::summary(v, &holdings, limits::facts(v, &limits))) };

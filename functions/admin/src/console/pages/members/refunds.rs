@@ -34,7 +34,8 @@ pub struct Fields {
     reason: String,
     /// An amount to refund instead of the quoted one.
     amount: Option<Decimal>,
-    /// The quote that the dialog showed. This amount is refunded even if the quote has since risen.
+    /// The quote that the dialog showed. Unless `amount` is given, this is the amount refunded,
+    /// even if the quote has since risen.
     quoted: Option<Decimal>,
     #[serde(default)]
     allow_debt: bool,

@@ -25,7 +25,7 @@ use crate::{
 struct Row<'a> {
     member_id: Option<&'a MemberId>,
     status: Markup,
-    /// What was bought, where, and under which ids.
+    /// The product, the provider, and the payment's ids.
     payment: Markup,
     money: String,
     next: Markup,

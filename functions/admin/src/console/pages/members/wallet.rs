@@ -1,4 +1,4 @@
-//! What a member holds, where each can came from, and every movement.
+//! The wallet panels of a member's page: balances, holds, gifts, lots and ledger.
 
 use makegood_core::Result;
 use makegood_money::{
@@ -46,7 +46,7 @@ pub fn summary(v: &Visit, Holdings { member, expiring, .. }: &Holdings, more: Ma
     }
 }
 
-/// The panel of a member's open holds. It is empty if there are none.
+/// The panel of a member's open holds. Renders nothing if there are no open holds.
 pub async fn holds(v: &Visit, app: &App, id: &MemberId) -> Result<Markup> {
     let page = hold::list(&app.db, id, &v.paging("holds", ROWS)).await?;
     let rows = Table::of(&page.items)

@@ -1,6 +1,7 @@
 //! The dialog for a backfill, which pays a promotion's bonus to earlier top-ups that missed it. The
-//! dialog shows a preview, checks it again on confirmation, and then pays in several requests. If
-//! the preview counted every top-up, the total paid never exceeds what the preview showed.
+//! dialog previews the cost. When the user confirms, the cost is counted again, and the bonuses are
+//! paid over several requests. The total paid never exceeds the preview, unless the preview ran out
+//! of time before it had counted every top-up.
 
 use makegood_core::time::DateTime;
 use makegood_money::{
@@ -22,7 +23,7 @@ use crate::{
     errors, reply_deadline,
 };
 
-/// The totals so far. They are passed in the URL of the next request.
+/// The backfill's progress so far. Each request passes it to the next in the URL.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Progress {

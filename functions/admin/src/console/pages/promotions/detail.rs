@@ -1,4 +1,5 @@
-//! One promotion's terms, and what marketing can do to it.
+//! The page for one promotion: its terms, its audience (the members who can earn it), and the
+//! buttons that change it.
 
 use axum::{extract::State, response::Html};
 use makegood_core::Result;

@@ -1,4 +1,4 @@
-//! The form for a promotion's terms, which shows each product's bonus as they are typed.
+//! The form for a promotion's terms. As the user types, it shows the bonus for each product.
 
 use makegood_core::{
     Result,
@@ -27,7 +27,8 @@ use crate::{
 
 pub const BONUSES: &str = "/console/promotions/bonuses";
 
-/// The promotion form's simple fields. A blank one becomes null, which removes that limit.
+/// The promotion form's text, number and menu fields. A blank optional field becomes null, which
+/// removes that limit.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Fields {
@@ -45,8 +46,8 @@ struct Fields {
     priority: i32,
 }
 
-/// Reads the terms from the form. An edit never sets `active`, so a form left open cannot switch a
-/// stopped promotion back on.
+/// Reads the terms from the form. Editing a promotion never sets `active`, so a form that was left
+/// open cannot undo a colleague's switching the promotion off.
 pub fn terms(v: &Visit, form: &FormData, before: Option<&Promotion>) -> Result<PromotionTerms> {
     let mut terms = json!(form.read::<Fields>()?);
     if form.get("bonusPercent").or(form.get("bonusCans")).is_none() {

@@ -1,4 +1,4 @@
-//! Promotions: what runs when, each one's terms, and what it has cost.
+//! The promotion pages: the list with its timeline, and each promotion's terms and results.
 
 mod backfill;
 mod changes;

@@ -1,4 +1,4 @@
-//! A promotion's current status, and the summaries of it that several pages show.
+//! A promotion's current status, and the short descriptions of a promotion that several pages show.
 
 use chrono::Utc;
 use makegood_money::promotion::{CapUse, Promotion, PromotionKind, Rate};
@@ -108,7 +108,7 @@ impl PromotionView {
         })
     }
 
-    /// The tabs for a promotion's terms and its results, which are slow and so have their own page.
+    /// The Terms and Results tabs. Results have their own page because they are slow to compute.
     pub fn tabs(&self, v: &Visit) -> Markup {
         let terms = address(self.promotion.id);
         let results = format!("{terms}/results");

@@ -1,4 +1,4 @@
-//! The cans in circulation, and what the paid ones are worth.
+//! The cans report: how many cans members hold, and what the paid cans are worth.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-/// A column's heading, and its figure for each line.
+/// A table column: its heading, and its figures by row name.
 type Column<'a> = (&'a str, BTreeMap<&'a str, Decimal>);
 
 const OPENING: &str = "opening";

@@ -27,8 +27,8 @@ struct Asked {
     to: Option<NaiveDate>,
 }
 
-/// The date range in the query string, or else the current month. A date that cannot be parsed also
-/// gives the current month here, and [`page`] shows the error.
+/// The date range in the query string, by default the current month. If a date cannot be parsed,
+/// this returns the default, and [`page`] shows the error.
 pub fn days(v: &Visit) -> Days {
     let Asked { from, to } = v.query::<Asked>().unwrap_or_default();
     let month = month_of(from.or(to).unwrap_or(v.today()), 0);
@@ -54,7 +54,7 @@ pub fn day_fields(v: &Visit, days: Days) -> Markup {
     } }
 }
 
-/// A button that saves the report for these days, and for the filters in force.
+/// A button that downloads the report for this date range, with the page's current filters.
 pub fn download(v: &Visit, label: &str, file: &str, Days { from, to }: Days) -> Markup {
     let days = [("from", &*from.to_string()), ("to", &*to.to_string())];
     downloads::button(label, &v.at(&format!("/console/reports/files/{file}"), &days))

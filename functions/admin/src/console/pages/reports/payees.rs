@@ -1,4 +1,5 @@
-//! The payees report: what is owed to each person whom members spent cans on, and its detail rows.
+//! The payees report: the cans that members spent on each payee and what they are worth, as totals
+//! or as individual rows.
 
 use axum::extract::State;
 use makegood_core::{Result, page::Page};

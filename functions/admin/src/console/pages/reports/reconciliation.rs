@@ -138,7 +138,8 @@ fn advice(v: &Visit, outcome: Outcome, is_earlier_refund: bool) -> &'static str 
 }
 
 fn differences(v: &Visit, Reconciliation { items, heading, .. }: &Reconciliation) -> Markup {
-    // True if the sale was before the report's date range, so that the row is about a refund.
+    // True if the sale was before the report's date range, which means that the row is about a
+    // refund of that sale.
     let is_earlier_refund = |row: &Compared| {
         let is_earlier = |at: DateTime| at.with_timezone(&v.zone).date_naive() < heading.from;
         row.outcome != Outcome::BookedElsewhere && row.booked_at.is_some_and(is_earlier)

@@ -1,4 +1,4 @@
-//! Sales: a chart for each currency, totals by provider, and each day.
+//! The sales report: a chart for each currency, totals by provider, and totals by day.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,7 +27,7 @@ use crate::{
     },
 };
 
-/// The lines that one row adds up. They share a provider and a currency.
+/// The sales lines that are summed into one table row. They share a provider and a currency.
 type Group<'a> = Vec<&'a SalesLine>;
 
 pub async fn show(v: Visit, State(app): Shared) -> Answer<ListPage> {

@@ -41,7 +41,7 @@ pub async fn of_run(v: &Visit, app: &App, run: &Run) -> Result<Markup> {
     ))
 }
 
-/// A call's HTTP status as a badge. It is red for any failure, even an error sent with a 200.
+/// A call's HTTP status as a badge. It is red if the call failed, even if the status was 200.
 fn reply(v: &Visit, call: &Call) -> Markup {
     let tone = if call.error_message.is_some() { Tone::Red } else { Tone::Green };
     match call.http_status {

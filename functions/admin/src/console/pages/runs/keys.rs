@@ -1,4 +1,5 @@
-//! Shows the first few keys of each outcome in a run. Failed keys have a panel of their own.
+//! The panel that groups a run's keys by outcome, such as stored or unchanged, and shows the first
+//! few in each group. Failed keys have a separate panel.
 
 use makegood_collection::{
     run::Run,
