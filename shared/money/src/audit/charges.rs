@@ -45,7 +45,8 @@ struct Posted {
     member_id: MemberId,
     kind: EntryKind,
     cans: i64,
-    /// The entry's cans that a refund did not take back, as they had expired or been forfeited.
+    /// How many of the entry's cans were refunded after they had expired or been forfeited. The
+    /// refund did not take those cans from the member.
     waived: Option<i64>,
 }
 
@@ -66,7 +67,8 @@ pub async fn check_batch(
     Ok(last)
 }
 
-/// Checks these charges and the entries that name them, even if there is no such charge.
+/// Checks these charges and their ledger entries. An id may belong to no charge, in which case any
+/// entry that refers to it is reported.
 pub async fn check(conn: &mut Conn, ids: &[ChargeId], report: &mut AuditReport) -> Result<()> {
     let ids = json!(BTreeSet::from_iter(ids)).to_string();
     let charges = charges(conn, &ids).await?;

@@ -1,5 +1,6 @@
-//! Picks the members whose gifts may have become worth too much in a stretch of time. It reads the
-//! bookings of the gifts that changed, and not those of the member's other gifts.
+//! Finds the members whose gifts (spends that name a payee) may have become overvalued in a period.
+//! A gift's value is the sum of its "bookings", the rows of `payee_booking`. Only the bookings of
+//! gifts that changed in the period are read.
 
 use makegood_core::{Result, db::Conn, time::DateTime};
 use rust_decimal::Decimal;
@@ -37,8 +38,9 @@ impl Part {
     }
 }
 
-/// Reads the gifts that got a booking, and those whose lot was repriced and so should have got one.
-/// A part that was booked once, for all the cans that the spend took, must have the move's value.
+/// Reads the gifts that got a booking in the period, and those that should have got one because
+/// their lot was repriced. If a [`Part`] has a single booking, for all the cans that the spend took
+/// from the lot, `matches_moves` also requires its amount to match the `wallet_lot_move` row.
 async fn changed_parts(conn: &mut Conn, after: DateTime, until: DateTime) -> Result<Vec<Part>> {
     let query = sqlx::query_as!(
         Part,
@@ -79,8 +81,9 @@ async fn changed_parts(conn: &mut Conn, after: DateTime, until: DateTime) -> Res
     Ok(query.fetch_all(conn).await?)
 }
 
-/// The members who got a refund and have given gifts. A refund can lower the value of any earlier
-/// gift, and the fault may be that it booked nothing.
+/// Returns the members who got a refund in the period and have ever given a gift. A refund can
+/// lower the value of any earlier gift. If it wrongly wrote no booking, [`changed_parts`] would
+/// miss that.
 async fn refunded_givers(
     conn: &mut Conn,
     after: DateTime,

@@ -1,8 +1,10 @@
-//! Compares balances, lots, payees, charges, bonus jobs and the ledger, and names the rows that disagree.
+//! Compares balances, lots, payees, charges, bonus jobs and the ledger, and names the rows that
+//! disagree.
 //!
-//! A full audit is one pass over all of history. The hourly audit checks what was written since the
-//! last audit, and takes the pass a few batches further, so that a pass ends within a week. Both
-//! check the last audit's findings again, so a violation is reported until it is fixed.
+//! A "pass" checks all of history, in batches. A full audit does a whole pass. The hourly audit
+//! checks what was written since the last audit, and then does a few more batches of an ongoing
+//! pass, enough to finish that pass within a week. Both kinds recheck the last audit's findings, so
+//! a violation is reported until it is fixed.
 //!
 //! The audit works in batches and takes no lock. Rows that are compared with each other are read
 //! in one snapshot, so a write that commits during the audit does not look like a mismatch.
@@ -36,7 +38,8 @@ const OPERATOR_PROGRESS: &str = "audit.operator";
 /// overlaps the one before by this much, which is far longer than a transaction may last.
 const OVERLAP: TimeDelta = TimeDelta::minutes(5);
 
-/// A pass is planned to take five days, which leaves two for a database that has grown meanwhile.
+/// A pass is planned to take five days. That leaves two days of the week spare, in case the
+/// database has grown since the last pass.
 const PASS_HOURS: u32 = 5 * 24;
 /// The fewest batches of a pass that an hourly audit checks.
 const MIN_BATCHES: u32 = 4;
@@ -45,7 +48,8 @@ const MIN_BATCHES: u32 = 4;
 pub async fn sweep(db: &Db, deadline: Deadline) -> Result<AuditReport> {
     let last_pass: Option<Pass> = sweeper_state::get(db, LAST_PASS).await?;
     let stored: Option<Progress> = sweeper_state::get(db, SWEEPER_PROGRESS).await?;
-    // Drop the stored pass if it has ended, or if an operator has since started and finished one.
+    // Drop the stored progress if its pass has ended, or if a newer pass (an operator's full audit)
+    // has finished since.
     let last_start = last_pass.as_ref().map(|pass| pass.started_at);
     let progress = match stored.filter(|stored| Some(stored.pass.started_at) > last_start) {
         Some(progress) if !progress.report.finished => progress,
@@ -79,8 +83,9 @@ pub async fn full_age_seconds(db: &Db) -> Result<i64> {
     sweeper_state::age_seconds(db, LAST_PASS).await
 }
 
-/// Plans the sweeper's next audit. It is a full one the first time, while the database is small,
-/// and after a report that could not list all its violations, as those cannot be checked singly.
+/// Plans the sweeper's next audit. That is a full audit if none has finished yet, or if the last
+/// pass took at most `MIN_BATCHES` batches. It is also a full audit if the last report had too many
+/// violations to list, because the unlisted ones cannot be rechecked individually.
 async fn plan(db: &Db, pass: Option<Pass>, last_pass: Option<Pass>) -> Result<Progress> {
     let now = now(db).await?;
     let previous = latest(db).await?.filter(AuditReport::lists_every_violation);
@@ -89,7 +94,8 @@ async fn plan(db: &Db, pass: Option<Pass>, last_pass: Option<Pass>) -> Result<Pr
     let pass = pass.unwrap_or(Pass::new(now));
     let batches = match now - pass.started_at < TimeDelta::hours(PASS_HOURS.into()) {
         true => size.div_ceil(PASS_HOURS),
-        // The pass is late, so go fast enough to repeat all that it has done in one day.
+        // The pass is late, so speed up to a rate that would do a whole pass in one day. The pass
+        // may already have more batches than the last one, so use the larger count.
         false => size.max(pass.batches).div_ceil(24),
     };
     Ok(Progress::hourly(previous.started_at - OVERLAP, now, pass, batches.max(MIN_BATCHES)))
@@ -123,8 +129,9 @@ async fn work(
     Ok(progress.report)
 }
 
-/// Replaces the latest report, unless its findings have yet to be checked again, in which case it
-/// queues them. It leaves the audit unfinished if another one replaces the report first.
+/// Finishes the audit by storing its report as the latest. The audit stays unfinished in two cases.
+/// If the previous report has findings that have not been rechecked, they are queued first. If
+/// another audit stores its report meanwhile, the caller must try again.
 async fn try_to_finish(db: &Db, progress: &mut Progress) -> Result<()> {
     let replaced = sweeper_state::get(db, LATEST).await?;
     if let Some(previous) = latest(db).await? {

@@ -13,14 +13,16 @@ use super::{
 };
 use crate::ChargeId;
 
-/// The report and the position are stored together, so that nothing is counted twice.
+/// An audit's report so far, and where it continues. The two are saved together, so that a resumed
+/// audit counts nothing twice.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Progress {
     pub report: AuditReport,
     pub pass: Pass,
     /// How many more batches of the pass this audit checks. `None` in a full audit.
     quota: Option<u32>,
-    /// The batches to check before the pass goes on, last first.
+    /// Batches of recent writes and of rechecks. They are checked before the pass goes on, starting
+    /// from the end of this list.
     urgent: Vec<Batch>,
     /// The `finished_at` of the last report whose findings were queued to be checked again.
     carried_over: Option<DateTime>,
@@ -65,15 +67,18 @@ impl Progress {
         self.urgent.is_empty() && (self.pass.has_ended() || self.quota == Some(0))
     }
 
-    /// Leaves the rest of an hourly audit's quota to later ones, so that its report is not delayed.
+    /// Makes an hourly audit skip its remaining batches of the pass, so that it can report now.
+    /// Later audits check those batches. It has no effect on a full audit, or while `urgent` has
+    /// batches.
     pub fn stop_pass_for_this_hour(&mut self) {
         if self.urgent.is_empty() {
             self.quota = self.quota.and(Some(0));
         }
     }
 
-    /// Queues the members and charges in another audit's findings to be checked again. A full audit
-    /// that started after the other one finished has checked them already.
+    /// Queues the members and charges in `other`'s findings to be checked again. It skips them if
+    /// this is a full audit that started after `other` finished, because that checks everything
+    /// anyway.
     pub fn carry_over(&mut self, other: &AuditReport) {
         let is_superseded = self.quota.is_none() && other.finished_at < Some(self.pass.started_at);
         if is_superseded || other.violations == 0 || self.carried_over == other.finished_at {

@@ -1,7 +1,8 @@
-//! Finds what was written in a stretch of time, without reading anybody's older history.
+//! Checks what was written in a period, without reading anybody's older history.
 //!
-//! The checks here only pick suspects, whose whole history is then checked. They are stricter than
-//! the rules: for example, a balance that an operator has reset does not follow from the last entry.
+//! These checks report no violations. They only pick suspects, whose whole history is then checked,
+//! so a false alarm does no harm. For example, after an operator resets a balance, it may be
+//! correct and yet differ from the balance in the member's last ledger entry.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +18,8 @@ pub struct Written {
     pub suspects: BTreeSet<MemberId>,
     /// The charges that have changed, and those whose bonus job's claim is overdue.
     pub charges: Vec<ChargeId>,
-    /// Where the next batch starts, or `None` if this one reached the audit's start.
+    /// Where the next batch starts, or `None` if this batch reached the time at which the audit
+    /// began.
     pub resume_after: Option<DateTime>,
 }
 
@@ -41,8 +43,9 @@ async fn batch_end(conn: &mut Conn, after: DateTime) -> Result<Option<DateTime>>
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Each entry records the balance after it. The batch's entries must lead from the balance before
-/// them to the balance after them, and the member's row must match their newest entry and their lots.
+/// Returns the members in the batch whose figures disagree. Each ledger entry records the balance
+/// after it. So the balance before a member's entries in the batch, plus their changes, must equal
+/// the balance after them. The member's row must also match their newest entry and their lots.
 async fn check_members(
     conn: &mut Conn,
     after: DateTime,
@@ -90,8 +93,9 @@ async fn check_members(
     Ok(members.into_iter().filter(|member| !member.agrees).map(|member| member.id).collect())
 }
 
-/// Checks the cans and the value of each lot that the batch's entries created or moved, or that was
-/// repriced, which writes no entry. Returns the owners of those that are wrong.
+/// Checks the cans and the value of each lot that the batch's entries created or changed. Also
+/// checks the lots repriced in the period, as repricing writes no ledger entry. Returns the members
+/// who have a wrong lot.
 async fn check_lots(conn: &mut Conn, after: DateTime, until: DateTime) -> Result<Vec<MemberId>> {
     let query = sqlx::query!(
         "SELECT lot.member_id AS `member_id!: MemberId`, lot.entry_id AS `entry_id!`,
@@ -126,7 +130,9 @@ async fn check_lots(conn: &mut Conn, after: DateTime, until: DateTime) -> Result
     Ok(owners)
 }
 
-/// Completions and refunds are read from their own tables, because the fault may be a missing entry.
+/// Returns the charges that changed in the period, and those whose bonus job's lease is long
+/// expired. It looks in `charge` and `payment_refund` as well as the ledger, because the fault may
+/// be a missing ledger entry.
 async fn charges(conn: &mut Conn, after: DateTime, until: DateTime) -> Result<Vec<ChargeId>> {
     let query = sqlx::query_scalar!(
         "SELECT charge_id AS `id!: ChargeId` FROM ledger_entry FORCE INDEX (by_created_at)

@@ -20,7 +20,8 @@ words! {
         /// In each currency, a member's gifts (spends that name a recipient, the payee) are worth
         /// no more than the member paid, after refunds.
         PayeeValue = "PAYEE_VALUE",
-        /// A completed charge is credited once, to its member, and no other charge is credited.
+        /// A completed charge is credited exactly once, to its own member. An unpaid charge is
+        /// never credited.
         ChargeCredit = "CHARGE_CREDIT",
         /// A charge that earned a bonus has a job for that many cans, and no other charge has one.
         BonusJob = "BONUS_JOB",
@@ -46,7 +47,8 @@ pub struct AuditReport {
     pub members: u64,
     pub entries: u64,
     pub charges: u64,
-    /// Members whose lots were not checked, because some of their ledger entries have no lots yet.
+    /// How many members' lots were not checked, because they have cans from before Makegood kept
+    /// lots, and those cans have not been given lots yet.
     #[serde(default)]
     pub awaiting_adoption: u64,
     pub started_at: DateTime,
@@ -72,7 +74,7 @@ impl AuditReport {
         self.violations == self.findings.len() as u64
     }
 
-    /// Adds a finding, unless an earlier batch has made the same one.
+    /// Adds a finding, unless the report already lists the same one.
     pub(super) fn add(&mut self, finding: AuditFinding) {
         if self.findings.contains(&finding) {
             return;

@@ -32,8 +32,9 @@ struct Bought {
     roundings: i64,
     refunded_part: i64,
     refunded_whole: i64,
-    /// Cans that were refunded by an earlier release of Makegood. Those refunds did not reduce what
-    /// payees were credited, so the audit does not subtract them from what the member paid.
+    /// Cans that were refunded under an earlier release of Makegood. That release did not reduce
+    /// payees' earnings after a refund, so the audit does not subtract these cans from what the
+    /// member paid.
     refunded_earlier: i64,
 }
 
@@ -76,7 +77,8 @@ pub async fn check(
     Ok(())
 }
 
-/// The owners of those lots whose value is wrong. A lot is named by its member and its entry.
+/// Checks the value of each of `lots`, given as `(member, ledger entry id)`. Returns the members
+/// who have a lot with the wrong value.
 pub async fn owners_of_misvalued(
     conn: &mut Conn,
     lots: &[(&MemberId, i64)],
@@ -118,7 +120,8 @@ impl Kept {
     }
 }
 
-/// Reads the bought lots of the members from `first` to `last`, and those among `named`.
+/// Reads lots that were bought with real money: all those of the members whose ids are from `first`
+/// to `last`, and those listed in `named` as `(member, ledger entry id)`.
 async fn bought(
     conn: &mut Conn,
     first: &str,

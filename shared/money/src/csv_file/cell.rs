@@ -26,14 +26,14 @@ const KOREAN_TOTALS: [&str; 11] = [
     "총건수",
 ];
 
-/// A cell's value, or an error text that will follow the column's name.
+/// A parsed cell, or an error message. `Line::value` puts the column's name before the message.
 pub type Cell<T> = Result<T, Message>;
 
 pub fn member_id(text: &str) -> Cell<MemberId> {
     let text = spreadsheet::unguarded(text);
     check_intact(text)?;
-    // Refuse combining accents and Hangul jamo. Ids compare bytewise, so a decomposed id would name
-    // a different member from the one that it looks like.
+    // Refuse combining accents and Hangul jamo, as in `e` plus an accent in place of `é`. Ids are
+    // compared byte by byte, so such an id looks like a member's id but would not match it.
     if text.contains(|it| matches!(it, '\u{300}'..='\u{36f}' | '\u{1100}'..='\u{11ff}')) {
         return Err(errors::decomposed_id(&quoted(text)));
     }

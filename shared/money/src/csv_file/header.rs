@@ -14,7 +14,8 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many rows to search for the header. Any rows above the header are titles.
 const HEADER_ROWS: usize = 20;
 const MAX_HEADERS_NAMED: usize = 40;
-/// The Korean labels that the console gives to columns, and that people therefore type.
+/// The console's Korean label for each column. People copy these labels into their headers, so they
+/// are accepted too.
 const KOREAN_NAMES: [(&str, &str); 4] = [
     ("memberId", "회원 ID"),
     ("memberId", "회원 아이디"),
@@ -22,11 +23,11 @@ const KOREAN_NAMES: [(&str, &str); 4] = [
     ("bonusCans", "보너스 캔"),
 ];
 
-/// The columns to read. Letter case, spaces and punctuation in a header do not count.
+/// The columns to read. Letter case, spaces and punctuation in a header are ignored.
 #[derive(Clone, Copy)]
 pub struct Columns<'a> {
     pub names: &'a [&'a str],
-    /// How many of the first `names` are required.
+    /// The first this many of `names` must be in the file. The rest are optional.
     pub required: usize,
     pub others: Others,
 }
@@ -157,8 +158,9 @@ pub fn is_same_name(header: &str, name: &str) -> bool {
     header == name || is_spelling_of(name) || korean.any(|(_, korean)| is_spelling_of(korean))
 }
 
-/// Reads the upper row of a header that spans two. If a merged cell `Refunds` stands above `Count`
-/// and `Amount`, it is the group of both. A row with only its first cell filled is a title.
+/// Returns each column's group, for a header that spans two rows. For example, if a merged cell
+/// `Refunds` stands above `Count` and `Amount`, it is the group of both. If only the first cell of
+/// the row above is filled, that row is a title, and every group is empty.
 fn groups(above: Option<Record>, header: &Record) -> Vec<String> {
     let first = header.cells().take_while(|cell| cell.is_empty()).count();
     let above = above.filter(|row| row.cells().skip(first + 1).any(|cell| !cell.is_empty()));

@@ -1,4 +1,4 @@
-//! A list of members: any file with a column of their ids.
+//! Reads a list of members from any file that has a column of member ids.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use crate::{MemberId, errors};
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct IdColumn {
-    /// The header over the member ids; `memberId` by default.
+    /// The name of the column that has the member ids; `memberId` by default.
     pub id_column: Option<String>,
 }
 
@@ -48,8 +48,8 @@ pub fn member_ids(bytes: &[u8], column: &IdColumn, outcome: &str) -> Result<Vec<
     }
 }
 
-/// Whether the ids are 1, 2, 3 and so on, in that order or in reverse. Where members have numeric
-/// ids, a column of row numbers would otherwise name real members.
+/// True if the ids are 1, 2, 3 and so on, or the reverse, and so are probably row numbers. If an
+/// app's member ids are numbers, reading such a column would pick real but wrong members.
 fn counts_rows(file: &CsvFile) -> bool {
     let rows = file.lines().flatten().filter(|line| !line.is_above_header());
     let numbers: Option<Vec<usize>> = rows.map(|line| line.cell(0).parse().ok()).collect();

@@ -55,13 +55,15 @@ struct Text<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Certainty {
     Sure,
-    /// The file has a few letters that are valid in two charsets: `치킨` in CP949 is `ġŲ` in UTF-8.
+    /// The file's non-ASCII bytes are valid in two charsets. For example, the same bytes are `치킨`
+    /// in CP949 and `ġŲ` in UTF-8.
     Ambiguous,
     /// The charset is neither Unicode nor Korean, so the file may be damaged UTF-8.
     Guessed,
 }
 
-/// A row that is not blank. Its columns are numbered as [`Columns::names`] lists them.
+/// A row that is not blank. A `column` argument is an index into [`Columns::names`], and not a
+/// position in the file.
 pub struct Line<'a> {
     file: &'a CsvFile<'a>,
     record: Record<'a>,
@@ -145,7 +147,7 @@ impl Line<'_> {
         self.file.header.positions[column].map_or("", |position| self.record.cell(position))
     }
 
-    /// Reads a cell, or adds to `causes` what is wrong with it.
+    /// Parses a cell with `read`. If that fails, it adds the error to `causes` and returns `None`.
     pub fn value<T>(
         &self,
         column: usize,
@@ -168,8 +170,8 @@ impl Line<'_> {
         let Header { columns, positions, names, .. } = &self.file.header;
         let (record, width, id) = (&self.record, names.len(), self.cell(0));
         let first = record.cells().find(|cell| !cell.is_empty()).unwrap_or_default();
-        // A row of totals has its label in the id column, or in its first cell with a count in the
-        // id column, as in `Total,25`. Beside a real id, a first cell of `Total` is just data.
+        // Look for a label such as `Total` in the id column. Also look in the row's first cell if
+        // the id column may hold a count, as in `Total,25`. Beside a real id, `Total` is just data.
         let may_be_count = id.len() <= 7 && !id.contains(|it: char| it.is_ascii_alphabetic());
         let labels = [id, if may_be_count { first } else { "" }];
         if let Some(label) = labels.into_iter().find(|cell| cell::is_total(cell)) {

@@ -1,4 +1,4 @@
-//! Numbers as spreadsheets write them. A spelling that could mean two numbers is refused.
+//! Parses numbers as spreadsheets write them. Text that could mean two numbers is refused.
 
 use rust_decimal::Decimal;
 

@@ -1,4 +1,4 @@
-//! A text as rows of cells, each with the line that an editor shows it on.
+//! Splits CSV text into rows of cells. Each row has the line number that an editor would show.
 
 use csv::{ReaderBuilder, StringRecord};
 use makegood_core::Result;

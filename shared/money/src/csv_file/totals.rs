@@ -1,4 +1,4 @@
-//! Finds a row of totals by its figures, for when its label is not a word that we know.
+//! Recognizes a row of totals by its numbers, in case its label is not a known word for "total".
 
 use rust_decimal::Decimal;
 
@@ -10,8 +10,9 @@ use super::{
 
 /// Returns the line of the first or the last row, if it adds up the other rows.
 ///
-/// Real data can add up by chance, as 100, 100 and 200 do. So the row's id must also be the number of
-/// other rows, or be written unlike every other id.
+/// Real data can add up by chance, as 100, 100 and 200 do. So the row's id cell must also stand
+/// out: it must be the number of other rows, or use different kinds of characters from every other
+/// id, like `ALL` among `u1` and `u2`.
 pub fn find(text: &str, header: &Header) -> Option<u64> {
     let id_at = header.positions[0].filter(|_| header.names.len() > 1)?;
     let rows = || {
@@ -30,7 +31,7 @@ pub fn find(text: &str, header: &Header) -> Option<u64> {
     found.map(|row| row.line)
 }
 
-/// A number below 8 that says whether an id has digits, ASCII letters and non-ASCII characters.
+/// Classifies an id with three bits: whether it has digits, ASCII letters and non-ASCII characters.
 fn style(id: &str) -> usize {
     let has = |test: fn(char) -> bool| usize::from(id.contains(test));
     4 * has(|it| it.is_ascii_digit())
@@ -38,9 +39,9 @@ fn style(id: &str) -> usize {
         + has(|it| !it.is_ascii())
 }
 
-/// Whether each figure in `row` is the sum of its column in `others`, and at least one of them is a
-/// sum of several rows. A column is ignored if `others` have no figures in it, or if it is a flag
-/// whose figures are all 1.
+/// True if each number in `row` is the sum of its column in `others`, and at least one is a sum of
+/// two or more numbers. A column is ignored if `others` have no numbers in it, or if all its
+/// non-zero numbers are 1, as in a yes-or-no column.
 fn is_sum<'a>(
     row: &Record,
     others: impl Iterator<Item = Record<'a>>,

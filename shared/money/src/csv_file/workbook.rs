@@ -93,7 +93,8 @@ fn check_formulas(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<()>
 
 fn to_text(value: Data, style: Option<&Style>) -> String {
     match value {
-        // Excel may have rounded it. Write scientific notation, which the cell readers refuse.
+        // Excel may have rounded a number this large. Write it in scientific notation, so that the
+        // cell parsers refuse it.
         Data::Float(value) if value.abs() >= FIRST_ROUNDED => format!("{value:.5E}"),
         Data::Float(value) => {
             let shown = Decimal::from_scientific(&format!("{value:.14e}")).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The lots behind the balances report: what the paid cans are worth, and when the bonus cans expire.
+//! Reads lots for the balances report: what paid cans are worth, and when bonus cans expire.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -39,7 +39,8 @@ pub(super) struct Stored {
 /// Each member's lots, oldest first.
 pub(super) type ByMember = HashMap<MemberId, Vec<Stored>>;
 
-/// The lots that hold cans at `now`, of the members after `after` and up to `last`.
+/// Reads the paid lots and the expiring bonus lots that hold cans at `now`, for the members whose
+/// ids are greater than `after` and at most `last`.
 pub(super) async fn now(
     conn: &mut Conn,
     now: DateTime,
@@ -66,11 +67,11 @@ pub(super) async fn now(
 }
 
 /// Like [`now`], but returns the lots as they stood at `end`. `members` has each member's id, in
-/// order, with the id of their last ledger entry before `end`. If a lot's list price was replaced by
-/// the store's real amount after `end`, the lot is returned with the list price.
+/// order, with the id of their last ledger entry before `end`. If a lot's list price was replaced
+/// by the store's real amount after `end`, the lot is returned with the list price.
 ///
-/// A lot that held cans at `end` either still holds some, or has lost cans since. Only such lots are
-/// read, so the lots that were used up earlier cost nothing.
+/// A lot that held cans at `end` either still holds some, or has lost cans since. The query reads
+/// only those two kinds, so lots that were used up before `end` do not slow it down.
 pub(super) async fn before(
     conn: &mut Conn,
     end: DateTime,
@@ -80,8 +81,9 @@ pub(super) async fn before(
     // With `member_id = chosen.id`, MySQL would scan all of the member's entries. Written as two
     // comparisons, the condition makes it start at `last_entry`.
     //
-    // No index finds one member's moves that have no ledger entry. MySQL is offered two, and reads
-    // the shorter range: these members' moves, or everyone's moves without an entry since `end`.
+    // The last `UNION` branch needs these members' `wallet_lot_move` rows that have no ledger
+    // entry, and no index finds exactly those. So `FORCE INDEX` offers two, and MySQL picks the
+    // cheaper: all rows of these members, or all members' rows with no entry since `end`.
     let query = sqlx::query_as!(
         Stored,
         "WITH chosen AS (

@@ -1,4 +1,4 @@
-//! Every member's balance, now or as a day ended.
+//! The balances report: every member's balance, either now or at the end of a given day.
 
 use chrono::NaiveDate;
 use makegood_core::{
@@ -16,7 +16,8 @@ use super::{
 };
 use crate::MemberId;
 
-/// The number of CSV rows at which a page of the report ends early, so that it fits in a reply.
+/// A page of the report ends early once its members would fill this many CSV rows, so that it fits
+/// in a reply. A member with several lots takes several rows.
 const MAX_CSV_ROWS: usize = 2 * MAX_ROWS as usize;
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -49,7 +50,8 @@ struct Totals {
     debt_cans: i64,
     has_charged: bool,
     account_token: String,
-    /// For a past day, the id of the member's last ledger entry until then. Otherwise 0.
+    /// The id of the member's last ledger entry by the end of the chosen day. 0 for current
+    /// balances.
     last_entry: i64,
 }
 
@@ -74,7 +76,7 @@ pub async fn report(
     part.listing_of_at_most(fitting, heading, members, |it| it.member_id.to_string())
 }
 
-/// The balances at `end`, or now.
+/// Reads the balances as they were at `end`, or the current balances if `end` is `None`.
 async fn select(
     conn: &mut Conn,
     end: Option<DateTime>,

@@ -1,5 +1,6 @@
-//! Turns a payment's history into bookings, the dated sales and refunds of the sales report. New
-//! information adds a booking on the day it arrives, and never changes an earlier day's.
+//! Turns a payment's history into "bookings": the dated sales, refunds and corrections that the
+//! sales report lists. New information adds a booking on the day it arrives, and never changes the
+//! bookings of an earlier day.
 
 use chrono_tz::Tz;
 use makegood_core::{time::DateTime, words};
@@ -27,7 +28,7 @@ pub struct PaymentHistory {
     pub is_list_price: bool,
     /// The payment's refund notices, in the order in which they arrived.
     pub notices: Vec<Notice>,
-    /// What the store later said was paid, and when.
+    /// When the store reported the amount that was really paid, and that amount.
     pub real: Option<(DateTime, Price)>,
 }
 
@@ -121,8 +122,9 @@ impl PaymentHistory {
         self.notices.iter().map(after).collect()
     }
 
-    /// If the store's real amount had arrived by the time `by`, books two corrections: one removes
-    /// the unrefunded part of the list price, and one adds that part of the real amount.
+    /// Replaces the list price with the store's real amount, unless that amount arrived after the
+    /// time `by`. It books two corrections: one subtracts the list price, and one adds the real
+    /// amount. Both leave out the share that was refunded `so_far`.
     fn correct(&mut self, by: Option<DateTime>, so_far: Refunded, bookings: &mut Vec<Booking>) {
         let Some((at, _)) = self.real else { return };
         if by.is_some_and(|by| by < at) {

@@ -1,4 +1,4 @@
-//! The cans in circulation: opening, each kind of movement, and closing.
+//! The cans report: how many cans members held at the start and end of a period, and what changed.
 
 use std::collections::BTreeMap;
 
@@ -33,13 +33,15 @@ pub struct CansReport {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct CansStatement {
     pub opening: i64,
-    /// The change from each kind of ledger entry, or from `ADOPTION` (giving lots to older cans).
-    /// Kinds that changed nothing are left out.
+    /// The change from each kind of ledger entry. There is also `ADOPTION`, which is the creation
+    /// of lots for cans that were credited before lots existed. Kinds that changed nothing are left
+    /// out.
     pub movements: BTreeMap<String, i64>,
     pub closing: i64,
 }
 
-/// The paid cans, split by where they came from. The four parts add up to `paid`, line by line.
+/// The paid cans, split by where they came from. For `opening`, `closing` and each movement, the
+/// four parts add up to the figure in `paid`.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct PaidParts {
     /// Cans with a known value: bought with real money, or imported with a value.
@@ -56,9 +58,10 @@ pub struct PaidParts {
 pub struct ValueStatement {
     pub currency: Currency,
     pub opening: Decimal,
-    /// The change in value by kind. `CHARGE` and `CORRECTION` are the money taken. `DEBT_PAYMENT`
-    /// is the value of new cans that paid a debt at once, and `USED_CORRECTION` is the part of a
-    /// price correction that falls on cans already used.
+    /// The change in value from each kind of movement. `CHARGE` and `CORRECTION` add up to the
+    /// money that members paid. `DEBT_PAYMENT` is the value of new cans that went straight to
+    /// paying off a debt. `USED_CORRECTION` cancels the part of a price correction that is for cans
+    /// already used.
     #[schema(value_type = BTreeMap<String, String>)]
     pub movements: BTreeMap<String, Decimal>,
     pub closing: Decimal,

@@ -12,14 +12,14 @@ use serde::{Deserialize, Serialize};
 pub const PAID: &str = "paid";
 pub const BONUS: &str = "bonus";
 pub const DEBT: &str = "debt";
-/// These four add up to [`PAID`].
+/// `VALUED`, `UNVALUED`, `TEST` and `UNADOPTED` add up to [`PAID`].
 pub const VALUED: &str = "valued";
 pub const UNVALUED: &str = "unvalued";
 pub const TEST: &str = "test";
 pub const UNADOPTED: &str = "unadopted";
 
-/// The report's line for the value of new cans that went straight to paying off a member's debt. If
-/// that value were subtracted from the `CHARGE` line, that line would not equal the money taken.
+/// The report's line for the value of new cans that went straight to paying off a member's debt. It
+/// is kept apart from the `CHARGE` line, so that `CHARGE` still equals what members paid.
 const DEBT_PAYMENT: &str = "DEBT_PAYMENT";
 
 /// A day's figures, keyed by one of the names above or by a currency. They are stored as JSON, so
@@ -30,7 +30,8 @@ pub struct Figures(pub BTreeMap<String, Figure>);
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Figure {
     pub opening: Decimal,
-    /// The day's change for each kind of ledger entry. The kind is text, so new kinds just work.
+    /// The day's change for each kind of ledger entry. The key is text, so a new kind needs no
+    /// change here.
     pub movements: BTreeMap<String, Decimal>,
 }
 
@@ -41,7 +42,7 @@ impl Figure {
 }
 
 impl Figures {
-    /// The next day's figures, before any movement.
+    /// Returns the figures that the next day starts with: each closing becomes an opening.
     pub fn carried(&self) -> Self {
         let carry = |figure: &Figure| Figure { opening: figure.closing(), ..Figure::default() };
         Self(self.0.iter().map(|(name, figure)| (name.clone(), carry(figure))).collect())

@@ -1,6 +1,6 @@
 //! Month-end reports. A sale or refund counts on the day it is stored and is never rewritten, so a
-//! finished day never changes. `calendar` stores each day's sums once, so older data does not slow
-//! a report.
+//! finished day never changes. The `calendar` module therefore stores each finished day's sums, and
+//! later reports read those instead of adding the day up again.
 
 pub mod actions;
 mod balance_lots;
@@ -28,12 +28,13 @@ use makegood_core::{Db, Result, time::Deadline};
 pub use crate::calendar::{Calendar, Days, Heading};
 use crate::{bonus::figures, calendar, errors, promotion::results};
 
-/// The name of an empty report that marks a day whose other reports are all stored. When you add a
-/// report to [`close_day`], change this name, so that the sweeper goes through the old days again.
+/// Once all of a day's reports are stored, an empty report is stored under this name to mark the
+/// day as done. When you add a report to [`close_day`], change this name, so that the sweeper goes
+/// through the old days again.
 const CLOSED: &str = "closed";
 
-/// Adds up finished days in advance, oldest first, and returns how many. This only saves time,
-/// because a report adds up any day that is missing.
+/// Computes and stores the sums of finished days, oldest first, and returns the number of days.
+/// This only makes reports faster: a report computes any day that is not stored yet.
 pub async fn close_days(db: &Db, zone: Tz, deadline: Deadline) -> Result<usize> {
     let calendar = Calendar::read(db, zone, deadline).await?;
     let last = calendar.last_stored(CLOSED, calendar.today).await?;

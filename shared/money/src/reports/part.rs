@@ -28,10 +28,12 @@ pub enum Format {
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Part {
-    /// The most rows to return; 5,000 by default. Without it, a longer CSV is refused.
+    /// The most rows to return; 5,000 by default. If you leave it out and a CSV report needs more
+    /// than one page, the request is refused, so that no rows go missing unnoticed.
     #[param(minimum = 1, maximum = 5000)]
     pub limit: Option<u32>,
-    /// The `nextCursor` of the part before or, in a CSV, the first cell of its last row.
+    /// Where to continue: the previous page's `nextCursor` or, for CSV, the first cell of the
+    /// previous page's last row.
     pub cursor: Option<String>,
     #[serde(default)]
     #[param(inline)]
@@ -45,7 +47,7 @@ pub struct Listing<T> {
     #[serde(flatten)]
     pub heading: Heading,
     pub items: Vec<T>,
-    /// Send this as `cursor` to get the next part. Null on the last part.
+    /// Send this as `cursor` to get the next page. Null on the last page.
     pub next_cursor: Option<String>,
 }
 
@@ -73,7 +75,8 @@ impl Part {
         Ok(Some(key))
     }
 
-    /// Makes a part from `items`, which has more rows than the limit if another part follows.
+    /// Cuts `items` down to one part. If more rows exist, `items` must have at least one more than
+    /// the limit, because that is how this knows to set `next_cursor`.
     pub(super) fn listing<T>(
         &self,
         heading: Heading,

@@ -1,5 +1,5 @@
-//! The detail rows of the payees report. A payee is someone whom members spend cans on, and each
-//! row links one to a spend and to the charge that paid for it.
+//! The detail rows of the payees report. Each row is one change in what a spend is worth to its
+//! payee, and names the charge that paid for the cans.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -44,7 +44,7 @@ pub struct PayeeRow {
     pub cans: i64,
     /// The change in the money that those cans are worth. Null if they have no known value.
     pub value: Option<Decimal>,
-    /// The same change in value, ignoring refunds.
+    /// Like `value`, but ignoring refunds.
     pub gross_value: Option<Decimal>,
     pub currency: Option<Currency>,
     pub test: bool,
@@ -101,7 +101,7 @@ pub async fn report(
     part.listing(heading, items, |row| row.id.to_string())
 }
 
-/// Lists the bookings of one member's spends on payees, newest spend first.
+/// Lists the rows for one member's spends, newest spend first.
 pub async fn of_member(
     db: &Db,
     zone: Tz,

@@ -1,6 +1,7 @@
 //! The payees report: what each payee is owed for the cans that members spent on them in a period.
 //!
-//! A finished day is stored as one item for each payee, so a part reads only its own payees.
+//! A finished day's sums are stored separately for each payee, so one page (a [`Part`]) of the
+//! report reads only the payees on that page.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -16,7 +17,8 @@ use super::{
 };
 use crate::{Account, Amounts, Channel, Currency, Gateway, Price};
 
-/// Release d9b5737 stored other figures under the name `payees`. They are not read.
+/// The name under which this report's days are stored. It is not `payees`, because release d9b5737
+/// stored different figures under that name.
 const REPORT: &str = "payee_sums";
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -29,7 +31,7 @@ pub struct PayeeFilter {
     /// Counts only the cans that came from this gateway's top-ups.
     #[param(inline)]
     pub gateway: Option<Gateway>,
-    /// Counts only the cans that came from this channel's reported payments.
+    /// Counts only the cans bought with `EXTERNAL` payments from this channel.
     #[param(value_type = Option<String>)]
     pub channel: Option<Channel>,
 }
@@ -41,13 +43,14 @@ pub struct Payee {
     /// The paid cans given, before refunds.
     pub paid_cans: i64,
     pub bonus_cans: i64,
-    /// Those of the paid cans that have no known value.
+    /// How many of `paidCans` have no known value.
     pub unvalued_cans: i64,
-    /// Those of the paid cans that came from test payments.
+    /// How many of `paidCans` came from test payments.
     pub test_cans: i64,
-    /// The paid cans after refunds, without those of test payments.
+    /// The paid cans given, less refunded cans and cans from test payments.
     pub net_paid_cans: i64,
-    /// The money kept for the paid cans, after refunds. Every payee has each currency of the report.
+    /// What members paid for the paid cans, less refunds, by currency. Every currency in the report
+    /// is listed, with zero if this payee has nothing in it.
     #[schema(value_type = BTreeMap<String, String>)]
     pub value: Amounts,
     /// The money paid for the paid cans, before refunds.
@@ -62,7 +65,7 @@ pub struct Payee {
 /// JSON, with short field names because a day can have many thousands.
 #[derive(Serialize, Deserialize)]
 struct Sum {
-    /// The payee's id is the item's key, so it is left out of the JSON.
+    /// Left out of the JSON, because the sums are stored under the payee's id.
     #[serde(skip)]
     payee_id: String,
     #[serde(rename = "k")]
@@ -99,12 +102,12 @@ pub(super) struct Source {
     currency: Option<Currency>,
 }
 
-/// The totals of one part, while its days are being read.
+/// The running totals for one page of the report, to which each day is added in turn.
 struct Totals<'a> {
     filter: &'a PayeeFilter,
     /// The part's cursor.
     after: &'a str,
-    /// How many payees to keep. It is one more than the limit, to show whether a part follows.
+    /// How many payees to keep: one more than the limit, to tell whether another page follows.
     most: usize,
     /// The first `most` payees after the cursor, among those seen so far.
     payees: BTreeMap<String, Payee>,
@@ -132,7 +135,7 @@ pub async fn report(
     part.listing(heading, totals.finish(), |payee| payee.payee_id.to_string())
 }
 
-/// Returns the sources of a final day. It adds the day up and stores it, if nobody has yet.
+/// Returns a finished day's [`Source`]s. If the day is not stored yet, it is added up and stored.
 pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<HashSet<Source>> {
     let add_up = async {
         let payees = add_up(calendar, day).await?;
@@ -184,7 +187,8 @@ impl Totals<'_> {
             return Ok(());
         }
         match self.filter.payee_id.as_deref() {
-            // The item with an empty id is the day's list of sources, and not a payee.
+            // An empty id matches no payee. Do not look it up, because the day's list of `Source`s
+            // is stored under that key.
             Some("") => {}
             Some(id) => self.add(id, calendar.item(REPORT, day, id).await?.unwrap_or_default()),
             None => {

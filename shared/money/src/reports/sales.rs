@@ -1,4 +1,5 @@
-//! Sales and refunds, each on the day it was booked: added up by day, and row by row.
+//! The sales report: sales and refunds, each dated by when Makegood recorded it. The report comes
+//! in two forms, as daily totals and as individual rows.
 
 use std::collections::BTreeMap;
 
@@ -24,8 +25,8 @@ use crate::{Channel, ChargeId, Currency, Gateway, MemberId, Price, ProductId, er
 const REPORT: &str = "sales";
 const MAX_LINES: usize = 20_000;
 
-/// One day's sales for a gateway and a currency. It is stored as JSON, so fields can be added but
-/// never renamed.
+// This is stored as JSON, so fields can be added but never renamed.
+/// One day's sales for a gateway and a currency.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SalesLine {
@@ -87,7 +88,7 @@ pub struct SalesRow {
     pub basis: AmountBasis,
 }
 
-/// The sales report, summed by day. It is never split into parts.
+/// The sales report, summed by day. It is not paginated.
 pub async fn by_day(calendar: &Calendar, days: Days) -> Result<Listing<SalesLine>> {
     let (heading, mut items) = (calendar.heading(days)?, Vec::new());
     for day in calendar.each(days)? {
@@ -130,7 +131,8 @@ async fn add_up(conn: &mut Conn, mut left: Period, zone: Tz) -> Result<Vec<Sales
     Ok(lines.into_values().collect())
 }
 
-/// Returns more than `most` rows if more exist, so that the caller can tell.
+/// Reads the rows after the cursor `after`. If more than `most` exist, it returns more than `most`,
+/// so that the caller can tell that another page follows.
 async fn read_rows(
     conn: &mut Conn,
     mut left: Period,

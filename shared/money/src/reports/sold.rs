@@ -1,5 +1,5 @@
-//! Reads the payments with a sale, refund or correction in a period. To limit memory, it splits the
-//! period into stretches of about `ROWS_AT_ONCE` rows.
+//! Reads the payments with a sale, refund or correction in a period. To limit memory, it reads the
+//! period in shorter "stretches" of time, each with about `ROWS_AT_ONCE` rows.
 
 use chrono::TimeDelta;
 use makegood_core::{
@@ -23,13 +23,13 @@ pub struct Sold {
     pub is_test: bool,
     pub paid_at: Option<DateTime>,
     pub provider_id: String,
-    /// What the provider calls the order.
+    /// Google Play's order id. For a gateway such as Stripe, the id of the charge in Makegood.
     pub order_id: Option<String>,
     pub history: PaymentHistory,
 }
 
-/// Reads the payments with a booking in the first stretch of `left`, the period that is still
-/// unread, and moves the start of `left` past that stretch. Returns `None` once `left` is empty.
+/// Reads the next stretch of `left`, the period that is still unread, and moves the start of `left`
+/// past it. Returns the stretch and its payments, or `None` once `left` is empty.
 pub async fn next(
     conn: &mut Conn,
     left: &mut Period,

@@ -1,4 +1,4 @@
-//! A report's JSON as rows and columns. The API and the command line both lay reports out with this.
+//! Turns a report's JSON into rows and columns, for both the API and the `makegood` command.
 
 use chrono_tz::Tz;
 use makegood_core::{

@@ -1,7 +1,8 @@
 //! Creates lots for cans that were credited before Makegood kept lots. This is called adoption.
 //!
-//! The oldest cans were spent first, so the paid and bonus balances are each assigned to the
-//! member's newest credits. Adoption changes no balance and no ledger entry.
+//! Adoption assumes that the oldest cans were spent first, so it assigns the paid and bonus
+//! balances to the member's newest credits. For example, after credits of 100 and then 50 cans, a
+//! balance of 70 puts 50 in the newer lot and 20 in the older. No balance or ledger entry changes.
 
 use makegood_core::{Result, db::Conn};
 use rust_decimal::Decimal;
@@ -32,7 +33,8 @@ struct Credit {
     bonus_refunded: Option<i64>,
 }
 
-/// Selects [`Credit`]s, given an index of the ledger, the statement from `WHERE` on, and its values.
+/// Builds a query for [`Credit`]s. `$index` names the ledger index to use, `$rest` is the SQL from
+/// `WHERE` on, and the remaining arguments are its parameters.
 macro_rules! select_credits {
     ($index:tt, $rest:tt, $($argument:expr),+) => {
         sqlx::query_as!(
@@ -50,7 +52,8 @@ macro_rules! select_credits {
     };
 }
 
-/// Makes the lots add up to the wallet's balance. `has_lots` is false if the member has none stored.
+/// Rebuilds the member's lots from their credits, so that the lots add up to the balance.
+/// `has_lots` is false if the member has no stored lots to load.
 pub async fn adopt(mut loader: LotLoader<'_>, has_lots: bool) -> Result<()> {
     if has_lots {
         loader.unfinished().await?;

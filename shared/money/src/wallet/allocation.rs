@@ -1,9 +1,10 @@
 //! Decides which lots a spend, refund or other operation takes cans from or returns them to. It
 //! uses no database: the caller loads the lots, and saves what changed.
 //!
-//! A refund takes cans from its charge's lots. If it needs 100 and they hold 30, the missing 70 are
-//! their "shortfall". The member's other lots "cover" as much of it as they can, and the rest is
-//! debt. When cans come back, they first cancel the debt, and then refill the covering lots.
+//! A refund takes cans from its charge's lots. If the refund needs 100 cans and a lot holds 30, the
+//! missing 70 are that lot's "shortfall". The member's other lots supply ("cover") as many of the
+//! 70 as they can, and the rest become debt. If cans later return to the refunded lot, they first
+//! cancel its debt, and then refill the covering lots.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +19,7 @@ pub struct WalletState {
     pub balance: Balance,
     pub lots: BTreeMap<LotId, Lot>,
     pub now: DateTime,
-    /// The earlier state of each lot that the current operation has touched.
+    /// For each lot touched since the last [`Self::take_moves`], its state before the first change.
     before: BTreeMap<LotId, Before>,
 }
 
@@ -43,8 +44,8 @@ pub struct Move {
     pub cans: i64,
     pub debt: i64,
     pub worth: Option<Price>,
-    /// True if, before or after the operation, the lot has cans that were spent and then refunded.
-    /// What payees are owed for those spends may then have changed.
+    /// True if the lot had cans that were spent and then refunded, either before or after the
+    /// operation. The spends of those cans may now be worth a different amount to their payees.
     pub revalues_gifts: bool,
 }
 
@@ -77,7 +78,7 @@ impl WalletState {
         }
     }
 
-    /// Ends an operation, and returns its change to each lot that it touched.
+    /// Returns how each lot touched since the last call has changed, and starts tracking afresh.
     pub fn take_moves(&mut self) -> Vec<Move> {
         let moved = |(id, before): (LotId, Before)| {
             let lot = &self.lots[&id];
@@ -132,13 +133,15 @@ impl WalletState {
     }
 
     /// Takes back the refunded cans in `parts`. A lot's expired or forfeited cans count as already
-    /// taken. If a lot has too few cans, the rest come from the `spare` lots, then from any lot.
+    /// taken back ("waived"). If a lot has too few cans, the rest come from the `spare` lots, then
+    /// from any other lot, and finally become debt.
     pub fn refund(&mut self, entry: i64, parts: &[Part], spare: &[LotId]) -> Result<()> {
         let mut lacking = Vec::new();
         for &(id, cans) in parts {
             let lot = self.lot(id)?;
-            // Only an operator's refund has `spare` lots. It pays for cans that the member still
-            // holds, so it takes those before counting any expired or forfeited cans as taken.
+            // Only a refund that an operator orders has `spare` lots. Such a refund pays money for
+            // cans that the member still holds, so take those cans first, and only then count
+            // expired or forfeited cans as taken back.
             let held_first = if spare.is_empty() { 0 } else { lot.refundable_here().min(cans) };
             let waived = (cans - held_first).min(lot.unused_and_gone());
             let own = lot.remaining.min(cans - waived);
@@ -160,9 +163,9 @@ impl WalletState {
         self.make_up(entry, lacking, Order::OfUse)
     }
 
-    /// Takes cans for an operator's adjustment, newest first, because an adjustment usually undoes
-    /// a recent mistake. It works like the refund of a new lot with no cans: other lots cover the
-    /// amount, and the rest becomes that lot's debt.
+    /// Takes cans for an operator's adjustment or an imported debt. The newest lots go first,
+    /// because an adjustment usually undoes a recent mistake. Any cans that the member lacks become
+    /// debt, which is recorded on a new, empty lot.
     pub fn deduct(
         &mut self,
         entry: i64,
@@ -175,7 +178,7 @@ impl WalletState {
         self.make_up(entry, vec![(id, cans)], Order::NewestFirst)
     }
 
-    /// Undoes a refund of each part, in the opposite order to [`Self::refund`].
+    /// Gives back the refunded cans in `parts`, undoing the steps of [`Self::refund`] in reverse.
     pub fn reverse_refund(&mut self, parts: &[Part]) -> Result<()> {
         let mut returned = Vec::new();
         for &(id, cans) in parts {
@@ -227,8 +230,9 @@ impl WalletState {
         Ok(())
     }
 
-    /// Adds a merged member's lots to this wallet, and then pays off either member's debt. Lots of
-    /// carried-over cans have the same ids for every member, so those are summed.
+    /// Adds a merged member's lots to this wallet, and then pays off either member's debt. Every
+    /// member's `CARRIED_OVER` lots have the same ids, so if both members have such a lot, the two
+    /// are added together.
     pub fn absorb(&mut self, lots: Vec<Lot>) -> Result<()> {
         for lot in lots {
             let Lot { id, remaining, debt, debt_entry, .. } = lot;
@@ -254,8 +258,9 @@ impl WalletState {
         Ok(ended.iter().map(|(_, cans)| cans).sum())
     }
 
-    /// Resets a lot that was edited by hand to `cans` and `debt`, the sums of its recorded changes.
-    /// It never gets more cans than it can hold.
+    /// Resets a lot that was edited by hand. `cans` and `debt` are what the lot should have,
+    /// according to its recorded changes. `cans` is capped at the lot's size less its refunded
+    /// cans.
     pub fn restore(&mut self, id: LotId, cans: i64, debt: i64) -> Result<()> {
         let lot = self.lot(id)?;
         (lot.remaining, lot.debt) = (cans.min(lot.cans - lot.refunded).max(0), debt.max(0));
@@ -266,8 +271,8 @@ impl WalletState {
     }
 
     /// Makes the lots add up to the balance, changing them as little as possible. The caller must
-    /// load every lot with cans or debt. Cans that the lots lack go into a `CARRIED_OVER` lot,
-    /// which has no price, so that a payee earns no money when they are spent.
+    /// load every lot with cans or debt. If the balance has more cans than the lots, the extra cans
+    /// go into a `CARRIED_OVER` lot. That lot has no price, so a payee earns no money from it.
     pub fn reconcile(&mut self) -> Result<()> {
         let mut left = std::mem::take(&mut self.balance);
         let lots = Vec::from_iter(self.lots.values().map(|lot| (lot.id, lot.remaining, lot.debt)));
@@ -294,7 +299,8 @@ impl WalletState {
         self.balance = Balance::default();
     }
 
-    /// Moves as many cans from `unplaced` into this credit's lot as the lot can hold.
+    /// Fills the lot `credit` with as many cans as it can hold, and subtracts them from `unplaced`,
+    /// the part of the balance that is in no lot yet.
     pub fn adopt(&mut self, credit: Lot, unplaced: &mut Balance) -> Result<()> {
         let (id, lot) = (credit.id, self.lots.get(&credit.id).unwrap_or(&credit));
         // `credit` has the count of refunded cans from its charge or bonus job. A grant has
@@ -341,8 +347,8 @@ impl WalletState {
         Ok(())
     }
 
-    /// Takes the cans that each lot lacks from other lots, first in the same account and then in
-    /// the other. The rest becomes debt.
+    /// Covers each shortfall in `lacking` with cans from other lots, first in the same account and
+    /// then in the other account. Whatever cannot be covered becomes debt.
     fn make_up(&mut self, entry: i64, mut lacking: Vec<Part>, order: Order) -> Result<()> {
         for side in [|account| account, Account::other] {
             for (id, cans) in &mut lacking {
@@ -382,7 +388,7 @@ impl WalletState {
     }
 
     /// Records which lots supplied the cans that lot `id` lacked, so that a reversal can return
-    /// them. A carried-over debt is never reversed, so it needs no record.
+    /// those cans. The debt of a `CARRIED_OVER` lot is never reversed, so it needs no record.
     fn note_covers(&mut self, id: LotId, covers: impl IntoIterator<Item = Cover>) -> Result<()> {
         let lot = self.lot(id)?;
         if lot.origin != LotOrigin::CarriedOver {

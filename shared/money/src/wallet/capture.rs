@@ -1,5 +1,5 @@
-//! Ending a hold by its capture, release or expiry. Each reads the hold and the clock under the
-//! member's lock, so exactly one of them happens.
+//! Ends a hold by capturing, releasing or expiring it. Each of the three reads the hold and the
+//! clock under the member's lock, so if they race, only one takes effect.
 
 use makegood_core::{Db, Result, admin_action::Actor, db::Tx};
 
@@ -19,8 +19,9 @@ use crate::{Account, errors};
 /// spend or the sweeper ends the rest.
 const EXPIRIES_AT_ONCE: u32 = 20;
 
-/// Makes `cans` of a hold final, by default all, and returns the rest to the member. Repeating the
-/// request changes nothing. `first` is the account, paid or bonus, that spends draw on first.
+/// Captures a hold: `cans` of the held cans stay spent (all, if `None`), and the rest go back to
+/// the member. Repeating the request changes nothing. `first` is the account, paid or bonus, that
+/// spends draw on first.
 pub async fn capture(
     db: &Db,
     actor: &Actor,
@@ -90,8 +91,8 @@ pub(super) async fn expire(tx: &mut Tx, id: i64) -> Result<bool> {
     spend.reverse_rest(tx, None, None).await.map(|()| true)
 }
 
-/// Saves the spend, and builds the reply. That has the member's current balance, because the one in
-/// the spend's ledger entry dates from when the hold was placed.
+/// Saves the spend, and builds the reply. The reply shows the member's current balance, because the
+/// balance in the spend's ledger entry dates from when the hold was placed.
 async fn finish(tx: &mut Tx, spend: LockedSpend) -> Result<Spend> {
     let gift = Gift::of(tx, spend.entry.id).await?;
     let mut reply = Spend::new(spend.entry.clone(), gift, spend.hold, spend.wallet.now());

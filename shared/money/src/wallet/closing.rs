@@ -26,8 +26,8 @@ use crate::{
     member::{self, Restrictions},
 };
 
-/// How long a request keeps starting new commits. The last may take 8 seconds more, and an API call
-/// is cut off after 29.
+/// A request starts no new transaction after this long. Its last transaction may take another 8
+/// seconds, and API Gateway cuts a request off after 29.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -51,8 +51,9 @@ pub struct Closed {
 /// Forfeits the member's cans and blocks the member. A repeated request forfeits only the cans that
 /// have arrived since.
 ///
-/// A wallet with thousands of lots takes several commits. The first closes it, and each has its own
-/// ledger entry and logged action. If the request stops partway, repeating it forfeits the rest.
+/// A wallet with thousands of lots takes several transactions, each with its own ledger entry and
+/// its own row in the action log. The first transaction marks the wallet as closed. If the request
+/// stops partway, repeating it forfeits the remaining cans.
 pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> {
     let Closing { member_id, reason } = closing;
     text::check("reason", reason, text::REASON_CHARS)?;
@@ -60,9 +61,9 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
     if !sweep::catch_up(db, member_id, deadline).await? {
         return Err(errors::closing_unfinished());
     }
-    // End expired holds in a separate transaction. Their cans change the balance, so the closing
-    // may be refused as differing from what the operator confirmed. The cans then stay returned,
-    // and the operator's next dialog shows the right balance.
+    // End expired holds in a transaction of their own. That raises the balance, so the closing may
+    // then be refused because the operator confirmed the old balance. The refusal must not roll
+    // back the returned cans, or the operator would be shown the old balance again.
     db.transaction(async |tx| {
         let wallet = Wallet::lock(tx, member_id).await?;
         capture::expire_overdue(tx, wallet).await.map(drop)
@@ -85,8 +86,9 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
     }
 }
 
-/// Closes the wallet, and forfeits as many cans as suit one commit. Returns what it forfeited, and
-/// whether the wallet is now empty. Only the first step checks what the operator was shown.
+/// Closes the wallet, and forfeits as many cans as fit in one transaction. Returns what was
+/// forfeited, and whether the wallet is now empty. If `is_first`, it fails unless the balance is
+/// still the one that the operator confirmed.
 async fn close_step(
     tx: &mut Tx,
     actor: &Actor,

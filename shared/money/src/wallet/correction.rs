@@ -86,7 +86,8 @@ pub async fn adjust(
     .await
 }
 
-/// Makes the balance and the lots what the ledger says. A wallet that is right is left alone.
+/// Recomputes the member's balance from their ledger, and corrects their lots to match. If both are
+/// already right, neither is changed.
 pub async fn reset(
     db: &Db,
     actor: &Actor,
@@ -129,7 +130,8 @@ async fn reset_locked(
     let had_edited_lots = wallet.restore_edited_lots(tx).await?;
     if is_right && !had_edited_lots && (is_behind || lot_sum(tx, id).await? == sums) {
         let mut wallet = Wallet::of(tx, member).await?;
-        // This cache is not checked above, so drop it in case it is wrong.
+        // The checks above do not cover the cached expiry totals, so drop them in case they are
+        // wrong.
         wallet.member.expiry_totals = None;
         let balance = wallet.balance();
         wallet.save(tx).await?;

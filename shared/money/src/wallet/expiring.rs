@@ -1,8 +1,9 @@
-//! Adds up the cans that a member has for each coming expiry time.
+//! Works out how many of a member's cans will expire at each upcoming time, for display.
 //!
-//! Thousands of lots can share one time, as when every reward lasts until the end of the year. The
-//! first read that finds so many caches their total in the member's row. The wallet's writer keeps
-//! that total current, or drops it. Only this display uses the cache, and never a balance.
+//! Thousands of lots can expire at the same time, for example if every reward lasts until the end
+//! of the year. The first read that finds many such lots caches their total in the member's row.
+//! Each write to the wallet then updates the cached total or drops it. Balances never use the
+//! cache.
 
 use makegood_core::{
     Db, Result,
@@ -14,7 +15,7 @@ use super::view::Expiring;
 use crate::{MemberId, member};
 
 const TIMES_SHOWN: usize = 10;
-/// How many lots one query reads. A time that more lots share has its total cached.
+/// How many lots one query reads. If more lots than this expire together, their total is cached.
 const LOTS_AT_ONCE: usize = 20;
 
 /// Returns the next times at which the member's cans expire, soonest first.
@@ -30,7 +31,7 @@ pub async fn next(db: &Db, id: &MemberId) -> Result<Vec<Expiring>> {
         if lots.len() < LOTS_AT_ONCE {
             break;
         }
-        // The page is full, so its last time may have more lots.
+        // The page is full, so more lots may expire at the same time as its last lot.
         if times.len() <= TIMES_SHOWN
             && let Some(last) = times.last_mut()
         {
@@ -38,7 +39,7 @@ pub async fn next(db: &Db, id: &MemberId) -> Result<Vec<Expiring>> {
         }
     }
     times.truncate(TIMES_SHOWN);
-    // A spend may have taken a time's last cans between two of the queries.
+    // A total can be zero if a spend took those cans between two of the queries.
     times.retain(|time| time.cans > 0);
     Ok(times)
 }

@@ -1,11 +1,12 @@
-//! Which lots pay for a spend once refunds have taken cans back. It uses no database.
+//! Works out which lots pay for a spend after refunds have taken cans back. It uses no database.
 //!
-//! Suppose that a member spends lot A's 100 cans, and A is then refunded. Those cans are "displaced":
-//! A no longer pays for them. If the refund takes 60 cans from lot B instead, B "covers" A, and pays
-//! for 60 of the spent cans. The other 40 are debt, and nothing pays for them.
+//! Suppose that a member spends lot A's 100 cans, and A is then refunded. Those cans are
+//! "displaced": A no longer pays for them. If the refund takes 60 cans from lot B instead, B
+//! "covers" A, and pays for 60 of the spent cans. The other 40 are debt, and nothing pays for them.
 //!
-//! The latest spends are displaced first, and the oldest are covered first. The result depends only
-//! on the lots as they are now, so undoing a refund restores it.
+//! If a refund displaces only some of a lot's spent cans, it displaces those of the latest spends.
+//! Covering cans go to the oldest displaced spend first. The result depends only on the lots'
+//! current state, so undoing a refund brings back the earlier result.
 
 use std::collections::BTreeMap;
 
@@ -27,7 +28,8 @@ pub struct Change {
 }
 
 /// Works out how refunds have changed which lots pay for which spends. The result is keyed by lot,
-/// and then by spend id. `spends` lists the unreversed spends of each lot with displaced cans.
+/// and then by spend id. For each lot with displaced cans, `spends` must list the spends that took
+/// cans from it and have not been reversed.
 pub fn changes(
     lots: &BTreeMap<LotId, Lot>,
     spends: &BTreeMap<LotId, Vec<Spent>>,
@@ -47,9 +49,9 @@ pub fn changes(
             displaced.push((*spend, passed_on + change.lost));
         }
 
-        // Some covering cans pay for no known spend, so drop them, oldest first. They are the part
-        // of the shortfall that was never spent, and the `left` displaced cans that matched no
-        // spend.
+        // Drop the covering cans that pay for no known spend, oldest first. There are two kinds:
+        // those that replace cans lost without a spend, such as to an adjustment, and those that
+        // replace the `left` displaced cans for which the loop above found no spend.
         let mut covers = Vec::from_iter(lot.covers.iter().rev().map(|it| (it.lot, it.cans)));
         take_last(&mut covers, (lot.shortfall() - lot.displaced).max(0) + left);
         for (spend, cans) in displaced.into_iter().rev() {
@@ -61,9 +63,9 @@ pub fn changes(
     changes
 }
 
-/// Returns the lots whose spent cans were refunded. If lot B covers lot A (the refund of A took
-/// cans from B), A comes before B. Lots cannot cover each other in a cycle, because a lot that
-/// needs cover has no cans left to give.
+/// Returns the lots whose spent cans were refunded, each before any lot that covers it. For
+/// example, if the refund of lot A took cans from lot B, A comes before B. Such an order always
+/// exists: a lot that needs cover has no cans left to give, so there are no cycles.
 fn before_their_covers(lots: &BTreeMap<LotId, Lot>) -> Vec<&Lot> {
     let refunded = || lots.values().filter(|lot| lot.displaced > 0);
     let mut waiting = BTreeMap::<LotId, usize>::new();

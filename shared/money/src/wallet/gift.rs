@@ -6,14 +6,14 @@ use makegood_core::{
 };
 
 checked_text!(
-    /// Your own id for someone who is paid from gifts. They need not be a member.
+    /// Your own id for the recipient of a spend, such as a creator. They need not be a member.
     PayeeId,
     |text| plain(text, 128)
         .ok_or("a payee id has 1 to 128 characters, with no control character or outer space")
 );
 
 checked_text!(
-    /// Your own word for a sort of spend, such as `donation`.
+    /// Your own label for a kind of spend, such as `donation`.
     Category,
     |text| plain(text, 64)
         .ok_or("a category has 1 to 64 characters, with no control character or outer space")

@@ -68,7 +68,7 @@ pub async fn grant(
     .await
 }
 
-/// Takes a grant back. A repeat returns the first reversal.
+/// Takes a grant back. A repeated request changes nothing, and returns the same ledger entry.
 pub async fn reverse(
     db: &Db,
     actor: &Actor,

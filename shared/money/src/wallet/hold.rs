@@ -122,7 +122,8 @@ pub(super) async fn open(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Returns the expiry time and spend id of the next holds that are past their time but still open.
+/// Lists the holds that have expired but are still open, as `(expiry time, spend id)`. The list
+/// starts after the given pair.
 pub(super) async fn overdue(
     conn: &mut Conn,
     (time, spend_id): (DateTime, i64),
@@ -140,7 +141,7 @@ pub(super) async fn overdue(
     Ok(query.map(|row| (row.hold_until, row.entry_id)).fetch_all(conn).await?)
 }
 
-/// The spend ids of one member's open holds whose time had passed at `now`.
+/// Returns the spend ids of one member's holds that had expired by `now` but are still open.
 pub(super) async fn overdue_of(
     conn: &mut Conn,
     member_id: &MemberId,

@@ -1,8 +1,9 @@
-//! Idempotency keys, for spends, partial reversals, grants, adjustments, refunds and new promotions.
+//! Idempotency keys for spends, partial reversals, grants, adjustments, refunds and new promotions.
 //!
-//! A key is stored in a unique column of the row that its request creates, together with what was
-//! requested. So it commits with its effect, costs no extra write, and never expires. A repeat finds
-//! that row, and [`check_same`] refuses it unless it asks for the same thing.
+//! A request stores its key and its parameters in the row that it creates, where the key's column
+//! is unique. So the key is committed together with the request's effect, costs no extra write, and
+//! never expires. A repeated request finds that row, and [`check_same`] refuses the request if its
+//! parameters differ.
 
 use chrono::SubsecRound;
 use makegood_core::{
@@ -20,7 +21,7 @@ use super::{
 use crate::{errors, member};
 
 checked_text!(
-    /// The caller's name for one spend, grant, adjustment or refund, such as its own order id.
+    /// Your own id for one spend, grant, adjustment or refund, such as your order id.
     IdempotencyKey,
     |text| {
         let plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
@@ -47,8 +48,8 @@ impl<T> Idempotent<T> {
     }
 }
 
-/// A request's optional end time, for a grant's cans or for a hold. Its `Display` text is part of
-/// what a repeated request must match.
+/// The optional time at which a grant's cans or a hold expire. Its `Display` text is stored in
+/// [`IdempotentPosting::terms`], so a repeated request must give the same time.
 #[derive(Clone, Copy)]
 pub(super) struct Until {
     field: &'static str,
@@ -77,7 +78,8 @@ impl std::fmt::Display for Until {
     }
 }
 
-/// A ledger entry that a caller asks for with a key. The key becomes the entry's reference.
+/// A ledger entry that was requested with an idempotency key. The key is stored as the entry's
+/// unique `reference`.
 pub(super) struct IdempotentPosting<'a> {
     pub kind: EntryKind,
     pub key: &'a IdempotencyKey,
@@ -88,7 +90,9 @@ pub(super) struct IdempotentPosting<'a> {
 }
 
 impl IdempotentPosting<'_> {
-    /// The entry that this key already made, if any. The wallet's lock makes a concurrent repeat wait.
+    /// Returns the entry that an earlier request made with this key, if any, and fails if that
+    /// request had other parameters. The caller holds the wallet's lock, so a concurrent repeat
+    /// waits and then finds the entry.
     pub async fn earlier(&self, tx: &mut Tx, wallet: &Wallet) -> Result<Option<Entry>> {
         let Some(entry) = ledger::posted(tx, self.kind, self.key.as_str()).await? else {
             return Ok(None);
@@ -111,7 +115,7 @@ impl IdempotentPosting<'_> {
         Posting { terms: Some(self.terms.clone()), ..posting }
     }
 
-    /// Saves the wallet, and returns the entry of [`Self::posting`].
+    /// Saves the wallet, and returns the ledger entry that was written for [`Self::posting`].
     pub async fn save(&self, tx: &mut Tx, mut wallet: Wallet) -> Result<Entry> {
         match wallet.save_entry(tx, self.kind).await {
             // A concurrent request used the same key for another member.
@@ -121,7 +125,8 @@ impl IdempotentPosting<'_> {
     }
 }
 
-/// Fails unless a repeat has the same value as the first request. `what` names it in the error.
+/// Fails unless a repeated request gave the same value as the first request. `what` names the value
+/// in the error message.
 pub fn check_same<T: PartialEq>(first: T, repeat: T, what: &str) -> Result<()> {
     if first == repeat { Ok(()) } else { Err(key_reused(what)) }
 }

@@ -51,15 +51,16 @@ pub struct Entry {
     pub(super) terms: Option<String>,
 }
 
-/// A member's newest ledger entry. If they have none, its id and balance are zero.
+/// What is read to open a wallet, chiefly the id of the member's newest ledger entry and the
+/// balance after it. Both are zero if the member has no entries.
 pub(super) struct Head {
     pub now: DateTime,
     pub entry_id: i64,
     pub after: Balance,
     /// The earliest expiry among the lots that have cans.
     pub next_expiry: Option<DateTime>,
-    /// True if the member has an open hold that is past its time. Only spending and closing a
-    /// wallet need to know, so [`heads`] does not read it.
+    /// True if the member has a hold that has expired but is still open. [`heads`] always leaves
+    /// this false, because only spending and closing a wallet need it, and they use [`head`].
     pub has_overdue_hold: bool,
 }
 
@@ -101,6 +102,7 @@ pub(super) async fn find(conn: &mut Conn, id: i64) -> Result<Option<Entry>> {
     Ok(query.fetch_optional(conn).await?)
 }
 
+/// Finds the entry with this kind and reference. A unique key allows at most one.
 pub(super) async fn posted(
     conn: &mut Conn,
     kind: EntryKind,
@@ -118,7 +120,7 @@ pub(super) async fn posted(
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// An entry that this transaction has written.
+/// Like [`posted`], for an entry that is known to exist. Fails if it is missing.
 pub(super) async fn saved(conn: &mut Conn, kind: EntryKind, reference: &str) -> Result<Entry> {
     posted(conn, kind, reference).await?.ok_or_else(|| Error::internal("a ledger entry is gone"))
 }

@@ -29,7 +29,8 @@ pub struct LotId {
     pub account: Account,
 }
 
-/// Cans that were taken from `lot` because a refund found too few in another lot. Stored as JSON.
+/// A number of cans taken from `lot`. In [`Lot::covers`], which is stored as JSON, they are cans
+/// that `lot` supplied because a refund or an adjustment found too few in another lot.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cover {
     pub lot: LotId,
@@ -37,7 +38,7 @@ pub struct Cover {
 }
 
 /// A row of `wallet_lot`, whose columns are described in `migrations/`. A lot that has cans left
-/// never has a shortfall.
+/// has no `debt` and no `covers`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lot {
     pub id: LotId,
@@ -98,7 +99,8 @@ impl Lot {
         Self { charge_id, refunded, is_test, ..Self::new(LotOrigin::Bonus, Account::Bonus, cans) }
     }
 
-    /// The refunded cans that the lot no longer held. Other lots supplied them, or they became debt.
+    /// How many cans a refund or an adjustment needed from this lot but did not find in it. Other
+    /// lots supplied those cans, or they became debt.
     pub(super) fn shortfall(&self) -> i64 {
         self.debt + self.covers.iter().map(|cover| cover.cans).sum::<i64>()
     }
@@ -109,9 +111,12 @@ impl Lot {
         self.expired + self.forfeited - self.waived
     }
 
-    /// The cans that an operator's refund can pay money for: a paid lot's remaining cans. It is 0
-    /// if an earlier refund counted forfeited cans as taken back (`waived`). Undoing a refund uses
-    /// up `waived` first, so if the new refund failed, the member would not get their cans back.
+    /// How many of the lot's cans an operator's refund can pay money for: a paid lot's remaining
+    /// cans.
+    ///
+    /// Returns 0 if an earlier refund counted forfeited cans as taken back (`waived`). A refund
+    /// that fails is undone, and undoing it reduces `waived` before returning any cans. So if the
+    /// new refund failed, the member would not get all of their cans back.
     pub fn refundable_here(&self) -> i64 {
         if self.id.account == Account::Paid && self.waived == 0 { self.remaining } else { 0 }
     }
@@ -125,15 +130,15 @@ impl Lot {
         (self.expires_at.is_none(), self.expires_at, self.id)
     }
 
-    /// The lot's value when it has `remaining` cans left. Each change to the lot is valued as this
-    /// figure after it, less this figure before it. Rounding errors therefore cancel out, and the
-    /// values of all the cans taken add up to exactly what was paid.
+    /// The lot's value when it has `remaining` cans left. A change to the lot is valued as the
+    /// difference between two results, so rounding errors cancel out. For example, 3 cans bought
+    /// for 10,000 won and spent one by one are worth 3,333, 3,334 and 3,333: exactly what was paid.
     pub fn worth(&self, remaining: i64) -> Option<Decimal> {
         share_of(self.price.as_ref()?, remaining, self.cans)
     }
 }
 
-/// `part / whole` of a price, to the nearest of the currency's smallest units.
+/// Returns `part / whole` of a price, rounded to the currency's smallest unit, such as a cent.
 pub fn share_of(Price { amount, .. }: &Price, part: i64, whole: i64) -> Option<Decimal> {
     let (units, whole) = (amount.mantissa() * i128::from(part), i128::from(whole));
     let rounded = (2 * units + whole).checked_div(2 * whole)?;

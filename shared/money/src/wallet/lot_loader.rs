@@ -1,5 +1,5 @@
-//! Loads a locked member's lots. It reads only those that an operation can change, however many
-//! exist.
+//! Loads a locked member's lots. A member can have thousands, so each method reads only the lots
+//! that its operation can change.
 
 use std::collections::BTreeSet;
 
@@ -16,14 +16,16 @@ use crate::{Account, ChargeId, Currency, MemberId, Price, member::LockedMember};
 
 /// How many lots to read first. Each further read takes eight times as many.
 const FIRST_READ: i64 = 16;
-/// How many links of a chain of covering lots are followed with a query each.
+/// How many links of a chain of covers (lot A is covered by B, B by C, and so on) are read with one
+/// query each. The rest of a longer chain is read all at once.
 const COVERS_FOLLOWED: usize = 4;
 
 const DEBT: &str = "DEBT";
 const COVERED: &str = "COVERED";
 
-/// Selects [`Lot`]s. The arguments are the statement from `FROM` on, and its parameters. With
-/// `row => value` in front, the statement may add columns, and each lot is paired with `value`.
+/// Builds a query for [`Lot`]s. The arguments are the SQL from `FROM` on, and its parameters. To
+/// read extra columns, start the SQL with them, and put `row => value` before it. The query then
+/// returns `(lot, value)` pairs.
 macro_rules! select_lots {
     ($rest:tt, $($argument:expr),+ $(,)?) => {
         select_lots!(row => (), $rest, $($argument),+).map(|(lot, ())| lot)
@@ -65,11 +67,13 @@ macro_rules! select_lots {
     };
 }
 
-/// Reads the database's time and the first lots of the accounts in `parts`, for a locked member.
+/// The fast path of a spend by a locked member. `parts` says how many cans the spend takes from
+/// each account. Returns the database's time and the first few lots of those accounts.
 ///
-/// To save a spend two queries, this also makes the checks of opening a wallet. It returns `None`
-/// unless the member's row matches their newest ledger entry, no lot or hold has expired, and `key`
-/// is unused. It also returns `None` if `parts` takes no cans.
+/// To save two queries, the same statement makes the checks that opening a wallet would make. The
+/// result is `None`, and the caller must open the wallet in the usual way, if the member's row
+/// differs from their newest ledger entry, a lot or hold has expired, `key` has been used, or
+/// `parts` takes no cans.
 pub async fn for_spend(
     conn: &mut Conn,
     member: &LockedMember,
@@ -134,8 +138,8 @@ impl LotLoader<'_> {
         if self.hold_enough(&[], account, cans) {
             return Ok(());
         }
-        // The member's latest lots usually have the cans. Searching further back would pass over
-        // every used-up lot, so after these, sort the lots that have cans instead.
+        // The newest few lots usually have enough cans, so try them first. If not, query only the
+        // lots that still have cans, because reading further back would scan every used-up lot.
         let latest = select_lots!(
             "FROM wallet_lot FORCE INDEX (PRIMARY) WHERE member_id = ?
              ORDER BY entry_id DESC, account DESC LIMIT ?",
@@ -162,7 +166,8 @@ impl LotLoader<'_> {
         Ok(())
     }
 
-    /// Loads up to `most` lots that have expired and still have cans. Returns true if that is all.
+    /// Loads up to `most` lots that have expired and still have cans. Returns true if it found
+    /// fewer than `most`, which means that none are left to load.
     pub async fn ended(&mut self, most: i64) -> Result<bool> {
         let ids = self.with_standing(Account::Bonus.as_str(), Some(self.state.now), most).await?;
         Ok(ids.len() < most as usize)
@@ -242,8 +247,9 @@ impl LotLoader<'_> {
         Ok(self.load(lots))
     }
 
-    /// Restores lots that differ from the sum of their moves, and returns how many there were. It
-    /// reads the member's whole history, so only a reset calls it.
+    /// Finds the lots that differ from the sum of their recorded changes (`wallet_lot_move` rows),
+    /// resets them to that sum, and returns how many there were. It reads the member's whole
+    /// history, so only a balance reset calls it.
     pub async fn restore_edited(&mut self) -> Result<usize> {
         let query = sqlx::query!(
             "SELECT lot.entry_id, lot.account AS `account: Account`,
@@ -291,8 +297,8 @@ impl LotLoader<'_> {
         ids
     }
 
-    /// True if the loaded lots `ids` hold `cans` of the account, or all that it has. It uses the
-    /// amounts in memory, because this transaction may already have taken cans from these lots.
+    /// True if the lots `ids` hold at least `cans` cans of `account`, or its whole balance. It uses
+    /// the amounts in memory, because this transaction may already have taken cans from these lots.
     fn hold_enough(&self, ids: &[LotId], account: Account, cans: i64) -> bool {
         let ids = ids.iter().filter(|id| id.account == account);
         let held: i64 = ids.map(|id| self.state.lots[id].remaining).sum();

@@ -65,7 +65,8 @@ pub async fn posted(conn: &mut Conn, from: &MemberId) -> Result<Merged> {
     })
 }
 
-/// Returns the references of a merge's two ledger entries. They are unique, as `from` merges once.
+/// Returns the references of a merge's two ledger entries. They are unique, because a member can be
+/// merged into another only once.
 fn references(from: &MemberId) -> [String; 2] {
     [format!("out/{from}"), format!("in/{from}")]
 }

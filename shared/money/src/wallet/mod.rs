@@ -1,8 +1,10 @@
 //! Wallets. A member's balance equals the sum of their append-only ledger, and also of their lots.
 //!
-//! `allocation` decides which lots an operation takes from or fills, with no database. `writer` is
-//! the only code that writes entries, lots or balances. A gift is a spend that names a payee.
-//! `funding` and `valuation` work out what it is worth after refunds, and `payee` records that.
+//! `allocation` decides which lots an operation takes cans from or returns them to, without using
+//! the database. `writer` is the only code that writes ledger entries, lots or balances.
+//!
+//! A gift is a spend that names a payee. `funding` and `valuation` work out what a gift is worth
+//! after refunds, and `payee` stores that value.
 
 mod adoption;
 mod allocation;

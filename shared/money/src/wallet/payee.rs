@@ -1,8 +1,9 @@
-//! Writes `payee_booking`, whose rows add up to what each gift is worth to its payee. A gift is a
-//! spend that names a payee.
+//! Records what each gift is worth to its payee. A gift is a spend that names a payee. Its value is
+//! the sum of its "bookings", which are rows in `payee_booking`.
 //!
-//! A gift is booked when it is spent or, for a hold, when it is captured. If its value may have
-//! changed, [`rebook`] computes it again and books the difference, so no earlier day changes.
+//! A gift gets its first bookings when it is spent or, for a hold, when it is captured. If its
+//! value may have changed since, [`rebook`] computes the value again and adds a booking for the
+//! difference. Existing bookings never change, so neither do the reports of earlier days.
 
 mod history;
 
@@ -32,11 +33,12 @@ words! {
         SpendReversal = "SPEND_REVERSAL",
         Refund = "REFUND",
         RefundReversal = "REFUND_REVERSAL",
-        /// A grant that the gift was made from is taken back.
+        /// The gift used cans from a grant, and that grant was taken back.
         GrantReversal = "GRANT_REVERSAL",
-        /// Other cans take the place of refunded ones, as when a top-up pays the debt.
+        /// Other cans now pay for the gift in place of refunded cans, for example because a top-up
+        /// paid off the giver's debt.
         Replacement = "REPLACEMENT",
-        /// A store's real amount takes the place of the list price.
+        /// The store reported what the member really paid, and that amount replaces the list price.
         Correction = "CORRECTION",
     }
 }
@@ -46,7 +48,7 @@ pub(super) struct Revaluation {
     /// The ledger entry that changed the gifts' value. `None` if only a lot's price changed, or if
     /// a hold was captured in full.
     pub entry: Option<(i64, EntryKind)>,
-    /// The lots whose price changed, or that changed while they had cans that were spent and then
+    /// The lots that were repriced, and the changed lots with cans that were spent and then
     /// refunded.
     pub lots: BTreeSet<LotId>,
     pub gift: Option<ChangedGift>,
@@ -112,9 +114,9 @@ pub(super) async fn rebook(
     }
     let state = &mut WalletState::new(Balance::default(), now);
     let mut loader = LotLoader { conn: tx.conn(), member_id, state };
-    // If a gift's cans were refunded after it was given, cans from other lots pay for it instead.
-    // A change to any lot may thus alter its value, so also load every lot whose spent cans were
-    // refunded. If no lot changed, only the reversed spend needs a new value.
+    // If a gift's cans were refunded after it was given, cans from other lots pay for it instead,
+    // so a change to any lot may alter that gift's value. Therefore also load every lot whose spent
+    // cans were refunded. If `lots` is empty, only the fully reversed gift changes, so skip this.
     let displaced = if lots.is_empty() { Vec::new() } else { loader.displaced().await? };
     let mut own_spend = None;
     // Unless a refund or a new price is involved, only the changed gift can change in value.
@@ -193,9 +195,10 @@ impl Revaluation {
 }
 
 impl ChangedGift {
-    /// Lists this gift as the only spend of each lot in `ids`, so that the lots' other spends need
-    /// not be read. Returns `None` if some of its cans need a new value in money, because the
-    /// rounding depends on those other spends. `held` has the values from when a hold was placed.
+    /// A shortcut for `spends_of` that reads nothing: it lists this gift as the only spend of each
+    /// lot in `ids`. Returns `None` if the money value of some of the gift's cans must be
+    /// recomputed, because the rounding then depends on the lot's other spends. For a captured
+    /// hold, `held` has the gift's values from when the hold was placed.
     fn valued_alone(
         &self,
         ids: &BTreeSet<LotId>,

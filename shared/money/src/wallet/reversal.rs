@@ -1,5 +1,5 @@
-//! Reversing a spend, in full or in part. The cans that it took last come back first, so the member
-//! ends as if they had spent less.
+//! Reverses a spend, in full or in part. The cans that the spend took last are returned first, so
+//! the wallet ends up as if the member had spent less.
 
 use makegood_core::{
     Db, Result,
@@ -28,7 +28,7 @@ pub(super) struct LockedSpend {
     pub wallet: Wallet,
     pub entry: Entry,
     pub hold: Option<Hold>,
-    /// The cans that have not come back, in the order that the spend took them.
+    /// The cans that remain spent, by lot, in the order that the spend took them.
     kept: Vec<Part>,
     /// What this transaction has done to the spend, if anything.
     pub change: Option<GiftChange>,
@@ -87,7 +87,7 @@ pub async fn reverse_part(
     .await
 }
 
-/// The reversal that returned a spend's last can, if there is one.
+/// Returns the ledger entry of the spend's final reversal, or `None` if some cans remain spent.
 pub(super) async fn last_of(conn: &mut Conn, spend_id: i64) -> Result<Option<Entry>> {
     ledger::posted(conn, KIND, &spend_id.to_string()).await
 }
@@ -209,9 +209,9 @@ async fn taken_by(conn: &mut Conn, spend: &Entry, first: Option<Account>) -> Res
         let taken = changes.into_iter().filter(|(_, change)| *change < 0);
         parts.extend(taken.map(|(account, change)| (LotId { entry: 0, account }, -change)));
     }
-    // A spend empties one account before it uses the other, so the account left empty came first.
-    // `first` comes from the `SPEND_FIRST` setting, which may have changed since the spend, so rely
-    // on it only if both accounts were left empty.
+    // Work out which account the spend used first. A spend empties one account before it uses the
+    // other, so if only one was left empty, that account came first. Fall back on `first` only if
+    // both were, because the `SPEND_FIRST` setting may have changed since the spend.
     let first = match (spend.paid_after, spend.bonus_after) {
         (0, 0) => first,
         (0, _) => Some(Account::Paid),

@@ -32,7 +32,8 @@ pub struct SpendRequest {
     pub cans: i64,
     /// Up to 500 characters. The member sees it in their ledger.
     pub reason: String,
-    /// Who the cans are for, by your own id for them. The payees report adds them up.
+    /// Your own id for the recipient, such as a creator. The payees report totals spends by this
+    /// id.
     pub payee_id: Option<PayeeId>,
     pub category: Option<Category>,
     /// Takes only paid cans, and refuses the spend if there are too few of those.
@@ -82,7 +83,8 @@ pub struct CurrentBalance {
     /// The cans in open holds, which are not part of the balance. Left out if there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_cans: Option<i64>,
-    /// The member that this member was merged into, who now has the cans. Left out if not merged.
+    /// If this member was merged into another, the id of the member who now has the cans. Otherwise
+    /// left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merged_into: Option<MemberId>,
 }

@@ -32,8 +32,9 @@ impl SupportLimit {
         Ok((self.daily_cans - used.await?).max(0))
     }
 
-    /// Counts `cans` against today's limit, or refuses. The row lock serializes one person's
-    /// requests. It is taken after the member's lock.
+    /// Adds `cans` to the actor's total for today, and fails if that exceeds the limit. The upsert
+    /// locks the total's row, so one person's requests take turns. Lock the member before calling
+    /// this.
     pub(super) async fn consume(self, tx: &mut Tx, actor: &Actor, cans: i64) -> Result<()> {
         let day = self.today(tx).await?;
         let query = sqlx::query!(

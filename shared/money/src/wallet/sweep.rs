@@ -135,8 +135,8 @@ async fn check_database(db: &Db) -> Result<()> {
     db.read(async |conn| makegood_core::db::now(conn).await).await.map(drop)
 }
 
-/// Walks the ledger to find members whose cans have no lots. Every new entry comes with its lots,
-/// so after one walk without a failure there is nothing left to find.
+/// Scans the ledger for members whose cans have no lots, and creates those lots. New entries are
+/// always written with their lots, so once a scan finishes without a failure, none is needed again.
 async fn adopt(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<()> {
     let mut after: i64 = sweeper_state::get(db, CURSOR).await?.unwrap_or_default();
     let failed_before = tally.failed;
@@ -168,8 +168,9 @@ async fn adopt(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<(
     Ok(())
 }
 
-/// Opens and saves one wallet, in as many commits as its expired lots need. There is always at least
-/// one. Returns false if the deadline passed first.
+/// Opens and saves one wallet, which expires its cans and creates its missing lots. Many expired
+/// lots take several transactions. The first always runs, even after the deadline. Returns false if
+/// time ran out with expired lots left.
 pub(super) async fn catch_up(db: &Db, id: &MemberId, deadline: Deadline) -> Result<bool> {
     loop {
         let finished = db.transaction(async |tx| {
@@ -183,9 +184,10 @@ pub(super) async fn catch_up(db: &Db, id: &MemberId, deadline: Deadline) -> Resu
     }
 }
 
-/// Opens and saves the wallets, and returns how many failed. It first tries them together in one
-/// transaction. A wallet that is locked, or that has many expired lots, is then taken alone. If the
-/// shared transaction fails, all of them are, so a bad wallet blocks no other.
+/// Opens and saves the wallets, and returns how many failed. It first tries them all in one
+/// transaction. A wallet that was locked, or that has many expired lots, then gets transactions of
+/// its own. If the shared transaction fails, every wallet is retried separately, so that one bad
+/// wallet does not block the others.
 async fn refresh(db: &Db, ids: &[&MemberId], deadline: Deadline) -> Result<usize> {
     let together = db.transaction(async |tx| {
         let members = member::lock_free(tx, ids).await?;

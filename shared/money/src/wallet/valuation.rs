@@ -31,9 +31,10 @@ pub struct Figures {
 
 pub type Lines = BTreeMap<Line, Figures>;
 
-/// Computes what the gifts in `booked` and `spends` are worth now. `spends` lists the spends from
-/// each lot, oldest first. `spends` may leave a lot out, unless the lot's price or spends have
-/// changed or its spent cans were refunded.
+/// Computes what the gifts in `booked` and `spends` are worth now. `booked` has the values recorded
+/// so far, and `spends` lists each lot's spends, oldest first. A lot must be in `spends` if its
+/// price or its spends have changed, or if its spent cans were refunded. Other lots may be left
+/// out.
 pub fn lines(
     booked: &Lines,
     lots: &BTreeMap<LotId, Lot>,

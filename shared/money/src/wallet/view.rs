@@ -1,4 +1,5 @@
-//! Views of a wallet. They never wait for a lock, and also work for cans that have no lots yet.
+//! Reads a wallet for display. These reads never wait for a lock, and also work for cans that have
+//! no lots yet.
 
 use makegood_core::{
     Db, Result,
@@ -48,7 +49,7 @@ pub struct LotView {
     pub expired: i64,
     /// Cans that refunds took back. If the lot is a grant that was taken back, this equals `cans`.
     pub refunded: i64,
-    /// Cans that closing the wallet took.
+    /// Cans that the member lost when their wallet was closed.
     pub forfeited: i64,
     pub expires_at: Option<DateTime>,
     /// Cans that a refund or an adjustment could not take from any lot, and that the member owes.
@@ -63,12 +64,13 @@ pub struct Lots {
     #[serde(flatten)]
     #[schema(inline)]
     pub page: Page<LotView>,
-    /// Whether the member still has cans from before lots existed. Their next write or the `wallets`
-    /// task gives those cans lots, which is called adoption and changes no balance.
+    /// True if the member has cans that were credited before Makegood kept lots, and that are in no
+    /// lot yet. The next change to the wallet, or the sweeper's `wallets` schedule, creates those
+    /// lots. This is called adoption, and it changes no balance.
     pub awaits_adoption: bool,
 }
 
-/// Returns the holdings for a member's own request. Unlike [`get`], it creates an unknown member.
+/// Like [`get`], but creates the member if they are unknown. Use it for a member's own request.
 pub async fn enter(db: &Db, id: &MemberId) -> Result<Holdings> {
     holdings(db, member::enter(db, id).await?).await
 }

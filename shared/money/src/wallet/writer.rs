@@ -1,8 +1,10 @@
 //! The one writer of ledger entries, lots and balances.
 //!
-//! A [`Wallet`] is a locked member. `opening` makes one, `movements` adds entries to it in memory,
-//! and `saving` writes them with the statements in `rows`. `bulk` handles the operations that touch
-//! more lots than are worth loading.
+//! A [`Wallet`] holds a locked member's balance, lots and unsaved changes. The `opening` module
+//! creates a wallet, `movements` changes it in memory, and `saving` writes the changes with the SQL
+//! in `rows`. `bulk` handles operations that touch too many lots to load.
+//!
+//! A "move" is one change to one lot. It is stored as a row of `wallet_lot_move`.
 
 mod bulk;
 mod movements;
@@ -30,21 +32,22 @@ const UNSAVED: i64 = 1 << 62;
 pub struct Wallet {
     pub member: LockedMember,
     state: WalletState,
-    /// Each posting, with the balance before and after it.
+    /// The unsaved ledger entries, each with the balance before and after it.
     entries: Vec<(Posting, Balance, Balance)>,
     moves: Vec<(Cause, Move)>,
     /// The spend that this transaction reverses or captures.
     pub(super) changed_gift: Option<ChangedGift>,
-    /// True if an open hold is past its time, so its cans should come back.
+    /// True if a hold has expired but is still open, so its cans are due back to the member.
     pub(super) has_overdue_hold: bool,
 }
 
-/// Why a lot moved.
+/// What caused a change to a lot.
 #[derive(Clone, Copy)]
 enum Cause {
     Entry(i64),
     Adoption,
-    /// The lot's price changed. Holds the line of the cans report that shows it, such as `CORRECTION`.
+    /// The lot's price changed. The text names the line of the cans report that shows the change,
+    /// such as `CORRECTION`.
     Repricing(&'static str),
 }
 
@@ -52,14 +55,16 @@ enum Cause {
 #[derive(Clone)]
 pub struct Posting {
     pub kind: EntryKind,
-    /// Identifies the entry within its kind. Saving it twice fails with a duplicate key.
+    /// Unique among the entries of this kind, so saving the same entry twice fails with a duplicate
+    /// key error.
     pub reference: String,
     pub charge_id: Option<ChargeId>,
     pub reason: Option<String>,
     /// Who asked for the entry. `None` if a payment or an expiry caused it.
     pub actor: Option<Actor>,
-    /// The amounts that the request asked for, stored to check that a repeated request asks for the
-    /// same. The entry's own amounts cannot show that, because some cans may have paid off a debt.
+    /// The request's parameters as text, stored so that a repeated request can be compared with
+    /// them. The entry's own amounts are not enough for that, because some cans may have paid off a
+    /// debt.
     pub terms: Option<String>,
 }
 
@@ -69,7 +74,7 @@ impl Posting {
         Self { kind, reference: reference.to_string(), charge_id, reason, actor, terms }
     }
 
-    /// An entry that `actor` asked for.
+    /// Records who asked for the entry, and why.
     pub(super) fn by(self, actor: &Actor, reason: Option<&str>) -> Self {
         Self { actor: Some(actor.clone()), reason: reason.map(String::from), ..self }
     }
@@ -93,8 +98,8 @@ impl Wallet {
         self.state.now
     }
 
-    /// Applies `movement` to the lots, and records it as one ledger entry. Cans that it returned to
-    /// an expired lot expire at once.
+    /// Applies `movement` to the lots, and records the change as one ledger entry. If `movement`
+    /// returns cans to an expired lot, they expire at once, in a second entry.
     fn post(
         &mut self,
         posting: Posting,
@@ -121,7 +126,7 @@ impl Wallet {
         for moved in self.state.take_moves() {
             let lot = &self.state.lots[&moved.lot];
             if let Some(time) = lot.expires_at {
-                // The cans that a new lot starts with are not part of its move.
+                // `moved.cans` leaves out the cans that a new lot starts with, so add them.
                 let credited = if lot.id.entry == entry { lot.opening } else { 0 };
                 self.member.add_to_expiry_total(time, credited + moved.cans);
             }

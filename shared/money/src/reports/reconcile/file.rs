@@ -1,5 +1,5 @@
-//! Reading a provider's file, and splitting a large one. It needs no database, so the command line
-//! checks a whole file before it sends a piece.
+//! Reads a provider's statement, and splits a large one into pieces. This needs no database, so the
+//! `makegood` command can check a whole file before it sends the first piece.
 
 use std::collections::BTreeMap;
 
@@ -26,7 +26,7 @@ pub const MAX_IDS: usize = 100_000;
 
 const MAX_ID_BYTES: usize = 512;
 
-/// The headers to read. Letter case, spaces and punctuation do not count.
+/// The names of the columns to read. Letter case, spaces and punctuation are ignored.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
@@ -68,16 +68,18 @@ pub(super) struct Row {
     pub currency: Option<Currency>,
 }
 
-/// The rows of one id, added up.
+/// What the provider lists for one payment id: the sum of its rows, with refunds subtracted.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listed {
     pub amount: Decimal,
     pub currency: Option<Currency>,
 }
 
+/// The provider's side of the comparison: the payments in its file, by id.
 pub type Theirs = BTreeMap<Box<str>, Listed>;
 
-/// A piece that is small enough to send, with the ids after `after` up to and including `through`.
+/// A part of the file that is small enough for one request. It has the ids that are greater than
+/// `after` and at most `through`.
 pub struct Piece<'a> {
     pub after: Option<&'a str>,
     pub through: Option<&'a str>,
@@ -138,8 +140,8 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
     Ok(theirs)
 }
 
-/// Splits a file into ranges of ids. The ranges cover every possible id, so each of our payments
-/// falls in exactly one.
+/// Splits a file into ranges of ids. Together the ranges cover every possible id, even those not in
+/// the file, so each payment that Makegood has falls in exactly one piece.
 pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
     let has_currencies = theirs.values().any(|listed| listed.currency.is_some());
     let columns = FileColumns {
@@ -376,7 +378,8 @@ mod tests {
         }
     }
 
-    /// `named` is a query string of more columns. `expected` is the sums, or a part of the error.
+    /// `named` has more [`FileColumns`] options, as a query string. `expected` is either each id
+    /// with its sum, or a part of the error message.
     fn assert_read(text: &str, named: &str, expected: &str) {
         let pairs = named.split('&').filter_map(|pair| pair.split_once('='));
         let pairs = pairs.chain([("idColumn", "id"), ("amountColumn", "amount")]);

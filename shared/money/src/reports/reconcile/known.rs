@@ -63,7 +63,8 @@ pub async fn find(
     Ok(found.fetch_all(conn).await?.into_iter().collect())
 }
 
-/// The kind of id that matches more of `sample`, or `None` if neither matches any.
+/// Guesses which kind of id the file uses, by which kind finds more charges for `sample`. Returns
+/// `None` if neither finds any.
 pub async fn kind_of(
     conn: &mut Conn,
     against: &Against,

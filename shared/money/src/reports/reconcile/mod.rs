@@ -1,5 +1,6 @@
-//! Compares a provider's list of payments with ours, and changes nothing. A large file comes in
-//! pieces. Each is a range of ids, and is compared on its own with our payments in that range.
+//! Compares a provider's list of payments ("theirs") with Makegood's ("ours"), and changes nothing.
+//! A large file is sent in pieces. Each piece covers a range of ids, and is compared separately
+//! with our payments in that range.
 
 pub mod file;
 mod known;
@@ -30,7 +31,8 @@ use super::{
 };
 use crate::{Channel, Gateway, errors};
 
-/// The most charges, of all providers together, that the period may have. More would time out.
+/// The most charges that the period may have, counting all providers. Comparing more would time
+/// out.
 const MAX_CHARGES: i64 = 500_000;
 const IDS_AT_ONCE: usize = 2000;
 
@@ -40,10 +42,10 @@ const IDS_AT_ONCE: usize = 2000;
 pub struct Against {
     #[param(inline)]
     pub gateway: Gateway,
-    /// For `EXTERNAL`: the channel whose file it is.
+    /// The channel that the file comes from. Give it only if `gateway` is `EXTERNAL`.
     #[param(value_type = Option<String>)]
     pub channel: Option<Channel>,
-    /// The kind of id in the file. By default, whichever kind matches more of our payments.
+    /// The kind of id in the file. By default, the kind that matches more payments in Makegood.
     #[param(inline)]
     pub id_kind: Option<IdKind>,
     /// The last id in this piece, if the file is sent in pieces. Set `cursor` to the last id in the
@@ -56,13 +58,14 @@ pub struct Against {
 pub struct Reconciliation {
     #[serde(flatten)]
     pub heading: Heading,
-    /// The kind of id in the file. Null if none matched, and provider ids were assumed.
+    /// The kind of id in the file. Null if neither kind matched any payment, in which case
+    /// `PROVIDER_ID` was assumed.
     pub id_kind: Option<IdKind>,
     /// Totals for every id after `cursor`, including those that are not in `items`.
     pub totals: Vec<Total>,
     /// The differences, by id.
     pub items: Vec<Compared>,
-    /// Send this as `cursor` to get the next part. Null on the last part.
+    /// Send this as `cursor` to get the next page. Null on the last page.
     pub next_cursor: Option<String>,
 }
 
@@ -134,10 +137,11 @@ impl Comparison<'_> {
         Ok((id_kind, findings))
     }
 
-    /// Compares one of our payments with the file, and removes its id from `theirs`. The period is
-    /// read one `stretch` at a time, and a payment's sale and refund can fall in different
-    /// stretches. To count the payment once, only the stretch with its first booking in the period
-    /// compares it.
+    /// Compares one of our payments with the file, and removes its id from `theirs`.
+    ///
+    /// The period is read in shorter stretches of time. A payment is read twice if its sale and its
+    /// refund fall in different stretches. To count it once, this returns `None` unless `stretch`
+    /// contains the payment's first sale or refund in the period.
     fn ours(
         &self,
         mut sold: Sold,

@@ -1,4 +1,4 @@
-//! What a comparison found: totals of everything, and the first differences by id.
+//! The result of a comparison: totals for all payments, and one page of differences, sorted by id.
 
 use std::collections::BTreeMap;
 
@@ -15,14 +15,14 @@ words! {
         Different = "DIFFERENT",
         OnlyOurs = "ONLY_OURS",
         OnlyTheirs = "ONLY_THEIRS",
-        /// Makegood credited the payment, but on other days or under another gateway.
+        /// Makegood credited the payment, but outside the requested days or under another gateway.
         BookedElsewhere = "BOOKED_ELSEWHERE",
-        /// A test payment that the file has too.
+        /// The file lists a payment that Makegood recorded as a test.
         Test = "TEST",
     }
 }
 
-/// One payment id, with the provider's amount and ours.
+/// One payment, with its amount in the provider's file (`theirs`) and in Makegood (`ours`).
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Compared {
@@ -30,7 +30,7 @@ pub struct Compared {
     pub outcome: Outcome,
     pub theirs: Option<Decimal>,
     pub their_currency: Option<Currency>,
-    /// Our amount: the sale less its refunds, counting only what was booked in these days.
+    /// Makegood's amount: the sale less its refunds, counting only those within the requested days.
     pub ours: Option<Decimal>,
     pub our_currency: Option<Currency>,
     /// True if `ours` is the product's list price, because the store has not given the real amount.
@@ -39,7 +39,8 @@ pub struct Compared {
     pub member_id: Option<MemberId>,
     /// When the payment's cans were credited.
     pub booked_at: Option<DateTime>,
-    /// For a payment that was never credited, the body for `POST /admin/payments/complete`.
+    /// If the payment was never credited, send this as the body of `POST /admin/payments/complete`
+    /// to credit it.
     pub complete: Option<Completion>,
 }
 

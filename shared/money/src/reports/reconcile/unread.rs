@@ -46,7 +46,8 @@ pub struct Column<'a> {
     is_named: bool,
     /// The first cell whose word or amount suggests a refund that was not read.
     suspect: Option<Suspect>,
-    /// The values in rows that were read as sales. `None` stands for every value that is not a code.
+    /// Each distinct value in this column, among the rows that were read as sales. Values that do
+    /// not look like a status code, such as ids or sentences, share the key `None`.
     codes: BTreeMap<Option<String>, Code>,
 }
 
@@ -64,12 +65,14 @@ struct Suspect {
 
 impl UnreadRefunds<'_> {
     pub fn add(&mut self, row: &Row, line: &Line) {
-        // A sale's row may mention a refund that also has a row of its own. That is accepted if the
-        // id has only that one sale, and the refunds that were read for it cover the amount.
+        // A sale's row may mention a refund that also has a row of its own. Such a refund has been
+        // read, provided that this is the id's only sale, and that the refunds read for the id add
+        // up to at least the amount mentioned.
         let refunded = self.refunded.get(&row.id).copied();
         let refunded = refunded.filter(|it| self.theirs[&row.id].amount + it == row.paid);
         let was_read = |amount: Decimal| {
-            // In a refund's row, a word or a repeat of the amount only describes that refund.
+            // In a row that was read as a refund, a word such as `Cancelled` or a second copy of
+            // the amount describes that same refund.
             let describes_row = amount.is_zero() || (row.paid.is_zero() && amount <= row.refunded);
             (describes_row && !row.refunded.is_zero())
                 || refunded.is_some_and(|total| total >= amount + row.refunded)
@@ -90,7 +93,7 @@ impl UnreadRefunds<'_> {
         }
     }
 
-    /// Fails with every column that may hold a refund that was not read.
+    /// Fails if any column may hold a refund that was not read. The error names every such column.
     pub fn check(self) -> Result<()> {
         let mut causes = Vec::new();
         for column in &self.columns {
@@ -107,7 +110,9 @@ impl UnreadRefunds<'_> {
 
 impl<'a> Column<'a> {
     pub fn new(position: usize, name: &'a str, group: &str, is_named: bool) -> Self {
-        // The text above a header may be only a title, so it can add suspicion but never remove it.
+        // `group` is the text above the column's header: a merged heading, or just the file's
+        // title. So use it only if it says that the column holds refunds. Otherwise go by the
+        // column's name.
         let contents = match Contents::of(group, position) {
             _ if is_named => Contents::Status,
             Contents::Refunds => Contents::Refunds,
@@ -116,11 +121,12 @@ impl<'a> Column<'a> {
         Self { position, name, contents, is_named, suspect: None, codes: BTreeMap::new() }
     }
 
-    /// The amount of the refund that a cell suggests, if any. It is zero if the cell does not say how
-    /// much was refunded, as with a word or a date.
+    /// Returns the amount of the refund that a cell suggests, if any. The amount is zero if the
+    /// cell does not say how much was refunded, as with a word or a date.
     fn suggested_refund(&self, cell: &str, row: &Row, decimal_comma: bool) -> Option<Decimal> {
         let number = || amount::read(cell, decimal_comma, row.currency.as_ref()).ok();
-        // A larger number is not a refund of this row, unless the row has no amount of its own.
+        // A number above the row's amount cannot be a refund of it. If the row's amount is zero,
+        // any number could be a refund.
         let most = Some(row.paid.max(row.refunded)).filter(|it| !it.is_zero());
         let fits = |amount: &Decimal| !amount.is_zero() && most.is_none_or(|most| *amount <= most);
         let amount = match self.contents {
@@ -144,7 +150,8 @@ impl<'a> Column<'a> {
         amount.or_else(|| wording::means_refund(cell).then_some(Decimal::ZERO))
     }
 
-    /// Counts a sale's value. Returns `None` if the column cannot be a type or a status.
+    /// Counts one sale's cell in `codes`. Returns `None` if this column is not checked for status
+    /// codes, because of its header or because it has too many distinct values.
     fn count_code(&mut self, cell: &str) -> Option<&mut Code> {
         let is_code = match self.contents {
             Contents::Status => true,
@@ -160,8 +167,9 @@ impl<'a> Column<'a> {
         Some(code)
     }
 
-    /// The cells to show in the error. One example is enough, except for the type or status column.
-    /// There the user must see every unknown value before confirming that they all mean a sale.
+    /// Returns the cells to show in the error. One example is enough, except for the column given
+    /// as `typeColumn` or `statusColumn`. For that column, the user must see every unknown value
+    /// before confirming that they all mean a sale.
     fn suspects(&self, file_has_refunds: bool) -> Vec<&Suspect> {
         let mut suspects = Vec::from_iter(&self.suspect);
         let is_new = |code: &&Suspect| self.suspect.as_ref().is_none_or(|it| it.cell != code.cell);
@@ -170,17 +178,19 @@ impl<'a> Column<'a> {
         suspects
     }
 
-    /// Returns an example cell for each unknown code that may mean a refund, rarest first. A column
-    /// is suspect if its sales have different codes. Under a header such as `Status`, even a single
-    /// code can be suspect, because every payment in the file may have been refunded. That holds for
-    /// the named type column too, if its refund values matched no row.
+    /// Returns an example cell for each unknown code that may mean a refund, rarest first.
+    ///
+    /// Usually a column is suspect only if its sales have different codes, such as `A` and `C`.
+    /// Under a header such as `Status`, even a single code is suspect, because every payment in the
+    /// file may have been refunded. The exception is the `typeColumn` or `statusColumn` of a file
+    /// in which refunds were found: there, the one remaining code is taken to mean a sale.
     fn suspect_codes(&self, file_has_refunds: bool) -> impl Iterator<Item = &Suspect> {
         let splits_sales = self.codes.len() > 1;
         let may_mean_refund = match self.contents {
             Contents::Status => splits_sales || !(self.is_named && file_has_refunds),
             _ => splits_sales && self.codes.len() <= MAX_CODES,
         };
-        // An empty cell stands out only where other rows say that they are sales.
+        // An empty cell is suspect only if other rows have a word such as `paid` in this column.
         let has_sale_word = self.codes.keys().flatten().any(|code| wording::means_sale(code));
         let suspects = self.codes.values().filter_map(|it| Some((it.rows, it.suspect.as_ref()?)));
         let unknown = suspects.filter(|(_, Suspect { cell, .. })| {

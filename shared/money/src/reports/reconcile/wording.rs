@@ -1,7 +1,8 @@
 //! The words that providers use in a statement's headers and cells.
 //!
-//! These lists only spare the user questions about ordinary columns, or add questions about obvious
-//! refunds. A column whose header and values are in none of them is judged by its contents.
+//! The lists need not be complete. They let the check in `unread` pass over ordinary columns, such
+//! as fees, and catch obvious refunds. A column that matches no list is still checked, by looking
+//! for amounts and status codes in its cells.
 
 /// These words mark a refund anywhere in a header or in a cell.
 const REFUND: &str = "refund cancel chargeback 환불 취소 캔슬 환급 철회 返金 退款";
@@ -50,8 +51,8 @@ pub enum Contents {
 }
 
 impl Contents {
-    /// Classifies the column at `position`. A header with several known words gets the class that is
-    /// checked most strictly, so `Card status` is a status.
+    /// Classifies the column at `position`. A header with several known words gets the class that
+    /// is checked most strictly, so `Card status` is a status.
     pub fn of(header: &str, position: usize) -> Self {
         let lower = header.to_lowercase().replace(' ', "");
         // English words must match whole, or `paid back` would count as an `id`.

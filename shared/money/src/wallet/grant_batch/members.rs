@@ -31,9 +31,10 @@ pub struct Preview {
     pub payable: i64,
     pub unknown: i64,
     pub closed: i64,
-    /// How many ids are skipped because they were merged into another member in the file.
+    /// How many ids are skipped because they share a wallet with another id in the file, after a
+    /// merge.
     pub duplicate: i64,
-    /// The cans of all payable members.
+    /// The total number of cans that the batch would grant.
     pub total_cans: i64,
     /// The first 20 ids that match no member.
     pub unknown_ids: Vec<MemberId>,
@@ -94,7 +95,7 @@ pub async fn preview(db: &Db, cans: i64, members: &[MemberId]) -> Result<Preview
 struct Exception {
     member_id: MemberId,
     is_known: bool,
-    /// True if the member is closed. For a merged id, it describes the member in `merged_into`.
+    /// True if the member's wallet is closed. For a merged id, this is the wallet of `merged_into`.
     is_closed: bool,
     merged_into: Option<MemberId>,
 }

@@ -1,8 +1,9 @@
 //! Grant batches: the same grant for each member in a file.
 //!
 //! One transaction stores the batch, a row for each member, and the task that pays them. The task
-//! commits each member's grant together with that member's row, so it can stop anywhere and still
-//! pay everybody once. A request works on the task for as long as it can, and the sweeper does the rest.
+//! commits each grant together with the update to that member's row, so even if it is interrupted,
+//! everybody is paid exactly once. The request that creates a batch runs the task until its
+//! deadline, and the sweeper does the rest.
 //!
 //! ```text
 //! PAYING ──► PAID
@@ -87,7 +88,7 @@ pub async fn check_shown(
 }
 
 /// Fails if the ledger entry is a grant that a batch paid. Operators create batches, so the app's
-/// server may not take such a grant back.
+/// server is not allowed to take their grants back.
 pub async fn refuse_its_grant(db: &Db, entry_id: i64) -> Result<()> {
     if db.read(async |conn| row::has_granted(conn, entry_id).await).await? {
         return Err(errors::grant_of_batch(entry_id));
@@ -143,7 +144,8 @@ pub async fn create(
     Ok(Idempotent { value: resume(db, id, deadline).await?, is_replay })
 }
 
-/// Cancels the grants that are not paid yet, and takes the others back until the deadline.
+/// Cancels the batch's unpaid grants, and takes back the paid ones. The sweeper takes back any that
+/// are left at the deadline.
 pub async fn reverse(
     db: &Db,
     actor: &Actor,

@@ -1,5 +1,5 @@
-//! The tables of grant batches. A member's row changes only under its batch's lock, and together
-//! with the batch's counts.
+//! The SQL for grant batches. A member's `grant_batch_member` row changes only while the batch is
+//! locked, and in the same transaction as the batch's counts.
 
 use makegood_core::{
     Result,
@@ -33,7 +33,7 @@ words! {
         Granted = "GRANTED",
         Unknown = "UNKNOWN",
         Closed = "CLOSED",
-        /// The id was merged into another member of the batch.
+        /// Skipped, because this member was merged into another member who is also in the batch.
         Duplicate = "DUPLICATE",
         /// The batch was taken back before this member was paid.
         Cancelled = "CANCELLED",
@@ -59,7 +59,8 @@ pub struct GrantBatch {
     pub reversal_reason: Option<String>,
 }
 
-/// How many of the `members` have each status. Stored as JSON.
+// This is stored as JSON.
+/// How many members the batch has, in total and with each status.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Counts {
     pub members: i64,
@@ -91,7 +92,7 @@ pub(super) struct Waiting {
 }
 
 impl GrantBatch {
-    /// How many members are still to be paid, or to be taken back. `None` if it is finished.
+    /// How many grants are still to be paid or taken back. `None` if the batch is finished.
     pub fn left(&self) -> Option<i64> {
         self.status.waiting().map(|status| self.counts.of(status))
     }
@@ -141,8 +142,9 @@ pub(super) async fn is_key_used(conn: &mut Conn, key: &IdempotencyKey) -> Result
     Ok(query.fetch_optional(conn).await?.is_some())
 }
 
-/// The start of the ledger reference for a batch's grants, to which the member's id is appended.
-/// Its tab prevents a clash with an idempotency key, which cannot contain one.
+/// Returns the prefix of the ledger `reference` for a batch's grants. The member's id follows it.
+/// Other grants use their idempotency key as the reference, and a key cannot contain a tab, so the
+/// tab here prevents a clash.
 pub(super) fn reference_prefix(id: i64) -> String {
     format!("batch {id}\t")
 }
@@ -292,7 +294,8 @@ pub(super) async fn waiting(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Changes members' statuses from `from`, and updates the counts in `batch`. The caller saves it.
+/// Gives each member in `changes` their new status, and updates the counts in `batch`. All of them
+/// must currently have the status `from`. The caller must save `batch`.
 pub(super) async fn set_statuses(
     tx: &mut Tx,
     batch: &mut GrantBatch,
@@ -317,7 +320,7 @@ pub(super) async fn set_statuses(
     Ok(())
 }
 
-/// Cancels the unpaid members' grants, and updates the counts in `batch`. The caller saves it.
+/// Cancels the unpaid grants, and updates the counts in `batch`. The caller must save `batch`.
 pub(super) async fn cancel_pending(tx: &mut Tx, batch: &mut GrantBatch) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE grant_batch_member SET status = 'CANCELLED' WHERE batch_id = ? AND status = 'PENDING'",
@@ -327,7 +330,8 @@ pub(super) async fn cancel_pending(tx: &mut Tx, batch: &mut GrantBatch) -> Resul
     query.write(tx).await.map(drop)
 }
 
-/// Moves a merged member's place in the batch to `to`. Returns false if `to` is already in it.
+/// Hands the batch row of `from`, a merged member, to `to`, the member who now has their wallet.
+/// Returns false if `to` already has a row in the batch.
 pub(super) async fn pass_on(tx: &mut Tx, id: i64, from: &MemberId, to: &MemberId) -> Result<bool> {
     let query = sqlx::query!(
         "UPDATE grant_batch_member SET member_id = ? WHERE batch_id = ? AND member_id = ?",

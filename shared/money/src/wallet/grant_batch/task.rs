@@ -1,8 +1,8 @@
 //! The task that pays a batch or takes it back, with hundreds of members in each commit.
 //!
-//! Each transaction locks the batch, then its task, and then members. It skips a member whom
-//! somebody else has locked, because while it waited, the members that it has already locked could
-//! not top up. Each skipped member then gets a transaction of their own.
+//! Each transaction locks the batch, then its task, and then the members. It skips any member who
+//! is already locked, because waiting would hold up the top-ups of all the members that it has
+//! locked so far. Each skipped member then gets a transaction of their own.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -40,7 +40,8 @@ const TIME_PER_TRY: Duration = Duration::from_secs(90);
 
 /// How many members one commit pays. Their top-ups and spends wait for that commit.
 const GRANTS_AT_ONCE: u32 = 500;
-/// How many grants one commit takes back. It is lower because each must read its member's lots.
+/// How many grants one commit takes back. This is lower than `GRANTS_AT_ONCE`, because each
+/// reversal must read its member's lots.
 const REVERSALS_AT_ONCE: u32 = 200;
 
 /// What one commit did.
@@ -56,7 +57,7 @@ pub(super) fn new(id: i64) -> NewTask {
     NewTask { kind: KIND.name, key: KIND.key(id), subject: id.to_string(), ..NewTask::default() }
 }
 
-/// Makes the batch's task due now, and ends any current claim on it. The caller locks the batch.
+/// Makes the batch's task due now, and ends any lease on it. The caller must hold the batch's lock.
 pub(super) async fn reopen(tx: &mut Tx, id: i64) -> Result<()> {
     queue::add_or_reopen(tx, &new(id), false, |_| Value::Null).await
 }
@@ -67,8 +68,8 @@ pub async fn run_due(db: &Db, deadline: Deadline) -> Result<Tally> {
     Ok(tallies.remove(KIND.name).unwrap_or_default())
 }
 
-/// Runs the batch's task in this request. It takes over any claim, so that it need not wait for the
-/// lease of a request that was killed.
+/// Runs the batch's task in this request. It takes over any existing lease, so that a request that
+/// was killed does not hold the batch up until its lease expires.
 pub(super) async fn run_now(db: &Db, id: i64, deadline: Deadline) -> Result<()> {
     let claimed = db.transaction(async |tx| {
         if row::lock(tx, id).await?.status.waiting().is_none() {
@@ -94,9 +95,9 @@ fn worker(db: &Db, deadline: Deadline) -> Worker<'_> {
     })
 }
 
-/// Pays or reverses the members' grants in id order. It then starts again from the first id,
-/// because a merged member's row may have been given an id that was already passed. If one wallet
-/// cannot be written, the others go on, and the try fails at the end.
+/// Pays or reverses the grants in order of member id. After the last id it starts again from the
+/// first, because `row::pass_on` may have given a merged member's row an earlier id. If one wallet
+/// cannot be written, the other members are still handled, and the error is returned at the end.
 async fn run(db: &Db, task: &Task, deadline: Deadline) -> Result<Outcome> {
     let id: i64 = task.subject.parse().map_err(Error::internal)?;
     let Some(status) = super::get(db, id).await?.status.waiting() else {
@@ -142,8 +143,8 @@ async fn run(db: &Db, task: &Task, deadline: Deadline) -> Result<Outcome> {
     failure.map_or(Ok(Outcome::ContinueAtAge(TimeDelta::zero())), Err)
 }
 
-/// Returns `Ok(error)` if the error affects only some members, so that the rest can go on. Fails if
-/// the task's claim is lost or the database is down.
+/// Decides whether the batch can go on after `error`. Returns `Ok(error)` if it can, and `Err` if
+/// the task's lease is lost or the database is down.
 async fn survive(db: &Db, error: Error) -> Result<Error> {
     if error.code == claim_lost().code {
         return Err(error);

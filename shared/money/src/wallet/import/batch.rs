@@ -1,4 +1,5 @@
-//! One transaction of an import: a few statements for hundreds of members, under their locks.
+//! Imports one batch of rows in one transaction. It locks hundreds of members, and writes them all
+//! with a few statements.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -34,8 +35,8 @@ use crate::{
     },
 };
 
-/// Imports one batch of rows. If someone creates one of its members meanwhile, the insert fails
-/// with a duplicate key, and the batch is retried.
+/// Imports one batch of rows. If another request creates one of the batch's members at the same
+/// time, the insert fails with a duplicate key, and the batch is retried.
 pub async fn commit(
     db: &Db,
     actor: &Actor,
@@ -47,7 +48,8 @@ pub async fn commit(
     once.retry(tries).when(Error::is_duplicate_key).await
 }
 
-/// Compares each member's rows with what is stored, and returns the results in the same order.
+/// Compares each member's rows with the database. Returns one status for each member, in the order
+/// of `rows`.
 pub async fn statuses(conn: &mut Conn, rows: &[Row]) -> Result<Vec<Status>> {
     let mut entries = Vec::new();
     for (member, rows) in file::members(rows).enumerate() {
@@ -99,7 +101,8 @@ pub async fn latest_as_of(conn: &mut Conn) -> Result<Option<DateTime>> {
     Ok(query.fetch_one(conn).await?)
 }
 
-/// The time of the member's imported balance, if they were imported.
+/// Returns when the member's imported balance was read from the earlier system, or `None` if the
+/// member was not imported.
 pub async fn as_of(conn: &mut Conn, id: &MemberId) -> Result<Option<DateTime>> {
     let query = sqlx::query_scalar!(
         "SELECT MAX(as_of) AS `as_of: DateTime` FROM member FORCE INDEX (PRIMARY, by_merged_into)
@@ -191,8 +194,9 @@ fn lots(row: &Row, zone: Tz) -> Vec<Lot> {
     lots.into_iter().filter(|lot| lot.cans > 0).collect()
 }
 
-/// Builds a ledger entry for each of one member's rows. The first entry's unique reference is the
-/// member's id, so a member is imported only once. Later ones append a tab and their number.
+/// Builds a ledger entry for each of one member's rows. The first entry's `reference` is the
+/// member's id. References are unique, so a member can be imported only once. For the second and
+/// later rows, a tab and the row's number are appended to the id.
 fn postings(rows: &[Row]) -> impl Iterator<Item = (&Row, Posting)> {
     rows.iter().zip(1..).map(|(row, number)| {
         let reference = match number {
@@ -204,9 +208,10 @@ fn postings(rows: &[Row]) -> impl Iterator<Item = (&Row, Posting)> {
     })
 }
 
-/// Decides a member's two account tokens, the ids by which store purchases name the member. An
-/// imported UUID becomes `own`, and the former token is kept as `other`, as a purchase in progress
-/// may carry it. Apple accepts only UUIDs, so any other imported token becomes `other`.
+/// Decides a member's two account tokens, the ids by which a store purchase names its buyer. If the
+/// imported token is a UUID, it becomes `own`, and the former `own` becomes `other`, because a
+/// purchase in progress may still carry it. If it is not a UUID, it becomes `other`, because Apple
+/// accepts only UUIDs.
 fn tokens(row: &Row, stored: Option<Tokens>) -> Tokens {
     let (former, other) = stored.map_or((None, None), |it| (Some(it.own), it.other));
     let (own, other) = match row.account_token.clone() {

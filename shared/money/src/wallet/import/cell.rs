@@ -1,5 +1,5 @@
-//! The values of an import file, as spreadsheets and database tools write them. Where a spelling
-//! could mean two things it is refused, because a member is imported only once.
+//! Parses the cells of an import file, as spreadsheets and database tools write them. A cell that
+//! could mean two things is refused, because a wrong guess could not be fixed by importing again.
 
 use chrono::{FixedOffset, NaiveDate, NaiveDateTime, SubsecRound};
 use makegood_core::time;
@@ -76,7 +76,7 @@ pub fn price(text: &str, amount: Decimal, currency: Option<Currency>) -> Cell<Pr
 }
 
 /// Parses an expiry: a time with its UTC offset, or a date with the year first. A time without an
-/// offset is refused, because a database would mean UTC and a person local time.
+/// offset is refused, because it could be UTC (from a database) or local time (typed by a person).
 pub fn expiry(text: &str) -> Cell<Expiry> {
     let starts_with_year = text.get(..4).is_some_and(is_digits);
     let time = text.parse::<chrono::DateTime<FixedOffset>>();
@@ -98,7 +98,7 @@ pub fn expiry(text: &str) -> Cell<Expiry> {
     if time::is_storable(time) { Ok(expiry) } else { Err(errors::far_expiry(&quoted(text))) }
 }
 
-/// Parses an optional account token. A UUID is normalized, so that store purchases match it.
+/// Parses an account token. A UUID is put in lower case with hyphens, to match store purchases.
 pub fn account_token(text: &str) -> Cell<String> {
     check_intact(text)?;
     if yes_or_no(text).is_ok() {

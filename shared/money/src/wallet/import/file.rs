@@ -17,7 +17,7 @@ use crate::{
 /// The most rows that one member may have, because they are all written in one transaction.
 const MAX_ROWS_OF_MEMBER: usize = 5000;
 
-/// A file that is small enough to send. Its line `n` holds `rows[n - 2]`.
+/// A part of an import file, small enough for one request. Line `n` of `csv` is `rows[n - 2]`.
 pub struct Piece<'a> {
     pub rows: &'a [Row],
     pub csv: String,
@@ -62,7 +62,7 @@ pub fn members(rows: &[Row]) -> impl Iterator<Item = &[Row]> {
     rows.chunk_by(is_same_member)
 }
 
-/// Splits `rows` into parts of about `size` rows, each with whole members.
+/// Splits `rows` into batches of about `size` rows, keeping each member's rows together.
 pub(super) fn batches(mut rows: &[Row], size: usize) -> impl Iterator<Item = &[Row]> {
     std::iter::from_fn(move || {
         let mut ends = members(rows).scan(0, |end, member| {

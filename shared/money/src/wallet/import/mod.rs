@@ -1,7 +1,7 @@
-//! Opening balances from the system that Makegood replaces. Each member is imported once.
+//! Imports members' balances from the system that Makegood replaces. Each member is imported once.
 //!
-//! Every row is checked before any is written, so a file with a bad row changes nothing. Rows then
-//! commit in batches, and sending the file again goes on with those that are left.
+//! Every row is checked before any is written, so a file with a bad row changes nothing. The rows
+//! are then committed in batches. If time runs out, sending the same file again imports the rest.
 
 mod batch;
 mod cell;
@@ -65,7 +65,7 @@ pub async fn apply(
     let remaining = left.len() as u64;
     let mut summary =
         ImportSummary { rows, already_imported, remaining, ..ImportSummary::default() };
-    // Sorting makes every import lock members in the same order, and write the indexes sequentially.
+    // Sort, so that every import locks members in the same order and writes indexes sequentially.
     left.sort_by(|one, other| one.member_id.cmp(&other.member_id));
     for rows in file::batches(&left, BATCH_ROWS) {
         summary.add(&batch::commit(db, actor, rows, options).await?);
@@ -77,7 +77,8 @@ pub async fn apply(
     Ok(summary)
 }
 
-/// What importing would do, and the rows that are not imported yet.
+/// Checks the file without writing anything. Returns a summary of what importing it would do, and
+/// the rows that are not imported yet.
 async fn check(db: &Db, csv: &[u8], options: Options) -> Result<(ImportSummary, Vec<Row>)> {
     let Options { others, as_of, zone } = options;
     if let Some(as_of) = as_of

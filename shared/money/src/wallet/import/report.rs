@@ -21,7 +21,7 @@ pub fn refuse_conflicts(faults: Faults, outcome: &str) -> Result<()> {
     faults.into_result((Kind::Conflict, "import_conflict"), outcome)
 }
 
-/// What a request did or, in a preview, would do.
+/// What an import did or, in a preview, what it would do.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ImportSummary {
@@ -31,15 +31,17 @@ pub struct ImportSummary {
     pub existing_members: u64,
     /// Members whom an earlier request imported with the same figures.
     pub already_imported: u64,
-    /// Rows for which time ran out. Send the same piece again.
+    /// How many rows were not imported because time ran out. Send the same file again to import
+    /// them.
     pub remaining: u64,
     /// The paid cans imported. Like the totals below, it leaves out members who were
     /// already imported.
     pub paid_cans: i64,
-    /// Those of `paidCans` whose rows have no `value`.
+    /// How many of `paidCans` came from rows with no `value`.
     pub unvalued_cans: i64,
     pub bonus_cans: i64,
-    /// Those of `bonusCans` whose `expiresAt` has passed. They expire as they are imported.
+    /// How many of `bonusCans` have an `expiresAt` in the past. They expire as soon as they are
+    /// imported.
     pub expired_cans: i64,
     pub debt_cans: i64,
     /// What was paid for the paid cans, in each currency.
@@ -48,7 +50,7 @@ pub struct ImportSummary {
 }
 
 impl ImportSummary {
-    /// Counts one member's rows, and says whether they are still to be written.
+    /// Adds one member's rows to this summary. Returns true if the rows still need to be imported.
     pub(super) fn count(
         &mut self,
         rows: &[Row],

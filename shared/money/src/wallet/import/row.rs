@@ -1,4 +1,4 @@
-//! One row of an import file: some paid cans with their value, and some bonus cans with their expiry.
+//! One row of an import file: paid cans with their value, and bonus cans with their expiry.
 
 use std::fmt;
 

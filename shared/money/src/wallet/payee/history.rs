@@ -1,4 +1,4 @@
-//! Reads the spends and bookings from which a gift's value is worked out again.
+//! Reads the earlier spends and bookings that are needed to recompute a gift's value.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -83,7 +83,7 @@ pub async fn spends_of(
     Ok(spends)
 }
 
-/// What has been booked so far for those of `spends` that have a payee.
+/// Sums the existing bookings of `spends`. A spend with no payee has no bookings, and is left out.
 pub async fn booked(
     conn: &mut Conn,
     member_ids: &[MemberId],
@@ -106,7 +106,7 @@ pub async fn booked(
     Ok(Gifts::of(rows))
 }
 
-/// True if the spend has bookings, which one with no payee and an open hold do not.
+/// True if the spend has bookings. A spend with no payee has none, and neither does an open hold.
 pub async fn is_booked(conn: &mut Conn, member_ids: &[MemberId], spend_id: i64) -> Result<bool> {
     Ok(!booked(conn, member_ids, &BTreeSet::from([spend_id])).await?.parties.is_empty())
 }

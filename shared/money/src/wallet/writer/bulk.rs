@@ -1,8 +1,9 @@
 //! Expiring, forfeiting and merging thousands of lots inside MySQL, without loading them.
 //!
-//! These statements empty whole lots, and only those whose value needs no rounding: a lot that has
-//! no price, or that still has all of its cans. A partly used lot with a price is left to
-//! `allocation`. Each function writes a ledger entry together with its moves and the new balance.
+//! These statements empty whole lots, and only those whose value needs no rounding: lots that have
+//! no price, or that still have all of their cans. A partly used lot with a price is loaded and
+//! handled by `allocation`. Each operation writes its ledger entry, the new balance, and a move (a
+//! `wallet_lot_move` row) for each lot.
 
 use std::slice;
 
@@ -18,10 +19,11 @@ use crate::{
     wallet::ledger::{Entry, EntryKind},
 };
 
-/// Fewer expired lots than this are loaded and changed in memory.
+/// With fewer expired lots than this, a wallet expires them in memory instead of in bulk.
 pub const MANY_LOTS: i64 = 50;
 /// A wallet with fewer lots than this in each account is closed in memory, with one ledger entry
-/// and one commit. It is below [`LOTS_PER_COMMIT`], because loaded lots take longer to write.
+/// and one commit. This limit is below [`LOTS_PER_COMMIT`], because writing lots from memory is
+/// slower than changing them in bulk.
 const MANY_TO_FORFEIT: i64 = 1000;
 /// How many lots one transaction empties, where the work can be split across commits.
 pub const LOTS_PER_COMMIT: i64 = 5000;
@@ -35,7 +37,8 @@ struct Selection {
     most: i64,
 }
 
-/// Builds a query of a [`Selection`]. `head` and its arguments come before `FROM`, and `tail` last.
+/// Builds a query over the lots of a [`Selection`]. `$head` is the SQL before `FROM`, the brackets
+/// hold its parameters, and `$tail` is the SQL after `LIMIT`.
 macro_rules! selected {
     ($head:tt, [$($argument:expr),*], $lots:expr, $tail:tt) => {
         sqlx::query!(
@@ -61,7 +64,8 @@ impl Wallet {
         self.empty_in_bulk(tx, Posting::expiry(), &lots, 1).await.map(drop)
     }
 
-    /// Forfeits up to [`LOTS_PER_COMMIT`] lots. Returns false if neither account has many.
+    /// Forfeits up to [`LOTS_PER_COMMIT`] lots of one account. Returns false, and forfeits nothing,
+    /// if neither account has [`MANY_TO_FORFEIT`] lots that can be emptied in bulk.
     pub(super) async fn forfeit_in_bulk(&mut self, tx: &mut Tx, posting: &Posting) -> Result<bool> {
         for account in [Account::Bonus, Account::Paid] {
             let member_id = self.member.id.clone();
@@ -73,15 +77,15 @@ impl Wallet {
         Ok(false)
     }
 
-    /// Saves two wallets after [`Self::absorb`], and moves the lots that it did not load.
+    /// Saves both wallets of a merge, and transfers the lots that [`Self::absorb`] did not load.
     pub(in crate::wallet) async fn save_merge(
         tx: &mut Tx,
         source: Self,
         target: Self,
     ) -> Result<()> {
         let (from, to) = (source.member.id.clone(), target.member.id.clone());
-        // Copy first. Saving then overwrites the copies of the loaded lots, and may read the others
-        // to revalue gifts.
+        // Copy the lots before saving. Saving overwrites the copies of the lots that were loaded,
+        // and may need to read the other copies to recompute the value of gifts.
         copy_lots(tx, &from, &to).await?;
         let mut entries = Self::write(tx, &mut [source, target]).await?;
         entries.retain(|entry| entry.kind == EntryKind::Merge);
@@ -103,7 +107,8 @@ impl Wallet {
         lots: &Selection,
         fewest: i64,
     ) -> Result<bool> {
-        // The statements below work on the stored lots, so save any change and forget the copies.
+        // The statements below change lots directly in the database. So save any unsaved changes
+        // first, and drop the loaded lots, which would go stale.
         if !self.moves.is_empty() {
             Self::write(tx, slice::from_mut(self)).await?;
         }
@@ -130,7 +135,8 @@ impl Wallet {
 }
 
 impl Selection {
-    /// Records that `entry` takes (`sign` is -1) or adds (1) all the cans of each selected lot.
+    /// Inserts a move for all the cans of each selected lot. `sign` is -1 if `entry` takes the
+    /// cans, and 1 if it adds them.
     async fn insert_moves(&self, tx: &mut Tx, entry: &Entry, sign: i64) -> Result<()> {
         let query = selected!(
             "INSERT INTO wallet_lot_move
@@ -144,8 +150,8 @@ impl Selection {
     }
 }
 
-/// Empties the lots that `entry` has moves for, counting their cans as expired or forfeited if
-/// that is the entry's kind.
+/// Empties each lot that has a move for `entry`. For an `EXPIRY` or `FORFEIT` entry, it also adds
+/// the cans to the lot's `expired` or `forfeited` count.
 async fn empty_moved_lots(tx: &mut Tx, entry: &Entry) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE wallet_lot_move AS move FORCE INDEX (by_entry)
@@ -161,8 +167,9 @@ async fn empty_moved_lots(tx: &mut Tx, entry: &Entry) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
-/// Copies `from`'s lots to `to`. A copy opens with no cans, because the merge's moves fill it.
-/// Carried-over lots are left out: every member's have the id 0, so `absorb` adds them together.
+/// Copies `from`'s lots to `to`. Each copy has `opening = 0`, because its cans are recorded as a
+/// move of the merge. `CARRIED_OVER` lots are left out: they have the entry id 0 for every member,
+/// so a copy could clash with `to`'s own. `absorb` adds those lots together instead.
 async fn copy_lots(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query = sqlx::query!(
         "INSERT INTO wallet_lot (member_id, entry_id, account, origin, charge_id, cans, opening,

@@ -22,7 +22,7 @@ pub struct Refunded {
     pub after: i64,
 }
 
-/// Which lots a refund uses first when one of its charge's lots has too few cans.
+/// Where a refund first looks for the missing cans when one of its charge's lots has too few.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Covering {
     SameAccount,
@@ -59,8 +59,8 @@ impl Wallet {
         self.post(posting, |state, _| state.spend(cans, first))
     }
 
-    /// Forfeits the member's cans. If they are in many lots, it forfeits only as many as suit one
-    /// commit, so the caller must check the balance that is left.
+    /// Forfeits the member's cans. If they are in many lots, it forfeits only as many as fit in one
+    /// transaction, so the caller must check the balance that is left.
     pub(in crate::wallet) async fn forfeit(&mut self, tx: &mut Tx, posting: Posting) -> Result<()> {
         if self.forfeit_in_bulk(tx, &posting).await? {
             return Ok(());
@@ -78,9 +78,10 @@ impl Wallet {
         let Some(list) = lot.price.take() else { return Ok(()) };
         (lot.price, lot.list_price) = (Some(real.clone()), Some(list.clone()));
         let (id, remaining, cans) = (lot.id, lot.remaining, lot.cans);
-        // For the cans report, subtract the list price and add the real price. Each takes two
-        // moves: `CORRECTION` for the whole price, and `USED_CORRECTION` to cancel the part for
-        // cans that have already left the lot. Only the remaining cans thus change in value.
+        // For the cans report, subtract the list price and add the real price. Each price needs two
+        // moves: `CORRECTION` for the whole amount, and `USED_CORRECTION` to cancel the share of
+        // the cans that have already left the lot. The net change is thus for the remaining cans
+        // only.
         for (price, sign) in [(&list, -Decimal::ONE), (real, Decimal::ONE)] {
             let used = price.amount - share_of(price, remaining, cans).unwrap_or_default();
             for (line, amount) in [("CORRECTION", price.amount), ("USED_CORRECTION", -used)] {
@@ -92,9 +93,9 @@ impl Wallet {
         Ok(())
     }
 
-    /// Returns a spend's cans to the lots that they came from. If `adoption` built the member's
-    /// lots after the spend, those lots do not record it. The cans then go to each account's
-    /// `CARRIED_OVER` lot, which holds cans of unknown origin.
+    /// Returns a spend's cans to the lots that they came from. If `adoption` rebuilt the member's
+    /// lots after the spend, it is no longer known which lots those were. The cans then go to each
+    /// account's `CARRIED_OVER` lot, which holds cans of unknown origin.
     pub(in crate::wallet) async fn reverse_spend(
         &mut self,
         tx: &mut Tx,
@@ -144,8 +145,8 @@ impl Wallet {
 
     /// Moves all of `source`'s lots and debt into this wallet, and adds a ledger entry to each
     /// wallet. The lots keep their ids, so that the source's earlier spends and charges can still
-    /// be reversed or refunded. The caller must then call [`Self::save_merge`], which moves the lots
-    /// that need no arithmetic and are not loaded here.
+    /// be reversed or refunded. Most lots are not loaded here, so the caller must then call
+    /// [`Self::save_merge`], which transfers those in SQL.
     pub(in crate::wallet) async fn absorb(
         &mut self,
         tx: &mut Tx,
@@ -249,16 +250,17 @@ impl Wallet {
         self.post(posting, |state, entry| state.deduct(entry, origin, account, cans))
     }
 
-    /// Returns the id of the last ledger entry before `adoption` rebuilt the lots that `spender`
-    /// spent from. `spender` is this wallet's member, or a member who was merged into it.
+    /// Returns the id that was the newest ledger entry when `adoption` last rebuilt `spender`'s
+    /// lots. A spend with a higher id can be returned to its own lots. `spender` is this wallet's
+    /// member, or a member who was merged into it.
     async fn adopted_entry_of(&self, tx: &mut Tx, spender: &MemberId) -> Result<i64> {
         let own = self.member.adopted_entry_id;
         if *spender == self.member.id {
             return Ok(own);
         }
         // The spender was merged into this wallet. If `adoption` has rebuilt this wallet's lots
-        // since the merge, that covered the spender's lots too, so use this wallet's id. Otherwise
-        // use the spender's. Their `lots_entry_id` is their last entry, which is the merge.
+        // since the merge, it rebuilt the spender's lots too, so return `own`. Otherwise return the
+        // spender's `adopted_entry_id`. The spender's `lots_entry_id` is the merge's ledger entry.
         let merged = member::peek(tx, &[spender]).await?.pop();
         Ok(merged.filter(|it| own < it.lots_entry_id).map_or(own, |it| it.adopted_entry_id))
     }

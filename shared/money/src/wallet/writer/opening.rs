@@ -27,7 +27,8 @@ impl Wallet {
         Self::of(tx, member).await
     }
 
-    /// Opens a locked member's wallet, giving lots to cans that lack them and expiring old cans.
+    /// Opens a locked member's wallet. This creates any missing lots, and expires any cans that are
+    /// due.
     pub async fn of(tx: &mut Tx, member: LockedMember) -> Result<Self> {
         // Read the newest ledger entry in its own query, now that the member is locked. The query
         // that took the lock could miss entries that were committed while it waited.
@@ -45,8 +46,9 @@ impl Wallet {
         Ok(wallets)
     }
 
-    /// Opens a wallet and loads the lots for a spend, usually with one query. Returns `None` if the
-    /// spend needs the steps that this skips, as [`lot_loader::for_spend`] describes.
+    /// The fast path of a spend: opens the wallet and loads the lots to spend, usually with one
+    /// query. Returns `None` if the caller must use [`Self::of`] instead. [`lot_loader::for_spend`]
+    /// lists when that happens.
     pub(in crate::wallet) async fn ready_to_spend(
         tx: &mut Tx,
         member: &LockedMember,
@@ -71,8 +73,9 @@ impl Wallet {
         Ok(Some(wallet))
     }
 
-    /// Opens and saves wallets, so that their expired cans and missing lots are written. It expires
-    /// only about `most_lots` lots of each member, and returns the members who have none left over.
+    /// Opens and saves wallets, which expires their cans and creates their missing lots. For each
+    /// member, it expires a few lots in memory and at most `most_lots` in bulk. Returns the members
+    /// who have no more lots to expire.
     pub(in crate::wallet) async fn refresh(
         tx: &mut Tx,
         members: Vec<LockedMember>,
@@ -91,7 +94,8 @@ impl Wallet {
     }
 
     /// Builds a wallet from the member's row as it is. Unlike [`Self::of`], it neither repairs lots
-    /// nor expires cans. A new member needs neither, and a balance reset does its own repairs.
+    /// nor expires cans. Use it only if the caller knows that neither is needed, as for a new
+    /// member, or does both itself, as a balance reset does.
     pub(in crate::wallet) fn as_stored(member: LockedMember, now: DateTime) -> Self {
         let state = WalletState::new(member.balance(), now);
         Self {
@@ -105,8 +109,9 @@ impl Wallet {
     }
 
     /// Sets the balance to `sums`, the totals of the member's ledger entries, and changes the lots
-    /// to match. `sums` may be invalid, such as -5 paid and 20 bonus cans. It then uses the valid
-    /// balance with the same total (0 and 15), and records that change as the entry `settling`.
+    /// to match. If `sums` is not a valid balance, such as -5 paid and 20 bonus cans, the wallet
+    /// gets the valid balance with the same total (0 and 15). `settling` is then posted as the
+    /// ledger entry for that change.
     pub(in crate::wallet) async fn rebase(
         &mut self,
         tx: &mut Tx,

@@ -58,7 +58,7 @@ pub async fn insert_entries(
     Ok(rows.into_iter().zip(ids).map(|((entry, _), id)| Entry { id, ..entry }).collect())
 }
 
-/// Inserts or updates every lot that has moved.
+/// Inserts or updates every lot that has changed.
 pub async fn save_lots(tx: &mut Tx, wallets: &[Wallet]) -> Result<()> {
     let mut lots = Vec::new();
     for wallet in wallets {
@@ -118,8 +118,9 @@ pub async fn insert_moves(tx: &mut Tx, wallets: &[Wallet]) -> Result<()> {
     insert.await.map(drop)
 }
 
-/// Saves a member and their lots in one statement, after a spend's moves have been inserted. A spend
-/// changes nothing of a lot but `remaining`, so its moves are all that this needs.
+/// Saves a member and their lots in one statement. The spend's `wallet_lot_move` rows must already
+/// be inserted. A spend changes only a lot's `remaining`, so the lots can be updated from those
+/// rows.
 pub async fn apply_spend(tx: &mut Tx, member: &LockedMember, spend_id: i64) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE member

@@ -37,8 +37,8 @@ impl Wallet {
 
     /// Writes everything unsaved, and returns the new ledger entries. The wallets stay usable.
     pub(super) async fn write(tx: &mut Tx, wallets: &mut [Self]) -> Result<Vec<Entry>> {
-        // All entries get one time, so that the two halves of a merge fall on the same day. It was
-        // read under the members' locks, so each member's entries stay in order of time.
+        // Give all entries the same time, so that a merge's two entries fall on the same day. The
+        // time was read under the members' locks, so it is not before any of their earlier entries.
         let Some(now) = wallets.iter().map(Self::now).max() else { return Ok(Vec::new()) };
         let entries = rows::insert_entries(tx, wallets, now).await?;
         let (mut revaluations, mut rest) = (Vec::new(), &entries[..]);
