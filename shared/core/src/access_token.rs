@@ -32,8 +32,8 @@ impl AccessToken {
         *self.0.lock().await = None;
     }
 
-    /// Drops the token only if it is still the `refused` one. A concurrent call may have replaced
-    /// it.
+    /// Drops the cached token only if it equals `refused`, the token that the server rejected. A
+    /// concurrent call may already have cached a new token, which must be kept.
     pub async fn forget_if(&self, refused: &str) {
         self.0.lock().await.take_if(|(token, _)| token.expose_secret() == refused);
     }

@@ -16,10 +16,10 @@ use crate::{
     time::{DateTime, EARLIEST, LATEST, Period},
 };
 
-/// Who makes a change.
+/// The operator or API client who is making a change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Actor {
-    /// The name of the operator or client who makes a change, as the action log records it.
+    /// The name that the action log records.
     name: String,
     /// A [hash](shown::digest) of the values in the dialog that the person confirmed, if any.
     shown: Option<String>,
@@ -36,7 +36,7 @@ impl Actor {
         Self { shown: Some(digest), ..self }
     }
 
-    /// True if the change comes from a dialog that showed what it would do.
+    /// True if the change was submitted from a confirmation dialog in the console.
     pub fn is_confirming(&self) -> bool {
         self.shown.is_some()
     }
@@ -53,8 +53,8 @@ impl Actor {
         &self.name
     }
 
-    /// Logs a change by this actor. `target` is the id of what was changed. `member_id` is the
-    /// member it belongs to, if there is exactly one.
+    /// Adds a change by this actor to the action log. `target` is the id of what was changed.
+    /// `member_id` is the member whom the change affects, if there is exactly one.
     pub async fn record(
         &self,
         tx: &mut Tx,
@@ -100,9 +100,9 @@ pub struct ActionFilter {
     pub target: Option<String>,
     /// Only the changes to this member's wallet, charges, payments or bonus jobs.
     pub member_id: Option<String>,
-    /// The first day.
+    /// Only the changes made on or after this day.
     pub from: Option<NaiveDate>,
-    /// The last day.
+    /// Only the changes made on or before this day.
     pub to: Option<NaiveDate>,
 }
 
@@ -126,8 +126,9 @@ pub async fn select(
     rows: u32,
 ) -> Result<Vec<AdminAction>> {
     let Period { start, end } = Period::of_days(*from, *to, zone)?;
-    // Bound the ids too, or MySQL would scan the whole log for a past period. The margin allows for
-    // transactions that overlap, whose ids and times can be in different orders.
+    // The query also turns the period into a range of ids. Otherwise MySQL would scan the whole log
+    // to reach a past period. The range is five minutes wider on each side, because concurrent
+    // transactions can give a row a higher id but an earlier time than another row.
     let margin = TimeDelta::minutes(5);
     let (earlier, later) = ((start - margin).max(EARLIEST), (end + margin).min(LATEST));
     let query = sqlx::query_as!(

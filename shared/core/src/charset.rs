@@ -1,5 +1,5 @@
-//! The one place where bytes become text, for files and replies alike. `encoding_rs` decodes them,
-//! and `chardetng` finds the charset of a file. Bytes that are not valid in a charset are reported.
+//! Decodes files and HTTP replies into text, and reports bytes that are not valid in their charset.
+//! `encoding_rs` does the decoding, and `chardetng` guesses a file's charset.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,8 @@ use encoding_rs::Encoding;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Charset {
     encoding: &'static Encoding,
-    /// False if the charset comes only from a server's header, which may be wrong.
+    /// False if the charset is a single-byte one that a server's header declared. Such a header is
+    /// often wrong, so `decode` tries UTF-8 first.
     is_certain: bool,
 }
 
@@ -34,15 +35,15 @@ impl Charset {
     pub const UTF_8: Self = Self { encoding: encoding_rs::UTF_8, is_certain: true };
     pub const KOREAN: Self = Self { encoding: encoding_rs::EUC_KR, is_certain: true };
 
-    /// The charset that a user names. `None` if the name is unknown.
+    /// Finds a charset by a name that a user gave, such as `euc-kr`. `None` if the name is unknown.
     pub fn named(label: &str) -> Option<Self> {
         let alias = ALIASES.iter().find(|it| it.0.contains(&&*label.to_lowercase()));
         let label = alias.map_or(label, |it| it.1);
         Some(Self { encoding: Encoding::for_label(label.as_bytes())?, is_certain: true })
     }
 
-    /// The charset that a server declares. A single-byte one is ignored if the bytes are valid
-    /// UTF-8, because many servers label everything ISO-8859-1.
+    /// Finds a charset by the name in a server's header. Many servers label everything ISO-8859-1,
+    /// so `decode` ignores a single-byte charset from a header if the bytes are valid UTF-8.
     pub fn declared(label: &str) -> Option<Self> {
         Self::named(label).map(|it| Self { is_certain: !it.encoding.is_single_byte(), ..it })
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Ok,
-    /// Not configured, not yet run, or not possible to tell.
+    /// The feature is not configured or has not run yet, or the check was inconclusive.
     Warning,
     Failed,
 }
@@ -17,9 +17,9 @@ pub enum Outcome {
 pub struct Check {
     pub name: String,
     pub outcome: Outcome,
-    /// What was seen. It holds no secret.
+    /// What the check found. It never contains a secret.
     pub detail: String,
-    /// How to fix it. `None` if the check passed.
+    /// How to fix the problem. `None` if the check passed.
     pub advice: Option<String>,
 }
 

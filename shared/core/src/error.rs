@@ -10,7 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
-/// The most characters of error text that a row keeps.
+/// The most characters of an error's text that are stored in the database.
 pub const STORED_ERROR_CHARS: usize = 1000;
 
 /// An error's kind, and the code by which programs know it.
@@ -65,8 +65,8 @@ impl Error {
         Self { message: Some(message), ..error }
     }
 
-    /// An error that the console never shows, such as the answer to a webhook. Any other error
-    /// is a row in its crate's `errors.rs`.
+    /// Makes an error in English only, for cases that the console never shows, such as the reply to
+    /// a webhook. Declare every other error, with its translations, in the crate's `errors.rs`.
     pub fn untranslated((kind, code): Code, detail: impl Into<String>) -> Self {
         let (detail, faults) = (detail.into(), Vec::new());
         Self { kind, code, detail, faults, message: None, case: None, cause: None }
@@ -142,8 +142,9 @@ impl From<sqlx::Error> for Error {
     }
 }
 
-/// Whether a retry cannot fix this MySQL error: a value does not fit, or a constraint fails. A
-/// duplicate key does not count, as it means a lost race, and a retry finds the winner's row.
+/// True if a retry would get the same MySQL error: a value does not fit, or a constraint fails.
+/// False for a duplicate key, because it means that a concurrent transaction inserted the row
+/// first, and a retry will find that row.
 fn is_lasting(refusal: &dyn sqlx::error::DatabaseError) -> bool {
     let class = refusal.code().and_then(|state| state.get(..2).map(String::from));
     let is_about_data = matches!(class.as_deref(), Some("22" | "23"));

@@ -83,7 +83,7 @@ pub async fn send_into(
     Ok((response.status(), std::mem::take(response.headers_mut())))
 }
 
-/// `base` with more path segments, each escaped so that it stays one segment.
+/// Appends `segments` to the path of `base`. Each is escaped, so a `/` in one adds no segment.
 pub fn join(base: &Url, segments: &[&str]) -> Url {
     let mut url = base.clone();
     if let Ok(mut path) = url.path_segments_mut() {
@@ -92,8 +92,8 @@ pub fn join(base: &Url, segments: &[&str]) -> Url {
     url
 }
 
-/// Parses a URL that is safe to send credentials to. The error is the end of a sentence that starts
-/// with "the address".
+/// Parses a URL, and refuses it unless it is safe to send credentials to. The error text has no
+/// subject, as in "must use https", so that the caller can put the setting's name before it.
 pub fn secure_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text).map_err(|error| format!("is not a URL: {error}"))?;
     match url.scheme() {

@@ -1,8 +1,8 @@
 //! What every function needs: MySQL, the schema, errors, settings, paging and events. Nothing here
 //! knows Lambda, payments or collection.
 //!
-//! An `async fn` is compiled in each crate that awaits it. The large ones that several functions
-//! share therefore return a `BoxFuture`, which is compiled here, once.
+//! An `async fn` is compiled again in each crate that awaits it. To avoid that, large functions
+//! that several crates call return a `BoxFuture` instead, and are compiled only once, here.
 
 pub mod access_token;
 pub mod admin_action;

@@ -1,4 +1,5 @@
-//! Text that is worded for its reader: a program, or an operator in English or Korean.
+//! Messages with three wordings: one for API replies, and an English and a Korean one for the
+//! console.
 
 use std::fmt::Display;
 
@@ -68,9 +69,11 @@ impl From<Message> for Parameter {
     }
 }
 
-/// Declares a function for each row, which returns an [`Error`](crate::Error). A row has the
-/// function's signature, the error's kind and code, the API's `detail`, the console's English if
-/// that differs, and the Korean. Each text is a format string over the parameters.
+/// Declares errors, one in each row. Each row becomes a function that returns an
+/// [`Error`](crate::Error). A row has, in order: the function's signature, the error's kind and
+/// code, the API's `detail`, the console's English (`en`, optional if it is the same as `detail`),
+/// and the console's Korean (`ko`). Each text is a format string that can use the function's
+/// parameters.
 #[macro_export]
 macro_rules! errors {
     ($($name:ident($($parameter:ident: $type:ty),*) => $code:expr, $api:literal, $(en $english:literal,)? ko $korean:literal;)+) => {$(

@@ -20,7 +20,7 @@ pub enum Unit {
     Seconds,
 }
 
-/// A name, a unit, and a number or null. Null is left out, as a gap in the graph.
+/// A metric's name, unit and value. A null value is not published, which leaves a gap in the graph.
 pub type Metric = (&'static str, Unit, Value);
 
 pub fn start(settings: &Settings) {

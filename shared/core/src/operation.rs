@@ -6,13 +6,15 @@ use crate::right::Right;
 pub struct Definition {
     /// The right that a caller needs.
     pub right: Right,
-    /// The name in the action log. It is stored and documented, so it never changes.
+    /// The operation's name in the action log, such as `job.retry`. It is stored and documented, so
+    /// it must not change.
     pub name: &'static str,
     pub english: &'static str,
     pub korean: &'static str,
 }
 
-/// An operation as a type, so that a handler's signature can name it.
+/// Implemented by one marker struct for each operation, so that a route's handler can name its
+/// operation as a type parameter.
 pub trait OperationType {
     const OPERATION: Operation;
 }

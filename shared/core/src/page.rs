@@ -16,7 +16,7 @@ pub struct Paging {
     /// How many items to return; 50 by default.
     #[param(minimum = 1, maximum = 200)]
     pub limit: Option<u32>,
-    /// The `nextCursor` of the page before.
+    /// The `nextCursor` of the previous page. Leave it out to get the first page.
     pub cursor: Option<String>,
 }
 
@@ -33,7 +33,8 @@ impl Paging {
         Self { limit: Some(limit), cursor: None }
     }
 
-    /// The `LIMIT` to query with: one more than the page, to learn whether another follows.
+    /// The `LIMIT` to query with: the page size plus one. The extra row shows that another page
+    /// follows.
     pub fn rows(&self) -> Result<u32> {
         Ok(checked_limit(self.limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)? + 1)
     }

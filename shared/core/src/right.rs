@@ -8,7 +8,7 @@ pub enum Right {
     View,
     /// Make the changes that only operators may make.
     Operate,
-    /// Read products and promotions. Everyone on the team may.
+    /// Read products and promotions. Every staff group has this right.
     ViewCatalog,
     Promote,
     ViewMembers,

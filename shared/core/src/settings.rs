@@ -1,4 +1,5 @@
-//! Settings by name. A bad or missing one is reported by that name, and never by its value.
+//! Settings, read from the environment and from secrets. An error about a setting gives its name,
+//! never its value.
 
 use std::{collections::HashMap, fmt::Display, str::FromStr, sync::Arc};
 
@@ -93,7 +94,7 @@ impl Settings {
         items.filter(|item| !item.is_empty()).map(String::from).collect()
     }
 
-    /// An address that credentials may be sent to: `https`, or plain `http` on loopback.
+    /// Reads a URL that is safe to send credentials to: `https`, or plain `http` on loopback.
     pub fn url(&self, name: &str, default: Option<&str>) -> Result<Url> {
         let text = self.required(name).or_else(|unset| default.ok_or(unset))?;
         http::secure_url(text).map_err(|why| bad_setting(name, why))

@@ -1,7 +1,8 @@
 //! Detects that data has changed while a person was looking at a confirmation dialog.
 //!
-//! The dialog sends a hash of the values that it displayed. The handler computes them again under
-//! its lock, and refuses the action if they differ, so that the person can confirm again.
+//! The dialog sends a hash of the values that it displayed. The action locks its rows, computes
+//! those values again, and is refused if their hash differs. The person can then review the new
+//! values and confirm again.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 

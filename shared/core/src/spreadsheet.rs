@@ -50,7 +50,8 @@ impl Sheet {
         Self { max_bytes, ..self }
     }
 
-    /// Adds a row. It fails past the size limit, so that an export is never sent cut short.
+    /// Adds a row. Fails if the file passes the size limit, so that a truncated export is never
+    /// sent.
     pub fn add(&mut self, row: &[Cell]) -> Result<()> {
         let zone = self.zone;
         let texts = row.iter().map(|cell| match cell {
@@ -59,8 +60,9 @@ impl Sheet {
             Cell::Plain(text) => Cow::Borrowed(text.as_bytes()),
             Cell::Time(time) => {
                 let local = time.with_timezone(&zone);
-                // Add the offset only in the hour that daylight saving repeats, because Excel reads
-                // a time with an offset as text.
+                // When daylight saving ends, one hour of local time happens twice, and needs its
+                // UTC offset. Other times get none, because Excel reads a time with an offset as
+                // text.
                 let is_repeated = local.naive_local().and_local_timezone(zone).single().is_none();
                 let format = if is_repeated { "%F %T%:z" } else { "%F %T" };
                 Cow::Owned(local.format(format).to_string().into_bytes())
@@ -80,7 +82,8 @@ impl Sheet {
     }
 }
 
-/// The text of a cell that [`Sheet`] wrote, without the `'` that keeps it from being a formula.
+/// Removes the `'` that [`Sheet`] puts before text that Excel would run as a formula. For example,
+/// `'=1+1` becomes `=1+1`.
 pub fn unguarded(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|text| is_formula(text)).unwrap_or(cell)
 }

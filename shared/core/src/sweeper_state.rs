@@ -1,4 +1,5 @@
-//! What the sweeper stores between invocations, such as cursors and its latest results.
+//! Named JSON values, called states, that the sweeper keeps between invocations, such as its
+//! cursors and its latest results.
 
 use std::collections::BTreeMap;
 
@@ -19,8 +20,8 @@ pub async fn put(db: &Db, name: &str, value: &impl Serialize) -> Result<()> {
     db.transaction(async |tx| upsert(tx, name, &value).await).await
 }
 
-/// Stores `value` only if the state is still `read`, and returns whether it did. `None` stands for
-/// a state that has never been stored.
+/// Stores `value` only if the state still equals `read`, the value that the caller read earlier
+/// (`None` if there was none). Returns true if it stored `value`.
 pub async fn replace(
     db: &Db,
     name: &str,

@@ -16,7 +16,8 @@ pub fn check(field: &str, text: &str, max_chars: usize) -> Result<()> {
     Ok(())
 }
 
-/// Deserializes a field in which null differs from absent. An explicit null becomes `Some(None)`.
+/// Deserializes a field for which null and absent mean different things. With `#[serde(default)]`,
+/// an absent field is `None`, and an explicit null is `Some(None)`.
 pub fn given<'de, T, D>(from: D) -> std::result::Result<Option<T>, D::Error>
 where
     T: serde::Deserialize<'de>,

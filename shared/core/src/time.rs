@@ -1,4 +1,4 @@
-//! Days as people type them, times as MySQL stores them, and how long an invocation has left.
+//! Converts calendar days to UTC periods, checks that MySQL can store a time, and tracks deadlines.
 
 use std::time::{Duration, Instant};
 
@@ -55,7 +55,7 @@ impl Period {
     }
 }
 
-/// The first instant of `day`, kept within what a column can store.
+/// The first instant of `day` in `zone`, clamped to the range of a `TIMESTAMP` column.
 pub fn start_of_day(day: NaiveDate, zone: Tz) -> DateTime {
     let midnight = day.clamp(EARLIEST.date_naive(), LATEST.date_naive()).and_time(NaiveTime::MIN);
     // Some zones skip midnight when daylight saving begins.

@@ -21,8 +21,8 @@ const KEY_SET_LIMITS: http::Limits =
 const KEYS_FRESH: Duration = Duration::from_secs(10 * 60);
 /// While the issuer is down, the keys last read are trusted for this long.
 const KEYS_USABLE: Duration = Duration::from_secs(6 * 60 * 60);
-/// If fetching the issuer's keys did not find a token's key id, they are not fetched again for this
-/// long. Otherwise every token with an invented key id would cause a request to the issuer.
+/// How long to wait before fetching the keys again, after a fetch did not find a token's key id.
+/// Otherwise every token with an invented key id would cause a request to the issuer.
 const REREAD_PAUSE: Duration = Duration::from_secs(5);
 /// How long to wait before fetching the keys again, if the fetch failed and the token's key is not
 /// cached. It is short, because every request that needs an uncached key fails meanwhile.

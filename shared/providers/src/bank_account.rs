@@ -10,7 +10,7 @@ use crate::errors;
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct BankAccount {
-    /// Three digits, such as `004`.
+    /// The bank's three-digit Korean clearing code, such as `004`.
     pub bank_code: String,
     /// Digits, with or without hyphens.
     pub account_number: String,
@@ -36,7 +36,8 @@ impl BankAccount {
         text::check("refundAccount.holder", &self.holder, 100)
     }
 
-    /// For the action log: the bank, the last four digits and the holder's initial.
+    /// Returns a copy for the action log. It shows only the bank code, the account's last four
+    /// digits and the first character of the holder's name.
     pub fn masked(&self) -> Self {
         let digits = self.digits();
         let last_four = digits.get(digits.len().saturating_sub(4)..).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Refunds through a provider's API.
+//! The request and the answer for a "cancel", which is a refund made through a provider's API.
 
 use makegood_core::{Error, time::Deadline};
 use rust_decimal::Decimal;
@@ -14,9 +14,9 @@ pub struct Cancel<'a> {
     pub left: Decimal,
     pub currency: &'a Currency,
     /// The refund's idempotency key, normally the same for every try. A provider with
-    /// `replays_cancels` would repeat its error for that key, so it gets a new key after
-    /// [`Cancelled::TurnedAway`]. But the key is kept while an earlier try's outcome is unknown,
-    /// because a new key could then refund the money twice.
+    /// `Capabilities::replays_cancels` would answer the same key with the same error, so it gets a
+    /// new key after a try that definitely failed. But the key is kept while any earlier try's
+    /// outcome is unknown, because a new key could then refund the money twice.
     pub id: &'a str,
     pub reason: &'a str,
     pub actor: &'a str,

@@ -12,8 +12,9 @@ type Build = fn(&Settings) -> Result<Box<dyn Provider>>;
 pub struct Capabilities {
     /// The provider's name in English and in Korean.
     pub label: [&'static str; 2],
-    /// True for an app store, which sells products, perhaps several at once. False for a gateway,
-    /// which takes the price of one charge and uses the charge's id as its order id.
+    /// True for an app store, whose purchases name a product and a quantity. False for a gateway,
+    /// whose payments name one charge, by using its id as their order id, and pay that charge's
+    /// price.
     pub is_store: bool,
     /// True if the app's server verifies and reports the payments. Such a provider needs no
     /// settings, and Makegood never calls it.
@@ -29,21 +30,25 @@ pub struct Capabilities {
     /// `Provider::find_sale` finds the payment.
     pub verifies_by_charge: bool,
     pub webhook: Option<WebhookRoute>,
-    /// How often to read `Provider::histories`, if it has any. Zero means in every sweep.
+    /// How often to read the provider's lists (`Provider::histories`). `None` if it has none. Zero
+    /// means every time that the sweeper's `providers` schedule runs.
     pub lists_every: Option<TimeDelta>,
     pub refunds: Refunds,
-    /// Where an operator must make a refund, if `Provider::cancel` cannot.
+    /// Tells an operator where and how to make a refund, if Makegood cannot make one through the
+    /// provider's API.
     pub refund_place: Option<&'static str>,
     pub refund_place_in_korean: &'static str,
-    /// True if the provider answers a repeated cancel id with its first answer, even an error. A
-    /// try that follows a definite failure then needs a new id.
+    /// True if the provider answers a repeated idempotency key (`Cancel::id`) with its first
+    /// answer, even if that was an error. Retrying a refund that definitely failed then needs a new
+    /// key.
     pub replays_cancels: bool,
     /// True if the provider dates a slow payment, such as a bank debit, by when the buyer submitted
     /// it. That can be days before the money arrives.
     pub backdates_payments: bool,
     /// True if a refund can happen with no webhook and no entry in the provider's lists.
     pub has_silent_refunds: bool,
-    /// True if the provider's errors do not tell an unknown payment from wrong keys or settings.
+    /// True if the provider may give the same error for an unknown payment as for wrong keys or
+    /// settings.
     pub has_vague_refusals: bool,
     /// Builds the provider's adapter from its settings, such as `STRIPE_*` for Stripe.
     pub(crate) build: Build,
@@ -52,7 +57,7 @@ pub struct Capabilities {
 /// How a provider's look-up reports refunds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refunds {
-    /// The look-up shows the refunded total, so a lower total than before is a real change.
+    /// The look-up shows the total refunded so far, so our own total can be checked against it.
     ShownInFull,
     /// The look-up may still show a refunded purchase as paid.
     MayBeHidden,
@@ -65,7 +70,7 @@ pub enum Refunds {
 pub struct WebhookRoute {
     /// The route's summary in the OpenAPI document. By default it is "NAME's webhook".
     pub summary: Option<&'static str>,
-    /// The JSON body of a 200.
+    /// The JSON body that the provider expects in a 200 reply.
     pub success: Option<&'static str>,
     /// The name and value of an extra field that the provider expects in an error reply.
     pub failure: Option<[&'static str; 2]>,

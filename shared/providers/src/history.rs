@@ -1,4 +1,4 @@
-//! A provider's log: its list of payments or notifications by date. Makegood reads the log to find
+//! A provider's history: its list of payments or notifications by date. Makegood reads it to find
 //! payments and refunds that neither the app nor a webhook reported.
 
 use chrono::TimeDelta;
@@ -11,20 +11,22 @@ use super::notification::Notification;
 pub trait History: Send + Sync {
     fn terms(&self) -> Terms;
 
-    /// Reads one page of the log. `None` means that the provider does not let us read it yet.
+    /// Reads one page of the history. `None` means that the provider does not allow that yet, as
+    /// Apple does not before the app's first release.
     fn read<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<Page>>>;
 }
 
 pub struct Terms {
-    /// The name under which the cursor is stored.
+    /// The name under which Makegood stores how far it has read this history.
     pub name: &'static str,
-    /// How far back the log can be read.
+    /// How far back the history can be read.
     pub reach: TimeDelta,
-    /// The most pages in one sweep.
+    /// The most pages to read in one invocation of the sweeper.
     pub pages: u32,
 }
 
-/// A request for one page of the log. It is stored between sweeps, so never rename a field.
+/// A request for one page of the history. It is stored as JSON between the sweeper's invocations,
+/// so never rename a field.
 #[derive(Serialize, Deserialize)]
 pub struct Query {
     pub from: DateTime,

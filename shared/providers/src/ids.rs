@@ -1,4 +1,5 @@
-//! The identifiers that providers see. Each is checked when it is read, so it always fits its column.
+//! The product and charge ids that are sent to providers. Each is validated when it is parsed, so
+//! it always fits its database column.
 
 use makegood_core::checked_text;
 use uuid::Uuid;
@@ -15,7 +16,7 @@ checked_text!(
 );
 
 checked_text!(
-    /// A UUID.
+    /// A charge's id, which is a UUID.
     ChargeId,
     |text| Uuid::try_parse(text).map(|id| id.to_string()).map_err(|_| "a charge id is a UUID")
 );

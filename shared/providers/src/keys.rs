@@ -1,4 +1,4 @@
-//! Tries each provider's keys, with calls that change nothing.
+//! Tests each provider's API keys for `makegood doctor`, with calls that change nothing.
 
 use chrono::{TimeDelta, Utc};
 use futures_util::future::join_all;

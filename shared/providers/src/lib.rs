@@ -1,12 +1,13 @@
-//! The payment providers. Each turns its own protocol into the same few answers, and knows nothing
-//! of the database.
+//! One adapter for each payment provider. An adapter converts its provider's replies into types
+//! that all adapters share, such as [`Finding`] and [`Notification`]. It never uses the database.
 //!
-//! This file is the one list of them. To add one, write its folder and name it here. Its routes,
-//! settings, console label and doctor check follow from its [`Capabilities`].
+//! This file is the only place that lists the providers. To add a provider, write its module and
+//! list it here. Its routes, settings, console label and `makegood doctor` check are derived from
+//! its [`Capabilities`].
 //!
 //! An error is `Kind::Refused` if the provider says that the payment is not one of our top-ups. It
-//! is `Kind::Unavailable` for an outage, an unreadable reply or rejected credentials, and that is
-//! never held against a member.
+//! is `Kind::Unavailable` for an outage, an unreadable reply or rejected credentials. Such an error
+//! says nothing about the payment, so it never counts as a refusal of that payment.
 
 mod apple;
 mod bootpay;

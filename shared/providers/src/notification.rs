@@ -1,15 +1,16 @@
-//! A provider's notification, from a webhook or from its notification log.
+//! A provider's notification, from a webhook or from its [history](crate::history).
 
 use crate::payment::{LookUp, Reference, Share, UnconfirmedRefund, VerifiedPayment};
 
 /// What a notification asks Makegood to do.
 pub enum Notification {
-    /// A test, or a type that does not concern top-ups.
+    /// Nothing to do: the notification is a test, or does not concern top-ups.
     Nothing,
     /// The notification proves nothing, so the payment must be looked up.
     LookUp(Box<LookUp>),
     Verified(Box<VerifiedPayment>),
-    /// A paid payment from a provider's list. It is looked up unless our records already match it.
+    /// A successful payment from a provider's list. It is looked up unless our records already
+    /// match it.
     Listed {
         reference: Reference,
         refunded: Share,

@@ -44,7 +44,8 @@ impl Currency {
         currency.exponent().filter(|_| !currency.is_fund()).map(u32::from)
     }
 
-    /// Refuses an amount that somebody typed and that cannot be paid in this currency.
+    /// Validates an amount that a person entered. It must be above 0, at most `MAX_AMOUNT`, and
+    /// have no more decimal places than this currency.
     pub fn check(&self, field: &str, amount: Decimal) -> Result<()> {
         let places = self.decimal_places();
         if amount <= Decimal::ZERO || amount > MAX_AMOUNT.into() {
@@ -65,7 +66,8 @@ pub struct Price {
 }
 
 impl Price {
-    /// Makes a price with the currency's usual decimal places. It keeps any more, and never rounds.
+    /// Makes a price, padded to the currency's decimal places. It never rounds: in USD, 5 becomes
+    /// 5.00, and 5.125 stays 5.125.
     pub fn new(amount: Decimal, currency: Currency) -> Self {
         let mut amount = amount.normalize();
         amount.rescale(amount.scale().max(currency.decimal_places()));
@@ -84,7 +86,7 @@ impl Price {
         units.to_i64().filter(|_| units.fract().is_zero())
     }
 
-    /// Whether it fits a charge's `DECIMAL(18, 3)`.
+    /// True if the amount is not negative, and fits a charge's `DECIMAL(18, 3)` column.
     pub fn is_storable(&self) -> bool {
         (Decimal::ZERO..Decimal::from(10_i64.pow(15))).contains(&self.amount)
     }

@@ -27,8 +27,8 @@ pub struct Order {
 /// A checkout that is ready for the buyer.
 pub struct Started {
     pub checkout: Checkout,
-    /// The id of a session that the provider opened, of up to 255 characters. It is stored with the
-    /// charge.
+    /// The id of the checkout session, if the provider opened one. It has at most 255 characters,
+    /// and is stored with the charge.
     pub session_id: Option<String>,
 }
 
@@ -58,7 +58,7 @@ pub enum Finding {
     WrongStore(String),
 }
 
-/// A store's answer on what an order cost.
+/// A store's answer when it is asked what the buyer paid for an order.
 pub enum OrderAmount {
     Paid(Price),
     /// The store does not know the order, or gives no amount for it.
@@ -99,12 +99,14 @@ pub trait Provider: Send + Sync {
 
     fn read_webhook<'a>(&'a self, webhook: Webhook<'a>) -> BoxFuture<'a, Result<Notification>>;
 
-    /// The purchases that an app's signed proof or receipt names.
+    /// Returns the purchases to look up, from the signed transaction, id or receipt that an app
+    /// sent.
     fn read_proof(&self, _: &AppleProof) -> Result<Vec<LookUp>> {
         Err(Error::internal("this provider takes no proof"))
     }
 
-    /// For `doctor`: tests that any public keys for checking webhooks can be fetched.
+    /// Tests that the public keys for verifying webhooks can be fetched, if the provider uses any.
+    /// `makegood doctor` calls this.
     fn try_webhook_keys(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async { Ok(()) })
     }

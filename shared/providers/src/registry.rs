@@ -33,7 +33,8 @@ impl Providers {
         Self { settings: settings.clone(), built: std::array::from_fn(|_| OnceLock::new()) }
     }
 
-    /// Whether the provider is configured. One with no settings is switched off.
+    /// True if the provider is switched on, which it is if any of its settings is present, such as
+    /// `STRIPE_*`. `EXTERNAL` needs no settings, and is always on.
     pub fn is_on(&self, gateway: Gateway) -> bool {
         gateway.capabilities().is_reported || self.settings.has_any(&format!("{gateway}_"))
     }

@@ -39,7 +39,8 @@ pub fn unavailable(gateway: Gateway, why: &str) -> Error {
     errors::provider_unavailable(gateway, why)
 }
 
-/// The error for a reply that rejects our call and says nothing about the payment.
+/// The error for a reply that rejects our call, for example for a wrong key, and so says nothing
+/// about the payment.
 pub fn refused_us(gateway: Gateway, reply: &http::Reply, code: Option<impl Display>) -> Error {
     let code = code.map_or("no code".into(), |code| code.to_string());
     let cause = format!("HTTP {}, {code}", reply.status.as_u16());
@@ -51,7 +52,7 @@ pub fn forged(detail: &str) -> Error {
     Error::untranslated((Kind::Unauthenticated, INVALID_SIGNATURE), detail)
 }
 
-/// Refuses a webhook that was signed long ago, so that a copy of it cannot be sent again.
+/// Refuses a webhook that was not signed within five minutes of now, to prevent replay attacks.
 pub fn check_signed_at(unix_seconds: &str) -> Result<()> {
     match unix_seconds.parse().map(|signed_at| Utc::now().timestamp().abs_diff(signed_at)) {
         Ok(..=SIGNATURE_SECONDS) => Ok(()),

@@ -26,8 +26,8 @@ pub async fn config() -> &'static SdkConfig {
 
 pub fn loader() -> ConfigLoader {
     let timeouts = TimeoutConfig::builder().operation_timeout(OPERATION_LIMIT).build();
-    // Our client manages its own connections. By default the SDK would try to close one after a
-    // 5xx, and log an error because it cannot.
+    // Our HTTP client manages its own connections. By default, the SDK would try to close the
+    // connection after a 5xx reply, fail to, and log an error.
     let retries = RetryConfig::standard().with_reconnect_mode(ReconnectMode::ReuseAllConnections);
     aws_config::defaults(BehaviorVersion::latest())
         .retry_config(retries)
@@ -67,7 +67,8 @@ pub struct DatabaseUser {
     pub password: SecretString,
 }
 
-/// Reads a secret of the form that RDS writes.
+/// Reads a database user from a JSON secret with `username` and `password`, as RDS writes them.
+/// `name` is the setting that holds the ARN, for error messages.
 pub async fn database_user(name: &str, arn: &str) -> Result<DatabaseUser> {
     let keys = secret(name, arn).await?;
     let user = keys.optional("username").zip(keys.optional("password"));

@@ -1,8 +1,8 @@
 //! The migrations that this release embeds, compared with those that the database has recorded.
 //!
-//! A migration whose name starts with `cutover` marks the point after which earlier releases no
-//! longer work. A function accepts a schema that has all of its own migrations and no unknown
-//! cutover.
+//! A "cutover" is a migration after which earlier releases no longer work. Its name starts with
+//! `cutover`. A Lambda function uses the database only if all of its release's migrations are
+//! finished, and no cutover from a later release has begun.
 
 use sqlx::{
     AssertSqlSafe, Executor, FromRow,
@@ -15,7 +15,8 @@ use crate::{Error, Result, errors};
 static EMBEDDED: Migrator = sqlx::migrate!("../../migrations");
 
 const CUTOVER: &str = "cutover";
-/// Identifies a `*_backfill.sql` migration. sqlx turns the underscores of a file's name into spaces.
+/// The end of the description of a `*_backfill.sql` migration. sqlx makes the description from the
+/// file's name, and turns underscores into spaces.
 const BACKFILL: &str = " backfill";
 /// MySQL's error numbers for a table that does not exist, or that this user may not read.
 const NO_TABLE: [u16; 2] = [1146, 1142];
@@ -105,8 +106,9 @@ impl AppliedMigrations {
         EMBEDDED.iter().find(differs).map(|it| it.version)
     }
 
-    /// True if a later release has begun a cutover, so that this release no longer works. The later
-    /// release's migrations before its cutover do not count, because they only add to the schema.
+    /// True if the database has begun a cutover from a later release, so that this release no
+    /// longer works. Any other migration from a later release is harmless, as it only adds to the
+    /// schema.
     pub fn is_newer(&self) -> bool {
         self.0.iter().any(|it| it.is_cutover && !EMBEDDED.version_exists(it.version))
     }

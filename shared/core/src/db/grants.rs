@@ -11,8 +11,8 @@ pub struct Difference {
     pub extra: Vec<String>,
 }
 
-/// `conn` must be signed in as the application's user, so that the views show only that user's
-/// rights.
+/// Compares the user's rights with those that it should have on `tables`. `conn` must be signed in
+/// as the application's user, so that `information_schema` lists only that user's rights.
 pub async fn compare(conn: &mut Conn, tables: &[String]) -> Result<Difference> {
     let query = "SELECT CAST(CONCAT(privilege_type, ' ON ', table_name) AS CHAR)
           FROM information_schema.table_privileges WHERE table_schema = DATABASE()

@@ -1,7 +1,7 @@
 //! The database's address and credentials. Unless the host is loopback, its TLS certificate and
 //! name are verified.
 //!
-//! A password from Secrets Manager is kept until the server refuses it, and then read again.
+//! A password from Secrets Manager is cached. If MySQL refuses it, the secret is read again.
 
 use std::time::Duration;
 

@@ -1,9 +1,10 @@
 //! Applies one migration so that an interruption at any point is safe.
 //!
-//! A migration is one statement. It is recorded as begun, run, and recorded as finished. A change of
-//! data commits together with that last record, so it happens once. A change of schema is atomic but
-//! commits alone, so after an interruption it may or may not have happened. It is then run again,
-//! and MySQL's answer that the change is there already counts as success.
+//! A migration is one SQL statement, and takes three steps: record it as begun, run it, and record
+//! it as finished. A statement that changes data commits together with the third step, so it takes
+//! effect only once. A statement that changes the schema commits by itself, so after an
+//! interruption it may or may not have taken effect. The next upgrade runs it again, and treats an
+//! error such as "column already exists" as success.
 
 use std::time::Instant;
 
@@ -38,8 +39,8 @@ pub(super) async fn finish(conn: &mut Conn, migration: &Migration, is_resumed: b
         if !(is_resumed && changes_schema(migration) && ALREADY_APPLIED.contains(&refusal)) {
             conn.execute("ROLLBACK").await?;
             // The migration failed on its first try, so delete the row that marks it as begun.
-            // Otherwise the next run would take it for interrupted, and could then mistake the same
-            // error, such as "table exists", for a sign that it had been applied.
+            // Otherwise the next upgrade would treat it as interrupted, and could read the same
+            // error, such as "table exists", as proof that the migration had been applied.
             if !is_resumed {
                 let forget = sqlx::query("DELETE FROM _sqlx_migrations WHERE version = ?");
                 conn.execute(forget.bind(migration.version)).await?;

@@ -5,8 +5,8 @@
 //! transaction is ever reused, and nothing is left to a background task that Lambda would freeze.
 //! sqlx's own pool gives neither guarantee.
 //!
-//! A new connection is used only if the schema is one that this release works on. An upgrade ends
-//! every connection before the schema changes its meaning, so open ones need no further check.
+//! Each new connection checks that this release supports the database's schema. Once is enough,
+//! because an upgrade closes every connection before it makes an incompatible change.
 
 pub mod applied;
 pub mod grants;
@@ -73,7 +73,7 @@ struct Pool {
     idle: Mutex<Vec<(Conn, SystemTime)>>,
 }
 
-/// The statement that opens the transaction, if there is one.
+/// The statement that opens the transaction. `None` for a read outside a transaction.
 type Begin = Option<&'static str>;
 
 /// The retry loop's state. It is not generic over the caller's closure, so it is compiled only
@@ -92,8 +92,8 @@ impl Db {
         Self::with_check(settings, true)
     }
 
-    /// Skips the schema check, so that the doctor can connect and report what is wrong with the
-    /// schema.
+    /// Like `new`, but skips the schema check, so that `makegood doctor` can connect and report
+    /// what is wrong with the schema.
     pub fn on_any_schema(settings: &Settings) -> Result<Self> {
         Self::with_check(settings, false)
     }
@@ -268,7 +268,7 @@ pub fn inserted_id(result: &sqlx::mysql::MySqlQueryResult) -> i64 {
     result.last_insert_id().cast_signed()
 }
 
-/// The database's clock, which is the clock for due times and leases.
+/// Returns the database's current time. All due times and leases are measured by this clock.
 pub fn now(conn: &mut Conn) -> BoxFuture<'_, Result<crate::time::DateTime>> {
     Box::pin(async { Ok(sqlx::query_scalar!("SELECT NOW(6)").fetch_one(conn).await?.and_utc()) })
 }

@@ -50,7 +50,7 @@ pub async fn grant_application_user(conn: &mut Conn, name: &str, password: &str)
     Ok(())
 }
 
-/// Creates the user if need be, and returns its name, quoted.
+/// Sets the user's password, creating the user if necessary. Returns the name, quoted for SQL.
 pub(super) async fn set_password(conn: &mut Conn, name: &str, password: &str) -> Result<String> {
     // `CREATE USER` and `ALTER USER` take no `?` parameters, so ask the server to quote the values,
     // which are then safe to put in the statement's text.

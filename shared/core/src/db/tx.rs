@@ -20,8 +20,9 @@ use crate::Result;
 
 /// The most rows in one `INSERT`, which keeps it far below MySQL's 65,535 parameters.
 const ROWS_AT_ONCE: usize = 1000;
-/// The row counts for which an `INSERT` stays prepared. Each count needs its own statement, so only
-/// the common ones are cached: 1 to 3 rows for a request, and 250 for a batch of bonuses.
+/// The numbers of rows for which a prepared `INSERT` is cached. Each number needs a statement of
+/// its own, so only the common ones are cached: 1 to 3 for a request, and 250 for a batch of
+/// bonuses.
 const KEPT_PREPARED: [usize; 4] = [1, 2, 3, 250];
 
 /// A transaction. Use [`Tx::conn`] to read, and [`Write`] to write.
@@ -59,7 +60,8 @@ impl Tx {
         &mut self.conn
     }
 
-    /// Writes `rows` as `head VALUES (…), (…) tail`, and returns the ids that they were given.
+    /// Inserts `rows` with the statement `<head> VALUES (…), (…) <tail>`, and returns their
+    /// auto-increment ids. `bind` supplies the values of one row.
     pub async fn insert<R>(
         &mut self,
         head: &'static str,

@@ -1,8 +1,10 @@
-//! Upgrades the database in two steps, between which the functions are replaced.
+//! Upgrades the database in two steps. The new release's Lambda functions are deployed between
+//! them.
 //!
-//! A "cutover" is a migration after which the old functions no longer work. The first step applies
-//! the migrations before it, which only add, so the old functions keep serving and can be put back.
-//! The second shuts the old functions out and applies the rest.
+//! A "cutover" is a migration after which the old release's functions no longer work. The first
+//! step applies the migrations before the cutover. They only add to the schema, so the old
+//! functions keep working, and the deployment can still be rolled back. The second step disconnects
+//! the old functions, and applies the cutover and the migrations after it.
 
 use serde::{Deserialize, Serialize};
 use sqlx::{
@@ -18,12 +20,13 @@ use super::{
 };
 use crate::{Error, Kind, Result, Settings};
 
-/// While a migration waits for a table lock, later statements on that table queue behind it. That
-/// can cause a deadlock that MySQL does not detect. `lock_wait_timeout` is longer than the time limit
-/// of a function's transaction, so the transaction times out first and the migration continues.
+/// The session settings for an upgrade. While a migration waits for a table lock, later statements
+/// on that table queue behind it, which can cause a deadlock that MySQL does not detect.
+/// `lock_wait_timeout` is longer than the time limit of a function's transaction, so in such a
+/// deadlock the transaction times out first and the migration continues.
 ///
-/// `wait_timeout` frees the locks of a run whose connection was lost without the server noticing.
-/// Under READ COMMITTED, a backfill does not lock the rows that it only reads.
+/// `wait_timeout` frees the locks of an upgrade whose connection was lost without the server
+/// noticing. READ COMMITTED keeps a backfill migration from locking rows that it only reads.
 const SESSION: &str = "SET SESSION lock_wait_timeout = 10, wait_timeout = 60, \
     transaction_isolation = 'READ-COMMITTED'";
 const USUAL_SESSION: &str = "SET SESSION wait_timeout = DEFAULT, transaction_isolation = DEFAULT";
@@ -52,8 +55,8 @@ pub struct Outcome {
     pub pending: Vec<i64>,
 }
 
-/// Migrates the database at `DATABASE_URL`, and brings the application's user up to date if the
-/// settings name one. It is safe to interrupt, and to run again.
+/// Migrates the database at `DATABASE_URL`. If the settings name a database user for the
+/// application, also updates that user's password and rights. Safe to interrupt and run again.
 pub async fn run(settings: &Settings, step: Step) -> Result<Outcome> {
     let login = Login::from_settings(settings)?.kept_alive();
     let mut conn = login.connect().await?;
@@ -63,8 +66,8 @@ pub async fn run(settings: &Settings, step: Step) -> Result<Outcome> {
 
 pub(super) async fn migrate(conn: &mut Conn, step: Step, users: Option<&Users>) -> Result<Outcome> {
     conn.execute(SESSION).await?;
-    // Only one upgrade runs at a time. If an earlier one was interrupted, MySQL keeps its lock
-    // until the statement that it was running ends, so this call also waits for that statement.
+    // This lock lets only one upgrade run at a time. An interrupted upgrade holds the lock until
+    // its last statement ends in MySQL, so this call also waits for that statement.
     conn.lock().await.map_err(|why| failed("the migrations cannot be locked").caused_by(why))?;
     let outcome = migrate_under_lock(conn, step, users).await;
     let unlocked = conn.unlock().await;
@@ -114,8 +117,8 @@ async fn migrate_under_lock(conn: &mut Conn, step: Step, users: Option<&Users>) 
     }
     if let Some(users) = users {
         users.grant_and_sign_in(conn).await?;
-        // Lock the old releases' database user. The cutover normally does this, but skips it if its
-        // settings name no application user, as can happen with `makegood migrate`.
+        // Lock the account that old releases signed in with. The cutover normally does this, but
+        // not if it ran with no application user in its settings, as `makegood migrate` may.
         if later.is_empty() {
             users.lock_retired(conn).await?;
         }

@@ -1,8 +1,9 @@
 //! Grants rights to this release's database user, and locks out earlier releases.
 //!
-//! A function checks the schema when it connects, so ending its connections is enough to stop it.
-//! The old releases 607d541 and d9b5737 do not check, so their user (the secret's `username`) is
-//! locked instead. Later releases sign in under another name.
+//! A function checks the schema each time it connects, so closing its connections is enough to stop
+//! it. Two old releases, commits 607d541 and d9b5737, have no such check, so their database account
+//! is locked instead. That account is the `username` in the secret at
+//! `APPLICATION_USER_SECRET_ARN`. Later releases sign in under the name in `APPLICATION_USER`.
 
 use std::time::Duration;
 
@@ -24,8 +25,8 @@ pub(super) struct Users {
     retired_name: Option<String>,
 }
 
-/// Turns `migrate`'s settings into settings that sign in as the application's user. `None` if no
-/// such user is configured.
+/// Takes the settings of the `migrate` function, and returns a copy that signs in as the
+/// application's user. `None` if no such user is configured.
 pub fn application_settings(settings: &Settings) -> Option<Settings> {
     let name = settings.optional(NAME).unwrap_or_default();
     Some(settings.with([("DATABASE_URL", settings.optional(SECRET)?), ("DATABASE_USER", name)]))
@@ -55,7 +56,8 @@ impl Users {
         Ok(own.close().await?)
     }
 
-    /// Locks the user of releases 607d541 and d9b5737, and ends its connections.
+    /// Locks the account that old releases used (see this module's comment), and ends its
+    /// connections.
     pub async fn lock_retired(&self, conn: &mut Conn) -> Result<()> {
         let Some(name) = &self.retired_name else { return Ok(()) };
         let user = self.revoke_and_disconnect(conn, name, &Uuid::new_v4().to_string()).await?;
@@ -75,7 +77,7 @@ impl Users {
         execute(conn, format!("GRANT SELECT ON _sqlx_migrations TO {user}")).await
     }
 
-    /// Revokes a user's rights, and ends its connections. Returns its name, quoted.
+    /// Revokes a user's rights, and ends its connections. Returns the user's name, quoted for SQL.
     async fn revoke_and_disconnect(
         &self,
         conn: &mut Conn,

@@ -22,7 +22,8 @@ pub const PROBE: &str = "DoctorProbe";
 
 const STATE: &str = "probe";
 const DEFAULT_WAIT_SECONDS: u8 = 15;
-/// The longest wait for the test event. It leaves `admin` time to answer within its 29 seconds.
+/// The longest wait for the test event. It lets the `admin` function answer within its 29-second
+/// time limit.
 const LONGEST_WAIT_SECONDS: u8 = 20;
 const PAUSE: Duration = Duration::from_millis(200);
 

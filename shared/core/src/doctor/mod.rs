@@ -1,7 +1,8 @@
 //! The checks that `makegood doctor` runs inside each function, with that function's role, network
 //! and settings.
 //!
-//! They are safe in production. They move no money, and write only the arrival of a test event.
+//! The checks are safe in production. They move no money, and their only write to the database
+//! records that a test event has arrived.
 
 mod bus;
 mod database;
@@ -36,8 +37,9 @@ pub struct Report {
     pub max_connections: Option<i64>,
     /// The seconds since each piece of scheduled work last finished.
     pub last_runs: Option<BTreeMap<String, i64>>,
-    /// True if an upgrade stopped partway. `make deploy` then puts "during" instead of "before" in
-    /// the name of its database snapshot, because the earlier release cannot use that snapshot.
+    /// True if an upgrade stopped partway, so that the earlier release no longer works on this
+    /// database. `make deploy` then puts "during" instead of "before" in the name of the snapshot
+    /// that it takes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cutover_unfinished: bool,
 }
@@ -47,13 +49,13 @@ pub struct Report {
 pub struct Exam {
     pub settings: Settings,
     terms: Terms,
-    /// A new pool, to prove that connecting still works. `None` if it did not.
+    /// A new connection pool, opened to test that connecting works. `None` if connecting failed.
     pub db: Option<Db>,
     pub report: Report,
 }
 
 impl Exam {
-    /// Tries what every function needs: its secrets and the database.
+    /// Starts with the checks that every function needs: its secrets, and the database connection.
     pub async fn begin(settings: &Settings, terms: Terms) -> Self {
         let mut exam =
             Self { settings: settings.clone(), terms, db: None, report: Report::default() };

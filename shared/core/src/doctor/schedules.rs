@@ -8,10 +8,11 @@ use crate::{Db, check::Check, sweeper_state};
 pub const WORKER: &str = "bonus-worker";
 
 const PREFIX: &str = "ran.";
-/// The longest name that fits in `sweeper_state.name`, which holds 64 characters with the prefix.
+/// The longest name for scheduled work. With `PREFIX`, it fills the 64 characters of the column
+/// `sweeper_state.name`.
 const NAME_CHARS: usize = 60;
 
-/// The work's key in [`super::Report::last_runs`].
+/// Turns the name of scheduled work into its key in [`super::Report::last_runs`].
 pub fn key(work: &str) -> String {
     work.chars().take(NAME_CHARS).collect()
 }
@@ -24,8 +25,8 @@ pub async fn note_run(db: &Db, work: &str) {
 }
 
 impl Exam {
-    /// Reports the age of each last run. The `makegood` command compares these with the schedules,
-    /// which a function cannot read.
+    /// Reports how long ago each piece of scheduled work last finished. A function cannot read the
+    /// schedules, so the `makegood` command decides whether any work is overdue.
     pub async fn last_runs(&mut self) {
         let Some(db) = &self.db else { return };
         match sweeper_state::ages(db, PREFIX).await {

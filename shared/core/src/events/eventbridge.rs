@@ -15,7 +15,7 @@ pub struct EventBridge {
 }
 
 impl EventBridge {
-    /// Creates the bus. It reads `EVENT_BUS_NAME` and loads the SDK only when first used.
+    /// Creates the client. It reads `EVENT_BUS_NAME` and loads the SDK only when first used.
     pub fn new(settings: &Settings) -> Self {
         Self { settings: settings.clone(), client: OnceCell::new() }
     }
@@ -44,7 +44,8 @@ impl EventBridge {
         let client = self.client().await;
         let reply = client.put_events().set_entries(Some(entries.collect())).send().await;
         let reply = reply.map_err(|why| not_taken().caused_by(why))?;
-        // A successful call can hold failed entries, which it reports by position.
+        // Some events can fail even when the call succeeds. The reply has one entry for each event,
+        // in the order in which they were sent.
         let outcome = |position| match reply.entries().get(position) {
             Some(aws_sdk_eventbridge::types::PutEventsResultEntry { error_code: None, .. }) => {
                 Ok(())

@@ -1,9 +1,10 @@
-//! The event feed: the outbox's events, read with a cursor instead of through the bus.
+//! The event feed, which lets the app's server poll for outgoing events with a cursor, instead of
+//! receiving them from EventBridge.
 //!
-//! An event's id cannot be the cursor. A transaction can commit after one with a higher id, and a
-//! reader who had passed that id would never see its event. So an event gets its position only once
-//! it is committed, from the first reader who reaches it. Positions are given out under the lock of
-//! the one `event_feed` row, which no transaction that adds an event ever takes.
+//! An event's id cannot be the cursor. Event 7 can commit after event 8, and a reader who had
+//! already passed 8 would never see 7. So the cursor is a separate number, the event's "position".
+//! An event gets its position after it has committed, when it is first read. Readers lock the
+//! single `event_feed` row to assign positions. Adding an event never takes that lock.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -21,9 +22,9 @@ use crate::{
 pub struct FeedPage {
     /// The events, oldest first.
     pub items: Vec<Event>,
-    /// Send it as `cursor` to get the events after these. It is never null.
+    /// Send this as `cursor` to get the events that follow this page. It is never null.
     pub next_cursor: String,
-    /// False if the reader has caught up, and should wait before asking again.
+    /// False if there are no more events for now. Wait before you ask again.
     pub has_more: bool,
 }
 
@@ -33,7 +34,7 @@ struct Positions {
     pruned: i64,
 }
 
-/// Returns the events after the cursor. Without a cursor, it starts at the oldest that is kept.
+/// Returns the events after the cursor. Without a cursor, it starts at the oldest stored event.
 pub async fn read(db: &Db, paging: &Paging) -> Result<FeedPage> {
     let (cursor, rows) = (paging.position::<i64>()?, paging.rows()?);
     db.transaction(async |tx| {

@@ -1,5 +1,5 @@
-//! Events on the bus. An event can be lost, late or delivered twice, so work is stored in the
-//! database and an event only triggers it.
+//! Events, which are sent through an event bus (EventBridge). An event can be lost, late or
+//! delivered twice, so work is stored in the database and an event only triggers it.
 
 mod eventbridge;
 pub mod feed;

@@ -1,6 +1,7 @@
 //! Outbound events: written in the transaction that causes them, and published afterwards.
 //!
-//! Delivery is at least once. Each event keeps its `eventId`, by which a receiver drops repeats.
+//! An event may be delivered more than once. Its `eventId` stays the same, so that a receiver can
+//! drop the repeats.
 
 use futures_util::future::{BoxFuture, join_all};
 use serde::Serialize;
@@ -20,14 +21,15 @@ pub(super) const KEEP_PUBLISHED_DAYS: u32 = 30;
 /// longer than a call to the bus may take.
 const LEASE_SECONDS: u32 = 60;
 
-/// The most calls to the bus at once. A sweep starts with one and doubles that after each round, so
-/// a bus that is down gets only one call.
+/// The most concurrent calls to the bus. `publish` starts with one call and doubles the number
+/// after each round, so a bus that is down gets only one call.
 const MAX_CALLS: usize = 8;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Published {
     pub published: u64,
-    /// How many events the bus refused. The next `wake` sends them again.
+    /// How many events the bus refused. The sweeper's `wake` schedule sends them again a minute
+    /// later.
     pub refused: u64,
 }
 
@@ -60,8 +62,9 @@ impl Gathered for Added {
     }
 }
 
-/// Publishes what is waiting, oldest first. An event that the bus refuses holds up no other.
-/// Rows are claimed first, so sweeps that overlap share the work.
+/// Sends the unpublished events to the bus, oldest first. An event that the bus refuses does not
+/// delay the others. Each event is claimed before it is sent, so that concurrent calls send
+/// different events.
 pub async fn publish(db: &Db, bus: &dyn Bus, deadline: Deadline) -> Result<Published> {
     let mut summary = Published::default();
     if oldest_unpublished_seconds(db).await?.is_none() {
@@ -97,7 +100,7 @@ async fn send(bus: &dyn Bus, rows: &[Row]) -> Result<Vec<i64>> {
     Ok(taken)
 }
 
-/// How long the oldest event has waited for the bus to take it.
+/// The age in seconds of the oldest unpublished event. `None` if every event is published.
 pub async fn oldest_unpublished_seconds(db: &Db) -> Result<Option<i64>> {
     db.read(async |conn| {
         let query = sqlx::query_scalar!(
@@ -109,8 +112,8 @@ pub async fn oldest_unpublished_seconds(db: &Db) -> Result<Option<i64>> {
     .await
 }
 
-/// Assigns the feed positions after `last` to at most `count` committed events, and returns how
-/// many it assigned. The caller holds the feed's lock.
+/// Gives feed positions, starting at `last + 1`, to at most `count` committed events that have
+/// none. Returns how many it gave. The caller must have locked the `event_feed` row.
 pub(super) async fn add_to_feed(tx: &mut Tx, last: i64, count: i64) -> Result<i64> {
     // This read takes no lock, so that it does not wait for an event that is not committed yet.
     let query = sqlx::query_scalar!(
@@ -132,7 +135,7 @@ pub(super) async fn add_to_feed(tx: &mut Tx, last: i64, count: i64) -> Result<i6
     Ok(ids.len() as i64)
 }
 
-/// The feed's next events, each with its position.
+/// Returns up to `rows` events that come after `position` in the feed, each with its position.
 pub(super) async fn in_feed_after(
     conn: &mut Conn,
     position: i64,
@@ -181,7 +184,8 @@ async fn claim(tx: &mut Tx, after: i64, count: usize, token: &str) -> Result<Vec
     query.write(tx).await.map(|_| rows)
 }
 
-/// Marks the `taken` events as published, and releases this sweep's claims on `rows`.
+/// Marks the events whose ids are in `taken` as published, and releases `token`'s claim on all of
+/// `rows`.
 async fn release(tx: &mut Tx, rows: &[Row], taken: &[i64], token: &str) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS ids

@@ -29,12 +29,13 @@ words! {
     pub enum TaskStatus {
         Open = "OPEN",
         Done = "DONE",
-        /// It was given up, by an operator or because it stayed unanswered for too long.
+        /// The task is no longer tried. An operator gave it up, or it got no final answer for too
+        /// long.
         Expired = "EXPIRED",
     }
 }
 
-/// A kind's name and retry policy.
+/// A kind of task, such as `RECHECK`, with its retry policy and its limits.
 #[derive(Clone, Copy)]
 pub struct TaskKind {
     /// The kind's name. It is stored in each task's row, so it must not change.
@@ -70,14 +71,14 @@ impl TaskKind {
     }
 }
 
-/// How a try ended. The text is shown to operators. A handler's error counts as `Retry`.
+/// How a try ended. The strings are shown to operators. A handler's error counts as `Retry`.
 pub enum Outcome {
     Done(String),
     Expired(String),
     /// Try again after the backoff.
     Retry(String),
-    /// This try succeeded, but the task has more to do. It runs again at this time after its
-    /// creation.
+    /// This try succeeded, but the task has more to do. It is next due when it reaches this age,
+    /// measured from its creation, or at once if it is already older.
     ContinueAtAge(TimeDelta),
     /// The handler called [`Task::finish`] in its own transaction.
     AlreadyFinished,

@@ -26,7 +26,7 @@ pub struct QueuedTask {
     pub status: TaskStatus,
     /// How many tries have failed or found no final answer.
     pub tries: i32,
-    /// When it is next tried. Null once it has ended.
+    /// When the task will next be tried. Null if it is `DONE` or `EXPIRED`.
     pub due_at: Option<DateTime>,
     pub last_result: Option<String>,
     pub created_at: DateTime,
@@ -38,15 +38,15 @@ pub struct QueuedTask {
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct QueueFilter {
-    /// `OPEN` by default.
+    /// Only the tasks with this status. The default is `OPEN`.
     #[param(inline)]
     pub status: Option<TaskStatus>,
-    /// Such as `RECHECK`. All kinds by default.
+    /// Only the tasks of this kind, such as `RECHECK`. All kinds by default.
     pub kind: Option<String>,
 }
 
-/// Lists tasks of these kinds, newest first. Each kind is read along its own index range, so a
-/// rare kind is found quickly among millions of another.
+/// Lists tasks of these kinds, newest first. Each kind gets its own indexed query, so a rare kind
+/// is found quickly among millions of tasks of another kind.
 pub async fn list(
     db: &Db,
     kinds: &[TaskKind],
@@ -90,7 +90,7 @@ pub async fn give_up(
     change(db, actor, id, TaskStatus::Expired, Operation::GiveUpTask, Some(reason)).await
 }
 
-/// How long the task that has been due for longest has waited for a worker.
+/// How many seconds the most overdue task is past its due time. `None` if no task is due.
 pub async fn oldest_due_seconds(db: &Db) -> Result<Option<i64>> {
     db.read(async |conn| {
         let query = sqlx::query_scalar!(

@@ -1,7 +1,8 @@
 //! Every write to the `task` table.
 //!
-//! A claim sets an owner token and moves `due_at` to the end of the lease. If the owner dies, the
-//! task simply becomes due again, and the old token can change nothing.
+//! A worker claims a task by writing a random token into its row, and moving `due_at` to the end of
+//! the lease. If the worker dies, the task simply becomes due again. The next claim replaces the
+//! token, so the earlier worker can no longer change the row.
 
 use chrono::TimeDelta;
 use serde::de::DeserializeOwned;
@@ -35,7 +36,8 @@ pub struct NewTask {
     pub delay: TimeDelta,
 }
 
-/// A claimed task. Its methods fail with `claim_lost` once the claim has passed to another owner.
+/// A claimed task. Its writes fail with `claim_lost` if the claim was cancelled, or if another
+/// worker has since claimed the task.
 #[derive(Clone)]
 pub struct Task {
     pub id: i64,
@@ -83,9 +85,12 @@ pub async fn add_claimed(tx: &mut Tx, new: NewTask) -> Result<Task> {
     Ok(Task { id, subject, member_id, charge_id, payload, age: TimeDelta::zero(), token })
 }
 
-/// Adds a task that is due now, or reopens the one with its key. `merge` turns the stored payload
-/// into the new one. An open task keeps its age unless `resets_age`. Any claim on it is cancelled,
-/// because that worker has read the old payload.
+/// Adds a task that is due now. If a task with the same key exists, makes that task open and due
+/// now instead. `merge` returns the payload to store. It is given the existing payload if the task
+/// was open, and otherwise `new.payload`.
+///
+/// A task that was open keeps its age unless `resets_age` is true. If a worker is running the task,
+/// its claim is cancelled, because that worker has the old payload.
 pub async fn add_or_reopen(
     tx: &mut Tx,
     new: &NewTask,
@@ -123,9 +128,12 @@ pub async fn remove_if_unchanged(tx: &mut Tx, id: i64, payload: &Value) -> Resul
     query.write(tx).await.map(drop)
 }
 
-/// Deletes a batch of this kind's `DONE` tasks that were last queued long ago, and returns how
-/// many. It looks only at the first `rows` by id, so it does not read all the newer ones to find
-/// none. An old task that was reopened since keeps its low id, so it does not count among them.
+/// Deletes up to `rows` of this kind's `DONE` tasks that were last queued over `KEEP_DONE_DAYS`
+/// ago, and returns how many.
+///
+/// It examines only the `rows` tasks with the lowest ids, so that it does not scan every recent
+/// task when none is old enough. That selection skips old tasks that were recently reopened. They
+/// have low ids but cannot be deleted yet, so they could otherwise fill every batch.
 pub async fn delete_done(tx: &mut Tx, kind: &str, rows: u64) -> Result<u64> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM task FORCE INDEX (by_kind) WHERE kind = ? AND status = 'DONE'
@@ -147,10 +155,11 @@ pub async fn delete_done(tx: &mut Tx, kind: &str, rows: u64) -> Result<u64> {
     Ok(query.write(tx).await?.rows_affected())
 }
 
-/// Claims the task of this kind that has been due longest, among those due at `by`. The query first
-/// finds ids without locking, and then locks by primary key. A locking scan of `by_kind_due` would
-/// also lock the row after the range, which is another kind's first task, and that kind's worker
-/// would skip it.
+/// Claims this kind's most overdue task, among those that were due by the time `by`.
+///
+/// The query first finds ids without locking, and then locks one by primary key. A locking scan of
+/// the index `by_kind_due` would also lock the row just after the scanned range. That row is the
+/// next kind's first task, and that kind's worker would then skip it.
 pub(super) async fn claim_due(tx: &mut Tx, kind: &str, by: DateTime) -> Result<Option<Task>> {
     let query = sqlx::query_scalar!(
         "SELECT task.id
@@ -166,7 +175,8 @@ pub(super) async fn claim_due(tx: &mut Tx, kind: &str, by: DateTime) -> Result<O
     claim(tx, id).await.map(Some)
 }
 
-/// Claims an open task whether or not it is due. `None` if somebody is running it.
+/// Claims the open task with this key, whether or not it is due. `None` if there is no such task,
+/// or if another worker is running it.
 pub async fn claim_by_key(tx: &mut Tx, key: &str) -> Result<Option<Task>> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM task
@@ -200,7 +210,8 @@ async fn claim(tx: &mut Tx, id: i64) -> Result<Task> {
     Ok(Task { id, subject: row.subject, member_id, charge_id, payload: row.payload, age, token })
 }
 
-/// For an operator, makes a task `OPEN` and due now, or `EXPIRED`. False if it is done or running.
+/// Sets a task's status for an operator: either `OPEN` and due now, or `EXPIRED`. Returns false,
+/// and changes nothing, if the task is done or running.
 pub(super) async fn set_status(tx: &mut Tx, id: i64, status: TaskStatus) -> Result<bool> {
     let query = sqlx::query!(
         "UPDATE task SET status = ?, claim_token = NULL,
@@ -257,8 +268,8 @@ impl Task {
         self.release(tx, status, result, wait).await
     }
 
-    /// Stores a try's outcome and gives up the claim. `tries` goes up if there is a result and the
-    /// task is not `DONE`.
+    /// Stores a try's outcome and releases the claim. The `tries` column counts only unsuccessful
+    /// tries: those that have a `result` and do not end as `DONE`.
     async fn release(
         &self,
         tx: &mut Tx,

@@ -1,5 +1,6 @@
-//! The claim loop. Kinds run side by side, each with its own concurrency, so a flood of one kind
-//! starves no other. A slow task occupies only its own slot.
+//! Claims due tasks and runs their handlers. Each kind has its own loop and concurrency limit, so a
+//! flood of one kind does not delay the others. While a slow task runs, the loop keeps starting
+//! other tasks, up to that limit.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +26,7 @@ pub struct Worker<'a> {
     handler: Handler<'a>,
 }
 
-/// What one run did with the tasks of one kind.
+/// What one call of [`run`] did with the tasks of one kind.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Tally {
     pub finished: usize,
@@ -42,13 +43,14 @@ enum Tried {
     Failed(&'static str),
 }
 
-/// Tries each task that is due now, once, until the deadline. Returns a tally for each kind.
+/// Gives one try to each task that is due now, as far as the deadline allows. Returns a tally for
+/// each kind.
 pub async fn run(
     db: &Db,
     workers: &[Worker<'_>],
     deadline: Deadline,
 ) -> Result<BTreeMap<&'static str, Tally>> {
-    // One kind's error must not cancel the tries that the others have under way.
+    // Wait for every kind before returning an error, so that other kinds' tries are not cancelled.
     let runs = Vec::from_iter(workers.iter().map(|worker| worker.run_due(db, deadline)));
     let tallies = join_all(runs).await;
     workers.iter().zip(tallies).map(|(worker, tally)| Ok((worker.kind.name, tally?))).collect()
@@ -81,7 +83,8 @@ impl<'a> Worker<'a> {
         })
     }
 
-    /// Claims a task that was due at `started` whenever a slot is free, and runs it.
+    /// Claims and runs the tasks that were due by `started`, at most `kind.concurrency` at a time.
+    /// Stops claiming when too little time is left for another try.
     fn tries<'b>(
         &'b self,
         db: &'b Db,

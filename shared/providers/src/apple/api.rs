@@ -19,7 +19,8 @@ const SANDBOX: &str = "https://api.storekit-sandbox.apple.com";
 const KEY_SETTINGS: [&str; 3] = ["APPLE_ISSUER_ID", "APPLE_KEY_ID", "APPLE_PRIVATE_KEY"];
 
 const TOKEN_SECONDS: i64 = 5 * 60;
-/// How far to backdate our token. Our clock may be ahead, and Apple refuses one from the future.
+/// How far to backdate our API token. Our clock may be ahead of Apple's, and Apple refuses a token
+/// that was issued in the future.
 const BACKDATED_SECONDS: i64 = 60;
 
 const INVALID_TRANSACTION_ID: i64 = 4_000_006;
@@ -50,7 +51,7 @@ pub struct History {
     pub pagination_token: Option<String>,
 }
 
-/// A notification, as it is posted and as the history lists it.
+/// A signed notification. Webhooks and Apple's notification history both use this format.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {
@@ -88,9 +89,10 @@ impl Api {
         }))
     }
 
-    /// Fetches a transaction, or `None` if Apple does not know the id. It asks production first. It
-    /// then asks the sandbox, where Apple's reviewers make purchases, if production answers "not
-    /// found" or 401. Production answers 401 to every call until the app's first release.
+    /// Fetches a signed transaction, or returns `None` if Apple does not know the id. Asks
+    /// production first. If production answers "not found" or 401, asks Apple's sandbox, where
+    /// Apple's reviewers make their purchases. Production answers 401 to every call until the app's
+    /// first release.
     pub async fn signed_transaction(&self, id: &str) -> Result<Option<String>> {
         let ask = |host| {
             self.send(http::client().get(http::join(host, &["inApps", "v1", "transactions", id])))
@@ -110,9 +112,9 @@ impl Api {
         }
     }
 
-    /// Lists the notifications that we never acknowledged. Returns `None` if production answers
-    /// 401, as it does before the app's first release. This does not hide a wrong API key, because
-    /// the sandbox's list is read too, and a 401 from the sandbox is an error.
+    /// Lists the notifications that Apple failed to deliver to our webhook. Returns `None` if
+    /// production answers 401, as it does before the app's first release. A wrong API key is still
+    /// noticed, because the sandbox's list is read too, and a 401 from the sandbox is an error.
     pub async fn failed_notifications(&self, host: Host, query: &Query) -> Result<Option<History>> {
         let base = if host == Host::Production { &self.production } else { &self.sandbox };
         let url = http::join(base, &["inApps", "v1", "notifications", "history"]);

@@ -183,7 +183,8 @@ impl Provider for Apple {
     }
 }
 
-/// The notification log of production or of the sandbox. Each has its own cursor.
+/// Apple's history of notifications, for production or for Apple's sandbox. Each of the two is read
+/// with its own cursor.
 struct Record<'a> {
     apple: &'a Apple,
     host: Host,
@@ -191,8 +192,8 @@ struct Record<'a> {
 
 impl History for Record<'_> {
     fn terms(&self) -> history::Terms {
-        // Production keeps 180 days and the sandbox 30, so stay one day inside each. A page holds
-        // 20 notifications.
+        // Production keeps notifications for 180 days and the sandbox for 30. Ask for one day less,
+        // as a margin. Apple returns 20 notifications in a page.
         let (name, days) = match self.host {
             Host::Production => ("APPLE", 179),
             Host::Sandbox => ("APPLE.sandbox", 29),
@@ -212,8 +213,8 @@ impl History for Record<'_> {
     }
 }
 
-/// Reports a bad signature in Apple's own reply as our failure and not the purchase's, because our
-/// pinned root certificate may be wrong.
+/// Turns a bad signature in a reply from Apple's API into a temporary error, so that the purchase
+/// is not refused. The likely cause is that our pinned root certificate is wrong.
 fn in_reply(error: Error) -> Error {
     match error.code {
         INVALID_SIGNATURE => {

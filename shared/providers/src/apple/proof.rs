@@ -13,10 +13,12 @@ use crate::{
     wire::from_millis,
 };
 
-/// The most purchases accepted in a receipt. A real one has few, as Apple removes finished ones.
+/// The most purchases accepted in one receipt. Real receipts have few, because Apple removes a
+/// purchase once the app has finished it.
 const MAX_IN_RECEIPT: usize = 200;
 
-/// Proof of an App Store purchase. Send one of the fields. If several are sent, the first is used.
+/// Proof of an App Store purchase. Send one of `signedTransaction`, `transactionId` and
+/// `receiptData`. If you send several, the first in that order is used.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AppleProof {
@@ -32,8 +34,9 @@ impl AppleProof {
 }
 
 impl Apple {
-    /// Returns the transactions to look up at Apple. If the app sent a signed transaction, a copy
-    /// goes into the hints, so that a new purchase can be credited even if Apple cannot find it.
+    /// Returns the transactions to look up at Apple. If the app sent a signed transaction, it is
+    /// also kept in [`Hints::copy`], so that a new purchase can be credited even if the look-up
+    /// does not find it yet.
     pub fn purchases_in(&self, proof: &AppleProof) -> Result<Vec<LookUp>> {
         let fields = [&proof.signed_transaction, &proof.transaction_id, &proof.receipt_data];
         let ids = match fields.map(|it| it.as_deref().map(str::trim).filter(|it| !it.is_empty())) {

@@ -1,5 +1,6 @@
-//! Apple's signed data. A payload is read only once its certificates lead to a pinned root and
-//! its signature holds, whatever environment it claims.
+//! Verifies data that Apple signed. A payload is accepted only if its signature is valid and its
+//! certificates lead to a pinned root certificate. This applies to every environment, including the
+//! sandbox.
 
 use app_store_server_library::{
     chain_verifier::ChainVerifier,

@@ -43,8 +43,8 @@ impl Transaction {
             && self.in_app_ownership_type.as_deref().is_none_or(|owner| owner == "PURCHASED")
     }
 
-    /// The share that a refund of this transaction covers. It is never zero, because zero means
-    /// that a refund was reversed.
+    /// The fraction of this transaction that its refund covers. It is never zero, because a zero
+    /// share would be read as the reversal of a refund.
     pub fn revoked_share(&self) -> Share {
         let is_full = self.revocation_type.as_deref() == Some("REFUND_FULL");
         let part = self.revocation_percentage.filter(|_| !is_full);
@@ -62,9 +62,9 @@ impl Transaction {
         if !self.is_top_up() {
             return Err(errors::not_consumable());
         }
-        // Refunds and their reversals are put in order by `signed_at`. Apple signs a transaction
-        // anew at every look-up, so its signing date could put this refund after a reversal that
-        // undid it. Use the date of the refund itself.
+        // Set `signed_at` to the date of the refund, not the date of Apple's signature. Refunds and
+        // their reversals are ordered by `signed_at`, and Apple signs a transaction anew at every
+        // look-up. With that date, an old refund could seem newer than the reversal that undid it.
         let refund = self.revocation_date.map(|date| Refund {
             share: self.revoked_share(),
             signed_at: storable_from_millis(date),

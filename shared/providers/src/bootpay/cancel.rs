@@ -1,5 +1,5 @@
-//! Bootpay's cancel call. A cancel counts as refused only if the error code is known to mean that
-//! no money moved.
+//! Refunds a payment through Bootpay, which calls a refund a "cancel". A cancel counts as refused
+//! only if the error code is known to mean that no money moved.
 
 use makegood_core::{Error, Result, http};
 use reqwest::StatusCode;
@@ -11,9 +11,10 @@ use crate::{
     wire::refused_us,
 };
 
-/// The card processor said no.
+/// The error code for a cancel that the card processor refused.
 const REFUSED: &str = "RC_CANCEL_SERVER_ERROR";
-/// Bootpay failed after it had asked the card processor.
+/// The error code for a failure in Bootpay after it had asked the card processor to cancel. The
+/// money may or may not have been refunded.
 const OUTCOME_UNKNOWN: &str = "RC_CANCEL_CRITICAL_ERROR";
 /// The card processor's code for its rate limit, which comes with `REFUSED`.
 const RATE_LIMITED: &str = "9003";

@@ -1,4 +1,5 @@
-//! Bootpay's REST API v2. Hecto is a second Bootpay project, with keys of its own.
+//! Bootpay's REST API v2. This adapter also serves the `HECTO` gateway, whose payments go through a
+//! second Bootpay project with its own keys.
 
 mod cancel;
 mod webhook;
@@ -81,7 +82,7 @@ pub struct BootpayCheckout {
 enum Keys {
     /// Bootpay's current kind of keys, which are sent with every call.
     Client { client_key: String, secret_key: SecretString },
-    /// The older kind, exchanged for a token that lasts half an hour.
+    /// Bootpay's older kind of keys, which are exchanged for a token that lasts half an hour.
     Application { application_id: String, private_key: SecretString, token: AccessToken },
 }
 
@@ -132,8 +133,8 @@ impl Bootpay {
         }
     }
 
-    /// Sends a request with our keys. If Bootpay rejects a cached token, which it can revoke early,
-    /// the request is sent again with a new one.
+    /// Sends an authenticated request. Bootpay can revoke a token before it expires, so if it
+    /// rejects our cached token, the request is sent again with a new token.
     async fn call(
         &self,
         request: impl Fn() -> RequestBuilder,
@@ -271,7 +272,7 @@ fn processor_code(reply: &http::Reply) -> Option<String> {
     error_field(reply, "pg_error_code")
 }
 
-/// Bootpay's code and the card processor's, for an error message.
+/// Formats Bootpay's error code, and the card processor's if there is one, for an error message.
 fn error_codes(reply: &http::Reply) -> Option<String> {
     let processor = processor_code(reply).map(|code| format!(" (pg_error_code {code})"));
     Some(error_code(reply)? + &processor.unwrap_or_default())

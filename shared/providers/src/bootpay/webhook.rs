@@ -1,4 +1,4 @@
-//! Bootpay's webhook. It is not signed, so its body is only a reason to look the receipt up.
+//! Bootpay's webhook. It is not signed, so it only triggers a look-up of the payment that it names.
 
 use makegood_core::{Error, MALFORMED, Result};
 use rust_decimal::Decimal;

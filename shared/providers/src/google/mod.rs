@@ -1,4 +1,5 @@
-//! Google Play. A purchase is identified by its token, because some have no order id.
+//! Google Play. A purchase is identified by its purchase token, because some purchases have no
+//! order id.
 
 mod api;
 mod order;
@@ -193,12 +194,13 @@ impl Provider for Google {
 
 impl History for &Google {
     fn terms(&self) -> history::Terms {
-        // Google lists 30 days, so stay one hour inside that. It allows 30 calls in 30 seconds and
-        // 6,000 a day, and ten pages every five minutes stay under both limits.
+        // Google lists the last 30 days. Ask for one hour less, as a margin. Google allows 30 calls
+        // in 30 seconds and 6,000 a day, and ten pages every five minutes stay under both limits.
         history::Terms { name: "GOOGLE", reach: TimeDelta::hours(30 * 24 - 1), pages: 10 }
     }
 
-    /// Reads a page of voided purchases. It omits `endTime`, as Google refuses a future one.
+    /// Reads a page of voided (refunded or charged-back) purchases. The request has no `endTime`,
+    /// because Google refuses one that is in the future by its own clock.
     fn read<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<history::Page>>> {
         Box::pin(async {
             let mut url = self.api.url(&["voidedpurchases"]);
@@ -236,13 +238,14 @@ impl VoidedPurchase {
     }
 }
 
-/// Turns an error reply into a look-up result. Returns `None` if the error is not about the
-/// purchase.
+/// Returns `NotFound` if the error reply means that Google does not know the purchase. Returns
+/// `None` for every other reply.
 fn denial(reply: &http::Reply) -> Option<Finding> {
     match (reply.status.as_u16(), api::reason(reply)?.as_str()) {
         // A wrong package name is an error in our settings.
         (_, "applicationNotFound") => None,
-        // Report 410 as "not found", which is rechecked. Google can send it for a brand-new token.
+        // Treat 410 (Gone) as "not found" too, so that the purchase is looked up again later.
+        // Google can answer 410 for a brand-new token.
         (400 | 404 | 410, _) => Some(not_found(Gateway::Google)),
         _ => None,
     }

@@ -1,4 +1,5 @@
-//! Reads Google's orders API, which alone has what the buyer paid and finds a purchase by its order.
+//! Reads replies from Google's orders API. It is the only API that says what the buyer paid, and
+//! the only one that finds a purchase by its order id.
 
 use makegood_core::{Result, http};
 use rust_decimal::Decimal;

@@ -1,4 +1,4 @@
-//! Converts both versions of Google's purchase resource into one look-up result.
+//! Converts a purchase from either of Google's two look-up APIs into a [`Finding`].
 
 use makegood_core::{Result, time::DateTime};
 use rust_decimal::Decimal;
@@ -141,7 +141,8 @@ impl V1 {
         };
         let account_token = self.obfuscated_external_account_id.filter(|id| !id.is_empty());
         let reference = Reference { product_id: product_id.parse().ok(), ..reference.clone() };
-        // A promo code cost nothing. Google gives no other price, so the list price is used.
+        // A purchase made with a promo code costs 0. For any other purchase, Google's reply has no
+        // price, so `price` is `None` and the product's list price is used.
         let is_free = self.purchase_type == Some(PROMO_CODE);
         let price = is_free.then(|| Price::new(0.into(), Currency::default()));
         let purchase = Purchase::Store { product_id, quantity, account_token, price };

@@ -1,4 +1,4 @@
-//! Real-time developer notifications, as Pub/Sub pushes them.
+//! Google Play's webhook: real-time developer notifications, which Google Pub/Sub pushes to us.
 //!
 //! A notification from an unverified sender only triggers a look-up at Google, so forging one gains
 //! nothing.
@@ -74,7 +74,8 @@ struct Voided {
 }
 
 impl Sender {
-    /// Returns `None` if the settings name no push identity. Webhooks are then not authenticated.
+    /// Returns `None` if neither `GOOGLE_PUSH_AUDIENCE` nor `GOOGLE_PUSH_EMAIL` is set. Webhooks
+    /// are then not authenticated.
     pub fn new(settings: &Settings) -> Result<Option<Self>> {
         let names = ["GOOGLE_PUSH_AUDIENCE", "GOOGLE_PUSH_EMAIL"];
         if names.iter().all(|name| settings.optional(name).is_none()) {
@@ -139,8 +140,8 @@ pub async fn read(
         (_, Some(void)) if void.product_type != Some(SUBSCRIPTION) => {
             let reference = Reference::new(Google, "purchaseToken", &void.purchase_token)?;
             let is_full = void.refund_type == Some(FULL_REFUND);
-            // Trust the notification here, because a look-up can still show a refunded purchase as
-            // paid.
+            // Trust an authenticated notice of a full refund without a look-up, because a look-up
+            // can still show a refunded purchase as paid.
             if is_authentic && is_full {
                 return Ok(Notification::Verified(Box::new(VerifiedPayment::refund_alone(
                     reference,

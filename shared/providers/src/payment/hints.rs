@@ -10,7 +10,7 @@ use super::{
     share::Share,
 };
 
-/// An id to look up, with what its sender said about the payment.
+/// A payment to look up, with what the app or the webhook that named it said about it.
 pub struct LookUp {
     pub reference: Reference,
     pub hints: Hints,
@@ -24,23 +24,24 @@ pub struct Hints {
     /// True if the payment's id came in a message that the provider had signed or authenticated.
     #[serde(skip_serializing_if = "is_false")]
     pub is_authentic: bool,
-    /// The provider has answered that it knows the id.
+    /// True if an earlier look-up found the payment.
     #[serde(skip_serializing_if = "is_false")]
     pub was_known: bool,
     #[serde(skip_serializing_if = "is_false")]
     pub was_pending: bool,
-    /// A webhook said that the payment was paid.
+    /// True if a webhook said that the payment had succeeded.
     #[serde(skip_serializing_if = "is_false")]
     pub is_paid: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refund: Option<AnnouncedRefund>,
-    /// The order that a webhook named.
+    /// The order id that a webhook gave for the payment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order_id: Option<String>,
-    /// The day on which that order was approved.
+    /// The day on which the payment was approved, according to that webhook.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paid_on: Option<NaiveDate>,
-    /// A copy of the payment that the provider signed. It may be out of date.
+    /// The payment as the provider signed it earlier, such as the signed transaction that an iOS
+    /// app sent. It may be out of date.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub copy: Option<Box<VerifiedPayment>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,8 +69,8 @@ impl Hints {
         Self { is_authentic: true, ..Self::default() }
     }
 
-    /// Merges two sets of hints. It keeps the larger refund, and the newer value of every other
-    /// field.
+    /// Merges `new` into these hints. A flag is true if it is true in either. The larger announced
+    /// refund is kept. Every other field takes its value from `new`, if `new` has one.
     pub fn and(self, new: Self) -> Self {
         let (copy, copy_signed_at) = match new.copy {
             Some(_) => (new.copy, new.copy_signed_at),

@@ -32,14 +32,16 @@ pub struct Reference {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VerifiedPayment {
-    /// The payment's id as the provider spells it, which may differ from what was submitted.
+    /// The payment's id as the provider returns it, which may differ from the id that was
+    /// submitted.
     pub reference: Reference,
     pub purchase: Purchase,
     /// When the payment was made. Null if the provider does not say.
     pub paid_at: Option<DateTime>,
     pub test: bool,
     pub refund: Option<Refund>,
-    /// Whether the store refunds the purchase unless it is consumed.
+    /// True if the purchase has yet to be consumed (marked as delivered) at the store. Google Play
+    /// refunds a purchase that is not consumed.
     pub needs_consuming: bool,
     /// The date, in Korean time, on which the payment was approved, if the provider gives no time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -47,11 +49,13 @@ pub struct VerifiedPayment {
     /// The store's number for the order, as on its receipt email.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store_order_id: Option<String>,
-    /// The number of the payment's failed refunds and won disputes. It never falls, so a higher
-    /// count shows that a lower refunded total is real and not stale.
+    /// How many times money has come back to us, because a refund failed or a dispute was won. This
+    /// count never falls. So if a look-up shows a lower refunded total than before, a higher count
+    /// proves that the look-up is not just out of date.
     #[serde(skip)]
     pub reversals: u32,
-    /// Maps the `Cancel::id` of each refund that Makegood sent to true if that refund has failed.
+    /// The refunds that Makegood requested, by `Cancel::id`. The value is true if the refund
+    /// failed.
     #[serde(skip)]
     pub cancels: HashMap<String, bool>,
     /// True if the payment has an undecided dispute whose amount is not counted in `refund`.
@@ -63,12 +67,13 @@ pub struct VerifiedPayment {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UnconfirmedRefund {
-    /// The id in the notice, which may be the sale's or the refund's own.
+    /// The transaction id in the webhook. It may be the payment's id or the refund's.
     pub reference: Reference,
     pub order_id: String,
     /// The amount of this refund, not counting earlier ones.
     pub price: Option<Price>,
-    /// The refund's time, exactly as the provider wrote it. It tells two equal refunds apart.
+    /// The refund's time, exactly as the provider wrote it. It tells apart two refunds of the same
+    /// amount.
     pub refunded_at: String,
 }
 
@@ -84,12 +89,13 @@ pub enum Purchase {
     /// A payment that the app's server verified at its own gateway, and reported.
     #[serde(rename_all = "camelCase")]
     Reported { channel: Channel, member_id: String, product_id: ProductId, price: Price },
-    /// The provider did not say what was bought, as in a notification of a refund alone.
+    /// The provider did not say what was bought, as when a notification reports only a refund.
     Unknown,
 }
 
 checked_text!(
-    /// The provider and its id for a payment: the key that makes a payment count once.
+    /// A payment's unique key, made from the provider's name and its id for the payment. It ensures
+    /// that a payment is credited only once.
     PaymentKey,
     |text| Ok(text.into())
 );

@@ -6,7 +6,7 @@ use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// An exact fraction from 0 to 1.
+/// The exact fraction `part / whole`, from 0 to 1.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Share {
     pub part: i64,
@@ -19,7 +19,8 @@ pub struct Share {
 pub struct Refund {
     /// The refunded share. Zero means that earlier refunds were reversed.
     pub share: Share,
-    /// When Apple signed the notice, which puts refunds and their reversals in order.
+    /// When Apple made this refund or reversed it, which puts refunds and reversals in order. Null
+    /// for other providers.
     pub signed_at: Option<DateTime>,
 }
 
@@ -37,7 +38,8 @@ impl Share {
         Self::new(thousandths(refunded)?, thousandths(paid)?)
     }
 
-    /// This share of `cans`, rounded down in the member's favour.
+    /// Returns this fraction of `cans`. It rounds down, so that a refund takes fewer cans from the
+    /// member.
     pub fn of(self, cans: i64) -> i64 {
         let share = i128::from(cans) * i128::from(self.part) / i128::from(self.whole);
         i64::try_from(share).unwrap_or(cans)
@@ -55,7 +57,8 @@ impl Share {
         self.part == self.whole
     }
 
-    /// The largest refund that no later reversal has undone.
+    /// Returns the largest share in `notices`, ignoring refunds that are older than the latest
+    /// reversal. A refund with no date always counts.
     pub fn standing(notices: &[Refund]) -> Self {
         let reversals = notices.iter().filter(|notice| notice.share.is_none());
         let reversed_at = reversals.filter_map(|reversal| reversal.signed_at).max();

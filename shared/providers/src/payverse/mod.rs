@@ -1,4 +1,4 @@
-//! Payverse. Only a look-up that shows a successful sale is a payment.
+//! Payverse. A payment is credited only if a look-up shows it as a successful sale.
 
 mod merchant;
 mod webhook;
@@ -118,7 +118,8 @@ impl Payverse {
         self.usd_merchant.as_ref().filter(|_| is_usd).unwrap_or(&self.merchant)
     }
 
-    /// Looks a transaction up in each of our merchant accounts, as its id does not say which.
+    /// Looks a transaction up in each of our merchant accounts, because its id does not show which
+    /// account it belongs to.
     async fn find(&self, tid: &str) -> Result<Finding> {
         let url = http::join(&self.base_url, &["payment", "search", "transaction", tid]);
         let mut answer = Ok(not_found(GATEWAY));

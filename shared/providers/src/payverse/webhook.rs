@@ -14,7 +14,8 @@ use crate::{
     wire::forged,
 };
 
-/// The longest field accepted in a webhook, to limit what it can store. Real ones are much shorter.
+/// The longest field accepted in a webhook, so that a sender cannot make us store large values.
+/// Real fields are much shorter.
 const MAX_FIELD_CHARS: usize = 200;
 
 #[derive(Default, Deserialize)]
@@ -35,7 +36,8 @@ struct Body {
     sign: Written,
 }
 
-/// Text or a number, exactly as it was written and signed. Empty for null.
+/// A JSON string or number, kept as the exact text that Payverse sent, because the signature covers
+/// that text. Null becomes an empty string.
 #[derive(Default, Deserialize)]
 #[serde(try_from = "Box<RawValue>")]
 struct Written(String);
@@ -57,7 +59,8 @@ impl Payverse {
         if body.sign.0.is_empty() {
             return Err(forged("the webhook is not signed"));
         }
-        // Other types move no money, and may lack the date that the signature needs.
+        // Only sales and refunds are read. Other types move no money, and may lack the date that is
+        // needed to check the signature.
         let (is_sale, day) = match body.r#type.0.to_ascii_lowercase().as_str() {
             _ if body.result_status.0 == "DECLINE" => return Ok(Notification::Nothing),
             "sale" => (true, &body.approval_day.0),

@@ -1,4 +1,4 @@
-//! PortOne's cancel call.
+//! Refunds a payment through PortOne, which calls a refund a "cancel".
 //!
 //! PortOne remembers an idempotency key for only three hours, so a later retry could refund twice.
 //! To prevent that, each cancel also states how much of the payment was unrefunded at our last
@@ -14,7 +14,8 @@ use super::{
 };
 use crate::{Cancel, Cancelled, Price, wire::call_until};
 
-/// Errors that mean our look-up was out of date. No money moved, and the next try looks again.
+/// Errors that mean that the payment has changed since our look-up. No money moved, and the next
+/// try looks the payment up again.
 const OUT_OF_DATE: [&str; 3] =
     ["CANCELLABLE_AMOUNT_CONSISTENCY_BROKEN", "PAYMENT_ALREADY_CANCELLED", "PAYMENT_NOT_FOUND"];
 /// The error that means an earlier try with the same idempotency key is still running.

@@ -1,6 +1,7 @@
 //! PortOne's REST API V2. A payment's id is its charge's id without the hyphens.
 //!
-//! The browser chooses the amount, the currency and the channel, so only a look-up is trusted.
+//! The buyer's browser sends the amount, the currency and the channel (live or test) to PortOne,
+//! and could alter them. So only the result of a look-up is trusted.
 
 mod banks;
 mod cancel;

@@ -56,8 +56,8 @@ impl Payment {
         self.disputes.iter().flatten().any(|dispute| dispute.status == "UNRESOLVED")
     }
 
-    /// Returns the refunded share. `CANCELLED` always means all of it, because after a discount the
-    /// `cancelled` amount may stay below `total`.
+    /// Returns the refunded share. The status `CANCELLED` always means a full refund. The amounts
+    /// cannot show that, because after a discount `cancelled` may stay below `total`.
     pub fn refunded(&self) -> Share {
         match self.status.as_str() {
             "CANCELLED" => Share::FULL,

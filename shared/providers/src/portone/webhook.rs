@@ -1,5 +1,5 @@
-//! PortOne's webhook, which is signed as Standard Webhooks describes. It carries no amount, so it
-//! only triggers a look-up of the payment.
+//! PortOne's webhook, which is signed according to the Standard Webhooks specification. It carries
+//! no amount, so it only triggers a look-up of the payment.
 
 use aws_lc_rs::hmac::{self, HMAC_SHA256, Key};
 use base64::{Engine, prelude::BASE64_STANDARD};

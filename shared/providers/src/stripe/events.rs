@@ -1,5 +1,5 @@
-//! Reads Stripe's events, from a webhook or from its list by date. An event only triggers a look-up
-//! of its payment, because events repeat, come in any order and may use an old API version.
+//! Reads Stripe's events, from a webhook or from Stripe's list of events. An event only triggers a
+//! look-up of its payment, because events repeat, come in any order and may use an old API version.
 //!
 //! Stripe's lists of charges, refunds and disputes are not used. They are ordered by creation time,
 //! so they would miss a delayed payment, a failed refund and a won dispute.
@@ -80,7 +80,7 @@ impl Event {
             }
             _ => return Ok(Notification::Nothing),
         };
-        // A charge that was made without Checkout may have no PaymentIntent.
+        // A Stripe charge that was not made through Stripe Checkout may have no PaymentIntent.
         let Some(id) = object[id_field].as_str() else { return Ok(Notification::Nothing) };
         let refunded = object["amount_refunded"].as_i64().zip(object["amount"].as_i64());
         let hints = Hints {
@@ -98,9 +98,10 @@ impl Event {
         Ok(Notification::LookUp(Box::new(LookUp::new(reference, hints))))
     }
 
-    /// Converts an event from Stripe's list. Most are already known or not ours, so it avoids
-    /// look-ups where it can. A payment without our charge id is dropped. Other payments, and
-    /// refunds that state their total, are looked up only if our records differ.
+    /// Converts an event from Stripe's list. Most listed events are already known or are not about
+    /// top-ups, so this avoids look-ups where it can. A payment without our charge id is ignored.
+    /// Any other payment, or a refund event that states the refunded total, is looked up only if it
+    /// differs from our records. The remaining events always cause a look-up.
     fn listed(&self) -> Result<Notification> {
         let Notification::LookUp(found) = self.notification()? else {
             return Ok(Notification::Nothing);

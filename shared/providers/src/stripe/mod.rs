@@ -1,4 +1,5 @@
-//! Stripe Checkout. A charge opens a session, and the payment is that session's PaymentIntent.
+//! Stripe Checkout. Makegood opens a checkout session for each charge. The payment is that
+//! session's PaymentIntent.
 //!
 //! Makegood puts the charge's id in the metadata of the session and of the PaymentIntent. A payment
 //! without that id is for something else sold through the same Stripe account, and is ignored.
@@ -30,8 +31,8 @@ use crate::{
 pub const CAPABILITIES: Capabilities = Capabilities {
     verifies_by_charge: true,
     backdates_payments: true,
-    // Read the list of events only hourly. Stripe allows an account a number of API reads for each
-    // payment, so an account with few payments could run out.
+    // Read the list of events only hourly. Stripe's quota of API reads depends on an account's
+    // number of payments, so an account with few payments could use it up.
     lists_every: Some(TimeDelta::hours(1)),
     ..Capabilities::new(["Stripe", "Stripe"], |settings| Ok(Box::new(Stripe::new(settings)?)))
 };
@@ -44,7 +45,7 @@ const CHARGE_KEY: &str = "makegood_charge_id";
 /// How long a checkout session stays open. An unpaid charge counts towards the member's purchase
 /// limits for one hour, so a longer session would let them pay after it had stopped counting.
 const SESSION_LIFE: TimeDelta = TimeDelta::hours(1);
-/// The most that Stripe returns in one page.
+/// The most items that Stripe returns in one page of a list.
 const PAGE_SIZE: &str = "100";
 
 mod errors {
@@ -71,7 +72,7 @@ pub struct StripeCheckout {
     url: String,
 }
 
-/// The `error` of a reply.
+/// The `error` object in an error reply from Stripe.
 #[derive(Default, Deserialize)]
 struct Failure {
     r#type: Option<String>,
@@ -200,7 +201,8 @@ impl Stripe {
         }
     }
 
-    /// All of a payment's refunds or disputes. A partial list would give a wrong total.
+    /// Fetches all of a payment's refunds or disputes, as `kind` says. Fails if they do not fit in
+    /// one page, because a partial list would give a wrong total.
     async fn list<T: DeserializeOwned>(&self, kind: &str, intent_id: &str) -> Result<Vec<T>> {
         let query = [("payment_intent", intent_id), ("limit", PAGE_SIZE)];
         match read(&call(GATEWAY, self.request(Method::GET, &[kind]).query(&query)).await?)? {

@@ -1,4 +1,5 @@
-//! The parts of Stripe's objects that Makegood reads, and how much of a payment has gone back.
+//! The fields that Makegood reads from Stripe's objects. Also works out how much of a payment was
+//! returned to the buyer, by refunds and disputes.
 
 use std::collections::HashMap;
 
@@ -140,10 +141,13 @@ impl Refund {
 }
 
 impl Dispute {
-    /// Returns how much of the payment Stripe has withdrawn for this dispute and not given back.
-    /// That is 0 if the bank has only made an inquiry. Withdrawals are in the Stripe account's
-    /// currency, which may differ from the payment's. So it works out what fraction of the
-    /// withdrawal has not come back, and returns that fraction of the disputed amount.
+    /// Returns how much of the payment Stripe has withdrawn for this dispute and not given back, in
+    /// the payment's currency. It is 0 if the dispute was won, or if the bank has only made an
+    /// inquiry.
+    ///
+    /// Withdrawals are in the Stripe account's currency, which may differ from the payment's, so
+    /// they are used only as a ratio. For example, if Stripe withdrew 920 and gave 230 back, the
+    /// result is 75% of the disputed amount.
     fn withdrawn(&self, intent: &Intent) -> i64 {
         let amounts = || self.balance_transactions.iter().map(|it| it.amount.saturating_neg());
         let (net, largest) = (amounts().fold(0, i64::saturating_add), amounts().max());
@@ -153,8 +157,8 @@ impl Dispute {
         share.filter(|_| self.status != "won").map_or(0, |share| share.of(disputed))
     }
 
-    /// Counts the times that this dispute's money was given back. A won dispute counts at once,
-    /// because its status can change before the money arrives.
+    /// Counts the times that Stripe gave this dispute's money back to us. A won dispute counts even
+    /// before its money is back, because the status can change first.
     fn reversals(&self) -> usize {
         let count =
             |sign| self.balance_transactions.iter().filter(|it| it.amount.signum() == sign).count();
