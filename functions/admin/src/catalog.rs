@@ -73,7 +73,7 @@ async fn list_promotions(
 
 /// Create a promotion
 #[utoipa::path(post, path = "/admin/charge/events", tag = "events", operation_id = "create_event", request_body = PromotionTerms,
-    params(("Idempotency-Key" = Option<String>, Header, nullable = false, description = "A repeat with this key makes no second event")),
+    params(("Idempotency-Key" = Option<String>, Header, nullable = false, description = "A repeat with the same key creates no second promotion")),
     responses((status = CREATED, body = Promotion)))]
 async fn create_promotion(
     May { app, actor, .. }: May<op::CreatePromotion>,

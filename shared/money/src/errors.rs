@@ -211,6 +211,8 @@ makegood_core::messages! {
     ambiguous_amount(cell: &str) => "{cell} could be thousands or a fraction; write it with two decimals or none", ko "{cell}: 천 단위인지 소수인지 알 수 없습니다. 소수 두 자리 또는 정수로 쓰세요.";
     too_many_digits(cell: &str, digits: usize, decimals: usize) => "{cell} has over {digits} digits, or over {decimals} decimals", ko "{cell}: 자릿수가 너무 많습니다.";
     payment_above_header() => "a payment's row is above the header", ko "머리글 위에 데이터로 보이는 행이 있습니다. 옮기거나 지우세요.";
+    two_currencies() => "the row has two currencies; name the column with the amount's currency", ko "한 행에 통화가 둘 있습니다. 금액에 해당하는 통화 열을 지정하세요.";
+    partial_refund_without_amount(status: &str) => "{status} is a partial refund, but the row does not say how much was refunded; name the column with the refunded amount", ko "{status}: 부분 환불인데 환불 금액이 없습니다. 환불 금액 열을 지정하세요.";
     other_currency() => "an earlier row has this id in another currency", ko "앞선 행에 같은 ID가 다른 통화로 있습니다.";
     bad_currency(why: &str) => "is not valid: {why}", ko "값이 잘못되었습니다. 통화는 KRW처럼 영문 세 글자입니다.";
     not_a_payment_id(cell: &str) => "{cell} is not a payment's id; remove any row of totals", ko "{cell}: 결제 ID가 아닙니다. 합계 행은 지우세요.";

@@ -142,7 +142,7 @@ async fn release_hold(
 /// Give back some or all of a spend's cans. Needs the scope `makegood/spend`
 #[utoipa::path(post, path = "/spends/{id}/reverse", tag = "spends",
     params(("id" = i64, Path), ("Idempotency-Key" = Option<String>, Header, nullable = false,
-        description = "Names this reversal for good. It is required with `cans`.")),
+        description = "Required with `cans`. A repeat with the same key gives back no more cans.")),
     request_body = Reversal, responses((status = OK, body = Entry)))]
 async fn reverse_spend(
     Spender(app, actor): Spender,

@@ -178,7 +178,7 @@ impl Line<'_> {
             return Err(errors::row_of_totals(&cell::quoted(label)));
         }
         if self.file.totals_line == Some(record.line) {
-            return Err(errors::row_of_sums(&cell::quoted(id)));
+            return Err(errors::row_of_sums(&cell::quoted(if id.is_empty() { first } else { id })));
         }
         if self.file.certainty != Certainty::Sure && !id.is_ascii() {
             return Err(errors::uncertain_letters(&cell::quoted(id)));

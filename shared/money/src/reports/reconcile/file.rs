@@ -9,7 +9,10 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::unread::{Column, Refunded, UnreadRefunds};
+use super::{
+    unread::{Column, Refunded, UnreadRefunds},
+    wording,
+};
 use crate::{
     Currency,
     csv_file::{
@@ -35,7 +38,8 @@ pub struct FileColumns {
     pub id_column: String,
     /// The column with what the buyer paid. A negative amount is a refund.
     pub amount_column: String,
-    /// The column with the currency. Without it, each amount is in its payment's currency.
+    /// The column with the currency. By default, any column with `currency` or `통화` in its header.
+    /// In a file without one, each amount is in its payment's currency.
     pub currency_column: Option<String>,
     /// The column with the refunded part of the row's amount.
     pub refund_column: Option<String>,
@@ -59,6 +63,8 @@ struct Layout<'a> {
     currency: Option<usize>,
     refund: Option<usize>,
     kind: Option<usize>,
+    /// The positions of the other columns whose header mentions a currency.
+    unnamed_currencies: Vec<usize>,
 }
 
 pub(super) struct Row {
@@ -107,8 +113,12 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
     let wanted = Columns { names: &names, required: names.len(), others: Others::Ignored };
     let file = CsvFile::open(bytes, wanted)?;
     file.require_known_charset()?;
-    let layout =
-        Layout { columns, decimal_comma: file.has_decimal_comma(), currency, refund, kind };
+    let unnamed = file.columns().filter(|(_, name, wanted)| {
+        wanted.is_none() && wording::names_currency(name) && !is_among(name, &columns.skip_columns)
+    });
+    let unnamed_currencies = unnamed.map(|(position, ..)| position).collect();
+    let decimal_comma = file.has_decimal_comma();
+    let layout = Layout { columns, decimal_comma, currency, refund, kind, unnamed_currencies };
     let (mut theirs, mut refunds, mut faults) = (Theirs::new(), Refunded::new(), Faults::default());
     for line in file.lines() {
         let line = line?;
@@ -143,11 +153,9 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
 /// Splits a file into ranges of ids. Together the ranges cover every possible id, even those not in
 /// the file, so each payment that Makegood has falls in exactly one piece.
 pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
-    let has_currencies = theirs.values().any(|listed| listed.currency.is_some());
     let columns = FileColumns {
         id_column: "id".into(),
         amount_column: "amount".into(),
-        currency_column: has_currencies.then(|| "currency".into()),
         ..FileColumns::default()
     };
     let empty = |after| Piece {
@@ -204,7 +212,10 @@ impl Layout<'_> {
         let mut causes = Vec::new();
         let id = line.value(0, id, &mut causes);
         let currency = |text: &str| text.parse::<Currency>().map_err(errors::bad_currency);
-        let currency = self.currency.and_then(|at| line.value(at, currency, &mut causes));
+        let currency = match self.currency {
+            Some(at) => line.value(at, currency, &mut causes),
+            None => self.unnamed_currency(line)?,
+        };
         let money = |text: &str| amount::read(text, self.decimal_comma, currency.as_ref());
         let refund = self.refund.filter(|at| !line.cell(*at).is_empty());
         let refund = refund.and_then(|at| line.value(at, money, &mut causes)).unwrap_or_default();
@@ -221,9 +232,26 @@ impl Layout<'_> {
             amount < Decimal::ZERO || (is_marked && self.columns.type_column.is_some());
         // Prefer the refund column if it is filled, as the amount column may show the whole sale.
         let is_whole = refund.is_zero() && (is_marked || is_own_row);
+        let status = self.kind.map_or("", |at| line.cell(at));
+        if is_whole && !is_own_row && wording::means_partial(status) {
+            return Err(errors::partial_refund_without_amount(&quoted(status)));
+        }
         let refunded = if is_whole { amount.abs() } else { refund.abs() };
         let paid = if is_own_row { Decimal::ZERO } else { amount };
         Ok(Row { id, paid, refunded, currency })
+    }
+
+    /// The row's currency when the request names no currency column. Cells that are not a currency
+    /// are passed over, because a header such as `Amount (Buyer Currency)` mentions one too.
+    fn unnamed_currency(&self, line: &Line) -> Result<Option<Currency>, Message> {
+        let cells = self.unnamed_currencies.iter().map(|position| line.cell_at(*position));
+        let codes = cells.filter_map(|cell| cell.parse::<Currency>().ok());
+        let mut found = codes.filter(|code| code.iso_places().is_some());
+        let first = found.next();
+        match found.all(|other| Some(other) == first) {
+            true => Ok(first),
+            false => Err(errors::two_currencies()),
+        }
     }
 }
 
@@ -311,7 +339,29 @@ mod tests {
             ),
             ("id,amount,취소 가능 금액\na,100,100", "skipColumns=memo,취소가능금액", "a 100"),
             ("id,amount,email\na,100,cancel@example.com", "", "a 100"),
-            ("id,amount,unit\na,1.250,KWD", "currencyColumn=unit", "a 1.25"),
+            ("id,amount,unit\na,1.250,KWD", "currencyColumn=unit", "a 1.25 KWD"),
+            ("id,amount,s\na,100,부분취소", "statusColumn=s&refundTypes=부분취소", "how much"),
+            (
+                "id,amount,s,r\na,100,PARTIAL_CANCELED,",
+                "statusColumn=s&refundTypes=PARTIAL_CANCELED&refundColumn=r",
+                "how much",
+            ),
+            (own_column, "statusColumn=status&refundTypes=부분취소&refundColumn=취소금액", clean),
+        ] {
+            assert_read(text, named, expected);
+        }
+    }
+
+    #[test]
+    fn a_currency_column_is_read_even_if_it_is_not_named() {
+        let two = "id,amount,Buyer Currency,Merchant Currency\na,9,USD,KRW";
+        for (text, named, expected) in [
+            ("id,amount,Currency\na,9,usd", "", "a 9 USD"),
+            ("id,amount,결제 통화\na,9,USD\nb,9,", "", "a 9 USD, b 9"),
+            ("id,amount,Fee (Currency),currency\na,9,1,KRW", "", "a 9 KRW"),
+            (two, "", "line 2: the row has two currencies"),
+            (two, "currencyColumn=Buyer Currency", "a 9 USD"),
+            (two, "skipColumns=Buyer Currency", "a 9 KRW"),
         ] {
             assert_read(text, named, expected);
         }
@@ -386,7 +436,10 @@ mod tests {
         let columns = serde_json::from_value(serde_json::Value::from_iter(pairs)).unwrap();
         match read(text.as_bytes(), &columns, 9) {
             Ok(theirs) => {
-                let shown = theirs.iter().map(|(id, it)| format!("{id} {}", it.amount));
+                let shown = theirs.iter().map(|(id, it)| match &it.currency {
+                    Some(currency) => format!("{id} {} {currency}", it.amount),
+                    None => format!("{id} {}", it.amount),
+                });
                 assert_eq!(Vec::from_iter(shown).join(", "), expected, "{text}");
             }
             Err(error) => assert!(error.detail.contains(expected), "{text}: {error}"),

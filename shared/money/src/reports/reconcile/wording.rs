@@ -64,7 +64,7 @@ impl Contents {
             })
         };
         let is_row_number = header == "#" || (header.is_empty() && position == 0);
-        if REFUND.split(' ').chain(MAYBE_REFUND.split(' ')).any(|word| lower.contains(word)) {
+        if has_any(REFUND, &lower) || has_any(MAYBE_REFUND, &lower) {
             Self::Refunds
         } else if has(STATUS_HEADERS) {
             Self::Status
@@ -89,7 +89,16 @@ pub fn means_refund(cell: &str) -> bool {
     let text = cell.to_lowercase();
     let is_id = text.contains(|it: char| it.is_ascii_digit() || it == '@')
         && text.chars().all(|it| it.is_ascii_alphanumeric() || "_-.@".contains(it));
-    (!is_id && REFUND.split(' ').any(|word| text.contains(word))) || is_in(MAYBE_REFUND, &text)
+    (!is_id && has_any(REFUND, &text)) || is_in(MAYBE_REFUND, &text)
+}
+
+/// True for a status such as `PARTIAL_CANCELED` or `부분취소`.
+pub fn means_partial(cell: &str) -> bool {
+    has_any("partial partly 부분 일부", cell)
+}
+
+pub fn names_currency(header: &str) -> bool {
+    has_any("currency 통화", header)
 }
 
 pub fn means_no_refund(cell: &str) -> bool {
@@ -98,6 +107,11 @@ pub fn means_no_refund(cell: &str) -> bool {
 
 pub fn means_sale(cell: &str) -> bool {
     is_in(SALE, &cell.to_lowercase().replace(' ', ""))
+}
+
+fn has_any(list: &str, text: &str) -> bool {
+    let text = text.to_lowercase();
+    list.split(' ').any(|word| text.contains(word))
 }
 
 fn is_in(list: &str, text: &str) -> bool {
