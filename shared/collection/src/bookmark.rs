@@ -1,4 +1,5 @@
-//! Saves how far a run has paged through a slice of time, so that another invocation can continue.
+//! Saves how far a run has paged through one slice of its window. This position is called a
+//! bookmark, and another invocation of the collector can continue from it.
 
 use makegood_core::{
     Result,

@@ -1,4 +1,5 @@
-//! Every attempt at a call to a source, kept with the run that made it. It holds no credentials.
+//! Logs every attempt to call a source, under the run that made the attempt. The log holds no
+//! credentials.
 
 use makegood_core::{
     Result,
@@ -108,8 +109,8 @@ pub(super) async fn add(tx: &mut Tx, run: i64, attempts: &[Attempt]) -> Result<(
     Ok(())
 }
 
-/// Returns today's period in the source's time zone, and how many calls were made in it. The count
-/// is 0 if the source has no daily quota.
+/// Returns the start and end of today in the source's time zone, and how many calls its runs have
+/// made today. If the source has no daily quota, the calls are not counted and the count is 0.
 pub(super) async fn today(conn: &mut Conn, source: &Source) -> Result<(Period, u32)> {
     let zone = source.window.time_zone;
     let date = Some(now(conn).await?.with_timezone(&zone).date_naive());

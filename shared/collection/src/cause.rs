@@ -1,4 +1,5 @@
-//! Why a call or a key failed. Filters and rules read the cause; the message is only for people.
+//! Why a call or a key failed. Code and filters decide by a failure's `cause`. Its `message` is
+//! only for people to read.
 
 use std::fmt;
 

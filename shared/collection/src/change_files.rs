@@ -56,8 +56,9 @@ impl Collection {
     }
 }
 
-/// Names an export file. The name includes a time because ids repeat after a database is restored,
-/// and earlier files must not be overwritten.
+/// Names an export file after its first change. The name includes that change's time as well as its
+/// id, because ids can be reused after a database is restored, and earlier files must not be
+/// overwritten.
 fn file_name(Export { job_name, run, .. }: &Export, first: &Change) -> Path {
     let time = first.changed_at.format("%F/%H%M%S%6f");
     format!("{job_name}/{time}-run-{run}-{}.jsonl", first.id).into()

@@ -1,5 +1,6 @@
-//! Changes to records that wait to be exported. A change is copied here in the transaction that
-//! makes it, and the transaction that ends its run queues the task that exports it.
+//! Keeps changed records until they are exported. The transaction that changes a record also copies
+//! it to `batch_record_change`. The transaction that ends the run queues a task to export the
+//! copies.
 
 use makegood_core::{
     Error, Result,
@@ -12,7 +13,8 @@ use serde_json::json;
 
 use super::json_list;
 
-/// Changes are exported only if this setting names a place for them.
+/// The name of the setting that holds the folder or S3 prefix for exports. If it is not set,
+/// changes are not exported.
 pub(super) const EXPORT_DIR: &str = "EXPORT_DIR";
 
 /// The task that exports a run's changes. Only one runs at a time, because each holds a file in
@@ -83,8 +85,8 @@ pub(super) async fn queue_export(tx: &mut Tx, job: &str, run: i64) -> Result<()>
     tasks::add(tx, &[task]).await
 }
 
-/// Reads the changes for the export's next file. Every try gets the same changes, provided that the
-/// caller reads in one snapshot.
+/// Reads the export's oldest remaining changes, as many as fit in one file. Call it inside
+/// `Db::snapshot`, so that a retry gets the same changes and writes the same file.
 pub(super) async fn next_file(conn: &mut Conn, export: &Export) -> Result<Vec<Change>> {
     let query = sqlx::query!(
         "SELECT id, LENGTH(payload) AS `bytes!` FROM batch_record_change FORCE INDEX (by_execution)

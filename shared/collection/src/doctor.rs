@@ -1,4 +1,4 @@
-//! Checks that each source answers and takes its credentials.
+//! Checks that each source answers, and accepts our credentials.
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
-//! CSV exports. Each holds every row that its filter matches, or is refused as too large.
+//! Exports recollections and failed records as CSV. An export that would be too large is refused,
+//! and never truncated.
 
 use makegood_core::{
     Result,

@@ -1,5 +1,5 @@
-//! The history of recollections, which are all runs but normal ones: retries, and runs over past
-//! dates. It also finds the runs whose dates overlap.
+//! Lists recollections, meaning every run that is not a normal run: retries, and runs over past
+//! dates. It also finds the earlier runs whose dates overlap those of a given run.
 
 use chrono::NaiveDate;
 use makegood_core::{

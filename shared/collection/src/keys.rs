@@ -8,7 +8,8 @@ use super::cause::{Cause, Failure};
 pub(super) const KEY_CHARS: usize = 191;
 const NO_KEY: &str = "(no key) ";
 
-/// Many keys in one allocation: a `String` each would take five times the memory.
+/// A list of keys, stored end to end in one string. A separate `String` for each key would take
+/// five times the memory.
 #[derive(Default, Hash, Deserialize, Serialize)]
 pub(super) struct Keys {
     text: String,
@@ -44,7 +45,7 @@ impl Keys {
         order.into_iter().map(|index| self.get(index as usize))
     }
 
-    /// Every occurrence of a key after its first.
+    /// Returns the duplicate keys, once for each repeat. For example, `a a a b` gives `a a`.
     pub fn repeats(&self) -> Self {
         let order = self.sorted_indexes();
         let pairs = order.windows(2).map(|it| (self.get(it[0] as usize), self.get(it[1] as usize)));
@@ -76,8 +77,8 @@ pub(super) fn storable(key: String) -> String {
     if key.chars().count() > KEY_CHARS { super::cut(&key, KEY_CHARS - 1) + "…" } else { key }
 }
 
-/// Makes a stand-in key for a listed entry that has no key, so that the entry can be recorded as
-/// failed. The stand-in holds the start of the entry's text, and `id` keeps it unique when two
+/// Makes a placeholder key for a listed entry that has no key, so that the entry can be recorded as
+/// failed. The placeholder holds the start of the entry's text, and `id` keeps it unique when two
 /// entries start with the same text.
 pub(super) fn placeholder(id: &str, entry: &str) -> String {
     let excerpt = Vec::from_iter(entry.split_whitespace().take(KEY_CHARS)).join(" ");

@@ -1,4 +1,5 @@
-//! Starts runs. A request becomes exactly one kind of run, or is refused with the reason.
+//! Starts runs. A request must describe exactly one kind of run. Otherwise it is refused, with an
+//! error that says why.
 
 use chrono::NaiveDate;
 use makegood_core::{
@@ -174,7 +175,7 @@ impl Collection {
         Ok(launched)
     }
 
-    /// The run that an earlier request with this key started.
+    /// Returns the run that an earlier request with this idempotency key started, if there is one.
     pub async fn launched_with(&self, request_key: Option<&str>) -> Result<Option<Launched>> {
         self.db.read(async |conn| earlier(conn, request_key).await).await
     }

@@ -1,4 +1,5 @@
-//! Collection and recollection: every key that a source lists ends stored or recorded as failed.
+//! Copies records from sources into MySQL. Every key that a source lists is either stored or
+//! recorded as failed. A run moves through these states:
 //!
 //! ```text
 //!             claim                 every key done
@@ -11,15 +12,15 @@
 //!
 //! A transaction that changes a job's runs, failures or watermark locks its `batch_job` row first.
 //!
-//! Imports point one way, down this table:
+//! A module imports only the modules that come after it in this list:
 //!
-//! | Layer | Modules |
-//! |---|---|
-//! | Entry points | `work`, `launch`, `job`, `schedule`, `preview`, `sample`, `export`, `change_files`, `prune` |
-//! | The order of runs, and typed keys | `queue`, `typed_keys` |
-//! | Each owns a database table | `history`, `period`, `watermark`, `failed`, `record`, `changes`, `call_log`, `run_keys`, `pending`, `bookmark`, `run`, `job_lock` |
-//! | Calls, with no database | `upstream` |
-//! | Definitions | `source`, `storage`, `keys`, `cause` |
+//! - Entry points: `doctor`, `work`, `launch`, `job`, `schedule`, `preview`, `sample`, `export`,
+//!   `change_files`, `prune`.
+//! - The queue of runs, and keys that operators type: `queue`, `typed_keys`.
+//! - Owners of database tables: `history`, `period`, `watermark`, `failed`, `record`, `changes`,
+//!   `call_log`, `run_keys`, `pending`, `bookmark`, `run`, `job_lock`.
+//! - Calls to sources, without the database: `upstream`.
+//! - Source definitions and basic types: `source`, `storage`, `keys`, `cause`, `errors`.
 
 mod bookmark;
 pub mod call_log;
@@ -99,8 +100,9 @@ impl Collection {
         self.catalog.current().broken.clone()
     }
 
-    /// Returns the settings that source definitions may use. If `SOURCE_SECRET_ARN` is set, only
-    /// that secret is exposed, so that a definition's author cannot send payment keys elsewhere.
+    /// Returns the settings that source definitions may read. If `SOURCE_SECRET_ARN` is set, these
+    /// are only the values in that secret. The author of a definition then cannot make it send
+    /// other secrets, such as a payment provider's key, to an outside server.
     async fn source_settings(&self) -> Result<Settings> {
         match self.settings.required("SOURCE_SECRET_ARN") {
             Ok(arn) => aws::secret("SOURCE_SECRET_ARN", arn).await,

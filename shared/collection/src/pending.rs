@@ -1,4 +1,5 @@
-//! The keys that a run has yet to fetch, in batches. A batch is deleted as its results commit.
+//! The keys that a run has yet to fetch, in batches. The transaction that stores a batch's results
+//! also deletes the batch.
 
 use makegood_core::{
     Result,
@@ -14,12 +15,13 @@ const BATCHES_PER_READ: u32 = 32;
 pub(super) struct Batch {
     pub id: i64,
     pub keys: Json<Vec<String>>,
-    /// For a source that lists child records under each key: how far that list had been read when
-    /// the run paused.
+    /// Used only for a source that returns a list of child records for each key. If the run paused
+    /// partway through such a list, this holds the pages read so far and where to continue.
     pub checkpoint: Option<Vec<u8>>,
 }
 
-/// Adds the distinct keys in batches of `size`, and returns how many there are.
+/// Adds `keys` to the run's pending keys, without duplicates, in batches of `size`. Returns how
+/// many keys were added.
 pub(super) async fn enqueue(tx: &mut Tx, run: i64, keys: &Keys, size: u32) -> Result<i64> {
     let (size, mut distinct) = (size as usize, keys.distinct());
     let count = distinct.len() as i64;
@@ -118,8 +120,8 @@ async fn delete(tx: &mut Tx, ids: Vec<i64>) -> Result<u64> {
     Ok(query.write(tx).await?.rows_affected())
 }
 
-/// Deletes the pending keys of runs that are too old to resume. The keys are kept for one more day,
-/// so that a run which an operator resumes at the last moment does not lose them.
+/// Deletes the pending keys of runs that are too old to resume. It waits one day past that limit,
+/// so that a run which is resumed at the last moment does not lose its keys.
 pub(super) async fn delete_old(tx: &mut Tx, limit: u64) -> Result<u64> {
     // Find the ids without locking. A `DELETE` that scans would deadlock with a live run.
     let query = sqlx::query_scalar!(

@@ -1,5 +1,5 @@
-//! The dates of a range run, which collects past days again. Both ends are included, are in the
-//! configured time zone, and cannot be in the future.
+//! The dates of a run that collects past days again (a "range run"). The first and last day are
+//! both included. They are in the configured time zone, and cannot be in the future.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -52,7 +52,8 @@ impl Days {
         Ok(Period { end: period.end.min(now), ..period })
     }
 
-    /// The days of the request, or else the source's collection period.
+    /// Returns the days `from` to `to`. If neither is given, returns the default days that an
+    /// operator saved for the source (its "collection period").
     pub(super) async fn chosen(
         conn: &mut Conn,
         source: &Source,

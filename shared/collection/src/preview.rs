@@ -90,7 +90,8 @@ impl Collection {
     }
 }
 
-/// Adds pages to `keys`, and says whether it reached the end of the window.
+/// Lists the period `rest`, and adds the keys that it finds to `keys`. Returns false if it stopped
+/// early at `MAX_KEYS`.
 async fn list(upstream: &Upstream<'_>, mut rest: Period, keys: &mut Keys) -> Result<bool, Halt> {
     while rest.start < rest.end {
         let mut lister = Lister::new(upstream, rest);

@@ -1,5 +1,6 @@
-//! Runs each job's runs one at a time, in order. The unfinished rows of `batch_job_execution` are
-//! the queue. A `RunRequested` event only wakes the collector, which then reads those rows.
+//! Queues runs, so that a job has only one under way at a time. The queue is the unfinished rows of
+//! `batch_job_execution`. A `RunRequested` event only wakes the collector, which then reads those
+//! rows.
 
 use makegood_core::{
     Result,
@@ -35,7 +36,7 @@ pub(super) enum Target<'a> {
     Keys(&'a Keys),
 }
 
-/// A run that an invocation may claim now.
+/// A run that is next in line for its job, and that no collector holds a lease on.
 pub(super) struct Next {
     pub id: i64,
     pub job_name: String,
@@ -59,14 +60,15 @@ pub(super) async fn add(tx: &mut Tx, run: NewRun<'_>, target: Target<'_>) -> Res
 }
 
 impl Collection {
-    /// Stops a run at once. The collector can no longer write anything that it has in flight.
+    /// Stops a run at once. The collector loses its lease, so the results of any calls that are
+    /// still in flight are discarded.
     pub async fn stop(&self, actor: &Actor, id: i64) -> Result<Run> {
         let run = self.db.transaction(async |tx| stop(tx, actor, id).await).await?;
         self.request_next(&run.job_name).await;
         Ok(run)
     }
 
-    /// Queues a stopped or failed run again, to go on from its checkpoint.
+    /// Queues a stopped or failed run again. It continues from the progress that it had stored.
     pub async fn resume(&self, actor: &Actor, id: i64) -> Result<Run> {
         let run = self.db.transaction(async |tx| resume(tx, actor, id).await).await?;
         self.request_next(&run.job_name).await;
@@ -74,7 +76,7 @@ impl Collection {
     }
 
     /// Publishes `RunRequested` for the job's next run. A failure is only logged, because the
-    /// sweeper's `wake` task repeats a lost request.
+    /// sweeper requests every waiting run again each minute.
     pub(super) async fn request_next(&self, job: &str) {
         if let Err(error) = self.request(Some(job)).await {
             tracing::warn!(job, %error, "the next run was not requested");
@@ -121,7 +123,8 @@ pub(super) async fn unfinished_normal_run(conn: &mut Conn, job: &str) -> Result<
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Ends a run and publishes `RunFinished`. The caller holds the job's lock.
+/// Ends a run, queues the export of its changes, and stores a `RunFinished` event for delivery. The
+/// caller holds the job's lock.
 pub(super) async fn end(
     tx: &mut Tx,
     id: i64,

@@ -1,4 +1,5 @@
-//! Records what became of each key in a run. A row holds a list of keys, so a commit adds few rows.
+//! Records the outcome of each key in a run, such as stored or failed. Each row holds many keys
+//! that share an outcome, so that a commit inserts few rows.
 
 use std::collections::HashSet;
 
@@ -13,7 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Collection, json_list, run::KEEP_DAYS};
 
-/// The most keys in one row. A page cursor is the row's id times this, plus the key's index in it.
+/// The most keys in one row. A key's page cursor is `row id * KEYS_PER_ROW + index in the row`.
 const KEYS_PER_ROW: usize = 2000;
 const ROWS_PER_READ: u32 = 20;
 
@@ -110,7 +111,7 @@ async fn select(
     }
 }
 
-/// Records one outcome for each of `keys`, and returns how many there were.
+/// Records `outcome` for all of `keys`, and returns the number of keys.
 pub(super) async fn add(tx: &mut Tx, run: i64, outcome: KeyOutcome, keys: &[&str]) -> Result<i64> {
     for keys in keys.chunks(KEYS_PER_ROW) {
         sqlx::query!(

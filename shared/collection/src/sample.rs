@@ -43,7 +43,7 @@ pub struct Sample {
 pub struct Found {
     /// How many keys are on the first page that has any.
     pub listed: usize,
-    /// Counts for the whole window, which are complete only with `all_pages`.
+    /// Counts for the whole window. They are complete only if `SampleOptions::all_pages` was set.
     pub totals: Totals,
     /// Each key with its record, or with the reason why the key would fail.
     pub records: Vec<(String, Result<String, String>)>,
@@ -53,21 +53,23 @@ pub struct Found {
 /// may explain the failure.
 #[derive(Default)]
 struct Warnings {
-    /// Warnings about the first page that has entries. An empty page may lack fields, so its
-    /// warnings are kept only until such a page is found.
+    /// Warnings about the first page that has entries. Until that page is found, this holds the
+    /// warnings about an empty page. Those are then replaced, because an empty page may lack fields
+    /// that other pages have.
     of_page: Vec<String>,
     others: Vec<String>,
 }
 
-/// Counts for the whole window. A slice of time that was listed more than once counts only its
-/// last listing.
+/// Counts for the whole window. If some pages were read more than once to check for skipped rows,
+/// `pages` and `entries` count only the last reading.
 #[derive(Debug, Default)]
 pub struct Totals {
     pub pages: u64,
     pub entries: u64,
     /// The total that the source itself reports, if any.
     pub count: Option<u64>,
-    /// The keys that would fail before any detail call, each with the reason.
+    /// The keys that would fail because of how they appear in a list, each with the reason.
+    /// Failures of the detail call, which fetches records by key, are not included.
     pub failures: Vec<(String, String)>,
 }
 
@@ -146,7 +148,8 @@ async fn find(
     Ok(found)
 }
 
-/// Checks the child list of every sampled parent, as a mistake may show only in a long list.
+/// Reads the list of child records for each of `parents`, and collects its failures and warnings.
+/// Every parent is checked, because a mistake in paging may show only in a long list.
 async fn check_children(
     upstream: &Upstream<'_>,
     parents: &Keys,

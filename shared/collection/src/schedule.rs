@@ -27,7 +27,8 @@ impl Collection {
         queued.map(|()| requested)
     }
 
-    /// When the source's next scheduled run is due. If it has never had one, that is now.
+    /// Returns when the source's next scheduled run is due, or `None` if it has no schedule. A
+    /// source's first scheduled run is due at once.
     pub(super) async fn next_due(
         &self,
         conn: &mut Conn,

@@ -10,7 +10,7 @@ use object_store::{
 
 pub(super) type Storage = Arc<dyn ObjectStore>;
 
-/// Opens the place that the setting `name` holds. `time_limit` is for each request to S3.
+/// Opens the folder or S3 prefix in the setting `name`. `time_limit` applies to each request to S3.
 pub(super) fn open(settings: &Settings, name: &str, time_limit: Duration) -> Result<Storage> {
     let place = settings.required(name)?;
     let unusable = |why: object_store::Error| bad_setting(name, format!("cannot be read: {why}"));

@@ -1,4 +1,5 @@
-//! Parses keys that an operator typed. An invalid one is refused, unless the job already has it.
+//! Parses keys that an operator typed. A key that looks invalid is refused, unless the job has a
+//! stored or failed record with exactly that key.
 
 use std::collections::HashSet;
 
@@ -15,7 +16,8 @@ use crate::errors;
 pub const MAX_TYPED_KEYS: usize = 10_000;
 const FAULTS_SHOWN: usize = 100;
 
-/// Parses typed `entries` into keys. A key that the job already has is accepted as it is.
+/// Parses typed `entries` into keys. One entry may hold several keys. An entry that exactly matches
+/// the key of a stored or failed record is used unchanged.
 pub(super) async fn keys(
     conn: &mut Conn,
     source: &Source,

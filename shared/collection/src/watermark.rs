@@ -1,5 +1,5 @@
-//! A job's watermark, stored as `last_success_date`. A run only moves it forward, and leaves it
-//! alone if an operator set it while the run was under way.
+//! A job's watermark, stored as `last_success_date`. A run never moves the watermark back, and does
+//! not move it at all if an operator set it while the run was under way.
 
 use chrono::TimeDelta;
 use makegood_core::{

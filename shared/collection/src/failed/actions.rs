@@ -1,4 +1,5 @@
-//! Operators' actions on failed records. A large selection is changed in batches, each one logged.
+//! Operators' actions on failed records. A large selection is changed in batches, and each batch is
+//! logged as a separate admin action.
 
 use chrono::NaiveDate;
 use makegood_core::{

@@ -1,5 +1,5 @@
-//! Lists the ids of the failed records that a bulk action would change. The console counts them for
-//! its dialog, and the confirmed action then changes only those rows.
+//! Lists the ids of the failed records that a bulk action would change. The console shows their
+//! number in a confirmation dialog, and the confirmed action changes only those rows.
 
 use makegood_core::{Result, db::Conn};
 
@@ -7,9 +7,9 @@ use super::{Criteria, FailureFilter, FailureStatus, MAX_AUTO_RETRIES};
 use crate::Collection;
 
 impl Collection {
-    /// Returns the ids of the open failures that match, in ascending order up to `last`. If the
-    /// filter's status is `RESOLVED`, it returns the failures that an operator gave up on, except
-    /// those whose key has since been stored or had its retries reset.
+    /// Returns the ids of the open failures that match `filter`, in ascending order, leaving out
+    /// ids above `last`. If the filter's status is `RESOLVED`, it instead returns the failures that
+    /// an operator gave up on, unless their key has since been stored or had its retries reset.
     pub async fn failure_ids(&self, filter: &FailureFilter, last: i64) -> Result<Vec<i64>> {
         let FailureFilter { cause, failed_from, failed_to, .. } = filter;
         let criteria = Criteria::new(cause.as_deref(), *failed_from, *failed_to, self.zone)?;

@@ -1,5 +1,5 @@
-//! Failed records: keys that could not be collected. A key has at most one "open" (unresolved) row,
-//! which is closed when its record is stored or an operator gives up on it.
+//! Failed records: keys that could not be collected. A key has at most one "open" (unresolved) row.
+//! That row is closed when the key's record is stored, or when an operator gives up on the key.
 
 mod actions;
 mod causes;
@@ -79,7 +79,8 @@ impl FailedRecord {
         self.status == FailureStatus::Resolved && self.given_up && !self.is_revived
     }
 
-    /// Whether the key is still failed, and gets no automatic retry until an operator resets it.
+    /// True if this failure is open, and its key will not be retried automatically until an
+    /// operator resets its retries.
     pub fn needs_reset(&self) -> bool {
         self.status == FailureStatus::Failed
             && (self.given_up || self.retry_count >= MAX_AUTO_RETRIES)
@@ -131,7 +132,8 @@ impl Collection {
     }
 }
 
-/// Reads a page of failed records. It finds their ids first, so that only those rows are read whole.
+/// Reads a page of failed records. It finds their ids first, so that the other columns are read
+/// only for the rows on the page.
 async fn select(
     conn: &mut Conn,
     filter: &FailureFilter,

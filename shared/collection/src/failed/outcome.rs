@@ -1,4 +1,5 @@
-//! Every write to a failed record. A run's writes commit with the batch that caused them.
+//! Holds every write to a failed record. A run writes a batch's failures in the same transaction as
+//! that batch's records.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -16,8 +17,9 @@ use crate::{
     run_keys::{self, KeyOutcome},
 };
 
-/// Stores a batch's failures. If `is_retry` is set, each key's retry count rises by one. A retry
-/// run holds each key once and commits each batch once, so no key is counted twice in a run.
+/// Stores a batch's failures. If `is_retry` is set, each key's retry count rises by one. That
+/// happens at most once in a run, because a retry run has no duplicate keys and commits each batch
+/// once.
 pub(crate) async fn record(
     tx: &mut Tx,
     job: &str,
@@ -148,8 +150,8 @@ pub(super) async fn close(
     Ok(query.write(tx).await?.rows_affected())
 }
 
-/// Sets the retry counts of the open failed records among `ids` to 0. Keys that an operator has
-/// given up on are skipped, unless `revives` is set.
+/// Sets the retry counts of the open failed records among `ids` to 0. If an operator has given up
+/// on a key, the key is skipped, unless `revives` is set. In that case the giving up is undone too.
 pub(super) async fn reset(tx: &mut Tx, ids: &[i64], revives: bool) -> Result<u64> {
     let done = sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
@@ -212,9 +214,9 @@ pub(crate) async fn eligible(conn: &mut Conn, job: &str, keys: &[&str]) -> Resul
     Ok(query.fetch_all(conn).await?.into_iter().collect())
 }
 
-/// Returns the time from which a retry must list the source to find all of `keys` again. That is
-/// the earliest start among the slices of time in which they last failed. Returns `None` if that is
-/// unknown for any key, for example because the key has never failed.
+/// Returns the time from which a retry must list the source to find all of `keys` again. Each
+/// failure stores the start of the slice in which its key was listed, and this is the earliest of
+/// those starts. Returns `None` if any key has no such start, for example because it never failed.
 pub(crate) async fn listed_from(
     conn: &mut Conn,
     job: &str,

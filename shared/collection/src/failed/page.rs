@@ -4,8 +4,9 @@ use makegood_core::{Result, db::Conn};
 
 use super::{Criteria, FailureFilter, FailureStatus, MAX_AUTO_RETRIES};
 
-/// When listing a run's failures that have used up their retries, we check each of the run's rows
-/// if it has at most this many open failures. Above that, searching all open failures is faster.
+/// Chooses how to find a run's failures that have used up their retries. If the run has at most
+/// this many open failures, we check each of them. If it has more, it is faster to search the open
+/// failures of all runs.
 const SMALL_RUN_ROWS: i64 = 15_000;
 
 struct Search<'a> {
@@ -80,8 +81,9 @@ impl Search<'_> {
         Ok(query.fetch_all(conn).await?)
     }
 
-    /// Each query gets exactly one index. Given a choice, MySQL sometimes scans a whole index to
-    /// avoid a sort, and reads every resolved row before the first open one.
+    /// Finds the ids of the matching rows that have this status. The query forces a single index.
+    /// Given a choice, MySQL sometimes scans a whole index to avoid a sort, and so reads every
+    /// resolved row before the first open row.
     async fn with_status(&self, conn: &mut Conn, status: FailureStatus) -> Result<Vec<i64>> {
         let FailureFilter { job_name: job, step_execution_id: run, record_key: key, .. } =
             self.filter;

@@ -12,13 +12,13 @@ use super::MAX_AUTO_RETRIES;
 use crate::{cause::Cause, errors, json_list, keys::Keys};
 
 pub const MAX_IDS: usize = 10_000;
-/// How many failed records one transaction changes. The transaction holds the job's lock, so the
-/// number is small, and a run never waits long for that lock.
+/// How many failed records are read at once, and so how many one transaction changes. That
+/// transaction locks every job, so the number is small, and a run never waits long for its lock.
 const PIECE_ROWS: usize = 2000;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Scope<'a> {
-    /// These rows, open or not.
+    /// The failed records with these ids, whether they are open or resolved.
     Ids(&'a [i64]),
     /// Like `Ids`, but with no limit on the number of ids. It is for the ids that
     /// `Collection::failure_ids` returns, which all exist and are in ascending order.

@@ -1,4 +1,5 @@
-//! Collected records. An older version never replaces a newer one.
+//! Stores and reads collected records. An older version never replaces a newer one, unless the run
+//! is forced.
 //!
 //! Every transaction that writes a job's records holds the job's lock. So `changed_at` rises in the
 //! order of the commits, and a reader that pages by `changed_at` misses no change.
@@ -115,7 +116,8 @@ pub fn json_line(
     )
 }
 
-/// How many records of these sizes go in a page.
+/// Returns how many records fit in one page: at most `limit`, and at most `PAGE_BYTES` in total.
+/// `sizes` holds the records' sizes in bytes, in page order.
 fn fitting(sizes: &[i64], limit: usize) -> usize {
     let mut room = PAGE_BYTES;
     let fits = |bytes: &&i64| {

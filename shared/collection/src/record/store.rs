@@ -31,8 +31,8 @@ const SMALLEST_TIME: i64 = 100_000_000_000_000;
 pub(crate) enum OnOlder {
     Store,
     Ignore,
-    /// Ignore the record if `is_stale` finds that it is only an old copy. Otherwise record its key
-    /// as failed.
+    /// Ignore the record if both versions are times, and the stored one is at most a day in the
+    /// future. Otherwise record its key as failed. `is_stale` explains why.
     IgnoreOrFail,
 }
 
@@ -48,7 +48,7 @@ pub(crate) struct Writer<'a> {
 struct Stored {
     version: Option<i64>,
     is_deleted: bool,
-    /// The payload's SHA-256 in hex, if it was asked for.
+    /// The payload's SHA-256 in hex. `None` unless `look_up` was called with `with_digest`.
     digest: Option<String>,
 }
 
@@ -84,7 +84,8 @@ impl Writer<'_> {
         if keeps_history && !changed.is_empty() && !stored.is_empty() {
             versions::keep(tx, job, &changed).await?;
         }
-        // A key can occur twice among the entries, so the statement compares versions too.
+        // `outcome` compared each entry only with the stored record. Two entries may share a key,
+        // so the SQL compares versions again, to stop the older entry from overwriting the newer.
         let older = if on_older == OnOlder::Store { "FALSE" } else { "new_version < version" };
         let update = format!(
             "changed_at = IF({older} OR new_payload = payload AND deleted_at IS NULL, changed_at, NOW(6)),
@@ -117,10 +118,10 @@ fn outcome(entry: &SourceEntry, stored: Option<&Stored>, on_older: OnOlder) -> K
     }
 }
 
-/// Decides whether a record with version `new`, which is lower than `stored`, is only an old copy
-/// that is safe to ignore. It is safe if both versions are times and `stored` is in the past. If
-/// `stored` is in the future, or the source has restarted its counter, real changes also have lower
-/// versions, and ignoring them would lose them all.
+/// True if a record whose version `new` is lower than `stored` is only an old copy, and so is safe
+/// to ignore. That needs both versions to be times, and `stored` not to be in the future. A future
+/// time, or a counter that the source has restarted, would give real changes lower versions too,
+/// and ignoring those would lose them all.
 fn is_stale(new: i64, stored: i64) -> bool {
     let is_time = |version| !(0..SMALLEST_TIME).contains(&version);
     // Allow a day, because a local time with no zone is read as UTC and can be hours ahead.
@@ -195,7 +196,8 @@ pub(crate) async fn up_to_date(
     Ok(stored.into_keys().collect())
 }
 
-/// The stored records among `keys`, by their index.
+/// Looks up which of `keys` have a stored record. The result is a map from each such key's index in
+/// `keys` to what is stored.
 async fn look_up(
     conn: &mut Conn,
     job: &str,

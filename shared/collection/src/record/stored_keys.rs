@@ -7,7 +7,8 @@ use crate::source::parent_of;
 /// How many of the newest child records [`parents_stored_lately`] reads to find their parents.
 const LATEST_CHILDREN: u32 = 100_000;
 
-/// The next keys after `after`, in order, whose records are not marked as deleted.
+/// Returns up to `limit` stored keys that sort after `after`, in order. Records that are marked as
+/// deleted are left out.
 pub(crate) async fn live_keys(
     conn: &mut Conn,
     job: &str,

@@ -1,6 +1,6 @@
 //! Keeps the earlier versions of records, for a source whose definition sets `history`. A record is
-//! copied to the history only when it is about to change. So storing a new record copies nothing,
-//! and a version that was stored before `history` was set is still kept.
+//! copied to the history just before it changes. A new record therefore needs no copy, and the
+//! history includes the version that was already stored when `history` was turned on.
 
 use makegood_core::{
     Error, Result,

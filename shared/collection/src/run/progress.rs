@@ -1,4 +1,5 @@
-//! How far a run has come: its window, its listing, and what became of its keys.
+//! Stores a run's progress: its window, how much of the window has been listed, and how many keys
+//! were stored, failed and so on.
 
 use makegood_core::{
     Result,
@@ -58,7 +59,8 @@ pub async fn checkpoint(conn: &mut Conn, id: i64) -> Result<Checkpoint> {
     Ok(query.fetch_one(conn).await?)
 }
 
-/// The start of the job's earliest window.
+/// Returns the earliest window start among the job's runs, or among its normal runs if
+/// `only_normal` is set.
 pub async fn earliest_start(
     conn: &mut Conn,
     job: &str,

@@ -12,7 +12,7 @@ use makegood_core::{
 use super::{Executor, RunStatus};
 use crate::source::Source;
 
-/// How many days an ended run can still be resumed. Call logs are kept for as long.
+/// For how many days a stopped or failed run can be resumed. Call logs are kept for the same time.
 pub const KEEP_DAYS: u32 = 30;
 const LEASE_SECONDS: u32 = 60;
 
@@ -22,22 +22,23 @@ pub struct NewRun<'a> {
     pub executor: Executor,
     pub actor: Option<&'a Actor>,
     pub reason: Option<&'a str>,
-    /// The number of keys in a retry, which goes into its default reason.
+    /// For a retry run, its number of keys. If `reason` is `None`, a reason that states this number
+    /// is generated.
     pub retry_keys: Option<usize>,
     pub source_run: Option<i64>,
     pub request_key: Option<&'a str>,
     pub is_forced: bool,
 }
 
-/// What an invocation needs to know of the run that it has claimed.
+/// The details of a run that a collector gets when it takes the run's lease.
 pub struct Claimed {
     pub executor: Executor,
     pub is_forced: bool,
     /// How many invocations in a row have claimed the run without making progress.
     pub idle_claims: i32,
     pub last_error: Option<String>,
-    /// How much longer to wait before calling the source, because it sent a `Retry-After` header to
-    /// an earlier invocation.
+    /// How much longer to wait before calling the source, because the source throttled an earlier
+    /// invocation or sent it a `Retry-After` header.
     pub pause: Duration,
 }
 
@@ -77,8 +78,9 @@ pub async fn insert(tx: &mut Tx, run: NewRun<'_>, window: Option<Period>) -> Res
     Ok(inserted_id(&inserted.write(tx).await?))
 }
 
-/// Takes a run's lease, or returns `None` if the lease has not expired. The owner renews its lease
-/// without the job's lock, so it may have done so since the caller saw the lease as expired.
+/// Takes a run's lease, or returns `None` if its current lease has not expired. This can happen
+/// even if the caller has just seen the lease as expired, because the holder renews it without
+/// taking the job's lock.
 pub async fn claim(tx: &mut Tx, id: i64, token: &str) -> Result<Option<Claimed>> {
     let row = sqlx::query!(
         "SELECT executor AS `executor: Executor`, is_forced AS `is_forced: bool`, idle_claims,
@@ -120,7 +122,8 @@ pub async fn renew(tx: &mut Tx, id: i64, token: &str) -> Result<bool> {
     Ok(query.write(tx).await?.rows_affected() == 1)
 }
 
-/// Gives up the lease, so that the next invocation can continue the run after `pause`.
+/// Releases the lease, so that another invocation can continue the run. That invocation will not
+/// call the source until `pause` has passed.
 pub async fn release(tx: &mut Tx, id: i64, pause: Duration, error: Option<&str>) -> Result<()> {
     sqlx::query!(
         "UPDATE batch_job_execution

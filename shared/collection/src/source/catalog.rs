@@ -32,11 +32,11 @@ const REQUEST_LIMIT: Duration = Duration::from_secs(5);
 const FILES_AT_ONCE: usize = 8;
 
 pub(crate) struct Catalog {
-    /// True if the deployment leaves collection out. It then has no sources.
+    /// True if collection is turned off in this deployment. The catalog then has no sources.
     is_off: bool,
     current: Mutex<Arc<Definitions>>,
-    /// The cached files. The lock is held for a whole refresh, so that stale files
-    /// cannot replace newer ones.
+    /// The cached files of `SOURCES_DIR`. The lock is held for a whole refresh, so that a slow
+    /// refresh cannot overwrite the files that a later refresh has read.
     folder: tokio::sync::Mutex<Folder>,
 }
 
@@ -53,7 +53,8 @@ struct Folder {
 pub(crate) struct Definitions {
     pub sources: Vec<Arc<Source>>,
     pub broken: Vec<BrokenSource>,
-    /// Why `SOURCES_DIR` could not be read, if so. The files from the last good read stay in use.
+    /// The error, if the last attempt to read `SOURCES_DIR` failed. The files from the last
+    /// successful read stay in use.
     outage: Option<String>,
 }
 
@@ -164,7 +165,8 @@ fn text_at(bytes: &[u8], field: &str) -> Option<String> {
     table.get_ref().get(field).and_then(|value| value.get_ref().as_str()).map(String::from)
 }
 
-/// Reads a definition file. A huge file is read only far enough for the parser to refuse it.
+/// Reads a definition file. If the file is huge, only its start is read, which is still over the
+/// size limit, so that parsing refuses it.
 async fn contents(storage: &Storage, file: &ObjectMeta) -> object_store::Result<Vec<u8>> {
     let enough = 4 * MAX_BYTES as u64;
     Ok(match file.size > enough {

@@ -12,7 +12,7 @@ use super::{Auth, Format, List, Name, Pager, RequestTemplate, Sign, Source};
 
 pub(super) const MAX_BYTES: usize = 64 * 1024;
 
-/// The field at fault, and what is wrong with it.
+/// The result of a check. An error holds the name of the invalid field, and what is wrong with it.
 type Checked = Result<(), (String, String)>;
 
 impl Source {
@@ -115,7 +115,8 @@ impl Source {
         self.check_keys("children", &check_list("children", children, |name| !name.is_of_time())?)
     }
 
-    /// Checks that a table's request uses the record keys properly. `names` are its placeholders.
+    /// Checks that the request in `[detail]` or `[children]` sends the key, as `{keys}` or as a
+    /// valid `{key.N}`. `table` is that section's name, and `names` are the request's placeholders.
     fn check_keys(&self, table: &str, names: &[Name]) -> Checked {
         require(
             names.iter().any(|it| it.is_of_keys()),
@@ -211,7 +212,8 @@ fn check_list(
     Ok(names)
 }
 
-/// Checks the request in `[list]` or `[detail]`, and returns the placeholders that it uses.
+/// Checks the request in `[list]`, `[detail]` or `[children]`, and returns the placeholders that it
+/// uses.
 fn check_request(
     table: &str,
     request: RequestTemplate,
@@ -236,7 +238,8 @@ fn line_at(bytes: &[u8], offset: usize) -> usize {
     bytes.iter().take(offset).filter(|byte| **byte == b'\n').count() + 1
 }
 
-/// The byte offset of `field` in the file or, if it is missing, of the nearest table around it.
+/// Returns the byte offset of a dotted `field`, such as `list.key`, in the definition file. If the
+/// field is missing, returns the offset of the nearest table that should contain it.
 fn offset_of(table: &DeTable, field: &str) -> usize {
     let (name, rest) = field.split_once('.').unwrap_or((field, ""));
     let Some(value) = table.get(name) else { return 0 };

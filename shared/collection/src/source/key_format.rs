@@ -58,7 +58,8 @@ fn narrow(character: char) -> char {
     }
 }
 
-/// Removes thousands separators. Any other comma separates keys.
+/// Removes commas that are thousands separators, as in `9,074,729`. Other commas stay, because they
+/// separate keys.
 fn without_thousands_marks(text: &str) -> String {
     let mut pieces = text.split(',');
     let mut joined = String::from_iter(pieces.next());
@@ -126,7 +127,8 @@ fn imo_number(typed: String) -> ParsedKey {
             return ParsedKey { key: typed, problem: None };
         }
         // Do not pad six digits with a leading zero. If the person left out a digit, the padded
-        // number would still pass the check digit one time in ten, and name the wrong ship.
+        // number would still have a valid check digit one time in ten, and would name the wrong
+        // ship.
         Some(_) if typed.len() == 6 => errors::six_digits,
         Some(_) if typed.len() == 7 => errors::wrong_check_digit,
         Some(_) => errors::not_seven_digits,

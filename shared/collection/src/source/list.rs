@@ -25,7 +25,8 @@ pub(crate) struct List {
     confirm: Option<bool>,
     /// The most entries that the source serves in one listing. 0 means that it has no such limit.
     pub cap: Option<u64>,
-    /// JSON fields and HTTP headers to ignore, although they seem to report an error or another page.
+    /// Fields and headers of a reply that must not be taken to report an error or another page,
+    /// although their names or values suggest it. See `upstream::signs`.
     #[serde(default)]
     pub ignore: Vec<String>,
     #[serde(default = "number::<10_000>")]
@@ -68,8 +69,9 @@ impl List {
     }
 
     /// True if deleting a row at the source can move a later row onto a page that we have already
-    /// read, so that we miss it. Paging by the last key is safe from this. We assume that a cursor
-    /// is safe too if it is not a count of rows or pages, or if `confirm` is false.
+    /// read, so that we miss it. That cannot happen when paging by the last key. With a cursor, we
+    /// assume that it can happen only if the cursor is really an offset (`has_counting_cursor`),
+    /// and the definition does not set `confirm = false`.
     pub fn can_shift(&self, has_counting_cursor: bool) -> bool {
         match self.paging {
             Some(Pager::Cursor { .. }) => has_counting_cursor && self.confirm != Some(false),
@@ -84,7 +86,9 @@ impl List {
         self.paging.as_ref().is_some_and(|pager| pager.next().is_none())
     }
 
-    /// True if a listing of exactly this many entries may have been cut off by the source.
+    /// True if a listing of exactly this many entries may have been truncated by the source. That
+    /// is suspected at the definition's `cap` and at the common limits of 1,000 and 10,000, unless
+    /// `cap` is 0.
     pub fn is_cap(&self, entries: u64) -> bool {
         self.cap != Some(0) && (COMMON_CAPS.contains(&entries) || self.cap == Some(entries))
     }
@@ -114,7 +118,8 @@ impl Pager {
         self.parameter().filter(|it| it.starts_with('/'))?.to_owned().try_into().ok()
     }
 
-    /// Where a reply names its next page.
+    /// The path of the reply's field that holds the next page's cursor or URL, if this kind of
+    /// paging uses such a field.
     pub fn next(&self) -> Option<&Path> {
         match self {
             Self::Cursor { next, .. } | Self::NextUrl { next } => Some(next),

@@ -41,7 +41,8 @@ pub struct Source {
     pub name: String,
     #[serde(default)]
     pub key_format: KeyFormat,
-    /// When to start normal runs. Without a schedule, something outside has to start them.
+    /// When to start normal runs. Without a schedule, they must be started from outside, for
+    /// example by an operator or by EventBridge Scheduler.
     pub schedule: Option<Schedule>,
     /// Whether a record's earlier versions are kept.
     #[serde(default)]
@@ -65,8 +66,9 @@ pub struct Source {
     pub(super) replies: Replies,
     pub(super) list: List,
     pub(super) detail: Option<Detail>,
-    /// A child list, which is read once for each key in `list`. Its entries are the
-    /// records to store.
+    /// A second list, which is requested once for each key in `list`: for example, the lines of
+    /// each order. That key is the "parent". The entries of this list are its "children", and they
+    /// are the records that are stored.
     pub(super) children: Option<List>,
     /// A hash of the definition, for noticing that it has changed.
     #[serde(skip)]
@@ -131,7 +133,8 @@ pub(super) struct Success {
     pub required: bool,
 }
 
-/// How replies are written, and what some of them mean.
+/// The definition's `[replies]` table: the format of the source's replies, and the patterns that
+/// identify a reply which means "no data", "deleted", "throttled" or "quota used up".
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(super) struct Replies {
@@ -161,11 +164,13 @@ pub(super) struct Sign {
     pub status: Option<u16>,
     pub path: Option<Path>,
     pub equals: Option<Value>,
-    /// Text to look for in the reply. It is looked for only if the reply cannot be read, because a
-    /// good reply could contain the same text inside a record.
+    /// Text to look for in the reply. It counts only if the reply is an error or cannot be parsed,
+    /// because a good reply could contain the same text inside a record.
     pub contains: Option<String>,
 }
 
+/// The definition's `[detail]` table. It describes the "detail call", which fetches the records of
+/// listed keys.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Detail {
@@ -190,7 +195,8 @@ impl Source {
         self.detail.is_some() || self.children.is_some()
     }
 
-    /// How many keys go in one batch. If keys need no further call, the number is arbitrary.
+    /// How many keys go in one batch of pending keys. If the list holds whole records, no call is
+    /// made for a batch, so the size is arbitrary.
     pub(super) fn batch_size(&self) -> u32 {
         let otherwise = if self.children.is_some() { 1 } else { 1000 };
         self.detail.as_ref().map_or(otherwise, |detail| detail.batch_size)
@@ -202,7 +208,8 @@ impl Source {
     }
 
     /// Parses a URL that credentials will be sent to, and refuses an insecure one unless
-    /// `allow_http` is set. The error is the rest of a sentence that starts with "the address".
+    /// `allow_http` is set. The error has no subject, so the caller must put the name of the field
+    /// or setting before it.
     pub(super) fn address(&self, text: &str) -> Result<Url, String> {
         match Url::parse(text) {
             Ok(url) if self.allow_http && url.scheme() == "http" => Ok(url),

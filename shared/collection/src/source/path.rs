@@ -16,7 +16,7 @@ pub(crate) struct Path {
     names: Vec<String>,
 }
 
-/// One path, or a list of them for a key that is made of several fields.
+/// Where a record's key is: one path, or several paths if the key is made of several fields.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub(crate) struct KeyPaths(Vec<KeyField>);
@@ -131,7 +131,7 @@ fn escaped(field: &str) -> String {
     field.replace('%', "%25").replace(KEY_SEPARATOR, "%7C")
 }
 
-/// The key under which a child is stored. Its first field is the parent's key.
+/// Builds the key under which a child record is stored: `parent|child`.
 pub(crate) fn child_key(parent: &str, child: &str) -> String {
     format!("{}{KEY_SEPARATOR}{child}", escaped(parent))
 }
@@ -140,7 +140,7 @@ pub(crate) fn parent_of(child_key: &str) -> String {
     key_field(child_key, 0)
 }
 
-/// One field of a key that is made of several, counted from 0.
+/// Returns one field of a key that has several. For example, index 1 of `BUSAN|7` is `7`.
 pub(super) fn key_field(key: &str, index: usize) -> String {
     let field = key.split(KEY_SEPARATOR).nth(index).unwrap_or_default();
     field.replace("%7C", "|").replace("%25", "%")

@@ -1,4 +1,4 @@
-//! What a list call and a detail call have in common: a path, a query, and perhaps a JSON body.
+//! The template of a request to a source: a path, a query, and optionally a JSON body.
 
 use std::collections::BTreeMap;
 

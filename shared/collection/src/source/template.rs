@@ -1,5 +1,6 @@
-//! Request text with `{name}` or `{name:format}` placeholders. Times are filled in so that the
-//! request covers both ends of its window.
+//! Request text with `{name}` or `{name:format}` placeholders, such as `{from:%Y-%m-%d}`. Times and
+//! dates are filled in so that the request includes both the start and the end of the period that
+//! is being listed.
 
 use chrono::{Days, TimeDelta, format::StrftimeItems};
 use chrono_tz::Tz;
@@ -95,7 +96,8 @@ impl Part {
             }
         };
         let format = format.unwrap_or(default);
-        // A format that only parses, such as `%#z`, would panic when rendered.
+        // Try the format now. Some formats, such as `%#z`, are valid only for parsing, and would
+        // panic when a request is rendered.
         let items = StrftimeItems::new(format);
         let renders = DateTime::UNIX_EPOCH.format_with_items(items).write_to(&mut String::new());
         if renders.is_err() || !format.contains('%') {
@@ -206,8 +208,8 @@ impl Values<'_> {
 }
 
 /// When daylight saving time ends, one hour of local time occurs twice. If `time` is in that hour,
-/// this moves it to before the hour. Otherwise a source could take our start time for the second
-/// occurrence, and leave out an hour of changes.
+/// this moves it to before the hour. Otherwise a source could read our start time as the later of
+/// the two, and leave out an hour of changes.
 fn before_repeated_hour(mut time: DateTime, zone: Tz) -> DateTime {
     while time.with_timezone(&zone).naive_local().and_local_timezone(zone).single().is_none() {
         time -= TimeDelta::minutes(30);

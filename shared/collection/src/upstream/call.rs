@@ -16,9 +16,10 @@ use crate::{
 };
 
 /// How many times to retry a throttled call. Throttling is not a key's fault, so these retries do
-/// not count as attempts.
+/// not count towards the call's limit of failed attempts.
 const MAX_THROTTLES: u32 = 10;
-/// How long a run waits after `MAX_THROTTLES`, which suggests that the source has a quota.
+/// How long a run waits if a call is still throttled after `MAX_THROTTLES` retries. The wait is
+/// long because the source has probably run out of a quota that the definition does not mention.
 const THROTTLED_WAIT: Duration = Duration::from_secs(15 * 60);
 const MAX_REDIRECTS: u32 = 5;
 const LOGGED_URL_CHARS: usize = 4000;

@@ -1,4 +1,5 @@
-//! Lists all of one parent's children, with the same checks as any other listing.
+//! Reads the list of child records for one key (their parent), for a source whose definition has
+//! `[children]`. Paging is checked in the same way as for the source's main list.
 
 use makegood_core::Error;
 use serde::{Deserialize, Serialize};
@@ -127,7 +128,8 @@ fn details_of(lister: &Lister, parent: String, mut listed: Listed) -> Details {
     Details { entries: Vec::new(), children: Some(children), problem }
 }
 
-/// Rewrites the lister's error advice to name the fields of `[children]` instead of `[list]`.
+/// Makes an error or warning refer to the definition's `[children]` table. The lister writes all of
+/// its messages as if it were reading `[list]`.
 fn reword(advice: &str) -> String {
     advice
         .replace("`list.", "`children.")

@@ -21,8 +21,8 @@ use crate::source::{Auth, Source};
 
 /// The placeholder for an API key in the path, until the request is sent.
 pub(super) const KEY_SEGMENT: &str = "_secret_";
-/// A parameter is removed from a source's link if its value equals a secret of at least this
-/// length. A shorter secret is not matched by value, because it could equal a page number.
+/// The shortest secret that `Credentials::strip` looks for among the query values of a link from
+/// the source. A shorter secret could equal a page number by chance, and that parameter must stay.
 const SHORTEST_SOUGHT: usize = 8;
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ pub(super) struct Credentials {
     /// For an API key in the path: the segment's index, and the key.
     segment: Option<(usize, String)>,
     pub tokens: Option<OAuthTokens>,
-    /// Every form in which a reply could quote a secret.
+    /// The texts to redact: each secret as it is, and in its URL-encoded and JSON-escaped forms.
     secrets: Mutex<Vec<String>>,
 }
 

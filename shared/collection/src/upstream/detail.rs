@@ -1,4 +1,5 @@
-//! Makes one detail call, which fetches records by key. Every requested key gets an entry.
+//! Makes one detail call, which fetches records by key. The result has an entry for every requested
+//! key, and a key that the reply leaves out gets a failure.
 
 use std::collections::HashMap;
 
@@ -23,7 +24,8 @@ pub(crate) struct Details {
     /// in `children`.
     pub entries: Vec<SourceEntry>,
     pub children: Option<Children>,
-    /// Why no key got a record, if none did. The cause may then be an outage, and not the keys.
+    /// If the reply has no record for any key, this says why. The caller then checks whether the
+    /// source is down before it blames the keys.
     pub problem: Option<String>,
 }
 
@@ -137,7 +139,8 @@ impl Upstream<'_> {
         })
     }
 
-    /// Fails if the reply reports an error or a partial result beside its records.
+    /// Fails if a field outside the reply's records, such as `errors`, reports an error or a
+    /// partial result.
     fn check_signs(&self, detail: &Detail, reply: &Node) -> CallResult<()> {
         let source = self.source;
         let path = if detail.records.is_empty() { &detail.record } else { &detail.records };

@@ -21,7 +21,8 @@ pub(crate) struct SourceEntry {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) enum Content {
     Record(String),
-    /// The record was deleted. Holds the source's deletion notice, if it sent one as a record.
+    /// The record was deleted. If the source reported this by sending a record that says so, such
+    /// as `{"id": 7, "deleted": true}`, this holds that record.
     Gone(Option<String>),
     Failed(Failure),
 }
@@ -114,7 +115,8 @@ pub(super) fn read_version(text: &str) -> Option<i64> {
         return milliseconds.checked_mul(1000);
     }
     if let Ok(number) = text.parse::<i64>() {
-        // 12 or 13 digits are milliseconds. Scale them to compare with times that are sent as text.
+        // A number of 12 or 13 digits is taken for milliseconds since 1970. Convert it to
+        // microseconds, so that it can be compared with times that are sent as text.
         let is_milliseconds =
             (100_000_000_000..10_000_000_000_000).contains(&number.unsigned_abs());
         return Some(if is_milliseconds { number * 1000 } else { number });

@@ -1,5 +1,5 @@
-//! Calls to a source: within its rate and quota, retried, logged, and never past the deadline.
-//! Nothing here knows the database.
+//! Makes calls to a source. Calls keep within the source's rate limit and quota, are retried and
+//! logged, and never run past the invocation's deadline. Nothing here uses the database.
 
 mod call;
 mod children;
@@ -124,7 +124,8 @@ impl<'a> Upstream<'a> {
         std::mem::take(&mut lock(&self.log))
     }
 
-    /// Halts once the time is up, or the source has to be waited for.
+    /// Returns a `Halt` if the deadline has passed, or if the run must wait before it calls the
+    /// source again, for example because the quota is used up.
     pub fn may_call(&self) -> Result<(), Halt> {
         self.rate_limit.check_wait()?;
         if self.deadline.has_passed() { Err(Halt::OutOfTime) } else { Ok(()) }

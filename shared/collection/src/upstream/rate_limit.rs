@@ -17,7 +17,8 @@ use crate::source::Calls;
 
 /// The longest sleep in an invocation. For a longer wait, the run is released and resumed later.
 const MAX_PAUSE: Duration = Duration::from_secs(300);
-/// The longest `Retry-After` that is honored. After this the source is tried again.
+/// The longest wait for a `Retry-After`. If the source asks for more, we call it again after this
+/// long anyway.
 const MAX_WAIT: Duration = Duration::from_secs(25 * 3600);
 
 /// Why the source cannot be called for a long while.
@@ -75,7 +76,8 @@ impl RateLimit {
         Ok(())
     }
 
-    /// Starts a long wait. Calls in flight finish, and no new one starts.
+    /// Records that the run must wait, and returns the `Halt` that says so. Calls in flight may
+    /// finish, but no new call starts.
     pub(super) fn begin(&self, wait: Wait) -> Halt {
         Halt::Wait(lock(&self.wait).get_or_insert(wait).clone())
     }

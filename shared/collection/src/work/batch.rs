@@ -1,5 +1,5 @@
-//! Fetches one batch. If its call fails, the batch is split to find the bad keys. If the source is
-//! down, the run halts and no key is recorded as failed.
+//! Fetches the records for one batch of keys. If the call fails, the batch is split to find the bad
+//! keys. If the source is down, the run fails and no key is recorded as failed.
 
 use super::{outage::OutageCheck, worker::Worker};
 use crate::{
@@ -9,7 +9,8 @@ use crate::{
 };
 
 /// The most calls to spend on splitting a batch. That is enough to find about five bad keys in a
-/// batch of a hundred. After that, every key of a group whose call fails is recorded as failed.
+/// batch of a hundred. After that, a group of keys whose call fails is not split further, and all
+/// of its keys are recorded as failed.
 const SPLIT_CALLS: u32 = 64;
 
 #[derive(Default)]
@@ -19,8 +20,8 @@ pub(super) struct Fetched {
     pub children: Vec<Children>,
     /// The keys that were not fetched before the deadline or the quota was reached.
     pub unfetched: Vec<String>,
-    /// If the last key in `unfetched` is a parent whose list of child records was only partly read,
-    /// how far the reading got.
+    /// Set if the run paused while reading the child records of the last key in `unfetched`. It
+    /// holds the pages read so far and where to continue.
     pub checkpoint: Option<Vec<u8>>,
     /// How many keys an automatic retry skipped, as they were resolved or given up on meanwhile.
     pub dropped: i64,
@@ -76,8 +77,9 @@ impl<'a> Fetcher<'a> {
             calls += if called.is_ok() { 1 } else { attempts };
             match &mut called {
                 Err(why) if is_decisive => {
-                    // If the source is up, a retry run may split without limit. Its keys may
-                    // include good ones that failed only because they shared a call with a bad key.
+                    // If the source is up, lift the `SPLIT_CALLS` limit for a retry run. Its keys
+                    // may include good ones that failed earlier only because they shared a call
+                    // with a bad key.
                     if self.outage_check.rule_out_outage(batch, why).await?
                         && self.worker.executor().is_retry()
                     {

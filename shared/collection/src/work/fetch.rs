@@ -1,7 +1,9 @@
-//! Fetches a run's pending keys while it writes those already fetched, in bounded memory.
+//! Fetches the records of a run's pending keys, while storing the batches that are already fetched.
+//! The memory that waiting batches may use is limited.
 //!
-//! A batch's records, failures, calls and checkpoint commit together. Batches that are ready at
-//! the same time share a transaction, so a slow disk is synced less often.
+//! One transaction stores a batch's records and failures, logs its calls, and removes its keys from
+//! the pending list. Batches that are ready at the same time share a transaction, so a slow disk is
+//! synced less often.
 
 use std::cell::Cell;
 
@@ -22,8 +24,8 @@ use crate::{
     upstream::{Halt, SourceEntry},
 };
 
-/// Limits the memory of batches that wait to be written. A batch takes one unit for each
-/// `UNIT_BYTES` of its size, and at least one.
+/// The number of semaphore permits that limit the memory of batches waiting to be written. A batch
+/// takes one permit for each `UNIT_BYTES` of its size, and at least one permit.
 const WAITING_UNITS: usize = 32;
 const UNIT_BYTES: usize = 128 * 1024;
 
@@ -77,9 +79,9 @@ impl Worker<'_> {
         while fetched.recv_many(&mut batches, WAITING_UNITS).await > 0 {
             let (calls, taken) =
                 (self.upstream.take_log(), Cell::new(batches.iter().map(units).sum::<usize>()));
-            // Make room for more batches only once the transaction is open. The fetchers share this
-            // thread, so their parsing would delay the quick statements that open it. This way they
-            // parse while the writer is waiting for the slow inserts.
+            // Release these batches' permits only once the transaction is open. The fetchers share
+            // this thread, so if they resumed earlier, their parsing would delay the quick
+            // statements that open the transaction. This way they parse during the slow inserts.
             let save = async |tx: &mut Tx| {
                 room.add_permits(taken.take());
                 self.save_batches(tx, &batches).await

@@ -1,4 +1,5 @@
-//! A collector's lease on a run. Every write checks it, so a former owner changes nothing.
+//! A collector's lease on a run. Every write checks the lease, so a collector that has lost it
+//! changes nothing.
 
 use std::time::Duration;
 
@@ -11,7 +12,8 @@ use crate::{
     upstream::{Attempt, Halt},
 };
 
-/// How often the lease is renewed, which is also how soon a waiting collector notices a stop.
+/// How often the lease is renewed. A failed renewal is also how a collector that is waiting on its
+/// source learns that an operator has stopped the run.
 const RENEW_EVERY: Duration = Duration::from_secs(5);
 
 pub(super) struct Lease {
@@ -22,7 +24,8 @@ pub(super) struct Lease {
 }
 
 impl Lease {
-    /// Takes the job's next run, unless another invocation is working on one.
+    /// Takes the lease on the job's next run. Returns `None` if no run is waiting, or if that run
+    /// already has a lease that has not expired.
     pub async fn claim(tx: &mut Tx, job: &str) -> Result<Option<Self>> {
         job_lock::lock(tx, job).await?;
         let Some(next) = queue::claimable(tx, Some(job)).await?.pop() else { return Ok(None) };

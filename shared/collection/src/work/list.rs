@@ -1,5 +1,6 @@
-//! Lists the keys that changed in one slice of a run's time window. Pages are committed in chunks,
-//! each with the position to resume from (a checkpoint), while the next pages are being read.
+//! Lists the keys that changed in one slice of a run's window. Pages are committed in chunks, while
+//! the next pages are being read. Each chunk is stored with the position to resume from (a
+//! bookmark).
 
 use std::collections::HashSet;
 
@@ -22,13 +23,14 @@ use crate::{
 const PAGES: usize = 100;
 const KEYS: usize = 4000;
 const RECORD_BYTES: usize = 1024 * 1024;
-/// Progress is also committed after seeing this many keys. When pages are listed a second time, few
-/// of their keys are new, so `KEYS` and `RECORD_BYTES` may never be reached.
+/// Progress is also committed after this many keys have been read, whether or not they are new.
+/// When pages are read a second time, few of their keys are new, so `KEYS` and `RECORD_BYTES` may
+/// never be reached.
 const SEEN_KEYS: usize = 20_000;
 
 const VERSIONS_PER_STATEMENT: usize = 5000;
 
-/// The pages between two checkpoints.
+/// The results of several pages, which are committed together.
 struct Chunk {
     listed: Listed,
     calls: Vec<Attempt>,
@@ -84,8 +86,8 @@ impl Worker<'_> {
             }
             match lister.next_page().await {
                 Ok(page) => listed.append(page),
-                // Return the pages read so far, so that they are saved. The halt is not lost,
-                // because the next `read_chunk` meets it again.
+                // Return the pages read so far, so that they are saved. The run still pauses,
+                // because the next `read_chunk` gets the same halt.
                 Err(halt) if halt.is_pause() => break,
                 Err(halt) => return Err(halt),
             }

@@ -1,6 +1,6 @@
-//! Saves the records of a source whose list holds whole records, so that no key is fetched singly.
-//! A retry run cannot ask such a source for a key. It lists again from the time when its keys
-//! failed, and stores only their records.
+//! Saves the records of a source whose list holds whole records, and which has no call to fetch a
+//! record by key. A retry run therefore lists the source again, starting at the slice in which its
+//! keys failed, and stores only the records of those keys.
 
 use std::collections::HashSet;
 
@@ -43,8 +43,9 @@ impl Worker<'_> {
         Ok(Counts { keys: entries.len() as i64, ..counts })
     }
 
-    /// Stores the listed records that a retry run wants. Their failures are resolved only at the
-    /// end of the slice, because a later page may hold a conflicting record for the same key.
+    /// Stores the listed records whose keys this run is retrying. Their failures are resolved only
+    /// at the end of the slice, because a later page may hold a conflicting record for the same
+    /// key.
     async fn save_retried(
         &self,
         tx: &mut Tx,
@@ -100,8 +101,9 @@ impl Worker<'_> {
         Ok(current.map(|it| it.0.key.as_str()).collect())
     }
 
-    /// Sets the period that a retry lists: from the earliest failure of its keys until now. For a
-    /// key that never failed, it starts at the job's earliest window.
+    /// Sets the period that a retry run lists. It starts at the earliest slice in which one of the
+    /// run's keys failed, and ends now. If that slice is unknown for some key, for example because
+    /// the key never failed, the period reaches back at least as far as any of the job's runs has.
     pub async fn open_retry_window(&self, tx: &mut Tx) -> Result<()> {
         let (run, job, end) = (self.lease.run, &self.lease.job, now(tx).await?);
         let first = end - TimeDelta::days(self.upstream.source.window.first_days_back.into());
@@ -114,8 +116,9 @@ impl Worker<'_> {
         progress::open_window(tx, run, Period { start: start.max(EARLIEST), end }, 0).await
     }
 
-    /// After a retry run has finished listing, records its keys that are still pending as failed,
-    /// because the source did not list them. Each call handles some batches, so the caller repeats.
+    /// Records a retry run's remaining pending keys as failed, because the run has finished listing
+    /// without finding them. It handles only a few batches, so the caller repeats it until none is
+    /// left.
     pub async fn fail_unlisted(&self, tx: &mut Tx) -> Result<()> {
         let batches = pending::after(tx, self.lease.run, 0).await?;
         let keys = batches.iter().flat_map(|batch| batch.keys.iter());

@@ -1,4 +1,5 @@
-//! One invocation's work on one run. All progress is in the database, so any invocation can go on.
+//! The work that one invocation of the collector does on one run. All progress is stored in the
+//! database, so any later invocation can continue the run.
 
 mod batch;
 mod children;
@@ -48,9 +49,10 @@ impl Collection {
     /// Works on the job's next run until it ends or time runs short. If the job has more work to
     /// do, it then requests another invocation.
     ///
-    /// Returns that run, or `None` if no run is waiting or another invocation has the job.
+    /// Returns that run, or `None` if no run is waiting or the job's next run is already leased.
     pub async fn work(&self, job: &str, deadline: Deadline) -> Result<Option<Run>> {
-        // If the definitions cannot be read for now, the run waits, and the sweeper requests it again.
+        // If `SOURCES_DIR` cannot be read right now, leave the run queued. The sweeper will request
+        // it again.
         let source = match self.catalog.job(job) {
             Err(error) if error.kind == Kind::Unavailable => return Err(error),
             source => source,

@@ -33,15 +33,16 @@ const UNPROVEN_EMPTY: &str = "the source has no child list for this parent or fo
 pub(super) struct OutageCheck<'a> {
     worker: &'a Worker<'a>,
     last_good_key: RefCell<Option<String>>,
-    /// True if the run's pending keys have been probed, for lack of any stored key, and all of them
-    /// failed. They are not probed again.
+    /// True if the job had no stored key to probe, so some pending keys were probed instead, and
+    /// all of them failed. That search is not repeated.
     has_searched: Cell<bool>,
 }
 
 enum ProbeResult {
     SourceIsUp,
     NoKeyIsKnown,
-    /// The job has few stored keys, and the source answered every probe with "deleted".
+    /// The source answered every probe with "deleted". The job has so few stored keys that this is
+    /// plausible, so it is not treated as an outage.
     AllAreGone,
     Outage,
 }
@@ -65,8 +66,9 @@ impl<'a> OutageCheck<'a> {
         }
     }
 
-    /// After a failed call, tests other keys to see whether the source is up, and halts if it is
-    /// not. Returns false if there is no stored key to test with.
+    /// After a failed call, probes other keys, and fails the run if the source is down. Returns
+    /// true if the source is up, and false if that is unknown because the job has no stored key to
+    /// probe.
     pub async fn rule_out_outage(&self, batch: &[String], why: &Failure) -> Result<bool, Halt> {
         let is_forbidden = why.cause == Cause::FORBIDDEN;
         match self.probe(batch, Vec::new(), is_forbidden).await? {
@@ -77,11 +79,11 @@ impl<'a> OutageCheck<'a> {
         }
     }
 
-    /// Checks a reply that has no record, and halts on an outage.
+    /// Checks whether a reply without any record was caused by an outage, and fails the run if so.
     ///
-    /// With a wrong URL, every key would seem to be deleted, and a key that was never stored would
-    /// vanish without a trace. Such a key is therefore recorded as failed, unless the source
-    /// returns a record for some other key.
+    /// A wrong URL could make every key seem deleted, and a key that was never stored would then
+    /// vanish without a trace. So if such a key is reported as deleted, it is recorded as failed,
+    /// unless the source returns a record for some other key.
     pub async fn confirm(&self, batch: &[String], details: &mut Details) -> Result<(), Halt> {
         if details.children.is_some() {
             return self.confirm_no_list(batch, details).await;
@@ -124,9 +126,10 @@ impl<'a> OutageCheck<'a> {
         }
     }
 
-    /// Tests whether the source is up by fetching keys other than `keys`, starting with keys that
-    /// worked before. If no key has worked before, it returns `NoKeyIsKnown`, unless `searches` is
-    /// true and one of the run's pending keys can be fetched.
+    /// Tests whether the source is up by fetching keys other than `keys`. It tries keys that worked
+    /// before, and then some of the run's pending keys. If no key has worked before, it tries the
+    /// pending keys only if `searches` is true, and returns `NoKeyIsKnown` unless one of them
+    /// works.
     async fn probe(
         &self,
         batch: &[String],

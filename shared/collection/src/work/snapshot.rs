@@ -15,14 +15,15 @@ use crate::{
 
 const KEYS_PER_READ: u32 = 10_000;
 const KEYS_PER_COMMIT: usize = 2000;
-/// A listing is presumed broken if the stored records that it lacks exceed both of these limits.
+/// A listing is presumed broken if it lacks more than this percentage of the stored records, and
+/// also more than `MAX_MISSING_OF_FEW` of them. So is a listing that lacks every stored record.
 const MAX_MISSING_PERCENT: usize = 10;
 const MAX_MISSING_OF_FEW: usize = 5;
 
 impl Worker<'_> {
-    /// Marks the stored records that the listing lacks as deleted, or fails the run if the listing
-    /// looks incomplete. It runs before the listing's last pages are committed, so after a crash it
-    /// runs again, which is safe.
+    /// Marks stored records as deleted if they are missing from the listing. If the listing looks
+    /// incomplete, it fails the run instead, unless the run is forced. It is called before the
+    /// listing's last pages are committed, so after a crash it is called again, which is safe.
     pub async fn mark_unlisted(&self, lister: &Lister<'_>) -> Result<(), Halt> {
         let (stored, missing) = self.unlisted(&lister.seen).await?;
         let too_many = || is_suspicious(missing.len(), stored).then(|| "that is too many".into());
@@ -57,8 +58,9 @@ impl Worker<'_> {
         self.resolve(tx, &keyless).await
     }
 
-    /// How many records are stored, and the keys of those that were not listed. Only the holder of
-    /// the lease changes the job's records, so this needs no transaction.
+    /// Returns how many records are stored and not deleted, and the keys of those that are missing
+    /// from `listed`. Only the holder of the lease changes the job's records, so this needs no
+    /// transaction.
     async fn unlisted(&self, listed: &SeenKeys) -> Result<(usize, Keys)> {
         let (job, mut after) = (&self.lease.job, String::new());
         let (mut stored, mut missing) = (0, Keys::default());

@@ -15,6 +15,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(super) enum Finish {
     Done,
+    /// A run over past dates has paused between two slices, to let a waiting normal run go first.
     Yielded,
 }
 

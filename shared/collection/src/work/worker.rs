@@ -1,4 +1,5 @@
-//! What a run's steps share: their lease and source, and the one way in which entries are saved.
+//! `Worker` holds what every step of a run needs, such as the lease and the source. It also has the
+//! methods with which the steps store records and failures.
 
 use std::sync::LazyLock;
 
@@ -72,7 +73,7 @@ impl Worker<'_> {
         Ok(Saved { counts, succeeded, failed })
     }
 
-    /// Like [`Self::save`], but leaves the failures to the caller.
+    /// Like [`Self::save`], but returns the failures in `rejected` instead of recording them.
     pub async fn store<'e>(&self, tx: &mut Tx, entries: &[&'e SourceEntry]) -> Result<Stored<'e>> {
         let (run, on_older) = (self.lease.run, self.on_older());
         let outcomes = self.writer(on_older).store(tx, entries).await?;
@@ -126,7 +127,8 @@ impl Worker<'_> {
         failed::resolve_stored(tx, &self.lease.job, self.lease.run, keys).await
     }
 
-    /// Returns the keys to fetch, and how many an automatic retry dropped. See `drop_ineligible`.
+    /// Returns those of `keys` that should still be fetched, and how many were removed. Only an
+    /// automatic retry removes any: see `drop_ineligible`.
     pub async fn still_wanted(&self, keys: Vec<String>) -> Result<(Vec<String>, i64)> {
         if self.executor() != Executor::AutoRetry {
             return Ok((keys, 0));

@@ -15,11 +15,13 @@ struct End {
     /// We have read at least as many entries as the total at `list.count`. A total that equals the
     /// first page's size is not trusted, because it may count only that page.
     is_counted: bool,
-    /// The definition has no paging, or seems to look for its cursor in the wrong place.
+    /// The definition has no paging, or its `next` path is missing from a reply that has another
+    /// field which looks like a cursor.
     has_no_way_on: bool,
 }
 
 impl End {
+    /// True if a field with this meaning shows that paging stopped too early.
     fn is_contradicted_by(self, meaning: Meaning) -> bool {
         match meaning {
             Meaning::More => self.is_empty || !self.is_counted,
@@ -71,8 +73,9 @@ impl Lister<'_> {
         ))
     }
 
-    /// Returns a warning if the last page gives a total above the entries read, in a field that the
-    /// definition does not name as `list.count`.
+    /// Returns a warning if the last page has a field such as `totalCount` whose number is larger
+    /// than the number of entries read. There is no warning if the page also has a total at
+    /// `list.count`.
     pub(super) fn unmet_total(&self, page: &ListPage) -> Option<String> {
         let mut signs = page.signs.of_more(self.bookmark.pass.entries);
         let sign = signs.find(|it| it.meaning == Meaning::Entries)?;
@@ -86,8 +89,8 @@ impl Lister<'_> {
     }
 
     /// Returns a reason to suspect that a finished listing is incomplete, if there is one. The
-    /// caller is about to mark every stored record that the listing lacks as deleted, so even weak
-    /// evidence is reported.
+    /// caller is about to mark stored records as deleted if they are missing from the listing, so
+    /// even weak evidence is reported.
     pub fn doubt(&self) -> Option<String> {
         let (pass, keys) = (&self.bookmark.pass, self.seen.keys());
         if let Some(entry) = &self.bookmark.keyless {

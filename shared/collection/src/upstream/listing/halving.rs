@@ -1,9 +1,9 @@
 //! Splits a slice of time in half when the source may have truncated its listing, until each part
 //! is listed in full.
 //!
-//! The parts are listed in order and share one set of seen keys, so a key is counted once. If a
-//! truncated part is too short to halve, the run fails. So the halving ends even if a source
-//! ignores dates and truncates every part.
+//! The parts are listed in order. They share one set of seen keys, so a key that is in two parts is
+//! counted once. If a truncated part is too short to halve, the run fails. Halving therefore ends
+//! even if the source ignores dates and truncates every part.
 
 use chrono::{Days, SubsecRound};
 use makegood_core::time::{DateTime, Period, start_of_day};
@@ -24,7 +24,8 @@ impl Lister<'_> {
     }
 
     /// Splits the current part in two and starts listing the first half. Returns false if the
-    /// source's request cannot ask for a shorter time.
+    /// request cannot express a shorter period, for example if it takes only dates and the part is
+    /// one day.
     pub(super) fn halve(&mut self) -> bool {
         let (part @ Period { start, end }, source) = (self.part(), self.upstream.source);
         let (middle, zone) =
@@ -33,7 +34,8 @@ impl Lister<'_> {
         let is_narrower = |start: DateTime, end: DateTime| {
             start < end && self.base_request(Period { start, end }) != self.base_request(part)
         };
-        // A request that takes only days can be divided only at midnight.
+        // If the request takes only dates, splitting at `middle` may not change it. So also try the
+        // midnights before and after `middle`.
         let candidates = [middle, start_of_day(day, zone), start_of_day(day + Days::new(1), zone)];
         let mut divisions = candidates.into_iter();
         let Some(at) = divisions.find(|at| is_narrower(start, *at) && is_narrower(*at, end)) else {
@@ -48,7 +50,7 @@ impl Lister<'_> {
         true
     }
 
-    /// Moves on to the next part, or ends the slice.
+    /// Starts listing the next part or, if there is none, marks the slice as done.
     pub(super) fn finish_part(&mut self) {
         self.bookmark.part_start = self.bookmark.part_ends.pop();
         match self.bookmark.part_start {
@@ -86,7 +88,8 @@ impl Lister<'_> {
         }
     }
 
-    /// Advice for a listing with missing entries, if page 0 was never requested.
+    /// Returns advice to add to an error about missing entries, if we page by number and start
+    /// above 0. The source may number its pages from 0, in which case we skipped its first page.
     pub(super) fn first_page_hint(&self) -> Option<&'static str> {
         let skips_zero = matches!(self.list.paging, Some(Pager::Page { first: 1.., .. }));
         skips_zero.then_some("; if its pages count from 0, set `first` to 0 in [list.paging.page]")

@@ -1,4 +1,4 @@
-//! The keys and entries that some pages of a listing add to its earlier pages.
+//! What one or more pages of a listing hold, leaving out anything that earlier pages already had.
 
 use std::collections::HashMap;
 
@@ -12,11 +12,12 @@ pub(crate) struct Listed {
     pub keys: Keys,
     /// The version of each of `keys`, if the definition has `list.version`.
     pub versions: Vec<Option<i64>>,
-    /// For a source without a detail call: the entries of new keys.
+    /// If the list holds whole records: the entries whose keys have not been listed before.
     pub entries: Vec<SourceEntry>,
     /// Changed entries for keys that were listed before.
     pub revisions: Vec<SourceEntry>,
-    /// Keys that were listed more than once in the first pass over the pages, once for each repeat.
+    /// Keys that were listed more than once, with one item for each repeat. Repeats are counted
+    /// only the first time that the pages are read.
     pub replaced: Keys,
 }
 

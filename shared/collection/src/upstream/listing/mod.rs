@@ -1,5 +1,9 @@
-//! Lists what changed in a slice of a window. No listed key is dropped, paging always ends, and a
-//! slice is done only when no check suggests that entries are missing.
+//! Pages through a source's list for one slice of a run's window. Each item in the list is an
+//! "entry", which holds either a key or a whole record. No listed key is dropped, paging always
+//! ends, and the slice is done only when no check suggests that entries are missing.
+//!
+//! Reading all the pages once is a "pass", and a slice may need several (see `pass`). If the source
+//! truncates the list, the slice is split into shorter "parts" (see `halving`).
 
 mod end;
 mod halving;
@@ -51,7 +55,8 @@ pub(crate) struct Bookmark {
     /// The number of entries at which the source truncated this slice. If the first page of a part
     /// reports this number as its total, that part is halved at once.
     cap: Option<u64>,
-    /// The stand-in key that was given to the first entry without a key, if there was any.
+    /// The placeholder key of the first entry that had no key of its own, if there was such an
+    /// entry.
     pub keyless: Option<String>,
 }
 
@@ -63,18 +68,22 @@ pub(crate) struct Lister<'a> {
     pub slice: Period,
     pub bookmark: Bookmark,
     pub seen: SeenKeys,
-    /// Set by `source check` when it reads one page. An early end is then a warning, not an error.
+    /// Set when only one page is wanted, by `source check` or to test that the source is up. If
+    /// paging seems to end too early, that is then a warning, not an error.
     pub is_first_page_only: bool,
     /// Likely mistakes in the definition.
     pub warnings: Vec<String>,
-    /// Likely mistakes on the first page with entries, or on the first page if none has any yet.
+    /// Likely mistakes in the definition, found by inspecting the first page that has entries.
+    /// Until such a page is read, they come from the first page.
     pub page_warnings: Vec<String>,
     /// The totals for each part of the slice that has been listed in full.
     pub finished: Vec<PassTotals>,
-    /// Set if the first reply had no list, and the definition treats it as "empty" or "gone".
+    /// Set if the first reply had no list, and matched `replies.gone` or an error status in
+    /// `replies.empty`.
     pub no_list: Option<NoList>,
     is_done: bool,
-    /// Hashes of the page positions and page contents seen in this pass, to detect a paging loop.
+    /// Hashes of the page positions (such as cursors) and of each page's keys, in this pass. A
+    /// repeat can show that paging is in a loop.
     visited: HashSet<u64>,
     /// The hash of the previous page's keys.
     last_keys: Option<u64>,
@@ -136,8 +145,8 @@ impl<'a> Lister<'a> {
         self.is_done
     }
 
-    /// Reads the next page, and returns what is new on it. If it halts for lack of time or to wait
-    /// for the source, the lister is unchanged and can go on later.
+    /// Reads the next page, and returns the keys and entries on it that are new or changed. If the
+    /// error is `Halt::OutOfTime` or `Halt::Wait`, the lister is unchanged, and can continue later.
     pub async fn next_page(&mut self) -> Result<Listed, Halt> {
         self.try_page().await?.map_err(|why| Halt::Fail(self.upstream.storable(&why.message)))
     }
@@ -162,8 +171,8 @@ impl<'a> Lister<'a> {
         let read = |reply: &mut _| ListPage::read(self, reply);
         // Some sources answer with an error when asked for a page past their last. So if we already
         // have as many entries as the source's total, a failed call means that the listing has
-        // ended. But a total that equals the first page's size may count only that page. In that
-        // case only a 4xx status, or an error in the reply's body, is taken for the end.
+        // ended. We are stricter if the total equals the first page's size, because it may then
+        // count only that page: the failure must be a 4xx status, or an error in the reply's body.
         let (is_at_count, is_past_count) =
             (pass.count() == Some(pass.entries), pass.has_reached_count());
         let may_be_past = is_past_count || is_at_count && self.list.guesses_pages();
@@ -222,7 +231,8 @@ impl<'a> Lister<'a> {
                 None => self.warnings.extend(self.unmet_total(&page)),
             }
         }
-        // A listing in one reply cannot skip rows and may be huge, so do not track its keys.
+        // A listing that came in one reply cannot have skipped a row between pages, and it may be
+        // huge. So its keys are added to `seen` only if something else needs them.
         let is_one_reply = is_last && self.list.paging.is_none() && self.seen.keys() == 0;
         let needs_hashes = self.has_records() || self.upstream.source.snapshot;
         if is_one_reply && !needs_hashes && page.count <= Some(page.len()) {
@@ -255,7 +265,8 @@ impl<'a> Lister<'a> {
         }
     }
 
-    /// Returns what the page adds to the earlier pages of the slice.
+    /// Adds the page's keys to `seen`, and returns the keys and entries that are new or have
+    /// changed since the slice's earlier pages.
     fn compare(&mut self, ListPage { listed, fingerprints, .. }: ListPage) -> Listed {
         let (mut news, pass) = (Listed::default(), &mut self.bookmark.pass);
         let mut entries = listed.entries.into_iter();

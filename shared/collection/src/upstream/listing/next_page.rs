@@ -57,7 +57,8 @@ impl Lister<'_> {
         later.unwrap_or(first).into()
     }
 
-    /// Resolves a next-page link. It refuses another origin, which would get our credentials.
+    /// Turns a next-page link into an absolute URL. A link to another origin is refused, because
+    /// following it would send our credentials there.
     fn link(&self, from: &Url, link: &str) -> Result<Url, String> {
         let mut url = from.join(link).map_err(|why| format!("the next-page link is bad: {why}"))?;
         if url.origin() != self.upstream.base.origin() {
@@ -71,9 +72,11 @@ impl Lister<'_> {
         Ok(url)
     }
 
-    /// The next page's position, or `None` after the last. Call `count_page` first.
+    /// Returns the next page's number, offset, cursor or URL, or `None` if `page` is the last. Call
+    /// `count_page` first.
     ///
-    /// A short page is not the last, because a source may send fewer than it was asked for.
+    /// A short page is not enough to end the listing, because a source may send fewer entries than
+    /// we asked for.
     pub(super) fn following(&self, url: &Url, page: &ListPage) -> Result<Option<String>, String> {
         let (pager, pass) = (self.list.paging.as_ref(), &self.bookmark.pass);
         if page.more.map_or(pass.ends_at_count(page.len()), |more| !more) {
@@ -104,7 +107,8 @@ impl Lister<'_> {
         if next.as_ref().is_some_and(|next| next.len() > MAX_POSITION_BYTES) {
             return Err(format!("the next-page link is over {MAX_POSITION_BYTES} bytes"));
         }
-        // A feed with nothing new returns an empty page and the same cursor.
+        // Stop if an empty page gives back the cursor that we sent. That is how a feed of changes
+        // says that it has nothing new.
         let is_caught_up =
             page.len() == 0 && page.more.is_none() && next == self.bookmark.next_page;
         Ok(next.filter(|_| !is_caught_up))

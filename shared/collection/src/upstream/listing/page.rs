@@ -21,8 +21,8 @@ use crate::{
     },
 };
 
-/// The meaning that the definition gives to a reply without a list. That meaning may be wrong,
-/// because a wrong URL can get the same reply, such as a 404.
+/// What a reply without a list means, according to the definition. The caller must not trust this
+/// blindly, because a wrong URL can get the same reply, such as a 404.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum NoList {
     /// The list is empty: the reply's status is in `replies.empty`.
@@ -48,10 +48,12 @@ pub(super) struct ListPage {
     /// The reply without its entries.
     pub rest: Value,
     pub signs: Signs,
-    /// The URL that answered. `None` if the reply was an error that stands for an empty page.
+    /// The URL that answered. `None` if the reply was not parsed as a page but only treated as an
+    /// empty one, as with a 404 past the last page.
     pub url: Option<Url>,
     pub no_list: Option<NoList>,
-    /// How often each entry without a key has occurred, by its hash.
+    /// For entries that have no key: how many times each has occurred on this page, by the hash of
+    /// its text.
     keyless: HashMap<[u8; 8], u64>,
 }
 
@@ -156,7 +158,8 @@ impl ListPage {
         self.next.as_deref().and_then(scalar)
     }
 
-    /// Makes a stand-in key for an entry that has none. Identical entries are numbered.
+    /// Makes a placeholder key for an entry that has no key. Identical entries are numbered, so
+    /// that their placeholders differ.
     fn placeholder_key(&mut self, upstream: &Upstream, entry: &str) -> String {
         let hash = hash(entry);
         let number = self.keyless.entry(hash).and_modify(|it| *it += 1).or_insert(1);
@@ -187,9 +190,10 @@ impl ListPage {
     }
 }
 
-/// True if a 404 or 416 for the next page may just mean that the listing has ended. This needs a
-/// total from the source, so that we can still detect missing entries. If the source gave a link or
-/// cursor to that page, the total must exceed the first page's size, or it may count only one page.
+/// True if a 404 or 416 for the next page may just mean that the listing has ended. We allow that
+/// only if the source gave a total, so that we can still detect missing entries. If we are
+/// following the source's own link or cursor, the total must also exceed the first page's size, to
+/// show that it counts the whole listing and not just one page.
 fn may_be_past_the_end(lister: &Lister) -> bool {
     let pass = &lister.bookmark.pass;
     pass.count().is_some_and(|count| lister.list.guesses_pages() || count > pass.first_page)
@@ -206,7 +210,8 @@ fn flag(text: &str) -> Option<bool> {
 fn next_link(reply: &SourceReply) -> CallResult<Option<Url>> {
     for header in reply.headers.get_all(LINK) {
         let text = String::from_utf8_lossy(header.as_bytes());
-        // Links to other things, such as a style sheet, are not parsed, so they cannot fail.
+        // Parse only a header that mentions `next`, so that a malformed link to something else,
+        // such as a style sheet, cannot fail the call.
         if text.to_lowercase().contains("next") {
             let links = http_link::parse_link_header(&text, &reply.url)
                 .map_err(|why| format!("the Link header cannot be read: {why}"))?;

@@ -1,4 +1,5 @@
-//! One pass over a slice's pages, from first to last, and the check that it missed nothing.
+//! Tracks one reading of a slice's pages from first to last (a "pass"), and checks that it missed
+//! no row.
 //!
 //! Suppose that we have read the page `a b c`, and the source then deletes `a`. Row `d` moves from
 //! page 2 to page 1, and we never see it. So the pages are read again, until a pass shows no sign
@@ -24,9 +25,12 @@ pub(super) struct Pass {
     pub first_page: u64,
     pub fullest_page: u64,
     pub keys: u64,
-    /// A total on the first page, in a field that the definition does not name as `list.count`.
+    /// The number of entries in the listing, according to the first page. It is found by a
+    /// well-known field or header name, such as `totalCount`, and not through the definition's
+    /// `list.count`. If there are several such numbers, this is the largest.
     pub unnamed_total: Option<u64>,
-    /// A field on the first page that is named just `total`, and so may not be a count of entries.
+    /// The number in a field of the first page that is named just `total`. It may be the number of
+    /// entries, or something else, such as a sum of money.
     pub bare_total: Option<u64>,
     pub total_pages: Option<u64>,
     /// The source marked its total as a lower bound.
@@ -34,13 +38,17 @@ pub(super) struct Pass {
     /// How many keys both this pass and the previous one saw.
     shared_keys: u64,
     has_new_key: bool,
-    /// For the latest key that both passes saw: the page that it was on in the previous pass.
+    /// The page number that a key had in the previous pass, modulo `PAGE_CYCLE`. The key is the
+    /// last one so far that both passes saw with the same version.
     earlier_page: Option<u8>,
+    /// A new key has appeared since the key that `earlier_page` refers to.
     has_new_after_known: bool,
-    /// This pass found a new key between two keys that were on different pages in the previous
-    /// pass, so that pass may have skipped it. A new key between two keys of the same page, or at
-    /// either end of the listing, was probably just added at the source.
+    /// This pass found a new key at one of the previous pass's page boundaries, so the previous
+    /// pass may have skipped it. For example, that pass read the pages `a b c` and `e f g`, and
+    /// this pass finds `d` between `c` and `e`. A new key anywhere else was probably just added at
+    /// the source.
     has_new_at_edge: bool,
+    /// This pass found a new key between two keys that shared a page in the previous pass.
     has_new_inside: bool,
     /// The rows came in a different order than in the previous pass. A row can then be skipped
     /// anywhere, and not only between two pages.
@@ -55,7 +63,8 @@ pub(super) struct Pass {
     /// the count covers the whole listing, whereas some sources count only the current page.
     counts_listing: bool,
     count_fell: bool,
-    /// A cursor equalled the number of rows or pages read so far, so it is really an offset.
+    /// A cursor was within 1 of the number of rows or pages read so far, so we treat it as an
+    /// offset.
     pub has_counting_cursor: bool,
 }
 
@@ -94,7 +103,7 @@ impl Pass {
         }
     }
 
-    /// Checks whether the latest cursor is just a count of rows or pages, from 0 or from 1.
+    /// Sets `has_counting_cursor` if `cursor` looks like a row or page number, counted from 0 or 1.
     pub fn add_cursor(&mut self, cursor: &str) {
         self.has_counting_cursor |= cursor.parse::<u64>().is_ok_and(|number| {
             number.abs_diff(self.entries) <= 1 || number.abs_diff(self.pages.into()) <= 1
@@ -134,7 +143,8 @@ impl Pass {
         }
     }
 
-    /// The source's total on the first page. `None` if it gave none, or it counts only each page.
+    /// Returns the number at `list.count` on the first page. `None` if there was none, or if the
+    /// source seems to count only each page's entries and not the whole listing.
     pub fn count(&self) -> Option<u64> {
         self.first_count.filter(|_| self.counts_listing || self.entries == self.first_page)
     }
@@ -154,7 +164,9 @@ impl Pass {
             && page_entries < self.fullest_page
     }
 
-    /// Judges a finished pass. `keys` is the number of keys that all passes together have seen.
+    /// Decides whether to accept this finished pass, read the pages again, or fail. `keys` is the
+    /// number of keys that all passes together have seen. The two flags come from `List::can_shift`
+    /// and `List::is_confirmed`.
     pub fn verdict(&self, keys: u64, can_shift: bool, is_confirmed: bool) -> PassVerdict {
         let count = self.first_count.unwrap_or(0);
         let is_first = self.earlier_passes == 0;
@@ -173,8 +185,9 @@ impl Pass {
         let is_last = self.number() == MAX_PASSES;
         let found_skipped = match self.has_new_inside {
             true if self.is_shuffled => true,
-            // New keys also appeared inside pages, so the source is adding rows, and some land
-            // between pages by chance. On the last allowed pass, accept that rather than fail.
+            // New keys also appeared between keys that shared a page, so the source is adding rows.
+            // A new key at a page boundary may then be an added row, and not a skipped one. On the
+            // last allowed pass, assume so rather than fail.
             true if is_last => false,
             _ => self.has_new_at_edge,
         };
@@ -207,9 +220,9 @@ mod tests {
         *,
     };
 
-    /// Judges each of `passes`. A pass is written like `abc:6 def:6`: pages between spaces, one
-    /// letter for each key, and then the source's count. A capital is a different entry for the
-    /// same key.
+    /// Runs `passes` until one is accepted or fails, and describes the result. A pass is written
+    /// like `abc:6 def:6`. Spaces separate pages, each letter is a key, and the number is the
+    /// source's total. `B` is a different entry with the same key as `b`.
     fn outcome(passes: &[&str], is_confirmed: bool) -> String {
         let (mut seen, mut pass) = (SeenKeys::default(), Pass::default());
         for pages in passes {

@@ -1,9 +1,10 @@
-//! The keys seen so far while listing one slice of time. Each is kept as 14 bytes of hashes.
+//! The keys seen so far while listing one slice of time. To save memory, each key is kept only as a
+//! 14-byte slot that holds hashes.
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-/// How many sorted buckets hold the keys. Buckets grow a little at a time. A hash table would
-/// briefly need three times its memory when it doubles, to hold both the old and the new table.
+/// How many sorted vectors (buckets) the keys are spread over. A bucket grows a little at a time,
+/// whereas a hash table doubles, and briefly needs three times its memory while it does.
 const BUCKETS: usize = 4096;
 const FAILED: u8 = 0x80;
 /// The bits of a slot's last byte that hold the pass number. If the slice was halved, the number is
@@ -15,8 +16,8 @@ const NEW_PART: Slot = [0; 14];
 /// Page numbers are stored modulo this, which is enough to compare neighboring pages.
 pub(super) const PAGE_CYCLE: u8 = 16;
 
-/// One seen key: 8 bytes of its hash, 3 of its entry's hash, 2 for its version, and 1 for the pass
-/// and page where it was seen.
+/// One seen key: 8 bytes of the key's hash, 3 of its entry's hash, 2 derived from its version, and
+/// 1 for the pass and page where it was last seen and the `FAILED` flag.
 type Slot = [u8; 14];
 /// A short hash of an entry's text.
 pub(super) type Fingerprint = [u8; 3];
@@ -45,7 +46,8 @@ pub(super) struct Comparison {
     pub occurrence: Occurrence,
 }
 
-/// What to do with an entry, for a source whose entries are the records.
+/// Whether an entry is new, unchanged or changed. If the list holds whole records, this decides
+/// whether the entry is stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Occurrence {
     First,
@@ -120,7 +122,8 @@ impl SeenKeys {
         }
     }
 
-    /// Starts counting passes and keys again. Known keys stay known, so none is stored twice.
+    /// Resets the pass numbers and the key count, for the next part of a halved slice. The keys
+    /// themselves are remembered, so that a key which is in two parts is not stored twice.
     pub(super) fn start_part(&mut self) {
         self.forget_passes();
         self.unsaved.extend(NEW_PART);

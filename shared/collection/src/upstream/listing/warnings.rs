@@ -1,5 +1,6 @@
-//! The warnings of `source check` about a page: paths in the definition that the page lacks, and
-//! fields in the page that the definition should probably name. Fields are judged by their values.
+//! Finds likely mistakes in a definition by inspecting one page, for `source check`. It warns about
+//! paths in the definition that the page lacks, and about fields in the page that the definition
+//! should probably name, such as a number that looks like a total.
 
 use serde_json::Value;
 use url::Url;
@@ -13,7 +14,7 @@ use crate::{
     },
 };
 
-/// A number from this size up is a time or an id, and not a count.
+/// A number this large or larger is taken for a time or an id, and not for a count.
 const LARGEST_COUNT: u64 = 1_000_000_000;
 const OTHER_LINKS: [&str; 6] = ["self", "alternate", "first", "last", "prev", "previous"];
 

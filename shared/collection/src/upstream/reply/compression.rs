@@ -9,7 +9,8 @@ use tempfile::SpooledTempFile;
 use super::{IN_MEMORY_BYTES, read, temp_file_error};
 use crate::upstream::CallResult;
 
-/// Decompresses a gzip or deflate body. One wrongly labelled as gzip is returned as it is.
+/// Decompresses a gzip or deflate body. A body that is labelled as gzip but is not gzip is returned
+/// unchanged.
 pub(super) fn decompress(
     mut body: SpooledTempFile,
     headers: &HeaderMap,

@@ -1,4 +1,5 @@
-//! Two JSON visitors. They run on every record, so they avoid copying its text.
+//! Serde visitors that find a JSON object's fields and measure a value's nesting depth. They run on
+//! every record, so they avoid copying its text.
 
 use std::{borrow::Cow, fmt};
 

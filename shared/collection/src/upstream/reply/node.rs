@@ -105,7 +105,8 @@ impl<'a> Node<'a> {
         Err(Cause::SourceError.with(format!("the source reports an error: {message}")))
     }
 
-    /// The entries at `records`. One object counts as a list of one.
+    /// Returns the JSON text of each entry in the list at the path `records`. A single object there
+    /// counts as a list of one entry.
     pub fn entries(&self, records: &Path, count: Option<&Path>) -> CallResult<Vec<&'a str>> {
         match self.text(records) {
             Some(list) if list.starts_with('[') => serde_json::from_str::<Vec<&RawValue>>(list)
@@ -118,7 +119,8 @@ impl<'a> Node<'a> {
     }
 }
 
-/// The first item of `list` whose `member` is `wanted`. One object counts as a list of one.
+/// Returns the first item of the JSON `list` whose field `member` equals `wanted`. A single object
+/// counts as a list of one item.
 fn select<'a>(list: &'a str, member: &str, wanted: &str) -> Option<&'a str> {
     let items = serde_json::from_str::<Vec<&RawValue>>(list);
     let items = items.map_or(vec![list], |items| items.into_iter().map(RawValue::get).collect());

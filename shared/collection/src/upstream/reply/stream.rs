@@ -35,7 +35,8 @@ struct PathVisitor<'a> {
     visit: &'a mut dyn FnMut(&str),
 }
 
-/// What was at the end of the path, and the JSON of the visited value without the entries.
+/// What was at the end of the path, and the JSON of the value that the visitor read, with `null` in
+/// place of the entries.
 type Found = (ListShape, String);
 
 impl<'de> DeserializeSeed<'de> for PathVisitor<'_> {

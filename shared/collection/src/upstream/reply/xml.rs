@@ -1,7 +1,8 @@
-//! XML as JSON. Every value stays text, so `007` keeps its zeros. An attribute is `@name`, text
-//! beside attributes or elements is `#text`, and an element that repeats is a list.
+//! Converts XML to JSON. Every value stays text, so `007` keeps its zeros. An attribute becomes the
+//! field `@name`, and an element that repeats becomes a list. If an element has attributes or child
+//! elements as well as text, the text goes in the field `#text`.
 //!
-//! A document type is refused, so no entity is ever expanded or fetched.
+//! XML with a `<!DOCTYPE>` is refused, so no custom entity is ever expanded or fetched.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,10 +25,10 @@ const MAX_BYTES: usize = 16 * 1024 * 1024;
 #[derive(Default)]
 struct Element {
     name: String,
-    /// The JSON of the attributes and elements with each name.
+    /// This element's attributes and child elements as JSON, grouped by name.
     members: BTreeMap<String, Vec<String>>,
     text: String,
-    /// The names of the members that are lists even with one item.
+    /// The names of the child elements that become a list even if they occur only once.
     lists: BTreeSet<String>,
 }
 

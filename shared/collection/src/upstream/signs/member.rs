@@ -11,7 +11,8 @@ use crate::source::Path;
 pub(in crate::upstream) struct Member<'a> {
     /// The path to the field. A link in a list of links has a name such as `[rel=next]`.
     pub names: Vec<String>,
-    /// The field's name, or a link's `rel`, as lower-case letters: `has_more` becomes `hasmore`.
+    /// The field's name, or a link's `rel`, reduced to lower-case letters: `has_more` becomes
+    /// `hasmore`.
     pub word: String,
     pub parent_word: String,
     pub value: Cow<'a, Value>,
@@ -21,7 +22,8 @@ pub(in crate::upstream) struct Member<'a> {
 }
 
 impl<'a> Member<'a> {
-    /// Every member of `reply`, whose entries were at `records` and have been removed.
+    /// Lists the fields of `reply` at every depth. The caller has already removed the reply's
+    /// entries, and `records` is the path where they were.
     pub fn all(reply: &'a Value, records: &[String]) -> Vec<Self> {
         let scope = if records.is_empty() { Scope::Anywhere } else { Scope::Envelope };
         let mut all = Vec::new();

@@ -65,8 +65,9 @@ impl Signs {
         self.0.iter().filter(|it| it.meaning == meaning).filter_map(|it| it.number).max()
     }
 
-    /// Returns the signs that the source has more entries than the `entries` read so far, with the
-    /// most reliable sign first.
+    /// Returns the signs which suggest that another page follows, the most reliable first.
+    /// `entries` is the number of entries read so far, and a total counts as such a sign only if it
+    /// is larger.
     pub fn of_more(&self, entries: u64) -> impl Iterator<Item = &FoundSign> {
         let is_last = self.has(Meaning::LastPage);
         self.0.iter().filter(move |it| match it.meaning {
@@ -91,7 +92,8 @@ impl Signs {
 }
 
 impl FoundSign {
-    /// The failure of a call whose reply has this sign of an error. `rest` is the text to quote.
+    /// Builds the failure for a reply that has this sign of an error. `rest` is the reply without
+    /// its entries, which the message quotes.
     pub fn failure(&self, has_entries: bool, rest: &str) -> Failure {
         let path = &self.path;
         match has_entries || self.meaning == Meaning::Partial {

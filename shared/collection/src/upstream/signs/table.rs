@@ -11,7 +11,8 @@ pub(in crate::upstream) enum Meaning {
     /// A list of errors, as in GraphQL. If entries came with it, some of them may be damaged.
     ErrorList,
     Error,
-    /// An error, unless the reply also has a `SuccessCode`. Some sources put "OK" in `errmsg`.
+    /// An error code or message, such as `errmsg`. It is ignored if the reply also has a
+    /// `SuccessCode`, because some sources fill in such a field even on success.
     ErrorDetail,
     Success,
     SuccessCode,
@@ -39,7 +40,8 @@ pub(super) enum Test {
     Any,
     True,
     False,
-    /// The value is set, and is not a word such as "none" or "ok".
+    /// The value seems to report a problem: it is not null, false, 0, empty, or a word such as
+    /// "none" or "ok".
     Trouble,
     /// A message such as "No results found".
     NoData,
@@ -50,7 +52,8 @@ pub(super) enum Test {
     Token,
     /// The value is a page token, or a number greater than the count of pages read.
     Position,
-    /// The value is a token or the next entry's number. This is tested only on the first page.
+    /// On the first page only: the value is text that looks like a page token, or text that holds
+    /// the number of entries read so far.
     NextOffset,
 }
 
@@ -63,13 +66,15 @@ pub(super) enum Scope {
     Anywhere,
 }
 
-/// The names of objects that describe the reply itself. Most signs count only in these and around
-/// the entries, because a `total` in another object may count something else, such as a category.
+/// The names of objects that describe the reply itself. Most signs count only inside these objects,
+/// or in an object that contains the entries. Elsewhere, a field such as `total` may count
+/// something else, such as the items in one category.
 pub(super) const ENVELOPES: &str = "header info links meta metadata page pagecontext pageinfo \
     pagination paging properties responseheader responsemetadata shards status total";
 
-/// Each sign's meaning, the test of its value, where it may be, and its names. Names are in lower
-/// case, with letters only. `a.b` is `b` inside `a`, and `a*` is a prefix.
+/// The well-known fields. Each row has a meaning, a test that the field's value must pass, where
+/// the field may be, and the field's possible names. Names are in lower case, with letters only.
+/// `a.b` matches `b` inside `a`, and `a*` matches any name that starts with `a`.
 #[rustfmt::skip]
 pub(super) const SIGNS: &[(Meaning, Test, Scope, &str)] = &[
     (Partial, True, Envelope, "timedout terminatedearly partialresults ispartial incompleteresults incompletesearch"),

@@ -7,7 +7,8 @@ use super::{
     Signs,
 };
 
-/// The strongest sign of another page, on a first page of ten entries.
+/// Returns the path and meaning of the most reliable sign that another page follows, treating
+/// `reply` as a first page with ten entries.
 fn strongest(reply: &Value, headers: &HeaderMap, records: &str) -> Option<(String, Meaning)> {
     let records = Vec::from_iter(records.split_terminator('.').map(String::from));
     let signs = Signs::new(reply, headers, &records, &["Meta.Total_Items".into()], (1, 10));
