@@ -1,7 +1,8 @@
 //! The words that providers use in a statement's headers and cells.
 //!
-//! These lists only spare the user questions about ordinary columns, or add questions about obvious
-//! refunds. A column whose header and values are in none of them is judged by its contents.
+//! The lists need not be complete. They let the check in `unread` pass over ordinary columns, such
+//! as fees, and catch obvious refunds. A column that matches no list is still checked, by looking
+//! for amounts and status codes in its cells.
 
 /// These words mark a refund anywhere in a header or in a cell.
 const REFUND: &str = "refund cancel chargeback 환불 취소 캔슬 환급 철회 返金 退款";
@@ -50,8 +51,8 @@ pub enum Contents {
 }
 
 impl Contents {
-    /// Classifies the column at `position`. A header with several known words gets the class that is
-    /// checked most strictly, so `Card status` is a status.
+    /// Classifies the column at `position`. A header with several known words gets the class that
+    /// is checked most strictly, so `Card status` is a status.
     pub fn of(header: &str, position: usize) -> Self {
         let lower = header.to_lowercase().replace(' ', "");
         // English words must match whole, or `paid back` would count as an `id`.
@@ -63,7 +64,7 @@ impl Contents {
             })
         };
         let is_row_number = header == "#" || (header.is_empty() && position == 0);
-        if REFUND.split(' ').chain(MAYBE_REFUND.split(' ')).any(|word| lower.contains(word)) {
+        if has_any(REFUND, &lower) || has_any(MAYBE_REFUND, &lower) {
             Self::Refunds
         } else if has(STATUS_HEADERS) {
             Self::Status
@@ -88,7 +89,16 @@ pub fn means_refund(cell: &str) -> bool {
     let text = cell.to_lowercase();
     let is_id = text.contains(|it: char| it.is_ascii_digit() || it == '@')
         && text.chars().all(|it| it.is_ascii_alphanumeric() || "_-.@".contains(it));
-    (!is_id && REFUND.split(' ').any(|word| text.contains(word))) || is_in(MAYBE_REFUND, &text)
+    (!is_id && has_any(REFUND, &text)) || is_in(MAYBE_REFUND, &text)
+}
+
+/// True for a status such as `PARTIAL_CANCELED` or `부분취소`.
+pub fn means_partial(cell: &str) -> bool {
+    has_any("partial partly 부분 일부", cell)
+}
+
+pub fn names_currency(header: &str) -> bool {
+    has_any("currency 통화", header)
 }
 
 pub fn means_no_refund(cell: &str) -> bool {
@@ -97,6 +107,11 @@ pub fn means_no_refund(cell: &str) -> bool {
 
 pub fn means_sale(cell: &str) -> bool {
     is_in(SALE, &cell.to_lowercase().replace(' ', ""))
+}
+
+fn has_any(list: &str, text: &str) -> bool {
+    let text = text.to_lowercase();
+    list.split(' ').any(|word| text.contains(word))
 }
 
 fn is_in(list: &str, text: &str) -> bool {
