@@ -33,8 +33,8 @@ impl Balance {
         }
     }
 
-    /// Returns how many cans a spend takes from each account, the `first` account first. Both are
-    /// zero if the member has too few.
+    /// Returns how many of `cans` a spend takes from each account, emptying `first` before it uses
+    /// the other. Both amounts are zero if the member has too few cans.
     pub(super) fn split(self, cans: i64, first: Account) -> [(Account, i64); 2] {
         let cans = if cans > self.paid.saturating_add(self.bonus) { 0 } else { cans };
         let from_first = cans.min(self.of(first));

@@ -1,8 +1,9 @@
-//! Decides which days are over, and stores their sums in `report_day`.
+//! Decides which days are final, and stores their report figures in `report_day`. A day is final
+//! once it has been over for five minutes.
 //!
-//! A finished day is added up once, and its rows never change. A report stores one row for the whole
-//! day. If readers need only some of a day's figures, such as one payee's, it also stores a row for
-//! each such item.
+//! A final day is added up once, and its rows never change. Each report stores one row for the
+//! whole day. A report may also store a row for each "item", such as a payee or a promotion, so
+//! that one item's figures can be read without the rest.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -18,13 +19,13 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::errors;
 
-/// How long after midnight a day becomes final. No transaction runs this long, so none can still
-/// add to that day.
+/// How long after midnight the previous day becomes final. No transaction runs this long, so by
+/// then nothing more can be written with that day's date.
 const SETTLING: TimeDelta = TimeDelta::minutes(5);
-/// Extra time to finish the day that is being added up at the deadline.
+/// How long after the deadline a query may keep running, to finish the day that it is adding up.
 const GRACE: Duration = Duration::from_secs(10);
-/// How long a request may spend on adding up missing days. With [`GRACE`], it fits in API Gateway's
-/// 30 seconds.
+/// How long a request may spend adding up days that are not stored yet. This plus [`GRACE`] is less
+/// than API Gateway's 30 seconds.
 pub const REQUEST_TIME: Duration = Duration::from_secs(15);
 const MAX_DAYS: usize = 366;
 /// The `item` of the row that holds the figures of the whole day.
@@ -129,7 +130,8 @@ impl Calendar {
         Ok(all)
     }
 
-    /// Returns the day's stored figures, or computes them with `add_up` and stores them if final.
+    /// Returns the day's stored figures. If there are none, it computes them with `add_up`, and
+    /// stores them if the day is final.
     pub(crate) async fn figures<T: Serialize + DeserializeOwned>(
         &self,
         report: &str,
@@ -182,7 +184,8 @@ impl Calendar {
         json.as_deref().map(from_json).transpose()
     }
 
-    /// Like [`Self::item`], but reads many days in one query. Days that are not stored are left out.
+    /// Like [`Self::item`], but reads many days in one query. A day that is not stored yet is left
+    /// out. A stored day with no row for this item maps to `None`.
     pub(crate) async fn item_by_day<I: DeserializeOwned>(
         &self,
         report: &str,
@@ -210,7 +213,8 @@ impl Calendar {
         rows.map(|row| Ok((row.day, row.figures.as_deref().map(from_json).transpose()?))).collect()
     }
 
-    /// Returns the day's first [`ITEMS_AT_ONCE`] stored items after `after` and up to `through`.
+    /// Returns up to [`ITEMS_AT_ONCE`] of the day's stored items, in id order. Their ids are above
+    /// `after`, and no higher than `through`.
     pub(crate) async fn items<I: DeserializeOwned>(
         &self,
         report: &str,

@@ -1,5 +1,5 @@
-//! Top-ups, bonuses and the wallet, in layers. Each imports only from those below it, and each table
-//! is written by one file. A test checks both rules.
+//! Top-ups, bonuses and the wallet. The modules form the layers below, and a module imports only
+//! from lower layers. Each table is written by one file. A test checks both rules.
 //!
 //! | Layer | Holds |
 //! |---|---|

@@ -26,15 +26,17 @@ pub struct Member {
     pub paid_cans: i64,
     /// The member's bonus cans, not counting any that have expired.
     pub bonus_cans: i64,
-    /// Cans that a refund could not take back. Any new cans pay this debt first.
+    /// Cans that the member owes, because a refund had to take back more cans than they had. Any
+    /// new cans pay this debt first.
     pub debt_cans: i64,
     /// The cans that open holds have set aside. They are not part of the paid or bonus cans.
     pub held_cans: i64,
     /// Send this with a purchase, as Apple's `appAccountToken` or Google's obfuscated account id.
     pub account_token: String,
-    /// Whether they have paid before, here or in the system they were imported from.
+    /// True if the member has paid before, either in Makegood or in the system they were imported
+    /// from.
     pub has_charged: bool,
-    /// Whether they may not start a charge, spend or earn a bonus.
+    /// True if the member is blocked, and so cannot start a charge, spend or earn a bonus.
     pub blocked: bool,
     /// The member into whom this member was merged, and who now has their cans and history.
     pub merged_into: Option<MemberId>,
@@ -51,16 +53,18 @@ pub(super) struct LockedMember {
     pub has_charged: bool,
     pub has_test_charged: bool,
     pub is_blocked: bool,
-    /// The newest ledger entry that the member's lots account for.
+    /// The id of the newest ledger entry that is reflected in the member's lots.
     pub lots_entry_id: i64,
-    /// The newest ledger entry when the lots were last built from the ledger, or 0.
+    /// The id of the member's newest ledger entry at the time when their lots were last rebuilt
+    /// from the ledger (see `wallet::adoption`). It is 0 if that has never happened.
     pub adopted_entry_id: i64,
     pub merged_into: Option<MemberId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expiry_totals: Option<Json<ExpiryTotals>>,
 }
 
-/// The cans that expire at each time, in Unix microseconds. It is a cache: see `wallet::expiring`.
+/// Maps an expiry time, in Unix microseconds, to the number of cans that expire then. It is a
+/// cache: see `wallet::expiring`.
 pub(super) type ExpiryTotals = BTreeMap<i64, i64>;
 
 /// A member's block and top-up limits, as operators have set them.
@@ -140,7 +144,8 @@ pub(super) async fn find(conn: &mut Conn, id: &MemberId) -> Result<Option<Member
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Finds the member with this account token, or their successor. A UUID matches in any letter case or format.
+/// Finds the member with this account token or, if they were merged, the member they were merged
+/// into. A token that is a UUID matches in any letter case or format.
 pub(super) async fn with_account_token(conn: &mut Conn, token: &str) -> Result<Option<MemberId>> {
     let token = Uuid::try_parse(token).map_or(token.into(), |uuid| uuid.to_string());
     let query = sqlx::query_scalar!(
@@ -199,7 +204,7 @@ pub(super) fn refuse_blocked(is_blocked: bool) -> Result<()> {
     if is_blocked { Err(errors::member_blocked()) } else { Ok(()) }
 }
 
-/// True if the ids are equal, or name members who have been merged. Equal ids need no query.
+/// True if the ids are equal, or if a merge has made them the same member. Equal ids need no query.
 pub(super) async fn is_same(conn: &mut Conn, one: &MemberId, other: &MemberId) -> Result<bool> {
     if one == other {
         return Ok(true);
@@ -221,9 +226,11 @@ pub(super) async fn save_merged(tx: &mut Tx, from: &MemberId, to: &MemberId) -> 
     query.write(tx).await.map(drop)
 }
 
-/// Locks the member or, after a merge, their successor. The row of `id` is locked first, which
-/// makes a concurrent merge safe. If this lock comes first, the merge waits and then moves what
-/// the caller wrote. If the merge comes first, the caller gets the successor and writes there.
+/// Locks the member or, if they were merged, the member they were merged into.
+///
+/// The row of `id` is always locked first, which makes a concurrent merge safe. If this lock comes
+/// first, the merge waits and then moves what the caller wrote. If the merge comes first, the
+/// caller gets the remaining member and writes to that member's wallet.
 pub(super) async fn lock(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMember>> {
     let mut member = lock_row(tx, id).await?;
     while let Some(successor) = member.as_ref().and_then(|member| member.merged_into.clone()) {
@@ -291,7 +298,8 @@ pub(super) async fn peek(conn: &mut Conn, ids: &[&MemberId]) -> Result<Vec<Locke
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Saves members' rows. Only `wallet::writer` may change a balance, so that it matches the ledger.
+/// Saves members' rows, including their balances. Only `wallet::writer` may change a balance, so
+/// that balances always match the ledger.
 pub(super) async fn save_all(tx: &mut Tx, members: &[&LockedMember]) -> Result<()> {
     let query = match members {
         [] => return Ok(()),
@@ -332,7 +340,8 @@ pub(super) fn unknown(id: &MemberId) -> Error {
 }
 
 impl LockedMember {
-    /// The row that [`create_all`] has just written.
+    /// Builds in memory the row that [`create_all`] inserts for a new member, to save reading it
+    /// back.
     pub fn created(id: MemberId) -> Self {
         let (paid, bonus, debt, has_charged, has_test_charged) = Default::default();
         Self {
@@ -359,7 +368,8 @@ impl LockedMember {
         Balance { paid: self.paid, bonus: self.bonus, debt: self.debt }
     }
 
-    /// Adds `cans` to the cached total for `time`, if there is one. A total of zero is removed.
+    /// Adds `cans` to the cached number of cans that expire at `time`. Does nothing if that time is
+    /// not cached. A total that falls to zero is removed.
     pub fn add_to_expiry_total(&mut self, time: DateTime, cans: i64) {
         let Some(totals) = &mut self.expiry_totals else { return };
         totals.entry(time.timestamp_micros()).and_modify(|total| *total += cans);

@@ -1,4 +1,6 @@
-//! Stores payments, providers' notices of their refunds, and app stores' order ids for them.
+//! Stores payments, the refund notices that providers send for them, and their order ids at the app
+//! stores.
+//!
 //! Crediting and refunding both lock the payment's row first, creating it if need be. So if a
 //! receipt and its refund arrive together, whichever runs second sees what the first has written.
 
@@ -65,9 +67,12 @@ impl LockedPayment {
         })
     }
 
-    /// Stores a provider's refund notice, and sets the payment's refunded share to the largest that
-    /// any notice gives. Only a reversal lowers the share. It undoes the refunds that were signed
-    /// before it, so both the reversal and those refunds need a `signed_at`.
+    /// Stores a provider's refund notice, and sets the payment's refunded share to the largest
+    /// share in any of its notices.
+    ///
+    /// Only a reversal, a notice that earlier refunds were undone, can lower the share. It cancels
+    /// the notices with an earlier `signed_at`. A notice with no `signed_at` neither cancels nor is
+    /// cancelled.
     pub async fn note(&mut self, tx: &mut Tx, refund: Refund) -> Result<()> {
         let mut notices = self.notices(tx).await?;
         if notices.contains(&refund) {
@@ -102,9 +107,11 @@ impl LockedPayment {
         self.stand_at(tx, share).await
     }
 
-    /// Records the provider's new count of failed refunds and won disputes, and lowers the
-    /// payment's refunded share to `share`. If an operator has recorded a refund by hand, `share`
-    /// may leave that refund out, so this returns false instead of lowering the share.
+    /// Saves `reversals`, the provider's new count of failed refunds and won disputes, and lowers
+    /// the payment's refunded share to `share`.
+    ///
+    /// Returns false, and keeps the share, if it would have to be lowered but an operator has
+    /// recorded a refund by hand. The provider's `share` may leave that refund out.
     pub async fn reverse(&mut self, tx: &mut Tx, reversals: u32, share: Share) -> Result<bool> {
         self.reversals = reversals;
         sqlx::query!("UPDATE payment SET reversals = ? WHERE payment_key = ?", reversals, self.key)
@@ -119,8 +126,9 @@ impl LockedPayment {
         self.correct(tx, share).await.map(|()| true)
     }
 
-    /// Records that an operator says money was refunded. The provider's refunded total may never
-    /// include that refund, so [`Self::reverse`] no longer lowers ours to match it.
+    /// Flags the payment as having a refund that an operator recorded by hand. The provider may
+    /// never show that refund, so from now on [`Self::reverse`] does not lower our refunded share
+    /// to the provider's.
     pub async fn note_manual_refund(&self, tx: &mut Tx) -> Result<()> {
         let query = sqlx::query!(
             "UPDATE payment SET has_manual_refund = TRUE WHERE payment_key = ?",
@@ -152,7 +160,8 @@ impl LockedPayment {
         query.write(tx).await.map(drop)
     }
 
-    /// Lets support find a payment that was refunded in full before it could be credited.
+    /// Links the payment to the charge that it was meant for, when it was refunded in full before
+    /// it could be credited. Support staff can then find the payment from the charge.
     pub async fn save_refunded_charge(&self, tx: &mut Tx, charge_id: &ChargeId) -> Result<()> {
         let query = sqlx::query!(
             "UPDATE payment SET refunded_charge_id = ?
@@ -179,8 +188,9 @@ impl LockedPayment {
         query.write(tx).await.map(drop)
     }
 
-    /// Reads the refund notices, starting at the latest row that [`Self::correct`] wrote. That row
-    /// becomes two notices: a reversal of all earlier refunds, and a refund of the corrected share.
+    /// Reads the payment's refund notices, dropping any from before the latest [`Self::correct`].
+    /// The correction itself is returned as two notices: a reversal of all earlier refunds, and a
+    /// refund of the corrected share.
     async fn notices(&self, conn: &mut Conn) -> Result<Vec<Refund>> {
         let query = sqlx::query!(
             "SELECT part, whole, signed_at, is_correction AS `is_correction: bool`

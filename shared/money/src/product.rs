@@ -41,17 +41,19 @@ pub struct Product {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ProductTerms {
     pub cans: i64,
-    /// Decimal text by currency, such as `{"KRW": "10000"}`.
+    /// The price in each currency, as decimal text, such as `{"KRW": "10000"}`.
     #[serde(deserialize_with = "price::read_amounts")]
     #[schema(value_type = BTreeMap<String, String>)]
     pub prices: Amounts,
     /// Whether the product is on sale. Omit it to keep the current value. A new product gets true.
     pub active: Option<bool>,
-    /// The name that members see, up to 100 characters. Omit it to keep it. Null removes it.
+    /// The name that members see, up to 100 characters. Omit it to keep the current name, or send
+    /// null to remove the name.
     #[serde(default, deserialize_with = "text::given")]
     #[schema(value_type = Option<String>)]
     pub name: Option<Option<String>>,
-    /// The place in lists, lowest first. Omit it to keep it. A new product gets 0.
+    /// The product's place in lists, lowest first. Omit it to keep the current value. A new product
+    /// gets 0.
     pub sort_order: Option<i32>,
     /// The gateways that sell the product. Null means all. Omit it to keep the current value.
     #[serde(default, deserialize_with = "text::given")]
@@ -134,8 +136,9 @@ pub(super) async fn any_is_priced_in(conn: &mut Conn, currency: &Currency) -> Re
 
 /// The product as it was at `time`. If it did not exist yet, this returns its first version.
 pub(super) async fn as_of(conn: &mut Conn, id: &str, time: DateTime) -> Result<Option<Product>> {
-    // The current product is the answer unless it was edited after `time`. Read it before the
-    // history, so that if it is edited between the two reads, the second finds the earlier version.
+    // Read the current product first, and then its history. The history query returns nothing
+    // unless the product was edited after `time`. In this order, an edit between the two reads is
+    // safe, because the second read then finds the earlier version.
     let present = find(conn, id).await?;
     let query = sqlx::query_as!(
         Product,

@@ -1,8 +1,9 @@
 //! Health figures for bonuses, measured by comparing charges, jobs and the ledger.
 //!
-//! A paid job never changes again, so each finished day stores the counts of the jobs that were paid
-//! on it, by the day of their charge. A late payout or a backfill therefore changes no stored day.
-//! Unpaid jobs, and those paid since the last finished day, are counted on every request.
+//! A paid job never changes again, so the counts of paid jobs are stored once for each finished
+//! day. A job paid on 5 May for a charge of 1 May is stored in the row for 5 May, under the key 1
+//! May. A late payout or a backfill therefore never changes a stored row. Unpaid jobs, and jobs
+//! paid since the last finished day, are counted afresh on every request.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -53,9 +54,10 @@ pub struct Figures {
     /// The share of jobs that are `DONE`. Jobs in progress or cancelled by a refund are left out.
     pub payout_success_rate: Option<Decimal>,
     pub succeeded_after_retry: i64,
-    /// Every job that is `FAILED` now, of any date.
+    /// How many jobs are `FAILED` now, including those outside the period.
     pub failed_jobs: i64,
-    /// Charges with more bonus entries in the ledger than their job accounts for.
+    /// How many charges were paid a bonus more than once, or were paid although their job is not
+    /// `DONE`.
     pub duplicate_payout_violations: i64,
     pub retried_by_operator: i64,
 }
@@ -70,7 +72,8 @@ pub struct Backlog {
     pub oldest_owed_seconds: Option<i64>,
 }
 
-/// What one day, or the time since the last finished day, adds to the figures. It is stored as JSON.
+/// The counts for one day, or for all the time since the last finished day. A finished day's counts
+/// are stored as JSON.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Sums {
     /// The counts of jobs, by the day on which their charge was completed.
@@ -82,7 +85,7 @@ pub(crate) struct Sums {
 
 #[derive(Default, Serialize, Deserialize)]
 struct JobCounts {
-    /// Jobs whose charge records that it earned a bonus.
+    /// How many of the jobs belong to a charge with `bonus_cans` above 0.
     created: i64,
     done: i64,
     unpaid: i64,
@@ -100,7 +103,8 @@ pub async fn measure(db: &Db, zone: Tz, days: &FigureDays) -> Result<Figures> {
     let calendar = Calendar::read(db, zone, Deadline::after(REQUEST_TIME)).await?;
     let last = days.to.map_or(calendar.today, |to| to.min(calendar.today));
     let first = days.from.unwrap_or_else(|| days_before(last, DEFAULT_DAYS - 1));
-    // Start a day early, because a job can be dated a moment before its charge.
+    // Start a day early, because a job's timestamp can be slightly before its charge's completion,
+    // and so fall on the previous day.
     let since = days_before(first.max(calendar.first), 1);
     let mut stored = Vec::new();
     for day in calendar.final_days(since) {
@@ -111,8 +115,9 @@ pub async fn measure(db: &Db, zone: Tz, days: &FigureDays) -> Result<Figures> {
     calendar.db.snapshot(async |conn| compare(conn, calendar, stored, period, since).await).await
 }
 
-/// Measures the last 30 days and stores the result, for the dashboard and the metrics. If many days
-/// have not been added up yet, it keeps the old result, and the next call continues with them.
+/// Measures the last 30 days and stores the result, for the dashboard and the metrics. If time runs
+/// out before every day has been added up, the old result stays, and the next call continues with
+/// the remaining days.
 pub async fn refresh(db: &Db, zone: Tz) -> Result<()> {
     match measure(db, zone, &FigureDays::default()).await {
         Err(error) if error.code == errors::REPORT_NOT_READY => Ok(()),
@@ -128,7 +133,7 @@ pub async fn backlog(db: &Db) -> Result<Backlog> {
     db.read(async |conn| count_backlog(conn).await).await
 }
 
-/// Returns the sums of a final day. It adds the day up and stores it, if nobody has yet.
+/// Returns the counts for a finished day. The first call for that day computes and stores them.
 pub(crate) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Sums> {
     let (period, zone) = (calendar.period_of(day)?, calendar.zone);
     let add_up = calendar.db.snapshot(async |conn| add_up(conn, zone, period, LATEST).await);

@@ -1,5 +1,5 @@
-//! Every change to a bonus job. A claim has an owner token and an expiry, and only its owner can
-//! finish it.
+//! Every write to a bonus job. A worker claims a job by writing a token and an expiry time into its
+//! row, and only the holder of that token can finish the job.
 
 use chrono::TimeDelta;
 use makegood_core::{
@@ -27,7 +27,8 @@ use crate::{
 /// fails, the job becomes `FAILED`.
 const BACKOFF_MINUTES: [i32; 3] = [5, 10, 15];
 
-/// How long a claim lasts. It is longer than the worker may run, so a live worker never loses one.
+/// How long a claim lasts. This is longer than `bonus-worker` is allowed to run, so a claim cannot
+/// expire while its worker is still running.
 const LEASE: TimeDelta = TimeDelta::minutes(5);
 
 #[derive(Clone, Debug)]
@@ -67,7 +68,7 @@ impl Earned {
         Self { charge_id, member_id, is_test: charge.test, bonus, refunded }
     }
 
-    /// The cans to pay, which is the bonus less what refunds withhold.
+    /// The cans to pay: the bonus, minus the part that is withheld because of refunds.
     pub fn cans(&self) -> i64 {
         self.bonus.cans - self.bonus.refunded(self.refunded)
     }
@@ -135,12 +136,13 @@ pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) ->
     Ok(owed)
 }
 
-/// Creates one promotion's jobs as `DONE`. The caller pays them in this transaction.
+/// Creates jobs for a single promotion as `DONE`. The caller pays them in this transaction.
 pub(super) async fn create_done(tx: &mut Tx, earned: &[&Earned]) -> Result<Vec<Owed>> {
     insert_all(tx, earned, None).await
 }
 
-/// Creates one promotion's jobs already claimed. The caller pays them after this transaction.
+/// Creates jobs for a single promotion as `PROCESSING`, and returns their claims. The caller pays
+/// them after this transaction commits.
 pub(super) async fn create_claimed(tx: &mut Tx, earned: &[&Earned]) -> Result<Vec<Claim>> {
     let token = Uuid::new_v4().to_string();
     let jobs = insert_all(tx, earned, Some(&token)).await?;
@@ -175,7 +177,8 @@ async fn insert_all(tx: &mut Tx, earned: &[&Earned], token: Option<&str>) -> Res
     Ok(ids.await?.into_iter().zip(earned).map(|(id, earned)| earned.owed(id)).collect())
 }
 
-/// Locks due jobs, longest due first. It skips those that another transaction has locked.
+/// Locks up to `most` due jobs, earliest due time first. Jobs that another transaction has locked
+/// are skipped.
 pub(super) async fn lock_due(tx: &mut Tx, most: u32) -> Result<Vec<Owed>> {
     // `ORDER BY` must match the `by_due` index. Otherwise MySQL would read and lock every due row
     // to sort them, which would leave no jobs for other workers to claim.
@@ -192,7 +195,7 @@ pub(super) async fn lock_due(tx: &mut Tx, most: u32) -> Result<Vec<Owed>> {
     Ok(query.fetch_all(tx.conn()).await?)
 }
 
-/// Claims due jobs, longest due first.
+/// Claims up to `most` due jobs, earliest due time first.
 pub(super) async fn claim_due(tx: &mut Tx, most: u32) -> Result<Vec<Claim>> {
     let (jobs, token) = (lock_due(tx, most).await?, Uuid::new_v4().to_string());
     if jobs.is_empty() {
@@ -281,7 +284,8 @@ impl Claim {
         }
     }
 
-    /// Records a failed try. Returns false if the claim has ended, for example after a payout.
+    /// Records a failed try. Returns false if this claim no longer holds the job, for example
+    /// because the job has been paid.
     pub(super) async fn fail(&self, tx: &mut Tx, error: &str) -> Result<bool> {
         match self.lock(tx).await? {
             Some(owed) => owed.fail(tx, error).await.map(|()| true),
@@ -289,7 +293,8 @@ impl Claim {
         }
     }
 
-    /// Gives back a claim that was never tried, without counting a try.
+    /// Returns a claimed job to `PENDING` without counting a try. Use it for a job that was never
+    /// tried.
     pub(super) async fn release(&self, tx: &mut Tx) -> Result<()> {
         sqlx::query!(
             "UPDATE charge_event_job FORCE INDEX (PRIMARY)

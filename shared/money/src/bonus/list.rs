@@ -26,7 +26,7 @@ pub struct BonusJob {
     #[serde(rename = "eventId")]
     pub promotion_id: i64,
     pub bonus_cans: i64,
-    /// The part of the bonus that refunds withhold or took back.
+    /// The bonus cans that were withheld or taken back because of refunds.
     pub refunded_cans: i64,
     pub status: BonusJobStatus,
     pub retry_count: i32,
@@ -71,7 +71,7 @@ pub struct BonusJobFilter {
     pub from: Option<NaiveDate>,
     /// Lists jobs created on or before this day.
     pub to: Option<NaiveDate>,
-    /// Text in the last error, in any letter case.
+    /// Lists jobs whose last error contains this text, ignoring case.
     pub error: Option<String>,
 }
 
@@ -90,7 +90,8 @@ macro_rules! select_jobs {
     };
 }
 
-/// Jobs that wait for a retry or for an operator, newest first. Never `DONE` or `PROCESSING`.
+/// Lists the jobs that wait for a retry or for an operator, newest first. The filter may ask for
+/// `CANCELLED` jobs instead, but not for `DONE` or `PROCESSING`.
 pub async fn waiting(
     db: &Db,
     zone: Tz,

@@ -1,4 +1,5 @@
-//! Operators' actions on unpaid bonus jobs. None of them pays a bonus: a retry only makes it due.
+//! Operators' actions on unpaid bonus jobs. None of them pays a bonus. A retry only makes the job
+//! due, and `worker` pays it later.
 
 use chrono_tz::Tz;
 use makegood_core::{
@@ -25,7 +26,7 @@ const SAMPLE: usize = 20;
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BulkRetry {
-    /// `FAILED` jobs that match, up to 1,000.
+    /// How many `FAILED` jobs match the filter, up to 1,000.
     pub matched: usize,
     /// The total bonus cans that the matched jobs owe.
     pub bonus_cans: i64,
@@ -57,7 +58,7 @@ pub async fn retry(db: &Db, actor: &Actor, id: i64) -> Result<BonusJob> {
     .await
 }
 
-/// Makes a `PENDING` job due now, without counting as a retry by an operator.
+/// Makes a `PENDING` job due now. This does not add to the job's `operator_retries`.
 pub async fn make_due(db: &Db, actor: &Actor, id: i64) -> Result<BonusJob> {
     db.transaction(async |tx| {
         let BonusJob { status, next_retry_at, member_id, .. } = lock(tx, id).await?;
@@ -107,7 +108,7 @@ pub async fn retry_counted(
     db.transaction(async |tx| retry_each(tx, actor, filter, ids).await).await
 }
 
-/// `FAILED → CANCELLED`, for good: not even the reversal of a refund revives it.
+/// Cancels a `FAILED` job permanently. Unlike a job that a refund cancelled, it is never revived.
 pub async fn give_up(db: &Db, actor: &Actor, id: i64, reason: &str) -> Result<BonusJob> {
     text::check("reason", reason, text::REASON_CHARS)?;
     db.transaction(async |tx| {

@@ -12,8 +12,8 @@ use crate::{
     wallet::{Lot, Posting, Wallet, ledger::EntryKind},
 };
 
-/// The most bonuses that a drain or a backfill pays in one transaction. A larger batch has less
-/// overhead, but its members cannot top up or spend until it commits.
+/// The most bonuses that are paid in one transaction. A larger batch has less overhead, but its
+/// members cannot top up or spend until it commits.
 pub(super) const BATCH_SIZE: u32 = 250;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,8 +76,11 @@ pub(super) async fn attempt(db: &Db, claim: &Claim) -> Outcome {
 }
 
 /// Pays up to [`BATCH_SIZE`] due jobs in one transaction. Returns how many it paid, and how many
-/// the caller should now try one by one. Those are the jobs of members whom another transaction has
-/// locked, or the whole batch after an error, so that a failure counts only against its own job.
+/// the caller should now try one by one.
+///
+/// The second number counts the jobs that were skipped because their member was locked. After an
+/// error it is the whole batch size, so that each job is tried alone and only the bad job records a
+/// failure.
 pub(super) async fn attempt_batch(db: &Db) -> (u32, u32) {
     match db.transaction(async |tx| pay_due(tx).await).await {
         Ok((paid, skipped)) => {
@@ -93,8 +96,9 @@ pub(super) async fn attempt_batch(db: &Db) -> (u32, u32) {
     }
 }
 
-/// Returns the jobs that it paid, and the number that it skipped. It locks jobs before members,
-/// which is not the usual order. That cannot deadlock, because it never waits for either lock.
+/// Locks and pays a batch of due jobs. Returns the jobs that it paid, and the number that it
+/// skipped. It locks jobs before members, against the usual lock order, but cannot deadlock because
+/// it never waits for either lock.
 async fn pay_due(tx: &mut Tx) -> Result<(Vec<Owed>, u32)> {
     let due = job::lock_due(tx, BATCH_SIZE).await?;
     if due.is_empty() {
@@ -110,7 +114,8 @@ async fn pay_due(tx: &mut Tx) -> Result<(Vec<Owed>, u32)> {
     Ok((jobs, busy.len() as u32))
 }
 
-/// Posts the bonuses of `jobs`, writing each table once. `members` must include all their members.
+/// Credits the bonuses of `jobs`, writing each table once. `members` must include the member of
+/// every job.
 pub(super) async fn pay_all(
     tx: &mut Tx,
     mut members: Vec<LockedMember>,

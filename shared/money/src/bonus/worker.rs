@@ -1,5 +1,5 @@
-//! Retrying bonus jobs: the 5-minute worker, the sweeper, and an operator's drain. The sweeper ends
-//! expired claims, and pays jobs while no promotion is active.
+//! Retries bonus jobs. There are three entry points: [`run`] for `bonus-worker`, [`sweep`] for the
+//! sweeper, and [`drain`] for an operator who wants every due job paid now.
 
 use makegood_core::{
     Db, Result, admin_action::Actor, db::Tx, operation::Operation, time::Deadline,
@@ -14,7 +14,8 @@ use super::{
 };
 use crate::promotion;
 
-/// The most jobs that are claimed at once, and so the most that one run of the worker pays.
+/// The most jobs that are claimed at once. `bonus-worker` claims only once in each run, so it pays
+/// at most this many.
 const MAX_CLAIMS: u32 = 30;
 
 const LEASE_EXPIRED: &str = "the claim expired: its owner stopped before finishing";
@@ -36,7 +37,7 @@ pub struct Drained {
 
 #[derive(Debug, Serialize)]
 pub struct Swept {
-    /// Claims that had outlived their lease.
+    /// How many jobs had an expired lease.
     pub expired: u32,
     #[serde(flatten)]
     pub tally: Tally,
@@ -69,7 +70,7 @@ pub async fn sweep(db: &Db, deadline: Deadline) -> Result<Swept> {
     Ok(Swept { expired, tally })
 }
 
-/// Pays every due job now, at an operator's request. The schedule alone pays only 360 an hour.
+/// Pays every due job now, at an operator's request. `bonus-worker` alone pays only 360 an hour.
 pub async fn drain(db: &Db, actor: &Actor, deadline: Deadline) -> Result<Drained> {
     // Log the operator's action before paying, so that a crash cannot leave payouts unlogged.
     db.transaction(async |tx| actor.record(tx, Operation::DrainJobs, "", None, json!({})).await)

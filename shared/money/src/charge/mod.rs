@@ -45,7 +45,7 @@ pub struct Charge {
     pub bonus: Option<ChargeBonus>,
     /// The cans that refunds took back, not counting the bonus.
     pub refunded_cans: i64,
-    /// Whether a test payment completed it.
+    /// True if the charge was paid with a test payment.
     pub test: bool,
     pub created_at: DateTime,
     pub paid_at: Option<DateTime>,

@@ -14,7 +14,7 @@ use sqlx::types::Json;
 use super::Charge;
 use crate::{Amounts, ChargeId, Currency, Gateway, MemberId, Price, ProductId};
 
-/// A member's paid or unpaid charges for one product in one currency.
+/// The total of a member's charges that share a product, a currency and a status (paid or unpaid).
 pub struct ChargeGroup {
     pub is_paid: bool,
     pub currency: Currency,
@@ -31,10 +31,11 @@ pub struct ChargeGroup {
 pub struct StoreBuyer {
     /// The buyer's newest unpaid charge for the product at that store.
     pub started: Option<Charge>,
-    /// When the buyer started their newest charge for the product, paid or not. It is `None` if
-    /// they have no charge that is newer than `started`.
+    /// When the buyer started their newest charge for the product, if that charge is newer than
+    /// `started` or there is no `started`. Such a charge is already paid.
     pub newer_started_at: Option<DateTime>,
-    /// When the buyer's balance was exported from the earlier system, if it was imported.
+    /// When the buyer's balance was exported from the system that Makegood replaced. `None` if the
+    /// buyer was not imported.
     pub imported_as_of: Option<DateTime>,
 }
 
@@ -77,8 +78,8 @@ pub async fn counted_beside(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Reads the buyer's charges for this product that were started in `period`. The same statement
-/// reads the time of their imported balance, to save a round trip.
+/// Reads the buyer's newest charges for this product among those started in `period`. To save a
+/// round trip, the same statement reads [`StoreBuyer::imported_as_of`].
 pub async fn store_buyer(
     conn: &mut Conn,
     member_id: &MemberId,

@@ -53,7 +53,8 @@ pub async fn find(conn: &mut Conn, id: &ChargeId) -> Result<Option<Charge>> {
     Ok(select_charges!("PRIMARY", "WHERE c.id = ?", id).fetch_optional(conn).await?)
 }
 
-/// Finds the charge whose id a provider returned as its order id. Other text gives `None`.
+/// Finds the charge for a provider's order id, which should be a charge's id. Returns `None` if the
+/// text is not a valid charge id, or no charge has it.
 pub async fn for_order(conn: &mut Conn, order_id: &str) -> Result<Option<Charge>> {
     match order_id.parse() {
         Ok(id) => find(conn, &id).await,
@@ -178,7 +179,7 @@ impl Charge {
         Ok(query.write(tx).await?.rows_affected() == 1)
     }
 
-    /// The caller must hold the payment's lock, which protects `refunded_cans`.
+    /// Saves `refunded_cans`. The caller must hold the payment's lock, which protects that column.
     pub(crate) async fn save_refunded(&self, tx: &mut Tx) -> Result<()> {
         let query = sqlx::query!(
             "UPDATE charge SET refunded_cans = ? WHERE id = ?",

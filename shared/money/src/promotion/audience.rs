@@ -31,8 +31,8 @@ use crate::{
 pub const MAX_BYTES: usize = crate::csv_file::MAX_BYTES;
 pub const MAX_MEMBERS: usize = 1_000_000;
 
-/// Time limits for writing an upload and for deleting old ones. They add up to less than API
-/// Gateway's 30 seconds.
+/// The time limit for a transaction that writes an upload. It is less than API Gateway's 30
+/// seconds.
 const WRITE_LIMIT: Duration = Duration::from_secs(24);
 
 const IDS_AT_ONCE: usize = 20_000;
@@ -43,7 +43,8 @@ const IDS_AT_ONCE: usize = 20_000;
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct UnknownMembers {
-    /// Lets a list with no known member replace a list that has some.
+    /// Set this to replace a list that has known members with a list in which no id is known.
+    /// Otherwise such an upload is refused.
     #[serde(default)]
     pub allow_unknown: bool,
 }
@@ -181,7 +182,8 @@ async fn assign(
     edit::update(tx, actor, id, &terms).await.map(|_| audience)
 }
 
-/// Whether the promotion's list has a known member, and the new list has none.
+/// True if the promotion's current audience has at least one member whom Makegood knows, and the
+/// audience `new` has none.
 async fn loses_every_known_member(tx: &mut Tx, id: i64, new: i64) -> Result<bool> {
     let query = sqlx::query_scalar!("SELECT audience_id FROM charge_event WHERE id = ?", id);
     let Some(old) = query.fetch_one(tx.conn()).await? else { return Ok(false) };

@@ -1,8 +1,9 @@
-//! Stores audiences, the lists of members who may earn a promotion.
+//! Stores audiences, the lists of members who may earn a promotion's bonus.
 //!
-//! A payment is checked against the list that applied when it was made, so a committed list is never
-//! edited. Long after a list was replaced it is pruned, which keeps only the members who had a
-//! charge while it applied. A backfill still pays the same members, apart from any merged since.
+//! A payment is checked against the list that applied when it was made, so a committed list is
+//! never edited. A list that was replaced long ago is pruned: only the members who had a charge
+//! while it applied are kept. Those are the only members that a backfill needs, so pruning does not
+//! change who gets paid, unless members have since been merged.
 
 use makegood_core::{
     Result,
@@ -17,8 +18,9 @@ use crate::{MemberId, errors};
 
 /// How long an upload can be added to and committed.
 const OPEN_HOURS: u32 = 24;
-/// How long a replaced list stays whole, for purchases that a store reports late. A charge that is
-/// never completed counts as open for the same time.
+/// How long a replaced list is kept before it is pruned, because a store can report a purchase
+/// late. Pruning also assumes that an unpaid charge could still be paid for this long after it
+/// started.
 const KEEP_REPLACED_DAYS: u32 = 90;
 const ROWS_AT_ONCE: usize = 20_000;
 
@@ -93,7 +95,8 @@ pub async fn commit(tx: &mut Tx, id: i64) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
-/// Finds a list that can be used. Its lock keeps the list from being pruned until the caller commits.
+/// Finds a committed list, and takes a shared lock on it so that it cannot be pruned before the
+/// caller's transaction ends.
 pub async fn committed(conn: &mut Conn, id: i64) -> Result<Option<Audience>> {
     let query = sqlx::query_as!(
         Audience,
@@ -184,7 +187,8 @@ async fn lock_replaced(tx: &mut Tx) -> Result<Option<Replaced>> {
     Ok(query.fetch_optional(tx.conn()).await?)
 }
 
-/// Among the list's next `rows` members, deletes those who had no charge while it applied.
+/// Checks the list's next `rows` members, and deletes those who had no charge while the list was in
+/// use. Returns how many it deleted.
 async fn prune_replaced(tx: &mut Tx, list: &Replaced, rows: u64) -> Result<u64> {
     let query = sqlx::query!(
         "SELECT member_id AS `id: String`, (

@@ -41,9 +41,9 @@ pub struct Bonus {
 pub struct Award {
     pub bonus: Option<Bonus>,
     uses_cap: bool,
-    /// Better bonuses that were passed over because their cap had no room. [`Award::count`] uses
-    /// them to publish `ChargeEventCapReached`, so a cap that has already published that event
-    /// is left out.
+    /// Bonuses that would have won, but did not fit in their promotion's cap. [`Award::count`]
+    /// publishes `ChargeEventCapReached` for each. A bonus is left out if that event has already
+    /// been published for its cap.
     refused: Vec<Bonus>,
 }
 
@@ -73,7 +73,8 @@ impl<'a> Offers<'a> {
         let (mut open, mut to_check) = (Vec::new(), Vec::new());
         for stored in row::candidates(conn, &buyer).await? {
             if (stored.created_at..stored.changed_at).contains(&buyer.made_at) {
-                // The promotion was edited after the payment, which keeps the earlier terms.
+                // The promotion was edited after the payment, so use the terms from before the
+                // edit.
                 let terms = Versions::since(conn, &stored, buyer.made_at).await?.at(buyer.made_at);
                 to_check.extend(terms.is_open_at(buyer.paid_at).then_some((terms, stored.cap)));
             } else if stored.promotion.kind == PromotionKind::FirstCharge && buyer.has_charged() {
@@ -115,9 +116,10 @@ impl<'a> Offers<'a> {
         Ok(award)
     }
 
-    /// `winner` is the promotion whose bonus the purchase earned. If a refund takes the purchase
-    /// below its `minCans`, the member keeps the bonus that the smaller purchase would have earned.
-    /// This finds those smaller bonuses, leaving out any promotion whose cap has no room.
+    /// Finds the smaller bonuses that a purchase falls back to after a partial refund. `winner` is
+    /// the promotion that gave the bonus. If a refund takes the purchase below the winner's
+    /// `minCans`, the member keeps at most what the smaller purchase would have earned from another
+    /// promotion. Promotions whose cap has no room are left out.
     pub fn tiers(
         &self,
         winner: &Promotion,
@@ -141,8 +143,9 @@ impl<'a> Offers<'a> {
 }
 
 impl Award {
-    /// Counts the bonus against its cap. Call it last in the transaction, as it locks the cap. If
-    /// the cap has filled meanwhile it fails, and [`cap::has_moved`] tells the caller to retry.
+    /// Counts the bonus against its promotion's cap. This locks the cap, so call it last in the
+    /// transaction. If the cap has filled up meanwhile, it fails with [`cap::moved`], and the
+    /// caller must run the transaction again.
     pub async fn count(&self, tx: &mut Tx) -> Result<()> {
         if let Some(bonus) = self.bonus.as_ref().filter(|_| self.uses_cap) {
             cap::take(tx, bonus.promotion_id, Use::one(bonus.cans)).await?;
@@ -164,7 +167,7 @@ mod tests {
 
     #[test]
     fn of_those_that_fit_priority_wins_then_the_larger_bonus_then_the_older_promotion() {
-        // Each offer is an id, a percentage, a priority and what is left of a budget.
+        // Each offer is (promotion id, bonus percent, priority, cans left in its budget).
         for (offers, cans, is_test, best) in [
             (vec![], 100, false, None),
             (vec![(1, "10", 0, None), (2, "20", 0, None)], 100, false, Some((2, 20))),

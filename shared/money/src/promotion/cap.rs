@@ -39,7 +39,8 @@ pub struct Cap {
     pub is_announced: bool,
 }
 
-/// An event's caps and how much is used. Refunds free nothing, and test payments use nothing.
+/// An event's caps, and how much of each has been used. A refunded bonus still counts as used.
+/// Bonuses for test payments do not count.
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CapUse {
@@ -87,7 +88,7 @@ impl Cap {
     }
 
     /// Saves the cap. If one more bonus of `next` cans would not fit, it also publishes
-    /// `ChargeEventCapReached`, unless this cap has already published it.
+    /// `ChargeEventCapReached`, unless that event has already been published for this cap.
     async fn save(mut self, tx: &mut Tx, next: i64) -> Result<()> {
         if let Some(field) = self.exceeded_by(Use::one(next)).filter(|_| !self.is_announced) {
             self.is_announced = true;
@@ -133,8 +134,9 @@ pub async fn take(tx: &mut Tx, promotion_id: i64, more: Use) -> Result<()> {
     Cap { used: cap.used + more, ..cap }.save(tx, 1).await
 }
 
-/// Publishes `ChargeEventCapReached` when a bonus is too large for what is left of a budget. If the
-/// cap is locked it does nothing, and the next refused bonus publishes it.
+/// Publishes `ChargeEventCapReached` after a bonus of `cans` was refused because it did not fit in
+/// the cap. If another transaction has locked the cap, this does nothing, and the event is
+/// published when the next bonus is refused.
 pub async fn note_refusal(tx: &mut Tx, promotion_id: i64, cans: i64) -> Result<()> {
     let query = sqlx::query_scalar!(
         "SELECT event_id FROM charge_event_cap WHERE event_id = ? FOR UPDATE SKIP LOCKED",
@@ -148,11 +150,13 @@ pub async fn note_refusal(tx: &mut Tx, promotion_id: i64, cans: i64) -> Result<(
     Ok(())
 }
 
-/// Stores the limits of a promotion whose own row has just been saved.
+/// Saves the promotion's `total_limit` and `budget_cans` as its cap. Call it after saving the
+/// promotion's own row.
 ///
 /// A promotion without a cap keeps no running total of its bonuses, so a new cap starts by counting
-/// the existing bonus jobs. None is missed: creating a job takes a shared lock on the promotion, so
-/// saving the promotion's `is_capped` has waited for those transactions to finish.
+/// the existing bonus jobs. The count cannot miss a job that is being created. Creating a job takes
+/// a shared lock on the promotion, so saving the promotion's row has already waited for that job to
+/// commit.
 pub(super) async fn set(tx: &mut Tx, promotion: &Promotion, was_capped: bool) -> Result<()> {
     let &Promotion { id, total_limit, budget_cans, .. } = promotion;
     let before = if was_capped { lock(tx, id).await? } else { None };

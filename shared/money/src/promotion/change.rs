@@ -63,8 +63,8 @@ pub struct PromotionTerms {
     #[serde(deserialize_with = "given")]
     #[schema(value_type = Option<i64>)]
     pub(super) audience_id: Option<Option<i64>>,
-    /// Says that an audience will follow. Nobody qualifies until it is uploaded or `audienceId` is
-    /// given.
+    /// Set this to true if you will upload the list of qualifying members later. Nobody qualifies
+    /// until you upload the list or set `audienceId`.
     pub(super) awaits_audience: Option<bool>,
 }
 

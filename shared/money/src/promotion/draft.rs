@@ -6,7 +6,8 @@ use makegood_core::Result;
 use super::{Promotion, PromotionTerms};
 use crate::{Gateway, product::Product};
 
-/// Each product on sale, with the bonus that it would earn through a gateway that the terms allow.
+/// Returns each product on sale, with the bonus that it would earn under `terms`. The purchase is
+/// assumed to use a gateway that the terms allow.
 pub fn bonuses<'a>(
     terms: &PromotionTerms,
     products: &'a [Product],

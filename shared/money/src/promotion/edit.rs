@@ -14,7 +14,8 @@ use crate::{
     wallet::{IdempotencyKey, idempotency},
 };
 
-/// Creates a promotion. A repeat with the same key returns that promotion, as it is now.
+/// Creates a promotion. A repeated request with the same idempotency key returns the promotion that
+/// the first request created, with any later edits.
 pub async fn create(
     db: &Db,
     actor: &Actor,

@@ -18,7 +18,8 @@ pub struct Buyer<'a> {
     pub is_test: bool,
     /// When the payment was made. It must fall between the promotion's start and end.
     pub paid_at: DateTime,
-    /// A more exact `paid_at`, which picks the version of the terms. See [`made_at`].
+    /// The payment's time, to a fraction of a second where known. It decides which version of the
+    /// promotion's terms applies. See [`made_at`].
     pub made_at: DateTime,
 }
 
@@ -63,22 +64,24 @@ impl<'a> Buyer<'a> {
 }
 
 impl Eligibility {
-    /// Whether the buyer may have one more bonus. `unsaved` counts their bonuses not yet stored.
+    /// True if the buyer may have one more bonus. `unsaved` is how many bonuses the caller has
+    /// already decided to give this buyer, but has not stored yet.
     pub fn admits(self, unsaved: i64) -> bool {
         self.is_eligible && self.bonuses_left.is_none_or(|left| left > unsaved)
     }
 }
 
-/// The best known time of a payment. Providers drop the fraction of a second, so a payment at
-/// 10:00:00.8 would seem older than a promotion's edit at 10:00:00.3. A payment comes after its
-/// charge's start, so if the charge started within the same second, this returns that start.
+/// Returns the best estimate of when a payment was made. Providers drop the fraction of a second,
+/// so a payment at 10:00:00.8 would seem to come before a promotion's edit at 10:00:00.3. A charge
+/// always starts before its payment, so if the charge started in the same second, its start is the
+/// closer estimate.
 pub fn made_at(paid_at: DateTime, started_at: Option<DateTime>) -> DateTime {
     let second = paid_at..paid_at + TimeDelta::seconds(1);
     started_at.filter(|start| second.contains(start)).unwrap_or(paid_at)
 }
 
-/// Checks whether each buyer qualifies for the paired promotion. The results, in the same order,
-/// hold only while the members are locked.
+/// Checks each (buyer, promotion) pair, and returns the results in the same order. A result can go
+/// out of date unless the caller holds that member's lock.
 ///
 /// A payment is a member's first if they have no earlier completed charge, have had no first-charge
 /// bonus, and were not imported with `hasCharged`. Payments in the same second are ordered by

@@ -22,7 +22,7 @@ pub struct OfferedProduct {
     pub product: Product,
     #[serde(flatten)]
     pub bonus: OfferedBonus,
-    /// The gateways whose bonus differs from the one shown with the product. The product shows the
+    /// The gateways that give a different bonus from this product's `bonusCans`, which is the
     /// smallest bonus that any gateway gives.
     pub gateway_bonuses: Vec<GatewayBonus>,
 }

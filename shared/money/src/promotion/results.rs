@@ -44,14 +44,14 @@ pub struct Day {
     pub outcome: Outcome,
 }
 
-/// What became of an event's bonuses. `bonusCans` is the sum of the owed, paid and withheld cans.
-/// `paidCans` is the sum of the spent, expired, taken back and held cans.
+/// What became of an event's bonuses. `bonusCans` is `owedCans` + `paidCans` + `withheldCans`.
+/// `paidCans` is `spentCans` + `expiredCans` + `takenBackCans` + `heldCans`.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = EventOutcome)]
 pub struct Outcome {
     pub bonuses: i64,
-    /// The members who made the payments. Two who were merged later still count as two.
+    /// How many members made the payments. Two members who were merged later still count as two.
     pub members: i64,
     /// What members paid for the charges that earned a bonus, in each currency, before refunds.
     pub sales: Vec<Price>,
@@ -87,8 +87,9 @@ pub async fn measure(db: &Db, zone: Tz, id: i64) -> Result<Results> {
     Ok(Results { total, cap, days: days.collect() })
 }
 
-/// When the promotion's first job was made. The query treats unrefunded jobs separately, so that
-/// MySQL can find the earliest of them by reading one index row.
+/// Returns when the promotion's first bonus job was created. Jobs with and without refunds are
+/// queried separately, so that MySQL can find the earliest job without refunds by reading one index
+/// row.
 async fn first_job_at(conn: &mut Conn, id: i64) -> Result<Option<DateTime>> {
     let query = sqlx::query_scalar!(
         "SELECT MIN(at) AS `at?: DateTime` FROM (
@@ -104,7 +105,9 @@ async fn first_job_at(conn: &mut Conn, id: i64) -> Result<Option<DateTime>> {
     Ok(query.fetch_one(conn).await?)
 }
 
-/// Reads the results that the stored days leave out. `since` is when the first job was made.
+/// Reads what the stored daily totals leave out: the latest activity, and the corrections for
+/// unpaid, refunded and just-expired bonuses. `since` is when the promotion's first job was
+/// created.
 async fn current(conn: &mut Conn, calendar: &Calendar, id: i64, since: DateTime) -> Result<ByDay> {
     let mut by_day = sums::open(conn, calendar, id, since).await?;
     correct_unpaid_and_refunded(conn, calendar.zone, id, since, &mut by_day).await?;
@@ -147,8 +150,8 @@ async fn correct_unpaid_and_refunded(
     while let Some(job) = jobs.try_next().await? {
         let unrefunded = job.cans - job.refunded;
         let owed = if job.is_owed { unrefunded } else { 0 };
-        // A refund waives the cans that had already expired or been forfeited, and does not take
-        // them back.
+        // `kept` is the paid bonus that refunds have not taken back. It includes `waived`, the cans
+        // that a refund could not take because they had already expired or been forfeited.
         let kept = job.credited.map_or(0, |_| unrefunded + job.waived.unwrap_or(0));
         // `credited` is only the first payout. If a refund withheld part of the bonus and was then
         // reversed, the rest was paid later, and `kept` is the larger figure.

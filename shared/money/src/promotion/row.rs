@@ -25,9 +25,11 @@ pub struct Stored {
     pub changed_at: DateTime,
 }
 
-/// Selects [`Stored`] promotions. The arguments are the index to use, the rest of the statement, and
-/// its parameters. Without the hint on `cap`, MySQL hash-joins a small table of caps, and then has
-/// to read and sort every promotion to return one.
+/// Selects [`Stored`] promotions. The arguments are the index to use, the rest of the statement,
+/// and its parameters.
+///
+/// Keep the `FORCE INDEX` on `cap`. Without it, MySQL uses a hash join while the caps table is
+/// small, and then reads and sorts every promotion even to return only one.
 macro_rules! select_promotions {
     ($index:tt, $rest:tt, $($argument:expr),+ $(,)?) => {
         sqlx::query!(
@@ -114,9 +116,9 @@ pub async fn find(conn: &mut Conn, id: i64) -> Result<Stored> {
     stored.ok_or_else(|| errors::unknown_promotion(id))
 }
 
-/// The active promotions that this buyer may qualify for, read in one statement. The caller must
-/// check two kinds further: a promotion that was edited after the payment, and a first-charge
-/// promotion when the member has other charges.
+/// Reads, in one statement, the active promotions that this buyer may qualify for. In two cases the
+/// statement cannot decide, so the caller must check eligibility itself: the promotion was edited
+/// after the payment, or it is a first-charge promotion and the member has other charges.
 pub(super) async fn candidates(conn: &mut Conn, buyer: &Buyer<'_>) -> Result<Vec<Stored>> {
     // A cancelled bonus job still counts towards `per_member_limit`, because reversing the refund
     // that cancelled it would revive it.
@@ -171,7 +173,7 @@ pub(super) async fn lock(tx: &mut Tx, id: i64) -> Result<Stored> {
     find(tx, id).await
 }
 
-/// Inserts a promotion whose id is 0, and updates any other. Returns its id.
+/// Inserts the promotion if its id is 0, and otherwise updates it. Returns its id.
 pub(super) async fn save(tx: &mut Tx, promotion: &Promotion) -> Result<i64> {
     let query = sqlx::query!(
         "INSERT INTO charge_event
@@ -209,7 +211,7 @@ pub(super) async fn save(tx: &mut Tx, promotion: &Promotion) -> Result<i64> {
 }
 
 /// Stores the idempotency key of the request that created the promotion, without touching
-/// `changed_at`. Fails with a duplicate key if another promotion has it.
+/// `changed_at`. Fails with a duplicate-key error if another promotion already has that key.
 pub(super) async fn save_key(
     tx: &mut Tx,
     id: i64,

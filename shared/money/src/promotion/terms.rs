@@ -15,7 +15,8 @@ words! {
     }
 }
 
-// `charge_event_version` stores this as JSON. A new field needs a default, and none may be renamed.
+// `charge_event_version` stores this struct as JSON, so give any new field a default, and never
+// rename a field.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = ChargeEvent)]

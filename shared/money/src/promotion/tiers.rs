@@ -1,9 +1,10 @@
 //! Computes how much of a bonus a refund takes back, for payouts, refunds, quotes and the audit.
 //!
 //! Refunding half of a charge takes back half of its bonus. If the cans that are left are fewer
-//! than the promotion's `minCans`, the bonus is also capped at what a lower tier gives for them. A
-//! lower tier is another promotion that the charge qualified for, with a smaller `minCans`. Without
-//! the cap, a member could buy the largest pack, refund most of it and keep the best rate.
+//! than the promotion's `minCans`, the member also keeps no more than a lower tier would give for
+//! those cans. A lower tier is another promotion that the charge qualified for, with a smaller
+//! `minCans`. Without this rule, a member could buy the largest pack, refund most of it and keep
+//! the best rate.
 
 use makegood_providers::payment::Share;
 use serde::{Deserialize, Serialize};
@@ -31,16 +32,17 @@ struct Tier {
     rate: Rate,
 }
 
-/// The part of a bonus of `bonus_cans` that is withheld or taken back when `refunded` of its charge
-/// is refunded. It never shrinks as the refund grows.
+/// Returns how many of `bonus_cans` are withheld or taken back when the share `refunded` of the
+/// charge is refunded. A larger refund never gives a smaller result.
 pub fn refunded_bonus(bonus_cans: i64, tiers: Option<&Tiers>, refunded: Share) -> i64 {
     let most_kept = tiers.and_then(|tiers| tiers.most_kept(refunded)).unwrap_or(bonus_cans);
     refunded.of(bonus_cans).max(bonus_cans - most_kept)
 }
 
 impl Tiers {
-    /// Records the promotions in `qualified` that need fewer cans than `winner`, which gave the bonus.
-    /// Returns `None` if `winner` has no `minCans`.
+    /// Builds the tiers for a charge of `cans` whose bonus came from `winner`. The lower tiers are
+    /// the promotions in `qualified` with a smaller `minCans`. Returns `None` if `winner` has no
+    /// `minCans`.
     pub(super) fn new<'a>(
         cans: i64,
         winner: &Promotion,
@@ -62,9 +64,9 @@ impl Tiers {
         if left >= self.min_cans {
             return None;
         }
-        // Fewer cans can earn a larger bonus, but a larger refund must never raise the bonus. So
-        // work out the bonus for `left`, and at each tier's minimum above `left`, and take the
-        // smallest.
+        // A larger refund must never raise the bonus, yet fewer cans can earn more: a 5% tier from
+        // 500 cans may have priority over a 15% tier with no minimum. So work out the bonus for
+        // `left`, and for each tier's minimum above `left`, and take the smallest.
         let passed = self.lower.iter().map(|tier| tier.min_cans).filter(|least| *least > left);
         passed.chain([left]).map(|cans| self.earned_by(cans)).min()
     }
@@ -87,7 +89,8 @@ mod tests {
     fn the_bonus_falls_to_the_best_lower_tier_and_never_rises() {
         let ten = json!({ "bonusPercent": "10", "minCans": 500 });
         let first = json!({ "bonusPercent": "5", "minCans": 500, "priority": 1 });
-        // What is kept of a bonus of 200 when 1,000, 990, 500, 400 and 0 cans are left.
+        // `kept` is how much of a 200-can bonus remains when refunds leave 1,000, 990, 500, 400 and
+        // 0 of the purchased cans.
         for (lower, kept) in [
             (vec![], [200, 0, 0, 0, 0]),
             (vec![ten.clone()], [200, 99, 50, 0, 0]),

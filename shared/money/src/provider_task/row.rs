@@ -1,4 +1,4 @@
-//! Queuing rechecks and consumes, and finding them by payment or by member.
+//! Queues `RECHECK` and `CONSUME` tasks, and finds them by payment or by member.
 
 use std::str::FromStr;
 
@@ -19,8 +19,8 @@ use crate::{ChargeId, Gateway, MemberId, ProductId, charge::Charge};
 /// limit, a member could fill the queue with invented ids.
 const MAX_UNPROVEN_PER_MEMBER: usize = 50;
 
-/// A payment id to look up. If a member submitted it, the member and the charge stay with it, so
-/// that a recheck applies the same checks as the first try.
+/// A payment id to look up at its provider. If a member submitted it, `member_id` and `charge_id`
+/// record their request, so that a recheck makes the same ownership checks as the first try.
 #[derive(Clone, Debug)]
 pub struct UnverifiedPayment {
     pub reference: Reference,
@@ -38,7 +38,8 @@ pub(super) struct Payload {
     hints: Value,
 }
 
-/// An open recheck whose id the provider has neither signed nor recognized.
+/// An open recheck of a payment id that the provider has not confirmed, either by a signature or by
+/// a look-up.
 struct Unproven {
     id: i64,
     task_key: String,
@@ -58,7 +59,8 @@ impl UnverifiedPayment {
         Self { reference, member_id: None, charge_id: None, hints }
     }
 
-    /// A payment id that the provider has recognized. No member's limit applies to its recheck.
+    /// A payment id that the provider has recognized. Its recheck does not count towards any
+    /// member's limit of unconfirmed ids.
     pub fn known(reference: Reference) -> Self {
         Self::new(reference, Hints { was_known: true, ..Hints::default() })
     }
@@ -87,7 +89,8 @@ impl UnverifiedPayment {
 
     pub fn to_task(&self, kind: &TaskKind) -> NewTask {
         let Self { reference, member_id, charge_id, .. } = self;
-        // Open tasks are found by this key, so its form must not change.
+        // The task's key is a hash of this tuple. Do not change the tuple, or tasks that are
+        // already queued would no longer be found.
         let identity = (kind.name, reference.key(), &reference.product_id, member_id, charge_id);
         NewTask {
             kind: kind.name,
@@ -118,8 +121,9 @@ fn read_hints(stored: Value) -> Hints {
     serde_json::from_value(stored).unwrap_or(Hints { was_pending: true, ..Hints::default() })
 }
 
-/// Queues a recheck, or merges the new hints into the one that is already open. If the member is at
-/// their limit of unconfirmed ids, another of their rechecks is removed to make room.
+/// Queues a recheck of the payment. If one is already open, the new hints (what we know about the
+/// payment so far) are merged into it. If the member is at their limit of unconfirmed ids, another
+/// of their rechecks is removed to make room.
 pub async fn add_recheck(tx: &mut Tx, unverified: &UnverifiedPayment) -> Result<()> {
     let new = unverified.to_task(&RECHECK);
     if !unverified.hints.is_proven() {
@@ -130,7 +134,8 @@ pub async fn add_recheck(tx: &mut Tx, unverified: &UnverifiedPayment) -> Result<
         UnverifiedPayment { hints: stored.and(unverified.hints.clone()), ..unverified.clone() }
             .payload()
     };
-    // News of a refund resets the recheck's age, so that it goes on for a full day.
+    // If the hints announce a refund, reset the task's age, so that the payment is rechecked for a
+    // full day from now.
     queue::add_or_reopen(tx, &new, unverified.hints.refund.is_some(), merge).await
 }
 
@@ -167,8 +172,8 @@ pub async fn last_charge_for(
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Returns the payment id that was last submitted for an unpaid charge and got a recheck. An id
-/// that the provider has signed or recognized is preferred to a newer id that it has not.
+/// Returns the newest payment id that was submitted for this unpaid charge and has a recheck task.
+/// An id that the provider has confirmed is preferred to a newer, unconfirmed id.
 pub async fn last_submitted_for(conn: &mut Conn, charge: &Charge) -> Result<Option<Reference>> {
     let query = sqlx::query!(
         "SELECT subject AS `subject: String`, payload

@@ -21,7 +21,8 @@ pub struct RefundRequest {
     pub member_id: MemberId,
     #[serde(flatten)]
     pub price: Price,
-    /// The charge's cans that this refund took back. If it was refused, they have been returned.
+    /// How many of the charge's cans this refund took back. If the refund was refused, the member
+    /// has got them back.
     pub cans: i64,
     /// The bonus cans that this refund took back.
     pub bonus_cans: i64,
@@ -62,7 +63,7 @@ pub async fn get(db: &Db, id: i64) -> Result<RefundRequest> {
     db.read(async |conn| find(conn, id).await).await
 }
 
-/// How long the oldest pending refund has been owed.
+/// The age of the oldest pending refund, in seconds.
 pub async fn oldest_owed_seconds(db: &Db) -> Result<Option<i64>> {
     db.read(async |conn| {
         let query = sqlx::query_scalar!(

@@ -49,7 +49,8 @@ pub struct ClaimedRefund {
     pub reason: String,
     pub actor: String,
     pub account: Option<BankAccount>,
-    /// When we last sent the gateway a cancel whose outcome is still unknown.
+    /// When we last asked the gateway for this refund without learning the outcome. `None` if there
+    /// is no such request.
     pub unanswered_at: Option<DateTime>,
     /// Whether an operator marked an earlier refund of the charge as paid.
     pub follows_resolved: bool,
@@ -174,16 +175,17 @@ pub async fn of_task(conn: &mut Conn, task: Task) -> Result<ClaimedRefund> {
 
 /// Each method fails if someone else has claimed the refund's task meanwhile.
 impl ClaimedRefund {
-    /// Records that a cancel is about to be sent to the gateway. Commit this before sending, so
-    /// that after a crash the next try knows that the cancel may have happened. This also renews
-    /// the task's lease, which is longer than a cancel's timeout, so no other worker sends a cancel
-    /// meanwhile.
+    /// Records that the refund is about to be sent to the gateway. Commit this before sending, so
+    /// that after a crash the next try knows that the money may have been refunded.
+    ///
+    /// This also renews the task's lease. The lease outlasts the gateway call's timeout, so no
+    /// other worker can send the refund meanwhile.
     pub async fn note_sending(&self, tx: &mut Tx) -> Result<()> {
         let now = db::now(tx).await?;
         self.set_unanswered(tx, Some(now)).await
     }
 
-    /// Stores when the last cancel was sent whose outcome is still unknown.
+    /// Sets [`Self::unanswered_at`], and renews the task's lease.
     pub async fn set_unanswered(&self, tx: &mut Tx, sent_at: Option<DateTime>) -> Result<()> {
         self.task.save(tx).await?;
         let query = sqlx::query!(
@@ -206,8 +208,8 @@ impl ClaimedRefund {
         query.write(tx).await.map(drop)
     }
 
-    /// Ends the request as `DONE`, or as `REFUSED` if given a reason. The caller holds the payment's
-    /// lock.
+    /// Ends the request as `DONE`, or as `REFUSED` if `refusal` gives a reason. The caller holds
+    /// the payment's lock.
     pub async fn finish(&self, tx: &mut Tx, refusal: Option<&str>) -> Result<()> {
         self.task.finish(tx).await?;
         let query = sqlx::query!(

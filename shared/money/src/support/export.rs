@@ -31,10 +31,12 @@ pub struct ExportRange {
     pub from: Option<NaiveDate>,
     /// The last day.
     pub to: Option<NaiveDate>,
-    /// Asks for a part of this many rows. A part with fewer is the last.
+    /// Splits the export into parts of this many rows, and returns one part. A part with fewer rows
+    /// is the last.
     #[param(minimum = 1, maximum = 10_000)]
     pub limit: Option<u32>,
-    /// To get the next part, the first cell of the previous part's last row.
+    /// To get the next part, set this to the id in the first column of the previous part's last
+    /// row.
     pub after: Option<String>,
 }
 

@@ -1,5 +1,6 @@
-//! Finding a member or a charge from whichever id a member can quote. Every match is exact, except
-//! for the letter case of a store's order number, which people type from a receipt.
+//! Finds a member or a charge from any id that a member might give to support staff. Every match is
+//! exact, except that a store's order number is matched in any letter case, because people type it
+//! from a receipt.
 
 use makegood_core::{Db, Result, db::Conn, text};
 use makegood_providers::payment::{PaymentKey, Reference};
@@ -20,19 +21,21 @@ const MAX_QUERY_CHARS: usize = 4096;
 pub struct Matches {
     /// The members whose id or account token matches.
     pub members: Vec<Member>,
-    /// The charges whose id, provider's id, Google order id or payment key matches.
+    /// The charges that match by their own id, the provider's payment id, Google's order id or
+    /// `paymentKey`.
     pub charges: Vec<ChargeRecord>,
-    /// The ids of unapplied payments and refunds whose provider's id matches.
+    /// The ids of the unapplied payments and refunds that match by the provider's payment id.
     pub unapplied_ids: Vec<i64>,
 }
 
-/// A charge, with what only operators see.
+/// A charge, with extra fields that are shown only to staff.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ChargeRecord {
     #[serde(flatten)]
     pub charge: Charge,
-    /// The provider and its id for the payment, or a hash where the id is a long token.
+    /// Identifies the payment by its provider and the provider's payment id. An id that is a long
+    /// token is replaced by its hash.
     #[schema(value_type = Option<String>)]
     pub payment_key: Option<PaymentKey>,
     pub job_id: Option<i64>,
@@ -95,7 +98,8 @@ async fn find_all(conn: &mut Conn, text: &str) -> Result<Matches> {
     Ok(matches)
 }
 
-/// Who submitted a payment that its provider has not confirmed yet, and for which charge.
+/// Returns the member and charge of each open recheck of this payment id. This finds a payment that
+/// was submitted but that its provider has not confirmed yet.
 async fn waiting(
     conn: &mut Conn,
     provider_id: &str,

@@ -108,13 +108,14 @@ async fn carry_restrictions(
     member::save_restrictions(tx, &target).await
 }
 
-/// Combines two members' limits, taking the lower amount in each currency that both list. `None`
-/// stands for the default limit, and an empty limit means no limit.
+/// Combines two members' top-up limits, taking the lower amount in each currency that both list.
+/// `None` stands for the default limit, and an empty limit means no limit.
 ///
-/// If a limit lists only KRW, payments in USD count against the KRW amount. Adding the other
-/// member's USD amount could then allow more spending, so a currency that only one limit lists is
-/// dropped. Dropping a currency could also allow more, so this fails if a member's own limit lists
-/// it.
+/// A currency that only one limit lists is dropped, because keeping it could loosen the other
+/// limit. For example, under a KRW-only limit, USD payments count against the KRW amount, and
+/// adding a USD amount would give them a separate allowance. Dropping a currency can loosen a limit
+/// too, so this fails if the dropped currency comes from a member's own limit rather than the
+/// default.
 fn stricter(limits: [Option<&Amounts>; 2], default: &Amounts) -> Result<Option<Amounts>> {
     let [one, other] = limits.map(|limit| limit.unwrap_or(default));
     let lowest: Amounts = if one.is_empty() {

@@ -29,7 +29,8 @@ use crate::{
 pub struct StandingChange {
     pub member_id: MemberId,
     pub blocked: Option<bool>,
-    /// The limit by currency, like `{"KRW": "100000"}`. Null is the default, and `{}` no limit.
+    /// The daily top-up limit by currency, like `{"KRW": "100000"}`. Send null to use the default
+    /// limit, or `{}` for no limit.
     #[serde(default, deserialize_with = "price::given_amounts")]
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub daily_limit: Option<Option<Amounts>>,
@@ -66,7 +67,8 @@ words! {
 pub struct MemberFilter {
     #[param(inline)]
     pub concern: Concern,
-    /// For `OFTEN_REFUNDED`, the fewest fully or partly refunded top-ups to list. 3 by default.
+    /// With `OFTEN_REFUNDED`, lists members who have at least this many fully or partly refunded
+    /// top-ups. The default is 3.
     #[param(minimum = 1)]
     pub min_refunds: Option<u16>,
 }
@@ -93,7 +95,8 @@ pub struct Block {
     pub created_at: DateTime,
 }
 
-/// Reads who last blocked or closed the member from the action log, for display only.
+/// Returns who last blocked the member or closed their wallet. This comes from the action log, so
+/// use it only for display.
 pub async fn last_block(db: &Db, id: &MemberId) -> Result<Option<Block>> {
     db.read(async |conn| {
         let query = sqlx::query_as!(

@@ -38,11 +38,13 @@ pub enum Event {
     Started(Charge),
     Waiting(Recheck),
     Credited(TopUp),
-    /// It was refunded in full before it could be credited. Holds the provider's id for it.
+    /// A payment that was refunded in full before it could be credited. The string is the
+    /// provider's id for the payment.
     NeverCredited(Charge, String),
     /// A payment that was listed for an operator to review, whether still open or since closed.
     Listed(Listed),
-    /// A refund that an operator made in Makegood. One made at the provider shows under `Credited`.
+    /// A refund that an operator made in Makegood. A refund made at the provider has no entry of
+    /// its own, and is shown as part of the `Credited` entry.
     Refund(RefundRequest),
 }
 
@@ -67,7 +69,8 @@ pub struct TopUp {
     /// The bonus cans that were withheld or taken back because of refunds.
     pub refunded_bonus_cans: i64,
     pub last_refunded_at: Option<DateTime>,
-    /// Whether a refund has taken its cans, and the provider has not confirmed the money yet.
+    /// True if an operator's refund has taken the cans, but the provider has not yet confirmed that
+    /// the money went back.
     pub has_pending_refund: bool,
 }
 
@@ -103,7 +106,7 @@ pub async fn of_member(db: &Db, member_id: &MemberId, paging: &Paging) -> Result
     .await
 }
 
-/// The entries of the charges and payments that a search for `text` found.
+/// Returns the timeline entries for the charges and payments that a search for `text` found.
 pub async fn of_search(db: &Db, text: &str, found: &lookup::Matches) -> Result<Vec<Entry>> {
     db.snapshot(async |conn| {
         let mut all = Vec::new();
@@ -145,7 +148,7 @@ pub async fn count_uncredited(db: &Db, member_id: &MemberId) -> Result<usize> {
         load_all(conn, places).await
     });
     let entries = entries.await?;
-    // One payment can wait for both, so count distinct ids.
+    // One payment can have both a recheck and a review item, so count distinct payment ids.
     let ids = entries.iter().filter_map(|entry| match &entry.event {
         Event::Waiting(recheck) => Some(&recheck.provider_id),
         Event::Listed(it) if !it.is_credited => Some(&it.item.evidence.reference().provider_id),
@@ -165,12 +168,12 @@ impl Place {
     }
 }
 
-/// Finds the positions of the member's next timeline entries. A merge does not move tasks, so
-/// rechecks are also searched under the ids that were merged into this member.
+/// Finds the positions of the member's next `rows` timeline entries, newest first. A merge does not
+/// move tasks, so rechecks are also searched under the ids that were merged into this member.
 ///
-/// Only about a page of charges is read. The other entries are rare, so all of them are read. For
-/// payments that were never credited, MySQL starts from whichever are fewer: the member's charges,
-/// or such payments of all members.
+/// A member can have many charges, so the query reads only about one page of them. Other entries
+/// are rare, so it reads them all. To find payments that were refunded before being credited, MySQL
+/// may start from the member's charges or from all such payments, whichever are fewer.
 async fn places(
     conn: &mut Conn,
     member_id: &MemberId,
@@ -245,8 +248,9 @@ async fn places(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// The time before which no top-up can be on the page, because newer ones fill it. A plain `LIMIT`
-/// would not do, as the index and the timeline order top-ups of the same instant differently.
+/// Returns a lower bound on the completion times of this page's top-ups: there are enough newer
+/// top-ups to fill the page. The main query uses this bound instead of a `LIMIT`, because the index
+/// and the timeline break ties between equal times differently.
 async fn oldest_top_up_of_page(
     conn: &mut Conn,
     member_id: &MemberId,

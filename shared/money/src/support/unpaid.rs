@@ -14,8 +14,9 @@ use crate::{
     ChargeId, Currency, Gateway, MemberId, Price, ProductId, charge::Charge, unapplied::Cause,
 };
 
-/// The most by which the time in a started charge's id can differ from its `created_at`. One request
-/// sets both, so this only has to cover that request and the difference between two clocks.
+/// A charge's id contains a timestamp, which differs from `created_at` by at most this much. One
+/// request sets both, so the margin only has to cover that request's duration and the difference
+/// between the function's clock and MySQL's.
 const ID_TIME_MARGIN: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -34,9 +35,10 @@ pub struct UnpaidFilter {
 pub struct UnpaidCharge {
     #[serde(flatten)]
     pub charge: Charge,
-    /// When its provider first said that a payment for it had failed.
+    /// When the provider first reported a failed payment for this charge.
     pub failed_at: Option<DateTime>,
-    /// Why a payment that was made for it is not credited. It is among the unapplied payments.
+    /// If a payment for this charge is among the unapplied payments, the reason why it was not
+    /// credited.
     pub unapplied_cause: Option<Cause>,
 }
 
@@ -86,7 +88,8 @@ pub async fn list(
     Ok(paging.page(found.await?, |unpaid| unpaid.charge.charge_id.clone()))
 }
 
-/// How the ids that are made at `time` begin. A version 7 UUID starts with its time in milliseconds.
+/// Returns the prefix of the charge ids that are generated at `time`. They are version 7 UUIDs,
+/// which start with their time in milliseconds.
 fn id_prefix(time: DateTime) -> String {
     let millis = time.timestamp_millis().max(0);
     format!("{:08x}-{:04x}", millis >> 16, millis & 0xffff)

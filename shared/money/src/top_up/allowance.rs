@@ -1,7 +1,8 @@
-//! A member's top-up limits.
+//! A member's daily and monthly top-up limits.
 //!
-//! Limits are checked when a charge starts, and the unpaid charge counts against them for an hour. If
-//! a gateway payment arrives after the charge has stopped counting, they are checked again.
+//! The limits are checked when a charge starts, and the unpaid charge counts against them for an
+//! hour. If a gateway's payment arrives after the charge has stopped counting, the limits are
+//! checked again.
 
 use std::num::NonZeroU32;
 
@@ -29,7 +30,7 @@ use crate::{
 
 const DEFAULT_MAX_UNPAID: u32 = 100;
 
-/// The limits of a member who has none of their own.
+/// The default top-up limits, which apply to a member who has no limits of their own.
 pub struct Allowance {
     pub daily: Amounts,
     pub monthly: Amounts,
@@ -70,7 +71,8 @@ impl Allowance {
         Ok(self.refusal(tx, &restrictions, charge, now).await?.is_none())
     }
 
-    /// The products on sale that the default limits always refuse, each like `cans_100 in USD`.
+    /// Lists the products on sale that nobody with the default limits could ever buy, as text like
+    /// `cans_100 in USD`.
     pub async fn unsellable(&self, db: &Db) -> Result<Vec<String>> {
         let (mut found, mut paging) = (Vec::new(), Paging::first(MAX_LIMIT));
         loop {
@@ -142,7 +144,7 @@ async fn price_in(conn: &mut Conn, charge: &Charge, unit: &Currency) -> Result<O
     Ok(product::find(conn, charge.product_id.as_str()).await?.and_then(|it| it.price(unit)))
 }
 
-/// How much of one limit a member's other charges take.
+/// How much of one limit the member's other charges have used.
 #[derive(Default)]
 struct Used {
     paid: Decimal,

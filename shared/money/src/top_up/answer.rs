@@ -1,9 +1,9 @@
 //! Decides what to do with a provider's answer to a look-up. The rule is the same for all
 //! providers.
 //!
-//! An id ends in one of three ways: applied, listed for an operator, or found unpaid. "Not found",
-//! a status that is not known here, and an answer that is older than a webhook's news are not
-//! final.
+//! Every payment id is eventually applied, listed for an operator to review, or found to be unpaid.
+//! Three answers are not final, and lead to a recheck: "not found", a status that we do not
+//! recognize, and an answer that does not yet show what a webhook announced.
 
 use chrono::TimeDelta;
 use makegood_core::{Error, Kind, Result, time::DateTime};
@@ -23,8 +23,9 @@ pub const A_DAY: TimeDelta = TimeDelta::days(1);
 /// How long to recheck a pending payment, such as a bank transfer that has not arrived. The virtual
 /// account that the member must transfer to expires within this time.
 pub const A_MONTH: TimeDelta = TimeDelta::days(30);
-/// If a look-up finds nothing, a purchase that the provider signed within this time is trusted
-/// anyway. The provider may not list it yet, and it is too new to have been refunded.
+/// If a look-up does not find a purchase, but we hold a copy that the provider signed within this
+/// time, the copy is trusted. The purchase may be too new for look-ups to show it, and is too new
+/// to have been refunded.
 const FRESH: TimeDelta = TimeDelta::minutes(10);
 
 /// What we know about a payment id besides the provider's answer.
@@ -38,10 +39,11 @@ pub struct Circumstances {
     pub now: DateTime,
 }
 
-/// What to do after a look-up. If no field calls for action, the payment counts as unpaid.
+/// What to do after a look-up. With no payment, no discrepancy and no recheck, the payment is
+/// treated as unpaid.
 #[derive(Debug)]
 pub struct Verdict {
-    /// What to commit, or why there is nothing.
+    /// The payment to commit, or the reason why there is none.
     pub payment: Result<VerifiedPayment>,
     /// A problem to show to an operator.
     pub discrepancy: Option<Obstacle>,
@@ -129,9 +131,10 @@ fn paid(mut payment: VerifiedPayment, hints: &Hints, age: TimeDelta) -> Verdict 
     }
     let shown = payment.refunded();
     let missing = hints.refund.filter(|announced| !announced.shows_in(shown));
-    // A webhook announced a refund that the look-up does not show. Tell an operator only if it is
-    // certainly missing. If the webhook gave no amount, a refund that the look-up shows may be the
-    // announced one. If the payment has a reversal, the announced refund may have been undone.
+    // `missing` is a refund that a webhook announced and the look-up does not show. Tell an
+    // operator only if it is certainly missing. It is not certain if the payment has a reversal,
+    // which may have undone the refund. Nor is it certain if the webhook gave no amount and the
+    // look-up shows some refund, which may be the announced one.
     let is_certain = |announced| {
         payment.reversals == 0
             && (matches!(announced, AnnouncedRefund::AtLeast(_)) || shown.is_none())

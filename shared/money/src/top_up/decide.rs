@@ -23,10 +23,10 @@ const MAX_QUANTITY: i64 = 100_000;
 
 #[derive(Debug)]
 pub enum Decision {
-    /// Complete this charge. It holds the cans, price and time of the actual purchase. An
-    /// `implicit` charge was created by Makegood for this payment, and is not stored yet.
+    /// Complete this charge, which has the cans, price and time of the actual purchase. If the
+    /// charge is `implicit`, Makegood created it for this payment, and it is not stored yet.
     Credit(Box<Charge>),
-    /// A genuine payment that needs an operator.
+    /// The payment is real, but an operator must review it.
     List(Obstacle),
     /// The payment is fully refunded, or the refund matches no payment of ours.
     NothingOwed,
@@ -34,7 +34,8 @@ pub enum Decision {
     Refuse(Error),
 }
 
-/// The payment's owner according to the provider or the member. An operator's choice is ignored.
+/// The member and charge that a payment belongs to, according to the provider or the member who
+/// submitted it. A member whom an operator names is not used here.
 #[derive(Debug, Default)]
 pub struct Owner {
     pub member_id: Option<MemberId>,
@@ -216,7 +217,9 @@ impl Case<'_> {
                 return Err(errors::account_mismatch());
             }
             (Some(owner), _) => owner.clone(),
-            // A forwarded receipt is enough for staff to find a purchase, so it proves no ownership.
+            // An operator named a member for a purchase that already waits for review under another
+            // member. Refuse, because the named member may only have been forwarded the receipt,
+            // which does not prove that they bought it.
             (None, Some(claimant))
                 if origin.approval().is_some_and(|it| it.unapplied_id.is_none())
                     && facts.listed_member.as_ref().is_some_and(|listed| listed != claimant) =>
@@ -253,7 +256,8 @@ impl Case<'_> {
             ));
         }
         let listed = Price { amount: price.amount * Decimal::from(quantity), ..price };
-        // The store's price is only a record, so one that cannot be stored must not stop the credit.
+        // The store's price does not affect the cans. If it cannot be stored, record the list price
+        // instead of failing the credit.
         let (cans, price) =
             (cans * quantity, paid.filter(|it| it.is_storable()).cloned().unwrap_or(listed));
         Ok(Decision::Credit(Box::new(match (facts.charge.clone(), facts.started.clone()) {
@@ -321,7 +325,8 @@ impl Case<'_> {
                 Cause::TestPayment,
                 "it is a test payment, by a member who is no tester",
             );
-            // Test payments are free to make, so only one is listed for each member.
+            // Test payments cost nothing, so a member could flood the review queue. List only one
+            // for each member.
             return match facts.has_test_listed {
                 true => Decision::Refuse(obstacle.to_error()),
                 false => Decision::List(obstacle),
@@ -364,9 +369,10 @@ impl Case<'_> {
         }
     }
 
-    /// When the payment was made. If the provider gives no time, this is when we first heard of the
-    /// payment, but no later than the end of any date that the provider gives. If we heard of it
-    /// within an hour of the charge's start, the charge's start is used instead.
+    /// Returns when the payment was made. If the provider gives no time, it is estimated. If we
+    /// first heard of the payment within an hour of the charge's start, the estimate is that start.
+    /// Otherwise it is when we first heard of the payment, but no later than the end of the
+    /// payment's date, if the provider gives a date.
     fn paid_at(&self) -> Option<DateTime> {
         let Self { payment, facts, .. } = *self;
         if payment.paid_at.is_some() {

@@ -11,8 +11,8 @@ use crate::{
     unapplied::{Cause, Evidence, Obstacle, discrepancy::has_chargeback, row::Item},
 };
 
-/// Lists a discrepancy for an operator. It is filed under the charge that the payment completed, or
-/// else under `owner`.
+/// Adds a review item for a discrepancy. The item names the member and charge that the payment was
+/// credited to or, if it was not credited, those in `owner`.
 pub async fn list(
     tx: &mut Tx,
     reference: &Reference,
@@ -21,8 +21,8 @@ pub async fn list(
     owner: &Owner,
 ) -> Result<()> {
     let row = LockedPayment::lock(tx, reference).await?;
-    // Do not list a chargeback again while an item for it is open. If the payment is fully
-    // refunded, a closed item is enough too, because there are no more cans to take back.
+    // Do not list a chargeback again while it has an open review item. If the payment is fully
+    // refunded, skip it even if that item is closed, because there are no more cans to take back.
     if obstacle.cause == Cause::ChargebackReview
         && has_chargeback(tx, &row.key, row.refunded.is_full()).await?
     {

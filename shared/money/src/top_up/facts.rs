@@ -23,9 +23,11 @@ use crate::{
     wallet::import,
 };
 
-/// How long a member is assumed to need to pay a charge. For this long after a charge starts, it
-/// counts against the member's limits while unpaid, and a store purchase gets the charge's cans and
-/// price. If a payment with no time arrives within this long, it is dated at the charge's start.
+/// How long we assume that a member needs to pay a charge. For this long after a charge starts:
+///
+/// - The unpaid charge counts against the member's top-up limits.
+/// - A store purchase of the same product gets the charge's cans and price.
+/// - A payment that arrives without a time is dated at the charge's start.
 pub const CHECKOUT: TimeDelta = TimeDelta::hours(1);
 
 const DEFAULT_STALE_CHARGE_DAYS: u16 = 7;
@@ -59,12 +61,12 @@ pub struct Approval {
     pub product_id: Option<ProductId>,
     /// The id of the `unapplied_payment` row that the operator is approving.
     pub unapplied_id: Option<i64>,
-    /// True if the item was already dismissed when the operator reviewed it.
+    /// True if the review item was already dismissed when the operator reviewed it.
     pub was_dismissed: bool,
-    /// True if the approval skips the checks that would list the payment for an operator, such as
-    /// the check that it was paid after go-live. It is false if the item was about a provider's
-    /// answer that may be stale, because the operator has then not seen the results of those
-    /// checks.
+    /// True if the approval overrides the checks that normally send a payment to review, such as
+    /// "paid before `GO_LIVE_AT`". It is false if the review item was about a provider's answer
+    /// that may be stale. Those checks had not run then, so the operator has not seen their
+    /// results.
     pub lifts_holds: bool,
     /// Whether the refunded total that comes with the payment replaces ours, even if it is lower.
     pub corrects_refund: bool,
@@ -79,11 +81,12 @@ pub struct Facts {
     /// The member that [`Origin::claimant`] was merged into, if any. It is read only for a store
     /// purchase whose account token identifies nobody.
     pub claimant_successor: Option<MemberId>,
-    /// Other member ids under which the payment was submitted or listed, and which a merge has made
-    /// the same member as `token_owner`.
+    /// Member ids under which the payment was submitted or listed for review, and which differ from
+    /// `token_owner` but are the same member after a merge.
     pub owner_aliases: Vec<MemberId>,
-    /// The product. A gateway's order gets its current version. A store purchase or a reported
-    /// payment gets the version at the time of payment, unless `has_newer_charge` is true.
+    /// The product that was bought. For a gateway's order, this is the product as it is now. For a
+    /// store purchase or a reported payment, it is the product as it was at the time of payment,
+    /// unless `has_newer_charge` is true.
     pub product: Option<Product>,
     /// The buyer's unpaid charge for the product, if started in the hour before a store purchase.
     pub started: Option<Charge>,
@@ -92,13 +95,15 @@ pub struct Facts {
     /// price do not depend on which of the two purchases reaches us first.
     pub has_newer_charge: bool,
     pub go_live_at: Option<DateTime>,
-    /// When the buyer's balance was exported from the earlier system, for a store purchase or a
-    /// reported payment. A refund that names no buyer uses the latest import's time.
+    /// When the buyer's balance was exported from the system that Makegood replaced. Purchases
+    /// before then belong to that system. It is read only for a store purchase or a reported
+    /// payment. For a refund that names no buyer, it is the export time of the latest import.
     pub imported_as_of: Option<DateTime>,
     /// True if this store purchase is already listed as `BEFORE_GO_LIVE`. A later notification may
     /// omit the buyer or the payment's time, and the purchase would then no longer look too early.
     pub was_listed_early: bool,
-    /// The member under whom a store purchase is already listed.
+    /// The member named in this payment's existing review item. It is read only for a store
+    /// purchase or a reported payment.
     pub listed_member: Option<MemberId>,
     /// True if the member whom an operator named does not exist. A typo must not create a member.
     pub lacks_member: bool,
@@ -168,7 +173,7 @@ impl<'a> Origin<'a> {
         self.approval().is_some_and(|approval| approval.lifts_holds)
     }
 
-    /// The member who is said to own the payment.
+    /// Returns the member who submitted the payment, or whom the operator named as its owner.
     pub fn claimant(self) -> Option<&'a MemberId> {
         match self {
             Self::Member(member_id, _) => Some(member_id),
@@ -280,8 +285,9 @@ impl Facts {
             _ => charge::for_order(conn, order_id).await?,
         };
         self.charge.take_if(|charge| charge.gateway != payment.reference.gateway);
-        // Check whether an operator dismissed this charge's checkout session while the provider's
-        // answer was unclear. Such an item is listed only after a day, so a recent charge has none.
+        // Check whether an operator dismissed an `UNCLEAR_ANSWER` review item for this charge's
+        // checkout session. Such an item is only created after a day, so skip the query for a
+        // recent charge.
         if let Some(charge) =
             self.charge.as_ref().filter(|it| Utc::now() - it.created_at > CHECKOUT)
         {
@@ -348,7 +354,8 @@ impl Facts {
     }
 }
 
-/// Whether the charge was paid so late that its product must be checked again.
+/// True if the charge was paid more than `STALE_CHARGE_DAYS` after it started. The caller must then
+/// check that its product has not changed.
 pub fn is_late(policy: &Policy, charge: &Charge, paid_at: Option<DateTime>) -> bool {
     let limit = charge.created_at + TimeDelta::days(policy.stale_charge_days.into());
     paid_at.is_some_and(|paid_at| paid_at > limit)

@@ -14,14 +14,15 @@ use crate::{
     unapplied::{Cause, Obstacle, row as unapplied},
 };
 
-/// Anyone can post an unsigned chargeback notification, so only this many are listed for a member.
+/// The most unsigned chargeback notifications that are listed for review for one member. There is a
+/// limit because anyone can post them.
 const MAX_UNPROVEN_CHARGEBACKS: i64 = 20;
 
 /// What happened to a notification.
 pub enum Accepted {
     /// The notification was applied, or there was nothing to do.
     Settled,
-    /// It failed with this error, and a recheck is queued.
+    /// Applying the notification failed with this error, and a recheck is queued.
     Queued(Error),
 }
 
@@ -66,10 +67,10 @@ impl TopUps {
         self.set_refund_baseline(&mut unverified).await?;
         let mut processed =
             self.process(&mut unverified, Origin::Provider, TimeDelta::zero()).await;
-        // If the answer was not final, queue a recheck, because providers stop resending webhooks.
-        // Anyone can invent a payment id, so an unconfirmed id counts against the recheck limit of
-        // the member who placed the order. A pending payment is linked to that member too, so that
-        // support can find it.
+        // If the answer was not final, queue a recheck, because providers eventually stop resending
+        // a webhook. Anyone can invent a payment id, so an unconfirmed id is queued only if it
+        // names a member's charge, and counts against that member's limit of rechecks. A confirmed
+        // payment that is still pending is linked to its member too, so that support can find it.
         let is_proven = unverified.hints.is_proven();
         let order_id = if is_proven {
             processed.pending_order.take()

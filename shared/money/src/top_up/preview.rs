@@ -12,7 +12,7 @@ use crate::{
 };
 
 impl TopUps {
-    /// False if applying the item would certainly fail or do nothing.
+    /// False if approving this review item would certainly fail or do nothing.
     pub async fn can_apply(&self, item: &Unapplied) -> Result<bool> {
         let closed_itself = item.status != UnappliedStatus::Open && item.closed_by.is_none();
         let is_tester = |id: &str| self.policy.test_members.iter().any(|tester| tester == id);

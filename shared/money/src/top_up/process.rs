@@ -57,8 +57,9 @@ impl TopUps {
         })
     }
 
-    /// Looks a payment up and applies the answer. `age` is the time since its recheck was queued.
-    /// The future is boxed so that it is compiled only once.
+    /// Looks a payment up and applies the answer. `age` is the time since its recheck was queued,
+    /// or zero on a first try. The future is boxed so that its code is compiled once, not into
+    /// every caller.
     pub(super) fn process<'a>(
         &'a self,
         unverified: &'a mut UnverifiedPayment,
@@ -134,7 +135,8 @@ impl TopUps {
         Ok(Processed { charge, needs_recheck, pending_order })
     }
 
-    /// Commits a verified payment. If that queued a consume, it is tried at once.
+    /// Commits a verified payment. If the commit queued a `CONSUME` task, this runs the task at
+    /// once.
     pub(super) fn commit<'a>(
         &'a self,
         payment: &'a VerifiedPayment,
@@ -179,8 +181,9 @@ impl TopUps {
         Ok(processed.charge)
     }
 
-    /// Stores the payment's current refunded share in the hints, for a refund webhook with no
-    /// amount. The refund is confirmed once a later look-up shows a larger share than this one.
+    /// Prepares the hints for a refund webhook that gave no amount, by recording how much of the
+    /// payment we already know to be refunded. The refund is confirmed once a look-up shows more
+    /// than that.
     pub(super) async fn set_refund_baseline(
         &self,
         unverified: &mut UnverifiedPayment,

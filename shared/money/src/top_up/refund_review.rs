@@ -1,8 +1,9 @@
 //! Handles refund webhooks that no look-up can confirm. Each waits for an operator, whose approval
 //! changes the order's refunded total.
 //!
-//! The webhook's payment id is unsigned, and may be the id of the refund itself. So the webhook is
-//! matched by its order, which can have been paid more than once.
+//! The payment id in such a webhook cannot be trusted: it is unsigned, and may be the refund's own
+//! id. So the webhook is matched by its order id instead. An order can have been paid more than
+//! once, so it may have several payments.
 
 use makegood_core::{
     Error, Result,
@@ -33,8 +34,8 @@ use crate::{
     wallet::Wallet,
 };
 
-/// The most refund notices that may wait for one order. A member who captures one of their own
-/// webhooks could otherwise forge any number.
+/// The most refund webhooks that may wait for review for one order. Without a limit, a member who
+/// obtained one real webhook for their order could forge any number.
 const MAX_OPEN_PER_ORDER: usize = 20;
 
 pub async fn list(tx: &mut Tx, refund: &UnconfirmedRefund) -> Result<()> {
@@ -156,10 +157,12 @@ async fn order_of(conn: &mut Conn, refund: &UnconfirmedRefund) -> Result<Option<
     Ok(charge.filter(|charge| charge.gateway == refund.reference.gateway))
 }
 
-/// Returns the payments that the refund may belong to, oldest first. The payment id in the notice
-/// is used only if it is one of the order's payments. Otherwise the result is the credited payments
-/// or, if there are none, the uncredited ones. If the order has both sorts, it is unclear whether
-/// the refund should take cans, so this fails unless the operator gave a `total`.
+/// Returns the order's payments that the refund may belong to, oldest first.
+///
+/// If the webhook's payment id is one of the order's payments, that payment is preferred. Otherwise
+/// the result is the credited payments or, if there are none, the uncredited ones. If the order has
+/// both kinds, it is unclear whether the refund should take cans, so this fails unless the operator
+/// gave a `total`.
 async fn refunded_sales(
     conn: &mut Conn,
     charge: &Charge,
@@ -178,7 +181,8 @@ async fn refunded_sales(
     }
     let is_named = |sale: &Reference| sale.key() == refund.reference.key();
     if credited.iter().any(is_named) {
-        // Put the named payment last, so that a higher total is added to it first.
+        // Put the payment that the webhook names last, because `spread` adds an increase to the
+        // last payment first.
         credited.sort_by_key(is_named);
         return Ok(credited);
     }

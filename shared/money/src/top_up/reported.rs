@@ -35,10 +35,11 @@ pub struct ReportedPayment {
     pub channel: Channel,
     /// The gateway's id for the payment: up to 255 ASCII characters, with no space.
     pub external_id: String,
-    /// What the gateway says was paid, in whole units such as `"9.99"`.
+    /// The amount paid according to the gateway, as decimal text such as `"9.99"`, not in cents.
     pub amount: Decimal,
     pub currency: Currency,
-    /// When the gateway says it was paid. This decides the price and the bonus.
+    /// When the payment was made, according to the gateway. The price and bonus in force at this
+    /// time apply.
     pub paid_at: DateTime,
     /// Whether it was paid in the gateway's test mode.
     #[serde(default)]
@@ -48,7 +49,8 @@ pub struct ReportedPayment {
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReportedRefund {
-    /// All that has been refunded of the payment so far, in its currency.
+    /// The total refunded from this payment so far, including earlier refunds, in the payment's
+    /// currency.
     pub total: Decimal,
 }
 

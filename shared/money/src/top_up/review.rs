@@ -1,5 +1,5 @@
-//! Lets an operator apply a payment. It takes the same steps as any other payment, so a late webhook
-//! cannot credit it again.
+//! Lets an operator apply a payment. The payment goes through the same transaction as any other, so
+//! a late webhook cannot credit it again.
 
 use chrono::{TimeDelta, Utc};
 use makegood_core::{Result, admin_action::Actor, db::Conn};
@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-/// A payment for which a member says they got nothing.
+/// A payment that a member says they made without receiving the cans.
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct MissingPayment {
@@ -61,7 +61,8 @@ impl TopUps {
     ) -> Result<Charge> {
         let MissingPayment { gateway, provider_id, member_id, product_id } = missing;
         let mut reference = Reference::new(*gateway, "providerId", provider_id.trim())?;
-        // A store's receipt shows an order number, which is not the payment's id.
+        // The operator may have typed the order number from a store's receipt. Ask the store for
+        // the payment id that belongs to it.
         if gateway.capabilities().is_store && self.providers.check_on(*gateway).is_ok() {
             let store = self.providers.get(*gateway)?;
             if let Some(id) = store.payment_of_order(&reference.provider_id).await? {
@@ -137,8 +138,8 @@ impl TopUps {
         list::get(&self.db, id).await
     }
 
-    /// Returns the cans that approving an unconfirmed refund would take from the member, or `None`
-    /// if the review item is not such a refund.
+    /// Returns the cans that would be taken from the member if this review item were approved.
+    /// Returns `None` unless the item is an unconfirmed refund.
     pub async fn preview_unconfirmed_refund(
         &self,
         actor: &Actor,
@@ -201,7 +202,8 @@ fn approval_of(actor: &Actor, item: &Unapplied, review: &Review) -> Approval {
     }
 }
 
-/// The payment that completed the charge, or else one that was submitted or listed for it.
+/// Returns the payment that completed the charge. For an unpaid charge, it returns a payment that
+/// was submitted for the charge or listed for review under it, if there is one.
 pub(super) async fn known_payment(conn: &mut Conn, charge: &Charge) -> Result<Option<Reference>> {
     let Some(key) = &charge.payment_key else {
         let submitted = provider_task::last_submitted_for(conn, charge).await?;

@@ -60,7 +60,8 @@ impl TopUps {
                 tracing::info!(charge_id = %id, "charge started");
                 Ok(StartedCharge { charge, checkout })
             }
-            // The checkout did not open. Mark the charge as failed, to free the member's limits.
+            // The checkout did not open. Mark the charge as failed, so that it stops counting
+            // against the member's top-up limits.
             Err(error) => {
                 self.db
                     .transaction(async |tx| charge::save_failed(tx, id, new.gateway).await)

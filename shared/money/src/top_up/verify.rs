@@ -18,8 +18,8 @@ use crate::{
     provider_task::{self, UnverifiedPayment},
 };
 
-/// How long to keep starting look-ups for the purchases in one receipt, so that the last look-up
-/// ends within API Gateway's 30 seconds. Any purchases left over get a recheck.
+/// After this long, no more look-ups are started for the purchases in one receipt, so that the
+/// request ends within API Gateway's 30 seconds. Any purchases left over get a recheck.
 const RECEIPT_LIMIT: Duration = Duration::from_secs(8);
 
 pub enum Verified {
@@ -29,8 +29,8 @@ pub enum Verified {
     Pending(Option<Charge>),
 }
 
-/// A receipt can hold several purchases, but the reply describes only one. It is the purchase whose
-/// outcome comes first in this list.
+/// A receipt can hold several purchases, but the reply describes only one: the purchase whose
+/// outcome is declared earliest in this enum.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Priority {
     MustResend,

@@ -132,13 +132,14 @@ impl Cause {
         }
     }
 
-    /// Whether the provider's answer may have been out of date, so that a later look-up can close the
-    /// item.
+    /// True if this cause comes from a provider's answer that may have been out of date, so a later
+    /// look-up can close the review item.
     pub fn may_be_stale(self) -> bool {
         matches!(self, Self::UnclearAnswer | Self::RefundDiffers | Self::NoLongerPaid)
     }
 
-    /// Whether a later look-up can resolve this cause. The payment is rechecked until one does.
+    /// True if a later look-up can resolve this cause. The payment is rechecked until the cause is
+    /// resolved.
     pub fn is_discrepancy(self) -> bool {
         self.may_be_stale() || self == Self::RefundNotShown
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{list, row::Item};
 
-/// The item's id, if it is stored and open.
+/// Returns the id of the review item's row, if the item is stored and still open.
 pub async fn open_id(conn: &mut Conn, item: &Item<'_>) -> Result<Option<i64>> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM unapplied_payment WHERE payment_key = ? AND notice = ? AND status = 'OPEN'",

@@ -21,7 +21,7 @@ use crate::{ChargeId, Gateway, MemberId, errors};
 pub struct Unapplied {
     pub id: i64,
     pub gateway: Gateway,
-    /// The broad kind of `cause`.
+    /// The broad group that `cause` belongs to.
     pub reason: Reason,
     pub cause: Cause,
     pub detail: String,
@@ -30,7 +30,7 @@ pub struct Unapplied {
     #[schema(value_type = Evidence)]
     pub evidence: Json<Evidence>,
     pub status: UnappliedStatus,
-    /// The operator who closed it. Null if it is open, or was closed automatically.
+    /// The operator who closed this item. Null if it is open, or was closed automatically.
     pub closed_by: Option<String>,
     pub closing_note: Option<String>,
     pub created_at: DateTime,
@@ -38,7 +38,8 @@ pub struct Unapplied {
 }
 
 impl Unapplied {
-    /// Returns the person who dismissed this item, or `None` unless it is still dismissed.
+    /// Returns who dismissed this item. Returns `None` if it is not dismissed now, or was dismissed
+    /// automatically.
     pub fn dismissed_by(&self) -> Option<&str> {
         self.closed_by.as_deref().filter(|_| self.status == UnappliedStatus::Dismissed)
     }
@@ -59,7 +60,8 @@ pub struct UnappliedFilter {
 }
 
 impl UnappliedFilter {
-    /// The causes to search for one at a time, so that each search follows an index. `None` is any.
+    /// Returns the causes that match the filter. Each is queried separately, so that every query
+    /// can follow an index. `None` stands for any cause.
     fn causes(&self) -> Vec<Option<Cause>> {
         let Some(reason) = self.reason else { return vec![self.cause] };
         let causes = Cause::ALL.iter().copied().filter(|cause| cause.reason() == reason);

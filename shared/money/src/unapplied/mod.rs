@@ -1,5 +1,6 @@
 //! Real payments and refunds that cannot be applied automatically. Each is stored once, with its
-//! cause, so that nothing acknowledged to a provider is lost.
+//! cause, as a "review item" for an operator. So nothing is lost after we tell a provider that we
+//! have received it.
 
 mod cause;
 pub(super) mod discrepancy;

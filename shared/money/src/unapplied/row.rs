@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{ChargeId, MemberId, charge::Charge, errors};
 
-/// An item to store, with the member and charge that the provider named.
+/// A review item to store, with the member and charge that the provider named.
 pub struct Item<'a> {
     pub notice: String,
     pub obstacle: &'a Obstacle,
@@ -47,7 +47,8 @@ pub struct OtherPayment {
 }
 
 impl Item<'_> {
-    /// Whether the item is already open or was dismissed. Call it under the payment's lock.
+    /// True if this item is already open, or an operator has dismissed it. Call it under the
+    /// payment's lock.
     pub async fn is_known(&self, conn: &mut Conn) -> Result<bool> {
         let query = sqlx::query_scalar!(
             "SELECT COUNT(*) FROM unapplied_payment
@@ -59,10 +60,10 @@ impl Item<'_> {
         Ok(query.fetch_one(conn).await? > 0)
     }
 
-    /// Stores the item, or updates its cause if it is still open. If the item is about an answer
-    /// that may be stale, and was closed, it reopens because the provider has disagreed again. A
-    /// payment's own row also reopens if it was closed automatically. An operator's dismissal
-    /// always stands.
+    /// Stores the review item, or updates its cause if it is already open. A closed item reopens in
+    /// two cases. An item whose cause [`Cause::may_be_stale`] reopens because the provider has
+    /// disagreed again. The item for the payment itself reopens if it was closed automatically. An
+    /// item that an operator dismissed never reopens.
     pub async fn save(&self, tx: &mut Tx) -> Result<()> {
         let Obstacle { cause, detail } = self.obstacle;
         tracing::warn!(%cause, "a payment waits for an operator");
@@ -115,7 +116,7 @@ pub async fn status_of(tx: &mut Tx, key: &PaymentKey) -> Result<Option<Unapplied
     Ok(query.fetch_optional(tx.conn()).await?)
 }
 
-/// Locks an item, and refuses to go on if somebody has dismissed it since it was read.
+/// Locks a review item, and fails if an operator has dismissed it since the caller read it.
 pub async fn check_not_dismissed(tx: &mut Tx, id: i64) -> Result<()> {
     let query = sqlx::query_scalar!(
         "SELECT status = 'DISMISSED' AND closed_by IS NOT NULL AS `is_dismissed!: bool`
@@ -128,8 +129,9 @@ pub async fn check_not_dismissed(tx: &mut Tx, id: i64) -> Result<()> {
     }
 }
 
-/// For an operator who is confirming a dialog in the console, locks the item and fails if it has
-/// been applied meanwhile, either automatically or by somebody else.
+/// Locks a review item, and fails if it has already been applied, automatically or by another
+/// operator. The check is made only when `actor` is confirming a dialog in the console, which may
+/// show the item's old state.
 pub async fn check_not_overtaken(tx: &mut Tx, id: i64, actor: &Actor) -> Result<()> {
     if !actor.is_confirming() {
         return Ok(());
@@ -146,7 +148,8 @@ pub async fn check_not_overtaken(tx: &mut Tx, id: i64, actor: &Actor) -> Result<
     }
 }
 
-/// Why the payment itself was listed, and its owner if known.
+/// Returns the cause and member of the review item for the payment itself, if there is such an
+/// item.
 pub async fn cause_and_member(
     conn: &mut Conn,
     key: &PaymentKey,
@@ -170,7 +173,8 @@ pub async fn replace_evidence(tx: &mut Tx, payment: &VerifiedPayment) -> Result<
     query.write(tx).await.map(drop)
 }
 
-/// Whether an operator dismissed an `UNCLEAR_ANSWER` item. They may have given the cans by hand.
+/// True if an operator dismissed an `UNCLEAR_ANSWER` item for this payment. The operator may have
+/// given the cans by hand.
 pub async fn was_dismissed_unclear(conn: &mut Conn, key: &PaymentKey) -> Result<bool> {
     let query = sqlx::query_scalar!(
         "SELECT COUNT(*) FROM unapplied_payment
@@ -220,7 +224,8 @@ pub async fn list_refund_if_dismissed(
     Ok(Some(obstacle))
 }
 
-/// How many of the member's rows for other payments have this cause, and are open or dismissed.
+/// Counts the member's open or dismissed review items that have this cause, leaving out those for
+/// the payment `key`.
 pub async fn count_others(
     conn: &mut Conn,
     member_id: &MemberId,
@@ -257,8 +262,8 @@ pub async fn refund_notices(conn: &mut Conn, charge_id: &ChargeId) -> Result<Vec
     Ok(notices.collect())
 }
 
-/// The order's other payments, oldest first. Those refunded in full before being credited are left
-/// out.
+/// Returns the other payments that were listed for review under this charge, oldest first. Those
+/// that were refunded in full before being credited are left out.
 pub async fn other_payments(conn: &mut Conn, charge: &Charge) -> Result<Vec<OtherPayment>> {
     let query = sqlx::query!(
         "SELECT provider_id, status = 'APPLIED' AS `is_credited!: bool`
@@ -280,7 +285,8 @@ pub async fn other_payments(conn: &mut Conn, charge: &Charge) -> Result<Vec<Othe
     Ok(others.fetch_all(conn).await?)
 }
 
-/// Marks the payment's row as applied and records the credited member. An existing charge id is kept.
+/// Marks the review item of a credited payment as `APPLIED`, and records the member who got the
+/// cans. If the item already names a charge, it keeps that charge.
 pub async fn close_credited(tx: &mut Tx, charge: &Charge, actor: Option<&Actor>) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE unapplied_payment
@@ -295,9 +301,10 @@ pub async fn close_credited(tx: &mut Tx, charge: &Charge, actor: Option<&Actor>)
     query.write(tx).await.map(drop)
 }
 
-/// Closes a payment's `REFUND_BEFORE_GO_LIVE` items when an operator credits it. Such a payment was
-/// made before Makegood replaced the earlier system (`GO_LIVE_AT`). The credit already left out the
-/// refunded cans, so an operator must not take them again.
+/// Closes a payment's `REFUND_BEFORE_GO_LIVE` items when an operator credits the payment. Those
+/// items are about refunds of a payment made before Makegood replaced the earlier system
+/// (`GO_LIVE_AT`). The credit has already deducted the refunded cans, so an operator must not take
+/// them again.
 pub async fn close_refunds_before_go_live(
     tx: &mut Tx,
     key: &PaymentKey,
@@ -312,9 +319,10 @@ pub async fn close_refunds_before_go_live(
     query.write(tx).await.map(drop)
 }
 
-/// Closes the review item of a fully refunded payment. A `BEFORE_GO_LIVE` item stays open, as the
-/// earlier system may have credited that payment. A store's refund may lack the purchase date, so
-/// this item may be the only sign that those cans need taking back.
+/// Closes the review item of a fully refunded payment, unless its cause is `BEFORE_GO_LIVE`. The
+/// system that Makegood replaced may have credited such a payment, so an operator may need to take
+/// the cans back. A store's refund notice may lack the purchase date, so the open item may be the
+/// only sign of that.
 pub async fn close_refunded(tx: &mut Tx, key: &PaymentKey) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE unapplied_payment
@@ -325,7 +333,8 @@ pub async fn close_refunded(tx: &mut Tx, key: &PaymentKey) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
-/// Closes the payment's discrepancies whose cause passes `settled`, as the provider now agrees.
+/// Closes the payment's open discrepancies for which `settled(cause)` is true. Call it when the
+/// provider agrees with our records again.
 pub async fn close_discrepancies(
     tx: &mut Tx,
     key: &PaymentKey,

@@ -41,7 +41,7 @@ pub struct BackfillRequest {
     pub from: Option<DateTime>,
 }
 
-/// What one call paid, or what a preview found.
+/// The bonuses that one backfill call paid or, in a preview, would pay.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Backfill {
@@ -51,17 +51,21 @@ pub struct Backfill {
     pub cans: i64,
     /// `charges` and `cans` for each bonus rate. There are several if the event's rate was edited.
     pub rates: Vec<RateTotal>,
-    /// How many of `charges` failed to be paid their bonus. The worker retries them.
+    /// How many of the `charges` had a bonus payout that failed. Those payouts are retried
+    /// automatically.
     pub failed: i64,
-    /// Charges left for the next call, because another request had locked their member.
+    /// How many charges were skipped because another request was using their member's wallet. The
+    /// next call tries them again.
     pub busy: i64,
     /// Charges that qualified but got no bonus, because it would exceed the event's caps.
     pub over_cap: i64,
     /// Charges that got a smaller bonus from another event, and keep it. Only a preview counts them.
     pub smaller_bonuses: Option<i64>,
-    /// True if charges remain, so call again. A preview's figures then only go up to `nextFrom`.
+    /// True if more charges remain, so call again. A preview then covers only the payments made
+    /// before `nextFrom`.
     pub more: bool,
-    /// With `more`, the `from` to send in the next call so that it skips the charges already checked.
+    /// If `more` is true, send this as `from` in the next call, to skip the charges already
+    /// checked.
     pub next_from: Option<DateTime>,
     /// True if the backfill stopped because the next bonus would exceed the totals that the
     /// operator approved after a preview. See [`Confirmed`].

@@ -19,7 +19,8 @@ pub struct Batch {
     pub plan: Plan,
     /// The bonuses of members whom another transaction had locked.
     pub busy: Vec<Due>,
-    /// Jobs that were made but not paid. The caller pays them one by one, as the worker does.
+    /// Jobs that were created but not paid. The caller pays them one by one, as `bonus-worker`
+    /// does.
     pub unpaid: Vec<Claim>,
 }
 

@@ -1,8 +1,8 @@
-//! Works out which charges a backfill owes a bonus. It writes nothing.
+//! Works out which charges a backfill must pay a bonus for. It writes nothing.
 //!
-//! It uses the promotion's current dates, `active` flag and caps. For the other terms, such as the
-//! bonus rate, it uses the version that applied when the payment was made. If the promotion was not
-//! running at that time, it uses the current version.
+//! The promotion's dates, `active` flag and caps are taken as they are now. Its other terms, such
+//! as the bonus rate, are taken as they were when the payment was made. If the promotion was not
+//! running then, the current terms apply.
 
 use std::collections::HashMap;
 
@@ -30,8 +30,9 @@ use crate::{
     },
 };
 
-/// The longest span of payments that one batch searches. Without it, a search among millions of
-/// charges that already have their bonus would time out, and the backfill would never advance.
+/// One batch searches at most this span of payment times. Without the limit, a search among
+/// millions of charges that already have their bonus would time out, and the backfill would never
+/// advance.
 const WINDOW: TimeDelta = TimeDelta::days(1);
 
 /// The state of one pass over the charges, oldest payment first.
@@ -43,11 +44,12 @@ pub struct Walk {
     /// Whether most charges of the last batch were owed a bonus. See [`Walk::lock_and_plan`].
     pub is_dense: bool,
     is_preview: bool,
-    /// Bonuses that this pass found due but did not store, because it is a preview or because
-    /// another transaction had locked the member. They still count against the caps and the limit
-    /// per member.
+    /// Bonuses that are owed but were not stored, because this is a preview or because another
+    /// transaction had locked the member. They still count against the caps and the limit per
+    /// member.
     reserved: Use,
-    /// The same bonuses, counted for each member. The flag is true for test payments.
+    /// How many of those unstored bonuses each member has. The key is the member's id and
+    /// `is_test`.
     reserved_for: HashMap<(MemberId, bool), i64>,
 }
 
@@ -156,11 +158,12 @@ impl Walk {
         Ok(Plan { next, ..self.plan(conn, &stored, &charges, &[]).await? })
     }
 
-    /// Decides which of the next `size` charges are owed a bonus, and locks their members. It skips
-    /// the lock of a busy member, so pay only the members that it returns.
+    /// Decides which of the next `size` charges are owed a bonus, and locks their members. A member
+    /// whom another transaction has locked is skipped, so pay only the members that this returns.
     ///
-    /// It first plans without locks, so that members who are owed nothing are not held up. After a
-    /// dense batch it saves that work, and locks the members of all the charges.
+    /// Normally it decides once without locks, so that it need not lock members who are owed
+    /// nothing, and again under the locks. If most of the previous batch was owed a bonus
+    /// (`is_dense`), it skips the first step and locks the members of all the charges.
     pub async fn lock_and_plan(&self, tx: &mut Tx, size: u32) -> Result<(Plan, Vec<LockedMember>)> {
         let stored = row::find(tx, self.promotion_id).await?;
         self.check_switch(&stored.promotion)?;
@@ -182,7 +185,8 @@ impl Walk {
         Ok((Plan { next, is_dense: plan.due.len() * 2 > charges.len(), ..plan }, locked))
     }
 
-    /// Decides which of `charges` are owed a bonus. It reads the members that are not in `locked`.
+    /// Decides which of `charges` are owed a bonus. `locked` has the member rows that the caller
+    /// has already read. Any others are read here, without a lock.
     async fn plan(
         &self,
         conn: &mut Conn,
@@ -219,9 +223,9 @@ impl Walk {
         let mut judged = Vec::new();
         let eligible = covered.into_iter().zip(eligibilities).filter(|(_, it)| it.admits(0));
         for ((charge, mut bonus, buyer, terms), eligibility) in eligible {
-            // A partial refund can take the purchase below `min_cans`. Load the smaller bonuses
-            // that it would earn then. This costs a query, so it is done only for a charge that
-            // has a refund or is about to be paid.
+            // A partial refund can take the purchase below `min_cans`, so load the smaller bonuses
+            // that the charge would earn then. This costs a query, so do it only if the charge has
+            // a refund or is about to get its bonus.
             let is_locked = locked.iter().any(|member| member.id == charge.member_id);
             if terms.min_cans.is_some() && (is_locked || !charge.refunded().is_none()) {
                 let Completed { ref product_id, gateway, cans, .. } = *charge;
@@ -271,8 +275,8 @@ impl Walk {
         plan
     }
 
-    /// The next charges that have no bonus. A preview also reads those with another promotion's
-    /// bonus.
+    /// Reads the next charges that have no bonus. For a preview, it also reads the charges that got
+    /// a bonus from another promotion.
     async fn charges(&self, conn: &mut Conn, stored: &Stored, most: u32) -> Result<Vec<Completed>> {
         let query = sqlx::query_as!(
             Completed,
@@ -301,8 +305,10 @@ impl Walk {
         stored.promotion.ends_at.unwrap_or(LATEST).min(self.after.paid_at + WINDOW)
     }
 
-    /// Where the next batch starts. If this batch is full, that is after `last`, its last charge.
-    /// Otherwise it is at the promotion's first payment after this batch's window.
+    /// Returns where the next batch starts. If this batch was full, `last` is its last charge, and
+    /// the next batch starts after it. Otherwise the next batch starts at the first payment after
+    /// this batch's [`WINDOW`]. Returns `None` if no such payment was made before the promotion's
+    /// end.
     async fn next_cursor(
         &self,
         conn: &mut Conn,

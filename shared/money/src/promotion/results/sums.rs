@@ -1,9 +1,11 @@
-//! What each day adds to promotions' results: the jobs that were paid on it, and the changes to their
-//! lots. Both are final once the day is over, so a later spend, payout or backfill changes no stored
-//! day. A day is stored as one item for each promotion.
+//! Daily totals for promotions' results. A day's totals cover the bonus jobs that were paid on that
+//! day, and that day's changes to the lots that bonuses created. Neither can change once the day is
+//! over, so each day is stored once, with a row for each promotion.
 //!
-//! A job is shown under the day of its payment, which can be long before. If the provider gave no
-//! time, or one in the future, the time at which the job was made is used.
+//! Within a day's totals, each job is filed under the date of the top-up's payment, which can be
+//! much earlier. For example, a bonus paid on 5 May for a payment of 1 May is stored with 5 May,
+//! and shown under 1 May. If the provider gave no payment time, or a future one, the job's creation
+//! time is used.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -24,16 +26,18 @@ use crate::{
 };
 
 const REPORT: &str = "promotions";
-/// Following one job to its lot's changes reads about as many rows as this many ledger entries do.
+/// Finding one job's lot changes costs about as much as scanning this many ledger entries. See
+/// [`has_few_jobs`].
 const ENTRIES_PER_JOB: i64 = 3;
 
 /// Changes to a promotion's results for the payments made on one day. They are stored as JSON.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sums {
     pub bonuses: i64,
-    /// Members who got their first bonus from this promotion for a payment made on this day.
+    /// How many members earned a bonus with a payment made on this day. Each counts once for the
+    /// day.
     pub members: i64,
-    /// Members who got their first bonus ever from this promotion.
+    /// How many members got a bonus from this promotion for the first time.
     pub new_members: i64,
     pub sales: Amounts,
     pub cans: i64,
@@ -64,7 +68,7 @@ struct Scope {
     unpaid_since: DateTime,
 }
 
-/// A change to the lot of a job.
+/// A change to the cans in a lot that a bonus job created.
 struct Move {
     event_id: i64,
     cans: i64,
@@ -72,8 +76,8 @@ struct Move {
     paid_at: DateTime,
 }
 
-/// Returns the ids of the promotions whose results changed on a final day. It adds the day up and
-/// stores it, if nobody has yet.
+/// Returns the ids of the promotions whose results changed on a finished day. The first call for
+/// that day computes and stores its totals.
 pub async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<BTreeSet<i64>> {
     let period = calendar.period_of(day)?;
     let scope = Scope { zone: calendar.zone, period, promotion_id: None, unpaid_since: LATEST };
@@ -85,8 +89,8 @@ pub async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<BTreeSet<i64>
     calendar.figures_with_items(REPORT, day, add_up).await
 }
 
-/// What the final days from `from` on added to the promotion's results. It first adds up any day that
-/// is not stored yet.
+/// Sums the promotion's stored totals for every finished day from `from` on. A day that is not
+/// stored yet is computed and stored first.
 pub async fn stored(calendar: &Calendar, from: NaiveDate, id: i64) -> Result<ByDay> {
     let (days, item) = (Vec::from_iter(calendar.final_days(from)), id.to_string());
     let mut stored = calendar.item_by_day(REPORT, &days, &item).await?;
@@ -104,7 +108,8 @@ pub async fn stored(calendar: &Calendar, from: NaiveDate, id: i64) -> Result<ByD
     Ok(by_day)
 }
 
-/// What the time since the last final day adds to the promotion's results, with its unpaid jobs.
+/// Computes the promotion's totals for the time since the last finished day. They also include its
+/// unpaid jobs that were created since `unpaid_since`.
 pub async fn open(
     conn: &mut Conn,
     calendar: &Calendar,
@@ -123,11 +128,12 @@ async fn add_up(conn: &mut Conn, scope: Scope) -> Result<ByPromotion> {
     Ok(sums)
 }
 
-/// Adds the jobs, each with the cans that its lot started with.
+/// Adds the scope's bonus jobs to `all`. The cans that each job's lot started with count as `held`.
 ///
-/// To count each member only once, the query also finds their jobs that were paid before the
-/// period. It reads those jobs' payment times only if this job's payment was before the period too,
-/// because otherwise the two payments cannot be on the same day.
+/// A member must be counted only once overall, and once for each day of payment. So the query also
+/// looks for the member's earlier jobs, which were paid before the period. It reads their payment
+/// times only if this job's payment was also made before the period. Otherwise the payments cannot
+/// fall on the same day.
 async fn add_jobs(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Result<()> {
     let Scope { zone, period: Period { start, end }, promotion_id, unpaid_since } = scope;
     let query = sqlx::query!(
@@ -189,8 +195,9 @@ async fn add_jobs(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Resul
     Ok(())
 }
 
-/// Adds the changes to the jobs' lots. As in the cans report, a change counts on the day of its
-/// ledger entry or, if it has none, on the day it was written.
+/// Adds the period's changes to bonus lots, such as spends and expiries, to `all`. As in the cans
+/// report, a change counts on the day of its ledger entry or, if it has none, on the day it was
+/// written.
 async fn add_moves(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Result<()> {
     let Scope { zone, period, promotion_id, .. } = scope;
     let mut moves = match promotion_id {
@@ -207,8 +214,9 @@ async fn add_moves(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Resu
     Ok(())
 }
 
-/// Returns true if following the promotion's jobs reads fewer rows than going through all that was
-/// written since `start`. The latter is estimated from ids, so that it need not be counted.
+/// True if [`moves_by_job`] would read fewer rows than [`moves_by_time`], which scans everything
+/// written since `start`. The size of that scan is estimated by subtracting ids, to avoid counting
+/// rows.
 async fn has_few_jobs(conn: &mut Conn, id: i64, start: DateTime) -> Result<bool> {
     let query = sqlx::query_scalar!(
         "SELECT GREATEST(
@@ -232,8 +240,9 @@ async fn has_few_jobs(conn: &mut Conn, id: i64, start: DateTime) -> Result<bool>
     Ok(one_more.fetch_optional(conn).await?.is_none())
 }
 
-/// Finds the period's changes by starting from the promotion's jobs. A merge copies a lot to the
-/// remaining member, so the members who were merged into the job's member may have changes too.
+/// Finds the period's lot changes by following each of the promotion's jobs to its lot. A merge
+/// copies a lot to the remaining member and leaves its earlier changes under the old member id, so
+/// those ids are searched too.
 fn moves_by_job(conn: &mut Conn, id: i64, period: Period) -> BoxStream<'_, sqlx::Result<Move>> {
     let query = sqlx::query_as!(
         Move,
@@ -262,7 +271,7 @@ fn moves_by_job(conn: &mut Conn, id: i64, period: Period) -> BoxStream<'_, sqlx:
     query.fetch(conn)
 }
 
-/// Finds the period's changes by starting from all of its ledger entries.
+/// Finds the period's lot changes by scanning all the ledger entries of the period.
 fn moves_by_time(
     conn: &mut Conn,
     promotion_id: Option<i64>,

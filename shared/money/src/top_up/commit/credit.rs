@@ -49,9 +49,9 @@ impl Commit<'_> {
             match self.complete(tx, &mut charge, bonus_cans, wallet.now()).await? {
                 Completion::Done => break (award, bonus_cans),
                 Completion::Refused(obstacle) => return Ok(Err(obstacle)),
-                // Another purchase completed this charge, so make a new charge. Work the bonus out
-                // again, because the first check of the member's earlier bonuses left out the old
-                // charge, and so missed any bonus that the other purchase got.
+                // Another purchase completed this charge, so make a new charge and choose the bonus
+                // again. The first choice ignored the old charge when it checked the member's
+                // earlier bonuses, so it missed any bonus that the other purchase earned.
                 Completion::Taken => charge.make_implicit(),
             }
         };
@@ -82,10 +82,10 @@ impl Commit<'_> {
         Ok(Ok((charge, consume)))
     }
 
-    /// Stores the charge as complete, or returns why it cannot be. It checks that no other payment
-    /// has completed the charge and, for a late payment, that the member's limits still allow it.
-    /// The caller holds the member's lock. An ordinary payment needs only the first
-    /// `save_completed`.
+    /// Marks the charge as complete, or returns why it cannot be. It checks that no other payment
+    /// has completed the charge and, for a late payment, that the member's top-up limits still
+    /// allow it. The caller holds the member's lock. An ordinary payment returns after the first
+    /// `save_completed`, at the cost of one statement.
     async fn complete(
         &self,
         tx: &mut Tx,

@@ -42,14 +42,16 @@ pub struct Commit<'a> {
     pub payment: &'a VerifiedPayment,
     pub origin: Origin<'a>,
     pub refunds: Refunds,
-    /// True if the payment comes from a fresh look-up, and false if from a notification.
+    /// True if the payment's details come from a fresh look-up. False if they come from a
+    /// notification or a report, which may be out of date.
     pub is_current: bool,
 }
 
 pub enum Settled {
-    /// The payment was credited just now. Any consume task is already claimed for its first try.
+    /// The payment was credited just now. A Google purchase comes with its `CONSUME` task, already
+    /// claimed so that the caller can run it at once.
     Credited(Box<Charge>, Option<Box<Task>>),
-    /// It had been credited before. Any new refund has been applied.
+    /// The payment was already credited. Any new refund has been applied.
     Known(Box<Charge>),
     /// The payment was refunded before it was credited, so nothing is owed.
     Refunded,
@@ -71,15 +73,15 @@ pub struct FirstTry {
 }
 
 impl Commit<'_> {
-    /// Runs the transaction. If a promotion's cap fills meanwhile, it starts again, so that the
-    /// next best promotion applies.
+    /// Runs the transaction. If a promotion's cap fills up meanwhile, the transaction runs again,
+    /// so that the next best promotion applies.
     pub async fn run(&self, db: &Db) -> Result<Committed> {
         (|| self.run_once(db)).retry(cap::AGAIN).when(cap::has_moved).await
     }
 
-    /// If the transaction fails after the bonus payout began, runs it again without the payout, so
-    /// that the member still gets the cans. A `COMMIT` with no reply is not retried, as it may have
-    /// succeeded.
+    /// Runs the transaction. If it fails after the bonus payout began, this runs it again without
+    /// the payout, so that the member still gets the cans. A `COMMIT` with no reply is not retried,
+    /// because it may have succeeded.
     async fn run_once(&self, db: &Db) -> Result<Committed> {
         let first = FirstTry::default();
         match db.transaction(async |tx| self.within(tx, &first).await).await {
@@ -156,7 +158,8 @@ impl Commit<'_> {
         Ok(Settled::Known(Box::new(charge)))
     }
 
-    /// Credits a payment that has not been credited yet, or lists it, or refuses it.
+    /// Handles a payment that has not been credited yet: credits it, lists it for an operator to
+    /// review, or refuses it.
     async fn handle_uncredited(
         &self,
         tx: &mut Tx,

@@ -13,10 +13,12 @@ use crate::{
 };
 
 impl Commit<'_> {
-    /// Records the refunded total that the provider shows, and returns true if ours still differs.
-    /// If the provider's total has no date, it may be stale. It then lowers ours only if the
-    /// provider reports a new reversal (a refund failed, or we won a dispute), or if an operator
-    /// approves the correction.
+    /// Records the refunded total that the provider shows, and returns true if our total still
+    /// differs.
+    ///
+    /// A total with no date may be stale, so it normally cannot lower ours. It does so only if the
+    /// provider also reports a new reversal (a refund failed, or we won a dispute), or if an
+    /// operator approves the correction.
     pub(super) async fn note_refund(&self, tx: &mut Tx, row: &mut LockedPayment) -> Result<bool> {
         let (shown, reversals) = (self.payment.refunded(), self.payment.reversals);
         if reversals > row.reversals {
@@ -54,8 +56,8 @@ impl Commit<'_> {
         Ok(differs)
     }
 
-    /// Lists a refunded total that differs from ours, and a chargeback that is under review. Also
-    /// closes the review items that the provider's answer has resolved.
+    /// Adds review items for a refunded total that differs from ours, and for an open chargeback.
+    /// Also closes the review items that the provider's answer has resolved.
     pub(super) async fn update_discrepancies(
         &self,
         tx: &mut Tx,

@@ -1,7 +1,9 @@
-//! The handler of a refund's task, which cancels the payment at the gateway.
+//! The handler of the `REFUND` task, which sends a refund to the gateway. Gateways call this
+//! request a "cancel", even for part of a payment.
 //!
-//! Money never goes back twice: every try looks the payment up before it cancels, and keeps the
-//! id of any cancel whose outcome is unknown, so that the gateway makes that cancel only once.
+//! Two rules prevent a double refund. Every try looks the payment up before it sends a cancel. And
+//! if a cancel's outcome is unknown, the next try reuses its idempotency key, so the gateway makes
+//! it only once.
 
 use std::time::Duration;
 
@@ -143,8 +145,8 @@ impl Try<'_> {
     pub fn still_owed(&self, shown: Share) -> Decimal {
         let price = &self.charge.price;
         let gone = shown.of_amount(price.amount).unwrap_or(price.amount);
-        // Round the refunded amount up, as the quote does. The refund's stored total may have more
-        // decimal places than the price, so keep whichever has more.
+        // Round the refunded amount up, as the quote does. Round to the decimal places of the price
+        // or of the refund's stored total, whichever has more.
         let places = price.amount.scale().max(self.refund.total.normalize().scale());
         let gone = gone.round_dp_with_strategy(places, RoundingStrategy::AwayFromZero);
         (self.refund.total - gone).min(self.refund.amount)
@@ -154,8 +156,8 @@ impl Try<'_> {
     pub async fn end(&self, tx: &mut Tx, Ending { shown, refusal }: &Ending) -> Result<()> {
         let mut row = LockedPayment::lock(tx, &self.reference).await?;
         let revision = row.refund_revision;
-        // Our stored share already includes this refund. If a webhook has since raised it even
-        // higher, the money did go back, so ignore the refusal.
+        // Our stored refunded share has included this refund since it was requested. If a webhook
+        // has since raised the share even higher, the money did go back, so ignore the refusal.
         let refusal = refusal.as_deref().filter(|_| self.still_owed(row.refunded) >= Decimal::ZERO);
         if refusal.is_some() {
             // Lower the stored share, but not below what it was before this refund. The look-up may

@@ -1,4 +1,5 @@
-//! A preview makes a refund's changes and rolls them back, so that it cannot differ from the refund.
+//! Previews a refund by making its changes and rolling them back, so that the preview cannot differ
+//! from the real refund.
 
 use std::sync::OnceLock;
 

@@ -1,5 +1,6 @@
 //! Records a refund that its provider will never report, such as one made in Play Console without
-//! revoking the purchase. Unlike an adjustment, it also reaches the sales report and the payees.
+//! revoking the purchase. Unlike an adjustment, the refund also shows in the sales report and in
+//! payees' figures.
 
 use makegood_core::{Result, admin_action::Actor, operation::Operation, text};
 use makegood_providers::payment::{Refund, Share};
@@ -22,15 +23,16 @@ use crate::{
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RefundedElsewhere {
-    /// All that has been refunded of the payment so far, in the currency of its refund quote.
+    /// The total refunded from this payment so far, including earlier refunds. Use the currency of
+    /// the charge's refund quote.
     pub total: Decimal,
     /// Why the refund was made, for the action log. Up to 500 characters.
     pub reason: String,
 }
 
 impl TopUps {
-    /// Records an outside refund and takes back its cans. It sends no money. A total that is not
-    /// above ours changes nothing, so it is safe to repeat.
+    /// Records a refund that was made outside Makegood, and takes back its cans. It sends no money.
+    /// A total that is not above our refunded total takes no cans, so it is safe to repeat.
     pub async fn record_refund(
         &self,
         actor: &Actor,
@@ -62,9 +64,10 @@ impl TopUps {
         dry_run: Option<&DryRun>,
     ) -> Result<()> {
         let (charge, reference) = self.db.read(async |conn| order::paid(conn, id).await).await?;
-        // Refuse a partial outside refund if Makegood can refund at this gateway itself. A later
-        // refund is confirmed when the gateway's total reaches ours. That could never happen,
-        // because only our total would include the outside refund.
+        // If Makegood can refund at this gateway itself, refuse to record a partial refund made
+        // elsewhere. Makegood confirms its own refunds by waiting for the gateway's refunded total
+        // to reach ours. That would never happen again, because only our total would include this
+        // refund.
         if *total < charge.price.amount && self.refund_place(&charge)?.is_none() {
             return Err(errors::partial_outside_refund(&charge.price));
         }

@@ -1,5 +1,6 @@
-//! Makes an operator's refund. One commit raises the payment's refunded share, takes the cans and
-//! queues the cancel. The member cannot spend those cans meanwhile, and the gateway's webhook finds
+//! Makes an operator's refund. One transaction raises the payment's refunded share, takes the cans,
+//! and queues the task that sends the refund to the gateway. Because the cans are taken first, the
+//! member cannot spend them while the refund is pending, and the gateway's refund webhook finds
 //! nothing more to take.
 
 use std::time::Duration;
@@ -39,7 +40,8 @@ use crate::{
     wallet::{Covering, IdempotencyKey, Idempotent, Lot, Wallet},
 };
 
-/// How long the request waits for the gateway's cancel. API Gateway allows 30 seconds in all.
+/// How long the operator's request waits for the gateway to make the refund. API Gateway allows 30
+/// seconds for the whole request.
 const FIRST_TRY: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -51,10 +53,10 @@ pub struct Quote {
     /// True if the amounts are based on the product's list price, because the store has not told us
     /// what the member really paid.
     pub list_price: bool,
-    /// The charge's cans that refunding this amount takes back.
+    /// How many of the charge's paid cans are taken back if the quoted amount is refunded.
     pub cans: i64,
-    /// The bonus cans that the refund takes back. If the member has spent them, as many of the
-    /// charge's paid cans are taken instead.
+    /// The bonus cans that the refund takes back. If the member has already spent some of them, the
+    /// same number of the charge's paid cans is taken instead.
     pub bonus_cans: i64,
     /// The largest possible refund: all of the payment that has not been refunded yet.
     pub most_amount: Decimal,
@@ -122,7 +124,8 @@ impl TopUps {
         dry_run.effect(rolled_back.await)
     }
 
-    /// Refunds a charge, and tries the gateway at once. A repeat returns the same refund.
+    /// Refunds a charge, and sends the refund to the gateway at once. A repeated request with the
+    /// same idempotency key returns the same refund.
     pub async fn refund(
         &self,
         actor: &Actor,
@@ -224,8 +227,8 @@ impl RefundOrder {
         }
     }
 
-    /// Hashes the request, to compare it with a repeat without keeping the bank account. The hash
-    /// is stored, so its input must not change.
+    /// Hashes the request, so that a repeated request can be compared with it without keeping the
+    /// bank account. Hashes are stored, so do not change what is hashed.
     fn terms(&self, id: &ChargeId) -> String {
         let amount = self.amount.map(|amount| amount.normalize());
         let account =

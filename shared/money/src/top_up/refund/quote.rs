@@ -1,7 +1,10 @@
-//! The refund quote: the smallest refund that takes back all of a charge's unused paid cans.
+//! The refund quote: the smallest amount of money whose refund takes back all of a charge's unused
+//! paid cans.
 //!
-//! Only paid cans are refunded as money. A spent bonus is deducted from them, but an unused bonus
-//! never replaces paid cans that were spent.
+//! Only paid cans are refunded as money, so an unused bonus never raises the quote. A spent bonus
+//! lowers it, because paid cans must cover the bonus that the refund takes back. For example, a
+//! member bought 100 cans, got 10 more as a bonus, and has only 80 paid cans left. The quote is for
+//! 73 cans, and the other 7 cover the bonus on those 73.
 
 use makegood_providers::payment::Share;
 use rust_decimal::Decimal;
@@ -78,7 +81,8 @@ impl<'a> Refundable<'a> {
     }
 }
 
-/// Binary search for the lowest number that satisfies `holds`. Returns `high` if none does.
+/// Binary search for the lowest number from `low` to `high` that satisfies `holds`. Returns `high`
+/// if none does.
 fn first(mut low: i64, mut high: i64, holds: impl Fn(i64) -> bool) -> i64 {
     while low < high {
         let middle = low + (high - low) / 2;

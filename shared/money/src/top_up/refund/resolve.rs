@@ -1,4 +1,4 @@
-//! An operator ends a pending refund that the gateway neither confirms nor refuses.
+//! Lets an operator end a pending refund that the gateway neither confirms nor refuses.
 
 use makegood_core::{Result, admin_action::Actor, operation::Operation, text};
 use makegood_providers::payment::Share;
@@ -70,8 +70,9 @@ impl TopUps {
             };
             let (charge, reference) = (charge.clone(), reference.clone());
             let attempt = Try { top_ups: self, refund, charge, reference };
-            // The refund was paid if the gateway's refunded total includes it. Our own total has
-            // always included it, so ours proves payment only if it has risen further since.
+            // The money went back if the gateway's refunded total includes this refund. Our own
+            // total has included the refund since it was requested, so our total is proof only if
+            // it has risen even further.
             let was_paid = attempt.still_owed(shown) <= Decimal::ZERO
                 || attempt.still_owed(row.refunded) < Decimal::ZERO;
             if was_paid && !paid {

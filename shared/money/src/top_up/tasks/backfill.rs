@@ -1,5 +1,6 @@
-//! Queues refund checks and store amount look-ups for payments that were credited before the task
-//! queue existed. A migration adds this one task, which reads every completed charge.
+//! A one-off task, added by a migration, for payments that were credited before the task queue
+//! existed. It reads every completed charge, and queues the `SILENT_REFUND_CHECK` and
+//! `STORE_AMOUNT` tasks that the charge still needs.
 
 use std::time::Duration;
 

@@ -16,7 +16,8 @@ pub fn worker(top_ups: &TopUps) -> Worker<'_> {
     Worker::new(CONSUME, move |task| consume_unless_refunded(top_ups, task))
 }
 
-/// The worker for the try right after the credit. To save a read, it does not check for a refund.
+/// The worker for the first try, right after the purchase is credited. To save a read, it does not
+/// check for a refund.
 pub fn first_try(top_ups: &TopUps) -> Worker<'_> {
     Worker::new(CONSUME, move |task| consume(top_ups, task))
 }

@@ -28,17 +28,20 @@ use crate::{
     refund_request::REFUND,
 };
 
-/// The result of the sweeper's `providers` task.
+/// What one run of the sweeper's `providers` schedule did.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TaskTally {
-    /// How many rechecks and consumes finished. `postponed` counts those that will be retried.
+    /// How many `RECHECK` and `CONSUME` tasks finished. `postponed` counts those that will be
+    /// retried.
     pub finished: usize,
     pub postponed: usize,
     pub missed: ListTally,
-    /// Credited payments that were looked up for a refund that nobody announced.
+    /// How many credited payments were looked up again, in case they were refunded without a
+    /// webhook.
     pub looked_up_again: usize,
-    /// Operators' refunds that the gateway made, or finally refused.
+    /// How many operators' refunds ended, because the gateway either made them or refused them for
+    /// good.
     pub refunds_finished: usize,
     pub kinds: BTreeMap<&'static str, Tally>,
 }
@@ -87,7 +90,8 @@ impl TopUps {
     }
 }
 
-/// Queues the look-ups that a newly credited payment needs, in at most one statement.
+/// Queues the later look-ups that a newly credited payment needs: a check for refunds that send no
+/// webhook, and a look-up of the real amount paid. It uses at most one statement.
 pub(super) async fn add_look_ups(
     tx: &mut Tx,
     providers: &Providers,

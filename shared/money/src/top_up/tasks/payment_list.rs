@@ -1,5 +1,5 @@
-//! Reads a provider's lists by date, and applies the payments and refunds that no app and no
-//! webhook reported. Each provider that has lists has one task, which never ends.
+//! Reads providers' lists of payments and refunds by date, and applies any that neither the app nor
+//! a webhook reported. Each provider that offers such lists has one task, which never ends.
 //!
 //! The saved cursor moves past an entry only once that entry is committed or has a recheck queued.
 //! Reading an entry twice is harmless.
@@ -38,7 +38,8 @@ const KIND: TaskKind = TaskKind {
 };
 /// How long a try keeps reading. It leaves time for one more call within `KIND.time_limit`.
 const TIME_PER_TRY: Duration = Duration::from_secs(90);
-/// Each reading overlaps the previous one by this much, because a provider can record events late.
+/// Each pass over a list starts this long before the previous pass ended, because a provider can
+/// add entries late.
 const OVERLAP: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Debug, Default, Serialize)]
@@ -47,7 +48,7 @@ pub struct ListTally {
     pub read: u32,
     /// The providers whose lists could not be read.
     pub failed: Vec<Gateway>,
-    /// How many lists our API key could read before, and no longer can.
+    /// How many lists we were able to read before, but our API key is no longer allowed to read.
     #[serde(skip)]
     closed: usize,
 }
@@ -95,7 +96,8 @@ pub fn worker<'a>(
     })
 }
 
-/// Publishes how many providers' lists this sweep could not read, and returns its tally.
+/// Publishes the `UnreadStores` metric, which counts the lists that this sweep could not read.
+/// Returns the sweep's tally.
 pub fn publish(total: &Mutex<ListTally>) -> ListTally {
     let tally = std::mem::take(&mut *lock(total));
     metrics::publish(&[("UnreadStores", Unit::Count, json!(tally.failed.len() + tally.closed))]);

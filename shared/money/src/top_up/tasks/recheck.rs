@@ -60,8 +60,8 @@ async fn recheck(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
 }
 
 /// Queues a recheck for each open discrepancy (a payment on which the provider and our records
-/// disagree) that has none. Its recheck may have been ended by an earlier release, dropped because
-/// the member had too many rechecks, or given up by an operator.
+/// disagree) that has no open recheck. The original recheck may have been ended by an earlier
+/// release, dropped because the member had too many rechecks, or given up by an operator.
 pub async fn requeue_discrepancies(db: &Db) -> Result<()> {
     let unchecked =
         db.read(async |conn| discrepancy::without_recheck(conn, REQUEUED_IN_A_SWEEP).await);

@@ -1,5 +1,6 @@
-//! Looks a credited payment up after 1, 8 and 35 days, to find a refund that nobody announced. A
-//! cancel made at the card processor sends no webhook, and the gateway has no list of them.
+//! Looks a credited payment up again after 1, 8 and 35 days, in case it was refunded without
+//! notice. A refund made directly at the card processor sends no webhook, and the gateway has no
+//! list of such refunds.
 
 use std::time::Duration;
 
@@ -21,12 +22,12 @@ pub const KIND: TaskKind = TaskKind::named("SILENT_REFUND_CHECK");
 pub const AGES: [TimeDelta; 3] = [TimeDelta::days(1), TimeDelta::days(8), TimeDelta::days(35)];
 
 const RATE: &str = "SILENT_REFUND_CHECKS_PER_SECOND";
-/// Look-ups per second. The sweeper runs for about half of the day, so this is enough for 300,000
-/// payments a day.
+/// The default number of look-ups per second. The sweeper runs these tasks for about half of the
+/// day, so this is enough for about 300,000 payments a day, at three look-ups each.
 const DEFAULT_RATE: u8 = 20;
 
-/// The task kind, limited to the configured rate. It has enough concurrency to keep that rate while
-/// a look-up takes up to a second.
+/// Returns the task kind, limited to the configured number of look-ups per second. Its concurrency
+/// is high enough to reach that rate even if each look-up takes a second.
 pub fn kind(settings: &Settings) -> Result<TaskKind> {
     let rate: u8 = settings.parsed(RATE)?.unwrap_or(DEFAULT_RATE);
     if !(1..=100).contains(&rate) {

@@ -1,7 +1,7 @@
 //! Asks a store what was really paid for a charge that was credited at its list price.
 //!
-//! The charge keeps the list price. Its lot gets the real amount, and the reports show the
-//! difference on the day it arrives.
+//! The charge keeps the list price, and its lot gets the real amount. Reports show the difference
+//! on the day when we learn the real amount.
 
 use std::sync::{
     Arc,
@@ -37,7 +37,7 @@ pub struct AmountTally {
     pub learnt: usize,
     /// Whether the store refused to show an order.
     pub not_allowed: bool,
-    /// Whether any other try failed.
+    /// True if any try failed for another reason.
     pub failed: bool,
 }
 
