@@ -373,7 +373,7 @@ proptest! {
             };
             let unused = |lot: &Lot| Some(Price { amount: lot.worth(lot.remaining)?, ..lot.price.clone()? });
             let price_of = |[paid, _]: &[LotId; 2]| scenario.state.lots[paid].price.clone();
-let taken = sum(scenario.charges.iter().filter_map(price_of).collect());
+            let taken = sum(scenario.charges.iter().filter_map(price_of).collect());
             let moved = sum(scenario.moves.iter().filter_map(|it| it.worth.clone()).collect());
             prop_assert_eq!(taken + moved, sum(scenario.state.lots.values().filter_map(unused).collect()));
         }
