@@ -3,7 +3,8 @@
 //! 1. **Ask** the provider, holding no lock, and judge its `answer`.
 //! 2. **Decide** what to do with the payment, from the `facts` read under its lock.
 //! 3. **Commit** that, once.
-//! 4. **Follow up**: queue a recheck if the answer was not final, and consume what was credited.
+//! 4. **Follow up**: queue a recheck if the answer was not final. If a Google purchase was
+//!    credited, consume it, which tells Google that it was delivered.
 //!
 //! Payments arrive through `verify` (the app), `notification` (webhooks), `tasks`
 //! (the sweeper), `review` (operators), and `reported` (the app's server, which has done step 1

@@ -14,8 +14,8 @@ use crate::{
     unapplied::{Cause, Obstacle, row as unapplied},
 };
 
-/// The most unsigned chargeback notifications that are listed for review for one member. There is a
-/// limit because anyone can post them.
+/// Anyone can post an unsigned chargeback notification. If its order is unknown to us, it becomes a
+/// review item only while its member has fewer than this many other chargeback items.
 const MAX_UNPROVEN_CHARGEBACKS: i64 = 20;
 
 /// What happened to a notification.
@@ -67,10 +67,13 @@ impl TopUps {
         self.set_refund_baseline(&mut unverified).await?;
         let mut processed =
             self.process(&mut unverified, Origin::Provider, TimeDelta::zero()).await;
-        // If the answer was not final, queue a recheck, because providers eventually stop resending
-        // a webhook. Anyone can invent a payment id, so an unconfirmed id is queued only if it
-        // names a member's charge, and counts against that member's limit of rechecks. A confirmed
-        // payment that is still pending is linked to its member too, so that support can find it.
+        // If the provider's answer was not final, queue a recheck, because providers eventually
+        // stop resending a webhook.
+        //
+        // Anyone can invent a payment id. So an id that the provider has not confirmed gets a
+        // recheck only if the webhook names a member's charge, and it counts against that member's
+        // limit of rechecks. A confirmed payment that is still pending is linked to its member too,
+        // so that support staff can find it.
         let is_proven = unverified.hints.is_proven();
         let order_id = if is_proven {
             processed.pending_order.take()
@@ -88,8 +91,9 @@ impl TopUps {
         if !is_ours && !is_unclear {
             return Ok(Accepted::Settled);
         }
-        // This provider gives the same error for an unknown payment as for wrong keys, so the
-        // payment may be real. Use 503, because providers are only known to resend after a 5xx.
+        // Some providers give the same error for an unknown payment as for wrong API keys, so the
+        // payment may be real. Reply with 503 to get the webhook again, because providers are only
+        // known to resend after a 5xx.
         if is_unclear && unverified.reference.gateway.capabilities().has_vague_refusals {
             error.kind = Kind::Unavailable;
         }

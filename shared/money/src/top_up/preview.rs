@@ -32,15 +32,15 @@ impl TopUps {
         })
     }
 
-    /// Returns the share of a listed payment that is known to be refunded.
+    /// Returns the share of the review item's payment that we know to be refunded.
     pub async fn refunded_share(&self, item: &Unapplied) -> Result<Share> {
         let key = &item.evidence.reference().key();
         let stored = self.db.read(async |conn| payment::find(conn, key).await).await?;
         Ok(stored.map_or(Share::NONE, |stored| stored.refunded))
     }
 
-    /// The cans that the payment bought, without any bonus. `named` is the product that an operator
-    /// gives for a payment that names none.
+    /// Returns the cans that the review item's payment bought, without any bonus. `named` is the
+    /// product that an operator chose, and is used if the payment has no product or charge.
     pub async fn cans_at_stake(
         &self,
         item: &Unapplied,

@@ -42,7 +42,8 @@ pub struct Processed {
     pub charge: Result<Charge>,
     /// True if the answer was not final, so the caller must queue a recheck.
     pub needs_recheck: bool,
-    /// If the payment is still pending, the order id that the provider gives for it.
+    /// If the payment is still pending, the order id (normally our charge's id) that the provider
+    /// gives for it.
     pub pending_order: Option<String>,
 }
 
@@ -96,8 +97,9 @@ impl TopUps {
             Ok(Finding::Pending { order_id }) if !is_credited => order_id.clone(),
             _ => None,
         };
-        // Looking up a checkout session returns a payment with a different id. Committing that
-        // payment does not close review items under the session's id, so they are closed below.
+        // The id that we looked up may be that of a checkout session. The provider then returns the
+        // session's payment, which has a different id. Committing that payment does not close
+        // review items stored under the session's id, so they are closed below.
         let is_session = matches!(&answer, Ok(Finding::Paid(paid)) if paid.reference.key() != unverified.reference.key());
         let has_failed = !is_credited && matches!(answer, Ok(Finding::Unpaid(_)));
         let is_vague = unverified.reference.gateway.capabilities().has_vague_refusals;
@@ -124,7 +126,8 @@ impl TopUps {
         if let Some(discrepancy) = discrepancy.filter(|_| !origin.is_reviewed()) {
             self.list_discrepancy(unverified, &discrepancy).await?;
         } else if (has_failed || is_session) && !needs_recheck && !age.is_zero() {
-            // The recheck got a final answer, so close any review item about an unclear answer.
+            // This recheck got a final answer, so close any review items that were opened because
+            // an earlier answer was unclear or disagreed with our records.
             let key = &unverified.reference.key();
             self.db
                 .transaction(async |tx| {
@@ -181,9 +184,9 @@ impl TopUps {
         Ok(processed.charge)
     }
 
-    /// Prepares the hints for a refund webhook that gave no amount, by recording how much of the
-    /// payment we already know to be refunded. The refund is confirmed once a look-up shows more
-    /// than that.
+    /// Handles a refund webhook that gave no amount, by noting in `unverified.hints` how much of
+    /// the payment we already know to be refunded. The new refund is confirmed once a look-up shows
+    /// a larger refunded share.
     pub(super) async fn set_refund_baseline(
         &self,
         unverified: &mut UnverifiedPayment,
@@ -196,7 +199,8 @@ impl TopUps {
         Ok(())
     }
 
-    /// Refuses a real payment that belongs to another member, and queues a recheck to credit its owner.
+    /// Refuses a real payment that belongs to another member or charge. It also queues a recheck
+    /// that names no member, so that the payment's real owner is credited.
     async fn pass_to_owner(
         &self,
         unverified: &UnverifiedPayment,

@@ -1,5 +1,5 @@
-//! Handles refund webhooks that no look-up can confirm. Each waits for an operator, whose approval
-//! changes the order's refunded total.
+//! Handles refund webhooks that no look-up can confirm. Each becomes a review item, called a refund
+//! notice. When an operator approves it, the order's refunded total changes.
 //!
 //! The payment id in such a webhook cannot be trusted: it is unsigned, and may be the refund's own
 //! id. So the webhook is matched by its order id instead. An order can have been paid more than
@@ -87,7 +87,8 @@ pub async fn approve(
     let approval = &Approval { corrects_refund: true, ..approval.clone() };
     let (sales, note) = (&sales, &note_of(total));
     let approve = top_ups.db.transaction(async |tx| {
-        // Lock first, so that two approvals for one order are added one after the other.
+        // Lock the payments before reading their totals, so that two approvals for one order cannot
+        // both add to the same old total.
         let shares = lock_in_key_order(tx, sales).await?.into_iter();
         let refunded =
             Vec::from_iter(shares.map(|it| it.of_amount(charge.price.amount).unwrap_or_default()));
@@ -198,9 +199,10 @@ async fn refunded_sales(
     Ok(credited)
 }
 
-/// Returns the order's refunded total with this notice's amount added, without counting it twice.
-/// For example, notices of 3 and 2 are both waiting, and an operator approves the first with a
-/// total of 5. The extra 2 is taken to be the second notice, so approving that adds nothing.
+/// Adds this refund webhook's amount to `before`, the order's refunded total, without counting it
+/// twice. For example, webhooks for $3 and $2 both wait for review. An operator approves the first
+/// and enters a total of $5. The extra $2 is assumed to be the second refund, so approving the
+/// second webhook adds nothing.
 fn total_with(
     refund: &UnconfirmedRefund,
     item: &Unapplied,
@@ -219,8 +221,9 @@ fn total_with(
     before.checked_add(amount - included)
 }
 
-/// Spreads a refunded `total` over an order's payments, each of which paid `price`. An increase
-/// goes to the newest first, because a duplicate payment is the one that usually gets refunded.
+/// Divides an order's refunded `total` among its payments, each of which paid `price`. `refunded`
+/// has each payment's refunded amount so far, oldest first. An increase goes to the newest payment
+/// first, because a duplicate payment is the one that usually gets refunded.
 fn spread(total: Decimal, refunded: &[Decimal], price: Decimal) -> Option<Vec<Decimal>> {
     let (mut amounts, mut change) = (refunded.to_vec(), total.checked_sub(refunded.iter().sum())?);
     let mut order = Vec::from_iter(amounts.iter_mut());

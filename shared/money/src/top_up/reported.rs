@@ -1,5 +1,5 @@
-//! Payments that the app's server has verified at its own gateway. They skip the look-up, but are
-//! committed in the same way as every other payment.
+//! "Reported" payments, which the app's server has verified at its own gateway. They skip the
+//! look-up, but are committed in the same way as every other payment.
 
 use chrono::{SubsecRound, TimeDelta, Utc};
 use makegood_core::{
@@ -71,8 +71,8 @@ impl TopUps {
         }
     }
 
-    /// Records the refunded total of a reported payment. A total that is not above the recorded one
-    /// changes nothing, so reports can come in any order.
+    /// Records the refunded total of a payment that the app's server reported. A total that is not
+    /// above the recorded one changes nothing, so refund reports can come in any order.
     pub async fn report_refund(&self, id: &ChargeId, report: &ReportedRefund) -> Result<Charge> {
         let (charge, total) = (charge::get(&self.db, id).await?, report.total);
         if charge.channel.is_none() {
@@ -84,8 +84,9 @@ impl TopUps {
         self.commit(refund, Origin::Provider, false).await?.settled.into_charge()
     }
 
-    /// Credits a reported payment that was waiting for review, less the part that the operator says
-    /// has been refunded. If all of it was refunded, the review item closes with nothing credited.
+    /// Credits a payment that the app's server reported and that was waiting for review. The part
+    /// that the operator says has been refunded is not credited. If all of it was refunded, the
+    /// review item closes with nothing credited.
     pub(super) async fn apply_report(
         &self,
         report: &VerifiedPayment,

@@ -1,5 +1,6 @@
-//! Lets an operator apply a payment. The payment goes through the same transaction as any other, so
-//! a late webhook cannot credit it again.
+//! Lets an operator credit a payment, or apply a refund, that was missed or is waiting for review.
+//! The payment goes through the same transaction as any other, so a late webhook cannot credit it
+//! again.
 
 use chrono::{TimeDelta, Utc};
 use makegood_core::{Result, admin_action::Actor, db::Conn};
@@ -76,8 +77,8 @@ impl TopUps {
     }
 
     /// Looks a charge's payment up again, to credit it or to apply a missed refund. If the provider
-    /// shows less refunded than we do, its answer may be out of date. No cans are then returned,
-    /// and the difference is listed for an operator.
+    /// shows less refunded than we do, its answer may be out of date. So no cans are returned, and
+    /// a review item is opened for the difference.
     pub async fn check_again(&self, actor: &Actor, id: &ChargeId) -> Result<Charge> {
         let charge = &charge::get(&self.db, id).await?;
 
@@ -87,8 +88,8 @@ impl TopUps {
         };
         let mut unverified = UnverifiedPayment::new(reference, Hints::default());
         if charge.payment_key.is_none() {
-            // Set the member and charge as the member's own request would. That request and this
-            // one then share one recheck task, instead of queuing two.
+            // Set the member and charge as the member's own verify request would. If both that
+            // request and the operator's need a recheck, they then share one task.
             unverified.member_id = Some(charge.member_id.clone());
             unverified.charge_id = Some(charge.charge_id.clone());
         }
@@ -154,8 +155,8 @@ impl TopUps {
         dry_run.effect(outcome).map(Some)
     }
 
-    /// Whether this request is a retry: the same actor has already applied the item with these
-    /// values.
+    /// Whether this request is a retry: the same actor has already applied the review item with the
+    /// values in `review`.
     pub async fn is_repeat(
         &self,
         actor: &Actor,
@@ -203,7 +204,7 @@ fn approval_of(actor: &Actor, item: &Unapplied, review: &Review) -> Approval {
 }
 
 /// Returns the payment that completed the charge. For an unpaid charge, it returns a payment that
-/// was submitted for the charge or listed for review under it, if there is one.
+/// was submitted for the charge or put up for review under it, if there is one.
 pub(super) async fn known_payment(conn: &mut Conn, charge: &Charge) -> Result<Option<Reference>> {
     let Some(key) = &charge.payment_key else {
         let submitted = provider_task::last_submitted_for(conn, charge).await?;

@@ -48,7 +48,8 @@ impl TopUps {
             charge.insert(tx).await.map(|()| charge)
         });
         let charge = insert.await?;
-        // Call the provider only after our own checks, so that a refused charge opens no session.
+        // Call the provider only after our own checks, so that no checkout session is opened for a
+        // charge that we refuse.
         let id = &charge.charge_id;
         match self.providers.start(&charge.order(), &member.account_token, &name).await {
             Ok(Started { checkout, session_id }) => {
@@ -71,9 +72,9 @@ impl TopUps {
         }
     }
 
-    /// Marks the charge as failed, so that it stops counting against its member's top-up limits.
-    /// The report of the failure need not be signed. A forged one gains nothing, because if the
-    /// charge is paid later, that payment is checked against the limits again.
+    /// Marks the payment's charge as failed, so that it stops counting against its member's top-up
+    /// limits. The charge's id may come from an unsigned webhook. Forging one gains nothing,
+    /// because if the charge is paid later, that payment is checked against the limits again.
     pub(super) async fn note_failure(&self, unverified: &UnverifiedPayment) -> Result<()> {
         let announced = || unverified.hints.order_id.as_ref()?.parse().ok();
         let Some(id) = &unverified.charge_id.clone().or_else(announced) else { return Ok(()) };

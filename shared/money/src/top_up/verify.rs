@@ -1,4 +1,5 @@
-//! Verifies a payment that the app reports. A repeat is answered without calling the provider.
+//! Verifies a payment whose id or receipt the app sends. If the payment is already credited, its
+//! charge is returned without calling the provider.
 
 use std::time::Duration;
 
@@ -29,8 +30,8 @@ pub enum Verified {
     Pending(Option<Charge>),
 }
 
-/// A receipt can hold several purchases, but the reply describes only one: the purchase whose
-/// outcome is declared earliest in this enum.
+/// The outcome of one purchase in an App Store receipt. A receipt can hold several purchases, but
+/// our reply describes only one: the purchase whose outcome comes first in this enum.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Priority {
     MustResend,
@@ -107,7 +108,8 @@ impl TopUps {
         }
     }
 
-    /// Credits each new purchase in a receipt, and replies about the one with the highest priority.
+    /// Credits each new purchase in a receipt. Returns the outcome of the purchase that ranks first
+    /// by [`Priority`].
     async fn verify_each(
         &self,
         member_id: &MemberId,

@@ -77,7 +77,7 @@ pub struct Obstacle {
 }
 
 impl Cause {
-    /// Turns the stored `detail` of this cause into a message in English and Korean.
+    /// Explains this cause in English and Korean. `detail` is the text stored in the review item.
     pub fn explain(self, detail: &str) -> Message {
         match self {
             Self::UnknownProduct => errors::cause_unknown_product(detail),
@@ -138,8 +138,8 @@ impl Cause {
         matches!(self, Self::UnclearAnswer | Self::RefundDiffers | Self::NoLongerPaid)
     }
 
-    /// True if a later look-up can resolve this cause. The payment is rechecked until the cause is
-    /// resolved.
+    /// True if this cause means that the provider and our records disagree. The payment is
+    /// rechecked until they agree, or until an operator closes the review item.
     pub fn is_discrepancy(self) -> bool {
         self.may_be_stale() || self == Self::RefundNotShown
     }

@@ -20,7 +20,7 @@ pub async fn open_id(conn: &mut Conn, item: &Item<'_>) -> Result<Option<i64>> {
 }
 
 /// Adds the `PaymentNeedsReview` event if the review item is open. The event omits the item's
-/// evidence, which contains tokens.
+/// `evidence` (the provider's details of the payment), because that can contain purchase tokens.
 pub async fn add_if_open(tx: &mut Tx, item: &Item<'_>) -> Result<()> {
     let Some(id) = open_id(tx, item).await? else { return Ok(()) };
     let stored = list::find(tx, id).await?;

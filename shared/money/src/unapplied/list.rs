@@ -38,8 +38,8 @@ pub struct Unapplied {
 }
 
 impl Unapplied {
-    /// Returns who dismissed this item. Returns `None` if it is not dismissed now, or was dismissed
-    /// automatically.
+    /// Returns the operator who dismissed this review item. Returns `None` if the item is not
+    /// dismissed, or was dismissed automatically.
     pub fn dismissed_by(&self) -> Option<&str> {
         self.closed_by.as_deref().filter(|_| self.status == UnappliedStatus::Dismissed)
     }
@@ -122,7 +122,7 @@ async fn newest_ids(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Loads the items with these ids, newest first.
+/// Loads the review items with these ids, newest first.
 async fn load(conn: &mut Conn, ids: &[i64]) -> Result<Vec<Unapplied>> {
     let query = sqlx::query!(
         "SELECT id, gateway AS `gateway: Gateway`, cause AS `cause: Cause`, detail,

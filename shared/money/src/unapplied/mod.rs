@@ -1,6 +1,6 @@
 //! Real payments and refunds that cannot be applied automatically. Each is stored once, with its
-//! cause, as a "review item" for an operator. So nothing is lost after we tell a provider that we
-//! have received it.
+//! cause, as a "review item" for an operator. We can therefore acknowledge the provider's webhook
+//! without losing the payment or refund.
 
 mod cause;
 pub(super) mod discrepancy;

@@ -1,5 +1,7 @@
-//! Writes `unapplied_payment`, the operators' review queue. The row for a payment itself has an
-//! empty `notice` column. Each refund or discrepancy of that payment gets another row.
+//! Writes `unapplied_payment`, the operators' review queue. One payment can have several review
+//! items, told apart by the `notice` column. The item about crediting the payment itself has an
+//! empty `notice`. Each refund of the payment, or disagreement with its provider, gets another
+//! item.
 
 use makegood_core::{
     Db, Result,
@@ -35,12 +37,13 @@ pub struct Item<'a> {
 pub struct RefundNotice {
     pub id: i64,
     pub refund: UnconfirmedRefund,
-    /// When it was approved.
+    /// When an operator approved it. `None` while it is waiting.
     pub closed_at: Option<DateTime>,
     pub closing_note: Option<String>,
 }
 
-/// A payment of an order besides the one that completed its charge.
+/// An extra payment for a charge, such as when the member paid twice. It is not the payment that
+/// completed the charge.
 pub struct OtherPayment {
     pub reference: Reference,
     pub is_credited: bool,
@@ -60,10 +63,12 @@ impl Item<'_> {
         Ok(query.fetch_one(conn).await? > 0)
     }
 
-    /// Stores the review item, or updates its cause if it is already open. A closed item reopens in
-    /// two cases. An item whose cause [`Cause::may_be_stale`] reopens because the provider has
-    /// disagreed again. The item for the payment itself reopens if it was closed automatically. An
-    /// item that an operator dismissed never reopens.
+    /// Stores the review item, or updates its cause if it is already open.
+    ///
+    /// An item that an operator dismissed never reopens. Any other closed item reopens if:
+    ///
+    /// - [`Cause::may_be_stale`] is true of its cause, as the provider disagrees with us again; or
+    /// - it is the item about crediting the payment (empty `notice`), and was closed automatically.
     pub async fn save(&self, tx: &mut Tx) -> Result<()> {
         let Obstacle { cause, detail } = self.obstacle;
         tracing::warn!(%cause, "a payment waits for an operator");
@@ -98,15 +103,17 @@ impl Item<'_> {
     }
 }
 
-/// Moves `from`'s unapplied payments to `to` in a merge. The caller holds both members' locks.
+/// Moves member `from`'s review items to member `to`, when the two are merged. The caller holds
+/// both members' locks.
 pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query =
         sqlx::query!("UPDATE unapplied_payment SET member_id = ? WHERE member_id = ?", to, from);
     query.write(tx).await.map(drop)
 }
 
-/// Locks the review item for the payment itself, and returns its status. An item that was closed
-/// automatically by a full refund counts as open, because the refund can be reversed.
+/// Locks the review item about crediting the payment (not about one of its refunds), and returns
+/// its status. An item that was closed automatically by a full refund counts as open, because the
+/// refund can be reversed.
 pub async fn status_of(tx: &mut Tx, key: &PaymentKey) -> Result<Option<UnappliedStatus>> {
     let query = sqlx::query_scalar!(
         "SELECT IF(closed_by IS NULL, 'OPEN', status) AS `status!: UnappliedStatus`
@@ -148,8 +155,8 @@ pub async fn check_not_overtaken(tx: &mut Tx, id: i64, actor: &Actor) -> Result<
     }
 }
 
-/// Returns the cause and member of the review item for the payment itself, if there is such an
-/// item.
+/// Returns the cause and member of the review item about crediting the payment (not about one of
+/// its refunds), if there is such an item.
 pub async fn cause_and_member(
     conn: &mut Conn,
     key: &PaymentKey,
@@ -173,8 +180,8 @@ pub async fn replace_evidence(tx: &mut Tx, payment: &VerifiedPayment) -> Result<
     query.write(tx).await.map(drop)
 }
 
-/// True if an operator dismissed an `UNCLEAR_ANSWER` item for this payment. The operator may have
-/// given the cans by hand.
+/// True if an operator dismissed this payment's `UNCLEAR_ANSWER` review item. The operator may have
+/// given the member the cans by hand, so crediting the payment could give them twice.
 pub async fn was_dismissed_unclear(conn: &mut Conn, key: &PaymentKey) -> Result<bool> {
     let query = sqlx::query_scalar!(
         "SELECT COUNT(*) FROM unapplied_payment
@@ -185,8 +192,8 @@ pub async fn was_dismissed_unclear(conn: &mut Conn, key: &PaymentKey) -> Result<
     Ok(query.fetch_one(conn).await? > 0)
 }
 
-/// True if an operator dismissed an unclear payment that was listed under the id of the charge's
-/// checkout session, before the payment had an id of its own.
+/// Like [`was_dismissed_unclear`], for a review item stored under the id of the charge's checkout
+/// session. That id is used until the payment has an id of its own.
 pub async fn was_session_dismissed_unclear(conn: &mut Conn, charge: &Charge) -> Result<bool> {
     let Some(provider_id) = charge.session_id.clone() else { return Ok(false) };
     let session = Reference { gateway: charge.gateway, provider_id, product_id: None };
@@ -242,7 +249,7 @@ pub async fn count_others(
     Ok(query.fetch_one(conn).await?)
 }
 
-/// The charge's refund notices that are open or approved, oldest first.
+/// Returns the charge's refund webhooks that are waiting for review or approved, oldest first.
 pub async fn refund_notices(conn: &mut Conn, charge_id: &ChargeId) -> Result<Vec<RefundNotice>> {
     let query = sqlx::query!(
         "SELECT id, evidence AS `evidence: Json<Evidence>`, closed_at, closing_note
@@ -262,8 +269,8 @@ pub async fn refund_notices(conn: &mut Conn, charge_id: &ChargeId) -> Result<Vec
     Ok(notices.collect())
 }
 
-/// Returns the other payments that were listed for review under this charge, oldest first. Those
-/// that were refunded in full before being credited are left out.
+/// Returns the payments that were put up for review under this charge, oldest first. It leaves out
+/// the payment that completed the charge, and any that was refunded in full before being credited.
 pub async fn other_payments(conn: &mut Conn, charge: &Charge) -> Result<Vec<OtherPayment>> {
     let query = sqlx::query!(
         "SELECT provider_id, status = 'APPLIED' AS `is_credited!: bool`
@@ -301,10 +308,10 @@ pub async fn close_credited(tx: &mut Tx, charge: &Charge, actor: Option<&Actor>)
     query.write(tx).await.map(drop)
 }
 
-/// Closes a payment's `REFUND_BEFORE_GO_LIVE` items when an operator credits the payment. Those
-/// items are about refunds of a payment made before Makegood replaced the earlier system
-/// (`GO_LIVE_AT`). The credit has already deducted the refunded cans, so an operator must not take
-/// them again.
+/// Closes a payment's `REFUND_BEFORE_GO_LIVE` review items when an operator credits the payment.
+/// Those items are about refunds of a payment made before Makegood replaced the earlier system
+/// (`GO_LIVE_AT`). The credit has already deducted the refunded cans. If the items stayed open, an
+/// operator might deduct them a second time.
 pub async fn close_refunds_before_go_live(
     tx: &mut Tx,
     key: &PaymentKey,
@@ -319,10 +326,11 @@ pub async fn close_refunds_before_go_live(
     query.write(tx).await.map(drop)
 }
 
-/// Closes the review item of a fully refunded payment, unless its cause is `BEFORE_GO_LIVE`. The
-/// system that Makegood replaced may have credited such a payment, so an operator may need to take
-/// the cans back. A store's refund notice may lack the purchase date, so the open item may be the
-/// only sign of that.
+/// Closes the review item of a payment that was refunded in full before it was credited.
+///
+/// An item with the cause `BEFORE_GO_LIVE` stays open. The system that Makegood replaced may have
+/// credited that payment, so an operator may need to take the cans back. A store's refund webhook
+/// may lack the purchase date, so only this item may show that the payment is that old.
 pub async fn close_refunded(tx: &mut Tx, key: &PaymentKey) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE unapplied_payment
@@ -333,8 +341,8 @@ pub async fn close_refunded(tx: &mut Tx, key: &PaymentKey) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
-/// Closes the payment's open discrepancies for which `settled(cause)` is true. Call it when the
-/// provider agrees with our records again.
+/// Closes the payment's open review items about a disagreement with its provider, if `settled` is
+/// true for their cause. Call it when the provider agrees with our records again.
 pub async fn close_discrepancies(
     tx: &mut Tx,
     key: &PaymentKey,

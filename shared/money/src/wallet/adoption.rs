@@ -1,4 +1,5 @@
-//! Creates lots for cans that were credited before Makegood kept lots. This is called adoption.
+//! Creates lots for cans that have none, such as cans credited by a release of Makegood that kept
+//! no lots. This is called adoption.
 //!
 //! Adoption assumes that the oldest cans were spent first, so it assigns the paid and bonus
 //! balances to the member's newest credits. For example, after credits of 100 and then 50 cans, a
@@ -75,7 +76,8 @@ pub async fn adopt(mut loader: LotLoader<'_>, has_lots: bool) -> Result<()> {
     loader.state.carry_over(unplaced)
 }
 
-/// Loads a charge's lots. A credit from before lots existed gets an empty lot.
+/// Loads a charge's lots. If one of its ledger entries has no stored lot, a lot with no remaining
+/// cans is made for it.
 pub async fn lots_of_charge(mut loader: LotLoader<'_>, charge_id: &ChargeId) -> Result<()> {
     let query = select_credits!(
         "by_charge",

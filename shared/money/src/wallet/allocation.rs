@@ -13,7 +13,7 @@ use makegood_core::{Error, Result, time::DateTime};
 use super::lot::{Cover, Lot, LotId, LotOrigin};
 use crate::{Account, Balance, Price, errors};
 
-/// One member's balance, and those of their lots that have been loaded.
+/// One member's balance, and the lots that have been loaded so far. The member may have more lots.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WalletState {
     pub balance: Balance,
@@ -44,8 +44,9 @@ pub struct Move {
     pub cans: i64,
     pub debt: i64,
     pub worth: Option<Price>,
-    /// True if the lot had cans that were spent and then refunded, either before or after the
-    /// operation. The spends of those cans may now be worth a different amount to their payees.
+    /// True if a refund has taken back cans that were already spent from this lot, as of either
+    /// before or after the operation. The money that payees earn from those spends must be
+    /// recomputed.
     pub revalues_gifts: bool,
 }
 
@@ -78,7 +79,7 @@ impl WalletState {
         }
     }
 
-    /// Returns how each lot touched since the last call has changed, and starts tracking afresh.
+    /// Returns the change to each lot since the last call, and starts tracking changes afresh.
     pub fn take_moves(&mut self) -> Vec<Move> {
         let moved = |(id, before): (LotId, Before)| {
             let lot = &self.lots[&id];
@@ -133,15 +134,15 @@ impl WalletState {
     }
 
     /// Takes back the refunded cans in `parts`. A lot's expired or forfeited cans count as already
-    /// taken back ("waived"). If a lot has too few cans, the rest come from the `spare` lots, then
-    /// from any other lot, and finally become debt.
+    /// taken back ("waived"). If a lot has too few cans, the rest come from the `spare` lots (the
+    /// same charge's lots), then from any other lot, and finally become debt.
     pub fn refund(&mut self, entry: i64, parts: &[Part], spare: &[LotId]) -> Result<()> {
         let mut lacking = Vec::new();
         for &(id, cans) in parts {
             let lot = self.lot(id)?;
-            // Only a refund that an operator orders has `spare` lots. Such a refund pays money for
-            // cans that the member still holds, so take those cans first, and only then count
-            // expired or forfeited cans as taken back.
+            // `spare` is empty unless an operator ordered this refund. An operator's refund pays
+            // money for cans that the member still holds. So take those cans first, and only then
+            // count expired or forfeited cans as taken back.
             let held_first = if spare.is_empty() { 0 } else { lot.refundable_here().min(cans) };
             let waived = (cans - held_first).min(lot.unused_and_gone());
             let own = lot.remaining.min(cans - waived);
@@ -190,8 +191,9 @@ impl WalletState {
         self.give_back(returned)
     }
 
-    /// Returns cans to their lots. If a lot has a shortfall, the returned cans first cancel its
-    /// debt, then go back to the lots that covered it, and only then stay in the lot itself.
+    /// Returns cans to their lots. A refund may have needed more cans than a lot held. In that
+    /// case, the returned cans first cancel the lot's debt, then go back to the lots that supplied
+    /// the missing cans. Only what is left stays in the lot itself.
     pub fn give_back(&mut self, mut parts: Vec<Part>) -> Result<()> {
         while let Some((id, mut cans)) = parts.pop() {
             let lot = self.lot(id)?;
@@ -230,9 +232,9 @@ impl WalletState {
         Ok(())
     }
 
-    /// Adds a merged member's lots to this wallet, and then pays off either member's debt. Every
-    /// member's `CARRIED_OVER` lots have the same ids, so if both members have such a lot, the two
-    /// are added together.
+    /// Adds a merged member's lots to this wallet, and then pays off either member's debt. The
+    /// `CARRIED_OVER` lots, which hold cans of unknown origin, have the same ids for every member.
+    /// If both members have such a lot, the two are added together.
     pub fn absorb(&mut self, lots: Vec<Lot>) -> Result<()> {
         for lot in lots {
             let Lot { id, remaining, debt, debt_entry, .. } = lot;
@@ -258,9 +260,9 @@ impl WalletState {
         Ok(ended.iter().map(|(_, cans)| cans).sum())
     }
 
-    /// Resets a lot that was edited by hand. `cans` and `debt` are what the lot should have,
-    /// according to its recorded changes. `cans` is capped at the lot's size less its refunded
-    /// cans.
+    /// Repairs a lot whose row was edited by hand in the database. `cans` and `debt` are what the
+    /// lot should have, according to its recorded changes. `cans` is capped at the lot's size less
+    /// its refunded cans.
     pub fn restore(&mut self, id: LotId, cans: i64, debt: i64) -> Result<()> {
         let lot = self.lot(id)?;
         (lot.remaining, lot.debt) = (cans.min(lot.cans - lot.refunded).max(0), debt.max(0));
@@ -290,7 +292,7 @@ impl WalletState {
         self.carry_over(left)
     }
 
-    /// Empties every lot and clears its shortfall, so that the balance is zero.
+    /// Removes the cans, debt and `covers` of every loaded lot, and sets the balance to zero.
     pub fn empty(&mut self) {
         for lot in self.lots.values_mut() {
             self.before.entry(lot.id).or_insert(Before::of(lot));
@@ -303,13 +305,14 @@ impl WalletState {
     /// the part of the balance that is in no lot yet.
     pub fn adopt(&mut self, credit: Lot, unplaced: &mut Balance) -> Result<()> {
         let (id, lot) = (credit.id, self.lots.get(&credit.id).unwrap_or(&credit));
-        // `credit` has the count of refunded cans from its charge or bonus job. A grant has
-        // neither, so use the count on its stored lot.
+        // `credit.refunded` was read from the lot's charge or bonus job. A grant has neither, so
+        // for a grant use the count in the stored lot.
         let refunded = if lot.origin == LotOrigin::Grant { lot.refunded } else { credit.refunded };
         let mut room = lot.cans - refunded;
         if lot.expires_at.is_some() {
-            // Give an expiring lot no more cans than it held before. Expiring cans are spent first,
-            // so any extra cans would really be permanent ones, and must not start to expire.
+            // Give an expiring lot no more cans than it held before the lots were rebuilt. Expiring
+            // cans are spent first, so any extra cans must be ones that never expire. Putting them
+            // in this lot would make them expire.
             room = room.min(self.before.get(&id).map_or(0, |before| before.cans));
         }
         let cans = room.min(unplaced.of(id.account));
@@ -347,8 +350,8 @@ impl WalletState {
         Ok(())
     }
 
-    /// Covers each shortfall in `lacking` with cans from other lots, first in the same account and
-    /// then in the other account. Whatever cannot be covered becomes debt.
+    /// `lacking` says how many cans each lot was short of. This takes those cans from other lots,
+    /// first in the same account (paid or bonus) and then in the other. The rest become debt.
     fn make_up(&mut self, entry: i64, mut lacking: Vec<Part>, order: Order) -> Result<()> {
         for side in [|account| account, Account::other] {
             for (id, cans) in &mut lacking {
@@ -387,8 +390,9 @@ impl WalletState {
         lots.into_iter().map(|lot| (lot.id, lot.remaining)).collect()
     }
 
-    /// Records which lots supplied the cans that lot `id` lacked, so that a reversal can return
-    /// those cans. The debt of a `CARRIED_OVER` lot is never reversed, so it needs no record.
+    /// Records which lots supplied the cans that lot `id` lacked, so that those cans can go back if
+    /// the refund is reversed. The debt of a `CARRIED_OVER` lot is never reversed, so that lot
+    /// needs no record.
     fn note_covers(&mut self, id: LotId, covers: impl IntoIterator<Item = Cover>) -> Result<()> {
         let lot = self.lot(id)?;
         if lot.origin != LotOrigin::CarriedOver {

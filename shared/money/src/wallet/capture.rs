@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{Account, errors};
 
-/// The most expired holds that one request ends, so that a spend stays quick. The member's next
-/// spend or the sweeper ends the rest.
+/// One request releases at most this many expired holds, so that a spend stays quick. The member's
+/// next spend or the sweeper releases the rest.
 const EXPIRIES_AT_ONCE: u32 = 20;
 
 /// Captures a hold: `cans` of the held cans stay spent (all, if `None`), and the rest go back to

@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// A request starts no new transaction after this long. Its last transaction may take another 8
-/// seconds, and API Gateway cuts a request off after 29.
+/// seconds, and API Gateway cuts a request off after 29 seconds.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -61,9 +61,10 @@ pub async fn close(db: &Db, actor: &Actor, closing: &Closing) -> Result<Closed> 
     if !sweep::catch_up(db, member_id, deadline).await? {
         return Err(errors::closing_unfinished());
     }
-    // End expired holds in a transaction of their own. That raises the balance, so the closing may
-    // then be refused because the operator confirmed the old balance. The refusal must not roll
-    // back the returned cans, or the operator would be shown the old balance again.
+    // Release expired holds in a separate transaction. Releasing them raises the balance, so the
+    // closing may be refused because the operator confirmed the old balance. If that refusal also
+    // rolled back the release, the operator would see the old balance again and could never close
+    // the wallet.
     db.transaction(async |tx| {
         let wallet = Wallet::lock(tx, member_id).await?;
         capture::expire_overdue(tx, wallet).await.map(drop)
@@ -96,8 +97,9 @@ async fn close_step(
     is_first: bool,
 ) -> Result<(Closed, bool)> {
     let mut wallet = Wallet::lock(tx, member_id).await?;
-    // Refuse an id that was merged into another member. An app may close a guest's id after the
-    // merge, and that must not close the member who now has the wallet.
+    // Refuse an id that was merged into another member. For example, an app merges a guest into a
+    // signed-in member, and then closes the guest's id. That must not close the signed-in member's
+    // wallet.
     if wallet.member.id != *member_id {
         return Err(errors::member_merged(member_id, &wallet.member.id));
     }
@@ -145,7 +147,8 @@ pub(crate) async fn refuse_closed(tx: &mut Tx, wallet: &Wallet) -> Result<()> {
     Ok(())
 }
 
-/// Fails if the member has a pending refund, whose cans could come back to the closed wallet.
+/// Fails if the member has a pending refund. If the gateway refused that refund, its cans would
+/// come back to the closed wallet.
 async fn refuse_pending_refund(conn: &mut Conn, member_id: &MemberId) -> Result<()> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM refund_request FORCE INDEX (by_status)

@@ -130,15 +130,15 @@ async fn reset_locked(
     let had_edited_lots = wallet.restore_edited_lots(tx).await?;
     if is_right && !had_edited_lots && (is_behind || lot_sum(tx, id).await? == sums) {
         let mut wallet = Wallet::of(tx, member).await?;
-        // The checks above do not cover the cached expiry totals, so drop them in case they are
-        // wrong.
+        // The member's row caches how many cans expire at each time. The checks above do not cover
+        // that cache, so drop it in case it is wrong.
         wallet.member.expiry_totals = None;
         let balance = wallet.balance();
         wallet.save(tx).await?;
         return Ok(BalanceReset { before: balance, after: balance });
     }
-    // `rebase` posts this adjustment only if the ledger's sums are not a valid balance, as when the
-    // member has spent cans that no ledger entry gave them.
+    // `rebase` writes this adjustment to the ledger only if the ledger's sums are not a valid
+    // balance. For example, the member may have spent cans that no ledger entry gave them.
     let reference = format!("reset/{}", Uuid::now_v7());
     let settling = Posting::new(EntryKind::Adjustment, reference).by(actor, Some(reason));
     wallet.rebase(tx, sums, head.entry_id, settling).await?;

@@ -31,7 +31,8 @@ pub async fn next(db: &Db, id: &MemberId) -> Result<Vec<Expiring>> {
         if lots.len() < LOTS_AT_ONCE {
             break;
         }
-        // The page is full, so more lots may expire at the same time as its last lot.
+        // The query hit its row limit, so more lots may expire at the same time as the last one
+        // that it returned. Get the full total for that time.
         if times.len() <= TIMES_SHOWN
             && let Some(last) = times.last_mut()
         {
@@ -59,7 +60,8 @@ async fn total(db: &Db, id: &MemberId, time: DateTime) -> Result<i64> {
     Ok(cans)
 }
 
-/// Caches the total for `time`. It skips a member who is locked, so that a read never waits.
+/// Caches how many of the member's cans expire at `time`. It does nothing if another transaction
+/// has locked the member, so that a read never waits.
 async fn cache(tx: &mut Tx, id: &MemberId, time: DateTime) -> Result<()> {
     let Some(mut member) = member::lock_free(tx, &[id]).await?.pop() else { return Ok(()) };
     // Add the lots up again, because they may have changed before the lock was taken.

@@ -5,8 +5,8 @@
 //! "covers" A, and pays for 60 of the spent cans. The other 40 are debt, and nothing pays for them.
 //!
 //! If a refund displaces only some of a lot's spent cans, it displaces those of the latest spends.
-//! Covering cans go to the oldest displaced spend first. The result depends only on the lots'
-//! current state, so undoing a refund brings back the earlier result.
+//! The cans from covering lots pay for the oldest of those spends first. The result depends only on
+//! the lots' current state, so undoing a refund brings back the earlier result.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ use super::{
 /// A spend's ledger entry id, and the number of cans that it took from one lot.
 pub type Spent = (i64, i64);
 
-/// How refunds have changed what one lot gives to one spend.
+/// How refunds have changed the number of cans that one lot pays towards one spend.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Change {
     /// Cans that the spend took from the lot, and that a refund has taken back.
@@ -28,8 +28,8 @@ pub struct Change {
 }
 
 /// Works out how refunds have changed which lots pay for which spends. The result is keyed by lot,
-/// and then by spend id. For each lot with displaced cans, `spends` must list the spends that took
-/// cans from it and have not been reversed.
+/// and then by spend id. For each lot whose spent cans were refunded (`displaced > 0`), `spends`
+/// must list the spends that took cans from it and have not been reversed.
 pub fn changes(
     lots: &BTreeMap<LotId, Lot>,
     spends: &BTreeMap<LotId, Vec<Spent>>,
@@ -49,9 +49,10 @@ pub fn changes(
             displaced.push((*spend, passed_on + change.lost));
         }
 
-        // Drop the covering cans that pay for no known spend, oldest first. There are two kinds:
-        // those that replace cans lost without a spend, such as to an adjustment, and those that
-        // replace the `left` displaced cans for which the loop above found no spend.
+        // `covers` lists the cans that other lots supplied when this lot had too few. Some of them
+        // pay for no known spend, so drop that many, oldest first. They replace either cans that
+        // left this lot without a spend, such as through an adjustment, or the `left` refunded cans
+        // for which the loop above found no spend.
         let mut covers = Vec::from_iter(lot.covers.iter().rev().map(|it| (it.lot, it.cans)));
         take_last(&mut covers, (lot.shortfall() - lot.displaced).max(0) + left);
         for (spend, cans) in displaced.into_iter().rev() {
@@ -63,9 +64,9 @@ pub fn changes(
     changes
 }
 
-/// Returns the lots whose spent cans were refunded, each before any lot that covers it. For
-/// example, if the refund of lot A took cans from lot B, A comes before B. Such an order always
-/// exists: a lot that needs cover has no cans left to give, so there are no cycles.
+/// Returns the lots whose spent cans were refunded. If the refund of lot A took cans from lot B, A
+/// comes before B. Such an order always exists: a lot that had to take cans from others has none
+/// left to give, so there are no cycles.
 fn before_their_covers(lots: &BTreeMap<LotId, Lot>) -> Vec<&Lot> {
     let refunded = || lots.values().filter(|lot| lot.displaced > 0);
     let mut waiting = BTreeMap::<LotId, usize>::new();

@@ -1,9 +1,9 @@
 //! Holds: spends that are not final yet. A hold's row changes only under its member's lock.
 //!
 //! ```text
-//! HELD ──► CAPTURED   before its time, keeping some or all of the cans
-//!   ├────► RELEASED   released or reversed before its time
-//!   └────► EXPIRED    reversed after its time, usually by the member's next spend or the sweeper
+//! HELD ──► CAPTURED   captured before it expires, keeping some or all of the cans
+//!   ├────► RELEASED   released or reversed before it expires
+//!   └────► EXPIRED    reversed after it expires, usually by the member's next spend or the sweeper
 //! ```
 
 use makegood_core::{
@@ -158,7 +158,7 @@ pub(super) async fn overdue_of(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Gives a merged member's open holds to the member who has their wallet now.
+/// Moves member `from`'s open holds to member `to`, when `from` is merged into `to`.
 pub(super) async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE spend_hold SET member_id = ? WHERE member_id = ? AND status = 'HELD'",

@@ -51,8 +51,8 @@ pub struct Entry {
     pub(super) terms: Option<String>,
 }
 
-/// What is read to open a wallet, chiefly the id of the member's newest ledger entry and the
-/// balance after it. Both are zero if the member has no entries.
+/// What is read when a wallet is locked: chiefly the id of the member's newest ledger entry, and
+/// the balance after that entry. Both are zero if the member has no entries.
 pub(super) struct Head {
     pub now: DateTime,
     pub entry_id: i64,

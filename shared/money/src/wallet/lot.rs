@@ -37,8 +37,8 @@ pub struct Cover {
     pub cans: i64,
 }
 
-/// A row of `wallet_lot`, whose columns are described in `migrations/`. A lot that has cans left
-/// has no `debt` and no `covers`.
+/// A row of `wallet_lot`, whose columns are described in `migrations/`. A lot gets `debt` or
+/// `covers` (cans that other lots supplied for it) only when it has no cans left.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lot {
     pub id: LotId,
@@ -105,18 +105,19 @@ impl Lot {
         self.debt + self.covers.iter().map(|cover| cover.cans).sum::<i64>()
     }
 
-    /// Cans that expired or were forfeited, less those that a refund has already counted as taken
-    /// back (`waived`). A refund does not make the member owe such cans.
+    /// The lot's cans that expired, or were forfeited when the wallet was closed. A refund counts
+    /// such cans as already taken back, so the member does not owe them. Those that an earlier
+    /// refund has counted this way (`waived`) are left out.
     pub fn unused_and_gone(&self) -> i64 {
         self.expired + self.forfeited - self.waived
     }
 
-    /// How many of the lot's cans an operator's refund can pay money for: a paid lot's remaining
-    /// cans.
+    /// How many of the lot's cans an operator can refund as money. That is normally all of a paid
+    /// lot's remaining cans, and none of a bonus lot's.
     ///
-    /// Returns 0 if an earlier refund counted forfeited cans as taken back (`waived`). A refund
-    /// that fails is undone, and undoing it reduces `waived` before returning any cans. So if the
-    /// new refund failed, the member would not get all of their cans back.
+    /// It is 0 if an earlier refund counted cans lost in a wallet closing as taken back (`waived`).
+    /// The reason is that the gateway may refuse the new refund. Undoing it would reduce `waived`
+    /// before returning any cans, so the member would not get all of their cans back.
     pub fn refundable_here(&self) -> i64 {
         if self.id.account == Account::Paid && self.waived == 0 { self.remaining } else { 0 }
     }

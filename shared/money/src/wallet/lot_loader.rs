@@ -16,8 +16,9 @@ use crate::{Account, ChargeId, Currency, MemberId, Price, member::LockedMember};
 
 /// How many lots to read first. Each further read takes eight times as many.
 const FIRST_READ: i64 = 16;
-/// How many links of a chain of covers (lot A is covered by B, B by C, and so on) are read with one
-/// query each. The rest of a longer chain is read all at once.
+/// A refund of lot A may have taken missing cans from lot B, a refund of B from lot C, and so on.
+/// This many links of such a chain are followed with one query each. The rest of a longer chain is
+/// read all at once.
 const COVERS_FOLLOWED: usize = 4;
 
 const DEBT: &str = "DEBT";
@@ -70,10 +71,10 @@ macro_rules! select_lots {
 /// The fast path of a spend by a locked member. `parts` says how many cans the spend takes from
 /// each account. Returns the database's time and the first few lots of those accounts.
 ///
-/// To save two queries, the same statement makes the checks that opening a wallet would make. The
-/// result is `None`, and the caller must open the wallet in the usual way, if the member's row
-/// differs from their newest ledger entry, a lot or hold has expired, `key` has been used, or
-/// `parts` takes no cans.
+/// To save two queries, the same statement makes the checks that opening a wallet would make. If
+/// the result is `None`, the caller must open the wallet in the usual way. That happens if the
+/// member's row differs from their newest ledger entry, a lot or hold has expired, `key` has been
+/// used, or `parts` takes no cans.
 pub async fn for_spend(
     conn: &mut Conn,
     member: &LockedMember,
@@ -180,7 +181,8 @@ impl LotLoader<'_> {
         Ok(())
     }
 
-    /// Loads every lot that has cans or a shortfall, and the `CARRIED_OVER` lots.
+    /// Loads every lot that has cans, has debt, or took missing cans from other lots. Also loads
+    /// the `CARRIED_OVER` lots, which hold cans of unknown origin.
     pub async fn unfinished(&mut self) -> Result<()> {
         for standing in [Account::Paid.as_str(), Account::Bonus.as_str(), DEBT, COVERED] {
             self.with_standing(standing, None, i64::MAX).await?;
@@ -188,8 +190,9 @@ impl LotLoader<'_> {
         self.of_entries([0]).await
     }
 
-    /// Loads the lots that a merge cannot move in bulk: the `CARRIED_OVER` lots, those with a
-    /// shortfall, and partly used lots that have a price.
+    /// Loads the lots that a merge of two members cannot move in bulk. These are the `CARRIED_OVER`
+    /// lots, lots that have debt or took missing cans from other lots, and partly used lots that
+    /// have a price.
     pub async fn for_merge(&mut self) -> Result<()> {
         let query = select_lots!(
             "FROM wallet_lot FORCE INDEX (PRIMARY) WHERE member_id = ?
@@ -201,9 +204,10 @@ impl LotLoader<'_> {
         Ok(())
     }
 
-    /// Loads the lots that can change when the cans in `parts` are given back: the lots in `parts`,
-    /// the lots in debt, and the lots that covered a refund's shortfall. A covering lot may itself
-    /// be covered by another. If that chain is long, all covered lots are read at once.
+    /// Loads the lots that can change when the cans in `parts` are given back. These are the lots
+    /// in `parts`, the lots in debt, and the lots that supplied ("covered") cans that a refund
+    /// found missing. A covering lot may itself be covered by another. If that chain is long, all
+    /// covered lots are read at once.
     pub async fn reachable_from(&mut self, parts: &[Part]) -> Result<()> {
         self.debtors().await?;
         let mut next = Vec::from_iter(parts.iter().map(|(id, _)| *id));
@@ -237,7 +241,8 @@ impl LotLoader<'_> {
         Ok(())
     }
 
-    /// Loads the lots that had cans refunded after they were spent, and returns their ids.
+    /// Loads the lots from which a refund took back cans that were already spent. Returns their
+    /// ids.
     pub async fn displaced(&mut self) -> Result<Vec<LotId>> {
         let query = select_lots!(
             "FROM wallet_lot FORCE INDEX (by_displaced) WHERE member_id = ? AND displaced > 0",

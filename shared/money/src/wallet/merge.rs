@@ -43,8 +43,9 @@ pub async fn post(
     let postings = references(from)
         .map(|reference| Posting::new(EntryKind::Merge, reference).by(actor, Some(reason)));
     target.absorb(tx, &mut source, postings).await?;
-    // Record the merge first. Saving a wallet may revalue its gifts, and it finds the old member's
-    // gifts through the `merged_into` column that this sets.
+    // Record the merge before saving the wallets. Saving may recompute what payees earn from the
+    // old member's spends, and it finds those spends through the `merged_into` column that is set
+    // here.
     member::save_merged(tx, from, to).await?;
     hold::reassign(tx, from, to).await?;
     Wallet::save_merge(tx, source, target).await

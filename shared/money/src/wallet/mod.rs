@@ -1,4 +1,5 @@
-//! Wallets. A member's balance equals the sum of their append-only ledger, and also of their lots.
+//! Wallets. A member's balance equals the sum of their append-only ledger. It also equals the sum
+//! of their lots.
 //!
 //! `allocation` decides which lots an operation takes cans from or returns them to, without using
 //! the database. `writer` is the only code that writes ledger entries, lots or balances.

@@ -1,7 +1,8 @@
 //! Records which cans remain spent after part of a spend has been reversed.
 //!
-//! This cannot be worked out from which lots the reversal refilled. If a spend came from a lot that
-//! has since been refunded, its returned cans go to the lots that covered that refund instead.
+//! The record is needed because a reversal does not always refill the lots that the spend took
+//! from. Suppose that a spend took cans from lot A, and A's refund then took cans from lot B
+//! instead. Reversing the spend returns the cans to B.
 
 use makegood_core::{
     Result,

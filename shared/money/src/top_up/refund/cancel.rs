@@ -68,8 +68,8 @@ async fn refund(top_ups: &TopUps, task: Task, deadline: Deadline) -> Result<Outc
 }
 
 impl Try<'_> {
-    /// Looks the payment up, and cancels the amount that is still owed to the member. After an
-    /// error the refund stays pending.
+    /// Looks the payment up, and asks the gateway to refund what the member is still owed. If this
+    /// returns an error, the refund stays pending.
     async fn run(&self, deadline: Deadline) -> Result<Ending> {
         let Self { top_ups: TopUps { db, providers, .. }, refund, .. } = *self;
         let shown = self.look().await?;
@@ -77,8 +77,9 @@ impl Try<'_> {
         if amount <= Decimal::ZERO {
             return Ok(Ending { shown, refusal: None });
         }
-        // Refuse if the gateway does not show an earlier refund that an operator marked as paid.
-        // The gateway's total would never reach ours, so we could never confirm this cancel.
+        // An operator may have marked an earlier refund as paid although the gateway does not show
+        // it. Refuse this refund then. A refund is confirmed when the gateway's refunded total
+        // reaches ours, and that would never happen.
         if refund.follows_resolved && refund.unanswered_at.is_none() && shown < self.before()? {
             let why = "the gateway does not show an earlier refund that an operator marked as paid";
             return Ok(Ending { shown, refusal: Some(why.into()) });
@@ -93,9 +94,9 @@ impl Try<'_> {
             Cancel { reference, amount, left, currency, id, reason, actor, account, deadline };
         let (refusal, unanswered_at) = match providers.cancel(&cancel).await? {
             Cancelled::Accepted(finding) => {
-                // The gateway's refunded total should now reach ours. The exception is when it
-                // reports a reversal: an earlier refund has failed, so its total can stay below
-                // ours.
+                // The gateway accepted the refund, so its refunded total should reach ours. The
+                // exception is when it reports a reversal, which means that an earlier refund has
+                // failed. Its total can then stay below ours.
                 let has_reversals = matches!(&finding, Finding::Paid(paid) if paid.reversals > 0);
                 let shown = refunded(finding)?;
                 if self.still_owed(shown) > Decimal::ZERO && !has_reversals {
@@ -120,7 +121,8 @@ impl Try<'_> {
         if self.still_owed(shown) <= Decimal::ZERO {
             return Ok(Ending { shown, refusal: None });
         }
-        // The gateway may be refusing because an earlier cancel worked but does not show yet.
+        // An earlier request for this refund got no clear answer. It may have worked without
+        // showing yet, which would explain this refusal. So keep retrying for a day.
         if unanswered_at.is_some_and(|sent| refund.claimed_at - sent < A_DAY) {
             return Err(unconfirmed(&format!(
                 "a cancel got no clear answer, and may yet show; {why}"
@@ -141,12 +143,13 @@ impl Try<'_> {
         }
     }
 
-    /// The amount to cancel: the refund's amount, less any part that was refunded another way.
+    /// Returns the amount still to refund: this refund's amount, less any part of it that the
+    /// refunded share `shown` already includes. It is negative if `shown` goes beyond this refund.
     pub fn still_owed(&self, shown: Share) -> Decimal {
         let price = &self.charge.price;
         let gone = shown.of_amount(price.amount).unwrap_or(price.amount);
-        // Round the refunded amount up, as the quote does. Round to the decimal places of the price
-        // or of the refund's stored total, whichever has more.
+        // Round the refunded amount up, as `quote.rs` does. Keep as many decimal places as the
+        // price or `refund.total` has, whichever is more.
         let places = price.amount.scale().max(self.refund.total.normalize().scale());
         let gone = gone.round_dp_with_strategy(places, RoundingStrategy::AwayFromZero);
         (self.refund.total - gone).min(self.refund.amount)
@@ -160,8 +163,8 @@ impl Try<'_> {
         // has since raised the share even higher, the money did go back, so ignore the refusal.
         let refusal = refusal.as_deref().filter(|_| self.still_owed(row.refunded) >= Decimal::ZERO);
         if refusal.is_some() {
-            // Lower the stored share, but not below what it was before this refund. The look-up may
-            // be stale, and not show the earlier refunds.
+            // Remove this refund from our stored refunded share. Do not go below the share from
+            // before this refund, because the look-up may be stale and omit earlier refunds.
             row.correct(tx, self.before()?.max(*shown)).await?;
             // The money may have been refunded despite the refusal, so recheck for a day.
             let share = self.share(self.refund.total)?;
@@ -179,7 +182,7 @@ impl Try<'_> {
         self.refund.finish(tx, refusal).await
     }
 
-    /// The share that was refunded before this refund.
+    /// The share of the payment that was refunded before this refund.
     fn before(&self) -> Result<Share> {
         self.share(self.refund.total - self.refund.amount)
     }

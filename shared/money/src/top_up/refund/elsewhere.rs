@@ -66,8 +66,8 @@ impl TopUps {
         let (charge, reference) = self.db.read(async |conn| order::paid(conn, id).await).await?;
         // If Makegood can refund at this gateway itself, refuse to record a partial refund made
         // elsewhere. Makegood confirms its own refunds by waiting for the gateway's refunded total
-        // to reach ours. That would never happen again, because only our total would include this
-        // refund.
+        // to reach ours. Only our total would include this refund, so no later refund of the
+        // payment could be confirmed.
         if *total < charge.price.amount && self.refund_place(&charge)?.is_none() {
             return Err(errors::partial_outside_refund(&charge.price));
         }
@@ -83,8 +83,8 @@ impl TopUps {
             let share = Share::of_amounts(*total, paid.amount).filter(|_| *total <= paid.amount);
             let too_much = || errors::more_than_price(&paid);
             let share = share.ok_or_else(too_much)?;
-            // Record the refund even if a dispute has already taken back as much. We may yet win
-            // the dispute, and the cans must not be returned then.
+            // Mark the payment as refunded by hand even if a chargeback has already taken back as
+            // much. If we later win that dispute, this mark stops the cans from being returned.
             if dry_run.is_none() && (share > row.refunded || !row.has_manual_refund) {
                 row.note_manual_refund(tx).await?;
                 let detail = json!({

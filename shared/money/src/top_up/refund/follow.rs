@@ -10,9 +10,9 @@ use crate::{
     wallet::{Covering, Posting, Refunded, Wallet, ledger::EntryKind},
 };
 
-/// Works out how many of the charge's cans and bonus the refunded share should take back, and posts
-/// only the difference from what was taken before. Repeated or reordered notices are therefore
-/// harmless. Returns the change as `[paid, bonus]` cans.
+/// Works out how many of the charge's paid and bonus cans should be taken back, given the payment's
+/// refunded share. Only the difference from what was taken before is written to the ledger, so
+/// repeated or reordered refund webhooks are harmless. Returns the change as `[paid, bonus]` cans.
 pub async fn follow_refund(
     tx: &mut Tx,
     wallet: &mut Wallet,
@@ -21,7 +21,7 @@ pub async fn follow_refund(
     covering: Covering,
 ) -> Result<[i64; 2]> {
     let id = charge.charge_id.clone();
-    // The member may have been merged since the charge was read.
+    // The member may have been merged into another member since the charge was read.
     charge.member_id = wallet.member.id.clone();
     let paid = Refunded { before: charge.refunded_cans, after: row.refunded.of(charge.cans) };
     charge.refunded_cans = paid.after;

@@ -102,7 +102,8 @@ impl TopUps {
     pub async fn quote_refund(&self, id: &ChargeId) -> Result<Quote> {
         let (charge, _) = self.db.read(async |conn| paid(conn, id).await).await?;
         let refund_elsewhere = self.refund_place(&charge)?;
-        // Opening the wallet brings its lots up to date in memory. Nothing is saved.
+        // Locking the wallet also brings its lots up to date, but only in memory. A quote saves
+        // nothing.
         let quote = self.db.transaction(async |tx| {
             let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
             quote(tx, &mut wallet, &charge).await
@@ -227,8 +228,9 @@ impl RefundOrder {
         }
     }
 
-    /// Hashes the request, so that a repeated request can be compared with it without keeping the
-    /// bank account. Hashes are stored, so do not change what is hashed.
+    /// Hashes the request, so that a repeat can be compared with it without storing the member's
+    /// bank account. The hashes are stored, so changing the hashed fields would make a repeat of an
+    /// older request look different.
     fn terms(&self, id: &ChargeId) -> String {
         let amount = self.amount.map(|amount| amount.normalize());
         let account =
@@ -259,8 +261,8 @@ pub async fn paid(conn: &mut Conn, id: &ChargeId) -> Result<(Charge, Reference)>
     Ok((charge, reference.ok_or_else(errors::charge_unpaid)?))
 }
 
-/// What the member paid: the amount that the store reported after the credit, if it has reported
-/// one, or else the charge's price.
+/// Returns what the member paid. That is the charge's price, unless the store has reported the real
+/// amount since the cans were credited.
 pub(super) fn price_paid(charge: &Charge, lots: &[Lot]) -> Price {
     lots.iter().find_map(|lot| lot.price.clone()).unwrap_or_else(|| charge.price.clone())
 }

@@ -2,9 +2,10 @@
 //! paid cans.
 //!
 //! Only paid cans are refunded as money, so an unused bonus never raises the quote. A spent bonus
-//! lowers it, because paid cans must cover the bonus that the refund takes back. For example, a
-//! member bought 100 cans, got 10 more as a bonus, and has only 80 paid cans left. The quote is for
-//! 73 cans, and the other 7 cover the bonus on those 73.
+//! lowers the quote, because the refund takes back the bonus too, and paid cans must make up for
+//! it. For example, a member bought 100 cans, got 10 more as a bonus, and has only 80 paid cans
+//! left. The quote is the price of 73 cans. Their share of the bonus is 7 cans, which are taken
+//! from the other 7 paid cans.
 
 use makegood_providers::payment::Share;
 use rust_decimal::Decimal;
@@ -15,7 +16,8 @@ use crate::{
     wallet::Lot,
 };
 
-/// A charge's money and lots, with amounts in the currency's smallest unit.
+/// What is needed to quote a charge's refund. `whole` is the price in the currency's smallest unit,
+/// such as cents, and `share` is the part of the price that is already refunded.
 pub struct Refundable<'a> {
     whole: i64,
     scale: u32,
@@ -114,7 +116,7 @@ mod tests {
             ("10000 KRW", 0, (100, 70, 0), (10, 10, 0), "7000 70 7"),
             ("10000 KRW", 0, (100, 0, 0), (100, 100, 0), "0 0 0"),
             ("10000 KRW", 0, (3, 0, 0), (30, 30, 0), "0 0 0"),
-            // Paid cans that were forfeited are not refunded either.
+            // Paid cans that were forfeited when the wallet was closed are not refunded either.
             ("10000 KRW", 0, (100, 0, 100), (10, 0, 10), "0 0 0"),
             ("10000 KRW", 0, (100, 70, 30), (0, 0, 0), "7000 70 0"),
             ("1000 CLP", 0, (3, 2, 0), (0, 0, 0), "667 2 0"),

@@ -59,8 +59,8 @@ impl TopUps {
     ) -> Result<()> {
         let found = self.db.read(async |conn| order::paid(conn, &pending.charge_id).await);
         let (charge, reference) = &found.await?;
-        // Ask the gateway once more, but go on if it fails. A failing look-up is the usual reason
-        // why an operator has to decide.
+        // Ask the gateway once more, but go on if the look-up fails. Failing look-ups are the usual
+        // reason why an operator has to decide.
         let answer = self.providers.look_up(reference).await;
         let shown = answer.and_then(cancel::refunded).unwrap_or(Share::NONE);
         let end = self.db.transaction(async |tx| {
@@ -71,8 +71,8 @@ impl TopUps {
             let (charge, reference) = (charge.clone(), reference.clone());
             let attempt = Try { top_ups: self, refund, charge, reference };
             // The money went back if the gateway's refunded total includes this refund. Our own
-            // total has included the refund since it was requested, so our total is proof only if
-            // it has risen even further.
+            // total has included the refund since it was requested. So our total proves the same
+            // only if something, such as a webhook, has raised it further.
             let was_paid = attempt.still_owed(shown) <= Decimal::ZERO
                 || attempt.still_owed(row.refunded) < Decimal::ZERO;
             if was_paid && !paid {

@@ -23,7 +23,7 @@ const ROWS_AT_ONCE: u32 = 1000;
 /// How long one try works before it stops. This is well inside the task's time limit.
 const TIME_PER_TRY: Duration = Duration::from_secs(40);
 
-/// A charge's completion time and id.
+/// A position in the list of completed charges: a charge's completion time and id.
 type Cursor = (DateTime, String);
 
 struct CompletedCharge {
@@ -42,9 +42,10 @@ pub fn worker(top_ups: &TopUps) -> Worker<'_> {
 
 async fn backfill(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
     let (db, deadline) = (&top_ups.db, Deadline::after(TIME_PER_TRY));
-    // Earlier releases made the 1, 8 and 35-day refund checks without tasks, and kept a cursor for
-    // each. Read those cursors, so that no check is repeated. A missing cursor defaults to `since`,
-    // the time of the earliest payments that those releases would check.
+    // Before this task was added, the sweeper may already have checked payments for refunds at the
+    // ages of 1, 8 and 35 days. It kept one cursor for each age. Read those cursors, so that no
+    // check is repeated. A missing cursor defaults to `since`, the time from which the sweeper
+    // checked payments.
     let since = sweeper_state::get(db, "later_looks_since").await?.unwrap_or(LATEST);
     let mut checked_until = Vec::new();
     for age in silent_refund::AGES {

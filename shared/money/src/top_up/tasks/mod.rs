@@ -1,5 +1,5 @@
-//! The kinds of task for payments. Each kind has a file with its policy and its handler, and is
-//! listed in [`TopUps::workers`].
+//! The kinds of task for payments. Each kind has a file with its handler, and is listed in
+//! [`TopUps::workers`].
 
 mod backfill;
 pub(super) mod consume;
@@ -40,8 +40,8 @@ pub struct TaskTally {
     /// How many credited payments were looked up again, in case they were refunded without a
     /// webhook.
     pub looked_up_again: usize,
-    /// How many operators' refunds ended, because the gateway either made them or refused them for
-    /// good.
+    /// How many refunds that operators ordered were finished: the gateway either made them or
+    /// refused them for good.
     pub refunds_finished: usize,
     pub kinds: BTreeMap<&'static str, Tally>,
 }
@@ -91,7 +91,7 @@ impl TopUps {
 }
 
 /// Queues the later look-ups that a newly credited payment needs: a check for refunds that send no
-/// webhook, and a look-up of the real amount paid. It uses at most one statement.
+/// webhook, and a look-up of the real amount paid. Both are inserted with one SQL statement.
 pub(super) async fn add_look_ups(
     tx: &mut Tx,
     providers: &Providers,

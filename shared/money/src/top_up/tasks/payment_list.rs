@@ -36,7 +36,8 @@ const KIND: TaskKind = TaskKind {
     can_give_up: false,
     ..TaskKind::named("PAYMENT_LIST")
 };
-/// How long a try keeps reading. It leaves time for one more call within `KIND.time_limit`.
+/// How long a try keeps reading. It leaves time for one more call to the provider within
+/// `KIND.time_limit`.
 const TIME_PER_TRY: Duration = Duration::from_secs(90);
 /// Each pass over a list starts this long before the previous pass ended, because a provider can
 /// add entries late.
@@ -48,7 +49,8 @@ pub struct ListTally {
     pub read: u32,
     /// The providers whose lists could not be read.
     pub failed: Vec<Gateway>,
-    /// How many lists we were able to read before, but our API key is no longer allowed to read.
+    /// How many lists the provider has stopped letting our API key read. A list that we never could
+    /// read is not counted.
     #[serde(skip)]
     closed: usize,
 }
@@ -83,7 +85,8 @@ pub fn worker<'a>(
     Worker::new(KIND, move |task: Task| async move {
         let gateway: Gateway = task.subject.parse().map_err(Error::internal)?;
         let deadline = Deadline::after(deadline.remaining().min(TIME_PER_TRY));
-        // Count the provider as failed until the read succeeds, so that a timeout is counted too.
+        // Count the provider as failed until the read succeeds. If this task times out and is
+        // cancelled, the failure is then already recorded.
         lock(total).failed.push(gateway);
         let mut tally = ListTally::default();
         let has_more = read(top_ups, gateway, deadline, &mut tally).await;
@@ -146,8 +149,8 @@ async fn catch_up(
         };
         let page = match history.read(&query).await.inspect_err(providers::count_failure) {
             Ok(Some(page)) => page,
-            // The page could not be read, perhaps because its token has expired. Save the cursor
-            // without the token, so that the next sweep starts again from the first page.
+            // The page could not be read, perhaps because its page token has expired. Save the
+            // cursor without that token, so that the next sweep starts again from the first page.
             unread => {
                 tally.closed += usize::from(unread.is_ok() && cursor.read_until.is_some());
                 return sweeper_state::put(db, name, &cursor).await.and(unread.map(|_| false));

@@ -32,8 +32,9 @@ async fn recheck(top_ups: &TopUps, mut task: Task) -> Result<Outcome> {
         member_id.as_ref().map_or(Origin::Provider, |id| Origin::Member(id, named.as_ref()));
     let Processed { charge, needs_recheck, .. } =
         top_ups.process(&mut unverified, origin, task.age).await;
-    // The look-up may have added hints to the payload, such as that the payment was seen pending.
-    // Save them, because the next try needs them to interpret the provider's answer.
+    // The look-up may have added facts to `unverified.hints`, such as that the payment was seen
+    // pending. Save them in the task, because the next try needs them to interpret the provider's
+    // answer.
     if task.payload != Some(unverified.payload()) {
         task.payload = Some(unverified.payload());
         db.transaction(async |tx| task.save(tx).await).await?;

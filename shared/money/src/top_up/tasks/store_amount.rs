@@ -26,8 +26,9 @@ pub const KIND: TaskKind =
 
 /// How long a new order may take to show up at the store.
 const LONGEST_LAG: TimeDelta = TimeDelta::hours(1);
-/// After this many refusals in a row, we assume that our key may not read orders. The sweep then
-/// postpones the other orders without asking, so that they do not use up the store's quota.
+/// After the store refuses this many order look-ups in a row, we assume that our service account
+/// may not read orders. The sweep then postpones the other orders without asking, so that they do
+/// not use up our API quota at the store.
 const MAX_REFUSALS: usize = 8;
 const NOT_ALLOWED: &str = "orders_not_allowed";
 
@@ -46,7 +47,8 @@ struct Order {
     member_id: MemberId,
     gateway: Gateway,
     id: Option<String>,
-    /// The real amount, if an earlier release stored it without repricing the lot.
+    /// The amount really paid, if the `store_amount` table already has it. The charge's lot may
+    /// still have the list price.
     amount: Option<Decimal>,
     currency: Option<Currency>,
 }

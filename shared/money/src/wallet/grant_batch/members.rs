@@ -15,7 +15,8 @@ use crate::{
 };
 
 pub const MAX_BYTES: usize = crate::csv_file::MAX_BYTES;
-/// The largest batch. It is limited because all of a batch's rows are stored in one transaction.
+/// The most members in one batch. There is a limit because all of a batch's rows are stored in one
+/// transaction.
 const MAX_MEMBERS: usize = 200_000;
 const MEMBERS_AT_ONCE: usize = 10_000;
 const UNKNOWN_IDS_SHOWN: usize = 20;
@@ -95,12 +96,14 @@ pub async fn preview(db: &Db, cans: i64, members: &[MemberId]) -> Result<Preview
 struct Exception {
     member_id: MemberId,
     is_known: bool,
-    /// True if the member's wallet is closed. For a merged id, this is the wallet of `merged_into`.
+    /// True if the member's wallet is closed. If the member was merged into another, this describes
+    /// the wallet of `merged_into`.
     is_closed: bool,
     merged_into: Option<MemberId>,
 }
 
-/// The ids that are unknown, closed or merged.
+/// Returns those of `ids` that match no member, have a closed wallet, or were merged into another
+/// member.
 async fn exceptions(conn: &mut Conn, ids: &[MemberId]) -> Result<Vec<Exception>> {
     let query = sqlx::query_as!(
         Exception,

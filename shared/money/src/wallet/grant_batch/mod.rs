@@ -87,8 +87,8 @@ pub async fn check_shown(
     actor.check_shown(&preview(db, cans, members).await?)
 }
 
-/// Fails if the ledger entry is a grant that a batch paid. Operators create batches, so the app's
-/// server is not allowed to take their grants back.
+/// Fails if the ledger entry is a grant that a batch paid. This stops the app's server from taking
+/// back such a grant, because batches belong to the operators who create them.
 pub async fn refuse_its_grant(db: &Db, entry_id: i64) -> Result<()> {
     if db.read(async |conn| row::has_granted(conn, entry_id).await).await? {
         return Err(errors::grant_of_batch(entry_id));
@@ -144,8 +144,8 @@ pub async fn create(
     Ok(Idempotent { value: resume(db, id, deadline).await?, is_replay })
 }
 
-/// Cancels the batch's unpaid grants, and takes back the paid ones. The sweeper takes back any that
-/// are left at the deadline.
+/// Cancels the batch's unpaid grants, and takes back the paid ones until `deadline`. The sweeper
+/// takes back the rest.
 pub async fn reverse(
     db: &Db,
     actor: &Actor,

@@ -330,8 +330,8 @@ pub(super) async fn cancel_pending(tx: &mut Tx, batch: &mut GrantBatch) -> Resul
     query.write(tx).await.map(drop)
 }
 
-/// Hands the batch row of `from`, a merged member, to `to`, the member who now has their wallet.
-/// Returns false if `to` already has a row in the batch.
+/// Moves the batch row of member `from` to member `to`, after `from` was merged into `to`. Returns
+/// false if `to` already has a row in the batch.
 pub(super) async fn pass_on(tx: &mut Tx, id: i64, from: &MemberId, to: &MemberId) -> Result<bool> {
     let query = sqlx::query!(
         "UPDATE grant_batch_member SET member_id = ? WHERE batch_id = ? AND member_id = ?",

@@ -1,7 +1,7 @@
 //! The task that pays a batch or takes it back, with hundreds of members in each commit.
 //!
-//! Each transaction locks the batch, then its task, and then the members. It skips any member who
-//! is already locked, because waiting would hold up the top-ups of all the members that it has
+//! Each transaction locks the batch, then its task, and then the members. It skips any member whom
+//! another transaction has locked. Waiting for that lock would delay the top-ups of all the members
 //! locked so far. Each skipped member then gets a transaction of their own.
 
 use std::{collections::BTreeMap, time::Duration};
@@ -96,8 +96,9 @@ fn worker(db: &Db, deadline: Deadline) -> Worker<'_> {
 }
 
 /// Pays or reverses the grants in order of member id. After the last id it starts again from the
-/// first, because `row::pass_on` may have given a merged member's row an earlier id. If one wallet
-/// cannot be written, the other members are still handled, and the error is returned at the end.
+/// first. That is because a merged member's row moves to the id that they were merged into, which
+/// may sort earlier. If one wallet cannot be written, the other members are still handled, and the
+/// error is returned at the end.
 async fn run(db: &Db, task: &Task, deadline: Deadline) -> Result<Outcome> {
     let id: i64 = task.subject.parse().map_err(Error::internal)?;
     let Some(status) = super::get(db, id).await?.status.waiting() else {
@@ -152,8 +153,9 @@ async fn survive(db: &Db, error: Error) -> Result<Error> {
     db.read(async |conn| db::now(conn).await).await.map(|_| error)
 }
 
-/// Pays or reverses the grants of `ids` in one transaction. Members whom someone else has locked
-/// are skipped, unless `waits` is set and there is only one member.
+/// Pays or reverses the grants of `ids` in one transaction. It skips members whom another
+/// transaction has locked. If `waits` is set and there is only one member, it waits for that lock
+/// instead.
 async fn step(tx: &mut Tx, task: &Task, id: i64, ids: &[&MemberId], waits: bool) -> Result<Step> {
     let mut batch = row::lock(tx, id).await?;
     task.save(tx).await?;

@@ -101,8 +101,8 @@ pub async fn latest_as_of(conn: &mut Conn) -> Result<Option<DateTime>> {
     Ok(query.fetch_one(conn).await?)
 }
 
-/// Returns when the member's imported balance was read from the earlier system, or `None` if the
-/// member was not imported.
+/// Returns the time at which the member's imported balance was read from the system that Makegood
+/// replaced. Returns `None` if the member was not imported.
 pub async fn as_of(conn: &mut Conn, id: &MemberId) -> Result<Option<DateTime>> {
     let query = sqlx::query_scalar!(
         "SELECT MAX(as_of) AS `as_of: DateTime` FROM member FORCE INDEX (PRIMARY, by_merged_into)
@@ -208,9 +208,11 @@ fn postings(rows: &[Row]) -> impl Iterator<Item = (&Row, Posting)> {
     })
 }
 
-/// Decides a member's two account tokens, the ids by which a store purchase names its buyer. If the
-/// imported token is a UUID, it becomes `own`, and the former `own` becomes `other`, because a
-/// purchase in progress may still carry it. If it is not a UUID, it becomes `other`, because Apple
+/// Decides a member's two account tokens, the ids by which a store purchase names its buyer. The
+/// app attaches `own` to new purchases, and `other` is also recognized.
+///
+/// An imported token that is a UUID becomes `own`. The former `own` then becomes `other`, because a
+/// purchase in progress may still carry it. Any other imported token becomes `other`, because Apple
 /// accepts only UUIDs.
 fn tokens(row: &Row, stored: Option<Tokens>) -> Tokens {
     let (former, other) = stored.map_or((None, None), |it| (Some(it.own), it.other));

@@ -17,7 +17,8 @@ use crate::{
     wallet::lot::MAX_CANS,
 };
 
-/// Google's limit for an obfuscated account id.
+/// The longest account token (the id that the app attaches to store purchases). This is Google's
+/// limit for what it calls an "obfuscated account id".
 const MAX_TOKEN_CHARS: usize = 64;
 
 /// Parses a number of cans. `decimal_comma` is true if the file may use a comma as its decimal
@@ -63,7 +64,8 @@ pub fn currency(text: &str) -> Cell<Currency> {
     known.ok_or_else(|| errors::not_a_currency(&quoted(text)))
 }
 
-/// Checks an amount and its currency, and makes a price. `text` is the cell, for error messages.
+/// Checks an amount and its currency, and makes a price. `text` is the amount as written in the
+/// file, for error messages.
 pub fn price(text: &str, amount: Decimal, currency: Option<Currency>) -> Cell<Price> {
     let currency = currency.ok_or_else(|| errors::value_without_currency(&quoted(text)))?;
     if amount < Decimal::ZERO {
@@ -98,7 +100,8 @@ pub fn expiry(text: &str) -> Cell<Expiry> {
     if time::is_storable(time) { Ok(expiry) } else { Err(errors::far_expiry(&quoted(text))) }
 }
 
-/// Parses an account token. A UUID is put in lower case with hyphens, to match store purchases.
+/// Parses an account token (the id that the app attaches to store purchases). A UUID is put in
+/// lower case with hyphens, so that it matches the token in a purchase.
 pub fn account_token(text: &str) -> Cell<String> {
     check_intact(text)?;
     if yes_or_no(text).is_ok() {

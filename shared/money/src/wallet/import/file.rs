@@ -1,5 +1,5 @@
 //! Reads an import file, and splits a large one into pieces. Reading returns either all of the rows
-//! or a list of faults. It needs no database, so the command-line tool can check a whole file
+//! or a list of the bad ones. It needs no database, so the command-line tool can check a whole file
 //! before it sends the first piece.
 
 use std::collections::HashMap;
@@ -14,7 +14,8 @@ use crate::{
     errors,
 };
 
-/// The most rows that one member may have, because they are all written in one transaction.
+/// The most rows that one member may have. There is a limit because all of a member's rows are
+/// written in one transaction.
 const MAX_ROWS_OF_MEMBER: usize = 5000;
 
 /// A part of an import file, small enough for one request. Line `n` of `csv` is `rows[n - 2]`.
@@ -36,8 +37,9 @@ pub fn read(bytes: &[u8], others: Others) -> Result<Vec<Row>> {
         if !line.is_above_header() {
             Row::read(&line, file.has_decimal_comma()).map_or_else(fault, |row| rows.push(row));
         } else if cell::yes_or_no(line.cell(3)).is_ok() {
-            // This line is above the header, but its `hasCharged` cell holds a yes or no value. So
-            // it is a member's row, which must not be skipped silently.
+            // Lines above the header, such as a title, are normally skipped. But this one has a yes
+            // or no in the `hasCharged` column, so it looks like a member's row. Report it instead
+            // of silently losing that member.
             fault(errors::member_above_header());
         }
     }
@@ -96,7 +98,9 @@ fn is_same_member(one: &Row, other: &Row) -> bool {
     one.member_id == other.member_id
 }
 
-/// Checks one member's rows against each other, and copies the member's account token to each row.
+/// Reports a fault if one member's rows repeat each other, disagree on `hasCharged` or
+/// `accountToken`, have both cans and debt, or are too many. Then copies the member's
+/// `accountToken` to every row.
 fn join_rows(rows: &mut [Row], faults: &mut Faults) {
     let first = &rows[0];
     let with_token = rows.iter().find(|row| row.account_token.is_some()).unwrap_or(first);

@@ -31,10 +31,12 @@ use crate::{
 /// The largest file that one request accepts. [`file::pieces`] splits a larger one.
 pub const MAX_BYTES: usize = crate::csv_file::MAX_BYTES;
 
-/// About how many rows one transaction writes. Those members' top-ups and spends wait for it.
+/// About how many rows one transaction writes. The top-ups and spends of the members in those rows
+/// wait until it commits.
 const BATCH_ROWS: usize = 500;
 
-/// The time limit for checking a file. It leaves time for one batch in API Gateway's 30 seconds.
+/// The time limit for checking a file. It leaves time to write one batch of rows within API
+/// Gateway's 30 seconds.
 const CHECK_LIMIT: Duration = Duration::from_secs(20);
 
 /// How far in the future `asOf` may be, to allow for the sender's clock.
@@ -43,7 +45,8 @@ const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(1);
 #[derive(Clone, Copy)]
 pub struct Options {
     pub others: Others,
-    /// When the balances were read from the earlier system. By default, when each row is written.
+    /// When the balances were read from the system that Makegood replaces. It defaults to the time
+    /// at which each row is imported.
     pub as_of: Option<DateTime>,
     /// The time zone for an expiry that is given as a date. The cans last until that day ends.
     pub zone: Tz,

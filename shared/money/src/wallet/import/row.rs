@@ -94,7 +94,8 @@ impl Row {
         }
     }
 
-    /// Refuses a value or an expiry that has no cans to apply to.
+    /// Refuses a row that has a non-zero `value` but no paid cans. Also refuses an expiry on a row
+    /// that has only paid cans, because only bonus cans expire.
     fn checked(self) -> Result<Self, Message> {
         let is_valued = self.value.as_ref().is_some_and(|value| !value.amount.is_zero());
         if is_valued && self.paid_cans == 0 {
