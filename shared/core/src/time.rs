@@ -81,8 +81,8 @@ impl Deadline {
         self.remaining().is_zero()
     }
 
-    /// Returns a deadline that is earlier by `reserve`, but by no more than half of the remaining
-    /// time.
+    /// Returns an earlier deadline, which leaves `reserve` for the work that comes afterwards. At
+    /// most half of the remaining time is reserved.
     pub fn leaving(self, reserve: Duration) -> Self {
         let remaining = self.remaining();
         Self::after(remaining - reserve.min(remaining / 2))

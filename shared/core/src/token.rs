@@ -17,7 +17,7 @@ use crate::{Error, Result, Settings, errors, http};
 const KEY_SET_LIMITS: http::Limits =
     http::Limits { time: Duration::from_secs(3), bytes: 256 * 1024 };
 
-/// After this long the keys are read again, so that a withdrawn key stops working.
+/// The issuer's keys are fetched again after this long, so that a withdrawn key stops working.
 const KEYS_FRESH: Duration = Duration::from_secs(10 * 60);
 /// While the issuer is down, the keys last read are trusted for this long.
 const KEYS_USABLE: Duration = Duration::from_secs(6 * 60 * 60);
@@ -42,7 +42,7 @@ pub struct Claims {
     /// When the token expires, in seconds since 1970. It may have a fraction.
     exp: Decimal,
     aud: Option<OneOrMany>,
-    /// Cognito's access tokens have this in place of `aud`.
+    /// The app that the token is for. Amazon Cognito's access tokens have this in place of `aud`.
     client_id: Option<String>,
     #[serde(default, rename = "cognito:groups")]
     pub groups: Vec<String>,
@@ -124,7 +124,8 @@ impl TokenVerifier {
         let decoded = jsonwebtoken::decode::<Claims>(token, &key, &validation);
         let claims = decoded.map_err(|error| refusal(explain(error.kind())))?.claims;
 
-        // Check `token_use` only for Cognito, because other issuers give it other values.
+        // Check the `token_use` claim only if the issuer is Amazon Cognito. Other issuers may use
+        // values other than `access` and `id`.
         let is_cognito = self.issuers.iter().any(|issuer| issuer.starts_with(COGNITO));
         let token_use = claims.other.get("token_use");
         if is_cognito && token_use.is_some_and(|kind| kind != "access" && kind != "id") {

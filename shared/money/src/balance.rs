@@ -33,8 +33,9 @@ impl Balance {
         }
     }
 
-    /// Returns how many of `cans` a spend takes from each account, emptying `first` before it uses
-    /// the other. Both amounts are zero if the member has too few cans.
+    /// Returns how many of `cans` a spend takes from the paid cans and from the bonus cans. It uses
+    /// up the kind named by `first` before the other. Both amounts are zero if the member has too
+    /// few cans.
     pub(super) fn split(self, cans: i64, first: Account) -> [(Account, i64); 2] {
         let cans = if cans > self.paid.saturating_add(self.bonus) { 0 } else { cans };
         let from_first = cans.min(self.of(first));

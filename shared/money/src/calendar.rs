@@ -28,12 +28,13 @@ const GRACE: Duration = Duration::from_secs(10);
 /// than API Gateway's 30 seconds.
 pub const REQUEST_TIME: Duration = Duration::from_secs(15);
 const MAX_DAYS: usize = 366;
-/// The `item` of the row that holds the figures of the whole day.
+/// The value of the `report_day.item` column in the row that holds a whole day's figures. Other
+/// rows hold the id of one item, such as a payee.
 const WHOLE_DAY: &str = "";
 /// The most items that [`Calendar::items`] returns.
 pub const ITEMS_AT_ONCE: usize = 1000;
 
-/// A day's figures for each item, keyed by the item's id.
+/// A day's figures for each item, such as a payee or a promotion, keyed by the item's id.
 pub type Items<T> = BTreeMap<String, T>;
 
 #[derive(Clone, Copy, Debug, Deserialize, IntoParams)]
@@ -103,13 +104,14 @@ impl Calendar {
         self.period(Days { from: day, to: day })
     }
 
-    /// Lists the final days from `from` on. Add [`Self::open_period`] to cover all time since then.
+    /// Lists the final days (those whose figures can no longer change) from `from` on.
+    /// [`Self::open_period`] covers the time after them.
     pub(crate) fn final_days(&self, from: NaiveDate) -> impl Iterator<Item = NaiveDate> + use<> {
         let first_open = self.first_open;
         from.iter_days().take_while(move |day| *day < first_open)
     }
 
-    /// All the time after the last final day.
+    /// The period whose figures can still change: all the time after the last final day.
     pub(crate) fn open_period(&self) -> Period {
         Period { start: start_of_day(self.first_open, self.zone), end: LATEST }
     }
@@ -120,7 +122,8 @@ impl Calendar {
         Ok(Heading { from, to, time_zone, is_final: self.is_final(to) })
     }
 
-    /// Lists the dates in `days`, skipping those before the first sale or entry and after today.
+    /// Lists the dates in `days`. It skips future dates, and those before the first sale or ledger
+    /// entry.
     pub(crate) fn each(&self, days: Days) -> Result<Vec<NaiveDate>> {
         let all = days.from.max(self.first).iter_days();
         let all = Vec::from_iter(all.take_while(|day| *day <= days.to.min(self.today)));
@@ -142,8 +145,8 @@ impl Calendar {
         self.figures_with_items(report, day, add_up).await
     }
 
-    /// Like [`Self::figures`], but `add_up` also returns the day's items, which are stored in the
-    /// same transaction. Call this for a final day before reading its items.
+    /// Like [`Self::figures`], but `add_up` also returns figures for each item, such as each payee.
+    /// They are stored with the day's figures. Call this for a final day before reading its items.
     pub(crate) async fn figures_with_items<T: Serialize + DeserializeOwned, I: Serialize>(
         &self,
         report: &str,
@@ -172,7 +175,7 @@ impl Calendar {
         Ok(figures)
     }
 
-    /// Returns one item's stored figures for the day.
+    /// Returns the day's stored figures for one item, such as a payee or a promotion.
     pub(crate) async fn item<I: DeserializeOwned>(
         &self,
         report: &str,
@@ -213,8 +216,8 @@ impl Calendar {
         rows.map(|row| Ok((row.day, row.figures.as_deref().map(from_json).transpose()?))).collect()
     }
 
-    /// Returns up to [`ITEMS_AT_ONCE`] of the day's stored items, in id order. Their ids are above
-    /// `after`, and no higher than `through`.
+    /// Returns the day's stored figures for up to [`ITEMS_AT_ONCE`] items, such as payees, in id
+    /// order. Their ids are above `after`, and no higher than `through`.
     pub(crate) async fn items<I: DeserializeOwned>(
         &self,
         report: &str,

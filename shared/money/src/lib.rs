@@ -4,12 +4,12 @@
 //! | Layer | Holds |
 //! |---|---|
 //! | `reports`, `support`, `audit` | What operators read |
-//! | `top_up` | The one orchestrator: ask the provider, decide, commit, follow up |
+//! | `top_up` | A top-up's steps: ask the provider, decide, commit, follow up |
 //! | `bonus`, `promotion` | Bonus jobs and their payout; which bonus a charge earns |
 //! | `unapplied`, `provider_task`, `refund_request`, `charge`, `payment`, `product` | One kind of record each |
-//! | `wallet`, `member` | Lots, and the one writer of entries, lots and balances |
-//! | `calendar` | Which days are over, and the stored sums of each |
-//! | `csv_file` | The one reader of the files that people send |
+//! | `wallet`, `member` | Members, and all writes to the ledger, lots and balances |
+//! | `calendar` | Which days are over, and each day's stored report figures |
+//! | `csv_file` | Reading uploaded CSV files and workbooks |
 //!
 //! Locks are always taken in this order: payment, member, charge, bonus job, a promotion's cap.
 

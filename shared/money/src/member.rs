@@ -56,7 +56,8 @@ pub(super) struct LockedMember {
     /// The id of the newest ledger entry that is reflected in the member's lots.
     pub lots_entry_id: i64,
     /// The id of the member's newest ledger entry at the time when their lots were last rebuilt
-    /// from the ledger (see `wallet::adoption`). It is 0 if that has never happened.
+    /// from the ledger. It is 0 if they never were. `wallet::adoption` rebuilds lots for cans that
+    /// were credited before Makegood kept lots.
     pub adopted_entry_id: i64,
     pub merged_into: Option<MemberId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,7 +68,8 @@ pub(super) struct LockedMember {
 /// cache: see `wallet::expiring`.
 pub(super) type ExpiryTotals = BTreeMap<i64, i64>;
 
-/// A member's block and top-up limits, as operators have set them.
+/// The restrictions that operators have set on a member: whether they are blocked, and their top-up
+/// limits.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = Standing)]
@@ -82,8 +84,9 @@ pub struct Restrictions {
     pub closed_at: Option<DateTime>,
 }
 
-/// The account tokens that identify a member to Apple and Google. The app is only given `own`.
-/// `other` is a second token that the stores may know from before the member was imported.
+/// A member's account tokens: the ids that the app attaches to Apple and Google purchases, to say
+/// who made them. Makegood gives the app only `own`. `other` is a second token, which purchases may
+/// carry from before the member was imported.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Tokens {
     pub own: String,
@@ -123,7 +126,8 @@ pub(super) async fn create_all(tx: &mut Tx, members: &[(MemberId, Tokens)]) -> R
     insert.await.map(drop)
 }
 
-/// Reads a member. The balance leaves out expired cans, even before their `EXPIRY` entry exists.
+/// Reads a member. The balance leaves out expired cans, even if their expiry is not in the ledger
+/// yet.
 pub(super) async fn find(conn: &mut Conn, id: &MemberId) -> Result<Option<Member>> {
     let query = sqlx::query_as!(
         Member,
@@ -144,8 +148,9 @@ pub(super) async fn find(conn: &mut Conn, id: &MemberId) -> Result<Option<Member
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Finds the member with this account token or, if they were merged, the member they were merged
-/// into. A token that is a UUID matches in any letter case or format.
+/// Finds the member with this account token (the id that the app attaches to store purchases). If
+/// they were merged, it returns the member they were merged into. A token that is a UUID matches in
+/// any letter case or format.
 pub(super) async fn with_account_token(conn: &mut Conn, token: &str) -> Result<Option<MemberId>> {
     let token = Uuid::try_parse(token).map_or(token.into(), |uuid| uuid.to_string());
     let query = sqlx::query_scalar!(
@@ -228,9 +233,9 @@ pub(super) async fn save_merged(tx: &mut Tx, from: &MemberId, to: &MemberId) -> 
 
 /// Locks the member or, if they were merged, the member they were merged into.
 ///
-/// The row of `id` is always locked first, which makes a concurrent merge safe. If this lock comes
-/// first, the merge waits and then moves what the caller wrote. If the merge comes first, the
-/// caller gets the remaining member and writes to that member's wallet.
+/// The row of `id` is always locked first, which makes a concurrent merge safe. If the caller gets
+/// that lock first, the merge waits and then moves what the caller wrote. If the merge gets it
+/// first, this returns the member that `id` was merged into.
 pub(super) async fn lock(tx: &mut Tx, id: &MemberId) -> Result<Option<LockedMember>> {
     let mut member = lock_row(tx, id).await?;
     while let Some(successor) = member.as_ref().and_then(|member| member.merged_into.clone()) {
@@ -292,7 +297,8 @@ pub(super) async fn lock_free(tx: &mut Tx, ids: &[&MemberId]) -> Result<Vec<Lock
     Ok(query.fetch_all(tx.conn()).await?)
 }
 
-/// Reads the rows without locking them, for a preview or for a decision that is repeated under lock.
+/// Reads members without locking them, despite the return type. Use it for a preview, or for a
+/// decision that is repeated under the lock.
 pub(super) async fn peek(conn: &mut Conn, ids: &[&MemberId]) -> Result<Vec<LockedMember>> {
     let query = select_members!(BTreeSet::from_iter(ids), "");
     Ok(query.fetch_all(conn).await?)
@@ -303,7 +309,8 @@ pub(super) async fn peek(conn: &mut Conn, ids: &[&MemberId]) -> Result<Vec<Locke
 pub(super) async fn save_all(tx: &mut Tx, members: &[&LockedMember]) -> Result<()> {
     let query = match members {
         [] => return Ok(()),
-        // One member gets a plain statement, because `JSON_TABLE` costs MySQL a temporary table.
+        // Use a plain `UPDATE` for a single member, because `JSON_TABLE` makes MySQL create a
+        // temporary table.
         [member] => sqlx::query!(
             "UPDATE member SET paid_cans = ?, bonus_cans = ?, debt_cans = ?, has_charged = ?,
                has_test_charged = ?, lots_entry_id = ?, adopted_entry_id = ?, expiry_totals = ?

@@ -70,9 +70,9 @@ impl LockedPayment {
     /// Stores a provider's refund notice, and sets the payment's refunded share to the largest
     /// share in any of its notices.
     ///
-    /// Only a reversal, a notice that earlier refunds were undone, can lower the share. It cancels
-    /// the notices with an earlier `signed_at`. A notice with no `signed_at` neither cancels nor is
-    /// cancelled.
+    /// Only a reversal can lower the share. A reversal is a notice that earlier refunds were
+    /// undone. It cancels the notices with an earlier `signed_at` (the time on Apple's notices). A
+    /// notice with no `signed_at` neither cancels nor is cancelled.
     pub async fn note(&mut self, tx: &mut Tx, refund: Refund) -> Result<()> {
         let mut notices = self.notices(tx).await?;
         if notices.contains(&refund) {
@@ -92,7 +92,7 @@ impl LockedPayment {
         self.stand_at(tx, Share::standing(&notices)).await
     }
 
-    /// Sets the payment's refunded share to `share`, overriding all earlier refund notifications.
+    /// Sets the payment's refunded share to `share`, overriding all earlier refund notices.
     pub async fn correct(&mut self, tx: &mut Tx, share: Share) -> Result<()> {
         sqlx::query!(
             "INSERT INTO payment_refund (payment_key, part, whole, signed_at, is_correction,
@@ -110,8 +110,8 @@ impl LockedPayment {
     /// Saves `reversals`, the provider's new count of failed refunds and won disputes, and lowers
     /// the payment's refunded share to `share`.
     ///
-    /// Returns false, and keeps the share, if it would have to be lowered but an operator has
-    /// recorded a refund by hand. The provider's `share` may leave that refund out.
+    /// If an operator has recorded a refund by hand, the provider's `share` may leave that refund
+    /// out. In that case, this returns false instead of lowering the share.
     pub async fn reverse(&mut self, tx: &mut Tx, reversals: u32, share: Share) -> Result<bool> {
         self.reversals = reversals;
         sqlx::query!("UPDATE payment SET reversals = ? WHERE payment_key = ?", reversals, self.key)
@@ -149,8 +149,8 @@ impl LockedPayment {
         Ok(of_store_order(tx, order_id).await?.as_ref() == Some(&self.key))
     }
 
-    /// Stores the gateway's id for a payment that the app's server reported, so support
-    /// can search it.
+    /// Stores the `externalId` of a payment that the app's server reported, so that support staff
+    /// can search for the payment by that id.
     pub async fn save_external_id(&self, tx: &mut Tx, external_id: &str) -> Result<()> {
         let query = sqlx::query!(
             "INSERT INTO external_payment (external_id, payment_key) VALUES (?, ?)",
@@ -160,8 +160,9 @@ impl LockedPayment {
         query.write(tx).await.map(drop)
     }
 
-    /// Links the payment to the charge that it was meant for, when it was refunded in full before
-    /// it could be credited. Support staff can then find the payment from the charge.
+    /// Records which charge this payment was meant for. Use it for a payment that was refunded in
+    /// full before it could be credited, so that support staff can find the payment from the
+    /// charge.
     pub async fn save_refunded_charge(&self, tx: &mut Tx, charge_id: &ChargeId) -> Result<()> {
         let query = sqlx::query!(
             "UPDATE payment SET refunded_charge_id = ?
@@ -249,7 +250,8 @@ pub async fn of_store_order(conn: &mut Conn, order_id: &str) -> Result<Option<Pa
     Ok(query.fetch_optional(conn).await?)
 }
 
-/// Finds the payments that the app's server reported with this `externalId`, in any channel.
+/// Finds the payments that the app's server reported with this `externalId`. There can be several,
+/// because the id is unique only within one `channel` (the place where it was paid).
 pub async fn with_external_id(conn: &mut Conn, external_id: &str) -> Result<Vec<PaymentKey>> {
     let query = sqlx::query_scalar!(
         "SELECT payment_key AS `key: PaymentKey` FROM external_payment

@@ -68,8 +68,8 @@ async fn check(
     let Some((last, ..)) = members.last() else { return Ok(None) };
     let (sums, entries) = sums(conn, from, last).await?;
     report.entries += entries.cast_unsigned();
-    // If the query hit its limit, the last member that it reached may have more entries. That
-    // member is checked in the next batch.
+    // If the query hit its row limit, the last member that it reached may have more ledger entries.
+    // That member is checked in the next batch.
     let cut_short = sums.keys().max().filter(|_| entries == BATCH_ENTRIES);
 
     let finished = members.iter().map(|(id, ..)| id).take_while(|id| cut_short != Some(id));

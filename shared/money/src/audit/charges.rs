@@ -45,8 +45,8 @@ struct Posted {
     member_id: MemberId,
     kind: EntryKind,
     cans: i64,
-    /// How many of the entry's cans were refunded after they had expired or been forfeited. The
-    /// refund did not take those cans from the member.
+    /// How many of the entry's cans had already expired or been forfeited when they were refunded.
+    /// The member no longer had those cans, so the refund did not deduct them.
     waived: Option<i64>,
 }
 
@@ -178,7 +178,7 @@ async fn ids_after(conn: &mut Conn, after: &str) -> Result<Vec<ChargeId>> {
     Ok(query.fetch_all(conn).await?)
 }
 
-/// The charge ids in this range that an entry names, but that no charge has.
+/// Finds the charge ids in this range that appear in the ledger but not in the `charge` table.
 async fn unknown_ids(conn: &mut Conn, after: &str, last: &str) -> Result<Vec<ChargeId>> {
     let query = sqlx::query_scalar!(
         "SELECT charge_id AS `charge_id!: ChargeId` FROM ledger_entry FORCE INDEX (by_charge)
@@ -229,7 +229,7 @@ async fn entries(conn: &mut Conn, ids: &str) -> Result<Vec<Posted>> {
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Reports the entries that should name a charge and do not.
+/// Reports the top-up, bonus and refund entries in the ledger that have no charge id.
 pub async fn check_chargeless(conn: &mut Conn, report: &mut AuditReport) -> Result<()> {
     // With `kind IN (…)` in place of the join, MySQL reads the whole index.
     let query = sqlx::query!(

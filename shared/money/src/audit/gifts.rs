@@ -1,20 +1,23 @@
-//! Finds the members whose gifts (spends that name a payee) may have become overvalued in a period.
-//! A gift's value is the sum of its "bookings", the rows of `payee_booking`. Only the bookings of
-//! gifts that changed in the period are read.
+//! Finds the members whose gifts may be recorded as worth more than was paid for their cans. A gift
+//! is a spend that names a payee.
+//!
+//! Each change in a gift's value is a "booking", a row of `payee_booking`. Only the gifts that
+//! changed in the given period are read.
 
 use makegood_core::{Result, db::Conn, time::DateTime};
 use rust_decimal::Decimal;
 
 use crate::{Currency, MemberId, Price, wallet::share_of};
 
-/// The sum of one gift's bookings, for one lot and one currency.
+/// The part of a gift that one lot paid for: the sum of its `payee_booking` rows in one currency.
 struct Part {
-    /// The member who now has the lot. After a merge, that is not the giver.
+    /// The member who has the lot: the giver or, after a merge, the member they were merged into.
     owner: MemberId,
     cans: i64,
     amount: Decimal,
     currency: Currency,
-    /// Whether the bookings agree with what the spend took from its lots.
+    /// Whether `cans` and `amount` agree with what the spend took from the lot, as recorded in
+    /// `wallet_lot_move`.
     matches_moves: bool,
     lot_cans: i64,
     /// What the lot cost, or zero if it is missing or has no price in this currency.
@@ -32,15 +35,18 @@ impl Part {
     fn is_sound(&self) -> bool {
         let price = Price::new(self.lot_amount, self.currency.clone());
         let worth = share_of(&price, self.cans, self.lot_cans).unwrap_or_default();
-        // A value is rounded when the cans are given, and again when some of them are refunded.
+        // Allow an error of two of the currency's smallest units. A gift's value is rounded when
+        // the cans are given, and again when some of them are refunded.
         let rounding = Decimal::new(2, price.amount.scale());
         self.matches_moves && self.amount <= worth + rounding
     }
 }
 
-/// Reads the gifts that got a booking in the period, and those that should have got one because
-/// their lot was repriced. If a [`Part`] has a single booking, for all the cans that the spend took
-/// from the lot, `matches_moves` also requires its amount to match the `wallet_lot_move` row.
+/// Reads the gifts whose value changed in the period. It also reads the gifts whose value should
+/// have changed, because an app store reported the real price of their lot.
+///
+/// If a [`Part`] is a single `payee_booking` row that covers all the cans taken from the lot,
+/// `matches_moves` also requires its amount to match the `wallet_lot_move` row.
 async fn changed_parts(conn: &mut Conn, after: DateTime, until: DateTime) -> Result<Vec<Part>> {
     let query = sqlx::query_as!(
         Part,
@@ -82,8 +88,8 @@ async fn changed_parts(conn: &mut Conn, after: DateTime, until: DateTime) -> Res
 }
 
 /// Returns the members who got a refund in the period and have ever given a gift. A refund can
-/// lower the value of any earlier gift. If it wrongly wrote no booking, [`changed_parts`] would
-/// miss that.
+/// lower the value of any earlier gift. [`changed_parts`] would not notice a refund that failed to
+/// record this in `payee_booking`.
 async fn refunded_givers(
     conn: &mut Conn,
     after: DateTime,

@@ -11,7 +11,7 @@ use crate::{Balance, MemberId};
 #[derive(Default)]
 pub struct LotSum {
     balance: Balance,
-    /// The entry id of a lot whose cans differ from the sum of its moves.
+    /// The ledger entry id of a lot whose cans do not match its recorded changes, if there is one.
     mismatched_entry: Option<i64>,
 }
 

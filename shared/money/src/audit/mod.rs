@@ -27,29 +27,30 @@ use makegood_core::{
 use self::progress::{Pass, Progress};
 pub use self::report::{AuditCheck, AuditFinding, AuditReport};
 
-/// Keys in the `sweeper_state` table, for the last finished report, the last finished pass, and the
-/// progress of the sweeper's and the operators' audits.
+/// Keys in the `sweeper_state` table. They hold the last finished report, the last finished pass
+/// over all of history, and the progress of the scheduled audit and of an operator's audit.
 const LATEST: &str = "audit";
 const LAST_PASS: &str = "audit.last_pass";
 const SWEEPER_PROGRESS: &str = "audit.sweeper";
 const OPERATOR_PROGRESS: &str = "audit.operator";
 
-/// A row carries the time of its `INSERT`, but is seen only after its commit. So each hourly audit
-/// overlaps the one before by this much, which is far longer than a transaction may last.
+/// Each hourly audit starts reading this long before the previous audit began. Otherwise it could
+/// miss a row that was inserted before that audit but committed after it. No transaction lasts
+/// nearly this long.
 const OVERLAP: TimeDelta = TimeDelta::minutes(5);
 
-/// A pass is planned to take five days. That leaves two days of the week spare, in case the
-/// database has grown since the last pass.
+/// The hourly audits together aim to check all of history (one "pass") in five days. A pass must
+/// finish within a week, and the two spare days allow for the database growing.
 const PASS_HOURS: u32 = 5 * 24;
-/// The fewest batches of a pass that an hourly audit checks.
+/// Besides recent writes, each hourly audit plans to check at least this many batches of history.
 const MIN_BATCHES: u32 = 4;
 
 /// Runs the scheduled audit, resuming it if the last invocation ran out of time.
 pub async fn sweep(db: &Db, deadline: Deadline) -> Result<AuditReport> {
     let last_pass: Option<Pass> = sweeper_state::get(db, LAST_PASS).await?;
     let stored: Option<Progress> = sweeper_state::get(db, SWEEPER_PROGRESS).await?;
-    // Drop the stored progress if its pass has ended, or if a newer pass (an operator's full audit)
-    // has finished since.
+    // Drop the stored progress unless its pass over all of history began after the last finished
+    // pass did. Otherwise that pass has ended, or an operator's full audit has overtaken it.
     let last_start = last_pass.as_ref().map(|pass| pass.started_at);
     let progress = match stored.filter(|stored| Some(stored.pass.started_at) > last_start) {
         Some(progress) if !progress.report.finished => progress,
@@ -83,9 +84,11 @@ pub async fn full_age_seconds(db: &Db) -> Result<i64> {
     sweeper_state::age_seconds(db, LAST_PASS).await
 }
 
-/// Plans the sweeper's next audit. That is a full audit if none has finished yet, or if the last
-/// pass took at most `MIN_BATCHES` batches. It is also a full audit if the last report had too many
-/// violations to list, because the unlisted ones cannot be rechecked individually.
+/// Plans the sweeper's next audit. Normally it checks recent writes and a few batches of history.
+///
+/// It checks all of history if no audit has finished yet, or if all of history last fitted in
+/// `MIN_BATCHES` batches. It also does so if the last report had too many violations to list,
+/// because the unlisted ones cannot be rechecked individually.
 async fn plan(db: &Db, pass: Option<Pass>, last_pass: Option<Pass>) -> Result<Progress> {
     let now = now(db).await?;
     let previous = latest(db).await?.filter(AuditReport::lists_every_violation);
@@ -94,8 +97,8 @@ async fn plan(db: &Db, pass: Option<Pass>, last_pass: Option<Pass>) -> Result<Pr
     let pass = pass.unwrap_or(Pass::new(now));
     let batches = match now - pass.started_at < TimeDelta::hours(PASS_HOURS.into()) {
         true => size.div_ceil(PASS_HOURS),
-        // The pass is late, so speed up to a rate that would do a whole pass in one day. The pass
-        // may already have more batches than the last one, so use the larger count.
+        // The pass over all of history is late, so speed up to a rate that would do a whole pass in
+        // one day. It may already have more batches than the last pass, so use the larger count.
         false => size.max(pass.batches).div_ceil(24),
     };
     Ok(Progress::hourly(previous.started_at - OVERLAP, now, pass, batches.max(MIN_BATCHES)))
@@ -129,9 +132,11 @@ async fn work(
     Ok(progress.report)
 }
 
-/// Finishes the audit by storing its report as the latest. The audit stays unfinished in two cases.
-/// If the previous report has findings that have not been rechecked, they are queued first. If
-/// another audit stores its report meanwhile, the caller must try again.
+/// Finishes the audit by storing its report as the latest.
+///
+/// The audit stays unfinished if the previous report has findings that have not been rechecked:
+/// this queues those rechecks instead. It also stays unfinished if another audit stores a report
+/// meanwhile, and the caller must then try again.
 async fn try_to_finish(db: &Db, progress: &mut Progress) -> Result<()> {
     let replaced = sweeper_state::get(db, LATEST).await?;
     if let Some(previous) = latest(db).await? {

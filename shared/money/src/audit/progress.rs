@@ -19,10 +19,10 @@ use crate::ChargeId;
 pub struct Progress {
     pub report: AuditReport,
     pub pass: Pass,
-    /// How many more batches of the pass this audit checks. `None` in a full audit.
+    /// How many more batches of `pass` this audit checks. `None` in a full audit, which checks all.
     quota: Option<u32>,
-    /// Batches of recent writes and of rechecks. They are checked before the pass goes on, starting
-    /// from the end of this list.
+    /// Batches that check recent writes or recheck earlier findings. They run before `pass`
+    /// continues, starting from the end of this list.
     urgent: Vec<Batch>,
     /// The `finished_at` of the last report whose findings were queued to be checked again.
     carried_over: Option<DateTime>,
@@ -32,7 +32,7 @@ pub struct Progress {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pass {
     pub started_at: DateTime,
-    /// How many batches it has checked.
+    /// How many batches this pass has checked.
     pub batches: u32,
     next: Option<Position>,
 }
@@ -67,8 +67,8 @@ impl Progress {
         self.urgent.is_empty() && (self.pass.has_ended() || self.quota == Some(0))
     }
 
-    /// Makes an hourly audit skip its remaining batches of the pass, so that it can report now.
-    /// Later audits check those batches. It has no effect on a full audit, or while `urgent` has
+    /// Makes an hourly audit stop checking old history, so that it can report at once. Later audits
+    /// check the skipped batches. This has no effect on a full audit, or while `urgent` has
     /// batches.
     pub fn stop_pass_for_this_hour(&mut self) {
         if self.urgent.is_empty() {
@@ -76,9 +76,8 @@ impl Progress {
         }
     }
 
-    /// Queues the members and charges in `other`'s findings to be checked again. It skips them if
-    /// this is a full audit that started after `other` finished, because that checks everything
-    /// anyway.
+    /// Queues the members and charges in `other`'s findings to be checked again. A full audit that
+    /// started after `other` finished queues nothing, because it checks everything anyway.
     pub fn carry_over(&mut self, other: &AuditReport) {
         let is_superseded = self.quota.is_none() && other.finished_at < Some(self.pass.started_at);
         if is_superseded || other.violations == 0 || self.carried_over == other.finished_at {

@@ -1,8 +1,8 @@
 //! Checks what was written in a period, without reading anybody's older history.
 //!
 //! These checks report no violations. They only pick suspects, whose whole history is then checked,
-//! so a false alarm does no harm. For example, after an operator resets a balance, it may be
-//! correct and yet differ from the balance in the member's last ledger entry.
+//! so a false alarm does no harm. For example, a balance that an operator has reset is suspect,
+//! because it differs from the balance in the member's last ledger entry. It may still be correct.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +16,7 @@ const BATCH_ENTRIES: u32 = 2000;
 pub struct Written {
     /// The members whose new entries, balance, lots and gifts do not agree.
     pub suspects: BTreeSet<MemberId>,
-    /// The charges that have changed, and those whose bonus job's claim is overdue.
+    /// The charges that have changed, and those whose bonus job's lease expired long ago.
     pub charges: Vec<ChargeId>,
     /// Where the next batch starts, or `None` if this batch reached the time at which the audit
     /// began.
@@ -93,9 +93,9 @@ async fn check_members(
     Ok(members.into_iter().filter(|member| !member.agrees).map(|member| member.id).collect())
 }
 
-/// Checks the cans and the value of each lot that the batch's entries created or changed. Also
-/// checks the lots repriced in the period, as repricing writes no ledger entry. Returns the members
-/// who have a wrong lot.
+/// Checks the cans and the value of each lot that the batch's ledger entries created or changed.
+/// Also checks the lots whose price an app store corrected in the period, because that writes no
+/// ledger entry. Returns the members who have a wrong lot.
 async fn check_lots(conn: &mut Conn, after: DateTime, until: DateTime) -> Result<Vec<MemberId>> {
     let query = sqlx::query!(
         "SELECT lot.member_id AS `member_id!: MemberId`, lot.entry_id AS `entry_id!`,

@@ -19,16 +19,17 @@ struct Bought {
     remaining: i64,
     amount: Decimal,
     currency: Currency,
-    /// The price that the lot was credited at, before the app store reported what was really paid.
+    /// The price that the lot was first credited at. It differs from `amount` if an app store later
+    /// reported that another amount was paid.
     first_amount: Decimal,
     first_currency: Currency,
-    /// What the lot's `amount` should be: the charge's price or, if the lot has been repriced, the
-    /// amount that the app store reported.
+    /// What the lot's `amount` should be: the charge's price or, if an app store has corrected that
+    /// price, the amount that the store reported.
     paid_amount: Option<Decimal>,
     paid_currency: Option<Currency>,
     moved: Decimal,
-    /// How many times the lot got cans back or its refund changed. Each time can add a rounding
-    /// error of one of the currency's smallest units.
+    /// How many times cans were returned to the lot, or its payment's refunded share changed. Each
+    /// time, rounding can add an error of one smallest unit of the currency, such as a cent.
     roundings: i64,
     refunded_part: i64,
     refunded_whole: i64,
@@ -101,7 +102,8 @@ impl Bought {
         let first = Price::new(self.first_amount, self.first_currency.clone());
         let left = share_of(&first, self.opening, self.cans)? + self.moved;
         let worth = share_of(&price, self.remaining, self.cans)?;
-        // Allow for rounding: older rows may have two decimal places even if the currency has more.
+        // Ignore a difference smaller than one unit of the last decimal place. Use at most two
+        // places, because older rows may be rounded to two even if the currency has three.
         let step = Decimal::new(1, price.amount.scale().min(2));
         let [left, worth] = [left, worth].map(|amount| Price::new(amount, self.currency.clone()));
         ((left.amount - worth.amount).abs() >= step)
@@ -172,9 +174,9 @@ async fn bought(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Sums what was paid for each member's imported cans, in each currency. The tuple's third value is
-/// the rounding error to allow for, in the currency's smallest unit: 1 for each lot, and 1 for each
-/// time that cans were returned to a lot.
+/// Sums what was paid for the cans that each member had in the system that Makegood replaced, in
+/// each currency. The tuple's third value is the rounding error to allow for, in the currency's
+/// smallest unit: 1 for each lot, and 1 for each time that cans were returned to a lot.
 async fn imported(
     conn: &mut Conn,
     first: &str,
@@ -202,8 +204,8 @@ async fn imported(
     Ok(sums.fetch_all(conn).await?)
 }
 
-/// Sums what each member's gifts are worth to their payees, in each currency. A merged member's
-/// gifts count for the member who now has their lots.
+/// Sums what each member's gifts are worth to their payees, in each currency. If the giver was
+/// merged into another member, the gifts count for that other member.
 async fn credited(conn: &mut Conn, first: &str, last: &MemberId) -> Result<Vec<(MemberId, Price)>> {
     let query = sqlx::query!(
         "SELECT owner AS `owner!: MemberId`, currency AS `currency!: Currency`, SUM(amount) AS `amount!`

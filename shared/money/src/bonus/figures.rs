@@ -1,9 +1,11 @@
 //! Health figures for bonuses, measured by comparing charges, jobs and the ledger.
 //!
 //! A paid job never changes again, so the counts of paid jobs are stored once for each finished
-//! day. A job paid on 5 May for a charge of 1 May is stored in the row for 5 May, under the key 1
-//! May. A late payout or a backfill therefore never changes a stored row. Unpaid jobs, and jobs
-//! paid since the last finished day, are counted afresh on every request.
+//! day. A job is counted in the row of the day on which it was paid, grouped by its charge's day.
+//! For example, a job paid on 5 May for a charge of 1 May is in the row for 5 May, in the group for
+//! 1 May. A late payout therefore never changes a stored row.
+//!
+//! Unpaid jobs, and jobs paid since the last finished day, are counted afresh on every request.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -56,8 +58,8 @@ pub struct Figures {
     pub succeeded_after_retry: i64,
     /// How many jobs are `FAILED` now, including those outside the period.
     pub failed_jobs: i64,
-    /// How many charges were paid a bonus more than once, or were paid although their job is not
-    /// `DONE`.
+    /// How many charges have more than one bonus in the ledger, or have a bonus there although
+    /// their job is not `DONE`.
     pub duplicate_payout_violations: i64,
     pub retried_by_operator: i64,
 }
@@ -78,8 +80,9 @@ pub struct Backlog {
 pub(crate) struct Sums {
     /// The counts of jobs, by the day on which their charge was completed.
     jobs: BTreeMap<NaiveDate, JobCounts>,
-    /// The ids of charges that lacked their job or had too many bonus entries. They are checked
-    /// again on every request, because they may have been repaired.
+    /// The ids of charges that had no bonus job although they earned a bonus, or had too many bonus
+    /// entries in the ledger. They are checked again on every request, because they may have been
+    /// repaired.
     suspects: BTreeSet<String>,
 }
 
@@ -140,7 +143,8 @@ pub(crate) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<Sums> 
     calendar.figures(REPORT, day, add_up).await
 }
 
-/// Works out the figures for the charges of `period`, from the stored days and the current rows.
+/// Works out the figures for the charges completed in `period`. It adds the stored counts of
+/// finished days to a fresh count of the other jobs.
 async fn compare(
     conn: &mut Conn,
     calendar: &Calendar,

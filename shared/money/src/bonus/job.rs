@@ -97,13 +97,13 @@ impl Earned {
     }
 }
 
-/// Creates the job with [`Earned::status`]. If that is `DONE`, the caller pays it in this
-/// transaction.
+/// Creates the job, with the status that [`Earned::status`] gives. If the status is `DONE`, the
+/// caller must pay the bonus in this transaction.
 ///
-/// The insert takes a shared lock on the promotion. An edit that gives the promotion a cap
-/// therefore waits for this transaction, and counts this job against the new cap. If a cap was
-/// added or removed after the bonus was chosen, this fails with `cap::moved`, and the caller
-/// chooses the bonus again.
+/// The insert takes a shared lock on the promotion. An edit that gives the promotion a cap (a limit
+/// on its total bonuses) therefore waits for this transaction, and counts this job against the new
+/// cap. If a cap was added or removed after the bonus was chosen, this fails with the error
+/// `cap::moved`, and the caller chooses the bonus again.
 pub(super) async fn create(tx: &mut Tx, earned: &Earned, error: Option<&str>) -> Result<Owed> {
     let (Earned { charge_id, member_id, is_test, bonus, refunded }, status) =
         (earned, earned.status(error));
@@ -149,7 +149,8 @@ pub(super) async fn create_claimed(tx: &mut Tx, earned: &[&Earned]) -> Result<Ve
     Ok(jobs.into_iter().map(|job| job.claimed_with(&token)).collect())
 }
 
-/// Locks the promotion as [`create`] does, and inserts all of the jobs with one statement.
+/// Inserts all of the jobs with one statement. It first takes a shared lock on their promotion, so
+/// that no cap can be added to it or removed until this transaction ends.
 async fn insert_all(tx: &mut Tx, earned: &[&Earned], token: Option<&str>) -> Result<Vec<Owed>> {
     let Some(first) = earned.first() else { return Ok(Vec::new()) };
     let query = sqlx::query_scalar!(
@@ -217,8 +218,8 @@ pub(super) async fn claim_due(tx: &mut Tx, most: u32) -> Result<Vec<Claim>> {
     Ok(jobs.into_iter().map(|job| job.claimed_with(&token)).collect())
 }
 
-/// Marks jobs from [`lock_due`] as `DONE`, in the transaction that posts their bonuses. They need
-/// no claim, because they stay locked until it commits.
+/// Marks jobs from [`lock_due`] as `DONE`, in the transaction that credits their bonuses. The jobs
+/// need no lease, because they stay locked until the transaction commits.
 pub(super) async fn finish_locked(tx: &mut Tx, jobs: &[Owed]) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (id BIGINT PATH '$')) AS chosen
@@ -268,7 +269,7 @@ impl Claim {
         Ok(query.fetch_optional(tx.conn()).await?)
     }
 
-    /// `PROCESSING → DONE`, in the transaction that posts the bonus.
+    /// Marks the claimed job `DONE`. Call it in the transaction that credits the bonus.
     pub(super) async fn finish(&self, tx: &mut Tx) -> Result<()> {
         let query = sqlx::query!(
             "UPDATE charge_event_job FORCE INDEX (PRIMARY)
@@ -355,10 +356,12 @@ impl Owed {
     }
 }
 
-/// Updates the charge's bonus job now that `share` of the charge is refunded. An unpaid job is
-/// cancelled if no bonus is left, and revived if the refund was reversed. If the bonus was already
-/// paid, this returns the job's old and new `refunded_cans`, and the caller applies the difference
-/// to the wallet. The caller holds the member's lock, so no payout is under way.
+/// Updates the charge's bonus job after the refunded part of the charge has changed to `share`. The
+/// caller holds the member's lock, so no payout is under way.
+///
+/// An unpaid job is cancelled if no bonus is left, and becomes `PENDING` again if the refund was
+/// reversed. For a paid job, this returns the old and new `refunded_cans`, and the caller applies
+/// the difference to the wallet.
 pub async fn follow_refund(tx: &mut Tx, charge_id: &ChargeId, share: Share) -> Result<Refunded> {
     // Lock by primary key, as other code does. Locking through another index could deadlock.
     let query =
@@ -387,14 +390,16 @@ pub async fn follow_refund(tx: &mut Tx, charge_id: &ChargeId, share: Share) -> R
     Ok(Refunded::default())
 }
 
-/// Moves `from`'s bonus jobs to `to` in a merge. The caller holds both members' locks.
+/// Moves `from`'s bonus jobs to `to` when the two members are merged. The caller holds both
+/// members' locks.
 pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query =
         sqlx::query!("UPDATE charge_event_job SET member_id = ? WHERE member_id = ?", to, from);
     query.write(tx).await.map(drop)
 }
 
-/// The smaller bonuses that the charge falls back to after a partial refund, if its job has any.
+/// Reads the smaller bonuses that the charge earns instead, if a partial refund takes it below its
+/// promotion's minimum purchase. Returns `None` if it has no job, or its job stores none.
 pub async fn tiers_of(conn: &mut Conn, charge_id: &ChargeId) -> Result<Option<Tiers>> {
     let query = sqlx::query_scalar!(
         "SELECT tiers AS `tiers: Json<Tiers>` FROM charge_event_job WHERE charge_id = ?",
@@ -425,8 +430,9 @@ pub(super) async fn make_due(tx: &mut Tx, id: i64) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
-/// Cancels a job. An operator who gives the job up passes a `reason`, and the job stays cancelled.
-/// A refund passes `None`, and the job is revived if that refund is reversed.
+/// Cancels a job. If an operator is giving up on the job, pass their `reason`, and the job stays
+/// cancelled. For a refund, pass `None`, and the job becomes `PENDING` again if that refund is
+/// reversed.
 pub(super) async fn cancel(tx: &mut Tx, id: i64, reason: Option<&str>) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE charge_event_job SET status = 'CANCELLED', give_up_reason = ?, next_retry_at = NULL,

@@ -50,7 +50,7 @@ pub struct BonusJobDetail {
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FailedTry {
-    /// 0 for the immediate try, 1 to 3 for a retry.
+    /// 0 for the first try at paying the bonus, and 1 to 3 for the retries.
     pub try_number: i32,
     pub error: String,
     pub failed_at: DateTime,

@@ -7,10 +7,12 @@
 //!                      PENDING ◄── operator retries ───┘
 //! ```
 //!
-//! The first try is part of the commit that makes the job, so a job is first seen as `DONE` or `PENDING`.
-//! A drain claims and pays a batch in one commit, so its jobs are never seen as `PROCESSING`.
+//! The first try is part of the top-up's transaction, so other transactions first see that job as
+//! `DONE` or `PENDING`. When due jobs are paid in a batch, they also go from `PENDING` to `DONE` in
+//! one transaction.
+//!
 //! An expired lease counts as a failed try. A refund that leaves no bonus cancels a job that is not
-//! `DONE`, and its reversal makes the job `PENDING` again.
+//! `DONE`. If that refund is reversed, the job becomes `PENDING` again.
 
 pub mod backfill;
 pub mod figures;

@@ -32,7 +32,7 @@ pub struct BulkRetry {
     pub bonus_cans: i64,
     /// How many jobs were retried. It is 0 in a preview.
     pub retried: usize,
-    /// Whether more than 1,000 match, so that another call is needed.
+    /// Whether more than 1,000 jobs match, so that another call is needed.
     pub more: bool,
     /// The newest 20 matched jobs, as they were before the retry.
     pub sample: Vec<BonusJob>,
@@ -41,7 +41,7 @@ pub struct BulkRetry {
     pub ids: Vec<i64>,
 }
 
-/// `FAILED → PENDING`, due now. A job that is `PENDING` already is left as it is.
+/// Makes a `FAILED` job `PENDING` and due at once. A job that is already `PENDING` is unchanged.
 pub async fn retry(db: &Db, actor: &Actor, id: i64) -> Result<BonusJob> {
     db.transaction(async |tx| {
         let job = lock(tx, id).await?;
@@ -108,7 +108,7 @@ pub async fn retry_counted(
     db.transaction(async |tx| retry_each(tx, actor, filter, ids).await).await
 }
 
-/// Cancels a `FAILED` job permanently. Unlike a job that a refund cancelled, it is never revived.
+/// Cancels a `FAILED` job permanently. Reversing a refund does not reopen it.
 pub async fn give_up(db: &Db, actor: &Actor, id: i64, reason: &str) -> Result<BonusJob> {
     text::check("reason", reason, text::REASON_CHARS)?;
     db.transaction(async |tx| {

@@ -21,8 +21,8 @@ pub enum Outcome {
     Paid,
     /// The try failed, and the failure is recorded on the job.
     Failed,
-    /// The claim was lost or the database stopped answering, so the bonus may or may not have been
-    /// paid. The job's status in the database says which.
+    /// Another worker or a refund took the job over, or the database stopped answering. The bonus
+    /// may or may not have been paid, and the job's status in the database says which.
     Unknown,
 }
 

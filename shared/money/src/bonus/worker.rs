@@ -70,7 +70,8 @@ pub async fn sweep(db: &Db, deadline: Deadline) -> Result<Swept> {
     Ok(Swept { expired, tally })
 }
 
-/// Pays every due job now, at an operator's request. `bonus-worker` alone pays only 360 an hour.
+/// Pays every due job at once, at an operator's request. This clears a backlog faster than
+/// `bonus-worker`, which pays at most 360 jobs an hour.
 pub async fn drain(db: &Db, actor: &Actor, deadline: Deadline) -> Result<Drained> {
     // Log the operator's action before paying, so that a crash cannot leave payouts unlogged.
     db.transaction(async |tx| actor.record(tx, Operation::DrainJobs, "", None, json!({})).await)

@@ -36,7 +36,8 @@ pub struct Charge {
     pub member_id: MemberId,
     pub product_id: ProductId,
     pub gateway: Gateway,
-    /// Where an `EXTERNAL` payment was made. Null for the other gateways.
+    /// Where a payment that your server reported (gateway `EXTERNAL`) was made. Null for the other
+    /// gateways.
     pub channel: Option<Channel>,
     pub status: ChargeStatus,
     pub cans: i64,
@@ -54,7 +55,8 @@ pub struct Charge {
     /// True if Makegood created this charge itself, for a payment that came without one.
     #[serde(skip)]
     pub(super) implicit: bool,
-    /// True if a store purchase named no charge, and Makegood matched it to this one.
+    /// True if an app store purchase came without a charge id, and Makegood matched it to this
+    /// charge.
     #[serde(skip)]
     pub(super) inferred: bool,
     #[serde(skip)]
@@ -76,7 +78,7 @@ pub async fn get_own(db: &Db, member_id: &MemberId, id: &ChargeId) -> Result<Cha
     if is_own(db, member_id, &charge).await? { Ok(charge) } else { Err(unknown(id)) }
 }
 
-/// True if the charge belongs to this member, counting merged ids as the same member.
+/// True if the charge belongs to this member. Two members who were merged count as one.
 pub(super) async fn is_own(db: &Db, member_id: &MemberId, charge: &Charge) -> Result<bool> {
     let buyer = &charge.member_id;
     Ok(buyer == member_id
@@ -126,7 +128,8 @@ impl Charge {
         }
     }
 
-    /// A charge for a payment that came without one. The caller sets `created_at` before storing it.
+    /// Builds a charge for a payment that arrived without a charge. The caller sets `created_at`
+    /// before storing it.
     pub(super) fn implicit(
         member_id: MemberId,
         product_id: ProductId,

@@ -31,8 +31,8 @@ pub struct ChargeGroup {
 pub struct StoreBuyer {
     /// The buyer's newest unpaid charge for the product at that store.
     pub started: Option<Charge>,
-    /// When the buyer started their newest charge for the product, if that charge is newer than
-    /// `started` or there is no `started`. Such a charge is already paid.
+    /// When the buyer started their newest charge for the product, if that charge is already paid.
+    /// `None` if their newest charge is the unpaid one in `started`, or they have no charge.
     pub newer_started_at: Option<DateTime>,
     /// When the buyer's balance was exported from the system that Makegood replaced. `None` if the
     /// buyer was not imported.

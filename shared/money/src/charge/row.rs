@@ -84,8 +84,9 @@ pub async fn of_member(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Moves `from`'s charges to `to` in a merge. The caller holds both members' locks. A completed
-/// charge keeps its original buyer in `bought_by`, so that past sales reports do not change.
+/// Moves `from`'s charges to `to` when the two members are merged. The caller holds both members'
+/// locks. A completed charge keeps its original buyer in `bought_by`, so that past sales reports do
+/// not change.
 pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE charge SET bought_by = IF(status = 'COMPLETE', IFNULL(bought_by, ?), NULL), member_id = ?
@@ -97,7 +98,8 @@ pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()>
     query.write(tx).await.map(drop)
 }
 
-/// Stores the bonuses that a backfill gives to charges. The caller has locked their members.
+/// Stores the bonuses that a backfill gives to past charges that had none. The caller has locked
+/// the charges' members.
 pub async fn save_late_bonuses(tx: &mut Tx, bonuses: &[(&ChargeId, i64)]) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (

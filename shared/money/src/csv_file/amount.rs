@@ -19,7 +19,8 @@ const DASHES: [&str; 3] = ["-", "−", "–"];
 const MAX_DIGITS: usize = 15;
 const MAX_DECIMALS: usize = 6;
 
-/// Parses an amount. `decimal_comma` is true for files from regions where `1,000` can mean one.
+/// Parses an amount. `decimal_comma` is true if a comma may be the file's decimal point, so that
+/// `1,000` could mean 1.
 pub fn read(text: &str, decimal_comma: bool, currency: Option<&Currency>) -> Cell<Decimal> {
     number::check_exact(text)?;
     if DASHES.contains(&bare(text)) {
@@ -62,7 +63,7 @@ fn bare(text: &str) -> &str {
     let text = text.trim().trim_matches(SYMBOLS).trim();
     let is_letter = |letter: char| letter.is_ascii_uppercase();
     let rests = [text.trim_start_matches(is_letter), text.trim_end_matches(is_letter)];
-    // Strip only a code of three letters, such as `USD`. Shorter ones can change the amount: `CR`
+    // Strip only a code of three letters, such as `USD`. Shorter codes can change the amount: `CR`
     // and `DR` mean credit and debit, and `K` means a thousand.
     rests.into_iter().find(|rest| text.len() - rest.len() == 3).map_or(text, str::trim)
 }

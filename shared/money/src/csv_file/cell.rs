@@ -1,4 +1,4 @@
-//! Ids in a file, and the ways in which spreadsheets and database tools damage them.
+//! Reads ids from a file's cells, and detects ids that a spreadsheet or database tool has damaged.
 
 use makegood_core::{Message, spreadsheet};
 
@@ -32,8 +32,9 @@ pub type Cell<T> = Result<T, Message>;
 pub fn member_id(text: &str) -> Cell<MemberId> {
     let text = spreadsheet::unguarded(text);
     check_intact(text)?;
-    // Refuse combining accents and Hangul jamo, as in `e` plus an accent in place of `é`. Ids are
-    // compared byte by byte, so such an id looks like a member's id but would not match it.
+    // Refuse letters that are stored in pieces (Unicode NFD), such as `e` plus an accent in place
+    // of `é`, or a Korean syllable split into its letters. Such an id looks like a member's id but
+    // would not match it, because ids are compared byte by byte.
     if text.contains(|it| matches!(it, '\u{300}'..='\u{36f}' | '\u{1100}'..='\u{11ff}')) {
         return Err(errors::decomposed_id(&quoted(text)));
     }

@@ -27,7 +27,7 @@ const KOREAN_NAMES: [(&str, &str); 4] = [
 #[derive(Clone, Copy)]
 pub struct Columns<'a> {
     pub names: &'a [&'a str],
-    /// The first this many of `names` must be in the file. The rest are optional.
+    /// How many of `names`, counted from the start, must be in the file. The rest are optional.
     pub required: usize,
     pub others: Others,
 }
@@ -36,7 +36,8 @@ pub struct Columns<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Others {
     Ignored,
-    /// Refuses the file. An import cannot be repeated, so it must not skip a misspelt column.
+    /// Refuses the file. A member's balance can be imported only once, so the data in a misspelt
+    /// column would be lost if the column were ignored.
     Refused,
 }
 
@@ -52,7 +53,8 @@ pub struct Header<'a> {
     pub separator: u8,
     /// The name of every column in the file.
     pub names: Vec<String>,
-    /// For each column, the merged cell above its name, or an empty string.
+    /// For each column, the heading above its name, or an empty string. For example, a spreadsheet
+    /// may have `Refunds` merged across `Count` and `Amount`.
     pub groups: Vec<String>,
     /// For each of `columns.names`, its index in a row, or `None` if the file lacks it.
     pub positions: Vec<Option<usize>>,
@@ -100,7 +102,7 @@ impl<'a> Header<'a> {
         self.separator == b';'
     }
 
-    /// Whether the row is this header, or a copy of it.
+    /// Whether the row is this header or a repeat of it, as when two files were concatenated.
     pub fn is(&self, record: &Record) -> bool {
         let mut wanted = self.positions.iter().zip(self.columns.names);
         wanted.all(|(at, name)| at.is_none_or(|at| is_same_name(record.cell(at), name)))
@@ -158,9 +160,10 @@ pub fn is_same_name(header: &str, name: &str) -> bool {
     header == name || is_spelling_of(name) || korean.any(|(_, korean)| is_spelling_of(korean))
 }
 
-/// Returns each column's group, for a header that spans two rows. For example, if a merged cell
-/// `Refunds` stands above `Count` and `Amount`, it is the group of both. If only the first cell of
-/// the row above is filled, that row is a title, and every group is empty.
+/// Returns each column's group, which is the heading above its name in a header of two rows. For
+/// example, if a merged cell `Refunds` stands above `Count` and `Amount`, it is the group of both.
+/// If only the first cell of the row above is filled, that row is a title, and every group is
+/// empty.
 fn groups(above: Option<Record>, header: &Record) -> Vec<String> {
     let first = header.cells().take_while(|cell| cell.is_empty()).count();
     let above = above.filter(|row| row.cells().skip(first + 1).any(|cell| !cell.is_empty()));

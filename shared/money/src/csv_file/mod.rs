@@ -1,5 +1,5 @@
-//! The one reader of the CSV files and workbooks that people send, such as balances, audiences and
-//! providers' statements.
+//! Reads every CSV file and workbook that people upload, such as balances to import, lists of
+//! members and providers' statements.
 //!
 //! It skips title rows above the header, detects the separator, and ignores letter case, spaces and
 //! punctuation in column names. A file that could be read in two ways is refused, and the error
@@ -41,7 +41,7 @@ pub struct CsvFile<'a> {
     text: Cow<'a, str>,
     header: Header<'a>,
     certainty: Certainty,
-    /// The line of a row whose figures are the sums of the other rows.
+    /// The line number of a row of totals, if the first or last row adds up the other rows.
     totals_line: Option<u64>,
 }
 
@@ -51,7 +51,8 @@ struct Text<'a> {
     certainty: Certainty,
 }
 
-/// How certain the detection of a file's charset is. Unless it is `Sure`, ids must be ASCII.
+/// How certain the detection of a file's charset is. Unless it is `Sure`, an id with non-ASCII
+/// characters is refused, because it may have been misread.
 #[derive(Clone, Copy, PartialEq)]
 enum Certainty {
     Sure,
@@ -116,13 +117,15 @@ impl<'a> CsvFile<'a> {
         lines.filter(|line| !line.as_ref().is_ok_and(|line| self.header.is(&line.record)))
     }
 
-    /// Each column's position and header, and its index in [`Columns::names`] if it was asked for.
+    /// Lists the file's columns. Each has its position, its header and, if the caller asked for
+    /// that column, its index in [`Columns::names`].
     pub fn columns(&self) -> impl Iterator<Item = (usize, &str, Option<usize>)> {
         let wanted = |at| self.header.positions.iter().position(|it| *it == Some(at));
         self.header.names.iter().enumerate().map(move |(at, name)| (at, name.as_str(), wanted(at)))
     }
 
-    /// The text above a column's header. It may be a merged heading or part of a title.
+    /// The text in the row above a column's header, or an empty string. For example, a spreadsheet
+    /// may have `Refunds` merged across `Count` and `Amount`. The text may also be part of a title.
     pub fn group_of(&self, position: usize) -> &str {
         &self.header.groups[position]
     }
@@ -163,15 +166,16 @@ impl Line<'_> {
         self.record.cell(position)
     }
 
-    /// Refuses a row that is not one item of data: a row of totals, one whose cells may have
-    /// shifted, or one whose unclosed quote includes the following rows. The first of
-    /// [`Columns::names`] must be the column of ids.
+    /// Refuses a row of totals, a row whose cells may have shifted (as an unquoted `1,000` causes),
+    /// and a row whose unclosed quote swallows the following rows. The first of [`Columns::names`]
+    /// must be the column of ids.
     pub fn check_shape(&self) -> Result<(), Message> {
         let Header { columns, positions, names, .. } = &self.file.header;
         let (record, width, id) = (&self.record, names.len(), self.cell(0));
         let first = record.cells().find(|cell| !cell.is_empty()).unwrap_or_default();
-        // Look for a label such as `Total` in the id column. Also look in the row's first cell if
-        // the id column may hold a count, as in `Total,25`. Beside a real id, `Total` is just data.
+        // Look for a label such as `Total` in the id column. If the id column holds a short number,
+        // it may be a count of the rows, as in `Total,25`, so also look in the row's first cell. If
+        // the id column holds a real id, `Total` in another column is just data.
         let may_be_count = id.len() <= 7 && !id.contains(|it: char| it.is_ascii_alphabetic());
         let labels = [id, if may_be_count { first } else { "" }];
         if let Some(label) = labels.into_iter().find(|cell| cell::is_total(cell)) {
@@ -187,7 +191,8 @@ impl Line<'_> {
         let is_stray = |at: usize| {
             !record.cell(at).is_empty() && (columns.others == Others::Refused || at >= width)
         };
-        // With a single column, an extra empty cell cannot mean that the cells have shifted.
+        // A row wider than the header may have shifted, as an unquoted `1,000` causes. But if the
+        // file has a single column, extra cells are allowed as long as they are empty.
         if (record.width() > width && width > 1) || unread.clone().any(is_stray) {
             return Err(errors::stray_cell());
         }

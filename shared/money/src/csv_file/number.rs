@@ -19,13 +19,13 @@ pub fn check_exact(cell: &str) -> Cell<()> {
 }
 
 pub enum Unreadable {
-    /// Such as `1.000`, which could be one or a thousand.
+    /// The text could mean two numbers. For example, `1.000` could be 1 or 1000.
     Ambiguous,
     NotANumber,
 }
 
 /// Splits an unsigned number into its whole digits and its fraction: `1,234.50` gives `1234` and
-/// `.50`. `decimal_comma` is true for files from regions where `1,000` can mean one.
+/// `.50`. `decimal_comma` is true if a comma may be the file's decimal point.
 pub fn split(number: &str, decimal_comma: bool) -> Result<(String, &str), Unreadable> {
     let marks = Vec::from_iter(number.match_indices(['.', ',']));
     let (whole, fraction) = match marks[..] {
@@ -35,7 +35,7 @@ pub fn split(number: &str, decimal_comma: bool) -> Result<(String, &str), Unread
             }
             (number, "")
         }
-        // A mark that appears twice separates thousands.
+        // A point or comma that appears twice separates thousands, as in `1.234.567`.
         [.., (_, other), (_, last)] if other == last => (number, ""),
         [.., (at, _)] => number.split_at(at),
         [] => (number, ""),
@@ -49,8 +49,8 @@ pub fn split(number: &str, decimal_comma: bool) -> Result<(String, &str), Unread
     if is_number { Ok((groups.concat(), fraction)) } else { Err(Unreadable::NotANumber) }
 }
 
-/// Formats a number. `1.250` is written as `1.2500`, because [`split`] cannot tell whether a mark
-/// before exactly three digits is a decimal point or separates thousands.
+/// Formats a number so that [`split`] can read it back. `1.250` is written as `1.2500`, because a
+/// point before exactly three digits could also separate thousands.
 pub fn write(number: Decimal) -> String {
     if number.scale() == 3 { format!("{number}0") } else { number.to_string() }
 }

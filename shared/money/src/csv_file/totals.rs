@@ -8,7 +8,7 @@ use super::{
     records::{self, Record},
 };
 
-/// Returns the line of the first or the last row, if it adds up the other rows.
+/// Returns the line number of the first or the last data row, if that row adds up the other rows.
 ///
 /// Real data can add up by chance, as 100, 100 and 200 do. So the row's id cell must also stand
 /// out: it must be the number of other rows, or use different kinds of characters from every other

@@ -13,11 +13,12 @@ use crate::errors;
 
 const MAX_UNPACKED_MEGABYTES: usize = 64;
 const MAX_UNPACKED_BYTES: usize = MAX_UNPACKED_MEGABYTES * 1024 * 1024;
-/// Excel keeps 15 digits of a number, so one this large may have lost some.
+/// Excel keeps only 15 digits of a number, so a number this large may have been rounded.
 const FIRST_ROUNDED: f64 = 1e15;
 
 /// Returns the workbook's sheet as CSV, or `None` if the file is not a zip archive and so not a
-/// workbook. A second sheet with data is refused, because it may hold more members or refunds.
+/// workbook. A workbook with data on two sheets is refused, because reading only one sheet could
+/// miss members or refunds.
 pub fn read(bytes: &[u8]) -> Result<Option<String>> {
     let Ok(archive) = ZipArchive::new(Cursor::new(bytes)) else { return Ok(None) };
     check_size(archive)?;

@@ -43,8 +43,8 @@ const IDS_AT_ONCE: usize = 20_000;
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct UnknownMembers {
-    /// Set this to replace a list that has known members with a list in which no id is known.
-    /// Otherwise such an upload is refused.
+    /// By default, an upload is refused if none of its ids is a known member, but the list that it
+    /// replaces has known members. Set this to accept such an upload.
     #[serde(default)]
     pub allow_unknown: bool,
 }
@@ -182,8 +182,8 @@ async fn assign(
     edit::update(tx, actor, id, &terms).await.map(|_| audience)
 }
 
-/// True if the promotion's current audience has at least one member whom Makegood knows, and the
-/// audience `new` has none.
+/// True if the promotion's current audience (the list of members who may earn its bonus) has at
+/// least one member whom Makegood knows, and the audience `new` has none.
 async fn loses_every_known_member(tx: &mut Tx, id: i64, new: i64) -> Result<bool> {
     let query = sqlx::query_scalar!("SELECT audience_id FROM charge_event WHERE id = ?", id);
     let Some(old) = query.fetch_one(tx.conn()).await? else { return Ok(false) };

@@ -2,8 +2,8 @@
 //!
 //! A payment is checked against the list that applied when it was made, so a committed list is
 //! never edited. A list that was replaced long ago is pruned: only the members who had a charge
-//! while it applied are kept. Those are the only members that a backfill needs, so pruning does not
-//! change who gets paid, unless members have since been merged.
+//! while it applied are kept. A backfill, which pays missed bonuses for past charges, needs only
+//! those members. So pruning does not change who gets paid, unless members have since been merged.
 
 use makegood_core::{
     Result,
@@ -16,11 +16,11 @@ use utoipa::ToSchema;
 
 use crate::{MemberId, errors};
 
-/// How long an upload can be added to and committed.
+/// An upload expires if it is not committed within this many hours of being opened.
 const OPEN_HOURS: u32 = 24;
-/// How long a replaced list is kept before it is pruned, because a store can report a purchase
-/// late. Pruning also assumes that an unpaid charge could still be paid for this long after it
-/// started.
+/// How long a replaced list of members is kept whole before it is pruned. It is still needed
+/// because an app store can report a purchase late. Pruning also assumes that an unpaid charge
+/// could be paid up to this long after it started.
 const KEEP_REPLACED_DAYS: u32 = 90;
 const ROWS_AT_ONCE: usize = 20_000;
 
@@ -108,8 +108,8 @@ pub async fn committed(conn: &mut Conn, id: i64) -> Result<Option<Audience>> {
 }
 
 impl Audience {
-    /// Prunes one batch of an expired upload or of a replaced list. Returns how many members it
-    /// deleted, or `None` if no list is left to prune.
+    /// Deletes one batch of members from an expired upload, or from an audience that was replaced
+    /// long ago. Returns how many members it deleted, or `None` if no list is left to prune.
     pub async fn prune(tx: &mut Tx, rows: u64) -> Result<Option<u64>> {
         if let Some(deleted) = prune_upload(tx, rows).await? {
             return Ok(Some(deleted));
@@ -150,7 +150,7 @@ async fn start_pruning(tx: &mut Tx) -> Result<bool> {
     let Some((id, replaced_at)) = long_replaced(tx).await? else { return Ok(false) };
     let query = sqlx::query!("SELECT id FROM charge_event_audience WHERE id = ? FOR UPDATE", id);
     query.fetch_one(tx.conn()).await?;
-    // Ask again under the lock, because a promotion may just have started to use the list.
+    // Check again under the lock, because a promotion may just have started to use the list.
     if long_replaced(tx).await? == Some((id, replaced_at)) {
         let query = sqlx::query!(
             "UPDATE charge_event_audience SET status = 'PRUNING', replaced_at = ? WHERE id = ?",

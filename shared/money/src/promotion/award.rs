@@ -20,7 +20,8 @@ use super::{
 use crate::{Gateway, ProductId};
 
 pub struct Offers<'a> {
-    /// Each promotion's terms at the time of the payment, and its cap as read without a lock.
+    /// The promotions that the buyer qualifies for. Each has its terms at the time of the payment,
+    /// and its cap (its limits on total bonuses), which was read without a lock.
     open: Vec<(Promotion, Option<Cap>)>,
     buyer: Buyer<'a>,
 }
@@ -32,7 +33,7 @@ pub struct Bonus {
     pub cans: i64,
     pub expires_in_days: Option<i32>,
     pub is_first_charge: bool,
-    /// Whether the promotion had a cap when this was decided.
+    /// Whether the promotion had a cap (a limit on its total bonuses) when this bonus was chosen.
     pub is_capped: bool,
     pub tiers: Option<Tiers>,
 }
@@ -41,9 +42,9 @@ pub struct Bonus {
 pub struct Award {
     pub bonus: Option<Bonus>,
     uses_cap: bool,
-    /// Bonuses that would have won, but did not fit in their promotion's cap. [`Award::count`]
-    /// publishes `ChargeEventCapReached` for each. A bonus is left out if that event has already
-    /// been published for its cap.
+    /// Bonuses that would have been chosen, but would exceed their promotion's cap.
+    /// [`Award::count`] publishes the event `ChargeEventCapReached` for each. A bonus is left out
+    /// if that event has already been published for its cap.
     refused: Vec<Bonus>,
 }
 
@@ -66,9 +67,12 @@ impl Bonus {
 }
 
 impl<'a> Offers<'a> {
-    /// Loads the promotions that the buyer qualifies for. Before granting a bonus, lock the member
-    /// first, or two top-ups at once could exceed a limit per member. This usually takes one SQL
-    /// statement, and more for the two cases that [`row::candidates`] describes.
+    /// Loads the promotions that the buyer qualifies for. If you will grant a bonus, lock the
+    /// member before calling this. Otherwise two concurrent top-ups could exceed a limit per
+    /// member.
+    ///
+    /// This usually takes one SQL statement. It takes more if a promotion was edited after the
+    /// payment, or is for first charges and the buyer has paid before.
     pub async fn open_to(conn: &mut Conn, buyer: Buyer<'a>) -> Result<Self> {
         let (mut open, mut to_check) = (Vec::new(), Vec::new());
         for stored in row::candidates(conn, &buyer).await? {

@@ -1,9 +1,10 @@
 //! Enforces a promotion's caps on its total bonuses and bonus cans, even under concurrent top-ups.
 //!
 //! A top-up chooses its bonus without locking the cap, and locks the cap just before it commits, so
-//! other buyers wait only briefly. If the cap has filled up by then, the transaction fails with
-//! [`moved`] and starts again. It does not try the next-best promotion in the same transaction,
-//! because MySQL would keep the full cap locked until the transaction ends.
+//! other buyers wait only briefly. If the cap has filled up by then, the transaction fails with the
+//! error [`moved`] and starts again. It does not try the next-best promotion in the same
+//! transaction, because MySQL would keep the first promotion's cap locked until the transaction
+//! ends.
 
 use std::{ops::Add, time::Duration};
 
@@ -39,8 +40,8 @@ pub struct Cap {
     pub is_announced: bool,
 }
 
-/// An event's caps, and how much of each has been used. A refunded bonus still counts as used.
-/// Bonuses for test payments do not count.
+/// A promotion's limits on its total bonuses and bonus cans, and how much of each has been used. A
+/// refunded bonus still counts as used. Bonuses for test payments do not count.
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CapUse {
@@ -169,8 +170,8 @@ pub(super) async fn set(tx: &mut Tx, promotion: &Promotion, was_capped: bool) ->
         let Use { bonuses, cans } = used;
         return Err(errors::cap_below_use(Field(field), bonuses, cans));
     }
-    // `ChargeEventCapReached` is published once. Allow it to be published again only if this edit
-    // raised a limit far enough for another bonus to fit.
+    // The `ChargeEventCapReached` event is published only once for a cap. Allow it again only if
+    // this edit raised a limit far enough for another bonus to fit.
     cap.is_announced = before.is_some_and(|before| {
         let grows =
             |old: Option<i64>, new: Option<i64>| new.unwrap_or(i64::MAX) > old.unwrap_or(i64::MAX);

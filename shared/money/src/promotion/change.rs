@@ -16,12 +16,13 @@ use crate::{Gateway, ProductId, errors, wallet::MAX_CANS};
 const MAX_PERCENT: i64 = 1000;
 const MAX_LISTED: usize = 100;
 const MAX_DAYS: i64 = 3650;
-/// The largest cap. It is below 2^53, so that every JSON parser reads it exactly.
+/// The largest `totalLimit` or `budgetCans`. It is below 2^53, so that every JSON parser reads it
+/// exactly.
 const MAX_CAP: i64 = 1_000_000_000_000_000;
 
-/// A new event needs `title`, `kind`, and `bonusPercent` or `bonusCans`. The start defaults to now,
-/// `priority` to 0 and `active` to true. In an edit, send null to remove an end date, a limit or a
-/// condition.
+/// A new promotion needs `title`, `kind`, and `bonusPercent` or `bonusCans`. The start defaults to
+/// now, `priority` to 0 and `active` to true. In an edit, send null to remove an end date, a limit
+/// or a condition.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 #[schema(as = EventTerms)]
@@ -59,7 +60,7 @@ pub struct PromotionTerms {
     #[serde(deserialize_with = "given")]
     #[schema(value_type = Option<i32>)]
     pub(super) bonus_expires_in_days: Option<Option<i32>>,
-    /// The id of an uploaded list of the members who qualify. It may be another event's list.
+    /// The id of an uploaded list of the members who qualify. It may be another promotion's list.
     #[serde(deserialize_with = "given")]
     #[schema(value_type = Option<i64>)]
     pub(super) audience_id: Option<Option<i64>>,

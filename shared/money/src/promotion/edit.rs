@@ -1,4 +1,4 @@
-//! Creating and editing promotions. Each change commits together with its action log entry.
+//! Creates and edits promotions. Each change is logged as a staff action in the same transaction.
 
 use makegood_core::{
     Db, Result,

@@ -1,4 +1,5 @@
-//! Whether a buyer qualifies for a promotion: its audience, first-charge rule and limit per member.
+//! Decides whether a buyer qualifies for a promotion. It checks the promotion's audience (the list
+//! of members who may earn it), whether it is only for a first charge, and its limit per member.
 
 use chrono::{SubsecRound, TimeDelta};
 use makegood_core::{Result, db::Conn, time::DateTime};
@@ -26,7 +27,8 @@ pub struct Buyer<'a> {
 /// Whether one buyer qualifies for one promotion.
 #[derive(Clone, Copy, Debug)]
 pub struct Eligibility {
-    /// Whether the buyer is in the audience and, for a first-charge promotion, has not paid before.
+    /// Whether the buyer is on the promotion's list of members, if it has one, and has not paid
+    /// before, if the promotion is only for first charges.
     is_eligible: bool,
     /// How many more bonuses the limit per member allows this buyer. `None` if there is no limit.
     bonuses_left: Option<i64>,
@@ -73,8 +75,8 @@ impl Eligibility {
 
 /// Returns the best estimate of when a payment was made. Providers drop the fraction of a second,
 /// so a payment at 10:00:00.8 would seem to come before a promotion's edit at 10:00:00.3. A charge
-/// always starts before its payment, so if the charge started in the same second, its start is the
-/// closer estimate.
+/// always starts before its payment. So if the charge started in the same second as `paid_at`, this
+/// returns `started_at`, which is closer to the truth.
 pub fn made_at(paid_at: DateTime, started_at: Option<DateTime>) -> DateTime {
     let second = paid_at..paid_at + TimeDelta::seconds(1);
     started_at.filter(|start| second.contains(start)).unwrap_or(paid_at)

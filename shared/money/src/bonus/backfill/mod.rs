@@ -35,9 +35,9 @@ const PREVIEWED_AT_ONCE: u32 = 1000;
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct BackfillRequest {
-    /// Counts the bonuses without paying them. This also works on an event that is switched off.
+    /// Counts the bonuses without paying them. This works even if the promotion is switched off.
     pub preview: bool,
-    /// Covers payments from this time on. It defaults to the event's start.
+    /// Covers payments from this time on. It defaults to the promotion's start.
     pub from: Option<DateTime>,
 }
 
@@ -49,7 +49,8 @@ pub struct Backfill {
     pub members: i64,
     /// The bonus cans, less those that are withheld because of refunds.
     pub cans: i64,
-    /// `charges` and `cans` for each bonus rate. There are several if the event's rate was edited.
+    /// `charges` and `cans` for each bonus rate. There are several rates if the promotion's rate
+    /// was edited.
     pub rates: Vec<RateTotal>,
     /// How many of the `charges` had a bonus payout that failed. Those payouts are retried
     /// automatically.
@@ -57,9 +58,11 @@ pub struct Backfill {
     /// How many charges were skipped because another request was using their member's wallet. The
     /// next call tries them again.
     pub busy: i64,
-    /// Charges that qualified but got no bonus, because it would exceed the event's caps.
+    /// How many charges qualified but got no bonus, because it would exceed the promotion's caps
+    /// (its limits on total bonuses and bonus cans).
     pub over_cap: i64,
-    /// Charges that got a smaller bonus from another event, and keep it. Only a preview counts them.
+    /// How many charges are skipped because they already got a smaller bonus from another
+    /// promotion. Only a preview counts them.
     pub smaller_bonuses: Option<i64>,
     /// True if more charges remain, so call again. A preview then covers only the payments made
     /// before `nextFrom`.
@@ -172,7 +175,7 @@ impl Progress {
     }
 
     /// Leaves a bonus for the next call, because another transaction has locked its member. The
-    /// bonus still counts against the promotion's cap, so that later charges cannot use its share.
+    /// bonus still counts against the promotion's cap, so that later charges cannot take its place.
     fn leave(&mut self, due: &Due) {
         self.summary.busy += 1;
         self.summary.next_from.get_or_insert(due.paid_at);

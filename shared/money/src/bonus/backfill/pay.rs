@@ -1,4 +1,5 @@
-//! Pays one batch of a backfill. It skips locked members, and locks the promotion's cap last.
+//! Pays one batch of a backfill, which gives past charges the bonuses that they missed. It skips
+//! members whom another transaction has locked, and locks the promotion's cap last.
 
 use std::collections::HashSet;
 

@@ -35,18 +35,19 @@ use crate::{
 /// advance.
 const WINDOW: TimeDelta = TimeDelta::days(1);
 
-/// The state of one pass over the charges, oldest payment first.
+/// A backfill's progress through the charges, which it reads oldest payment first.
 pub struct Walk {
     pub promotion_id: i64,
     pub after: Cursor,
-    /// How many more charges and cans may be paid before the operator's confirmed totals run out.
+    /// What is left of the totals that the operator approved after a preview. `None` means no
+    /// limit.
     pub confirmed: Option<Confirmed>,
     /// Whether most charges of the last batch were owed a bonus. See [`Walk::lock_and_plan`].
     pub is_dense: bool,
     is_preview: bool,
     /// Bonuses that are owed but were not stored, because this is a preview or because another
-    /// transaction had locked the member. They still count against the caps and the limit per
-    /// member.
+    /// transaction had locked the member. They still count against the promotion's caps and its
+    /// limit per member.
     reserved: Use,
     /// How many of those unstored bonuses each member has. The key is the member's id and
     /// `is_test`.
@@ -74,12 +75,13 @@ pub struct Due {
 #[derive(Default)]
 pub struct Plan {
     pub due: Vec<Due>,
-    /// The size in cans of each bonus that the promotion's caps had no room for.
+    /// The cans of each bonus that was refused because it would exceed the promotion's caps.
     pub over_cap: Vec<i64>,
     pub smaller: i64,
     /// True if most of the batch's charges are owed a bonus.
     pub is_dense: bool,
-    /// True if the plan stops early, because the next bonus would exceed the confirmed totals.
+    /// True if the plan stops early, because the next bonus would exceed the totals that the
+    /// operator approved after a preview.
     pub has_grown: bool,
     /// Where the next batch starts, or `None` if this is the last.
     pub next: Option<Cursor>,
@@ -141,7 +143,7 @@ impl Walk {
     }
 
     /// Fails if the promotion is switched off, unless this is a preview. An operator can therefore
-    /// stop a backfill that is under way.
+    /// stop a running backfill by switching the promotion off.
     pub fn check_switch(&self, promotion: &Promotion) -> Result<()> {
         if promotion.active || self.is_preview {
             return Ok(());
@@ -161,9 +163,9 @@ impl Walk {
     /// Decides which of the next `size` charges are owed a bonus, and locks their members. A member
     /// whom another transaction has locked is skipped, so pay only the members that this returns.
     ///
-    /// Normally it decides once without locks, so that it need not lock members who are owed
-    /// nothing, and again under the locks. If most of the previous batch was owed a bonus
-    /// (`is_dense`), it skips the first step and locks the members of all the charges.
+    /// Normally it decides twice. The first decision takes no locks, and finds the members who need
+    /// locking. The second is made under those locks. If most of the previous batch was owed a
+    /// bonus (`is_dense`), it skips the first decision and locks the members of all the charges.
     pub async fn lock_and_plan(&self, tx: &mut Tx, size: u32) -> Result<(Plan, Vec<LockedMember>)> {
         let stored = row::find(tx, self.promotion_id).await?;
         self.check_switch(&stored.promotion)?;
@@ -177,7 +179,8 @@ impl Walk {
         };
         if !ids.is_empty() {
             locked = member::lock_free(tx, &ids).await?;
-            // A charge may have been refunded or given a bonus before its member was locked.
+            // Decide again, because a charge may have been refunded or given a bonus before its
+            // member was locked.
             charges = self.charges(tx, &stored, size).await?;
             plan = self.plan(tx, &stored, &charges, &locked).await?;
         }
@@ -223,9 +226,10 @@ impl Walk {
         let mut judged = Vec::new();
         let eligible = covered.into_iter().zip(eligibilities).filter(|(_, it)| it.admits(0));
         for ((charge, mut bonus, buyer, terms), eligibility) in eligible {
-            // A partial refund can take the purchase below `min_cans`, so load the smaller bonuses
-            // that the charge would earn then. This costs a query, so do it only if the charge has
-            // a refund or is about to get its bonus.
+            // A partial refund can take the purchase below the promotion's `min_cans`. The charge
+            // then falls back to another promotion's smaller bonus, so load those bonuses. This
+            // costs a query, so do it only if the charge has a refund or is about to be paid its
+            // bonus.
             let is_locked = locked.iter().any(|member| member.id == charge.member_id);
             if terms.min_cans.is_some() && (is_locked || !charge.refunded().is_none()) {
                 let Completed { ref product_id, gateway, cans, .. } = *charge;
