@@ -22,8 +22,8 @@ pub fn routes() -> Routes {
             operation.summary = Some(format!("Complete a charge paid through {name}"));
         })
     };
-    // These providers share a handler, because the app sends only a charge id for them. Each of the
-    // other providers needs more fields, and so has its own handler.
+    // For a `verifies_by_charge` provider, the app sends only a charge id, so these providers share
+    // one handler. Each other provider needs more fields, and has its own handler.
     let by_charge = Gateway::ALL.iter().filter(|it| it.capabilities().verifies_by_charge);
     by_charge
         .map(route)

@@ -17,7 +17,7 @@ pub fn routes() -> Routes {
     Routes::new().routes(routes!(get_wallet)).routes(routes!(list_entries))
 }
 
-/// The member's balance, and the account token that identifies them in store purchases
+/// The member's balance, and their account token (the id that the app attaches to store purchases)
 #[utoipa::path(get, path = "/wallet", tag = "wallet", responses((status = OK, body = Holdings)))]
 async fn get_wallet(SignedIn(app, member_id): SignedIn) -> Answer<Json<Holdings>> {
     Ok(Json(view::enter(&app.db, &member_id).await?))

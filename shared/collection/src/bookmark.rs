@@ -1,5 +1,6 @@
-//! Saves how far a run has paged through one slice of its window. This position is called a
-//! bookmark, and another invocation of the collector can continue from it.
+//! Saves how far a run has paged through the source's list, so that another invocation of the
+//! collector can continue from there. This position is called a bookmark. A run's window is listed
+//! in shorter periods, called slices, and a bookmark belongs to one slice.
 
 use makegood_core::{
     Result,

@@ -1,5 +1,5 @@
-//! Why a call or a key failed. Code and filters decide by a failure's `cause`. Its `message` is
-//! only for people to read.
+//! Why a call to a source, or the fetch of one key, failed. Code and search filters use a failure's
+//! `cause`. Its `message` is only for people to read.
 
 use std::fmt;
 

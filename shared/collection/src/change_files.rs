@@ -1,4 +1,5 @@
-//! Writes each run's changes to `EXPORT_DIR` as JSON Lines, with every change in exactly one file.
+//! Exports the records that each run changed, as JSON Lines files in `EXPORT_DIR`. Every change
+//! goes in exactly one file.
 //!
 //! A file is written atomically, and its changes are deleted from the database only afterwards.
 //! After a crash in between, the next try writes the same file under the same name.
@@ -24,7 +25,7 @@ const WORKING_TIME: Duration = Duration::from_secs(30);
 const UPLOAD_LIMIT: Duration = Duration::from_secs(20);
 
 impl Collection {
-    /// Runs the exports that are due.
+    /// Runs the export tasks that are due.
     pub async fn export_changes(&self, deadline: Deadline) -> Result<Tally> {
         let workers = [Worker::new(EXPORT_TASK, |task| self.export(task))];
         Ok(tasks::run(&self.db, &workers, deadline).await?.into_values().next().unwrap_or_default())

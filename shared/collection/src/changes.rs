@@ -17,8 +17,9 @@ use super::json_list;
 /// changes are not exported.
 pub(super) const EXPORT_DIR: &str = "EXPORT_DIR";
 
-/// The task that exports a run's changes. Only one runs at a time, because each holds a file in
-/// memory. Operators cannot give it up, because no other task would export those changes.
+/// The kind of task that exports a run's changes. These tasks run one at a time, because each holds
+/// a whole file in memory. Operators cannot give up on such a task, because nothing else would
+/// export its changes.
 pub const EXPORT_TASK: TaskKind =
     TaskKind { concurrency: 1, can_give_up: false, ..TaskKind::named("RECORD_EXPORT") };
 
@@ -26,7 +27,7 @@ const FILE_ROWS: u32 = 20_000;
 const FILE_BYTES: i64 = 8 * 1024 * 1024;
 
 /// An export task's payload. The task exports the run's changes with ids above `after_id`, up to
-/// `last_id`. If a stopped run is resumed, a second task exports the changes made after that.
+/// `last_id`. A run that is stopped and then resumed gets a second task, for its later changes.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Export {

@@ -27,7 +27,8 @@ pub async fn check_sources(exam: &mut Exam) {
     exam.report.checks.extend(tried.into_iter().chain(broken));
 }
 
-/// Tests a source by listing the first page of the last day's changes, and fetching one record.
+/// Tests a source by listing the first page of its changes in the past 24 hours, and then fetching
+/// one record.
 async fn try_source(source: &Source, settings: &Settings) -> Check {
     let name = format!("source {}", source.job_name);
     let advice = "Check its settings in the source secret and its allow-list, and try them with \

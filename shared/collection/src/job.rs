@@ -1,4 +1,5 @@
-//! Lists jobs with figures that show whether each is keeping up. It is cheap to poll every minute.
+//! Lists collection jobs, with figures that show whether each is keeping up with its source. The
+//! queries are cheap enough to run every minute.
 
 use makegood_core::{
     Result,
@@ -24,7 +25,8 @@ pub struct CollectionJob {
     pub api_key: String,
     pub api_key_name: String,
     pub key_format: KeyFormat,
-    /// Every change before this is stored or recorded as failed. Null until a normal run completes.
+    /// The job's watermark. Every change at the source before this time has been stored or recorded
+    /// as failed. Null until a normal run completes or an operator sets it.
     pub last_success_date: Option<DateTime>,
     /// The age of `lastSuccessDate`.
     pub lag_seconds: Option<i64>,

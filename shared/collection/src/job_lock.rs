@@ -29,7 +29,7 @@ pub(super) async fn lock_every_job(tx: &mut Tx) -> Result<()> {
     Ok(())
 }
 
-/// When the sweeper last found the job's schedule due, or `None` if it never has.
+/// When the sweeper last acted on the job's schedule, or `None` if it never has.
 pub(super) async fn last_scheduled(conn: &mut Conn, job: &str) -> Result<Option<DateTime>> {
     let query = sqlx::query_scalar!("SELECT scheduled_at FROM batch_job WHERE job_name = ?", job);
     Ok(query.fetch_optional(conn).await?.flatten())

@@ -1,4 +1,4 @@
-//! Holds record keys in memory compactly, as one listing may have a million.
+//! Holds record keys in memory compactly, because a source may list a million keys at once.
 
 use serde::{Deserialize, Serialize};
 
@@ -77,9 +77,9 @@ pub(super) fn storable(key: String) -> String {
     if key.chars().count() > KEY_CHARS { super::cut(&key, KEY_CHARS - 1) + "…" } else { key }
 }
 
-/// Makes a placeholder key for a listed entry that has no key, so that the entry can be recorded as
-/// failed. The placeholder holds the start of the entry's text, and `id` keeps it unique when two
-/// entries start with the same text.
+/// Makes a placeholder key for an item in a source's list that has no key, so that the item can be
+/// recorded as failed. The placeholder holds the start of the item's text, `entry`. `id` keeps it
+/// unique when two items start with the same text.
 pub(super) fn placeholder(id: &str, entry: &str) -> String {
     let excerpt = Vec::from_iter(entry.split_whitespace().take(KEY_CHARS)).join(" ");
     super::cut(&format!("{NO_KEY}{id} {excerpt}"), KEY_CHARS)

@@ -1,5 +1,5 @@
-//! Starts runs. A request must describe exactly one kind of run. Otherwise it is refused, with an
-//! error that says why.
+//! Starts runs. A request that mixes the options of different kinds of run, such as dates and keys
+//! to retry, is refused with an error that says why.
 
 use chrono::NaiveDate;
 use makegood_core::{
@@ -35,7 +35,8 @@ use crate::errors;
 pub struct LaunchQuery {
     /// `NORMAL` by default.
     pub execution_mode: Option<RunMode>,
-    /// The kind of run, if `executionMode` is `RECOLLECT`: `MANUAL_RETRY` or `MANUAL`.
+    /// The kind of run, if `executionMode` is `RECOLLECT`. `MANUAL_RETRY` fetches failed or chosen
+    /// keys again, and `MANUAL` collects a range of past dates.
     pub executor: Option<Executor>,
     /// For `MANUAL_RETRY`: the id of the run whose unresolved failures to retry.
     pub source_step_execution_id: Option<i64>,
@@ -49,9 +50,9 @@ pub struct LaunchBody {
     /// For `MANUAL_RETRY`: the keys to retry, as typed or pasted. One string may hold several keys.
     #[serde(default, deserialize_with = "texts")]
     pub record_keys: Option<Vec<String>>,
-    /// For `MANUAL_RETRY`: the keys of these failed records.
+    /// For `MANUAL_RETRY`: the ids of the failed records whose keys to retry.
     pub ids: Option<Vec<i64>>,
-    /// For `MANUAL_RETRY`: every open failure of the job.
+    /// For `MANUAL_RETRY`: retries all of the job's unresolved failed records.
     #[serde(default)]
     pub all_open: bool,
     /// Retries only the selected failures that have this cause. Select failures with `allOpen`,
@@ -64,10 +65,11 @@ pub struct LaunchBody {
     /// For a recollection: stores each record even if a later version is stored.
     #[serde(default)]
     pub force: bool,
-    /// For `MANUAL`: the first day to collect. It defaults to the source's saved collection period.
+    /// For `MANUAL`: the first day to collect. Omit both `from` and `to` to use the dates that an
+    /// operator saved for this source (its collection period).
     pub from: Option<NaiveDate>,
     pub to: Option<NaiveDate>,
-    /// True if `ids` came from [`Collection::failure_ids`], which lifts the limit on their number.
+    /// True if `ids` came from [`Collection::failure_ids`]. There is then no limit on their number.
     #[serde(skip)]
     pub is_counted: bool,
     /// An idempotency key. A second request with the same key gets the first request's run.
@@ -78,7 +80,8 @@ pub struct LaunchBody {
 words! {
     pub enum LaunchOutcome {
         Queued = "QUEUED",
-        /// A normal run was already waiting or under way; the id is that run's.
+        /// No new run was queued, because the job has an unfinished normal run or the request is a
+        /// repeat. `executionId` is the existing run's id.
         AlreadyQueued = "ALREADY_QUEUED",
         /// No run was started, because there were no keys to retry.
         NothingToRetry = "NOTHING_TO_RETRY",
@@ -275,7 +278,8 @@ async fn chosen_keys(
     failed::keys_in(conn, job, scope, criteria).await
 }
 
-/// Deserializes keys as text. It accepts numbers, which scripts send for spreadsheet cells.
+/// Deserializes record keys as text. It also accepts JSON numbers, because a script that reads keys
+/// from a spreadsheet may send them as numbers.
 fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
     let text = |entry| match entry {
         Value::String(text) => Ok(text),

@@ -100,8 +100,8 @@ impl Collection {
         self.catalog.current().broken.clone()
     }
 
-    /// Returns the settings that source definitions may read. If `SOURCE_SECRET_ARN` is set, these
-    /// are only the values in that secret. The author of a definition then cannot make it send
+    /// Returns the settings that source definition files may read. If `SOURCE_SECRET_ARN` is set,
+    /// these are only the values in that secret. This stops a definition file from sending our
     /// other secrets, such as a payment provider's key, to an outside server.
     async fn source_settings(&self) -> Result<Settings> {
         match self.settings.required("SOURCE_SECRET_ARN") {

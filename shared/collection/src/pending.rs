@@ -15,8 +15,9 @@ const BATCHES_PER_READ: u32 = 32;
 pub(super) struct Batch {
     pub id: i64,
     pub keys: Json<Vec<String>>,
-    /// Used only for a source that returns a list of child records for each key. If the run paused
-    /// partway through such a list, this holds the pages read so far and where to continue.
+    /// Used only for a source that returns a list of child records for each key, such as the lines
+    /// of an order. If the run paused partway through such a list, this holds the pages read so far
+    /// and where to continue.
     pub checkpoint: Option<Vec<u8>>,
 }
 
@@ -95,7 +96,8 @@ pub(super) async fn save_checkpoint(tx: &mut Tx, batch: i64, checkpoint: &[u8]) 
     Ok(())
 }
 
-/// Replaces each batch's keys with those that remain, and deletes the batch if none do.
+/// Records progress on batches, each given as its id and the keys that are still pending. A batch
+/// with no keys left is deleted.
 pub(super) async fn mark_done(tx: &mut Tx, batches: &[(i64, &[String])]) -> Result<()> {
     let mut done = Vec::new();
     for (id, left) in batches {

@@ -28,7 +28,8 @@ const KEYS_SHOWN: usize = 100;
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct PreviewQuery {
-    /// The first day. It defaults to the source's saved collection period.
+    /// The first day. Omit both `from` and `to` to use the dates that an operator saved for this
+    /// source (its collection period).
     pub from: Option<NaiveDate>,
     pub to: Option<NaiveDate>,
 }
@@ -41,7 +42,7 @@ pub struct Preview {
     pub key_count: usize,
     /// The first 100 keys.
     pub record_keys: Vec<String>,
-    /// Why the listing ended early, which makes `keyCount` a lower bound.
+    /// Why the preview could not list every key. If this is set, `keyCount` may be too low.
     pub incomplete: Option<String>,
     pub has_overlap: bool,
     pub overlaps: Vec<Overlap>,
@@ -49,8 +50,9 @@ pub struct Preview {
 }
 
 impl Collection {
-    /// Lists the keys that a run over these days would collect, and the earlier runs that overlap
-    /// it. If the source fails, the overlaps are still returned.
+    /// Lists the keys that a run over the query's days would collect, and the earlier runs that
+    /// covered any of those days. The earlier runs are returned even if the call to the source
+    /// fails.
     pub async fn preview(&self, job: &str, query: &PreviewQuery) -> Result<Preview> {
         let source = &*self.catalog.job(job)?;
         let (days, window, overlaps) =
@@ -90,8 +92,8 @@ impl Collection {
     }
 }
 
-/// Lists the period `rest`, and adds the keys that it finds to `keys`. Returns false if it stopped
-/// early at `MAX_KEYS`.
+/// Asks the source which keys changed in the period `rest`, and adds them to `keys`. Returns false
+/// if it stopped early at `MAX_KEYS`.
 async fn list(upstream: &Upstream<'_>, mut rest: Period, keys: &mut Keys) -> Result<bool, Halt> {
     while rest.start < rest.end {
         let mut lister = Lister::new(upstream, rest);

@@ -14,12 +14,13 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Collection, json_list, run::KEEP_DAYS};
 
-/// The most keys in one row. A key's page cursor is `row id * KEYS_PER_ROW + index in the row`.
+/// One row holds at most this many keys. When paging through a run's keys, a key's cursor is
+/// `row id * KEYS_PER_ROW + index in the row`.
 const KEYS_PER_ROW: usize = 2000;
 const ROWS_PER_READ: u32 = 20;
 
 words! {
-    /// What became of a listed entry.
+    /// What a run did with one entry in the source's list.
     pub enum KeyOutcome {
         /// The record was new or had changed.
         Stored = "STORED",

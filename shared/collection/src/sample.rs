@@ -1,4 +1,5 @@
-//! Tests a definition against the real source, for `makegood source check`. It uses no database.
+//! Tests a source's definition file against the real API, for `makegood source check`. It uses no
+//! database.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -23,7 +24,8 @@ pub struct SampleOptions {
     /// How many days back to list. It defaults to the definition's `window.first_days_back`.
     pub days_back: Option<u16>,
     pub records: usize,
-    /// Lists the whole window as a run would, and not only its first page.
+    /// If true, reads every page of the list, as a run would. Otherwise it stops at the first page
+    /// that has entries.
     pub all_pages: bool,
 }
 
@@ -53,9 +55,9 @@ pub struct Found {
 /// may explain the failure.
 #[derive(Default)]
 struct Warnings {
-    /// Warnings about the first page that has entries. Until that page is found, this holds the
-    /// warnings about an empty page. Those are then replaced, because an empty page may lack fields
-    /// that other pages have.
+    /// Warnings about the first page that has entries. Until such a page is read, these describe an
+    /// empty page instead. They are then replaced, because an empty page may lack fields that other
+    /// pages have.
     of_page: Vec<String>,
     others: Vec<String>,
 }
@@ -68,8 +70,8 @@ pub struct Totals {
     pub entries: u64,
     /// The total that the source itself reports, if any.
     pub count: Option<u64>,
-    /// The keys that would fail because of how they appear in a list, each with the reason.
-    /// Failures of the detail call, which fetches records by key, are not included.
+    /// The keys that would fail because of a problem with their entry in the source's list, each
+    /// with the reason. Failures of the detail call, which fetches records by key, are left out.
     pub failures: Vec<(String, String)>,
 }
 
@@ -148,8 +150,9 @@ async fn find(
     Ok(found)
 }
 
-/// Reads the list of child records for each of `parents`, and collects its failures and warnings.
-/// Every parent is checked, because a mistake in paging may show only in a long list.
+/// Reads the list of child records for each of `parents`, such as the lines of each order, and
+/// collects the failures and warnings. Every parent is checked, because a mistake in the paging
+/// settings may show only in a long list.
 async fn check_children(
     upstream: &Upstream<'_>,
     parents: &Keys,
@@ -236,8 +239,9 @@ async fn show(
     Ok(())
 }
 
-/// Warns about repeating XML elements that `replies.lists` does not name. Such an element is stored
-/// as a JSON list when it repeats, but as a single value in a record where it occurs only once.
+/// Warns about repeating XML elements that are missing from the definition file's `replies.lists`.
+/// Such an element is stored inconsistently: as a JSON list in a record that has several, but as a
+/// single value in a record that has one.
 fn xml_lists_warning(source: &Source, entries: &[SourceEntry]) -> Option<String> {
     let (replies, mut lists) = (&source.replies, BTreeSet::new());
     for record in

@@ -14,8 +14,8 @@ use super::{
 };
 
 impl Collection {
-    /// Queues the runs that are due, and publishes `RunRequested` for each run that is ready and
-    /// has no collector. Returns how many it requested.
+    /// Queues the runs that are due. Then publishes `RunRequested` for each run that is next in
+    /// line for its job and that no collector is working on. Returns how many runs it requested.
     pub async fn wake(&self) -> Result<u64> {
         let mut queued = Ok(());
         for source in self.sources() {

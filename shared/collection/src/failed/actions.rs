@@ -1,5 +1,5 @@
-//! Operators' actions on failed records. A large selection is changed in batches, and each batch is
-//! logged as a separate admin action.
+//! Operators' actions on failed records. A large selection is changed in batches, and each batch
+//! gets its own entry in the log of admin actions.
 
 use chrono::NaiveDate;
 use makegood_core::{
@@ -26,7 +26,7 @@ pub struct Selection {
     pub step_execution_id: Option<i64>,
     /// Selects all of this job's unresolved failed records.
     pub job_name: Option<String>,
-    /// Only the rows with this cause.
+    /// Only the failed records with this cause, such as `HTTP_404`.
     pub cause: Option<String>,
     /// Only the rows that last failed on or after this day.
     pub failed_from: Option<NaiveDate>,
@@ -50,15 +50,16 @@ enum Action {
 }
 
 impl Collection {
-    /// Closes the selected failed records, and marks their keys as given up.
+    /// Resolves the selected failed records by giving up on their keys. Those keys are no longer
+    /// retried automatically.
     pub async fn resolve(&self, actor: &Actor, selection: &Selection) -> Result<Changed> {
         self.change(actor, selection, Action::Resolve).await
     }
 
     /// Resets the selected keys' retry counts to 0, so that they are retried automatically again. A
-    /// closed row stays closed.
+    /// failed record that is already resolved stays resolved.
     ///
-    /// A key that was given up on is reset only if one of its rows is selected by id.
+    /// If an operator gave up on a key, that key is reset only when the selection uses `ids`.
     pub async fn reset_retry(&self, actor: &Actor, selection: &Selection) -> Result<Changed> {
         self.change(actor, selection, Action::Reset { revives: selection.ids.is_some() }).await
     }

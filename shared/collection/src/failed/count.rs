@@ -1,5 +1,5 @@
-//! Lists the ids of the failed records that a bulk action would change. The console shows their
-//! number in a confirmation dialog, and the confirmed action changes only those rows.
+//! Lists the ids of the failed records that a bulk action would change. The console shows how many
+//! there are in a confirmation dialog. Once confirmed, the action changes only those records.
 
 use makegood_core::{Result, db::Conn};
 
@@ -7,9 +7,11 @@ use super::{Criteria, FailureFilter, FailureStatus, MAX_AUTO_RETRIES};
 use crate::Collection;
 
 impl Collection {
-    /// Returns the ids of the open failures that match `filter`, in ascending order, leaving out
-    /// ids above `last`. If the filter's status is `RESOLVED`, it instead returns the failures that
-    /// an operator gave up on, unless their key has since been stored or had its retries reset.
+    /// Returns the ids of the unresolved failed records that match `filter`, in ascending order.
+    /// Ids above `last` are left out.
+    ///
+    /// If the filter's status is `RESOLVED`, it instead returns those that an operator gave up on.
+    /// It then leaves out any whose key has since been stored or had its retries reset.
     pub async fn failure_ids(&self, filter: &FailureFilter, last: i64) -> Result<Vec<i64>> {
         let FailureFilter { cause, failed_from, failed_to, .. } = filter;
         let criteria = Criteria::new(cause.as_deref(), *failed_from, *failed_to, self.zone)?;

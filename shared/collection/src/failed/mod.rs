@@ -46,13 +46,14 @@ pub struct FailedRecord {
     pub record_key: String,
     pub status: FailureStatus,
     pub retry_count: i32,
-    /// True if an operator gave up on the key, so it is not retried automatically until it is
-    /// reset. On a resolved row, true means that an operator closed it.
+    /// True if an operator gave up on the key, so it is not retried automatically until its retries
+    /// are reset. On a resolved failure, true means that an operator resolved it, and not a run.
     pub given_up: bool,
-    /// True if the key was given up, but has since been stored or had its retries reset.
+    /// True if an operator gave up on the key, but its record has since been stored or its retries
+    /// have been reset.
     #[serde(skip)]
     pub is_revived: bool,
-    /// The kind of error, such as `LEFT_OUT` or `HTTP_404`.
+    /// The kind of error, such as `HTTP_404`, or `LEFT_OUT` if the source's reply omitted the key.
     pub cause: String,
     pub error_message: String,
     /// The run in which the key last failed.
@@ -103,7 +104,7 @@ pub struct FailureFilter {
     pub failed_from: Option<NaiveDate>,
     /// Only the rows that last failed on or before this day.
     pub failed_to: Option<NaiveDate>,
-    /// Only the open rows that have used up their auto retries.
+    /// Only the unresolved failed records that have used up their automatic retries.
     #[serde(default)]
     pub over_limit: bool,
 }

@@ -17,9 +17,9 @@ use crate::{
     run_keys::{self, KeyOutcome},
 };
 
-/// Stores a batch's failures. If `is_retry` is set, each key's retry count rises by one. That
-/// happens at most once in a run, because a retry run has no duplicate keys and commits each batch
-/// once.
+/// Stores a batch's failures. If `is_retry` is set, each key's retry count rises by one. A run
+/// cannot raise a key's count twice, because a retry run has no duplicate keys and commits each
+/// batch only once.
 pub(crate) async fn record(
     tx: &mut Tx,
     job: &str,
@@ -150,8 +150,8 @@ pub(super) async fn close(
     Ok(query.write(tx).await?.rows_affected())
 }
 
-/// Sets the retry counts of the open failed records among `ids` to 0. If an operator has given up
-/// on a key, the key is skipped, unless `revives` is set. In that case the giving up is undone too.
+/// Sets the retry counts of the open failed records among `ids` to 0. Keys that an operator gave up
+/// on are skipped, unless `revives` is set. With `revives`, they get automatic retries again too.
 pub(super) async fn reset(tx: &mut Tx, ids: &[i64], revives: bool) -> Result<u64> {
     let done = sqlx::query!(
         "UPDATE JSON_TABLE(?, '$[*]' COLUMNS (chosen BIGINT PATH '$')) AS t
@@ -214,9 +214,10 @@ pub(crate) async fn eligible(conn: &mut Conn, job: &str, keys: &[&str]) -> Resul
     Ok(query.fetch_all(conn).await?.into_iter().collect())
 }
 
-/// Returns the time from which a retry must list the source to find all of `keys` again. Each
-/// failure stores the start of the slice in which its key was listed, and this is the earliest of
-/// those starts. Returns `None` if any key has no such start, for example because it never failed.
+/// Returns how far back a retry must read the source's list to find all of `keys` again. Each
+/// failed record stores the start of the period in which the source listed its key, and this is the
+/// earliest of those times. Returns `None` if any key has no such time, for example because it
+/// never failed.
 pub(crate) async fn listed_from(
     conn: &mut Conn,
     job: &str,

@@ -4,9 +4,9 @@ use makegood_core::{Result, db::Conn};
 
 use super::{Criteria, FailureFilter, FailureStatus, MAX_AUTO_RETRIES};
 
-/// Chooses how to find a run's failures that have used up their retries. If the run has at most
-/// this many open failures, we check each of them. If it has more, it is faster to search the open
-/// failures of all runs.
+/// A threshold for choosing the faster query when listing a run's failures that have used up their
+/// retries. If the run has at most this many open failures, we check each of them. If it has more,
+/// we search the open failures of all runs instead.
 const SMALL_RUN_ROWS: i64 = 15_000;
 
 struct Search<'a> {
@@ -33,7 +33,7 @@ pub(super) async fn ids(
     {
         return search.in_run(conn, run, status).await;
     }
-    // The indexes start with the status, so each status is searched by itself.
+    // The indexes are ordered by status first, so run one query for each status and merge the ids.
     let mut ids = Vec::new();
     for each in [FailureStatus::Failed, FailureStatus::Resolved] {
         if status.is_none_or(|status| status == each) {

@@ -13,15 +13,15 @@ use crate::{cause::Cause, errors, json_list, keys::Keys};
 
 pub const MAX_IDS: usize = 10_000;
 /// How many failed records are read at once, and so how many one transaction changes. That
-/// transaction locks every job, so the number is small, and a run never waits long for its lock.
+/// transaction locks every job, so the number is kept small to avoid holding up runs.
 const PIECE_ROWS: usize = 2000;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Scope<'a> {
     /// The failed records with these ids, whether they are open or resolved.
     Ids(&'a [i64]),
-    /// Like `Ids`, but with no limit on the number of ids. It is for the ids that
-    /// `Collection::failure_ids` returns, which all exist and are in ascending order.
+    /// Like `Ids`, but with no limit on the number of ids. The ids must come from
+    /// `Collection::failure_ids`, so that they all exist and are in ascending order.
     Counted(&'a [i64]),
     Run(i64),
     Job(&'a str),

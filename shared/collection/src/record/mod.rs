@@ -1,5 +1,5 @@
 //! Stores and reads collected records. An older version never replaces a newer one, unless the run
-//! is forced.
+//! was started with `force`.
 //!
 //! Every transaction that writes a job's records holds the job's lock. So `changed_at` rises in the
 //! order of the commits, and a reader that pages by `changed_at` misses no change.
@@ -27,7 +27,8 @@ use makegood_core::{
 use super::{Collection, json_list};
 use crate::errors;
 
-/// The most payload bytes in a page, so that it fits in one Lambda reply even after escaping.
+/// A page of records holds at most this many bytes of payload, so that it fits in one Lambda reply
+/// even after JSON escaping.
 const PAGE_BYTES: i64 = 2 * 1024 * 1024;
 
 #[derive(Debug, Deserialize, Serialize, ToSchema)]

@@ -17,8 +17,8 @@ use crate::{
     upstream::{Content, SourceEntry},
 };
 
-/// The most payload bytes in one INSERT. A batch of large records could exceed
-/// `max_allowed_packet`.
+/// One INSERT holds about this many bytes of payload at most. Otherwise a batch of large records
+/// could exceed MySQL's `max_allowed_packet`.
 const STATEMENT_BYTES: usize = 8 * 1024 * 1024;
 const STATEMENT_ROWS: usize = 1000;
 
@@ -53,7 +53,8 @@ struct Stored {
 }
 
 impl Writer<'_> {
-    /// Stores records and deletions, and returns each entry's outcome. The caller records failures.
+    /// Stores the records and deletions in `entries`, and returns each entry's outcome. If an
+    /// outcome is `Failed`, the caller must write the failed record.
     pub async fn store(self, tx: &mut Tx, entries: &[&SourceEntry]) -> Result<Vec<KeyOutcome>> {
         let Self { job, run, on_older, keeps_history, exports_changes } = self;
         let keys = Vec::from_iter(entries.iter().map(|entry| entry.key.as_str()));
@@ -118,10 +119,11 @@ fn outcome(entry: &SourceEntry, stored: Option<&Stored>, on_older: OnOlder) -> K
     }
 }
 
-/// True if a record whose version `new` is lower than `stored` is only an old copy, and so is safe
-/// to ignore. That needs both versions to be times, and `stored` not to be in the future. A future
-/// time, or a counter that the source has restarted, would give real changes lower versions too,
-/// and ignoring those would lose them all.
+/// True if a record whose version `new` is lower than `stored` is just an old copy, which is safe
+/// to ignore. Both versions must be times, and `stored` must not be in the future.
+///
+/// If `stored` is in the future, or is a counter that the source has since reset, real changes have
+/// lower versions too. Ignoring them would lose them all.
 fn is_stale(new: i64, stored: i64) -> bool {
     let is_time = |version| !(0..SMALLEST_TIME).contains(&version);
     // Allow a day, because a local time with no zone is read as UTC and can be hours ahead.
@@ -154,8 +156,8 @@ async fn insert(
 }
 
 /// Marks records as deleted, keeping their payloads. Some sources report a deletion by sending a
-/// record that says so, called a notice. If the key was never stored, the notice becomes its
-/// payload.
+/// "notice", which is a record such as `{"id": 7, "deleted": true}`. If the key was never stored,
+/// the notice becomes its payload.
 ///
 /// A deletion without a notice has no version. The stored version is then cleared, so that if the
 /// record reappears at the source, it is stored whatever its version is.

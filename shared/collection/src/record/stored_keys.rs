@@ -25,8 +25,8 @@ pub(crate) async fn live_keys(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Like [`stored_lately`], for a source that lists child records under each parent key. Returns the
-/// keys of the parents whose children were stored most recently.
+/// Like [`stored_lately`], for a source that lists child records under each parent key, such as the
+/// lines of each order. Returns the keys of the parents whose children were stored most recently.
 pub(crate) async fn parents_stored_lately(
     conn: &mut Conn,
     job: &str,

@@ -47,7 +47,8 @@ words! {
 }
 
 impl Executor {
-    /// Whether the run retries a given list of keys, raising the retry count of those that fail.
+    /// True if the run retries a given list of keys. Such a run raises the retry count of each key
+    /// that fails again.
     pub fn is_retry(self) -> bool {
         matches!(self, Self::AutoRetry | Self::ManualRetry)
     }
@@ -67,7 +68,7 @@ impl RunStatus {
 #[serde(rename_all = "camelCase")]
 pub struct Run {
     pub execution_id: i64,
-    /// Always equal to `executionId`, because a run has exactly one step.
+    /// Another name for the run's id. It always equals `executionId`.
     pub step_execution_id: i64,
     pub job_name: String,
     pub api_key: String,
@@ -78,8 +79,8 @@ pub struct Run {
     pub executor: Executor,
     pub source_step_execution_id: Option<i64>,
     pub reason: Option<String>,
-    /// For a retry that was given no reason: its number of keys. `reason` then holds a generated
-    /// Korean text, and the console uses this number to write the text in English.
+    /// The number of keys in a retry run that was started without a reason. `reason` then holds a
+    /// generated Korean sentence, and the console uses this number to write it in English.
     #[serde(skip)]
     pub default_reason_keys: Option<i32>,
     /// The operator who started the run. Null for scheduled runs and automatic retries.
@@ -90,26 +91,30 @@ pub struct Run {
     pub has_overlap: bool,
     pub window_start: Option<DateTime>,
     pub window_end: Option<DateTime>,
-    /// How far the window has been listed. `keyCount` can grow until this reaches `windowEnd`.
+    /// The time up to which the run has asked the source for changed keys. `keyCount` can grow
+    /// until this reaches `windowEnd`.
     pub listed_until: Option<DateTime>,
-    /// The entries that were listed: `keyCount` plus `replacedCount`.
+    /// How many entries the source listed, including repeated keys: `keyCount` plus
+    /// `replacedCount`.
     pub entry_count: i64,
     pub key_count: i64,
-    /// Entries that shared their key with an earlier one. Only the newest of them is kept.
+    /// How many listed entries repeated an earlier entry's key. Only the newest entry for each key
+    /// is kept.
     pub replaced_count: i64,
     pub stored_count: i64,
     /// How many of the records in `storedCount` had not changed.
     pub unchanged_count: i64,
     pub failed_count: i64,
-    /// Keys whose record was not stored, because the stored one has a later version.
+    /// How many records were not stored, because a later version of each was already stored.
     pub ignored_count: i64,
-    /// Keys that the source says are gone.
+    /// How many records the source reported as deleted.
     pub deleted_count: i64,
     /// True if the run stores each record even when a later version is already stored.
     pub forced: bool,
-    /// When a run that is waiting for its source will continue. `errorMessage` says why it waits.
+    /// When a paused run will continue, for example after the source's quota renews. `errorMessage`
+    /// says why it is paused.
     pub waiting_until: Option<DateTime>,
-    /// The failures of this run that are still open.
+    /// How many of this run's failed records are still unresolved.
     pub failed_record_count: i64,
     pub error_message: Option<String>,
     pub created_at: DateTime,
@@ -136,7 +141,7 @@ pub struct RunFilter {
     pub from: Option<NaiveDate>,
     /// Lists runs requested on or before this day.
     pub to: Option<NaiveDate>,
-    /// Text in the reason, job, source or operator, in any letter case.
+    /// Lists runs whose reason, job, source or operator contains this text, ignoring case.
     pub search: Option<String>,
 }
 

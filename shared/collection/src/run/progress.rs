@@ -11,7 +11,7 @@ pub struct Checkpoint {
     pub window_start: Option<DateTime>,
     pub listed_until: Option<DateTime>,
     pub window_end: Option<DateTime>,
-    /// True if the run has saved its position partway through listing a slice of time.
+    /// True if the run has saved how far it has paged through the source's list.
     pub has_bookmark: bool,
     pub has_keys: bool,
 }

@@ -22,8 +22,8 @@ pub struct NewRun<'a> {
     pub executor: Executor,
     pub actor: Option<&'a Actor>,
     pub reason: Option<&'a str>,
-    /// For a retry run, its number of keys. If `reason` is `None`, a reason that states this number
-    /// is generated.
+    /// For a retry run, how many keys it retries. If `reason` is `None`, this number goes into a
+    /// generated reason.
     pub retry_keys: Option<usize>,
     pub source_run: Option<i64>,
     pub request_key: Option<&'a str>,
@@ -78,9 +78,9 @@ pub async fn insert(tx: &mut Tx, run: NewRun<'_>, window: Option<Period>) -> Res
     Ok(inserted_id(&inserted.write(tx).await?))
 }
 
-/// Takes a run's lease, or returns `None` if its current lease has not expired. This can happen
-/// even if the caller has just seen the lease as expired, because the holder renews it without
-/// taking the job's lock.
+/// Takes a run's lease, or returns `None` if its current lease has not expired. `None` is possible
+/// even if the caller has just seen the lease as expired, because the collector that holds the
+/// lease renews it without taking the job's lock.
 pub async fn claim(tx: &mut Tx, id: i64, token: &str) -> Result<Option<Claimed>> {
     let row = sqlx::query!(
         "SELECT executor AS `executor: Executor`, is_forced AS `is_forced: bool`, idle_claims,
@@ -182,8 +182,9 @@ pub async fn end(tx: &mut Tx, id: i64, status: RunStatus, error: Option<&str>) -
     Ok(())
 }
 
-/// Queues an ended run again, or returns false if it is too old. A slice of time that was only
-/// partly listed starts over, because the source's cursor may have expired.
+/// Queues an ended run again, or returns false if it ended over `KEEP_DAYS` ago. If the run was
+/// partway through paging the list for a period, it restarts from that period's first page, because
+/// the source's cursor may have expired.
 pub async fn queue_again(tx: &mut Tx, id: i64) -> Result<bool> {
     let queued = sqlx::query!(
         "UPDATE batch_job_execution

@@ -61,7 +61,7 @@ pub(crate) struct Definitions {
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BrokenSource {
-    /// The job's name. Null if the file is too broken to read it.
+    /// The job's name. Null if the name could not be read from the definition file.
     pub job_name: Option<String>,
     /// What is wrong, with the file's name and, if known, the line and the field.
     pub detail: String,
@@ -92,8 +92,8 @@ impl Catalog {
                 read => read.err().map(|error| error.stored()),
             };
             let mut definitions = Definitions::with(&folder.files, outage);
-            // Until S3 has been read once, hide even the built-in sources. A file in S3 may replace
-            // any of them, and a run must not use the definition that was replaced.
+            // If `SOURCES_DIR` is in S3 and has never been read, hide even the built-in sources. A
+            // file there may replace a built-in definition, and a run must not use the old one.
             if !folder.was_read && is_in_s3(settings) {
                 definitions.sources.clear();
             }
@@ -165,8 +165,8 @@ fn text_at(bytes: &[u8], field: &str) -> Option<String> {
     table.get_ref().get(field).and_then(|value| value.get_ref().as_str()).map(String::from)
 }
 
-/// Reads a definition file. If the file is huge, only its start is read, which is still over the
-/// size limit, so that parsing refuses it.
+/// Reads a definition file, or only the start of a huge one. That start is still longer than
+/// `MAX_BYTES`, so the parser will refuse the file as too large.
 async fn contents(storage: &Storage, file: &ObjectMeta) -> object_store::Result<Vec<u8>> {
     let enough = 4 * MAX_BYTES as u64;
     Ok(match file.size > enough {
@@ -188,8 +188,8 @@ impl Definitions {
     }
 
     /// Parses and adds definitions. If two of `files` share a `job_name` or `api_key`, both are
-    /// rejected, because either could move the other's watermark. If a file clashes with a source
-    /// that an earlier call added (a built-in source), only the file is rejected.
+    /// rejected, because otherwise one could move the other's watermark. If a file shares either
+    /// name with a source that is already loaded (a built-in source), only the file is rejected.
     fn add<'a>(&mut self, files: impl Iterator<Item = (&'a str, &'a [u8])>) {
         let files = Vec::from_iter(files.map(|(file, bytes)| {
             (Source::read(file, bytes).map(Arc::new).map_err(|error| error.detail), file, bytes)

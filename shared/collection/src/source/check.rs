@@ -115,8 +115,9 @@ impl Source {
         self.check_keys("children", &check_list("children", children, |name| !name.is_of_time())?)
     }
 
-    /// Checks that the request in `[detail]` or `[children]` sends the key, as `{keys}` or as a
-    /// valid `{key.N}`. `table` is that section's name, and `names` are the request's placeholders.
+    /// Checks that the request in `[detail]` or `[children]` sends the record's key. It must use
+    /// `{keys}`, or a valid `{key.N}` for the Nth field of a key that has several. `table` is the
+    /// section's name, and `names` are the request's placeholders.
     fn check_keys(&self, table: &str, names: &[Name]) -> Checked {
         require(
             names.iter().any(|it| it.is_of_keys()),
@@ -180,7 +181,8 @@ impl Source {
     }
 }
 
-/// Checks `[list]` or `[children]`, and returns the placeholders that its templates use.
+/// Checks the definition file's `[list]` or `[children]` table, and returns the placeholders, such
+/// as `{from}`, that its request uses.
 fn check_list(
     table: &str,
     list: &List,

@@ -23,8 +23,8 @@ pub enum KeyFormat {
 
 pub struct ParsedKey {
     pub key: String,
-    /// Why the key looks invalid. Such a key is still accepted if the job already has it, because
-    /// it then came from the source.
+    /// Why the key looks invalid, if it does. The key is still accepted if the job has a stored or
+    /// failed record with that key, because the source itself must have sent it.
     pub problem: Option<fn() -> Message>,
 }
 

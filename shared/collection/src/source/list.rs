@@ -23,10 +23,12 @@ pub(crate) struct List {
     pub version: Option<Path>,
     pub paging: Option<Pager>,
     confirm: Option<bool>,
-    /// The most entries that the source serves in one listing. 0 means that it has no such limit.
+    /// The source truncates its list at this many entries, counted over all pages. 0 means that it
+    /// never does.
     pub cap: Option<u64>,
-    /// Fields and headers of a reply that must not be taken to report an error or another page,
-    /// although their names or values suggest it. See `upstream::signs`.
+    /// Names of reply fields and headers to disregard. Makegood guesses from a field such as
+    /// `errors` that a call failed, or that more pages follow (see `upstream::signs`). A field is
+    /// named here when that guess is wrong.
     #[serde(default)]
     pub ignore: Vec<String>,
     #[serde(default = "number::<10_000>")]
@@ -69,9 +71,10 @@ impl List {
     }
 
     /// True if deleting a row at the source can move a later row onto a page that we have already
-    /// read, so that we miss it. That cannot happen when paging by the last key. With a cursor, we
-    /// assume that it can happen only if the cursor is really an offset (`has_counting_cursor`),
-    /// and the definition does not set `confirm = false`.
+    /// read, so that we miss it. That cannot happen with `Pager::After`, which pages by key.
+    ///
+    /// A cursor is assumed to be safe, unless it looks like a row or page number
+    /// (`has_counting_cursor`). Even then, `confirm = false` in the definition marks it as safe.
     pub fn can_shift(&self, has_counting_cursor: bool) -> bool {
         match self.paging {
             Some(Pager::Cursor { .. }) => has_counting_cursor && self.confirm != Some(false),
@@ -93,16 +96,17 @@ impl List {
         self.cap != Some(0) && (COMMON_CAPS.contains(&entries) || self.cap == Some(entries))
     }
 
-    /// Whether to read every listing of several pages twice, to check that no row was skipped.
+    /// True if a list of several pages must be read twice, to confirm that no row was skipped.
     pub fn is_confirmed(&self) -> bool {
-        // An opaque cursor may really be an offset, which skips a row when an earlier row is
-        // deleted. So the default is to read twice, unless we page by the last key.
+        // Even an opaque cursor may hide an offset, which skips a row when an earlier row is
+        // deleted. So the default is to read twice. Only paging by key (`After`) is trusted.
         self.confirm.unwrap_or(!matches!(self.paging, Some(Pager::After { .. })))
     }
 }
 
 impl Pager {
-    /// The query parameter, or JSON Pointer into the body, that carries the page's position.
+    /// Where the request sends its page number, offset or cursor: the name of a query parameter, or
+    /// a JSON Pointer into the body.
     pub fn parameter(&self) -> Option<&str> {
         match self {
             Self::Page { parameter, .. }
@@ -113,7 +117,8 @@ impl Pager {
         }
     }
 
-    /// The field of the request body that carries the page's position, if it is sent in the body.
+    /// The field of the request body that holds the page number, offset or cursor. `None` if that
+    /// value is not sent in the body.
     pub fn member(&self) -> Option<Path> {
         self.parameter().filter(|it| it.starts_with('/'))?.to_owned().try_into().ok()
     }

@@ -75,8 +75,8 @@ pub struct Source {
     pub(super) digest: String,
 }
 
-/// How to authenticate to the source. Each secret is given as the name of a setting, so that the
-/// definition can be committed.
+/// How to authenticate to the source. The definition file names the setting that holds each secret,
+/// and never the secret itself, so the file is safe to commit.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "snake_case")]
 pub(super) enum Auth {
@@ -157,7 +157,8 @@ pub(super) enum Format {
     Xml,
 }
 
-/// A pattern for a reply. It matches when all of its given fields match.
+/// A pattern that identifies a kind of reply, such as `{ status = 404 }` for "deleted". A reply
+/// matches if it meets every condition that is set.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Sign {
@@ -182,7 +183,8 @@ pub(super) struct Detail {
     pub batch_size: u32,
     pub records: Path,
     pub count: Option<Path>,
-    /// Where the record is within an entry of `records`.
+    /// The path to the record inside each item of `records`. For example, it is `data` for items
+    /// like `{"status": "ok", "data": {...}}`.
     #[serde(default)]
     pub record: Path,
     pub key: KeyPaths,
@@ -208,8 +210,8 @@ impl Source {
     }
 
     /// Parses a URL that credentials will be sent to, and refuses an insecure one unless
-    /// `allow_http` is set. The error has no subject, so the caller must put the name of the field
-    /// or setting before it.
+    /// `allow_http` is set. The error is only the end of a sentence, so the caller must put the
+    /// name of the field or setting before it.
     pub(super) fn address(&self, text: &str) -> Result<Url, String> {
         match Url::parse(text) {
             Ok(url) if self.allow_http && url.scheme() == "http" => Ok(url),

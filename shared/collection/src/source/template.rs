@@ -37,7 +37,8 @@ pub(crate) enum Name {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Values<'a> {
-    /// The values for a list request. `parent` is the parent's key in a child list, or else empty.
+    /// The values for a list request. When listing child records, such as an order's lines,
+    /// `parent` holds the parent's key. Otherwise it is empty.
     Window {
         slice: Period,
         zone: Tz,
@@ -146,8 +147,9 @@ impl Template {
         self.segments(values).join("/")
     }
 
-    /// Renders a JSON value. A template of only `{keys}` becomes an array, and one of only
-    /// `{first_row}` or `{last_row}` becomes a number.
+    /// Renders the template as a JSON value, which is usually a string. A template that is exactly
+    /// `{keys}` becomes an array in a detail call. One that is exactly `{first_row}` or
+    /// `{last_row}` becomes a number.
     pub fn render_json(&self, values: Values) -> Value {
         let is_filled = |part: &&Part| !matches!(part, Part::Text(text) if text.is_empty());
         match (&Vec::from_iter(self.0.iter().filter(is_filled))[..], values) {

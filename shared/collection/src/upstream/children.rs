@@ -1,5 +1,6 @@
-//! Reads the list of child records for one key (their parent), for a source whose definition has
-//! `[children]`. Paging is checked in the same way as for the source's main list.
+//! Reads the child records of one parent key, such as the lines of one order. It is used when the
+//! source's definition file has `[children]`. Paging is checked in the same way as for the source's
+//! main list.
 
 use makegood_core::Error;
 use serde::{Deserialize, Serialize};
@@ -25,7 +26,7 @@ pub(crate) struct Children {
     /// The child records. Each one's key starts with the parent's key.
     pub entries: Vec<SourceEntry>,
     pub replaced: Keys,
-    /// The source says that the parent is deleted.
+    /// True if the source says that the parent is deleted.
     pub is_gone: bool,
     /// Likely mistakes in the definition, for `source check`.
     pub warnings: Vec<String>,
@@ -82,7 +83,8 @@ impl Upstream<'_> {
         Ok(Ok(details_of(&lister, parent, listed)))
     }
 
-    /// Reads only the first page, which is enough to show that the source is up.
+    /// Reads only the first page of a parent's children, which is enough to show that the source is
+    /// up.
     pub(super) async fn first_children(
         &self,
         list: &List,
@@ -128,8 +130,8 @@ fn details_of(lister: &Lister, parent: String, mut listed: Listed) -> Details {
     Details { entries: Vec::new(), children: Some(children), problem }
 }
 
-/// Makes an error or warning refer to the definition's `[children]` table. The lister writes all of
-/// its messages as if it were reading `[list]`.
+/// Makes an error or warning refer to the definition file's `[children]` table. This is needed
+/// because `Lister` always names `[list]` in its messages, even when it is reading children.
 fn reword(advice: &str) -> String {
     advice
         .replace("`list.", "`children.")

@@ -19,10 +19,12 @@ use super::{
 };
 use crate::source::{Auth, Source};
 
-/// The placeholder for an API key in the path, until the request is sent.
+/// Stands in for an API key that belongs in the URL's path. The real key replaces it when the
+/// request is sent.
 pub(super) const KEY_SEGMENT: &str = "_secret_";
-/// The shortest secret that `Credentials::strip` looks for among the query values of a link from
-/// the source. A shorter secret could equal a page number by chance, and that parameter must stay.
+/// `Credentials::strip` removes a query parameter from a link if its value equals a secret of at
+/// least this length. A shorter secret could equal a page number by chance, and removing that
+/// parameter would break paging.
 const SHORTEST_SOUGHT: usize = 8;
 
 #[derive(Default)]
@@ -92,7 +94,7 @@ impl Credentials {
         let quoted = json!(secret).to_string();
         let in_json = &quoted[1..quoted.len() - 1];
         let in_path = utf8_percent_encode(secret, ESCAPED);
-        // Some servers write their escapes in lower case.
+        // Some servers write percent-escapes in lower case, such as `%2f`, so redact that form too.
         let lowered = |it: &str| if it.starts_with('%') { it.to_lowercase() } else { it.into() };
         secrets.extend([
             form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
@@ -133,7 +135,8 @@ impl Credentials {
         token.into_iter().fold(builder, RequestBuilder::bearer_auth)
     }
 
-    /// Removes secrets from a link that the source sent, whatever their parameters are called.
+    /// Removes our credentials from a next-page link or a redirect that the source sent. Secrets in
+    /// the query are also recognised by value, in case the source renamed the parameter.
     pub fn strip(&self, url: &mut Url) {
         url.set_password(None).ok();
         url.set_username("").ok();

@@ -20,12 +20,12 @@ const LEFT_OUT: &str = "the reply left this key out";
 
 #[derive(Default)]
 pub(crate) struct Details {
-    /// The result for each requested key. A source with child lists returns its records
-    /// in `children`.
+    /// The result for each requested key. It is empty if the source lists child records under each
+    /// key, such as the lines of an order. Those records are in `children`.
     pub entries: Vec<SourceEntry>,
     pub children: Option<Children>,
-    /// If the reply has no record for any key, this says why. The caller then checks whether the
-    /// source is down before it blames the keys.
+    /// If the reply has no record for any requested key, this says why. The caller then checks
+    /// whether the source is down before it records the keys as failed.
     pub problem: Option<String>,
 }
 
@@ -113,8 +113,8 @@ impl Upstream<'_> {
             }
         }
         let left_out = Cause::LeftOut.with(match keyless {
-            // The definition has no `records` path, so the whole reply should be the record. If it
-            // has no key, it is most likely an error message, so fail the call.
+            // The definition has no `records` path, so the whole reply should be the record. A
+            // reply without a record key is most likely an error message, so fail the call.
             Some(why) if detail.records.is_empty() && found.is_empty() => {
                 return Err(why.cause.with(format!("{why}: {:.8192}", reply.whole)));
             }

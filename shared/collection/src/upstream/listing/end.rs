@@ -10,18 +10,21 @@ use crate::upstream::signs::Meaning;
 struct End {
     is_first_page: bool,
     is_empty: bool,
-    /// The page is empty and past the end of the listing, so any link to a next page is ignored.
+    /// The page is empty, and we are paging or the source's total is 0. Some sources link to a next
+    /// page even then, so such a link is ignored.
     is_past_the_end: bool,
-    /// We have read at least as many entries as the total at `list.count`. A total that equals the
-    /// first page's size is not trusted, because it may count only that page.
+    /// We have read at least as many entries as the source's total (the field that `list.count`
+    /// names). A total equal to the first page's size is not trusted, as it may count only that
+    /// page.
     is_counted: bool,
-    /// The definition has no paging, or its `next` path is missing from a reply that has another
-    /// field which looks like a cursor.
+    /// The definition file gives us no way to reach a next page. Either it has no paging, or it
+    /// names a cursor field that the reply lacks, while another field looks like a cursor.
     has_no_way_on: bool,
 }
 
 impl End {
-    /// True if a field with this meaning shows that paging stopped too early.
+    /// True if finding a field of this kind in the reply, such as a "has more" flag or a next-page
+    /// link, shows that paging stopped too early.
     fn is_contradicted_by(self, meaning: Meaning) -> bool {
         match meaning {
             Meaning::More => self.is_empty || !self.is_counted,
@@ -74,8 +77,8 @@ impl Lister<'_> {
     }
 
     /// Returns a warning if the last page has a field such as `totalCount` whose number is larger
-    /// than the number of entries read. There is no warning if the page also has a total at
-    /// `list.count`.
+    /// than the number of entries read. There is no warning if the page has the total that the
+    /// definition names in `list.count`, because that total is checked instead.
     pub(super) fn unmet_total(&self, page: &ListPage) -> Option<String> {
         let mut signs = page.signs.of_more(self.bookmark.pass.entries);
         let sign = signs.find(|it| it.meaning == Meaning::Entries)?;
@@ -114,8 +117,8 @@ impl Lister<'_> {
     }
 
     /// True if `page` repeats an earlier page, which is how some sources answer a request past
-    /// their last page. It is false if `page` repeats the page just before it and also says that
-    /// more follow, because then the source is ignoring our page parameter.
+    /// their last page. There is one exception. If `page` repeats the page just before it and also
+    /// says that more follow, the source is ignoring our page parameter, so this is false.
     pub(super) fn repeats_the_end(&self, page: &ListPage) -> bool {
         let (keys, pass) = (self.hasher.hash_one(&page.listed.keys), &self.bookmark.pass);
         let mut signs = page.signs.of_more(pass.entries + page.len());

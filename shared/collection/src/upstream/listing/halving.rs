@@ -1,5 +1,5 @@
-//! Splits a slice of time in half when the source may have truncated its listing, until each part
-//! is listed in full.
+//! Handles a source that truncates long lists, for example at 10,000 entries. The period being
+//! listed (the "slice") is split in half, repeatedly, until each part's list is complete.
 //!
 //! The parts are listed in order. They share one set of seen keys, so a key that is in two parts is
 //! counted once. If a truncated part is too short to halve, the run fails. Halving therefore ends
@@ -15,7 +15,7 @@ const CANNOT_HALVE: &str = "and the window cannot be halved further; put both of
                             list's request, to the second";
 
 impl Lister<'_> {
-    /// The part of the slice that is being listed.
+    /// The period that is being listed: the whole slice, or one part of it if it has been halved.
     pub(super) fn part(&self) -> Period {
         Period {
             start: self.bookmark.part_start.unwrap_or(self.slice.start),

@@ -1,4 +1,5 @@
-//! What one or more pages of a listing hold, leaving out anything that earlier pages already had.
+//! The keys and records on one or more pages of a source's list. Anything that an earlier page
+//! already had is left out.
 
 use std::collections::HashMap;
 
@@ -8,16 +9,16 @@ use crate::{keys::Keys, upstream::SourceEntry};
 
 #[derive(Default, Deserialize, Serialize)]
 pub(crate) struct Listed {
-    /// The keys to fetch, for a source with a detail call.
+    /// The listed keys, for a source whose records must be fetched by key in a separate call.
     pub keys: Keys,
     /// The version of each of `keys`, if the definition has `list.version`.
     pub versions: Vec<Option<i64>>,
     /// If the list holds whole records: the entries whose keys have not been listed before.
     pub entries: Vec<SourceEntry>,
-    /// Changed entries for keys that were listed before.
+    /// Entries whose key was listed before, but with different content.
     pub revisions: Vec<SourceEntry>,
-    /// Keys that were listed more than once, with one item for each repeat. Repeats are counted
-    /// only the first time that the pages are read.
+    /// Keys that were listed more than once, with one item for each repeat. Reading the pages again
+    /// to check for skipped rows adds nothing here.
     pub replaced: Keys,
 }
 

@@ -1,6 +1,7 @@
-//! Pages through a source's list for one slice of a run's window. Each item in the list is an
-//! "entry", which holds either a key or a whole record. No listed key is dropped, paging always
-//! ends, and the slice is done only when no check suggests that entries are missing.
+//! Pages through a source's list. A run's window is cut into periods called "slices", and each is
+//! listed separately. Each item in the list is an "entry", which holds either a key or a whole
+//! record. No listed key is dropped, and paging always ends. A slice is done only when no check
+//! suggests that entries are missing.
 //!
 //! Reading all the pages once is a "pass", and a slice may need several (see `pass`). If the source
 //! truncates the list, the slice is split into shorter "parts" (see `halving`).
@@ -39,7 +40,8 @@ use crate::{
 
 const MAX_REPLY_BYTES: usize = 64 * 1024 * 1024;
 
-/// How far a slice has been listed. With this and the seen keys, another invocation can continue.
+/// How far we have paged through the list for one slice of time. Another invocation can continue
+/// from this, together with the keys seen so far (`SeenKeys`).
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Bookmark {
     /// The hash of the source's definition when this listing began, for noticing a change.
@@ -48,22 +50,24 @@ pub(crate) struct Bookmark {
     /// The next page's number, offset, cursor or URL. `None` before the first page.
     next_page: Option<String>,
     pass: Pass,
-    /// Where the current part of a halved slice starts. `None` for the first part.
+    /// If the source truncates its list, the slice is halved into parts. This is the time at which
+    /// the current part starts, or `None` for the first part.
     part_start: Option<DateTime>,
     /// A stack of the times at which the slice was halved. The current part ends at the top one.
     part_ends: Vec<DateTime>,
-    /// The number of entries at which the source truncated this slice. If the first page of a part
-    /// reports this number as its total, that part is halved at once.
+    /// The number of entries at which the source truncated the list for this slice. If a part's
+    /// first page reports this number as its total, that part is probably truncated too, so it is
+    /// halved without reading its other pages.
     cap: Option<u64>,
-    /// The placeholder key of the first entry that had no key of its own, if there was such an
-    /// entry.
+    /// If any entry in the list had no key, this is the placeholder key that we made for the first
+    /// such entry.
     pub keyless: Option<String>,
 }
 
 pub(crate) struct Lister<'a> {
     upstream: &'a Upstream<'a>,
     list: &'a List,
-    /// For a child list, its parent's key. Otherwise it is empty.
+    /// When listing child records, such as an order's lines, the parent's key. Otherwise empty.
     parent: &'a [String],
     pub slice: Period,
     pub bookmark: Bookmark,
@@ -78,12 +82,12 @@ pub(crate) struct Lister<'a> {
     pub page_warnings: Vec<String>,
     /// The totals for each part of the slice that has been listed in full.
     pub finished: Vec<PassTotals>,
-    /// Set if the first reply had no list, and matched `replies.gone` or an error status in
-    /// `replies.empty`.
+    /// Set if the first reply had no list, and the definition file says what such a reply means.
+    /// For example, `replies.empty` may say that a 404 means "no data".
     pub no_list: Option<NoList>,
     is_done: bool,
-    /// Hashes of the page positions (such as cursors) and of each page's keys, in this pass. A
-    /// repeat can show that paging is in a loop.
+    /// Hashes of the cursors or page numbers used since the first page, and of each page's keys. A
+    /// repeated hash can show that paging is in a loop.
     visited: HashSet<u64>,
     /// The hash of the previous page's keys.
     last_keys: Option<u64>,
@@ -127,7 +131,8 @@ impl<'a> Lister<'a> {
         }
     }
 
-    /// Makes a lister for one parent's children. They have no dates, so the time slice is empty.
+    /// Makes a lister for one parent's child records, such as an order's lines. They are not listed
+    /// by date, so the slice of time is empty.
     pub fn of_children(upstream: &'a Upstream<'a>, list: &'a List, parent: &'a [String]) -> Self {
         Self { list, parent, ..Self::new(upstream, Period { start: EARLIEST, end: EARLIEST }) }
     }
@@ -170,9 +175,10 @@ impl<'a> Lister<'a> {
         let pass = &self.bookmark.pass;
         let read = |reply: &mut _| ListPage::read(self, reply);
         // Some sources answer with an error when asked for a page past their last. So if we already
-        // have as many entries as the source's total, a failed call means that the listing has
-        // ended. We are stricter if the total equals the first page's size, because it may then
-        // count only that page: the failure must be a 4xx status, or an error in the reply's body.
+        // have as many entries as the source's total, a failed call means that the list has ended.
+        //
+        // A total that equals the first page's size may count only that page. In that case, only a
+        // 4xx status or an error in the reply's body is taken as the end.
         let (is_at_count, is_past_count) =
             (pass.count() == Some(pass.entries), pass.has_reached_count());
         let may_be_past = is_past_count || is_at_count && self.list.guesses_pages();
@@ -231,8 +237,8 @@ impl<'a> Lister<'a> {
                 None => self.warnings.extend(self.unmet_total(&page)),
             }
         }
-        // A listing that came in one reply cannot have skipped a row between pages, and it may be
-        // huge. So its keys are added to `seen` only if something else needs them.
+        // `seen` is mainly for detecting rows that were skipped between pages. A list that came in
+        // one reply cannot have skipped any, and may be huge, so leave it out of `seen` if we can.
         let is_one_reply = is_last && self.list.paging.is_none() && self.seen.keys() == 0;
         let needs_hashes = self.has_records() || self.upstream.source.snapshot;
         if is_one_reply && !needs_hashes && page.count <= Some(page.len()) {

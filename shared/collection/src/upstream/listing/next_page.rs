@@ -13,7 +13,8 @@ use crate::{
 const MAX_POSITION_BYTES: usize = 8192;
 
 impl Lister<'_> {
-    /// The request for `part` of the slice, before paging adds its parameter.
+    /// Builds the list request for the period `part`, without the query parameter or body field
+    /// that selects a page.
     pub(super) fn base_request(&self, part: Period) -> Request {
         let source = self.upstream.source;
         let first_row = self.number();
@@ -87,7 +88,7 @@ impl Lister<'_> {
             page.signs.of_more(pass.entries).any(|it| it.meaning == Meaning::Pages);
         let next = match pager {
             // Go on even if this page is empty, because the source says that more pages follow. A
-            // source that cuts its rows into pages and then filters them can leave a page empty.
+            // page in the middle can be empty if the source filters its rows after paging them.
             Some(Pager::Page { .. }) if page.more.is_some() || has_more_pages => {
                 Some((self.number() + 1).to_string())
             }

@@ -1,4 +1,5 @@
-//! Parses one list reply. A reply that might be an error is never taken for an empty page.
+//! Parses one page of a source's list. A reply that might be an error is never treated as an empty
+//! page.
 
 use std::collections::{HashMap, HashSet};
 
@@ -21,8 +22,8 @@ use crate::{
     },
 };
 
-/// What a reply without a list means, according to the definition. The caller must not trust this
-/// blindly, because a wrong URL can get the same reply, such as a 404.
+/// What a reply without a list means, according to the source's definition file. This may be
+/// mistaken: for example, a 404 that should mean "no data" can also come from a wrong URL.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum NoList {
     /// The list is empty: the reply's status is in `replies.empty`.
@@ -39,7 +40,8 @@ pub(super) struct ListPage {
     pub fingerprints: Vec<Fingerprint>,
     pub count: Option<u64>,
     pub more: Option<bool>,
-    /// The JSON at the definition's `next` path. When paging by key, it is the last entry's key.
+    /// The next page's cursor or URL, as JSON, from the field that the definition names as `next`.
+    /// When paging by key, it is the last entry's key.
     pub next: Option<String>,
     /// Whether the reply has the field that the definition names as `next`, even if it is null.
     pub names_next: bool,
@@ -48,12 +50,11 @@ pub(super) struct ListPage {
     /// The reply without its entries.
     pub rest: Value,
     pub signs: Signs,
-    /// The URL that answered. `None` if the reply was not parsed as a page but only treated as an
-    /// empty one, as with a 404 past the last page.
+    /// The URL that this page came from. `None` for an empty page that we made up in place of a
+    /// reply, such as a 404 past the last page.
     pub url: Option<Url>,
     pub no_list: Option<NoList>,
-    /// For entries that have no key: how many times each has occurred on this page, by the hash of
-    /// its text.
+    /// Counts the entries on this page that have no key, grouped by the hash of their text.
     keyless: HashMap<[u8; 8], u64>,
 }
 
@@ -126,8 +127,9 @@ impl ListPage {
             )
             .into());
         }
-        // If the first page with entries has no keys at all, `list.key` is wrong. A later page may
-        // have none by chance. That is allowed, unless we page by sending the page's last key.
+        // If no entry on the first non-empty page has a key, the definition's `list.key` is wrong.
+        // A later page without keys is allowed, unless we need its last key to ask for the next
+        // page.
         let needs_key = pass.entries == 0 || matches!(list.paging, Some(Pager::After { .. }));
         if needs_key && has_entries && page.keyless.values().sum::<u64>() == page.len() {
             return Err(format!("no entry has a key at {}; correct `list.key`", list.key).into());

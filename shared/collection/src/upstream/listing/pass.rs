@@ -25,23 +25,23 @@ pub(super) struct Pass {
     pub first_page: u64,
     pub fullest_page: u64,
     pub keys: u64,
-    /// The number of entries in the listing, according to the first page. It is found by a
-    /// well-known field or header name, such as `totalCount`, and not through the definition's
-    /// `list.count`. If there are several such numbers, this is the largest.
+    /// The total number of entries, from a field or header of the first page that has a well-known
+    /// name such as `totalCount`. The definition file does not need to name that field. If there
+    /// are several such numbers, this is the largest.
     pub unnamed_total: Option<u64>,
     /// The number in a field of the first page that is named just `total`. It may be the number of
     /// entries, or something else, such as a sum of money.
     pub bare_total: Option<u64>,
     pub total_pages: Option<u64>,
-    /// The source marked its total as a lower bound.
+    /// True if the source said that its total means "at least this many".
     pub has_lower_bound: bool,
     /// How many keys both this pass and the previous one saw.
     shared_keys: u64,
     has_new_key: bool,
-    /// The page number that a key had in the previous pass, modulo `PAGE_CYCLE`. The key is the
-    /// last one so far that both passes saw with the same version.
+    /// Where we are in the previous pass's pages. Each time we read a key that the previous pass
+    /// saw with the same version, this becomes the page that it was on then, modulo `PAGE_CYCLE`.
     earlier_page: Option<u8>,
-    /// A new key has appeared since the key that `earlier_page` refers to.
+    /// True if we have read a key that no pass had seen, since `earlier_page` was last set.
     has_new_after_known: bool,
     /// This pass found a new key at one of the previous pass's page boundaries, so the previous
     /// pass may have skipped it. For example, that pass read the pages `a b c` and `e f g`, and
@@ -63,8 +63,8 @@ pub(super) struct Pass {
     /// the count covers the whole listing, whereas some sources count only the current page.
     counts_listing: bool,
     count_fell: bool,
-    /// A cursor was within 1 of the number of rows or pages read so far, so we treat it as an
-    /// offset.
+    /// True if a cursor looked like a row or page number: it was within 1 of the number of rows or
+    /// pages read so far. Such a cursor is really an offset, so paging with it can skip rows.
     pub has_counting_cursor: bool,
 }
 
@@ -80,7 +80,8 @@ impl Pass {
         self.earlier_passes + 1
     }
 
-    /// The current pass and page number, as stored with each seen key.
+    /// The current pass and page number. `SeenKeys` stores these with each key, to remember where
+    /// the key was last seen.
     pub fn place(&self) -> SeenAt {
         SeenAt { pass: self.number(), page: self.pages as u8 % PAGE_CYCLE }
     }
@@ -143,8 +144,9 @@ impl Pass {
         }
     }
 
-    /// Returns the number at `list.count` on the first page. `None` if there was none, or if the
-    /// source seems to count only each page's entries and not the whole listing.
+    /// Returns the total number of entries that the source reported on the first page, in the field
+    /// that `list.count` names. `None` if there was none, or if the source seems to count only each
+    /// page's entries and not the whole list.
     pub fn count(&self) -> Option<u64> {
         self.first_count.filter(|_| self.counts_listing || self.entries == self.first_page)
     }
@@ -165,8 +167,9 @@ impl Pass {
     }
 
     /// Decides whether to accept this finished pass, read the pages again, or fail. `keys` is the
-    /// number of keys that all passes together have seen. The two flags come from `List::can_shift`
-    /// and `List::is_confirmed`.
+    /// number of distinct keys that all passes together have seen. `can_shift` means that a
+    /// deletion at the source can make paging skip a row. `is_confirmed` means that a list of
+    /// several pages must always be read twice.
     pub fn verdict(&self, keys: u64, can_shift: bool, is_confirmed: bool) -> PassVerdict {
         let count = self.first_count.unwrap_or(0);
         let is_first = self.earlier_passes == 0;
