@@ -1,5 +1,5 @@
-//! Middleware for Makegood's two areas, money and collection. It checks that the deployment
-//! includes the request's area, and refreshes the source definitions for collection.
+//! Middleware for Makegood's two areas, money and collection. It refuses a request to an area that
+//! is not deployed. Before a collection request, it refreshes the sources' definition files.
 
 use axum::{
     extract::{FromRequestParts, Request, State},

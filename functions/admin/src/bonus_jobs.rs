@@ -48,7 +48,10 @@ struct JobSelection {
     error: Option<String>,
 }
 
-/// Bonus jobs that are waiting for a retry or for an operator, newest first
+/// Unpaid bonus jobs, newest first
+///
+/// By default, this lists the jobs that are waiting for a retry (`PENDING`) or for an operator
+/// (`FAILED`). Set `status` to list only `PENDING`, `FAILED` or `CANCELLED` jobs.
 #[utoipa::path(get, path = "/admin/charge/event-jobs", tag = "jobs", params(BonusJobFilter, Paging),
     responses((status = OK, body = Page<BonusJob>)))]
 async fn list_jobs(
@@ -122,7 +125,7 @@ async fn drain_jobs(May { app, actor, .. }: May<op::DrainJobs>) -> Answer<Json<D
     Ok(Json(worker::drain(&app.db, &actor, reply_deadline()).await?))
 }
 
-/// Health figures for bonuses, such as the share that was paid and how many failed
+/// Health figures for bonus jobs, such as the percentage paid and the number that failed
 #[utoipa::path(get, path = "/admin/charge/event-jobs/figures", tag = "jobs", params(FigureDays),
     responses((status = OK, body = Figures)))]
 async fn get_figures(

@@ -94,7 +94,9 @@ async fn get_promotion(
     Ok(Json(promotion::get(&app.db, id).await?))
 }
 
-/// Change the given fields of a promotion. Earlier payments keep their original terms
+/// Change the given fields of a promotion
+///
+/// Payments made before the change keep the promotion's earlier terms.
 #[utoipa::path(patch, path = "/admin/charge/events/{id}", tag = "events", operation_id = "change_event", params(("id" = i64, Path)),
     request_body = PromotionTerms, responses((status = OK, body = Promotion)))]
 async fn change_promotion(

@@ -38,7 +38,8 @@ pub fn post<T: 'static>(handler: impl Handler<T, Arc<App>>) -> MethodRouter<Arc<
     axum::routing::post(Endpoint::new(handler))
 }
 
-/// The API routes of these handlers, each at the path in its `#[utoipa::path]`.
+/// Builds the API routes for these handlers. Each handler is served at the path given in its
+/// `#[utoipa::path]` attribute.
 macro_rules! api_routes {
     ($($handler:ident),+ $(,)?) => {
         $crate::Routes::new()$(.routes({

@@ -74,7 +74,7 @@ async fn report_sales_rows(
     reply(Report::SalesRows, part.format, sales::rows(&calendar(&app).await?, days, &part).await?)
 }
 
-/// Opening balance, changes by kind, and closing balance of paid cans, bonus cans and debt
+/// For paid cans, bonus cans and debt: the opening balance, the changes, and the closing balance
 #[utoipa::path(get, path = "/admin/reports/cans", tag = "reports", params(Days, Whole),
     responses((status = OK, content((CansReport = "application/json"), (String = "text/csv")))))]
 async fn report_cans(
@@ -98,7 +98,7 @@ async fn report_payees(
     reply(Report::Payees, part.format, payees)
 }
 
-/// The individual rows of the payees report, each with its spend and the charge that paid for it
+/// The rows behind the payees report, each with its spend and the charge that bought the cans
 #[utoipa::path(get, path = "/admin/reports/payees/rows", tag = "reports", params(Days, PayeeFilter, Part),
     responses((status = OK, content((Listing<PayeeRow> = "application/json"), (String = "text/csv")))))]
 async fn report_payee_rows(

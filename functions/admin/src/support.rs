@@ -66,7 +66,8 @@ impl App {
     }
 }
 
-/// Only an operator may use `allowDebt`, because it refunds cans that have already been spent.
+/// Returns the right needed to make this refund. `allowDebt` needs an operator, because it allows
+/// refunding cans that the member has already spent.
 pub fn right_to_refund(order: &RefundOrder) -> Right {
     if order.allow_debt { Right::Operate } else { Operation::RefundCharge.into() }
 }

@@ -22,7 +22,9 @@ pub fn routes() -> Routes {
     api_routes! { list_tasks, retry_task, give_up_task }
 }
 
-/// Queued tasks of every kind, newest first
+/// Queued tasks, newest first
+///
+/// Filter by `kind` and `status`. By default, this lists the `OPEN` tasks of every kind.
 #[utoipa::path(get, path = "/admin/tasks", tag = "payments", params(QueueFilter, Paging),
     responses((status = OK, body = Page<QueuedTask>)))]
 async fn list_tasks(

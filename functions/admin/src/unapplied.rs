@@ -50,6 +50,9 @@ async fn get_unapplied(
 }
 
 /// Try again to credit an unapplied payment, or approve an unconfirmed refund
+///
+/// An unconfirmed refund is one that a webhook reported, but that no signature or look-up can
+/// confirm.
 #[utoipa::path(post, path = "/admin/unapplied-payments/{id}/apply", tag = "payments",
     params(("id" = i64, Path)), request_body = Review, responses((status = OK, body = Unapplied)))]
 async fn apply_unapplied(
@@ -71,7 +74,7 @@ async fn dismiss_unapplied(
     Ok(Json(unapplied::dismiss(&app.db, &actor, id, &body.reason).await?))
 }
 
-/// Queued payment look-ups, and Google purchases that are waiting to be consumed
+/// The tasks that look a payment up again (`RECHECK`) or consume a Google purchase (`CONSUME`)
 #[utoipa::path(get, path = "/admin/provider-tasks", tag = "payments", params(TaskFilter, Paging),
     responses((status = OK, body = Page<ProviderTask>)))]
 async fn list_provider_tasks(

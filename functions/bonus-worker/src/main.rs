@@ -9,8 +9,8 @@ use makegood_money::bonus::worker;
 use makegood_runtime::{Exit, serve, start};
 use serde::de::IgnoredAny;
 
-/// Time reserved before the deadline, to finish the current payout and release the other claimed
-/// jobs.
+/// Time reserved before Lambda's deadline, to finish paying the current bonus job and to release
+/// any other jobs that the worker has claimed.
 const RESERVE: Duration = Duration::from_secs(20);
 
 #[tokio::main(flavor = "current_thread")]

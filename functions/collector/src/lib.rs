@@ -35,7 +35,8 @@ pub async fn handle(
     let scheduled = if requested { None } else { collection.schedule(job).await?.execution_id };
     let mut run = None;
     // For a `RunRequested` event, work on one run only. For a schedule, a new run was just queued
-    // above. Older runs whose events were lost may be ahead of it, so work through those first.
+    // above. Older runs may be ahead of it in the queue, because their `RunRequested` events were
+    // lost. Keep going until the new run has had its turn.
     while let Some(next) = collection.work(job, deadline).await? {
         let is_ahead = scheduled.is_some_and(|id| id != next.execution_id);
         let is_out_of_time = next.status == RunStatus::Started;

@@ -1,10 +1,10 @@
 //! The CloudFormation custom resource that runs the migrations during a deployment: its request,
 //! and the reply that CloudFormation waits for.
 //!
-//! A migration that breaks the old functions must wait until the stack can no longer roll back. To
-//! detect that moment, each release gives the resource a new id. CloudFormation sends a `Delete`
-//! for the old id only after every resource has been updated, so that `Delete` runs the breaking
-//! migration.
+//! A migration that would break the previous release's functions must wait until the deployment can
+//! no longer roll back. To detect that moment, each release gives this custom resource a new id.
+//! CloudFormation sends a `Delete` request for the old id only after it has updated the whole
+//! stack. The breaking migration runs when that `Delete` arrives.
 
 use std::time::Duration;
 
@@ -14,8 +14,8 @@ use serde_json::json;
 
 const ID_PREFIX: &str = "makegood-schema";
 
-/// The longest failure reason. The reply is limited to 4,096 bytes, and one escaped character can
-/// take 6 bytes in JSON.
+/// A failure reason is cut to this many characters. CloudFormation limits the reply to 4,096 bytes,
+/// and one escaped character can take 6 bytes in JSON.
 const REASON_CHARS: usize = 500;
 const REPLY_LIMITS: http::Limits = http::Limits { time: Duration::from_secs(10), bytes: 64 * 1024 };
 

@@ -1,6 +1,6 @@
 //! Brings the schema and the application's database user up to date, and reports the outcome to
-//! CloudFormation. Work that can fail is done inside the invocation, not at start-up, so that the
-//! error can be reported too.
+//! CloudFormation. Work that can fail is done inside the invocation, because an error at start-up
+//! could not be reported to CloudFormation.
 
 mod custom_resource;
 

@@ -1,4 +1,5 @@
-//! What both APIs add to their routes: the OpenAPI document, fallbacks and the access log.
+//! What the members' API and the admin API both add to their routes: the OpenAPI document, the
+//! replies to an unknown path or method, and the access log.
 
 use std::{collections::BTreeMap, time::Instant};
 

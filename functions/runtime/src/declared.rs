@@ -1,7 +1,7 @@
 //! Refuses a query parameter or a body that the route's OpenAPI declaration does not list.
 //!
-//! Otherwise a caller who guessed at `?preview=true` would have the parameter ignored, and the
-//! action would really happen.
+//! For example, a caller might add `?preview=true` to a route that has no preview. If the parameter
+//! were ignored, the action would really happen.
 
 use std::collections::{HashMap, HashSet};
 

@@ -47,7 +47,8 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
         let Body::<MAX_BODY_BYTES>(bytes) = Body::from_request(request, state).await?;
         let bytes = if bytes.is_empty() { b"{}" } else { bytes.trim_ascii_start() };
-        // serde would otherwise fill a struct's fields from an array, by position.
+        // Accept only a JSON object. serde would also accept an array, and fill the struct's fields
+        // by position.
         if !bytes.starts_with(b"{") {
             return Err(errors::not_an_object().into());
         }
@@ -90,7 +91,8 @@ impl IntoResponse for Download {
         let headers = [
             (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
             (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", self.file_name)),
-            // Declare an encoding, or lambda_http would drop the byte order mark.
+            // Without a `Content-Encoding`, lambda_http would drop the CSV's byte order mark, which
+            // tells Excel that the file is UTF-8.
             (header::CONTENT_ENCODING, "identity".to_owned()),
         ];
         (headers, self.csv).into_response()

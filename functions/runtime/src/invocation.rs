@@ -18,8 +18,8 @@ use crate::bad_payload;
 
 pub type Exit = Result<(), lambda_runtime::Error>;
 
-/// An invocation's time limit if its deadline has already passed when it starts, which happens
-/// under `cargo lambda watch`.
+/// Under `cargo lambda watch`, an invocation's deadline has already passed when it starts. Such an
+/// invocation gets this time limit instead.
 const LOCAL_TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Loads the settings and starts logs and metrics.

@@ -43,8 +43,8 @@ impl Problem {
     }
 }
 
-/// Also logs the error. For a server error, the log has the underlying cause, which the reply
-/// omits.
+/// Converting an error also logs it. For a server error, the log has the underlying cause, which
+/// the reply omits.
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let status = match error.kind {

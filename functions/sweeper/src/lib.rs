@@ -42,9 +42,9 @@ pub enum Task {
     Metrics,
 }
 
-/// The schedules that the `LateSweep` alarm watches, because no other metric shows all of their
-/// backlog. A schedule has caught up when it finishes before its deadline. The alarm fires if one
-/// of these has not caught up for six hours.
+/// The schedules that the `LateSweep` alarm watches. The alarm fires if one of them has not caught
+/// up for six hours. A schedule has caught up when it finishes its work before its deadline. These
+/// four need the alarm because no other metric covers all of their work.
 const WATCHED: [Task; 4] = [Task::Prune, Task::Wallets, Task::Bonus, Task::Reports];
 
 impl Task {

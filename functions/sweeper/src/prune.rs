@@ -24,9 +24,9 @@ enum Table {
     PendingKeys,
 }
 
-/// The tables and task kinds to prune. Do not add a task kind whose `DONE` rows are what stops the
-/// same work from being queued again. `REFUND` tasks are kept because the list of refunds reads
-/// them.
+/// The tables and task kinds to prune. Some task kinds rely on their `DONE` rows to stop the same
+/// work from being queued twice, so do not add those kinds here. `REFUND` tasks are also kept,
+/// because the list of refunds reads them.
 const TABLES: &[Table] = &[
     Table::Events,
     Table::Tasks("RECHECK"),

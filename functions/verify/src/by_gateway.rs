@@ -8,9 +8,9 @@ use utoipa_axum::router::UtoipaMethodRouter;
 
 use crate::{App, Routes};
 
-/// Makes one gateway's copy of a `POST` route. The handler receives the gateway as an axum
-/// `Extension`. `GATEWAY` in the declared path and operation id is replaced by the gateway's name
-/// in lower case.
+/// Makes one gateway's copy of a `POST` route. In the route's path and operation id, the
+/// placeholder `GATEWAY` is replaced by the gateway's name in lower case, such as `stripe`. The
+/// handler receives the gateway as an axum `Extension`.
 pub fn route(
     gateway: Gateway,
     (schemas, mut paths, handler): UtoipaMethodRouter<std::sync::Arc<App>>,

@@ -45,7 +45,7 @@ async fn list_collection_jobs(Viewer(app): Viewer) -> Answer<Json<Page<Collectio
     Ok(Json(Page { items: app.collection.jobs().await?, next_cursor: None }))
 }
 
-/// The invalid source definitions, each with its error
+/// The sources whose definition files are invalid, each with its error
 #[utoipa::path(get, path = "/api/batch/broken-sources", tag = "collection",
     responses((status = OK, body = Page<BrokenSource>)))]
 async fn list_broken_sources(Viewer(app): Viewer) -> Answer<Json<Page<BrokenSource>>> {
@@ -128,8 +128,8 @@ async fn find_record(
 
 /// A collected record's versions, newest first
 ///
-/// The current version comes first. Earlier versions are kept only if the source's definition has
-/// `history = true`.
+/// The current version comes first. Earlier versions are kept only if the source's definition file
+/// has `history = true`.
 #[utoipa::path(get, path = "/api/batch/jobs/{jobName}/record/history", tag = "collection",
     params(("jobName" = String, Path), RecordKey, Paging),
     responses((status = OK, body = Page<CollectedRecord>)))]

@@ -27,7 +27,8 @@ impl Cookie {
         Self(format!("{}-{id}", self.0).into())
     }
 
-    /// The request's [`Self::numbered`] copies of this cookie, oldest first, with their sizes.
+    /// Returns the copies of this cookie that the browser sent (see [`Self::numbered`]), oldest
+    /// first. Each comes with its size in bytes.
     pub fn each(&self, origin: Option<&str>, headers: &HeaderMap) -> Vec<(Self, usize)> {
         let prefix = self.numbered("").name(origin);
         let own = sent(headers).filter_map(|cookie| {

@@ -94,7 +94,8 @@ impl FormData {
             || edited.iter().any(|it| *it == name || it.split('.').next() == Some(name))
     }
 
-    /// The `stored` amounts, with the edited currencies replaced by the form's values.
+    /// Returns the `stored` amounts with the user's edits applied. For example, if the user edited
+    /// only `prices.USD`, the USD amount comes from the form and the KRW amount stays as stored.
     pub fn amounts_over(&self, name: &str, stored: Option<&Amounts>) -> Result<Amounts> {
         let is_edited = |currency: &Currency| self.is_edited(&format!("{name}.{currency}"));
         let mut amounts = stored.cloned().unwrap_or_default();
@@ -112,8 +113,9 @@ impl FormData {
     }
 }
 
-/// Normalizes a typed number, such as `5,000`, `５０００` or `−5`, for the parser. Other text is passed
-/// on for the parser to refuse. That includes `5,00`, whose comma may be a decimal mark.
+/// Rewrites a typed number, such as `5,000`, `５０００` or `−5`, in the plain form that the parser
+/// accepts. Text that is not clearly a number is left for the parser to refuse. An example is
+/// `5,00`, whose comma may be a decimal mark.
 fn for_parsing(name: &str, typed: &str) -> Result<String> {
     if !matches!(kind_of(name), Kind::Whole | Kind::Amount) {
         return Ok(typed.into());

@@ -20,7 +20,8 @@ use crate::{
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-/// The request header with a hash of the values that a confirmation dialog displayed.
+/// The request header that holds a hash of the values that a confirmation dialog displayed. The
+/// action is refused if those values have changed since. See `view::shown`.
 const SHOWN: &str = "makegood-shown";
 
 pub async fn protect(State(app): Shared, mut request: Request, next: Next) -> Response {
@@ -105,7 +106,7 @@ fn is_from_here(visit: &Visit, headers: &HeaderMap) -> bool {
 fn worded(visit: &Visit, mut response: Response) -> Response {
     let Some(mut problem) = response.extensions_mut().remove::<Problem>() else { return response };
     problem.detail = visit.cause(&problem);
-    // Warn that the change may have happened: a commit may have succeeded before the error.
+    // The database may have committed the change before the connection failed, so warn the user.
     if problem.code == "database_unavailable" {
         problem.detail += visit.t(
             " This may or may not have happened. Check before trying again.",

@@ -20,7 +20,8 @@ pub enum Language {
     Korean,
 }
 
-/// Formats the English or the Korean text.
+/// Like `format!`, but takes an English and a Korean text, and returns the one in the user's
+/// language.
 macro_rules! say {
     ($visit:expr, $english:literal, $korean:literal $(,)?) => {
         $visit.t(format!($english), format!($korean))

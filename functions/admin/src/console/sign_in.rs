@@ -70,9 +70,9 @@ impl SignIn {
         }))
     }
 
-    /// Redirects to the identity provider, and sets a cookie that ties the callback to this
-    /// browser. Each sign-in gets its own cookie, so several tabs can sign in at once. The oldest
-    /// of these cookies are deleted to stay under API Gateway's header size limit.
+    /// Redirects to the identity provider. It also sets a cookie, so that only this browser can
+    /// finish the sign-in. Each sign-in gets its own cookie, so several tabs can sign in at once.
+    /// The oldest of these cookies are deleted to stay under API Gateway's header size limit.
     pub fn begin(&self, visit: &Visit, headers: &HeaderMap) -> Result<Response> {
         let (state, verifier) = (random()?, random()?);
         let mut url = self.authorize_url.clone();

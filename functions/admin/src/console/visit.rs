@@ -77,7 +77,8 @@ impl Visit {
         !self.query.0.is_empty()
     }
 
-    /// The paging for one list. `cursor` is the name of the query parameter that holds its cursor.
+    /// Returns which page of a list to load. `cursor` is the name of the query parameter that holds
+    /// the list's cursor.
     pub fn paging(&self, cursor: &str, limit: u32) -> Paging {
         let cursor = Some(self.parameter(cursor)).filter(|cursor| !cursor.is_empty());
         Paging { cursor: cursor.map(String::from), ..Paging::first(limit) }

@@ -1,4 +1,4 @@
-//! Importing balances, and exporting for accounting.
+//! Routes that import members' balances, and that export the ledger and charges for accounting.
 
 use axum::http::StatusCode;
 use chrono_tz::Tz;

@@ -82,7 +82,7 @@ async fn resume_grant_batch(
     Ok((status_of(&batch), Json(batch)))
 }
 
-/// Stop a batch, and take back what it has granted
+/// Stop a grant batch, and take back the cans that it has granted
 #[utoipa::path(post, path = "/admin/grant-batches/{id}/reverse", tag = "grant batches",
     params(("id" = i64, Path)), request_body = WithReason, responses((status = OK, body = GrantBatch),
     (status = ACCEPTED, body = GrantBatch, description = "Stopped, and not all taken back yet")))]
@@ -105,7 +105,7 @@ async fn list_grant_batches(
     Ok(Json(grant_batch::list(&app.db, &paging).await?))
 }
 
-/// A batch and its progress
+/// One grant batch, with its progress
 #[utoipa::path(get, path = "/admin/grant-batches/{id}", tag = "grant batches",
     params(("id" = i64, Path)), responses((status = OK, body = GrantBatch)))]
 async fn get_grant_batch(
@@ -115,7 +115,7 @@ async fn get_grant_batch(
     Ok(Json(grant_batch::get(&app.db, id).await?))
 }
 
-/// What happened to each member of a batch
+/// The members of a grant batch, each with a status such as granted or unknown
 #[utoipa::path(get, path = "/admin/grant-batches/{id}/members", tag = "grant batches",
     params(("id" = i64, Path), WithStatus, Paging), responses((status = OK, body = Page<BatchMember>)))]
 async fn list_grant_batch_members(

@@ -1,4 +1,4 @@
-//! Blocking, limiting, merging and closing members.
+//! Routes that block a member, limit their top-ups, merge two members, or close a wallet.
 
 use axum::response::Response;
 use makegood_core::page::{Page, Paging};

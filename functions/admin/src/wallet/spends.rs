@@ -38,7 +38,7 @@ struct Reversal {
     #[schema(minimum = 1, maximum = 1_000_000_000, nullable = false)]
     #[serde(default, deserialize_with = "never_null")]
     cans: Option<i64>,
-    /// Up to 500 characters. The member sees it in their ledger.
+    /// Why the cans are given back, in up to 500 characters. The member sees this in their ledger.
     reason: Option<String>,
 }
 
@@ -54,18 +54,19 @@ struct Capture {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct GrantReversal {
-    /// Up to 500 characters. The member sees it in their ledger.
+    /// Why the grant is taken back, in up to 500 characters. The member sees this in their ledger.
     reason: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Release {
-    /// Up to 500 characters. The member sees it in their ledger.
+    /// Why the hold is released, in up to 500 characters. The member sees this in their ledger.
     reason: Option<String>,
 }
 
-/// Refuses an explicit null. JavaScript sends `NaN` as null, which must not mean "all cans".
+/// Refuses `"cans": null`. JavaScript sends `NaN` as null. If null counted as a missing field, a
+/// caller's arithmetic bug would select the default, which is all of the cans.
 fn never_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
     i64::deserialize(deserializer).map(Some)
 }

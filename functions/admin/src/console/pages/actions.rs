@@ -31,8 +31,8 @@ use crate::{
 };
 
 const DOWNLOAD: &str = "/console/actions/file";
-/// How many rows each request of a download fetches. The number is small because one action can
-/// list 2,000 ids.
+/// How many rows of the action log each request of a download fetches. The number is small because
+/// a row can be large: a bulk action may list 2,000 ids.
 const ROWS_IN_A_PART: u32 = 200;
 
 pub fn routes() -> Routes {
@@ -104,8 +104,8 @@ fn table(v: &Visit, actions: &[AdminAction]) -> Markup {
 fn target(v: &Visit, AdminAction { action, target, .. }: &AdminAction) -> String {
     let kind = match action.split_once('.').unwrap_or_default() {
         _ if target.is_empty() => return String::new(),
-        // The target is a provider's name followed by a payment id. Hide the name, which can
-        // mislead: Hecto payments go through Bootpay, so they carry Bootpay's name.
+        // `target` is a gateway's name followed by a payment id. Show only the id, because the name
+        // can mislead: payments at the Hecto gateway are stored under Bootpay's name.
         ("payment", "apply") => return target.split_once([':', '#']).unwrap_or_default().1.into(),
         ("payment", _) => v.t("Payment #", "결제 #"),
         ("event", _) => v.t("Promotion #", "프로모션 #"),
@@ -121,7 +121,8 @@ fn target(v: &Visit, AdminAction { action, target, .. }: &AdminAction) -> String
     format!("{kind}{target}")
 }
 
-/// Formats an action's detail. If it has `before` values, only the changed fields are shown.
+/// Formats the details that were logged with an action. If they include `before` values, each
+/// changed field is shown as "old → new", and unchanged fields are left out.
 fn details(v: &Visit, detail: &Value) -> String {
     let before = Some(&detail["before"]).filter(|before| before.is_object());
     let changed = detail["after"].as_object().into_iter().flatten();

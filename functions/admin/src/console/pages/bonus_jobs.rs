@@ -83,7 +83,8 @@ async fn retry(
     Ok(Done::here(say!(v, "Job #{id} is pending again.", "#{id} 작업을 대기 상태로 되돌렸습니다.")))
 }
 
-/// Counts the matching jobs, and puts their ids in the form so that only those are retried.
+/// Counts the failed bonus jobs that match the filters, for the "Retry all failed" dialog. Their
+/// ids go in a hidden field, so that confirming retries only the jobs that were counted.
 async fn count(
     v: Visit,
     May { app, .. }: May<op::RetryJobs>,

@@ -68,9 +68,10 @@ async fn show(v: Visit, State(app): Shared) -> Answer<ListPage> {
     Ok((status, v.page(Section::Payments.screen(), body)))
 }
 
-/// The values in the Apply dialog that can change while the dialog is open. `apply` computes them
-/// again, and refuses the action if they differ. An unconfirmed refund is checked elsewhere, inside
-/// the transaction that applies it.
+/// The values that the Apply dialog shows for an unapplied payment, and that can change while the
+/// dialog is open. `apply` computes them again, and refuses the action if they have changed. When
+/// the review item is a refund, `apply` skips this check, because the transaction that applies the
+/// refund makes its own.
 #[derive(Serialize)]
 struct Stake<'a> {
     status: UnappliedStatus,

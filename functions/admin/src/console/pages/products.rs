@@ -23,7 +23,8 @@ use crate::{
     errors,
 };
 
-/// The product form. The product's existing prices come in separate fields, such as `prices.KRW`.
+/// The product form. `currency` and `price` add a price. The product's existing prices are edited
+/// in other fields, such as `prices.KRW`, which `save` reads separately.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Fields {

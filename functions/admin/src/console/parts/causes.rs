@@ -24,8 +24,8 @@ pub fn table(v: &Visit, causes: &[FailureCause], address: impl Fn(&str) -> Strin
         .finish()
 }
 
-/// Renders a failed key's error. The message is in English, so Korean pages add a
-/// summary of `cause`.
+/// Renders a failed key's error. `message` is in English, so Korean pages also show a Korean
+/// description of `cause`.
 pub fn error(v: &Visit, cause: &str, message: &str) -> Markup {
     let korean = match cause {
         "LEFT_OUT" => "수집 대상의 응답에 이 키가 없습니다.",

@@ -14,9 +14,10 @@ pub fn place() -> Markup {
     html! { div.file-preview data-preview=(PATH) aria-live="polite" {} }
 }
 
-/// Renders an input for a column's name. `blank` is the placeholder that describes the default. If
-/// it is `None`, the field is required. The user can type a name that is not suggested, because the
-/// preview may have picked the wrong header row.
+/// Renders an input in which the user names a column of the uploaded file. `blank` is the
+/// placeholder, which says what leaving the input blank means. If `blank` is `None`, the input is
+/// required. The preview suggests column names, but any name can be typed, because the preview may
+/// have picked the wrong header row.
 pub fn column_field(v: &Visit, name: &str, label: &str, blank: Option<&str>) -> Markup {
     html! {
         label.field {

@@ -117,7 +117,7 @@ pub fn chosen_job(collection: &Collection, named: &str) -> String {
         .into()
 }
 
-/// The source's display name, or the job's name if the source's definition has been removed.
+/// The source's display name, or the job's name if the source's definition file has been removed.
 pub fn source_name(collection: &Collection, job: &str) -> String {
     collection.source(job).map_or(job.into(), |source| source.name.clone())
 }

@@ -44,8 +44,8 @@ pub async fn table(v: &Visit, app: &App, items: &[Unapplied]) -> Result<Markup> 
     Ok(table.finish())
 }
 
-/// Explains why a payment was listed for review. An open item also gets advice on what to do, and a
-/// closed item says how it was closed.
+/// Explains why a payment was put up for review. If the review item is still open, this adds advice
+/// on what to do. Otherwise it says how the item was closed.
 pub fn explanation(v: &Visit, item: &Unapplied) -> Markup {
     let detail = item.cause.explain(&item.detail);
     html! {
@@ -74,7 +74,7 @@ pub fn particulars(item: &Unapplied) -> (&Reference, Option<&Price>) {
     }
 }
 
-/// Tells the operator what to do about this cause, and the risk of applying the payment.
+/// Tells the operator what to do about this unapplied payment, and what applying it would risk.
 #[rustfmt::skip]
 pub fn advice(v: &Visit, item: &Unapplied) -> &'static str {
     let (english, korean) = match item.cause {

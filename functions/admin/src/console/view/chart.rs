@@ -13,7 +13,7 @@ use crate::console::Visit;
 const MIN_BAR_PERCENT: i64 = 3;
 
 const MOST_DAYS: i64 = 366;
-/// The minimum number of bar positions, so that one or two bars do not fill the chart.
+/// A daily chart spans at least this many days, so that one or two bars do not fill its width.
 const MIN_DAYS: i64 = 14;
 
 pub struct Chart<'a> {

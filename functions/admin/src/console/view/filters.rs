@@ -12,8 +12,8 @@ use super::{
 };
 use crate::console::Visit;
 
-/// How many earlier pages' cursors the URL keeps. The link to the previous page needs them, because
-/// a cursor can only page forward.
+/// The URL keeps the cursors of at most this many earlier pages. The link to the previous page
+/// needs them, because a cursor can only page forward.
 const PAGES_BACK: usize = 20;
 
 impl Visit {
@@ -61,8 +61,9 @@ impl Visit {
         self.menu(name, &[any, self.options(words)].concat(), self.parameter(name))
     }
 
-    /// Lists the filters that a bulk action will use, for its dialog. They can differ from the
-    /// filter form, if the user has typed there without searching again.
+    /// Lists the filters that a bulk action will use, for its confirmation dialog. They come from
+    /// the URL, so they differ from the filter form if the user typed there without pressing
+    /// Search.
     pub fn applied_filters(&self, filters: &[(String, &str)]) -> Markup {
         let set = filters.iter().filter(|(_, value)| !value.is_empty());
         let set = Vec::from_iter(set.map(|(label, value)| format!("{label}: {value}")));

@@ -7,8 +7,8 @@ use super::inputs::tick;
 use crate::console::Visit;
 
 impl Visit {
-    /// Returns the gateway's label. For a payment that the app's server reported, returns `channel`
-    /// instead, which is that server's own name for the gateway.
+    /// Returns the gateway's label. The app's server can also report payments that it took through
+    /// a gateway of its own. For those, this returns `channel`, the server's name for that gateway.
     pub fn gateway(&self, gateway: Gateway, channel: &Option<Channel>) -> String {
         channel.as_ref().map_or(self.name(gateway), Channel::as_str).into()
     }

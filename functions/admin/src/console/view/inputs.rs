@@ -146,7 +146,8 @@ impl<'a> Input<'a> {
     }
 }
 
-/// Numbers use a text input, because a browser's number input silently drops `5,000`.
+/// Number fields use `type="text"`. With `type="number"`, a browser would silently discard a value
+/// such as `5,000`.
 impl Render for Input<'_> {
     fn render(&self) -> Markup {
         let (kind, keyboard, max) = match kind_of(self.name) {

@@ -12,7 +12,7 @@ pub struct Screen<'a> {
     pub section: Section,
     /// The title of a detail page. `None` uses the section's title.
     pub title: Option<&'a str>,
-    /// Buttons or badges shown beside the title.
+    /// The status badges shown beside the title.
     pub badges: Markup,
     pub tools: Markup,
     /// How often the page fetches itself again.
@@ -116,7 +116,7 @@ impl Visit {
         }
     }
 
-    /// The translated texts that the browser's script shows.
+    /// Renders hidden elements that hold the browser script's messages, in the user's language.
     fn notices(&self) -> Markup {
         let stale = self.t(
             "This page has stopped updating. Reload it to see what is happening now.",

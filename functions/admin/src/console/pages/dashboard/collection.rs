@@ -20,8 +20,8 @@ use crate::{
     },
 };
 
-/// The dashboard warns when a job is overdue by more than this. An hourly job has then missed
-/// several runs.
+/// The dashboard warns when a collection job is overdue by more than this. By then, a job that runs
+/// hourly has missed several runs.
 const BEHIND: TimeDelta = TimeDelta::hours(6);
 
 pub async fn panels(needs: &mut Needs, v: &Visit, app: &App) -> Result<Markup> {

@@ -206,8 +206,9 @@ fn violation(v: &Visit, check: AuditCheck) -> &'static str {
     v.t(english, korean)
 }
 
-/// The panel of bonus figures, as the sweeper last stored them. Only `failed`, the number of failed
-/// jobs, is current, so that it matches the dashboard's warning about failed jobs.
+/// The panel of bonus figures, as the sweeper last stored them. The exception is `failed`, the
+/// number of failed bonus jobs. It is a live count, so that it agrees with the dashboard's warning
+/// about failed jobs.
 fn bonuses(v: &Visit, figures: Option<&Figures>, failed: i64) -> Markup {
     let title = v.t("Bonuses", "보너스");
     let Some(figures) = figures else {

@@ -23,7 +23,8 @@ struct Need {
 pub struct Needs(Vec<Need>);
 
 impl Needs {
-    /// Adds a problem to the list, unless `figure` is `None`.
+    /// Adds a problem to the list. `figure` is the count or age shown beside the problem. `None`
+    /// means that there is no problem, so nothing is added.
     pub fn add(
         &mut self,
         tone: Tone,

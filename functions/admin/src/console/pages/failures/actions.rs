@@ -35,9 +35,9 @@ struct Pasted {
 
 /// Starts a run that fetches the chosen failed records again.
 ///
-/// If `view.undo` is set, an operator had given up on these records, so this first turns automatic
-/// retries back on for their keys. The old rows stay resolved, and a key that fails again gets a
-/// new row.
+/// If `view.undo` is set, an operator had given up on these records and is undoing that. In that
+/// case, this first turns automatic retries back on for their keys. The failed records themselves
+/// stay resolved, and a key that fails again gets a new failed record.
 pub async fn recollect(
     v: Visit,
     May { app, actor, .. }: May<op::StartRun>,
@@ -132,8 +132,8 @@ fn is_all(form: &FormData) -> bool {
     form.get("rows") == Some("all")
 }
 
-/// Returns the ids of the ticked rows or, for "all", of the rows that the dialog counted. Rows that
-/// were added after the dialog opened are left out.
+/// Returns the ids of the failed records to act on. These are the ticked rows or, if the user chose
+/// "all", the rows that the dialog counted. Rows added after the dialog opened are left out.
 async fn chosen(app: &App, actor: &Actor, form: &FormData, view: &View) -> Result<Vec<i64>> {
     if !is_all(form) {
         return form.ids("rows");

@@ -86,7 +86,8 @@ pub fn for_rows(v: &Visit, records: &[FailedRecord], offer: &Offer) -> Markup {
 }
 
 /// Renders the dialog's choice between the ticked rows and all rows. The browser's script fills in
-/// the ticked rows. "All" is never preselected, and covers exactly the rows that are counted here.
+/// the ids of the ticked rows. "All" is never preselected. It means the rows that this function
+/// counts, and excludes any that are added later.
 pub async fn which_rows(
     v: Visit,
     May { app, .. }: May<op::StartRun>,

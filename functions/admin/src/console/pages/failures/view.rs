@@ -22,7 +22,8 @@ pub struct View {
     failed_to: Option<NaiveDate>,
     #[serde(default)]
     show: Show,
-    /// True if the action undoes "Resolve", and so applies to resolved rows instead of open ones.
+    /// True for the "Undo Resolve" action, which applies to resolved failed records. The other
+    /// actions apply to unresolved ones.
     #[serde(default)]
     pub undo: bool,
 }

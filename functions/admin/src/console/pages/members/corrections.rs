@@ -1,4 +1,4 @@
-//! Correcting a member's balance, by completing a payment or by a manual adjustment.
+//! Correcting a member's balance, by crediting a payment that was missed or by an adjustment.
 
 use makegood_core::Result;
 use makegood_money::{
@@ -154,8 +154,8 @@ pub fn check_button(v: &Visit, charge: &Charge) -> Markup {
     action.asking(question, html! { p { (effect) } }).render()
 }
 
-/// The message shown after a payment is completed. Its wording is true whether this request or an
-/// earlier one credited the payment.
+/// The message shown after staff ask for a missed payment to be credited. An earlier request may
+/// have credited it already, so the message says that it is credited, and not when.
 async fn credited(v: &Visit, app: &App, charge: &Charge) -> Result<String> {
     let member = &charge.member_id;
     let [cans, taken] = [charge.cans, charge.refunded_cans].map(number);

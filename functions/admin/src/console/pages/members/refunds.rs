@@ -1,4 +1,4 @@
-//! Quoting and refunding the unused part of a top-up.
+//! Refunding a top-up. The dialog first shows a quote: the amount to refund for the unused cans.
 
 use makegood_core::{Field, errors::required};
 use makegood_money::{

@@ -34,7 +34,8 @@ struct Row<'a> {
     buttons: Markup,
 }
 
-/// Renders the timeline. Set `names_members` for search results, to show each entry's member.
+/// Renders the timeline. If `names_members` is true, each row also shows its member, as search
+/// results need.
 pub async fn table(v: &Visit, app: &App, entries: &[Entry], names_members: bool) -> Result<Markup> {
     let mut rows = Vec::new();
     for Entry { at, event } in entries {

@@ -46,8 +46,9 @@ struct Fields {
     priority: i32,
 }
 
-/// Reads the terms from the form. Editing a promotion never sets `active`, so a form that was left
-/// open cannot undo a colleague's switching the promotion off.
+/// Reads a promotion's terms from the form. `before` is the promotion being edited, if any. An edit
+/// never sets `active`. Otherwise, saving a form that had been left open could switch a promotion
+/// back on after a colleague had switched it off.
 pub fn terms(v: &Visit, form: &FormData, before: Option<&Promotion>) -> Result<PromotionTerms> {
     let mut terms = json!(form.read::<Fields>()?);
     if form.get("bonusPercent").or(form.get("bonusCans")).is_none() {
@@ -76,7 +77,8 @@ pub fn terms(v: &Visit, form: &FormData, before: Option<&Promotion>) -> Result<P
     serde_json::from_value(terms).map_err(errors::bad_form)
 }
 
-/// Shows each product's bonus. An incomplete form gets a hint instead of an error.
+/// Shows the bonus that each product would earn under the terms typed so far. If the terms are
+/// incomplete or invalid, it says why and disables the confirm button.
 pub async fn bonuses(
     v: Visit,
     May { app, .. }: May<op::ChangePromotion>,

@@ -29,7 +29,7 @@ pub fn of(v: &Visit, mut promotions: Vec<PromotionView>) -> Result<Markup> {
     let week = |place| first + TimeDelta::weeks(place);
     let start = start_of_day(first, v.zone);
     let end = start + TimeDelta::weeks(WEEKS);
-    // A time's position on the timeline, in tenths of a percent of its width.
+    // Converts a time to its position on the timeline, from 0 (left edge) to 1000 (right edge).
     let place = |time: DateTime| {
         (time.clamp(start, end) - start).num_minutes() * 1000 / (end - start).num_minutes()
     };

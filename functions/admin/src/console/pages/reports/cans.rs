@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-/// A table column: its heading, and its figures by row name.
+/// A table column: its heading, and a map from each row's name to the figure in that row.
 type Column<'a> = (&'a str, BTreeMap<&'a str, Decimal>);
 
 const OPENING: &str = "opening";

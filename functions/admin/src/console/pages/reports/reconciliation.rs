@@ -1,4 +1,4 @@
-//! The page that compares a provider's statement with our own payments.
+//! The page that compares a provider's file of payments with the payments recorded in Makegood.
 
 use std::collections::BTreeMap;
 

@@ -64,8 +64,9 @@ async fn show(
     run: &Run,
     overlaps: &[Overlap],
 ) -> Answer<Html<String>> {
-    // `run` must be read before the list of its retries. One transaction ends a run and queues its
-    // retry, so this order ensures that a page which shows the run as ended also shows the retry.
+    // The caller has already read `run`, and its retries must be read afterwards. A run ends and
+    // queues its retry in one transaction, so in this order a page that shows the run as ended
+    // always shows the retry too.
     let of_run =
         RunFilter { source_step_execution_id: Some(run.execution_id), ..RunFilter::default() };
     let retries = app.collection.runs(&of_run, &Paging::first(RETRIES_SHOWN)).await?.items;
