@@ -6,7 +6,8 @@ use utoipa::ToSchema;
 
 use crate::errors;
 
-/// The bank account to refund to, for a member who paid by transfer to a virtual account.
+/// The bank account to refund to. It is for a member who paid by bank transfer to a virtual account
+/// (an account number issued for one payment).
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct BankAccount {
@@ -36,8 +37,8 @@ impl BankAccount {
         text::check("refundAccount.holder", &self.holder, 100)
     }
 
-    /// Returns a copy for the action log. It shows only the bank code, the account's last four
-    /// digits and the first character of the holder's name.
+    /// Returns a copy that is safe to store in the log of staff actions. It shows only the bank
+    /// code, the account's last four digits and the first character of the holder's name.
     pub fn masked(&self) -> Self {
         let digits = self.digits();
         let last_four = digits.get(digits.len().saturating_sub(4)..).unwrap_or_default();

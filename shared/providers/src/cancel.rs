@@ -13,10 +13,11 @@ pub struct Cancel<'a> {
     /// The amount not yet refunded, according to the look-up just before this try.
     pub left: Decimal,
     pub currency: &'a Currency,
-    /// The refund's idempotency key, normally the same for every try. A provider with
-    /// `Capabilities::replays_cancels` would answer the same key with the same error, so it gets a
-    /// new key after a try that definitely failed. But the key is kept while any earlier try's
-    /// outcome is unknown, because a new key could then refund the money twice.
+    /// The refund's idempotency key, normally the same for every try.
+    ///
+    /// Some providers answer a repeated key with the same error (`Capabilities::replays_cancels`).
+    /// For them, the key changes after a try that definitely failed. It never changes while an
+    /// earlier try's outcome is unknown, because a new key could then refund the money twice.
     pub id: &'a str,
     pub reason: &'a str,
     pub actor: &'a str,
@@ -34,6 +35,7 @@ pub enum Cancelled {
     Refused(String),
     /// The provider returned an error that does not show whether the money was refunded.
     Uncertain(String),
-    /// Nothing was refunded, and a retry may work, for example after a rate limit or a wrong key.
+    /// Nothing was refunded, and a later try may work. For example, we hit a rate limit, or our API
+    /// key was rejected.
     TurnedAway(Error),
 }

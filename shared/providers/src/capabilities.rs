@@ -12,9 +12,9 @@ type Build = fn(&Settings) -> Result<Box<dyn Provider>>;
 pub struct Capabilities {
     /// The provider's name in English and in Korean.
     pub label: [&'static str; 2],
-    /// True for an app store, whose purchases name a product and a quantity. False for a gateway,
-    /// whose payments name one charge, by using its id as their order id, and pay that charge's
-    /// price.
+    /// True for an app store, false for a gateway. A store's purchase names a product and a
+    /// quantity. A gateway's payment is for one charge: it has the charge's id as its order id, and
+    /// must match the charge's price.
     pub is_store: bool,
     /// True if the app's server verifies and reports the payments. Such a provider needs no
     /// settings, and Makegood never calls it.
@@ -38,9 +38,9 @@ pub struct Capabilities {
     /// provider's API.
     pub refund_place: Option<&'static str>,
     pub refund_place_in_korean: &'static str,
-    /// True if the provider answers a repeated idempotency key (`Cancel::id`) with its first
-    /// answer, even if that was an error. Retrying a refund that definitely failed then needs a new
-    /// key.
+    /// True if the provider answers a refund's repeated idempotency key (`Cancel::id`) with its
+    /// first answer, even if that was an error. Retrying a refund that definitely failed then needs
+    /// a new key.
     pub replays_cancels: bool,
     /// True if the provider dates a slow payment, such as a bank debit, by when the buyer submitted
     /// it. That can be days before the money arrives.
@@ -82,7 +82,8 @@ impl WebhookRoute {
 }
 
 impl Capabilities {
-    /// Returns the defaults: a gateway that sends webhooks, shows refunds and accepts cancels.
+    /// Returns the defaults: a gateway that sends webhooks, shows refunds in its look-up, and lets
+    /// Makegood make refunds through its API.
     pub(crate) const fn new(label: [&'static str; 2], build: Build) -> Self {
         Self {
             label,

@@ -11,8 +11,8 @@ use super::notification::Notification;
 pub trait History: Send + Sync {
     fn terms(&self) -> Terms;
 
-    /// Reads one page of the history. `None` means that the provider does not allow that yet, as
-    /// Apple does not before the app's first release.
+    /// Reads one page of the history. Returns `None` if the provider does not let us read it yet.
+    /// For example, Apple refuses until the app's first release.
     fn read<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<Page>>>;
 }
 

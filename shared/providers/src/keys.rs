@@ -26,8 +26,8 @@ pub async fn try_keys(settings: &Settings) -> Vec<Check> {
     join_all(Gateway::ALL.iter().filter(|it| !it.capabilities().is_reported).map(check)).await
 }
 
-/// Looks up a payment that does not exist. The answer "not found" proves that the keys were
-/// accepted.
+/// Tests one provider's keys, by reading its lists and looking up a payment that does not exist.
+/// For most providers, the answer "not found" proves that the keys were accepted.
 async fn ask(name: &str, gateway: Gateway, provider: &dyn Provider) -> Result<Check> {
     provider.try_webhook_keys().await?;
     let now = Utc::now();

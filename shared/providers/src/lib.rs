@@ -5,9 +5,9 @@
 //! list it here. Its routes, settings, console label and `makegood doctor` check are derived from
 //! its [`Capabilities`].
 //!
-//! An error is `Kind::Refused` if the provider says that the payment is not one of our top-ups. It
-//! is `Kind::Unavailable` for an outage, an unreadable reply or rejected credentials. Such an error
-//! says nothing about the payment, so it never counts as a refusal of that payment.
+//! An error is `Kind::Refused` if the provider's answer shows that the payment is not one of our
+//! top-ups. It is `Kind::Unavailable` for an outage, an unreadable reply or rejected credentials.
+//! An `Unavailable` error says nothing about the payment, so it is never a reason to refuse it.
 
 mod apple;
 mod bootpay;

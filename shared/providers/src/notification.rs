@@ -6,11 +6,12 @@ use crate::payment::{LookUp, Reference, Share, UnconfirmedRefund, VerifiedPaymen
 pub enum Notification {
     /// Nothing to do: the notification is a test, or does not concern top-ups.
     Nothing,
-    /// The notification proves nothing, so the payment must be looked up.
+    /// The notification names a payment, but is not enough to credit or refund it. The payment must
+    /// be looked up at the provider.
     LookUp(Box<LookUp>),
     Verified(Box<VerifiedPayment>),
-    /// A successful payment from a provider's list. It is looked up unless our records already
-    /// match it.
+    /// A successful payment from a provider's list. It is looked up, unless we have already
+    /// credited it and recorded the same refunded share.
     Listed {
         reference: Reference,
         refunded: Share,

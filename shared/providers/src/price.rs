@@ -38,7 +38,8 @@ impl Currency {
         self.iso_places().unwrap_or(2)
     }
 
-    /// The ISO 4217 decimal places. `None` for unknown codes, gold, funds and test codes.
+    /// The currency's decimal places in ISO 4217. `None` for an unknown code, or for one that is
+    /// not ordinary money, such as gold (`XAU`), an accounting unit or the test code `XTS`.
     pub fn iso_places(&self) -> Option<u32> {
         let currency = iso_currency::Currency::from_code(self.as_str())?;
         currency.exponent().filter(|_| !currency.is_fund()).map(u32::from)

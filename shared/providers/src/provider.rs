@@ -50,11 +50,12 @@ pub enum Finding {
     /// The payment failed or was abandoned. Holds the reason.
     Unpaid(String),
     NotFound(String),
-    /// The provider returned an unknown status or type. This holds the error for the caller.
+    /// The provider gave a payment status or transaction type that we do not recognize. Holds the
+    /// error to report.
     Unclear(Error),
     /// Paid, but for several products at once, which cannot be credited.
     SeveralProducts(String),
-    /// Paid, but to another store or account than the one in our settings.
+    /// Paid, but to a different shop or merchant account from the one in our settings.
     WrongStore(String),
 }
 
@@ -63,7 +64,7 @@ pub enum OrderAmount {
     Paid(Price),
     /// The store does not know the order, or gives no amount for it.
     Unknown,
-    /// Our account may not read orders.
+    /// Our credentials lack the store's permission to read orders.
     NotAllowed,
 }
 
@@ -86,8 +87,9 @@ pub trait Provider: Send + Sync {
         Ok(())
     }
 
-    /// Prepares the checkout for a stored charge, which may call the provider. `name` is the
-    /// product's name, to show in the checkout.
+    /// Prepares the checkout for a stored charge, which may call the provider. `account_token` is
+    /// the member's id that the app attaches to store purchases. `name` is the product's name, to
+    /// show in the checkout.
     fn start<'a>(
         &'a self,
         order: &'a Order,
@@ -131,7 +133,8 @@ pub trait Provider: Send + Sync {
         Box::pin(async { Ok(None) })
     }
 
-    /// Marks the purchase as consumed. It also succeeds if the purchase was already consumed.
+    /// Consumes the purchase, which tells the store that it was delivered. It also succeeds if the
+    /// purchase was already consumed.
     fn consume<'a>(&'a self, _: &'a Reference) -> BoxFuture<'a, Result<()>> {
         Box::pin(async { Err(Error::internal("this provider has nothing to consume")) })
     }

@@ -63,7 +63,8 @@ impl Providers {
         Ok(self.get(gateway)?.histories())
     }
 
-    /// Returns the gateway and the purchases that an app's proof names.
+    /// Reads the app's proof of an App Store purchase (a signed transaction, an id or a receipt).
+    /// Returns the gateway and the purchases to look up.
     pub fn read_proof(&self, proof: &AppleProof) -> Result<(Gateway, Vec<LookUp>)> {
         let gateway = AppleProof::GATEWAY;
         self.check_on(gateway)?;

@@ -34,7 +34,8 @@ pub fn unknown_status(why: String) -> Finding {
     Finding::Unclear(errors::unpaid(&why))
 }
 
-/// The error for a provider that cannot be used now. `why` follows its name, as in "gave no reply".
+/// The error for a provider that cannot be used at the moment. `why` continues a sentence that
+/// starts with the provider's name, as in "STRIPE gave no usable reply".
 pub fn unavailable(gateway: Gateway, why: &str) -> Error {
     errors::provider_unavailable(gateway, why)
 }
@@ -65,7 +66,7 @@ pub fn from_millis(millis: Decimal) -> Option<DateTime> {
 }
 
 /// Like [`from_millis`], but returns `None` if the time does not fit a MySQL `TIMESTAMP` column.
-/// Use it for a time that is stored with no later check.
+/// Use it when no later code checks the time before storing it.
 pub fn storable_from_millis(millis: Decimal) -> Option<DateTime> {
     from_millis(millis).filter(|time| time::is_storable(*time))
 }
@@ -97,8 +98,8 @@ async fn send(
     reply.map_err(|why| unavailable(gateway, "gave no usable reply").caused_by(why))
 }
 
-/// Parses a reply. An error gives the position of the problem but not the text, which may contain a
-/// token.
+/// Parses a reply's JSON body. An error names the field that could not be read, but never quotes
+/// the body, which may contain a secret token.
 pub fn read_json<T: DeserializeOwned>(gateway: Gateway, reply: &http::Reply) -> Result<T> {
     let mut json = serde_json::Deserializer::from_slice(&reply.body);
     serde_path_to_error::deserialize(&mut json).map_err(|why| {

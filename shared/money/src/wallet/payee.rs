@@ -35,8 +35,8 @@ words! {
         RefundReversal = "REFUND_REVERSAL",
         /// The gift used cans from a grant, and that grant was taken back.
         GrantReversal = "GRANT_REVERSAL",
-        /// Other cans now pay for the gift in place of refunded cans, for example because a top-up
-        /// paid off the giver's debt.
+        /// Cans that the gift used were refunded, and other cans pay for the gift in their place.
+        /// For example, a later top-up paid off the debt that the refund had left.
         Replacement = "REPLACEMENT",
         /// The store reported what the member really paid, and that amount replaces the list price.
         Correction = "CORRECTION",
@@ -45,16 +45,16 @@ words! {
 
 /// What a transaction did that can change the value of a member's gifts.
 pub(super) struct Revaluation {
-    /// The ledger entry that changed the gifts' value. `None` if only a lot's price changed, or if
-    /// a hold was captured in full.
+    /// The id and kind of the ledger entry that changed the gifts' value. `None` if there is no
+    /// such entry, as when only a lot's price changed or a hold was captured in full.
     pub entry: Option<(i64, EntryKind)>,
-    /// The lots that were repriced, and the changed lots with cans that were spent and then
-    /// refunded.
+    /// The changed lots whose gifts need a new value. A lot is here if its price was corrected, or
+    /// if a refund took back cans that had already been spent from it.
     pub lots: BTreeSet<LotId>,
     pub gift: Option<ChangedGift>,
 }
 
-/// A spend that was reversed or captured. It may have no payee.
+/// A spend that was reversed or captured. Despite the name, it may be a spend with no payee.
 pub(super) struct ChangedGift {
     pub spend_id: i64,
     /// The cans that remain spent, by lot.
@@ -91,8 +91,10 @@ pub(super) async fn book_spend(tx: &mut Tx, spend_id: i64) -> Result<()> {
 }
 
 /// Recomputes the value of each gift that `cause` may affect, and writes any difference as a new
-/// `payee_booking` row. Call it with the member locked, after their lots have been saved. `now` is
-/// the time of the ledger entries just written, so that reports put the bookings on the same day.
+/// `payee_booking` row. A gift is a spend that names a payee.
+///
+/// Call this with the member locked, after their lots have been saved. `now` is the time of the
+/// ledger entries just written, so that reports show the entries and the new rows on the same day.
 pub(super) async fn rebook(
     tx: &mut Tx,
     member_id: &MemberId,
@@ -114,12 +116,14 @@ pub(super) async fn rebook(
     }
     let state = &mut WalletState::new(Balance::default(), now);
     let mut loader = LotLoader { conn: tx.conn(), member_id, state };
-    // If a gift's cans were refunded after it was given, cans from other lots pay for it instead,
-    // so a change to any lot may alter that gift's value. Therefore also load every lot whose spent
-    // cans were refunded. If `lots` is empty, only the fully reversed gift changes, so skip this.
+    // Also load the "displaced" lots: those whose cans were spent and then refunded. Other lots pay
+    // for their gifts instead, so a change to any lot may alter the value of those gifts. Skip this
+    // if no lot changed: the only work then is to cancel a fully reversed gift's value.
     let displaced = if lots.is_empty() { Vec::new() } else { loader.displaced().await? };
     let mut own_spend = None;
-    // Unless a refund or a new price is involved, only the changed gift can change in value.
+    // If no spent cans were refunded and no lot's price was corrected, the other gifts keep their
+    // value. So try to value the reversed or captured gift without reading the member's other
+    // spends.
     if let Some(gift) =
         cause.gift.as_ref().filter(|_| cause.lots.is_empty() && displaced.is_empty())
     {
@@ -195,10 +199,13 @@ impl Revaluation {
 }
 
 impl ChangedGift {
-    /// A shortcut for `spends_of` that reads nothing: it lists this gift as the only spend of each
-    /// lot in `ids`. Returns `None` if the money value of some of the gift's cans must be
-    /// recomputed, because the rounding then depends on the lot's other spends. For a captured
-    /// hold, `held` has the gift's values from when the hold was placed.
+    /// A shortcut for `spends_of` that needs no query. It lists this gift as the only spend of each
+    /// lot in `ids`.
+    ///
+    /// Returns `None` if the gift's share of a lot's price must be computed again, as after a
+    /// partial reversal. The rounding of that share depends on the lot's other spends, so the
+    /// caller must read them. If the gift is a captured hold, `held` has its values from when the
+    /// hold was placed.
     fn valued_alone(
         &self,
         ids: &BTreeSet<LotId>,

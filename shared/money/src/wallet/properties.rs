@@ -1,4 +1,5 @@
-//! Property tests of lots, over random histories. Set `LOTS_SEED` to try other histories.
+//! Property tests that apply random sequences of top-ups, spends and refunds to a wallet's lots.
+//! Set `LOTS_SEED` to try other sequences.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +23,8 @@ use crate::{
 };
 
 /// One random action in a property test. `which` picks an earlier charge, grant or spend, and
-/// `days` is how long cans last. Holds need no step: they act as a spend and a partial reversal.
+/// `days` is the time until the bonus cans expire. There is no step for a hold, because a hold
+/// changes lots just as a spend followed by a reversal does.
 #[derive(Clone, Copy, Debug)]
 enum Step {
     Buy {
@@ -75,7 +77,8 @@ struct Scenario {
     /// The spends that are not reversed in full. Each has a payee.
     spends: Vec<Gift>,
     moves: Vec<Move>,
-    /// A simple model to compare with: paid cans, bonus cans and debt, moved one can at a time.
+    /// The balance according to a simple model that has no lots, as `[paid, bonus, debt]`. A test
+    /// compares the real balance with it.
     plain: [i64; 3],
     has_reversed: bool,
     /// Another member, who is still to be merged into this one.
@@ -236,7 +239,7 @@ impl Scenario {
         self.plain[2] += owed as i64;
     }
 
-    /// What each gift is worth now.
+    /// Computes what each spend is worth to its payee at this point in the scenario.
     fn gifts(&self) -> Lines {
         let (mut given, mut spends) = (Lines::new(), BTreeMap::<_, Vec<Spent>>::new());
         for Gift { entry: spend, moves, kept } in &self.spends {
@@ -263,7 +266,7 @@ fn price(nth: usize) -> Price {
     Price::new(amount.parse().unwrap(), currency.parse().unwrap())
 }
 
-/// Generates a random history. With `expiring`, cans can also expire or be forfeited.
+/// Generates a random sequence of steps. With `expiring`, cans can also expire or be forfeited.
 fn steps(expiring: bool) -> impl Strategy<Value = Vec<Step>> {
     let days = move || prop::option::of(1..5_i64).prop_map(move |days| days.filter(|_| expiring));
     let account = || prop::sample::select(Account::ALL);

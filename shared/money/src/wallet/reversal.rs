@@ -144,8 +144,8 @@ impl LockedSpend {
     }
 
     /// Gives the member back the last `cans` that the spend took. If some cans remain spent, the
-    /// caller must insert the returned [`PartialReversal`] before saving the wallet, because saving
-    /// reads that row to work out what the gift is now worth to its payee.
+    /// caller must insert the returned [`PartialReversal`] before saving the wallet. Saving reads
+    /// that row to work out what the rest of the spend is worth to its payee.
     pub async fn give_back(
         &mut self,
         tx: &mut Tx,
@@ -204,14 +204,15 @@ async fn taken_by(conn: &mut Conn, spend: &Entry, first: Option<Account>) -> Res
         query.map(|row| (LotId { entry: row.lot_entry_id, account: row.account }, -row.cans));
     let mut parts = parts.fetch_all(conn).await?;
     if parts.is_empty() {
-        // The spend was made before lots existed, so use the totals in its ledger entry.
+        // The spend was made before Makegood kept lots, so use the totals in its ledger entry.
         let changes = [(Account::Paid, spend.paid_change), (Account::Bonus, spend.bonus_change)];
         let taken = changes.into_iter().filter(|(_, change)| *change < 0);
         parts.extend(taken.map(|(account, change)| (LotId { entry: 0, account }, -change)));
     }
-    // Work out which account the spend used first. A spend empties one account before it uses the
-    // other, so if only one was left empty, that account came first. Fall back on `first` only if
-    // both were, because the `SPEND_FIRST` setting may have changed since the spend.
+    // Work out whether the spend took paid or bonus cans first. The caller's `first` comes from the
+    // `SPEND_FIRST` setting, which may have changed since the spend, so prefer the balances. A
+    // spend empties one account before it uses the other, so if only one account was left empty,
+    // that one came first. If both were left empty, fall back on `first`.
     let first = match (spend.paid_after, spend.bonus_after) {
         (0, 0) => first,
         (0, _) => Some(Account::Paid),

@@ -107,7 +107,8 @@ pub async fn balance(db: &Db, member_id: &MemberId) -> Result<CurrentBalance> {
     }))
 }
 
-/// Spends cans, once for each key. A refused spend stores nothing, so its key can be used again.
+/// Spends cans, once for each idempotency key. A refused spend stores nothing, so its key can be
+/// used again. `first` is the account, paid or bonus, to take cans from first.
 pub async fn spend(
     db: &Db,
     actor: &Actor,
@@ -184,8 +185,9 @@ impl FoundSpend {
         let (first, repeat) =
             ((&spend.payee_id, &spend.category), (&gift.payee_id, &gift.category));
         idempotency::check_same(first, repeat, "payee or category")?;
-        // Refuse to repeat a reversed spend or an expired hold. A 200 would tell the caller that
-        // the member has paid.
+        // If the spend has since been reversed, or is a hold that has expired, answer with an
+        // error. Repeating the original success would wrongly tell the caller that the member has
+        // paid.
         if reversed_at.is_some() || spend.hold_status == Some(HoldStatus::Expired) {
             return Err(errors::spend_reversed());
         }

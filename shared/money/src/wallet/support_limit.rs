@@ -1,6 +1,6 @@
-//! The daily limit on the cans that one member of support staff may add. Cans that they remove are
-//! not subtracted from their daily total. Otherwise they could move any number of cans, by removing
-//! them from one member and adding them to another.
+//! The daily limit on the cans that one support agent may add to wallets. Removing cans does not
+//! lower the agent's total for the day. If it did, the agent could move any number of cans by
+//! removing them from one member and adding them to another.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -32,9 +32,9 @@ impl SupportLimit {
         Ok((self.daily_cans - used.await?).max(0))
     }
 
-    /// Adds `cans` to the actor's total for today, and fails if that exceeds the limit. The upsert
-    /// locks the total's row, so one person's requests take turns. Lock the member before calling
-    /// this.
+    /// Adds `cans` to today's total for the support agent `actor`, and fails if the total then
+    /// exceeds the limit. The upsert locks the total's row, so one agent's requests run one at a
+    /// time. Lock the member who gets the cans before calling this.
     pub(super) async fn consume(self, tx: &mut Tx, actor: &Actor, cans: i64) -> Result<()> {
         let day = self.today(tx).await?;
         let query = sqlx::query!(

@@ -89,8 +89,8 @@ pub async fn run(db: &Db, notice_days: u16, deadline: Deadline) -> Result<Wallet
     Ok(WalletTally { more: deadline.has_passed(), ..tally })
 }
 
-/// Returns how many seconds the most overdue lot or hold is past its expiry time. It counts only
-/// those whose expiry has not been written to the ledger yet.
+/// Returns how many seconds the most overdue lot or hold is past its expiry time, or `None` if
+/// nothing is overdue. A lot or hold is overdue until its expiry is written to the ledger.
 pub async fn oldest_unposted_expiry_seconds(db: &Db) -> Result<Option<i64>> {
     db.read(async |conn| {
         let query = sqlx::query_scalar!(
@@ -106,7 +106,8 @@ pub async fn oldest_unposted_expiry_seconds(db: &Db) -> Result<Option<i64>> {
     .await
 }
 
-/// Ends the holds that have expired. Each has its own transaction, so a bad wallet blocks no other.
+/// Releases the holds that have expired. Each hold gets its own transaction, so that an error in
+/// one wallet does not block the others.
 async fn expire_holds(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<()> {
     let mut after = (EARLIEST, 0);
     loop {
@@ -129,14 +130,15 @@ async fn expire_holds(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> R
     }
 }
 
-/// Runs a trivial query after a wallet has failed. If that fails too, the database is down, and the
-/// error ends the sweep instead of letting every remaining wallet fail in turn.
+/// Checks that the database still answers, after a write to one wallet has failed. If it is down,
+/// this error ends the sweep, instead of every remaining wallet failing in turn.
 async fn check_database(db: &Db) -> Result<()> {
     db.read(async |conn| makegood_core::db::now(conn).await).await.map(drop)
 }
 
-/// Scans the ledger for members whose cans have no lots, and creates those lots. New entries are
-/// always written with their lots, so once a scan finishes without a failure, none is needed again.
+/// Scans the ledger for members whose cans were credited before Makegood kept lots, and creates the
+/// missing lots. New entries are always written with their lots, so once a scan finishes without a
+/// failure, it never runs again.
 async fn adopt(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<()> {
     let mut after: i64 = sweeper_state::get(db, CURSOR).await?.unwrap_or_default();
     let failed_before = tally.failed;
@@ -168,9 +170,9 @@ async fn adopt(db: &Db, deadline: Deadline, tally: &mut WalletTally) -> Result<(
     Ok(())
 }
 
-/// Opens and saves one wallet, which expires its cans and creates its missing lots. Many expired
-/// lots take several transactions. The first always runs, even after the deadline. Returns false if
-/// time ran out with expired lots left.
+/// Expires one member's cans and creates their missing lots, by opening and saving the wallet. If
+/// many lots have expired, this takes several transactions. The first transaction always runs, even
+/// after the deadline. Returns false if time ran out with expired lots left.
 pub(super) async fn catch_up(db: &Db, id: &MemberId, deadline: Deadline) -> Result<bool> {
     loop {
         let finished = db.transaction(async |tx| {
@@ -184,10 +186,11 @@ pub(super) async fn catch_up(db: &Db, id: &MemberId, deadline: Deadline) -> Resu
     }
 }
 
-/// Opens and saves the wallets, and returns how many failed. It first tries them all in one
-/// transaction. A wallet that was locked, or that has many expired lots, then gets transactions of
-/// its own. If the shared transaction fails, every wallet is retried separately, so that one bad
-/// wallet does not block the others.
+/// Expires these members' cans and creates their missing lots. Returns how many wallets failed.
+///
+/// It first tries all the wallets in one transaction. A wallet that another transaction had locked,
+/// or that has many expired lots, is then handled separately. If the shared transaction fails,
+/// every wallet is retried separately, so that one bad wallet does not block the others.
 async fn refresh(db: &Db, ids: &[&MemberId], deadline: Deadline) -> Result<usize> {
     let together = db.transaction(async |tx| {
         let members = member::lock_free(tx, ids).await?;
@@ -208,7 +211,8 @@ async fn refresh(db: &Db, ids: &[&MemberId], deadline: Deadline) -> Result<usize
     Ok(failed)
 }
 
-/// Reads the next batch of lots whose cans expire within `days` days, soonest first.
+/// Reads the next batch of lots whose cans have expired or will within `days` days, earliest first.
+/// `is_announced` selects the lots for which `CansExpiring` was, or was not, published.
 async fn ending(
     conn: &mut Conn,
     is_announced: bool,
@@ -235,7 +239,8 @@ async fn ending(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Publishes `CansExpiring` once for each lot. A locked member's lots wait for the next sweep.
+/// Publishes `CansExpiring` once for each lot. If another transaction has locked a member, their
+/// lots are left for the next sweep.
 async fn announce(tx: &mut Tx, lots: &[Ending]) -> Result<usize> {
     let ids = Vec::from_iter(lots.iter().map(|lot| &lot.member_id));
     let free = Vec::from_iter(member::lock_free(tx, &ids).await?.into_iter().map(|it| it.id));

@@ -10,8 +10,9 @@ use super::{
 };
 use crate::{Currency, Price};
 
-/// Identifies the part of one gift that one lot pays for. If the lot is repriced, the value at its
-/// list price and the value at its real price are separate lines.
+/// Identifies the part of one gift that one lot pays for. A lot is "repriced" when the store
+/// reports what the member really paid. The value at the list price and the value at the real price
+/// are then separate lines.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line {
     pub spend_id: i64,
@@ -62,8 +63,9 @@ pub fn lines(
     lines
 }
 
-/// Returns each line's cans and value before refunds. A line keeps its booked value unless its lot
-/// was repriced or some of its cans were returned.
+/// Returns the cans that each gift took from each lot, and their value before refunds. The value in
+/// `booked` is reused, unless the lot's price was corrected or a reversal returned some of the
+/// cans.
 fn given(
     booked: &Lines,
     lots: &BTreeMap<LotId, Lot>,
@@ -83,8 +85,9 @@ fn given(
     given
 }
 
-/// Returns each spend's id, cans and value. The value is the lot's rounded worth before the spend
-/// minus its rounded worth afterwards, so rounding errors do not add up over many spends.
+/// Returns each spend's id, cans and money value. The value is the rounded worth of the lot's cans
+/// before the spend, minus their rounded worth afterwards. Rounding errors therefore do not add up
+/// over many spends.
 fn values(
     lot: &Lot,
     spends: impl Iterator<Item = Spent>,

@@ -1,5 +1,5 @@
-//! Reads a wallet for display. These reads never wait for a lock, and also work for cans that have
-//! no lots yet.
+//! Reads a wallet for display. These reads never wait for a lock. They also work for cans that were
+//! credited before Makegood kept lots, and that are in no lot yet.
 
 use makegood_core::{
     Db, Result,
@@ -38,7 +38,8 @@ pub struct Expiring {
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LotView {
-    /// The ledger entry that created the lot. It is 0 for a `CARRIED_OVER` lot.
+    /// The ledger entry that created the lot. It is 0 for a `CARRIED_OVER` lot, which holds cans of
+    /// unknown origin.
     pub entry_id: i64,
     pub account: Account,
     pub origin: LotOrigin,

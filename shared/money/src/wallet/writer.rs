@@ -25,7 +25,8 @@ use super::{
 };
 use crate::{Balance, ChargeId, member::LockedMember};
 
-/// The first temporary id for unsaved entries. It is high so that they sort as the newest.
+/// Unsaved ledger entries get temporary ids, starting at this number. It is high so that they sort
+/// after every saved entry.
 const UNSAVED: i64 = 1 << 62;
 
 #[must_use = "nothing is written until it is saved"]
@@ -46,8 +47,8 @@ pub struct Wallet {
 enum Cause {
     Entry(i64),
     Adoption,
-    /// The lot's price changed. The text names the line of the cans report that shows the change,
-    /// such as `CORRECTION`.
+    /// The store's real price replaced the lot's list price. The text, such as `CORRECTION`, names
+    /// the line on which the cans report (`/admin/reports/cans`) shows the change.
     Repricing(&'static str),
 }
 
@@ -55,16 +56,16 @@ enum Cause {
 #[derive(Clone)]
 pub struct Posting {
     pub kind: EntryKind,
-    /// Unique among the entries of this kind, so saving the same entry twice fails with a duplicate
-    /// key error.
+    /// Identifies what the entry is for, such as a charge's id or an idempotency key. It is unique
+    /// among entries of this kind, so saving the same entry twice fails with a duplicate key error.
     pub reference: String,
     pub charge_id: Option<ChargeId>,
     pub reason: Option<String>,
     /// Who asked for the entry. `None` if a payment or an expiry caused it.
     pub actor: Option<Actor>,
-    /// The request's parameters as text, stored so that a repeated request can be compared with
-    /// them. The entry's own amounts are not enough for that, because some cans may have paid off a
-    /// debt.
+    /// The request's parameters as text. They are stored to check that a request with the same
+    /// idempotency key asks for the same thing. The entry's changes to the balances cannot show
+    /// that, because some of the cans may have paid off debt instead.
     pub terms: Option<String>,
 }
 
@@ -93,7 +94,7 @@ impl Wallet {
         self.state.balance
     }
 
-    /// The database's time when the lock was taken.
+    /// The database's time when the member was locked.
     pub fn now(&self) -> DateTime {
         self.state.now
     }
@@ -126,7 +127,8 @@ impl Wallet {
         for moved in self.state.take_moves() {
             let lot = &self.state.lots[&moved.lot];
             if let Some(time) = lot.expires_at {
-                // `moved.cans` leaves out the cans that a new lot starts with, so add them.
+                // Update the member's cached total of cans that expire at `time`. `moved.cans`
+                // leaves out the cans that a new lot starts with (`lot.opening`), so add those too.
                 let credited = if lot.id.entry == entry { lot.opening } else { 0 };
                 self.member.add_to_expiry_total(time, credited + moved.cans);
             }

@@ -77,7 +77,7 @@ impl Api {
             return Ok(None);
         }
         let [issuer_id, key_id, key] = KEY_SETTINGS.map(|name| settings.required(name));
-        // Where a setting has to fit on one line, its line breaks are written as `\n`.
+        // Accept `\n` in place of a line break, so that the key can be set as a single line.
         let key = EncodingKey::from_ec_pem(key?.replace("\\n", "\n").as_bytes());
         Ok(Some(Self {
             production: settings.url("APPLE_BASE_URL", Some(PRODUCTION))?,
@@ -100,8 +100,8 @@ impl Api {
         let mut reply = ask(&self.production).await?;
         if is_unauthorized(&reply) || error_code(&reply) == Some(TRANSACTION_NOT_FOUND) {
             let second = ask(&self.sandbox).await?;
-            // If production answered 401, "not found" from the sandbox does not prove that the id
-            // is unknown.
+            // Use the sandbox's reply, unless production answered 401 and the sandbox failed too.
+            // Production may still have the purchase then, so we must not report "not found".
             if second.status.is_success() || !is_unauthorized(&reply) {
                 reply = second;
             }

@@ -214,7 +214,8 @@ impl History for Record<'_> {
 }
 
 /// Turns a bad signature in a reply from Apple's API into a temporary error, so that the purchase
-/// is not refused. The likely cause is that our pinned root certificate is wrong.
+/// is not refused. Such a reply is unlikely to be forged. More likely, we trust the wrong root
+/// certificate (`APPLE_ROOT_SHA256`).
 fn in_reply(error: Error) -> Error {
     match error.code {
         INVALID_SIGNATURE => {

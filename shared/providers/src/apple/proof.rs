@@ -13,8 +13,8 @@ use crate::{
     wire::from_millis,
 };
 
-/// The most purchases accepted in one receipt. Real receipts have few, because Apple removes a
-/// purchase once the app has finished it.
+/// A receipt with more purchases than this is refused. Real receipts have few, because Apple
+/// removes a purchase from the receipt once the app has marked it as delivered.
 const MAX_IN_RECEIPT: usize = 200;
 
 /// Proof of an App Store purchase. Send one of `signedTransaction`, `transactionId` and

@@ -17,7 +17,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::errors;
 
-/// Apple Root CA - G3, valid until April 2039.
+/// The SHA-256 fingerprint of the certificate "Apple Root CA - G3", valid until April 2039.
 const ROOT_CA_G3: &str = "63343abfb89a6a03ebb57e9b3f5fa7be7c4f5c756f3017b3a8c488c3653e9179";
 
 /// The SHA-256 of each trusted root certificate. There can be two while Apple changes its root.

@@ -29,7 +29,8 @@ pub struct Transaction {
     pub signed_date: Option<Decimal>,
     /// The price of the whole quantity, in thousandths of the currency's unit.
     price: Option<i64>,
-    /// The currency code. It stays text here, so that an invalid code cannot stop the credit.
+    /// The currency code. It is parsed later, so that an invalid code only loses the price, and the
+    /// cans are still credited.
     currency: Option<String>,
     revocation_date: Option<Decimal>,
     revocation_type: Option<String>,
@@ -37,7 +38,8 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    /// Whether this is the buyer's own consumable, and not a subscription or a shared purchase.
+    /// True for a consumable product that the user bought themselves. False for a subscription or
+    /// any other type of product, and for a purchase received through Family Sharing.
     pub fn is_top_up(&self) -> bool {
         self.r#type.as_deref().is_none_or(|kind| kind == "Consumable")
             && self.in_app_ownership_type.as_deref().is_none_or(|owner| owner == "PURCHASED")
@@ -64,7 +66,7 @@ impl Transaction {
         }
         // Set `signed_at` to the date of the refund, not the date of Apple's signature. Refunds and
         // their reversals are ordered by `signed_at`, and Apple signs a transaction anew at every
-        // look-up. With that date, an old refund could seem newer than the reversal that undid it.
+        // look-up. With the signature's date, an old refund could seem newer than its reversal.
         let refund = self.revocation_date.map(|date| Refund {
             share: self.revoked_share(),
             signed_at: storable_from_millis(date),
@@ -90,7 +92,8 @@ impl Transaction {
     }
 }
 
-/// Undoes Apple's rounding. For example, 33.333% of a quantity of 3 becomes exactly one third.
+/// Converts Apple's rounded refund percentage to an exact share. For example, 33.333% of a quantity
+/// of 3 becomes exactly one third.
 fn exact_share(part: i64, quantity: i64) -> Option<Share> {
     let part = part.clamp(1, WHOLE);
     let scaled = part.saturating_mul(quantity);

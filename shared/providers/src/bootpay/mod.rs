@@ -34,7 +34,7 @@ use crate::{
 
 pub const CAPABILITIES: Capabilities = Capabilities {
     webhook: webhook_route("Bootpay's webhook, as JSON or a form"),
-    // A cancel made in the card processor's own console sends no webhook.
+    // Bootpay sends no webhook for a refund that is made in the card processor's own console.
     has_silent_refunds: true,
     ..Capabilities::new(["Bootpay", "부트페이"], |settings| {
         Ok(Box::new(Bootpay::new(settings, Gateway::Bootpay)?))
@@ -54,7 +54,7 @@ const PRODUCTION: &str = "https://api.bootpay.co.kr/v2";
 const PAID: i64 = 1;
 const CANCELLED: i64 = 20;
 /// The receipt statuses that mean pending: waiting for payment or approval, approval under way, or
-/// a virtual account with no deposit yet.
+/// waiting for the buyer's bank transfer to a virtual account.
 const PENDING: [i64; 5] = [0, 2, 3, 4, 5];
 const CANCEL_FAILED: i64 = -20;
 const CANCELLING: i64 = -30;
@@ -92,7 +92,7 @@ struct Receipt {
     order_id: String,
     status: i64,
     price: Decimal,
-    /// The total amount cancelled so far.
+    /// The total amount refunded so far. Bootpay calls a refund a "cancel".
     cancelled_price: Option<Decimal>,
     currency: Option<Currency>,
     sandbox: Option<bool>,
@@ -197,8 +197,8 @@ impl Bootpay {
             (status, _) if PENDING.contains(&status) => {
                 return Ok(Finding::Pending { order_id: Some(receipt.order_id) });
             }
-            // Both full and partial refunds have the status `CANCELLED`, so the cancelled amount
-            // decides. If that amount is zero or missing, treat the refund as full.
+            // Bootpay gives both full and partial refunds the status `CANCELLED`, so only
+            // `cancelled_price` tells them apart. If it is zero or missing, assume a full refund.
             (CANCELLED, Some(share)) if share.is_none() => Share::FULL,
             (PAID | CANCELLED | CANCEL_FAILED, Some(share)) => share,
             (CANCELLING, _) => return Ok(Finding::Cancelling),

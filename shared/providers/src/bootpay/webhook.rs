@@ -17,7 +17,8 @@ use crate::{
 struct Announcement {
     receipt_id: Option<String>,
     order_id: Option<String>,
-    // These fields are only hints, so an unexpected type in one must not fail the webhook.
+    // The fields below accept any JSON type. They are only hints for the look-up of the payment, so
+    // an unexpected type must not make us reject the webhook.
     #[serde(default)]
     webhook_type: Value,
     #[serde(default)]

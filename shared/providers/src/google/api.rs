@@ -125,7 +125,7 @@ pub fn read<T: DeserializeOwned>(reply: &http::Reply) -> Result<T> {
 pub fn reason(reply: &http::Reply) -> Option<String> {
     let body: Value = serde_json::from_slice(&reply.body).ok()?;
     let error = body.get("error")?;
-    // The token endpoint's `error` is the reason itself.
+    // Google's OAuth token endpoint puts the reason directly in `error`. The Play API nests it.
     Some(error.as_str().or(error["errors"][0]["reason"].as_str()).unwrap_or_default().into())
 }
 

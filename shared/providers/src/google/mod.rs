@@ -46,8 +46,8 @@ pub const CAPABILITIES: Capabilities = Capabilities {
     ..Capabilities::new(["Google Play"; 2], |settings| Ok(Box::new(Google::new(settings)?)))
 };
 
-/// The page size for listing voided purchases. It is half of Google's maximum, so that a page of
-/// long tokens fits our limit on a reply's size.
+/// The page size for listing voided (refunded or charged-back) purchases. It is half of Google's
+/// maximum, so that a page of long purchase tokens stays within our limit on a reply's size.
 const VOIDED_PAGE: &str = "500";
 
 /// What the app needs to start a purchase when the gateway is `GOOGLE`.
@@ -160,8 +160,8 @@ impl Provider for Google {
             if !matches!(reply.status.as_u16(), 400 | 410) {
                 return Err(failure);
             }
-            // Google gives the same error for a repeated consume as for an invalid one, so look the
-            // purchase up to tell them apart.
+            // Google gives the same error whether the purchase was already consumed or the request
+            // is invalid. Look the purchase up to see whether it still needs consuming.
             match self.find(reference).await {
                 Ok(Finding::Paid(payment)) if !payment.needs_consuming => Ok(()),
                 Ok(Finding::Unpaid(_)) => Ok(()),
@@ -242,10 +242,10 @@ impl VoidedPurchase {
 /// `None` for every other reply.
 fn denial(reply: &http::Reply) -> Option<Finding> {
     match (reply.status.as_u16(), api::reason(reply)?.as_str()) {
-        // A wrong package name is an error in our settings.
+        // Google does not know our app, so `GOOGLE_PACKAGE_NAME` is wrong. The purchase may exist.
         (_, "applicationNotFound") => None,
-        // Treat 410 (Gone) as "not found" too, so that the purchase is looked up again later.
-        // Google can answer 410 for a brand-new token.
+        // Google can answer 410 (Gone) for a brand-new purchase token. Treat that as "not found"
+        // too, so that the purchase is looked up again later.
         (400 | 404 | 410, _) => Some(not_found(Gateway::Google)),
         _ => None,
     }

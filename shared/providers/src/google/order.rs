@@ -33,7 +33,8 @@ struct Money {
 pub fn read(reply: &http::Reply) -> Result<OrderAmount> {
     match (reply.status.as_u16(), api::reason(reply).as_deref()) {
         (_, Some("applicationNotFound")) => {}
-        // A 401 was already retried with a new token, so here it means a missing permission.
+        // `Api::send` has already retried a 401 with a new access token. So a 401 here, like a 403,
+        // means that our service account may not read orders.
         (401 | 403, Some(_)) => return Ok(OrderAmount::NotAllowed),
         (400 | 404 | 410, Some(_)) => return Ok(OrderAmount::Unknown),
         _ => {}

@@ -20,14 +20,15 @@ const PROMO_CODE: i64 = 1;
 
 const CONSUMED: i64 = 1;
 
-/// The longest order id that is stored. Google's real ones are several times shorter.
+/// An order id longer than this is not stored. Google's real ids are much shorter.
 const MAX_ORDER_ID_BYTES: usize = 128;
 
 /// The reply of Google's `purchases.products` API, which needs the product id as well as the token.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct V1 {
-    /// Bought, cancelled or pending. It must have no default, because 0 means bought.
+    /// 0 (bought), 1 (cancelled) or 2 (pending). Do not add `#[serde(default)]`: a reply without
+    /// this field would then count as bought.
     purchase_state: i64,
     /// Marks a test, a promo code or an ad reward. It is absent for an ordinary purchase.
     purchase_type: Option<i64>,

@@ -10,14 +10,14 @@ use super::{
     share::Share,
 };
 
-/// A payment to look up, with what the app or the webhook that named it said about it.
+/// A payment to look up at its provider, with what the app or a webhook told us about it.
 pub struct LookUp {
     pub reference: Reference,
     pub hints: Hints,
 }
 
-/// What we have been told about a payment so far. It is stored as JSON with a queued recheck, so
-/// fields can be added but never renamed.
+/// What we have been told about a payment so far. It is stored as JSON in the task that looks the
+/// payment up again, so fields can be added but never renamed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Hints {
@@ -37,7 +37,7 @@ pub struct Hints {
     /// The order id that a webhook gave for the payment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order_id: Option<String>,
-    /// The day on which the payment was approved, according to that webhook.
+    /// The day on which the payment was approved, according to a webhook.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paid_on: Option<NaiveDate>,
     /// The payment as the provider signed it earlier, such as the signed transaction that an iOS
@@ -48,13 +48,13 @@ pub struct Hints {
     pub copy_signed_at: Option<DateTime>,
 }
 
-/// The refunded share that a webhook announced.
+/// How much of the payment has been refunded, according to a webhook.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum AnnouncedRefund {
     AtLeast(Share),
-    /// The webhook reported a refund but no amount. So all we know is that the total refunded share
-    /// is now greater than the share held here.
+    /// The webhook reported a refund but no amount. All we know is that the total refunded share is
+    /// greater than this `Share`.
     Above(Share),
 }
 

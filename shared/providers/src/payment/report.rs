@@ -27,7 +27,7 @@ pub struct Reference {
 
 /// A payment that a provider has confirmed, by a look-up or a signature. Every credit needs one.
 ///
-/// It is stored as JSON when a payment is listed for an operator instead of being credited. So
+/// It is stored as JSON when the payment cannot be credited and waits for an operator's review. So
 /// fields can be added but never renamed.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -49,13 +49,13 @@ pub struct VerifiedPayment {
     /// The store's number for the order, as on its receipt email.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store_order_id: Option<String>,
-    /// How many times money has come back to us, because a refund failed or a dispute was won. This
-    /// count never falls. So if a look-up shows a lower refunded total than before, a higher count
-    /// proves that the look-up is not just out of date.
+    /// How many times this payment's money has come back to us, because a refund failed or we won a
+    /// dispute. A look-up that shows a lower refunded total than before may just be out of date. If
+    /// this count has also risen, the lower total is real.
     #[serde(skip)]
     pub reversals: u32,
-    /// The refunds that Makegood requested, by `Cancel::id`. The value is true if the refund
-    /// failed.
+    /// The refunds that Makegood requested, keyed by our id for each (`Cancel::id`). The value is
+    /// true if the refund failed.
     #[serde(skip)]
     pub cancels: HashMap<String, bool>,
     /// True if the payment has an undecided dispute whose amount is not counted in `refund`.
@@ -83,7 +83,7 @@ pub enum Purchase {
     /// A gateway's payment, which names a charge and must match its price.
     #[serde(rename_all = "camelCase")]
     Order { order_id: String, price: Price },
-    /// A store's purchase, which is credited by product.
+    /// A store's purchase. It names a product and a quantity instead of a charge.
     #[serde(rename_all = "camelCase")]
     Store { product_id: String, quantity: i64, account_token: Option<String>, price: Option<Price> },
     /// A payment that the app's server verified at its own gateway, and reported.

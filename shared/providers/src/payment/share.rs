@@ -38,7 +38,7 @@ impl Share {
         Self::new(thousandths(refunded)?, thousandths(paid)?)
     }
 
-    /// Returns this fraction of `cans`. It rounds down, so that a refund takes fewer cans from the
+    /// Returns this fraction of `cans`. It rounds down, so that a refund's rounding favours the
     /// member.
     pub fn of(self, cans: i64) -> i64 {
         let share = i128::from(cans) * i128::from(self.part) / i128::from(self.whole);
@@ -57,8 +57,9 @@ impl Share {
         self.part == self.whole
     }
 
-    /// Returns the largest share in `notices`, ignoring refunds that are older than the latest
-    /// reversal. A refund with no date always counts.
+    /// Returns the share that is currently refunded, given all of a payment's refund notices. Each
+    /// notice states a running total, so the largest wins. Notices older than the latest reversal
+    /// (a notice with a zero share) are ignored. A notice with no date always counts.
     pub fn standing(notices: &[Refund]) -> Self {
         let reversals = notices.iter().filter(|notice| notice.share.is_none());
         let reversed_at = reversals.filter_map(|reversal| reversal.signed_at).max();

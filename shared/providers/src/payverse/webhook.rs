@@ -14,8 +14,8 @@ use crate::{
     wire::forged,
 };
 
-/// The longest field accepted in a webhook, so that a sender cannot make us store large values.
-/// Real fields are much shorter.
+/// A webhook with a field longer than this is refused, so that a sender cannot make us store large
+/// values. Real fields are much shorter.
 const MAX_FIELD_CHARS: usize = 200;
 
 #[derive(Default, Deserialize)]

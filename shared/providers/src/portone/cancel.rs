@@ -47,7 +47,7 @@ pub async fn send(portone: &PortOne, cancel: &Cancel<'_>) -> Result<Cancelled> {
         body["refundAccount"] =
             json!({ "bank": bank, "number": account.digits(), "holderName": account.holder });
     }
-    // The unrefunded amount, `left`, is in the request and can change between tries. A changed
+    // The request includes the unrefunded amount, `left`, which can change between tries. A changed
     // request needs a new idempotency key, so `left` is part of the key.
     let key = format!("\"{}-{left}\"", cancel.id);
     let request = portone.request(Method::POST, &["payments", id, "cancel"]);

@@ -1,8 +1,8 @@
 //! PortOne's list of payments, by the time when their status last changed.
 //!
-//! Page numbers are not reliable: a cancel moves a payment to the end of the list and shifts the
-//! rows after it, and PortOne serves only 60,000 rows of one query. So each page is normally a new
-//! query, which starts at the time of the previous page's last payment.
+//! Page numbers are not reliable, because a refund moves its payment to the end of the list and
+//! shifts the rows after it. PortOne also serves only 60,000 rows of one query. So each page is
+//! normally a new query, which starts at the time of the previous page's last payment.
 
 use chrono::{SecondsFormat, SubsecRound, TimeDelta};
 use futures_util::future::BoxFuture;
@@ -59,8 +59,9 @@ impl History for &PortOne {
                 Some(time) if time > from => (time, 0),
                 _ => (from, number + 1),
             };
-            // One PortOne account can have several stores. Only the account's main API secret may
-            // filter a query by store, so we fetch every store's payments and keep our own.
+            // One PortOne account can have several shops, which PortOne calls stores. Only the
+            // account's main API secret may filter a query by shop, so we fetch every shop's
+            // payments and keep our own.
             let own = items.iter().filter(|payment| payment.store_id == self.store_id);
             Ok(Some(Page {
                 notifications: own.map(listed).collect(),

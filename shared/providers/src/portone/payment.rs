@@ -20,8 +20,8 @@ pub struct Payment {
     pub store_id: String,
     amount: Amount,
     currency: Currency,
-    /// The PortOne channel, which says if the payment is live. Absent until the buyer
-    /// has chosen one.
+    /// The PortOne channel (a connection to one payment processor), whose type says whether the
+    /// payment is live or a test. Absent until the buyer has chosen how to pay.
     channel: Option<Channel>,
     paid_at: Option<DateTime>,
     cancellations: Option<Vec<Cancellation>>,
@@ -30,7 +30,7 @@ pub struct Payment {
 
 #[derive(Deserialize)]
 struct Amount {
-    /// The price before any discount from a card company or a wallet.
+    /// The price before any discount from a card company or a payment app.
     total: i64,
     #[serde(default)]
     cancelled: i64,
@@ -56,8 +56,9 @@ impl Payment {
         self.disputes.iter().flatten().any(|dispute| dispute.status == "UNRESOLVED")
     }
 
-    /// Returns the refunded share. The status `CANCELLED` always means a full refund. The amounts
-    /// cannot show that, because after a discount `cancelled` may stay below `total`.
+    /// Returns the refunded share. The status `CANCELLED` always means a full refund, so the
+    /// amounts are ignored for it. If the buyer had a discount, `cancelled` may stay below `total`
+    /// even after a full refund.
     pub fn refunded(&self) -> Share {
         match self.status.as_str() {
             "CANCELLED" => Share::FULL,
@@ -71,9 +72,11 @@ impl Payment {
             "READY" | "PAY_PENDING" | "VIRTUAL_ACCOUNT_ISSUED" => {
                 return Ok(Finding::Pending { order_id: Some(self.id) });
             }
-            // The buyer may still pay under the same id. A webhook or the list will report that.
+            // The buyer may still try again under the same payment id. If that succeeds, we learn
+            // of it from a webhook or from PortOne's list of payments.
             "FAILED" => return Ok(Finding::Unpaid(why)),
-            // A virtual account that was closed before its deposit.
+            // The buyer was given a virtual account for a bank transfer, and it was closed before
+            // any money arrived.
             "CANCELLED" if self.paid_at.is_none() && self.amount.cancelled == 0 => {
                 return Ok(Finding::Unpaid(why));
             }

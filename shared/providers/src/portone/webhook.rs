@@ -71,7 +71,8 @@ pub fn read(secrets: &Secrets, webhook: Webhook) -> Result<Notification> {
         "Cancelled" => hints.refund = Some(AnnouncedRefund::AtLeast(Share::FULL)),
         "PartialCancelled" => hints.refund = Some(AnnouncedRefund::Above(Share::NONE)),
         "VirtualAccountIssued" | "PayPending" | "CancelPending" | "Failed" => {}
-        // PortOne reports no amount or outcome for a dispute. A lost dispute arrives as a cancel.
+        // PortOne reports no amount or outcome for a dispute. If we lose the dispute, PortOne
+        // reports that as an ordinary refund.
         "DisputeCreated" => {
             return Ok(Notification::Chargeback(Box::new(Chargeback {
                 order: reference()?,

@@ -12,7 +12,7 @@ const ZERO_DECIMAL: [&str; 15] = [
     "XOF", "XPF",
 ];
 
-/// The price as Stripe's `amount`.
+/// Converts the price to Stripe's integer `amount`. For example, 9.99 USD becomes 999.
 pub fn units(price: &Price) -> Result<i64> {
     let currency = &price.currency;
     let units = price.minor_units().filter(|_| places(currency) == currency.decimal_places());

@@ -98,10 +98,12 @@ impl Event {
         Ok(Notification::LookUp(Box::new(LookUp::new(reference, hints))))
     }
 
-    /// Converts an event from Stripe's list. Most listed events are already known or are not about
-    /// top-ups, so this avoids look-ups where it can. A payment without our charge id is ignored.
-    /// Any other payment, or a refund event that states the refunded total, is looked up only if it
-    /// differs from our records. The remaining events always cause a look-up.
+    /// Converts an event that was read from Stripe's list of events. Most such events are already
+    /// known or are not about top-ups, so this avoids look-ups where it can.
+    ///
+    /// A payment event without our charge id is ignored. Any other payment event, or a refund event
+    /// that states the refunded total, causes a look-up only if it differs from our records. The
+    /// remaining events always cause a look-up.
     fn listed(&self) -> Result<Notification> {
         let Notification::LookUp(found) = self.notification()? else {
             return Ok(Notification::Nothing);

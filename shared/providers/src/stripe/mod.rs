@@ -43,7 +43,8 @@ const API_VERSION: &str = "2026-12-16.endive";
 /// The metadata key that holds the charge's id.
 const CHARGE_KEY: &str = "makegood_charge_id";
 /// How long a checkout session stays open. An unpaid charge counts towards the member's purchase
-/// limits for one hour, so a longer session would let them pay after it had stopped counting.
+/// limits for only one hour. With a longer session, a member could exceed the limits by paying for
+/// a charge that no longer counts.
 const SESSION_LIFE: TimeDelta = TimeDelta::hours(1);
 /// The most items that Stripe returns in one page of a list.
 const PAGE_SIZE: &str = "100";
@@ -155,8 +156,8 @@ impl Stripe {
         let intent = session.payment_intent.and_then(objects::Expandable::into_object);
         match (session.status.as_deref().unwrap_or_default(), intent) {
             (_, Some(intent)) if intent.status == "succeeded" => self.judge_intent(intent).await,
-            // An open session is still pending, even after a declined card: the buyer
-            // can try another.
+            // An open session is still pending, even after a declined card, because the buyer can
+            // try another card.
             ("open", _) => Ok(Finding::Pending { order_id: Some(order_id) }),
             ("expired", _) => Ok(Finding::Unpaid("its checkout session has expired".into())),
             ("complete", Some(intent)) => self.judge_intent(intent).await,

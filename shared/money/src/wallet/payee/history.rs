@@ -1,4 +1,5 @@
-//! Reads the earlier spends and bookings that are needed to recompute a gift's value.
+//! Reads what is needed to recompute the value of a gift (a spend that names a payee): the member's
+//! earlier spends, and the gift's bookings (`payee_booking` rows, which add up to its value).
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -47,8 +48,9 @@ pub async fn givers(conn: &mut Conn, member_id: &MemberId) -> Result<(Vec<Member
     Ok((rows.into_iter().map(|row| row.id).collect(), has_given))
 }
 
-/// Lists the spends that took cans from each lot, oldest first. Each comes with the number of those
-/// cans that have not been returned. Open holds and spends with no payee are included.
+/// Lists the spends that took cans from each lot, oldest first. Each item is a spend's id and the
+/// cans that it took from the lot, less any that were returned. Open holds and spends with no payee
+/// are included.
 pub async fn spends_of(
     conn: &mut Conn,
     member_ids: &[MemberId],
@@ -83,7 +85,8 @@ pub async fn spends_of(
     Ok(spends)
 }
 
-/// Sums the existing bookings of `spends`. A spend with no payee has no bookings, and is left out.
+/// Sums the bookings (`payee_booking` rows) of `spends`, which gives the value recorded so far for
+/// each spend. A spend with no payee has no bookings, and is left out.
 pub async fn booked(
     conn: &mut Conn,
     member_ids: &[MemberId],
@@ -106,14 +109,17 @@ pub async fn booked(
     Ok(Gifts::of(rows))
 }
 
-/// True if the spend has bookings. A spend with no payee has none, and neither does an open hold.
+/// True if the spend has `payee_booking` rows. An open hold or a spend with no payee has none.
 pub async fn is_booked(conn: &mut Conn, member_ids: &[MemberId], spend_id: i64) -> Result<bool> {
     Ok(!booked(conn, member_ids, &BTreeSet::from([spend_id])).await?.parties.is_empty())
 }
 
-/// For a gift that was made as a hold, returns the cans that it took from each lot and their value
-/// when the hold was placed. A lot had been repriced by then if it has an earlier `wallet_lot_move`
-/// row that moves no cans and no debt, because only repricing writes such rows.
+/// For a hold that names a payee, returns the cans that it took from each lot, and their value when
+/// the hold was placed.
+///
+/// `is_repriced` is true if the store's real price had already replaced the lot's list price. The
+/// query detects this by an earlier `wallet_lot_move` row that changes neither cans nor debt,
+/// because only a price correction writes such a row.
 pub async fn held(conn: &mut Conn, spend_id: i64) -> Result<Gifts> {
     let query = sqlx::query_as!(
         GiftRow,

@@ -28,7 +28,8 @@ const MANY_TO_FORFEIT: i64 = 1000;
 /// How many lots one transaction empties, where the work can be split across commits.
 pub const LOTS_PER_COMMIT: i64 = 5000;
 
-/// The first `most` lots with cans in one of a member's accounts, in spending order.
+/// Selects up to `most` of a member's paid or bonus lots that still have cans, in the order that a
+/// spend would use them.
 struct Selection {
     member_id: MemberId,
     account: Account,
@@ -77,15 +78,17 @@ impl Wallet {
         Ok(false)
     }
 
-    /// Saves both wallets of a merge, and transfers the lots that [`Self::absorb`] did not load.
+    /// Saves both wallets after one member is merged into another. It also transfers, in SQL, the
+    /// source's lots that [`Self::absorb`] did not load.
     pub(in crate::wallet) async fn save_merge(
         tx: &mut Tx,
         source: Self,
         target: Self,
     ) -> Result<()> {
         let (from, to) = (source.member.id.clone(), target.member.id.clone());
-        // Copy the lots before saving. Saving overwrites the copies of the lots that were loaded,
-        // and may need to read the other copies to recompute the value of gifts.
+        // Copy the source's lots to the target before saving, for two reasons. Saving must
+        // overwrite the copies of the lots that were changed in memory. It may also read the other
+        // copies, to recompute what the member's spends are worth to their payees.
         copy_lots(tx, &from, &to).await?;
         let mut entries = Self::write(tx, &mut [source, target]).await?;
         entries.retain(|entry| entry.kind == EntryKind::Merge);
@@ -99,7 +102,8 @@ impl Wallet {
         empty_moved_lots(tx, leaving).await
     }
 
-    /// Empties `lots` as one ledger entry. Returns false if there are fewer than `fewest`.
+    /// Takes all the cans from `lots`, as one ledger entry. Returns false, and takes nothing, if
+    /// fewer than `fewest` lots match.
     async fn empty_in_bulk(
         &mut self,
         tx: &mut Tx,
@@ -135,8 +139,8 @@ impl Wallet {
 }
 
 impl Selection {
-    /// Inserts a move for all the cans of each selected lot. `sign` is -1 if `entry` takes the
-    /// cans, and 1 if it adds them.
+    /// Inserts a `wallet_lot_move` row for each selected lot, covering all of its remaining cans.
+    /// `sign` is -1 if `entry` takes the cans, and 1 if it adds them.
     async fn insert_moves(&self, tx: &mut Tx, entry: &Entry, sign: i64) -> Result<()> {
         let query = selected!(
             "INSERT INTO wallet_lot_move
@@ -150,8 +154,8 @@ impl Selection {
     }
 }
 
-/// Empties each lot that has a move for `entry`. For an `EXPIRY` or `FORFEIT` entry, it also adds
-/// the cans to the lot's `expired` or `forfeited` count.
+/// Empties each lot that has a `wallet_lot_move` row for `entry`. For an `EXPIRY` or `FORFEIT`
+/// entry, it also adds the cans to the lot's `expired` or `forfeited` count.
 async fn empty_moved_lots(tx: &mut Tx, entry: &Entry) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE wallet_lot_move AS move FORCE INDEX (by_entry)
@@ -167,9 +171,11 @@ async fn empty_moved_lots(tx: &mut Tx, entry: &Entry) -> Result<()> {
     query.write(tx).await.map(drop)
 }
 
-/// Copies `from`'s lots to `to`. Each copy has `opening = 0`, because its cans are recorded as a
-/// move of the merge. `CARRIED_OVER` lots are left out: they have the entry id 0 for every member,
-/// so a copy could clash with `to`'s own. `absorb` adds those lots together instead.
+/// Copies `from`'s lots to `to`, for a merge. Each copy's `opening` (the cans that it starts with)
+/// is 0, because the merge records the cans' arrival in a `wallet_lot_move` row.
+///
+/// `CARRIED_OVER` lots, which hold cans of unknown origin, are not copied. Their entry id is 0 for
+/// every member, so a copy could clash with `to`'s own lot. `absorb` adds the two together instead.
 async fn copy_lots(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query = sqlx::query!(
         "INSERT INTO wallet_lot (member_id, entry_id, account, origin, charge_id, cans, opening,

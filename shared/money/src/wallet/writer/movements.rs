@@ -26,8 +26,9 @@ pub struct Refunded {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Covering {
     SameAccount,
-    /// A charge can have a paid lot and a bonus lot. If one is short, take from the other before
-    /// any unrelated lot, so that the member does not get money for cans that came from elsewhere.
+    /// A charge can have a paid lot and a bonus lot. If one has too few cans, take the rest from
+    /// the other before using any unrelated lot. Otherwise the member could be refunded money for
+    /// cans that this charge did not give them.
     OtherLot,
 }
 
@@ -78,10 +79,10 @@ impl Wallet {
         let Some(list) = lot.price.take() else { return Ok(()) };
         (lot.price, lot.list_price) = (Some(real.clone()), Some(list.clone()));
         let (id, remaining, cans) = (lot.id, lot.remaining, lot.cans);
-        // For the cans report, subtract the list price and add the real price. Each price needs two
-        // moves: `CORRECTION` for the whole amount, and `USED_CORRECTION` to cancel the share of
-        // the cans that have already left the lot. The net change is thus for the remaining cans
-        // only.
+        // Record the change for the cans report: subtract the list price, and add the real price.
+        // Each price is written on two lines of the report. `CORRECTION` has the whole amount, and
+        // `USED_CORRECTION` takes off the share of the cans that have already left the lot.
+        // Together, they change the value of the remaining cans only.
         for (price, sign) in [(&list, -Decimal::ONE), (real, Decimal::ONE)] {
             let used = price.amount - share_of(price, remaining, cans).unwrap_or_default();
             for (line, amount) in [("CORRECTION", price.amount), ("USED_CORRECTION", -used)] {
@@ -93,9 +94,9 @@ impl Wallet {
         Ok(())
     }
 
-    /// Returns a spend's cans to the lots that they came from. If `adoption` rebuilt the member's
-    /// lots after the spend, it is no longer known which lots those were. The cans then go to each
-    /// account's `CARRIED_OVER` lot, which holds cans of unknown origin.
+    /// Returns a spend's cans to the lots that they came from. Those lots are unknown if the
+    /// member's lots were rebuilt from the ledger after the spend (see [`adoption`]). The cans then
+    /// go to each account's `CARRIED_OVER` lot, which holds cans of unknown origin.
     pub(in crate::wallet) async fn reverse_spend(
         &mut self,
         tx: &mut Tx,
@@ -125,7 +126,8 @@ impl Wallet {
         let id = LotId { entry: grant_id, account: Account::Bonus };
         self.loader(tx).of_entries([grant_id]).await?;
         if !self.state.lots.contains_key(&id) {
-            // The grant has no lot, because it was spent before lots existed. Create an empty one.
+            // The grant has no lot, because its cans were spent before Makegood kept lots. Create
+            // an empty lot for it.
             let cans = ledger::find(tx, grant_id).await?.map(|grant| grant.cans);
             let cans = cans.ok_or_else(|| errors::unknown_grant(grant_id))?;
             self.state.load([Lot { id, ..Lot::new(LotOrigin::Grant, Account::Bonus, cans) }]);
@@ -165,8 +167,8 @@ impl Wallet {
             state.empty();
             Ok(())
         })?;
-        // Emptying the source's lots must not change what its gifts are worth. From now on, those
-        // gifts are valued from the copies of the lots in this wallet.
+        // Emptying the source's lots must not change what its earlier spends are worth to their
+        // payees. After the merge, those spends are valued from this wallet's copies of the lots.
         source.moves.iter_mut().for_each(|(_, moved)| moved.revalues_gifts = false);
         self.member.has_charged |= source.member.has_charged;
         self.member.has_test_charged |= source.member.has_test_charged;
@@ -206,8 +208,8 @@ impl Wallet {
                 let lot = self.lot_of(&charge_id, account);
                 let lot =
                     lot.ok_or_else(|| Error::internal("a refund is of cans never credited"))?;
-                // Use the caller's count of cans refunded so far. The lot's count may be out of
-                // date, because `adoption` does not update lots that have no cans left.
+                // Use the caller's count of cans refunded so far. The lot's own count may be out of
+                // date, because rebuilding lots from the ledger (`adoption`) skips empty lots.
                 lot.refunded = before;
                 parts.push((lot.id, (after - before).abs()));
             }
@@ -233,8 +235,8 @@ impl Wallet {
         }))
     }
 
-    /// Takes cans from the account, newest first, and then from the other account. Any shortfall
-    /// becomes debt.
+    /// Takes `cans` from `account` (paid or bonus), starting with its newest lots, and then from
+    /// the other account. Any shortfall becomes debt.
     pub(in crate::wallet) async fn deduct(
         &mut self,
         tx: &mut Tx,
@@ -250,17 +252,18 @@ impl Wallet {
         self.post(posting, |state, entry| state.deduct(entry, origin, account, cans))
     }
 
-    /// Returns the id that was the newest ledger entry when `adoption` last rebuilt `spender`'s
-    /// lots. A spend with a higher id can be returned to its own lots. `spender` is this wallet's
-    /// member, or a member who was merged into it.
+    /// Returns the id of the newest ledger entry at the time when `spender`'s lots were last
+    /// rebuilt from the ledger (see [`adoption`]). Only for a spend with a higher id is it known
+    /// which lots the cans came from. `spender` is this wallet's member, or a member who was merged
+    /// into it.
     async fn adopted_entry_of(&self, tx: &mut Tx, spender: &MemberId) -> Result<i64> {
         let own = self.member.adopted_entry_id;
         if *spender == self.member.id {
             return Ok(own);
         }
-        // The spender was merged into this wallet. If `adoption` has rebuilt this wallet's lots
-        // since the merge, it rebuilt the spender's lots too, so return `own`. Otherwise return the
-        // spender's `adopted_entry_id`. The spender's `lots_entry_id` is the merge's ledger entry.
+        // The spender was merged into this wallet, and their `lots_entry_id` is the merge's ledger
+        // entry. If this wallet's lots were rebuilt after that entry, the rebuild included the
+        // spender's lots, so return `own`. Otherwise return the spender's `adopted_entry_id`.
         let merged = member::peek(tx, &[spender]).await?.pop();
         Ok(merged.filter(|it| own < it.lots_entry_id).map_or(own, |it| it.adopted_entry_id))
     }

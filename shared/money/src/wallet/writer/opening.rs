@@ -21,7 +21,7 @@ impl Wallet {
         Self::of(tx, member).await
     }
 
-    /// Locks the member, who is created if this is their first use.
+    /// Like [`Self::lock`], but creates the member if they do not exist yet.
     pub async fn open(tx: &mut Tx, id: &MemberId) -> Result<Self> {
         let member = member::lock_or_create(tx, id).await?;
         Self::of(tx, member).await
@@ -74,8 +74,8 @@ impl Wallet {
     }
 
     /// Opens and saves wallets, which expires their cans and creates their missing lots. For each
-    /// member, it expires a few lots in memory and at most `most_lots` in bulk. Returns the members
-    /// who have no more lots to expire.
+    /// member, a few lots are expired in memory, and at most `most_lots` more directly in SQL.
+    /// Returns the members who have no more lots to expire.
     pub(in crate::wallet) async fn refresh(
         tx: &mut Tx,
         members: Vec<LockedMember>,
@@ -94,8 +94,8 @@ impl Wallet {
     }
 
     /// Builds a wallet from the member's row as it is. Unlike [`Self::of`], it neither repairs lots
-    /// nor expires cans. Use it only if the caller knows that neither is needed, as for a new
-    /// member, or does both itself, as a balance reset does.
+    /// nor expires cans. Use it only if neither step is needed, as for a new member, or if the
+    /// caller does both steps itself, as when an operator resets a balance to match the ledger.
     pub(in crate::wallet) fn as_stored(member: LockedMember, now: DateTime) -> Self {
         let state = WalletState::new(member.balance(), now);
         Self {
@@ -132,12 +132,15 @@ impl Wallet {
         self.expire()
     }
 
-    /// Restores lots that were changed by hand. If it returns true, call [`Self::rebase`] next.
+    /// Finds lots that someone edited directly in the database, and resets them to match their
+    /// `wallet_lot_move` rows. Returns true if there were any. The caller must then call
+    /// [`Self::rebase`].
     pub(in crate::wallet) async fn restore_edited_lots(&mut self, tx: &mut Tx) -> Result<bool> {
         Ok(self.loader(tx).restore_edited().await? > 0)
     }
 
-    /// Opens a wallet from `head`, which must have been read under the member's lock.
+    /// Opens a wallet. `head` describes the member's newest ledger entry, and must have been read
+    /// while the member was locked.
     async fn with_head(tx: &mut Tx, member: LockedMember, head: Head) -> Result<Self> {
         let mut wallet = Self::repaired(tx, member, &head).await?;
         if !wallet.expire_stored(tx, &head, i64::MAX).await? {
@@ -156,7 +159,9 @@ impl Wallet {
         if head.entry_id != wallet.member.lots_entry_id {
             wallet.adopt(tx, head.entry_id).await?;
         } else if head.after != wallet.balance() {
-            // The balance differs from the newest ledger entry's, so someone has edited it by hand.
+            // The member's balance differs from the balance after their newest ledger entry, so
+            // someone has edited the database by hand. Change the lots to match the member's
+            // balance.
             wallet.reconcile(tx).await?;
         }
         Ok(wallet)

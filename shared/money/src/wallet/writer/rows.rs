@@ -1,4 +1,4 @@
-//! The statements that write ledger entries, lots and the lots' moves.
+//! The SQL that writes ledger entries, lots and moves. A move records one change to one lot.
 
 use std::collections::BTreeSet;
 
@@ -118,9 +118,9 @@ pub async fn insert_moves(tx: &mut Tx, wallets: &[Wallet]) -> Result<()> {
     insert.await.map(drop)
 }
 
-/// Saves a member and their lots in one statement. The spend's `wallet_lot_move` rows must already
-/// be inserted. A spend changes only a lot's `remaining`, so the lots can be updated from those
-/// rows.
+/// Saves the member's row and their lots after a spend, in one statement. A spend changes only each
+/// lot's `remaining`, by the amount in its `wallet_lot_move` row. Those rows must already be
+/// inserted.
 pub async fn apply_spend(tx: &mut Tx, member: &LockedMember, spend_id: i64) -> Result<()> {
     let query = sqlx::query!(
         "UPDATE member

@@ -37,8 +37,9 @@ impl Wallet {
 
     /// Writes everything unsaved, and returns the new ledger entries. The wallets stay usable.
     pub(super) async fn write(tx: &mut Tx, wallets: &mut [Self]) -> Result<Vec<Entry>> {
-        // Give all entries the same time, so that a merge's two entries fall on the same day. The
-        // time was read under the members' locks, so it is not before any of their earlier entries.
+        // Give all entries the same time, so that the two entries of a merge (one for each member)
+        // fall on the same day. The time was read while the members were locked, so none of their
+        // existing entries is later.
         let Some(now) = wallets.iter().map(Self::now).max() else { return Ok(Vec::new()) };
         let entries = rows::insert_entries(tx, wallets, now).await?;
         let (mut revaluations, mut rest) = (Vec::new(), &entries[..]);
