@@ -72,7 +72,8 @@ pub(super) async fn open_window(tx: &mut Tx, source: &Source, run: i64) -> Resul
         .await
 }
 
-/// Moves the watermark to the end of a completed normal run's window.
+/// Moves the watermark to the end of a completed normal run's window. It does nothing if an
+/// operator has set the watermark since that window was opened.
 pub(super) async fn advance(tx: &mut Tx, run: i64) -> Result<()> {
     sqlx::query!(
         "INSERT INTO batch_last_execution (api_key, last_success_date)

@@ -1,4 +1,5 @@
-//! The action log: who changed what through the admin API. Each row commits with its change.
+//! The action log: who changed what through the admin API. Each row is written in the same
+//! transaction as the change that it records.
 
 use chrono::{NaiveDate, TimeDelta};
 use chrono_tz::Tz;
@@ -21,7 +22,8 @@ use crate::{
 pub struct Actor {
     /// The name that the action log records.
     name: String,
-    /// A [hash](shown::digest) of the values in the dialog that the person confirmed, if any.
+    /// A [hash](shown::digest) of the values that the console's confirmation dialog showed. `None`
+    /// if the change did not come from such a dialog.
     shown: Option<String>,
 }
 

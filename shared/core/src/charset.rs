@@ -9,7 +9,7 @@ use encoding_rs::Encoding;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Charset {
     encoding: &'static Encoding,
-    /// False if the charset is a single-byte one that a server's header declared. Such a header is
+    /// False if a server declared a single-byte charset, such as ISO-8859-1. Such a declaration is
     /// often wrong, so `decode` tries UTF-8 first.
     is_certain: bool,
 }

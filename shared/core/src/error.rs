@@ -52,7 +52,8 @@ pub struct Error {
     cause: Option<Cause>,
 }
 
-/// Distinguishes errors that share a code, for the callers that must treat them differently.
+/// Tells apart errors that have the same `code`, for callers that must treat them differently. For
+/// example, a missing setting and an invalid one are both `bad_setting`.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Case {
     CommitUnknown,

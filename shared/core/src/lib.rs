@@ -1,5 +1,5 @@
-//! What every function needs: MySQL, the schema, errors, settings, paging and events. Nothing here
-//! knows Lambda, payments or collection.
+//! What every Lambda function needs: MySQL, the schema, errors, settings, paging and events.
+//! Nothing here depends on Lambda, payments or collection.
 //!
 //! An `async fn` is compiled again in each crate that awaits it. To avoid that, large functions
 //! that several crates call return a `BoxFuture` instead, and are compiled only once, here.

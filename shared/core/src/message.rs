@@ -13,8 +13,8 @@ pub enum Reader {
 /// A field's name in the API. The console shows the field's label instead.
 pub struct Field<'a>(pub &'a str);
 
-/// A row of an [`errors!`](crate::errors!) or [`messages!`](crate::messages!) table, with the
-/// values of its parameters.
+/// One message declared with [`errors!`](crate::errors!) or [`messages!`](crate::messages!),
+/// together with the values of its parameters.
 #[derive(Clone, Debug)]
 pub struct Message {
     #[doc(hidden)]

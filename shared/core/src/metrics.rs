@@ -1,5 +1,6 @@
-//! Publishes metrics as log lines in CloudWatch's embedded format, which needs no permission and
-//! loses nothing when Lambda freezes. Without `METRICS_NAMESPACE`, nothing is written.
+//! Publishes metrics as log lines in CloudWatch's embedded metric format. Unlike an API call, a log
+//! line needs no extra permission, and is not lost when Lambda freezes the process. Without
+//! `METRICS_NAMESPACE`, nothing is written.
 
 use std::{
     sync::OnceLock,

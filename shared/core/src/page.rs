@@ -1,4 +1,5 @@
-//! Keyset pagination. A cursor is the last item's key, so a late page is as cheap as the first.
+//! Keyset pagination. A cursor is the sort key of the previous page's last item, so the hundredth
+//! page is as cheap to read as the first.
 
 use std::{fmt::Display, str::FromStr};
 

@@ -30,7 +30,7 @@ pub enum Right {
 }
 
 impl Right {
-    /// Returns the staff groups that have this right, and the scope that gives it to
+    /// Returns the staff groups that have this right, and the OAuth scope, if any, that gives it to
     /// the app's server.
     fn holders(self) -> (&'static [&'static str], Option<&'static str>) {
         let like = |right: Self, scope| (right.holders().0, Some(scope));

@@ -1,5 +1,5 @@
-//! Settings, read from the environment and from secrets. An error about a setting gives its name,
-//! never its value.
+//! Settings, read from the environment and from secrets. An error about a setting must never
+//! include a secret.
 
 use std::{collections::HashMap, fmt::Display, str::FromStr, sync::Arc};
 

@@ -1,4 +1,5 @@
-//! CSV that Excel opens properly: Korean is readable, and people's text never becomes a formula.
+//! Writes CSV that Excel opens properly: Korean is readable, and text that a user typed is never
+//! run as a formula.
 
 use std::borrow::Cow;
 
@@ -60,9 +61,9 @@ impl Sheet {
             Cell::Plain(text) => Cow::Borrowed(text.as_bytes()),
             Cell::Time(time) => {
                 let local = time.with_timezone(&zone);
-                // When daylight saving ends, one hour of local time happens twice, and needs its
-                // UTC offset. Other times get none, because Excel reads a time with an offset as
-                // text.
+                // When daylight saving ends, one hour of local time happens twice, so a time in
+                // that hour needs its UTC offset. Other times are written without one, because
+                // Excel treats a time with an offset as plain text.
                 let is_repeated = local.naive_local().and_local_timezone(zone).single().is_none();
                 let format = if is_repeated { "%F %T%:z" } else { "%F %T" };
                 Cow::Owned(local.format(format).to_string().into_bytes())

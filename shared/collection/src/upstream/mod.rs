@@ -63,7 +63,7 @@ pub(super) enum Halt {
     Error(Error),
 }
 
-/// The result of a call to the source, or why its last attempt failed.
+/// A successful call's value, or the reason why the call's last attempt failed.
 type CallResult<T> = Result<T, Failure>;
 
 /// One attempt at a call, for the call log.
@@ -160,7 +160,8 @@ impl Halt {
         Self::Fail(format!("the source refused the credentials, or needs some in [auth]: {why}"))
     }
 
-    /// True if the run will continue later, so that what has been fetched should be saved.
+    /// True if the run is only pausing and will continue later. The caller should then save what it
+    /// has already fetched.
     pub fn is_pause(&self) -> bool {
         matches!(self, Self::OutOfTime | Self::Wait(_))
     }

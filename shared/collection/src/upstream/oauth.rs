@@ -1,4 +1,5 @@
-//! OAuth 2.0's client credentials grant. One token serves every call, until the source refuses it.
+//! Gets a source's access token with OAuth 2.0's client credentials grant. One token is reused for
+//! up to an hour, or until the source refuses it.
 
 use std::time::Duration;
 

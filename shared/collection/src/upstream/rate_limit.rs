@@ -15,7 +15,8 @@ use tokio::time::sleep;
 use super::{Halt, lock};
 use crate::source::Calls;
 
-/// The longest sleep in an invocation. For a longer wait, the run is released and resumed later.
+/// The longest that the collector sleeps before a call. If it must wait longer, it releases the
+/// run, and a later invocation resumes it.
 const MAX_PAUSE: Duration = Duration::from_secs(300);
 /// The longest wait for a `Retry-After`. If the source asks for more, we call it again after this
 /// long anyway.
@@ -40,8 +41,9 @@ impl RateLimit {
     pub(super) fn new(calls: &Calls, settings: &Settings) -> Result<Self> {
         let setting = settings.parsed(calls.per_second_setting.as_deref().unwrap_or_default())?;
         let rate = setting.or(NonZeroU32::new(calls.per_second)).unwrap_or(NonZeroU32::MIN);
-        // Calls are spread evenly over each second. A timer cannot sleep for less than a
-        // millisecond, which would slow a high rate, so 1% of a second's calls may start at once.
+        // Calls are spread evenly over each second, but 1% of a second's calls may start at once.
+        // Without that burst, a high rate could not be reached, because a timer cannot sleep for
+        // less than a millisecond.
         let burst = NonZeroU32::new(rate.get() / 100).unwrap_or(NonZeroU32::MIN);
         let limiter = RateLimiter::direct(Quota::per_second(rate).allow_burst(burst));
         Ok(Self {

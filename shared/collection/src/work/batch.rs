@@ -20,10 +20,12 @@ pub(super) struct Fetched {
     pub children: Vec<Children>,
     /// The keys that were not fetched before the deadline or the quota was reached.
     pub unfetched: Vec<String>,
-    /// Set if the run paused while reading the child records of the last key in `unfetched`. It
-    /// holds the pages read so far and where to continue.
+    /// For a source that returns a list of child records for each key. If the run paused partway
+    /// through the list of the last key in `unfetched`, this holds the pages read so far and where
+    /// to continue.
     pub checkpoint: Option<Vec<u8>>,
-    /// How many keys an automatic retry skipped, as they were resolved or given up on meanwhile.
+    /// How many keys an automatic retry run skipped, because their failures were resolved, given up
+    /// on or out of retries by the time the run reached them.
     pub dropped: i64,
 }
 
@@ -60,7 +62,7 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Fetches each group of keys, and halves a group whose call fails. A group stays in `groups`
-    /// until it has a result, so after a halt `groups` holds the keys that are left.
+    /// until it has a result. So if this returns early, `groups` holds the keys not yet fetched.
     async fn split(
         &self,
         batch: &[String],
@@ -77,9 +79,9 @@ impl<'a> Fetcher<'a> {
             calls += if called.is_ok() { 1 } else { attempts };
             match &mut called {
                 Err(why) if is_decisive => {
-                    // If the source is up, lift the `SPLIT_CALLS` limit for a retry run. Its keys
-                    // may include good ones that failed earlier only because they shared a call
-                    // with a bad key.
+                    // In a retry run, lift the `SPLIT_CALLS` limit once the source is known to be
+                    // up. The run's keys may include good ones that failed earlier only because
+                    // they shared a call with a bad key.
                     if self.outage_check.rule_out_outage(batch, why).await?
                         && self.worker.executor().is_retry()
                     {

@@ -18,10 +18,11 @@ use crate::{
 const KEYS_PER_READ: u32 = 1000;
 
 impl Worker<'_> {
-    /// Stores the children, and records a failure for each parent that has a failed child. Returns
-    /// the amounts to add to the run's counts. Each parent was already counted as one key, and its
-    /// good children are now counted in its place. A parent with a failed child stays in the count
-    /// too, as one failed key.
+    /// Stores the children, and records a failure for each parent that has a failed child.
+    ///
+    /// Returns the amounts to add to the run's counts. Each parent was already counted as one key,
+    /// and its good children replace it in that count: a parent with three good children adds 2. A
+    /// parent with a failed child is not replaced, but stays counted as one failed key.
     pub async fn save_children(&self, tx: &mut Tx, lists: &[&Children]) -> Result<Counts> {
         let mut gone = Vec::new();
         for list in lists.iter().filter(|list| list.is_gone) {

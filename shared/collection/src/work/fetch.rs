@@ -32,8 +32,9 @@ const UNIT_BYTES: usize = 128 * 1024;
 impl Worker<'_> {
     pub async fn fetch(&self) -> Result<(), Halt> {
         let ((sender, receiver), room) = (mpsc::unbounded_channel(), Semaphore::new(WAITING_UNITS));
-        // If a write fails, `try_join` cancels the calls at once. If the calls halt, their result
-        // is wrapped in `Ok`, so that the writer goes on to store the batches already fetched.
+        // If a database write fails, `try_join` cancels the calls to the source at once. The
+        // reverse must not happen: if the calls halt, the writer should still store the batches
+        // already fetched. So the calls' result is wrapped in `Ok`.
         let calling = async { Ok(self.call_for_batches(sender, &room).await) };
         let (called, ()) = try_join(calling, self.write_batches(receiver, &room)).await?;
         called.and_then(|()| self.upstream.may_call())
@@ -79,9 +80,10 @@ impl Worker<'_> {
         while fetched.recv_many(&mut batches, WAITING_UNITS).await > 0 {
             let (calls, taken) =
                 (self.upstream.take_log(), Cell::new(batches.iter().map(units).sum::<usize>()));
-            // Release these batches' permits only once the transaction is open. The fetchers share
-            // this thread, so if they resumed earlier, their parsing would delay the quick
-            // statements that open the transaction. This way they parse during the slow inserts.
+            // Releasing these batches' permits lets the fetchers resume, so do it only once the
+            // transaction is open. The fetchers parse replies on this same thread, which would
+            // delay the quick statements that open the transaction. This way they parse while the
+            // slow inserts run.
             let save = async |tx: &mut Tx| {
                 room.add_permits(taken.take());
                 self.save_batches(tx, &batches).await

@@ -12,8 +12,8 @@ use crate::{
     upstream::{Attempt, Halt},
 };
 
-/// How often the lease is renewed. A failed renewal is also how a collector that is waiting on its
-/// source learns that an operator has stopped the run.
+/// How often the lease is renewed. Renewal is refused once an operator has stopped the run, so a
+/// collector notices the stop even while it is waiting for its source.
 const RENEW_EVERY: Duration = Duration::from_secs(5);
 
 pub(super) struct Lease {

@@ -23,9 +23,9 @@ use crate::{
 const PAGES: usize = 100;
 const KEYS: usize = 4000;
 const RECORD_BYTES: usize = 1024 * 1024;
-/// Progress is also committed after this many keys have been read, whether or not they are new.
-/// When pages are read a second time, few of their keys are new, so `KEYS` and `RECORD_BYTES` may
-/// never be reached.
+/// Progress is also committed after this many keys have been read, whether or not they are new. The
+/// pages may be read a second time, to catch skipped rows. Few keys are new then, so `KEYS` and
+/// `RECORD_BYTES` may never be reached.
 const SEEN_KEYS: usize = 20_000;
 
 const VERSIONS_PER_STATEMENT: usize = 5000;
@@ -46,7 +46,8 @@ impl Worker<'_> {
             Some(saved) if saved.0.definition == lister.bookmark.definition => {
                 (lister.bookmark, lister.seen) = saved;
             }
-            // The definition has changed, so the saved position is invalid. Start the slice again.
+            // The source's definition file has changed, so the saved position is invalid. List the
+            // slice again from its start.
             Some(_) => {
                 self.lease.write(&self.db, &[], async |tx| bookmark::clear(tx, run).await).await?
             }
@@ -59,7 +60,8 @@ impl Worker<'_> {
         };
         let mut chunk = self.read_chunk(&mut lister).await?;
         while !lister.is_done() {
-            // `join!` lets both finish, so that pages already read are committed even after a halt.
+            // Write this chunk while reading the next. `join!` waits for both, so this chunk is
+            // committed even if the reading fails.
             let (written, next) = tokio::join!(write(&chunk, None), self.read_chunk(&mut lister));
             chunk = written.and(next)?;
         }
@@ -86,8 +88,8 @@ impl Worker<'_> {
             }
             match lister.next_page().await {
                 Ok(page) => listed.append(page),
-                // Return the pages read so far, so that they are saved. The run still pauses,
-                // because the next `read_chunk` gets the same halt.
+                // The run must pause, but first return the pages read so far, so that they are
+                // saved. The next call of `read_chunk` gets the same `Halt`, and pauses the run.
                 Err(halt) if halt.is_pause() => break,
                 Err(halt) => return Err(halt),
             }
@@ -97,8 +99,8 @@ impl Worker<'_> {
         Ok(Chunk { listed, calls: self.upstream.take_log(), bookmark, seen })
     }
 
-    /// Saves some pages' keys or records, and the position after them. `whole` is set only for the
-    /// slice's last chunk, and holds every key seen in the slice.
+    /// Saves a chunk's keys or records, and the position to resume listing from. `whole` is set
+    /// only for the slice's last chunk, and holds every key seen in the slice.
     async fn save_chunk(
         &self,
         tx: &mut Tx,
@@ -124,8 +126,8 @@ impl Worker<'_> {
         progress::listed(tx, run, slice.start).await
     }
 
-    /// Adds the listed keys to the pending ones. A normal run skips a key whose listed version is
-    /// already stored, which saves a detail call.
+    /// Adds the listed keys to the run's pending keys. If the list gives a key's version and that
+    /// version is already stored, a normal run skips the key, which saves a call to fetch it.
     async fn enqueue(&self, tx: &mut Tx, listed: &Listed) -> Result<Counts> {
         let (run, size) = (self.lease.run, self.upstream.source.batch_size());
         if listed.versions.is_empty() || self.executor() != Executor::Normal {

@@ -1,6 +1,6 @@
-//! Saves the records of a source whose list holds whole records, and which has no call to fetch a
-//! record by key. A retry run therefore lists the source again, starting at the slice in which its
-//! keys failed, and stores only the records of those keys.
+//! Saves the records of a source that returns whole records in its list, and has no call to fetch
+//! one record by key. A retry run must therefore list the source again, starting at the slice of
+//! time in which its keys failed. It stores only the records of those keys.
 
 use std::collections::HashSet;
 
@@ -77,8 +77,8 @@ impl Worker<'_> {
         Ok(counts)
     }
 
-    /// Returns the retry run's pending keys. An automatic retry first removes those that have since
-    /// been resolved, been given up on or run out of retries.
+    /// Returns the retry run's pending keys. An automatic retry run first removes each key whose
+    /// failure has since been resolved or given up on, or has no retries left.
     async fn wanted(&self, tx: &mut Tx) -> Result<Vec<Batch>> {
         let mut batches = pending::all(tx, self.lease.run).await?;
         for batch in &mut batches {
@@ -93,17 +93,19 @@ impl Worker<'_> {
         Ok(batches)
     }
 
-    /// Stores changed entries for keys that the run has already listed, without counting the keys
-    /// again. Returns their keys, except where the entry was ignored as older than the stored one.
+    /// Stores `revisions`: entries whose key the run has already listed once, with other content.
+    /// The keys are not counted a second time. Returns the keys, except those whose entry was
+    /// ignored because it is older than the stored record.
     async fn revise<'e>(&self, tx: &mut Tx, revisions: &[&'e SourceEntry]) -> Result<Vec<&'e str>> {
         let outcomes = self.writer(OnOlder::Ignore).store(tx, revisions).await?;
         let current = revisions.iter().zip(outcomes).filter(|it| it.1 != KeyOutcome::Ignored);
         Ok(current.map(|it| it.0.key.as_str()).collect())
     }
 
-    /// Sets the period that a retry run lists. It starts at the earliest slice in which one of the
-    /// run's keys failed, and ends now. If that slice is unknown for some key, for example because
-    /// the key never failed, the period reaches back at least as far as any of the job's runs has.
+    /// Sets the period that a retry run lists. It starts at the earliest slice of time in which one
+    /// of the run's keys failed, and ends now. That slice may be unknown, for example if an
+    /// operator chose a key that never failed. The period then starts no later than the earliest
+    /// window of any of the job's runs.
     pub async fn open_retry_window(&self, tx: &mut Tx) -> Result<()> {
         let (run, job, end) = (self.lease.run, &self.lease.job, now(tx).await?);
         let first = end - TimeDelta::days(self.upstream.source.window.first_days_back.into());
@@ -117,8 +119,8 @@ impl Worker<'_> {
     }
 
     /// Records a retry run's remaining pending keys as failed, because the run has finished listing
-    /// without finding them. It handles only a few batches, so the caller repeats it until none is
-    /// left.
+    /// without finding them. One call handles only a few batches of keys, so the caller repeats it
+    /// until no key is pending.
     pub async fn fail_unlisted(&self, tx: &mut Tx) -> Result<()> {
         let batches = pending::after(tx, self.lease.run, 0).await?;
         let keys = batches.iter().flat_map(|batch| batch.keys.iter());

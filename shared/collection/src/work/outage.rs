@@ -18,13 +18,14 @@ use crate::{
 /// How many recently stored keys to fetch, to test whether the source is up. One is not enough,
 /// because that key may have gone bad since it was stored.
 const FIRST_PROBES: usize = 3;
-/// How many more stored keys to try if the first ones fail. They are spread over the last
-/// `SPREAD_OVER` records, because keys that were stored together are often deleted together.
+/// How many more stored keys to try if the `FIRST_PROBES` fail. They are picked evenly from the
+/// last `SPREAD_OVER` stored records, because neighboring keys are often deleted together at the
+/// source.
 const MORE_PROBES: usize = 12;
 const SPREAD_OVER: usize = 3000;
 const UNFETCHED_PROBES: u32 = 6;
-/// The time limit for the `MORE_PROBES` and `UNFETCHED_PROBES` together. Without it, each of them
-/// could wait for a call's full timeout.
+/// No further probe among the `MORE_PROBES` and `UNFETCHED_PROBES` starts after this long. Without
+/// this limit, each of them in turn could wait for a call's full timeout.
 const SEARCH_TIME: Duration = Duration::from_secs(60);
 const UNPROVEN_GONE: &str =
     "the reply left this key out as gone, but no key has a record; the address may be wrong";
@@ -33,8 +34,8 @@ const UNPROVEN_EMPTY: &str = "the source has no child list for this parent or fo
 pub(super) struct OutageCheck<'a> {
     worker: &'a Worker<'a>,
     last_good_key: RefCell<Option<String>>,
-    /// True if the job had no stored key to probe, so some pending keys were probed instead, and
-    /// all of them failed. That search is not repeated.
+    /// True once pending keys have been probed, because the job had no stored key, and all of them
+    /// failed. Later checks then skip those probes for as long as no key is known to work.
     has_searched: Cell<bool>,
 }
 
@@ -81,9 +82,9 @@ impl<'a> OutageCheck<'a> {
 
     /// Checks whether a reply without any record was caused by an outage, and fails the run if so.
     ///
-    /// A wrong URL could make every key seem deleted, and a key that was never stored would then
-    /// vanish without a trace. So if such a key is reported as deleted, it is recorded as failed,
-    /// unless the source returns a record for some other key.
+    /// A wrong URL could make every key seem deleted. A key that was never stored would then leave
+    /// neither a record nor a failure. So if such a key is reported as deleted, it is recorded as
+    /// failed, unless the source returns a record for some other key.
     pub async fn confirm(&self, batch: &[String], details: &mut Details) -> Result<(), Halt> {
         if details.children.is_some() {
             return self.confirm_no_list(batch, details).await;
@@ -110,8 +111,9 @@ impl<'a> OutageCheck<'a> {
         }
     }
 
-    /// Checks a reply that says a parent has no children, which a wrong URL could also cause. The
-    /// reply is accepted only if the source returns a child list for another parent.
+    /// Checks a reply which says that a key (the parent) has no list of child records. A wrong URL
+    /// could cause the same reply, so it is accepted only if the source returns a child list for
+    /// another parent.
     async fn confirm_no_list(&self, batch: &[String], details: &mut Details) -> Result<(), Halt> {
         let parent = details.children.as_ref().map(|list| list.parent.clone()).unwrap_or_default();
         match self.probe(batch, vec![parent.clone()], true).await? {
@@ -127,9 +129,11 @@ impl<'a> OutageCheck<'a> {
     }
 
     /// Tests whether the source is up by fetching keys other than `keys`. It tries keys that worked
-    /// before, and then some of the run's pending keys. If no key has worked before, it tries the
-    /// pending keys only if `searches` is true, and returns `NoKeyIsKnown` unless one of them
-    /// works.
+    /// before, and then some of the run's pending keys.
+    ///
+    /// If no key has worked before, failed probes cannot prove an outage, so the result is
+    /// `NoKeyIsKnown` unless a pending key works. In that case the pending keys are tried only if
+    /// `searches` is true.
     async fn probe(
         &self,
         batch: &[String],

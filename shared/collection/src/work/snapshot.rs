@@ -15,15 +15,18 @@ use crate::{
 
 const KEYS_PER_READ: u32 = 10_000;
 const KEYS_PER_COMMIT: usize = 2000;
-/// A listing is presumed broken if it lacks more than this percentage of the stored records, and
-/// also more than `MAX_MISSING_OF_FEW` of them. So is a listing that lacks every stored record.
+/// A listing is presumed incomplete if the stored records that it lacks are more than this
+/// percentage of all stored records, and also number more than `MAX_MISSING_OF_FEW`. A listing that
+/// lacks every stored record is always presumed incomplete.
 const MAX_MISSING_PERCENT: usize = 10;
 const MAX_MISSING_OF_FEW: usize = 5;
 
 impl Worker<'_> {
     /// Marks stored records as deleted if they are missing from the listing. If the listing looks
-    /// incomplete, it fails the run instead, unless the run is forced. It is called before the
-    /// listing's last pages are committed, so after a crash it is called again, which is safe.
+    /// incomplete, it fails the run instead, unless the run was started with `--force`.
+    ///
+    /// This runs before the listing's last pages are committed, so a crash makes it run again. That
+    /// is safe.
     pub async fn mark_unlisted(&self, lister: &Lister<'_>) -> Result<(), Halt> {
         let (stored, missing) = self.unlisted(&lister.seen).await?;
         let too_many = || is_suspicious(missing.len(), stored).then(|| "that is too many".into());
@@ -31,7 +34,8 @@ impl Worker<'_> {
             && let Some(doubt) = lister.doubt().or_else(too_many)
             && !self.lease.claimed.is_forced
         {
-            // The suggested command needs a past date, but any will do: a snapshot ignores dates.
+            // The command in the message needs a past date. Any will do, because a snapshot source
+            // lists all of its records whatever the dates.
             let (job, day) = (&self.lease.job, (Utc::now() - TimeDelta::days(1)).date_naive());
             return Err(Halt::Fail(format!(
                 "the listing lacks {} of the {stored} stored records, such as `{example}`, but \

@@ -27,7 +27,9 @@ impl Worker<'_> {
             let at = db.read(async |conn| progress::checkpoint(conn, *run).await).await?;
             let rest = at.listed_until.zip(at.window_end).map(|(start, end)| Period { start, end });
             let to_list = rest.filter(|rest| rest.start < rest.end);
-            // Finish listing a slice before fetching, or the source's cursor may expire.
+            // Finish listing a slice before fetching its records, or the source's paging cursor may
+            // expire. A bookmark (a saved position in the list) exists only partway through a
+            // slice.
             let between_slices = !at.has_bookmark;
             match (source.fetches_keys(), to_list) {
                 _ if executor.is_retry() && !at.has_keys => return Ok(Finish::Done),

@@ -27,10 +27,10 @@ static BLOCKED: LazyLock<Failure> = LazyLock::new(|| {
 });
 
 pub(super) struct Saved<'a> {
-    /// What to add to the run's counts. `keys` is zero or negative: it subtracts the keys that
-    /// `drop_ineligible` removed from an automatic retry.
+    /// What to add to the run's counts. `counts.keys` is zero or negative: it subtracts the failed
+    /// keys that an automatic retry run no longer needs to retry (see `drop_ineligible`).
     pub counts: Counts,
-    /// The keys whose open failures can be resolved.
+    /// The keys that were collected successfully. Any failed record for them can be resolved.
     pub succeeded: Vec<&'a str>,
     pub failed: Vec<&'a str>,
 }
@@ -63,7 +63,7 @@ impl Worker<'_> {
     ) -> Result<Saved<'e>> {
         let (job, run) = (&self.lease.job, self.lease.run);
         let Stored { counts, succeeded, rejected: mut failures } = self.store(tx, entries).await?;
-        // An operator may have given up on a key while its call was in flight.
+        // Do not record a failure for a key that an operator gave up on while it was being fetched.
         let dropped = self.drop_ineligible(tx, &mut failures, |it| it.0).await?;
         failed::record(tx, job, run, self.executor().is_retry(), listed_from, &failures).await?;
 
@@ -96,8 +96,9 @@ impl Worker<'_> {
             deleted: run_keys::add(tx, run, KeyOutcome::Deleted, &deleted).await?,
             ..Counts::default()
         };
-        // With `OnOlder::Ignore`, an ignored entry is an old version from a run over past dates. It
-        // does not prove that the key can be collected today, so the key's failure stays open.
+        // `OnOlder::Ignore` means that the run lists past dates, so an ignored entry is an old
+        // version of its record. That does not prove that the key can be collected today, so the
+        // key is left out of `succeeded`, and any failed record for it stays open.
         let ignored = if on_older == OnOlder::Ignore { Vec::new() } else { ignored };
         let succeeded = [stored, unchanged, ignored, deleted].concat();
         Ok(Stored { counts, succeeded, rejected: rejected.collect() })
@@ -141,8 +142,9 @@ impl Worker<'_> {
         self.db.read(read).await
     }
 
-    /// In an automatic retry, removes the items whose key has since been resolved, given up on or
-    /// run out of retries. Returns how many it removed.
+    /// In an automatic retry run, removes each of `items` whose key should no longer be retried:
+    /// its failure has been resolved or given up on, or has no retries left. Returns how many it
+    /// removed.
     pub async fn drop_ineligible<T>(
         &self,
         conn: &mut Conn,

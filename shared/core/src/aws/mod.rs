@@ -39,7 +39,7 @@ pub fn loader() -> ConfigLoader {
 /// that holds the ARN, for error messages.
 pub fn secret<'a>(name: &'a str, arn: &'a str) -> BoxFuture<'a, Result<Settings>> {
     Box::pin(async move {
-        // One client, so that a cold start's second secret reuses the first one's connection.
+        // Share one client, so that reading a second secret reuses the first one's connection.
         static CLIENT: OnceCell<Client> = OnceCell::const_new();
         let client = CLIENT.get_or_init(async || Client::new(config().await)).await;
         let reply = client.get_secret_value().secret_id(arn).send().await;

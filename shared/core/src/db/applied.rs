@@ -71,8 +71,8 @@ impl AppliedMigrations {
         self.record(migration.version).is_some()
     }
 
-    /// True if a cutover has begun but this release's migrations are not all finished. The schema
-    /// then suits neither the old release nor this one.
+    /// True if a cutover (a migration that breaks earlier releases) has begun, but this release's
+    /// migrations are not all finished. The schema then suits neither the old release nor this one.
     pub fn is_cutover_unfinished(&self) -> bool {
         let next = self.pending().first().copied();
         let has_started = |next: &Migration| {
@@ -106,9 +106,9 @@ impl AppliedMigrations {
         EMBEDDED.iter().find(differs).map(|it| it.version)
     }
 
-    /// True if the database has begun a cutover from a later release, so that this release no
-    /// longer works. Any other migration from a later release is harmless, as it only adds to the
-    /// schema.
+    /// True if a later release has begun a cutover (a migration that breaks earlier releases), so
+    /// that this release no longer works. A later release's other migrations are harmless, because
+    /// they only add to the schema.
     pub fn is_newer(&self) -> bool {
         self.0.iter().any(|it| it.is_cutover && !EMBEDDED.version_exists(it.version))
     }

@@ -105,8 +105,8 @@ fn address(settings: &Settings) -> Result<MySqlConnectOptions> {
         .database(settings.required("DATABASE_NAME")?))
 }
 
-/// Turns on TLS verification. It trusts the public certificate authorities and those in
-/// `DATABASE_CA_FILE`.
+/// Turns on TLS verification, unless the server is local and `DATABASE_CA_FILE` is unset. The
+/// public certificate authorities are trusted, and so are those in that file.
 fn secure(options: MySqlConnectOptions, settings: &Settings) -> Result<MySqlConnectOptions> {
     let name = "DATABASE_CA_FILE";
     let is_local = options.get_socket().is_some() || http::is_loopback(options.get_host());
@@ -122,7 +122,8 @@ fn secure(options: MySqlConnectOptions, settings: &Settings) -> Result<MySqlConn
 }
 
 async fn connect(options: &MySqlConnectOptions, keeps_alive: bool) -> Result<Conn> {
-    // Boxed, or the callers' futures nest past the compiler's depth limit.
+    // Box this future. Otherwise the types of the callers' futures nest past the compiler's depth
+    // limit.
     let session = Box::pin(async {
         let mut conn = match keeps_alive {
             true => keepalive::connect(options).await?,

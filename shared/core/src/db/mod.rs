@@ -5,8 +5,9 @@
 //! transaction is ever reused, and nothing is left to a background task that Lambda would freeze.
 //! sqlx's own pool gives neither guarantee.
 //!
-//! Each new connection checks that this release supports the database's schema. Once is enough,
-//! because an upgrade closes every connection before it makes an incompatible change.
+//! Each new connection checks that this release supports the database's schema. One check per
+//! connection is enough, because an upgrade closes the functions' connections before it makes an
+//! incompatible change.
 
 pub mod applied;
 pub mod grants;
@@ -50,8 +51,10 @@ const DEFAULT_CONNECTIONS: usize = 2;
 const TRUSTED_IDLE: Duration = Duration::from_secs(5);
 const PING_LIMIT: Duration = Duration::from_secs(1);
 
-/// The settings for each connection. `wait_timeout` frees the locks of a function that was frozen
-/// inside a transaction. An increment of 1 gives the rows of one `INSERT` consecutive ids.
+/// The settings for each connection. `wait_timeout` makes MySQL close an idle connection, which
+/// frees the locks of a function that Lambda froze inside a transaction.
+/// `auto_increment_increment = 1` gives the rows of one `INSERT` consecutive ids, which
+/// `Tx::insert` relies on.
 const SESSION: &str = "SET SESSION transaction_isolation = 'READ-COMMITTED', \
     innodb_lock_wait_timeout = 5, wait_timeout = 60, auto_increment_increment = 1;";
 
@@ -76,8 +79,8 @@ struct Pool {
 /// The statement that opens the transaction. `None` for a read outside a transaction.
 type Begin = Option<&'static str>;
 
-/// The retry loop's state. It is not generic over the caller's closure, so it is compiled only
-/// once.
+/// The state of the retry loop in `Db::run`. It is kept apart from that generic function, so that
+/// its methods are compiled once rather than once for each caller's closure.
 struct Tries<'db> {
     pool: &'db Pool,
     begin: Begin,
@@ -189,7 +192,8 @@ impl Tries<'_> {
         })
     }
 
-    /// Returns false if the transaction was rolled back and should be retried.
+    /// Writes the transaction's buffered rows, and commits. Returns false if that write failed, and
+    /// the transaction was rolled back and should be retried.
     fn commit(&mut self, mut tx: Tx) -> BoxFuture<'_, Result<bool>> {
         Box::pin(async move {
             if let Err(error) = timeout_at(self.deadline, tx.flush()).await.map_err(late)? {

@@ -28,8 +28,8 @@ const APPEND_ONLY: &[&str] = &[
 /// Name prefixes of the tables in which the application may delete rows. None holds money records.
 const PRUNABLE: [&str; 4] = ["batch_", "charge_event_audience_member", "outbound_event", "task"];
 
-/// Applies every missing migration, and returns their versions. For a database that functions are
-/// using, call [`upgrade::run`] instead.
+/// Applies every missing migration, and returns their versions. It does not disconnect the Lambda
+/// functions first, so for a database that they are using, call [`upgrade::run`] instead.
 pub async fn migrate(conn: &mut Conn) -> Result<Vec<i64>> {
     Ok(upgrade::migrate(conn, Step::Finish, None).await?.applied)
 }
@@ -40,7 +40,8 @@ pub(crate) async fn tables(conn: &mut Conn) -> Result<Vec<String>> {
     Ok(sqlx::query_scalar(query).fetch_all(conn).await?)
 }
 
-/// Creates or updates a user who can run Makegood, but cannot change the schema or rewrite history.
+/// Creates or updates the application's database user. That user can run Makegood, but cannot
+/// change the schema, or edit append-only tables such as the ledger.
 pub async fn grant_application_user(conn: &mut Conn, name: &str, password: &str) -> Result<()> {
     let user = set_password(conn, name, password).await?;
     let grants = tables(conn).await?.into_iter().map(|table| {

@@ -1,4 +1,4 @@
-//! An open transaction. Only [`super::Db::transaction`] creates one, and every write requires one,
+//! An open transaction. Only [`super::Db::transaction`] provides one, and every write requires one,
 //! so a write outside a transaction does not compile. `clippy.toml` forbids the sqlx methods that
 //! would bypass this.
 
@@ -20,9 +20,9 @@ use crate::Result;
 
 /// The most rows in one `INSERT`, which keeps it far below MySQL's 65,535 parameters.
 const ROWS_AT_ONCE: usize = 1000;
-/// The numbers of rows for which a prepared `INSERT` is cached. Each number needs a statement of
-/// its own, so only the common ones are cached: 1 to 3 for a request, and 250 for a batch of
-/// bonuses.
+/// An `INSERT` is cached as a prepared statement only if it has one of these row counts. Each row
+/// count is a different statement, so only the common ones are cached: 1 to 3 for a request, and
+/// 250 for a batch of bonuses.
 const KEPT_PREPARED: [usize; 4] = [1, 2, 3, 250];
 
 /// A transaction. Use [`Tx::conn`] to read, and [`Write`] to write.

@@ -31,14 +31,15 @@ const SESSION: &str = "SET SESSION lock_wait_timeout = 10, wait_timeout = 60, \
     transaction_isolation = 'READ-COMMITTED'";
 const USUAL_SESSION: &str = "SET SESSION wait_timeout = DEFAULT, transaction_isolation = DEFAULT";
 
-/// A marker table that exists until a new database is fully migrated. No function can be using that
-/// database yet, so there is no need to stop at a cutover, even after an interruption.
+/// A marker table that exists until a new database is fully migrated. While it exists, no function
+/// can be using the database. So the upgrade applies cutovers without stopping, even if it is
+/// resuming after an interruption.
 const FIRST_RUN: &str = "_first_migration";
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Step {
-    /// Stops before the next cutover.
+    /// Stops before the next cutover (a migration that breaks the old release).
     Prepare,
     /// Like `Prepare`, but also finishes a cutover that has already begun.
     #[default]
@@ -109,16 +110,18 @@ async fn migrate_under_lock(conn: &mut Conn, step: Step, users: Option<&Users>) 
     if is_first_run {
         conn.execute("DROP TABLE _first_migration").await?;
     }
-    // Run the backfills again, as the old functions may have written rows since they first ran. The
-    // cutover then has fewer rows to convert, which shortens the time when requests get a 503.
+    // Run the backfills (migrations that fill in data for existing rows) again, because the old
+    // release may have written more rows since they first ran. The cutover then has fewer rows to
+    // convert, which shortens the time during which requests get a 503.
     for backfill in later.first().map(|it| recorded.backfills_before(it)).unwrap_or_default() {
         let result = conn.execute(backfill.sql.clone()).await;
         result.map_err(|why| migration_failed(backfill, why.into()))?;
     }
     if let Some(users) = users {
         users.grant_and_sign_in(conn).await?;
-        // Lock the account that old releases signed in with. The cutover normally does this, but
-        // not if it ran with no application user in its settings, as `makegood migrate` may.
+        // Lock the database account that old releases signed in with. Applying a cutover normally
+        // locks it. But that is skipped if the settings name no application user, as can happen
+        // with `makegood migrate`.
         if later.is_empty() {
             users.lock_retired(conn).await?;
         }
@@ -135,7 +138,8 @@ async fn apply(
 ) -> Result<()> {
     let users = users.filter(|_| is_cutover(next));
     if !is_resumed {
-        // Test the new user now, while a failure still leaves the old functions working.
+        // Before a cutover, test that this release's database user can sign in. A failure at this
+        // point still leaves the old functions working.
         if let Some(users) = users {
             users.grant_and_sign_in(conn).await?;
         }

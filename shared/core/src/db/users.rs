@@ -25,8 +25,8 @@ pub(super) struct Users {
     retired_name: Option<String>,
 }
 
-/// Takes the settings of the `migrate` function, and returns a copy that signs in as the
-/// application's user. `None` if no such user is configured.
+/// Takes the settings of the `migrate` function, and returns a copy whose database credentials are
+/// those of the application's user. `None` if no such user is configured.
 pub fn application_settings(settings: &Settings) -> Option<Settings> {
     let name = settings.optional(NAME).unwrap_or_default();
     Some(settings.with([("DATABASE_URL", settings.optional(SECRET)?), ("DATABASE_USER", name)]))
@@ -56,8 +56,8 @@ impl Users {
         Ok(own.close().await?)
     }
 
-    /// Locks the account that old releases used (see this module's comment), and ends its
-    /// connections.
+    /// Locks the database account of the old releases that do not check the schema, and ends its
+    /// connections. Does nothing if this release signs in under the same name.
     pub async fn lock_retired(&self, conn: &mut Conn) -> Result<()> {
         let Some(name) = &self.retired_name else { return Ok(()) };
         let user = self.revoke_and_disconnect(conn, name, &Uuid::new_v4().to_string()).await?;
@@ -67,7 +67,8 @@ impl Users {
     }
 
     /// Revokes the functions' rights and ends their connections, so that none can write during a
-    /// cutover. This also removes rights on tables that the cutover drops, which MySQL would keep.
+    /// cutover (a migration that breaks the old release). Revoking also clears the rights on any
+    /// table that the cutover drops. MySQL would otherwise keep them after the table is gone.
     pub async fn shut_out(&self, conn: &mut Conn) -> Result<()> {
         self.lock_retired(conn).await?;
         let password = self.password.expose_secret();

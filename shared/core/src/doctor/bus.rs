@@ -17,7 +17,8 @@ use crate::{
     sweeper_state,
 };
 
-/// The test event's type. The rule that routes `RunRequested` also routes it.
+/// The test event's type. The EventBridge rule that sends `RunRequested` events to the collector
+/// also matches this type.
 pub const PROBE: &str = "DoctorProbe";
 
 const STATE: &str = "probe";

@@ -31,8 +31,8 @@ impl Exam {
         }
     }
 
-    /// Checks the schema and the application user's rights. Only `migrate` runs this, because only
-    /// the master user can see every table.
+    /// Checks the schema and the application user's rights. Only the `migrate` function runs this
+    /// check, because it signs in as the database's master user, who can see every table.
     pub async fn schema_and_grants(&mut self) {
         let Some(db) = self.db.clone() else { return };
         let check = match db.read(async |conn| AppliedMigrations::read(conn).await).await {

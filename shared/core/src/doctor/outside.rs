@@ -1,4 +1,4 @@
-//! Checks the secrets, and the issuers of tokens.
+//! Checks that the function can read its secrets, and the signing keys for sign-in tokens.
 
 use super::Exam;
 use crate::{aws, check::Check, token::TokenVerifier};

@@ -3,8 +3,8 @@
 use super::Exam;
 use crate::{Db, check::Check, sweeper_state};
 
-/// The name under which the bonus worker's runs are recorded. The sweeper's and the collector's
-/// runs are recorded under the `task` or `jobName` in their schedule's payload.
+/// The name under which the bonus worker's last finish is recorded. The sweeper and the collector
+/// instead use the `task` or `jobName` field of the payload that their schedule sends.
 pub const WORKER: &str = "bonus-worker";
 
 const PREFIX: &str = "ran.";

@@ -69,8 +69,9 @@ pub async fn read(db: &Db, paging: &Paging) -> Result<FeedPage> {
 pub async fn delete_old(tx: &mut Tx, rows: u64) -> Result<u64> {
     let mut positions = Positions::lock(tx).await?;
     let deleted = outbox::delete_old(tx, rows).await?;
-    // An event with no position has not been read by anybody. It counts as position `last + 1`,
-    // which is past every reader's cursor, so every reader learns that it has missed an event.
+    // A deleted event with no position was never read by anybody. Give it the position `last + 1`,
+    // which is past every reader's cursor. Every reader then gets the expired-cursor error, and so
+    // learns that it has missed an event.
     let Some(highest) = deleted.iter().map(|it| it.unwrap_or(positions.last + 1)).max() else {
         return Ok(0);
     };

@@ -1,4 +1,4 @@
-//! Outbound events: written in the transaction that causes them, and published afterwards.
+//! Outgoing events. Each is stored by the transaction that causes it, and published afterwards.
 //!
 //! An event may be delivered more than once. Its `eventId` stays the same, so that a receiver can
 //! drop the repeats.
@@ -17,8 +17,8 @@ use crate::{
 
 pub(super) const KEEP_PUBLISHED_DAYS: u32 = 30;
 
-/// How long one call of `publish` keeps its claim on the events that it is sending. It is far
-/// longer than a call to the bus may take.
+/// How long `publish` reserves the events that it is sending, so that no concurrent `publish` sends
+/// them too. This is far longer than a call to the bus may take.
 const LEASE_SECONDS: u32 = 60;
 
 /// The most concurrent calls to the bus. `publish` starts with one call and doubles the number

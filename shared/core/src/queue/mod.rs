@@ -65,7 +65,8 @@ impl TaskKind {
         }
     }
 
-    /// The unique key for this kind's task about `id`, for kinds that have one task for each id.
+    /// Builds a task's unique key, `<kind>:<id>`. It is for kinds that have one task for each
+    /// thing, such as one for each grant batch, where `id` is the batch's id.
     pub fn key(&self, id: impl std::fmt::Display) -> String {
         format!("{}:{id}", self.name)
     }

@@ -25,7 +25,8 @@ pub struct NewTask {
     pub kind: &'static str,
     /// Unique among all tasks, and at most 64 characters.
     pub key: String,
-    /// The id of what the task is about. It is indexed, and is not shown to operators.
+    /// The id of what the task works on, such as a refund or a grant batch. It is indexed, and is
+    /// not shown to operators.
     pub subject: String,
     pub member_id: Option<String>,
     pub charge_id: Option<String>,
@@ -49,7 +50,7 @@ pub struct Task {
     token: String,
 }
 
-/// Adds the tasks in one statement, skipping any whose key exists.
+/// Adds the tasks, skipping any whose key already exists.
 pub async fn add(tx: &mut Tx, tasks: &[NewTask]) -> Result<()> {
     let head = "INSERT INTO task
         (task_key, kind, subject, member_id, charge_id, payload, status, created_at, due_at)";
@@ -132,8 +133,9 @@ pub async fn remove_if_unchanged(tx: &mut Tx, id: i64, payload: &Value) -> Resul
 /// ago, and returns how many.
 ///
 /// It examines only the `rows` tasks with the lowest ids, so that it does not scan every recent
-/// task when none is old enough. That selection skips old tasks that were recently reopened. They
-/// have low ids but cannot be deleted yet, so they could otherwise fill every batch.
+/// task when none is old enough. Old tasks that were recently reopened are not counted among those.
+/// They have low ids but cannot be deleted yet, so they could otherwise fill every batch, and
+/// nothing would be deleted.
 pub async fn delete_done(tx: &mut Tx, kind: &str, rows: u64) -> Result<u64> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM task FORCE INDEX (by_kind) WHERE kind = ? AND status = 'DONE'
@@ -228,7 +230,8 @@ impl Task {
         serde_json::from_value(self.payload.clone().unwrap_or_default()).map_err(Error::internal)
     }
 
-    /// Renews the lease and stores the payload, so that the next try starts from there.
+    /// Renews the lease and stores `self.payload`. A handler saves its progress this way, so that
+    /// the next try can continue from it.
     pub async fn save(&self, tx: &mut Tx) -> Result<()> {
         let query = sqlx::query!(
             "UPDATE task SET payload = ?, due_at = NOW(6) + INTERVAL ? SECOND

@@ -109,7 +109,8 @@ impl<'a> Worker<'a> {
         tries.buffer_unordered(kind.concurrency).boxed()
     }
 
-    /// Tries a task from [`super::add_claimed`]. If that fails, the sweeper tries it again.
+    /// Runs a task that [`super::add_claimed`] returned, without waiting for the sweeper. If this
+    /// try fails, the sweeper tries again later.
     pub async fn try_now(&self, db: &Db, task: Task) {
         self.run_one(db, task).await;
     }

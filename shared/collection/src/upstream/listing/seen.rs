@@ -1,5 +1,8 @@
-//! The keys seen so far while listing one slice of time. To save memory, each key is kept only as a
-//! 14-byte slot that holds hashes.
+//! The keys seen so far while listing one slice of a run's window. To save memory, each key is kept
+//! only as a 14-byte slot that holds hashes.
+//!
+//! A "pass" is one reading of all the slice's pages. If the source truncates its list, the slice is
+//! halved into shorter "parts". An "entry" is one item in the list.
 
 use aws_lc_rs::digest::{SHA256, digest};
 
@@ -16,8 +19,9 @@ const NEW_PART: Slot = [0; 14];
 /// Page numbers are stored modulo this, which is enough to compare neighboring pages.
 pub(super) const PAGE_CYCLE: u8 = 16;
 
-/// One seen key: 8 bytes of the key's hash, 3 of its entry's hash, 2 derived from its version, and
-/// 1 for the pass and page where it was last seen and the `FAILED` flag.
+/// What is kept about one seen key. Bytes 0 to 7 are the key's hash, 8 to 10 are its entry's hash,
+/// and 11 and 12 are derived from its version. Byte 13 holds the `FAILED` flag, and the pass and
+/// page where the key was last seen.
 type Slot = [u8; 14];
 /// A short hash of an entry's text.
 pub(super) type Fingerprint = [u8; 3];
@@ -46,21 +50,22 @@ pub(super) struct Comparison {
     pub occurrence: Occurrence,
 }
 
-/// Whether an entry is new, unchanged or changed. If the list holds whole records, this decides
-/// whether the entry is stored.
+/// Whether a list entry is new, unchanged or changed since its key was last seen. If the source's
+/// list holds whole records rather than only keys, this decides whether the entry is stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Occurrence {
     First,
     /// The entry has not changed, or its key has already failed.
     Same,
     Changed,
-    /// One pass listed two different records with this key, and their versions are equal or
-    /// missing, so we cannot tell which is newer.
+    /// One pass over the list's pages returned two different records with this key. Their versions
+    /// are equal or missing, so we cannot tell which is newer.
     Conflict,
 }
 
 impl SeenKeys {
-    /// How many keys have been seen in the current part of the slice.
+    /// How many distinct keys have been seen in the slice or, if it was halved, in its current
+    /// part.
     pub fn keys(&self) -> u64 {
         self.keys
     }
@@ -111,7 +116,8 @@ impl SeenKeys {
         self.find(&hash(key)).is_some_and(|slot| slot[13] & FAILED == 0)
     }
 
-    /// Returns the changes since the last call, for [`Self::restore`] to replay.
+    /// Returns the slots recorded since the last call, as bytes to save. A later invocation passes
+    /// them to [`Self::restore`] to rebuild the set.
     pub fn take_unsaved(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.unsaved)
     }
@@ -167,7 +173,8 @@ fn bucket_of(key: &[u8]) -> usize {
     usize::from(u16::from_le_bytes([key[0], key[1]])) % BUCKETS
 }
 
-/// The first 8 bytes of SHA-256. It must be stable, as another invocation may continue the listing.
+/// The first 8 bytes of the text's SHA-256. The hash must be the same in every process, because
+/// another invocation may continue the listing from the saved hashes.
 pub(super) fn hash(text: &str) -> [u8; 8] {
     *digest(&SHA256, text.as_bytes()).as_ref().first_chunk().expect("SHA-256 has 32 bytes")
 }

@@ -1,6 +1,7 @@
-//! Finds likely mistakes in a definition by inspecting one page, for `source check`. It warns about
-//! paths in the definition that the page lacks, and about fields in the page that the definition
-//! should probably name, such as a number that looks like a total.
+//! Finds likely mistakes in a source's definition file by inspecting one page of the source's list,
+//! for `makegood source check`. It warns about paths in the definition that the page lacks. It also
+//! warns about fields that the definition should probably name, such as a number that looks like a
+//! total.
 
 use serde_json::Value;
 use url::Url;
@@ -14,7 +15,7 @@ use crate::{
     },
 };
 
-/// A number this large or larger is taken for a time or an id, and not for a count.
+/// A number this large or larger is assumed to be a timestamp or an id, and not a count.
 const LARGEST_COUNT: u64 = 1_000_000_000;
 const OTHER_LINKS: [&str; 6] = ["self", "alternate", "first", "last", "prev", "previous"];
 

@@ -33,12 +33,12 @@ use crate::{
 };
 
 const IN_MEMORY_BYTES: usize = 2 * 1024 * 1024;
-/// How much of a reply's start is searched for the patterns in the definition's `[replies]`
-/// section. They describe short replies, such as "no data", so the start is enough.
+/// How many bytes at the start of a reply are searched for the patterns under `[replies]` in the
+/// source's definition file. Those patterns describe short replies, such as "no data".
 const START_BYTES: usize = 64 * 1024;
-/// How much of a reply is quoted in an error, before secrets are redacted. If this limit cuts a
-/// secret in half, redaction misses it. So the limit is far above the length of a stored error: the
-/// message is shortened again after redaction, which drops any half secret at its end.
+/// How many bytes of a reply are quoted in an error message. This cut may split a secret, and
+/// redaction recognizes only whole secrets. So the limit is far above `STORED_ERROR_CHARS`: the
+/// message is cut to that length after redaction, which drops any half secret at its end.
 const EXCERPT_BYTES: usize = 8192;
 /// How much of the text before a JSON error is quoted.
 const CONTEXT_BYTES: usize = 200;
@@ -87,8 +87,9 @@ impl SourceReply {
         Ok(Self { url: url.clone(), status, headers, bytes, start, json })
     }
 
-    /// Returns `None` if the reply matches one of `signs`, which are patterns from the definition's
-    /// `[replies]` table. Otherwise returns the result of `read`.
+    /// Returns `None` if the reply matches one of `signs`, and otherwise the result of `read`. The
+    /// signs are patterns from the source's definition file, such as `{ status = 404 }` for a
+    /// deleted record.
     pub fn unless<T>(
         &mut self,
         signs: &[Sign],

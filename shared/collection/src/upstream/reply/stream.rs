@@ -15,8 +15,8 @@ pub(in crate::upstream) enum ListShape {
     Nothing,
 }
 
-/// Calls `visit` on each entry at `path`. Returns what was there, and the reply with `null` in
-/// place of its entries.
+/// Calls `visit` on each entry at `path`. Returns the shape of the value at `path`, and the reply's
+/// JSON with `null` in place of its entries.
 pub(super) fn entries<'de>(
     json: impl Read<'de>,
     path: &[String],
@@ -35,8 +35,8 @@ struct PathVisitor<'a> {
     visit: &'a mut dyn FnMut(&str),
 }
 
-/// What was at the end of the path, and the JSON of the value that the visitor read, with `null` in
-/// place of the entries.
+/// The shape of what was found at the end of the path, and the visited JSON with `null` in place of
+/// its entries. For the path `d`, `{"d":[1],"n":1}` gives `Entries` and `{"d":null,"n":1}`.
 type Found = (ListShape, String);
 
 impl<'de> DeserializeSeed<'de> for PathVisitor<'_> {

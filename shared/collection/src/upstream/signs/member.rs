@@ -1,4 +1,5 @@
-//! Flattens a reply's JSON fields ("members") and headers into one list, leaving out its entries.
+//! Flattens a reply's JSON fields ("members") and headers into one list. The reply's entries (the
+//! records or keys that it lists) are left out.
 
 use std::borrow::Cow;
 
@@ -9,7 +10,8 @@ use super::table::{ENVELOPES, Scope};
 use crate::source::Path;
 
 pub(in crate::upstream) struct Member<'a> {
-    /// The path to the field. A link in a list of links has a name such as `[rel=next]`.
+    /// The path to the field, with one name for each level. In a list of links, the item
+    /// `{"rel": "next", …}` gets the name `[rel=next]`.
     pub names: Vec<String>,
     /// The field's name, or a link's `rel`, reduced to lower-case letters: `has_more` becomes
     /// `hasmore`.

@@ -25,8 +25,9 @@ pub(super) struct FoundSign {
 }
 
 impl Signs {
-    /// Finds the signs in a reply whose entries, at `records`, have been removed. `read` is the
-    /// number of pages and of entries read so far, including this reply's.
+    /// Finds the signs in a reply. The caller has already removed the reply's entries, and
+    /// `records` is the path where they were. `read` is `(pages, entries)`: how many of each have
+    /// been read so far, including this reply.
     pub fn new(
         reply: &Value,
         headers: &HeaderMap,
@@ -65,9 +66,9 @@ impl Signs {
         self.0.iter().filter(|it| it.meaning == meaning).filter_map(|it| it.number).max()
     }
 
-    /// Returns the signs which suggest that another page follows, the most reliable first.
-    /// `entries` is the number of entries read so far, and a total counts as such a sign only if it
-    /// is larger.
+    /// Returns the signs which suggest that another page follows, the most reliable first. A total,
+    /// such as `totalCount`, is such a sign only if it exceeds `entries`, the number of entries
+    /// read so far.
     pub fn of_more(&self, entries: u64) -> impl Iterator<Item = &FoundSign> {
         let is_last = self.has(Meaning::LastPage);
         self.0.iter().filter(move |it| match it.meaning {
@@ -78,7 +79,8 @@ impl Signs {
     }
 
     /// The first sign that the call failed, if any. `passes_success` is true if the reply passed
-    /// the definition's `[success]` test, which overrides most signs.
+    /// the `[success]` test in the source's definition file. Most signs of an error are then
+    /// ignored.
     pub fn error(&self, has_entries: bool, passes_success: bool) -> Option<&FoundSign> {
         let reports_success = passes_success || self.has(Meaning::Success);
         self.0.iter().find(|it| match it.meaning {

@@ -8,7 +8,7 @@ use self::{Meaning::*, Scope::*, Test::*};
 pub(in crate::upstream) enum Meaning {
     /// The source admits that the result is incomplete.
     Partial,
-    /// A list of errors, as in GraphQL. If entries came with it, some of them may be damaged.
+    /// A list of errors, as in GraphQL. If the reply also has entries, some may be incomplete.
     ErrorList,
     Error,
     /// An error code or message, such as `errmsg`. It is ignored if the reply also has a
@@ -16,7 +16,7 @@ pub(in crate::upstream) enum Meaning {
     ErrorDetail,
     Success,
     SuccessCode,
-    /// The total is only a minimum.
+    /// The reply's total is only a minimum, as with Elasticsearch's `"relation": "gte"`.
     LowerBound,
     LastPage,
     /// A flag says that another page follows.
@@ -59,16 +59,16 @@ pub(super) enum Test {
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Scope {
-    /// In an object on the path to the entries, or in a child of such an object whose name is in
-    /// `ENVELOPES`, such as `meta`.
+    /// The field is in an object that contains the entries, at any depth. Or it is in a child of
+    /// such an object whose name is in `ENVELOPES`, such as `meta`.
     Envelope,
     EnvelopeOrHeader,
     Anywhere,
 }
 
-/// The names of objects that describe the reply itself. Most signs count only inside these objects,
-/// or in an object that contains the entries. Elsewhere, a field such as `total` may count
-/// something else, such as the items in one category.
+/// The names of objects that describe the reply itself, such as `meta`. Most well-known fields are
+/// recognized only inside these objects, or in an object that contains the entries. Elsewhere, a
+/// field such as `total` may count something else, such as the items in one category.
 pub(super) const ENVELOPES: &str = "header info links meta metadata page pagecontext pageinfo \
     pagination paging properties responseheader responsemetadata shards status total";
 
