@@ -1,5 +1,6 @@
-//! Promotions, which add bonus cans to a charge. Changing one never changes a bonus job, nor what a
-//! payment already made earns. Routes and tables call them charge events.
+//! Promotions, which add bonus cans to a charge. Editing a promotion does not affect its existing
+//! bonus jobs, or the bonus for a payment that was made before the edit. Routes and tables call
+//! promotions "charge events".
 //!
 //! | File | Holds |
 //! |---|---|

@@ -22,8 +22,8 @@ pub struct OfferedProduct {
     pub product: Product,
     #[serde(flatten)]
     pub bonus: OfferedBonus,
-    /// The gateways that give a different bonus from this product's `bonusCans`, which is the
-    /// smallest bonus that any gateway gives.
+    /// The product's own `bonusCans` is the smallest bonus that any gateway gives. This lists the
+    /// gateways whose bonus is different.
     pub gateway_bonuses: Vec<GatewayBonus>,
 }
 

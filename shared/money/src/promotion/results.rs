@@ -1,8 +1,9 @@
-//! What a promotion has sold, and what has become of its cans. Test payments are left out.
+//! What a promotion has sold, and what has become of its bonus cans. Test payments are left out.
 //!
 //! The results add the latest activity to the stored daily totals (see `sums`). Those totals assume
 //! that every bonus was paid in full, and that cans expire when their `EXPIRY` entry is written.
-//! This file reads the few jobs that break those assumptions, and corrects the totals.
+//! This file corrects the totals for the few exceptions: unpaid or refunded bonuses, and expired
+//! cans that have no `EXPIRY` entry yet.
 
 mod sums;
 
@@ -30,7 +31,8 @@ use crate::{
 pub struct Results {
     #[serde(flatten)]
     pub total: Outcome,
-    /// The event's caps and how much of them is used. Null if it has none.
+    /// The promotion's caps (`totalLimit` and `budgetCans`) and how much of each is used. Null if
+    /// it has no cap.
     pub cap: Option<CapUse>,
     /// The results for each day of payment, oldest first. A day with no bonus is left out.
     pub days: Vec<Day>,
@@ -44,7 +46,7 @@ pub struct Day {
     pub outcome: Outcome,
 }
 
-/// What became of an event's bonuses. `bonusCans` is `owedCans` + `paidCans` + `withheldCans`.
+/// What became of a promotion's bonuses. `bonusCans` is `owedCans` + `paidCans` + `withheldCans`.
 /// `paidCans` is `spentCans` + `expiredCans` + `takenBackCans` + `heldCans`.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -87,9 +89,8 @@ pub async fn measure(db: &Db, zone: Tz, id: i64) -> Result<Results> {
     Ok(Results { total, cap, days: days.collect() })
 }
 
-/// Returns when the promotion's first bonus job was created. Jobs with and without refunds are
-/// queried separately, so that MySQL can find the earliest job without refunds by reading one index
-/// row.
+/// Returns when the promotion's first bonus job was created. The query has two halves for speed.
+/// Most jobs have no refund, and MySQL finds the earliest of those by reading one index row.
 async fn first_job_at(conn: &mut Conn, id: i64) -> Result<Option<DateTime>> {
     let query = sqlx::query_scalar!(
         "SELECT MIN(at) AS `at?: DateTime` FROM (

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{Gateway, ProductId, errors, wallet::IdempotencyKey};
 
-/// A promotion as it stands now.
+/// A promotion's current terms, with its cap and timestamps.
 pub struct Stored {
     pub promotion: Promotion,
     pub cap: Option<Cap>,
@@ -120,8 +120,8 @@ pub async fn find(conn: &mut Conn, id: i64) -> Result<Stored> {
 /// statement cannot decide, so the caller must check eligibility itself: the promotion was edited
 /// after the payment, or it is a first-charge promotion and the member has other charges.
 pub(super) async fn candidates(conn: &mut Conn, buyer: &Buyer<'_>) -> Result<Vec<Stored>> {
-    // A cancelled bonus job still counts towards `per_member_limit`, because reversing the refund
-    // that cancelled it would revive it.
+    // A cancelled bonus job still counts towards `per_member_limit`, because the job is reopened if
+    // the refund that cancelled it is reversed.
     let query = select_promotions!(
         "by_matters_until",
         "WHERE active = TRUE AND (matters_until IS NULL OR matters_until > ?)
@@ -154,7 +154,8 @@ pub(super) async fn candidates(conn: &mut Conn, buyer: &Buyer<'_>) -> Result<Vec
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Returns the id of the promotion that was created with this key, and the request that created it.
+/// Returns the id of the promotion that was created with this idempotency key, and the request that
+/// created it.
 pub(super) async fn created_with_key(
     conn: &mut Conn,
     key: &IdempotencyKey,

@@ -1,4 +1,4 @@
-//! A promotion's terms, and the bonus that they give for a purchase. It uses no database.
+//! A promotion's terms, and the bonus that they give for a purchase. This module uses no database.
 
 use makegood_core::{Error, Result, time::DateTime, words};
 use rust_decimal::{Decimal, prelude::ToPrimitive};
@@ -30,7 +30,7 @@ pub struct Promotion {
     pub bonus_cans: Option<i64>,
     /// Payments made at or after this time qualify.
     pub starts_at: DateTime,
-    /// Payments made at or after this time do not qualify. Null if the event has no end.
+    /// Payments made at or after this time do not qualify. Null if the promotion has no end.
     pub ends_at: Option<DateTime>,
     pub per_member_limit: Option<i32>,
     pub priority: i32,
@@ -41,15 +41,16 @@ pub struct Promotion {
     pub gateways: Option<Vec<Gateway>>,
     /// The fewest cans that a top-up must buy to earn the bonus.
     pub min_cans: Option<i64>,
-    /// The most bonuses that the event gives, across all members.
+    /// The promotion gives at most this many bonuses, across all members.
     pub total_limit: Option<i64>,
-    /// The most bonus cans that the event gives, across all members.
+    /// The promotion gives at most this many bonus cans, across all members.
     pub budget_cans: Option<i64>,
     /// How many days bonus cans last after they are paid. Null if they never expire.
     pub bonus_expires_in_days: Option<i32>,
     /// The id of the uploaded list of members who qualify. Null means that every member does.
     pub audience_id: Option<i64>,
-    /// While true, nobody qualifies. Uploading an audience makes it false.
+    /// While this is true, nobody qualifies. It becomes false when an audience (the list of members
+    /// who qualify) is uploaded.
     #[serde(default)]
     #[schema(required)]
     pub awaits_audience: bool,
@@ -108,7 +109,8 @@ impl Promotion {
 
 #[cfg(test)]
 impl Promotion {
-    /// A promotion for tests: 10% since 1970, with the fields of `terms` overriding that.
+    /// A promotion for tests. By default it gives a 10% bonus and starts in 1970. The fields of
+    /// `terms` override those defaults.
     pub(crate) fn example(id: i64, terms: serde_json::Value) -> Self {
         let plain = serde_json::json!({ "title": "Ten", "kind": "PERIOD", "bonusPercent": "10" });
         let [plain, terms] = [plain, terms].map(|it| serde_json::from_value(it).unwrap());

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::terms::{Promotion, Rate};
 
-/// The smaller bonuses that a charge falls back to after a partial refund. It is stored with the
-/// job as JSON, so fields can be added but never renamed.
+/// The smaller bonuses that a charge falls back to after a partial refund. This is stored with the
+/// bonus job as JSON, so fields can be added but never renamed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Tiers {
@@ -71,7 +71,8 @@ impl Tiers {
         passed.chain([left]).map(|cans| self.earned_by(cans)).min()
     }
 
-    /// The bonus that the lower tiers give for `cans`. The highest priority wins, then the largest.
+    /// The bonus that the lower tiers give for `cans`. The tier with the highest priority wins. If
+    /// priorities are equal, the largest bonus wins.
     fn earned_by(&self, cans: i64) -> i64 {
         let reached = self.lower.iter().filter(|tier| cans >= tier.min_cans);
         let bonuses = reached.map(|tier| (tier.priority, tier.rate.on(cans).unwrap_or(i64::MAX)));

@@ -40,8 +40,9 @@ impl Versions {
         Ok(Self { created_at: stored.created_at, replaced, current: stored.promotion.clone() })
     }
 
-    /// The terms that were on offer at `time`. If the promotion did not exist then, was switched off
-    /// or had no audience yet, nothing was promised, so the current terms apply.
+    /// Returns the terms that were on offer at `time`. If nothing was on offer then, it returns the
+    /// current terms. That happens if the promotion did not exist yet, was switched off, or was
+    /// still waiting for its list of qualifying members.
     pub fn at(&self, time: DateTime) -> Promotion {
         let replaced = self.replaced.iter().find(|(until, _)| time < *until);
         let was_on_offer =
@@ -49,9 +50,10 @@ impl Versions {
         replaced.map(|(_, terms)| terms).filter(was_on_offer).unwrap_or(&self.current).clone()
     }
 
-    /// The terms for a backfill, which gives bonuses to past payments. They are the terms at
-    /// `made_at`. If their dates do not include `paid_at`, the current terms apply instead, because
-    /// the dates may have been extended since.
+    /// Returns the terms for a backfill, which gives bonuses to past payments. These are normally
+    /// the terms at `made_at`, which is the payment's time to a fraction of a second. If `paid_at`
+    /// is outside those terms' dates, the current terms apply instead, because an operator may have
+    /// extended the dates since.
     pub fn for_backfill(&self, made_at: DateTime, paid_at: DateTime) -> Promotion {
         let terms = self.at(made_at);
         if terms.is_open_at(paid_at) { terms } else { self.current.clone() }

@@ -1,4 +1,4 @@
-//! Lists recheck and consume tasks for operators, each with its gateway.
+//! Lists `RECHECK` and `CONSUME` tasks for operators, each with its gateway.
 
 use makegood_core::{
     Db, Error, Result,
@@ -58,7 +58,8 @@ pub async fn list(db: &Db, filter: &TaskFilter, paging: &Paging) -> Result<Page<
     Ok(Page { items, next_cursor: page.next_cursor })
 }
 
-/// How long the oldest Google purchase has gone unconsumed.
+/// How long the oldest open `CONSUME` task has waited to tell Google that its purchase was
+/// delivered.
 pub async fn oldest_unconsumed_seconds(db: &Db) -> Result<Option<i64>> {
     db.read(async |conn| {
         let query = sqlx::query_scalar!(

@@ -1,5 +1,6 @@
-//! The two kinds of task that are about one payment at its provider: a recheck, when the provider's
-//! answer was not final, and consuming a Google purchase. Their handlers are in `top_up::tasks`.
+//! Two kinds of task that call a provider about one payment. `RECHECK` looks the payment up again
+//! when the provider's answer was not final. `CONSUME` tells Google that a purchase was delivered.
+//! Their handlers are in `top_up::tasks`.
 
 pub mod list;
 mod row;

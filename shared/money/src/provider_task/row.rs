@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use super::{CONSUME, RECHECK};
 use crate::{ChargeId, Gateway, MemberId, ProductId, charge::Charge};
 
-/// How many rechecks a member may have for ids that the provider has not confirmed. Without a
-/// limit, a member could fill the queue with invented ids.
+/// How many rechecks a member may have for payment ids that the provider has not confirmed to
+/// exist. Without a limit, a member could fill the queue with invented ids.
 const MAX_UNPROVEN_PER_MEMBER: usize = 50;
 
 /// A payment id to look up at its provider. If a member submitted it, `member_id` and `charge_id`
@@ -38,8 +38,8 @@ pub(super) struct Payload {
     hints: Value,
 }
 
-/// An open recheck of a payment id that the provider has not confirmed, either by a signature or by
-/// a look-up.
+/// An open recheck of a payment id that may be invented: no look-up has found it, and no signed
+/// message from the provider has named it.
 struct Unproven {
     id: i64,
     task_key: String,
@@ -59,8 +59,8 @@ impl UnverifiedPayment {
         Self { reference, member_id: None, charge_id: None, hints }
     }
 
-    /// A payment id that the provider has recognized. Its recheck does not count towards any
-    /// member's limit of unconfirmed ids.
+    /// A payment id that the provider has recognized. Its recheck does not count towards
+    /// [`MAX_UNPROVEN_PER_MEMBER`], the limit on ids that may be invented.
     pub fn known(reference: Reference) -> Self {
         Self::new(reference, Hints { was_known: true, ..Hints::default() })
     }
@@ -115,15 +115,16 @@ pub(super) fn parse<T: FromStr<Err: ToString>>(stored: &Option<String>) -> Resul
     parsed.map_err(|error| Error::internal(error.to_string()))
 }
 
-/// Parses a task's stored hints. If that fails, the payment is treated as pending, because pending
-/// payments are retried for longest.
+/// Parses a task's stored hints (what we know about the payment so far). If parsing fails, the
+/// payment is treated as pending, because pending payments are retried for longest.
 fn read_hints(stored: Value) -> Hints {
     serde_json::from_value(stored).unwrap_or(Hints { was_pending: true, ..Hints::default() })
 }
 
 /// Queues a recheck of the payment. If one is already open, the new hints (what we know about the
-/// payment so far) are merged into it. If the member is at their limit of unconfirmed ids, another
-/// of their rechecks is removed to make room.
+/// payment so far) are merged into it. A member may have only [`MAX_UNPROVEN_PER_MEMBER`] rechecks
+/// of ids that the provider has not confirmed to exist. If this recheck would exceed that limit,
+/// another is removed to make room.
 pub async fn add_recheck(tx: &mut Tx, unverified: &UnverifiedPayment) -> Result<()> {
     let new = unverified.to_task(&RECHECK);
     if !unverified.hints.is_proven() {
@@ -134,8 +135,8 @@ pub async fn add_recheck(tx: &mut Tx, unverified: &UnverifiedPayment) -> Result<
         UnverifiedPayment { hints: stored.and(unverified.hints.clone()), ..unverified.clone() }
             .payload()
     };
-    // If the hints announce a refund, reset the task's age, so that the payment is rechecked for a
-    // full day from now.
+    // If we expect the provider to show a refund, reset the task's age. Rechecks for a refund stop
+    // when the task is a day old, and this refund needs its own full day.
     queue::add_or_reopen(tx, &new, unverified.hints.refund.is_some(), merge).await
 }
 
@@ -216,9 +217,10 @@ async fn make_room(tx: &mut Tx, new: &NewTask) -> Result<()> {
     queue::remove_if_unchanged(tx, task.id, &task.payload).await
 }
 
-/// Picks the recheck to remove when a member is at their limit. A charge with many payment ids
-/// probably has invented ones, so this finds the charge with the most rechecks and picks its
-/// newest. If no charge has more than one, it picks the member's oldest recheck.
+/// Picks the recheck to remove when a member has reached [`MAX_UNPROVEN_PER_MEMBER`]. If one charge
+/// has many payment ids, most are probably invented. So this finds the charge with the most
+/// rechecks, and picks that charge's newest recheck. If no charge has more than one, it picks the
+/// member's oldest recheck.
 fn to_evict<'a>(open: &'a [Unproven], key: &str) -> Option<&'a Unproven> {
     if open.len() < MAX_UNPROVEN_PER_MEMBER || open.iter().any(|task| task.task_key == key) {
         return None;

@@ -1,4 +1,4 @@
-//! Refund requests, as operators read them.
+//! Reads refund requests for the admin API.
 
 use makegood_core::{
     Db, Result,
@@ -36,8 +36,8 @@ pub struct RefundRequest {
     pub finished_at: Option<DateTime>,
     /// The operator who resolved the refund by hand. Null otherwise.
     pub resolved_by: Option<String>,
-    /// True if the refund is `DONE` without being sent, because the gateway had already refunded at
-    /// least this amount.
+    /// True if the refund is `DONE` although it was never sent to the gateway, because the gateway
+    /// had already refunded at least this amount.
     pub already_refunded: bool,
 }
 

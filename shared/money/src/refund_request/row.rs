@@ -1,5 +1,5 @@
-//! Every change to a refund request. To change a pending request, the caller must have claimed the
-//! request's `REFUND` task.
+//! All writes to the `refund_request` table. To change a pending request, the caller must have
+//! claimed the request's `REFUND` task.
 
 use makegood_core::{
     Error, Result,
@@ -49,24 +49,27 @@ pub struct ClaimedRefund {
     pub reason: String,
     pub actor: String,
     pub account: Option<BankAccount>,
-    /// When we last asked the gateway for this refund without learning the outcome. `None` if there
-    /// is no such request.
+    /// When we last asked the gateway for this refund without learning the outcome. `None` if no
+    /// call to the gateway is in doubt.
     pub unanswered_at: Option<DateTime>,
-    /// Whether an operator marked an earlier refund of the charge as paid.
+    /// True if an operator marked an earlier refund of this charge as `DONE` by hand. The gateway's
+    /// refunded total may not include that refund.
     pub follows_resolved: bool,
     pub claimed_at: DateTime,
     task: Task,
 }
 
-/// Finds the refund that was already made with this idempotency key, and fails if its terms differ.
-/// The caller holds the payment's lock, which makes a concurrent duplicate wait.
+/// Finds the refund that was already made with this idempotency key, and fails if its `terms`
+/// (charge, amount, reason and bank account) differ. The caller holds the payment's lock, which
+/// makes a concurrent duplicate wait.
 pub async fn earlier(conn: &mut Conn, key: &IdempotencyKey, terms: &str) -> Result<Option<i64>> {
     let query = sqlx::query!("SELECT id, terms FROM refund_request WHERE idempotency_key = ?", key);
     let Some(row) = query.fetch_optional(conn).await? else { return Ok(None) };
     check_same(&*row.terms, terms, "charge, amount, reason or account").map(|()| Some(row.id))
 }
 
-/// Moves `from`'s refunds to `to` in a merge. The caller holds both members' locks.
+/// Moves member `from`'s refund requests to member `to` when the two are merged. The caller holds
+/// both members' locks.
 pub async fn reassign(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
     let query =
         sqlx::query!("UPDATE refund_request SET member_id = ? WHERE member_id = ?", to, from);
@@ -103,7 +106,7 @@ pub async fn create(tx: &mut Tx, new: NewRequest<'_>) -> Result<(i64, Task)> {
         new_cancel_id()
     );
     let id = match query.write(tx).await {
-        // A concurrent request used the same key for another payment.
+        // A concurrent request used the same idempotency key for another payment.
         Err(error) if error.is_duplicate_key() => return Err(key_reused("charge")),
         done => db::inserted_id(&done?),
     };
@@ -239,8 +242,8 @@ pub async fn fail_late(tx: &mut Tx, payment: &VerifiedPayment) -> Result<()> {
         let why = match payment.cancels.get(&refund.cancel_id) {
             Some(true) => "the gateway accepted the refund, and later failed to pay it",
             // This refund was never sent to the gateway, because a dispute or another refund had
-            // already returned the money. The gateway's total is now too low to include this
-            // refund.
+            // already returned the money. That dispute or refund has since been reversed, because
+            // the gateway's refunded total is too low to include this refund.
             None if Share::of_amounts(refund.total, refund.price) > Some(payment.refunded()) => {
                 "the dispute or refund that stood in for it has been reversed"
             }

@@ -1,4 +1,4 @@
-//! The action log, as a report that can be downloaded whole.
+//! The action log (who changed what through the admin API), as a downloadable report.
 
 use makegood_core::{
     Result,

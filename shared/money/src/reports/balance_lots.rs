@@ -47,7 +47,8 @@ pub(super) async fn now(
     after: &str,
     last: &MemberId,
 ) -> Result<ByMember> {
-    // Joining on exact values of `standing` and `lasts` lets the index skip the many empty lots.
+    // `standing` is a lot's account while the lot holds cans, and `lasts` is 1 if it never expires.
+    // Joining on exact values of both lets the index skip the many empty lots.
     let query = sqlx::query_as!(
         Stored,
         "SELECT member_id AS `member_id: _`, account AS `account: _`, cans, remaining, amount,
@@ -82,8 +83,9 @@ pub(super) async fn before(
     // comparisons, the condition makes it start at `last_entry`.
     //
     // The last `UNION` branch needs these members' `wallet_lot_move` rows that have no ledger
-    // entry, and no index finds exactly those. So `FORCE INDEX` offers two, and MySQL picks the
-    // cheaper: all rows of these members, or all members' rows with no entry since `end`.
+    // entry. No index finds exactly those rows, so `FORCE INDEX` lets MySQL pick the cheaper of
+    // two. `by_lot` scans all of these members' rows. `by_entry` scans every member's rows that
+    // have no entry and were written since `end`.
     let query = sqlx::query_as!(
         Stored,
         "WITH chosen AS (
@@ -186,8 +188,8 @@ fn by_member(lots: Vec<Stored>) -> ByMember {
 impl Stored {
     fn value_of(&self, cans: i64) -> Option<Price> {
         let price = Price::new(self.amount?, self.currency.clone()?);
-        // Round to the currency's decimal places, so that this report can be imported as balances.
-        // An earlier release stored some prices with more places than the import accepts.
+        // Round to the currency's decimal places, so that the balance import accepts this report as
+        // its input. Some stored prices have more places than the import allows.
         let amount = share_of(&price, cans, self.cans)?.round_dp_with_strategy(
             price.currency.decimal_places(),
             RoundingStrategy::MidpointAwayFromZero,

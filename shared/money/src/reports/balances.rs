@@ -34,7 +34,8 @@ pub struct MemberBalance {
     pub paid_cans: i64,
     pub bonus_cans: i64,
     pub debt_cans: i64,
-    /// Whether the member has ever paid. This and `accountToken` are current, even for a past day.
+    /// Whether the member has ever paid. This field and `accountToken` show their current values,
+    /// even in a report for a past day.
     pub has_charged: bool,
     pub account_token: String,
     /// The lots that make up `paidCans`, in the order in which they are spent.
@@ -132,7 +133,7 @@ async fn now(conn: &mut Conn, now: DateTime, after: &str, rows: u64) -> Result<V
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Each member's balance after their last entry before `end`.
+/// Reads each member's balance as it was at `end`, from the last ledger entry before that time.
 async fn before(conn: &mut Conn, end: DateTime, after: &str, rows: u64) -> Result<Vec<Totals>> {
     let query = sqlx::query_as!(
         Totals,

@@ -15,7 +15,8 @@ words! {
         Sale = "SALE",
         Refund = "REFUND",
         RefundReversal = "REFUND_REVERSAL",
-        /// Removes a sale's list price, or adds the store's real amount in its place.
+        /// Booked when a store reports what was really paid for a sale that was booked at list
+        /// price. One correction subtracts the list price, and another adds the real amount.
         Correction = "CORRECTION",
     }
 }
@@ -26,7 +27,8 @@ pub struct PaymentHistory {
     pub completed_at: DateTime,
     pub price: Price,
     pub is_list_price: bool,
-    /// The payment's refund notices, in the order in which they arrived.
+    /// The payment's refund notices (each record of how much of it is refunded), in the order in
+    /// which they arrived.
     pub notices: Vec<Notice>,
     /// When the store reported the amount that was really paid, and that amount.
     pub real: Option<(DateTime, Price)>,
@@ -40,8 +42,8 @@ pub struct Notice {
     pub has_iso_places: bool,
 }
 
-/// The refunded share of a payment. `has_iso_places` is false for older notices, whose amounts were
-/// not rounded to the currency's ISO decimal places.
+/// The refunded share of a payment, and how to round its amount. If `has_iso_places` is true, the
+/// amount is rounded to the currency's ISO decimal places. It is false for older refunds.
 #[derive(Clone, Copy)]
 struct Refunded {
     share: Share,
@@ -147,8 +149,8 @@ impl PaymentHistory {
             .unwrap_or_else(|| paid * share.of_amount(1.into()).unwrap_or_default());
         let places = match self.price.currency.as_str() {
             _ if has_iso_places => paid.scale(),
-            // Older refunds were reported with the rounding below. They keep it, because the
-            // figures of a finished day must never change.
+            // Older refunds have already appeared in reports with the rounding below. They keep
+            // that rounding, because the figures of a finished day must never change.
             "KRW" | "JPY" | "VND" => paid.normalize().scale(),
             _ => paid.normalize().scale().max(2),
         };

@@ -33,9 +33,9 @@ pub struct CansReport {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct CansStatement {
     pub opening: i64,
-    /// The change from each kind of ledger entry. There is also `ADOPTION`, which is the creation
-    /// of lots for cans that were credited before lots existed. Kinds that changed nothing are left
-    /// out.
+    /// The change from each kind of ledger entry. One extra kind, `ADOPTION`, counts cans that were
+    /// given a lot later, because the release that credited them kept no lots. Kinds that changed
+    /// nothing are left out.
     pub movements: BTreeMap<String, i64>,
     pub closing: i64,
 }
@@ -50,7 +50,7 @@ pub struct PaidParts {
     pub unvalued: CansStatement,
     /// Cans from test payments.
     pub test: CansStatement,
-    /// Cans that were credited before lots existed, and have no lot yet.
+    /// Cans that have no lot yet, because the release that credited them kept no lots.
     pub unadopted: CansStatement,
 }
 
@@ -60,8 +60,8 @@ pub struct ValueStatement {
     pub opening: Decimal,
     /// The change in value from each kind of movement. `CHARGE` and `CORRECTION` add up to the
     /// money that members paid. `DEBT_PAYMENT` is the value of new cans that went straight to
-    /// paying off a debt. `USED_CORRECTION` cancels the part of a price correction that is for cans
-    /// already used.
+    /// paying off a debt. `CORRECTION` replaces a list price with the store's real amount, and
+    /// `USED_CORRECTION` cancels the part of that change that is for cans already used.
     #[schema(value_type = BTreeMap<String, String>)]
     pub movements: BTreeMap<String, Decimal>,
     pub closing: Decimal,

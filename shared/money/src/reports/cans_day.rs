@@ -73,8 +73,9 @@ impl Figures {
 /// Adds up the period's changes. Every `opening` in the result is zero.
 pub async fn movements(conn: &mut Conn, Period { start, end }: Period) -> Result<Figures> {
     let mut figures = Figures::default();
-    // Sum the ledger entries with the lots that they created, each at its original price. A lot
-    // that was added later for an old entry has `opening = 0`, and is counted by the next query.
+    // Sum the ledger entries and the lots that they created. Each lot is valued at its original
+    // price, before any correction. A lot that was created later than its entry has `opening = 0`,
+    // so the next query counts it instead.
     let entries = sqlx::query!(
         "SELECT kind AS `kind!: String`, IFNULL(list_currency, lot.currency) AS `currency?: String`,
                 lot.is_test AS `is_test?: bool`, SUM(paid_change) AS `paid!`,

@@ -56,7 +56,7 @@ impl Part {
         page::checked_limit(self.limit.unwrap_or(MAX_ROWS), MAX_ROWS)
     }
 
-    /// The cursor. It is empty for the first part, and so sorts before any key.
+    /// Returns the cursor. For the first page it is the empty string, which sorts before any key.
     pub(super) fn after(&self) -> &str {
         let cursor = self.cursor.as_deref().unwrap_or_default();
         if self.format == Format::Csv { spreadsheet::unguarded(cursor) } else { cursor }
@@ -75,8 +75,8 @@ impl Part {
         Ok(Some(key))
     }
 
-    /// Cuts `items` down to one part. If more rows exist, `items` must have at least one more than
-    /// the limit, because that is how this knows to set `next_cursor`.
+    /// Cuts `items` down to one page. The caller must read at least one row more than the limit, if
+    /// there is one. That extra row shows that `next_cursor` is needed.
     pub(super) fn listing<T>(
         &self,
         heading: Heading,

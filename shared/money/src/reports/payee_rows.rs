@@ -37,7 +37,7 @@ pub struct PayeeRow {
     /// The charge that the cans came from. Null for other cans, such as a grant's.
     pub charge_id: Option<ChargeId>,
     pub gateway: Option<Gateway>,
-    /// Where an `EXTERNAL` payment was made.
+    /// Where an `EXTERNAL` payment (one that your server reported) was made.
     pub channel: Option<Channel>,
     pub account: Account,
     /// The change in the payee's cans. It is negative when cans are taken back, as by a refund.

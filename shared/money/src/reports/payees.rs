@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{Account, Amounts, Channel, Currency, Gateway, Price};
 
-/// The name under which this report's days are stored. It is not `payees`, because release d9b5737
-/// stored different figures under that name.
+/// The name under which this report's days are stored. It is not `payees`, because a database may
+/// hold an older release's figures, in another format, under that name.
 const REPORT: &str = "payee_sums";
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -31,7 +31,8 @@ pub struct PayeeFilter {
     /// Counts only the cans that came from this gateway's top-ups.
     #[param(inline)]
     pub gateway: Option<Gateway>,
-    /// Counts only the cans bought with `EXTERNAL` payments from this channel.
+    /// Counts only the cans bought with `EXTERNAL` payments (those that your server reported) from
+    /// this sales channel.
     #[param(value_type = Option<String>)]
     pub channel: Option<Channel>,
 }
@@ -40,14 +41,14 @@ pub struct PayeeFilter {
 #[serde(rename_all = "camelCase")]
 pub struct Payee {
     pub payee_id: String,
-    /// The paid cans given, before refunds.
+    /// The paid cans that members spent on this payee, before refunds.
     pub paid_cans: i64,
     pub bonus_cans: i64,
     /// How many of `paidCans` have no known value.
     pub unvalued_cans: i64,
     /// How many of `paidCans` came from test payments.
     pub test_cans: i64,
-    /// The paid cans given, less refunded cans and cans from test payments.
+    /// `paidCans`, less refunded cans and cans from test payments.
     pub net_paid_cans: i64,
     /// What members paid for the paid cans, less refunds, by currency. Every currency in the report
     /// is listed, with zero if this payee has nothing in it.
@@ -61,8 +62,8 @@ pub struct Payee {
     pub list_price_value: Amounts,
 }
 
-/// The total of a day's bookings that share a payee, category, gateway and so on. It is stored as
-/// JSON, with short field names because a day can have many thousands.
+/// The total of a day's `payee_booking` rows that share a payee, category, gateway and so on. It is
+/// stored as JSON, with short field names because a day can have many thousands of sums.
 #[derive(Serialize, Deserialize)]
 struct Sum {
     /// Left out of the JSON, because the sums are stored under the payee's id.
@@ -92,8 +93,9 @@ struct Sum {
     amount: Decimal,
 }
 
-/// A combination of category, gateway, channel and currency that occurs in a day's bookings. A day
-/// stores these so that a part can list the report's currencies without reading every payee.
+/// A combination of category, gateway, channel and currency that occurs in a day's `payee_booking`
+/// rows. These are stored with each day, so that one page can list the report's currencies without
+/// reading every payee.
 #[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Source {
     category: Option<String>,
@@ -105,7 +107,7 @@ pub(super) struct Source {
 /// The running totals for one page of the report, to which each day is added in turn.
 struct Totals<'a> {
     filter: &'a PayeeFilter,
-    /// The part's cursor.
+    /// The page's cursor: only payees with a greater id are kept.
     after: &'a str,
     /// How many payees to keep: one more than the limit, to tell whether another page follows.
     most: usize,
@@ -144,8 +146,8 @@ pub(super) async fn of_day(calendar: &Calendar, day: NaiveDate) -> Result<HashSe
     calendar.figures_with_items(REPORT, day, add_up).await
 }
 
-/// True if the cans are valued at the product's list price, because the gateway's purchases carry
-/// no amount and the cans have not been repriced since.
+/// True if the cans are valued at the product's list price, because the provider's purchases carry
+/// no amount and the real amount has not arrived yet.
 pub(super) fn is_list_price(gateway: Option<Gateway>, is_repriced: bool) -> bool {
     gateway.is_some_and(|it| it.capabilities().omits_amounts) && !is_repriced
 }
@@ -199,7 +201,8 @@ impl Totals<'_> {
         Ok(())
     }
 
-    /// Reads the day's payees from the cursor on, and stops at the last one that fits in the part.
+    /// Reads the day's payees from the cursor on, and stops at the last payee that fits on the
+    /// page.
     async fn add_stored_payees(&mut self, calendar: &Calendar, day: NaiveDate) -> Result<()> {
         let mut after = self.after.to_owned();
         loop {

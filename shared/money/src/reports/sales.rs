@@ -32,7 +32,8 @@ const MAX_LINES: usize = 20_000;
 pub struct SalesLine {
     pub day: NaiveDate,
     pub gateway: Gateway,
-    /// Where an `EXTERNAL` payment was made. Null for the other gateways.
+    /// Where an `EXTERNAL` payment (one that your server reported) was made. Null for the other
+    /// gateways.
     pub channel: Option<Channel>,
     pub currency: Currency,
     pub test: bool,
@@ -68,7 +69,8 @@ pub struct SalesRow {
     pub booked_at: DateTime,
     pub kind: BookingKind,
     pub gateway: Gateway,
-    /// Where an `EXTERNAL` payment was made. Null for the other gateways.
+    /// Where an `EXTERNAL` payment (one that your server reported) was made. Null for the other
+    /// gateways.
     pub channel: Option<Channel>,
     /// The amount, which is negative for a refund.
     pub amount: Decimal,
@@ -77,7 +79,8 @@ pub struct SalesRow {
     pub list_price: bool,
     /// When the provider says that the payment was made.
     pub paid_at: Option<DateTime>,
-    /// The receipt id, transaction id, purchase token or reported `externalId`.
+    /// The receipt id, transaction id, purchase token, or the `externalId` that your server
+    /// reported.
     pub provider_id: String,
     /// Google Play's order id. For a gateway such as Stripe, the id of the charge in Makegood.
     pub order_id: Option<String>,

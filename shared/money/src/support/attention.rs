@@ -1,18 +1,20 @@
-//! Counts the items that need an operator. Each count is capped, so a backlog cannot slow the
-//! dashboard.
+//! Counts the bonus jobs and unapplied payments that need an operator. Each count is capped, so a
+//! backlog cannot slow the dashboard.
 
 use makegood_core::{Db, Result, db::Conn};
 
 /// A count that reaches this means "this many or more".
 pub const CAP: i64 = 10_000;
 
-/// A due job counts as overdue after this long, which is three runs of `bonus-worker`.
+/// A bonus job counts as overdue once it has been due for this long, which is three runs of
+/// `bonus-worker`.
 pub const OVERDUE_MINUTES: i64 = 15;
 
 #[derive(Debug)]
 pub struct Waiting {
     pub failed_jobs: i64,
-    /// Jobs that have been due for [`OVERDUE_MINUTES`], which means that nothing is paying them.
+    /// Bonus jobs that have been due for [`OVERDUE_MINUTES`], which means that nothing is paying
+    /// them.
     pub overdue_jobs: i64,
     pub unapplied_payments: i64,
 }

@@ -1,5 +1,5 @@
 //! Exports the ledger and the completed charges as CSV, oldest first. An export that is too large
-//! is refused, never cut short, and can be asked for in parts.
+//! is refused rather than cut short. The caller can then ask for it in parts.
 
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -40,7 +40,8 @@ pub struct ExportRange {
     pub after: Option<String>,
 }
 
-/// An export's position. It has up to `left` rows to read, after `(time, id)` and before `end`.
+/// How far an export has got. `time` and `id` identify the last row that was read. The export stops
+/// at the time `end`, or after `left` more rows.
 struct Walk<Id> {
     time: DateTime,
     id: Id,

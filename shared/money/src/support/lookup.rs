@@ -19,7 +19,8 @@ const MAX_QUERY_CHARS: usize = 4096;
 #[derive(Debug, Default, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Matches {
-    /// The members whose id or account token matches.
+    /// The members whose id or account token (the id that the app attaches to store purchases)
+    /// matches.
     pub members: Vec<Member>,
     /// The charges that match by their own id, the provider's payment id, Google's order id or
     /// `paymentKey`.
@@ -98,8 +99,8 @@ async fn find_all(conn: &mut Conn, text: &str) -> Result<Matches> {
     Ok(matches)
 }
 
-/// Returns the member and charge of each open recheck of this payment id. This finds a payment that
-/// was submitted but that its provider has not confirmed yet.
+/// Returns the member and charge of each open `RECHECK` task for this payment id. This finds a
+/// payment that was submitted but that its provider has not confirmed yet.
 async fn waiting(
     conn: &mut Conn,
     provider_id: &str,

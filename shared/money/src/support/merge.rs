@@ -1,8 +1,8 @@
 //! Merges one member into another, as when a guest signs up. A merge is one commit, under both
 //! members' locks, and cannot be undone.
 //!
-//! Charges and bonus jobs move to the remaining member. First-charge promotions and spending limits
-//! therefore count both histories without any special case.
+//! Charges and bonus jobs move to the remaining member. So first-charge promotions and top-up
+//! limits count both members' past top-ups, with no special code.
 
 use std::time::Duration;
 
@@ -28,7 +28,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(20);
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Merge {
-    /// The member who is emptied, such as a guest.
+    /// The member whose cans and history are moved, such as a guest.
     pub from: MemberId,
     /// The member who gets everything. They are created if Makegood has not seen them yet.
     pub to: MemberId,
@@ -92,8 +92,9 @@ async fn carry_restrictions(
     to: &MemberId,
 ) -> Result<()> {
     let source = member::restrictions(tx, from).await?;
-    // Refuse to merge a closed member. Closing also blocks a member, and the merge would copy that
-    // block to `to`, although the app may have closed the guest only to tidy up.
+    // Refuse if `from`'s wallet is closed. Closing a wallet also blocks the member, and the merge
+    // would copy that block to `to`. That would be wrong if the app closed a guest's wallet only
+    // because it was no longer needed.
     if source.closed_at.is_some() {
         return Err(errors::closed_member_merged(from));
     }

@@ -1,4 +1,5 @@
-//! What operators look up. Corrections are in `wallet::correction` and `top_up`.
+//! Tools for support staff: searches, exports, member merges, blocks and limits. Corrections to
+//! balances and payments are in `wallet::correction` and `top_up`.
 
 pub mod attention;
 pub mod export;

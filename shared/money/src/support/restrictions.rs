@@ -132,7 +132,8 @@ pub async fn put(
     reason.iter().try_for_each(|reason| text::check("reason", reason, text::REASON_CHARS))?;
     let standing = db.transaction(async |tx| {
         // Refuse an id that was merged into another member. An app may block a guest's id after the
-        // merge, and following the merge would then block the member's real account.
+        // guest has signed up. If that block were applied to the remaining member, it would lock
+        // out their real account.
         if let Some(successor) = member::ensure(tx, member_id).await?.merged_into {
             return Err(errors::member_merged(member_id, &successor));
         }

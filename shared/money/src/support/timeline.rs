@@ -1,7 +1,7 @@
 //! Lists everything that is known about a member's payments, newest first.
 //!
-//! An unpaid charge is listed only until a payment for it is reported. That payment's entry then
-//! takes its place, so that a charge which may have been paid is never shown as unpaid.
+//! An unpaid charge is shown only until Makegood hears of a payment for it. The payment's entry
+//! then replaces the charge's, so that a charge which may have been paid is never shown as unpaid.
 
 use std::collections::BTreeSet;
 
@@ -22,7 +22,7 @@ use crate::{
     unapplied::list::{self as unapplied, Unapplied},
 };
 
-/// The most entries of each kind that a search shows.
+/// A search shows at most this many entries of each kind.
 const MAX_FOUND: u32 = 20;
 
 #[derive(Debug)]
@@ -34,14 +34,14 @@ pub struct Entry {
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "a page holds only a few")]
 pub enum Event {
-    /// A charge for which no payment has been reported.
+    /// A charge for which Makegood has heard of no payment.
     Started(Charge),
     Waiting(Recheck),
     Credited(TopUp),
     /// A payment that was refunded in full before it could be credited. The string is the
     /// provider's id for the payment.
     NeverCredited(Charge, String),
-    /// A payment that was listed for an operator to review, whether still open or since closed.
+    /// A payment that was put up for an operator's review. Its review item may be open or closed.
     Listed(Listed),
     /// A refund that an operator made in Makegood. A refund made at the provider has no entry of
     /// its own, and is shown as part of the `Credited` entry.
@@ -168,8 +168,9 @@ impl Place {
     }
 }
 
-/// Finds the positions of the member's next `rows` timeline entries, newest first. A merge does not
-/// move tasks, so rechecks are also searched under the ids that were merged into this member.
+/// Finds the positions of the member's next `rows` timeline entries, newest first. When members are
+/// merged, their tasks keep the old member id. So this also searches for rechecks under the ids
+/// that were merged into this member.
 ///
 /// A member can have many charges, so the query reads only about one page of them. Other entries
 /// are rare, so it reads them all. To find payments that were refunded before being credited, MySQL
@@ -248,9 +249,9 @@ async fn places(
     Ok(query.fetch_all(conn).await?)
 }
 
-/// Returns a lower bound on the completion times of this page's top-ups: there are enough newer
-/// top-ups to fill the page. The main query uses this bound instead of a `LIMIT`, because the index
-/// and the timeline break ties between equal times differently.
+/// Returns a time far enough back that the top-ups completed since then fill the page. [`places`]
+/// reads all top-ups back to this time. A `LIMIT` there could skip a top-up, because the index and
+/// the timeline sort top-ups with equal times differently.
 async fn oldest_top_up_of_page(
     conn: &mut Conn,
     member_id: &MemberId,

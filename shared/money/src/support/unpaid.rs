@@ -1,4 +1,4 @@
-//! The charges that were started and that no payment has completed, across all members.
+//! Lists the unpaid charges of all members.
 
 use chrono::{NaiveDate, TimeDelta};
 use chrono_tz::Tz;
@@ -51,7 +51,8 @@ pub async fn list(
 ) -> Result<Page<UnpaidCharge>> {
     let Period { start, end } = Period::of_days(filter.from, filter.to, zone)?;
     let (before, rows) = (paging.position::<ChargeId>()?, paging.rows()?);
-    // No index orders unpaid charges by `created_at`, so the days are also given as a range of ids.
+    // No index orders unpaid charges by `created_at`. A charge's id starts with its creation time,
+    // so turn the days into a range of ids, which an index can search.
     let first_id = filter.from.map(|_| id_prefix(start - ID_TIME_MARGIN));
     let last_id = filter.to.map(|_| id_prefix(end + ID_TIME_MARGIN));
     let found = db.read(async |conn| {

@@ -94,7 +94,7 @@ impl Allowance {
         limits.all(|(unit, limit)| product.prices.get(unit).is_some_and(|price| price <= limit))
     }
 
-    /// Returns the reason if the charge would exceed a limit.
+    /// Returns the error to refuse the charge with, if it would exceed the daily or monthly limit.
     async fn refusal(
         &self,
         conn: &mut Conn,
@@ -130,7 +130,7 @@ impl Allowance {
 }
 
 /// Picks the limit that a payment in `currency` counts against: the limit in that currency, or else
-/// the one in won, or else the first. Returns `None` only if there are no limits.
+/// the limit in Korean won, or else the first limit. Returns `None` only if there are no limits.
 fn limit_for<'a>(limits: &'a Amounts, currency: &Currency) -> Option<(&'a Currency, &'a Decimal)> {
     let in_won = || limits.get_key_value(&Currency::default());
     limits.get_key_value(currency).or_else(in_won).or_else(|| limits.first_key_value())
@@ -179,7 +179,8 @@ struct Reached {
     name: &'static str,
     limit: Decimal,
     left: Decimal,
-    /// When the member can buy more: at the period's end, or when unpaid charges stop counting.
+    /// When the member can buy more. This is the end of the day or month, or the time when their
+    /// unpaid charges stop counting against the limit, if that leaves enough room.
     until: DateTime,
 }
 

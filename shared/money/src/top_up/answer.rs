@@ -1,9 +1,9 @@
 //! Decides what to do with a provider's answer to a look-up. The rule is the same for all
 //! providers.
 //!
-//! Every payment id is eventually applied, listed for an operator to review, or found to be unpaid.
-//! Three answers are not final, and lead to a recheck: "not found", a status that we do not
-//! recognize, and an answer that does not yet show what a webhook announced.
+//! Every payment is eventually applied, put up for an operator's review, or found to be unpaid. An
+//! answer that is not final leads to a recheck. Examples are "pending", "not found", a status that
+//! we do not recognize, and an answer that does not yet show what a webhook announced.
 
 use chrono::TimeDelta;
 use makegood_core::{Error, Kind, Result, time::DateTime};
@@ -20,27 +20,28 @@ use crate::{
 
 /// How long to recheck an unclear answer. A provider's data is never this far out of date.
 pub const A_DAY: TimeDelta = TimeDelta::days(1);
-/// How long to recheck a pending payment, such as a bank transfer that has not arrived. The virtual
-/// account that the member must transfer to expires within this time.
+/// How long to recheck a pending payment, such as a bank transfer that has not arrived. The
+/// temporary bank account that the member must pay into expires within this time.
 pub const A_MONTH: TimeDelta = TimeDelta::days(30);
-/// If a look-up does not find a purchase, but we hold a copy that the provider signed within this
-/// time, the copy is trusted. The purchase may be too new for look-ups to show it, and is too new
-/// to have been refunded.
+/// A look-up may not find a very new purchase. If we hold a copy of the purchase that the provider
+/// signed at most this long ago, we trust the copy instead. So new a purchase cannot have been
+/// refunded yet.
 const FRESH: TimeDelta = TimeDelta::minutes(10);
 
 /// What we know about a payment id besides the provider's answer.
 #[derive(Clone, Copy)]
 pub struct Circumstances {
-    /// The time since its recheck was queued.
+    /// The time since the payment's recheck was queued.
     pub age: TimeDelta,
     pub is_credited: bool,
-    /// Whether the provider also answers "not found" when our keys are wrong.
+    /// True if this provider also answers "not found" when our API keys are wrong, so that the
+    /// answer does not prove that the payment is missing.
     pub is_vague: bool,
     pub now: DateTime,
 }
 
-/// What to do after a look-up. With no payment, no discrepancy and no recheck, the payment is
-/// treated as unpaid.
+/// What to do after a look-up. If `payment` is an error, and there is no discrepancy and no
+/// recheck, the payment is treated as unpaid.
 #[derive(Debug)]
 pub struct Verdict {
     /// The payment to commit, or the reason why there is none.
@@ -118,7 +119,7 @@ pub fn judge(answer: Result<Finding>, hints: &mut Hints, at: Circumstances) -> V
     }
 }
 
-/// Returns the verdict that lists the payment for an operator, with no recheck.
+/// Returns the verdict that puts the payment up for an operator's review, with no recheck.
 fn list(obstacle: Obstacle) -> Verdict {
     Verdict { payment: Err(obstacle.to_error()), discrepancy: Some(obstacle), needs_recheck: false }
 }
@@ -132,9 +133,10 @@ fn paid(mut payment: VerifiedPayment, hints: &Hints, age: TimeDelta) -> Verdict 
     let shown = payment.refunded();
     let missing = hints.refund.filter(|announced| !announced.shows_in(shown));
     // `missing` is a refund that a webhook announced and the look-up does not show. Tell an
-    // operator only if it is certainly missing. It is not certain if the payment has a reversal,
-    // which may have undone the refund. Nor is it certain if the webhook gave no amount and the
-    // look-up shows some refund, which may be the announced one.
+    // operator only if it is certainly missing. There are two doubtful cases. If the payment has a
+    // reversal (a failed refund or a dispute that we won), the announced refund may have been
+    // undone. If the webhook gave no amount and the look-up shows some refund, that may be the
+    // announced refund.
     let is_certain = |announced| {
         payment.reversals == 0
             && (matches!(announced, AnnouncedRefund::AtLeast(_)) || shown.is_none())

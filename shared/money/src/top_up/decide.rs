@@ -17,8 +17,8 @@ use crate::{
     unapplied::{Cause, Obstacle, UnappliedStatus},
 };
 
-/// The most units in one store purchase. No store sells this many at once, and the limit keeps the
-/// total of cans from overflowing.
+/// One store purchase may have at most this many units. No store sells this many at once, and the
+/// limit keeps the total of cans from overflowing.
 const MAX_QUANTITY: i64 = 100_000;
 
 #[derive(Debug)]
@@ -30,7 +30,8 @@ pub enum Decision {
     List(Obstacle),
     /// The payment is fully refunded, or the refund matches no payment of ours.
     NothingOwed,
-    /// Nothing is changed, as the payment is not the caller's or an operator has dealt with it.
+    /// Change nothing, and return this error. For example, the payment is not the caller's, or an
+    /// operator has dismissed it.
     Refuse(Error),
 }
 
@@ -75,8 +76,9 @@ pub fn decide(
         Ok(_) if is_early(facts.go_live_at) => {
             list(Cause::BeforeGoLive, "it was paid before GO_LIVE_AT")
         }
-        // The stores round times down to milliseconds, so round the import's time down too.
-        // Otherwise a purchase made just after the import's time could appear to come before it.
+        // `imported_as_of` is when the member's balance was exported from the earlier system. The
+        // stores round times down to milliseconds, so round this time down too. Otherwise a
+        // purchase made just after the export could appear to come before it.
         Ok(_) if is_early(facts.imported_as_of.map(|time| time.trunc_subsecs(3))) => {
             list(Cause::BeforeGoLive, "it was paid before its member's balance was imported")
         }
@@ -84,7 +86,8 @@ pub fn decide(
             list(Cause::BeforeGoLive, "it was paid before GO_LIVE_AT or its member's import")
         }
         Ok(_) if facts.is_refunded_in_full => Decision::NothingOwed,
-        // An operator dismissed it and may have given the cans by hand, so do not credit it.
+        // An operator dismissed this payment's review item, and may have given the cans by hand.
+        // Crediting the payment could give them twice.
         Ok(_) if facts.listed == Some(UnappliedStatus::Dismissed) && !is_reviewed => {
             Decision::Refuse(errors::payment_dismissed())
         }
@@ -202,8 +205,9 @@ impl Case<'_> {
         Ok(Decision::Credit(Box::new(charge)))
     }
 
-    /// Finds or makes the charge for an Apple or Google purchase. Its account token identifies the
-    /// buyer. If it has none, the buyer is the member who submitted it.
+    /// Finds or makes the charge for an Apple or Google purchase. The purchase's account token (the
+    /// id that the app attaches to store purchases) identifies the buyer. If there is no token, the
+    /// buyer is the member who submitted the purchase.
     fn match_store(
         &self,
         product_id: &str,
@@ -218,8 +222,8 @@ impl Case<'_> {
             }
             (Some(owner), _) => owner.clone(),
             // An operator named a member for a purchase that already waits for review under another
-            // member. Refuse, because the named member may only have been forwarded the receipt,
-            // which does not prove that they bought it.
+            // member. Refuse, because having the receipt does not prove that the named member is
+            // the buyer. Someone may have forwarded it to them.
             (None, Some(claimant))
                 if origin.approval().is_some_and(|it| it.unapplied_id.is_none())
                     && facts.listed_member.as_ref().is_some_and(|listed| listed != claimant) =>
@@ -256,8 +260,8 @@ impl Case<'_> {
             ));
         }
         let listed = Price { amount: price.amount * Decimal::from(quantity), ..price };
-        // The store's price does not affect the cans. If it cannot be stored, record the list price
-        // instead of failing the credit.
+        // The price that the store reports does not affect the number of cans. So if that price
+        // does not fit in the database, record the list price instead of failing the credit.
         let (cans, price) =
             (cans * quantity, paid.filter(|it| it.is_storable()).cloned().unwrap_or(listed));
         Ok(Decision::Credit(Box::new(match (facts.charge.clone(), facts.started.clone()) {
@@ -273,9 +277,9 @@ impl Case<'_> {
         })))
     }
 
-    /// Checks the product and price of a payment that the app's server reported, which has no
-    /// charge to compare with. An operator may accept another amount, such as one after a coupon,
-    /// and the sale is then booked at that amount.
+    /// Checks a payment that the app's server reported. Such a payment has no charge, so its amount
+    /// is compared with the product's price. An operator may accept a different amount, such as a
+    /// price reduced by a coupon. The sale is then recorded at that amount.
     fn match_report(
         &self,
         channel: &Channel,
@@ -316,8 +320,8 @@ impl Case<'_> {
         Ok(Decision::Credit(Box::new(Charge { channel: Some(channel.clone()), ..charge })))
     }
 
-    /// Makes the last checks on a payment that has a charge, and credits it if they pass. An
-    /// operator's approval skips all of them except the check for test payments.
+    /// Makes the last checks on a payment that has a charge, and credits it if they pass. If an
+    /// operator has reviewed the payment, only the check for test payments applies.
     fn vet(&self, mut charge: Box<Charge>) -> Decision {
         let Self { payment, origin, policy, facts } = *self;
         if payment.test && !policy.test_members.iter().any(|id| id == charge.member_id.as_str()) {
@@ -325,8 +329,8 @@ impl Case<'_> {
                 Cause::TestPayment,
                 "it is a test payment, by a member who is no tester",
             );
-            // Test payments cost nothing, so a member could flood the review queue. List only one
-            // for each member.
+            // Test payments cost nothing, so a member could flood the review queue. Put only one
+            // test payment up for review for each member.
             return match facts.has_test_listed {
                 true => Decision::Refuse(obstacle.to_error()),
                 false => Decision::List(obstacle),

@@ -1,4 +1,4 @@
-//! Lists a provider's answer that disagrees with our books, for an operator to review.
+//! Adds a review item for an operator when a provider's answer disagrees with our books.
 
 use makegood_core::{Result, db::Tx};
 use makegood_providers::payment::{Purchase, Reference, VerifiedPayment};
@@ -21,8 +21,9 @@ pub async fn list(
     owner: &Owner,
 ) -> Result<()> {
     let row = LockedPayment::lock(tx, reference).await?;
-    // Do not list a chargeback again while it has an open review item. If the payment is fully
-    // refunded, skip it even if that item is closed, because there are no more cans to take back.
+    // Do not add a second review item for a chargeback while the first is open. If the payment is
+    // fully refunded, add none even after the first is closed, because there are no more cans to
+    // take back.
     if obstacle.cause == Cause::ChargebackReview
         && has_chargeback(tx, &row.key, row.refunded.is_full()).await?
     {

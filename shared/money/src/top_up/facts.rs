@@ -51,7 +51,7 @@ pub enum Origin<'a> {
     Operator(&'a Approval),
 }
 
-/// What an operator supplies for a payment that could not be matched automatically.
+/// An operator's approval of a payment, with any details that Makegood could not find by itself.
 #[derive(Clone, Debug)]
 pub struct Approval {
     pub actor: Actor,
@@ -64,9 +64,9 @@ pub struct Approval {
     /// True if the review item was already dismissed when the operator reviewed it.
     pub was_dismissed: bool,
     /// True if the approval overrides the checks that normally send a payment to review, such as
-    /// "paid before `GO_LIVE_AT`". It is false if the review item was about a provider's answer
-    /// that may be stale. Those checks had not run then, so the operator has not seen their
-    /// results.
+    /// "paid before `GO_LIVE_AT`". It is false if there is no review item, or if the item only
+    /// reported a provider's answer that may be stale, such as an unclear status. In those cases
+    /// the operator has not seen the results of the checks.
     pub lifts_holds: bool,
     /// Whether the refunded total that comes with the payment replaces ours, even if it is lower.
     pub corrects_refund: bool,
@@ -76,17 +76,19 @@ pub struct Approval {
 pub struct Facts {
     /// The charge named by the payment's order id or, for a store purchase, by the buyer.
     pub charge: Option<Charge>,
-    /// The member whose account token is on a store purchase, or whom the app's server named.
+    /// For a store purchase, the member who owns its account token (the id that the app attaches to
+    /// store purchases). For a payment that the app's server reported, the member named in the
+    /// report.
     pub token_owner: Option<MemberId>,
     /// The member that [`Origin::claimant`] was merged into, if any. It is read only for a store
     /// purchase whose account token identifies nobody.
     pub claimant_successor: Option<MemberId>,
-    /// Member ids under which the payment was submitted or listed for review, and which differ from
-    /// `token_owner` but are the same member after a merge.
+    /// Other ids that belong to the same member as `token_owner`, because of a merge. Only two ids
+    /// are checked: [`Origin::claimant`] and `listed_member`.
     pub owner_aliases: Vec<MemberId>,
     /// The product that was bought. For a gateway's order, this is the product as it is now. For a
-    /// store purchase or a reported payment, it is the product as it was at the time of payment,
-    /// unless `has_newer_charge` is true.
+    /// store purchase, or a payment that the app's server reported, it is the product as it was at
+    /// the time of payment, unless `has_newer_charge` is true.
     pub product: Option<Product>,
     /// The buyer's unpaid charge for the product, if started in the hour before a store purchase.
     pub started: Option<Charge>,
@@ -99,8 +101,9 @@ pub struct Facts {
     /// before then belong to that system. It is read only for a store purchase or a reported
     /// payment. For a refund that names no buyer, it is the export time of the latest import.
     pub imported_as_of: Option<DateTime>,
-    /// True if this store purchase is already listed as `BEFORE_GO_LIVE`. A later notification may
-    /// omit the buyer or the payment's time, and the purchase would then no longer look too early.
+    /// True if this payment already has a `BEFORE_GO_LIVE` review item, which says that the earlier
+    /// system may have credited it. A store's later notification may omit the buyer or the
+    /// payment's time. Without this flag, the purchase could then be credited.
     pub was_listed_early: bool,
     /// The member named in this payment's existing review item. It is read only for a store
     /// purchase or a reported payment.
@@ -112,11 +115,12 @@ pub struct Facts {
     pub is_refunded_in_full: bool,
     pub listed: Option<UnappliedStatus>,
     pub was_dismissed_unclear: bool,
-    /// Refunds of the order that wait for an operator.
+    /// The refunds of this charge that the provider has announced, and that an operator has yet to
+    /// approve.
     pub waiting_refunds: Vec<UnconfirmedRefund>,
     /// Whether the store's order id belongs to another payment.
     pub is_order_taken: bool,
-    /// Whether another test payment of the same member is already listed for an operator.
+    /// True if another test payment of the same member has a review item that is open or dismissed.
     pub has_test_listed: bool,
 }
 
@@ -138,7 +142,8 @@ impl Policy {
         if let Some(time) = self.go_live_at.or(self.first_migrated_at.get().copied()) {
             return Ok(time);
         }
-        // Not checked at compile time, because no migration creates this table.
+        // This query is not checked at compile time, because sqlx creates the table itself, outside
+        // the migrations.
         let query = sqlx::query_scalar("SELECT MIN(installed_on) FROM _sqlx_migrations");
         let time = query.fetch_one(conn).await?;
         Ok(*self.first_migrated_at.get_or_init(|| time))
@@ -285,9 +290,9 @@ impl Facts {
             _ => charge::for_order(conn, order_id).await?,
         };
         self.charge.take_if(|charge| charge.gateway != payment.reference.gateway);
-        // Check whether an operator dismissed an `UNCLEAR_ANSWER` review item for this charge's
-        // checkout session. Such an item is only created after a day, so skip the query for a
-        // recent charge.
+        // Until a payment has its own id, its review items are stored under the id of the gateway's
+        // checkout session. Check whether an operator dismissed an `UNCLEAR_ANSWER` item there.
+        // Such an item is only created after a day, so skip the query for a recent charge.
         if let Some(charge) =
             self.charge.as_ref().filter(|it| Utc::now() - it.created_at > CHECKOUT)
         {
@@ -330,7 +335,8 @@ impl Facts {
                 None => None,
             },
         };
-        // Ignore a charge for another product, or one that was matched to a purchase by guesswork.
+        // Ignore a charge for another product, or a charge that Makegood has already matched to a
+        // purchase by a guess (`inferred`).
         self.charge.take_if(|charge| charge.product_id.as_str() != product_id || charge.inferred);
         let paid_at = self.latest_paid_at(conn, payment).await?;
         let before = Period { start: paid_at - CHECKOUT, end: paid_at };

@@ -30,7 +30,8 @@ const REPORT: &str = "promotions";
 /// [`has_few_jobs`].
 const ENTRIES_PER_JOB: i64 = 3;
 
-/// Changes to a promotion's results for the payments made on one day. They are stored as JSON.
+/// Amounts to add to a promotion's results, for the top-ups that were paid on one day. They are
+/// stored as JSON.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sums {
     pub bonuses: i64,
@@ -64,7 +65,8 @@ struct Scope {
     period: Period,
     /// `None` for all promotions.
     promotion_id: Option<i64>,
-    /// Unpaid jobs that were made since this time are counted too.
+    /// Besides the bonus jobs that were paid in `period`, count the unpaid jobs that were created
+    /// at or after this time.
     unpaid_since: DateTime,
 }
 
@@ -128,12 +130,13 @@ async fn add_up(conn: &mut Conn, scope: Scope) -> Result<ByPromotion> {
     Ok(sums)
 }
 
-/// Adds the scope's bonus jobs to `all`. The cans that each job's lot started with count as `held`.
+/// Adds the scope's bonus jobs to `all`. The cans that each job's lot started with count as `held`,
+/// which means still in the member's wallet.
 ///
 /// A member must be counted only once overall, and once for each day of payment. So the query also
-/// looks for the member's earlier jobs, which were paid before the period. It reads their payment
-/// times only if this job's payment was also made before the period. Otherwise the payments cannot
-/// fall on the same day.
+/// looks for the member's bonus jobs that were paid before the period. It reads the times of their
+/// top-ups only if this job's top-up was also before the period. Otherwise the top-ups cannot be on
+/// the same day.
 async fn add_jobs(conn: &mut Conn, scope: Scope, all: &mut ByPromotion) -> Result<()> {
     let Scope { zone, period: Period { start, end }, promotion_id, unpaid_since } = scope;
     let query = sqlx::query!(
@@ -240,9 +243,9 @@ async fn has_few_jobs(conn: &mut Conn, id: i64, start: DateTime) -> Result<bool>
     Ok(one_more.fetch_optional(conn).await?.is_none())
 }
 
-/// Finds the period's lot changes by following each of the promotion's jobs to its lot. A merge
-/// copies a lot to the remaining member and leaves its earlier changes under the old member id, so
-/// those ids are searched too.
+/// Finds the period's lot changes by following each of the promotion's jobs to its lot. When two
+/// members are merged, a lot's earlier changes stay under the old member id. So the query also
+/// searches the ids that were merged into the job's member.
 fn moves_by_job(conn: &mut Conn, id: i64, period: Period) -> BoxStream<'_, sqlx::Result<Move>> {
     let query = sqlx::query_as!(
         Move,

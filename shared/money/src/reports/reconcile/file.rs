@@ -1,5 +1,6 @@
-//! Reads a provider's statement, and splits a large one into pieces. This needs no database, so the
-//! `makegood` command can check a whole file before it sends the first piece.
+//! Reads a provider's statement (its CSV file of payments), and splits a large statement into
+//! pieces. This needs no database, so the `makegood` command can check a whole file before it sends
+//! the first piece.
 
 use std::collections::BTreeMap;
 
@@ -39,7 +40,8 @@ pub struct FileColumns {
     /// The column with what the buyer paid. A negative amount is a refund.
     pub amount_column: String,
     /// The column with the currency. By default, any column with `currency` or `통화` in its header.
-    /// In a file without one, each amount is in its payment's currency.
+    /// If the file has no such column, each amount is taken to be in the currency that Makegood has
+    /// for that payment.
     pub currency_column: Option<String>,
     /// The column with the refunded part of the row's amount.
     pub refund_column: Option<String>,
@@ -50,8 +52,9 @@ pub struct FileColumns {
     pub status_column: Option<String>,
     /// The values of `typeColumn` or `statusColumn` that mean a refund, separated by commas.
     pub refund_types: Option<String>,
-    /// Columns that may look like refunds but are not, separated by commas. If you list the type or
-    /// status column here, every value that is not in `refundTypes` counts as a sale.
+    /// Columns that may look like refunds but are not, separated by commas. If you list the
+    /// `typeColumn` or `statusColumn` here too, every value that is not in `refundTypes` counts as
+    /// a sale.
     pub skip_columns: Option<String>,
 }
 
@@ -63,7 +66,8 @@ struct Layout<'a> {
     currency: Option<usize>,
     refund: Option<usize>,
     kind: Option<usize>,
-    /// The positions of the other columns whose header mentions a currency.
+    /// The positions of the columns that the request does not name, but whose header contains
+    /// `currency` or its Korean equivalent.
     unnamed_currencies: Vec<usize>,
 }
 
@@ -182,12 +186,14 @@ pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
 }
 
 impl Layout<'_> {
-    /// Reads the file a second time, and fails if a column may hold a refund that was not read.
+    /// Reads the file a second time, and fails if it seems to have a refund that the first pass
+    /// missed. For example, it may have a `Refunded` column that the request did not name.
     fn check_unread(&self, file: &CsvFile, theirs: &Theirs, refunded: &Refunded) -> Result<()> {
         let unread = file.columns().filter_map(|(position, name, wanted)| {
             let group = file.group_of(position);
             let name = if name.is_empty() { group } else { name };
-            // Check the type column too, as it may have a refund that `refundTypes` leaves out.
+            // Check the `typeColumn` or `statusColumn` too, because it may have a value that means
+            // a refund but is missing from `refundTypes`.
             let is_type = wanted.is_some() && wanted == self.kind;
             let is_checked =
                 (wanted.is_none() || is_type) && !is_among(name, &self.columns.skip_columns);
@@ -230,7 +236,8 @@ impl Layout<'_> {
             self.kind.is_some_and(|at| is_among(line.cell(at), &self.columns.refund_types));
         let is_own_row =
             amount < Decimal::ZERO || (is_marked && self.columns.type_column.is_some());
-        // Prefer the refund column if it is filled, as the amount column may show the whole sale.
+        // In a refund's row, the amount column may show the whole sale. So treat that amount as
+        // refunded only if the refund column gives no amount.
         let is_whole = refund.is_zero() && (is_marked || is_own_row);
         let status = self.kind.map_or("", |at| line.cell(at));
         if is_whole && !is_own_row && wording::means_partial(status) {
@@ -241,8 +248,9 @@ impl Layout<'_> {
         Ok(Row { id, paid, refunded, currency })
     }
 
-    /// The row's currency when the request names no currency column. Cells that are not a currency
-    /// are passed over, because a header such as `Amount (Buyer Currency)` mentions one too.
+    /// The row's currency when the request names no currency column. It comes from the columns with
+    /// `currency` in their header. Cells that are not a currency code are ignored, because a header
+    /// such as `Amount (Buyer Currency)` matches too.
     fn unnamed_currency(&self, line: &Line) -> Result<Option<Currency>, Message> {
         let cells = self.unnamed_currencies.iter().map(|position| line.cell_at(*position));
         let codes = cells.filter_map(|cell| cell.parse::<Currency>().ok());

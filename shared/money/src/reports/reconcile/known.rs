@@ -1,4 +1,4 @@
-//! Finds the charges that a statement's ids refer to, on any date.
+//! Finds the charges that the ids in a provider's file refer to, whatever the charges' dates.
 
 use std::collections::HashMap;
 
@@ -63,8 +63,8 @@ pub async fn find(
     Ok(found.fetch_all(conn).await?.into_iter().collect())
 }
 
-/// Guesses which kind of id the file uses, by which kind finds more charges for `sample`. Returns
-/// `None` if neither finds any.
+/// Guesses which kind of id the file uses. It looks up the ids in `sample` as each kind, and picks
+/// the kind that finds more charges. Returns `None` if neither finds any.
 pub async fn kind_of(
     conn: &mut Conn,
     against: &Against,

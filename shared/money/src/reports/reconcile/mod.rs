@@ -31,8 +31,8 @@ use super::{
 };
 use crate::{Channel, Gateway, errors};
 
-/// The most charges that the period may have, counting all providers. Comparing more would time
-/// out.
+/// A period with more charges than this, counting all providers, is refused, because the comparison
+/// would time out.
 const MAX_CHARGES: i64 = 500_000;
 const IDS_AT_ONCE: usize = 2000;
 
@@ -42,7 +42,8 @@ const IDS_AT_ONCE: usize = 2000;
 pub struct Against {
     #[param(inline)]
     pub gateway: Gateway,
-    /// The channel that the file comes from. Give it only if `gateway` is `EXTERNAL`.
+    /// The sales channel that the file comes from. Give it only if `gateway` is `EXTERNAL`, which
+    /// stands for payments that your server reports.
     #[param(value_type = Option<String>)]
     pub channel: Option<Channel>,
     /// The kind of id in the file. By default, the kind that matches more payments in Makegood.
@@ -90,7 +91,8 @@ pub async fn compare(
     }
     let most = part.limit()? as usize + 1;
     let comparison = &Comparison { calendar, against, period, after: part.after(), most };
-    // Parse the file inside the closure, because the comparison consumes it and may be retried.
+    // Parse the file inside the closure, because the closure may be retried, and each comparison
+    // uses up the parsed file.
     let run = calendar.db.snapshot(async |conn| {
         comparison.run(conn, file::read(csv, columns, file::MAX_IDS)?).await
     });

@@ -67,7 +67,8 @@ pub struct Totals(BTreeMap<(&'static str, Option<Currency>), Total>);
 
 pub struct Findings {
     pub totals: Totals,
-    /// The differences by id. The key includes the charge, as one order can have two payments.
+    /// The differences, sorted by the payment's or order's id. The key also has the charge's id,
+    /// because two payments can share an order id.
     pub differences: BTreeMap<(String, Option<ChargeId>), Compared>,
     /// How many differences to keep.
     pub most: usize,
@@ -101,8 +102,9 @@ impl Totals {
 }
 
 impl Findings {
-    /// Adds one comparison to the totals and differences. Each side's amount is totalled in its own
-    /// currency, and the id is counted once, under our currency if we have an amount.
+    /// Adds one comparison to the totals and differences. The file's amount and Makegood's amount
+    /// are each totalled in their own currency. The id is counted only once: under Makegood's
+    /// currency if Makegood has an amount, and otherwise under the file's.
     pub fn add(&mut self, mut found: Compared) {
         let (outcome, zero) = (found.outcome, Decimal::ZERO);
         let their_currency = found.their_currency.clone().or(found.our_currency.clone());

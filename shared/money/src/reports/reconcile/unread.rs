@@ -1,8 +1,9 @@
 //! Finds refunds in the columns that a reconciliation was not told to read.
 //!
-//! For example, a statement may list a sale of 10,000 with 3,000 under `취소금액`, or with a `C` where
-//! other sales have an `A`. If Makegood missed that refund too, the amounts alone would agree. So
-//! the file is refused until the user names the column or skips it.
+//! For example, a statement may list a sale of 10,000 with 3,000 in a `Cancelled amount` column, or
+//! with the status `C` where other sales have `A`. If Makegood had missed that refund too, both
+//! sides would show 10,000, and nobody would notice. So the file is refused until the user names
+//! the column or skips it.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -22,7 +23,8 @@ use crate::{
     errors,
 };
 
-/// A column with more distinct values than this holds free text, such as names, and not codes.
+/// If a column has more distinct values than this, it is taken to hold free text, such as names,
+/// and not status codes.
 const MAX_CODES: usize = 30;
 const MAX_CODE_CHARS: usize = 30;
 const MAX_CODE_DIGITS: usize = 4;
@@ -54,7 +56,7 @@ pub struct Column<'a> {
 #[derive(Default)]
 struct Code {
     rows: usize,
-    /// The first cell with this code among the payments for which no refund was read.
+    /// The first cell with this status code, among the payments that were read as not refunded.
     suspect: Option<Suspect>,
 }
 
@@ -65,9 +67,9 @@ struct Suspect {
 
 impl UnreadRefunds<'_> {
     pub fn add(&mut self, row: &Row, line: &Line) {
-        // A sale's row may mention a refund that also has a row of its own. Such a refund has been
-        // read, provided that this is the id's only sale, and that the refunds read for the id add
-        // up to at least the amount mentioned.
+        // A file may show one refund twice: as a row of -30, and as `30` in a column of the sale's
+        // row. The second mention is then not a missed refund. We assume so if this is the id's
+        // only sale, and the id's refunds that were read add up to at least the amount mentioned.
         let refunded = self.refunded.get(&row.id).copied();
         let refunded = refunded.filter(|it| self.theirs[&row.id].amount + it == row.paid);
         let was_read = |amount: Decimal| {
@@ -110,9 +112,9 @@ impl UnreadRefunds<'_> {
 
 impl<'a> Column<'a> {
     pub fn new(position: usize, name: &'a str, group: &str, is_named: bool) -> Self {
-        // `group` is the text above the column's header: a merged heading, or just the file's
-        // title. So use it only if it says that the column holds refunds. Otherwise go by the
-        // column's name.
+        // `group` is the text above the column's header. For example, a spreadsheet may have
+        // `Refunds` merged across `Count` and `Amount`. But that text may be just the file's title,
+        // so use it only if it mentions refunds. Otherwise go by the column's name.
         let contents = match Contents::of(group, position) {
             _ if is_named => Contents::Status,
             Contents::Refunds => Contents::Refunds,
@@ -125,8 +127,8 @@ impl<'a> Column<'a> {
     /// cell does not say how much was refunded, as with a word or a date.
     fn suggested_refund(&self, cell: &str, row: &Row, decimal_comma: bool) -> Option<Decimal> {
         let number = || amount::read(cell, decimal_comma, row.currency.as_ref()).ok();
-        // A number above the row's amount cannot be a refund of it. If the row's amount is zero,
-        // any number could be a refund.
+        // A number that is larger than the row's amount cannot be a refund of that row. If the
+        // row's amount is zero, any number could be a refund.
         let most = Some(row.paid.max(row.refunded)).filter(|it| !it.is_zero());
         let fits = |amount: &Decimal| !amount.is_zero() && most.is_none_or(|most| *amount <= most);
         let amount = match self.contents {
@@ -150,8 +152,9 @@ impl<'a> Column<'a> {
         amount.or_else(|| wording::means_refund(cell).then_some(Decimal::ZERO))
     }
 
-    /// Counts one sale's cell in `codes`. Returns `None` if this column is not checked for status
-    /// codes, because of its header or because it has too many distinct values.
+    /// Counts one more sale with this cell's value, and returns that value's entry in `codes`.
+    /// Returns `None` if this column is not checked for status codes, because of its header or
+    /// because it has too many distinct values.
     fn count_code(&mut self, cell: &str) -> Option<&mut Code> {
         let is_code = match self.contents {
             Contents::Status => true,
@@ -190,7 +193,8 @@ impl<'a> Column<'a> {
             Contents::Status => splits_sales || !(self.is_named && file_has_refunds),
             _ => splits_sales && self.codes.len() <= MAX_CODES,
         };
-        // An empty cell is suspect only if other rows have a word such as `paid` in this column.
+        // An empty cell may mean a refund only if other rows have a word such as `paid` in this
+        // column.
         let has_sale_word = self.codes.keys().flatten().any(|code| wording::means_sale(code));
         let suspects = self.codes.values().filter_map(|it| Some((it.rows, it.suspect.as_ref()?)));
         let unknown = suspects.filter(|(_, Suspect { cell, .. })| {
@@ -202,7 +206,8 @@ impl<'a> Column<'a> {
     }
 }
 
-/// True for a value such as `C`, `0420` or `무효`, but not for an id, a time or a sentence.
+/// True for a possible status code, such as `C`, `0420` or `void`, but not for an id, a time or a
+/// sentence.
 fn looks_like_code(cell: &str) -> bool {
     let digits = cell.chars().filter(char::is_ascii_digit).count();
     let is_time = digits > 0 && cell.contains(['/', ':']);

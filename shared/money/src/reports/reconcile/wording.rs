@@ -1,8 +1,8 @@
 //! The words that providers use in a statement's headers and cells.
 //!
-//! The lists need not be complete. They let the check in `unread` pass over ordinary columns, such
-//! as fees, and catch obvious refunds. A column that matches no list is still checked, by looking
-//! for amounts and status codes in its cells.
+//! The lists need not be complete. The `unread` module searches a file for missed refunds, and uses
+//! the lists to skip ordinary columns, such as fees, and to catch obvious refunds. A column that
+//! matches no list is still checked, by looking for amounts and status codes in its cells.
 
 /// These words mark a refund anywhere in a header or in a cell.
 const REFUND: &str = "refund cancel chargeback 환불 취소 캔슬 환급 철회 返金 退款";
@@ -10,10 +10,10 @@ const REFUND: &str = "refund cancel chargeback 환불 취소 캔슬 환급 철�
 /// ordinary text, such as a product's name.
 const MAYBE_REFUND: &str =
     "dispute disputed return returned reversal reversed void voided 반품 차감";
-/// What a column about refunds holds when there is no refund.
+/// Values that mean "not refunded" in a column about refunds, such as `No` under `Refunded`.
 const NO_REFUND: &str = "n no false none null n/a 없음 아니오 아니요 정상";
-/// Types and statuses of an ordinary sale, without spaces. Some providers give the payment method
-/// as the type.
+/// Values in a type or status column that mean an ordinary sale, each written without spaces.
+/// Payment methods such as `card` are included, because some providers give the method as the type.
 const SALE: &str = "sale charge charged payment purchase paid approved captured complete completed \
     done processed settled success succeeded card inapp 승인 결제 매입 매출 판매 정상 완료 성공 \
     승인완료 결제완료 입금완료 매입완료 정산완료 정산예정 카드 신용 체크 신용카드 체크카드 계좌이체 \
@@ -55,7 +55,7 @@ impl Contents {
     /// is checked most strictly, so `Card status` is a status.
     pub fn of(header: &str, position: usize) -> Self {
         let lower = header.to_lowercase().replace(' ', "");
-        // English words must match whole, or `paid back` would count as an `id`.
+        // Match only whole English words. Otherwise the header `paid back` would match `id`.
         let words = english_words(header);
         let has = |list: &str| {
             list.split(' ').any(|word| match word.is_ascii() {

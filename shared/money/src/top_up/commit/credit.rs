@@ -37,7 +37,7 @@ impl Commit<'_> {
     ) -> Result<Result<(Charge, Option<Task>), Obstacle>> {
         let payment = self.payment;
         let mut wallet = Wallet::lock(tx, &charge.member_id).await?;
-        // The member may have been merged since the charge was read.
+        // The member may have been merged into another member since the charge was read.
         charge.member_id = wallet.member.id.clone();
         charge.test = payment.test;
         (charge.status, charge.payment_key) = (ChargeStatus::Complete, Some(row.key.clone()));
@@ -50,8 +50,8 @@ impl Commit<'_> {
                 Completion::Done => break (award, bonus_cans),
                 Completion::Refused(obstacle) => return Ok(Err(obstacle)),
                 // Another purchase completed this charge, so make a new charge and choose the bonus
-                // again. The first choice ignored the old charge when it checked the member's
-                // earlier bonuses, so it missed any bonus that the other purchase earned.
+                // again. The first choice treated the old charge as this purchase's own, and so did
+                // not count it among the member's earlier top-ups.
                 Completion::Taken => charge.make_implicit(),
             }
         };
@@ -84,8 +84,8 @@ impl Commit<'_> {
 
     /// Marks the charge as complete, or returns why it cannot be. It checks that no other payment
     /// has completed the charge and, for a late payment, that the member's top-up limits still
-    /// allow it. The caller holds the member's lock. An ordinary payment returns after the first
-    /// `save_completed`, at the cost of one statement.
+    /// allow it. The caller holds the member's lock. For an ordinary payment, this runs only one
+    /// statement: the first `save_completed`.
     async fn complete(
         &self,
         tx: &mut Tx,
@@ -104,7 +104,8 @@ impl Commit<'_> {
             }
             let stored = charge::find(tx, &charge.charge_id).await?;
             match stored.filter(|stored| stored.status == ChargeStatus::Complete) {
-                // The charge was paid late or after a failure, so check the member's limits again.
+                // The charge was paid late or after a failed payment. It had stopped counting
+                // against the member's top-up limits, so check the limits again.
                 None if self.allowance.fits(tx, charge, now).await? => {}
                 None => return Ok(Completion::Refused(decide::over_limit())),
                 // A store purchase that names no charge is matched to one by a guess (`inferred`),

@@ -1,7 +1,7 @@
 //! The one transaction that every confirmed payment and refund goes through.
 //!
 //! Under the payment's lock it credits the payment with its bonus, applies a refund to an earlier
-//! credit, or lists the payment for an operator. Repeating it is always safe.
+//! credit, or puts the payment up for an operator's review. Repeating it is always safe.
 
 mod credit;
 mod refund_total;
@@ -43,7 +43,8 @@ pub struct Commit<'a> {
     pub origin: Origin<'a>,
     pub refunds: Refunds,
     /// True if the payment's details come from a fresh look-up. False if they come from a
-    /// notification or a report, which may be out of date.
+    /// provider's notification or a report from the app's server, either of which may be out of
+    /// date.
     pub is_current: bool,
 }
 
@@ -73,8 +74,8 @@ pub struct FirstTry {
 }
 
 impl Commit<'_> {
-    /// Runs the transaction. If a promotion's cap fills up meanwhile, the transaction runs again,
-    /// so that the next best promotion applies.
+    /// Runs the transaction. If a promotion reaches its cap on bonuses meanwhile, the transaction
+    /// runs again, so that the next best promotion applies.
     pub async fn run(&self, db: &Db) -> Result<Committed> {
         (|| self.run_once(db)).retry(cap::AGAIN).when(cap::has_moved).await
     }
@@ -127,8 +128,9 @@ impl Commit<'_> {
         Ok(Committed { settled, refund_differs })
     }
 
-    /// Handles a payment that is already credited. It checks that the sender owns the charge, and
-    /// updates the member's cans if the refunded total has changed.
+    /// Handles a payment that is already credited. If a member submitted it, or the app's server
+    /// reported it, this checks that it belongs to that member. It also updates the member's cans
+    /// if the refunded total has changed.
     async fn handle_credited(
         &self,
         tx: &mut Tx,
@@ -158,7 +160,7 @@ impl Commit<'_> {
         Ok(Settled::Known(Box::new(charge)))
     }
 
-    /// Handles a payment that has not been credited yet: credits it, lists it for an operator to
+    /// Handles a payment that has not been credited yet: credits it, puts it up for an operator's
     /// review, or refuses it.
     async fn handle_uncredited(
         &self,
@@ -211,8 +213,8 @@ impl Commit<'_> {
         Ok(Settled::Listed(obstacle))
     }
 
-    /// Lists the payment for an operator. If the payment was made before Makegood replaced the
-    /// earlier system, each of its refunds is listed as a separate item.
+    /// Adds a review item for the payment. If the payment was made before Makegood replaced the
+    /// app's earlier payment system, each of its refunds gets a separate review item.
     async fn list(
         &self,
         tx: &mut Tx,
@@ -235,7 +237,8 @@ impl Commit<'_> {
             charge_id: owner.charge_id.as_ref(),
             evidence: Evidence::Payment(self.payment.clone()),
         };
-        // The app's server may report a payment again to correct it. Keep the latest for review.
+        // The app's server may report a payment again to correct it. Show the operator the latest
+        // report.
         if matches!(self.payment.purchase, Purchase::Reported { .. }) && !row.is_new {
             unapplied::replace_evidence(tx, self.payment).await?;
         }

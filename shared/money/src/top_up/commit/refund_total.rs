@@ -16,13 +16,14 @@ impl Commit<'_> {
     /// Records the refunded total that the provider shows, and returns true if our total still
     /// differs.
     ///
-    /// A total with no date may be stale, so it normally cannot lower ours. It does so only if the
-    /// provider also reports a new reversal (a refund failed, or we won a dispute), or if an
-    /// operator approves the correction.
+    /// Unless the provider dates its total, that total may be stale, so it normally cannot lower
+    /// ours. An undated total lowers ours only if the provider also reports a new reversal (a
+    /// refund failed, or we won a dispute), or if an operator approves the correction.
     pub(super) async fn note_refund(&self, tx: &mut Tx, row: &mut LockedPayment) -> Result<bool> {
         let (shown, reversals) = (self.payment.refunded(), self.payment.reversals);
         if reversals > row.reversals {
-            // Wait until our pending refund ends, because the provider's total may not include it.
+            // Do not apply the reversal while an operator's refund is pending, because the
+            // provider's total may not include that refund yet.
             if refund_request::row::pending(tx, &row.key).await?.is_some() {
                 return Ok(true);
             }
@@ -37,13 +38,15 @@ impl Commit<'_> {
         }
         let differs =
             self.is_current && self.refunds == Refunds::ShownInFull && shown != row.refunded;
-        // While an operator's refund is pending, our total is ahead of the gateway's.
+        // Our total includes an operator's pending refund before the gateway's total does, so a
+        // difference is expected.
         if differs && refund_request::row::pending(tx, &row.key).await?.is_some() {
             return Ok(false);
         }
         if differs && self.origin.approval().is_some_and(|approval| approval.corrects_refund) {
             if shown < row.refunded {
-                // The lower total may be stale, so recheck in case the refund shows later.
+                // The provider's lower total may be stale, so queue a recheck in case the provider
+                // shows the refund later.
                 let reference = self.payment.reference.clone();
                 let payment = UnverifiedPayment::expecting_refund(reference, row.refunded);
                 provider_task::add_recheck(tx, &payment).await?;
