@@ -37,15 +37,3 @@ pub fn get<T: 'static>(handler: impl Handler<T, Arc<App>>) -> MethodRouter<Arc<A
 pub fn post<T: 'static>(handler: impl Handler<T, Arc<App>>) -> MethodRouter<Arc<App>> {
     axum::routing::post(Endpoint::new(handler))
 }
-
-/// Builds the API routes for these handlers. Each handler is served at the path given in its
-/// `#[utoipa::path]` attribute.
-macro_rules! api_routes {
-    ($($handler:ident),+ $(,)?) => {
-        $crate::Routes::new()$(.routes({
-            let $handler = $crate::endpoint::Endpoint::new($handler);
-            utoipa_axum::routes!($handler)
-        }))+
-    };
-}
-pub(crate) use api_routes;

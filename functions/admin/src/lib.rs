@@ -12,6 +12,7 @@ mod errors;
 mod events;
 mod promotions;
 mod reports;
+mod routes;
 mod support;
 mod tasks;
 mod unapplied;
@@ -19,12 +20,7 @@ mod wallet;
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{
-    Router,
-    extract::{FromRequestParts, Request, State},
-    middleware::{self, Next},
-    response::Response,
-};
+use axum::{Router, extract::State, middleware};
 use chrono_tz::Tz;
 use makegood_collection::Collection;
 use makegood_core::{
@@ -35,14 +31,12 @@ use makegood_money::{
     top_up::TopUps,
     wallet::{spend, support_limit::SupportLimit},
 };
-use makegood_runtime::{Answer, api, declared::Declared};
+use makegood_runtime::api;
 use serde::Deserialize;
 use utoipa::{ToSchema, openapi::OpenApi};
-use utoipa_axum::router::OpenApiRouter;
 
-use self::{caller::Caller, endpoint::api_routes};
+use self::routes::{Routes, api_routes};
 
-type Routes = OpenApiRouter<Arc<App>>;
 type Shared = State<Arc<App>>;
 
 struct App {
@@ -76,29 +70,9 @@ pub fn router(settings: &Settings, db: Db, bus: Arc<dyn Bus>) -> Result<Router> 
         console: console::Config::new(settings)?,
         db,
     });
-    let (routes, document) = routes().split_for_parts();
-    let state = (app.clone(), Arc::new(Declared::new(&document)));
-    let routes = routes.route_layer(middleware::from_fn_with_state(state, refuse_undeclared_input));
-    let routes =
-        routes.route_layer(middleware::from_fn_with_state(app.clone(), areas::prepare_api));
+    let prepare = middleware::from_fn_with_state(app.clone(), areas::prepare_api);
+    let routes = routes().into_router().route_layer(prepare);
     Ok(api::finish(routes.merge(console::routes(&app)).with_state(app)))
-}
-
-async fn refuse_undeclared_input(
-    State((app, declared)): State<(Arc<App>, Arc<Declared>)>,
-    request: Request,
-    next: Next,
-) -> Answer<Response> {
-    let (mut head, body) = request.into_parts();
-    match declared.check(&head, body).await {
-        Ok(body) => Ok(next.run(Request::from_parts(head, body)).await),
-        Err(refusal) => {
-            // Check the token first, so that a caller without a valid token gets 401 instead of
-            // 400.
-            Caller::from_request_parts(&mut head, &app).await?;
-            Err(refusal.into())
-        }
-    }
 }
 
 pub fn openapi() -> OpenApi {

@@ -3,17 +3,13 @@
 //! For example, a caller might add `?preview=true` to a route that has no preview. If the parameter
 //! were ignored, the action would really happen.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use axum::{
-    body::Body,
-    extract::MatchedPath,
-    http::{Method, request::Parts},
-};
+use axum::{body::Body, http::request::Parts};
 use makegood_core::{Error, MALFORMED, Result};
 use url::form_urlencoded;
 use utoipa::openapi::{
-    OpenApi, RefOr,
+    RefOr,
     path::{Operation, ParameterIn},
 };
 
@@ -22,41 +18,26 @@ use crate::{errors, extract::MAX_BODY_BYTES};
 /// The parameters that may be empty, because a paging loop often starts with an empty cursor.
 const CURSORS: [&str; 2] = ["cursor", "after"];
 
-/// The input that each route accepts, keyed by HTTP method and path pattern.
-pub struct Declared(HashMap<(Method, String), Input>);
-
-struct Input {
+/// The input that one route accepts.
+pub struct Declared {
     query: Vec<String>,
     takes_body: bool,
 }
 
 impl Declared {
-    pub fn new(document: &OpenApi) -> Self {
-        let mut routes = HashMap::new();
-        for (path, item) in &document.paths.paths {
-            for (method, operation) in [
-                (Method::GET, &item.get),
-                (Method::HEAD, &item.get),
-                (Method::POST, &item.post),
-                (Method::PUT, &item.put),
-                (Method::PATCH, &item.patch),
-                (Method::DELETE, &item.delete),
-            ] {
-                routes.extend(operation.as_ref().map(|it| ((method, path.clone()), Input::of(it))));
-            }
-        }
-        Self(routes)
+    pub fn of(operation: &Operation) -> Self {
+        let parameters = operation.parameters.iter().flatten();
+        let query = parameters.filter_map(|parameter| match parameter {
+            RefOr::T(it) if it.parameter_in == ParameterIn::Query => Some(it.name.clone()),
+            _ => None,
+        });
+        Self { query: query.collect(), takes_body: operation.request_body.is_some() }
     }
 
-    /// Checks a request, and returns its body for the handler. A route that is missing from the
-    /// OpenAPI document is not checked.
+    /// Checks a request, and returns its body for the handler.
     pub async fn check(&self, head: &Parts, body: Body) -> Result<Body> {
-        let path = head.extensions.get::<MatchedPath>().map(|path| path.as_str().to_owned());
-        let Some(input) = path.and_then(|path| self.0.get(&(head.method.clone(), path))) else {
-            return Ok(body);
-        };
-        input.check_query(head.uri.query().unwrap_or_default())?;
-        if input.takes_body {
+        self.check_query(head.uri.query().unwrap_or_default())?;
+        if self.takes_body {
             return Ok(body);
         }
         // This route takes no body. Accept `{}` too, because many clients send it with every POST.
@@ -67,17 +48,6 @@ impl Declared {
             Some(b"" | b"{}") => Ok(Body::empty()),
             _ => Err(Error::untranslated(MALFORMED, "this route takes no body")),
         }
-    }
-}
-
-impl Input {
-    fn of(operation: &Operation) -> Self {
-        let parameters = operation.parameters.iter().flatten();
-        let query = parameters.filter_map(|parameter| match parameter {
-            RefOr::T(it) if it.parameter_in == ParameterIn::Query => Some(it.name.clone()),
-            _ => None,
-        });
-        Self { query: query.collect(), takes_body: operation.request_body.is_some() }
     }
 
     fn check_query(&self, query: &str) -> Result<()> {
