@@ -39,9 +39,9 @@ pub struct FileColumns {
     pub id_column: String,
     /// The column with what the buyer paid. A negative amount is a refund.
     pub amount_column: String,
-    /// The column with the currency. By default, any column with `currency` or `통화` in its header.
-    /// If the file has no such column, each amount is taken to be in the currency that Makegood has
-    /// for that payment.
+    /// The column with the currency. By default, any column with `currency` or `통화` in its header,
+    /// except the currency of a fee or a payout. An amount without a currency is taken to be in the
+    /// currency that Makegood has for that payment.
     pub currency_column: Option<String>,
     /// The column with the refunded part of the row's amount.
     pub refund_column: Option<String>,
@@ -136,10 +136,12 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
                 if !refunded.is_zero() {
                     *refunds.entry(id.clone()).or_default() += refunded;
                 }
-                let empty = || Listed { amount: 0.into(), currency: currency.clone() };
-                let listed = theirs.entry(id).or_insert_with(empty);
+                let listed =
+                    theirs.entry(id).or_insert(Listed { amount: 0.into(), currency: None });
                 listed.amount += paid - refunded;
-                (listed.currency != currency).then(errors::other_currency)
+                let differs =
+                    currency.is_some_and(|it| *listed.currency.get_or_insert(it.clone()) != it);
+                differs.then(errors::other_currency)
             }
         };
         if let Some(cause) = cause {
@@ -160,6 +162,7 @@ pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
     let columns = FileColumns {
         id_column: "id".into(),
         amount_column: "amount".into(),
+        currency_column: Some("currency".into()),
         ..FileColumns::default()
     };
     let empty = |after| Piece {
@@ -219,6 +222,7 @@ impl Layout<'_> {
         let id = line.value(0, id, &mut causes);
         let currency = |text: &str| text.parse::<Currency>().map_err(errors::bad_currency);
         let currency = match self.currency {
+            Some(at) if line.cell(at).is_empty() => None,
             Some(at) => line.value(at, currency, &mut causes),
             None => self.unnamed_currency(line)?,
         };
@@ -293,7 +297,7 @@ mod tests {
     #[test]
     fn rows_of_one_id_are_added_up_and_survive_being_sent_in_pieces() {
         let text = "March;2026\n\nnote;거래번호;amount_krw;unit\n\"a;\nb\";b2;10.000,00;krw\n\
-                    ;a1;4,9950;USD\n;b2;-2500;KRW\n;c,3;0;KRW\n";
+                    ;a1;4,9950;USD\n;b2;-2500;KRW\n;c,3;0;RMB\n";
         let theirs = sums(text, Some("Unit")).unwrap();
         let shown = theirs.iter().map(|(id, it)| format!("{id} {}", it.amount));
         assert_eq!(Vec::from_iter(shown), ["a1 4.995", "b2 7500", "c,3 0"]);
@@ -354,6 +358,19 @@ mod tests {
                 "statusColumn=s&refundTypes=PARTIAL_CANCELED&refundColumn=r",
                 "how much",
             ),
+            (
+                "id,amount,s\na,100,PART_CANCEL",
+                "statusColumn=s&refundTypes=PART_CANCEL",
+                "how much",
+            ),
+            ("id,amount,r,disputed\na,100,30,true", "refundColumn=r", "`true` under `disputed`"),
+            ("id,amount,r,status\na,100,30,Chargeback", "refundColumn=r", "under `status`"),
+            ("id,amount,disputed\na,100,true\na,-100,true", "", "a 0"),
+            (
+                "id,amount,t,취소금액\na,100,승인,0\na,100,취소,30",
+                "typeColumn=t&refundTypes=취소",
+                "`30` under `취소금액`",
+            ),
             (own_column, "statusColumn=status&refundTypes=부분취소&refundColumn=취소금액", clean),
         ] {
             assert_read(text, named, expected);
@@ -367,6 +384,9 @@ mod tests {
             ("id,amount,Currency\na,9,usd", "", "a 9 USD"),
             ("id,amount,결제 통화\na,9,USD\nb,9,", "", "a 9 USD, b 9"),
             ("id,amount,Fee (Currency),currency\na,9,1,KRW", "", "a 9 KRW"),
+            ("id,amount,Settlement Currency\na,9,KRW", "", "a 9"),
+            ("id,amount,Currency\na,100,KRW\na,-30,", "", "a 70 KRW"),
+            ("id,amount,unit\na,-30,\na,100,KRW", "currencyColumn=unit", "a 70 KRW"),
             (two, "", "line 2: the row has two currencies"),
             (two, "currencyColumn=Buyer Currency", "a 9 USD"),
             (two, "skipColumns=Buyer Currency", "a 9 KRW"),
@@ -402,6 +422,12 @@ mod tests {
             (clean, "", "a 9, b 9"),
             ("id,amount,거래일\na,55000,46082\nb,55000,46095", "", "a 55000, b 55000"),
             (&format!("id,amount,who\n{names}"), "", "a 40"),
+            (
+                "id,amount,State of Buyer,Description\na,9,CA,10 cans\nb,9,NY,50 cans",
+                "",
+                "a 9, b 9",
+            ),
+            ("id,amount,CNCL_DT\na,9,00000000\nb,9,20260301", "", "under `CNCL_DT`"),
             ("id,amount,Card status\na,9,C", "", "`C` under `Card status`"),
             ("id,amount,status\na,9,paid\nb,9,", "", "line 3: `` under `status`"),
             ("id,amount,status,x\na,9,C,3", "", "`status` may be a refund. line 2: `3` under `x`"),
@@ -428,6 +454,8 @@ mod tests {
             ("id,amount,정산 금액\na,100,-97\nb,100,97", "", "line 2: `-97` under `정산 금액`"),
             ("id,amount,net\na,100,97\nb,100,0", "", "line 3: `0` under `net`"),
             ("id,amount,net\na,100,97\na,-30,-29", "", "a 70"),
+            ("id,amount,Credit note incl. VAT\na,100,30", "", "`30` under `Credit note"),
+            ("id,amount,정산조정액\na,100,-30", "", "`-30` under `정산조정액`"),
             ("id,amount,캔슬금액\na,100,30", "", "`30` under `캔슬금액`"),
             ("id,amount,잔액\na,100,100\nb,100,0", "", "line 3: `0` under `잔액`"),
             ("id,amount,잔액,r\na,100,100,0\nb,100,70,30", "refundColumn=r", "a 100, b 70"),

@@ -72,23 +72,26 @@ impl UnreadRefunds<'_> {
         // only sale, and the id's refunds that were read add up to at least the amount mentioned.
         let refunded = self.refunded.get(&row.id).copied();
         let refunded = refunded.filter(|it| self.theirs[&row.id].amount + it == row.paid);
-        let was_read = |amount: Decimal| {
+        let was_read = |amount: Decimal, contents| {
             // In a row that was read as a refund, a word such as `Cancelled` or a second copy of
-            // the amount describes that same refund.
-            let describes_row = amount.is_zero() || (row.paid.is_zero() && amount <= row.refunded);
-            (describes_row && !row.refunded.is_zero())
+            // the amount describes that same refund. So does a smaller amount, such as its tax,
+            // unless the header says that the column has refunds.
+            let is_part = amount < row.refunded && contents != Contents::Refunds;
+            let is_same = row.paid.is_zero() && (amount == row.refunded || is_part);
+            ((amount.is_zero() || is_same) && !row.refunded.is_zero())
                 || refunded.is_some_and(|total| total >= amount + row.refunded)
         };
         for column in &mut self.columns {
             let cell = Some(line.cell_at(column.position)).filter(|it| *it != "-").unwrap_or("");
             let suspect = || Suspect { line: line.number(), cell: cell.into() };
+            let contents = column.contents;
             let suggested = column.suggested_refund(cell, row, self.decimal_comma);
-            if suggested.is_some_and(|amount| !was_read(amount)) {
+            if suggested.is_some_and(|amount| !was_read(amount, contents)) {
                 column.suspect.get_or_insert_with(suspect);
             }
             if row.refunded.is_zero()
                 && let Some(code) = column.count_code(cell)
-                && !was_read(Decimal::ZERO)
+                && !was_read(Decimal::ZERO, contents)
             {
                 code.suspect.get_or_insert_with(suspect);
             }
@@ -149,7 +152,10 @@ impl<'a> Column<'a> {
                 None => is_ambiguous_number(cell).then_some(Decimal::ZERO),
             },
         };
-        amount.or_else(|| wording::means_refund(cell).then_some(Decimal::ZERO))
+        let amount = amount.or_else(|| wording::means_refund(cell).then_some(Decimal::ZERO))?;
+        // A refund that was read does not explain a chargeback, which may take the rest.
+        let is_dispute = amount.is_zero() && [self.name, cell].into_iter().any(wording::is_dispute);
+        Some(if is_dispute { (row.paid - row.refunded).max(Decimal::ZERO) } else { amount })
     }
 
     /// Counts one more sale with this cell's value, and returns that value's entry in `codes`.
@@ -158,7 +164,8 @@ impl<'a> Column<'a> {
     fn count_code(&mut self, cell: &str) -> Option<&mut Code> {
         let is_code = match self.contents {
             Contents::Status => true,
-            Contents::Time => cell.is_empty(),
+            // Some providers write a missing date as `00000000`.
+            Contents::Time => !cell.contains(|it| matches!(it, '1'..='9')),
             Contents::Unknown => looks_like_code(cell),
             _ => return None,
         };

@@ -8,8 +8,8 @@
 const REFUND: &str = "refund cancel chargeback 환불 취소 캔슬 환급 철회 返金 退款";
 /// These words mark a refund only in a header or as a whole cell, because they can also be part of
 /// ordinary text, such as a product's name.
-const MAYBE_REFUND: &str =
-    "dispute disputed return returned reversal reversed void voided 반품 차감";
+const MAYBE_REFUND: &str = "dispute disputed return returned reversal reversed void voided \
+    creditnote adjustment 반품 차감 조정";
 /// Values that mean "not refunded" in a column about refunds, such as `No` under `Refunded`.
 const NO_REFUND: &str = "n no false none null n/a 없음 아니오 아니요 정상";
 /// Values in a type or status column that mean an ordinary sale, each written without spaces.
@@ -27,8 +27,8 @@ const UNRELATED_HEADERS: &str = "fee fees commission tax taxes vat discount pric
     count rate no number id cans installments sku mid 수수료 부가세 세금 세액 과세 면세 공급가 정산 \
     할인 단가 수량 건수 할부 번호 순번 캔";
 const DESCRIPTION_HEADERS: &str = "method card bank issuer brand currency country city product item \
-    name buyer customer member email merchant device 수단 결제방법 카드사 카드명 발급사 매입사 은행 \
-    통화 국가 상품 주문명 이름 구매자 주문자 고객 회원 가맹점 상점";
+    name description buyer customer member email merchant device 수단 결제방법 카드사 카드명 발급사 \
+    매입사 은행 통화 국가 상품 주문명 이름 구매자 주문자 고객 회원 가맹점 상점";
 
 /// What a column holds, as far as its header tells.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,6 +66,8 @@ impl Contents {
         let is_row_number = header == "#" || (header.is_empty() && position == 0);
         if has_any(REFUND, &lower) || has_any(MAYBE_REFUND, &lower) {
             Self::Refunds
+        } else if has("state") && has("buyer billing shipping address") {
+            Self::Description
         } else if has(STATUS_HEADERS) {
             Self::Status
         } else if has(BALANCE_HEADERS) {
@@ -94,11 +96,16 @@ pub fn means_refund(cell: &str) -> bool {
 
 /// True for a status such as `PARTIAL_CANCELED` or `부분취소`.
 pub fn means_partial(cell: &str) -> bool {
-    has_any("partial partly 부분 일부", cell)
+    has_any("part 부분 일부", cell)
 }
 
+pub fn is_dispute(text: &str) -> bool {
+    has_any("dispute chargeback", text)
+}
+
+/// True for a header that may name the currency that the buyer paid in.
 pub fn names_currency(header: &str) -> bool {
-    has_any("currency 통화", header)
+    has_any("currency 통화", header) && !has_any("settle payout fee 정산 수수료", header)
 }
 
 pub fn means_no_refund(cell: &str) -> bool {
