@@ -125,7 +125,9 @@ pub async fn mend(campaign: &Campaign) {
     for refund in list(campaign, refunds).await {
         let order = refund["chargeId"].as_str().unwrap_or_default();
         // For half the orders, the operator always copies the total from Payverse's console.
-        let gives_total = order.ends_with(|last| last < '8');
+        // Only a refund notice takes a total. The list also has items with other causes.
+        let is_notice = refund["evidence"]["kind"] == "UNCONFIRMED_REFUND";
+        let gives_total = is_notice && order.ends_with(|last| last < '8');
         let total = gives_total.then(|| refunded_total(campaign, order).to_string());
         apply(
             campaign,
