@@ -69,7 +69,8 @@ pub struct LaunchBody {
     /// operator saved for this source (its collection period).
     pub from: Option<NaiveDate>,
     pub to: Option<NaiveDate>,
-    /// True if `ids` came from [`Collection::failure_ids`]. There is then no limit on their number.
+    /// True if the operator chose "all" in the console, so `ids` has every failed record that the
+    /// dialog counted. The `MAX_IDS` limit then does not apply.
     #[serde(skip)]
     pub is_counted: bool,
     /// An idempotency key. A second request with the same key gets the first request's run.

@@ -30,7 +30,7 @@ async fn report_payment(
     Ok(once(app.top_ups.report_payment(&report).await?))
 }
 
-/// Record a refund of a reported payment. Needs the scope `makegood/payments`
+/// Record a refund of a payment credited with `POST /payments`. Needs the scope `makegood/payments`
 ///
 /// Send the total refunded so far, not only the amount of the latest refund.
 #[utoipa::path(post, path = "/payments/{chargeId}/refunded", tag = "payments",

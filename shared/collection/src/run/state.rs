@@ -182,9 +182,10 @@ pub async fn end(tx: &mut Tx, id: i64, status: RunStatus, error: Option<&str>) -
     Ok(())
 }
 
-/// Queues an ended run again, or returns false if it ended over `KEEP_DAYS` ago. If the run was
-/// partway through paging the list for a period, it restarts from that period's first page, because
-/// the source's cursor may have expired.
+/// Queues an ended run again. Returns false if it ended more than `KEEP_DAYS` days ago.
+///
+/// An unfinished slice is listed again from its first page. Its cursor was deleted when the run
+/// ended, because the source may no longer accept it.
 pub async fn queue_again(tx: &mut Tx, id: i64) -> Result<bool> {
     let queued = sqlx::query!(
         "UPDATE batch_job_execution

@@ -191,9 +191,11 @@ impl WalletState {
         self.give_back(returned)
     }
 
-    /// Returns cans to their lots. A refund may have needed more cans than a lot held. In that
-    /// case, the returned cans first cancel the lot's debt, then go back to the lots that supplied
-    /// the missing cans. Only what is left stays in the lot itself.
+    /// Returns cans to their lots, for example when a spend is reversed.
+    ///
+    /// An earlier refund may have needed more cans than a lot held, and taken the rest from other
+    /// lots or as debt. The returned cans first cancel that debt, and then refill those other lots.
+    /// The remainder stays in the lot itself.
     pub fn give_back(&mut self, mut parts: Vec<Part>) -> Result<()> {
         while let Some((id, mut cans)) = parts.pop() {
             let lot = self.lot(id)?;
