@@ -48,6 +48,18 @@ pub fn read(text: &str, decimal_comma: bool, currency: Option<&Currency>) -> Cel
     }
 }
 
+/// Returns the currency that an amount or its header names, as in `€9.99` or `Amount (USD)`. Symbols
+/// that several currencies share, such as `$`, name none.
+pub fn currency_in(text: &str) -> Option<Currency> {
+    let symbols = [("₩￦", "KRW"), ("€", "EUR"), ("£", "GBP")].into_iter();
+    let by_symbol = symbols.filter(|(signs, _)| text.contains(|it| signs.contains(it)));
+    // Only the last word can be a code. `TOP` in `TOP-UP AMOUNT` is not Tonga's currency.
+    let last = text.split(|it: char| !it.is_ascii_alphabetic()).rfind(|word| !word.is_empty());
+    let code = last.filter(|word| word.bytes().all(|it| it.is_ascii_uppercase()));
+    let named = code.into_iter().chain(by_symbol.map(|(_, code)| code));
+    named.filter_map(|code| code.parse::<Currency>().ok()).find(|it| it.iso_places().is_some())
+}
+
 /// Returns whether the amount is negative, and its text without the sign and the currency.
 fn unsigned(text: &str) -> (bool, &str) {
     let text = bare(text);

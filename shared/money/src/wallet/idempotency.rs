@@ -99,7 +99,7 @@ impl IdempotentPosting<'_> {
         };
         let terms = match self.kind {
             EntryKind::Grant => "amount or expiry",
-            EntryKind::Spend => "paidOnly, holdUntil or amount",
+            EntryKind::Spend => "value of cans, paidOnly or holdUntil",
             _ => "amount",
         };
         if !member::is_same(tx, &entry.member_id, &wallet.member.id).await? {

@@ -69,6 +69,8 @@ struct Layout<'a> {
     /// The positions of the columns that the request does not name, but whose header contains
     /// `currency` or its Korean equivalent.
     unnamed_currencies: Vec<usize>,
+    /// The currency in the amount's header, as in `Amount (USD)`.
+    header_currency: Option<Currency>,
 }
 
 pub(super) struct Row {
@@ -122,7 +124,17 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
     });
     let unnamed_currencies = unnamed.map(|(position, ..)| position).collect();
     let decimal_comma = file.has_decimal_comma();
-    let layout = Layout { columns, decimal_comma, currency, refund, kind, unnamed_currencies };
+    let amount_header = file.columns().find(|(.., wanted)| *wanted == Some(1));
+    let header_currency = amount_header.and_then(|(_, name, _)| amount::currency_in(name));
+    let layout = Layout {
+        columns,
+        decimal_comma,
+        currency,
+        refund,
+        kind,
+        unnamed_currencies,
+        header_currency,
+    };
     let (mut theirs, mut refunds, mut faults) = (Theirs::new(), Refunded::new(), Faults::default());
     for line in file.lines() {
         let line = line?;
@@ -152,6 +164,12 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
         }
     }
     faults.into_result((Kind::Malformed, "bad_rows"), "nothing was compared")?;
+    // A list of refunds with positive amounts would be read as sales, and could match ours.
+    let mut titles = file.lines().flatten().take_while(Line::is_above_header);
+    let title = titles.find(|line| wording::lists_only_refunds(line.cell_at(0)));
+    if let Some(title) = title.filter(|_| refunds.is_empty() && !theirs.is_empty()) {
+        return Err(errors::list_of_refunds(&quoted(title.cell_at(0))));
+    }
     layout.check_unread(&file, &theirs, &refunds)?;
     Ok(theirs)
 }
@@ -226,6 +244,8 @@ impl Layout<'_> {
             Some(at) => line.value(at, currency, &mut causes),
             None => self.unnamed_currency(line)?,
         };
+        let currency =
+            currency.or_else(|| amount::currency_in(line.cell(1))).or(self.header_currency.clone());
         let money = |text: &str| amount::read(text, self.decimal_comma, currency.as_ref());
         let refund = self.refund.filter(|at| !line.cell(*at).is_empty());
         let refund = refund.and_then(|at| line.value(at, money, &mut causes)).unwrap_or_default();
@@ -387,6 +407,9 @@ mod tests {
             ("id,amount,Settlement Currency\na,9,KRW", "", "a 9"),
             ("id,amount,Currency\na,100,KRW\na,-30,", "", "a 70 KRW"),
             ("id,amount,unit\na,-30,\na,100,KRW", "currencyColumn=unit", "a 70 KRW"),
+            ("id,amount\na,9 USD\nb,€9\nc,$9\nd,-₩9", "", "a 9 USD, b 9 EUR, c 9, d -9 KRW"),
+            ("id,amount,Amount (USD)\na,,9", "amountColumn=amount usd", "a 9 USD"),
+            ("id,amount,Currency,Converted Currency\na,9,EUR,USD", "", "a 9 EUR"),
             (two, "", "line 2: the row has two currencies"),
             (two, "currencyColumn=Buyer Currency", "a 9 USD"),
             (two, "skipColumns=Buyer Currency", "a 9 KRW"),
@@ -456,6 +479,9 @@ mod tests {
             ("id,amount,net\na,100,97\na,-30,-29", "", "a 70"),
             ("id,amount,Credit note incl. VAT\na,100,30", "", "`30` under `Credit note"),
             ("id,amount,정산조정액\na,100,-30", "", "`-30` under `정산조정액`"),
+            ("1월 취소내역\nid,amount\na,100", "", "`1월 취소내역` says that it lists refunds"),
+            ("1월 승인/취소 내역\nid,amount\na,100", "", "a 100"),
+            ("id,amount,Settlement Amount,차지백여부\na,100,97,N", "", "a 100"),
             ("id,amount,캔슬금액\na,100,30", "", "`30` under `캔슬금액`"),
             ("id,amount,잔액\na,100,100\nb,100,0", "", "line 3: `0` under `잔액`"),
             ("id,amount,잔액,r\na,100,100,0\nb,100,70,30", "refundColumn=r", "a 100, b 70"),
@@ -468,7 +494,7 @@ mod tests {
     /// with its sum, or a part of the error message.
     fn assert_read(text: &str, named: &str, expected: &str) {
         let pairs = named.split('&').filter_map(|pair| pair.split_once('='));
-        let pairs = pairs.chain([("idColumn", "id"), ("amountColumn", "amount")]);
+        let pairs = [("idColumn", "id"), ("amountColumn", "amount")].into_iter().chain(pairs);
         let columns = serde_json::from_value(serde_json::Value::from_iter(pairs)).unwrap();
         match read(text.as_bytes(), &columns, 9) {
             Ok(theirs) => {

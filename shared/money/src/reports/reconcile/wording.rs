@@ -5,7 +5,7 @@
 //! matches no list is still checked, by looking for amounts and status codes in its cells.
 
 /// These words mark a refund anywhere in a header or in a cell.
-const REFUND: &str = "refund cancel chargeback 환불 취소 캔슬 환급 철회 返金 退款";
+const REFUND: &str = "refund cancel chargeback 차지백 환불 취소 캔슬 환급 철회 返金 退款";
 /// These words mark a refund only in a header or as a whole cell, because they can also be part of
 /// ordinary text, such as a product's name.
 const MAYBE_REFUND: &str = "dispute disputed return returned reversal reversed void voided \
@@ -21,7 +21,7 @@ const SALE: &str = "sale charge charged payment purchase paid approved captured 
 
 const STATUS_HEADERS: &str = "type status state kind result flag 구분 상태 여부 유형 결과";
 const BALANCE_HEADERS: &str = "balance remaining 잔액";
-const NET_HEADERS: &str = "net payout 정산금 정산액 지급액 입금액";
+const NET_HEADERS: &str = "net payout settlement 정산금 정산액 지급액 입금액";
 const TIME_HEADERS: &str = "date time dt 일자 일시 날짜 시각 시간 거래일 결제일 승인일 매입일";
 const UNRELATED_HEADERS: &str = "fee fees commission tax taxes vat discount price quantity qty \
     count rate no number id cans installments sku mid 수수료 부가세 세금 세액 과세 면세 공급가 정산 \
@@ -72,7 +72,7 @@ impl Contents {
             Self::Status
         } else if has(BALANCE_HEADERS) {
             Self::Balance
-        } else if has(NET_HEADERS) {
+        } else if has(NET_HEADERS) && !has(TIME_HEADERS) {
             Self::Net
         } else if is_row_number || has(UNRELATED_HEADERS) {
             Self::Unrelated
@@ -99,13 +99,18 @@ pub fn means_partial(cell: &str) -> bool {
     has_any("part 부분 일부", cell)
 }
 
+/// True for a title such as `Refunds in March`, but not for `Sales and refunds`.
+pub fn lists_only_refunds(title: &str) -> bool {
+    means_refund(title) && !has_any("sale payment transaction 승인 결제 매출 거래", title)
+}
+
 pub fn is_dispute(text: &str) -> bool {
-    has_any("dispute chargeback", text)
+    has_any("dispute chargeback 차지백", text)
 }
 
 /// True for a header that may name the currency that the buyer paid in.
 pub fn names_currency(header: &str) -> bool {
-    has_any("currency 통화", header) && !has_any("settle payout fee 정산 수수료", header)
+    has_any("currency 통화", header) && !has_any("settle payout convert fee 정산 수수료", header)
 }
 
 pub fn means_no_refund(cell: &str) -> bool {
