@@ -34,7 +34,7 @@ pub enum Command {
         #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(1..))]
         limit: u32,
     },
-    /// Return failures to auto retry, with a count of 0. Only --ids revives a key that was given up on
+    /// Give failed keys three more automatic retries. To reopen a resolved key, name it with --ids
     Reset(Selection),
     /// Give up on failures
     Resolve(Selection),
