@@ -32,6 +32,17 @@ async fn hurry_tasks(campaign: &Campaign, only: &str) -> Result<()> {
     bring_forward(db, table, "due_at", &open).await
 }
 
+/// Makes the task that reads one provider's lists due, and no other. A long list takes many sweeps,
+/// and repeating all the other work in each of them would take longer than the faults did.
+pub async fn hurry_list(db: &MySqlPool, gateway: &str) -> Result<()> {
+    // Before the cutover there are no such tasks, and every sweep reads the lists.
+    if task_table(db).await? != "task" {
+        return Ok(());
+    }
+    let chosen = format!("kind = 'PAYMENT_LIST' AND subject = '{gateway}'");
+    bring_forward(db, "task", "due_at", &chosen).await
+}
+
 /// Also those whose owners are alive and about to finish, and a run's wait for its quota.
 pub async fn expire_leases(campaign: &Campaign) -> Result<()> {
     let db = &campaign.db;

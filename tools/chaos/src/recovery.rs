@@ -105,30 +105,33 @@ pub async fn until_quiet(campaign: &Campaign) -> Result<()> {
 
 /// One sweep reads only so many pages, so this goes on until every history is read up to now.
 async fn read_lists(campaign: &Campaign) -> Result<()> {
-    let now = chrono::Utc::now().format("%FT%T%.6f");
-    let behind = format!(
-        "sweeper_state WHERE name LIKE 'missed.%'
-           AND (value->>'$.readUntil' = 'null'
-             OR CAST(TRIM('Z' FROM value->>'$.readUntil') AS DATETIME(6)) < '{now}')"
-    );
+    let now = chrono::Utc::now().format("%FT%T%.6f").to_string();
+    clock::expire_leases(campaign).await?;
     let mut failures = 0;
     loop {
-        clock::expire_leases(campaign).await?;
         let task = json!({ "task": "providers" });
         let summary = campaign.invoke(&campaign.scheduled.sweeper, task).await;
         failures += usize::from(summary.is_none_or(|it| it["missed"]["failed"] != json!([])));
         if failures == IDLE_ROUNDS {
             campaign.violation("never finished", "reading the providers' lists".into());
-            break;
+            return Ok(());
         }
-        if count(campaign, &behind).await? == 0 {
-            break;
+        let behind = gateways_behind(campaign, &now).await?;
+        if behind.is_empty() {
+            return Ok(());
+        }
+        for gateway in behind {
+            clock::hurry_list(&campaign.db, &gateway).await?;
         }
     }
-    Ok(())
 }
 
-async fn count(campaign: &Campaign, rows: &str) -> Result<i64> {
-    let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT COUNT(*) FROM {rows}")));
-    Ok(query.fetch_one(&campaign.db).await?)
+/// The gateways whose lists have not been read up to `time`.
+async fn gateways_behind(campaign: &Campaign, time: &str) -> Result<Vec<String>> {
+    // A cursor has a name such as `missed.GOOGLE` or `missed.APPLE.sandbox`.
+    let behind = "SELECT CAST(SUBSTRING_INDEX(SUBSTRING(name, 8), '.', 1) AS CHAR)
+                  FROM sweeper_state WHERE name LIKE 'missed.%'
+                    AND (value->>'$.readUntil' = 'null'
+                      OR CAST(TRIM('Z' FROM value->>'$.readUntil') AS DATETIME(6)) < ?)";
+    Ok(sqlx::query_scalar(behind).bind(time).fetch_all(&campaign.db).await?)
 }
