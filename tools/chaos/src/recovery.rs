@@ -111,7 +111,10 @@ async fn read_lists(campaign: &Campaign) -> Result<()> {
     loop {
         let task = json!({ "task": "providers" });
         let summary = campaign.invoke(&campaign.scheduled.sweeper, task).await;
-        failures += usize::from(summary.is_none_or(|it| it["missed"]["failed"] != json!([])));
+        // A sweep that reads nothing counts too, or a task that is stuck would never end this loop.
+        let lists = summary.map(|it| it["missed"].clone());
+        failures +=
+            usize::from(lists.is_none_or(|it| it["failed"] != json!([]) || it["read"] == 0));
         if failures == IDLE_ROUNDS {
             campaign.violation("never finished", "reading the providers' lists".into());
             return Ok(());
