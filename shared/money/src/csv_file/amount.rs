@@ -26,14 +26,15 @@ pub fn read(text: &str, decimal_comma: bool, currency: Option<&Currency>) -> Cel
     if DASHES.contains(&bare(text)) {
         return Ok(Decimal::ZERO);
     }
-    let code = text.trim_matches(|it: char| !it.is_ascii_uppercase()).parse::<Currency>().ok();
-    let has_three_places = currency.or(code.as_ref()).is_some_and(|it| it.decimal_places() == 3);
+    let has_three_places = || {
+        currency.cloned().or_else(|| currency_in(text)).is_some_and(|it| it.decimal_places() == 3)
+    };
     let (is_negative, digits) = unsigned(text);
     let (whole, fraction) = match number::split(digits, decimal_comma) {
         Ok(parts) => parts,
         Err(Unreadable::NotANumber) => return Err(errors::not_an_amount(&quoted(text))),
         // In a currency with three decimal places, such as dinars, `1.250` is one and a quarter.
-        Err(Unreadable::Ambiguous) if has_three_places && !decimal_comma => {
+        Err(Unreadable::Ambiguous) if has_three_places() && !decimal_comma => {
             let (whole, fraction) = digits.split_at(digits.len() - 4);
             (whole.into(), fraction)
         }
