@@ -39,7 +39,7 @@ async fn a_key_returns_its_first_result_and_refuses_another_body() {
 
     let other_reason = json!({ "memberId": "a01", "cans": 100, "reason": "a hat" });
     for (request, what) in [
-        (spend_request("order-1", "a01", 99), "amount"),
+        (spend_request("order-1", "a01", 99), "cans, paidOnly or holdUntil"),
         (spend_request("order-1", "b2", 100), "member"),
         (spend_request("order-1", "nobody", 100), "member"),
         (spend_request("order-1", "a01", 100).json(other_reason), "reason"),
