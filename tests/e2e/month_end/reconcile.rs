@@ -150,6 +150,23 @@ async fn googles_file_is_compared_by_order_and_currency_with_the_real_amounts() 
 }
 
 #[tokio::test]
+async fn a_dollar_sign_matches_only_a_payment_in_dollars() {
+    let books = Books::open().await;
+    let (google, mut csv) = (&books.sandbox.payments.google, String::from("id,amount\n"));
+    for currency in ["CAD", "EUR"] {
+        let id = books.buy("a01", "GOOGLE", "KRW", Terms::default()).await;
+        google.set_total(&id, "9.99".parse().unwrap(), currency);
+        csv += &format!("{},$9.99\n", google.order_id(&id).unwrap());
+    }
+    books.sweep("reports").await;
+
+    let reply = compare(&books, "gateway=GOOGLE&idColumn=id&amountColumn=amount", &csv).await;
+
+    let differences = lines(&reply.expect(200)["items"], "outcome theirCurrency ourCurrency");
+    assert_eq!(differences, ["DIFFERENT USD EUR"]);
+}
+
+#[tokio::test]
 async fn a_file_that_cannot_be_compared_is_refused_with_its_cause() {
     let books = Books::open().await;
     let many = String::from_iter((0..=file::MAX_IDS).map(|n| format!("{n},1\n")));

@@ -7,11 +7,11 @@ use crate::{
     csv_file::{
         cell::{Cell, quoted},
         number::{self, Unreadable},
+        symbol::Symbol,
     },
     errors,
 };
 
-const SYMBOLS: [char; 9] = ['₩', '￦', '\\', '원', '$', '€', '£', '¥', '円'];
 /// The characters that mean minus. Korean and Japanese statements use a triangle.
 const MINUS: [char; 4] = ['-', '−', '△', '▲'];
 /// What Excel's accounting formats show for zero.
@@ -49,16 +49,15 @@ pub fn read(text: &str, decimal_comma: bool, currency: Option<&Currency>) -> Cel
     }
 }
 
-/// Returns the currency that an amount or its header names, as in `€9.99` or `Amount (USD)`. Symbols
-/// that several currencies share, such as `$`, name none.
+/// Returns the currency whose code an amount or its header has, as in `9.99 EUR` or `Amount (USD)`.
 pub fn currency_in(text: &str) -> Option<Currency> {
-    let symbols = [("₩￦", "KRW"), ("€", "EUR"), ("£", "GBP")].into_iter();
-    let by_symbol = symbols.filter(|(signs, _)| text.contains(|it| signs.contains(it)));
     // Only the last word can be a code. `TOP` in `TOP-UP AMOUNT` is not Tonga's currency.
     let last = text.split(|it: char| !it.is_ascii_alphabetic()).rfind(|word| !word.is_empty());
-    let code = last.filter(|word| word.bytes().all(|it| it.is_ascii_uppercase()));
-    let named = code.into_iter().chain(by_symbol.map(|(_, code)| code));
-    named.filter_map(|code| code.parse::<Currency>().ok()).find(|it| it.iso_places().is_some())
+    last.filter(|word| word.bytes().all(|it| it.is_ascii_uppercase())).and_then(iso_currency)
+}
+
+pub fn iso_currency(code: &str) -> Option<Currency> {
+    code.parse::<Currency>().ok().filter(|it| it.iso_places().is_some())
 }
 
 /// Returns whether the amount is negative, and its text without the sign and the currency.
@@ -73,7 +72,7 @@ fn unsigned(text: &str) -> (bool, &str) {
 
 /// Strips a currency's symbol or code from either end of the text.
 fn bare(text: &str) -> &str {
-    let text = text.trim().trim_matches(SYMBOLS).trim();
+    let text = text.trim().trim_matches(|it| Symbol::of(it).is_some()).trim();
     let is_letter = |letter: char| letter.is_ascii_uppercase();
     let rests = [text.trim_start_matches(is_letter), text.trim_end_matches(is_letter)];
     // Strip only a code of three letters, such as `USD`. Shorter codes can change the amount: `CR`

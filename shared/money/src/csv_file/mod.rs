@@ -13,6 +13,7 @@ mod members;
 pub mod number;
 mod preview;
 mod records;
+pub mod symbol;
 mod totals;
 mod workbook;
 

@@ -23,7 +23,7 @@ pub struct Connection {
     #[arg(long, global = true, env = "MAKEGOOD_URL", value_parser = http::secure_url,
         default_value = "http://127.0.0.1:8080")]
     url: Url,
-    /// An operator's or a viewer's token, from `makegood login`
+    /// A staff member's token, from `makegood login`
     #[arg(long, global = true, env = "MAKEGOOD_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// Print JSON in place of a table

@@ -42,7 +42,7 @@ pub struct Options {
     /// The header over what the buyer paid. A row below zero is a refund
     #[arg(long, value_name = "HEADER")]
     amount_column: String,
-    /// The header over the currency [default: that of each payment]
+    /// The header over the currency [default: any column of currency codes]
     #[arg(long, value_name = "HEADER")]
     currency_column: Option<String>,
     /// The header over what was refunded of each row's amount

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
 use super::{
+    currency::{self, Stated},
     unread::{Column, Refunded, UnreadRefunds},
     wording,
 };
@@ -39,9 +40,9 @@ pub struct FileColumns {
     pub id_column: String,
     /// The column with what the buyer paid. A negative amount is a refund.
     pub amount_column: String,
-    /// The column with the currency. By default, any column with `currency` or `통화` in its header,
-    /// except the currency of a fee or a payout. An amount without a currency is taken to be in the
-    /// currency that Makegood has for that payment.
+    /// The column with the currency. By default, any column of currency codes, except that of a
+    /// fee or a payout. An amount without a currency is taken to be in the currency that Makegood
+    /// has for that payment.
     pub currency_column: Option<String>,
     /// The column with the refunded part of the row's amount.
     pub refund_column: Option<String>,
@@ -66,25 +67,24 @@ struct Layout<'a> {
     currency: Option<usize>,
     refund: Option<usize>,
     kind: Option<usize>,
-    /// The positions of the columns that the request does not name, but whose header contains
-    /// `currency` or its Korean equivalent.
+    /// The positions of the columns that the request does not name, but that give a currency.
     unnamed_currencies: Vec<usize>,
     /// The currency in the amount's header, as in `Amount (USD)`.
-    header_currency: Option<Currency>,
+    header_currency: Option<Stated>,
 }
 
 pub(super) struct Row {
     pub id: Box<str>,
     pub paid: Decimal,
     pub refunded: Decimal,
-    pub currency: Option<Currency>,
+    pub currency: Option<Stated>,
 }
 
 /// What the provider lists for one payment id: the sum of its rows, with refunds subtracted.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listed {
     pub amount: Decimal,
-    pub currency: Option<Currency>,
+    pub currency: Option<Stated>,
 }
 
 /// The provider's side of the comparison: the payments in its file, by id.
@@ -119,13 +119,15 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
     let wanted = Columns { names: &names, required: names.len(), others: Others::Ignored };
     let file = CsvFile::open(bytes, wanted)?;
     file.require_known_charset()?;
-    let unnamed = file.columns().filter(|(_, name, wanted)| {
-        wanted.is_none() && wording::names_currency(name) && !is_among(name, &columns.skip_columns)
+    let unnamed = file.columns().filter(|(position, name, wanted)| {
+        wanted.is_none()
+            && !is_among(name, &columns.skip_columns)
+            && currency::is_in_column(&file, *position, name)
     });
     let unnamed_currencies = unnamed.map(|(position, ..)| position).collect();
     let decimal_comma = file.has_decimal_comma();
     let amount_header = file.columns().find(|(.., wanted)| *wanted == Some(1));
-    let header_currency = amount_header.and_then(|(_, name, _)| amount::currency_in(name));
+    let header_currency = amount_header.and_then(|(_, name, _)| Stated::in_text(name));
     let layout = Layout {
         columns,
         decimal_comma,
@@ -151,9 +153,7 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
                 let listed =
                     theirs.entry(id).or_insert(Listed { amount: 0.into(), currency: None });
                 listed.amount += paid - refunded;
-                let differs =
-                    currency.is_some_and(|it| *listed.currency.get_or_insert(it.clone()) != it);
-                differs.then(errors::other_currency)
+                currency.and_then(|it| listed.add_currency(it).err())
             }
         };
         if let Some(cause) = cause {
@@ -192,7 +192,12 @@ pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
     let (mut pieces, mut piece, mut ids, mut last) = (Vec::new(), empty(None), 0, None);
     for (id, listed) in theirs {
         let mut line = Writer::from_writer(Vec::new());
-        let cells = (id, number::write(listed.amount), &listed.currency);
+        let symbol = match listed.currency {
+            Some(Stated::Shared(symbol)) => symbol.sign.to_string(),
+            _ => String::new(),
+        };
+        let code = listed.currency.as_ref().and_then(Stated::code);
+        let cells = (id, symbol + &number::write(listed.amount), code);
         line.serialize(cells).expect("plain cells are written to memory");
         let line = line.into_inner().expect("it is in memory");
         if ids == MAX_IDS || (ids > 0 && piece.csv.len() + line.len() > max_bytes) {
@@ -206,6 +211,14 @@ pub fn pieces(theirs: &Theirs, max_bytes: usize) -> Vec<Piece<'_>> {
     pieces
 }
 
+impl Listed {
+    fn add_currency(&mut self, stated: Stated) -> Result<(), Message> {
+        let earlier = self.currency.clone().unwrap_or(stated.clone());
+        self.currency = Some(earlier.and(stated).ok_or_else(errors::other_currency)?);
+        Ok(())
+    }
+}
+
 impl Layout<'_> {
     /// Reads the file a second time, and fails if it seems to have a refund that the first pass
     /// missed. For example, it may have a `Refunded` column that the request did not name.
@@ -216,8 +229,8 @@ impl Layout<'_> {
             // Check the `typeColumn` or `statusColumn` too, because it may have a value that means
             // a refund but is missing from `refundTypes`.
             let is_type = wanted.is_some() && wanted == self.kind;
-            let is_checked =
-                (wanted.is_none() || is_type) && !is_among(name, &self.columns.skip_columns);
+            let is_unread = wanted.is_none() && !currency::has_only_codes(file, position);
+            let is_checked = (is_unread || is_type) && !is_among(name, &self.columns.skip_columns);
             is_checked.then(|| Column::new(position, name, group, is_type))
         });
         let columns = Vec::from_iter(unread);
@@ -238,15 +251,9 @@ impl Layout<'_> {
         line.check_shape()?;
         let mut causes = Vec::new();
         let id = line.value(0, id, &mut causes);
-        let currency = |text: &str| text.parse::<Currency>().map_err(errors::bad_currency);
-        let currency = match self.currency {
-            Some(at) if line.cell(at).is_empty() => None,
-            Some(at) => line.value(at, currency, &mut causes),
-            None => self.unnamed_currency(line)?,
-        };
-        let currency =
-            currency.or_else(|| amount::currency_in(line.cell(1))).or(self.header_currency.clone());
-        let money = |text: &str| amount::read(text, self.decimal_comma, currency.as_ref());
+        let currency = self.currency(line, &mut causes)?;
+        let code = currency.as_ref().and_then(Stated::code);
+        let money = |text: &str| amount::read(text, self.decimal_comma, code);
         let refund = self.refund.filter(|at| !line.cell(*at).is_empty());
         let refund = refund.and_then(|at| line.value(at, money, &mut causes)).unwrap_or_default();
         let amount = match line.cell(1) {
@@ -272,18 +279,16 @@ impl Layout<'_> {
         Ok(Row { id, paid, refunded, currency })
     }
 
-    /// The row's currency when the request names no currency column. It comes from the columns with
-    /// `currency` in their header. Cells that are not a currency code are ignored, because a header
-    /// such as `Amount (Buyer Currency)` matches too.
-    fn unnamed_currency(&self, line: &Line) -> Result<Option<Currency>, Message> {
-        let cells = self.unnamed_currencies.iter().map(|position| line.cell_at(*position));
-        let codes = cells.filter_map(|cell| cell.parse::<Currency>().ok());
-        let mut found = codes.filter(|code| code.iso_places().is_some());
-        let first = found.next();
-        match found.all(|other| Some(other) == first) {
-            true => Ok(first),
-            false => Err(errors::two_currencies()),
-        }
+    /// A currency column comes first, then the amount's own code or symbol, and then its header's.
+    fn currency(&self, line: &Line, causes: &mut Vec<Message>) -> Result<Option<Stated>, Message> {
+        let code = |text: &str| text.parse::<Currency>().map_err(errors::bad_currency);
+        let in_column = match self.currency {
+            Some(at) if line.cell(at).is_empty() => None,
+            Some(at) => line.value(at, code, causes),
+            None => currency::in_columns(line, &self.unnamed_currencies)?,
+        };
+        let in_amount = || Stated::in_text(line.cell(1));
+        Ok(in_column.map(Stated::Code).or_else(in_amount).or(self.header_currency.clone()))
     }
 }
 

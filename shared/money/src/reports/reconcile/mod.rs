@@ -2,6 +2,7 @@
 //! A large file is sent in pieces. Each piece covers a range of ids, and is compared separately
 //! with our payments in that range.
 
+mod currency;
 pub mod file;
 mod known;
 mod outcome;
@@ -161,6 +162,8 @@ impl Comparison<'_> {
         let (ours, currency): (Decimal, _) =
             (bookings.iter().map(|it| it.price.amount).sum(), sold.history.price.currency);
         let listed = theirs.remove(id.as_str());
+        let their_currency =
+            listed.as_ref().and_then(|it| Some(it.currency.as_ref()?.beside(&currency)));
         // A refund that was refused or reversed moved no money, so the file need not list it.
         let is_undone = ours == 0.into() && bookings.iter().all(|it| it.kind != BookingKind::Sale);
         let outcome = match &listed {
@@ -168,7 +171,8 @@ impl Comparison<'_> {
             None => Outcome::OnlyOurs,
             Some(_) if sold.is_test => Outcome::Test,
             Some(it)
-                if it.amount == ours && it.currency.as_ref().is_none_or(|it| *it == currency) =>
+                if it.amount == ours
+                    && their_currency.as_ref().is_none_or(|it| *it == currency) =>
             {
                 Outcome::Same
             }
@@ -178,7 +182,7 @@ impl Comparison<'_> {
             id,
             outcome,
             theirs: listed.as_ref().map(|it| it.amount),
-            their_currency: listed.and_then(|it| it.currency),
+            their_currency,
             ours: Some(ours),
             our_currency: Some(currency),
             list_price: sold.history.is_list_price,
@@ -207,7 +211,7 @@ impl Comparison<'_> {
             id,
             outcome,
             theirs: Some(listed.amount),
-            their_currency: listed.currency,
+            their_currency: listed.currency.and_then(|it| it.code().cloned()),
             ours,
             our_currency: None,
             list_price: false,

@@ -11,6 +11,7 @@ use makegood_core::{Message, Result};
 use rust_decimal::Decimal;
 
 use super::{
+    currency::Stated,
     file::{Row, Theirs},
     wording::{self, Contents},
 };
@@ -129,7 +130,8 @@ impl<'a> Column<'a> {
     /// Returns the amount of the refund that a cell suggests, if any. The amount is zero if the
     /// cell does not say how much was refunded, as with a word or a date.
     fn suggested_refund(&self, cell: &str, row: &Row, decimal_comma: bool) -> Option<Decimal> {
-        let number = || amount::read(cell, decimal_comma, row.currency.as_ref()).ok();
+        let code = row.currency.as_ref().and_then(Stated::code);
+        let number = || amount::read(cell, decimal_comma, code).ok();
         // A number that is larger than the row's amount cannot be a refund of that row. If the
         // row's amount is zero, any number could be a refund.
         let most = Some(row.paid.max(row.refunded)).filter(|it| !it.is_zero());

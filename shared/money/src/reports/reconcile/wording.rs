@@ -108,9 +108,13 @@ pub fn is_dispute(text: &str) -> bool {
     has_any("dispute chargeback 차지백", text)
 }
 
-/// True for a header that may name the currency that the buyer paid in.
 pub fn names_currency(header: &str) -> bool {
-    has_any("currency 통화", header) && !has_any("settle payout convert fee 정산 수수료", header)
+    has_any("currency 통화", header)
+}
+
+/// True for a header about what the provider keeps or pays out, rather than what the buyer paid.
+pub fn is_about_payout(header: &str) -> bool {
+    has_any("settle payout convert fee 정산 수수료", header)
 }
 
 pub fn means_no_refund(cell: &str) -> bool {

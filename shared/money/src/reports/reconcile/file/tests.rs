@@ -25,6 +25,14 @@ fn rows_of_one_id_are_added_up_and_survive_being_sent_in_pieces() {
 }
 
 #[test]
+fn a_shared_symbol_survives_being_sent_in_pieces() {
+    let theirs = sums("거래번호,amount_krw\na,$9.99\nb,-¥300", None).unwrap();
+    let [piece] = &pieces(&theirs, MAX_BYTES)[..] else { panic!("one piece is enough") };
+    assert_eq!(piece.csv, "id,amount,currency\na,$9.99,\nb,¥-300,\n");
+    assert_eq!(read(piece.csv.as_bytes(), &piece.columns, 2).unwrap(), theirs);
+}
+
+#[test]
 fn a_refund_is_read_from_the_column_that_is_named_and_is_never_left_unread() {
     let own_column = "id,amount,status,취소금액\na,100,부분취소,30\nb,100,완료,-\nc,,취소,-40";
     let own_rows = "id,amount,구분\na,100,승인\na,30,부분 취소\nb,100,승인\nc,-40,취소";
@@ -98,7 +106,15 @@ fn a_currency_column_is_read_even_if_it_is_not_named() {
         ("id,amount,Settlement Currency\na,9,KRW", "", "a 9"),
         ("id,amount,Currency\na,100,KRW\na,-30,", "", "a 70 KRW"),
         ("id,amount,unit\na,-30,\na,100,KRW", "currencyColumn=unit", "a 70 KRW"),
-        ("id,amount\na,9 USD\nb,€9\nc,$9\nd,-₩9", "", "a 9 USD, b 9 EUR, c 9, d -9 KRW"),
+        ("id,amount\na,9 USD\nb,€9\nc,$9\nd,-₩9", "", "a 9 USD, b 9 EUR, c 9 $, d -9 KRW"),
+        ("id,amount\na,9원\nb,9円\nc,¥9", "", "a 9 KRW, b 9 JPY, c 9 ¥"),
+        ("id,amount\na,$9\na,-2 CAD\nb,9 CAD\nb,-$2", "", "a 7 CAD, b 7 CAD"),
+        ("id,amount\na,$9\na,-€2", "", "line 3: an earlier row has this id in another"),
+        ("id,회원 금액\na,9", "amountColumn=회원 금액", "a 9"),
+        ("id,Total ($)\na,9", "amountColumn=total", "a 9 $"),
+        ("id,amount,Ccy\na,9,USD\nb,9,KRW\nc,9,", "", "a 9 USD, b 9 KRW, c 9"),
+        ("id,amount,Card\na,9,CUP\nb,9,VISA", "", "a 9, b 9"),
+        ("id,amount,Payout Ccy\na,9,USD\nb,9,EUR", "", "a 9, b 9"),
         ("id,amount,Amount (USD)\na,,9", "amountColumn=amount usd", "a 9 USD"),
         ("id,amount,Currency,Converted Currency\na,9,EUR,USD", "", "a 9 EUR"),
         (two, "", "line 2: the row has two currencies"),
@@ -186,7 +202,8 @@ fn assert_read(text: &str, named: &str, expected: &str) {
     match read(text.as_bytes(), &columns, 9) {
         Ok(theirs) => {
             let shown = theirs.iter().map(|(id, it)| match &it.currency {
-                Some(currency) => format!("{id} {} {currency}", it.amount),
+                Some(Stated::Code(code)) => format!("{id} {} {code}", it.amount),
+                Some(Stated::Shared(symbol)) => format!("{id} {} {}", it.amount, symbol.sign),
                 None => format!("{id} {}", it.amount),
             });
             assert_eq!(Vec::from_iter(shown).join(", "), expected, "{text}");
