@@ -2,11 +2,13 @@
 
 use std::{fs, path::Path, process::Stdio};
 
+use futures_util::FutureExt;
 use makegood_core::http;
 use makegood_host::built_binary;
 use reqwest::Method;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
+    net::TcpListener,
     process::{Child, Command},
 };
 
@@ -36,7 +38,11 @@ fn command(data: &Path, origins: &str) -> Command {
 
 impl Dev {
     async fn start(data: &Path) -> Self {
-        let mut process = command(data, APP).spawn().unwrap();
+        Self::run(&mut command(data, APP)).await
+    }
+
+    async fn run(command: &mut Command) -> Self {
+        let mut process = command.spawn().unwrap();
         let (mut lines, mut origin) =
             (BufReader::new(process.stdout.as_mut().unwrap()).lines(), None);
         while let Some(line) = lines.next_line().await.unwrap() {
@@ -189,6 +195,36 @@ async fn dev_serves_the_shop_stops_when_mysql_dies_and_remembers_its_sales() {
         (dev.call(Method::GET, "/wallet", &Value::Null).await["paidCans"] == 800).then_some(())
     };
     wait_for("the refunds", refunded).await.unwrap();
+    signal("INT", &dev.process.id().unwrap().to_string()).await;
+    assert!(dev.process.wait().await.unwrap().success());
+}
+
+#[tokio::test]
+async fn a_source_that_does_not_answer_holds_up_no_other() {
+    let (folder, sources) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    for job in ["First", "Second"] {
+        let definition = format!(
+            "job_name = '{job}'\napi_key = '{}'\nname = '{job}'\nbase_url = 'http://{}'\n\
+             calls.timeout_seconds = 120\n\
+             list = {{ path = 'changes', query = {{ since = '{{from}}' }}, records = 'data', key = 'id' }}",
+            job.to_uppercase(),
+            silent.local_addr().unwrap()
+        );
+        fs::write(sources.path().join(format!("{job}.toml")), definition).unwrap();
+    }
+    let mut dev = Dev::run(command(folder.path(), APP).env("SOURCES_DIR", sources.path())).await;
+    let token = dev.request(Method::GET, "/sandbox/tokens/operator").send().await.unwrap();
+    let token = token.text().await.unwrap();
+
+    let mut unanswered = Vec::new();
+    for job in ["First", "Second"] {
+        let start = dev.request(Method::POST, &format!("/api/batch/jobs/{job}/execute"));
+        start.bearer_auth(&token).send().await.unwrap().error_for_status().unwrap();
+        let call = async || silent.accept().now_or_never();
+        unanswered.push(wait_for(&format!("the call of {job}"), call).await.unwrap().unwrap());
+    }
+
     signal("INT", &dev.process.id().unwrap().to_string()).await;
     assert!(dev.process.wait().await.unwrap().success());
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Json, Router, routing::post};
-use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, future::BoxFuture, stream};
 use makegood_collection::{Collection, RUN_REQUESTED};
 use makegood_core::{
     Result,
@@ -11,6 +11,8 @@ use makegood_core::{
 };
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+const COLLECTORS: usize = 4;
 
 pub struct LocalBus(UnboundedSender<Event>);
 
@@ -51,11 +53,16 @@ impl Bus for LocalBus {
     }
 }
 
+/// Invokes the collector for several events at once, so that one source's long run does not hold up
+/// another source.
 pub async fn deliver(mut requests: UnboundedReceiver<Event>, collection: Collection) {
-    while let Some(Event { detail_type, detail }) = requests.recv().await {
+    let collection = &collection;
+    let collect = |Event { detail_type, detail }| async move {
         let event = json!({ "source": SOURCE, "detail-type": detail_type, "detail": detail });
-        if let Err(error) = collector::handle(&collection, &event, super::deadline()).await {
+        if let Err(error) = collector::handle(collection, &event, super::deadline()).await {
             tracing::error!(%error, "the collector failed");
         }
-    }
+    };
+    let requests = stream::poll_fn(|context| requests.poll_recv(context));
+    requests.for_each_concurrent(COLLECTORS, collect).await;
 }
