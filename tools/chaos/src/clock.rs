@@ -19,27 +19,31 @@ pub async fn task_table(db: &MySqlPool) -> Result<&'static str> {
 }
 
 /// Some ids are rechecked for a day or a month. Hurrying all of them in every sweep would leave a
-/// long campaign time for little else, so they wait for its end. Checks for silent refunds are never
-/// hurried, because they would make up for a webhook that was wrongly dropped.
+/// long campaign time for little else, so they wait for its end. From then on, only [`hurry_lists`]
+/// hurries the providers' lists. Checks for silent refunds are never hurried, because they would
+/// make up for a webhook that was wrongly dropped.
 async fn hurry_tasks(campaign: &Campaign, only: &str) -> Result<()> {
     let (db, table) = (&campaign.db, task_table(&campaign.db).await?);
     if table != "task" {
         let pending = format!("status = 'PENDING' AND {only}");
         bring_forward(db, "refund_request", "due_at", &pending).await?;
     }
-    let young = if campaign.is_over.get() { "TRUE" } else { "(tries < 5 OR kind = 'REFUND')" };
-    let open = format!("status = 'OPEN' AND kind <> 'SILENT_REFUND_CHECK' AND {young} AND {only}");
+    let chosen = match campaign.is_over.get() {
+        true => "kind <> 'PAYMENT_LIST'",
+        false => "(tries < 5 OR kind = 'REFUND')",
+    };
+    let open = format!("status = 'OPEN' AND kind <> 'SILENT_REFUND_CHECK' AND {chosen} AND {only}");
     bring_forward(db, table, "due_at", &open).await
 }
 
-/// Makes the task that reads one provider's lists due, and no other. A long list takes many sweeps,
-/// and repeating all the other work in each of them would take longer than the faults did.
-pub async fn hurry_list(db: &MySqlPool, gateway: &str) -> Result<()> {
+/// Makes the task that reads one provider's lists due, or those of all providers. A long list takes
+/// many sweeps, and repeating all the other work in each would take longer than the faults did.
+pub async fn hurry_lists(db: &MySqlPool, gateway: Option<&str>) -> Result<()> {
     // Before the cutover there are no such tasks, and every sweep reads the lists.
     if task_table(db).await? != "task" {
         return Ok(());
     }
-    let chosen = format!("kind = 'PAYMENT_LIST' AND subject = '{gateway}'");
+    let chosen = format!("kind = 'PAYMENT_LIST' AND subject LIKE '{}'", gateway.unwrap_or("%"));
     bring_forward(db, "task", "due_at", &chosen).await
 }
 

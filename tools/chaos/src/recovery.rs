@@ -91,6 +91,7 @@ pub async fn until_quiet(campaign: &Campaign) -> Result<()> {
         if left.is_empty() {
             break;
         }
+        eprintln!("{} rows are still waiting", left.iter().map(|it| it.0).sum::<i64>());
         let is_idle = left.iter().map(|it| (it.0, it.1)).eq(before.iter().map(|it| (it.0, it.1)));
         idle_rounds = if is_idle { idle_rounds + 1 } else { 0 };
         if idle_rounds == 1 {
@@ -106,7 +107,9 @@ pub async fn until_quiet(campaign: &Campaign) -> Result<()> {
 /// One sweep reads only so many pages, so this goes on until every history is read up to now.
 async fn read_lists(campaign: &Campaign) -> Result<()> {
     let now = chrono::Utc::now().format("%FT%T%.6f").to_string();
+    eprintln!("Reading the providers' lists");
     clock::expire_leases(campaign).await?;
+    clock::hurry_lists(&campaign.db, None).await?;
     let mut failures = 0;
     loop {
         let task = json!({ "task": "providers" });
@@ -124,7 +127,7 @@ async fn read_lists(campaign: &Campaign) -> Result<()> {
             return Ok(());
         }
         for gateway in behind {
-            clock::hurry_list(&campaign.db, &gateway).await?;
+            clock::hurry_lists(&campaign.db, Some(&gateway)).await?;
         }
     }
 }
