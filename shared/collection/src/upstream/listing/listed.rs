@@ -17,8 +17,9 @@ pub(crate) struct Listed {
     pub entries: Vec<SourceEntry>,
     /// Entries whose key was listed before, but with different content.
     pub revisions: Vec<SourceEntry>,
-    /// Keys that were listed more than once, with one item for each repeat. Reading the pages again
-    /// to check for skipped rows adds nothing here.
+    /// Keys that the source listed again, so that a later entry replaced an earlier one. A key that
+    /// was listed three times is here twice. The collector may read all pages a second time, to
+    /// look for skipped rows; keys that it meets again then do not count.
     pub replaced: Keys,
 }
 
