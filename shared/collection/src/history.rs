@@ -6,6 +6,7 @@ use makegood_core::{
     Result,
     db::{Conn, Tx, Write},
     page::{Page, Paging},
+    time::{DateTime, Period},
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -91,8 +92,10 @@ impl Collection {
         Ok(RecollectionDetail { recollection: run.into(), overlaps })
     }
 
-    pub async fn recollection_stats(&self) -> Result<RecollectionStats> {
-        self.db.read(async |conn| stats(conn).await).await
+    /// Counts the recollections that were requested on the day `from` or later, or else all of them.
+    pub async fn recollection_stats(&self, from: Option<NaiveDate>) -> Result<RecollectionStats> {
+        let since = Period::of_days(from, None, self.zone)?.start;
+        self.db.read(async |conn| stats(conn, since).await).await
     }
 }
 
@@ -143,7 +146,7 @@ pub(super) async fn overlaps(
     Ok(query.fetch_all(conn).await?)
 }
 
-async fn stats(conn: &mut Conn) -> Result<RecollectionStats> {
+async fn stats(conn: &mut Conn, since: DateTime) -> Result<RecollectionStats> {
     let query = sqlx::query_as!(
         RecollectionStats,
         "SELECT COUNT(*) AS total,
@@ -151,7 +154,9 @@ async fn stats(conn: &mut Conn) -> Result<RecollectionStats> {
                 COUNT(IF(status = 'FAILED', 1, NULL)) AS failed,
                 COUNT(IF(status IN ('STARTING', 'STARTED'), 1, NULL)) AS running,
                 COUNT(IF(has_overlap, 1, NULL)) AS overlapping
-         FROM batch_recollection_history h JOIN batch_job_execution e ON e.id = h.id"
+         FROM batch_job_execution e FORCE INDEX (by_created_at)
+         STRAIGHT_JOIN batch_recollection_history h ON h.id = e.id WHERE e.created_at >= ?",
+        since
     );
     Ok(query.fetch_one(conn).await?)
 }

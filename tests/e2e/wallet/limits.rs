@@ -148,4 +148,10 @@ async fn operators_list_members_who_are_blocked_in_debt_or_often_refunded() {
     assert_eq!(listed(&world, "OFTEN_REFUNDED&minRefunds=1").await, ["debtor", "returner"]);
     let next = world.view("/admin/members?concern=OFTEN_REFUNDED&minRefunds=1&cursor=debtor").await;
     assert_eq!(shown(&next["items"][0], "memberId topUps refundedTopUps"), "returner 3 3");
+
+    let merge = json!({ "from": "returner", "to": "debtor", "reason": "One person" });
+    world.operator(Request::post("/admin/members/merge", merge)).await.expect(200);
+    assert_eq!(listed(&world, "OFTEN_REFUNDED&minRefunds=1").await, ["debtor"]);
+    assert_eq!(listed(&world, "OFTEN_REFUNDED&minRefunds=4").await, ["debtor"]);
+    assert!(listed(&world, "OFTEN_REFUNDED&minRefunds=5").await.is_empty());
 }

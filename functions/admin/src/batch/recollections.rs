@@ -49,7 +49,7 @@ async fn get_recollection(
 #[utoipa::path(get, path = "/api/batch/recollections/stats", tag = "collection",
     responses((status = OK, body = RecollectionStats)))]
 async fn count_recollections(Viewer(app): Viewer) -> Answer<Json<RecollectionStats>> {
-    Ok(Json(app.collection.recollection_stats().await?))
+    Ok(Json(app.collection.recollection_stats(None).await?))
 }
 
 /// Recollections as CSV

@@ -131,12 +131,19 @@ pub async fn remove_if_unchanged(tx: &mut Tx, id: i64, payload: &Value) -> Resul
 
 /// Deletes up to `rows` of this kind's `DONE` tasks that were last queued over `KEEP_DONE_DAYS`
 /// ago, and returns how many.
-///
-/// It examines only the `rows` tasks with the lowest ids, so that it does not scan every recent
-/// task when none is old enough. Old tasks that were recently reopened are not counted among those.
-/// They have low ids but cannot be deleted yet, so they could otherwise fill every batch, and
-/// nothing would be deleted.
 pub async fn delete_done(tx: &mut Tx, kind: &str, rows: u64) -> Result<u64> {
+    // Tasks get their ids in order of age. If the oldest cannot go yet, no other needs to be read.
+    if delete_oldest(tx, kind, 1).await? == 0 {
+        return Ok(0);
+    }
+    Ok(1 + delete_oldest(tx, kind, rows.saturating_sub(1)).await?)
+}
+
+/// Examines the `rows` tasks with the lowest ids, and deletes those that are old enough.
+///
+/// Old tasks that were recently reopened are passed over. They have low ids but cannot be deleted
+/// yet, so they could otherwise fill every batch, and nothing would be deleted.
+async fn delete_oldest(tx: &mut Tx, kind: &str, rows: u64) -> Result<u64> {
     let query = sqlx::query_scalar!(
         "SELECT id FROM task FORCE INDEX (by_kind) WHERE kind = ? AND status = 'DONE'
            AND (NOW(6) - INTERVAL ? DAY BETWEEN first_queued_at AND created_at) IS NOT TRUE

@@ -2,6 +2,7 @@
 //! once.
 
 mod recent;
+pub(crate) mod refund_count;
 mod row;
 
 use makegood_core::{

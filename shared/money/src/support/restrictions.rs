@@ -208,10 +208,8 @@ async fn ids(
             rows
         ),
         Concern::OftenRefunded => sqlx::query_scalar!(
-            "SELECT member_id FROM (SELECT DISTINCT payment_key FROM payment_refund) AS refunded
-             STRAIGHT_JOIN charge FORCE INDEX (by_payment) ON charge.payment_key = refunded.payment_key
-             WHERE refunded_cans > 0 AND member_id > ?
-             GROUP BY member_id HAVING COUNT(*) >= ? ORDER BY member_id LIMIT ?",
+            "SELECT id FROM member FORCE INDEX (by_refunded_top_ups)
+             WHERE id > ? AND refunded_top_ups >= ? ORDER BY id LIMIT ?",
             after,
             filter.min_refunds.unwrap_or(3),
             rows
@@ -224,13 +222,12 @@ async fn describe(conn: &mut Conn, ids: &[String]) -> Result<Vec<MemberOfConcern
     let query = sqlx::query_as!(
         MemberOfConcern,
         "SELECT member.id AS `member_id!: _`, is_blocked AS `blocked!: _`, closed_at,
-                debt_cans AS `debt_cans!`, top_ups AS `top_ups!`, refunded AS `refunded_top_ups!`
+                debt_cans AS `debt_cans!`, refunded_top_ups AS `refunded_top_ups!: i64`,
+                (SELECT COUNT(*) FROM charge FORCE INDEX (by_member_time)
+                 WHERE member_id = member.id AND completed_at IS NOT NULL) AS `top_ups!`
          FROM JSON_TABLE(?, '$[*]' COLUMNS (
            asked VARCHAR(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS chosen
          STRAIGHT_JOIN member FORCE INDEX (PRIMARY) ON member.id = asked
-         JOIN LATERAL (SELECT COUNT(*) AS top_ups, COUNT(IF(refunded_cans > 0, 1, NULL)) AS refunded
-                       FROM charge FORCE INDEX (by_member)
-                       WHERE member_id = member.id AND status = 'COMPLETE') AS counts
          ORDER BY member.id",
         json!(ids).to_string()
     );

@@ -172,9 +172,9 @@ impl Place {
 /// merged, their tasks keep the old member id. So this also searches for rechecks under the ids
 /// that were merged into this member.
 ///
-/// A member can have many charges, so the query reads only about one page of them. Other entries
-/// are rare, so it reads them all. To find payments that were refunded before being credited, MySQL
-/// may start from the member's charges or from all such payments, whichever are fewer.
+/// A member can have many charges and refunds, so the query reads only about one page of them. Other
+/// entries are rare, so it reads them all. To find payments that were refunded before being
+/// credited, MySQL may start from the member's charges or from all such payments, whichever are fewer.
 async fn places(
     conn: &mut Conn,
     member_id: &MemberId,
@@ -199,9 +199,6 @@ async fn places(
            SELECT created_at, CONCAT('u', id), charge_id
            FROM unapplied_payment FORCE INDEX (by_member) WHERE member_id = ?
            UNION ALL
-           SELECT created_at, CONCAT('r', id), charge_id
-           FROM refund_request FORCE INDEX (by_member) WHERE member_id = ?
-           UNION ALL
            SELECT p.created_at, CONCAT('p', p.payment_key), c.id
            FROM charge AS c FORCE INDEX (by_member, PRIMARY)
              JOIN payment AS p FORCE INDEX (by_refunded_charge) ON p.refunded_charge_id = c.id
@@ -211,6 +208,9 @@ async fn places(
                              WHERE payment_key = p.payment_key AND notice = '' AND charge_id = c.id))
          SELECT at AS `at!: DateTime`, entry AS `key!: String` FROM (
            SELECT at, entry, charge_id FROM other
+           UNION ALL
+           SELECT created_at, CONCAT('r', id), charge_id FROM refund_request FORCE INDEX (by_member_time)
+           WHERE member_id = ? AND created_at BETWEEN ? AND ?
            UNION ALL
            SELECT completed_at, CONCAT('c', id), id FROM charge FORCE INDEX (by_member_time, PRIMARY)
            WHERE member_id = ? AND (? IS NULL OR id = ?) AND completed_at BETWEEN ? AND ?
@@ -227,6 +227,8 @@ async fn places(
         member_id,
         member_id,
         member_id,
+        oldest,
+        before.at,
         member_id,
         charge_id,
         charge_id,

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     bonus::job,
-    charge::Charge,
+    charge::{Charge, refund_count},
     payment::LockedPayment,
     wallet::{Covering, Posting, Refunded, Wallet, ledger::EntryKind},
 };
@@ -26,6 +26,7 @@ pub async fn follow_refund(
     let paid = Refunded { before: charge.refunded_cans, after: row.refunded.of(charge.cans) };
     charge.refunded_cans = paid.after;
     charge.save_refunded(tx).await?;
+    refund_count::update(tx, &charge.member_id, paid).await?;
     let bonus = job::follow_refund(tx, &id, row.refunded).await?;
     // The paid and bonus cans come from the same share, so they never move in opposite directions.
     let kind = match (paid.after + bonus.after).cmp(&(paid.before + bonus.before)) {

@@ -111,6 +111,10 @@ SELECT charge_id, member_id, 'cans_100', 'BOOTPAY', 'COMPLETE', 100, 10000, 'KRW
   10, 100 * is_refunded, at, at, at
 FROM top_up;
 
+UPDATE member JOIN (SELECT member_id, COUNT(*) AS refunds FROM top_up WHERE is_refunded GROUP BY member_id)
+  AS counted ON id = member_id
+SET refunded_top_ups = refunds;
+
 -- One top-up in five followed a checkout that was abandoned.
 INSERT INTO charge (id, member_id, product_id, gateway, status, cans, amount, currency, implicit, created_at)
 SELECT REPLACE(charge_id, '-7000-8000-', '-7000-9000-'), member_id, 'cans_100', 'BOOTPAY', 'REQUEST',

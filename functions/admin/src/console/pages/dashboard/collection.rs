@@ -1,6 +1,6 @@
 //! The collection section of the dashboard.
 
-use chrono::{TimeDelta, Utc};
+use chrono::{Days, NaiveDate, TimeDelta, Utc};
 use makegood_collection::{history::RecollectionStats, job::CollectionJob, run::RunFilter};
 use makegood_core::{Result, page::Paging};
 use maud::{Markup, html};
@@ -23,11 +23,14 @@ use crate::{
 /// The dashboard warns when a collection job is overdue by more than this. By then, a job that runs
 /// hourly has missed several runs.
 const BEHIND: TimeDelta = TimeDelta::hours(6);
+/// The recollection cards count this many days, including today.
+const COUNTED_DAYS: u64 = 30;
 
 pub async fn panels(needs: &mut Needs, v: &Visit, app: &App) -> Result<Markup> {
     let (collection, any) = (&app.collection, RunFilter::default());
     let jobs = collection.jobs().await?;
-    let stats = collection.recollection_stats().await?;
+    let from = v.today() - Days::new(COUNTED_DAYS - 1);
+    let stats = collection.recollection_stats(Some(from)).await?;
     let latest = collection.recollections(&any, &Paging::first(5)).await?.items;
     let runs = collection.runs(&any, &Paging::first(chart::RUNS)).await?.items;
     for broken in collection.broken_sources() {
@@ -60,7 +63,7 @@ pub async fn panels(needs: &mut Needs, v: &Visit, app: &App) -> Result<Markup> {
     Ok(html! {
         (panel("sources", Section::Sources.title(v), see_all(Section::Sources), sources(v, &jobs)))
         (panel("recollections", Section::Recollections.title(v), see_all(Section::Recollections), html! {
-            (recollection_cards(v, &stats))
+            (recollection_cards(v, &stats, from))
             @if !latest.is_empty() { (recollections::table(v, &latest, &under_way)) }
         }))
         (panel("runs", v.t("Recent runs", "최근 실행"), see_all(Section::Executions), chart::of(v, &runs)))
@@ -139,16 +142,18 @@ fn sources(v: &Visit, jobs: &[CollectionJob]) -> Markup {
         .finish()
 }
 
-fn recollection_cards(v: &Visit, stats: &RecollectionStats) -> Markup {
+fn recollection_cards(v: &Visit, stats: &RecollectionStats, from: NaiveDate) -> Markup {
+    let from = from.to_string();
+    let total = say!(v, "Last {COUNTED_DAYS} days", "최근 {COUNTED_DAYS}일");
     let count = |name, count, tone: Tone, query: &[_]| {
-        let address = Section::Recollections.with(query);
+        let address = Section::Recollections.with(&[query, &[("from", &*from)]].concat());
         card(name, number(count), tone.unless_zero(count), Some(&address))
     };
     html! {
         div.cards {
-            (count(v.t("Total", "전체"), stats.total, Tone::Plain, &[]))
+            (count(&*total, stats.total, Tone::Plain, &[]))
             (count(v.t("Completed", "완료"), stats.completed, Tone::Green, &[("status", "COMPLETED")]))
-            (count(v.t("Failed, ever", "실패 (누적)"), stats.failed, Tone::Red, &[("status", "FAILED")]))
+            (count(v.t("Failed", "실패"), stats.failed, Tone::Red, &[("status", "FAILED")]))
             (count(v.t("Queued or running", "대기 · 실행 중"), stats.running, Tone::Blue, &[]))
             (count(v.t("Overlapping", "기간 중복"), stats.overlapping, Tone::Plain, &[("hasOverlap", "true")]))
         }

@@ -1,0 +1,1 @@
+ALTER TABLE refund_request DROP KEY by_member;
