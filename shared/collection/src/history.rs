@@ -146,6 +146,7 @@ pub(super) async fn overlaps(
     Ok(query.fetch_all(conn).await?)
 }
 
+/// Counts from the first run that was created at `since` or later, because ids follow creation.
 async fn stats(conn: &mut Conn, since: DateTime) -> Result<RecollectionStats> {
     let query = sqlx::query_as!(
         RecollectionStats,
@@ -154,8 +155,9 @@ async fn stats(conn: &mut Conn, since: DateTime) -> Result<RecollectionStats> {
                 COUNT(IF(status = 'FAILED', 1, NULL)) AS failed,
                 COUNT(IF(status IN ('STARTING', 'STARTED'), 1, NULL)) AS running,
                 COUNT(IF(has_overlap, 1, NULL)) AS overlapping
-         FROM batch_job_execution e FORCE INDEX (by_created_at)
-         STRAIGHT_JOIN batch_recollection_history h ON h.id = e.id WHERE e.created_at >= ?",
+         FROM batch_recollection_history h STRAIGHT_JOIN batch_job_execution e ON e.id = h.id
+         WHERE h.id >= (SELECT id FROM batch_job_execution FORCE INDEX (by_created_at)
+                        WHERE created_at >= ? ORDER BY created_at, id LIMIT 1)",
         since
     );
     Ok(query.fetch_one(conn).await?)

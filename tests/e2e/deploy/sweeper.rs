@@ -171,8 +171,7 @@ async fn no_scheduled_task_reads_the_finished_tasks_or_the_published_events() {
                     WHERE object_type = 'TABLE' AND object_schema = DATABASE()
                       AND object_name IN ('task', 'outbound_event')";
         let read: u64 = world.db.row(read).await.parse().unwrap();
-        let expected = if task == "prune" { 1000..2500 } else { 0..200 };
-        assert!(expected.contains(&read), "{read} rows after {task}");
+        assert!(read < 200, "{read} rows after {task}");
     }
 }
 

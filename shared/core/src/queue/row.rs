@@ -132,11 +132,12 @@ pub async fn remove_if_unchanged(tx: &mut Tx, id: i64, payload: &Value) -> Resul
 /// Deletes up to `rows` of this kind's `DONE` tasks that were last queued over `KEEP_DONE_DAYS`
 /// ago, and returns how many.
 pub async fn delete_done(tx: &mut Tx, kind: &str, rows: u64) -> Result<u64> {
-    // Tasks get their ids in order of age. If the oldest cannot go yet, no other needs to be read.
-    if delete_oldest(tx, kind, 1).await? == 0 {
-        return Ok(0);
+    // Ids are roughly in order of age. If none of the first few can go yet, the rest are not read.
+    let few = rows.min(32);
+    match delete_oldest(tx, kind, few).await? {
+        0 => Ok(0),
+        first => Ok(first + delete_oldest(tx, kind, rows - few).await?),
     }
-    Ok(1 + delete_oldest(tx, kind, rows.saturating_sub(1)).await?)
 }
 
 /// Examines the `rows` tasks with the lowest ids, and deletes those that are old enough.

@@ -32,12 +32,14 @@ impl Symbol {
     }
 
     /// Finds the symbol in an amount or its header, as in `$9.99` or `Amount (€)`. `원` and `円` are
-    /// also parts of words, so they count only at the end of an amount.
+    /// also parts of words, so they count only after a digit or a bracket.
     pub fn find(text: &str) -> Option<Self> {
-        let has_digit = text.contains(|it: char| it.is_ascii_digit());
-        let mut signs =
-            text.chars().filter(|it| !it.is_alphabetic() || (has_digit && text.ends_with(*it)));
-        signs.find_map(Self::of)
+        let is_symbol = |at: usize, sign: char| {
+            let before = text[..at].trim_end();
+            !sign.is_alphabetic() || before.ends_with(|it: char| it.is_ascii_digit() || it == '(')
+        };
+        let mut signs = text.char_indices().filter(|(at, sign)| is_symbol(*at, *sign));
+        signs.find_map(|(_, sign)| Self::of(sign))
     }
 
     /// The symbol's currency, unless several share it.

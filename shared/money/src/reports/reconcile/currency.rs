@@ -3,7 +3,7 @@
 
 use makegood_core::{Message, Result};
 
-use super::wording;
+use super::wording::{self, Contents};
 use crate::{
     Currency,
     csv_file::{CsvFile, Line, amount, symbol::Symbol},
@@ -43,7 +43,7 @@ impl Stated {
         }
     }
 
-    /// Combines what two rows of one payment say. Returns `None` if they disagree.
+    /// Combines two statements about one payment's currency. Returns `None` if they disagree.
     pub fn and(self, other: Self) -> Option<Self> {
         let agrees = match self.code().or(other.code()) {
             Some(code) => self.beside(code) == other.beside(code),
@@ -53,22 +53,37 @@ impl Stated {
     }
 }
 
-/// True if the column may give the currency that buyers paid in. Either its header says so, or its
-/// cells do.
-pub fn is_in_column(file: &CsvFile, position: usize, header: &str) -> bool {
-    !wording::is_about_payout(header)
-        && (wording::names_currency(header) || has_only_codes(file, position))
+/// Returns the positions of the columns that give the currency that buyers paid in: those whose
+/// header says so or, if there are none, those that hold currency codes.
+pub fn columns<'a>(file: &CsvFile, among: impl Iterator<Item = (usize, &'a str)>) -> Vec<usize> {
+    let among = among.filter(|(_, header)| !wording::is_about_payout(header));
+    let (mut chosen, others): (Vec<_>, Vec<_>) =
+        among.partition(|it| wording::names_currency(it.1));
+    if chosen.is_empty() {
+        chosen.extend(others.into_iter().filter(|(at, header)| holds_codes(file, *at, header)));
+    }
+    Vec::from_iter(chosen.into_iter().map(|(position, _)| position))
 }
 
-/// True if the column's first cells are currency codes, apart from any that are empty.
-pub fn has_only_codes(file: &CsvFile, position: usize) -> bool {
+/// True if the header has no known meaning, most of the column's first cells are currency codes in
+/// capitals, and the rest are empty.
+pub fn holds_codes(file: &CsvFile, position: usize, header: &str) -> bool {
+    if Contents::of(header, position) != Contents::Unknown {
+        return false;
+    }
     let rows = file.lines().flatten().filter(|line| !line.is_above_header()).take(SAMPLE_ROWS);
-    let filled = rows.filter(|line| !line.cell_at(position).is_empty());
-    let mut codes = filled.map(|line| amount::iso_currency(line.cell_at(position))).peekable();
-    codes.peek().is_some() && codes.all(|it| it.is_some())
+    let (mut codes, mut empty) = (0, 0);
+    for line in rows {
+        match line.cell_at(position) {
+            "" => empty += 1,
+            cell if cell.len() == 3 && amount::currency_in(cell).is_some() => codes += 1,
+            _ => return false,
+        }
+    }
+    codes > empty
 }
 
-/// Reads the currency from the columns that [`is_in_column`] chose. Cells that are not a currency
+/// Reads the currency from the columns that [`columns`] chose. Cells that are not a currency
 /// code are ignored, because a header such as `Amount (Buyer Currency)` is chosen too.
 pub fn in_columns(line: &Line, positions: &[usize]) -> Result<Option<Currency>, Message> {
     let mut found = positions.iter().filter_map(|at| amount::iso_currency(line.cell_at(*at)));

@@ -13,7 +13,7 @@ use utoipa::IntoParams;
 use super::{
     currency::{self, Stated},
     unread::{Column, Refunded, UnreadRefunds},
-    wording,
+    wording::{self, Contents},
 };
 use crate::{
     Currency,
@@ -119,12 +119,11 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
     let wanted = Columns { names: &names, required: names.len(), others: Others::Ignored };
     let file = CsvFile::open(bytes, wanted)?;
     file.require_known_charset()?;
-    let unnamed = file.columns().filter(|(position, name, wanted)| {
-        wanted.is_none()
-            && !is_among(name, &columns.skip_columns)
-            && currency::is_in_column(&file, *position, name)
-    });
-    let unnamed_currencies = unnamed.map(|(position, ..)| position).collect();
+    let unnamed = file
+        .columns()
+        .filter(|(_, name, wanted)| wanted.is_none() && !is_among(name, &columns.skip_columns));
+    let unnamed_currencies =
+        currency::columns(&file, unnamed.map(|(position, name, _)| (position, name)));
     let decimal_comma = file.has_decimal_comma();
     let amount_header = file.columns().find(|(.., wanted)| *wanted == Some(1));
     let header_currency = amount_header.and_then(|(_, name, _)| Stated::in_text(name));
@@ -229,9 +228,18 @@ impl Layout<'_> {
             // Check the `typeColumn` or `statusColumn` too, because it may have a value that means
             // a refund but is missing from `refundTypes`.
             let is_type = wanted.is_some() && wanted == self.kind;
-            let is_unread = wanted.is_none() && !currency::has_only_codes(file, position);
-            let is_checked = (is_unread || is_type) && !is_among(name, &self.columns.skip_columns);
-            is_checked.then(|| Column::new(position, name, group, is_type))
+            let is_checked =
+                (wanted.is_none() || is_type) && !is_among(name, &self.columns.skip_columns);
+            // `group` is the text above the column's header. For example, a spreadsheet may have
+            // `Refunds` merged across `Count` and `Amount`. But that text may be just the file's
+            // title, so it counts only if it mentions refunds.
+            let contents = || match Contents::of(group, position) {
+                _ if is_type => Contents::Status,
+                Contents::Refunds => Contents::Refunds,
+                _ if currency::holds_codes(file, position, name) => Contents::Description,
+                _ => Contents::of(name, position),
+            };
+            is_checked.then(|| Column::new(position, name, contents(), is_type))
         });
         let columns = Vec::from_iter(unread);
         if columns.is_empty() {
@@ -279,7 +287,8 @@ impl Layout<'_> {
         Ok(Row { id, paid, refunded, currency })
     }
 
-    /// A currency column comes first, then the amount's own code or symbol, and then its header's.
+    /// A currency column must agree with the amount's own code or symbol. The amount's header counts
+    /// only where the row does not contradict it.
     fn currency(&self, line: &Line, causes: &mut Vec<Message>) -> Result<Option<Stated>, Message> {
         let code = |text: &str| text.parse::<Currency>().map_err(errors::bad_currency);
         let in_column = match self.currency {
@@ -287,8 +296,16 @@ impl Layout<'_> {
             Some(at) => line.value(at, code, causes),
             None => currency::in_columns(line, &self.unnamed_currencies)?,
         };
-        let in_amount = || Stated::in_text(line.cell(1));
-        Ok(in_column.map(Stated::Code).or_else(in_amount).or(self.header_currency.clone()))
+        let in_row = match (in_column.map(Stated::Code), Stated::in_text(line.cell(1))) {
+            (Some(column), Some(amount)) => {
+                Some(column.and(amount).ok_or_else(errors::two_currencies)?)
+            }
+            (column, amount) => column.or(amount),
+        };
+        Ok(match (in_row, self.header_currency.clone()) {
+            (Some(row), Some(header)) => row.clone().and(header).or(Some(row)),
+            (row, header) => row.or(header),
+        })
     }
 }
 

@@ -115,15 +115,7 @@ impl UnreadRefunds<'_> {
 }
 
 impl<'a> Column<'a> {
-    pub fn new(position: usize, name: &'a str, group: &str, is_named: bool) -> Self {
-        // `group` is the text above the column's header. For example, a spreadsheet may have
-        // `Refunds` merged across `Count` and `Amount`. But that text may be just the file's title,
-        // so use it only if it mentions refunds. Otherwise go by the column's name.
-        let contents = match Contents::of(group, position) {
-            _ if is_named => Contents::Status,
-            Contents::Refunds => Contents::Refunds,
-            _ => Contents::of(name, position),
-        };
+    pub fn new(position: usize, name: &'a str, contents: Contents, is_named: bool) -> Self {
         Self { position, name, contents, is_named, suspect: None, codes: BTreeMap::new() }
     }
 
