@@ -120,7 +120,8 @@ async fn a_replaced_audience_keeps_the_members_who_paid_under_it() {
             "UPDATE charge_event SET created_at = created_at - INTERVAL {days} DAY,
                changed_at = changed_at - INTERVAL {days} DAY, starts_at = starts_at - INTERVAL {days} DAY;
              UPDATE charge_event_version SET replaced_at = replaced_at - INTERVAL {days} DAY;
-             UPDATE charge_event_audience SET created_at = created_at - INTERVAL {days} DAY;
+             UPDATE charge_event_audience SET created_at = created_at - INTERVAL {days} DAY,
+               replaced_at = replaced_at - INTERVAL {days} DAY;
              UPDATE charge SET created_at = created_at - INTERVAL {days} DAY,
                completed_at = completed_at - INTERVAL {days} DAY WHERE member_id <> 'after'"
         )

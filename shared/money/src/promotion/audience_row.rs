@@ -107,6 +107,13 @@ pub async fn committed(conn: &mut Conn, id: i64) -> Result<Option<Audience>> {
     Ok(query.fetch_optional(conn).await?)
 }
 
+/// Records that a promotion has stopped using the list. Other promotions may still use it.
+pub async fn note_replaced(tx: &mut Tx, id: i64) -> Result<()> {
+    let query =
+        sqlx::query!("UPDATE charge_event_audience SET replaced_at = NOW(6) WHERE id = ?", id);
+    query.write(tx).await.map(drop)
+}
+
 impl Audience {
     /// Deletes one batch of members from an expired upload, or from an audience that was replaced
     /// long ago. Returns how many members it deleted, or `None` if no list is left to prune.
@@ -147,35 +154,28 @@ async fn prune_upload(tx: &mut Tx, rows: u64) -> Result<Option<u64>> {
 
 /// Marks a list that was replaced long ago as `PRUNING`. Returns false if there is none.
 async fn start_pruning(tx: &mut Tx) -> Result<bool> {
-    let Some((id, replaced_at)) = long_replaced(tx).await? else { return Ok(false) };
+    let Some(id) = long_replaced(tx).await? else { return Ok(false) };
     let query = sqlx::query!("SELECT id FROM charge_event_audience WHERE id = ? FOR UPDATE", id);
     query.fetch_one(tx.conn()).await?;
     // Check again under the lock, because a promotion may just have started to use the list.
-    if long_replaced(tx).await? == Some((id, replaced_at)) {
-        let query = sqlx::query!(
-            "UPDATE charge_event_audience SET status = 'PRUNING', replaced_at = ? WHERE id = ?",
-            replaced_at,
-            id
-        );
+    if long_replaced(tx).await? == Some(id) {
+        let query =
+            sqlx::query!("UPDATE charge_event_audience SET status = 'PRUNING' WHERE id = ?", id);
         query.write(tx).await?;
     }
     Ok(true)
 }
 
-/// Finds a list that has been unused for long enough to prune, and the time of its last use.
-async fn long_replaced(conn: &mut Conn) -> Result<Option<(i64, DateTime)>> {
-    let query = sqlx::query!(
-        "SELECT list.id, last_used AS `last_used!: DateTime`
-         FROM (SELECT CAST(NULLIF(terms ->> '$.audienceId', 'null') AS SIGNED) AS id,
-                      MAX(replaced_at) AS last_used
-               FROM charge_event_version GROUP BY 1) AS used
-         STRAIGHT_JOIN charge_event_audience AS list ON list.id = used.id
-         WHERE status = 'COMMITTED' AND last_used < NOW(6) - INTERVAL ? DAY
-           AND list.id NOT IN (SELECT audience_id FROM charge_event WHERE audience_id IS NOT NULL)
-         ORDER BY list.id LIMIT 1",
+/// Finds a list that no promotion has used for long enough to prune.
+async fn long_replaced(conn: &mut Conn) -> Result<Option<i64>> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM charge_event_audience AS list FORCE INDEX (by_status)
+         WHERE status = 'COMMITTED' AND replaced_at < NOW(6) - INTERVAL ? DAY
+           AND (SELECT COUNT(*) FROM charge_event WHERE audience_id = list.id) = 0
+         ORDER BY replaced_at LIMIT 1",
         KEEP_REPLACED_DAYS
     );
-    Ok(query.fetch_optional(conn).await?.map(|row| (row.id, row.last_used)))
+    Ok(query.fetch_optional(conn).await?)
 }
 
 async fn lock_replaced(tx: &mut Tx) -> Result<Option<Replaced>> {

@@ -75,6 +75,9 @@ pub(super) async fn update(
     check_references(tx, &promotion, terms).await?;
     row::save(tx, &promotion).await?;
     versions::save_replaced(tx, &before).await?;
+    if let Some(list) = before.audience_id.filter(|it| Some(*it) != promotion.audience_id) {
+        audience_row::note_replaced(tx, list).await?;
+    }
     if (promotion.total_limit, promotion.budget_cans) != (before.total_limit, before.budget_cans) {
         cap::set(tx, &promotion, before.is_capped()).await?;
     }
