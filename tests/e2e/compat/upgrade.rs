@@ -64,6 +64,21 @@ async fn an_upgrade_copies_versions_and_imports_into_their_own_tables() {
 }
 
 #[tokio::test]
+async fn an_upgrade_counts_each_member_s_refunded_top_ups() {
+    for release in Release::all() {
+        let (site, _) = upgrade(&release.fixture(), None).await;
+
+        let counted =
+            "SELECT id, refunded_top_ups FROM member WHERE refunded_top_ups > 0 ORDER BY 1";
+        let real =
+            "SELECT member_id, COUNT(*) FROM charge WHERE refunded_cans > 0 GROUP BY 1 ORDER BY 1";
+        let real = site.db.rows(real).await;
+        assert!(!real.is_empty());
+        assert_eq!(site.db.rows(counted).await, real);
+    }
+}
+
+#[tokio::test]
 async fn released_migrations_are_unedited() {
     for release in Release::all() {
         Manifest::of(&release.fixture()).migrations(&project("migrations")).await.unwrap();

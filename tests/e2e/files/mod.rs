@@ -131,7 +131,7 @@ async fn a_refund_that_only_the_statement_has_is_a_difference_in_every_form() {
         ),
         (
             format!("거래번호,금액,코드\n{id},10000,A\n{id},3000,C"),
-            "typeColumn=코드&refundTypes=C",
+            "typeColumn=코드&refundTypes=C&skipColumns=코드",
             "`코드`",
         ),
     ] {

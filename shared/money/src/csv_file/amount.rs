@@ -53,10 +53,7 @@ pub fn read(text: &str, decimal_comma: bool, currency: Option<&Currency>) -> Cel
 pub fn currency_in(text: &str) -> Option<Currency> {
     // Only the last word can be a code. `TOP` in `TOP-UP AMOUNT` is not Tonga's currency.
     let last = text.split(|it: char| !it.is_ascii_alphabetic()).rfind(|word| !word.is_empty());
-    last.filter(|word| word.bytes().all(|it| it.is_ascii_uppercase())).and_then(iso_currency)
-}
-
-pub fn iso_currency(code: &str) -> Option<Currency> {
+    let code = last.filter(|word| word.bytes().all(|it| it.is_ascii_uppercase()))?;
     code.parse::<Currency>().ok().filter(|it| it.iso_places().is_some())
 }
 

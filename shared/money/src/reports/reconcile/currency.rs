@@ -6,7 +6,7 @@ use makegood_core::{Message, Result};
 use super::wording::{self, Contents};
 use crate::{
     Currency,
-    csv_file::{CsvFile, Line, amount, symbol::Symbol},
+    csv_file::{CsvFile, amount, symbol::Symbol},
     errors,
 };
 
@@ -21,11 +21,16 @@ pub enum Stated {
     Shared(Symbol),
 }
 
+impl From<Symbol> for Stated {
+    fn from(symbol: Symbol) -> Self {
+        symbol.only_currency().map_or(Self::Shared(symbol), Self::Code)
+    }
+}
+
 impl Stated {
     /// Reads the code or symbol in an amount or in its header.
     pub fn in_text(text: &str) -> Option<Self> {
-        let by_symbol = |it: Symbol| it.only_currency().map_or(Self::Shared(it), Self::Code);
-        amount::currency_in(text).map(Self::Code).or_else(|| Symbol::find(text).map(by_symbol))
+        amount::currency_in(text).map(Self::Code).or_else(|| Symbol::find(text).map(Self::from))
     }
 
     pub fn code(&self) -> Option<&Currency> {
@@ -53,16 +58,19 @@ impl Stated {
     }
 }
 
-/// Returns the positions of the columns that give the currency that buyers paid in: those whose
-/// header says so or, if there are none, those that hold currency codes.
-pub fn columns<'a>(file: &CsvFile, among: impl Iterator<Item = (usize, &'a str)>) -> Vec<usize> {
+/// Returns the position and header of each column that gives the currency that buyers paid in: those
+/// whose header says so or, if there are none, those that hold currency codes.
+pub fn columns<'a>(
+    file: &CsvFile,
+    among: impl Iterator<Item = (usize, &'a str)>,
+) -> Vec<(usize, &'a str)> {
     let among = among.filter(|(_, header)| !wording::is_about_payout(header));
     let (mut chosen, others): (Vec<_>, Vec<_>) =
         among.partition(|it| wording::names_currency(it.1));
     if chosen.is_empty() {
         chosen.extend(others.into_iter().filter(|(at, header)| holds_codes(file, *at, header)));
     }
-    Vec::from_iter(chosen.into_iter().map(|(position, _)| position))
+    chosen
 }
 
 /// True if the header has no known meaning, most of the column's first cells are currency codes in
@@ -83,13 +91,18 @@ pub fn holds_codes(file: &CsvFile, position: usize, header: &str) -> bool {
     codes > empty
 }
 
-/// Reads the currency from the columns that [`columns`] chose. Cells that are not a currency
-/// code are ignored, because a header such as `Amount (Buyer Currency)` is chosen too.
-pub fn in_columns(line: &Line, positions: &[usize]) -> Result<Option<Currency>, Message> {
-    let mut found = positions.iter().filter_map(|at| amount::iso_currency(line.cell_at(*at)));
-    let first = found.next();
-    match found.all(|other| Some(other) == first) {
-        true => Ok(first),
-        false => Err(errors::two_currencies()),
+/// Reads a cell of a currency column, which holds a code, a symbol or nothing.
+pub fn in_cell(cell: &str) -> Result<Option<Stated>, Message> {
+    match cell.parse().ok().and_then(Symbol::of) {
+        Some(symbol) => Ok(Some(symbol.into())),
+        None if matches!(cell, "" | "-") => Ok(None),
+        None => cell.parse().map(|code| Some(Stated::Code(code))).map_err(errors::bad_currency),
     }
+}
+
+/// Combines all that one row says about its currency, and fails if any two parts disagree.
+pub fn agreed(parts: impl IntoIterator<Item = Stated>) -> Result<Option<Stated>, Message> {
+    let mut parts = parts.into_iter();
+    let Some(first) = parts.next() else { return Ok(None) };
+    parts.try_fold(first, Stated::and).map(Some).ok_or_else(errors::two_currencies)
 }

@@ -16,7 +16,6 @@ use super::{
     wording::{self, Contents},
 };
 use crate::{
-    Currency,
     csv_file::{
         Columns, CsvFile, Faults, Line, Others, amount,
         cell::{self, Cell, quoted},
@@ -59,16 +58,15 @@ pub struct FileColumns {
     pub skip_columns: Option<String>,
 }
 
-/// How to read the rows of a provider's file. `currency`, `refund` and `kind` are the indexes to
+/// How to read the rows of a provider's file. `refund` and `kind` are the indexes to
 /// pass to `Line::cell` for those columns, or `None` if the request names no such column.
 struct Layout<'a> {
     columns: &'a FileColumns,
     decimal_comma: bool,
-    currency: Option<usize>,
     refund: Option<usize>,
     kind: Option<usize>,
-    /// The positions of the columns that the request does not name, but that give a currency.
-    unnamed_currencies: Vec<usize>,
+    /// The position and header of each column that gives the currency.
+    currencies: Vec<(usize, &'a str)>,
     /// The currency in the amount's header, as in `Amount (USD)`.
     header_currency: Option<Stated>,
 }
@@ -119,23 +117,18 @@ pub fn read(bytes: &[u8], columns: &FileColumns, max_ids: usize) -> Result<Their
     let wanted = Columns { names: &names, required: names.len(), others: Others::Ignored };
     let file = CsvFile::open(bytes, wanted)?;
     file.require_known_charset()?;
-    let unnamed = file
-        .columns()
-        .filter(|(_, name, wanted)| wanted.is_none() && !is_among(name, &columns.skip_columns));
-    let unnamed_currencies =
-        currency::columns(&file, unnamed.map(|(position, name, _)| (position, name)));
+    let candidates = file.columns().filter(|(_, name, wanted)| {
+        *wanted == currency && (currency.is_some() || !is_among(name, &columns.skip_columns))
+    });
+    let candidates = candidates.map(|(position, name, _)| (position, name));
+    let currencies = match currency {
+        Some(_) => candidates.collect(),
+        None => currency::columns(&file, candidates),
+    };
     let decimal_comma = file.has_decimal_comma();
     let amount_header = file.columns().find(|(.., wanted)| *wanted == Some(1));
     let header_currency = amount_header.and_then(|(_, name, _)| Stated::in_text(name));
-    let layout = Layout {
-        columns,
-        decimal_comma,
-        currency,
-        refund,
-        kind,
-        unnamed_currencies,
-        header_currency,
-    };
+    let layout = Layout { columns, decimal_comma, refund, kind, currencies, header_currency };
     let (mut theirs, mut refunds, mut faults) = (Theirs::new(), Refunded::new(), Faults::default());
     for line in file.lines() {
         let line = line?;
@@ -287,21 +280,16 @@ impl Layout<'_> {
         Ok(Row { id, paid, refunded, currency })
     }
 
-    /// A currency column must agree with the amount's own code or symbol. The amount's header counts
-    /// only where the row does not contradict it.
+    /// The currency columns must agree with the amounts' own codes or symbols. The amount's header
+    /// counts only where the row does not contradict it.
     fn currency(&self, line: &Line, causes: &mut Vec<Message>) -> Result<Option<Stated>, Message> {
-        let code = |text: &str| text.parse::<Currency>().map_err(errors::bad_currency);
-        let in_column = match self.currency {
-            Some(at) if line.cell(at).is_empty() => None,
-            Some(at) => line.value(at, code, causes),
-            None => currency::in_columns(line, &self.unnamed_currencies)?,
-        };
-        let in_row = match (in_column.map(Stated::Code), Stated::in_text(line.cell(1))) {
-            (Some(column), Some(amount)) => {
-                Some(column.and(amount).ok_or_else(errors::two_currencies)?)
-            }
-            (column, amount) => column.or(amount),
-        };
+        let in_columns = self.currencies.iter().filter_map(|(position, header)| {
+            let stated = currency::in_cell(line.cell_at(*position));
+            stated.map_err(|why| causes.push(errors::in_column(header, why))).ok().flatten()
+        });
+        let amounts = [Some(1), self.refund].into_iter().flatten();
+        let in_amounts = amounts.filter_map(|at| Stated::in_text(line.cell(at)));
+        let in_row = currency::agreed(in_columns.chain(in_amounts))?;
         Ok(match (in_row, self.header_currency.clone()) {
             (Some(row), Some(header)) => row.clone().and(header).or(Some(row)),
             (row, header) => row.or(header),

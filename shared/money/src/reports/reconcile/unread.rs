@@ -103,7 +103,7 @@ impl UnreadRefunds<'_> {
     pub fn check(self) -> Result<()> {
         let mut causes = Vec::new();
         for column in &self.columns {
-            for Suspect { line, cell } in column.suspects(!self.refunded.is_empty()) {
+            for Suspect { line, cell } in column.suspects() {
                 causes.push(errors::may_be_refund(*line, &quoted(column.name), &quoted(cell)));
             }
         }
@@ -174,10 +174,10 @@ impl<'a> Column<'a> {
     /// Returns the cells to show in the error. One example is enough, except for the column given
     /// as `typeColumn` or `statusColumn`. For that column, the user must see every unknown value
     /// before confirming that they all mean a sale.
-    fn suspects(&self, file_has_refunds: bool) -> Vec<&Suspect> {
+    fn suspects(&self) -> Vec<&Suspect> {
         let mut suspects = Vec::from_iter(&self.suspect);
         let is_new = |code: &&Suspect| self.suspect.as_ref().is_none_or(|it| it.cell != code.cell);
-        suspects.extend(self.suspect_codes(file_has_refunds).filter(is_new));
+        suspects.extend(self.suspect_codes().filter(is_new));
         suspects.truncate(if self.is_named { MAX_CODES } else { 1 });
         suspects
     }
@@ -186,14 +186,10 @@ impl<'a> Column<'a> {
     ///
     /// Usually a column is suspect only if its sales have different codes, such as `A` and `C`.
     /// Under a header such as `Status`, even a single code is suspect, because every payment in the
-    /// file may have been refunded. The exception is the `typeColumn` or `statusColumn` of a file
-    /// in which refunds were found: there, the one remaining code is taken to mean a sale.
-    fn suspect_codes(&self, file_has_refunds: bool) -> impl Iterator<Item = &Suspect> {
-        let splits_sales = self.codes.len() > 1;
-        let may_mean_refund = match self.contents {
-            Contents::Status => splits_sales || !(self.is_named && file_has_refunds),
-            _ => splits_sales && self.codes.len() <= MAX_CODES,
-        };
+    /// file may have been refunded or have failed.
+    fn suspect_codes(&self) -> impl Iterator<Item = &Suspect> {
+        let may_mean_refund =
+            self.contents == Contents::Status || (2..=MAX_CODES).contains(&self.codes.len());
         // An empty cell may mean a refund only if other rows have a word such as `paid` in this
         // column.
         let has_sale_word = self.codes.keys().flatten().any(|code| wording::means_sale(code));

@@ -108,8 +108,9 @@ pub fn is_dispute(text: &str) -> bool {
     has_any("dispute chargeback 차지백", text)
 }
 
+/// True for a header such as `Buyer Currency`, but not for `Amount (Buyer Currency)`.
 pub fn names_currency(header: &str) -> bool {
-    has_any("currency 통화", header)
+    has_any("currency 통화", header) && !has_any("amount price total tax rate 금액 환율", header)
 }
 
 /// True for a header about what the provider keeps or pays out, rather than what the buyer paid.

@@ -222,7 +222,8 @@ fn bonuses(v: &Visit, figures: Option<&Figures>, failed: i64) -> Markup {
         let percent = rate.map(|rate| format!("{}%", (rate * Decimal::ONE_HUNDRED).normalize()));
         card(name, or_dash(percent), tone, None)
     };
-    let (days, ago) = ((figures.to - figures.from).num_days(), v.ago(figures.measured_at));
+    // The last day counts, although it has not ended.
+    let (days, ago) = ((figures.to - figures.from).num_days() + 1, v.ago(figures.measured_at));
     let when = say!(v, "Last {days} days, measured {ago}", "최근 {days}일 · {ago} 집계");
     let cards = html! {
         div.cards {

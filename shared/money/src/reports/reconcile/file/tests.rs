@@ -75,6 +75,11 @@ fn a_refund_is_read_from_the_column_that_is_named_and_is_never_left_unread() {
         ("id,amount,취소 가능 금액\na,100,100", "skipColumns=memo,취소가능금액", "a 100"),
         ("id,amount,email\na,100,cancel@example.com", "", "a 100"),
         ("id,amount,unit\na,1.250,KWD", "currencyColumn=unit", "a 1.25 KWD"),
+        (
+            "id,amount,s\na,9,Failed\nb,9,Refunded",
+            "statusColumn=s&refundTypes=Refunded",
+            "`Failed`",
+        ),
         ("id,amount,s\na,100,부분취소", "statusColumn=s&refundTypes=부분취소", "how much"),
         (
             "id,amount,s,r\na,100,PARTIAL_CANCELED,",
@@ -120,6 +125,11 @@ fn a_currency_column_is_read_even_if_it_is_not_named() {
         ("id,amount,Currency,Network\na,9,USD,CUP", "", "a 9 USD"),
         ("id,amount,Refund\na,9,ALL", "", "`ALL` under `Refund` may be a refund"),
         ("id,amount,Refund currency\na,9,USD\nb,9,", "", "may be a refund"),
+        ("id,amount,Refunded\na,$9,€4", "refundColumn=refunded", "the row has two currencies"),
+        ("id,amount,Currency\na,9,€\nb,9,원\nc,9,RMB", "", "a 9 EUR, b 9 KRW, c 9 RMB"),
+        ("id,amount,Currency\na,9,Euro", "", "line 2: Currency is not valid"),
+        ("id,amount,Currency\na,9,978", "", "line 2: Currency is not valid"),
+        ("id,amount,Currency,Currency Conversion Rate\na,9,EUR,1400", "", "a 9 EUR"),
         ("id,amount,Card\na,9,CUP\nb,9,VISA", "", "a 9, b 9"),
         ("id,amount,Payout Ccy\na,9,USD\nb,9,EUR", "", "a 9, b 9"),
         ("id,amount,Amount (USD)\na,,9", "amountColumn=amount usd", "a 9 USD"),
@@ -146,7 +156,7 @@ fn a_code_that_may_mean_a_refund_is_named_or_skipped_whatever_it_is() {
     ] {
         let text = &format!("id,amount,{header}\na,9,{sale}\nb,9,{refund}\nc,9,{sale}");
         assert_read(text, "", &format!("line 3: `{refund}` under `{header}`"));
-        let named = format!("statusColumn={header}&refundTypes={refund}");
+        let named = format!("statusColumn={header}&refundTypes={refund}&skipColumns={header}");
         assert_read(text, &named, "a 9, b 0, c 9");
         assert_read(text, &format!("skipColumns={header}"), "a 9, b 9, c 9");
     }
@@ -169,7 +179,7 @@ fn a_code_that_may_mean_a_refund_is_named_or_skipped_whatever_it_is() {
         ("id,amount,t\na,9,V\na,1,P\na,2,P", "typeColumn=t&refundTypes=C", "`P` under `t`"),
         ("id,amount,s\na,9,Y\nb,9,Y", "statusColumn=s&refundTypes=취소", "`Y` under `s`"),
         ("id,amount,s\na,9,승인", "statusColumn=s&refundTypes=취소", "a 9"),
-        (three_types, "typeColumn=t&refundTypes=C,P", "a 6, b 9"),
+        (three_types, "typeColumn=t&refundTypes=C,P", "`A` under `t`"),
     ] {
         assert_read(text, named, expected);
     }
