@@ -36,15 +36,18 @@ async fn hurry_tasks(campaign: &Campaign, only: &str) -> Result<()> {
     bring_forward(db, table, "due_at", &open).await
 }
 
-/// Makes the task that reads one provider's lists due, or those of all providers. A long list takes
-/// many sweeps, and repeating all the other work in each would take longer than the faults did.
-pub async fn hurry_lists(db: &MySqlPool, gateway: Option<&str>) -> Result<()> {
+/// Makes the tasks that read these providers' lists due, and postpones the others. One long list
+/// takes many sweeps, and reading every other list again in each would take longer than the faults
+/// did. `None` means all providers.
+pub async fn hurry_lists(db: &MySqlPool, gateways: Option<&[String]>) -> Result<()> {
     // Before the cutover there are no such tasks, and every sweep reads the lists.
     if task_table(db).await? != "task" {
         return Ok(());
     }
-    let chosen = format!("kind = 'PAYMENT_LIST' AND subject LIKE '{}'", gateway.unwrap_or("%"));
-    bring_forward(db, "task", "due_at", &chosen).await
+    let update =
+        "UPDATE task SET due_at = NOW(6) + INTERVAL IF(FIND_IN_SET(subject, ?) = 0, 1, 0) HOUR
+                  WHERE kind = 'PAYMENT_LIST' AND status = 'OPEN'";
+    Ok(db.execute(sqlx::query(update).bind(gateways.map(|it| it.join(",")))).await.map(drop)?)
 }
 
 /// Also those whose owners are alive and about to finish, and a run's wait for its quota.

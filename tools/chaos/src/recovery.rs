@@ -123,11 +123,9 @@ async fn read_lists(campaign: &Campaign) -> Result<()> {
             return Ok(());
         }
         let behind = gateways_behind(campaign, &now).await?;
+        clock::hurry_lists(&campaign.db, Some(&behind)).await?;
         if behind.is_empty() {
             return Ok(());
-        }
-        for gateway in behind {
-            clock::hurry_lists(&campaign.db, Some(&gateway)).await?;
         }
     }
 }
