@@ -78,6 +78,25 @@ async fn an_upgrade_counts_each_member_s_refunded_top_ups() {
     }
 }
 
+/// Even a new column can break a query, by making a name in a join ambiguous.
+#[tokio::test]
+async fn a_release_s_queries_are_still_valid_until_the_cutover() {
+    for release in Release::all() {
+        let (mut site, _) = fixture::load(&release.fixture()).await;
+        site.leaves_books_unbalanced(UNFINISHED);
+        site.serve(&Build::Checkout);
+        site.migrator().await.invoke(&json!({ "step": "prepare" })).await.unwrap();
+
+        let files = Vec::from_iter(fs::read_dir(release.source(".sqlx")).unwrap());
+        assert!(files.len() > 50);
+        for file in files {
+            let file: Value = fs::read_to_string(file.unwrap().path()).unwrap().parse().unwrap();
+            let query = file["query"].as_str().unwrap().replace('\\', "\\\\").replace('\'', "''");
+            site.db.execute(&format!("PREPARE released FROM '{query}'")).await;
+        }
+    }
+}
+
 #[tokio::test]
 async fn released_migrations_are_unedited() {
     for release in Release::all() {
