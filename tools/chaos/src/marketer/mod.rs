@@ -21,6 +21,8 @@ pub const OFFERS: [(i64, i64); 2] = [(105, 10_000), (73, 7_000)];
 pub const FIRST_MIN_CANS: i64 = 60;
 pub const LOWER_TIER: Bonus = Bonus::Percent(20);
 
+/// How many calls a backfill may need once the faults are over, before it counts as stuck.
+const BACKFILL_CALLS: usize = 50;
 const EVENTS: &str = "/admin/charge/events";
 const CAPPED_CANS: i64 = 40;
 /// Operations between the steps of a round.
@@ -135,7 +137,9 @@ impl<'a> Marketer<'a> {
 
     async fn backfill(&mut self, index: usize) {
         let path = format!("{EVENTS}/{}/backfill", self.promotions[index].id);
-        loop {
+        let mut calls_after_faults = 0;
+        while calls_after_faults < BACKFILL_CALLS {
+            calls_after_faults += usize::from(self.campaign.is_over.get());
             let (_, paid) =
                 self.insist("marketer: backfill", Request::post(&path, json!({}))).await;
             self.backfilled += paid["charges"].as_i64().unwrap_or_default();
@@ -143,6 +147,7 @@ impl<'a> Marketer<'a> {
                 return;
             }
         }
+        self.campaign.violation("never finished", path);
     }
 
     /// Sends the request until it is answered.
