@@ -218,9 +218,27 @@ pub(super) async fn is_same(conn: &mut Conn, one: &MemberId, other: &MemberId) -
     Ok(matches!(&rows[..], [one, other] if one.current_id() == other.current_id()))
 }
 
-/// Records that `from`, and everyone merged into `from` earlier, is now merged into `to`. The
-/// caller holds both members' locks.
+/// Changes the count of the member's refunded top-ups, which the list of members who often refund
+/// reads. The caller holds the member's lock.
+pub(super) async fn add_refunded_top_ups(tx: &mut Tx, id: &MemberId, change: i32) -> Result<()> {
+    if change == 0 {
+        return Ok(());
+    }
+    let query = sqlx::query!(
+        "UPDATE member SET refunded_top_ups = refunded_top_ups + ? WHERE id = ?",
+        change,
+        id
+    );
+    query.write(tx).await.map(drop)
+}
+
+/// Records that `from`, and everyone merged into `from` earlier, is now merged into `to`, who takes
+/// over their count of refunded top-ups. The caller holds both members' locks.
 pub(super) async fn save_merged(tx: &mut Tx, from: &MemberId, to: &MemberId) -> Result<()> {
+    let query = sqlx::query_scalar!("SELECT refunded_top_ups FROM member WHERE id = ?", from);
+    let refunded = query.fetch_one(tx.conn()).await?;
+    add_refunded_top_ups(tx, from, -refunded).await?;
+    add_refunded_top_ups(tx, to, refunded).await?;
     let query = sqlx::query!(
         "UPDATE member FORCE INDEX (PRIMARY, by_merged_into) SET merged_into = ?
          WHERE id = ? OR merged_into = ?",

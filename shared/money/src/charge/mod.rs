@@ -2,7 +2,6 @@
 //! once.
 
 mod recent;
-pub(crate) mod refund_count;
 mod row;
 
 use makegood_core::{

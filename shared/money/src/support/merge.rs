@@ -73,7 +73,6 @@ async fn commit(
 
     carry_restrictions(tx, defaults, from, to).await?;
     charge::reassign(tx, from, to).await?;
-    charge::refund_count::reassign(tx, from, to).await?;
     job::reassign(tx, from, to).await?;
     refund_request::row::reassign(tx, from, to).await?;
     unapplied::row::reassign(tx, from, to).await?;

@@ -21,8 +21,8 @@ pub const OFFERS: [(i64, i64); 2] = [(105, 10_000), (73, 7_000)];
 pub const FIRST_MIN_CANS: i64 = 60;
 pub const LOWER_TIER: Bonus = Bonus::Percent(20);
 
-/// How many calls a backfill may need once the faults are over, before it counts as stuck.
-const BACKFILL_CALLS: usize = 50;
+/// How often a request may go unanswered once the faults are over, before it counts as stuck.
+const TRIES_AFTER_FAULTS: usize = 50;
 const EVENTS: &str = "/admin/charge/events";
 const CAPPED_CANS: i64 = 40;
 /// Operations between the steps of a round.
@@ -137,9 +137,7 @@ impl<'a> Marketer<'a> {
 
     async fn backfill(&mut self, index: usize) {
         let path = format!("{EVENTS}/{}/backfill", self.promotions[index].id);
-        let mut calls_after_faults = 0;
-        while calls_after_faults < BACKFILL_CALLS {
-            calls_after_faults += usize::from(self.campaign.is_over.get());
+        loop {
             let (_, paid) =
                 self.insist("marketer: backfill", Request::post(&path, json!({}))).await;
             self.backfilled += paid["charges"].as_i64().unwrap_or_default();
@@ -147,13 +145,13 @@ impl<'a> Marketer<'a> {
                 return;
             }
         }
-        self.campaign.violation("never finished", path);
     }
 
-    /// Sends the request until it is answered.
+    /// Sends the request until it is answered. If it never is, the reply is null.
     async fn insist(&self, kind: &'static str, request: Request) -> (Span, Value) {
-        let from = Utc::now();
-        loop {
+        let (from, mut tries_after_faults) = (Utc::now(), 0);
+        while tries_after_faults < TRIES_AFTER_FAULTS {
+            tries_after_faults += usize::from(self.campaign.is_over.get());
             if let Some(reply) = self.campaign.operate(kind, request.clone()).await {
                 if reply.status >= 300 {
                     self.campaign.surprise(kind, &reply);
@@ -161,5 +159,7 @@ impl<'a> Marketer<'a> {
                 return (Span { from, to: Utc::now() }, reply.json);
             }
         }
+        self.campaign.violation("never finished", kind.into());
+        (Span { from, to: Utc::now() }, Value::Null)
     }
 }

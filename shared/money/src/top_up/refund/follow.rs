@@ -5,7 +5,8 @@ use serde_json::json;
 
 use crate::{
     bonus::job,
-    charge::{Charge, refund_count},
+    charge::Charge,
+    member,
     payment::LockedPayment,
     wallet::{Covering, Posting, Refunded, Wallet, ledger::EntryKind},
 };
@@ -26,7 +27,8 @@ pub async fn follow_refund(
     let paid = Refunded { before: charge.refunded_cans, after: row.refunded.of(charge.cans) };
     charge.refunded_cans = paid.after;
     charge.save_refunded(tx).await?;
-    refund_count::update(tx, &charge.member_id, paid).await?;
+    let change = i32::from(paid.after > 0) - i32::from(paid.before > 0);
+    member::add_refunded_top_ups(tx, &charge.member_id, change).await?;
     let bonus = job::follow_refund(tx, &id, row.refunded).await?;
     // The paid and bonus cans come from the same share, so they never move in opposite directions.
     let kind = match (paid.after + bonus.after).cmp(&(paid.before + bonus.before)) {
