@@ -10,8 +10,8 @@ use crate::upstream::signs::Meaning;
 struct End {
     is_first_page: bool,
     is_empty: bool,
-    /// True if the page is empty and so ends the list. That needs a list with pages, or a total of
-    /// 0. Some sources link to a next page even after the end, so such a page's link is ignored.
+    /// True if an empty page ends the list. It does so if the list is paged, or if the source's total
+    /// is 0. Some sources link to a next page even after the end, so such a page's link is ignored.
     is_past_the_end: bool,
     /// We have read at least as many entries as the source's total (the field that `list.count`
     /// names). A total equal to the first page's size is not trusted, as it may count only that

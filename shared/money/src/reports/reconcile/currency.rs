@@ -48,7 +48,8 @@ impl Stated {
         }
     }
 
-    /// Combines two statements about one payment's currency. Returns `None` if they disagree.
+    /// Returns the more exact of the two, so `$` and `CAD` give `CAD`. Returns `None` if they cannot
+    /// be the same currency.
     pub fn and(self, other: Self) -> Option<Self> {
         let agrees = match self.code().or(other.code()) {
             Some(code) => self.beside(code) == other.beside(code),
